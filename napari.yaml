@@ -1,0 +1,2 @@
+name: nucleonym
+display_name: nucleonym

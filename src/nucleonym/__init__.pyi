@@ -1,0 +1,12 @@
+from . import matching as matching
+from .atlas import Atlas as Atlas
+from .errors import InputError as InputError
+from .errors import PoorFitError as PoorFitError
+from .io import read_image as read_image
+from .io import read_nuclei as read_nuclei
+from .naming import Annotation as Annotation
+from .naming import annotate_image as annotate_image
+from .naming import annotate_labels as annotate_labels
+from .naming import annotate_points as annotate_points
+from .nuclei import Nuclei as Nuclei
+from .tubes import link_tubes as link_tubes

@@ -1,0 +1,67 @@
+"""The result of naming one specimen."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nucleonym.atlas import Atlas
+from nucleonym.naming.settings import NamingSettings
+from nucleonym.nuclei import Nuclei
+from nucleonym.progress import Iteration
+
+ALTERNATIVES = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Annotation:
+    """Named nuclei, and how sure each name is."""
+
+    nuclei: Nuclei
+    confidence: np.ndarray
+    """(n,) probability that the name, or having none, is right."""
+    alternatives: np.ndarray
+    """(n, 4) other names for each nucleus, likeliest first, padded with ""."""
+    alternative_probabilities: np.ndarray
+    """(n, 4) their probabilities."""
+    expected: np.ndarray
+    """(atlas names, 3) where the other nuclei say that each name lies, in input coordinates."""
+    affine: np.ndarray
+    """(4, 4) map from atlas coordinates to the input's."""
+    misfit: float
+    """How far the nuclei lie from where they are expected; lower is better."""
+    atlas: Atlas
+    settings: NamingSettings = field(default_factory=NamingSettings)
+    absent: frozenset[str] = frozenset()
+    """Names that the user says this specimen lacks."""
+    history: tuple[Iteration, ...] = ()
+    """Energy and bound per iteration."""
+    labels: np.ndarray | None = None
+    """Masks numbered by id; None when the input was points."""
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether the input is a mirror image of the atlas, as when z is reversed."""
+        return bool(np.linalg.det(self.affine) < 0)
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """Names that no nucleus got, other than those marked as absent."""
+        accounted = self.absent.union(self.nuclei.names)
+        return tuple(name for name in self.atlas.names if name not in accounted)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per nucleus: id, name, z, y, x, confidence, pinned and the alternatives."""
+        nuclei = self.nuclei
+        columns = {"id": nuclei.ids, "name": nuclei.names}
+        columns |= dict(zip("zyx", nuclei.centres.T, strict=True))
+        columns |= {"confidence": self.confidence, "pinned": nuclei.pinned}
+        for rank in range(self.alternatives.shape[1]):
+            columns[f"alternative_{rank + 1}"] = self.alternatives[:, rank]
+            columns[f"probability_{rank + 1}"] = self.alternative_probabilities[:, rank]
+        return pd.DataFrame(columns)
+
+    def __repr__(self) -> str:
+        named = np.count_nonzero(self.nuclei.names != "")
+        return f"<Annotation: {named} of {len(self.nuclei)} named, {len(self.missing)} missing>"

@@ -1,0 +1,114 @@
+"""Centres, radii, scores and names: the one table that every stage passes on."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym.errors import InputError
+
+_COLUMNS = ("centres", "ids", "names", "pinned", "radii", "axes", "scores")
+
+
+@dataclass(frozen=True, eq=False)
+class Nuclei:
+    """A set of nuclei, or of hypotheses of nuclei. Build one with `Nuclei.at`."""
+
+    centres: np.ndarray
+    """(n, 3) z, y, x in the input's own coordinates: voxel indices for arrays."""
+    ids: np.ndarray
+    """(n,) int64; the value of each nucleus in its masks."""
+    names: np.ndarray
+    """(n,) Python strings; an unnamed nucleus has ""."""
+    pinned: np.ndarray
+    """(n,) whether the name must be kept. A pinned "" must stay unnamed."""
+    radii: np.ndarray
+    """(n, 3) physical semi-axes, longest first; NaN where unknown."""
+    axes: np.ndarray
+    """(n, 3, 3) row k is the physical z, y, x direction of semi-axis k."""
+    scores: np.ndarray
+    """(n,) how well the image supports each, from 0 to 1; NaN where there is no image."""
+    voxel_size: np.ndarray
+    """(3,) physical length of a step of 1 in `centres`."""
+
+    @classmethod
+    def at(
+        cls,
+        centres: ArrayLike,
+        *,
+        ids: ArrayLike | None = None,
+        names: ArrayLike = "",
+        pinned: ArrayLike = False,
+        radii: ArrayLike = np.nan,
+        axes: ArrayLike | None = None,
+        scores: ArrayLike = np.nan,
+        voxel_size: ArrayLike | None = None,
+    ) -> Nuclei:
+        """Nuclei at `centres`, numbered from 1. The other columns are broadcast."""
+        points = _as_centres(centres)
+        count = len(points)
+
+        def column(values: ArrayLike, dtype: type, *shape: int) -> np.ndarray:
+            return np.broadcast_to(np.asarray(values, dtype), (count, *shape)).copy()
+
+        return cls(
+            centres=points,
+            ids=column(np.arange(1, count + 1) if ids is None else ids, np.int64),
+            names=column(names, object),
+            pinned=column(pinned, bool),
+            radii=column(radii, float, 3),
+            axes=column(np.eye(3) if axes is None else axes, float, 3, 3),
+            scores=column(scores, float),
+            voxel_size=as_voxel_size(voxel_size),
+        )
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    @property
+    def physical(self) -> np.ndarray:
+        """(n, 3) centres in the units of `radii`."""
+        return self.centres * self.voxel_size
+
+    def take(self, rows: ArrayLike) -> Nuclei:
+        """The nuclei at these row numbers, or where this mask is true."""
+        index = np.asarray(rows) if np.size(rows) else np.empty(0, int)
+        return self.replace(**{column: getattr(self, column)[index] for column in _COLUMNS})
+
+    def replace(self, **columns: Any) -> Nuclei:
+        """A copy with other columns."""
+        return dataclasses.replace(self, **columns)
+
+    def extended(self, other: Nuclei) -> Nuclei:
+        """These nuclei followed by `other`, with ids as they are."""
+        return self.replace(
+            **{c: np.concatenate([getattr(self, c), getattr(other, c)]) for c in _COLUMNS}
+        )
+
+
+def as_voxel_size(voxel_size: ArrayLike | None) -> np.ndarray:
+    """Three positive lengths, z, y, x. One number stands for all three, and None for 1."""
+    try:
+        size = np.broadcast_to(np.asarray(1.0 if voxel_size is None else voxel_size, float), 3)
+    except (TypeError, ValueError):
+        size = np.full(3, np.nan)
+    if not (np.isfinite(size) & (size > 0)).all():
+        raise InputError(f"The voxel size must be three positive numbers, not {voxel_size}.")
+    return size.copy()
+
+
+def _as_centres(centres: ArrayLike) -> np.ndarray:
+    try:
+        points = np.array(centres, float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Centres must be numbers: {error}.") from error
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"Centres need three columns, z, y and x, not the shape {points.shape}.")
+    unknown = np.flatnonzero(~np.isfinite(points).all(axis=1))
+    if len(unknown):
+        raise InputError(f"The centre in row {unknown[0]} is missing or not a finite number.")
+    return points
