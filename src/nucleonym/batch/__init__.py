@@ -1,0 +1,5 @@
+"""Many specimens at once: screens, their summaries, and building and scoring atlases."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

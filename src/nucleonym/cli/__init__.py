@@ -1,0 +1,37 @@
+"""The `nucleonym` command."""
+
+from typing import Annotated
+
+import typer
+
+# Plain help: drawing it with rich would take a third of the time that `--help` may.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"nucleonym {version('nucleonym')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find and name every nucleus of a C. elegans larva, and link 2D segments into 3D tubes."""
+
+
+def main() -> None:
+    """Run the command."""
+    app(prog_name="nucleonym")

@@ -1,0 +1,137 @@
+"""What the commands share: options, progress and the way they fail.
+
+Modules in `cli` import anything heavy inside their commands, so that `--help` stays instant.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import monotonic
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, get_type_hints
+
+import typer
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from nucleonym.errors import InputError
+
+if TYPE_CHECKING:
+    from nucleonym.atlas import Atlas
+    from nucleonym.progress import Listener, Progress
+
+AtlasOption = Annotated[
+    Path | None,
+    typer.Option("--atlas", metavar="FILE", help="An atlas to use instead of the built-in L1."),
+]
+
+_SECONDS_BETWEEN_LOG_LINES = 2.0
+
+
+def fail(message: str) -> NoReturn:
+    """End the command with one message and a non-zero exit status."""
+    typer.echo(f"Error: {message}", err=True)
+    raise typer.Exit(1)
+
+
+@contextmanager
+def reporting_errors(path: Path | None = None) -> Iterator[None]:
+    """Turn bad input and file errors into one message that names `path` and the cause."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        from nucleonym.batch.failures import describe_failure
+
+        fail(describe_failure(error, path))
+
+
+def load_atlas(path: Path | None) -> "Atlas":
+    """The atlas that `AtlasOption` chose."""
+    from nucleonym.atlas import Atlas
+
+    with reporting_errors(path):
+        return Atlas.builtin() if path is None else Atlas.load(path)
+
+
+@contextmanager
+def progress_bar() -> Iterator["Listener"]:
+    """A listener that draws a bar on a terminal, and writes a line now and then to a log."""
+    from rich.console import Console
+    from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
+
+    console = Console(stderr=True)
+    if not console.is_interactive:
+        yield _logging_listener()
+        return
+    stage = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), BarColumn(20), TimeElapsedColumn(), stage
+    with Bar(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda step: bar.update(task, description=step.stage, completed=step.fraction)
+
+
+def _logging_listener() -> "Listener":
+    last_stage, next_time = "", 0.0
+
+    def log(step: "Progress") -> None:
+        nonlocal last_stage, next_time
+        if step.stage != last_stage and monotonic() >= next_time:
+            typer.echo(f"{step.fraction:4.0%} {step.stage}", err=True)
+            last_stage, next_time = step.stage, monotonic() + _SECONDS_BETWEEN_LOG_LINES
+
+    return log
+
+
+def settings_as_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one option per field of each parameter that is a pydantic model."""
+    parameters, models = [], {}
+    for name, parameter in inspect.signature(command, eval_str=True).parameters.items():
+        model = parameter.annotation
+        if inspect.isclass(model) and issubclass(model, BaseModel):
+            models[name] = model
+            parameters += [_option(*item) for item in model.model_fields.items()]
+        else:
+            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+
+    @functools.wraps(command)
+    def with_options(**values: Any) -> None:
+        for name, model in models.items():
+            values[name] = _validated(model, {key: values.pop(key) for key in model.model_fields})
+        command(**values)
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_options
+
+
+def _flag(field_name: str) -> str:
+    return "--" + field_name.replace("_", "-")
+
+
+def _option(name: str, field: FieldInfo) -> inspect.Parameter:
+    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    metavar = str(extra["metavar"]) if "metavar" in extra else None
+    # Left to name it, typer makes a --flag/--no-flag pair, which only a true default needs.
+    flags = [] if field.default is True else [_flag(name)]
+    option = typer.Option(*flags, help=field.description, metavar=metavar)
+    annotation = Annotated[_without_constraints(field.annotation), option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation
+    )
+
+
+def _without_constraints(annotation: Any) -> Any:
+    """The bare type, for typer; pydantic checks the limits."""
+    return get_type_hints(SimpleNamespace(__annotations__={"value": annotation}))["value"]
+
+
+def _validated(model: type[BaseModel], values: dict[str, Any]) -> BaseModel:
+    try:
+        return model(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = _flag(str(first["loc"][0])) if first["loc"] else None
+        raise typer.BadParameter(f"{first['msg']}.", param_hint=flag) from error
