@@ -1,0 +1,5 @@
+"""A user's corrections, their undo history and the project file. Free of Qt."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
