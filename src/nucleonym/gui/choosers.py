@@ -1,0 +1,141 @@
+"""The drop-down lists that several docks share."""
+
+import html
+import inspect
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QComboBox, QFileDialog
+
+from nucleonym import atlas as atlases
+from nucleonym.errors import InputError
+from nucleonym.gui.atlas_layers import ATLAS_KEY
+
+if TYPE_CHECKING:
+    from nucleonym.atlas import Atlas
+
+
+class NarrowComboBox(QComboBox):
+    """A list whose long entries do not widen the dock."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(8)
+
+
+class LayerChoice(NarrowComboBox):
+    """The viewer's layers that `accepts`, kept up to date. `none` labels an entry for no layer."""
+
+    changed = Signal()
+    """Another layer, or none, is now chosen."""
+
+    def __init__(
+        self, viewer: ViewerModel, accepts: Callable[[Layer], bool], none: str | None = None
+    ) -> None:
+        super().__init__()
+        self._viewer = inspect.unwrap(viewer)
+        self._accepts = accepts
+        self._none = none
+        self._layers: list[Layer | None] = []
+        events = self._viewer.layers.events
+        for event in (events.inserted, events.removed, events.reordered, events.renamed):
+            event.connect(self.refresh)
+        self.refresh()
+        self.currentIndexChanged.connect(self.changed)
+
+    @property
+    def layer(self) -> Layer | None:
+        return self._layers[self.currentIndex()] if self.currentIndex() >= 0 else None
+
+    @layer.setter
+    def layer(self, layer: Layer | None) -> None:
+        self.setCurrentIndex(self._layers.index(layer))
+
+    def require(self, what: str) -> Layer:
+        """The chosen layer, or an InputError that asks the user to open `what`."""
+        if self.layer is None:
+            raise InputError(f"Open {what} first.")
+        return self.layer
+
+    def refresh(self) -> None:
+        """List the layers again, keeping the choice if its layer is still there."""
+        before = self.layer
+        self._layers = [None] if self._none else []
+        self._layers += [layer for layer in self._viewer.layers if self._accepts(layer)]
+        self.blockSignals(True)
+        self.clear()
+        self.addItems([self._none if layer is None else layer.name for layer in self._layers])
+        self.setCurrentIndex(self._layers.index(before) if before in self._layers else 0)
+        self.blockSignals(False)
+        if self.layer is not before:
+            self.changed.emit()
+
+
+class AtlasChoice(NarrowComboBox):
+    """The built-in atlas, any atlas that has been opened as layers, or a file."""
+
+    changed = Signal()
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self._loaders: list[Callable[[], Atlas]] = [lambda: atlases.Atlas.builtin()]
+        self._chosen = 0
+        self.addItems(["Built-in L1 larva", "From a file…"])
+        self.setToolTip("The model of where each named nucleus lies.")
+        self.currentIndexChanged.connect(self._choose)
+        viewer = inspect.unwrap(viewer)
+        for layer in viewer.layers:
+            self._offer(layer)
+        viewer.layers.events.inserted.connect(self._on_inserted)
+
+    @property
+    def loader(self) -> Callable[[], "Atlas"]:
+        """Call this in a worker to get the chosen atlas."""
+        return self._loaders[self._chosen]
+
+    def choose_file(self, path: Path) -> None:
+        self.setCurrentIndex(self._add(path.name, partial(_load, path), str(path)))
+
+    def choose_atlas(self, atlas: "Atlas") -> None:
+        self.setCurrentIndex(self._add(atlas.info.title, lambda: atlas))
+
+    def _add(self, title: str, loader: Callable[[], "Atlas"], tooltip: str = "") -> int:
+        row = len(self._loaders)
+        self._loaders.append(loader)
+        self.blockSignals(True)
+        self.insertItem(row, title)
+        self.setCurrentIndex(self._chosen)
+        self.blockSignals(False)
+        self.model().item(row).setToolTip(f"<p>{html.escape(tooltip or title)}</p>")
+        return row
+
+    def _on_inserted(self, event: Any) -> None:
+        self._offer(event.value)
+
+    def _offer(self, layer: Layer) -> None:
+        atlas = layer.metadata.get(ATLAS_KEY)
+        if atlas is not None and self.findText(layer.name) < 0:
+            self._add(layer.name, lambda: atlas)
+
+    def _choose(self, row: int) -> None:
+        if row < len(self._loaders):
+            if row != self._chosen:
+                self._chosen = row
+                self.changed.emit()
+            return
+        self.setCurrentIndex(self._chosen)
+        path, _ = QFileDialog.getOpenFileName(
+            self, "Choose an atlas", filter="Atlases (*.atlas);;All files (*)"
+        )
+        if path:
+            self.choose_file(Path(path))
+
+
+def _load(path: Path) -> "Atlas":
+    return atlases.Atlas.load(path)

@@ -1,0 +1,61 @@
+"""Ellipsoids as napari draws them: one mesh in 3D, and outlines on a slice."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from nucleonym.nuclei import Nuclei
+
+_MERIDIANS, _PARALLELS = 10, 7
+
+
+@dataclass(frozen=True, eq=False)
+class Ellipsoids:
+    """The surfaces (x - centre)ᵀ spread⁻¹ (x - centre) = 1, in a layer's data coordinates."""
+
+    centres: np.ndarray
+    """(n, 3)"""
+    spreads: np.ndarray
+    """(n, 3, 3) symmetric; the eigenvalues are the squared semi-axes."""
+
+    @classmethod
+    def of(cls, nuclei: Nuclei) -> "Ellipsoids":
+        """The shapes of nuclei with known radii."""
+        semi_axes = nuclei.axes * nuclei.radii[:, :, None] / nuclei.voxel_size
+        return cls(nuclei.centres, semi_axes.mT @ semi_axes)
+
+    def mesh(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Data for one Surface layer: vertices, faces, and each ellipsoid's value per vertex."""
+        sphere, faces = _unit_sphere()
+        squares, directions = np.linalg.eigh(self.spreads)
+        # The symmetric root never mirrors the sphere, so the faces keep looking outwards.
+        roots = directions * np.sqrt(squares.clip(0))[:, None] @ directions.mT
+        vertices = self.centres[:, None] + sphere @ roots
+        all_faces = faces + len(sphere) * np.arange(len(roots))[:, None, None]
+        return vertices.reshape(-1, 3), all_faces.reshape(-1, 3), np.repeat(values, len(sphere))
+
+    def sections(self, axis: int, position: float) -> tuple[np.ndarray, np.ndarray]:
+        """Which ellipsoids a slice cuts, and the (k, 4, 3) corners of Shapes ellipses for them."""
+        depth = position - self.centres[:, axis]
+        rows = np.flatnonzero(depth**2 < self.spreads[:, axis, axis])
+        depth, spreads = depth[rows], self.spreads[rows]
+        # A section is the ellipsoid conditioned on one coordinate, as a Gaussian would be.
+        across = spreads[:, axis]
+        slope = across / across[:, [axis]]
+        flat = spreads - slope[:, :, None] * across[:, None, :]
+        flat *= (1 - depth**2 / across[:, axis])[:, None, None]
+        squares, directions = np.linalg.eigh(flat)
+        semi_axes = (directions * np.sqrt(squares.clip(0))[:, None]).mT[:, 1:]
+        middles = self.centres[rows] + slope * depth[:, None]
+        corners = middles[:, None] + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ semi_axes
+        corners[..., axis] = position
+        return rows, corners
+
+
+@cache
+def _unit_sphere() -> tuple[np.ndarray, np.ndarray]:
+    from vispy.geometry import create_sphere
+
+    sphere = create_sphere(_PARALLELS, _MERIDIANS)
+    return sphere.get_vertices(), sphere.get_faces().astype(np.int64)

@@ -1,0 +1,91 @@
+"""A magicgui form for any of the pydantic settings models."""
+
+from collections.abc import Collection
+from types import NoneType, UnionType
+from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+
+from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, Widget
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from nucleonym.errors import InputError
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+_AUTOMATIC = "automatic"
+
+
+class SettingsForm(Generic[Settings]):
+    """One row per field, with its description as the tooltip. An empty box means the default.
+
+    Put `form.widget` in a magicgui container or `form.native` in a Qt layout. `form["method"]`
+    is the magicgui widget of that field.
+    """
+
+    def __init__(self, model: type[Settings], exclude: Collection[str] = ()) -> None:
+        self._model = model
+        self._rows = {
+            name: _row(name, field)
+            for name, field in model.model_fields.items()
+            if name not in exclude
+        }
+        self.widget = Container(widgets=list(self._rows.values()))
+        self.widget.margins = (0, 0, 0, 0)
+        self.native = self.widget.native
+
+    def __getitem__(self, name: str) -> Any:
+        return self._rows[name]
+
+    @property
+    def value(self) -> Settings:
+        """The settings as entered; an InputError names the row that is wrong."""
+        entered = {name: _entered(row) for name, row in self._rows.items()}
+        try:
+            return self._model(**{k: v for k, v in entered.items() if v is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = f"{self._rows[str(first['loc'][0])].label}: " if first["loc"] else ""
+            raise InputError(f"{where}{first['msg']}.") from error
+
+
+def _row(name: str, field: FieldInfo) -> Widget:
+    kind = field.annotation
+    if get_origin(kind) in (Union, UnionType):
+        kind = next(option for option in get_args(kind) if option is not NoneType)
+    default = field.default
+    row: Widget
+    if get_origin(kind) is Literal or (kind is bool and default is None):
+        options = get_args(kind) or (True, False)
+        words = {True: "yes", False: "no"}
+        choices = [(_AUTOMATIC, None)] if default is None else []
+        choices += [(words.get(option, str(option)), option) for option in options]
+        row = ComboBox(choices=choices, value=default)
+    elif kind is bool:
+        row = CheckBox(value=default)
+    elif get_origin(kind) is tuple:
+        hints = default or "zyx"[-len(get_args(kind)) :]
+        row = Container(widgets=[_box(hint) for hint in hints], layout="horizontal", labels=False)
+        row.margins = (0, 0, 0, 0)
+    else:
+        row = _box(_AUTOMATIC if default is None else default)
+    row.name = name
+    row.label = field.title or name.replace("_", " ").capitalize()
+    row.tooltip = field.description
+    return row
+
+
+def _box(hint: object) -> LineEdit:
+    box = LineEdit()
+    box.native.setPlaceholderText(str(hint))
+    box.min_width = 40
+    return box
+
+
+def _entered(row: Any) -> Any:
+    """What a row holds, for pydantic to parse, or None if it is empty."""
+    if isinstance(row, Container):
+        parts = tuple(_entered(box) or "" for box in row)
+        return parts if any(parts) else None
+    if isinstance(row, LineEdit):
+        return row.value.strip().replace(",", ".") or None
+    return row.value

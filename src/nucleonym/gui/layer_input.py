@@ -1,0 +1,172 @@
+"""The one edge between a user's layer and the algorithms: axes, voxel size and placement."""
+
+import weakref
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer, Points
+
+from nucleonym import io
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei
+
+PATH_KEY = "nucleonym path"
+"""In a layer's metadata: the file that holds its image, when that is not `layer.source.path`."""
+CHANNELS_KEY = "channel_names"
+
+_AXIS_WORDS = {"channel": "C", "channels": "C", "ch": "C", "time": "T", "frame": "T"}
+_TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
+
+
+@dataclass(frozen=True, eq=False)
+class LayerInput:
+    """What a worker needs of an Image, Labels or Points layer. It loads no voxels until asked."""
+
+    data: Any
+    axes: str
+    """One letter for each axis of `data`, such as "CZYX"."""
+    channel_names: tuple[str, ...]
+    """One for each channel, so at least one."""
+    voxel_size: np.ndarray | None
+    """From the layer's transform, or else from its file; None if neither states one."""
+    unit: str | None
+    path: Path | None
+
+    @classmethod
+    def of(cls, layer: Layer) -> "LayerInput":
+        """Look at a layer, on the GUI thread. A 2D layer or a time series is an InputError.
+
+        napari lines layers up by their last axes, so a channel axis that lies among z, y and x,
+        as in an ImageJ hyperstack, is moved to the front of the layer.
+        """
+        source = layer.metadata.get(PATH_KEY) or layer.source.path
+        path = Path(source) if source else None
+        if isinstance(layer, Points):
+            return cls(_centres(layer), "", ("",), *_stated_voxel_size(layer), path)
+
+        header = _header_of(layer, path)
+        axes = _axes(layer, header)
+        axes = _put_space_last(layer, axes)
+        data = layer.data[0] if layer.multiscale else layer.data
+        count = data.shape[axes.index("C")] if "C" in axes else 1
+        names = layer.metadata.get(CHANNELS_KEY) or (header.channel_names if header else None)
+        if not names or len(names) != count:
+            names = [f"channel {number}" for number in range(count)]
+        voxel_size, unit = _stated_voxel_size(layer)
+        if voxel_size is None and header is not None and header.voxel_size is not None:
+            voxel_size, unit = np.asarray(header.voxel_size), header.unit
+        return cls(data, axes, tuple(map(str, names)), voxel_size, unit, path)
+
+    def volume(self, channel: int | None = None) -> np.ndarray:
+        """One channel of an Image or Labels layer at full resolution. Call it in the worker."""
+        return io.to_volume(self.data, self.axes, channel)
+
+
+def nuclei_of(layer: Points) -> Nuclei:
+    """A Points layer's centres, with the ids, names and pins in its features if it has them."""
+    source = LayerInput.of(layer)
+    features = layer.features.rename(columns=lambda column: str(column).strip().lower())
+    columns: dict[str, Any] = {}
+    if "name" in features:
+        columns["names"] = features["name"].astype("string").fillna("").str.strip().to_list()
+        if "pinned" in features:
+            columns["pinned"] = features["pinned"].eq(True).to_numpy()
+    # napari gives a point that the user adds the features of the last one, its id included.
+    if "id" in features and features["id"].dtype.kind in "iu" and features["id"].is_unique:
+        columns["ids"] = features["id"].to_numpy()
+    return Nuclei.at(source.data, voxel_size=source.voxel_size, **columns)
+
+
+def to_world(layer: Layer) -> np.ndarray:
+    """(4, 4) map from the z, y, x of a layer's data to the viewer's."""
+    corners = [layer.data_to_world(corner)[-3:] for corner in np.eye(4, 3)]
+    matrix = np.eye(4)
+    matrix[:3] = np.transpose(corners)
+    matrix[:3, :3] -= matrix[:3, 3:]
+    return matrix
+
+
+def placement(layer: Layer) -> dict[str, Any]:
+    """Keywords that make a new three-axis layer lie exactly on `layer`."""
+    scale, translate = layer.scale[-3:], layer.translate[-3:]
+    upright = np.diag([*scale, 1.0])
+    upright[:3, 3] = translate
+    rest = np.round(to_world(layer) @ np.linalg.inv(upright), 12)
+    return {"scale": scale, "translate": translate, "affine": rest, "units": layer.units[-3:]}
+
+
+def keep_on(source: Layer, follower: Layer) -> None:
+    """Move `follower` whenever `source` is moved or scaled. Neither keeps the other alive."""
+    source_reference, follower_reference = weakref.ref(source), weakref.ref(follower)
+
+    def follow() -> None:
+        leader, layer = source_reference(), follower_reference()
+        if leader is not None and layer is not None:
+            for name, value in placement(leader).items():
+                setattr(layer, name, value)
+
+    for name in _TRANSFORMS:
+        getattr(source.events, name).connect(follow)
+
+
+def _centres(layer: Points) -> np.ndarray:
+    points = np.array(layer.data, float)
+    if not len(points):
+        raise InputError("This Points layer is empty.")
+    if layer.ndim < 3:
+        raise InputError("These points are 2D. Centres need z, y and x.")
+    if np.ptp(points[:, :-3], axis=0).any():
+        raise InputError("These points span several times or channels. Keep those of one stack.")
+    return points[:, -3:]
+
+
+def _stated_voxel_size(layer: Layer) -> tuple[np.ndarray | None, str | None]:
+    size = np.linalg.norm(to_world(layer)[:3, :3], axis=0)
+    units = layer.units[-3:]
+    if not all(unit.is_compatible_with("metre") for unit in units):
+        return (None if np.allclose(size, 1) else size), None
+    return size * [(1 * unit).m_as(units[-1]) for unit in units], f"{units[-1]:~P}"
+
+
+def _header_of(layer: Layer, path: Path | None) -> Any:
+    """What the layer's file says of itself, which napari's own reader throws away."""
+    if path is not None:
+        with suppress(InputError, OSError):
+            header = io.read_header(path)
+            shape = layer.data.shape
+            if sorted(n for n in header.shape if n > 1) == sorted(n for n in shape if n > 1):
+                return header
+    return None
+
+
+def _axes(layer: Layer, header: Any) -> str:
+    shape = layer.data.shape
+    words = [str(label).lower() for label in layer.axis_labels]
+    letters = [_AXIS_WORDS.get(word, word.upper()) for word in words]
+    stated = None
+    if getattr(layer, "rgb", False):
+        return io.resolve_axes(shape[:-1], None) + "C"
+    if set(letters) <= set("TCZYX") and len(set(letters)) == len(letters):
+        space = iter("ZYX"[-sum(letter in "ZYX" for letter in letters) :])
+        stated = "".join(next(space) if letter in "ZYX" else letter for letter in letters)
+    elif header is not None and tuple(header.shape) == tuple(shape):
+        stated = header.axes
+    return io.resolve_axes(shape, stated)
+
+
+def _put_space_last(layer: Layer, axes: str) -> str:
+    own = axes[: layer.ndim]
+    if own.endswith("ZYX"):
+        return axes
+    order = sorted(range(len(own)), key=lambda axis: "ZYX".find(own[axis]))
+    levels = [
+        np.transpose(level, order) for level in (layer.data if layer.multiscale else [layer.data])
+    ]
+    layer.data = levels if layer.multiscale else levels[0]
+    layer.scale, layer.translate = layer.scale[order], layer.translate[order]
+    layer.units = [layer.units[axis] for axis in order]
+    layer.axis_labels = [own[axis].lower() for axis in order]
+    return "".join(own[axis] for axis in order)

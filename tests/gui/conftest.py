@@ -1,0 +1,30 @@
+import pytest
+
+from nucleonym.errors import InputError
+
+
+@pytest.fixture
+def viewer(make_napari_viewer):
+    """A real, hidden napari window. It needs a screen: `scripts/test` brings a virtual one."""
+    return make_napari_viewer()
+
+
+@pytest.fixture
+def viewer_model(qapp):
+    """Layers and dims without a window: enough for most docks, and far quicker to make."""
+    from napari.components import ViewerModel
+
+    return ViewerModel()
+
+
+@pytest.fixture
+def finish(qtbot):
+    """Wait for a JobPanel's job and return its message. A bug in the job is raised here."""
+
+    def finish(panel):
+        qtbot.waitUntil(lambda: not panel.busy, timeout=300_000)
+        if panel.error is not None and not isinstance(panel.error, InputError | OSError):
+            raise panel.error
+        return panel.message.text()
+
+    return finish

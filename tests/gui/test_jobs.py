@@ -1,0 +1,127 @@
+import gc
+import sys
+import threading
+
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QPushButton
+
+from nucleonym.errors import InputError
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.progress import Progress
+
+
+@pytest.fixture
+def button(qtbot):
+    button = QPushButton()
+    qtbot.addWidget(button)
+    return button
+
+
+@pytest.fixture
+def panel(qtbot, button):
+    panel = JobPanel(button)
+    qtbot.addWidget(panel)
+    return panel
+
+
+def test_work_runs_in_a_thread_and_reports_on_the_gui_thread(panel, button, finish):
+    seen = []
+    panel.progressed.connect(lambda step: seen.append((step.stage, threading.current_thread())))
+
+    def work(on_progress):
+        on_progress(Progress("Counting", 0.5))
+        return threading.current_thread()
+
+    panel.start(work, lambda thread: seen.append((thread.name, threading.current_thread())))
+    assert not button.isEnabled()
+    assert finish(panel) == ""
+    main = threading.main_thread()
+    assert seen == [("Counting", main), ("nucleonym job", main)]
+    assert button.isEnabled()
+
+
+def test_cancel_frees_the_dock_while_the_worker_is_stuck(panel, button, qtbot, finish):
+    stuck, released, events = threading.Event(), threading.Event(), []
+
+    def compiling(on_progress):
+        stuck.set()
+        released.wait(30)
+        events.append("compiled")
+        on_progress(Progress("Naming", 0.5))
+        events.append("went on")
+
+    panel.start(compiling, events.append)
+    assert stuck.wait(30)
+    qtbot.mouseClick(panel.cancel_button, Qt.MouseButton.LeftButton)
+    assert (panel.busy, button.isEnabled(), panel.message.text()) == (False, True, "Cancelled.")
+
+    panel.start(lambda _: events.append("second job"), lambda _: None)
+    released.set()
+    finish(panel)
+    assert events == ["compiled", "second job"]
+
+
+def test_closing_the_dock_cancels_its_job(qapp, qtbot):
+    started, ended = threading.Event(), threading.Event()
+
+    def endless(on_progress):
+        started.set()
+        try:
+            while not ended.wait(0.01):
+                on_progress(Progress("Waiting", 0))
+        finally:
+            ended.set()
+
+    panel = JobPanel()
+    panel.start(endless, print)
+    assert started.wait(30)
+    panel.deleteLater()
+    try:
+        qtbot.waitUntil(ended.is_set)
+    finally:
+        ended.set()
+
+
+def test_bad_input_is_shown_as_plain_text(panel, finish):
+    def work(_):
+        raise InputError("<b>ADAL</b> is used twice.")
+
+    panel.start(work, print)
+    assert finish(panel) == "<b>ADAL</b> is used twice."
+    assert panel.message.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_a_bug_is_shown_and_logged(panel, qtbot, caplog):
+    panel.start(lambda _: 0, lambda zero: 1 / zero)
+    qtbot.waitUntil(lambda: not panel.busy)
+    assert "ZeroDivisionError" in panel.message.text()
+    assert "Traceback" in caplog.text
+
+
+def test_the_window_runs_between_the_steps_of_showing_a_result(panel, finish):
+    from qtpy.QtCore import QTimer
+
+    events = []
+
+    def show(_):
+        QTimer.singleShot(0, lambda: events.append("repaint"))
+        yield
+        events.append("second layer")
+
+    panel.start(lambda _: None, show)
+    finish(panel)
+    assert events == ["repaint", "second layer"]
+
+
+def test_one_job_can_start_the_next(panel, finish):
+    panel.start(lambda _: 1, lambda one: panel.start(lambda _: str(one + 1), panel.say))
+    assert finish(panel) == "2"
+
+
+def test_the_interpreter_is_left_as_it_was(panel, finish):
+    before = sys.getswitchinterval()
+    panel.start(lambda _: None, lambda _: None)
+    finish(panel)
+    assert sys.getswitchinterval() == pytest.approx(before)
+    assert gc.get_freeze_count() == 0
