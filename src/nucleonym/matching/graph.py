@@ -1,0 +1,122 @@
+"""A matching problem laid out in flat arrays for the compiled kernels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from nucleonym.compiled import kernel
+from nucleonym.errors import InputError
+
+LARGEST_COST = 1e30  # sums of such costs still fit in float32
+MOST_PAIR_COSTS = 500_000_000  # 4 GB, with each stored twice
+
+
+class Graph(NamedTuple):
+    """Left nodes with their labels, arcs and cliques.
+
+    A node's labels are "unassigned", then its candidates. Each edge is two arcs, one out of
+    each of its nodes. A slot is a label's place in one clique. Each `first_` array has one more
+    entry than there are owners: owner `i` has the items from `first[i]` up to `first[i + 1]`.
+    Indices are unsigned, which spares the kernels the check for negative ones.
+    """
+
+    first_label: np.ndarray  # per node
+    first_arc: np.ndarray  # per node
+    first_slot: np.ndarray  # per label
+    clique: np.ndarray  # per slot
+    head: np.ndarray  # per arc: the node that it leads to
+    twin: np.ndarray  # per arc: the opposite arc
+    first_message: np.ndarray  # per arc: its entries, one for each label of its tail
+    first_pair: np.ndarray  # per arc: its block, with a row for each label of its tail
+    pair_costs: np.ndarray  # float32; infinite where two labels share a clique
+
+
+class Blocks(NamedTuple):
+    """Pair costs as given: edge e costs `values[start[e] + s * stride[e] + t]`.
+
+    Here s and t count the candidates of the edge's first and second node.
+    """
+
+    edges: np.ndarray
+    start: np.ndarray
+    stride: np.ndarray
+    values: np.ndarray
+
+
+def offsets(sizes: np.ndarray) -> np.ndarray:
+    """Where each of a row of items starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def check_size(pair_costs: int) -> None:
+    """Refuse a problem before it exhausts memory."""
+    if pair_costs > MOST_PAIR_COSTS:
+        raise InputError(
+            f"The matching problem has {pair_costs:,} pairs of candidates on its edges, and the "
+            f"limit is {MOST_PAIR_COSTS:,}. Use fewer candidates or fewer edges."
+        )
+
+
+def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: Blocks) -> Graph:
+    """Copy each block in both orientations, so that the kernels only ever read along rows."""
+    labels = np.diff(first_label)
+    tails = blocks.edges.ravel()
+    ends = np.argsort(tails.astype(np.min_scalar_type(len(labels))), kind="stable")  # radix sort
+    arc_of_end = np.empty_like(ends)
+    arc_of_end[ends] = np.arange(len(ends))
+    tail, head = tails[ends], tails[ends ^ 1]
+    first_pair = offsets(labels[tail] * labels[head])
+    check_size(first_pair[-1] // 2)
+    graph = Graph(
+        first_label=first_label.astype(np.uint32),
+        first_arc=offsets(np.bincount(tails, minlength=len(labels))).astype(np.uint32),
+        first_slot=cliques.indptr.astype(np.uint32),
+        clique=cliques.indices.astype(np.uint32),
+        head=head.astype(np.uint32),
+        twin=arc_of_end[ends ^ 1].astype(np.uint32),
+        first_message=offsets(labels[tail]).astype(np.uint32),
+        first_pair=first_pair.astype(np.uint32),
+        pair_costs=np.zeros(first_pair[-1], np.float32),
+    )
+    faults = _copy_blocks(
+        graph,
+        arc_of_end[::2].astype(np.uint32),
+        blocks.start.astype(np.uint64),
+        blocks.stride.astype(np.uint32),
+        _rounded_down(blocks.values),
+    )
+    if faults:
+        raise InputError(f"Pair costs must be finite numbers within ±{LARGEST_COST:g}.")
+    return graph
+
+
+def _rounded_down(values: np.ndarray) -> np.ndarray:
+    """As float32 and never higher, so that a bound on the copy holds for the original."""
+    if values.dtype == np.float32:
+        return values
+    with np.errstate(over="ignore"):
+        rounded = values.astype(np.float32)
+    return np.nextafter(rounded, np.float32(-np.inf), out=rounded, where=rounded > values)
+
+
+@kernel
+def _copy_blocks(
+    graph: Graph, arcs: np.ndarray, start: np.ndarray, stride: np.ndarray, values: np.ndarray
+) -> int:
+    """Fill `graph.pair_costs`, and count the values that are not usable numbers."""
+    first_label, pair_costs = graph.first_label, graph.pair_costs
+    one = np.uint64(1)
+    faults = 0
+    for edge in range(len(arcs)):
+        arc, twin = arcs[edge], graph.twin[arcs[edge]]
+        rows = first_label[graph.head[twin] + one] - first_label[graph.head[twin]]
+        columns = first_label[graph.head[arc] + one] - first_label[graph.head[arc]]
+        for s in range(one, rows):
+            source = start[edge] + (s - one) * stride[edge] - one
+            row, column = graph.first_pair[arc] + s * columns, graph.first_pair[twin] + s
+            for t in range(one, columns):
+                value = values[source + t]
+                faults += not abs(value) <= LARGEST_COST
+                pair_costs[row + t] = pair_costs[column + t * rows] = value
+    return faults

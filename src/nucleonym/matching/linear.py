@@ -1,0 +1,57 @@
+"""Exact matching when only the costs of single assignments count."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from nucleonym.errors import InputError
+
+from .problem import Problem
+
+_UNSATISFIABLE = "The required left nodes cannot all be matched at once."
+
+
+def cheapest_labels(problem: Problem, nodes: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The labels of least total cost for the left nodes in the mask `nodes`."""
+    dropped = (problem.right < 0) & problem.required[problem.left]
+    labels = np.flatnonzero(nodes[problem.left] & ~dropped)
+    present, rows = np.unique(problem.left[labels], return_inverse=True)
+    if len(present) < nodes.sum():
+        lacking = np.setdiff1d(np.flatnonzero(nodes), present)[0]
+        raise InputError(f"Left node {lacking} is required but has no candidates.")
+    cliques = problem.cliques[labels]
+    choose = _assign if np.diff(cliques.indptr).max() <= 1 else _pack
+    return labels[choose(rows, cliques, costs[labels])]
+
+
+def _assign(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
+    """A linear assignment of nodes to cliques, for labels that are in at most one each."""
+    columns = cliques.shape[1] + rows  # each node has a column of its own to stay unassigned in
+    columns[np.diff(cliques.indptr) > 0] = cliques.indices
+    shape = (rows[-1] + 1, cliques.shape[1] + rows[-1] + 1)
+    by_cost = np.argsort(costs, kind="stable")
+    keys, cheapest = np.unique((rows * shape[1] + columns)[by_cost], return_index=True)
+    kept = by_cost[cheapest]
+    weights = np.where(costs[kept] == 0, np.finfo(float).tiny, costs[kept])  # 0 means no edge
+    table = sparse.csr_array((weights, (rows[kept], columns[kept])), shape)
+    try:
+        row, column = min_weight_full_bipartite_matching(table)
+    except ValueError as error:
+        raise InputError(_UNSATISFIABLE) from error
+    return kept[np.searchsorted(keys, row.astype(np.int64) * shape[1] + column)]
+
+
+def _pack(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
+    """An integer program, for cliques that overlap."""
+    from scipy.optimize import LinearConstraint, milp  # slow to import, and seldom needed
+
+    one_each = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))))
+    result = milp(
+        costs,
+        constraints=[LinearConstraint(one_each, 1, 1), LinearConstraint(cliques.T, ub=1)],
+        integrality=1,
+        options={"mip_rel_gap": 0},
+    )
+    if not result.success:
+        raise InputError(_UNSATISFIABLE)
+    return np.flatnonzero(result.x > 0.5)

@@ -1,0 +1,201 @@
+"""A graph-matching problem, checked and ready to solve."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from nucleonym.errors import InputError
+
+from .cliques import cliques_of
+from .graph import LARGEST_COST, Blocks, Graph, check_size, lay_out, offsets
+
+MOST_NODES = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Give each left node at most one right node, so that the sum of costs is least.
+
+    No right node is used twice. A left node that stays unassigned costs 0, alone and in pairs.
+    Build a problem with `from_terms` or `from_blocks`.
+
+    A node's *labels* are "unassigned" (right node -1), then its candidates. `left`, `right`
+    and `costs` have an entry for each label, and `cliques` has a row for each.
+    """
+
+    left: np.ndarray
+    right: np.ndarray
+    costs: np.ndarray
+    required: np.ndarray
+    cliques: sparse.csr_array
+    blocks: Blocks
+    graph: Graph
+
+    @classmethod
+    def from_terms(
+        cls, assignments: ArrayLike, costs: ArrayLike, pairs: ArrayLike, pair_costs: ArrayLike
+    ) -> Self:
+        """A problem from lists of terms, as in a `.dd` file.
+
+        Args:
+            assignments: (A, 2) the left and right node of each possible assignment, from 0.
+            costs: (A,) the cost of making each.
+            pairs: (E, 2) rows of `assignments`, in either order. Repeated pairs add up.
+            pair_costs: (E,) the cost of making both assignments of a pair. An assignment paired
+                with itself pays that cost whenever it is made.
+        """
+        assignments = _indices("assignments", assignments, (None, 2))
+        costs = _costs("costs", _numbers("costs", costs, (len(assignments),)))
+        pairs = _indices("pairs", pairs, (None, 2), below=len(assignments))
+        pair_costs = _costs("pair_costs", _numbers("pair_costs", pair_costs, (len(pairs),)))
+        left, right = assignments.T
+        if left.max(initial=0) >= MOST_NODES:
+            raise InputError(f"Left nodes must be numbered from 0 to at most {MOST_NODES - 1:,}.")
+
+        alone = pairs[:, 0] == pairs[:, 1]
+        costs = costs + np.bincount(pairs[alone, 0], pair_costs[alone], len(costs))
+        counts = np.bincount(left)
+        order = np.argsort(left, kind="stable")
+        place = np.argsort(order) - offsets(counts)[left]
+        blocks = _gather_blocks(counts, left[pairs], place[pairs], pair_costs)
+        required, exclusive = np.zeros(len(counts), bool), np.empty((0, 2), int)
+        return cls._assemble(counts, right[order], costs[order], blocks, required, exclusive)
+
+    @classmethod
+    def from_blocks(
+        cls,
+        candidates: ArrayLike,
+        costs: ArrayLike,
+        edges: ArrayLike,
+        pair_costs: ArrayLike,
+        *,
+        required: ArrayLike | None = None,
+        exclusive: ArrayLike | None = None,
+    ) -> Self:
+        """A problem from a table of candidates and a block of costs for each edge.
+
+        Args:
+            candidates: (L, C) the right nodes open to each left node, with -1 to fill a row's end.
+            costs: (L, C) the cost of each. Costs of the filling are ignored, also in pairs.
+            edges: (E, 2) pairs of left nodes.
+            pair_costs: (E, C, C) by candidate of the first node, then of the second. float32 is
+                fastest. The problem keeps this array, so do not change it afterwards.
+            required: (L,) true for left nodes that may not stay unassigned.
+            exclusive: (X, 2) pairs of right nodes that may not both be used.
+        """
+        candidates = _indices("candidates", candidates, (None, None), lowest=-1)
+        nodes, width = candidates.shape
+        real = candidates >= 0
+        if (real[:, 1:] > real[:, :-1]).any():
+            raise InputError("In candidates, -1 may only fill the end of a row.")
+        costs = _costs("costs", _numbers("costs", costs, (nodes, width))[real])
+        edges = _indices("edges", edges, (None, 2), below=nodes)
+        if (edges[:, 0] == edges[:, 1]).any():
+            raise InputError("An edge must join two different left nodes.")
+        values = _numbers("pair_costs", pair_costs, (len(edges), width, width)).ravel()
+        blocks = Blocks(edges, np.arange(len(edges)) * width**2, np.full(len(edges), width), values)
+        required = _numbers("required", np.zeros(nodes) if required is None else required, (nodes,))
+        exclusive = _indices("exclusive", [] if exclusive is None else exclusive, (None, 2))
+        exclusive = exclusive[exclusive[:, 0] != exclusive[:, 1]]
+        return cls._assemble(
+            real.sum(axis=1), candidates[real], costs, blocks, required.astype(bool), exclusive
+        )
+
+    @classmethod
+    def _assemble(
+        cls,
+        counts: np.ndarray,
+        candidates: np.ndarray,
+        costs: np.ndarray,
+        blocks: Blocks,
+        required: np.ndarray,
+        exclusive: np.ndarray,
+    ) -> Self:
+        starts = offsets(counts)[:-1]
+        left = np.repeat(np.arange(len(counts)), counts + 1)
+        right = np.insert(candidates, starts, -1)
+        _check_distinct(left, right)
+        cliques = cliques_of(right, exclusive)
+        graph = lay_out(offsets(counts + 1), cliques, blocks)
+        return cls(left, right, np.insert(costs, starts, 0), required, cliques, blocks, graph)
+
+    def labels_of(self, matches: ArrayLike) -> np.ndarray:
+        """Each node's label; "unassigned" if its match is not among its candidates."""
+        matches = _indices("matches", matches, self.required.shape, lowest=-1)
+        labels = self.graph.first_label[:-1].astype(np.int64)
+        found = np.flatnonzero(self.right == matches[self.left])
+        labels[self.left[found]] = found
+        return labels
+
+    def energy_of(self, labels: np.ndarray) -> float:
+        """The sum of the costs as they were given, for one label per node."""
+        edges, start, stride, values = self.blocks
+        s, t = (labels - self.graph.first_label[:-1] - 1)[edges.T]
+        paid = values[(start + s * stride + t)[(s >= 0) & (t >= 0)]]
+        return float(self.costs[labels].sum() + paid.sum(dtype=np.float64))
+
+
+def _gather_blocks(
+    counts: np.ndarray, nodes: np.ndarray, places: np.ndarray, costs: np.ndarray
+) -> Blocks:
+    """Sum terms, given by (E, 2) left nodes and places among their candidates, into blocks."""
+    apart = nodes[:, 0] != nodes[:, 1]  # two assignments of one node are never both made
+    (i, j), (s, t) = nodes[apart].T, places[apart].T
+    s, t = np.where(i < j, s, t), np.where(i < j, t, s)
+    keys, edge = np.unique(np.minimum(i, j) * len(counts) + np.maximum(i, j), return_inverse=True)
+    edges = np.column_stack(np.divmod(keys, len(counts)))
+    rows, stride = counts[edges.T]
+    start = offsets(rows * stride)
+    check_size(start[-1])
+    values = np.bincount(start[edge] + s * stride[edge] + t, costs[apart], start[-1])
+    return Blocks(edges, start[:-1], stride, values)
+
+
+def _check_distinct(left: np.ndarray, right: np.ndarray) -> None:
+    order = np.lexsort((right, left))
+    repeats = order[1:][(np.diff(left[order]) == 0) & (np.diff(right[order]) == 0)]
+    if len(repeats):
+        raise InputError(
+            f"Left node {left[repeats[0]]} has right node {right[repeats[0]]} as a candidate twice."
+        )
+
+
+def _numbers(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> np.ndarray:
+    """As an array of this shape, in which None stands for any length."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"The rows of {name} differ in length.") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold numbers.")
+    if array.ndim == len(shape) and all(
+        wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+    ):
+        return array
+    if array.size == 0 and not all(shape):
+        return array.reshape([length or 0 for length in shape])
+    expected = str(shape).replace("None", "any")
+    raise InputError(f"{name} must have the shape {expected}, not {array.shape}.")
+
+
+def _indices(
+    name: str, values: ArrayLike, shape: tuple[int | None, ...], lowest: int = 0, below: int = 2**63
+) -> np.ndarray:
+    array = _numbers(name, values, shape)
+    if array.dtype.kind == "f" and (array != np.round(array)).any():
+        raise InputError(f"{name} must hold whole numbers.")
+    if array.size and array.min().item() < lowest:
+        raise InputError(f"{name} holds {array.min()}, but the lowest allowed is {lowest}.")
+    if array.size and array.max().item() >= below:
+        raise InputError(f"{name} holds {array.max()}, but the highest allowed is {below - 1}.")
+    return array.astype(np.int64)
+
+
+def _costs(name: str, values: np.ndarray) -> np.ndarray:
+    values = values.astype(np.float64)
+    if not (np.abs(values) <= LARGEST_COST).all():
+        raise InputError(f"{name} must be finite numbers within ±{LARGEST_COST:g}.")
+    return values
