@@ -1,0 +1,71 @@
+"""How the nuclei of each tissue look in a DNA stain. Lengths are in voxels at full size."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from nucleonym.atlas.cell_classes import cell_class
+from nucleonym.nuclei import Nuclei
+
+_USUAL_SPACING = 14.6
+_CLOSEST = 11.5
+
+
+class Look(NamedTuple):
+    """What is typical of one class of cells."""
+
+    radii: tuple[float, float, float]
+    stain: float
+    spread: float
+    """Standard deviation of the logarithm of `stain` between nuclei."""
+    nucleolus: float
+    """Radius of the dark centre, as a share of the nucleus's."""
+    disorder: float
+    """0 if the nuclei lie along the body and flat against its wall; above 1, any way."""
+
+
+_COMPACT = Look((8.9, 7.6, 6.4), 188, 0.1, 0.0, 1.0)
+_LOOKS = {
+    "glia": _COMPACT._replace(radii=(9.9, 7.1, 5.9), disorder=0.3),
+    "pharynx": Look((11.0, 7.6, 5.7), 180, 0.2, 0.2, 0.5),
+    "body muscle": Look((12.4, 7.2, 5.3), 165, 0.15, 0.3, 0.1),
+    "hypodermis": Look((12.8, 8.4, 6.2), 125, 0.25, 0.43, 0.25),
+    "intestine": Look((14.6, 12.0, 9.6), 76, 0.16, 0.63, 0.8),
+    "gonad": Look((11.5, 9.8, 8.2), 175, 0.1, 0.42, 0.8),
+}
+
+
+def looks_of(nuclei: Nuclei) -> list[Look]:
+    """The look of each nucleus; unknown names look like neurons."""
+    return [_LOOKS.get(cell_class(name), _COMPACT) for name in nuclei.names]
+
+
+def pushed_apart(centres: np.ndarray) -> np.ndarray:
+    """Centres moved so that nuclei have room, which a draw from a Gaussian does not give them."""
+    centres = centres.copy()
+    for _ in range(10):
+        first, second = KDTree(centres).query_pairs(_CLOSEST, output_type="ndarray").T
+        offsets = centres[first] - centres[second]
+        pushes = offsets * (_CLOSEST / np.linalg.norm(offsets, axis=1, keepdims=True) - 1) / 2
+        np.add.at(centres, first, pushes)
+        np.add.at(centres, second, -pushes)
+    return centres
+
+
+def ellipsoids(nuclei: Nuclei, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Random semi-axes (n, 3), longest first, and their directions (n, 3, 3)."""
+    looks, centres, count = looks_of(nuclei), nuclei.physical, len(nuclei)
+    # Shorter worms have smaller nuclei.
+    spacing = np.median(KDTree(centres).query(centres, k=2)[0][:, 1])
+    radii = np.array([look.radii for look in looks]) * min(spacing / _USUAL_SPACING, 1.1)
+    radii *= rng.lognormal(0, 0.06, (count, 1)) * rng.lognormal(0, 0.08, (count, 3))
+
+    centred = centres - centres.mean(axis=0)
+    body = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    outward = centred - np.outer(centred @ body, body)
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True) + 1
+    ideal = np.stack([np.tile(body, (count, 1)), np.cross(body, outward), outward], axis=2)
+    disorder = np.array([look.disorder for look in looks])[:, None, None]
+    directions = np.linalg.qr(ideal + disorder * rng.normal(size=ideal.shape))[0]
+    return -np.sort(-radii), directions.swapaxes(1, 2)
