@@ -15,14 +15,12 @@ IMAGES = Path(__file__).parents[2] / "docs" / "images"
 def laptop_viewer(theme="dark"):
     """A shown viewer of 1366 × 768."""
     viewer = napari.Viewer()
-    usual_theme = viewer.theme
     try:
         viewer.theme = theme
         viewer.window.resize(1366, 768)
         settle()
         yield viewer
     finally:
-        viewer.theme = usual_theme
         viewer.close()
 
 
