@@ -1,0 +1,168 @@
+"""One Gaussian over the displacements of all nuclei, with a sparse precision matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from nucleonym.atlas.alignment import spacing
+from nucleonym.atlas.symmetry import mirror_partners
+
+# Chosen by cross-validation within the training worms. Lengths are in spacings.
+_PARENTS = 32
+_GLOBAL_MODES = 3
+_TAPER_LENGTH = 1.9
+_TAPER_ELONGATION = 0.42  # power of the body's aspect ratio that stretches the taper along it
+_SMOOTH_LENGTH = 8.0
+_SMOOTH_ROUGHNESS = 0.05
+_MIRROR_SHARE = 0.35
+_JITTER = 0.055
+_AFFINE_SLACK = 0.15
+_BATCH = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Each nucleus's displacement, regressed on those of nearby nuclei that come before it.
+
+    This is Vecchia's approximation. With `d` the displacements, the vectors
+    `sum(weights[i, k] @ d[parents[i, k]] for k)` are independent standard normals.
+    """
+
+    parents: np.ndarray
+    """(n, k) the nuclei that each is regressed on, then itself."""
+    weights: np.ndarray
+    """(n, k, 3, 3) float32; zero where a nucleus has too few before it."""
+
+    @cached_property
+    def _whitening(self) -> sparse.bsr_array:
+        count, width = self.parents.shape
+        rows = np.arange(count + 1) * width
+        blocks = self.weights.reshape(-1, 3, 3).astype(float)
+        return sparse.bsr_array((blocks, self.parents.ravel(), rows), shape=(3 * count, 3 * count))
+
+    @cached_property
+    def precision(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The inverse covariance by rows of blocks: row starts, sorted columns, 3 × 3 blocks."""
+        matrix = self._whitening.T @ self._whitening
+        matrix.sort_indices()
+        return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
+
+    @cached_property
+    def own_precisions(self) -> np.ndarray:
+        """(n, 3, 3) precision of each nucleus when all the others are known."""
+        starts, columns, blocks = self.precision
+        return blocks[columns == np.repeat(np.arange(len(self.parents)), np.diff(starts))]
+
+    def strongest_pairs(self, per_nucleus: int) -> tuple[np.ndarray, np.ndarray]:
+        """The (pairs, 2) most strongly coupled nuclei, and their blocks of the precision."""
+        pairs, blocks = self._pairs_by_strength
+        count = per_nucleus * len(self.parents)
+        return pairs[:count], blocks[:count]
+
+    @cached_property
+    def _pairs_by_strength(self) -> tuple[np.ndarray, np.ndarray]:
+        starts, columns, blocks = self.precision
+        rows = np.repeat(np.arange(len(self.parents)), np.diff(starts))
+        pairs, blocks = np.column_stack([rows, columns])[rows < columns], blocks[rows < columns]
+        own = np.trace(self.own_precisions, axis1=1, axis2=2)
+        order = np.argsort(-np.square(blocks).sum(axis=(1, 2)) / own[pairs].prod(axis=1))
+        return pairs[order], blocks[order]
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        """(n, 3) random displacements."""
+        from scipy.sparse.linalg import spsolve  # naming starts faster without it
+
+        noise = rng.standard_normal(3 * len(self.parents))
+        return spsolve(self._whitening.tocsc(), noise).reshape(-1, 3)
+
+
+def learn_field(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> Field:
+    """Learn from (specimens, n, 3) displacements, of which the share `seen` were measured."""
+    covariance = _Covariance(mean, displacements, seen)
+    parents, used = _choose_parents(mean / covariance.taper_lengths**0.5)
+    weights = []
+    for start in range(0, len(mean), _BATCH):
+        batch = slice(start, start + _BATCH)
+        keep = np.repeat(used[batch], 3, axis=1)
+        local = covariance.among(parents[batch])
+        local = np.where(keep[:, :, None] & keep[:, None, :], local, np.eye(keep.shape[1]))
+        last_columns = np.linalg.solve(local, np.eye(keep.shape[1])[:, -3:])
+        rows = np.linalg.solve(np.linalg.cholesky(last_columns[:, -3:]), last_columns.mT)
+        weights.append(rows.reshape(len(rows), 3, -1, 3).transpose(0, 2, 1, 3))
+    return Field(parents.astype(np.int32), np.concatenate(weights).astype(np.float32))
+
+
+class _Covariance:
+    """Global modes + the tapered sample covariance of the rest + a smooth field + jitter."""
+
+    def __init__(self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> None:
+        specimens, count, _ = displacements.shape
+        self.mean, self.unit = mean, spacing(mean)
+        spread = mean.std(axis=0)
+        self.taper_lengths = (
+            _TAPER_LENGTH * self.unit * (spread / spread.min()) ** _TAPER_ELONGATION
+        )
+
+        flat = displacements.reshape(specimens, -1) / np.sqrt(specimens - 1)
+        _, deviations, modes = np.linalg.svd(flat, full_matrices=False)
+        factors = (modes.T * deviations).reshape(count, 3, -1)
+        kept = min(_GLOBAL_MODES, (specimens - 1) // 4)
+        affine = np.kron(np.column_stack([mean / spread, np.ones(count)]), np.eye(3))
+        slack = _AFFINE_SLACK * self.unit * affine.reshape(count, 3, 12)
+        self.untapered = np.concatenate([factors[..., :kept], slack], axis=2)
+
+        rest = factors[..., kept:]
+        self.typical = np.einsum("nak,nbk->ab", rest, rest) / count
+        self.smooth_share = 0.15 + 0.85 * 10 / (specimens + 9)  # few specimens say little
+        partners, mirror = mirror_partners(mean)
+        share = (_MIRROR_SHARE * (partners >= 0))[:, None, None]
+        both = [rest * np.sqrt(1 - share), mirror @ rest[partners] * np.sqrt(share)]
+        self.tapered = np.concatenate(both, axis=2) * np.sqrt(1 - self.smooth_share)
+
+        # In-painted positions are too smooth, so they get back the scatter that they lack.
+        self.jitter = self.unit**2 * (_JITTER**2 + 0.25**2 * (1 - seen) ** 2)
+
+    def among(self, groups: np.ndarray) -> np.ndarray:
+        """(groups, 3k, 3k) covariance within each row of (groups, k) nuclei."""
+        count, size = groups.shape
+
+        def gram(factors: np.ndarray) -> np.ndarray:
+            rows = factors[groups].reshape(count, 3 * size, -1)
+            return (rows @ rows.mT).reshape(count, size, 3, size, 3)
+
+        def decay(lengths: np.ndarray | float) -> np.ndarray:
+            points = self.mean[groups] / lengths
+            distances = np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)
+            return np.exp(-distances)[:, :, None, :, None]
+
+        same = np.eye(size)[:, None, :, None]
+        smooth = decay(_SMOOTH_LENGTH * self.unit) + _SMOOTH_ROUGHNESS * same
+        total = gram(self.untapered) + gram(self.tapered) * decay(self.taper_lengths)
+        total += self.smooth_share * smooth * self.typical[:, None, :]
+        total += self.jitter[groups][:, :, None, None, None] * (same * np.eye(3)[:, None, :])
+        return total.reshape(count, 3 * size, 3 * size)
+
+
+def _choose_parents(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's nearest predecessors in a scattered order, then itself; and which are real."""
+    count = len(points)
+    order = np.random.default_rng(0).permutation(count)
+    width = min(_PARENTS, count - 1)
+    parents = np.repeat(np.arange(count)[:, None], width + 1, axis=1)
+    start = 1
+    while start < count:
+        stop = min(2 * start, count)
+        reach = np.arange(1, min(stop, 4 * width) + 1)
+        nearest = KDTree(points[order[:stop]]).query(points[order[start:stop]], reach)[1]
+        for rank, ranks in enumerate(nearest, start):
+            earlier = order[ranks[ranks < rank][:width]]
+            parents[order[rank], : len(earlier)] = earlier
+        start = stop
+    used = parents != parents[:, -1:]
+    used[:, -1] = True
+    return parents, used

@@ -1,0 +1,23 @@
+"""What an atlas says about itself."""
+
+from pydantic import BaseModel, ConfigDict
+
+ATLAS_SUFFIX = ".atlas"
+
+
+class AtlasInfo(BaseModel):
+    """The description of an atlas. Training fills in the last three fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    title: str = "Untitled atlas"
+    species: str = ""
+    units: str = "as in the training specimens"
+    orientation: str = "x is the longest axis and z the shortest"
+    citation: str = ""
+    specimens: int = 0
+    """How many specimens it was learned from."""
+    left_out: tuple[int, ...] = ()
+    """Specimens, counted from 0 as given, that fitted the others too badly to learn from."""
+    inpainted: tuple[str, ...] = ()
+    """Placeholders for nuclei that have no name. They hold their place, and are never given."""

@@ -1,0 +1,171 @@
+"""Learning an atlas from named specimens (section 2.1 of Kainmueller et al. 2014)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from nucleonym.atlas.alignment import align, inpaint, procrustes, spacing
+from nucleonym.atlas.field import learn_field
+from nucleonym.atlas.info import AtlasInfo
+from nucleonym.atlas.shapes import shape_statistics
+from nucleonym.atlas.specimens import (
+    collect_names,
+    local_scatter,
+    tabulate,
+    wrong_labels,
+    wrong_specimens,
+)
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei
+from nucleonym.progress import Listener, Progress
+
+FEWEST_SPECIMENS = 3
+FEWEST_NAMES = 10
+MOST_NAMES = 20_000
+_MODES = 20
+_NEIGHBOURHOOD = 6  # the paper's K
+_PRIOR_SPECIMENS = 3  # weight of the typical covariance in each nucleus's own
+
+
+def learn(
+    specimens: Sequence[Nuclei], info: AtlasInfo, complete: Nuclei | None, on_progress: Listener
+) -> dict[str, Any]:
+    """The fields of an `Atlas`. Two specimens will do, as cross-validating three needs."""
+    on_progress(Progress("Aligning specimens", 0.0))
+    names = collect_names(specimens)
+    if not FEWEST_NAMES <= len(names) <= MOST_NAMES:
+        raise InputError(
+            f"An atlas needs {FEWEST_NAMES} to {MOST_NAMES:,} names, "
+            f"and the specimens have {len(names):,}."
+        )
+    centres, shapes = tabulate(specimens, names)
+    aligned = procrustes(centres)
+
+    on_progress(Progress("Looking for wrong labels", 0.3))
+    scatter = local_scatter(aligned, np.nanmedian(aligned, axis=0))
+    left_out = wrong_specimens(scatter)
+    if left_out.any() and (~left_out).sum() < FEWEST_SPECIMENS:
+        raise InputError(
+            f"Specimen {left_out.argmax() + 1} does not fit the others, "
+            f"which leaves fewer than {FEWEST_SPECIMENS}. Check its names."
+        )
+    shapes += _log_scales(centres, aligned)[:, None, None]
+    presence = np.isfinite(aligned[~left_out, :, 0]).mean(axis=0)
+    aligned[wrong_labels(scatter)] = np.nan
+    seen = np.isfinite(aligned[~left_out, :, 0]).mean(axis=0)
+    kept = np.ix_(~left_out, seen > 0)
+    aligned, shapes, presence, seen = (
+        aligned[kept],
+        shapes[kept],
+        presence[seen > 0],
+        seen[seen > 0],
+    )
+    names = tuple(names[column] for column in kept[1].ravel())
+
+    on_progress(Progress("In-painting missing nuclei", 0.5))
+    typical = np.nanmean(aligned, axis=0)
+    aligned = np.array([inpaint(specimen, typical) for specimen in aligned])
+    placeholders: tuple[str, ...] = ()
+    if complete is not None:
+        aligned, shapes = _with_unnamed(aligned, shapes, names, complete)
+        added = aligned.shape[1] - len(names)
+        placeholders = tuple(f"(in-painted {number + 1})" for number in range(added))
+        presence, seen = np.append(presence, np.ones(added)), np.append(seen, np.zeros(added))
+
+    on_progress(Progress("Learning how nuclei vary", 0.7))
+    mean = aligned.mean(axis=0)
+    displacements = aligned - mean
+    shape_means, shape_covariances = shape_statistics(shapes)
+    summary = {
+        "specimens": len(aligned),
+        "left_out": tuple(np.flatnonzero(left_out).tolist()),
+        "inpainted": placeholders,
+    }
+    return {
+        "names": names + placeholders,
+        "info": info.model_copy(update=summary),
+        "mean": mean,
+        "presence": presence,
+        "radii": np.exp(shape_means),
+        "shape_covariances": shape_covariances,
+        "field": learn_field(mean, displacements, seen),
+        **_modes(displacements),
+        **_local_covariances(mean, displacements, seen),
+    }
+
+
+def _log_scales(centres: np.ndarray, aligned: np.ndarray) -> np.ndarray:
+    """(specimens,) logarithm of the magnification that aligning applied."""
+
+    def log_size(points: np.ndarray) -> float:
+        return np.linalg.slogdet(np.cov(points[np.isfinite(points[:, 0])].T))[1] / 6
+
+    return np.array([log_size(a) - log_size(c) for c, a in zip(centres, aligned, strict=True)])
+
+
+def _with_unnamed(
+    aligned: np.ndarray, shapes: np.ndarray, names: tuple[str, ...], complete: Nuclei
+) -> tuple[np.ndarray, np.ndarray]:
+    """Warp the unnamed nuclei of one complete segmentation into every specimen."""
+    mean = aligned.mean(axis=0)
+    unnamed = complete.physical[complete.names == ""]
+    blank = np.full_like(unnamed, np.nan)
+    reference = np.vstack([tabulate([complete], names)[0][0], unnamed])
+    reference = align(reference, np.vstack([mean, blank]))
+    reference[: len(mean)] = inpaint(reference[: len(mean)], mean)
+    filled = np.array([inpaint(np.vstack([specimen, blank]), reference) for specimen in aligned])
+    unknown = np.broadcast_to(blank, (len(shapes), *blank.shape))
+    return filled, np.concatenate([shapes, unknown], axis=1)
+
+
+def _modes(displacements: np.ndarray) -> dict[str, np.ndarray]:
+    """Principal components, and the range of each in training."""
+    specimens = len(displacements)
+    scores, lengths, modes = np.linalg.svd(displacements.reshape(specimens, -1), False)
+    count = min(_MODES, specimens - 1)
+    scores = scores[:, :count] * np.sqrt(specimens - 1)
+    modes = modes[:count] * lengths[:count, None] / np.sqrt(specimens - 1)
+    return {
+        "modes": modes.reshape(count, -1, 3),
+        "mode_range": np.column_stack([scores.min(axis=0), scores.max(axis=0)]),
+    }
+
+
+def _local_covariances(
+    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The paper's C(i) and D(i, j), and the neighbourhood with the least det D."""
+    unit = spacing(mean)
+    jitter = (unit**2 * (0.05**2 + 0.25**2 * (1 - seen) ** 2))[:, None, None] * np.eye(3)
+
+    def covariances(samples: np.ndarray) -> np.ndarray:
+        own = samples.transpose(1, 2, 0) @ samples.transpose(1, 0, 2)
+        typical = own.mean(axis=0) / (len(samples) - 1)
+        return (own + _PRIOR_SPECIMENS * typical) / (len(samples) - 1 + _PRIOR_SPECIMENS)
+
+    nearby = KDTree(mean).query(mean, min(31, len(mean)))[1][:, 1:].T
+    offsets = np.array(
+        [covariances(displacements - displacements[:, j]) + jitter + jitter[j] for j in nearby]
+    )
+    ranks = np.argsort(np.linalg.det(offsets), axis=0)[:_NEIGHBOURHOOD]
+    own = np.broadcast_to(np.arange(len(mean)), ranks.shape)
+    pairs = np.sort(np.column_stack([own.ravel(), nearby[ranks, own].ravel()]), axis=1)
+    pairs, first = np.unique(pairs, axis=0, return_index=True)
+    return {
+        "position_covariances": covariances(displacements) + jitter,
+        "neighbours": pairs,
+        "offset_covariances": offsets[ranks, own].reshape(-1, 3, 3)[first],
+    }
+
+
+def adapted_mean(mean: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The mean moved toward (specimens, n, 3) centres, the further the more there are."""
+    named = np.isfinite(centres[..., 0]).sum(axis=1)
+    if named.min() < FEWEST_NAMES:
+        raise InputError(f"Specimen {named.argmin() + 1} has fewer than {FEWEST_NAMES} names.")
+    aligned = np.array([align(specimen, mean) for specimen in centres])
+    aligned[wrong_labels(local_scatter(aligned, mean))] = np.nan
+    shifts = [inpaint(specimen, mean) - mean for specimen in aligned]
+    return mean + np.sum(shifts, axis=0) / (len(shifts) + 5)
