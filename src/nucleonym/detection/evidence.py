@@ -1,0 +1,139 @@
+"""An image made ready for detection."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym.detection.grid import Pose, resample
+from nucleonym.detection.measurement import as_volume
+from nucleonym.detection.settings import DetectionSettings
+from nucleonym.detection.size import apparent_radii, guess_voxel_size
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei, as_voxel_size
+from nucleonym.progress import Listener, Progress, ignore
+
+RADIUS = 4.5
+"""The radius of a typical nucleus, in voxels of the working grid."""
+
+_BLUR = 0.16
+_MAX_WORKING_VOXELS = 2**29
+_SAMPLED_VOXELS = 400_000
+_STAGE = "Measuring the image"
+_AUTOMATIC = DetectionSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What detection knows of an image."""
+
+    volume: np.ndarray
+    """float32 on the working grid, smoothed; background is 0 and bright nuclei are about 1."""
+    noise: float
+    """Standard deviation of the background of `volume`."""
+    to_input: np.ndarray
+    """(4, 4) affine map from the working grid to the voxel indices of the input."""
+    shape: tuple[int, ...]
+    """Of the input."""
+    voxel_size: np.ndarray
+    """(3,) of the input: as given, or else judged from the nuclei."""
+    radius: float
+    """Physical radius of a typical nucleus."""
+
+    def on_grid(self, nuclei: Nuclei) -> np.ndarray:
+        """(n, 4, 3) centre and three semi-axes on the working grid. Unknown radii are typical."""
+        radii = np.nan_to_num(nuclei.radii, nan=self.radius)
+        semi_axes = radii[:, :, None] * nuclei.axes / self.voxel_size
+        vectors = np.concatenate([nuclei.centres[:, None] - self.to_input[:3, 3], semi_axes], 1)
+        return (vectors @ np.linalg.inv(self.to_input[:3, :3]).T).astype(np.float32)
+
+    def as_nuclei(self, ellipsoids: np.ndarray, scores: ArrayLike) -> Nuclei:
+        """The inverse of `on_grid`."""
+        vectors = ellipsoids @ self.to_input[:3, :3].T
+        semi_axes = vectors[:, 1:] * self.voxel_size
+        radii = np.linalg.norm(semi_axes, axis=2)
+        return Nuclei.at(
+            (vectors[:, 0] + self.to_input[:3, 3]).clip(0, np.array(self.shape) - 1),
+            radii=radii,
+            axes=semi_axes / radii[:, :, None],
+            scores=scores,
+            voxel_size=self.voxel_size,
+        )
+
+
+def prepare(
+    image: ArrayLike,
+    voxel_size: ArrayLike | None = None,
+    settings: DetectionSettings = _AUTOMATIC,
+    *,
+    on_progress: Listener = ignore,
+) -> Evidence:
+    """Check a (Z, Y, X) image, judge the size of its nuclei and bring it to the working grid."""
+    on_progress(Progress(_STAGE, 0))
+    stack = as_volume(image, "The image")
+    sample = _symmetric_sample(stack)
+    black, white = _levels(sample)
+    pose = Pose.of(sample.clip(black, white) - black, stack.shape)
+    view = pose.view(stack)
+
+    radii = apparent_radii(view, black, white)[np.argsort(pose.order)]
+    size = guess_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
+    radius = settings.radius or float(np.cbrt(np.prod(radii * size)))
+    steps = radius / RADIUS / size[pose.order]
+    counts = np.floor((np.array(view.shape) - 1) / steps) + 1
+    _check_grid(counts, radius)
+
+    volume = resample(
+        view,
+        [np.arange(count) * step for count, step in zip(counts, steps, strict=True)],
+        _BLUR * RADIUS * steps,
+        ceiling=black + 2 * (white - black),
+        on_slab=lambda fraction: on_progress(Progress(_STAGE, fraction)),
+    )
+    noise = _normalise(volume)
+    to_input = pose.to_input(stack.shape) @ np.diag([*steps, 1])
+    return Evidence(volume, noise, to_input, stack.shape, size, radius)
+
+
+def _symmetric_sample(stack: np.ndarray) -> np.ndarray:
+    """Evenly spread voxels, which are the same ones if an axis is reversed."""
+    step = max(1, round(np.cbrt(stack.size / _SAMPLED_VOXELS)))
+    halves = [np.arange(0, (size + 1) // 2, step) for size in stack.shape]
+    picks = [np.union1d(h, size - 1 - h) for h, size in zip(halves, stack.shape, strict=True)]
+    return stack[np.ix_(*picks)].astype(float)
+
+
+def _levels(sample: np.ndarray) -> tuple[float, float]:
+    """The background, and the level of bright nuclei, which a speck does not move."""
+    black, white = np.quantile(sample, [0.4, 0.999])
+    if white == black:
+        white = sample.max()
+    if white == black:
+        raise InputError(
+            "The image is blank: nothing in it is brighter than its background. "
+            "Choose the channel with the nuclear stain."
+        )
+    return float(black), float(white)
+
+
+def _check_grid(counts: np.ndarray, radius: float) -> None:
+    if counts.min() < 3:
+        problem = "is thinner than one nucleus"
+    elif counts.prod() > _MAX_WORKING_VOXELS:
+        problem = "has room for over a million nuclei"
+    else:
+        return
+    raise InputError(
+        f"With a nuclear radius of {radius:.3g}, the image {problem}. "
+        "Check the voxel size, and that this is the channel with the nuclear stain."
+    )
+
+
+def _normalise(volume: np.ndarray) -> float:
+    """Set the levels in place, and return the noise of the background."""
+    sample = _symmetric_sample(volume)
+    black, white = _levels(sample)
+    volume -= black
+    volume /= white - black
+    # The darker half of the background holds no nuclei.
+    return float(black - np.quantile(sample, 0.1)) / (white - black)

@@ -1,0 +1,97 @@
+"""The working grid: cubic voxels, a fixed number to a nuclear radius, in a standard pose."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nucleonym.compiled import in_threads
+
+_BLOCK = 12
+_SLAB_VOXELS = 2_000_000
+# A narrower Gaussian would leave steps between the input's voxels.
+_LEAST_BLUR = 0.48
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """An order and a direction for the axes that is the same however the stack was saved."""
+
+    order: np.ndarray
+    """(3,) the input's axes, from the shortest to the longest."""
+    signs: np.ndarray
+    """(3,) -1 where the axis, in that order, is reversed."""
+
+    @classmethod
+    def of(cls, sample: np.ndarray, shape: tuple[int, ...]) -> "Pose":
+        """From a sample of the brightness that is symmetric about the middle of the stack."""
+        profiles = [sample.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+        leanings = np.array([p @ np.linspace(-1, 1, len(p)) for p in profiles])
+        order = np.lexsort((np.abs(leanings), shape))
+        return cls(order, np.where(leanings[order] > 0, -1, 1))
+
+    def view(self, image: np.ndarray) -> np.ndarray:
+        """The image in this pose, without a copy."""
+        return image.transpose(self.order)[tuple(slice(None, None, s) for s in self.signs)]
+
+    def to_input(self, shape: tuple[int, ...]) -> np.ndarray:
+        """(4, 4) affine map from the indices of the view to those of an image of `shape`."""
+        affine = np.diag([0.0, 0, 0, 1])
+        affine[self.order, np.arange(3)] = self.signs
+        affine[self.order, 3] = (self.signs < 0) * (np.array(shape)[self.order] - 1)
+        return affine
+
+
+def resample(
+    volume: np.ndarray,
+    positions: list[np.ndarray],
+    blur: np.ndarray,
+    ceiling: float = np.inf,
+    on_slab: Callable[[float], None] = lambda fraction: None,
+) -> np.ndarray:
+    """float32 values at `positions` along each axis, through a Gaussian of `blur` voxels.
+
+    Values are first cut off at `ceiling`. Each pass is a product with a band matrix, in blocks.
+    """
+    along_z, along_y, along_x = (
+        list(_bands(at, size, max(sigma, _LEAST_BLUR)))
+        for at, size, sigma in zip(positions, volume.shape, blur, strict=True)
+    )
+    depth, height, width = map(len, positions)
+    used_z, used_y, used_x = (
+        slice(bands[0][1].start, bands[-1][1].stop) for bands in (along_z, along_y, along_x)
+    )
+    planes = np.empty((volume.shape[0], height, width), np.float32)
+
+    def resample_planes(slab: slice) -> None:
+        rows = np.empty((slab.stop - slab.start, height, volume.shape[2]), np.float32)
+        values = np.empty((len(rows), *volume.shape[1:]), np.float32)
+        values[:, used_y, used_x] = volume[slab, used_y, used_x]
+        np.minimum(values[:, used_y, used_x], ceiling, out=values[:, used_y, used_x])
+        for target, source, weights in along_y:
+            np.matmul(weights, values[:, source, used_x], out=rows[:, target, used_x])
+        rows, done = rows.reshape(-1, rows.shape[2]), planes[slab].reshape(-1, width)
+        for target, source, weights in along_x:
+            np.matmul(rows[:, source], weights.T, out=done[:, target])
+        on_slab((slab.stop - used_z.start) / (used_z.stop - used_z.start))
+
+    step = max(1, _SLAB_VOXELS // volume[0].size)
+    starts = range(used_z.start, used_z.stop, step)
+    in_threads(resample_planes, [slice(z, min(z + step, used_z.stop)) for z in starts])
+    result = np.empty((depth, height * width), np.float32)
+    for target, source, weights in along_z:
+        np.matmul(weights, planes[source].reshape(-1, height * width), out=result[target])
+    return result.reshape(depth, height, width)
+
+
+def _bands(
+    positions: np.ndarray, size: int, sigma: float
+) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """Outputs, inputs and weights of each block. Beyond the border, the border repeats."""
+    for start in range(0, len(positions), _BLOCK):
+        at = positions[start : start + _BLOCK].clip(0, size - 1)
+        low, high = max(0, int(at[0] - 3 * sigma)), min(size, int(at[-1] + 3 * sigma) + 2)
+        distances = np.abs(np.arange(low, high) - at[:, None]) / sigma
+        weights = np.where(distances < 3, np.exp(-0.5 * distances**2), 0).astype(np.float32)
+        weights /= weights.sum(axis=1, keepdims=True)
+        yield slice(start, start + len(at)), slice(low, high), weights

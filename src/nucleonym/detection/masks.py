@@ -1,0 +1,93 @@
+"""From chosen ellipsoids to masks at the input's resolution."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym.compiled import in_threads
+from nucleonym.detection.evidence import Evidence, prepare
+from nucleonym.detection.hypotheses import look_near
+from nucleonym.detection.settings import DetectionSettings
+from nucleonym.detection.surfaces import OUTERMOST, paint, read_shells
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei, as_voxel_size
+from nucleonym.progress import Listener, Progress, ignore
+
+Box = tuple[slice, ...]
+
+_STAGE = "Drawing masks"
+_SLAB_VOXELS = 4_000_000
+_SNAP_REACH = 4
+
+
+def segment(
+    evidence: Evidence, chosen: Nuclei, *, on_progress: Listener = ignore
+) -> tuple[np.ndarray, Nuclei]:
+    """Masks numbered by `chosen.ids`, which follow the image and do not overlap, and the nuclei.
+
+    Every nucleus gets at least the voxel at its centre.
+    """
+    ellipsoids = evidence.on_grid(chosen)
+    semi_axes = ellipsoids[:, 1:] @ evidence.to_input[:3, :3].T
+    gauges = np.ascontiguousarray(np.linalg.inv(semi_axes).swapaxes(1, 2))
+    reach = OUTERMOST * np.linalg.norm(semi_axes, axis=1)
+    corners = np.stack([chosen.centres - reach, chosen.centres + reach], axis=1)
+    boxes = np.ceil(corners).clip(0, evidence.shape).astype(np.int64)
+    levels = _outline_levels(evidence, ellipsoids)
+    to_grid = np.linalg.inv(evidence.to_input)
+    centres = np.ascontiguousarray(chosen.centres)
+
+    ids = np.r_[0, chosen.ids]
+    ids = ids.astype(np.promote_types(np.min_scalar_type(ids.max()), np.uint16))
+    labels = np.zeros(evidence.shape, ids.dtype)
+    depth = max(1, _SLAB_VOXELS // labels[0].size)
+
+    def draw(top: int) -> None:
+        on_progress(Progress(_STAGE, top / len(labels)))
+        slab = labels[top : top + depth]
+        rows, origin = np.zeros(slab.shape, np.uint32), np.array([top, 0, 0])
+        shifted = to_grid.copy()
+        shifted[:, 3] += top * to_grid[:, 0]
+        within = (boxes - origin).clip(0, slab.shape)
+        paint(evidence.volume, shifted, centres - origin, gauges, within, levels, rows)
+        np.take(ids, rows, out=slab, mode="clip")
+
+    in_threads(draw, range(0, len(labels), depth))
+    middles = np.rint(centres).clip(0, np.array(evidence.shape) - 1).astype(int)
+    labels[tuple(middles.T)] = chosen.ids
+    return labels, chosen
+
+
+def snap(
+    image: np.ndarray, point: ArrayLike, voxel_size: ArrayLike | None, radius: float
+) -> tuple[Nuclei, Box, np.ndarray]:
+    """The nucleus at a click, a box around it and its mask in the box; only the box is read.
+
+    `radius` is that of a typical nucleus. Where the image shows nothing, it is a ball that size.
+    """
+    size = as_voxel_size(voxel_size)
+    ball = Nuclei.at([np.asarray(point)], radii=radius, scores=0, voxel_size=size)
+    centre, shape = ball.centres[0], np.array(image.shape)
+    if (np.abs(centre - (shape - 1) / 2) > shape / 2).any():
+        raise InputError("That point is outside the image.")
+    reach = _SNAP_REACH * radius / size + 1
+    low = np.floor(centre - reach).clip(0).astype(int)
+    box = tuple(
+        map(slice, low.tolist(), np.minimum(centre + reach + 1, shape).astype(int).tolist())
+    )
+    crop = np.asarray(image[box])
+    if crop.min() < crop.max():
+        evidence = prepare(crop, size, DetectionSettings(radius=radius))
+        found = look_near(evidence, [centre - low])
+        if found.scores[0] > 0.02:
+            labels, found = segment(evidence, found)
+            return found.replace(centres=found.centres + low), box, labels > 0
+    offsets = (np.moveaxis(np.mgrid[box], 0, -1) - centre) * size
+    distances = np.linalg.norm(offsets, axis=-1)
+    return ball, box, distances <= max(radius, distances.min())
+
+
+def _outline_levels(evidence: Evidence, ellipsoids: np.ndarray) -> np.ndarray:
+    """(n, 2) the brightness at which each outline is drawn, and the contrast across it."""
+    values = read_shells(evidence.volume, ellipsoids, np.float32([0.7, 1, 1.3]))
+    inside, surface, outside = np.quantile(values, 0.4, axis=2).T
+    return np.stack([surface, np.abs(inside - outside)], axis=1).astype(float)

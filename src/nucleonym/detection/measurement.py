@@ -1,0 +1,93 @@
+"""Centres and ellipsoids of given masks."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei, as_voxel_size
+
+MAX_VOXELS = 2**32
+_MAX_MASKS = 200_000
+
+
+def as_volume(array: ArrayLike, what: str) -> np.ndarray:
+    """A 3D array of real numbers, or an error in which `what` is the subject."""
+    shape = np.shape(array)
+    if len(shape) != 3 or min(shape) < 2:
+        raise InputError(
+            f"{what} must be one 3D stack (z, y, x) of several slices, with one channel and one "
+            f"time point, but the shape is {shape}."
+        )
+    if np.prod(shape, dtype=float) > MAX_VOXELS:
+        raise InputError(f"{what} may have {MAX_VOXELS:,} voxels; crop or bin the shape {shape}.")
+    volume = np.asarray(array)
+    if volume.dtype.kind not in "buif":
+        raise InputError(f"{what} must hold real numbers, not {volume.dtype}.")
+    if volume.dtype.kind == "f" and not np.isfinite([volume.min(), volume.max()]).all():
+        raise InputError(f"{what} must not hold NaN or infinite voxels. Replace them with 0.")
+    return volume
+
+
+def measure_masks(
+    masks: ArrayLike, voxel_size: ArrayLike | None = None
+) -> tuple[np.ndarray, Nuclei]:
+    """The masks as integers, and for each id its centroid and the ellipsoid of equal moments."""
+    size = as_voxel_size(voxel_size)
+    labels = _as_labels(as_volume(masks, "The masks"))
+    run_ids, middles, lengths = _runs(labels)
+    ids, rows = np.unique(run_ids, return_inverse=True)
+    if not len(ids):
+        raise InputError("The masks are empty: every voxel is 0.")
+    if len(ids) > _MAX_MASKS:
+        raise InputError(f"The masks hold {len(ids):,} ids, too many to be nuclei.")
+    volumes = np.bincount(rows, lengths)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(rows, lengths * values) / volumes
+
+    centres = np.stack([mean(column) for column in middles])
+    offsets = middles - centres[:, rows]
+    moments = np.array([[mean(a * b) for a in offsets] for b in offsets]).T
+    # A run is a solid box, whose own variance is its side squared over 12.
+    moments[:, [0, 1], [0, 1]] += 1 / 12
+    moments[:, 2, 2] += mean(lengths**2) / 12
+    variances, directions = np.linalg.eigh(moments * np.outer(size, size))
+    return labels, Nuclei.at(
+        centres.T,
+        ids=ids,
+        radii=np.sqrt(5 * variances[:, ::-1]),
+        axes=directions.swapaxes(1, 2)[:, ::-1],
+        voxel_size=size,
+    )
+
+
+def _as_labels(masks: np.ndarray) -> np.ndarray:
+    if masks.dtype.kind == "b":
+        raise InputError("The masks are only true or false. Each nucleus needs its own number.")
+    if masks.min() < 0:
+        raise InputError(f"Mask ids must not be negative, but one is {masks.min()}.")
+    largest = int(masks.max())
+    if largest >= 2**63:
+        raise InputError(f"Mask ids must be below 2^63, but one is {largest}.")
+    if masks.dtype.kind != "f":
+        return masks
+    labels = masks.astype(np.min_scalar_type(largest))
+    fractional = labels != masks
+    if fractional.any():
+        example = masks.flat[fractional.argmax()]
+        raise InputError(f"Mask ids must be whole numbers, but one is {example:g}.")
+    return labels
+
+
+def _runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Ids (r,), middles (3, r) and lengths (r,) of the stretches of one mask along x."""
+    flat = labels.ravel()
+    changes = np.ones(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+    changes[:: labels.shape[2]] = True
+    edges = np.flatnonzero(changes)
+    inside = np.flatnonzero(flat[edges[:-1]])
+    starts, lengths = edges[inside], edges[inside + 1] - edges[inside]
+    middles = np.array(np.unravel_index(starts, labels.shape), float)
+    middles[2] += (lengths - 1) / 2
+    return flat[starts], middles, lengths

@@ -1,0 +1,41 @@
+"""How large the nuclei are, judged before any has been found."""
+
+import numpy as np
+from scipy import fft
+
+_SAMPLED_VOXELS = 500_000
+_SCALES = np.geomspace(0.5, 100, 400)
+_RADIUS_PER_SCALE = 2.0
+# Nuclei may all lie one way, and look longer along z, by up to this much.
+_NATURAL_ELONGATION = 1.45
+
+
+def apparent_radii(image: np.ndarray, black: float, white: float) -> np.ndarray:
+    """(3,) radius of a typical nucleus along each axis, in voxels.
+
+    It is set by the scale at which lines along that axis respond most to a Mexican hat.
+    """
+    return np.array([_apparent_radius(np.moveaxis(image, a, 2), black, white) for a in range(3)])
+
+
+def guess_voxel_size(radii: np.ndarray) -> np.ndarray:
+    """Cubes, unless nuclei are so flat along one axis that its slices must lie further apart."""
+    size = np.ones(3)
+    flattest, middle, longest = np.argsort(radii)
+    if radii[middle] > _NATURAL_ELONGATION * radii[flattest]:
+        size[flattest] = np.sqrt(radii[middle] * radii[longest]) / radii[flattest]
+    return size
+
+
+def _apparent_radius(lines: np.ndarray, black: float, white: float) -> float:
+    step = max(1, round(np.sqrt(lines.size / _SAMPLED_VOXELS)))
+    # Nearby lines share their nuclei but not their noise, which drops out of the cross spectrum.
+    shift = 2 if lines.shape[1] > 2 else 1
+    first, second = (
+        fft.dct(((part.clip(max=white) - black) / (white - black)).astype(np.float32))
+        for part in (lines[:-1:step, :-shift:step], lines[1::step, shift::step])
+    )
+    power = np.einsum("ijk,ijk->k", first, second)
+    phase = np.outer(_SCALES, np.linspace(0, np.pi, len(power), endpoint=False)) ** 2
+    response = (phase**2 * np.exp(-phase)) @ power / _SCALES**1.5
+    return _RADIUS_PER_SCALE * float(_SCALES[response.argmax()])
