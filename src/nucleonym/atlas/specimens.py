@@ -11,8 +11,10 @@ from nucleonym.atlas.shapes import measured_shapes
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
-_WRONG_SPECIMEN = 2.2  # times the usual specimen's scatter
+_WRONG_SPECIMEN = 1.6  # times the usual specimen's scatter
 _WRONG_LABEL = 5.0  # times the name's usual scatter
+_LEAST_SCATTER = 0.2  # spacings; however alike specimens are, so little is no sign of an error
+_PRIOR_SPECIMENS = 5
 
 
 def name_key(name: str) -> str:
@@ -52,19 +54,41 @@ def tabulate(specimens: Sequence[Nuclei], names: Sequence[str]) -> tuple[np.ndar
 
 def local_scatter(aligned: np.ndarray, typical: np.ndarray) -> np.ndarray:
     """(specimens, n) how far each nucleus is from where its neighbours put it, in spacings."""
-    neighbours = KDTree(typical).query(typical, min(9, len(typical)))[1][:, 1:]
-    displacements = np.ma.masked_invalid(aligned - typical)
-    local = [d - np.ma.median(d[neighbours], axis=1).filled(0) for d in displacements]
-    return np.linalg.norm(np.ma.stack(local).filled(np.nan), axis=2) / spacing(typical)
+    displacements = aligned - typical
+    neighbours = _nearest(typical)[:, 1:]
+    local = [d - np.nan_to_num(_median(d[neighbours], axis=1)) for d in displacements]
+    return np.linalg.norm(local, axis=2) / spacing(typical)
+
+
+def usual_scatter(scatter: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """(n,) the scatter to expect of each name, leaning on its neighbours' while it is rare."""
+    own = np.nan_to_num(_median(scatter, axis=0))
+    others = np.maximum(np.isfinite(scatter).sum(axis=0) - 1, 0)
+    nearby = np.quantile(own[_nearest(typical)], 0.7, axis=1)
+    blend = (others * own + _PRIOR_SPECIMENS * nearby) / (others + _PRIOR_SPECIMENS)
+    return np.maximum(blend, _LEAST_SCATTER)
 
 
 def wrong_specimens(scatter: np.ndarray) -> np.ndarray:
     """Which specimens disagree with the rest as a whole."""
-    overall = np.nanquantile(scatter, 0.75, axis=1)
-    return overall > max(_WRONG_SPECIMEN * np.median(overall), 1.0)
+    overall = _median(scatter, axis=1)
+    return overall > _WRONG_SPECIMEN * max(np.median(overall), 2 * _LEAST_SCATTER)
 
 
 def wrong_labels(scatter: np.ndarray) -> np.ndarray:
     """(specimens, n) which nuclei lie much further out than their name ever does."""
-    usual = np.ma.median(np.ma.masked_invalid(scatter), axis=0).filled(0)
+    usual = np.nan_to_num(_median(scatter, axis=0))
     return scatter > np.maximum(_WRONG_LABEL * np.maximum(usual, np.median(usual)), 1.5)
+
+
+def _nearest(points: np.ndarray) -> np.ndarray:
+    """Each point and its eight nearest neighbours."""
+    return KDTree(points).query(points, min(9, len(points)))[1]
+
+
+def _median(values: np.ndarray, axis: int) -> np.ndarray:
+    """`np.nanmedian`, several times faster, and silent where there are no values."""
+    ordered = np.sort(values, axis=axis)
+    count = np.isfinite(ordered).sum(axis=axis, keepdims=True)
+    low, high = (np.take_along_axis(ordered, i, axis) for i in ((count - 1) // 2, count // 2))
+    return ((low + high) / 2).squeeze(axis)

@@ -1,20 +1,14 @@
 """Simulated stacks of L1 larvae, as crowded and as noisy as real ones."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nucleonym import atlas as atlases
+from nucleonym.atlas import Atlas
 from nucleonym.nuclei import Nuclei
 from nucleonym.simulation.worm_anatomy import ellipsoids, looks_of, pushed_apart
 from nucleonym.simulation.worm_optics import photograph, random_field
-
-if TYPE_CHECKING:
-    from nucleonym.atlas import Atlas
 
 _MICROMETRES_PER_VOXEL = 0.12
 _MARGIN = np.array([24, 18, 40])
@@ -65,8 +59,8 @@ def simulate_worm(
     """
     rng = np.random.default_rng(seed)
     if nuclei is None:
-        atlas = atlas or atlases.Atlas.builtin()
-        nuclei = Nuclei.at(pushed_apart(atlas.sample(rng)), names=atlas.names)
+        atlas = atlas or Atlas.builtin()
+        nuclei = Nuclei.at(pushed_apart(atlas.sample(rng), rng), names=atlas.names)
     radii, axes = ellipsoids(nuclei, rng)
     truth = Nuclei.at(
         (nuclei.physical - nuclei.physical.min(axis=0) + _MARGIN) * scale,

@@ -9,7 +9,7 @@ from nucleonym.atlas.cell_classes import cell_class
 from nucleonym.nuclei import Nuclei
 
 _USUAL_SPACING = 14.6
-_CLOSEST = 11.5
+_ROOM = 5.5, 8.0  # the range of each nucleus's half of the distance to one that it touches
 
 
 class Look(NamedTuple):
@@ -41,13 +41,14 @@ def looks_of(nuclei: Nuclei) -> list[Look]:
     return [_LOOKS.get(cell_class(name), _COMPACT) for name in nuclei.names]
 
 
-def pushed_apart(centres: np.ndarray) -> np.ndarray:
+def pushed_apart(centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Centres moved so that nuclei have room, which a draw from a Gaussian does not give them."""
-    centres = centres.copy()
+    centres, room = centres.copy(), rng.uniform(*_ROOM, (len(centres), 1))
     for _ in range(10):
-        first, second = KDTree(centres).query_pairs(_CLOSEST, output_type="ndarray").T
+        first, second = KDTree(centres).query_pairs(2 * room.max(), output_type="ndarray").T
         offsets = centres[first] - centres[second]
-        pushes = offsets * (_CLOSEST / np.linalg.norm(offsets, axis=1, keepdims=True) - 1) / 2
+        needed = (room[first] + room[second]) / np.linalg.norm(offsets, axis=1, keepdims=True)
+        pushes = offsets * np.maximum(needed - 1, 0) / 2
         np.add.at(centres, first, pushes)
         np.add.at(centres, second, -pushes)
     return centres

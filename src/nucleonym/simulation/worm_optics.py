@@ -15,7 +15,7 @@ _NOISE_GRAIN = np.full(3, 0.66)
 
 
 def photograph(stain: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
-    """The uint8 image of a float32 volume of stain, with `scale` times the usual voxels per axis."""
+    """The uint8 image of a float32 volume of stain; `scale` is 1 at full size."""
     light = blurred(stain, _FOCUS * scale)
     light *= 1 - _HAZE_SHARE
     _add_haze(light, stain, scale)
