@@ -1,4 +1,6 @@
+from . import detection as detection
 from . import matching as matching
+from . import naming as naming
 from .atlas import Atlas as Atlas
 from .errors import InputError as InputError
 from .errors import PoorFitError as PoorFitError

@@ -58,6 +58,11 @@ class Field:
         starts, columns, blocks = self.precision
         return blocks[columns == np.repeat(np.arange(len(self.parents)), np.diff(starts))]
 
+    @cached_property
+    def own_covariances(self) -> np.ndarray:
+        """(n, 3, 3) the inverses of `own_precisions`."""
+        return np.linalg.inv(self.own_precisions)
+
     def strongest_pairs(self, per_nucleus: int) -> tuple[np.ndarray, np.ndarray]:
         """The (pairs, 2) most strongly coupled nuclei, and their blocks of the precision."""
         pairs, blocks = self._pairs_by_strength

@@ -47,7 +47,7 @@ class Annotation:
     @property
     def missing(self) -> tuple[str, ...]:
         """Names that no nucleus got, other than those marked as absent."""
-        accounted = self.absent.union(self.nuclei.names)
+        accounted = self.absent.union(self.nuclei.names, self.atlas.info.inpainted)
         return tuple(name for name in self.atlas.names if name not in accounted)
 
     @property

@@ -1,0 +1,85 @@
+"""From sampled matchings to one name for each nucleus, its probability and its alternatives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from nucleonym.matching import Problem, solve
+from nucleonym.naming.annotation import ALTERNATIVES
+from nucleonym.naming.field_fit import FieldFit
+
+_SAME_PLACE = 0.45  # spacings within which two hypotheses count as one answer
+_WORTH_SHOWING = 1e-4
+_LOYALTY = 0.25  # to previous names, so that an edit does not flip toss-ups far away
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """How probable it is that each of N names belongs to each of its candidate rows."""
+
+    fit: FieldFit
+    candidates: np.ndarray
+    """(N, width) rows, padded with -1."""
+    probabilities: np.ndarray
+    """(N, width + 1) the last column is for no row."""
+
+    @cached_property
+    def pooled(self) -> sparse.csr_array:
+        """(N, n) probability that a name belongs to a row, or to a near copy of it."""
+        target, points = self.fit.target, self.fit.points
+        names, slots = np.nonzero(self.candidates >= 0)
+        shape = (len(self.candidates), len(points))
+        own = (self.probabilities[names, slots], (names, self.candidates[names, slots]))
+        copies = target.rivals.tocoo(copy=True)
+        apart = np.linalg.norm(points[copies.row] - points[copies.col], axis=1)
+        copies.data = 1.0 * (apart < _SAME_PLACE * target.atlas.spacing)
+        return sparse.csr_array(own, shape) @ copies.tocsr()
+
+    def best_matches(self, previous: np.ndarray | None) -> np.ndarray:
+        """(N,) the matching with the most right names in expectation."""
+        target, rows = self.fit.target, self.candidates
+        names = np.broadcast_to(np.arange(len(rows))[:, None], rows.shape)
+        pooled = self.pooled[names.ravel(), rows.clip(0).ravel()].reshape(rows.shape)
+        gains = 0.8 * pooled + 0.2 * self.probabilities[:, :-1] - self.probabilities[:, -1:] / 2
+        if previous is not None:
+            gains += _LOYALTY * (rows == previous[:, None])
+        problem = Problem.from_blocks(
+            rows, -gains, [], [], required=target.pins >= 0, exclusive=target.conflicts
+        )
+        return solve(problem, start=self.fit.matches, effort=3).matches.astype(np.int64)
+
+    def of_rows(self, rows: np.ndarray, matches: np.ndarray) -> dict[str, np.ndarray]:
+        """Names, confidence and alternatives of these rows, under this matching."""
+        atlas, nuclei = self.fit.target.atlas, self.fit.target.nuclei
+        names = np.array([*atlas.names, ""], object)
+        names[[atlas.index(placeholder) for placeholder in atlas.info.inpainted]] = ""
+        given = np.full(len(nuclei), -1)
+        given[matches[matches >= 0]] = np.flatnonzero(matches >= 0)
+        given = np.where(names[given] == "", -1, given)[rows]
+
+        table = self.pooled[:, rows].tocoo()
+        real = names[table.row] != ""
+        name, row, probability = table.row[real], table.col[real], table.data[real]
+        totals = np.bincount(row, probability, len(rows))
+        probability = probability / np.maximum(totals, 1)[row]
+        own = name == given[row]
+        confidence = np.where(
+            given >= 0, np.bincount(row, probability * own, len(rows)), 1 - totals
+        )
+
+        shown = np.flatnonzero(~own & (probability >= _WORTH_SHOWING))
+        shown = shown[np.lexsort((-probability[shown], row[shown]))]
+        rank = np.arange(len(shown)) - np.searchsorted(row[shown], row[shown])
+        shown, rank = shown[rank < ALTERNATIVES], rank[rank < ALTERNATIVES]
+        alternatives = np.full((len(rows), ALTERNATIVES), "", object)
+        chances = np.zeros(alternatives.shape)
+        alternatives[row[shown], rank] = names[name[shown]]
+        chances[row[shown], rank] = probability[shown]
+        return {
+            "names": names[given],
+            "confidence": np.where(nuclei.pinned[rows], 1.0, confidence.clip(0, 1)),
+            "alternatives": alternatives,
+            "alternative_probabilities": chances,
+        }

@@ -1,0 +1,62 @@
+"""Joint segmentation and naming: the atlas chooses among overlapping hypotheses."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nucleonym import detection
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import transform
+from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.pipeline import decide, fit_atlas, run_loop, to_annotation
+from nucleonym.naming.settings import NamingSettings
+from nucleonym.naming.target import Target
+from nucleonym.nuclei import Nuclei
+from nucleonym.progress import Listener, Progress, portion
+
+_SURPRISING = 12.0  # squared Mahalanobis distance past which a name gets a second look
+
+
+def hypothesis_target(hypotheses: Nuclei, atlas: Atlas) -> Target:
+    """Hypotheses with their conflicts and their support in the image."""
+    return Target(
+        hypotheses,
+        atlas,
+        conflicts=detection.conflicts(hypotheses),
+        probabilities=detection.probabilities(hypotheses),
+        likely=detection.thin(hypotheses),
+    )
+
+
+def choose_and_name(
+    hypotheses: Nuclei,
+    evidence: "detection.Evidence | None",
+    atlas: Atlas,
+    settings: NamingSettings,
+    listener: Listener,
+) -> Annotation:
+    """The named hypotheses, then the convincing ones that got no name, numbered from 1."""
+    target = hypothesis_target(hypotheses, atlas)
+    fit, history = fit_atlas(target, settings, portion(listener, 0, 0.5))
+    if evidence is not None and isinstance(fit, FieldFit):
+        fit, more = run_loop(_looked_again(fit, evidence), 1, portion(listener, 0.5, 0.6))
+        history += more
+    listener(Progress("Weighing the alternatives", 0.6))
+    beliefs, matches = decide(fit)
+    named = matches[matches >= 0]
+    unnamed = np.setdiff1d(detection.thin(fit.target.nuclei, taken=named), named)
+    rows = np.concatenate([named, unnamed])
+    annotation = to_annotation(beliefs, matches, rows, settings, history)
+    return replace(annotation, nuclei=annotation.nuclei.replace(ids=np.arange(1, len(rows) + 1)))
+
+
+def _looked_again(fit: FieldFit, evidence: "detection.Evidence") -> FieldFit:
+    """The fit with new hypotheses where the atlas expects a nucleus and has none."""
+    target = fit.target
+    wanted = fit.expected[fit.surprises > _SURPRISING]
+    if not len(wanted):
+        return fit
+    centres = transform(np.linalg.inv(fit.to_atlas), wanted) / target.nuclei.voxel_size
+    hypotheses = target.nuclei.extended(detection.look_near(evidence, centres))
+    return replace(fit, target=hypothesis_target(hypotheses, target.atlas))

@@ -1,0 +1,50 @@
+"""Active graph matching: the best matching for the model, then the best model for the matching."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nucleonym.matching import Problem, solve
+from nucleonym.naming.costs import build_problem
+from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.paper_fit import PaperFit
+from nucleonym.naming.pose import find_poses
+from nucleonym.naming.settings import Method
+from nucleonym.naming.target import Target
+from nucleonym.progress import Iteration
+
+Fit = FieldFit | PaperFit
+
+_CLEAR_LEAD = 0.03  # share of a pose's cost by which it beats its mirror image beyond doubt
+
+
+def first_fit(target: Target, method: Method) -> Fit:
+    """The method's model, laid on the target in the better hand, before any matching."""
+    best, mirrored = find_poses(target.landmarks, target.atlas)
+    if mirrored.cost - best.cost > _CLEAR_LEAD * abs(best.cost):
+        return _in_pose(target, best.to_atlas, method)
+    fits = [_in_pose(target, pose.to_atlas, method) for pose in (best, mirrored)]
+    return min(fits, key=lambda fit: next(iterate(fit, 1))[1].energy)
+
+
+def iterate(fit: Fit, turns: int) -> Iterator[tuple[Fit, Iteration]]:
+    """Match and refit in turn, yielding the new model and a record each time."""
+    for turn in range(turns):
+        solution = solve(problem_of(fit), start=fit.matches, effort=fit.effort)
+        matches = solution.matches.astype(np.int64)
+        positions = np.where(matches[:, None] >= 0, fit.target.nuclei.centres[matches], np.nan)
+        constant = fit.terms.constant
+        fit = fit.refitted(matches, turn)
+        yield fit, Iteration(solution.energy + constant, solution.bound + constant, positions)
+
+
+def problem_of(fit: Fit) -> Problem:
+    """The matching problem of the next turn."""
+    return build_problem(fit.terms, fit.target, fit.matches)
+
+
+def _in_pose(target: Target, to_atlas: np.ndarray, method: Method) -> Fit:
+    if method == "auto":
+        return FieldFit.from_pose(target, to_atlas)
+    unmatched = np.full(len(target.atlas.names), -1)
+    return PaperFit(target, to_atlas, unmatched, hungarian=method == "paper-hungarian")

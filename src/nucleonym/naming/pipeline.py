@@ -1,0 +1,73 @@
+"""The steps from a target to an `Annotation`, shared by every kind of input."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nucleonym.atlas.alignment import transform
+from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.confidence import Beliefs
+from nucleonym.naming.diagnosis import check_fit, check_landmarks
+from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.loop import Fit, first_fit, iterate
+from nucleonym.naming.sampling import sample
+from nucleonym.naming.settings import NamingSettings
+from nucleonym.naming.target import Target
+from nucleonym.progress import Iteration, Listener, Progress
+
+History = tuple[Iteration, ...]
+
+
+def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> tuple[Fit, History]:
+    """Find the pose and run the loop."""
+    check_landmarks(target.landmarks, target.atlas)
+    listener(Progress("Finding the body axes", 0.0))
+    fit = first_fit(target, settings.method)
+    fit, history = run_loop(fit, fit.turns, listener)
+    if isinstance(fit, FieldFit):
+        check_fit(fit)
+    return fit, history
+
+
+def run_loop(fit: Fit, turns: int, listener: Listener) -> tuple[Fit, History]:
+    """Iterate, telling the listener of each turn."""
+    history: History = ()
+    for fit, record in iterate(fit, turns):  # noqa: B020
+        history += (record,)
+        listener(Progress("Matching the atlas", len(history) / turns, record))
+    return fit, history
+
+
+def decide(fit: Fit, previous: np.ndarray | None = None) -> tuple[Beliefs, np.ndarray]:
+    """The beliefs, and the final matching. The paper's variants keep the matching they found."""
+    if isinstance(fit, FieldFit):
+        beliefs = Beliefs(fit, *sample(fit))
+        return beliefs, beliefs.best_matches(previous)
+    field_fit = FieldFit.from_matches(fit.target, fit.matches)
+    return Beliefs(field_fit, *sample(field_fit)), fit.matches
+
+
+def to_annotation(
+    beliefs: Beliefs,
+    matches: np.ndarray,
+    rows: np.ndarray,
+    settings: NamingSettings,
+    history: History,
+) -> Annotation:
+    """The annotation of these rows of the target."""
+    fit, target = beliefs.fit.refitted(matches, 0), beliefs.fit.target
+    columns = beliefs.of_rows(rows, matches)
+    to_input = np.diag([*1 / target.nuclei.voxel_size, 1]) @ np.linalg.inv(fit.to_atlas)
+    return Annotation(
+        nuclei=replace(target.nuclei.take(rows), names=columns["names"]),
+        confidence=columns["confidence"],
+        alternatives=columns["alternatives"],
+        alternative_probabilities=columns["alternative_probabilities"],
+        expected=transform(to_input, fit.expected),
+        affine=to_input,
+        misfit=fit.misfit,
+        atlas=target.atlas,
+        settings=settings,
+        absent=target.absent,
+        history=history,
+    )

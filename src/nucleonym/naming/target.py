@@ -1,0 +1,90 @@
+"""What an atlas is matched to: nuclei or overlapping hypotheses, and what the user has fixed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.shapes import measured_shapes
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """n nuclei to be named from an atlas of N names."""
+
+    nuclei: Nuclei
+    atlas: Atlas
+    absent: frozenset[str] = frozenset()
+    conflicts: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
+    """(pairs, 2) hypotheses that claim the same nucleus."""
+    probabilities: np.ndarray | None = None
+    """(n,) that each hypothesis is a nucleus; None when these are nuclei already."""
+    likely: np.ndarray | None = None
+    """Rows of the hypotheses that detection alone would keep."""
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(n, 3) physical centres."""
+        return self.nuclei.physical
+
+    @cached_property
+    def landmarks(self) -> np.ndarray:
+        """Physical centres, one per nucleus, to find the pose from."""
+        return self.points if self.likely is None else self.points[self.likely]
+
+    @cached_property
+    def pins(self) -> np.ndarray:
+        """(N,) the row that each name is pinned to, or -1."""
+        return self.matches_of(np.flatnonzero(self.nuclei.pinned))
+
+    @cached_property
+    def open_rows(self) -> np.ndarray:
+        """Rows that any name may take."""
+        return np.flatnonzero(~self.nuclei.pinned)
+
+    @cached_property
+    def open_names(self) -> np.ndarray:
+        """(N,) whether each name is neither pinned nor absent."""
+        free = self.pins < 0
+        free[[self.atlas.index(name) for name in self.absent]] = False
+        return free
+
+    @cached_property
+    def rivals(self) -> sparse.csr_array:
+        """(n, n) which hypotheses exclude each other, each itself included."""
+        count = len(self.nuclei)
+        pairs = sparse.coo_array((np.ones(len(self.conflicts)), self.conflicts.T), (count, count))
+        return (pairs + pairs.T + sparse.eye_array(count)).tocsr()
+
+    @cached_property
+    def shapes(self) -> np.ndarray:
+        """(n, 3) log semi-axes, scaled as a whole to the atlas's; NaN where unknown."""
+        shapes = measured_shapes(self.nuclei)
+        sizes = (shapes if self.likely is None else shapes[self.likely]).mean(axis=1)
+        expected = np.log(self.atlas.radii).mean(axis=1)
+        if np.isnan(sizes).all() or np.isnan(expected).all():
+            return np.full_like(shapes, np.nan)
+        return shapes + np.nanmedian(expected) - np.nanmedian(sizes)
+
+    def matches_of(self, rows: Iterable[int]) -> np.ndarray:
+        """(N,) for each name, the one of these rows that bears it, or -1."""
+        matches = np.full(len(self.atlas.names), -1)
+        for row in rows:
+            if not (name := self.nuclei.names[row]):
+                continue
+            where = f"Row {row} (id {self.nuclei.ids[row]})"
+            try:
+                index = self.atlas.index(name)
+            except InputError:
+                raise InputError(f"{where} is named {name!r}, which is not in the atlas.") from None
+            if matches[index] >= 0:
+                raise InputError(f"{where} is named {name!r}, and so is row {matches[index]}.")
+            matches[index] = row
+        return matches
