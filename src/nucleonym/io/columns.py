@@ -1,0 +1,150 @@
+"""Which column of a table holds what."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nucleonym.errors import InputError
+from nucleonym.io.sheet import NUMBER
+from nucleonym.io.stack import microns_per
+
+HEADER_SEARCH_ROWS = 100
+RADII = ("radius_1", "radius_2", "radius_3")
+APO_WIDTH = 18
+VANO_WIDTH = 12
+VAA3D_COLUMNS = {"id": 0, "name": 2, "comment": 3, "z": 4, "x": 5, "y": 6, "volume": 10}
+
+_PREFIXES = ("centroid", "centre", "center", "position", "pos", "coord", "coordinate", "location")
+# Titles in lower case, without spaces or punctuation. Of several in one table the earliest counts.
+_TITLES = {
+    **{
+        axis: [
+            axis,
+            *(prefix + axis for prefix in _PREFIXES),
+            *(axis + suffix for suffix in _PREFIXES),
+            f"c{axis}",  # 3D ImageJ Suite
+            f"locationcenter{axis}",  # CellProfiler
+            f"{axis}m",
+            f"centroid{number}",  # scikit-image
+            *(["slice", "plane"] if axis == "z" else []),  # Fiji
+        ]
+        for number, axis in enumerate("zyx")
+    },
+    "name": ["name", "names", "cellname", "nucleusname", "cell", "neuron", "identity"],
+    "id": ["id", "labelid", "nucleusid", "cellid", "objectid", "no", "n", "nb", "index"],
+    "label": ["label", "labels"],
+    "pinned": ["pinned", "pin"],
+    "comment": ["comment", "comments"],
+    "volume": ["volume", "vol", "volsize", "rgnsize", "nbofobjvoxels"],
+    "radius": ["radius"],
+    **{role: [f"radius{k + 1}", f"radius{'abc'[k]}"] for k, role in enumerate(RADII)},
+    **{f"radius_{axis}": [f"radius{axis}", f"r{axis}"] for axis in "zyx"},
+}
+_ROLES = {title: (role, rank) for role in _TITLES for rank, title in enumerate(_TITLES[role])}
+_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$|[ _/]([uµμnm]m\^?[3³]?|microns?|px|pixels?|voxels?)$")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table's header and columns are."""
+
+    header: int | None
+    """The header's row; VANO tables have none."""
+    columns: dict[str, int]
+    """The column of each role that the table has, such as "z", "name" or "volume"."""
+    vaa3d: bool = False
+    units: dict[str, float | None] = field(default_factory=dict)
+    """Microns per unit for the roles whose title names a unit of length."""
+    first_z: int = 0
+    """What the table calls the first slice."""
+    constant: tuple[int, ...] = ()
+    """Columns of further axes, such as time, along which one specimen does not extend."""
+
+    @property
+    def start(self) -> int:
+        """The first row that may hold a nucleus."""
+        return 0 if self.header is None else self.header + 1
+
+
+def find_layout(rows: Sequence[Sequence[str]], *, vaa3d: bool = False) -> Layout | None:
+    """The layout that the first rows show, if any. `vaa3d` says that the file's name claims it."""
+    for number, row in enumerate(rows[:HEADER_SEARCH_ROWS]):
+        if _is_vaa3d_row(row, vaa3d):
+            return Layout(None, VAA3D_COLUMNS, vaa3d=True)
+        if len(row) >= 3 and (layout := _layout_of(row, number)):
+            return layout
+    return None
+
+
+def missing_header(rows: Sequence[Sequence[str]]) -> InputError:
+    """Why no layout was found, as nearly as can be said."""
+    for number, row in enumerate(rows[:HEADER_SEARCH_ROWS]):
+        titles = {title_of(cell) for cell in row}
+        axes = {_ROLES[title][0] for title in titles if title in _ROLES}
+        if len(absent := sorted({"z", "y", "x"} - axes)) == 1 or "axis1" in titles:
+            return InputError(
+                f"The header in row {number + 1} has no {absent[-1]} column. "
+                "Centres need z, y and x."
+            )
+    return InputError("No row names the columns z, y and x. Add a header, such as: name,z,y,x")
+
+
+def title_of(cell: str) -> str:
+    """A column's title without its case, punctuation and unit."""
+    return re.sub(r"[\W_]", "", _UNIT.sub("", cell.strip()[:80].lower()))
+
+
+def is_heading(cell: str) -> bool:
+    """Whether a cell is a title or a unit, as in a header that is repeated or has two rows."""
+    unit = cell.strip().strip("()[]").lower()
+    is_unit = unit.removesuffix("s") in ("px", "pixel", "voxel") or microns_per(unit) is not None
+    return is_unit or title_of(cell) in _ROLES or title_of(cell).startswith("axis")
+
+
+def _is_vaa3d_row(row: Sequence[str], claimed: bool) -> bool:
+    def numbers(*columns: int) -> bool:
+        return all(NUMBER.fullmatch(row[column]) for column in columns)
+
+    if claimed:
+        return len(row) >= 7 and numbers(0) and any(numbers(column) for column in (4, 5, 6))
+    return (
+        len(row) in (VANO_WIDTH, APO_WIDTH)
+        and numbers(0, *range(4, VANO_WIDTH))
+        and not (numbers(2) and numbers(3))
+    )
+
+
+def _layout_of(row: Sequence[str], number: int) -> Layout | None:
+    titles = [title_of(cell) for cell in row]
+    found = sorted((*_ROLES[title], i) for i, title in enumerate(titles) if title in _ROLES)
+    columns = {role: column for role, _, column in reversed(found)}
+    axes = sorted((title, i) for i, title in enumerate(titles) if re.fullmatch(r"axis\d", title))
+    if len(axes) >= 3:  # napari
+        if "shapetype" in titles:
+            raise InputError("The table holds napari shapes, and points are needed.")
+        columns |= {axis: column for axis, (_, column) in zip("zyx", axes[-3:], strict=True)}
+    if not {"z", "y", "x"} <= columns.keys():
+        return None
+    for role in ("z", "y", "x", "name"):
+        if role in columns:
+            titled = [cell.strip().lower() for cell in row]
+            if titled.count(titled[columns[role]]) > 1:
+                raise InputError(
+                    f'The header in row {number + 1} has "{row[columns[role]].strip()}" twice. '
+                    "Rename or remove one of those columns."
+                )
+    vaa3d = row[0].startswith("#") and VAA3D_COLUMNS.items() <= columns.items()
+    units = {role: _unit_of(row[column]) for role, column in columns.items()}
+    return Layout(
+        number,
+        columns,
+        vaa3d,
+        units,
+        first_z=int(titles[columns["z"]] == "slice"),
+        constant=tuple(column for _, column in axes[:-3]),
+    )
+
+
+def _unit_of(cell: str) -> float | None:
+    match = _UNIT.search(cell.strip()[:80].lower())
+    return microns_per((match[1] or match[2] or "").rstrip("^3³")) if match else None

@@ -1,0 +1,41 @@
+"""Tables of results, as pandas holds them."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from nucleonym.files import PathLike
+from nucleonym.io.guards import parsing, reading
+from nucleonym.io.sheet import unescape, write_rows
+
+
+def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+    """Write a table's columns, without its index, so that spreadsheets run none of its text.
+
+    A file named .tsv gets tabs.
+    """
+    columns = [
+        ["" if absent else str(value) for value, absent in zip(c.array, c.isna(), strict=True)]
+        for _, c in frame.items()
+    ]
+    write_rows([list(map(str, frame.columns)), *zip(*columns, strict=True)], path, _separator(path))
+
+
+def read_csv(path: PathLike, *, text: tuple[str, ...] = ("name",)) -> pd.DataFrame:
+    """Read what `write_csv` wrote. The columns in `text` stay text, even NA, 1E5 or ""."""
+    with reading(path) as file, parsing("a CSV table"):
+        frame = pd.read_csv(
+            file,
+            sep=_separator(file),
+            converters=dict.fromkeys(text, str),
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+        )
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        frame[name] = frame[name].fillna("").map(lambda cell: unescape(str(cell)))
+    return frame.rename(columns=unescape)
+
+
+def _separator(path: PathLike) -> str:
+    return "\t" if Path(path).suffix.lower() == ".tsv" else ","

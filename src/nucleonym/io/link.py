@@ -1,0 +1,63 @@
+"""VANO's .ano link files, which name the image, masks and table of one worm."""
+
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike
+from nucleonym.io.guards import reading
+from nucleonym.io.sheet import read_text
+
+_PARTS = {
+    **dict.fromkeys(["GRAYIMG", "RAWIMG"], "image"),
+    **dict.fromkeys(["MASKIMG", "LABELIMG"], "masks"),
+    **dict.fromkeys(["ANOFILE", "APOFILE"], "table"),
+}
+
+
+@dataclass(frozen=True)
+class Link:
+    """The files that a link file names, whether or not they exist."""
+
+    image: Path | None = None
+    masks: Path | None = None
+    table: Path | None = None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(file for file in (self.image, self.masks, self.table) if file)
+
+    def required_table(self) -> Path:
+        if self.table is None:
+            raise InputError("It names no table of nuclei (ANOFILE).")
+        return self.table
+
+
+def read_link(path: PathLike) -> Link:
+    """Read a .ano link file."""
+    with reading(path) as file:
+        parts: dict[str, Path] = {}
+        for line in read_text(file).splitlines():
+            key, _, value = (text.strip() for text in line.partition("="))
+            if value and (part := _PARTS.get(key.upper())):
+                found = _located(value.strip('"'), file.parent)
+                if parts.setdefault(part, found) != found:
+                    raise InputError(f"It has {key} twice, and can stand for only one specimen.")
+        if not parts:
+            raise InputError(
+                "It is not a VANO link file: no line names GRAYIMG, MASKIMG or ANOFILE."
+            )
+        return Link(**parts)
+
+
+def linked_files(path: PathLike) -> tuple[Path, ...]:
+    """The files that a .ano link file names."""
+    return read_link(path).files
+
+
+def _located(written: str, folder: Path) -> Path:
+    """Links outlive moves between computers, so a file beside the link beats a full path."""
+    path = PureWindowsPath(written)  # splits on both kinds of slash
+    beside, given = folder / path.name, folder / path.as_posix()
+    places = (beside, given) if path.anchor else (given, beside)
+    return next((place for place in places if place.exists()), beside)

@@ -1,0 +1,52 @@
+"""CZI, ND2, LIF and OME-Zarr, through the optional bioio."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nucleonym.errors import InputError
+from nucleonym.io.guards import check_image_size, parsing
+from nucleonym.io.stack import MICRONS, Header, calibration, resolve_axes
+
+PLUGINS = {".czi": "bioio_czi", ".lif": "bioio_lif", ".nd2": "bioio_nd2", ".zarr": "bioio_ome_zarr"}
+
+
+class MicroscopeImages:
+    """The scenes of a `bioio.BioImage`."""
+
+    def __init__(self, image: Any) -> None:
+        self._image = image
+        self.names = tuple(map(str, image.scenes))
+
+    def header(self, scene: int) -> Header:
+        image = self._image
+        image.set_scene(scene)
+        check_image_size(image.shape, image.dtype)
+        return Header(
+            image.shape,
+            resolve_axes(image.shape, image.dims.order),
+            *calibration(image.physical_pixel_sizes, [MICRONS] * 3),
+            tuple(map(str, image.channel_names)),
+        )
+
+    def voxels(self, scene: int) -> np.ndarray:
+        self._image.set_scene(scene)
+        return self._image.data
+
+
+@contextmanager
+def open_microscope_file(file: Path) -> Iterator[MicroscopeImages]:
+    suffix = file.suffix.lower()
+    try:
+        bioio, plugin = map(importlib.import_module, ["bioio", PLUGINS[suffix]])
+    except ImportError as error:
+        raise InputError(
+            f"Reading {suffix} files needs bioio and {PLUGINS[suffix].replace('_', '-')}. "
+            'Install them with: pip install "nucleonym[formats]"'
+        ) from error
+    with parsing(f"a {suffix} file"):
+        yield MicroscopeImages(bioio.BioImage(file.absolute(), reader=plugin.Reader))

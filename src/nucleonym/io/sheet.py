@@ -1,0 +1,99 @@
+"""Rows of text cells, and how delimited files hold them."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike, atomic_path
+from nucleonym.io.guards import MAX_CELLS, MAX_ROWS, check_table_bytes
+
+NUMBER = re.compile(r" *[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)? *")
+_FORMULA = re.compile(r"""['"\s]*[-=+@]|'*[\t\r]""")
+# Spreadsheets split on whichever of these their settings name, not only on the file's own.
+_NEEDS_QUOTES = re.compile('[,;\t|"\r\n]')
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Every cell of a table as its file has it, titles and empty rows included."""
+
+    rows: list[list[str]]
+    separator: str = ","
+    newline: str = "\n"
+    workbook: bytes | None = None
+    """The .xlsx file that the rows came from."""
+    title: str = "nuclei"
+    """Their sheet in that file."""
+
+
+def read_text(file: Path) -> str:
+    check_table_bytes(file.stat().st_size)
+    try:
+        return file.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f'Line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+        ) from error
+
+
+def split_rows(text: str, separator: str, count: int = MAX_ROWS + 1) -> list[list[str]]:
+    """The cells of the first `count` rows."""
+    if separator == " ":  # any run of spaces, with none before the first cell
+        text = re.sub(r"(?m)^ +| +(?=\r?$)", "", re.sub(" +", " ", text))
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    try:
+        return limited(itertools.islice(reader, count))
+    except csv.Error as error:
+        raise InputError(
+            f"Line {reader.line_num} cannot be read ({error}). Is a quote left open?"
+        ) from error
+
+
+def limited(rows: Iterable[list[str]]) -> list[list[str]]:
+    """The rows, or an InputError as soon as there are too many."""
+    taken, cells = [], 0
+    for row in rows:
+        taken.append(row)
+        cells += len(row)
+        if len(taken) > MAX_ROWS or cells > MAX_CELLS:
+            raise InputError(
+                f"The table is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
+            )
+    return taken
+
+
+def escape(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + text if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+
+
+def unescape(cell: str) -> str:
+    """Undo `escape` exactly."""
+    return cell[1:] if cell.startswith("'") and escape(cell[1:]) == cell else cell
+
+
+def write_rows(
+    rows: Iterable[Sequence[str]], path: PathLike, separator: str = ",", newline: str = "\n"
+) -> None:
+    """Write delimited text that spreadsheets open without running or splitting any cell."""
+
+    def quoted(text: str) -> str:
+        cell = escape(text)
+        if separator in cell or (_NEEDS_QUOTES.search(cell) and not NUMBER.fullmatch(cell)):
+            return '"' + cell.replace('"', '""') + '"'
+        return cell
+
+    text = "".join(separator.join(map(quoted, row)) + newline for row in rows)
+    # Excel needs the byte-order mark to see UTF-8; plain ASCII is spared it.
+    write_text(text if text.isascii() else "\ufeff" + text, path)
+
+
+def write_text(text: str, path: PathLike) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")

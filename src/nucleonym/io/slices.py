@@ -1,0 +1,116 @@
+"""A folder with one file for each slice."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from nucleonym.errors import InputError
+from nucleonym.io.guards import MAX_PLANES, check_image_size, parsing, reading, shape_text
+from nucleonym.io.stack import Header, resolve_axes
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
+_COUNTERS = {"c": "C", "ch": "C", "channel": "C", "w": "C", "t": "T", "time": "T"}
+
+
+class SliceFolder:
+    """The one stack in a folder, ordered by the numbers in the files' names."""
+
+    names = ("",)
+
+    def __init__(self, folder: Path) -> None:
+        files = slice_files(folder)
+        if not files:
+            raise InputError("The folder holds no TIFF, PNG, JPEG or BMP slices.")
+        if len(files) > MAX_PLANES:
+            raise InputError(f"The folder has more slices than the limit of {MAX_PLANES:,}.")
+        self._files, self._counts = _arranged(files)
+        self._first = _read_slice(self._files[0])
+
+    def header(self, scene: int) -> Header:
+        shape = (*self._counts.values(), *self._first.shape)
+        check_image_size(shape, self._first.dtype)
+        return Header(shape, resolve_axes(shape, [*self._counts, *"YXC"[: self._first.ndim]]))
+
+    def voxels(self, scene: int) -> np.ndarray:
+        first = self._first
+        voxels = np.empty((len(self._files), *first.shape), first.dtype)
+        for number, file in enumerate(self._files):
+            plane = _read_slice(file)
+            if (plane.shape, plane.dtype) != (first.shape, first.dtype):
+                raise InputError(
+                    f"The slices differ: {file.name} is {shape_text(plane.shape)} of "
+                    f"{plane.dtype}, and {self._files[0].name} is "
+                    f"{shape_text(first.shape)} of {first.dtype}."
+                )
+            voxels[number] = plane
+        return voxels
+
+
+def slice_files(folder: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in folder.iterdir()
+        if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".") and file.is_file()
+    )
+
+
+def is_one_plane(file: Path) -> bool:
+    """Whether an image file holds one grey or colour plane; reads only its header."""
+    if file.suffix.lower() not in TIFF_SUFFIXES:
+        return True
+    import tifffile
+
+    with parsing("a TIFF file"), tifffile.TiffFile(file) as tiff:
+        several = len(tiff.pages) > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1
+        return not several and tiff.pages.first.axes in ("YX", "YXS")
+
+
+def _arranged(files: list[Path]) -> tuple[list[Path], dict[str, int]]:
+    """The files in order, and the length of each axis that their names count."""
+    parts = [re.split(r"(\d+)", file.stem.lower()) for file in files]
+    words = parts[0][::2]
+    for file, pieces in zip(files, parts, strict=True):
+        if pieces[::2] != words:
+            raise InputError(
+                f"{files[0].name} and {file.name} do not look like slices of one stack, whose "
+                "names differ only in their numbers."
+            )
+    numbers = [tuple(map(int, pieces[1::2])) for pieces in parts]
+    counts: dict[str, int] = {}
+    for word, column in zip(words, zip(*numbers, strict=True), strict=False):
+        values = sorted(set(column))
+        if len(values) > 1:
+            axis = _COUNTERS.get(re.split("[^a-z]", word.rstrip("_- "))[-1], "Z")
+            if axis in counts:
+                raise InputError("Several numbers in the names change, so the order is unclear.")
+            if axis == "Z":
+                _check_no_gap(values)
+            counts[axis] = len(values)
+    if not len(files) == len(set(numbers)) == np.prod(list(counts.values())):
+        raise InputError("The folder must hold exactly one file for each slice and channel.")
+    return [file for _, file in sorted(zip(numbers, files, strict=True))], counts
+
+
+def _check_no_gap(numbers: list[int]) -> None:
+    steps = np.diff(numbers)
+    if steps.max() > steps.min():
+        raise InputError(f"The slice after number {numbers[steps.argmax()]} is missing.")
+
+
+def _read_slice(file: Path) -> np.ndarray:
+    with reading(file), parsing("an image"):
+        if not is_one_plane(file):
+            raise InputError("It is a whole stack, not a slice. Open the files one by one.")
+        if file.suffix.lower() in TIFF_SUFFIXES:
+            import tifffile
+
+            with tifffile.TiffFile(file) as tiff:
+                page = tiff.pages.first
+                check_image_size(page.shape, page.dtype)
+                return page.asarray()
+        from PIL import Image
+
+        with Image.open(file) as picture:
+            return np.asarray(picture)

@@ -1,0 +1,150 @@
+"""Reading tables of nuclei."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike
+from nucleonym.io.columns import HEADER_SEARCH_ROWS, Layout, find_layout, missing_header
+from nucleonym.io.guards import naming_file, reading
+from nucleonym.io.rows import Rows
+from nucleonym.io.sheet import Sheet, read_text, split_rows, unescape
+from nucleonym.nuclei import Nuclei, as_voxel_size
+
+VAA3D_TABLE_SUFFIXES = (".apo", ".ano.txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".apo")
+_SEPARATORS = ",;\t| "
+_HEAD_CHARACTERS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A file's nuclei, with all else that it holds, so that writing it again loses nothing."""
+
+    path: Path
+    nuclei: Nuclei
+    row_numbers: np.ndarray
+    """(n,) each nucleus's row in the file, counted from 1 as in a spreadsheet."""
+    rejected_ids: np.ndarray
+    """Ids of the rows that are not nuclei: rejected segments and midline markers."""
+    has_ids: bool
+    """Whether the ids are the file's own, and so can refer to masks."""
+    sheet: Sheet
+    layout: Layout
+    decimal_mark: str = "."
+
+    def check_names(self, known: Iterable[str] | None = None, *, pins_only: bool = False) -> None:
+        """Refuse a name that is used twice or, in any letter case, is not among `known`."""
+        allowed = None if known is None else {name.casefold() for name in known}
+        seen: dict[str, int] = {}
+        nuclei = self.nuclei
+        with naming_file(self.path):
+            for row, name, pinned in zip(
+                self.row_numbers, nuclei.names, nuclei.pinned, strict=True
+            ):
+                if not name or (pins_only and not pinned):
+                    continue
+                if allowed is not None and name.casefold() not in allowed:
+                    raise InputError(f'The name "{name}" in row {row} is not in the atlas.')
+                if (first := seen.setdefault(name.casefold(), row)) != row:
+                    raise InputError(f'The name "{name}" is used twice, in rows {first} and {row}.')
+
+    def check_places(self) -> None:
+        """Refuse two nuclei at one place.
+
+        Vaa3D tables are let off: they round centres to whole voxels, so two segments may share one.
+        """
+        if self.layout.vaa3d:
+            return
+        seen: dict[tuple[float, ...], int] = {}
+        for index, centre in enumerate(self.nuclei.centres.tolist()):
+            if (first := seen.setdefault(tuple(centre), index)) != index:
+                rows = " and ".join(
+                    f"{self.row_numbers[i]} ({self.nuclei.names[i] or 'unnamed'})"
+                    for i in (first, index)
+                )
+                with naming_file(self.path):
+                    raise InputError(f"The nuclei in rows {rows} are at the same place.")
+
+
+def read_nuclei(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Nuclei:
+    """Read the nuclei of a CSV, TSV, xlsx, .apo or VANO table, or of the one in a .ano link file.
+
+    A name that is used twice, and two nuclei at one place, are refused with their rows.
+    """
+    table = read_table(path, voxel_size=voxel_size)
+    table.check_names()
+    table.check_places()
+    return table.nuclei
+
+
+def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
+    """Read a table whole, with its other columns and rejected rows, for `write_table`."""
+    size = as_voxel_size(voxel_size)
+    with reading(path) as file:
+        if file.suffix.lower() == ".ano":
+            from nucleonym.io.link import read_link
+
+            return read_table(read_link(file).required_table(), voxel_size=size)
+        sheet, layout = _from_workbook(file) if file.suffix.lower() == ".xlsx" else _from_text(file)
+        rows = Rows(sheet, layout)
+        ids = rows.ids()
+        nuclei = Nuclei.at(
+            rows.centres,
+            ids=ids,
+            names=rows.names(),
+            pinned=rows.pinned(),
+            radii=rows.radii(size),
+            voxel_size=size,
+        )
+        numbers = np.array(rows.indices) + 1
+        has_ids = ids is not None
+        return Table(file, nuclei, numbers, rows.rejected_ids(), has_ids, sheet, layout, rows.mark)
+
+
+def detect_layout(text: str, file: Path) -> tuple[str, Layout]:
+    """The separator under which the start of a text shows a table of nuclei, and its layout."""
+    vaa3d = file.name.lower().endswith(VAA3D_TABLE_SUFFIXES)
+    head = text[:_HEAD_CHARACTERS]
+    tried = []
+    for separator in _SEPARATORS:
+        if separator in head:
+            rows = split_rows(head, separator, HEADER_SEARCH_ROWS)
+            if layout := find_layout(rows, vaa3d=vaa3d):
+                return separator, layout
+            tried.append(rows)
+    raise missing_header(max(tried, key=lambda rows: sum(map(len, rows)), default=[]))
+
+
+def _from_text(file: Path) -> tuple[Sheet, Layout]:
+    if file.suffix.lower() == ".xls":  # Fiji gives this name to text, which is read below
+        with file.open("rb") as stream:
+            if stream.read(4) == b"\xd0\xcf\x11\xe0":
+                raise InputError("Excel's old format cannot be read. Save it as .xlsx or CSV.")
+    text = read_text(file)
+    separator, layout = detect_layout(text, file)
+    rows = split_rows(text, separator)
+    if not text.endswith(("\n", "\r")) and len(rows) > 1 and 1 < len(rows[-1]) < len(rows[-2]):
+        raise InputError(f"The file is cut short: it ends in the middle of row {len(rows)}.")
+    if not layout.vaa3d and "'" in text:
+        rows = [[unescape(cell) for cell in row] for row in rows]
+    newline = re.search("\r\n|\r|\n", text)
+    return Sheet(rows, separator, newline[0] if newline else "\n"), layout
+
+
+def _from_workbook(file: Path) -> tuple[Sheet, Layout]:
+    from nucleonym.io.workbook import read_sheets
+
+    sheets = read_sheets(file)
+    tables = [(sheet, layout) for sheet in sheets if (layout := find_layout(sheet.rows))]
+    if not tables:
+        raise missing_header(sheets[0].rows if sheets else [])
+    if len(tables) > 1:
+        titles = ", ".join(f'"{sheet.title}"' for sheet, _ in tables)
+        raise InputError(f"Several sheets hold nuclei ({titles}). Save each as a file of its own.")
+    return tables[0]

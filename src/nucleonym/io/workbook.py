@@ -1,0 +1,74 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.utils.exceptions import IllegalCharacterError
+
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike, atomic_path
+from nucleonym.io.guards import MAX_TABLE_BYTES, check_table_bytes, parsing
+from nucleonym.io.sheet import Sheet, limited
+
+
+def read_sheets(file: Path) -> list[Sheet]:
+    """Each visible sheet, with the values of its formulas."""
+    check_table_bytes(file.stat().st_size)
+    content = file.read_bytes()
+    with parsing("an .xlsx workbook"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_table_bytes(sum(part.file_size for part in archive.infolist()), MAX_TABLE_BYTES)
+        sheets = []
+        for page in _load(content, read_only=True).worksheets:
+            if page.sheet_state == "visible":
+                page.reset_dimensions()  # some programs state a wrong extent
+                rows = limited([_text(value) for value in row] for row in page.values)
+                sheets.append(Sheet(rows, workbook=content, title=page.title))
+        return sheets
+
+
+def write_sheet(sheet: Sheet, path: PathLike, text_columns: Collection[int]) -> None:
+    """Write the cells that changed into the sheet's own workbook, or all into a new one."""
+    if sheet.workbook is None:
+        book = openpyxl.Workbook()
+        book.active.title = sheet.title
+    else:
+        book = _load(sheet.workbook, read_only=False)
+    page = book[sheet.title]
+    for row, texts in enumerate(sheet.rows):
+        for column, text in enumerate(texts):
+            cell = page.cell(row + 1, column + 1)
+            if _text(cell.value) == text:
+                continue
+            try:
+                cell.value = text or None if column in text_columns else _value(text)
+            except IllegalCharacterError as error:
+                raise InputError(
+                    f"Row {row + 1} holds {text!r}, whose control characters Excel cannot store."
+                ) from error
+            if isinstance(cell.value, str):
+                cell.data_type = "s"  # never a formula
+    with atomic_path(path) as temporary:
+        book.save(temporary)
+
+
+def _load(content: bytes, *, read_only: bool) -> Any:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # all about styles
+        return openpyxl.load_workbook(io.BytesIO(content), read_only=read_only, data_only=True)
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
+
+
+def _value(text: str) -> str | float | None:
+    """The number that the text spells, unless storing it as one would change it, as for 007."""
+    if re.fullmatch(r"\s*-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?\s*", text):
+        return float(text) if "." in text else int(text)
+    return text or None
