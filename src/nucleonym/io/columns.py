@@ -10,7 +10,11 @@ from nucleonym.io.stack import microns_per
 
 HEADER_SEARCH_ROWS = 100
 RADII = ("radius_1", "radius_2", "radius_3")
-APO_WIDTH = 18
+VAA3D_TITLES = (
+    *("no", "order_info", "name", "comment", "z", "x", "y"),
+    *("max_intensity", "mean_intensity", "sdev_intensity", "volume", "mass"),
+    *("spare_1", "spare_2", "spare_3", "color_red", "color_green", "color_blue"),
+)
 VANO_WIDTH = 12
 VAA3D_COLUMNS = {"id": 0, "name": 2, "comment": 3, "z": 4, "x": 5, "y": 6, "volume": 10}
 
@@ -57,6 +61,7 @@ class Layout:
     """Microns per unit for the roles whose title names a unit of length."""
     first_z: int = 0
     """What the table calls the first slice."""
+    napari: bool = False
     constant: tuple[int, ...] = ()
     """Columns of further axes, such as time, along which one specimen does not extend."""
 
@@ -64,6 +69,9 @@ class Layout:
     def start(self) -> int:
         """The first row that may hold a nucleus."""
         return 0 if self.header is None else self.header + 1
+
+    def in_unit_of_centres(self, role: str) -> bool:
+        return self.units.get(role) in (None, self.units.get("x"))
 
 
 def find_layout(rows: Sequence[Sequence[str]], *, vaa3d: bool = False) -> Layout | None:
@@ -108,7 +116,7 @@ def _is_vaa3d_row(row: Sequence[str], claimed: bool) -> bool:
     if claimed:
         return len(row) >= 7 and numbers(0) and any(numbers(column) for column in (4, 5, 6))
     return (
-        len(row) in (VANO_WIDTH, APO_WIDTH)
+        len(row) in (VANO_WIDTH, len(VAA3D_TITLES))
         and numbers(0, *range(4, VANO_WIDTH))
         and not (numbers(2) and numbers(3))
     )
@@ -141,6 +149,7 @@ def _layout_of(row: Sequence[str], number: int) -> Layout | None:
         vaa3d,
         units,
         first_z=int(titles[columns["z"]] == "slice"),
+        napari=len(axes) >= 3,
         constant=tuple(column for _, column in axes[:-3]),
     )
 

@@ -71,10 +71,10 @@ def check_image_size(shape: Sequence[int], dtype: DTypeLike) -> None:
         )
 
 
-def check_table_bytes(size: int, limit: int = MAX_TABLE_BYTES) -> None:
-    if size > limit:
+def check_table_bytes(size: int) -> None:
+    if size > MAX_TABLE_BYTES:
         raise InputError(
-            f"The table takes {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:g} MB."
+            f"The table takes {size / 1e6:,.0f} MB, and the limit is {MAX_TABLE_BYTES / 1e6:g} MB."
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from nucleonym.io.numerals import parse_ids, parse_number, parse_numbers
 from nucleonym.io.sheet import Sheet
 
 FIX, NOUSE = "*FIX*", "*NOUSE*"
-_NOT_A_NUCLEUS = re.compile(r"NOUSE|\A\s*F([1-9]|10)\s*\Z", re.IGNORECASE)
+NOT_A_NUCLEUS = re.compile(r"NOUSE|\A\s*F([1-9]|10)\s*\Z", re.IGNORECASE)
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", "vero", "waar"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
 _FIJI_SUMMARY = ["Mean", "SD", "Min", "Max"]
@@ -22,30 +23,34 @@ class Rows:
     """The rows of a sheet that are nuclei."""
 
     def __init__(self, sheet: Sheet, layout: Layout) -> None:
-        self._sheet, self._layout = sheet, layout
+        self._sheet, self.layout = sheet, layout
         listed = self._listed()
         self._check_widths(listed)
-        self._name_column = name_column(sheet, layout, listed)
-        rejected = [bool(_NOT_A_NUCLEUS.search(n)) for n in self._cells(self._name_column, listed)]
-        self._rejected = [index for index, out in zip(listed, rejected, strict=True) if out]
+        self.layout = self._with_label_resolved(listed)
+        rejected = [bool(NOT_A_NUCLEUS.search(name)) for name in self._role("name", listed)]
+        self.rejected = [index for index, out in zip(listed, rejected, strict=True) if out]
         self.indices = [index for index, out in zip(listed, rejected, strict=True) if not out]
         if not self.indices:
             raise InputError("The table lists no nuclei.")
         self.centres, self.mark = self._centres()
 
     def names(self) -> list[str]:
-        return [name.strip() for name in self._cells(self._name_column)]
+        return [name.strip() for name in self._role("name")]
 
     def ids(self) -> np.ndarray | None:
         """The table's ids, if each nucleus has a positive one of its own."""
-        ids = parse_ids(self._cells(id_column(self._layout, self._name_column)), self.mark)
+        ids = parse_ids(self._role("id"), self.mark)
         usable = ids is not None and ids.min() > 0 and len(set(ids.tolist())) == len(ids)
         return ids if usable else None
 
-    def rejected_ids(self) -> np.ndarray:
-        cells = self._cells(id_column(self._layout, self._name_column), self._rejected)
-        ids = parse_ids(cells, self.mark)
-        return np.empty(0, np.int64) if ids is None else ids
+    def rejected_ids(self) -> dict[int, int]:
+        """The id of each row that is not a nucleus, where it has one."""
+        cells = self._role("id", self.rejected)
+        return {
+            index: int(cell)
+            for index, cell in zip(self.rejected, cells, strict=True)
+            if re.fullmatch(r"\s*[0-9]{1,18}\s*", cell)
+        }
 
     def pinned(self) -> np.ndarray:
         flags = [flag.strip().lower() for flag in self._role("pinned")]
@@ -70,22 +75,21 @@ class Rows:
         return radii
 
     def _has_sizes(self, *roles: str) -> bool:
-        """Whether these columns exist, in the unit of the centres."""
-        columns, units = self._layout.columns, self._layout.units
-        return all(role in columns and units.get(role) in (None, units.get("x")) for role in roles)
+        layout = self.layout
+        return all(role in layout.columns and layout.in_unit_of_centres(role) for role in roles)
 
     def _positive(self, role: str) -> np.ndarray:
         values = self._numbers(role)[0]
         return np.where(np.isfinite(values) & (values > 0), values, np.nan)
 
     def _centres(self) -> tuple[np.ndarray, str]:
-        if len({self._layout.units.get(axis) for axis in "zyx"} - {None}) > 1:
+        if len({self.layout.units.get(axis) for axis in "zyx"} - {None}) > 1:
             raise InputError("The z, y and x columns are in different units. Use one for all.")
-        for column in self._layout.constant:
+        for column in self.layout.constant:
             if len({cell.strip() for cell in self._cells(column)}) > 1:
                 raise InputError("The points have more than three axes. Save one time point.")
         values, mark = self._numbers("z", "y", "x")
-        centres = values.reshape(3, -1).T - [self._layout.first_z, 0, 0]
+        centres = values.reshape(3, -1).T - [self.layout.first_z, 0, 0]
         for row, axis in np.argwhere(~np.isfinite(centres))[:1]:
             cell = self._role("zyx"[axis])[row].strip()
             fault = f'"{cell[:40]}", which is not a number' if cell else "empty"
@@ -104,17 +108,22 @@ class Rows:
         name = self.names()[row][:40]
         return f"In row {self.indices[row] + 1}{f' ({name})' if name else ''}, {role}"
 
-    def _role(self, role: str) -> list[str]:
-        return self._cells(self._layout.columns.get(role))
+    def _role(self, role: str, indices: list[int] | None = None) -> list[str]:
+        return self._cells(self.layout.columns.get(role), indices)
 
     def _cells(self, column: int | None, indices: list[int] | None = None) -> list[str]:
-        return cells_of(self._sheet, column, self.indices if indices is None else indices)
+        """One column of the nuclei, or of these rows, with "" where there is no such cell."""
+        rows = self._sheet.rows
+        return [
+            rows[index][column] if column is not None and column < len(rows[index]) else ""
+            for index in (self.indices if indices is None else indices)
+        ]
 
     def _listed(self) -> list[int]:
         """The rows other than empty ones, notes, repeated headers and summaries."""
-        rows, layout = self._sheet.rows, self._layout
+        rows, layout = self._sheet.rows, self.layout
         indices = list(range(layout.start, len(rows)))
-        centres = zip(*(self._cells(layout.columns[axis], indices) for axis in "zyx"), strict=True)
+        centres = zip(*(self._role(axis, indices) for axis in "zyx"), strict=True)
         listed = []
         for index, centre in zip(indices, centres, strict=True):
             row = rows[index]
@@ -126,13 +135,13 @@ class Rows:
             elif layout.vaa3d and row[0].lstrip().startswith("#"):
                 continue
             listed.append(index)
-        if self._cells(layout.columns.get("label"), listed[-4:]) == _FIJI_SUMMARY:
+        if self._role("label", listed[-4:]) == _FIJI_SUMMARY:
             return listed[:-4]
         return listed
 
     def _check_widths(self, listed: list[int]) -> None:
         """Refuse a row with cells to spare, which may have pushed the others along."""
-        rows, layout = self._sheet.rows, self._layout
+        rows, layout = self._sheet.rows, self.layout
         if self._sheet.workbook or not listed:
             return
         if layout.vaa3d or layout.header is None:
@@ -147,27 +156,13 @@ class Rows:
                     f'"{self._sheet.separator}".'
                 )
 
-
-def cells_of(sheet: Sheet, column: int | None, indices: list[int]) -> list[str]:
-    """One column of these rows, with "" where there is no such cell."""
-    if column is None:
-        return [""] * len(indices)
-    rows = sheet.rows
-    return [rows[index][column] if column < len(rows[index]) else "" for index in indices]
-
-
-def name_column(sheet: Sheet, layout: Layout, indices: list[int]) -> int | None:
-    """The column of names. One titled "label" may instead hold ids, or Fiji's image titles."""
-    if "name" in layout.columns:
-        return layout.columns["name"]
-    labels = [cell.strip() for cell in cells_of(sheet, layout.columns.get("label"), indices)]
-    if any(map(_FIJI_LABEL.search, labels)) or not any(
-        label and np.isnan(parse_number(label)) for label in labels
-    ):
-        return None
-    return layout.columns["label"]
-
-
-def id_column(layout: Layout, names: int | None) -> int | None:
-    label = layout.columns.get("label")
-    return layout.columns.get("id", None if label == names else label)
+    def _with_label_resolved(self, listed: list[int]) -> Layout:
+        """A column titled "label" may hold names, ids, or Fiji's titles of images."""
+        columns = self.layout.columns
+        labels = [cell.strip() for cell in self._role("label", listed)]
+        if not any(labels) or any(map(_FIJI_LABEL.search, labels)):
+            return self.layout
+        role = "name" if parse_ids(labels, ".") is None else "id"
+        if role == "id" and self.layout.napari:  # whose own index only counts the points
+            return replace(self.layout, columns=columns | {"id": columns["label"]})
+        return replace(self.layout, columns={role: columns["label"]} | columns)

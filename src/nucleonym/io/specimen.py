@@ -90,7 +90,7 @@ def _linked_specimen(file: Path, channel: int | None, size: np.ndarray | None) -
     if masks is not None and table is not None:
         if not table.has_ids:
             raise InputError("Its table needs a different, positive id for each nucleus's mask.")
-        rejected = np.setdiff1d(table.rejected_ids, table.nuclei.ids)
+        rejected = np.setdiff1d(list(table.rejected.values()), table.nuclei.ids)
         for plane in masks:
             plane[np.isin(plane, rejected)] = 0
     return Specimen(stack, image, masks, table, size, unit, missing)

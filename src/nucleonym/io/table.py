@@ -12,6 +12,7 @@ from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.columns import HEADER_SEARCH_ROWS, Layout, find_layout, missing_header
 from nucleonym.io.guards import naming_file, reading
+from nucleonym.io.link import read_link
 from nucleonym.io.rows import Rows
 from nucleonym.io.sheet import Sheet, read_text, split_rows, unescape
 from nucleonym.nuclei import Nuclei, as_voxel_size
@@ -19,7 +20,7 @@ from nucleonym.nuclei import Nuclei, as_voxel_size
 VAA3D_TABLE_SUFFIXES = (".apo", ".ano.txt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".apo")
 _SEPARATORS = ",;\t| "
-_HEAD_CHARACTERS = 2**16
+HEAD_LENGTH = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +31,8 @@ class Table:
     nuclei: Nuclei
     row_numbers: np.ndarray
     """(n,) each nucleus's row in the file, counted from 1 as in a spreadsheet."""
-    rejected_ids: np.ndarray
-    """Ids of the rows that are not nuclei: rejected segments and midline markers."""
+    rejected: dict[int, int]
+    """Ids of rejected segments and midline markers, by their index in `sheet.rows`."""
     has_ids: bool
     """Whether the ids are the file's own, and so can refer to masks."""
     sheet: Sheet
@@ -88,8 +89,6 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
     size = as_voxel_size(voxel_size)
     with reading(path) as file:
         if file.suffix.lower() == ".ano":
-            from nucleonym.io.link import read_link
-
             return read_table(read_link(file).required_table(), voxel_size=size)
         sheet, layout = _from_workbook(file) if file.suffix.lower() == ".xlsx" else _from_text(file)
         rows = Rows(sheet, layout)
@@ -104,13 +103,15 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
         )
         numbers = np.array(rows.indices) + 1
         has_ids = ids is not None
-        return Table(file, nuclei, numbers, rows.rejected_ids(), has_ids, sheet, layout, rows.mark)
+        return Table(
+            file, nuclei, numbers, rows.rejected_ids(), has_ids, sheet, rows.layout, rows.mark
+        )
 
 
 def detect_layout(text: str, file: Path) -> tuple[str, Layout]:
     """The separator under which the start of a text shows a table of nuclei, and its layout."""
     vaa3d = file.name.lower().endswith(VAA3D_TABLE_SUFFIXES)
-    head = text[:_HEAD_CHARACTERS]
+    head = text[:HEAD_LENGTH]
     tried = []
     for separator in _SEPARATORS:
         if separator in head:
@@ -119,6 +120,11 @@ def detect_layout(text: str, file: Path) -> tuple[str, Layout]:
                 return separator, layout
             tried.append(rows)
     raise missing_header(max(tried, key=lambda rows: sum(map(len, rows)), default=[]))
+
+
+def is_for_vaa3d(file: Path, layout: Layout) -> bool:
+    """Whether the file is Vaa3D's plain text, which knows neither quotes nor escapes."""
+    return layout.vaa3d and file.suffix.lower() in (".apo", ".txt")
 
 
 def _from_text(file: Path) -> tuple[Sheet, Layout]:
@@ -131,7 +137,7 @@ def _from_text(file: Path) -> tuple[Sheet, Layout]:
     rows = split_rows(text, separator)
     if not text.endswith(("\n", "\r")) and len(rows) > 1 and 1 < len(rows[-1]) < len(rows[-2]):
         raise InputError(f"The file is cut short: it ends in the middle of row {len(rows)}.")
-    if not layout.vaa3d and "'" in text:
+    if "'" in text and not is_for_vaa3d(file, layout):
         rows = [[unescape(cell) for cell in row] for row in rows]
     newline = re.search("\r\n|\r|\n", text)
     return Sheet(rows, separator, newline[0] if newline else "\n"), layout

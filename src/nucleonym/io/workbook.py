@@ -1,10 +1,10 @@
 """Excel workbooks."""
 
 import io
+import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +13,29 @@ from openpyxl.utils.exceptions import IllegalCharacterError
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
-from nucleonym.io.guards import MAX_TABLE_BYTES, check_table_bytes, parsing
+from nucleonym.io.guards import check_table_bytes, parsing
 from nucleonym.io.sheet import Sheet, limited
 
 
-def read_sheets(file: Path) -> list[Sheet]:
-    """Each visible sheet, with the values of its formulas."""
+def read_sheets(file: Path, count: int | None = None) -> list[Sheet]:
+    """Each visible sheet, or its first `count` rows, with the values of its formulas."""
     check_table_bytes(file.stat().st_size)
     content = file.read_bytes()
     with parsing("an .xlsx workbook"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            check_table_bytes(sum(part.file_size for part in archive.infolist()), MAX_TABLE_BYTES)
+            check_table_bytes(sum(part.file_size for part in archive.infolist()))
         sheets = []
         for page in _load(content, read_only=True).worksheets:
             if page.sheet_state == "visible":
                 page.reset_dimensions()  # some programs state a wrong extent
-                rows = limited([_text(value) for value in row] for row in page.values)
+                rows = limited(
+                    list(map(_text, row)) for row in itertools.islice(page.values, count)
+                )
                 sheets.append(Sheet(rows, workbook=content, title=page.title))
         return sheets
 
 
-def write_sheet(sheet: Sheet, path: PathLike, text_columns: Collection[int]) -> None:
+def write_sheet(sheet: Sheet, path: PathLike, name_column: int | None) -> None:
     """Write the cells that changed into the sheet's own workbook, or all into a new one."""
     if sheet.workbook is None:
         book = openpyxl.Workbook()
@@ -47,7 +49,7 @@ def write_sheet(sheet: Sheet, path: PathLike, text_columns: Collection[int]) -> 
             if _text(cell.value) == text:
                 continue
             try:
-                cell.value = text or None if column in text_columns else _value(text)
+                cell.value = (text or None) if column == name_column else _value(text)
             except IllegalCharacterError as error:
                 raise InputError(
                     f"Row {row + 1} holds {text!r}, whose control characters Excel cannot store."

@@ -1,0 +1,83 @@
+"""Quick tests of what a path holds, so that readers claim only their own files. None raises."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike
+from nucleonym.io.columns import HEADER_SEARCH_ROWS, Layout, find_layout
+from nucleonym.io.images import VAA3D_SUFFIXES
+from nucleonym.io.link import read_link
+from nucleonym.io.slices import is_one_plane, slice_files
+from nucleonym.io.table import HEAD_LENGTH, TABLE_SUFFIXES, detect_layout
+from nucleonym.io.v3draw import MAGIC
+
+
+def _false_on_error(test: Callable[[Path], bool]) -> Callable[[PathLike], bool]:
+    @wraps(test)
+    def guarded(path: PathLike) -> bool:
+        try:
+            return test(Path(path))
+        except (InputError, OSError):
+            return False
+
+    return guarded
+
+
+def is_ours(path: PathLike) -> bool:
+    """Whether this is a Vaa3D image, a VANO link or a table of nuclei."""
+    return is_vaa3d_image(path) or is_vano_link(path) or is_nuclei_table(path)
+
+
+@_false_on_error
+def is_vaa3d_image(file: Path) -> bool:
+    """Whether this is a Vaa3D image, unlike the .raw files of cameras and scanners."""
+    return file.suffix.lower() in VAA3D_SUFFIXES and _head(file, len(MAGIC)) == MAGIC
+
+
+@_false_on_error
+def is_vano_link(file: Path) -> bool:
+    """Whether this links a table of nuclei or masks, unlike Vaa3D's links to traced neurons."""
+    if file.suffix.lower() != ".ano":
+        return False
+    link = read_link(file)
+    return bool(link.table or link.masks)
+
+
+@_false_on_error
+def is_nuclei_table(file: Path) -> bool:
+    """Whether this table has names and centres, and is not one of napari's own layers."""
+    return any("name" in layout.columns and not layout.napari for layout in _layouts(file))
+
+
+@_false_on_error
+def is_stack_folder(folder: Path) -> bool:
+    """Whether this folder is one stack, of slices or OME-Zarr, and not a folder of specimens."""
+    if folder.suffix.lower() == ".zarr":
+        return folder.is_dir()
+    files = slice_files(folder)
+    if len(files) < 2 or not all(map(is_one_plane, (files[0], files[-1]))):
+        return False
+    # Slices may have a table beside them, but tables may also have a picture or two each.
+    tables = [file for file in folder.iterdir() if file.suffix.lower() in (*TABLE_SUFFIXES, ".ano")]
+    return len(tables) < 2 or sum(map(is_ours, tables)) < 2
+
+
+def _layouts(file: Path) -> list[Layout]:
+    if file.suffix.lower() not in TABLE_SUFFIXES or not file.is_file():
+        return []
+    if file.suffix.lower() == ".xlsx":
+        from nucleonym.io.workbook import read_sheets
+
+        sheets = read_sheets(file, HEADER_SEARCH_ROWS)
+        return [layout for sheet in sheets if (layout := find_layout(sheet.rows))]
+    # The head may end inside a character. The reader is the one to refuse bad text.
+    return [detect_layout(_head(file, HEAD_LENGTH).decode("utf-8-sig", "replace"), file)[1]]
+
+
+def _head(file: Path, length: int) -> bytes:
+    if not file.is_file():
+        return b""
+    with file.open("rb") as stream:
+        return stream.read(length)
