@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 from nucleonym.errors import InputError
+
+# napari's fixtures reset its settings, which must not be the developer's own.
+os.environ["NAPARI_CONFIG"] = ""
 
 
 @pytest.fixture
@@ -13,7 +18,10 @@ def viewer(make_napari_viewer):
 def viewer_model(qapp):
     """Layers and dims without a window: enough for most docks, and far quicker to make."""
     from napari.components import ViewerModel
+    from npe2 import PluginManager
 
+    if "nucleonym" not in PluginManager.instance():
+        PluginManager.instance().discover()
     return ViewerModel()
 
 
@@ -28,3 +36,11 @@ def finish(qtbot):
         return panel.message.text()
 
     return finish
+
+
+@pytest.fixture(scope="session")
+def small_worm():
+    """A simulated worm that is quick to name."""
+    from nucleonym.simulation import simulate_worm
+
+    return simulate_worm(scale=0.4)

@@ -27,29 +27,25 @@ def atlas_layers(
     (3, 3) maps the atlas's directions to those of `centres`, as when it is fitted to a worm.
     """
     centres = atlas.mean if centres is None else centres
-    linear = np.eye(3) if linear is None else linear
     name = name or atlas.info.title
-    along = _along_body(atlas.mean)
+    kinds = atlas_ellipsoids(atlas, centres, np.eye(3) if linear is None else linear)
+    along = atlas.mean[:, np.ptp(atlas.mean, axis=0).argmax()]
+    margin = 0.08 * np.ptp(along)  # the ends of the colour map are nearly black
 
-    def surface(kind: str, spreads: np.ndarray, rows: Any, **style: Any) -> LayerData:
-        mesh = Ellipsoids(centres[rows], linear @ spreads[rows] @ linear.T).mesh(along[rows])
-        style |= {"colormap": "turbo", "contrast_limits": (-0.08, 1.08), "shading": "smooth"}
-        return mesh, {"name": f"{name} {kind}", **style}, "surface"
-
-    layers = []
-    sized = np.isfinite(atlas.radii).all(axis=1)
-    if sized.any():
-        # An atlas knows the lengths of a nucleus's axes but not their directions: the longest is
-        # drawn along x.
-        shapes = atlas.radii[:, ::-1, None] ** 2 * np.eye(3)
-        layers.append(surface("shapes", shapes, sized, visible=False))
-    layers.append(surface("positions", atlas.position_covariances, slice(None), opacity=0.75))
-
-    spread = np.sqrt(np.trace(linear @ atlas.position_covariances @ linear.T, axis1=1, axis2=2))
+    layers: list[LayerData] = []
+    for kind, ellipsoids in kinds.items():
+        surface = {
+            "name": f"{name}: {kind}",
+            "colormap": "turbo",
+            "contrast_limits": (along.min() - margin, along.max() + margin),
+            "shading": "smooth",
+            "visible": not layers,
+        }
+        layers.append((ellipsoids.mesh(along), surface, "surface"))
     points = {
         "name": name,
         "features": {"name": list(atlas.names)},
-        "size": float(np.median(spread)) / 2,
+        "size": 0.6 * next(iter(kinds.values())).typical_radius,
         "face_color": "white",
         "border_width": 0,
         "metadata": {ATLAS_KEY: atlas},
@@ -57,7 +53,13 @@ def atlas_layers(
     return [*layers, (centres, points, "points")]
 
 
-def _along_body(centres: np.ndarray) -> np.ndarray:
-    """(N,) from 0 at one end of the specimen's longest extent to 1 at the other."""
-    position = centres[:, np.ptp(centres, axis=0).argmax()]
-    return (position - position.min()) / np.ptp(position)
+def atlas_ellipsoids(
+    atlas: "Atlas", centres: np.ndarray, linear: np.ndarray
+) -> dict[str, Ellipsoids]:
+    """The "shapes", if the atlas has sizes, and the "positions" at one standard deviation."""
+    spreads = {"positions": atlas.position_covariances}
+    if np.isfinite(atlas.radii).any():
+        # An atlas knows the lengths of a nucleus's axes but not their directions, so the longest
+        # is drawn along x.
+        spreads = {"shapes": np.nan_to_num(atlas.radii)[:, ::-1, None] ** 2 * np.eye(3)} | spreads
+    return {kind: Ellipsoids(centres, linear @ s @ linear.T) for kind, s in spreads.items()}

@@ -25,6 +25,11 @@ class Ellipsoids:
         semi_axes = nuclei.axes * nuclei.radii[:, :, None] / nuclei.voxel_size
         return cls(nuclei.centres, semi_axes.mT @ semi_axes)
 
+    @property
+    def typical_radius(self) -> float:
+        squares = np.trace(self.spreads, axis1=1, axis2=2) / 3
+        return float(np.sqrt(np.median(squares[squares > 0])))
+
     def mesh(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Data for one Surface layer: vertices, faces, and each ellipsoid's value per vertex."""
         sphere, faces = _unit_sphere()

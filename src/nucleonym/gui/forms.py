@@ -1,6 +1,6 @@
 """A magicgui form for any of the pydantic settings models."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
@@ -35,6 +35,9 @@ class SettingsForm(Generic[Settings]):
 
     def __getitem__(self, name: str) -> Any:
         return self._rows[name]
+
+    def __iter__(self) -> Iterator[Widget]:
+        return iter(self._rows.values())
 
     @property
     def value(self) -> Settings:

@@ -1,23 +1,27 @@
 """The one edge between a user's layer and the algorithms: axes, voxel size and placement."""
 
 import weakref
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Layer, Points
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer, Points
 
 from nucleonym import io
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
+if TYPE_CHECKING:
+    from nucleonym.io import Header
+
 PATH_KEY = "nucleonym path"
 """In a layer's metadata: the file that holds its image, when that is not `layer.source.path`."""
-CHANNELS_KEY = "channel_names"
+CHANNEL_KEY = "nucleonym channel"
+"""In a layer's metadata: which of that file's channels it shows."""
 
-_AXIS_WORDS = {"channel": "C", "channels": "C", "ch": "C", "time": "T", "frame": "T"}
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
@@ -32,8 +36,11 @@ class LayerInput:
     """One for each channel, so at least one."""
     voxel_size: np.ndarray | None
     """From the layer's transform, or else from its file; None if neither states one."""
-    unit: str | None
+    unit: str
+    """Either "µm", or "" if the voxel size gives only proportions."""
     path: Path | None
+    channel: int = 0
+    """The one that `volume` gives by default."""
 
     @classmethod
     def of(cls, layer: Layer) -> "LayerInput":
@@ -52,22 +59,22 @@ class LayerInput:
         axes = _put_space_last(layer, axes)
         data = layer.data[0] if layer.multiscale else layer.data
         count = data.shape[axes.index("C")] if "C" in axes else 1
-        names = layer.metadata.get(CHANNELS_KEY) or (header.channel_names if header else None)
-        if not names or len(names) != count:
-            names = [f"channel {number}" for number in range(count)]
+        stated = dict(enumerate(header.channel_names if header else ()))
+        names = tuple(stated.get(number) or f"channel {number}" for number in range(count))
         voxel_size, unit = _stated_voxel_size(layer)
         if voxel_size is None and header is not None and header.voxel_size is not None:
             voxel_size, unit = np.asarray(header.voxel_size), header.unit
-        return cls(data, axes, tuple(map(str, names)), voxel_size, unit, path)
+        return cls(data, axes, names, voxel_size, unit, path, io.nuclear_channel(names))
 
     def volume(self, channel: int | None = None) -> np.ndarray:
         """One channel of an Image or Labels layer at full resolution. Call it in the worker."""
-        return io.to_volume(self.data, self.axes, channel)
+        return io.to_volume(self.data, self.axes, self.channel if channel is None else channel)
 
 
-def nuclei_of(layer: Points) -> Nuclei:
+def nuclei_of(layer: Points, voxel_size: np.ndarray | None = None) -> Nuclei:
     """A Points layer's centres, with the ids, names and pins in its features if it has them."""
-    source = LayerInput.of(layer)
+    if voxel_size is None:
+        voxel_size, _ = _stated_voxel_size(layer)
     features = layer.features.rename(columns=lambda column: str(column).strip().lower())
     columns: dict[str, Any] = {}
     if "name" in features:
@@ -77,7 +84,16 @@ def nuclei_of(layer: Points) -> Nuclei:
     # napari gives a point that the user adds the features of the last one, its id included.
     if "id" in features and features["id"].dtype.kind in "iu" and features["id"].is_unique:
         columns["ids"] = features["id"].to_numpy()
-    return Nuclei.at(source.data, voxel_size=source.voxel_size, **columns)
+    return Nuclei.at(_centres(layer), voxel_size=voxel_size, **columns)
+
+
+def pins_of(layer: Labels) -> dict[int, str]:
+    """The names that a Labels layer's features pin, by id."""
+    features = layer.features
+    if not {"index", "name", "pinned"} <= set(features):
+        return {}
+    pinned = features[features["pinned"].eq(True)]
+    return dict(zip(pinned["index"].to_list(), pinned["name"].to_list(), strict=True))
 
 
 def to_world(layer: Layer) -> np.ndarray:
@@ -105,11 +121,22 @@ def keep_on(source: Layer, follower: Layer) -> None:
     def follow() -> None:
         leader, layer = source_reference(), follower_reference()
         if leader is not None and layer is not None:
-            for name, value in placement(leader).items():
-                setattr(layer, name, value)
+            _place(layer, leader)
 
     for name in _TRANSFORMS:
         getattr(source.events, name).connect(follow)
+
+
+def add_on(viewer: ViewerModel, source: Layer, layer: Layer) -> None:
+    """Add a three-axis layer so that it lies on `source`, and stays there."""
+    _place(layer, source)
+    keep_on(source, layer)
+    viewer.add_layer(layer)
+
+
+def _place(layer: Layer, source: Layer) -> None:
+    for name, value in placement(source).items():
+        setattr(layer, name, value)
 
 
 def _centres(layer: Points) -> np.ndarray:
@@ -123,38 +150,52 @@ def _centres(layer: Points) -> np.ndarray:
     return points[:, -3:]
 
 
-def _stated_voxel_size(layer: Layer) -> tuple[np.ndarray | None, str | None]:
+def _stated_voxel_size(layer: Layer) -> tuple[np.ndarray | None, str]:
     size = np.linalg.norm(to_world(layer)[:3, :3], axis=0)
     units = layer.units[-3:]
     if not all(unit.is_compatible_with("metre") for unit in units):
-        return (None if np.allclose(size, 1) else size), None
-    return size * [(1 * unit).m_as(units[-1]) for unit in units], f"{units[-1]:~P}"
+        return (None if np.allclose(size, 1) else size), ""
+    return size * [(1 * unit).m_as("micrometre") for unit in units], "µm"
 
 
-def _header_of(layer: Layer, path: Path | None) -> Any:
-    """What the layer's file says of itself, which napari's own reader throws away."""
-    if path is not None:
-        with suppress(InputError, OSError):
-            header = io.read_header(path)
-            shape = layer.data.shape
-            if sorted(n for n in header.shape if n > 1) == sorted(n for n in shape if n > 1):
-                return header
-    return None
+def _header_of(layer: Layer, path: Path | None) -> "Header | None":
+    """What the layer's TIFF says of itself, which napari's own reader throws away."""
+    if path is None or path.suffix.lower() not in (".tif", ".tiff"):
+        return None
+    import tifffile
+
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            shape = tiff.series[0].shape
+    except (OSError, ValueError, IndexError):  # moved or replaced since it was opened
+        return None
+    if sorted(_long_axes(shape)) != sorted(_long_axes(layer.data.shape)):
+        return None
+    try:
+        return io.read_header(path, scene=0)
+    except InputError:
+        if _has_named_axes(layer):  # the user knows better, as when slices were saved as frames
+            return None
+        raise
 
 
-def _axes(layer: Layer, header: Any) -> str:
+def _axes(layer: Layer, header: "Header | None") -> str:
     shape = layer.data.shape
-    words = [str(label).lower() for label in layer.axis_labels]
-    letters = [_AXIS_WORDS.get(word, word.upper()) for word in words]
-    stated = None
-    if getattr(layer, "rgb", False):
-        return io.resolve_axes(shape[:-1], None) + "C"
-    if set(letters) <= set("TCZYX") and len(set(letters)) == len(letters):
-        space = iter("ZYX"[-sum(letter in "ZYX" for letter in letters) :])
-        stated = "".join(next(space) if letter in "ZYX" else letter for letter in letters)
-    elif header is not None and tuple(header.shape) == tuple(shape):
-        stated = header.axes
-    return io.resolve_axes(shape, stated)
+    labels = [*layer.axis_labels, "C"][: len(shape)]
+    if header and not _has_named_axes(layer) and _long_axes(header.shape) == _long_axes(shape):
+        stated = iter(header.axes.replace("T", ""))
+        labels = [next(stated) if length > 1 else "T" for length in shape]
+    # Results must lie on the layer, so its three axes of space are z, y, x in the order they come.
+    space = iter("ZYX")
+    return "".join(next(space) if a in "ZYX" else a for a in io.resolve_axes(shape, labels))
+
+
+def _has_named_axes(layer: Layer) -> bool:
+    return any(str(label).lower() == "z" for label in layer.axis_labels)
+
+
+def _long_axes(shape: Sequence[int]) -> list[int]:
+    return [length for length in shape if length > 1]
 
 
 def _put_space_last(layer: Layer, axes: str) -> str:

@@ -1,0 +1,88 @@
+"""Images, masks and tables of nuclei as layers."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nucleonym import io
+from nucleonym.gui.atlas_layers import LayerData
+from nucleonym.gui.layer_input import CHANNEL_KEY, PATH_KEY
+from nucleonym.nuclei import Nuclei
+
+if TYPE_CHECKING:
+    from nucleonym.io import Specimen, Stack
+
+_OTHER_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
+_SATURATED = 1e-4
+_SAMPLED_VOXELS = 1_000_000
+
+
+def calibrated(voxel_size: np.ndarray | None, unit: str) -> dict[str, Any]:
+    """The keywords that give a layer this voxel size."""
+    if voxel_size is None:
+        return {}
+    return {"scale": tuple(voxel_size)} | ({"units": (unit,) * 3} if unit else {})
+
+
+def image_layer(volume: np.ndarray, name: str, **options: Any) -> LayerData:
+    """A layer whose contrast suits the whole stack, and not only its first slice."""
+    some = volume.ravel()[:: volume.size // _SAMPLED_VOXELS | 1].astype(float)
+    some = some[np.isfinite(some)]
+    if len(some):
+        low, high = np.quantile(some, [0, 1 - _SATURATED])
+        options["contrast_limits"] = (low, high) if high > low else None
+    return volume, {"name": name, "rgb": False, **options}, "image"
+
+
+def masks_layer(masks: np.ndarray, name: str, **options: Any) -> LayerData:
+    return masks, {"name": name, **options}, "labels"
+
+
+def points_layer(nuclei: Nuclei, name: str, **options: Any) -> LayerData:
+    """Centres, with their names as text on the slice of each and on hover."""
+    extents = np.ptp(nuclei.centres, axis=0)
+    spacing = (extents.prod() / len(nuclei)) ** (1 / 3) or 1.0
+    style = {
+        "name": name,
+        "features": {"id": nuclei.ids, "name": nuclei.names, "pinned": nuclei.pinned},
+        "feature_defaults": {"id": 0, "name": "", "pinned": False},
+        "text": {"string": "{name}", "size": 8, "color": "yellow", "anchor": "upper_left"},
+        "size": spacing / 5,
+        "face_color": "yellow",
+        "border_width": 0,
+    }
+    return nuclei.centres, style | options, "points"
+
+
+def specimen_layers(specimen: "Specimen", name: str, image_path: Path | None) -> list[LayerData]:
+    """A layer for each channel, then one for the masks and one for the table."""
+    place = calibrated(specimen.voxel_size, specimen.unit)
+    layers = []
+    if specimen.stack is not None:
+        layers += _channel_layers(specimen.stack, name, image_path, place)
+    nuclei = specimen.nuclei
+    if specimen.masks is not None:
+        names = nuclei and {"index": nuclei.ids, "name": nuclei.names, "pinned": nuclei.pinned}
+        title = f"{name}: masks" if layers or nuclei else name
+        layers.append(masks_layer(specimen.masks, title, features=names or None, **place))
+    if nuclei:
+        layers.append(points_layer(nuclei, f"{name}: table" if layers else name, **place))
+    return layers
+
+
+def _channel_layers(
+    stack: "Stack", name: str, path: Path | None, place: dict[str, Any]
+) -> list[LayerData]:
+    """The nuclear channel comes first, in grey."""
+    nuclear = io.nuclear_channel(stack.channel_names)
+    others = [number for number in range(len(stack.channels)) if number != nuclear]
+    layers = []
+    for rank, number in enumerate([nuclear, *others]):
+        title = f"{name}: {stack.channel_names[number]}" if others else name
+        style: dict[str, Any] = {"metadata": {PATH_KEY: path, CHANNEL_KEY: number}}
+        if rank:
+            colour = _OTHER_COLOURS[(rank - 1) % len(_OTHER_COLOURS)]
+            style |= {"colormap": colour, "blending": "additive"}
+        layers.append(image_layer(stack.channels[number], title, **style, **place))
+    return layers
