@@ -1,1 +1,17 @@
+from .autosave import Autosave as Autosave
+from .autosave import find_recoverable as find_recoverable
 from .history import History as History
+from .model import Review as Review
+from .name_edits import NameTakenError as NameTakenError
+from .overview import overview_picture as overview_picture
+from .project import load_project as load_project
+from .project import save_project as save_project
+from .queue import Selection as Selection
+from .queue import least_confident_first as least_confident_first
+from .results import export_results as export_results
+from .results import open_results as open_results
+from .snapshot import Snapshot as Snapshot
+from .snapshot import State as State
+from .suffixes import LABELS_SUFFIX as LABELS_SUFFIX
+from .suffixes import NAMES_SUFFIX as NAMES_SUFFIX
+from .suffixes import PROJECT_SUFFIX as PROJECT_SUFFIX

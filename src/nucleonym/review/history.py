@@ -29,6 +29,10 @@ class History(Generic[State]):
         self._cursor += 1
         self._states[self._cursor :] = [state]
 
+    def amend(self, state: State) -> None:
+        """Replace the current state without making a step."""
+        self._states[self._cursor] = state
+
     def undo(self) -> State:
         """Step back, if there is a step to undo, and return the current state."""
         self._cursor -= self.can_undo

@@ -1,0 +1,143 @@
+"""Unsaved corrections, kept on disk after each edit so that a crash loses none.
+
+Each review has a SQLite file of the same parts as a project. An edit is one transaction that writes
+only the parts that changed. The file is locked while its review is open, and the lock ends with the
+process, so a file that can be read is one to recover.
+"""
+
+import json
+import os
+import sqlite3
+import uuid
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from nucleonym.errors import InputError
+
+if TYPE_CHECKING:
+    from nucleonym.review.model import Review
+
+_ABOUT = "about.json"
+
+
+def autosave_folder() -> Path:
+    """`NUCLEONYM_AUTOSAVE`, or else a folder among the user's application data."""
+    usual = platformdirs.user_state_path("nucleonym", appauthor=False) / "autosave"
+    return Path(os.environ.get("NUCLEONYM_AUTOSAVE") or usual).absolute()
+
+
+class Autosave:
+    """The autosave of one review. Call `update` whenever the review has changed."""
+
+    def __init__(self, review: "Review") -> None:
+        self._review = review
+        self._path = autosave_folder() / f"{uuid.uuid4().hex}.sqlite"
+        self._database: sqlite3.Connection | None = None
+        self._written: dict[str, bytes] = {}
+
+    def update(self) -> None:
+        """Write what is unsaved. If that fails, the last good autosave stays whole."""
+        from nucleonym.review.parts import to_parts
+
+        review = self._review
+        if not review.unsaved:
+            self.discard()
+            return
+        about = {
+            "title": review.title,
+            "project": review.path and str(review.path),
+            "time": datetime.now().isoformat(),
+        }
+        parts = to_parts(review, self._path.parent) | {_ABOUT: json.dumps(about).encode()}
+        changed = [(name, part) for name, part in parts.items() if self._written.get(name) != part]
+        gone = [(name,) for name in self._written.keys() - parts.keys()]
+        try:
+            with self._open() as database:
+                database.executemany("REPLACE INTO parts VALUES (?, ?)", changed)
+                database.executemany("DELETE FROM parts WHERE name = ?", gone)
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(
+                f"Autosave failed in {self._path.parent}: {getattr(error, 'strerror', error)}. "
+                "Save the project somewhere else."
+            ) from error
+        self._written = parts
+
+    def close(self) -> None:
+        """Stop, and leave anything unsaved to be recovered."""
+        if self._database is not None:
+            self._database.close()
+        self._database = None
+
+    def discard(self) -> None:
+        self.close()
+        self._written = {}
+        _remove(self._path)
+
+    def _open(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            database = _connect(self._path)
+            # A commit then survives the death of the process without waiting for the disk.
+            database.execute("PRAGMA journal_mode = WAL")
+            database.execute("PRAGMA synchronous = NORMAL")
+            database.execute("CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, part BLOB)")
+            self._database = database
+        return self._database
+
+
+@dataclass(frozen=True)
+class Recoverable:
+    """Corrections that were never saved, and whose review is no longer open."""
+
+    path: Path
+    title: str
+    time: datetime
+    project: Path | None
+
+    def load(self) -> "Review":
+        """The review as it last was. Call `discard` once it is safe elsewhere."""
+        from nucleonym.review.image_link import with_image
+        from nucleonym.review.parts import from_parts
+        from nucleonym.review.project import reading
+
+        try:
+            with closing(_connect(self.path, "rw")) as database:
+                parts = dict(database.execute("SELECT name, part FROM parts"))
+        except sqlite3.Error as error:
+            raise InputError(f"{self.path} could not be recovered: {error}.") from error
+        with reading(self.path):
+            review = from_parts(parts, self.path.parent)
+        review.path, review.saved_edit = self.project, None
+        return with_image(review)
+
+    def discard(self) -> None:
+        _remove(self.path)
+
+
+def find_recoverable() -> list[Recoverable]:
+    """What can be recovered, newest first."""
+    found = []
+    for path in autosave_folder().glob("*.sqlite"):
+        with suppress(sqlite3.Error), closing(_connect(path, "rw")) as database:
+            for (part,) in database.execute("SELECT part FROM parts WHERE name = ?", [_ABOUT]):
+                about = json.loads(part)
+                time, project = datetime.fromisoformat(about["time"]), about["project"]
+                found.append(Recoverable(path, about["title"], time, project and Path(project)))
+    return sorted(found, key=lambda recoverable: recoverable.time, reverse=True)
+
+
+def _connect(path: Path, mode: str = "rwc") -> sqlite3.Connection:
+    database = sqlite3.connect(f"{path.as_uri()}?mode={mode}", timeout=0, uri=True)
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return database
+
+
+def _remove(path: Path) -> None:
+    for file in (path, path.with_name(f"{path.name}-wal")):
+        with suppress(OSError):
+            file.unlink()

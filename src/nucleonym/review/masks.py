@@ -1,0 +1,101 @@
+"""Masks as immutable runs, so that an edit shares every mask that it leaves alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+RUN_DTYPE = np.dtype("<i8")
+NO_VOXELS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Masks that do not overlap. Voxels are given as sorted indices into the flattened stack."""
+
+    shape: tuple[int, ...]
+    runs: Mapping[int, bytes]
+    """For each id, the first voxel and the length of each of its runs."""
+
+    @classmethod
+    def from_array(cls, labels: np.ndarray) -> Masks:
+        flat = labels.ravel()
+        edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
+        inside = np.flatnonzero(flat[edges[:-1]])
+        inside = inside[np.argsort(flat[edges[inside]], kind="stable")]
+        runs = np.column_stack([edges[inside], edges[inside + 1] - edges[inside]])
+        ids, firsts = np.unique(flat[edges[inside]], return_index=True)
+        pieces = np.split(runs.astype(RUN_DTYPE), firsts)[1:]
+        return cls(labels.shape, {int(i): p.tobytes() for i, p in zip(ids, pieces, strict=True)})
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The smallest type from uint16 up that has room for every id and one more."""
+        return np.promote_types(np.uint16, np.min_scalar_type(max(self.runs, default=0) + 1))
+
+    def to_array(self) -> np.ndarray:
+        labels = np.zeros(self.shape, self.dtype)
+        self.repaint(labels, Masks(self.shape, {}))
+        return labels
+
+    def repaint(self, labels: np.ndarray, shown: Masks) -> None:
+        """Turn `labels`, a contiguous array that holds `shown`, into these masks."""
+        changed = self.differing(shown)
+        flat = labels.reshape(-1)
+        for id in changed:
+            flat[shown.voxels(id)] = 0
+        for id in changed & self.runs.keys():
+            flat[self.voxels(id)] = id
+
+    def differing(self, other: Masks) -> set[int]:
+        """The ids whose masks are not the same in both."""
+        return {id for id, _ in self.runs.items() ^ other.runs.items()}
+
+    def voxels(self, id: int) -> np.ndarray:
+        """The voxels of one mask; none for an unknown id."""
+        starts, lengths = runs_of(self.runs.get(id, b"")).T
+        return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+
+    def coordinates(self, voxels: np.ndarray) -> np.ndarray:
+        """(k, 3) z, y, x of voxels."""
+        return np.column_stack(np.unravel_index(voxels, self.shape))
+
+    def voxels_at(self, coordinates: np.ndarray) -> np.ndarray:
+        """The voxels at (k, 3) whole z, y, x, less those outside the stack."""
+        inside = ((coordinates >= 0) & (coordinates < self.shape)).all(axis=1)
+        return np.unique(np.ravel_multi_index(tuple(coordinates[inside].T), self.shape))
+
+    def owners(self, voxels: np.ndarray) -> np.ndarray:
+        """The id at each voxel, or 0."""
+        runs = runs_of(b"".join(self.runs.values()))
+        counts = [len(own) // (2 * RUN_DTYPE.itemsize) for own in self.runs.values()]
+        ids = np.repeat(np.array([0, *self.runs], np.int64), [1, *counts])
+        starts, lengths = np.vstack([[-1, 0], runs]).T
+        order = np.argsort(starts, kind="stable")
+        run = order[np.searchsorted(starts[order], voxels, "right") - 1]
+        return np.where(voxels < starts[run] + lengths[run], ids[run], 0)
+
+    def painted(self, voxels_of: Mapping[int, np.ndarray]) -> Masks:
+        """With these masks in place of the ones of their ids, taking voxels from any others."""
+        claimed = np.concatenate([NO_VOXELS, *voxels_of.values()])
+        losers = set(np.unique(self.owners(claimed)).tolist()) - {0, *voxels_of}
+        rest = {id: np.setdiff1d(self.voxels(id), claimed, assume_unique=True) for id in losers}
+        runs = {**self.runs, **{id: _encode(own) for id, own in {**rest, **voxels_of}.items()}}
+        return replace(self, runs={id: own for id, own in runs.items() if own})
+
+    def without(self, ids: Iterable[int]) -> Masks:
+        dropped = set(ids)
+        return replace(self, runs={id: own for id, own in self.runs.items() if id not in dropped})
+
+
+def runs_of(encoded: bytes) -> np.ndarray:
+    """(k, 2) first voxels and lengths."""
+    return np.frombuffer(encoded, RUN_DTYPE).reshape(-1, 2)
+
+
+def _encode(voxels: np.ndarray) -> bytes:
+    firsts = np.flatnonzero(np.diff(voxels, prepend=-2) != 1)
+    lengths = np.diff(firsts, append=len(voxels))
+    return np.column_stack([voxels[firsts], lengths]).astype(RUN_DTYPE).tobytes()

@@ -1,0 +1,186 @@
+"""The one object that holds the truth about a specimen under review."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from psygnal import Signal
+
+from nucleonym import naming
+from nucleonym.files import PathLike
+from nucleonym.naming.annotation import Annotation
+from nucleonym.review import name_edits, rerun, shape_edits
+from nucleonym.review.history import History
+from nucleonym.review.snapshot import Edit, Item, Snapshot
+
+
+def solved(now: Snapshot) -> Snapshot:
+    """`now` with every name that is not pinned solved again. Safe to call in a thread."""
+    old = now.annotation
+    new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent)
+    return now.replace(annotation=dataclasses.replace(new, history=old.history), solved=True)
+
+
+class Review:
+    """An annotation and its corrections, with undo.
+
+    Nuclei are given by id, and places as z, y, x. Each edit is one undo step, and is followed by
+    solving the other names again. An edit that raises `InputError` has changed nothing.
+    """
+
+    changed = Signal()
+
+    def __init__(
+        self,
+        annotation: Annotation | Snapshot,
+        image: np.ndarray | None = None,
+        image_path: PathLike | None = None,
+        *,
+        channel: int | None = None,
+        unit: str = "",
+        title: str = "",
+    ) -> None:
+        self.image = image
+        self.image_path = None if image_path is None else Path(image_path).absolute()
+        self.channel = channel
+        self.unit = unit
+        """Of the voxel size; "" if that gives only proportions."""
+        self.title = title or (self.image_path.stem if self.image_path else "")
+        self.path: Path | None = None
+        """The project file that saving writes."""
+        self.solves_at_once = True
+        """If false, the caller runs `solved` after each edit and hands the result to `accept`."""
+        first = annotation if isinstance(annotation, Snapshot) else Snapshot.of(annotation)
+        self._history = History(first)
+        self.saved_edit: Edit | None = first.edit
+
+    @property
+    def now(self) -> Snapshot:
+        """The present state, which is immutable and cheap to get."""
+        return self._history.current
+
+    @property
+    def annotation(self) -> Annotation:
+        """The corrected result with its masks, less the blobs marked as not a nucleus."""
+        now = self.now.dropping(self.now.rejected)
+        return dataclasses.replace(now.annotation, labels=now.masks and now.masks.to_array())
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether there are corrections that no project file holds."""
+        return self.now.edit is not self.saved_edit
+
+    @property
+    def can_undo(self) -> bool:
+        return self._history.can_undo
+
+    @property
+    def can_redo(self) -> bool:
+        return self._history.can_redo
+
+    def confirm(self, id: int) -> None:
+        """Pin a nucleus to the name that it has."""
+        title = self.now.title(id)
+        if not self.now.pinned(id):
+            self._apply(name_edits.pin(self.now, id, self.now.names[id]), f"Confirm {title}", id)
+
+    def rename(self, id: int, name: str, *, force: bool = False) -> None:
+        """Pin a nucleus to a name in any letter case, or to "" to clear its name.
+
+        The name is taken from its present owner. If that one is pinned, this raises
+        `NameTakenError` unless `force` is given.
+        """
+        edited = name_edits.pin(self.now, id, name, force)
+        old, new = self.now.title(id), edited.names[id]
+        self._apply(edited, f"Rename {old} to {new}" if new else f"Clear the name of {old}", id)
+
+    def swap(self, id: int, other: int) -> None:
+        """Exchange two names, and pin both."""
+        edited = name_edits.swap(self.now, id, other)
+        self._apply(edited, f"Swap {self.now.title(id)} and {self.now.title(other)}", id)
+
+    def unpin(self, id: int) -> None:
+        """Leave a name to the solver again."""
+        self._apply(name_edits.unpin(self.now, id), f"Unpin {self.now.title(id)}", id)
+
+    def reject(self, id: int) -> None:
+        """Mark a blob as not a nucleus. It stays in view, and is left out of the result."""
+        edited = name_edits.reject(self.now, id)
+        self._apply(edited, f"Mark {self.now.title(id)} as not a nucleus", id)
+
+    def mark_absent(self, name: str, absent: bool = True) -> None:
+        """Say that the specimen lacks this cell, or take that back."""
+        name = self.now.spelled(name)
+        edited = name_edits.mark_absent(self.now, name, absent)
+        self._apply(edited, f"Mark {name} as {'absent' if absent else 'present'}", name)
+
+    def add(self, point: ArrayLike, name: str = "") -> int:
+        """Add the nucleus at a place, pinned to `name` if one is given, and return its id."""
+        id = self.now.last_id + 1
+        edited = shape_edits.add(self.now, point, self.image, id)
+        if name:
+            edited = name_edits.pin(edited, id, name)
+        self._apply(edited, f"Add {edited.title(id)}", id)
+        return id
+
+    def delete(self, id: int) -> None:
+        self._apply(shape_edits.delete(self.now, {id}), f"Delete {self.now.title(id)}", id)
+
+    def move(self, id: int, point: ArrayLike) -> None:
+        self._apply(shape_edits.move(self.now, id, point), f"Move {self.now.title(id)}", id)
+
+    def merge(self, id: int, other: int) -> None:
+        """Make `other` part of `id`."""
+        edited = shape_edits.merge(self.now, id, other)
+        self._apply(edited, f"Merge {self.now.title(other)} into {self.now.title(id)}", id)
+
+    def split(self, id: int) -> int:
+        """Cut a mask in two, and return the id of the new half."""
+        edited = shape_edits.split(self.now, id)
+        self._apply(edited, f"Split {self.now.title(id)}", id)
+        return edited.last_id
+
+    def take_labels(self, labels: np.ndarray) -> None:
+        """Take in masks that were painted on."""
+        edited = shape_edits.take_labels(self.now, labels)
+        if edited is not self.now:
+            self._apply(edited, "Paint")
+
+    def take_points(self, ids: ArrayLike, centres: ArrayLike) -> None:
+        """Take in points that were added, moved or deleted."""
+        edited = shape_edits.take_points(self.now, ids, centres)
+        if edited is not self.now:
+            self._apply(edited, "Edit points")
+
+    def rerun(self, fresh: "Review") -> None:
+        """Take a new run on the same specimen, and keep every correction."""
+        edited = rerun.carry_over(self.now, fresh.now)
+        self.unit = fresh.unit
+        if fresh.image is not None:
+            self.image, self.channel = fresh.image, fresh.channel
+            self.image_path = fresh.image_path or self.image_path
+        corrected = edited.nuclei.pinned.any() or edited.annotation.absent or edited.reshaped
+        edited = edited.replace(solved=not (corrected or len(edited.vacated)))
+        self._push(edited.replace(edit=Edit("Run again")))
+
+    def undo(self) -> None:
+        self._history.undo()
+        self.changed.emit()
+
+    def redo(self) -> None:
+        self._history.redo()
+        self.changed.emit()
+
+    def accept(self, solution: Snapshot) -> None:
+        """Take the result of `solved`, unless another step has been made since."""
+        if solution.edit is self.now.edit and not self.now.solved:
+            self._history.amend(solution)
+            self.changed.emit()
+
+    def _apply(self, edited: Snapshot, description: str, subject: Item | None = None) -> None:
+        self._push(edited.replace(edit=Edit(description, subject, self.now.names), solved=False))
+
+    def _push(self, edited: Snapshot) -> None:
+        self._history.push(solved(edited) if self.solves_at_once and not edited.solved else edited)
+        self.changed.emit()

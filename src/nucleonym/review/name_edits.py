@@ -1,0 +1,86 @@
+"""Edits to names, as functions from one snapshot to the next."""
+
+import numpy as np
+
+from nucleonym.errors import InputError
+from nucleonym.review.snapshot import Snapshot
+
+
+class NameTakenError(InputError):
+    """Another nucleus is pinned to the name. Swap the two, or take the name by force."""
+
+
+def pin(now: Snapshot, id: int, name: str, force: bool = False) -> Snapshot:
+    """Pin a nucleus to a name, or to none. The name's owner gets the old one, until solved."""
+    row = now.row(id)
+    name = name.strip() and now.spelled(name)
+    owner = now.owners.get(name, id)
+    names, pinned = now.nuclei.names.copy(), now.nuclei.pinned.copy()
+    confidence = now.annotation.confidence.copy()
+    renamed = now.renamed | {id} if name != names[row] else now.renamed
+    if owner != id:
+        if now.pinned(owner) and not force:
+            raise NameTakenError(f"{name} is pinned to nucleus {owner}.")
+        other = now.row(owner)
+        names[other], pinned[other], confidence[other] = names[row], False, 0
+        renamed -= {owner}
+    names[row], pinned[row], confidence[row] = name, True, 1
+    edited = now.annotated(
+        nuclei=now.nuclei.replace(names=names, pinned=pinned),
+        confidence=confidence,
+        absent=now.annotation.absent - {name},
+    )
+    return _ruling_out(edited, name).replace(renamed=renamed, rejected=now.rejected - {id})
+
+
+def swap(now: Snapshot, id: int, other: int) -> Snapshot:
+    """Exchange the names of two nuclei, and pin both."""
+    row, other_row = now.row(id), now.row(other)
+    if id == other:
+        raise InputError("A nucleus cannot swap names with itself.")
+    names = now.nuclei.names
+    swapped = pin(pin(now, id, names[other_row], force=True), other, names[row])
+    return swapped.replace(renamed=now.renamed | {id, other})
+
+
+def reject(now: Snapshot, id: int) -> Snapshot:
+    """Mark a blob as not a nucleus."""
+    return pin(now, id, "").replace(rejected=now.rejected | {id})
+
+
+def unpin(now: Snapshot, id: int) -> Snapshot:
+    """Leave the name of a nucleus to the solver again."""
+    if not now.pinned(id):
+        raise InputError(f"The name of nucleus {id} is not pinned.")
+    pinned = now.nuclei.pinned & (now.nuclei.ids != id)
+    edited = now.annotated(nuclei=now.nuclei.replace(pinned=pinned))
+    return edited.replace(renamed=now.renamed - {id}, rejected=now.rejected - {id})
+
+
+def mark_absent(now: Snapshot, name: str, absent: bool = True) -> Snapshot:
+    """Say that the specimen lacks a cell, or take that back. Its owner is solved again."""
+    name = now.spelled(name)
+    if not absent:
+        return now.annotated(absent=now.annotation.absent - {name})
+    if name in now.owners:
+        owner = now.owners[name]
+        now = unpin(pin(now, owner, ""), owner)
+    return _ruling_out(now.annotated(absent=now.annotation.absent | {name}), name)
+
+
+def _ruling_out(now: Snapshot, name: str) -> Snapshot:
+    """Condition the others on not having `name`, so that the queue is right before any solving."""
+    if not name:
+        return now
+    annotation = now.annotation
+    ruled_out = annotation.alternatives == name
+    lost = np.where(ruled_out, annotation.alternative_probabilities, 0).sum(axis=1)
+    rest = np.maximum(1 - lost, 1e-9)
+    order = np.argsort(ruled_out, axis=1, kind="stable")
+    names = np.where(ruled_out, "", annotation.alternatives)
+    probabilities = np.where(ruled_out, 0, annotation.alternative_probabilities / rest[:, None])
+    return now.annotated(
+        confidence=np.minimum(annotation.confidence / rest, 1),
+        alternatives=np.take_along_axis(names, order, axis=1),
+        alternative_probabilities=np.take_along_axis(probabilities, order, axis=1).clip(0, 1),
+    )

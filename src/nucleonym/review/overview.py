@@ -1,0 +1,92 @@
+"""A picture of a whole result: two views of the specimen, with the doubtful names."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from nucleonym.naming.annotation import Annotation
+from nucleonym.review.colours import UNNAMED, confidence_colours
+
+_MARGIN, _LINE = 14, 22
+_TALLEST_VIEW = 500
+_MOST_NAMES = 12
+_DOUBTFUL = 0.8
+_MISSING = (255, 79, 216)
+
+
+def overview_picture(
+    annotation: Annotation, image: np.ndarray | None = None, width: int = 1400
+) -> Image.Image:
+    """Nuclei coloured by confidence, over projections of the image if there is one."""
+    nuclei, atlas = annotation.nuclei, annotation.atlas
+    missing = annotation.expected[[atlas.index(name) for name in annotation.missing]]
+    points = np.vstack([nuclei.centres, missing])
+    if image is None:
+        points = points * nuclei.voxel_size
+        points -= points[: len(nuclei)].mean(axis=0)
+        points = points @ np.linalg.eigh(points.T @ points)[1]
+        points -= points.min(axis=0)
+        extent = np.maximum(points.max(axis=0), 1e-9)
+    else:
+        points, extent = (points + 0.5) * nuclei.voxel_size, image.shape * nuclei.voxel_size
+    *across, along = np.argsort(extent, kind="stable").tolist()
+    zoom = min((width - 2 * _MARGIN) / extent[along], _TALLEST_VIEW / extent[across].max())
+    sizes = np.maximum(np.rint(extent * zoom), 1).astype(int)
+
+    picture = Image.new("RGB", (width, sizes[across].sum() + 3 * _MARGIN + _LINE))
+    top = _MARGIN
+    for depth, up in (across, across[::-1]):
+        if image is not None:
+            projection = _projection(image, depth, transposed=up > along)
+            picture.paste(projection.resize((sizes[along], sizes[up])), (_MARGIN, top))
+        _draw_nuclei(picture, annotation, points[:, [along, up]] * zoom + [_MARGIN, top])
+        top += sizes[up] + _MARGIN
+    _draw_legend(picture, annotation, top)
+    return picture
+
+
+def _projection(image: np.ndarray, axis: int, transposed: bool) -> Image.Image:
+    brightest = image.max(axis=axis).astype(float)
+    low, high = np.percentile(brightest, [1, 99.8])
+    grey = (200 * np.interp(brightest, [low, max(high, low + 1e-9)], [0, 1])).astype(np.uint8)
+    return Image.fromarray(grey.T if transposed else grey)
+
+
+def _draw_nuclei(picture: Image.Image, annotation: Annotation, places: np.ndarray) -> None:
+    """`places` holds the pixel of each nucleus, and then of each missing name."""
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(12)
+    names, confidence = annotation.nuclei.names, annotation.confidence
+    colours = np.where((names == "")[:, None], UNNAMED, confidence_colours(confidence))
+    order = np.argsort(confidence, kind="stable")
+    for row in order[::-1]:
+        _dot(draw, *places[row], colours[row], 3.5 if confidence[row] < _DOUBTFUL else 2.5)
+    for x, y in places[len(names) :]:
+        draw.text((x, y), "+", _MISSING, font, "mm")
+    written = np.empty((0, 2))
+    for row in order[: np.count_nonzero(confidence < _DOUBTFUL)][:_MOST_NAMES]:
+        if (abs(written - places[row]) > [55, 13]).any(axis=1).all():
+            x, y = places[row]
+            draw.text((x + 6, y), names[row], "white", font, "lm", stroke_width=2, stroke_fill=0)
+            written = np.vstack([written, places[row]])
+
+
+def _draw_legend(picture: Image.Image, annotation: Annotation, top: int) -> None:
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(13)
+    named = annotation.nuclei.names != ""
+    doubtful = np.count_nonzero(named & (annotation.confidence < _DOUBTFUL))
+    sure, unsure = confidence_colours(np.array([1.0, 0.0]))
+    entries = [
+        (f"{named.sum() - doubtful} sure", sure),
+        (f"{doubtful} doubtful (under {_DOUBTFUL:.0%})", unsure),
+        (f"{np.count_nonzero(~named)} unnamed", UNNAMED),
+        (f"{len(annotation.missing)} missing", np.divide(_MISSING, 255)),
+    ]
+    x, y = _MARGIN + 4.0, top + _LINE / 3
+    for text, colour in entries:
+        _dot(draw, x, y, colour, 4)
+        draw.text((x + 10, y), text, "white", font, "lm")
+        x += draw.textlength(text, font) + 36
+
+
+def _dot(draw: ImageDraw.ImageDraw, x: float, y: float, colour: np.ndarray, radius: float) -> None:
+    fill = tuple(np.rint(255 * colour).astype(int).tolist())
+    draw.ellipse((x - radius, y - radius, x + radius, y + radius), fill)

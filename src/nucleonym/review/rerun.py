@@ -1,0 +1,62 @@
+"""Carrying corrections over to a new run on the same specimen."""
+
+import numpy as np
+
+from nucleonym.errors import InputError
+from nucleonym.review import name_edits
+from nucleonym.review.masks import Masks
+from nucleonym.review.snapshot import Snapshot
+
+
+def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
+    """`fresh`, with every nucleus that was pinned or reshaped in `old` exactly as it was.
+
+    A new run numbers its nuclei anew, so they are recognised by where they lie.
+    """
+    if (old.masks and old.masks.shape) != (fresh.masks and fresh.masks.shape):
+        raise InputError("The corrections belong to a stack of another shape.")
+    is_kept = old.nuclei.pinned | np.isin(old.nuclei.ids, np.array(list(old.reshaped), np.int64))
+    kept = old.nuclei.take(is_kept)
+    try:
+        pins = {id: old.names[id] for id in kept.ids[kept.pinned].tolist()}
+        pins = {id: name and fresh.spelled(name) for id, name in pins.items()}
+        absent = [fresh.spelled(name) for name in old.annotation.absent]
+    except InputError as error:
+        raise InputError(f"{error} The corrections use it, so they stay as they are.") from None
+
+    now = fresh.dropping(_superseded(old, is_kept, fresh))
+    now = _renumbering(now.replace(last_id=max(old.last_id, fresh.last_id)), set(kept.ids.tolist()))
+    scale = np.cbrt(np.prod(fresh.nuclei.voxel_size / kept.voxel_size))
+    unnamed = np.full(len(kept), "", object)
+    now = now.adding(kept.replace(names=unnamed, radii=kept.radii * scale))
+    if old.masks is not None and now.masks is not None:
+        masks = now.masks.painted({id: old.masks.voxels(id) for id in kept.ids.tolist()})
+        now = now.replace(masks=masks).dropping(now.masks.runs.keys() - masks.runs.keys())
+    for id, name in pins.items():
+        now = name_edits.pin(now, id, name, force=True)
+    for name in absent:
+        now = name_edits.mark_absent(now, name)
+    return now.replace(
+        renamed=old.renamed, rejected=old.rejected, reshaped=old.reshaped, vacated=old.vacated
+    )
+
+
+def _superseded(old: Snapshot, is_kept: np.ndarray, fresh: Snapshot) -> set[int]:
+    """The fresh nuclei that stand for an old one that was corrected."""
+    from scipy.spatial import KDTree
+
+    places = np.vstack([old.nuclei.centres, old.vacated]) * fresh.nuclei.voxel_size
+    corrected = np.concatenate([is_kept, np.ones(len(old.vacated), bool)])
+    distances, nearest = KDTree(places).query(fresh.nuclei.physical)
+    return set(fresh.nuclei.ids[corrected[nearest] & (distances < fresh.radius)].tolist())
+
+
+def _renumbering(now: Snapshot, taken: set[int]) -> Snapshot:
+    clashing = sorted(taken & now.rows.keys())
+    new_ids = {id: now.last_id + number for number, id in enumerate(clashing, 1)}
+    ids = np.array([new_ids.get(id, id) for id in now.rows], np.int64)
+    masks = now.masks and Masks(
+        now.masks.shape, {new_ids.get(id, id): runs for id, runs in now.masks.runs.items()}
+    )
+    renumbered = now.annotated(nuclei=now.nuclei.replace(ids=ids))
+    return renumbered.replace(masks=masks, last_id=now.last_id + len(clashing))

@@ -1,0 +1,191 @@
+"""Edits to which nuclei there are and where, as functions from one snapshot to the next."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym import detection
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei
+from nucleonym.review import name_edits
+from nucleonym.review.masks import Masks
+from nucleonym.review.snapshot import Snapshot
+
+# In typical radii. Real nuclei lie at least one radius apart.
+_SAME_PLACE = 0.4
+_SAME_NUCLEUS = 0.9
+_SPLIT_ROUNDS = 10
+
+
+def add(now: Snapshot, point: ArrayLike, image: np.ndarray | None, id: int) -> Snapshot:
+    """A new nucleus: the image's best ellipsoid there, or else a ball."""
+    centre = _free_place(now, point, id)
+    new = Nuclei.at([centre], voxel_size=now.nuclei.voxel_size)
+    inside = None
+    if image is not None:
+        _require_inside(centre, image.shape)
+        found, box, mask = detection.snap(image, centre, new.voxel_size, now.radius)
+        # A bright neighbour draws the ellipsoid to itself, and that one is there already.
+        if (now.distances(found.centres[0]) > _SAME_NUCLEUS * now.radius).all() and mask.any():
+            new, inside = found, np.argwhere(mask) + [side.start for side in box]
+    if now.masks is None:
+        return _placing(now, new.replace(ids=np.array([id])))
+    if inside is None:
+        new = new.replace(radii=np.full((1, 3), now.radius))
+        inside = _ball(centre, now.radius / new.voxel_size)
+    return _placing(_claiming(now, id, new.centres[0], inside), new.replace(ids=np.array([id])))
+
+
+def delete(now: Snapshot, ids: set[int]) -> Snapshot:
+    rows = [now.row(id) for id in ids]
+    if len(rows) == len(now.nuclei):
+        raise InputError("The last nucleus cannot be deleted.")
+    return now.dropping(ids).replace(vacated=np.vstack([now.vacated, now.nuclei.centres[rows]]))
+
+
+def move(now: Snapshot, id: int, point: ArrayLike) -> Snapshot:
+    """Put a nucleus exactly at `point`, and shift its mask along."""
+    old = now.nuclei.take([now.row(id)])
+    centre = _free_place(now, point, id)
+    if now.masks is not None:
+        shift = np.rint(centre - old.centres[0]).astype(int)
+        now = _claiming(now, id, centre, now.masks.coordinates(now.masks.voxels(id)) + shift)
+    return _placing(now, old.replace(centres=centre[None]))
+
+
+def merge(now: Snapshot, id: int, other: int) -> Snapshot:
+    """Make `other` part of `id`, which keeps its name unless only that of `other` is pinned."""
+    rows = [now.row(id), now.row(other)]
+    if id == other:
+        raise InputError("A nucleus cannot be merged with itself.")
+    merged = delete(now, {other})
+    if now.pinned(other) and now.names[other] and not (now.pinned(id) and now.names[id]):
+        merged = name_edits.pin(merged, id, now.names[other])
+    if now.masks is None:
+        middle = now.nuclei.centres[rows].mean(axis=0, keepdims=True)
+        return _placing(merged, now.nuclei.take(rows[:1]).replace(centres=middle))
+    return _redrawing(merged, {id: np.union1d(now.masks.voxels(id), now.masks.voxels(other))})
+
+
+def split(now: Snapshot, id: int) -> Snapshot:
+    """Cut a mask in two by 2-means. The half nearer the name's expected place keeps the id."""
+    now.row(id)
+    if now.masks is None:
+        raise InputError("Points have no masks to split. Move this one and add another.")
+    voxels = now.masks.voxels(id)
+    if len(voxels) < 2:
+        raise InputError("This mask is too small to split.")
+    size = now.nuclei.voxel_size
+    points = now.masks.coordinates(voxels) * size
+    middle = points.mean(axis=0)
+    across = np.linalg.eigh(np.cov(points.T))[1][:, -1]
+    for _ in range(_SPLIT_ROUNDS):
+        beyond = (points - middle) @ across > 0
+        near, far = points[~beyond].mean(axis=0), points[beyond].mean(axis=0)
+        middle, across = (near + far) / 2, far - near
+    if now.names[id] and (now.position(now.names[id]) * size - middle) @ across > 0:
+        beyond = ~beyond
+    return _redrawing(now, {id: voxels[~beyond], now.last_id + 1: voxels[beyond]})
+
+
+def take_labels(now: Snapshot, labels: np.ndarray) -> Snapshot:
+    """Follow masks that were painted elsewhere."""
+    if now.masks is None or labels.shape != now.masks.shape:
+        raise InputError("These masks do not have the shape of the reviewed ones.")
+    masks = Masks.from_array(labels)
+    changed = masks.differing(now.masks)
+    if not changed:
+        return now
+    if min(changed) < 0 or max(changed) >= 2**63 - 1:
+        raise InputError("Mask ids must lie between 0 and 2^63.")
+    sharing = Masks(masks.shape, {**masks.runs, **now.masks.without(changed).runs})
+    return _following(now, sharing, changed)
+
+
+def take_points(now: Snapshot, ids: ArrayLike, centres: ArrayLike) -> Snapshot:
+    """Follow points that were edited elsewhere. A repeated or unknown id is a new point."""
+    points = Nuclei.at(centres, ids=ids, voxel_size=now.nuclei.voxel_size)
+    unseen = set(now.rows)
+    for row, id in enumerate(points.ids.tolist()):
+        if id not in unseen:
+            now = _placing(now, points.take([row]).replace(ids=np.array([now.last_id + 1])))
+        elif not np.array_equal(points.centres[row], now.position(id)):
+            now = move(now, id, points.centres[row])
+        unseen.discard(id)
+    return delete(now, unseen) if unseen else now
+
+
+def _placing(now: Snapshot, shape: Nuclei) -> Snapshot:
+    """Give one nucleus this centre and ellipsoid, and add it if its id is new."""
+    id = int(shape.ids[0])
+    now = now.replace(reshaped=now.reshaped | {id})
+    if id not in now.rows:
+        return now.adding(shape)
+    row = now.rows[id]
+    columns = {name: getattr(now.nuclei, name).copy() for name in ("centres", "radii", "axes")}
+    for name, column in columns.items():
+        column[row] = getattr(shape, name)[0]
+    vacated = np.vstack([now.vacated, now.nuclei.centres[row]])
+    return now.annotated(nuclei=now.nuclei.replace(**columns)).replace(vacated=vacated)
+
+
+def _following(now: Snapshot, masks: Masks, changed: set[int]) -> Snapshot:
+    """With these masks, whose `changed` ids appear, vanish or are measured."""
+    now = delete(now, (changed & now.rows.keys()) - masks.runs.keys()).replace(masks=masks)
+    for id in sorted(changed & masks.runs.keys()):
+        now = _placing(now, _measured(masks, id, now.nuclei.voxel_size))
+    return now
+
+
+def _redrawing(now: Snapshot, voxels_of: Mapping[int, np.ndarray]) -> Snapshot:
+    assert now.masks is not None
+    return _following(now, now.masks.painted(voxels_of), set(voxels_of))
+
+
+def _claiming(now: Snapshot, id: int, centre: np.ndarray, inside: np.ndarray) -> Snapshot:
+    """Make (k, 3) voxels the mask of `id`, but for those of a nucleus whose centre is nearer."""
+    assert now.masks is not None
+    masks, size = now.masks, now.nuclei.voxel_size
+    _require_inside(centre, masks.shape)
+    voxels = masks.voxels_at(inside)
+    points, owners = masks.coordinates(voxels), masks.owners(voxels)
+    won = np.ones(len(voxels), bool)
+    for rival in set(owners.tolist()) & (now.rows.keys() - {id}):
+        ours, theirs = (
+            np.linalg.norm((points - at) * size, axis=1) for at in (centre, now.position(rival))
+        )
+        won &= (owners != rival) | (ours < theirs)
+    painted = masks.painted({id: voxels[won]})
+    if id not in painted.runs or masks.runs.keys() - painted.runs.keys():
+        raise InputError("There is no room for a nucleus there.")
+    return now.replace(masks=painted)
+
+
+def _free_place(now: Snapshot, point: ArrayLike, id: int) -> np.ndarray:
+    centre = Nuclei.at([point]).centres[0]
+    taken = now.nuclei.ids[now.distances(centre) < _SAME_PLACE * now.radius]
+    for other in taken[taken != id].tolist():
+        raise InputError(f"That place is taken by {now.title(other)}.")
+    return centre
+
+
+def _require_inside(centre: np.ndarray, shape: tuple[int, ...]) -> None:
+    if ((np.rint(centre) < 0) | (np.rint(centre) >= shape)).any():
+        raise InputError("That place is outside the image.")
+
+
+def _ball(centre: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """(k, 3) voxels within `reach` (per axis, in voxels) of a centre."""
+    half = np.ceil(reach).astype(int)
+    offsets = np.argwhere(np.ones(2 * half + 1)) - half
+    return offsets[np.linalg.norm(offsets / reach, axis=1) <= 1] + np.rint(centre).astype(int)
+
+
+def _measured(masks: Masks, id: int, voxel_size: np.ndarray) -> Nuclei:
+    points = masks.coordinates(masks.voxels(id))
+    corner = points.min(axis=0)
+    crop = np.zeros(np.ptp(points, axis=0) + 2, np.uint8)
+    crop[tuple((points - corner).T)] = 1
+    _, nucleus = detection.measure_masks(crop, voxel_size)
+    return nucleus.replace(centres=nucleus.centres + corner, ids=np.array([id]))

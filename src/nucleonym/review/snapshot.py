@@ -1,0 +1,194 @@
+"""One state of a specimen under review. Every edit makes a new one."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nucleonym.errors import InputError
+from nucleonym.naming.annotation import Annotation
+from nucleonym.nuclei import Nuclei
+from nucleonym.review.masks import Masks
+
+Item = int | str
+"""What can be selected: a nucleus by its id, or a name that no nucleus has."""
+
+_PER_NUCLEUS = {"confidence": 0.0, "alternatives": "", "alternative_probabilities": 0.0}
+
+
+class State(StrEnum):
+    """Where a nucleus or a name stands."""
+
+    AUTOMATIC = "automatic"
+    CONFIRMED = "confirmed"
+    CHANGED = "changed"
+    UNNAMED = "unnamed"
+    REJECTED = "not a nucleus"
+    MISSING = "missing"
+    ABSENT = "absent"
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """The gesture that led to a snapshot."""
+
+    description: str = ""
+    subject: Item | None = None
+    names_before: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """An annotation with its corrections. Sets hold ids of nuclei."""
+
+    annotation: Annotation
+    """Its `labels` are None: the masks are below."""
+    masks: Masks | None = None
+    renamed: frozenset[int] = frozenset()
+    """Pinned to another name than they had."""
+    rejected: frozenset[int] = frozenset()
+    """Marked as not a nucleus."""
+    reshaped: frozenset[int] = frozenset()
+    """Added, moved, merged, split or painted."""
+    vacated: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    """(k, 3) where deleted and reshaped nuclei were, so that a new run does not restore them."""
+    last_id: int = 0
+    """The largest id ever used. Ids are never used twice."""
+    solved: bool = True
+    """False until the names that are not pinned have been solved again."""
+    edit: Edit = field(default_factory=Edit)
+
+    @classmethod
+    def of(cls, annotation: Annotation) -> Snapshot:
+        """An annotation that nobody has corrected yet."""
+        masks = None if annotation.labels is None else Masks.from_array(annotation.labels)
+        last_id = max([0, *annotation.nuclei.ids.tolist(), *(masks.runs if masks else ())])
+        return cls(dataclasses.replace(annotation, labels=None), masks, last_id=last_id)
+
+    @property
+    def nuclei(self) -> Nuclei:
+        return self.annotation.nuclei
+
+    @cached_property
+    def rows(self) -> dict[int, int]:
+        """The row of each id."""
+        return {id: row for row, id in enumerate(self.nuclei.ids.tolist())}
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The name of each id."""
+        return dict(zip(self.rows, self.nuclei.names, strict=True))
+
+    @cached_property
+    def owners(self) -> dict[str, int]:
+        """The id that has each name."""
+        return {name: id for id, name in self.names.items() if name}
+
+    @cached_property
+    def knock_on(self) -> dict[int, str]:
+        """The former names of the nuclei that changed as a result of the last edit."""
+        before = self.edit.names_before
+        return {
+            id: before[id]
+            for id, name in self.names.items()
+            if before.get(id, name) != name and id != self.edit.subject
+        }
+
+    @cached_property
+    def states(self) -> list[State]:
+        """The state of each row."""
+        return [self._state(id, row) for id, row in self.rows.items()]
+
+    @cached_property
+    def radius(self) -> float:
+        """The physical radius of a typical nucleus; from the atlas's spacing if none has one."""
+        radii = np.cbrt(self.nuclei.radii.prod(axis=1))
+        if (radii > 0).any():
+            return float(np.median(radii[radii > 0]))
+        to_physical = self.annotation.affine[:3, :3] * self.nuclei.voxel_size[:, None]
+        return float(np.cbrt(abs(np.linalg.det(to_physical))) * self.annotation.atlas.spacing / 2)
+
+    @property
+    def expected_errors(self) -> float:
+        """How many nuclei probably still have a wrong name."""
+        return float((1 - self.annotation.confidence[~self.nuclei.pinned]).sum())
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The annotation's table, with the state of each nucleus."""
+        return self.annotation.table.assign(state=[str(state) for state in self.states])
+
+    def row(self, id: int) -> int:
+        if id not in self.rows:
+            raise InputError(f"There is no nucleus {id}." if id else "That is the background.")
+        return self.rows[id]
+
+    def pinned(self, id: int) -> bool:
+        return bool(self.nuclei.pinned[self.row(id)])
+
+    def title(self, id: int) -> str:
+        """How messages speak of a nucleus."""
+        return self.nuclei.names[self.row(id)] or f"nucleus {id}"
+
+    def spelled(self, name: str) -> str:
+        """The atlas's spelling of a name in any letter case."""
+        atlas = self.annotation.atlas
+        spelled = atlas.names[atlas.index(name.strip())]
+        if spelled in atlas.info.inpainted:
+            raise InputError(f"{spelled} only holds a place in the atlas, and is not a name.")
+        return spelled
+
+    def position(self, item: Item) -> np.ndarray:
+        """The centre of a nucleus, or where a name is expected."""
+        if isinstance(item, str):
+            return self.annotation.expected[self.annotation.atlas.index(item)]
+        return self.nuclei.centres[self.row(item)]
+
+    def distances(self, point: np.ndarray) -> np.ndarray:
+        """(n,) physical distance of each nucleus from z, y, x."""
+        return np.linalg.norm((self.nuclei.centres - point) * self.nuclei.voxel_size, axis=1)
+
+    def replace(self, **fields: Any) -> Snapshot:
+        return dataclasses.replace(self, **fields)
+
+    def annotated(self, **fields: Any) -> Snapshot:
+        """A copy with other fields in its annotation."""
+        return self.replace(annotation=dataclasses.replace(self.annotation, **fields))
+
+    def dropping(self, ids: set[int] | frozenset[int]) -> Snapshot:
+        """A copy without these nuclei and their masks."""
+        kept = ~np.isin(self.nuclei.ids, np.array(list(ids), np.int64))
+        columns = {name: getattr(self.annotation, name)[kept] for name in _PER_NUCLEUS}
+        return self.annotated(nuclei=self.nuclei.take(kept), **columns).replace(
+            masks=self.masks and self.masks.without(ids),
+            renamed=self.renamed - ids,
+            rejected=self.rejected - ids,
+            reshaped=self.reshaped - ids,
+        )
+
+    def adding(self, nuclei: Nuclei) -> Snapshot:
+        """A copy with more rows, which have no confidence or alternatives until it is solved."""
+        columns = {}
+        for name, blank in _PER_NUCLEUS.items():
+            old = getattr(self.annotation, name)
+            new = np.full((len(nuclei), *old.shape[1:]), blank, old.dtype)
+            columns[name] = np.concatenate([old, new])
+        columns["confidence"][len(self.nuclei) :] = nuclei.pinned
+        added = self.annotated(nuclei=self.nuclei.extended(nuclei), **columns)
+        return added.replace(last_id=max([self.last_id, *nuclei.ids.tolist()]))
+
+    def _state(self, id: int, row: int) -> State:
+        if id in self.rejected:
+            return State.REJECTED
+        if not self.names[id]:
+            return State.UNNAMED
+        if not self.nuclei.pinned[row]:
+            return State.AUTOMATIC
+        return State.CHANGED if id in self.renamed else State.CONFIRMED
