@@ -1,6 +1,10 @@
 """What users can choose about a screen."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+
+from nucleonym.naming.settings import NamingSettings
 
 
 class InputSettings(BaseModel):
@@ -10,10 +14,28 @@ class InputSettings(BaseModel):
 
     labels: bool = Field(False, description="The images hold masks, one number per nucleus.")
     channel: int | None = Field(
-        None, ge=0, description="The channel with the nuclear stain, counted from 0."
+        None,
+        ge=0,
+        description="The channel with the nuclear stain, counted from 0. By default the one "
+        "named after such a stain, or else the first.",
+        json_schema_extra={"metavar": "N"},
     )
     voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = Field(
         None,
-        description="Size of a voxel, if the files lack it or have it wrong.",
+        description="Size of a voxel in µm, if the files lack it or have it wrong.",
         json_schema_extra={"metavar": "Z Y X"},
+    )
+
+
+class ScreenSettings(NamingSettings, InputSettings):
+    """Everything but the atlas that the results of a screen depend on."""
+
+    scene: int | None = Field(
+        None,
+        ge=0,
+        description="Which image to take from files that hold several, counted from 0.",
+        json_schema_extra={"metavar": "N"},
+    )
+    export: Literal["none", "apo", "vano"] = Field(
+        "none", description="Also write each worm for Vaa3D (.apo) or for VANO (.ano)."
     )

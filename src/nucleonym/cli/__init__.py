@@ -4,6 +4,11 @@ from typing import Annotated
 
 import typer
 
+from nucleonym.cli import atlas
+from nucleonym.cli.annotate import annotate
+from nucleonym.cli.evaluate import evaluate
+from nucleonym.cli.viewing import demo, view
+
 # Plain help: drawing it with rich would take a third of the time that `--help` may.
 app = typer.Typer(
     no_args_is_help=True,
@@ -12,6 +17,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(demo)
+app.command()(view)
+app.command()(annotate)
+app.add_typer(atlas.app, name="atlas")
+app.command()(evaluate)
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,10 +5,12 @@ Modules in `cli` import anything heavy inside their commands, so that `--help` s
 
 import functools
 import inspect
+import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from time import monotonic
+from threading import Event, Thread
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, get_type_hints
 
@@ -20,14 +22,14 @@ from nucleonym.errors import InputError
 
 if TYPE_CHECKING:
     from nucleonym.atlas import Atlas
-    from nucleonym.progress import Listener, Progress
+    from nucleonym.progress import Listener
 
 AtlasOption = Annotated[
     Path | None,
     typer.Option("--atlas", metavar="FILE", help="An atlas to use instead of the built-in L1."),
 ]
 
-_SECONDS_BETWEEN_LOG_LINES = 2.0
+_SECONDS_BETWEEN_LOG_LINES = 3.0
 
 
 def fail(message: str) -> NoReturn:
@@ -58,31 +60,46 @@ def load_atlas(path: Path | None) -> "Atlas":
 @contextmanager
 def progress_bar() -> Iterator["Listener"]:
     """A listener that draws a bar on a terminal, and writes a line now and then to a log."""
+    with _bar() if sys.stderr.isatty() else _log() as show:
+        from nucleonym.batch.compilation import announcing_compilation
+
+        with announcing_compilation(show) as listener:
+            yield listener
+
+
+@contextmanager
+def _bar() -> Iterator["Listener"]:
     from rich.console import Console
     from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
     from rich.progress import Progress as Bar
 
-    console = Console(stderr=True)
-    if not console.is_interactive:
-        yield _logging_listener()
-        return
     stage = TextColumn("{task.description}", markup=False)
     columns = SpinnerColumn(), BarColumn(20), TimeElapsedColumn(), stage
-    with Bar(*columns, console=console, transient=True) as bar:
+    console = Console(stderr=True)
+    with Bar(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda step: bar.update(task, description=step.stage, completed=step.fraction)
 
 
-def _logging_listener() -> "Listener":
-    last_stage, next_time = "", 0.0
+@contextmanager
+def _log() -> Iterator["Listener"]:
+    # A thread keeps the time, since a job that is compiling says nothing for seconds.
+    latest: deque[str] = deque(["Starting"], maxlen=1)
+    stopped = Event()
 
-    def log(step: "Progress") -> None:
-        nonlocal last_stage, next_time
-        if step.stage != last_stage and monotonic() >= next_time:
-            typer.echo(f"{step.fraction:4.0%} {step.stage}", err=True)
-            last_stage, next_time = step.stage, monotonic() + _SECONDS_BETWEEN_LOG_LINES
+    def write_changes() -> None:
+        written = ""
+        while not stopped.wait(_SECONDS_BETWEEN_LOG_LINES):
+            if written != (written := latest[0]):
+                typer.echo(written, err=True)
 
-    return log
+    writer = Thread(target=write_changes, daemon=True)
+    writer.start()
+    try:
+        yield lambda step: latest.append(f"{step.fraction:4.0%} {step.stage}")
+    finally:
+        stopped.set()
+        writer.join()
 
 
 def settings_as_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,0 +1,111 @@
+"""What a screen remembers of each worm, so that a later run can carry on."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nucleonym.batch.ledger import STATE, Ledger, file_digest
+from nucleonym.batch.settings import ScreenSettings
+from nucleonym.review.suffixes import NAMES_SUFFIX
+
+_RECORD_SUFFIX = ".record.json"
+
+
+class Fingerprint(BaseModel):
+    """Tells whether the files of an input have changed, without reading them if untouched."""
+
+    stamp: str
+    content: str
+
+    @classmethod
+    def of(cls, files: list[Path]) -> Self:
+        return cls(stamp=_stamp(files), content=_content(files))
+
+    def matches(self, files: list[Path]) -> bool:
+        return self.stamp == _stamp(files) or self.content == _content(files)
+
+
+class Quality(BaseModel):
+    """How well a worm was named."""
+
+    nuclei: int
+    named: int
+    missing: int
+    pinned: int
+    expected_accuracy: float
+    """The share of the atlas's names that are on the right nucleus, by their confidence."""
+    misfit: float
+    mirrored: bool
+    method: str
+    atlas: str
+
+
+class Record(Ledger):
+    """One worm of a screen."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    stem: str
+    source: Path
+    folder: Path
+    """Where the output folder was, so that it can move along with the inputs."""
+    fingerprint: Fingerprint | None = None
+    """Of the input that the results came from."""
+    settings: ScreenSettings = ScreenSettings()
+    recipe: str = ""
+    """A checksum of the settings and the atlas."""
+    corrections: dict[str, str] = Field(default_factory=dict)
+    """The user's files that the summary follows, with their checksums."""
+    quality: Quality | None = None
+    notes: list[str] = Field(default_factory=list)
+    failure: str = ""
+
+    @property
+    def names_name(self) -> str:
+        return self.stem + NAMES_SUFFIX
+
+    @property
+    def cells_name(self) -> str:
+        return f"{STATE}/{self.stem}.cells.csv"
+
+    @property
+    def picture_name(self) -> str:
+        return f"{STATE}/{self.stem}.jpg"
+
+    def is_whole(self, folder: Path) -> bool:
+        """Whether the worm was finished, and none of its files has been deleted since."""
+        names = [*self.current, *self.corrections]
+        return bool(self.current) and all((folder / name).exists() for name in names)
+
+    def source_as_seen_from(self, folder: Path) -> Path:
+        """Where the input is if it was moved or copied along with the output folder."""
+        try:
+            return Path(os.path.normpath(folder / os.path.relpath(self.source, self.folder)))
+        except ValueError:  # They are on different drives.
+            return self.source
+
+
+def record_path(folder: Path, stem: str) -> Path:
+    return folder / STATE / (stem + _RECORD_SUFFIX)
+
+
+def read_records(folder: Path) -> list[Record]:
+    """Of every worm that any run has sent to this output folder."""
+    paths = sorted((folder / STATE).glob("*" + _RECORD_SUFFIX))
+    return [record for record in map(Record.load, paths) if record is not None]
+
+
+def checksum(parts: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
+
+
+def _stamp(files: list[Path]) -> str:
+    return checksum((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
+
+
+def _content(files: list[Path]) -> str:
+    return checksum(map(file_digest, files))

@@ -1,0 +1,36 @@
+"""The one page that shows how a screen went."""
+
+import base64
+from collections.abc import Iterable
+from pathlib import Path
+
+import jinja2
+
+from nucleonym.batch.heat_map import COLOURS, MISSING_COLOUR, HeatMap
+from nucleonym.batch.records import Record
+
+
+def write_report(
+    path: Path, folder: Path, records: list[Record], heat_maps: Iterable[HeatMap]
+) -> None:
+    """Write a page that needs no other file. Pictures are read one at a time, as it is written."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.filters["percent"] = "{:.1%}".format
+    environment.filters["level"] = lambda value: f"{value:.3g}" if value < 100 else f"{value:,.0f}"
+    page = environment.get_template("report.html.jinja").stream(
+        title=folder.name,
+        failed=[record for record in records if record.failure],
+        worms=[record for record in records if not record.failure],
+        picture=lambda record: (folder / record.picture_name).read_bytes(),
+        heat_maps=heat_maps,
+        colours=COLOURS,
+        missing_colour=MISSING_COLOUR,
+    )
+    page.dump(str(path), encoding="utf-8")

@@ -1,0 +1,109 @@
+"""Giving each input a name for its results that no other input or file has."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from nucleonym.batch.inputs import RESULT_NAME, files_of, plain_stem
+from nucleonym.batch.records import Record, read_records
+from nucleonym.errors import InputError
+from nucleonym.review.suffixes import NAMES_SUFFIX
+
+_PARENTS_IN_A_STEM = 3
+
+
+def choose_stems(sources: list[Path], folder: Path) -> list[str]:
+    """The stem that each input had in earlier runs, or else the shortest that is its own.
+
+    Stems that differ only in letter case count as the same, as they do on macOS and Windows.
+    """
+    records = read_records(folder)
+    stems = _earlier_stems(sources, records, folder)
+    taken = {record.stem.casefold() for record in records if _holds_its_stem(record, folder)}
+    taken |= {stem.casefold() for stem in stems.values()}
+    unrecorded = _stems_of_results(folder) - taken
+    for source in sources:
+        stem = plain_stem(source)
+        if source in stems or stem.casefold() in taken or stem.casefold() not in unrecorded:
+            continue
+        if _has_results_from_napari(source, folder):
+            stems[source] = stem
+            taken.add(stem.casefold())
+    taken |= unrecorded
+    wanted = Counter(stem.casefold() for source in sources for stem in set(_proposals(source)))
+    for source in sources:
+        if source not in stems:
+            own = (stem for stem in _proposals(source) if wanted[stem.casefold()] == 1)
+            stems[source] = next(
+                stem
+                for options in (own, _numbered(source))
+                for stem in options
+                if stem.casefold() not in taken
+            )
+            taken.add(stems[source].casefold())
+    return [stems[source] for source in sources]
+
+
+def _proposals(source: Path) -> Iterator[str]:
+    """worm, then plate1_worm, then worm_tif, and so on."""
+    stem = plain_stem(source)
+    kind = source.name.removeprefix(stem).replace(".", "_")
+    parents = source.parent.parts[1:]
+    for depth in range(min(len(parents), _PARENTS_IN_A_STEM) + 1):
+        longer = "_".join([*parents[len(parents) - depth :], stem]).lstrip(".")
+        yield longer
+        yield longer + kind
+
+
+def _numbered(source: Path) -> Iterator[str]:
+    return (f"{plain_stem(source)}_{number}" for number in count(2))
+
+
+def _earlier_stems(sources: list[Path], records: list[Record], folder: Path) -> dict[Path, str]:
+    wanted, stems, lost = set(sources), {}, []
+    for record in records:
+        places = [record.source_as_seen_from(folder), record.source]
+        place = next((p for p in places if p in wanted and p not in stems), None)
+        if place is not None:
+            stems[place] = record.stem
+        elif not any(map(Path.exists, places)):
+            lost.append(record)
+
+    # An input that was moved on its own is known by its name and content.
+    by_name: dict[str, list[Path]] = {}
+    for source in sources:
+        by_name.setdefault(source.name, []).append(source)
+    for record in lost:
+        for source in by_name.get(record.source.name, []):
+            if source not in stems and _has_content_of(record, source):
+                stems[source] = record.stem
+                break
+    return stems
+
+
+def _has_content_of(record: Record, source: Path) -> bool:
+    with suppress(OSError):
+        return record.fingerprint is not None and record.fingerprint.matches(files_of(source))
+    return False
+
+
+def _holds_its_stem(record: Record, folder: Path) -> bool:
+    """A worm that left nothing behind, such as a mistyped path, gives its stem up."""
+    return any((folder / name).exists() for name in record.written)
+
+
+def _stems_of_results(folder: Path) -> set[str]:
+    matches = (RESULT_NAME.fullmatch(path.name.casefold()) for path in folder.iterdir())
+    return {match[1] for match in matches if match}
+
+
+def _has_results_from_napari(source: Path, folder: Path) -> bool:
+    """Whether the folder holds a project or an export of this very image, under its stem."""
+    from nucleonym.review import open_results
+
+    with suppress(InputError, OSError):
+        image = open_results(folder / (plain_stem(source) + NAMES_SUFFIX), image=False).image_path
+        return image is not None and image.samefile(source)
+    return False

@@ -1,0 +1,170 @@
+"""The tables and the report that sum up every worm in an output folder."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, count
+from pathlib import Path
+
+import locket
+import numpy as np
+import pandas as pd
+
+from nucleonym import io
+from nucleonym.batch.heat_map import HeatMap
+from nucleonym.batch.inputs import REPORT, SUMMARY, natural_order
+from nucleonym.batch.ledger import STATE, Ledger, staged_names, staging
+from nucleonym.batch.records import Quality, Record, read_records
+from nucleonym.batch.report import write_report
+from nucleonym.io.sheet import write_rows
+from nucleonym.progress import Listener, Progress, ignore
+
+_OWN_TABLES = ("cells", "worms", "volume", "confidence")
+_Columns = dict[str, pd.Series]
+"""For each worm, a value for each of its cells."""
+
+
+def summarise(folder: Path, stems: set[str], on_progress: Listener = ignore) -> list[str]:
+    """Write the summary anew, and return a note on each edited file that had to make way.
+
+    It covers the worms in `stems`, and those of earlier runs that are still there.
+    """
+    # Runs that share a folder take turns, so that the last to finish sums up them all.
+    with locket.lock_file(folder / STATE / "lock"), staging(folder, SUMMARY) as staged:
+        records = [
+            record
+            for record in listed_worms(folder)
+            if record.stem in stems or not record.failure or record.source.exists()
+        ]
+        in_order = sorted(records, key=lambda record: natural_order(record.stem))
+        named = [record for record in in_order if not record.failure]
+        (staged / SUMMARY).mkdir()
+        io.write_csv(_worms_table(in_order), staged / SUMMARY / "worms.csv")
+        _write_cells(folder, named, staged / SUMMARY / "cells.csv")
+        own, channels = _gather(folder, named, on_progress)
+        files = own | dict(zip(_file_names(list(channels)), channels.values(), strict=True))
+        for name, columns in files.items():
+            on_progress(Progress("Writing the summary", 0.6))
+            _write_cells_by_worms(_table(columns), staged / SUMMARY / f"{name}.csv")
+        heat_maps = _heat_maps(own, channels, records, on_progress)
+        write_report(staged / REPORT, folder, records, heat_maps)
+        return _replace_summary(staged, folder)
+
+
+def listed_worms(folder: Path) -> list[Record]:
+    """The worms of an output folder that failed or are finished, worst first."""
+
+    def rank(record: Record) -> tuple:
+        score = -1 if record.failure or not record.quality else record.quality.expected_accuracy
+        return score, natural_order(record.stem)
+
+    records = read_records(folder)
+    return sorted((r for r in records if r.failure or r.is_whole(folder)), key=rank)
+
+
+def _worms_table(records: list[Record]) -> pd.DataFrame:
+    def row(record: Record) -> dict:
+        status = "failed" if record.failure else "corrected" if record.corrections else "automatic"
+        quality = {} if record.failure or not record.quality else record.quality.model_dump()
+        message = record.failure or " ".join(record.notes)
+        return dict(worm=record.stem, status=status, **quality, input=record.source, note=message)
+
+    columns = ["worm", "status", *Quality.model_fields, "input", "note"]
+    return pd.DataFrame(map(row, records), columns=columns, dtype=object)
+
+
+def _write_cells(folder: Path, records: list[Record], path: Path) -> None:
+    """Join the worms' own tables, which have the same columns, without holding them all."""
+    if not records:
+        return
+    with path.open("wb") as joined:
+        # As in `io.write_csv`, Excel's mark for UTF-8 is there only if some text needs it.
+        headers = (_split_header(folder / record.cells_name)[0] for record in records)
+        joined.write(max(headers, key=len))
+        joined.writelines(_split_header(folder / record.cells_name)[1] for record in records)
+
+
+def _split_header(path: Path) -> tuple[bytes, bytes]:
+    with path.open("rb") as file:
+        return file.readline(), file.read()
+
+
+def _gather(
+    folder: Path, records: list[Record], on_progress: Listener
+) -> tuple[dict[str, _Columns], dict[str, _Columns]]:
+    """Confidence and volume, and then the corrected mean of each channel."""
+    own: dict[str, _Columns] = defaultdict(dict)
+    channels: dict[str, _Columns] = defaultdict(dict)
+    known = pd.Index([], dtype=object)
+    for done, record in enumerate(records):
+        on_progress(Progress("Writing the summary", 0.6 * done / len(records)))
+        cells = io.read_csv(folder / record.cells_name, text=("worm", "cell", "channel"))
+        if not cells["cell"].isin(known).all():
+            known = known.union(pd.Index(cells["cell"].unique(), dtype=object))
+        for channel, rows in cells.groupby(cells["channel"].fillna(""), sort=False):
+            # Columns that share one index take four bytes a cell.
+            rows = rows.set_index("cell")[["confidence", "volume", "corrected_mean"]].reindex(known)
+            columns = {name: pd.Series(rows[name].to_numpy(np.float32), known) for name in rows}
+            own["confidence"][record.stem] = columns["confidence"]
+            if columns["volume"].notna().any():
+                own["volume"][record.stem] = columns["volume"]
+            if channel:
+                channels[str(channel)][record.stem] = columns["corrected_mean"]
+    return own, channels
+
+
+def _table(columns: _Columns) -> pd.DataFrame:
+    table = pd.DataFrame(columns)
+    return table.loc[sorted(table.index, key=natural_order)]
+
+
+def _write_cells_by_worms(table: pd.DataFrame, path: Path) -> None:
+    rows = (
+        [cell, *np.where(np.isnan(values), "", values.astype(str)).tolist()]
+        for cell, values in zip(table.index, table.to_numpy(), strict=True)
+    )
+    write_rows(chain([["cell", *table.columns]], rows), path)
+
+
+def _file_names(channels: list[str]) -> Iterator[str]:
+    """A harmless and distinct file name for each channel, whatever the microscope called it."""
+    taken = set(_OWN_TABLES)
+    for channel in channels:
+        safe = re.sub(r"[^\w-]+", "_", channel).strip("_-")[:60] or "channel"
+        options = chain([safe], (f"{safe}_{number}" for number in count(2)))
+        name = next(name for name in options if name.casefold() not in taken)
+        taken.add(name.casefold())
+        yield name
+
+
+def _heat_maps(
+    own: dict[str, _Columns],
+    channels: dict[str, _Columns],
+    records: list[Record],
+    on_progress: Listener,
+) -> Iterator[HeatMap]:
+    def worst_first(columns: _Columns) -> pd.DataFrame:
+        on_progress(Progress("Writing the report", 0.8))
+        return _table({r.stem: columns[r.stem] for r in records if r.stem in columns})
+
+    for channel, columns in channels.items():
+        yield HeatMap.of(f"Expression: {channel}, mean above background", worst_first(columns))
+    if "confidence" in own:
+        yield HeatMap.of("Confidence of each name", worst_first(own["confidence"]), (0.0, 1.0))
+
+
+def _replace_summary(staged: Path, folder: Path) -> list[str]:
+    ledger_path = folder / STATE / "summary.json"
+    ledger = Ledger.load(ledger_path) or Ledger()
+    fresh, notes = staged_names(staged), []
+    for name in dict.fromkeys([*fresh, *ledger.written]):
+        path = folder / name
+        if not ledger.is_users(folder, name):
+            if name not in fresh:  # Of a channel that no worm has any more.
+                path.unlink(missing_ok=True)
+        elif name in fresh:
+            asides = (path.with_suffix(f".edited-{number}{path.suffix}") for number in count(1))
+            aside = path.rename(next(aside for aside in asides if not aside.exists()))
+            notes.append(f"Your version of {name} is kept as {aside.name}.")
+    ledger.publish(staged, folder, ledger_path)
+    return notes

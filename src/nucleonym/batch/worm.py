@@ -1,0 +1,224 @@
+"""Bringing the results of one worm up to date."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from nucleonym import io, naming, review
+from nucleonym.atlas import Atlas
+from nucleonym.batch.failures import describe_failure
+from nucleonym.batch.inputs import files_of
+from nucleonym.batch.jobs import Job
+from nucleonym.batch.ledger import STATE, staged_names, staging
+from nucleonym.batch.measurement import LEVELS, measure_nuclei
+from nucleonym.batch.records import Fingerprint, Quality, Record, checksum
+from nucleonym.batch.settings import ScreenSettings
+from nucleonym.errors import InputError
+from nucleonym.io.guards import reading
+from nucleonym.naming.annotation import Annotation
+from nucleonym.progress import Listener, Progress, ignore, portion
+
+_CELL_COLUMNS = [
+    *("worm", "cell", "id", "z", "y", "x", "confidence", "pinned"),
+    *("voxels", "volume", "volume_unit", "channel", *LEVELS),
+]
+_PICTURE_WIDTH = 900
+# Masks fit an image if at least this share of them is brighter than their surroundings.
+_FITTING_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class _Result:
+    specimen: io.Specimen
+    annotation: Annotation
+    notes: tuple[str, ...] = ()
+
+
+def attempt(job: Job, on_progress: Listener = ignore) -> str:
+    """Do the job, and return why it failed, or ""."""
+    try:
+        _update(job, on_progress)
+    except Exception as error:
+        return describe_failure(error, job.source)
+    return ""
+
+
+def _update(job: Job, on_progress: Listener) -> None:
+    on_progress(Progress("Reading", 0.0))
+    record = _own_record(job)
+    if job.is_done(record):  # It has moved, or a lost worker got this far.
+        record.save(job.record_path)
+        return
+    corrections = job.corrections(record)
+    if corrections:
+        fingerprint, result = _corrected(job, record)
+    else:
+        with reading(job.source):
+            fingerprint = Fingerprint.of(files_of(job.source))
+        result = _automatic(job, portion(on_progress, 0.05, 0.85))
+
+    with staging(job.folder, checksum([job.source])[:16]) as staged:
+        (staged / STATE).mkdir()
+        cells = _cells(job.stem, result, portion(on_progress, 0.85, 0.9))
+        on_progress(Progress("Writing", 0.9))
+        io.write_csv(cells, staged / record.cells_name)
+        picture = review.overview_picture(result.annotation, result.specimen.image, _PICTURE_WIDTH)
+        picture.save(staged / record.picture_name, quality=70, optimize=True)
+        notes = [*result.notes, *_stage_export(job, record, result, staged)]
+        if not corrections:
+            _stage_results(job, result, staged)
+
+        # That took a while, in which the user may have saved a correction.
+        record = _own_record(job)
+        if job.corrections(record) == corrections:
+            record.fingerprint, record.corrections = fingerprint, corrections
+            record.settings, record.recipe = job.settings, job.recipe
+            record.quality, record.notes = _quality(result.annotation), notes
+            record.publish(staged, job.folder, job.record_path)
+            return
+    _update(job, on_progress)
+
+
+def _own_record(job: Job) -> Record:
+    record = job.record()
+    if job.is_taken(record):
+        raise InputError(f"Another run gave the name {job.stem} to {record.source}. Run again.")
+    return job.claimed(record)
+
+
+def _read(source: Path, settings: ScreenSettings) -> io.Specimen:
+    options = settings.model_dump(include={"labels", "channel", "voxel_size", "scene"})
+    return io.read_specimen(source, **options)
+
+
+_load_atlas = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
+
+
+def _automatic(job: Job, on_progress: Listener) -> _Result:
+    specimen, method = _read(job.source, job.settings), job.settings.method
+    atlas = Atlas.builtin() if job.atlas is None else _load_atlas(job.atlas)
+    size, table, pins = specimen.voxel_size, specimen.table, {}
+    if table is not None:
+        table.check_names(atlas.names, pins_only=True)
+        pinned = table.nuclei.take(table.nuclei.pinned)
+        pins = dict(zip(pinned.ids.tolist(), pinned.names, strict=True))
+    if specimen.masks is not None:
+        annotation = naming.annotate_labels(
+            specimen.masks, size, atlas, method, pins=pins, on_progress=on_progress
+        )
+    elif table is not None:
+        annotation = naming.annotate_points(table.nuclei, atlas, method, on_progress=on_progress)
+    else:
+        assert specimen.image is not None
+        annotation = naming.annotate_image(
+            specimen.image, size, atlas, method, on_progress=on_progress
+        )
+    absent = " and ".join(path.name for path in specimen.missing)
+    notes = (f"Named from what there is: {absent} could not be found.",) if absent else ()
+    return _Result(specimen, annotation, notes)
+
+
+def _corrected(job: Job, record: Record) -> tuple[Fingerprint, _Result]:
+    """The user's version of the worm, and the input that it is a correction of."""
+    table = job.folder / record.names_name
+    opened = review.open_results(table, image=False)
+    annotation, notes = opened.annotation, []
+    project = table.with_name(job.stem + review.PROJECT_SUFFIX)
+    both = project.exists() and record.is_users(job.folder, table.name)
+    if both and table.stat().st_mtime > project.stat().st_mtime:
+        notes.append(f"{table.name} was changed later, but {project.name} is what counts.")
+
+    specimen = io.Specimen(unit=opened.unit)
+    if record.fingerprint is None or job.has_same_input(record):
+        specimen = _read(job.source, job.settings)
+    elif not job.source.exists():
+        notes.append("Its input is gone, so it was not measured.")
+    else:
+        changed = _read(job.source, job.settings)
+        if _masks_fit(annotation, changed.image):
+            specimen = changed
+            notes.append("Its input has changed. The corrected masks still fit, and were measured.")
+        else:
+            notes.append(
+                "Its input has changed. The corrections were kept, and nothing was taken from the "
+                f"new input. To name that, move {' and '.join(job.corrections(record))} away."
+            )
+    if specimen.voxel_size is not None:
+        nuclei = annotation.nuclei.replace(voxel_size=specimen.voxel_size)
+        annotation = replace(annotation, nuclei=nuclei)
+    fingerprint = record.fingerprint or Fingerprint.of(files_of(job.source))
+    return fingerprint, _Result(specimen, annotation, tuple(notes))
+
+
+def _masks_fit(annotation: Annotation, image: np.ndarray | None) -> bool:
+    if image is None or annotation.labels is None or image.shape != annotation.labels.shape:
+        return False
+    contrast = measure_nuclei(annotation.nuclei, annotation.labels, [image])["corrected_mean"]
+    return bool((contrast.dropna() > 0).mean() >= _FITTING_SHARE)
+
+
+def _cells(stem: str, result: _Result, on_progress: Listener) -> pd.DataFrame:
+    """The worm's rows of the tidy table: one per named nucleus and channel."""
+    annotation, stack, unit = result.annotation, result.specimen.stack, result.specimen.unit
+    nuclei = annotation.nuclei.take(annotation.nuclei.names != "")
+    cells = annotation.table.rename(columns={"name": "cell"}).assign(worm=stem)
+    cells = cells[cells["cell"] != ""].round({"z": 3, "y": 3, "x": 3, "confidence": 4})
+    if annotation.labels is not None:
+        channels = (stack.channels, stack.channel_names) if stack else ((), ())
+        measured = measure_nuclei(nuclei, annotation.labels, *channels, on_progress=on_progress)
+        cells = cells.merge(measured, on="id")
+        cells["volume"] = cells["voxels"] * (nuclei.voxel_size.prod() if unit else 1.0)
+        cells["volume_unit"] = "um3" if unit else "voxels"
+    return cells.reindex(columns=_CELL_COLUMNS)
+
+
+def _quality(annotation: Annotation) -> Quality:
+    named = annotation.nuclei.names != ""
+    wanted = len(annotation.atlas.names) - len(annotation.absent)
+    return Quality(
+        nuclei=len(named),
+        named=int(named.sum()),
+        missing=len(annotation.missing),
+        pinned=int(annotation.nuclei.pinned.sum()),
+        expected_accuracy=round(float(np.nansum(annotation.confidence[named])) / max(wanted, 1), 4),
+        misfit=round(float(annotation.misfit), 4),
+        mirrored=annotation.mirrored,
+        method=annotation.settings.method,
+        atlas=annotation.atlas.info.title,
+    )
+
+
+def _stage_results(job: Job, result: _Result, staged: Path) -> None:
+    specimen = result.specimen
+    review.export_results(
+        result.annotation,
+        staged,
+        job.stem,
+        image_path=None if specimen.image is None else job.source,
+        channel=job.settings.channel,
+        unit=specimen.unit,
+        relative_to=job.folder,
+    )
+
+
+def _stage_export(job: Job, record: Record, result: _Result, staged: Path) -> list[str]:
+    """Write the worm for Vaa3D or VANO, unless the user has worked on it there."""
+    specimen, nuclei, masks = result.specimen, result.annotation.nuclei, result.annotation.labels
+    if job.settings.export == "apo":
+        io.write_nuclei(nuclei, staged / f"{job.stem}.names.apo", specimen.table)
+    elif job.settings.export == "vano":
+        image = specimen.stack.channels if specimen.stack else None
+        # Only a whole link can give back its rejected segments.
+        whole = specimen.table is not None and image is not None and specimen.masks is not None
+        source = job.source if whole else specimen.table
+        io.write_vano(staged / f"{job.stem}.names.ano", nuclei, image, masks, source)
+    exported = [name for name in staged_names(staged) if not name.startswith(STATE)]
+    edited = [name for name in exported if record.is_users(job.folder, name)]
+    if not edited:
+        return []
+    for name in exported:
+        (staged / name).unlink()
+    return [f"{edited[0]} was edited, so it was left as it is. The summary does not follow it."]
