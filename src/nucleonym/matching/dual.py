@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from nucleonym.compiled import kernel
 
 from .graph import Graph
+from .lanes import WIDTH, add, load, minimum, repeat, store
 from .problem import Problem
 
 
@@ -24,6 +25,7 @@ class Dual:
         graph = self._graph = problem.graph
         self.bound = -np.inf
         self.beliefs, self.prices = np.zeros((2, len(problem.costs)))
+        self._room = np.zeros((2, np.diff(graph.first_label).max() + WIDTH))
         self.messages = np.zeros(graph.first_message[-1])
         self._bids_ahead = np.zeros(len(graph.clique))
         self._cliques = problem.cliques.shape[1]
@@ -31,7 +33,7 @@ class Dual:
         # Any finite price for dropping a required node is a relaxation, so the bound holds.
         self._costs = problem.costs.copy()
         if problem.required.any():
-            scale = np.abs(problem.costs).max() + np.abs(graph.pair_costs).max(initial=0)
+            scale = np.abs(problem.costs).max()
             self._costs[graph.first_label[:-1][problem.required]] = 10 * scale
 
     def ascend(self, sweeps: int) -> None:
@@ -50,6 +52,7 @@ class Dual:
                 self._bids_ahead,
                 claims,
                 np.empty_like(self._bids_ahead),
+                *self._room,
             )
             self.bound = max(self.bound, bound + bids.sum())
             self._order = self._order[::-1].copy()
@@ -75,6 +78,8 @@ def _sweep(
     bids_ahead: np.ndarray,
     claims: np.ndarray,
     rival_bids: np.ndarray,
+    sums: np.ndarray,
+    shares: np.ndarray,
 ) -> float:
     """One pass of TRW-S with clique factors. Returns the nodes' part of the bound."""
     first_label, first_arc, first_slot, clique, head, twin, first_message, first_pair, pairs = graph
@@ -90,22 +95,25 @@ def _sweep(
                 bids_ahead[slot] = bids[clique[slot]]
                 price -= rival_bids[slot]
             prices[label] = price
-            beliefs[label] = costs[label] + price
         earlier = later = 0
         for arc in range(first_arc[node], first_arc[node + one]):
             earlier += visited[head[arc]]
             later += not visited[head[arc]]
-            inbox = first_message[arc]
-            for s in range(high - low):
-                beliefs[low + s] += messages[inbox + s]
+        for lane in range(0, np.int64(high - low), WIDTH):
+            total = repeat(0.0)
+            for arc in range(first_arc[node], first_arc[node + one]):
+                total = add(total, load(messages, first_message[arc] + lane))
+            store(sums, lane, total)
         best = low
         for label in range(low, high):
+            beliefs[label] = costs[label] + prices[label] + sums[label - low]
             if beliefs[label] < beliefs[best]:
                 best = label
         lowest = beliefs[best]
         for label in range(low, high):
             beliefs[label] -= lowest
-        weight = 1 / (max(earlier, later) + 1)
+        weight = 1 / (max(earlier, later) + 2)
+        rest = 1 - later * weight
 
         claimed = 0.0
         for own in range(first_slot[best], first_slot[best + one]):
@@ -118,11 +126,11 @@ def _sweep(
                     if outside:
                         fallback = beliefs[label]
             claims[clique[own]] = (
-                weight * fallback / (2 * (first_slot[best + one] - first_slot[best]))
+                0.9 * rest * fallback / (first_slot[best + one] - first_slot[best])
             )
             claimed += claims[clique[own]]
         for label in range(low + one, high):
-            spare = weight * beliefs[label] - claimed
+            spare = rest * beliefs[label] - claimed
             for slot in range(first_slot[label], first_slot[label + one]):
                 spare += claims[clique[slot]]
             spare /= first_slot[label + one] - first_slot[label]
@@ -138,12 +146,11 @@ def _sweep(
                 continue
             inbox, outbox = first_message[arc], first_message[twin[arc]]
             columns = first_label[head[arc] + one] - first_label[head[arc]]
-            unassigned = weight * beliefs[low] - messages[inbox]
-            for t in range(columns):
-                messages[outbox + t] = unassigned
-            for s in range(one, high - low):
-                share = weight * beliefs[low + s] - messages[inbox + s]
-                row = first_pair[arc] + s * columns
-                for t in range(columns):
-                    messages[outbox + t] = min(messages[outbox + t], share + pairs[row + t])
+            for lane in range(0, np.int64(columns), WIDTH):
+                least = repeat(weight * beliefs[low] - messages[inbox])
+                for s in range(one, high - low):
+                    share = repeat(weight * beliefs[low + s] - messages[inbox + s])
+                    row = load(pairs, first_pair[arc] + s * columns + lane)
+                    least = minimum(least, add(share, row))
+                store(messages, outbox + lane, least)
     return bound

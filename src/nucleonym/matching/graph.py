@@ -8,6 +8,8 @@ from scipy import sparse
 from nucleonym.compiled import kernel
 from nucleonym.errors import InputError
 
+from .lanes import WIDTH
+
 LARGEST_COST = 1e30  # sums of such costs still fit in float32
 MOST_PAIR_COSTS = 500_000_000  # 4 GB, with each stored twice
 
@@ -75,16 +77,19 @@ def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: Blocks) 
         clique=cliques.indices.astype(np.uint32),
         head=head.astype(np.uint32),
         twin=arc_of_end[ends ^ 1].astype(np.uint32),
-        first_message=offsets(labels[tail]).astype(np.uint32),
+        first_message=offsets(-(-labels // WIDTH)[tail] * WIDTH).astype(np.uint32),
         first_pair=first_pair.astype(np.uint32),
-        pair_costs=np.zeros(first_pair[-1], np.float32),
+        pair_costs=np.zeros(first_pair[-1] + WIDTH, np.float32),
     )
     faults = _copy_blocks(
         graph,
-        arc_of_end[::2].astype(np.uint32),
-        blocks.start.astype(np.uint64),
-        blocks.stride.astype(np.uint32),
+        ends % 2 == 0,
+        blocks.start[ends // 2].astype(np.uint64),
+        blocks.stride[ends // 2].astype(np.uint32),
         _rounded_down(blocks.values),
+        np.repeat(np.arange(first_label[-1], dtype=np.uint32), np.diff(cliques.indptr)),
+        np.full(cliques.shape[1], -1, np.int64),
+        np.empty(cliques.nnz, np.int64),
     )
     if faults:
         raise InputError(f"Pair costs must be finite numbers within ±{LARGEST_COST:g}.")
@@ -102,21 +107,46 @@ def _rounded_down(values: np.ndarray) -> np.ndarray:
 
 @kernel
 def _copy_blocks(
-    graph: Graph, arcs: np.ndarray, start: np.ndarray, stride: np.ndarray, values: np.ndarray
+    graph: Graph,
+    given: np.ndarray,
+    start: np.ndarray,
+    stride: np.ndarray,
+    values: np.ndarray,
+    slot_label: np.ndarray,
+    last_slot: np.ndarray,
+    previous_slot: np.ndarray,
 ) -> int:
-    """Fill `graph.pair_costs`, and count the values that are not usable numbers."""
-    first_label, pair_costs = graph.first_label, graph.pair_costs
+    """Fill `graph.pair_costs`, and count the values that are not usable numbers.
+
+    `given` marks the arcs that point the way of their edge. `last_slot` (per clique) and
+    `previous_slot` are room for linked lists of one node's slots.
+    """
+    first_label, first_arc, first_slot, clique, head, twin, _, first_pair, pair_costs = graph
     one = np.uint64(1)
     faults = 0
-    for edge in range(len(arcs)):
-        arc, twin = arcs[edge], graph.twin[arcs[edge]]
-        rows = first_label[graph.head[twin] + one] - first_label[graph.head[twin]]
-        columns = first_label[graph.head[arc] + one] - first_label[graph.head[arc]]
-        for s in range(one, rows):
-            source = start[edge] + (s - one) * stride[edge] - one
-            row, column = graph.first_pair[arc] + s * columns, graph.first_pair[twin] + s
-            for t in range(one, columns):
-                value = values[source + t]
-                faults += not abs(value) <= LARGEST_COST
-                pair_costs[row + t] = pair_costs[column + t * rows] = value
+    for node in range(np.uint64(len(first_label) - 1)):
+        low, high = first_label[node], first_label[node + one]
+        for slot in range(first_slot[low], first_slot[high]):
+            previous_slot[slot] = last_slot[clique[slot]]
+            last_slot[clique[slot]] = slot
+        for arc in range(first_arc[node], first_arc[node + one]):
+            if not given[arc]:
+                continue
+            head_low, head_high = first_label[head[arc]], first_label[head[arc] + one]
+            rows, columns = high - low, head_high - head_low
+            block, transposed = first_pair[arc], first_pair[twin[arc]]
+            for s in range(one, rows):
+                source = start[arc] + (s - one) * stride[arc] - one
+                for t in range(one, columns):
+                    value = values[source + t]
+                    faults += not abs(value) <= np.float32(LARGEST_COST)
+                    pair_costs[block + s * columns + t] = value
+                    pair_costs[transposed + t * rows + s] = value
+            for slot in range(first_slot[head_low], first_slot[head_high]):
+                rival = last_slot[clique[slot]]
+                while rival >= np.int64(first_slot[low]):
+                    s, t = slot_label[rival] - low, slot_label[slot] - head_low
+                    pair_costs[block + s * columns + t] = np.inf
+                    pair_costs[transposed + t * rows + s] = np.inf
+                    rival = previous_slot[rival]
     return faults

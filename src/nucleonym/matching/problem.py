@@ -1,6 +1,7 @@
 """A graph-matching problem, checked and ready to solve."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -121,6 +122,15 @@ class Problem:
         cliques = cliques_of(right, exclusive)
         graph = lay_out(offsets(counts + 1), cliques, blocks)
         return cls(left, right, np.insert(costs, starts, 0), required, cliques, blocks, graph)
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """False for labels that drop a required node, or that clash with its only candidate."""
+        allowed = (self.right >= 0) | ~self.required[self.left]
+        forced = allowed & (np.bincount(self.left, allowed)[self.left] == 1)
+        if not self.required.any():
+            return allowed
+        return allowed & (forced | ~(self.cliques @ (forced @ self.cliques)))
 
     def labels_of(self, matches: ArrayLike) -> np.ndarray:
         """Each node's label; "unassigned" if its match is not among its candidates."""

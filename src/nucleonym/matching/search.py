@@ -1,4 +1,6 @@
-"""The matching itself: regrow patches greedily, and keep the parts that got cheaper."""
+"""The matching itself: relabel patches greedily, and keep the parts that got cheaper."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,188 +8,246 @@ from nucleonym.compiled import kernel
 
 from .dual import Dual
 from .graph import Graph
+from .lanes import WIDTH, add, load, repeat, store
 from .problem import Problem
 
 _BEST, _TRIAL = 0, 1
 _SETTLED, _OPEN, _CHANGED = 0, 1, 2
+_DICE = 4096  # random numbers drawn at a time; the kernels go round and round them
+_PASSES = 4
+_SMALLEST_PATCH, _LARGEST_PATCH = 2, 40
+# The rest are in units of a round's mean regret (see `Search.improve`).
+_SEED_REACH = 0.13
+_WISH_NOISE = 0.8
+_COST_NOISE = 0.2
+_CAUTION = 2.0
+
+
+class _Guide(NamedTuple):
+    """What the dual advises, and the chance that makes attempts differ."""
+
+    messages: np.ndarray
+    prices: np.ndarray
+    beliefs: np.ndarray
+    unit: float
+    dice: np.ndarray
+
+
+class _State(NamedTuple):
+    """The best matching and a trial one, which are equal between attempts."""
+
+    costs: np.ndarray  # per label; infinite if it is not allowed
+    labels: np.ndarray  # (2, nodes)
+    owners: np.ndarray  # (2, cliques): the node that uses each, or -1
+    status: np.ndarray  # per node: open until it has a trial label, changed if that is new
+    patch: np.ndarray  # room for the nodes of one attempt
+    part: np.ndarray  # room for those that change together
+    scores: np.ndarray  # room for one node's labels
 
 
 class Search:
     """The best matching so far. It is always feasible, and its energy never rises."""
 
     def __init__(self, problem: Problem, labels: np.ndarray) -> None:
-        self._graph = problem.graph
-        self._costs = problem.costs.copy()
-        self._costs[problem.graph.first_label[:-1][problem.required]] = np.inf
-        self._labels = np.array([labels, labels], np.uint32)
-        used = problem.cliques[labels].tocoo()
-        self._owners = np.full((2, used.shape[1]), -1, np.int64)
-        self._owners[:, used.col] = used.row
-        self._left = problem.left
+        self._problem = problem
         self._random = np.random.default_rng(0)
+        used = problem.cliques[labels].tocoo()
+        owners = np.full((2, used.shape[1]), -1, np.int64)
+        owners[:, used.col] = used.row
+        self._state = _State(
+            costs=np.where(problem.allowed, problem.costs, np.inf),
+            labels=np.array([labels, labels], np.uint32),
+            owners=owners,
+            status=np.zeros(len(labels), np.uint8),
+            patch=np.empty(len(labels), np.uint32),
+            part=np.empty(len(labels), np.uint32),
+            scores=np.empty(len(problem.costs) + WIDTH),
+        )
 
     @property
     def labels(self) -> np.ndarray:
-        return self._labels[_BEST].astype(np.int64)
+        """The label of each node."""
+        return self._state.labels[_BEST].astype(np.int64)
 
-    def improve(self, dual: Dual, wholes: int, patches: int, largest: int = 24) -> None:
-        """Try to better the matching, first as a whole and then patch by patch."""
-        random, nodes = self._random, self._labels.shape[1]
-        current = self._labels[_BEST][self._left]
-        regret = dual.beliefs - dual.beliefs[current]
-        scale = np.abs(regret).mean() / 10 + 1e-300
-        odds = 1 / (1 + np.maximum(regret / scale + 0.3, 0)) ** 3
-        odds[self._labels[_BEST]] *= 0.1
-        odds[np.isinf(self._costs)] = 0
-        seeds = random.choice(len(odds), wholes + patches, p=odds / odds.sum())
-        sizes = (2 * (largest / 2) ** random.random(len(seeds))).astype(np.int64)
-        sizes[:wholes] = nodes
-        _try_patches(
-            self._graph,
-            self._costs,
-            dual.messages,
-            dual.prices,
-            self._labels,
-            self._owners,
-            self._left[seeds].astype(np.uint32),
-            seeds.astype(np.uint32),
-            np.minimum(sizes, nodes),
-            random.random(4096),
-            np.zeros(nodes, np.uint8),
-            np.empty((2, nodes), np.uint32),
-            np.empty(len(odds)),
+    def improve(self, dual: Dual, attempts: int) -> None:
+        """Relabel all nodes once, then many small patches.
+
+        Each attempt starts by forcing a *seed* label on its node. Seeds are mostly labels of low
+        *regret*: the dual believes in them about as much as in the current ones, or more.
+        """
+        problem, random, labels = self._problem, self._random, self.labels
+        regret = dual.beliefs - dual.beliefs[labels][problem.left]
+        unit = float(np.abs(regret).mean()) or 1.0
+        odds = problem.allowed / np.maximum(1 + regret / (_SEED_REACH * unit), 0.75) ** 6
+        odds[labels] /= 10
+        seeds = random.choice(len(odds), attempts, p=odds / odds.sum())
+        sizes = _SMALLEST_PATCH * (_LARGEST_PATCH / _SMALLEST_PATCH) ** random.random(attempts)
+        sizes[0] = len(labels)
+        _attempt_all(
+            problem.graph,
+            self._state,
+            _Guide(dual.messages, dual.prices, dual.beliefs, unit, random.random(_DICE)),
+            problem.left[seeds],
+            seeds,
+            np.minimum(sizes, len(labels)).astype(np.int64),
+            random.integers(_DICE, size=attempts),
         )
 
 
 @kernel
-def _try_patches(
+def _attempt_all(
     graph: Graph,
-    costs: np.ndarray,
-    messages: np.ndarray,
-    prices: np.ndarray,
-    labels: np.ndarray,
-    owners: np.ndarray,
-    seed_nodes: np.ndarray,
-    seed_labels: np.ndarray,
+    state: _State,
+    guide: _Guide,
+    nodes: np.ndarray,
+    seeds: np.ndarray,
     sizes: np.ndarray,
-    noise: np.ndarray,
-    state: np.ndarray,
-    lists: np.ndarray,
-    scores: np.ndarray,
+    throws: np.ndarray,
 ) -> None:
-    first_label, first_arc, first_slot, clique, head, twin, first_message, first_pair, pairs = graph
-    one = np.uint64(1)
-    draw = 0
-    for attempt in range(len(sizes)):
-        # Grow the patch.
-        lists[0, 0] = seed_nodes[attempt]
-        state[lists[0, 0]] = _OPEN
-        size = 1
-        seed = seed_labels[attempt]
-        for slot in range(first_slot[seed], first_slot[seed + one]):
-            owner = owners[_BEST, clique[slot]]
-            if owner >= 0 and state[owner] == _SETTLED:
-                state[owner] = _OPEN
-                lists[0, size] = owner
-                size += 1
-        done = spare = 0
-        while size < sizes[attempt]:
-            if done == size:
-                if sizes[attempt] < len(state):
-                    break
-                while state[spare] != _SETTLED:
-                    spare += 1
-                state[spare] = _OPEN
-                lists[0, size] = spare
-                size += 1
-            node = lists[0, done]
-            done += 1
-            degree = np.int64(first_arc[node + one] - first_arc[node])
-            draw += 1
-            turn = int(noise[draw & 4095] * degree)
-            for step in range(degree):
-                other = head[first_arc[node] + (turn + step) % degree]
-                draw += 1
-                if state[other] == _SETTLED and size < sizes[attempt] and noise[draw & 4095] < 0.7:
-                    state[other] = _OPEN
-                    lists[0, size] = other
-                    size += 1
-        for place in range(size):
-            label = labels[_BEST, lists[0, place]]
-            for slot in range(first_slot[label], first_slot[label + one]):
-                owners[_TRIAL, clique[slot]] = -1
+    for attempt in range(len(seeds)):
+        seed, throw = seeds[attempt], throws[attempt]
+        size = _grow(graph, state, guide, throw, nodes[attempt], seed, sizes[attempt])
+        _relabel(graph, state, guide, throw, seed, size)
+        _fuse(graph, state, size)
 
-        # Label it.
-        for visit in range(2 * size):
-            node = lists[0, visit % size]
-            low, high = first_label[node], first_label[node + one]
-            chosen = seed
-            if visit >= size:
-                label = labels[_TRIAL, node]
-                for slot in range(first_slot[label], first_slot[label + one]):
-                    owners[_TRIAL, clique[slot]] = -1
-            if visit > 0:
-                for s in range(high - low):
-                    scores[s] = costs[low + s] + (visit < size) * prices[low + s]
+
+@kernel
+def _grow(
+    graph: Graph, state: _State, guide: _Guide, throw: int, node: int, seed: int, wanted: int
+) -> int:
+    """Open about `wanted` nodes, starting from `node`, and return how many.
+
+    Each open node opens some neighbours, and whichever nodes are in the way of a label that it
+    wishes for. That follows the chains of nodes that can only move together.
+    """
+    first_label, first_arc, first_slot, clique, head, _, _, _, _ = graph
+    _, labels, owners, status, patch, _, _ = state
+    _, _, beliefs, unit, dice = guide
+    spread = dice[throw - 1] ** 2 / 2
+    patch[0], status[node] = node, _OPEN
+    size, done, stranger = 1, 0, 0
+    while done == 0 or size < wanted:
+        if done == size:
+            if wanted < len(status):
+                break
+            while status[stranger] != _SETTLED:
+                stranger += 1
+            patch[size], status[stranger] = stranger, _OPEN
+            size += 1
+        grower = patch[done]
+        wish, least = seed, np.inf
+        for label in range(first_label[grower], first_label[grower + 1]):
+            doubt = beliefs[label] + _WISH_NOISE * unit * dice[(throw + label) % _DICE]
+            if done and doubt < least and label != labels[_BEST, grower]:
+                wish, least = np.int64(label), doubt
+        for slot in range(first_slot[wish], first_slot[wish + 1]):
+            owner = owners[_BEST, clique[slot]]
+            if owner >= 0 and status[owner] == _SETTLED:
+                patch[size], status[owner] = owner, _OPEN
+                size += 1
+        for arc in range(first_arc[grower], first_arc[grower + 1]):
+            if dice[(throw + arc) % _DICE] < spread and status[head[arc]] == _SETTLED:
+                patch[size], status[head[arc]] = head[arc], _OPEN
+                size += 1
+        done += 1
+    return size
+
+
+@kernel
+def _relabel(graph: Graph, state: _State, guide: _Guide, throw: int, seed: int, size: int) -> None:
+    """Give each node of the patch in turn its cheapest free trial label.
+
+    In the first pass, messages and prices speak for the nodes that are still open, and noise
+    makes attempts differ. Later passes polish the changed nodes on the true costs.
+    """
+    first_label, first_arc, first_slot, clique, head, twin, first_message, first_pair, pairs = graph
+    costs, labels, owners, status, patch, _, scores = state
+    messages, prices, _, unit, dice = guide
+    one = np.uint64(1)
+    for place in range(size):
+        label = labels[_BEST, patch[place]]
+        for slot in range(first_slot[label], first_slot[label + one]):
+            owners[_TRIAL, clique[slot]] = -1
+    caution, noise = _CAUTION * dice[throw], _COST_NOISE * unit
+    for polishing in range(_PASSES):
+        moved = False
+        for place in range(size):
+            node = patch[place]
+            if status[node] == _SETTLED:
+                continue
+            low, high, old = first_label[node], first_label[node + one], labels[_TRIAL, node]
+            for lane in range(0, np.int64(high - low), WIDTH):
+                total = repeat(0.0)
                 for arc in range(first_arc[node], first_arc[node + one]):
-                    other = head[arc]
-                    if state[other] == _OPEN:
-                        inbox = first_message[arc]
-                        for s in range(high - low):
-                            scores[s] += messages[inbox + s]
+                    if status[head[arc]] == _OPEN:
+                        total = add(total, load(messages, first_message[arc] + lane))
                     else:
-                        t = labels[_TRIAL, other] - first_label[other]
+                        t = labels[_TRIAL, head[arc]] - first_label[head[arc]]
                         row = first_pair[twin[arc]] + t * (high - low)
-                        for s in range(high - low):
-                            scores[s] += pairs[row + s]
-                chosen, lowest = low, scores[0]
-                for label in range(low, high):
-                    if scores[label - low] < lowest:
-                        free = True
-                        for slot in range(first_slot[label], first_slot[label + one]):
-                            free &= owners[_TRIAL, clique[slot]] < 0
-                        if free:
-                            chosen, lowest = label, scores[label - low]
+                        total = add(total, load(pairs, row + lane))
+                store(scores, lane, total)
+            if polishing:
+                for slot in range(first_slot[old], first_slot[old + one]):
+                    owners[_TRIAL, clique[slot]] = -1
+            chosen, lowest = low, np.inf
+            for label in range(low, high):
+                score = costs[label] + scores[label - low]
+                if not polishing:
+                    score += caution * prices[label] + noise * dice[(throw + label) % _DICE]
+                if score < lowest:
+                    free = True
+                    for slot in range(first_slot[label], first_slot[label + one]):
+                        free &= owners[_TRIAL, clique[slot]] < 0
+                    if free:
+                        chosen, lowest = label, score
+            if place == 0 and not polishing:
+                chosen = np.uint32(seed)
+            moved |= chosen != old
             labels[_TRIAL, node] = chosen
-            state[node] = _SETTLED if chosen == labels[_BEST, node] else _CHANGED
+            status[node] = _SETTLED if chosen == labels[_BEST, node] else _CHANGED
             for slot in range(first_slot[chosen], first_slot[chosen + one]):
                 owners[_TRIAL, clique[slot]] = node
+        if not moved:
+            break
 
-        # Fuse.
-        for place in range(size):
-            if state[lists[0, place]] != _CHANGED:
-                continue
-            lists[1, 0] = lists[0, place]
-            state[lists[1, 0]] = _SETTLED
-            done, count, change = 0, 1, 0.0
-            while done < count:
-                node = lists[1, done]
-                done += 1
-                for side in range(2):
-                    label = labels[side, node]
-                    cost = costs[label]
-                    for slot in range(first_slot[label], first_slot[label + one]):
-                        owner = owners[1 - side, clique[slot]]
-                        if owner >= 0 and state[owner] == _CHANGED:
-                            state[owner] = _SETTLED
-                            lists[1, count] = owner
-                            count += 1
-                    for arc in range(first_arc[node], first_arc[node + one]):
-                        other = head[arc]
-                        if state[other] == _CHANGED:
-                            state[other] = _SETTLED
-                            lists[1, count] = other
-                            count += 1
-                        columns = first_label[other + one] - first_label[other]
-                        row = first_pair[arc] + (label - first_label[node]) * columns
-                        pair = pairs[row + labels[side, other] - first_label[other]]
-                        cost += pair if labels[0, other] == labels[1, other] else pair / 2
-                    change += cost if side == _TRIAL else -cost
-            winner = _TRIAL if change <= 0 else _BEST
-            for taking in range(2):
-                for member in range(count):
-                    node = lists[1, member]
-                    label = labels[winner if taking else 1 - winner, node]
-                    labels[1 - winner, node] = label
-                    for slot in range(first_slot[label], first_slot[label + one]):
-                        owners[1 - winner, clique[slot]] = np.int64(node) if taking else -1
+
+@kernel
+def _fuse(graph: Graph, state: _State, size: int) -> None:
+    """Split the changed nodes into parts that share no edge or clique; keep the cheaper side."""
+    first_label, first_arc, first_slot, clique, head, _, _, first_pair, pairs = graph
+    costs, labels, owners, status, patch, part, _ = state
+    one = np.uint64(1)
+    for place in range(size):
+        if status[patch[place]] != _CHANGED:
+            continue
+        part[0], status[patch[place]] = patch[place], _SETTLED
+        done, count, rise = 0, 1, 0.0
+        while done < count:
+            node = part[done]
+            done += 1
+            for side in range(2):
+                label = labels[side, node]
+                cost = costs[label]
+                for slot in range(first_slot[label], first_slot[label + one]):
+                    owner = owners[1 - side, clique[slot]]
+                    if owner >= 0 and status[owner] == _CHANGED:
+                        part[count], status[owner] = owner, _SETTLED
+                        count += 1
+                for arc in range(first_arc[node], first_arc[node + one]):
+                    other = head[arc]
+                    if status[other] == _CHANGED:
+                        part[count], status[other] = other, _SETTLED
+                        count += 1
+                    columns = first_label[other + one] - first_label[other]
+                    row = first_pair[arc] + (label - first_label[node]) * columns
+                    pair = pairs[row + labels[side, other] - first_label[other]]
+                    # An edge between two changed nodes is met from both ends.
+                    cost += pair if labels[_BEST, other] == labels[_TRIAL, other] else pair / 2
+                rise += cost if side == _TRIAL else -cost
+        loser = _BEST if rise <= 0 else _TRIAL
+        for taking in range(2):  # all let go of their cliques before any takes new ones
+            for member in range(count):
+                node = part[member]
+                label = labels[loser, node] = labels[1 - loser if taking else loser, node]
+                for slot in range(first_slot[label], first_slot[label + one]):
+                    owners[loser, clique[slot]] = np.int64(node) if taking else -1

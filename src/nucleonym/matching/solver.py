@@ -48,10 +48,10 @@ def solve(problem: Problem, *, start: ArrayLike | None = None, effort: int = 20)
 
     dual, search = Dual(problem), Search(problem, _feasible(problem, labels))
     for _ in range(effort):
-        dual.ascend(4)
-        search.improve(dual, wholes=1, patches=max(nodes // 3, 200))
+        dual.ascend(3)
+        search.improve(dual, max(nodes, 200))
         energy = problem.energy_of(search.labels)
-        if energy - dual.bound <= 1e-7 * abs(energy):
+        if energy - dual.bound <= 1e-9 * abs(energy):
             break
     return Solution(problem.right[search.labels], energy, float(min(dual.bound, energy)))
 
