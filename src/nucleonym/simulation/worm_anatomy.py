@@ -9,7 +9,7 @@ from nucleonym.atlas.cell_classes import cell_class
 from nucleonym.nuclei import Nuclei
 
 _USUAL_SPACING = 14.6
-_ROOM = 5.5, 8.0  # the range of each nucleus's half of the distance to one that it touches
+_ROOM = 4.8, 8.4  # the range of each nucleus's half of the distance to one that it touches
 
 
 class Look(NamedTuple):

@@ -1,0 +1,23 @@
+"""What users can choose about building an atlas."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Check = Literal["quick", "full", "none"]
+CHECK_HELP = (
+    "How to test the atlas by naming specimens that it has not seen. "
+    "quick names up to 10 of them; full leaves each one out in turn."
+)
+
+
+class AtlasDescription(BaseModel):
+    """What to say about a new atlas. What is not given is kept from the atlas that is adapted."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    title: str | None = Field(None, description="A short title. The file's name by default.")
+    species: str | None = Field(None, description="Species, stage and strain.")
+    units: str | None = Field(None, description="The unit of the specimens' centres, such as µm.")
+    orientation: str | None = Field(None, description="What the atlas's axes point to.")
+    citation: str | None = Field(None, description="Whom to credit for the specimens.")

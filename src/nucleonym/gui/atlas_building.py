@@ -1,0 +1,228 @@
+"""The Build atlas dock: from named specimens to an atlas file, with a report on it."""
+
+import html
+import inspect
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, cast, get_args
+
+from napari.viewer import Viewer
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QPushButton,
+    QScrollArea,
+    QTextBrowser,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+from nucleonym.atlas.info import ATLAS_SUFFIX
+from nucleonym.batch.atlas_settings import CHECK_HELP, AtlasDescription, Check
+from nucleonym.errors import InputError
+from nucleonym.gui.choosers import AtlasChoice, NarrowComboBox
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.progress import Listener, portion
+
+if TYPE_CHECKING:
+    from nucleonym.atlas import Atlas
+    from nucleonym.batch.atlas_building import Recipe
+    from nucleonym.batch.atlas_report import Section
+
+_ADVICE = (
+    "Add or drop three or more specimens: tables of named centres, masks with a table of their "
+    "names, or corrected projects."
+)
+
+
+class BuildAtlasDock(QScrollArea):
+    """Builds or adapts an atlas, writes it, and then tests it on specimens that it has not seen."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        self._viewer = inspect.unwrap(napari_viewer)
+        self._built: Path | None = None
+
+        self.files = QListWidget()
+        self.files.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.files.setFixedHeight(90)
+        self.add_button = QPushButton("Add files…")
+        self.folder_button = QPushButton("Add folder…")
+        self.remove_button = QPushButton("Remove")
+        self.adapt = QCheckBox("Adapt")
+        self.adapt.setToolTip("Move an atlas toward your specimens, from one up, instead.")
+        self.base = AtlasChoice(self._viewer)
+        self.base.setEnabled(False)
+        self.inpaint = QCheckBox("In-paint the first specimen's unnamed nuclei")
+        self.inpaint.setToolTip("Stops nuclei that you never name from attracting others' names.")
+        self.check = NarrowComboBox()
+        self.check.addItems(get_args(Check))
+        self.check.setToolTip(CHECK_HELP)
+        self.description = {name: QLineEdit() for name in AtlasDescription.model_fields}
+        self.build_button = QPushButton("Build and save…")
+        self.open_button = QPushButton("Open the atlas")
+        self.open_button.setToolTip("Show it, and offer it in the other docks' lists of atlases.")
+        self.open_button.setEnabled(False)
+        self.jobs = JobPanel(self.build_button)
+        self.report = QTextBrowser()
+        self.report.setPlaceholderText("The report on the atlas will be here.")
+        self._lay_out()
+
+        self.setAcceptDrops(True)
+        self.add_button.clicked.connect(self._ask_for_files)
+        self.folder_button.clicked.connect(self._ask_for_folder)
+        self.remove_button.clicked.connect(self._remove_selected)
+        self.adapt.toggled.connect(self.base.setEnabled)
+        self.adapt.toggled.connect(self.inpaint.setDisabled)
+        self.build_button.clicked.connect(self._ask_and_build)
+        self.open_button.clicked.connect(self._open)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders in the list."""
+        items = map(self.files.item, range(self.files.count()))
+        return [Path(item.data(Qt.ItemDataRole.UserRole)) for item in items]
+
+    def add(self, paths: Iterable[str | Path]) -> None:
+        """Put files or folders in the list, once each."""
+        listed = set(self.paths)
+        for path in dict.fromkeys(map(Path, paths)):
+            if path not in listed:
+                item = QListWidgetItem(path.name + "/" * path.is_dir(), self.files)
+                item.setData(Qt.ItemDataRole.UserRole, str(path))
+                item.setToolTip(f"<p>{html.escape(str(path))}</p>")
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(event.mimeData().hasUrls())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.add(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile())
+
+    def _lay_out(self) -> None:
+        advice = QLabel(_ADVICE)
+        advice.setWordWrap(True)
+        options = QWidget()
+        form = QFormLayout(options)
+        form.setContentsMargins(0, 0, 0, 0)
+        for name, box in self.description.items():
+            box.setToolTip(AtlasDescription.model_fields[name].description)
+            form.addRow(name.capitalize(), box)
+        form.addRow("Check", self.check)
+        form.addRow(self.inpaint)
+        self.more = QCollapsible("Description and options")
+        self.more.addWidget(options)
+
+        page = QWidget()
+        column = QVBoxLayout(page)
+        column.addWidget(advice)
+        column.addWidget(self.files)
+        column.addLayout(_row(self.add_button, self.folder_button, self.remove_button))
+        column.addLayout(_row(self.adapt, self.base))
+        column.addWidget(self.more)
+        column.addLayout(_row(self.build_button, self.open_button))
+        column.addWidget(self.jobs)
+        column.addWidget(self.report, stretch=1)
+        self.setWidget(page)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QScrollArea.Shape.NoFrame)
+
+    def _ask_for_files(self) -> None:
+        self.add(QFileDialog.getOpenFileNames(self, "Choose named specimens")[0])
+
+    def _ask_for_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Choose a folder of named specimens"):
+            self.add([folder])
+
+    def _remove_selected(self) -> None:
+        for item in self.files.selectedItems():
+            self.files.takeItem(self.files.row(item))
+
+    def _ask_and_build(self) -> None:
+        with self.jobs.reporting():
+            if not self.paths:
+                raise InputError("Add your specimens to the list first.")
+            start = self._built or self.paths[0].parent / f"untitled{ATLAS_SUFFIX}"
+            chosen, _ = QFileDialog.getSaveFileName(
+                self, "Save the atlas", str(start), f"Atlases (*{ATLAS_SUFFIX})"
+            )
+            if chosen:
+                self._build(_with_suffix(Path(chosen)))
+
+    def _build(self, output: Path) -> None:
+        paths, inpaint = self.paths, self.inpaint.isChecked() and self.inpaint.isEnabled()
+        load_base = self.base.loader if self.adapt.isChecked() else lambda: None
+        typed = {name: box.text().strip() or None for name, box in self.description.items()}
+
+        def work(on_progress: Listener) -> tuple["Recipe", "Atlas"]:
+            from nucleonym.batch.atlas_building import Recipe, build_atlas
+            from nucleonym.batch.named_specimens import read_for_training
+
+            specimens = read_for_training(paths, on_progress=portion(on_progress, 0, 0.5))
+            recipe = Recipe.of(specimens, load_base(), specimens[0].nuclei if inpaint else None)
+            description, rest = AtlasDescription(**typed), portion(on_progress, 0.5, 1)
+            return recipe, build_atlas(recipe, output, description, on_progress=rest)
+
+        self.report.clear()
+        self.jobs.start(work, lambda made: self._check(output, *made), "Reading the specimens")
+
+    def _check(self, output: Path, recipe: "Recipe", atlas: "Atlas") -> None:
+        from nucleonym.batch import atlas_report
+        from nucleonym.batch.atlas_building import AtlasCheck, check_atlas
+
+        self._built = output
+        self.open_button.setEnabled(True)
+        saved = atlas_report.Section(
+            f"Saved {output.name}", [atlas_report.summarise(recipe, atlas)]
+        )
+        findings = atlas_report.describe_findings(recipe, atlas)
+        self._show([saved, *findings])
+
+        def work(on_progress: Listener, check: Check) -> AtlasCheck | None:
+            return check_atlas(recipe, check, on_progress=on_progress)
+
+        def done(checked: AtlasCheck | None) -> None:
+            if checked:
+                accuracy, *names = atlas_report.describe_check(checked)
+                self._show([saved, accuracy, *findings, *names])
+
+        check = cast(Check, self.check.currentText())
+        self.jobs.start(partial(work, check=check), done, "Checking the atlas")
+
+    def _show(self, sections: Iterable["Section"]) -> None:
+        self.report.setHtml("".join(map(_as_html, sections)))
+
+    def _open(self) -> None:
+        with self.jobs.reporting():
+            self._viewer.open(self._built, plugin="nucleonym")
+
+
+def _with_suffix(path: Path) -> Path:
+    """Not every system's dialog adds the suffix, nor then asks before overwriting."""
+    if path.suffix.lower() == ATLAS_SUFFIX:
+        return path
+    path = path.with_name(path.name + ATLAS_SUFFIX)
+    if path.exists():
+        raise InputError(f"{path.name} exists. To replace it, choose it by its full name.")
+    return path
+
+
+def _row(*widgets: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget, stretch=not isinstance(widget, QCheckBox))
+    return row
+
+
+def _as_html(section: "Section") -> str:
+    lines = (f"<p style='margin: 2px 0 0 8px'>{html.escape(line)}</p>" for line in section.lines)
+    return f"<p style='margin: 8px 0 0 0'><b>{html.escape(section.heading)}</b></p>{''.join(lines)}"

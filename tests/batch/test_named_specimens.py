@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+from nucleonym import Atlas, InputError, Nuclei, annotate_points, review
+from nucleonym.batch.named_specimens import read_for_scoring, read_for_training
+
+CENTRES = np.array([(4, 4, 8), (9, 5, 24), (5, 10, 40), (10, 11, 56)])
+NAMES = ["A", "B", "C", "D"]
+
+
+def write_table(path, centres=CENTRES, **columns):
+    path.parent.mkdir(exist_ok=True)
+    table = pd.DataFrame(centres, columns=list("zyx")).assign(**{"name": NAMES} | columns)
+    table.to_csv(path, index=False)
+    return path
+
+
+def write_masks(path):
+    """Boxes of 3 × 5 × 9 voxels, numbered from 4 down to 1."""
+    masks = np.zeros((16, 16, 64), np.uint16)
+    for label, (z, y, x) in zip((4, 3, 2, 1), CENTRES, strict=True):
+        masks[z - 1 : z + 2, y - 2 : y + 3, x - 4 : x + 5] = label
+    tifffile.imwrite(path, masks)
+    return path
+
+
+def titles(specimens):
+    return [specimen.title for specimen in specimens]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [{}, {"id": [4, 3, 2, 1]}, {"id": [4, 3, 2, 1], "centres": CENTRES * 0.1}],
+    ids=["by centre", "by id", "by id with centres in µm"],
+)
+def test_masks_take_the_names_in_the_table_beside_them(tmp_path, table):
+    write_table(tmp_path / "one.csv", **table)
+    [specimen] = read_for_training([write_masks(tmp_path / "one_masks.tif")])
+    assert specimen.nuclei.names.tolist() == NAMES[::-1]
+    assert specimen.nuclei.centres == pytest.approx(CENTRES[::-1])
+    assert specimen.nuclei.radii[0] == pytest.approx(np.sqrt(5 / 12) * np.array([9, 5, 3]))
+
+
+def test_masks_of_something_else_or_without_a_table_are_refused(tmp_path):
+    masks = write_masks(tmp_path / "one.tif")
+    with pytest.raises(InputError, match=r"one\.tif: It needs a table .* one\.csv"):
+        read_for_training([masks])
+    write_table(tmp_path / "one.csv", CENTRES[:, ::-1])
+    with pytest.raises(InputError, match=r"one\.tif: These are not masks"):
+        read_for_training([masks])
+
+
+def test_a_folder_gives_each_specimen_once_and_ignores_raw_images(tmp_path):
+    for stem in ("a", "b"):
+        write_table(tmp_path / f"{stem}.csv")
+        write_masks(tmp_path / f"{stem}.tif")
+    write_masks(tmp_path / "b.labels.tif")
+    paths = [tmp_path, tmp_path / "a.csv"]
+    assert titles(read_for_training(paths)) == ["a.csv", "b.labels.tif with b.csv"]
+    assert titles(read_for_scoring(paths)) == ["a.csv", "b.csv"]
+
+
+def test_files_of_one_name_are_told_apart_and_keep_their_own_images(tmp_path):
+    tables = [write_table(tmp_path / plate / "worm.csv") for plate in "ab"]
+    images = [write_masks(table.with_suffix(".tif")) for table in tables]
+    specimens = read_for_scoring([*tables, *images[::-1]])
+    assert [specimen.volume for specimen in specimens] == images
+    assert len(set(titles(specimens))) == 2
+
+
+def test_the_truth_of_an_image_is_never_guessed_among_several_tables(tmp_path):
+    truth = write_table(tmp_path / "worm_truth.csv")
+    write_table(tmp_path / "worm.names.csv")
+    image = write_masks(tmp_path / "worm.tif")
+    with pytest.raises(InputError, match=r"worm\.names\.csv or worm_truth\.csv"):
+        read_for_scoring([image])
+    assert titles(read_for_scoring([image, truth])) == ["worm.tif with worm_truth.csv"]
+
+
+def test_a_table_without_names_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"blank\.csv: None of its nuclei has a name"):
+        read_for_training([write_table(tmp_path / "blank.csv", name="")])
+
+
+def test_a_folder_of_results_gives_the_corrections_without_rejected_blobs(tmp_path):
+    centres = Atlas.builtin().sample(np.random.default_rng(0))
+    write_table(tmp_path / "worm.csv", centres, name="")
+    (tmp_path / "notes.txt").write_text("Imaged on Monday.")
+    annotation = annotate_points(Nuclei.at(centres))
+    review.export_results(annotation, tmp_path, "worm")
+    corrections = review.Review(annotation)
+    corrections.swap(1, 2)
+    corrections.reject(558)
+    review.save_project(corrections, tmp_path / "worm.nucleonym")
+    [specimen] = read_for_training([tmp_path])
+    assert len(specimen.nuclei) == 557
+    assert specimen.nuclei.names[:2].tolist() == annotation.nuclei.names[1::-1].tolist()
