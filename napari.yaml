@@ -1,2 +1,103 @@
 name: nucleonym
 display_name: nucleonym
+visibility: public
+categories: [Annotation, Segmentation, Registration, Measurement, IO, Dataset]
+
+contributions:
+  commands:
+    - id: nucleonym.annotate
+      title: Segment and name
+      python_name: nucleonym.gui.annotate:AnnotateDock
+    - id: nucleonym.review
+      title: Review
+      python_name: nucleonym.gui.review:ReviewDock
+    - id: nucleonym.batch
+      title: Name a batch
+      python_name: nucleonym.gui.batch:BatchDock
+    - id: nucleonym.build_atlas
+      title: Build atlas
+      python_name: nucleonym.gui.atlas_building:BuildAtlasDock
+    - id: nucleonym.browse_atlas
+      title: Atlas browser
+      python_name: nucleonym.gui.atlas_browser:AtlasBrowser
+    - id: nucleonym.find_hypotheses
+      title: Find hypotheses
+      python_name: nucleonym.gui.stages:HypothesesDock
+    - id: nucleonym.load_atlas
+      title: Load atlas
+      python_name: nucleonym.gui.stages:LoadAtlasDock
+    - id: nucleonym.match
+      title: Match to atlas
+      python_name: nucleonym.gui.stages:MatchDock
+    - id: nucleonym.tubes
+      title: Stack tubes
+      python_name: nucleonym.gui.tubes:TubesDock
+    - id: nucleonym.read
+      title: Open atlases, projects, tables of nuclei and Vaa3D files
+      python_name: nucleonym.gui.readers:get_reader
+    - id: nucleonym.simulated_worm
+      title: Simulate an L1 larva
+      python_name: nucleonym.gui.samples:simulated_worm
+    - id: nucleonym.real_worm
+      title: Download a real L1 larva
+      python_name: nucleonym.gui.samples:real_worm
+    - id: nucleonym.hair_bundle
+      title: Simulate a hair bundle
+      python_name: nucleonym.gui.tubes.sample:hair_bundle
+
+  widgets:
+    - { command: nucleonym.annotate, display_name: Segment and name, tabify: true }
+    - { command: nucleonym.review, display_name: Review, tabify: true }
+    - { command: nucleonym.batch, display_name: Name a batch, tabify: true }
+    - { command: nucleonym.build_atlas, display_name: Build atlas, tabify: true }
+    - { command: nucleonym.browse_atlas, display_name: Atlas browser, tabify: true }
+    - { command: nucleonym.find_hypotheses, display_name: Find hypotheses, tabify: true }
+    - { command: nucleonym.load_atlas, display_name: Load atlas, tabify: true }
+    - { command: nucleonym.match, display_name: Match to atlas, tabify: true }
+    - { command: nucleonym.tubes, display_name: Stack tubes, tabify: true }
+
+  menus:
+    napari/layers/segment:
+      - command: nucleonym.annotate
+      - command: nucleonym.find_hypotheses
+      - command: nucleonym.batch
+    napari/layers/annotate:
+      - command: nucleonym.review
+    napari/layers/register:
+      - command: nucleonym.match
+      - command: nucleonym.build_atlas
+    napari/layers/visualize:
+      - command: nucleonym.browse_atlas
+    napari/layers/track:
+      - command: nucleonym.tubes
+    napari/file/io_utilities:
+      - command: nucleonym.load_atlas
+
+  readers:
+    # TIFF is left to napari; the docks look its axes and voxel size up in the file.
+    - command: nucleonym.read
+      filename_patterns:
+        - "*.atlas"
+        - "*.nucleonym"
+        - "*.v3draw"
+        - "*.raw"
+        - "*.ano"
+        - "*.ano.txt"
+        - "*.apo"
+        - "*.csv"
+        - "*.tsv"
+        - "*.xlsx"
+        - "*.czi"
+        - "*.lif"
+        - "*.nd2"
+
+  sample_data:
+    - key: worm
+      display_name: L1 larva (simulated)
+      command: nucleonym.simulated_worm
+    - key: real-worm
+      display_name: L1 larva (real, 84 MB from Zenodo)
+      command: nucleonym.real_worm
+    - key: hair-bundle
+      display_name: Hair bundle (simulated)
+      command: nucleonym.hair_bundle

@@ -1,1 +1,1 @@
-from .atlas_layers import atlas_layers as atlas_layers
+from .window import launch as launch

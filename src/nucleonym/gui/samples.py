@@ -1,9 +1,10 @@
 """The worms under File > Open Sample."""
 
-from nucleonym import io, simulation
+from nucleonym import simulation
 from nucleonym.gui.atlas_layers import LayerData
-from nucleonym.gui.specimen_layers import calibrated, image_layer, masks_layer, points_layer
+from nucleonym.gui.specimen_layers import calibrated, image_layer, points_layer, specimen_layers
 from nucleonym.gui.waiting import wait_for
+from nucleonym.progress import Listener
 
 
 def simulated_worm(scale: float = 1.0) -> list[LayerData]:
@@ -17,16 +18,14 @@ def simulated_worm(scale: float = 1.0) -> list[LayerData]:
 
 
 def real_worm() -> list[LayerData]:
-    """A real stack and its curated masks: Long, Peng, Liu, Kim, Myers, Kainmüller and Weigert.
+    """A real stack, which is downloaded once. Its credit is in the layer's metadata."""
 
-    From zenodo.org/records/5942575, under CC BY 4.0. It is downloaded once.
-    """
-    worm = wait_for(lambda report: io.fetch_zenodo_worm(on_progress=report), "Fetching the worm")
-    assert worm.image is not None
-    assert worm.masks is not None
-    place = calibrated(worm.voxel_size, "µm")
-    credit = {"source": "https://zenodo.org/records/5942575", "licence": "CC BY 4.0"}
-    return [
-        image_layer(worm.image, "real worm", metadata=credit, **place),
-        masks_layer(worm.masks, "real worm: masks", visible=False, metadata=credit, **place),
-    ]
+    def fetch(on_progress: Listener) -> list[LayerData]:
+        from nucleonym.io import zenodo
+
+        worm = zenodo.fetch_zenodo_worm(download=zenodo.ZENODO_WORM, on_progress=on_progress)
+        layers = specimen_layers(worm, "real worm", None)
+        layers[0][1]["metadata"]["credit"] = zenodo.ZENODO_WORM.credit
+        return layers
+
+    return wait_for(fetch, "Fetching the worm")

@@ -1,0 +1,110 @@
+"""The rows that say what to work on: layer, channel and voxel size."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QFormLayout, QWidget
+
+from nucleonym import io
+from nucleonym.batch.settings import InputSettings
+from nucleonym.errors import InputError
+from nucleonym.gui.choosers import LayerChoice, NarrowComboBox
+from nucleonym.gui.forms import SettingsForm
+from nucleonym.gui.layer_input import LayerInput
+
+
+class InputForm(QWidget):
+    """A form that starts with the input, and to which a dock adds its own rows."""
+
+    changed = Signal()
+    """Another layer is chosen."""
+
+    def __init__(self, viewer: ViewerModel, accepts: Callable[[Layer], bool]) -> None:
+        super().__init__()
+        self._viewer, self._accepts = viewer, accepts
+        self.layers = LayerChoice(viewer, accepts)
+        self.layers.setPlaceholderText("Drop a file on the window")
+        self.channels = NarrowComboBox()
+        self.channels.setToolTip("The channel with the nuclear stain.")
+        self.sizes = SettingsForm(InputSettings, exclude=("labels", "channel", "scene"))
+        self.sizes["voxel_size"].tooltip = (
+            "z, y, x in µm, if the layer and its file lack it or have it wrong.\n"
+            "Only the proportions matter, and an image shows those by itself."
+        )
+
+        self._rows = QFormLayout(self)
+        self._rows.setContentsMargins(0, 0, 0, 0)
+        self._rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.add_row("Layer", self.layers)
+        self.add_row("Channel", self.channels)
+        self.add_settings(self.sizes)
+
+        self._choose_likeliest()
+        self._describe()
+        self.layers.changed.connect(self._describe)
+        self.layers.changed.connect(self.changed)
+        viewer.layers.events.inserted.connect(self._on_inserted, position="last")
+
+    def add_row(self, label: str, widget: QWidget) -> None:
+        self._rows.addRow(label, widget)
+
+    def add_settings(self, form: SettingsForm[Any]) -> None:
+        for row in form:
+            self.add_row(row.label, row.native)
+
+    def show_row(self, widget: QWidget, shown: bool) -> None:
+        widget.setVisible(shown)
+        self._rows.labelForField(widget).setVisible(shown)  # type: ignore[union-attr]
+
+    def value(self, what: str) -> tuple[Layer, LayerInput]:
+        """The chosen layer, and its content as chosen. Without one, asks the user for `what`."""
+        layer = self.layers.require(what)
+        source = LayerInput.of(layer)
+        if len(source.channel_names) != self.channels.count():
+            self._describe()
+        source = replace(source, channel=max(self.channels.currentIndex(), 0))
+        if (size := self.sizes.value.voxel_size) is not None:
+            source = replace(source, voxel_size=np.array(size), unit="µm")
+        return layer, source
+
+    def _choose_likeliest(self) -> None:
+        active = self._viewer.layers.selection.active
+        layers = [layer for layer in reversed(self._viewer.layers) if self._accepts(layer)]
+        ranked = sorted(layers, key=lambda x: (not isinstance(x, Image), x is not active))
+        if ranked:
+            self.layers.layer = ranked[0]
+
+    def _on_inserted(self, event: Any) -> None:
+        """Turn to a newly opened input, unless it only goes with the image that is chosen."""
+        new, chosen = event.value, self.layers.layer
+        if not self._accepts(new):
+            return
+        if isinstance(chosen, Image):
+            same_file = chosen.source.path is not None and chosen.source == new.source
+            if not isinstance(new, Image) or (
+                same_file and io.nuclear_channel([chosen.name, new.name]) == 0
+            ):
+                return
+        self.layers.layer = new
+
+    def _describe(self) -> None:
+        layer = self.layers.layer
+        try:
+            source = None if layer is None else LayerInput.of(layer)
+        except InputError:  # said when the button is pressed
+            source = None
+        names = source.channel_names if source else ()
+        self.channels.clear()
+        self.channels.addItems(names)
+        self.channels.setCurrentIndex(source.channel if source else -1)
+        self.show_row(self.channels, len(names) > 1)
+        size = source.voxel_size if source else None
+        hints = "zyx" if size is None else [f"{length:.3g}" for length in size]
+        for box, hint in zip(self.sizes["voxel_size"], hints, strict=True):
+            box.value = ""
+            box.native.setPlaceholderText(hint)

@@ -1,0 +1,117 @@
+"""What the button does: from a layer of any kind to a result that is ready to show."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer, Points
+
+from nucleonym import detection, naming
+from nucleonym import review as reviews
+from nucleonym.errors import InputError
+from nucleonym.gui import review as review_views
+from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found
+from nucleonym.gui.layer_input import CHANNEL_KEY, LayerInput, nuclei_of, pins_of
+from nucleonym.naming.settings import Method
+from nucleonym.progress import Listener, Progress, portion
+
+if TYPE_CHECKING:
+    from nucleonym.atlas import Atlas
+    from nucleonym.naming import Annotation
+    from nucleonym.review import Review
+
+
+def home_of(viewer: ViewerModel, layer: Layer) -> Layer:
+    """The layer that a result belongs to: for hypotheses their image, and otherwise the input."""
+    found: Found | None = layer.metadata.get(FOUND_KEY)
+    images = [x for x in viewer.layers if found is not None and x.unique_id == found.source_id]
+    return images[0] if images else layer
+
+
+class NamingJob:
+    """Made on the GUI thread, where it takes all that it needs, and then called in a worker."""
+
+    def __init__(
+        self,
+        viewer: ViewerModel,
+        layer: Layer,
+        source: LayerInput,
+        load_atlas: Callable[[], "Atlas"],
+        method: Method,
+    ) -> None:
+        self.layer = home_of(viewer, layer)
+        self.voxel_size = source.voxel_size
+        self.atlas: Atlas | None = None
+        """Set by the worker before the first iteration."""
+        self._title = self.layer.name
+        self._source, self._load_atlas, self._method = source, load_atlas, method
+        self._found: Found | None = layer.metadata.get(FOUND_KEY)
+        self._points = self._pins = None
+        picture: Layer | None = None
+        if self._found is not None:
+            self._points, self._picture = self._found.kept_in(layer), self._found.source
+            picture = self.layer
+        elif isinstance(layer, Points):
+            self._points, self._picture = nuclei_of(layer, source.voxel_size), None
+        elif isinstance(layer, Labels):
+            self._pins = pins_of(layer)
+            picture, self._picture = _image_under(viewer, layer)
+        else:
+            picture, self._picture = layer, source
+        self._file_channel = None if picture is None else picture.metadata.get(CHANNEL_KEY)
+
+    def __call__(self, on_progress: Listener) -> "Review":
+        on_progress(Progress("Loading", 0))
+        from nucleonym.batch.compilation import announcing_compilation
+
+        self.atlas = self._load_atlas()
+        picture = self._picture
+        image = None if picture is None else picture.volume()
+        with announcing_compilation(on_progress) as report:
+            annotation = self._annotate(image, portion(report, 0.02, 0.95))
+            report(Progress("Drawing", 0.95))
+            review = reviews.Review(
+                annotation,
+                image,
+                image_path=picture and picture.path,
+                channel=self._file_channel or (picture and picture.channel),
+                title="" if picture and picture.path else self._title,
+                unit=(picture if self._found and picture else self._source).unit,
+            )
+            review_views.warm_up(review)
+        return review
+
+    def _annotate(self, image: object, report: Listener) -> "Annotation":
+        model = (self.atlas, self._method)
+        if self._found is not None:
+            named = naming.annotate_hypotheses(
+                self._points, *model, on_progress=portion(report, 0, 0.7)
+            )
+            labels, nuclei = detection.segment(
+                self._found.evidence, named.nuclei, on_progress=portion(report, 0.7, 1)
+            )
+            return replace(named, nuclei=nuclei, labels=labels)
+        if self._points is not None:
+            return naming.annotate_points(self._points, *model, on_progress=report)
+        if self._pins is not None:
+            masks = self._source.volume()
+            return naming.annotate_labels(
+                masks, self.voxel_size, *model, pins=self._pins, on_progress=report
+            )
+        return naming.annotate_image(image, self.voxel_size, *model, on_progress=report)
+
+
+def _image_under(viewer: ViewerModel, masks: Labels) -> tuple[Layer | None, LayerInput | None]:
+    """The image that masks were made from, if there is no doubt which that is."""
+    images = [
+        layer
+        for layer in viewer.layers
+        if isinstance(layer, Image) and layer.data.shape[-3:] == masks.data.shape[-3:]
+    ]
+    if len({layer.source.path or layer.unique_id for layer in images}) == 1:
+        try:
+            return images[0], LayerInput.of(images[0])
+        except InputError:
+            pass
+    return None, None

@@ -1,0 +1,163 @@
+"""The lower half of the main dock: a run as it goes, and then its result."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Layer
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+
+from nucleonym.gui import review as review_views
+from nucleonym.gui.choosers import LayerChoice
+from nucleonym.gui.energy_plot import EnergyPlot
+from nucleonym.gui.fitted_atlas import FittedAtlas
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.layer_input import nuclei_of, to_world
+from nucleonym.gui.summary import summarise
+from nucleonym.nuclei import Nuclei, as_voxel_size
+from nucleonym.progress import Iteration
+
+if TYPE_CHECKING:
+    from nucleonym.review import Review
+
+
+class ResultView(QWidget):
+    """The summary and plots of one review, which follow its corrections and the true names."""
+
+    def __init__(self, viewer: Viewer, truth: LayerChoice, jobs: JobPanel) -> None:
+        super().__init__()
+        self._viewer, self._truth, self._jobs = viewer, truth, jobs
+        self._review: Review | None = None
+        self._layer: Layer | None = None
+        self._fitted: FittedAtlas | None = None
+        self._stale = False
+
+        self.headline, self.details = _label(), _label()
+        self.headline.setStyleSheet("font-weight: bold")
+        self.plot = EnergyPlot(viewer)
+        self.review_button = QPushButton("Review the names")
+        self.review_button.setToolTip("Go through the least certain names, and save or export.")
+        self.atlas_box = QCheckBox("Fitted atlas")
+        self.atlas_box.setToolTip("Draw where the atlas expects each cell in this worm.")
+
+        self._result = QWidget()
+        actions = QHBoxLayout()
+        actions.addWidget(self.review_button, stretch=1)
+        actions.addWidget(self.atlas_box)
+        texts = QVBoxLayout(self._result)
+        texts.addWidget(self.headline)
+        texts.addWidget(self.details)
+        texts.addLayout(actions)
+        column = QVBoxLayout(self)
+        column.addWidget(self._result)
+        column.addWidget(self.plot)
+        for layout in (texts, column):
+            layout.setContentsMargins(0, 0, 0, 0)
+        self._result.hide()
+
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._refresh)
+        truth.changed.connect(self._refresh)
+        self.review_button.clicked.connect(self._open_review)
+        self.atlas_box.toggled.connect(self._toggle_atlas)
+        jobs.busy_changed.connect(self._on_busy_changed)
+
+    def follow(self, review: "Review | None", layer: Layer | None) -> None:
+        """Show the review of `layer`, or nothing."""
+        if review is not self._review:
+            self.atlas_box.setChecked(False)
+            if self._review is not None:
+                self._review.changed.disconnect(self._on_review_changed)
+            if review is not None:
+                review.changed.connect(self._on_review_changed)
+        self._review, self._layer = review, layer
+        self._refresh()
+
+    def draw_run(
+        self,
+        layer: Layer,
+        history: Sequence[Iteration],
+        names: Sequence[str],
+        voxel_size: np.ndarray | None,
+    ) -> None:
+        """Plot the iterations of a run on `layer`, whose atlas has these names."""
+        truth = self._true_nuclei(layer, voxel_size)
+        accuracies = []
+        if truth is not None:
+            from nucleonym.batch.evaluation import named_positions, naming_accuracy
+
+            accuracies = [
+                naming_accuracy(named_positions(names, turn.positions), truth) for turn in history
+            ]
+        self.plot.draw(history, accuracies)
+
+    def showEvent(self, event: object) -> None:
+        if self._stale:
+            self._refresh()
+
+    def _on_review_changed(self) -> None:
+        # Edits must feel instant, and while they are made this dock is usually behind another.
+        self._stale = True
+        if not self.visibleRegion().isEmpty():
+            self._soon.start(100)
+
+    def _refresh(self) -> None:
+        self._stale = False
+        review, layer = self._review, self._layer
+        self._result.setVisible(review is not None)
+        if review is None or layer is None:
+            self.plot.draw(())
+            return
+        annotation = review.now.dropping(review.now.rejected).annotation
+        nuclei, accuracy = annotation.nuclei, None
+        if (truth := self._true_nuclei(layer, nuclei.voxel_size)) is not None:
+            from nucleonym.batch.evaluation import naming_accuracy
+
+            accuracy = naming_accuracy(nuclei, truth)
+        headline, *details = summarise(annotation, accuracy)
+        self.headline.setText(headline)
+        self.details.setText("\n".join(details))
+        self.details.setVisible(bool(details))
+        self.draw_run(layer, annotation.history, annotation.atlas.names, nuclei.voxel_size)
+
+    def _true_nuclei(self, layer: Layer, voxel_size: np.ndarray | None) -> Nuclei | None:
+        """The true names in the data coordinates of `layer`."""
+        points = self._truth.layer
+        if points is None or not len(points.data):
+            return None
+        truth = nuclei_of(points)
+        matrix = np.linalg.inv(to_world(layer)) @ to_world(points)
+        centres = truth.centres @ matrix[:3, :3].T + matrix[:3, 3]
+        truth = truth.replace(centres=centres, voxel_size=as_voxel_size(voxel_size))
+        return truth if len(truth) > 1 and (truth.names != "").any() else None
+
+    def _open_review(self) -> None:
+        review_views.open_dock(self._viewer)
+
+    def _on_busy_changed(self, busy: bool) -> None:
+        self.atlas_box.setEnabled(not busy)
+
+    def _toggle_atlas(self, wanted: bool) -> None:
+        if self._fitted is not None:
+            fitted, self._fitted = self._fitted, None
+            fitted.remove(self._viewer)
+        if wanted and self._review is not None:
+            annotation = self._review.now.annotation
+            self._jobs.start(lambda _: FittedAtlas(annotation), self._add_atlas, "Drawing")
+
+    def _add_atlas(self, fitted: FittedAtlas) -> Iterator[None]:
+        if self.atlas_box.isChecked() and self._layer is not None:
+            self._fitted = fitted
+            yield from fitted.add(self._viewer, self._layer)
+
+
+def _label() -> QLabel:
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setWordWrap(True)
+    label.setMinimumWidth(1)
+    return label

@@ -1,0 +1,133 @@
+"""A magicgui dock for each stage alone: find hypotheses, load an atlas, match."""
+
+import inspect
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from magicgui.widgets import Container, FileEdit, PushButton
+from napari import Viewer
+from napari.layers import Image, Labels, Layer, Points
+from qtpy.QtWidgets import QSizePolicy
+
+from nucleonym import atlas as atlases
+from nucleonym import detection
+from nucleonym.detection.settings import DetectionSettings
+from nucleonym.errors import InputError
+from nucleonym.gui.annotate import AnnotateDock
+from nucleonym.gui.atlas_layers import atlas_layers
+from nucleonym.gui.ellipsoids import Ellipsoids
+from nucleonym.gui.forms import SettingsForm
+from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found, best_first, hypothesis_layers
+from nucleonym.gui.input_form import InputForm
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.layer_input import LayerInput, add_on
+from nucleonym.gui.outlines import SliceOutlines
+from nucleonym.progress import Listener, portion
+
+
+class HypothesesDock(Container):
+    """The generalised Hough transform alone: overlapping ellipsoids, each with a score."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(labels=False)
+        self._viewer = inspect.unwrap(napari_viewer)
+        self.input = InputForm(self._viewer, lambda layer: isinstance(layer, Image))
+        self.settings = SettingsForm(DetectionSettings)
+        self.input.add_settings(self.settings)
+        self.button = PushButton(text="Find hypotheses")
+        self.jobs = JobPanel(self.button.native)
+        self.append(self.button)
+        self.native.layout().insertWidget(0, self.input)
+        self.native.layout().addWidget(self.jobs)
+        self.button.clicked.connect(self._run)
+
+    def _run(self) -> None:
+        with self.jobs.reporting():
+            image, source = self.input.value("a 3D image")
+            work = partial(_find, source, self.settings.value, image.name, image.unique_id)
+            self.jobs.start(work, partial(self._show, image))
+
+    def _show(self, image: Layer, layers: list[Layer]) -> Iterator[None]:
+        if image not in self._viewer.layers:
+            raise InputError(f"{image.name} was closed during the run, so its hypotheses are too.")
+        surface, points = layers
+        hypotheses = points.metadata[FOUND_KEY].hypotheses
+        add_on(self._viewer, image, surface)
+        yield
+        ellipsoids, name = Ellipsoids.of(hypotheses), f"{points.name}: outlines"
+        SliceOutlines(self._viewer, image, ellipsoids, points.face_color, name)
+        yield
+        add_on(self._viewer, image, points)
+        self.jobs.say(
+            f"Found {len(hypotheses):,} hypotheses; the yellower, the better the image supports "
+            "one. Zoom in to see those that overlap. Match to atlas chooses among them."
+        )
+
+
+def _find(
+    source: LayerInput, settings: DetectionSettings, name: str, id: object, on_progress: Listener
+) -> list[Layer]:
+    from nucleonym.batch.compilation import announcing_compilation
+
+    with announcing_compilation(on_progress) as report:
+        evidence = detection.prepare(
+            source.volume(), source.voxel_size, settings, on_progress=portion(report, 0, 0.3)
+        )
+        hypotheses = detection.find_hypotheses(evidence, on_progress=portion(report, 0.3, 1))
+        if not len(hypotheses):
+            raise InputError("Nothing in the image looks like a nucleus.")
+        hypotheses = best_first(hypotheses)
+    layers = [Layer.create(*data) for data in hypothesis_layers(hypotheses, f"{name}: hypotheses")]
+    layers[-1].metadata[FOUND_KEY] = Found(hypotheses, evidence, source, id)
+    return layers
+
+
+class LoadAtlasDock(Container):
+    """An atlas from disk as layers. The other docks then offer it in their lists."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(labels=False)
+        self._viewer = inspect.unwrap(napari_viewer)
+        self.file = FileEdit(filter="Atlases (*.atlas);;All files (*)")
+        self.file.line_edit.native.setPlaceholderText("Built-in L1 larva")
+        self.button = PushButton(text="Load atlas")
+        self.jobs = JobPanel(self.button.native)
+        self.extend([self.file, self.button])
+        self.native.layout().addWidget(self.jobs)
+        self.button.clicked.connect(self._run)
+
+    def _run(self) -> None:
+        text = self.file.line_edit.value.strip()
+
+        def work(_: Listener) -> list[Layer]:
+            load = atlases.Atlas.load
+            atlas = load(Path(text).expanduser()) if text else atlases.Atlas.builtin()
+            return [Layer.create(*data) for data in atlas_layers(atlas)]
+
+        self.jobs.start(work, self._show, "Loading the atlas")
+
+    def _show(self, layers: list[Layer]) -> Iterator[None]:
+        if not self._viewer.layers:
+            self._viewer.dims.ndisplay = 3
+        for layer in layers:
+            self._viewer.add_layer(layer)
+            yield
+        self.jobs.say(f"{layers[-1].name} has {len(layers[-1].data)} cells. It looks best in 3D.")
+
+
+class _Matching(AnnotateDock):
+    action = "Match"
+    kinds = (Labels, Points)
+    wanted = "hypotheses, masks or centres"
+
+
+class MatchDock(Container):
+    """Active graph matching alone, on hypotheses, masks or centres."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(labels=False)
+        self.panel = _Matching(napari_viewer)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().addWidget(self.panel)
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
