@@ -40,6 +40,10 @@ class Autosave:
         self._database: sqlite3.Connection | None = None
         self._written: dict[str, bytes] = {}
 
+    @property
+    def holds_corrections(self) -> bool:
+        return bool(self._written)
+
     def update(self) -> None:
         """Write what is unsaved. If that fails, the last good autosave stays whole."""
         from nucleonym.review.parts import to_parts

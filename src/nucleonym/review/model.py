@@ -79,6 +79,11 @@ class Review:
     def can_redo(self) -> bool:
         return self._history.can_redo
 
+    def copy(self) -> "Review":
+        """The present state as a review of its own, which later edits leave alone."""
+        about = {"unit": self.unit, "title": self.title}
+        return Review(self.now, self.image, self.image_path, channel=self.channel, **about)
+
     def confirm(self, id: int) -> None:
         """Pin a nucleus to the name that it has."""
         title = self.now.title(id)

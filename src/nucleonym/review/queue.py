@@ -1,8 +1,11 @@
 """What to look at next, and the one owner of the selection."""
 
+from typing import NamedTuple
+
 import numpy as np
 from psygnal import Signal
 
+from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Item, Snapshot
 
@@ -20,6 +23,36 @@ def least_confident_first(now: Snapshot) -> list[Item]:
     items: list[Item] = [*now.nuclei.ids[free].tolist(), *missing]
     confidence = [*now.annotation.confidence[free], *[0.5 if few else np.inf] * len(missing)]
     return [items[place] for place in np.argsort(confidence, kind="stable")]
+
+
+class Choice(NamedTuple):
+    """A name that a nucleus could have instead."""
+
+    id: int
+    name: str
+    probability: float
+
+
+def choices(now: Snapshot, item: Item) -> list[Choice]:
+    """Other names for a nucleus, or nuclei for a missing name, likeliest first.
+
+    Where the solver sees too few, the nearest that are not pinned fill the list.
+    """
+    annotation, nuclei = now.annotation, now.nuclei
+    chances = annotation.alternative_probabilities
+    if isinstance(item, str):
+        chance = (chances * (annotation.alternatives == item)).sum(axis=1)
+        rows = np.lexsort((now.distances(now.position(item)), -chance))
+        rows = rows[~nuclei.pinned[rows]][:ALTERNATIVES]
+        return [Choice(int(nuclei.ids[row]), item, float(chance[row])) for row in rows]
+    row = now.row(item)
+    ranked = dict(zip(annotation.alternatives[row], chances[row].tolist(), strict=True))
+    closed = {"", now.names[item], *nuclei.names[nuclei.pinned], *annotation.absent}
+    closed.update(annotation.atlas.info.inpainted)
+    apart = np.linalg.norm((annotation.expected - nuclei.centres[row]) * nuclei.voxel_size, axis=1)
+    nearest = [annotation.atlas.names[index] for index in np.argsort(apart)[: 4 * ALTERNATIVES]]
+    names = [name for name in dict.fromkeys([*ranked, *nearest]) if name not in closed]
+    return [Choice(item, name, ranked.get(name, 0.0)) for name in names[:ALTERNATIVES]]
 
 
 class Selection:

@@ -1,0 +1,5 @@
+"""A review in napari: its layers, its keys and its dock."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

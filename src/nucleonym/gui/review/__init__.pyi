@@ -1,0 +1,9 @@
+from .desk import is_result as is_result
+from .desk import open_dock as open_dock
+from .desk import review_of as review_of
+from .dock import ReviewDock as ReviewDock
+from .recovery import RecoveryBanner as RecoveryBanner
+from .showing import close_review as close_review
+from .showing import show_review as show_review
+from .showing import show_review_in_steps as show_review_in_steps
+from .showing import warm_up as warm_up

@@ -1,0 +1,55 @@
+"""Between a layer's voxels and what the canvas shows."""
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+from nucleonym.gui.layer_input import to_world
+from nucleonym.review.snapshot import Item, Snapshot
+
+_RADII_IN_VIEW = 20
+
+
+def sliced_axis(viewer: ViewerModel) -> int | None:
+    """Which of z, y, x the slider steps through; None in 3D."""
+    hidden = [axis - viewer.dims.ndim + 3 for axis in viewer.dims.not_displayed]
+    return max(hidden) if hidden and max(hidden) >= 0 else None
+
+
+def slice_position(viewer: ViewerModel, layer: Layer, axis: int) -> float:
+    """The layer's coordinate along `axis` that napari shows.
+
+    Like napari, this leaves out any tilt against the slice.
+    """
+    to_data = np.linalg.inv(to_world(layer))
+    return float(to_data[axis, axis] * viewer.dims.point[axis - 3] + to_data[axis, 3])
+
+
+def on_screen(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> np.ndarray:
+    """(k, 2) pixels down and across for z, y, x, from an origin that does not matter."""
+    camera, dims = viewer.scene.camera, viewer.dims
+    world = np.pad(points @ to_world(layer)[:3, :3].T, [(0, 0), (dims.ndim - 3, 0)])
+    world = world[:, list(dims.displayed)]
+    if dims.ndisplay == 3:
+        up = np.array(camera.up_direction)
+        world = world @ np.transpose([up, np.cross(camera.view_direction, up)])
+    return world * camera.zoom
+
+
+def go_to(viewer: ViewerModel, layer: Layer, now: Snapshot, item: Item) -> None:
+    """Centre on a nucleus or a missing name, and zoom in unless the user is closer already."""
+    camera, dims, matrix = viewer.scene.camera, viewer.dims, to_world(layer)
+    place, axis = now.position(item).copy(), sliced_axis(viewer)
+    if axis is not None:
+        place[axis] = np.rint(place[axis]) if now.masks else place[axis]
+        to_data = np.linalg.inv(matrix)
+        if abs(to_data[axis, axis]) > 1e-9:
+            dims.set_point(
+                dims.ndim - 3 + axis, (place[axis] - to_data[axis, 3]) / to_data[axis, axis]
+            )
+        place[axis] = 0
+    world = np.array(dims.point)
+    world[-3:] = matrix[:3, :3] @ place + matrix[:3, 3]
+    camera.center = tuple(world[list(dims.displayed)])
+    radius = now.radius * np.linalg.norm(matrix[:3, 2]) / now.nuclei.voxel_size[2]
+    camera.zoom = max(camera.zoom, min(viewer.canvas.size) / (_RADII_IN_VIEW * radius))

@@ -1,0 +1,98 @@
+"""The one table of key bindings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from nucleonym.gui.review.desk import open_dock
+
+if TYPE_CHECKING:
+    from nucleonym.gui.review.open_review import OpenReview
+
+
+@dataclass(frozen=True)
+class Binding:
+    key: str
+    command: str
+    """A method of `Commands`."""
+    label: str
+    help: str
+    scope: Literal["viewer", "names", "results"] = "viewer"
+    """napari gives the digits to each layer's tools, so they are bound only on the names layer,
+    which has no tools. On the result layers, napari's own undo key undoes in the review."""
+    argument: int | None = None
+
+    @property
+    def caption(self) -> str:
+        return self.key.replace("Control", "Ctrl").replace("-", "+")
+
+
+BINDINGS = (
+    Binding("N", "next", "Next", "Go to the least confident nucleus"),
+    Binding("Shift-N", "back", "Back", "Go back to the one before"),
+    Binding("Y", "confirm", "Confirm", "Confirm the name and go on; add a missing nucleus"),
+    *(
+        Binding(str(rank + 1), "take", "", f"Take alternative {rank + 1}", "names", rank)
+        for rank in range(4)
+    ),
+    Binding("G", "next_missing", "Missing", "Go to where a missing name is expected"),
+    Binding("W", "write_name", "Rename", "Write another name"),
+    Binding("Shift-C", "clear_name", "Clear", "Clear the name, and keep it clear"),
+    Binding("Shift-R", "unpin", "Unpin", "Release the name to the solver again"),
+    Binding("Shift-X", "reject", "Not a nucleus", "Mark the blob as not a nucleus"),
+    Binding("Shift-B", "toggle_absent", "Absent", "Mark the cell as absent, or take that back"),
+    Binding("Shift-I", "add", "Add", "Add a nucleus at the next click"),
+    Binding("Shift-G", "move", "Move", "Move the nucleus to the next click"),
+    Binding("Shift-M", "merge", "Merge", "Merge the next nucleus clicked into this one"),
+    Binding("Shift-S", "split", "Split", "Split the nucleus in two"),
+    Binding("Shift-D", "delete", "Delete", "Delete the nucleus"),
+    Binding("Escape", "put_tool_away", "", "Cancel Add, Move or Merge", "names"),
+    Binding("U", "undo", "Undo", "Undo"),
+    Binding("Shift-U", "redo", "Redo", "Redo"),
+    Binding("Control-Z", "undo", "", "Undo", "results"),
+    Binding("Control-Shift-Z", "redo", "", "Redo", "results"),
+    Binding("Shift-F", "find", "Find", "Search the table"),
+    Binding("Shift-W", "save", "Save", "Save the project"),
+    Binding("K", "list_keys", "Keys", "List these keys"),
+)
+
+
+def binding_of(command: str) -> Binding:
+    return next(binding for binding in BINDINGS if binding.command == command)
+
+
+class Keys:
+    """Binds the table while a review is the current one."""
+
+    def __init__(self, shown: OpenReview) -> None:
+        self._shown = shown
+        self.bound = False
+        # These stay bound: napari's own undo would change the masks behind the review's back.
+        for binding in BINDINGS:
+            scopes = {"viewer": (), "names": shown.layers[1:], "results": shown.layers}
+            for layer in scopes[binding.scope]:
+                layer.bind_key(binding.key, self._handler(binding), overwrite=True)
+
+    def bind(self) -> None:
+        self.bound = True
+        for binding in _on_viewer():
+            self._shown.viewer.bind_key(binding.key, self._handler(binding), overwrite=True)
+
+    def unbind(self) -> None:
+        self.bound = False
+        for binding in _on_viewer():
+            self._shown.viewer.bind_key(binding.key, None, overwrite=True)
+
+    def _handler(self, binding: Binding) -> Callable[[Any], None]:
+        def press(_: Any) -> None:
+            if self.bound:
+                open_dock(self._shown.viewer)
+                self._shown.commands.run(binding)
+
+        return press
+
+
+def _on_viewer() -> Iterator[Binding]:
+    return (binding for binding in BINDINGS if binding.scope == "viewer")

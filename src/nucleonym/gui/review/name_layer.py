@@ -1,0 +1,93 @@
+"""The layer of names and marks that lies over the nuclei."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from napari.layers import Points
+from qtpy.QtCore import QTimer
+
+from nucleonym.gui.review.desk import RESULT_KEY
+from nucleonym.gui.review.marks import marks_in_view
+
+if TYPE_CHECKING:
+    from nucleonym.gui.review.open_review import OpenReview
+
+_FONT_POINTS = 9
+_RESTING_MILLISECONDS = 80
+
+
+class NameLayer:
+    """A Points layer that is drawn again for each slice, zoom and selection."""
+
+    def __init__(self, shown: OpenReview) -> None:
+        self._shown = shown
+        self._held = False
+        self._resting = QTimer(shown, singleShot=True, interval=_RESTING_MILLISECONDS)
+        self._resting.timeout.connect(self.update)
+        self.layer = Points(
+            shown.review.now.nuclei.centres[:1].copy(),
+            name=f"{shown.review.title} names",
+            face_color="transparent",
+            border_color="transparent",
+            border_width=0.07,
+            blending="translucent_no_depth",
+            text={"size": _FONT_POINTS, "blending": "translucent_no_depth"},
+            metadata={RESULT_KEY: True},
+        )
+
+    def start(self) -> None:
+        for event, slot in self._triggers():
+            event.connect(slot)
+
+    def stop(self) -> None:
+        self._resting.stop()
+        for event, slot in self._triggers():
+            event.disconnect(slot)
+
+    def activate(self) -> None:
+        """Make this the active layer, which has the number keys, unless a tool is in use."""
+        layers = self._shown.viewer.layers
+        active = layers.selection.active
+        if self.layer not in layers:
+            layers.append(self.layer)
+        elif active is not self.layer and (active is None or active.mode == "pan_zoom"):
+            layers.selection.active = self.layer
+
+    @contextmanager
+    def updating_once(self) -> Iterator[None]:
+        held, self._held = self._held, True
+        try:
+            yield
+        finally:
+            self._held = held
+        self.update()
+
+    def update(self) -> None:
+        self._resting.stop()
+        if self._held or not self.layer.visible:
+            return
+        layer, marks = self.layer, marks_in_view(self._shown)
+        # Each assignment would otherwise have the canvas lay all the text out again.
+        with layer.events.blocker_all(), layer.text.events.blocker_all():
+            layer.data = marks.centres
+            layer.features = marks.features
+            if len(marks.centres):
+                layer.size, layer.symbol = marks.sizes, marks.symbols
+                layer.face_color, layer.border_color = marks.faces, marks.borders
+                layer.text.string = {"array": marks.texts, "default": ""}
+                layer.text.color = {"array": marks.inks, "default": "white"}
+        layer.editable = False
+        layer.refresh(thumbnail=False, extent=False)
+
+    def _triggers(self) -> list:
+        viewer = self._shown.viewer
+        dims, view, own = viewer.dims.events, viewer.scene.camera.events, self.layer.events
+        at_once = (dims.point, dims.order, dims.ndisplay, own.visible, viewer.events.theme)
+        at_rest = (view.zoom, view.angles, own.scale, own.translate, own.affine)
+        return [(e, self.update) for e in at_once] + [(e, self._update_at_rest) for e in at_rest]
+
+    def _update_at_rest(self) -> None:
+        self._resting.start()

@@ -1,0 +1,186 @@
+"""One review in one viewer: the hub between the model and its views."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from nucleonym.errors import InputError
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.layer_input import keep_on, placement
+from nucleonym.gui.review import saving
+from nucleonym.gui.review.appearance import Appearance
+from nucleonym.gui.review.camera import go_to
+from nucleonym.gui.review.commands import Commands
+from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.review.keys import Keys
+from nucleonym.gui.review.mouse import Mouse
+from nucleonym.gui.review.name_layer import NameLayer
+from nucleonym.gui.review.nucleus_layers import MaskLayer, PointLayer
+from nucleonym.gui.review.source_layer import image_layer, units_of
+from nucleonym.review import Autosave, Review, Selection, Snapshot
+from nucleonym.review.model import solved
+
+_KNOCK_ONS_TOLD = 4
+
+
+class OpenReview(QObject):
+    """Keeps the layers, the autosave and the solver in step with a review."""
+
+    changed = Signal()
+    """The review, or how it is coloured."""
+    selected = Signal()
+    said = Signal(str, bool)
+    """A message, and whether it is a warning."""
+    asked = Signal(str)
+    """A command that the dock carries out."""
+
+    def __init__(self, viewer: ViewerModel, review: Review, source: Layer | None) -> None:
+        super().__init__()
+        self.viewer, self.review, self.source = viewer, review, source
+        self.owns_source = False
+        self.autosave_error = ""
+        self.selection = Selection(review)
+        self.appearance = Appearance()
+        self.autosave = Autosave(review)
+        self.nuclei = (PointLayer if review.now.masks is None else MaskLayer)(self)
+        self.names = NameLayer(self)
+        self.commands = Commands(self)
+        self.keys = Keys(self)
+        self.mouse = Mouse(self)
+        self._solver = JobPanel()
+        self._told = review.now.edit
+        self.lie_on_source()
+
+    @property
+    def layers(self) -> tuple[Layer, Layer]:
+        return self.nuclei.layer, self.names.layer
+
+    @property
+    def solving(self) -> bool:
+        return self._solver.busy
+
+    def start(self) -> None:
+        """Begin to follow the review, once the layers are in the viewer."""
+        self.review.solves_at_once = False
+        self.review.changed.connect(self._on_review_changed)
+        self.selection.changed.connect(self._on_selected)
+        self.viewer.layers.events.removed.connect(self._on_layer_removed)
+        self.viewer.mouse_drag_callbacks.append(self.mouse.on_drag)
+        self.names.start()
+        Desk.of(self.viewer).add(self)
+        self._on_review_changed()
+
+    def close(self) -> None:
+        """Stop following. Unsaved corrections stay in the autosave, to be recovered."""
+        self._solver.cancel()
+        self.review.changed.disconnect(self._on_review_changed)
+        self.review.solves_at_once = True
+        self.viewer.layers.events.removed.disconnect(self._on_layer_removed)
+        self.viewer.mouse_drag_callbacks.remove(self.mouse.on_drag)
+        self.names.stop()
+        self.autosave.close()
+        Desk.of(self.viewer).remove(self)
+
+    def remove_layers(self) -> None:
+        for layer in reversed(self.layers):
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+        if self.source is not None:
+            self.source.visible = True
+
+    def show_image(self) -> None:
+        """Add the review's image under its layers, as their source."""
+        self.source, self.owns_source = image_layer(self.review), True
+        self.viewer.layers.insert(self.viewer.layers.index(self.nuclei.layer), self.source)
+        self.lie_on_source()
+        self.say("")
+        self.redraw()
+
+    def lie_on_source(self) -> None:
+        """Place the layers on the source layer, now and whenever it moves."""
+        for layer in self.layers:
+            if self.source is None:
+                layer.scale = self.review.now.nuclei.voxel_size
+                layer.units = units_of(self.review)
+                continue
+            for name, value in placement(self.source).items():
+                setattr(layer, name, value)
+            keep_on(self.source, layer)
+
+    def redraw(self) -> None:
+        self.nuclei.update()
+        self.names.update()
+        self.changed.emit()
+
+    def say(self, text: str, warning: bool = False) -> None:
+        """Show a message. While autosave fails, every message says so."""
+        self.said.emit(
+            f"{text} {self.autosave_error}".strip(), warning or bool(self.autosave_error)
+        )
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show why an edit was refused."""
+        try:
+            yield
+        except InputError as error:
+            self.say(str(error), warning=True)
+
+    def _on_review_changed(self) -> None:
+        now = self.review.now
+        try:
+            self.autosave.update()
+            self.autosave_error = ""
+        except InputError as error:
+            self.autosave_error = str(error)
+        self.redraw()
+        if now.edit is not self._told or now.knock_on or self.autosave_error:
+            self._told = now.edit
+            self.say(_outcome(now))
+        if not now.solved:
+            self._solver.start(lambda _: _solution_or_error(now), self._on_solved)
+
+    def _on_solved(self, solution: Snapshot | Exception) -> None:
+        if isinstance(solution, Exception):
+            self.say(f"The edit is kept, but the rest was not solved again: {solution}", True)
+        else:
+            self.review.accept(solution)
+
+    def _on_selected(self, go: bool) -> None:
+        item = self.selection.item
+        with self.names.updating_once():
+            if item is not None and go:
+                go_to(self.viewer, self.nuclei.layer, self.review.now, item)
+        if item is not None:
+            self.nuclei.select(item)
+            self.names.activate()
+        self.selected.emit()
+
+    def _on_layer_removed(self, event: Any) -> None:
+        if event.value is self.source:
+            self.source = None
+        elif event.value is self.nuclei.layer:
+            saving.before_losing(self)
+            self.close()
+            # napari may be in the middle of removing several.
+            QTimer.singleShot(0, lambda: self.remove_layers())
+
+
+def _solution_or_error(now: Snapshot) -> Snapshot | Exception:
+    try:
+        return solved(now)
+    except Exception as error:
+        return error
+
+
+def _outcome(now: Snapshot) -> str:
+    text = f"{now.edit.description}." if now.edit.description else ""
+    if not (now.solved and now.knock_on):
+        return text
+    changes = [f"{old or 'none'} → {now.names[id] or 'none'}" for id, old in now.knock_on.items()]
+    more = f" and {len(changes) - _KNOCK_ONS_TOLD} more" if len(changes) > _KNOCK_ONS_TOLD else ""
+    return f"{text} As a result: {', '.join(changes[:_KNOCK_ONS_TOLD])}{more}."

@@ -1,0 +1,96 @@
+"""Putting a review into a viewer, and taking it out."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+
+from nucleonym import detection
+from nucleonym.errors import InputError
+from nucleonym.gui.review.desk import Desk, open_dock
+from nucleonym.gui.review.nucleus_layers import label_colormap
+from nucleonym.gui.review.open_review import OpenReview
+from nucleonym.gui.review.saving import CloseGuard
+from nucleonym.gui.review.source_layer import image_layer, open_image_layer
+from nucleonym.review import Review, save_project
+from nucleonym.review.model import solved
+from nucleonym.review.parts import atlas_bytes
+
+
+def warm_up(review: Review) -> None:
+    """Do the imports and compilation that showing and editing need. Call it in a worker."""
+    import nucleonym.gui.review.panel  # noqa: F401
+
+    now = review.now
+    atlas_bytes(now.annotation.atlas)
+    with suppress(InputError):
+        solved(now)
+        if review.image is not None:
+            detection.snap(review.image, now.nuclei.centres[0], now.nuclei.voxel_size, now.radius)
+    if now.masks is not None:
+        colormap = label_colormap(np.array([1]), np.ones((1, 4)))
+        Labels(np.ones((2, 2, 2), now.masks.dtype), colormap=colormap)
+
+
+def show_review(
+    viewer: ViewerModel, review: Review, source_layer: Layer | None = None, raise_dock: bool = True
+) -> None:
+    """Add a review's layers, on top of `source_layer` or of its own image, and open the dock."""
+    for _ in show_review_in_steps(viewer, review, source_layer, raise_dock):
+        pass
+
+
+def show_review_in_steps(
+    viewer: ViewerModel, review: Review, source_layer: Layer | None = None, raise_dock: bool = True
+) -> Iterator[None]:
+    """`show_review`, pausing wherever the window should get to repaint."""
+    viewer, source = _unwrapped(viewer), _unwrapped(source_layer)
+    if not review.title:
+        review.title = "specimen" if source is None else source.name
+    source = open_image_layer(viewer, review) if source is None else source
+    owns_source = source is None and review.image is not None
+    if owns_source:
+        source = viewer.add_layer(image_layer(review))
+        yield
+    shown = OpenReview(viewer, review, source)
+    shown.owns_source = owns_source
+    for layer in shown.layers:
+        yield
+        viewer.add_layer(layer)
+    if source is not None and not isinstance(source, Image):
+        source.visible = False  # its colours would mix with the result's
+    yield
+    if shown.nuclei.layer not in viewer.layers:
+        shown.remove_layers()
+        return
+    shown.start()
+    yield
+    frame = open_dock(viewer, in_front=raise_dock)
+    if frame is not None and frame.parent().findChild(CloseGuard) is None:
+        CloseGuard(frame.parent(), Desk.of(viewer))
+    if review.image is None and review.image_path is not None:
+        shown.say(
+            f"The image {review.image_path} cannot be read. Use Project > Locate image.", True
+        )
+
+
+def close_review(viewer: ViewerModel, review: Review) -> None:
+    """Remove a review's layers, first saving any corrections if it has a project path.
+
+    If saving fails, this raises `InputError` and the review stays open.
+    """
+    viewer = _unwrapped(viewer)
+    for shown in [each for each in Desk.of(viewer).reviews if each.review is review]:
+        if review.unsaved and review.path is not None:
+            save_project(review, review.path)
+        shown.remove_layers()
+        if shown.owns_source and shown.source in viewer.layers:
+            viewer.layers.remove(shown.source)
+
+
+def _unwrapped(proxy: Any) -> Any:
+    return inspect.unwrap(proxy)

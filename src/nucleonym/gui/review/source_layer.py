@@ -1,0 +1,41 @@
+"""The image layer under a review that was opened from a file."""
+
+from pathlib import Path
+
+from napari.components import ViewerModel
+from napari.layers import Image
+
+from nucleonym.gui.layer_input import PATH_KEY
+from nucleonym.gui.review.desk import Desk
+from nucleonym.review import Review
+
+
+def units_of(review: Review) -> tuple[str, ...]:
+    return (review.unit or "pixel",) * 3
+
+
+def image_layer(review: Review) -> Image:
+    return Image(
+        review.image,
+        name=review.title,
+        rgb=False,
+        scale=review.now.nuclei.voxel_size,
+        units=units_of(review),
+        metadata={PATH_KEY: review.image_path} if review.image_path else {},
+    )
+
+
+def open_image_layer(viewer: ViewerModel, review: Review) -> Image | None:
+    """A layer that already shows the review's image file, and has no other review."""
+    for layer in viewer.layers:
+        path = layer.metadata.get(PATH_KEY) or layer.source.path
+        if (
+            isinstance(layer, Image)
+            and review.image is not None
+            and path is not None
+            and Path(path).absolute() == review.image_path
+            and tuple(layer.data.shape[-3:]) == review.image.shape
+            and Desk.of(viewer).showing(layer) is None
+        ):
+            return layer
+    return None
