@@ -1,0 +1,120 @@
+import errno
+import json
+import os
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+import tifffile
+
+from nucleonym import InputError
+from nucleonym.review import Review, load_project, save_project
+from nucleonym.review.project import read_parts, write_parts
+
+
+@pytest.fixture
+def saved(review, tmp_path):
+    save_project(review, tmp_path / "tail.nucleonym")
+    return review.path
+
+
+def test_a_deleted_nucleus_stays_deleted(review, saved):
+    review.delete(1)
+    assert review.unsaved
+    save_project(review, saved)
+    assert not review.unsaved
+    reopened = load_project(saved).annotation
+    assert 1 not in reopened.nuclei.ids
+    assert 1 not in reopened.labels
+
+
+def test_the_atlas_is_kept_and_nothing_is_pickled(review, saved):
+    atlas = load_project(saved).now.annotation.atlas
+    assert atlas.names == review.now.annotation.atlas.names
+    assert np.array_equal(atlas.mean, review.now.annotation.atlas.mean)
+    with np.load(saved, allow_pickle=False) as arrays:
+        assert list(arrays["arrays/names"]) == list(review.now.nuclei.names)
+
+
+def test_the_image_and_its_channel_are_found_after_a_move(annotation, tail, tmp_path):
+    old = tmp_path / "old"
+    for folder in ("images", "projects"):
+        (old / folder).mkdir(parents=True)
+    image = old / "images" / "tail.tif"
+    channels = np.stack([0 * tail.image, tail.image], axis=1)
+    tifffile.imwrite(image, channels, imagej=True, metadata={"axes": "ZCYX"})
+    save_project(Review(annotation, tail.image, image, channel=1), old / "projects" / "a.nucleonym")
+
+    alone = shutil.copy(old / "projects" / "a.nucleonym", tmp_path)
+    assert np.array_equal(load_project(alone).image, tail.image)
+    new = old.rename(tmp_path / "new")
+    assert np.array_equal(load_project(new / "projects" / "a.nucleonym").image, tail.image)
+    assert load_project(alone).image is None
+    beside = shutil.copy(new / "images" / "tail.tif", tmp_path)
+    assert np.array_equal(load_project(alone).image, tail.image)
+    tifffile.imwrite(beside, channels[:, :, 1:], imagej=True, metadata={"axes": "ZCYX"})
+    assert load_project(alone).image is None
+
+
+def test_a_full_disk_leaves_the_last_file_whole(review, saved, monkeypatch):
+    def fill_up(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before = saved.read_bytes()
+    review.confirm(1)
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", fill_up)
+    with pytest.raises(InputError, match=r"not saved: No space.*unchanged"):
+        save_project(review, saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+    assert review.unsaved
+
+
+def test_a_read_only_folder_leaves_the_last_file_whole(review, saved):
+    before = saved.read_bytes()
+    review.confirm(1)
+    saved.parent.chmod(0o500)
+    try:
+        if os.access(saved.parent, os.W_OK):
+            pytest.skip("this user can write anywhere")
+        with pytest.raises(InputError, match="not saved: Permission denied"):
+            save_project(review, saved)
+    finally:
+        saved.parent.chmod(0o700)
+    assert saved.read_bytes() == before
+
+
+def test_a_newer_version_is_refused_clearly(saved):
+    write_parts(
+        {"project.json": json.dumps({"format": "nucleonym project", "version": 2}).encode()}, saved
+    )
+    with pytest.raises(InputError, match=r"tail\.nucleonym.*newer nucleonym"):
+        load_project(saved)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda parts: parts.pop("arrays/ids.npy"),
+        lambda parts: parts.update({"arrays/centres.npy": parts["arrays/affine.npy"]}),
+        lambda parts: parts.update({"arrays/names.npy": parts["arrays/ids.npy"]}),
+        lambda parts: parts.update({"masks/1": np.int64([10**9, 5]).tobytes()}),
+        lambda parts: parts.update({"atlas.atlas": b"?"}),
+        lambda parts: parts.update({"project.json": b"[]"}),
+    ],
+)
+def test_damaged_parts_give_one_message(saved, damage):
+    parts = read_parts(saved)
+    damage(parts)
+    write_parts(parts, saved)
+    with pytest.raises(InputError, match=r"tail\.nucleonym: .*damaged"):
+        load_project(saved)
+
+
+def test_a_cut_or_absent_file_gives_one_message(saved):
+    saved.write_bytes(saved.read_bytes()[:5000])
+    with pytest.raises(InputError, match="damaged"):
+        load_project(saved)
+    with pytest.raises(InputError, match="No such file"):
+        load_project(saved.with_name("other.nucleonym"))
