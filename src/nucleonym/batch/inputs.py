@@ -69,7 +69,7 @@ def _absolute(path: Path) -> Path:
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in visited or _is_summary(folder):
+    if folder.resolve() in visited or folder.name == STATE or _is_summary(folder):
         return
     visited.add(folder.resolve())
     if not os.access(folder, os.R_OK) or io.is_stack_folder(folder):

@@ -47,14 +47,13 @@ def choose_stems(sources: list[Path], folder: Path) -> list[str]:
 
 
 def _proposals(source: Path) -> Iterator[str]:
-    """worm, then plate1_worm, then worm_tif, and so on."""
+    """worm, plate1_worm and so on up the folders, and then the same with _tif."""
     stem = plain_stem(source)
     kind = source.name.removeprefix(stem).replace(".", "_")
     parents = source.parent.parts[1:]
-    for depth in range(min(len(parents), _PARENTS_IN_A_STEM) + 1):
-        longer = "_".join([*parents[len(parents) - depth :], stem]).lstrip(".")
-        yield longer
-        yield longer + kind
+    for ending in ("", kind):
+        for depth in range(min(len(parents), _PARENTS_IN_A_STEM) + 1):
+            yield "_".join([*parents[len(parents) - depth :], stem]).lstrip(".") + ending
 
 
 def _numbered(source: Path) -> Iterator[str]:

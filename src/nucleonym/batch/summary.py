@@ -101,7 +101,7 @@ def _gather(
         cells = io.read_csv(folder / record.cells_name, text=("worm", "cell", "channel"))
         if not cells["cell"].isin(known).all():
             known = known.union(pd.Index(cells["cell"].unique(), dtype=object))
-        for channel, rows in cells.groupby(cells["channel"].fillna(""), sort=False):
+        for channel, rows in cells.groupby(cells["channel"].astype(object).fillna(""), sort=False):
             # Columns that share one index take four bytes a cell.
             rows = rows.set_index("cell")[["confidence", "volume", "corrected_mean"]].reindex(known)
             columns = {name: pd.Series(rows[name].to_numpy(np.float32), known) for name in rows}

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from nucleonym import Atlas, Nuclei, io
+from nucleonym.batch import processes, run_screen, screen
+from nucleonym.simulation import simulate_worm
+
+
+@pytest.fixture(scope="session")
+def sparse_worm():
+    """Every eighth nucleus of a random worm: 70, which are quick to name."""
+    whole = Atlas.builtin()
+    rows = slice(None, None, 8)
+
+    def sparse_worm(seed):
+        centres = whole.sample(np.random.default_rng(seed))[rows]
+        return Nuclei.at(centres, names=np.array(whole.names, object)[rows])
+
+    return sparse_worm
+
+
+@pytest.fixture(scope="session")
+def sparse_atlas(sparse_worm):
+    return Atlas.train([sparse_worm(seed) for seed in range(100, 140)])
+
+
+@pytest.fixture
+def write_centres(tmp_path, sparse_worm):
+    """Write a table of unnamed centres under the test's folder."""
+
+    def write_centres(name, seed=0):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        io.write_nuclei(Nuclei.at(sparse_worm(seed).centres), path)
+        return path
+
+    return write_centres
+
+
+@pytest.fixture(scope="session")
+def imaged_worm(sparse_worm):
+    return simulate_worm(nuclei=sparse_worm(0), scale=0.3, reporter=True)
+
+
+@pytest.fixture
+def write_link(tmp_path, imaged_worm):
+    """Write a VANO worm with two channels, masks and no names."""
+
+    def write_link(name):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        channels = np.stack([imaged_worm.image, imaged_worm.reporter])
+        io.write_vano(path, Nuclei.at(imaged_worm.nuclei.centres), channels, imaged_worm.labels)
+        return path
+
+    return write_link
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def run(monkeypatch, out, sparse_atlas):
+    """Run a screen in this process, which spares each test the start of a worker."""
+
+    def one_by_one(jobs, tally, count):
+        for job in jobs:
+            processes.run_here(job, tally)
+
+    monkeypatch.setattr(screen, "run_in_processes", one_by_one)
+
+    def run(inputs, settings=None, output=out, atlas=sparse_atlas, **options):
+        return run_screen(inputs, output, settings, atlas, **options)
+
+    return run
+
+
+@pytest.fixture
+def contents():
+    """The bytes of each file that a user sees in a folder, with the folder's own path taken out."""
+
+    def contents(folder):
+        files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+        return {
+            name.as_posix(): path.read_bytes().replace(str(folder).encode(), b"")
+            for name, path in files.items()
+            if not name.parts[0].startswith(".")
+        }
+
+    return contents

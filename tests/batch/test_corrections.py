@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+
+from nucleonym import io, naming, review
+from nucleonym.batch import ScreenSettings, update_summary
+
+OTHER_SETTINGS = ScreenSettings(method="paper-hungarian")
+
+
+def summary_names(out, worm="worm"):
+    cells = io.read_csv(out / "summary/cells.csv", text=("worm", "cell"))
+    return dict(cells.loc[cells["worm"] == worm, ["id", "cell"]].values)
+
+
+def swap_in_project(out, first=1, second=2):
+    opened = review.open_results(out / "worm.names.csv")
+    opened.swap(first, second)
+    review.save_project(opened, opened.path)
+    return opened.path
+
+
+def swap_in_table(out):
+    table = io.read_csv(out / "worm.names.csv")
+    table.loc[[0, 1], "name"] = table.loc[[1, 0], "name"].to_numpy()
+    io.write_csv(table, out / "worm.names.csv")
+    return out / "worm.names.csv"
+
+
+@pytest.mark.parametrize("swap", [swap_in_project, swap_in_table])
+def test_corrections_are_kept_and_reach_the_summary(out, swap, run, write_link):
+    link = write_link("worm.ano")
+    run(link)
+    names = summary_names(out)
+    levels = io.read_csv(out / "summary/channel_1.csv").set_index("cell")["worm"]
+    corrected = swap(out)
+    saved = corrected.read_bytes()
+
+    assert str(run(link, OTHER_SETTINGS)) == "1 corrected"
+    assert corrected.read_bytes() == saved
+    assert (summary_names(out)[1], summary_names(out)[2]) == (names[2], names[1])
+    after = io.read_csv(out / "summary/channel_1.csv").set_index("cell")["worm"]
+    assert after[names[1]] == levels[names[2]] != levels[names[1]]
+    assert str(run(link, OTHER_SETTINGS)) == "1 unchanged"
+
+    corrected.unlink()
+    assert str(run(link)) == "1 named"
+    assert summary_names(out) == names
+
+
+def test_edited_masks_are_kept_and_measured(out, run, write_link):
+    link = write_link("worm.ano")
+    run(link)
+    masks = io.read_masks(out / "worm.labels.tif")
+    masks.flat[np.flatnonzero(masks == 1)[10:]] = 0
+    io.write_labels(masks, out / "worm.labels.tif")
+    run(link, OTHER_SETTINGS)
+    assert np.array_equal(io.read_masks(out / "worm.labels.tif"), masks)
+    assert set(io.read_csv(out / "summary/cells.csv").query("id == 1")["voxels"]) == {10}
+
+
+def test_a_table_that_was_spoilt_is_reported_and_not_replaced(out, run, write_centres):
+    run(write_centres("worm.csv"))
+    (out / "worm.names.csv").write_text("my notes")
+    assert "worm.names.csv" in run(write_centres("worm.csv", seed=1)).failures[0]
+    assert (out / "worm.names.csv").read_text() == "my notes"
+
+
+def test_a_correction_saved_while_the_worm_is_named_again_wins(out, run, write_centres):
+    source, saved = write_centres("worm.csv"), []
+    run(source)
+
+    def correct_once(step):
+        if step.stage.endswith("Writing") and not saved:
+            saved.append(swap_in_table(out).read_bytes())
+
+    assert str(run(source, OTHER_SETTINGS, on_progress=correct_once)) == "1 corrected"
+    assert [(out / "worm.names.csv").read_bytes()] == saved
+
+
+@pytest.mark.parametrize("same_worm", [True, False])
+def test_a_changed_image_is_measured_only_if_the_corrected_masks_fit_it(
+    out, same_worm, run, write_link
+):
+    link = write_link("worm.ano")
+    run(link)
+    swap_in_project(out)
+    image = io.linked_files(link)[0]
+    channels = io.read_image(image).channels
+    io.write_v3draw(channels // 2 if same_worm else channels[..., ::-1], image)
+    [outcome] = run(link).outcomes
+    assert outcome.status == "corrected"
+    assert "input has changed" in outcome.worm.notes[0]
+    assert (out / "summary/channel_1.csv").exists() == same_worm
+
+
+def test_corrections_to_earlier_worms_are_taken_in_without_naming_them(out, run, write_centres):
+    run(write_centres("worm.csv"))
+    names = summary_names(out)
+    swap_in_project(out)
+    assert str(run(write_centres("later.csv", seed=1))) == "1 named, 1 corrected"
+    assert summary_names(out)[1] == names[2]
+    swap_in_project(out)
+    assert str(update_summary(out)) == "1 corrected"
+    assert summary_names(out)[1] == names[1]
+
+
+def test_a_project_saved_before_any_batch_is_adopted(out, run, write_link, sparse_atlas):
+    link = write_link("worm.ano")
+    annotation = naming.annotate_labels(io.read_specimen(link).masks, atlas=sparse_atlas)
+    opened = review.Review(annotation, image_path=link)
+    opened.swap(1, 2)
+    out.mkdir()
+    review.save_project(opened, out / "worm.nucleonym")
+    assert str(run(link)) == "1 corrected"
+    assert summary_names(out)[1] == annotation.nuclei.names[1]
+
+
+def test_an_export_that_was_edited_is_left_alone(out, run, write_centres):
+    run(write_centres("worm.csv"), ScreenSettings(export="vano"))
+    table = out / "worm.names.ano.ano.txt"
+    table.write_text("edited in VANO")
+    [outcome] = run(write_centres("worm.csv", seed=1), ScreenSettings(export="vano")).outcomes
+    assert table.read_text() == "edited in VANO"
+    assert table.name in outcome.worm.notes[0]
