@@ -10,6 +10,9 @@ from .graph import Graph
 from .lanes import WIDTH, add, load, minimum, repeat, store
 from .problem import Problem
 
+_CLIQUE_SHARES = 2  # a node's beliefs are split into a share per neighbour, and these
+_BOLDNESS = 0.9  # how much of its lead a node bids; the ascent stalls at 1
+
 
 class Dual:
     """Messages along the edges and prices on the cliques, which also guide the search.
@@ -32,9 +35,7 @@ class Dual:
         self._order = _sweep_order(graph)
         # Any finite price for dropping a required node is a relaxation, so the bound holds.
         self._costs = problem.costs.copy()
-        if problem.required.any():
-            scale = np.abs(problem.costs).max()
-            self._costs[graph.first_label[:-1][problem.required]] = 10 * scale
+        self._costs[graph.first_label[:-1][problem.required]] = 10 * np.abs(problem.costs).max()
 
     def ascend(self, sweeps: int) -> None:
         """Sweep over the nodes, each time in the opposite direction."""
@@ -81,13 +82,20 @@ def _sweep(
     sums: np.ndarray,
     shares: np.ndarray,
 ) -> float:
-    """One pass of TRW-S with clique factors. Returns the nodes' part of the bound."""
+    """One pass of TRW-S with clique factors. Returns the nodes' part of the bound.
+
+    Labels bid for their cliques, and the lowest bid (or 0) is a clique's part of the bound.
+    `bids` holds the lowest so far in this pass. `bids_ahead` holds, per slot, the lowest from
+    the nodes still to come, as the last pass found it. The last four arrays are room to work in.
+    """
     first_label, first_arc, first_slot, clique, head, twin, first_message, first_pair, pairs = graph
     one = np.uint64(1)
     bound = 0.0
     for node in order:
         low, high = first_label[node], first_label[node + one]
         visited[node] = True
+
+        # Gather prices and messages into beliefs.
         for label in range(low, high):
             price = 0.0
             for slot in range(first_slot[label], first_slot[label + one]):
@@ -112,10 +120,11 @@ def _sweep(
         lowest = beliefs[best]
         for label in range(low, high):
             beliefs[label] -= lowest
-        weight = 1 / (max(earlier, later) + 2)
+        weight = 1 / (max(earlier, later) + _CLIQUE_SHARES)
         rest = 1 - later * weight
 
-        claimed = 0.0
+        # The best label claims what the node would lose without each of its cliques.
+        claimed, memberships = 0.0, first_slot[best + one] - first_slot[best]
         for own in range(first_slot[best], first_slot[best + one]):
             fallback = beliefs[low]
             for label in range(low, high):
@@ -125,9 +134,7 @@ def _sweep(
                         outside &= clique[slot] != clique[own]
                     if outside:
                         fallback = beliefs[label]
-            claims[clique[own]] = (
-                0.9 * rest * fallback / (first_slot[best + one] - first_slot[best])
-            )
+            claims[clique[own]] = _BOLDNESS * rest * fallback / memberships
             claimed += claims[clique[own]]
         for label in range(low + one, high):
             spare = rest * beliefs[label] - claimed
@@ -141,6 +148,7 @@ def _sweep(
             claims[clique[own]] = 0.0
         bound += lowest + claimed
 
+        # Send messages to the neighbours still to come.
         for arc in range(first_arc[node], first_arc[node + one]):
             if visited[head[arc]]:
                 continue

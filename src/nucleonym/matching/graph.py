@@ -6,12 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from nucleonym.compiled import kernel
-from nucleonym.errors import InputError
 
+from .checks import LARGEST_COST, check_size, unusable_costs
 from .lanes import WIDTH
-
-LARGEST_COST = 1e30  # sums of such costs still fit in float32
-MOST_PAIR_COSTS = 500_000_000  # 4 GB, with each stored twice
 
 
 class Graph(NamedTuple):
@@ -20,7 +17,8 @@ class Graph(NamedTuple):
     A node's labels are "unassigned", then its candidates. Each edge is two arcs, one out of
     each of its nodes. A slot is a label's place in one clique. Each `first_` array has one more
     entry than there are owners: owner `i` has the items from `first[i]` up to `first[i + 1]`.
-    Indices are unsigned, which spares the kernels the check for negative ones.
+    Indices are unsigned, which spares the kernels the check for negative ones; they add an
+    unsigned `one` to keep them so.
     """
 
     first_label: np.ndarray  # per node
@@ -29,7 +27,7 @@ class Graph(NamedTuple):
     clique: np.ndarray  # per slot
     head: np.ndarray  # per arc: the node that it leads to
     twin: np.ndarray  # per arc: the opposite arc
-    first_message: np.ndarray  # per arc: its entries, one for each label of its tail
+    first_message: np.ndarray  # per arc: an entry for each label of its tail, padded to lanes
     first_pair: np.ndarray  # per arc: its block, with a row for each label of its tail
     pair_costs: np.ndarray  # float32; infinite where two labels share a clique
 
@@ -49,15 +47,6 @@ class Blocks(NamedTuple):
 def offsets(sizes: np.ndarray) -> np.ndarray:
     """Where each of a row of items starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes)])
-
-
-def check_size(pair_costs: int) -> None:
-    """Refuse a problem before it exhausts memory."""
-    if pair_costs > MOST_PAIR_COSTS:
-        raise InputError(
-            f"The matching problem has {pair_costs:,} pairs of candidates on its edges, and the "
-            f"limit is {MOST_PAIR_COSTS:,}. Use fewer candidates or fewer edges."
-        )
 
 
 def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: Blocks) -> Graph:
@@ -92,7 +81,7 @@ def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: Blocks) 
         np.empty(cliques.nnz, np.int64),
     )
     if faults:
-        raise InputError(f"Pair costs must be finite numbers within ±{LARGEST_COST:g}.")
+        raise unusable_costs("pair_costs")
     return graph
 
 

@@ -13,8 +13,9 @@ _UNSATISFIABLE = "The required left nodes cannot all be matched at once."
 
 def cheapest_labels(problem: Problem, nodes: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The labels of least total cost for the left nodes in the mask `nodes`."""
-    dropped = (problem.right < 0) & problem.required[problem.left]
-    labels = np.flatnonzero(nodes[problem.left] & ~dropped)
+    real = problem.right >= 0
+    useful = np.where(problem.required[problem.left], real, ~real | (costs < 0))
+    labels = np.flatnonzero(nodes[problem.left] & useful)
     present, rows = np.unique(problem.left[labels], return_inverse=True)
     if len(present) < nodes.sum():
         lacking = np.setdiff1d(np.flatnonzero(nodes), present)[0]
@@ -47,7 +48,7 @@ def _pack(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.
 
     one_each = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))))
     result = milp(
-        costs,
+        costs * (1000 / (np.abs(costs).max() or 1)),  # its tolerances are absolute
         constraints=[LinearConstraint(one_each, 1, 1), LinearConstraint(cliques.T, ub=1)],
         integrality=1,
         options={"mip_rel_gap": 0},

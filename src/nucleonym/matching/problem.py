@@ -10,10 +10,10 @@ from scipy import sparse
 
 from nucleonym.errors import InputError
 
+from .checks import MOST_NODES, as_costs, as_indices, as_numbers
 from .cliques import cliques_of
-from .graph import LARGEST_COST, Blocks, Graph, check_size, lay_out, offsets
-
-MOST_NODES = 10_000_000
+from .graph import Blocks, Graph, lay_out, offsets
+from .terms import gather_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,11 @@ class Problem:
             pair_costs: (E,) the cost of making both assignments of a pair. An assignment paired
                 with itself pays that cost whenever it is made.
         """
-        assignments = _indices("assignments", assignments, (None, 2))
-        costs = _costs("costs", _numbers("costs", costs, (len(assignments),)))
-        pairs = _indices("pairs", pairs, (None, 2), below=len(assignments))
-        pair_costs = _costs("pair_costs", _numbers("pair_costs", pair_costs, (len(pairs),)))
-        left, right = assignments.T
+        assignments = as_indices("assignments", assignments, (None, 2))
+        costs = as_costs("costs", costs, len(assignments))
+        pairs = as_indices("pairs", pairs, (None, 2), below=len(assignments))
+        pair_costs = as_costs("pair_costs", pair_costs, len(pairs))
+        left, right = assignments.T.copy()
         if left.max(initial=0) >= MOST_NODES:
             raise InputError(f"Left nodes must be numbered from 0 to at most {MOST_NODES - 1:,}.")
 
@@ -61,7 +61,7 @@ class Problem:
         counts = np.bincount(left)
         order = np.argsort(left, kind="stable")
         place = np.argsort(order) - offsets(counts)[left]
-        blocks = _gather_blocks(counts, left[pairs], place[pairs], pair_costs)
+        blocks = gather_blocks(left, place, pairs, pair_costs)
         required, exclusive = np.zeros(len(counts), bool), np.empty((0, 2), int)
         return cls._assemble(counts, right[order], costs[order], blocks, required, exclusive)
 
@@ -83,23 +83,25 @@ class Problem:
             costs: (L, C) the cost of each. Costs of the filling are ignored, also in pairs.
             edges: (E, 2) pairs of left nodes.
             pair_costs: (E, C, C) by candidate of the first node, then of the second. float32 is
-                fastest. The problem keeps this array, so do not change it afterwards.
+                fastest. The problem keeps this array and `edges`, so leave them as they are.
             required: (L,) true for left nodes that may not stay unassigned.
             exclusive: (X, 2) pairs of right nodes that may not both be used.
         """
-        candidates = _indices("candidates", candidates, (None, None), lowest=-1)
+        candidates = as_indices("candidates", candidates, (None, None), lowest=-1)
         nodes, width = candidates.shape
         real = candidates >= 0
         if (real[:, 1:] > real[:, :-1]).any():
             raise InputError("In candidates, -1 may only fill the end of a row.")
-        costs = _costs("costs", _numbers("costs", costs, (nodes, width))[real])
-        edges = _indices("edges", edges, (None, 2), below=nodes)
+        costs = as_costs("costs", as_numbers("costs", costs, (nodes, width))[real], real.sum())
+        edges = as_indices("edges", edges, (None, 2), below=nodes)
         if (edges[:, 0] == edges[:, 1]).any():
             raise InputError("An edge must join two different left nodes.")
-        values = _numbers("pair_costs", pair_costs, (len(edges), width, width)).ravel()
+        values = as_numbers("pair_costs", pair_costs, (len(edges), width, width)).ravel()
         blocks = Blocks(edges, np.arange(len(edges)) * width**2, np.full(len(edges), width), values)
-        required = _numbers("required", np.zeros(nodes) if required is None else required, (nodes,))
-        exclusive = _indices("exclusive", [] if exclusive is None else exclusive, (None, 2))
+        required = as_numbers(
+            "required", np.zeros(nodes) if required is None else required, (nodes,)
+        )
+        exclusive = as_indices("exclusive", [] if exclusive is None else exclusive, (None, 2))
         exclusive = exclusive[exclusive[:, 0] != exclusive[:, 1]]
         return cls._assemble(
             real.sum(axis=1), candidates[real], costs, blocks, required.astype(bool), exclusive
@@ -132,9 +134,8 @@ class Problem:
             return allowed
         return allowed & (forced | ~(self.cliques @ (forced @ self.cliques)))
 
-    def labels_of(self, matches: ArrayLike) -> np.ndarray:
+    def labels_of(self, matches: np.ndarray) -> np.ndarray:
         """Each node's label; "unassigned" if its match is not among its candidates."""
-        matches = _indices("matches", matches, self.required.shape, lowest=-1)
         labels = self.graph.first_label[:-1].astype(np.int64)
         found = np.flatnonzero(self.right == matches[self.left])
         labels[self.left[found]] = found
@@ -148,22 +149,6 @@ class Problem:
         return float(self.costs[labels].sum() + paid.sum(dtype=np.float64))
 
 
-def _gather_blocks(
-    counts: np.ndarray, nodes: np.ndarray, places: np.ndarray, costs: np.ndarray
-) -> Blocks:
-    """Sum terms, given by (E, 2) left nodes and places among their candidates, into blocks."""
-    apart = nodes[:, 0] != nodes[:, 1]  # two assignments of one node are never both made
-    (i, j), (s, t) = nodes[apart].T, places[apart].T
-    s, t = np.where(i < j, s, t), np.where(i < j, t, s)
-    keys, edge = np.unique(np.minimum(i, j) * len(counts) + np.maximum(i, j), return_inverse=True)
-    edges = np.column_stack(np.divmod(keys, len(counts)))
-    rows, stride = counts[edges.T]
-    start = offsets(rows * stride)
-    check_size(start[-1])
-    values = np.bincount(start[edge] + s * stride[edge] + t, costs[apart], start[-1])
-    return Blocks(edges, start[:-1], stride, values)
-
-
 def _check_distinct(left: np.ndarray, right: np.ndarray) -> None:
     order = np.lexsort((right, left))
     repeats = order[1:][(np.diff(left[order]) == 0) & (np.diff(right[order]) == 0)]
@@ -171,41 +156,3 @@ def _check_distinct(left: np.ndarray, right: np.ndarray) -> None:
         raise InputError(
             f"Left node {left[repeats[0]]} has right node {right[repeats[0]]} as a candidate twice."
         )
-
-
-def _numbers(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> np.ndarray:
-    """As an array of this shape, in which None stands for any length."""
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise InputError(f"The rows of {name} differ in length.") from error
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold numbers.")
-    if array.ndim == len(shape) and all(
-        wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
-    ):
-        return array
-    if array.size == 0 and not all(shape):
-        return array.reshape([length or 0 for length in shape])
-    expected = str(shape).replace("None", "any")
-    raise InputError(f"{name} must have the shape {expected}, not {array.shape}.")
-
-
-def _indices(
-    name: str, values: ArrayLike, shape: tuple[int | None, ...], lowest: int = 0, below: int = 2**63
-) -> np.ndarray:
-    array = _numbers(name, values, shape)
-    if array.dtype.kind == "f" and (array != np.round(array)).any():
-        raise InputError(f"{name} must hold whole numbers.")
-    if array.size and array.min().item() < lowest:
-        raise InputError(f"{name} holds {array.min()}, but the lowest allowed is {lowest}.")
-    if array.size and array.max().item() >= below:
-        raise InputError(f"{name} holds {array.max()}, but the highest allowed is {below - 1}.")
-    return array.astype(np.int64)
-
-
-def _costs(name: str, values: np.ndarray) -> np.ndarray:
-    values = values.astype(np.float64)
-    if not (np.abs(values) <= LARGEST_COST).all():
-        raise InputError(f"{name} must be finite numbers within ±{LARGEST_COST:g}.")
-    return values

@@ -15,12 +15,13 @@ _BEST, _TRIAL = 0, 1
 _SETTLED, _OPEN, _CHANGED = 0, 1, 2
 _DICE = 4096  # random numbers drawn at a time; the kernels go round and round them
 _PASSES = 4
-_SMALLEST_PATCH, _LARGEST_PATCH = 2, 40
-# The rest are in units of a round's mean regret (see `Search.improve`).
+_SMALLEST_PATCH, _LARGEST_PATCH = 2, 64
+_FEWEST_PATCHES = 200
+_CAUTION = 2.0  # each attempt scales the prices by a random factor up to this
+# These are in units of the mean belief, so that the scale of the costs does not matter.
 _SEED_REACH = 0.13
 _WISH_NOISE = 0.8
 _COST_NOISE = 0.2
-_CAUTION = 2.0
 
 
 class _Guide(NamedTuple):
@@ -69,29 +70,33 @@ class Search:
         """The label of each node."""
         return self._state.labels[_BEST].astype(np.int64)
 
-    def improve(self, dual: Dual, attempts: int) -> None:
-        """Relabel all nodes once, then many small patches.
+    def improve(self, dual: Dual, patches_per_node: float) -> None:
+        """Relabel all nodes once, then at most so many small patches.
 
-        Each attempt starts by forcing a *seed* label on its node. Seeds are mostly labels of low
-        *regret*: the dual believes in them about as much as in the current ones, or more.
+        Each attempt starts by forcing a *seed* label on its node. Seeds are mostly labels that
+        the dual believes in about as much as in the current ones, or more. The fewer there are
+        of those, the fewer attempts are made.
         """
-        problem, random, labels = self._problem, self._random, self.labels
-        regret = dual.beliefs - dual.beliefs[labels][problem.left]
-        unit = float(np.abs(regret).mean()) or 1.0
-        odds = problem.allowed / np.maximum(1 + regret / (_SEED_REACH * unit), 0.75) ** 6
-        odds[labels] /= 10
-        seeds = random.choice(len(odds), attempts, p=odds / odds.sum())
-        sizes = _SMALLEST_PATCH * (_LARGEST_PATCH / _SMALLEST_PATCH) ** random.random(attempts)
-        sizes[0] = len(labels)
-        _attempt_all(
-            problem.graph,
-            self._state,
-            _Guide(dual.messages, dual.prices, dual.beliefs, unit, random.random(_DICE)),
-            problem.left[seeds],
-            seeds,
-            np.minimum(sizes, len(labels)).astype(np.int64),
-            random.integers(_DICE, size=attempts),
-        )
+        problem, random, nodes = self._problem, self._random, len(self._state.patch)
+        # Capped at staying unassigned, or a few prohibitive costs would set the scale.
+        caps = dual.beliefs[problem.graph.first_label[problem.left]]
+        unit = float(np.minimum(dual.beliefs, caps)[problem.allowed].mean()) or 1.0
+        guide = _Guide(dual.messages, dual.prices, dual.beliefs, unit, random.random(_DICE))
+        favourites = np.flatnonzero(dual.beliefs == 0)
+        self._attempt(guide, random.choice(favourites, 1), np.array([nodes]))
+
+        regret = dual.beliefs - dual.beliefs[self.labels][problem.left]
+        odds = problem.allowed * np.maximum(1 + regret / (_SEED_REACH * unit), 0.75) ** -6
+        odds[self.labels] /= 10
+        patches = max(int(min(2 * odds.sum(), patches_per_node * nodes)), _FEWEST_PATCHES)
+        sizes = _SMALLEST_PATCH * (_LARGEST_PATCH / _SMALLEST_PATCH) ** random.random(patches)
+        seeds = random.choice(len(odds), patches, p=odds / odds.sum())
+        self._attempt(guide, seeds, np.minimum(sizes, nodes).astype(np.int64))
+
+    def _attempt(self, guide: _Guide, seeds: np.ndarray, sizes: np.ndarray) -> None:
+        graph, nodes = self._problem.graph, self._problem.left[seeds]
+        throws = self._random.integers(_DICE, size=len(seeds))
+        _attempt_all(graph, self._state, guide, nodes, seeds, sizes, throws)
 
 
 @kernel

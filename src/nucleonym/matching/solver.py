@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 
 from nucleonym.errors import InputError
 
+from .checks import as_indices
 from .dual import Dual
 from .linear import cheapest_labels
 from .problem import Problem
 from .search import Search
+
+_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +36,16 @@ def solve(problem: Problem, *, start: ArrayLike | None = None, effort: int = 20)
 
     Args:
         problem: what to solve. Without edges, the result is the exact optimum.
-        start: (L,) matches to improve on. Those that the problem does not allow are dropped.
-        effort: the most rounds to run. Time grows in proportion; 1 or 2 suit a good start.
+        start: (L,) matches to improve on. Those that the problem does not allow are dropped;
+            otherwise the result is never worse.
+        effort: the most rounds to run; 1 or 2 suit a good start. The solver stops sooner if the
+            bound meets the energy, or if the energy has long stopped falling.
     """
     if not isinstance(effort, int | np.integer) or effort < 1:
         raise InputError(f"effort must be a whole number from 1 up, not {effort!r}.")
     nodes = len(problem.required)
-    labels = problem.labels_of(np.full(nodes, -1) if start is None else start)
+    start = np.full(nodes, -1) if start is None else start
+    labels = problem.labels_of(as_indices("start", start, (nodes,), lowest=-1))
     if not len(problem.blocks.edges):
         if nodes:
             labels = cheapest_labels(problem, np.ones(nodes, bool), problem.costs)
@@ -47,11 +53,16 @@ def solve(problem: Problem, *, start: ArrayLike | None = None, effort: int = 20)
         return Solution(problem.right[labels], energy, energy)
 
     dual, search = Dual(problem), Search(problem, _feasible(problem, labels))
-    for _ in range(effort):
-        dual.ascend(3)
-        search.improve(dual, max(nodes, 200))
-        energy = problem.energy_of(search.labels)
-        if energy - dual.bound <= 1e-9 * abs(energy):
+    energy, improved = np.inf, 0
+    for rounds in range(1, effort + 1):
+        # The first rounds are light, since they are all that a good start needs.
+        dual.ascend(sweeps=min(rounds + 1, 5))
+        search.improve(dual, patches_per_node=min(rounds / 2, 2))
+        before, energy = energy, problem.energy_of(search.labels)
+        if energy < before:
+            improved = rounds
+        proven = energy - dual.bound <= _TOLERANCE * abs(energy)
+        if proven or rounds - improved >= max(improved, effort / 5):
             break
     return Solution(problem.right[search.labels], energy, float(min(dual.bound, energy)))
 
