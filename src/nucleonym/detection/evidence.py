@@ -5,16 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.detection.grid import Pose, resample
+from nucleonym.detection.grid import RADIUS, Pose, resample
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.settings import DetectionSettings
 from nucleonym.detection.size import apparent_radii, guess_voxel_size
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, Progress, ignore
-
-RADIUS = 4.5
-"""The radius of a typical nucleus, in voxels of the working grid."""
 
 _BLUR = 0.16
 _MAX_WORKING_VOXELS = 2**29

@@ -7,6 +7,9 @@ import numpy as np
 
 from nucleonym.compiled import in_threads
 
+RADIUS = 4.5
+"""The radius of a typical nucleus, in voxels of the working grid."""
+
 _BLOCK = 12
 _SLAB_VOXELS = 2_000_000
 # A narrower Gaussian would leave steps between the input's voxels.

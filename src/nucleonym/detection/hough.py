@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from nucleonym.compiled import in_threads, kernel
-from nucleonym.detection.evidence import RADIUS, Evidence
-from nucleonym.detection.grid import resample
-from nucleonym.detection.sphere import RAYS
+from nucleonym.detection.evidence import Evidence
+from nucleonym.detection.grid import RADIUS, resample
+from nucleonym.detection.sphere import directions
 
 # Each run's templates, as a long and a short semi-axis in typical radii.
 _RUNS = (
@@ -21,6 +21,7 @@ _RUNS = (
 _ORIENTATIONS = np.array(list(itertools.product((1, 0, -1), repeat=3))[:13])
 _COARSENING = 1.4
 _MARGIN = int(1.9 * RADIUS / _COARSENING) + 2
+_POINTS = 40
 _CHUNK = 64
 _CHUNKS_PER_TASK = 2000
 _DIMMEST = 0.04
@@ -78,20 +79,20 @@ def hough_ellipsoids(evidence: Evidence, on_fraction: Callable[[float], None]) -
 
 def _templates(sizes: tuple[tuple[float, float], ...]) -> np.ndarray:
     """(t, 3, 3) symmetric matrices that take the unit sphere to each template."""
-    directions = _ORIENTATIONS / np.linalg.norm(_ORIENTATIONS, axis=1, keepdims=True)
+    long_axes = _ORIENTATIONS / np.linalg.norm(_ORIENTATIONS, axis=1, keepdims=True)
     matrices = [
         short * np.eye(3) + (long - short) * np.outer(direction, direction)
         for long, short in sizes
-        for direction in directions[: 1 if long == short else None]
+        for direction in long_axes[: 1 if long == short else None]
     ]
     return np.array(matrices) * RADIUS / _COARSENING
 
 
 def _surfaces(templates: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Flat offsets (t, 32) of half of each surface, and the inward normals over 64."""
-    points = np.rint(RAYS[: len(RAYS) // 2] @ templates)
+    points = np.rint(directions(_POINTS)[: _POINTS // 2] @ templates)
     normals = -points @ np.linalg.inv(templates @ templates)
-    normals /= len(RAYS) * np.linalg.norm(normals, axis=2, keepdims=True)
+    normals /= _POINTS * np.linalg.norm(normals, axis=2, keepdims=True)
     return points.astype(np.int64) @ strides, normals.astype(np.float32)
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from nucleonym.compiled import in_threads
-from nucleonym.detection.evidence import RADIUS, Evidence
+from nucleonym.detection.evidence import Evidence
+from nucleonym.detection.fitter import improve
+from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
-from nucleonym.detection.refinement import refine
-from nucleonym.detection.scoring import score
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
@@ -60,8 +61,10 @@ def _fitted(
     def fit(first: int) -> None:
         on_progress(Progress(_STAGE, first / len(seeds)))
         rows = slice(first, first + _BATCH)
-        ellipsoids[rows] = refine(evidence.volume, seeds[rows])
-        scores[rows] = score(evidence.volume, evidence.noise, ellipsoids[rows])
+        fits = seeds[rows]
+        for _ in range(3):
+            fits, log_odds = improve(evidence.volume, evidence.noise, fits)
+        ellipsoids[rows], scores[rows] = fits, expit(log_odds)
 
     in_threads(fit, range(0, len(seeds), _BATCH))
     return ellipsoids, scores

@@ -7,7 +7,8 @@ from nucleonym.compiled import in_threads
 from nucleonym.detection.evidence import Evidence, prepare
 from nucleonym.detection.hypotheses import look_near
 from nucleonym.detection.settings import DetectionSettings
-from nucleonym.detection.surfaces import OUTERMOST, paint, read_shells
+from nucleonym.detection.sampling import OUTERMOST, paint, read_points
+from nucleonym.detection.sphere import directions
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, Progress, ignore
@@ -17,6 +18,7 @@ Box = tuple[slice, ...]
 _STAGE = "Drawing masks"
 _SLAB_VOXELS = 4_000_000
 _SNAP_REACH = 4
+_Q, _K = 0.4, 0.5
 
 
 def segment(
@@ -28,31 +30,26 @@ def segment(
     """
     ellipsoids = evidence.on_grid(chosen)
     semi_axes = ellipsoids[:, 1:] @ evidence.to_input[:3, :3].T
-    gauges = np.ascontiguousarray(np.linalg.inv(semi_axes).swapaxes(1, 2))
+    gauges = np.linalg.inv(semi_axes).swapaxes(1, 2)
+    to_ball = np.dstack([gauges, -gauges @ chosen.centres[:, :, None]]).copy()
     reach = OUTERMOST * np.linalg.norm(semi_axes, axis=1)
     corners = np.stack([chosen.centres - reach, chosen.centres + reach], axis=1)
     boxes = np.ceil(corners).clip(0, evidence.shape).astype(np.int64)
     levels = _outline_levels(evidence, ellipsoids)
-    to_grid = np.linalg.inv(evidence.to_input)
-    centres = np.ascontiguousarray(chosen.centres)
+    to_grid = np.linalg.inv(evidence.to_input)[:3].copy()
 
-    ids = np.r_[0, chosen.ids]
-    ids = ids.astype(np.promote_types(np.min_scalar_type(ids.max()), np.uint16))
-    labels = np.zeros(evidence.shape, ids.dtype)
-    depth = max(1, _SLAB_VOXELS // labels[0].size)
+    dtype = np.promote_types(np.min_scalar_type(chosen.ids.max(initial=0)), np.uint16)
+    labels, depths = np.zeros(evidence.shape, dtype), np.zeros(evidence.shape, np.uint8)
+    thickness = max(1, _SLAB_VOXELS // labels[0].size)
 
     def draw(top: int) -> None:
         on_progress(Progress(_STAGE, top / len(labels)))
-        slab = labels[top : top + depth]
-        rows, origin = np.zeros(slab.shape, np.uint32), np.array([top, 0, 0])
-        shifted = to_grid.copy()
-        shifted[:, 3] += top * to_grid[:, 0]
-        within = (boxes - origin).clip(0, slab.shape)
-        paint(evidence.volume, shifted, centres - origin, gauges, within, levels, rows)
-        np.take(ids, rows, out=slab, mode="clip")
+        within = boxes.copy()
+        within[:, :, 0] = boxes[:, :, 0].clip(top, top + thickness)
+        paint(evidence.volume, to_grid, to_ball, within, levels, chosen.ids, labels, depths)
 
-    in_threads(draw, range(0, len(labels), depth))
-    middles = np.rint(centres).clip(0, np.array(evidence.shape) - 1).astype(int)
+    in_threads(draw, range(0, len(labels), thickness))
+    middles = np.rint(chosen.centres).clip(0, np.array(evidence.shape) - 1).astype(int)
     labels[tuple(middles.T)] = chosen.ids
     return labels, chosen
 
@@ -88,6 +85,7 @@ def snap(
 
 def _outline_levels(evidence: Evidence, ellipsoids: np.ndarray) -> np.ndarray:
     """(n, 2) the brightness at which each outline is drawn, and the contrast across it."""
-    values = read_shells(evidence.volume, ellipsoids, np.float32([0.7, 1, 1.3]))
-    inside, surface, outside = np.quantile(values, 0.4, axis=2).T
-    return np.stack([surface, np.abs(inside - outside)], axis=1).astype(float)
+    shells = np.float32([0.7, 1, 1.3])[:, None, None] * directions(48)
+    values = read_points(evidence.volume, ellipsoids, shells.reshape(-1, 3))
+    inside, surface, outside = np.quantile(values.reshape(-1, *shells.shape[:2]), _Q, axis=2).T
+    return np.stack([surface, _K * np.abs(inside - outside)], axis=1).astype(float)

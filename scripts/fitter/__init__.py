@@ -1,0 +1,1 @@
+"""Training of the network that refines and scores hypotheses, on simulated images alone."""

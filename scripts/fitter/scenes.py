@@ -1,0 +1,180 @@
+"""Simulated stacks that differ far more from each other than real ones do.
+
+Stain, shapes, crowding, optics, noise and sampling are drawn afresh for each, so that the network
+cannot rely on any of them. Lengths are in voxels of a full-sized worm (nuclear radius about 7.5).
+"""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from nucleonym.detection import measure_masks
+from nucleonym.simulation.worm_anatomy import ellipsoids, looks_of
+from nucleonym.simulation.worm_optics import blurred, random_field
+
+SCALE = 0.66
+"""Voxels of a scene per voxel of a full-sized worm."""
+
+_REACH = 1.25
+_MARGIN = 20
+
+
+def scene(worm, rng):
+    """An image, its voxel size and its true nuclei, laid out like the named centres `worm`."""
+    sparse = rng.random() < 0.12
+    centres, shapes, stains, holes = (_tissue if sparse else _larva)(worm, rng)
+    centres = _packed(centres, shapes, rng.uniform(0.72, 0.98), rng)
+    centres = (centres - centres.min(axis=0) + _MARGIN) * SCALE
+    size = tuple(np.ceil(centres.max(axis=0) + _MARGIN * SCALE).astype(int))
+    labels, stain = _paint(centres, shapes * SCALE, stains, holes, size, rng)
+    _add_debris(stain, centres, rng)
+    image = _photograph(stain, sparse, rng)
+    step = 2 if rng.random() < 0.2 else 1
+    truth = measure_masks(labels)[1]
+    voxel_size = np.array([step, 1.0, 1.0])
+    return image[::step], truth.replace(centres=truth.centres / voxel_size, voxel_size=voxel_size)
+
+
+def _between(rng, low, high):
+    return np.exp(rng.uniform(np.log(low), np.log(high)))
+
+
+def _larva(worm, rng):
+    """Centres, semi-axes as rows (n, 3, 3), brightness, and the radius of the dark nucleolus."""
+    count, looks = len(worm), looks_of(worm)
+    radii, axes = ellipsoids(worm, rng)
+    radii = radii * rng.uniform(0.9, 1.12) * rng.lognormal(0, 0.06, (count, 1))
+    radii *= np.exp(np.outer(rng.normal(0, rng.uniform(0.03, 0.16), count), [1, -0.3, -0.7]))
+    # Straightening, and the body's own shape, stretch whole stretches of nuclei along it.
+    along = (worm.centres[:, 2] - worm.centres[:, 2].min()) / np.ptp(worm.centres[:, 2])
+    stretch = np.interp(along, np.linspace(0, 1, 16), rng.normal(0, 0.14, 16))
+    spacing = KDTree(worm.centres * [1, 1, 0.3]).query(worm.centres * [1, 1, 0.3], 9)[0][:, -1]
+    nose = np.clip(np.minimum(along, 1 - along) / -0.17 + 1, 0, 0.6) * (spacing < 25)
+    stretch += nose * rng.uniform(0, 0.7)
+    shapes = radii[:, :, None] * axes * np.exp(np.outer(stretch, [-0.5, -0.5, 1]))[:, None]
+    stains = np.array([look.stain * rng.lognormal(0, look.spread) for look in looks]) / 188
+    stains = stains ** rng.uniform(0.7, 1.6)
+    holes = np.array([look.nucleolus for look in looks]) * rng.uniform(0.75, 1.2, count)
+    holes = np.maximum(holes, rng.uniform(-0.2, rng.uniform(0.1, 0.5), count)).clip(0, 0.75)
+    squeeze = np.array([rng.uniform(0.85, 1.1), rng.uniform(0.9, 1.1), rng.uniform(0.85, 1.05)])
+    return worm.centres * squeeze, shapes, stains, holes
+
+
+def _tissue(worm, rng):
+    """Scattered nuclei of one kind, round or flat, as in embryos and cultures."""
+    count = 300
+    centres = rng.uniform(0, [110, 110, rng.uniform(600, 1500)], (count, 3))
+    radii = 8 * np.exp(rng.uniform(0, 0.55, (count, 1)) * [1, 0, -1])
+    radii *= rng.lognormal(0, 0.15, (count, 1)) * rng.lognormal(0, 0.08, (count, 3))
+    axes = np.linalg.qr(rng.normal(size=(count, 3, 3)))[0]
+    return centres, radii[:, :, None] * axes, rng.lognormal(-0.5, 0.45, count), np.zeros(count)
+
+
+def _packed(centres, shapes, closest, rng):
+    """Centres pushed apart until no pair is nearer than `closest` of the way to touching."""
+    centres = centres + rng.normal(0, 0.7, centres.shape)
+    gauges = np.linalg.inv(shapes)
+    first, second = KDTree(centres).query_pairs(36, output_type="ndarray").T
+    for _ in range(25):
+        offsets = centres[first] - centres[second]
+        touching = sum(
+            1 / np.linalg.norm(np.einsum("pi,pij->pj", offsets, gauges[rows]), axis=1)
+            for rows in (first, second)
+        )
+        pushes = 0.3 * offsets * (closest * touching - 1).clip(0, 1)[:, None]
+        np.add.at(centres, first, pushes)
+        np.add.at(centres, second, -pushes)
+    return centres
+
+
+def _paint(centres, shapes, stains, holes, size, rng):
+    """Masks and stain. Nuclei that press on each other are flattened, with a dark seam between."""
+    lumps, fine, coarse = (
+        random_field((80,) * 3, np.full(3, grain * SCALE), rng)
+        for grain in (4.5, rng.uniform(0.9, 1.6), rng.uniform(1.6, 2.4))
+    )
+
+    def piece(field, shape):
+        corner = rng.integers(80 - np.array(shape))
+        return field[tuple(map(slice, corner, corner + shape))]
+
+    nearest = np.full(size, 2 * _REACH, np.float32)
+    runner_up, bodies, lumpiness = nearest.copy(), [], rng.uniform(0.02, 0.08)
+    for centre, shape in zip(centres, shapes, strict=True):
+        reach = (_REACH * np.linalg.norm(shape, axis=0) + 1).clip(max=36)
+        low, high = np.ceil([centre - reach, centre + reach]).clip(0, size).astype(int)
+        box = tuple(map(slice, low, high))
+        z, y, x = ((grid - at).astype("f4") for grid, at in zip(np.ogrid[box], centre, strict=True))
+        u, v, w = (a * z + b * y + c * x for a, b, c in np.linalg.inv(shape).T.astype("f4"))
+        bend, taper, boxy = rng.normal([0, 0, 0.1], [0.15, 0.1, 0.15]).tolist()
+        u2, across = u * u, (v * v + (w + bend * (u * u - 0.2)) ** 2) * np.exp(2 * taper * u)
+        distance = np.sqrt(u2 + across - 2 * boxy * u2 * across / (u2 + across + 0.01))
+        distance *= 1 + lumpiness * piece(lumps, distance.shape)
+        np.minimum(runner_up[box], np.maximum(nearest[box], distance), out=runner_up[box])
+        np.minimum(nearest[box], distance, out=nearest[box])
+        bodies.append((box, distance, (u, v, w)))
+
+    labels, stain = np.zeros(size, np.uint16), np.zeros(size, np.float32)
+    seam, rim, texture = rng.uniform([0.02, -0.1, 0.08], [0.11, 0.7, 0.38])
+    for row, (box, distance, frame) in enumerate(bodies):
+        own = (distance == nearest[box]) & (distance < _REACH)
+        inside = distance[own]
+        gap = (runner_up[box][own] - inside) / 2 - seam * rng.uniform(0.5, 1.3)
+        depth = np.minimum(1 - inside, gap)
+        density = np.clip(0.5 + 5 * depth, 0, 1) * (1 + rim * (np.exp(-3 * depth.clip(0)) - 0.6))
+        if holes[row]:
+            offsets = rng.normal(0, 0.22 * (0.85 - holes[row]), 3)
+            hole = np.sqrt(sum((f[own] - o) ** 2 for f, o in zip(frame, offsets, strict=True)))
+            hole *= 1 + 0.08 * piece(lumps, own.shape)[own]
+            density *= np.clip(0.5 + 5 * (hole - holes[row]), rng.uniform(0, 0.4), 1)
+        # Germ cells, and cells about to divide, hold their chromatin in a few bright clumps.
+        clumped = rng.random() < (0.25 if holes[row] > 0.3 and stains[row] > 0.8 else 0.01)
+        grain, contrast = (coarse, rng.uniform(0.5, 1)) if clumped else (fine, texture)
+        density *= np.exp(contrast * piece(grain, own.shape)[own].clip(max=2) - contrast**2 / 2)
+        stain[box][own] = density * stains[row]
+        labels[box][own] = np.where(depth > -seam / 2, row + 1, 0)
+    return labels, stain
+
+
+def _add_debris(stain, centres, rng):
+    """Granules, streaks and glowing cytoplasm, none of which is a nucleus."""
+    debris = np.zeros_like(stain)
+    for _ in range(rng.integers(150)):
+        widths = _between(rng, 0.7, 2.2) * np.array([1, 1, rng.choice([1, 1, 1, 4, 12])])
+        centre = centres[rng.integers(len(centres))] + rng.normal(0, 14, 3)
+        corners = np.ceil([centre - 2.5 * widths, centre + 2.5 * widths]).clip(0, stain.shape)
+        box = tuple(map(slice, *corners.astype(int)))
+        squares = sum(
+            ((g - c) / w) ** 2 for g, c, w in zip(np.ogrid[box], centre, widths, strict=True)
+        )
+        debris[box] += _between(rng, 0.04, 0.5 / widths.prod() ** 0.3) * np.exp(-squares / 2)
+    coarse = blurred(stain[::3, ::3, ::3].copy(), np.array([3, 3, 6]))
+    glow = np.minimum(coarse / 0.02, 1) * np.exp(0.5 * random_field(coarse.shape, np.ones(3), rng))
+    debris += _between(rng, 0.004, 0.07) * _enlarged(glow, stain.shape)
+    stain += debris * (stain < 0.05)
+
+
+def _enlarged(coarse, shape):
+    return coarse.repeat(3, 0).repeat(3, 1).repeat(3, 2)[tuple(map(slice, shape))]
+
+
+def _photograph(stain, sparse, rng):
+    """Grey levels in which bright nuclei are about 130."""
+    lateral, axial = rng.uniform([0.7, 1.5], [1.9, 3.9])
+    focus = np.array([max(axial, lateral), lateral, lateral]) * SCALE
+    haze = blurred(stain, focus * rng.uniform(1.8, 3))
+    far = blurred(haze[1::3, 1::3, 1::3].copy(), rng.uniform(1, 2.2) * np.array([1.5, 1, 1]))
+    near_share, far_share = rng.uniform([0.1, 0.03], [0.9, 0.5])
+    light = blurred(stain, focus) + np.float32(near_share) * haze
+    light[:-2, :-2, :-2] += far_share * _enlarged(far, np.array(light.shape) - 2)
+    light *= np.geomspace(1, rng.uniform(0.4, 1), len(light), dtype="f4")[:, None, None]
+    light *= 150 / np.quantile(light[::3, ::3, ::3], 0.999)
+    shot = _between(rng, 1, 12) if sparse else _between(rng, 0.15, 3)
+    read = _between(rng, 3, 20) if sparse else _between(rng, 0.3, 7)
+    noise = random_field(light.shape, np.full(3, rng.uniform(0.3, 0.55)), rng)
+    light += noise * np.sqrt(np.float32(shot) * light + np.float32(read**2))
+    if rng.random() < 0.2:
+        light = ndimage.uniform_filter(light, 2 + 1) / 2 + light / 2
+    if not sparse and rng.random() < 0.6:
+        light = (light - rng.uniform(0, 4)).clip(0, rng.uniform(140, 400))
+    return light.astype(np.float32)

@@ -1,0 +1,83 @@
+"""A small network that looks around an ellipsoid, corrects it, and says how likely it is real.
+
+It sees the image in the ellipsoid's own frame and relative to its brightness, so it is the same
+for any pose, size and intensity. `scripts/fitter` trains it, on simulated images alone.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from nucleonym.detection.grid import RADIUS
+from nucleonym.detection.sampling import read_points
+from nucleonym.detection.sphere import directions
+
+WEIGHTS = Path(__file__).with_name("fitter.npz")
+
+Layers = Sequence[np.ndarray]
+"""Each is (inputs + 1, outputs): weights, and biases in the last row."""
+
+# Multiples of the way to the surface, and the number of points at each.
+_SHELLS = {0.2: 8, 0.45: 32, 0.68: 62, 0.9: 94, 1.12: 110, 1.36: 110, 1.68: 100, 2.15: 80}
+_POINTS = np.vstack([np.float32(reach) * directions(count) for reach, count in _SHELLS.items()])
+_INSIDE = np.count_nonzero(np.linalg.norm(_POINTS, axis=1) < 1)
+_FEELERS = np.float32(1.3) * directions(24)
+_FAINTEST = 0.02
+_SMALLEST, _LARGEST = 0.35 * RADIUS, 3 * RADIUS
+# Where the outputs after the shift go in the symmetric logarithm of the strain.
+STRAIN = np.array([[3, 4, 5], [4, 6, 7], [5, 7, 8]])
+
+
+@cache
+def trained_layers() -> Layers:
+    """The weights that ship with the package."""
+    with np.load(WEIGHTS) as file:
+        return [file[name].astype(np.float32) for name in sorted(file)]
+
+
+def improve(
+    volume: np.ndarray, noise: float, ellipsoids: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Better ellipsoids (n, 4, 3), and the log odds (n,) that each is centred on a nucleus."""
+    ellipsoids = facing_the_light(volume, ellipsoids)
+    outputs = activations(trained_layers(), view(volume, noise, ellipsoids))[-1]
+    return corrected(ellipsoids, outputs), outputs[:, -1]
+
+
+def facing_the_light(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
+    """The same ellipsoids, each semi-axis pointing to its brighter side: one view of eight."""
+    facing = ellipsoids.copy()
+    facing[:, 1:][read_points(volume, ellipsoids, _FEELERS) @ _FEELERS < 0] *= -1
+    return facing
+
+
+def view(volume: np.ndarray, noise: float, ellipsoids: np.ndarray) -> np.ndarray:
+    """(n, inputs) the image around each, then its radii, its brightness and the noise."""
+    values = read_points(volume, ellipsoids, _POINTS)
+    level = np.abs(values[:, :_INSIDE]).mean(axis=1, keepdims=True) + np.float32(_FAINTEST)
+    # Levels off, so that a bright neighbour does not drown a dim nucleus.
+    values /= np.abs(values) + level
+    radii = np.linalg.norm(ellipsoids[:, 1:], axis=2) / RADIUS
+    return np.hstack([4 * values - 1.4, 3 * np.log(radii), np.log(level) + 1, 5 * noise / level])
+
+
+def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
+    """The inputs of each layer, then the outputs: shift (3), strain (6) and log odds."""
+    values = [inputs]
+    for layer in layers:
+        sums = values[-1] @ layer[:-1]
+        sums += layer[-1]
+        values.append(sums if layer is layers[-1] else np.maximum(sums, 0, out=sums))
+    return values
+
+
+def corrected(ellipsoids: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """The ellipsoids shifted and strained in their own frames, longest semi-axis first."""
+    strain = outputs[:, STRAIN].clip(-0.7, 0.7)
+    frames = ellipsoids[:, 1:]
+    stretch = np.eye(3, dtype=np.float32) + strain + strain @ strain / 2
+    _, radii, axes = np.linalg.svd(stretch @ frames)
+    centres = ellipsoids[:, :1] + outputs[:, None, :3].clip(-1.5, 1.5) @ frames
+    return np.concatenate([centres, radii.clip(_SMALLEST, _LARGEST)[:, :, None] * axes], axis=1)
