@@ -1,4 +1,5 @@
 from .measurement import measure_nuclei as measure_nuclei
+from .records import listed_worms as listed_worms
 from .samples import write_sample as write_sample
 from .screen import Outcome as Outcome
 from .screen import Screen as Screen
@@ -6,4 +7,3 @@ from .screen import run_screen as run_screen
 from .screen import update_summary as update_summary
 from .settings import InputSettings as InputSettings
 from .settings import ScreenSettings as ScreenSettings
-from .summary import listed_worms as listed_worms

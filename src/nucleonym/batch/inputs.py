@@ -7,14 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from nucleonym import io
-from nucleonym.batch.ledger import STATE
-from nucleonym.batch.records import record_path
+from nucleonym.batch.ledger import REPORT, STATE, SUMMARY
+from nucleonym.batch.records import natural_order, record_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.review.suffixes import NAMES_SUFFIX
 
-REPORT = "report.html"
-SUMMARY = "summary"
 RESULT_NAME = re.compile(r"(.+)\.(names\.(csv|apo|ano[a-z.]*)|labels\.tif|nucleonym)")
 """The names that the results of a worm have; the first group is its stem."""
 
@@ -82,12 +80,6 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
             yield from _walk(path, visited)
         elif _is_worm(path) and _stem_of_result(path) is None:
             yield path
-
-
-def natural_order(text: str) -> list:
-    """The sort key that puts worm2 before worm10."""
-    parts = re.split(r"([0-9]+)", text.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _is_hidden(path: Path) -> bool:

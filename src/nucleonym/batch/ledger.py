@@ -11,6 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from nucleonym.files import atomic_path
 
+REPORT = "report.html"
+SUMMARY = "summary"
 STATE = ".batch"
 """The folder, inside the output folder, in which a screen keeps what only it reads."""
 

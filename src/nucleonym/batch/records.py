@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
@@ -65,6 +66,10 @@ class Record(Ledger):
     failure: str = ""
 
     @property
+    def status(self) -> str:
+        return "failed" if self.failure else "corrected" if self.corrections else "automatic"
+
+    @property
     def names_name(self) -> str:
         return self.stem + NAMES_SUFFIX
 
@@ -97,6 +102,23 @@ def read_records(folder: Path) -> list[Record]:
     """Of every worm that any run has sent to this output folder."""
     paths = sorted((folder / STATE).glob("*" + _RECORD_SUFFIX))
     return [record for record in map(Record.load, paths) if record is not None]
+
+
+def listed_worms(folder: Path) -> list[Record]:
+    """The worms of an output folder that failed or are finished, worst first."""
+
+    def rank(record: Record) -> tuple:
+        score = -1 if record.failure or not record.quality else record.quality.expected_accuracy
+        return score, natural_order(record.stem)
+
+    records = read_records(folder)
+    return sorted((r for r in records if r.failure or r.is_whole(folder)), key=rank)
+
+
+def natural_order(text: str) -> list:
+    """The sort key that puts worm2 before worm10."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def checksum(parts: Iterable[object]) -> str:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from nucleonym.atlas import ATLAS_SUFFIX, Atlas
-from nucleonym.batch.inputs import REPORT, SUMMARY, find_inputs
+from nucleonym.batch.inputs import find_inputs
 from nucleonym.batch.jobs import Job, Tally
-from nucleonym.batch.ledger import STATE
+from nucleonym.batch.ledger import REPORT, STATE, SUMMARY
 from nucleonym.batch.processes import default_worker_count, run_here, run_in_processes
 from nucleonym.batch.records import Record, checksum, read_records
 from nucleonym.batch.settings import ScreenSettings

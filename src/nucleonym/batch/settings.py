@@ -39,3 +39,21 @@ class ScreenSettings(NamingSettings, InputSettings):
     export: Literal["none", "apo", "vano"] = Field(
         "none", description="Also write each worm for Vaa3D (.apo) or for VANO (.ano)."
     )
+
+
+class RunSettings(BaseModel):
+    """Where a screen runs, which makes no difference to its results."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    jobs: int | None = Field(
+        None,
+        ge=1,
+        description="How many worms to do at once; by default one per core, as far as memory goes.",
+        json_schema_extra={"metavar": "N"},
+    )
+    scheduler: str | None = Field(
+        None,
+        description="Run on the dask.distributed scheduler at this address instead.",
+        json_schema_extra={"metavar": "ADDRESS"},
+    )

@@ -12,9 +12,8 @@ import pandas as pd
 
 from nucleonym import io
 from nucleonym.batch.heat_map import HeatMap
-from nucleonym.batch.inputs import REPORT, SUMMARY, natural_order
-from nucleonym.batch.ledger import STATE, Ledger, staged_names, staging
-from nucleonym.batch.records import Quality, Record, read_records
+from nucleonym.batch.ledger import REPORT, STATE, SUMMARY, Ledger, staged_names, staging
+from nucleonym.batch.records import Quality, Record, listed_worms, natural_order
 from nucleonym.batch.report import write_report
 from nucleonym.io.sheet import write_rows
 from nucleonym.progress import Listener, Progress, ignore
@@ -51,23 +50,12 @@ def summarise(folder: Path, stems: set[str], on_progress: Listener = ignore) -> 
         return _replace_summary(staged, folder)
 
 
-def listed_worms(folder: Path) -> list[Record]:
-    """The worms of an output folder that failed or are finished, worst first."""
-
-    def rank(record: Record) -> tuple:
-        score = -1 if record.failure or not record.quality else record.quality.expected_accuracy
-        return score, natural_order(record.stem)
-
-    records = read_records(folder)
-    return sorted((r for r in records if r.failure or r.is_whole(folder)), key=rank)
-
-
 def _worms_table(records: list[Record]) -> pd.DataFrame:
     def row(record: Record) -> dict:
-        status = "failed" if record.failure else "corrected" if record.corrections else "automatic"
         quality = {} if record.failure or not record.quality else record.quality.model_dump()
         message = record.failure or " ".join(record.notes)
-        return dict(worm=record.stem, status=status, **quality, input=record.source, note=message)
+        about = {"worm": record.stem, "status": record.status, "input": record.source}
+        return about | quality | {"note": message}
 
     columns = ["worm", "status", *Quality.model_fields, "input", "note"]
     return pd.DataFrame(map(row, records), columns=columns, dtype=object)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nucleonym import batch
-from nucleonym.batch.settings import ScreenSettings
+from nucleonym.batch.settings import RunSettings, ScreenSettings
 from nucleonym.cli.common import (
     AtlasOption,
     load_atlas,
@@ -33,17 +33,8 @@ def annotate(
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
     ],
     settings: ScreenSettings,
+    where: RunSettings,
     atlas: AtlasOption = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(
-            "--jobs", "-j", min=1, metavar="N", help="Worms at once; by default one per core."
-        ),
-    ] = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Run on this dask.distributed scheduler."),
-    ] = None,
 ) -> None:
     """Name and measure the nuclei of one worm or many.
 
@@ -57,8 +48,8 @@ def annotate(
             output,
             settings,
             load_atlas(atlas),
-            jobs=jobs,
-            scheduler=scheduler,
+            jobs=where.jobs,
+            scheduler=where.scheduler,
             on_progress=on_progress,
             on_outcome=_print_outcome,
         )

@@ -1,0 +1,165 @@
+"""The Batch dock: name many worms, and step through them to correct the worst."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari.viewer import Viewer
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+from nucleonym import batch
+from nucleonym.batch.ledger import REPORT
+from nucleonym.batch.records import Record, listed_worms
+from nucleonym.batch.settings import RunSettings, ScreenSettings
+from nucleonym.errors import InputError
+from nucleonym.gui.batch_worms import WormList
+from nucleonym.gui.choosers import AtlasChoice
+from nucleonym.gui.forms import SettingsForm
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.path_list import PathList
+from nucleonym.progress import Listener
+
+if TYPE_CHECKING:
+    from nucleonym.batch.screen import Screen
+
+
+class BatchDock(QScrollArea):
+    """Runs the same screen as `nucleonym annotate`, or opens the results of one."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        viewer = inspect.unwrap(napari_viewer)
+        self.inputs = PathList("worms")
+        self.output = QLineEdit(placeholderText="A new folder, or earlier results")
+        self.browse_button = QPushButton("Choose…")
+        self.atlas = AtlasChoice(viewer)
+        self.settings, self.where = SettingsForm(ScreenSettings), SettingsForm(RunSettings)
+        self.run_button = QPushButton("Name all")
+        self.run_button.setToolTip("Finished worms are skipped, and corrections are kept.")
+        self.update_button = QPushButton("Update summary")
+        self.update_button.setToolTip("Take your corrections into the tables and the report.")
+        self.report_button = QPushButton("Open report")
+        self.worms = WormList(viewer)
+        self.jobs = JobPanel(self.run_button, self.update_button, self.output, self.browse_button)
+        self._lay_out()
+        self._show(None, [])
+
+        self.inputs.added.connect(self._suggest_output)
+        self.output.editingFinished.connect(self._list_results)
+        self.browse_button.clicked.connect(self._ask_for_output)
+        self.run_button.clicked.connect(self.run)
+        self.update_button.clicked.connect(self.update_summary)
+        self.report_button.clicked.connect(self._open_report)
+
+    def choose_output(self, folder: str | Path) -> None:
+        """Set the folder of results, and list the worms that are in it."""
+        self.output.setText(str(folder))
+        self._list_results()
+
+    def run(self) -> None:
+        with self.jobs.reporting():
+            paths, load_atlas = self.inputs.paths, self.atlas.loader
+            if not paths:
+                raise InputError("Add your worms to the list first.")
+            folder, settings, where = self._folder(), self.settings.value, self.where.value
+            self._start(
+                lambda on_progress: batch.run_screen(
+                    paths, folder, settings, load_atlas(), **dict(where), on_progress=on_progress
+                )
+            )
+
+    def update_summary(self) -> None:
+        with self.jobs.reporting():
+            folder = self._folder()
+            self._start(lambda on_progress: batch.update_summary(folder, on_progress=on_progress))
+
+    def _start(self, screen: Callable[[Listener], "Screen"]) -> None:
+        def work(on_progress: Listener) -> tuple["Screen", list[Record]]:
+            done = screen(on_progress)
+            return done, listed_worms(done.folder)
+
+        self.worms.save_corrections()
+        self.jobs.start(work, lambda result: self._finish(*result), "Looking for worms")
+
+    def _finish(self, screen: "Screen", worms: list[Record]) -> None:
+        self._show(screen.folder, worms)
+        counts = f"{screen}. " if screen.outcomes else ""
+        message = " ".join([f"{counts}The summary is up to date.", *screen.notes])
+        if screen.failures:
+            self.jobs.warn(f"{message} Click a failed worm to see why.")
+        else:
+            self.jobs.say(message)
+
+    def _folder(self) -> Path:
+        if not self.output.text().strip():
+            raise InputError("Choose a folder for the results first.")
+        return Path(self.output.text().strip()).expanduser().resolve()
+
+    def _list_results(self) -> None:
+        # Leaving the box by a click on Name all must not disable that button, so this is no job.
+        if self.output.text().strip() and self._folder() != self.worms.folder:
+            with self.jobs.reporting():
+                self._show(self._folder(), listed_worms(self._folder()))
+
+    def _show(self, folder: Path | None, worms: list[Record]) -> None:
+        self.worms.show_worms(folder, worms)
+        self.report_button.setEnabled(folder is not None and (folder / REPORT).exists())
+
+    def _suggest_output(self) -> None:
+        if not self.output.text():
+            first = self.inputs.paths[0]
+            name = f"{first.name} results" if first.is_dir() else "results"
+            self.choose_output(first.parent / name)
+
+    def _ask_for_output(self) -> None:
+        title = "Choose a folder for the results"
+        if folder := QFileDialog.getExistingDirectory(self, title, self.output.text()):
+            self.choose_output(folder)
+
+    def _open_report(self) -> None:
+        if self.worms.folder is not None:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.worms.folder / REPORT)))
+
+    def _lay_out(self) -> None:
+        options = QWidget()
+        form = QFormLayout(options)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Atlas", self.atlas)
+        form.addRow(self.settings.native)
+        form.addRow(self.where.native)
+        self.more = QCollapsible("Settings")
+        self.more.addWidget(options)
+
+        page = QWidget()
+        column = QVBoxLayout(page)
+        column.addWidget(QLabel("Add or drop images, tables or folders of them."))
+        column.addWidget(self.inputs)
+        column.addLayout(_row(QLabel("Results"), self.output, self.browse_button))
+        for widget in (self.more, self.run_button, self.jobs):
+            column.addWidget(widget)
+        column.addWidget(self.worms, stretch=1)
+        column.addLayout(_row(self.update_button, self.report_button))
+        self.setWidget(page)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QScrollArea.Shape.NoFrame)
+
+
+def _row(*widgets: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget)
+    return row

@@ -1,0 +1,176 @@
+"""The worms of a batch, worst first, opened for review one at a time."""
+
+import html
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari.components import ViewerModel
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import (
+    QHBoxLayout,
+    QHeaderView,
+    QPushButton,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QElidingLabel
+
+from nucleonym import review as reviews
+from nucleonym.batch.records import Record
+from nucleonym.gui import review as review_views
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.progress import Listener
+
+if TYPE_CHECKING:
+    from nucleonym.review import Review
+
+_STATUS_COLUMN = 2
+_BAR_TITLE = "Worms of the batch"
+
+
+class WormList(QWidget):
+    """Moving on from a worm saves its corrections beside its results, and removes its layers."""
+
+    listed = Signal()
+    """The list has changed."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self.folder: Path | None = None
+        self.review: Review | None = None
+        self._viewer = viewer
+        self._worms: list[Record] = []
+        self._row = -1
+
+        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.table.setHeaderLabels(["Worm", "Expected right", "Status"])
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.table.setMinimumHeight(110)
+        header = self.table.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.jobs = JobPanel(self.table)
+        self.stepper = Stepper(self)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.table, self.stepper, self.jobs):
+            column.addWidget(widget)
+        self.table.itemClicked.connect(self._open_item)
+        self.table.itemActivated.connect(self._open_item)
+
+    @property
+    def position(self) -> str:
+        """Which worm is open, in words."""
+        if self._row < 0:
+            return "Worst first" if self._worms else ""
+        return f"{self._row + 1} of {len(self._worms)}: {self._worms[self._row].stem}"
+
+    def show_worms(self, folder: Path | None, worms: list[Record]) -> None:
+        """List these worms. Stepping starts again from the worst."""
+        self.folder, self._worms, self._row = folder, worms, -1
+        self.table.clear()
+        self.table.addTopLevelItems([_item(worm) for worm in worms])
+        self.listed.emit()
+
+    def neighbour(self, step: int) -> int | None:
+        """The row of the next (1) or the previous (-1) worm that has results."""
+        rows = range(self._row + step, len(self._worms) if step > 0 else -1, step)
+        return next((row for row in rows if not self._worms[row].failure), None)
+
+    def open_worm(self, row: int | None) -> None:
+        if row is None or self.folder is None or self.jobs.busy:
+            return
+        worm, path = self._worms[row], self.folder / self._worms[row].names_name
+        if worm.failure:
+            self.jobs.warn(worm.failure)
+            return
+
+        def work(_: Listener) -> "Review":
+            review = reviews.open_results(path)
+            review_views.warm_up(review)
+            return review
+
+        with self.jobs.reporting():
+            self._close_worm()  # First, in case it is the one to be opened.
+            self._row = row
+            self.table.setCurrentItem(self.table.topLevelItem(row))
+            self.jobs.start(work, lambda review: self._show(review, worm), f"Opening {worm.stem}")
+
+    def save_corrections(self) -> None:
+        """Save the worm that is open, if it has been corrected."""
+        if self.review is not None and self._is_open(self.review) and self.review.unsaved:
+            assert self.review.path is not None
+            reviews.save_project(self.review, self.review.path)
+
+    def _is_open(self, review: "Review") -> bool:
+        viewer = self._viewer
+        return any(review_views.review_of(viewer, layer) is review for layer in viewer.layers)
+
+    def _close_worm(self) -> None:
+        if self.review is None:
+            return
+        review_views.close_review(self._viewer, self.review)
+        project, self.review = self.review.path, None
+        if self._row >= 0 and project is not None and project.exists():
+            self.table.topLevelItem(self._row).setText(_STATUS_COLUMN, "corrected")
+
+    def _show(self, review: "Review", worm: Record) -> Iterator[None]:
+        self.review = review
+        yield from review_views.show_review_in_steps(self._viewer, review)
+        self.jobs.say(" ".join(worm.notes))
+        # The review dock now covers this one, so the buttons are offered under the image too.
+        window = getattr(self._viewer, "window", None)
+        if window is not None and _BAR_TITLE not in window.dock_widgets:
+            window.add_dock_widget(Stepper(self), name=_BAR_TITLE, area="bottom")
+
+    def _open_item(self, item: QTreeWidgetItem) -> None:
+        self.open_worm(self.table.indexOfTopLevelItem(item))
+
+
+class Stepper(QWidget):
+    """Buttons for the previous and the next worm of a list."""
+
+    def __init__(self, worms: WormList) -> None:
+        super().__init__()
+        self._worms = worms
+        self.previous_button = QPushButton("Previous worm")
+        self.next_button = QPushButton("Next worm")
+        self.label = QElidingLabel()
+        self.label.setTextFormat(Qt.TextFormat.PlainText)
+        self.label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.previous_button)
+        row.addWidget(self.label, stretch=1)
+        row.addWidget(self.next_button)
+        self.setFixedHeight(self.next_button.sizeHint().height() + 4)
+
+        self.previous_button.clicked.connect(self._go_back)
+        self.next_button.clicked.connect(self._go_on)
+        worms.listed.connect(self._refresh)
+        worms.jobs.busy_changed.connect(self._refresh)
+        self._refresh()
+
+    def _go_back(self) -> None:
+        self._worms.open_worm(self._worms.neighbour(-1))
+
+    def _go_on(self) -> None:
+        self._worms.open_worm(self._worms.neighbour(1))
+
+    def _refresh(self) -> None:
+        worms, idle = self._worms, not self._worms.jobs.busy
+        self.previous_button.setEnabled(idle and worms.neighbour(-1) is not None)
+        self.next_button.setEnabled(idle and worms.neighbour(1) is not None)
+        self.label.setText(worms.position)
+
+
+def _item(worm: Record) -> QTreeWidgetItem:
+    score = "" if worm.failure or not worm.quality else f"{worm.quality.expected_accuracy:.1%}"
+    item = QTreeWidgetItem([worm.stem, score, worm.status])
+    lines = [worm.failure] if worm.failure else [str(worm.source), *worm.notes]
+    item.setToolTip(0, "".join(f"<p>{html.escape(line)}</p>" for line in lines))
+    return item
