@@ -34,7 +34,7 @@ def settle(seconds=0.3):
 def finish(panel):
     """Wait for a JobPanel's job, and raise its error if it has one."""
     while panel.busy:
-        settle(0.05)
+        settle(0.01)
     if panel.error is not None:
         raise panel.error
 

@@ -8,6 +8,11 @@ from nucleonym.errors import InputError
 os.environ["NAPARI_CONFIG"] = ""
 
 
+@pytest.fixture(autouse=True)
+def _own_autosaves(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path / "autosave"))
+
+
 @pytest.fixture
 def viewer(make_napari_viewer):
     """A real, hidden napari window. It needs a screen: `scripts/test` brings a virtual one."""

@@ -1,13 +1,15 @@
 import gc
 import sys
 import threading
+import time
 
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QPushButton
 
 from nucleonym.errors import InputError
 from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.waiting import wait_for
 from nucleonym.progress import Progress
 
 
@@ -100,8 +102,6 @@ def test_a_bug_is_shown_and_logged(panel, qtbot, caplog):
 
 
 def test_the_window_runs_between_the_steps_of_showing_a_result(panel, finish):
-    from qtpy.QtCore import QTimer
-
     events = []
 
     def show(_):
@@ -125,3 +125,22 @@ def test_the_interpreter_is_left_as_it_was(panel, finish):
     finish(panel)
     assert sys.getswitchinterval() == pytest.approx(before)
     assert gc.get_freeze_count() == 0
+
+
+def test_waiting_keeps_the_window_alive_and_can_be_cancelled(qapp):
+    def endless(on_progress):
+        for _ in range(3000):
+            on_progress(Progress("Downloading", 0))
+            time.sleep(0.01)
+
+    def cancel_once_asked():
+        if (dialog := qapp.activeModalWidget()) is not None:
+            dialog.findChild(JobPanel).cancel_button.click()
+
+    timer = QTimer()
+    timer.timeout.connect(cancel_once_asked)
+    timer.start(20)
+    assert wait_for(lambda _: 3, "Counting") == 3
+    with pytest.raises(InputError, match="Fetching was cancelled"):
+        wait_for(endless, "Fetching")
+    timer.stop()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from nucleonym.errors import InputError
@@ -16,7 +16,7 @@ from nucleonym.gui.atlas_layers import ATLAS_KEY
 from nucleonym.gui.choosers import AtlasChoice, LayerChoice
 from nucleonym.gui.forms import SettingsForm
 from nucleonym.gui.input_form import InputForm
-from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.jobs import ACCENT, JobPanel
 from nucleonym.gui.naming_job import NamingJob, home_of
 from nucleonym.gui.result_view import ResultView
 from nucleonym.naming.settings import NamingSettings
@@ -25,11 +25,11 @@ from nucleonym.progress import Iteration, Progress
 if TYPE_CHECKING:
     from nucleonym.review import Review
 
-_MAIN_BUTTON = """
-QPushButton { background: #1f77c8; color: white; font-weight: bold; padding: 8px; }
-QPushButton:hover { background: #2f8adf; }
-QPushButton:pressed { background: #1862a6; }
-QPushButton:disabled { background: rgba(128, 128, 128, 70); color: gray; }
+_MAIN_BUTTON = f"""
+QPushButton {{ background: {ACCENT}; color: white; font-weight: bold; padding: 8px; }}
+QPushButton:hover {{ background: #2f8adf; }}
+QPushButton:pressed {{ background: #1862a6; }}
+QPushButton:disabled {{ background: rgba(128, 128, 128, 70); color: gray; }}
 """
 
 
@@ -93,6 +93,9 @@ class AnnotateDock(QScrollArea):
             self.result.follow(None, None)
             self.jobs.start(job, partial(self._show, job))
             self._job, self._history = job, []
+
+    def sizeHint(self) -> QSize:
+        return QSize(330, 600)  # a worm is long, so the canvas needs all the width it can get
 
     def _is_input(self, layer: Layer) -> bool:
         return isinstance(layer, self.kinds) and not _is_ours(layer)

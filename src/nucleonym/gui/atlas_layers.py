@@ -45,7 +45,7 @@ def atlas_layers(
     points = {
         "name": name,
         "features": {"name": list(atlas.names)},
-        "size": 0.6 * next(iter(kinds.values())).typical_radius,
+        "size": 0.35 * next(iter(kinds.values())).typical_radius,
         "face_color": "white",
         "border_width": 0,
         "metadata": {ATLAS_KEY: atlas},

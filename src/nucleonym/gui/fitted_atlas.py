@@ -34,6 +34,7 @@ class FittedAtlas:
         colours = np.tile(_OUTLINE_COLOUR, (len(self._ellipsoids.centres), 1))
         outlines = SliceOutlines(viewer, on, self._ellipsoids, colours, "fitted atlas: outlines")
         self.layers.append(outlines.layer)
+        yield
         if active in viewer.layers:
             viewer.layers.selection.active = active
 

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 FOUND_KEY = "nucleonym hypotheses"
 """The key of the `Found` in the metadata of a Points layer of hypotheses."""
-COLORMAP = "viridis"
+_COLORMAP = "viridis"
 
-_MOST_SURFACES = 1500
+_MOST_SURFACES = 800
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +51,12 @@ def best_first(hypotheses: Nuclei) -> Nuclei:
 
 def hypothesis_layers(hypotheses: Nuclei, name: str = "hypotheses") -> list[LayerData]:
     """A Surface of the first ellipsoids, for 3D, and all centres as Points, coloured by score."""
-    limits = score_limits(hypotheses)
+    low, high = np.quantile(hypotheses.scores, [0.2, 1])
+    limits = (min(low, high - 0.01), high)
     first = hypotheses.take(np.arange(min(len(hypotheses), _MOST_SURFACES)))
     surface = {
-        "name": f"{name} in 3D",
-        "colormap": COLORMAP,
+        "name": f"{name}: 3D",
+        "colormap": _COLORMAP,
         "contrast_limits": limits,
         "shading": "smooth",
     }
@@ -63,7 +64,7 @@ def hypothesis_layers(hypotheses: Nuclei, name: str = "hypotheses") -> list[Laye
         "name": name,
         "features": {"score": hypotheses.scores, "hypothesis": np.arange(len(hypotheses))},
         "face_color": "score",
-        "face_colormap": COLORMAP,
+        "face_colormap": _COLORMAP,
         "face_contrast_limits": limits,
         "border_width": 0,
         "size": float(np.median(hypotheses.radii) / hypotheses.voxel_size[-1] / 2),
@@ -72,7 +73,3 @@ def hypothesis_layers(hypotheses: Nuclei, name: str = "hypotheses") -> list[Laye
         (Ellipsoids.of(first).mesh(first.scores), surface, "surface"),
         (hypotheses.centres, points, "points"),
     ]
-
-
-def score_limits(hypotheses: Nuclei) -> tuple[float, float]:
-    return 0.0, max(float(hypotheses.scores.max()), 0.01)

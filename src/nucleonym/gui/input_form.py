@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QSize, Signal
 from qtpy.QtWidgets import QFormLayout, QWidget
 
 from nucleonym import io
@@ -15,7 +15,7 @@ from nucleonym.batch.settings import InputSettings
 from nucleonym.errors import InputError
 from nucleonym.gui.choosers import LayerChoice, NarrowComboBox
 from nucleonym.gui.forms import SettingsForm
-from nucleonym.gui.layer_input import LayerInput
+from nucleonym.gui.layer_input import LayerInput, path_of
 
 
 class InputForm(QWidget):
@@ -49,6 +49,9 @@ class InputForm(QWidget):
         self.layers.changed.connect(self._describe)
         self.layers.changed.connect(self.changed)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
+
+    def sizeHint(self) -> QSize:
+        return QSize(310, super().sizeHint().height())
 
     def add_row(self, label: str, widget: QWidget) -> None:
         self._rows.addRow(label, widget)
@@ -85,7 +88,7 @@ class InputForm(QWidget):
         if not self._accepts(new):
             return
         if isinstance(chosen, Image):
-            same_file = chosen.source.path is not None and chosen.source == new.source
+            same_file = path_of(chosen) is not None and path_of(chosen) == path_of(new)
             if not isinstance(new, Image) or (
                 same_file and io.nuclear_channel([chosen.name, new.name]) == 0
             ):
@@ -104,7 +107,11 @@ class InputForm(QWidget):
         self.channels.setCurrentIndex(source.channel if source else -1)
         self.show_row(self.channels, len(names) > 1)
         size = source.voxel_size if source else None
-        hints = "zyx" if size is None else [f"{length:.3g}" for length in size]
+        hints = (
+            [f"{axis}: auto" for axis in "zyx"]
+            if size is None
+            else [f"{length:.3g}" for length in size]
+        )
         for box, hint in zip(self.sizes["voxel_size"], hints, strict=True):
             box.value = ""
             box.native.setPlaceholderText(hint)

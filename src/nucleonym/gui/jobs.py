@@ -6,6 +6,7 @@ import logging
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -19,7 +20,10 @@ from nucleonym.progress import Listener, Progress
 
 Result = TypeVar("Result")
 
+ACCENT = "#1f77c8"
+
 _POLL_MILLISECONDS = 20
+_REDRAW_SECONDS = 0.2  # without a graphics card, each repaint takes time from the job
 _BAR_STEPS = 1000
 _SWITCH_SECONDS = 1e-4
 _WARNING_STYLE = (
@@ -36,7 +40,7 @@ class _Courtesy:
     """Keeps the window lively while a worker runs pure Python, as imports and numba do."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._workers = 0
         self._usual_interval = sys.getswitchinterval()
 
@@ -89,8 +93,11 @@ class _Worker(threading.Thread):
             del self._work, self._after
 
     def _report(self, step: Progress) -> None:
-        self._stop_if_cancelled()
-        self.steps.put(step)
+        # numba tells every listener of every compilation, also of those in others' threads.
+        caller = threading.current_thread()
+        if caller is self or not (caller is threading.main_thread() or isinstance(caller, _Worker)):
+            self._stop_if_cancelled()
+            self.steps.put(step)
 
     def _stop_if_cancelled(self) -> None:
         if self.cancelled.is_set() or not threading.main_thread().is_alive():
@@ -114,12 +121,14 @@ class JobPanel(QWidget):
         self._worker: _Worker | None = None
         self._on_done: Callable[[Any], object] | None = None
         self._finishing: Iterator[object] | None = None
+        self._next_redraw = 0.0
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
 
         self.bar = QProgressBar()
         self.bar.setRange(0, _BAR_STEPS)
         self.bar.setTextVisible(False)
+        self.bar.setStyleSheet(f"QProgressBar::chunk {{ background: {ACCENT}; }}")
         self.cancel_button = QPushButton("Cancel")
         self.cancel_button.clicked.connect(self.cancel)
         self.message = QLabel()
@@ -213,18 +222,25 @@ class JobPanel(QWidget):
         assert worker is not None
         if self._finishing is None:
             ended = not worker.is_alive()
-            while self.busy and not worker.steps.empty():
-                self._show_progress(worker.steps.get())
+            if ended or time.monotonic() >= self._next_redraw:
+                self._pass_on_progress(worker)
             if not (ended and self.busy):
                 return
             self._finishing = self._finish(worker)
             self.cancel_button.setEnabled(False)
         self._take_step(self._finishing)
 
-    def _show_progress(self, step: Progress) -> None:
-        self.bar.setValue(round(step.fraction * _BAR_STEPS))
-        self.say(f"{step.stage}…")
-        self.progressed.emit(step)
+    def _pass_on_progress(self, worker: _Worker) -> None:
+        steps = [worker.steps.get() for _ in range(worker.steps.qsize())]
+        if steps:
+            self._next_redraw = time.monotonic() + _REDRAW_SECONDS
+            # Left to itself, the bar repaints the window at once, and the text then does it again.
+            self.bar.setUpdatesEnabled(False)
+            self.bar.setValue(round(steps[-1].fraction * _BAR_STEPS))
+            self.bar.setUpdatesEnabled(True)
+            self.say(f"{steps[-1].stage}…")
+        for step in steps:
+            self.progressed.emit(step)
 
     def _take_step(self, finishing: Iterator[object]) -> None:
         # A step may run an event loop of its own, as a dialog does, or start the next job.
@@ -236,12 +252,14 @@ class JobPanel(QWidget):
             self._finishing = None
         elif outcome is done:
             self._set_busy(False)
+        else:
+            self._timer.start()  # afresh, so that whatever has been waiting goes first
 
     def _finish(self, worker: _Worker) -> Iterator[object]:
         assert self._on_done is not None
         result, worker.result = worker.result, None
         self.say("")
-        with self.reporting():
+        with self.reporting(), _courtesy.working():
             if worker.error is not None:
                 raise worker.error
             steps = self._on_done(result)

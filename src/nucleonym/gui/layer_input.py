@@ -49,8 +49,7 @@ class LayerInput:
         napari lines layers up by their last axes, so a channel axis that lies among z, y and x,
         as in an ImageJ hyperstack, is moved to the front of the layer.
         """
-        source = layer.metadata.get(PATH_KEY) or layer.source.path
-        path = Path(source) if source else None
+        path = path_of(layer)
         if isinstance(layer, Points):
             return cls(_centres(layer), "", ("",), *_stated_voxel_size(layer), path)
 
@@ -69,6 +68,12 @@ class LayerInput:
     def volume(self, channel: int | None = None) -> np.ndarray:
         """One channel of an Image or Labels layer at full resolution. Call it in the worker."""
         return io.to_volume(self.data, self.axes, self.channel if channel is None else channel)
+
+
+def path_of(layer: Layer) -> Path | None:
+    """The file that a layer came from."""
+    path = layer.metadata.get(PATH_KEY) or layer.source.path
+    return Path(path) if path else None
 
 
 def nuclei_of(layer: Points, voxel_size: np.ndarray | None = None) -> Nuclei:

@@ -1,18 +1,19 @@
 """What the button does: from a layer of any kind to a result that is ready to show."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points
 
-from nucleonym import detection, naming
+from nucleonym import detection, io, naming
 from nucleonym import review as reviews
 from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found
-from nucleonym.gui.layer_input import CHANNEL_KEY, LayerInput, nuclei_of, pins_of
+from nucleonym.gui.layer_input import CHANNEL_KEY, LayerInput, nuclei_of, path_of, pins_of
 from nucleonym.naming.settings import Method
 from nucleonym.progress import Listener, Progress, portion
 
@@ -109,9 +110,8 @@ def _image_under(viewer: ViewerModel, masks: Labels) -> tuple[Layer | None, Laye
         for layer in viewer.layers
         if isinstance(layer, Image) and layer.data.shape[-3:] == masks.data.shape[-3:]
     ]
-    if len({layer.source.path or layer.unique_id for layer in images}) == 1:
-        try:
-            return images[0], LayerInput.of(images[0])
-        except InputError:
-            pass
+    if len({path_of(layer) or layer.unique_id for layer in images}) == 1:
+        image = images[io.nuclear_channel([layer.name for layer in images])]
+        with suppress(InputError):
+            return image, LayerInput.of(image)
     return None, None

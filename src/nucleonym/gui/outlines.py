@@ -37,7 +37,7 @@ class SliceOutlines:
         for event in (dims.point, dims.order, dims.ndisplay, camera.center, camera.zoom):
             event.connect(self._draw_soon)
         add_on(viewer, on, self.layer)
-        self.draw()
+        self._draw_soon()
 
     def draw(self) -> None:
         if self.layer not in self._viewer.layers or not self.layer.visible:
@@ -49,7 +49,7 @@ class SliceOutlines:
         self._drawn = drawn
         self.layer.data = []
         if len(rows):
-            width = self._ellipsoids.typical_radius / 10
+            width = self._ellipsoids.typical_radius / 16
             self.layer.add_ellipses(
                 corners, edge_width=width, edge_color=self._colours[rows], face_color="#0000"
             )

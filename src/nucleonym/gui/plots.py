@@ -21,6 +21,7 @@ class Plot(pg.PlotWidget):
         self._height = height
         self.setMinimumHeight(height * 2 // 3)
         self.plotItem.hideButtons()
+        self.plotItem.setContentsMargins(0, 6, 4, 0)
         font = QFont(self.font())
         font.setPointSizeF(0.85 * font.pointSizeF())
         for side, label in (("bottom", x_label), ("left", y_label), ("right", "")):

@@ -55,10 +55,11 @@ class HypothesesDock(Container):
         hypotheses = points.metadata[FOUND_KEY].hypotheses
         add_on(self._viewer, image, surface)
         yield
+        add_on(self._viewer, image, points)
+        yield
         ellipsoids, name = Ellipsoids.of(hypotheses), f"{points.name}: outlines"
         SliceOutlines(self._viewer, image, ellipsoids, points.face_color, name)
-        yield
-        add_on(self._viewer, image, points)
+        self._viewer.layers.selection.active = points
         self.jobs.say(
             f"Found {len(hypotheses):,} hypotheses; the yellower, the better the image supports "
             "one. Zoom in to see those that overlap. Match to atlas chooses among them."
@@ -78,7 +79,7 @@ def _find(
         if not len(hypotheses):
             raise InputError("Nothing in the image looks like a nucleus.")
         hypotheses = best_first(hypotheses)
-    layers = [Layer.create(*data) for data in hypothesis_layers(hypotheses, f"{name}: hypotheses")]
+    layers = [Layer.create(*data) for data in hypothesis_layers(hypotheses, f"{name} hypotheses")]
     layers[-1].metadata[FOUND_KEY] = Found(hypotheses, evidence, source, id)
     return layers
 
@@ -113,7 +114,7 @@ class LoadAtlasDock(Container):
         for layer in layers:
             self._viewer.add_layer(layer)
             yield
-        self.jobs.say(f"{layers[-1].name} has {len(layers[-1].data)} cells. It looks best in 3D.")
+        self.jobs.say(f"Loaded {len(layers[-1].data)} cells. Point at one to read its name.")
 
 
 class _Matching(AnnotateDock):

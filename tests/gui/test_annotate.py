@@ -1,0 +1,195 @@
+import numpy as np
+import pytest
+from napari.layers import Labels, Shapes
+from qtpy.QtCore import Qt
+
+from nucleonym.atlas import Atlas
+from nucleonym.batch.evaluation import naming_accuracy
+from nucleonym.gui.annotate import AnnotateDock
+from nucleonym.gui.review import is_result, review_of
+
+
+@pytest.fixture
+def dock(viewer):
+    return viewer.window.add_plugin_dock_widget("nucleonym", "Segment and name")[1]
+
+
+@pytest.fixture
+def press(dock, qtbot, finish):
+    def press(meanwhile=lambda: None):
+        qtbot.mouseClick(dock.button, Qt.MouseButton.LeftButton)
+        meanwhile()
+        return finish(dock.jobs)
+
+    return press
+
+
+@pytest.fixture
+def bare_dock(viewer_model, qtbot):
+    dock = AnnotateDock(viewer_model)
+    qtbot.addWidget(dock)
+    return dock
+
+
+def results(viewer):
+    return [layer for layer in viewer.layers if is_result(layer)]
+
+
+def test_one_button_names_the_chosen_channel_of_a_moved_image(viewer, dock, press, small_worm):
+    truth = small_worm.nuclei
+    channels = np.stack([np.zeros_like(small_worm.image), small_worm.image])
+    image = viewer.add_image(channels, scale=(1, 0.3, 0.3, 0.3), translate=(0, 7, -20, 5))
+    true_names = viewer.add_points(
+        truth.centres * 0.3 + (7, -20, 5), features={"name": truth.names}
+    )
+    assert "blank" in press()
+
+    dock.input.channels.setCurrentIndex(1)
+    dock.truth.layer = true_names
+    plot, live = dock.result.plot, []
+    dock.jobs.progressed.connect(lambda _: live.append(plot.accuracy.getData()[1]))
+    assert press() == ""
+
+    annotation = review_of(viewer, image).annotation
+    accuracy = naming_accuracy(annotation.nuclei, truth)
+    assert accuracy > 0.8
+    assert f"{accuracy:.1%} agree with the true names" in dock.result.details.text()
+    assert any(len(accuracies) == 1 for accuracies in live if accuracies is not None)
+    assert plot.energy.getData()[1].tolist() == [turn.energy for turn in annotation.history]
+    assert plot.bound.getData()[1].tolist() == [turn.bound for turn in annotation.history]
+    (masks,) = [layer for layer in results(viewer) if isinstance(layer, Labels)]
+    assert masks.data.shape == small_worm.image.shape
+    np.testing.assert_allclose(masks.data_to_world((1, 2, 3)), (7.3, -19.4, 5.9))
+    assert dock.input.layers.layer is image
+
+
+def test_masks_keep_their_ids_and_pins_and_show_the_fitted_atlas(
+    viewer, dock, press, finish, qtbot, small_worm
+):
+    truth = small_worm.nuclei
+    pin = {"index": [truth.ids[0]], "name": [truth.names[1]], "pinned": [True]}
+    masks = viewer.add_labels(small_worm.labels, features=pin, scale=(2, 2, 2))
+    press()
+    nuclei = review_of(viewer, masks).now.nuclei
+    assert nuclei.ids.tolist() == truth.ids.tolist()
+    assert (nuclei.names[0], nuclei.pinned[0]) == (truth.names[1], True)
+
+    before = list(viewer.layers)
+    dock.result.atlas_box.setChecked(True)
+    finish(dock.jobs)
+    fitted = viewer.layers["fitted atlas"]
+    assert fitted.features["name"].tolist() == truth.names.tolist()
+    assert np.median(np.linalg.norm(fitted.data - truth.centres, axis=1)) < 3
+    assert fitted.scale.tolist() == [2, 2, 2]
+    assert isinstance(viewer.layers[-1], Shapes)
+    qtbot.waitUntil(lambda: viewer.layers[-1].nshapes > 10)
+    dock.result.atlas_box.setChecked(False)
+    assert list(viewer.layers) == before
+
+
+def test_pressing_again_keeps_corrections_and_deleting_results_leaves_nothing_stale(
+    viewer, dock, press, qtbot, small_worm
+):
+    mirrored = small_worm.nuclei.centres[3:] * (-1, 1, 1)
+    points = viewer.add_points(mirrored)
+    press()
+    assert "mirrored" in dock.result.details.text()
+    assert "missing" in dock.result.details.text()
+
+    review, layer_count = review_of(viewer, points), len(viewer.layers)
+    other_name = review.now.names[2]
+    review.rename(1, other_name)
+    dock.settings["method"].value = "paper"
+    assert "corrections are kept" in press()
+    assert (review.now.names[1], review.now.pinned(1)) == (other_name, True)
+    assert review.now.annotation.settings.method == "paper"
+    assert len(viewer.layers) == layer_count
+
+    review.undo()
+    review.undo()
+    viewer.layers.clear()
+    next_points = viewer.add_points(small_worm.nuclei.centres)
+    qtbot.waitUntil(lambda: not dock.result.headline.isVisibleTo(dock))
+    press()
+    assert "mirrored" not in dock.result.details.text()
+    assert len(review_of(viewer, next_points).now.nuclei) == len(small_worm.nuclei)
+
+
+def test_a_result_goes_with_its_own_layer_or_is_dropped(viewer, dock, press, small_worm):
+    other = viewer.add_points(np.eye(3), name="other")
+    points = viewer.add_points(small_worm.nuclei.centres, name="worm")
+    assert "worm was closed" in press(lambda: viewer.layers.remove(points))
+    assert not results(viewer)
+
+    viewer.add_layer(points)
+    assert press(dock.jobs.cancel_button.click) == "Cancelled."
+    assert not results(viewer)
+
+    def switch_and_rename():
+        dock.input.layers.layer = other
+        points.name = "renamed"
+
+    assert press(switch_and_rename) == "renamed is named."
+    assert review_of(viewer, points) is not None
+    assert review_of(viewer, other) is None
+    assert not dock.result.headline.isVisibleTo(dock)
+
+
+@pytest.mark.parametrize(
+    ("add", "message"),
+    [
+        (lambda viewer: None, "Open a 3D image"),
+        (lambda viewer: viewer.add_image(np.ones((40, 40))), "2D"),
+        (lambda viewer: viewer.add_image(np.ones((20, 9, 40, 40))), "time series"),
+        (
+            lambda viewer: viewer.add_image(
+                np.where(np.eye(20) + np.ones((20, 1, 1)) > 1, np.nan, 1)
+            ),
+            "NaN",
+        ),
+        (lambda viewer: viewer.add_labels(np.zeros((9, 40, 40), int)), "empty"),
+        (lambda viewer: viewer.add_points(np.random.default_rng(0).random((558, 3))), "atlas"),
+    ],
+)
+def test_bad_input_gets_a_plain_message(viewer_model, bare_dock, finish, add, message):
+    add(viewer_model)
+    layers = list(viewer_model.layers)
+    bare_dock.button.click()
+    assert message in finish(bare_dock.jobs)
+    assert bare_dock.jobs.error is not None
+    assert list(viewer_model.layers) == layers
+    assert bare_dock.button.isEnabled()
+
+
+def test_the_list_turns_to_each_new_image_and_not_to_what_goes_with_it(viewer_model, bare_dock):
+    viewer_model.add_image(np.ones((5, 9, 9)))
+    second = viewer_model.add_image(np.ones((2, 5, 9, 9)), scale=(1, 0.5, 0.1, 0.1))
+    viewer_model.add_points(np.eye(3))
+    form = bare_dock.input
+    assert form.layers.layer is second
+    assert form.channels.isVisibleTo(form)
+    boxes = form.sizes["voxel_size"]
+    assert [box.native.placeholderText() for box in boxes] == ["0.5", "0.1", "0.1"]
+    for box in boxes:
+        box.value = "2"
+    assert form.value("")[1].voxel_size.tolist() == [2, 2, 2]
+
+    viewer_model.layers.remove(second)
+    assert not form.channels.isVisibleTo(form)
+    assert form.value("")[1].voxel_size is None
+
+
+def test_an_atlas_file_can_be_chosen(bare_dock, tmp_path, monkeypatch):
+    path = tmp_path / "ours.atlas"
+    Atlas.builtin().save(path)
+    answers = iter(["", str(path)])
+    monkeypatch.setattr(
+        "qtpy.QtWidgets.QFileDialog.getOpenFileName", lambda *_, **__: (next(answers), "")
+    )
+    choice = bare_dock.atlas
+    choice.setCurrentText("From a file…")
+    assert choice.loader() is Atlas.builtin()
+    choice.setCurrentText("From a file…")
+    assert choice.currentText() == "ours.atlas"
+    assert choice.loader() is not Atlas.builtin()
+    assert choice.loader().names == Atlas.builtin().names

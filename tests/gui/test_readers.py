@@ -1,0 +1,135 @@
+import hashlib
+import threading
+import zipfile
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pytest
+import tifffile
+from napari.layers import Image, Labels, Points, Surface
+
+from nucleonym import io
+from nucleonym.atlas import Atlas
+from nucleonym.errors import InputError
+from nucleonym.gui import launch
+from nucleonym.gui.layer_input import LayerInput, nuclei_of, pins_of
+from nucleonym.gui.readers import get_reader, read
+from nucleonym.gui.review import review_of
+from nucleonym.gui.window import set_up
+from nucleonym.io import zenodo
+from nucleonym.naming import annotate_labels
+from nucleonym.nuclei import Nuclei
+from nucleonym.review import Review, export_results, save_project
+
+VOXELS = np.random.default_rng(0).integers(0, 255, (2, 5, 12, 13), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("sales.csv", b"month,total\n1,2\n"),
+        ("points.csv", b"index,axis-0,axis-1,axis-2,name\n0,1,2,3,ADAL\n"),
+        ("camera.raw", bytes(100)),
+        ("neurons.ano", b"SWCFILE=neuron.swc\n"),
+        ("worm.tif", b"II*\0"),
+    ],
+)
+def test_other_files_are_not_claimed(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert get_reader(str(tmp_path / name)) is None
+
+
+def test_a_dropped_atlas_opens_as_points_and_ellipsoids(viewer_model, tmp_path):
+    Atlas.builtin().save(tmp_path / "L1.ATLAS")
+    layers = viewer_model.open(tmp_path / "L1.ATLAS", plugin=None)
+    assert [type(layer) for layer in layers] == [Surface, Surface, Points]
+    np.testing.assert_allclose(layers[-1].data, Atlas.builtin().mean)
+
+
+def test_a_damaged_file_is_refused_by_name(qapp, tmp_path):
+    (tmp_path / "cut.atlas").write_bytes(b"PK")
+    with pytest.raises(InputError, match=r"cut\.atlas"):
+        read(tmp_path / "cut.atlas")
+
+
+def test_a_vano_link_opens_image_masks_and_pins_together(viewer_model, tmp_path):
+    masks = np.zeros(VOXELS.shape[1:], np.uint16)
+    masks[1, 2, 3], masks[3, 8, 9] = 4, 7
+    centres = [[1, 2, 3], [3, 8, 9]]
+    nuclei = Nuclei.at(centres, ids=[4, 7], names=["ADAL", "F"], pinned=[False, True])
+    io.write_vano(tmp_path / "worm.ano", nuclei, VOXELS, masks)
+    layers = viewer_model.open(tmp_path / "worm.ano", plugin=None)
+    assert [type(layer) for layer in layers] == [Image, Image, Labels, Points]
+    np.testing.assert_array_equal([layer.data for layer in layers[:2]], VOXELS)
+    assert pins_of(layers[2]) == {7: "F"}
+    assert nuclei_of(layers[3]).centres.tolist() == centres
+    assert nuclei_of(layers[3]).pinned.tolist() == [False, True]
+
+
+def test_view_opens_files_on_one_another_with_the_nuclear_channel_chosen(viewer, tmp_path):
+    sizes = {"PhysicalSizeZ": 0.5, "PhysicalSizeY": 0.1, "PhysicalSizeX": 0.1}
+    metadata = {"axes": "CZYX", "Channel": {"Name": ["GFP", "DAPI"]}, **sizes}
+    tifffile.imwrite(tmp_path / "worm.ome.tif", VOXELS, metadata=metadata)
+    (tmp_path / "worm.csv").write_text("Name;X;Y;Z\n<b>{z};3,5;2;1\nF;9;8;3\n")
+    set_up(viewer, [tmp_path / "worm.ome.tif", tmp_path / "worm.csv"])
+    (dock,) = viewer.window.dock_widgets.values()
+    _, source = dock.input.value("")
+    np.testing.assert_array_equal(source.volume(), VOXELS[1])
+    assert source.path == tmp_path / "worm.ome.tif"
+    table = viewer.layers[-1]
+    np.testing.assert_allclose(table.data_to_world(table.data[0]), (0.5, 0.2, 0.35))
+    assert table.text.values.tolist() == ["<b>{z}", "F"]
+
+
+def test_dropped_projects_and_results_open_for_review(viewer, tmp_path, small_worm):
+    image = tmp_path / "worm.tif"
+    tifffile.imwrite(image, small_worm.image)
+    annotation = annotate_labels(small_worm.labels)
+    export_results(annotation, tmp_path, "result", image)
+    save_project(Review(annotation, small_worm.image, image), tmp_path / "project.nucleonym")
+    for name in ("result.names.csv", "project.nucleonym"):
+        viewer.layers.clear()
+        viewer.open(tmp_path / name, plugin="nucleonym")
+        np.testing.assert_array_equal(viewer.layers[0].data, small_worm.image)
+        names = review_of(viewer, viewer.layers[0]).now.nuclei.names
+        assert names.tolist() == annotation.nuclei.names.tolist()
+    kinds = [kind for *_, kind in read(tmp_path / "project.nucleonym")]
+    assert kinds == ["image", "labels", "points"]
+
+
+def test_the_demo_names_a_worm_that_says_it_is_simulated(viewer, finish, small_worm, monkeypatch):
+    monkeypatch.setattr("nucleonym.simulation.simulate_worm", lambda scale: small_worm)
+    set_up(viewer, demo=True)
+    dock = viewer.window.dock_widgets["Segment and name (nucleonym)"]
+    finish(dock.jobs)
+    assert "simulated" in viewer.layers[0].name
+    assert "agree with the true names" in dock.result.details.text()
+
+
+def test_the_real_worm_is_fetched_with_its_voxel_size(viewer_model, tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "worm.tif", VOXELS[0])
+    with zipfile.ZipFile(tmp_path / "worm.zip", "w") as archive:
+        archive.write(tmp_path / "worm.tif", zenodo.ZENODO_WORM.member)
+    checksum = hashlib.sha256((tmp_path / "worm.zip").read_bytes()).hexdigest()
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}/worm.zip"
+        local = replace(zenodo.ZENODO_WORM, url=url, sha256=checksum)
+        monkeypatch.setattr(zenodo, "ZENODO_WORM", local)
+        monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path / "cache")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        (layer,) = viewer_model.open_sample("nucleonym", "real-worm")
+    np.testing.assert_array_equal(layer.data, VOXELS[0])
+    np.testing.assert_allclose(LayerInput.of(layer).voxel_size, local.voxel_size)
+    assert "CC BY" in layer.metadata["credit"]
+
+
+def test_launching_without_a_screen_says_so(monkeypatch):
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    with pytest.raises(InputError, match="no screen"):
+        launch()

@@ -1,0 +1,69 @@
+import numpy as np
+from napari.layers import Points, Shapes, Surface
+
+from nucleonym.atlas import Atlas
+from nucleonym.batch.evaluation import naming_accuracy
+from nucleonym.gui.choosers import AtlasChoice
+from nucleonym.gui.outlines import MOST_OUTLINES
+from nucleonym.gui.review import review_of
+from nucleonym.gui.stages import LoadAtlasDock
+
+
+def test_hypotheses_are_found_drawn_edited_and_matched(viewer, qtbot, finish, small_worm):
+    image = viewer.add_image(small_worm.image, scale=(2, 2, 2), translate=(10, 0, 0))
+    _, finder = viewer.window.add_plugin_dock_widget("nucleonym", "Find hypotheses")
+    finder.button.native.click()
+    assert "Found" in finish(finder.jobs)
+    _, surface, points, outlines = viewer.layers
+    assert (type(surface), type(outlines), type(points)) == (Surface, Shapes, Points)
+    assert len(points.data) > len(small_worm.nuclei)
+    scores = points.features["score"]
+    assert points.face_color[scores.argmax(), 1] > points.face_color[scores.argmin(), 1]
+
+    def outlined_slices():
+        return {corners[0, 0] for corners in outlines.data}
+
+    for plane in (15, 18):
+        viewer.dims.set_point(0, 10 + 2 * plane)
+        qtbot.waitUntil(lambda plane=plane: outlined_slices() == {plane})
+        assert outlines.nshapes <= MOST_OUTLINES
+    viewer.dims.ndisplay = 3
+    qtbot.waitUntil(lambda: outlines.nshapes == 0)
+    viewer.dims.ndisplay = 2
+
+    gone = small_worm.nuclei.centres[-1]
+    points.selected_data = np.flatnonzero(np.linalg.norm(points.data - gone, axis=1) < 3).tolist()
+    points.remove_selected()
+    matcher = viewer.window.add_plugin_dock_widget("nucleonym", "Match to atlas")[1].panel
+    matcher.button.click()
+    finish(matcher.jobs)
+    annotation = review_of(viewer, image).annotation
+    assert naming_accuracy(annotation.nuclei, small_worm.nuclei) > 0.8
+    assert annotation.labels.shape == small_worm.image.shape
+    assert np.linalg.norm(annotation.nuclei.centres - gone, axis=1).min() > 1
+
+
+def test_an_atlas_loads_from_disk_and_is_then_offered(viewer_model, qtbot, finish, tmp_path):
+    dock, choice = LoadAtlasDock(viewer_model), AtlasChoice(viewer_model)
+    qtbot.addWidget(dock.native)
+    dock.file.value = path = tmp_path / "ours.atlas"
+    dock.button.native.click()
+    assert "ours.atlas" in finish(dock.jobs)
+    assert not viewer_model.layers
+
+    atlas = Atlas.builtin()
+    atlas.save(path)
+    dock.button.native.click()
+    assert "558 cells" in finish(dock.jobs)
+    shapes, positions, points = viewer_model.layers
+    assert points.features["name"].tolist() == list(atlas.names)
+    first = len(shapes.vertices) // len(atlas.names)
+    offsets = positions.vertices[:first] - atlas.mean[0]
+    whitened = offsets @ np.linalg.inv(atlas.position_covariances[0])
+    np.testing.assert_allclose((whitened * offsets).sum(axis=1), 1, atol=1e-3)
+    reach = np.abs(shapes.vertices[:first] - atlas.mean[0]).max()
+    np.testing.assert_allclose(reach, atlas.radii[0, 0], rtol=0.1)
+
+    choice.setCurrentIndex(1)
+    assert choice.currentText() == points.name
+    assert choice.loader() is not atlas
