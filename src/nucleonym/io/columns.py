@@ -57,6 +57,7 @@ class Layout:
     columns: dict[str, int]
     """The column of each role that the table has, such as "z", "name" or "volume"."""
     vaa3d: bool = False
+    """Whether the columns are Vaa3D's, in its order."""
     units: dict[str, float | None] = field(default_factory=dict)
     """Microns per unit for the roles whose title names a unit of length."""
     first_z: int = 0
@@ -141,7 +142,7 @@ def _layout_of(row: Sequence[str], number: int) -> Layout | None:
                     f'The header in row {number + 1} has "{row[columns[role]].strip()}" twice. '
                     "Rename or remove one of those columns."
                 )
-    vaa3d = row[0].startswith("#") and VAA3D_COLUMNS.items() <= columns.items()
+    vaa3d = VAA3D_COLUMNS.items() <= columns.items()
     units = {role: _unit_of(row[column]) for role, column in columns.items()}
     return Layout(
         number,

@@ -32,8 +32,9 @@ def read_csv(path: PathLike, *, text: tuple[str, ...] = ("name",)) -> pd.DataFra
             na_values=[""],
             float_precision="round_trip",
         )
-    for name in frame.select_dtypes(exclude=["number", "bool"]):
-        frame[name] = frame[name].fillna("").map(lambda cell: unescape(str(cell)))
+    words = frame.select_dtypes(exclude=["number", "bool"]).columns
+    for name in words.union(frame.columns.intersection(list(text))):
+        frame[name] = ["" if pd.isna(cell) else unescape(str(cell)) for cell in frame[name]]
     return frame.rename(columns=unescape)
 
 

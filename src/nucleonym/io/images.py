@@ -1,6 +1,7 @@
 """Reading a 3D image, whatever its format."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -72,22 +73,26 @@ def masks_of(stack: Stack, channel: int | None = None) -> np.ndarray:
     return ids.view(np.uint8) if ids.dtype == bool else ids
 
 
-def _opened(file: Path) -> AbstractContextManager[_Images]:
+@contextmanager
+def _opened(file: Path) -> Iterator[_Images]:
     suffix = file.suffix.lower()
     if suffix in PLUGINS:
-        return open_microscope_file(file)
-    if file.is_dir():
-        return nullcontext(SliceFolder(file))
-    if suffix in VAA3D_SUFFIXES:
-        return nullcontext(Vaa3dImage(file))
-    if suffix in TIFF_SUFFIXES:
-        from nucleonym.io.tiff import open_tiff
+        with open_microscope_file(file) as images:
+            yield images
+    elif file.is_dir():
+        yield SliceFolder(file)
+    elif suffix in VAA3D_SUFFIXES:
+        yield Vaa3dImage(file)
+    elif suffix in TIFF_SUFFIXES:
+        from nucleonym.io.tiff import TiffImages, open_tiff
 
-        return open_tiff(file)
-    raise InputError(
-        f"This kind of file cannot be read as a 3D image. Use {', '.join(IMAGE_SUFFIXES)} or a "
-        "folder of slices."
-    )
+        with open_tiff(file) as tiff:
+            yield TiffImages(tiff)
+    else:
+        raise InputError(
+            f"This kind of file cannot be read as a 3D image. Use {', '.join(IMAGE_SUFFIXES)} or "
+            "a folder of slices."
+        )
 
 
 def _chosen(names: tuple[str, ...], scene: int | None) -> int:

@@ -19,40 +19,61 @@ _SPELLINGS = {
 
 
 def parse_numbers(
-    cells: Sequence[str], usual_mark: str, place: Callable[[int], str]
+    cells: Sequence[str], separator: str, place: Callable[[int], str]
 ) -> tuple[np.ndarray, str]:
-    """The value of each cell, NaN for what is not a number, and the decimal mark that they use.
+    """The value of each cell, NaN for what is not a number, and the decimal mark that they share.
 
-    All cells must share one mark. If only values like 1,234 hint at another mark than the usual
-    one, they may as well hold thousands, and are refused with the `place` of the first.
+    Where nothing shows whether 1,234 or 1.234 holds thousands, it is refused with its `place`.
     """
-    other_mark = "," if usual_mark == "." else "."
-    if other_mark not in "".join(cells):
-        try:
-            return np.array([float(cell.replace(usual_mark, ".")) for cell in cells]), usual_mark
-        except ValueError:
-            pass
-    usual, other = (
-        np.array([parse_number(cell, mark) for cell in cells]) for mark in (usual_mark, other_mark)
-    )
-    only_usual = np.flatnonzero(np.isnan(other) & ~np.isnan(usual))
-    only_other = np.flatnonzero(np.isnan(usual) & ~np.isnan(other))
+    usual, other = ",." if separator == ";" else ".,"
+    if other in "".join(cells):
+        return _by_either_mark(cells, usual, other, place)
+    try:
+        values = np.array([float(cell.replace(usual, ".") or "nan") for cell in cells])
+    except ValueError:
+        values = np.array([parse_number(cell, usual) for cell in cells])
+    if separator != ",":  # only there can another country's spreadsheet have grouped the digits
+        _check_no_thousands(cells, values, usual, other, place)
+    return values, usual
+
+
+def _by_either_mark(
+    cells: Sequence[str], usual: str, other: str, place: Callable[[int], str]
+) -> tuple[np.ndarray, str]:
+    as_usual, as_other = (np.array([parse_number(c, m) for c in cells]) for m in (usual, other))
+    only_usual = np.flatnonzero(np.isnan(as_other) & ~np.isnan(as_usual))
+    only_other = np.flatnonzero(np.isnan(as_usual) & ~np.isnan(as_other))
     if len(only_usual) and len(only_other):
         raise InputError(
             f"{place(only_other[0])} is {cells[only_other[0]].strip()}, but other numbers, like "
             f"{cells[only_usual[0]].strip()}, have another decimal mark. Use one throughout."
         )
-    if len(only_other) or all(other_mark in cell for cell in cells):
-        return other, other_mark
-    unclear = [i for i in np.flatnonzero(~np.isnan(usual)) if other_mark in cells[i]]
-    if unclear and not len(only_usual):
-        first = unclear[0]
-        raise InputError(
-            f"{place(first)} is {cells[first].strip()}, which could mean {usual[first]:g} or "
-            f"{other[first]:g}. Save the numbers without thousands separators, and with "
-            f'"{usual_mark}" before any decimals.'
-        )
-    return usual, usual_mark
+    marked = [other in cells[index] for index in np.flatnonzero(~np.isnan(as_usual))]
+    if len(only_other) or (all(marked) and not len(only_usual)):
+        return as_other, other
+    if any(marked) and not len(only_usual):
+        first = np.flatnonzero(~np.isnan(as_usual))[marked.index(True)]
+        raise _unclear(cells[first], place(first), usual)
+    return as_usual, usual
+
+
+def _check_no_thousands(
+    cells: Sequence[str], values: np.ndarray, usual: str, other: str, place: Callable[[int], str]
+) -> None:
+    """Refuse 1.216 among whole numbers such as 669, where it may well stand for 1216."""
+    marked = [index for index, cell in enumerate(cells) if usual in cell]
+    if marked and not any(math.isnan(parse_number(cells[index], other)) for index in marked):
+        whole = np.nan_to_num(np.abs(np.delete(values, marked))).max(initial=0)
+        if 10 * np.abs(values[marked]).max() < whole < 1000:
+            raise _unclear(cells[marked[0]], place(marked[0]), usual)
+
+
+def _unclear(cell: str, place: str, mark: str) -> InputError:
+    small, large = sorted((parse_number(cell, either) for either in ".,"), key=abs)
+    return InputError(
+        f"{place} is {cell.strip()}, which could mean {small:g} or {large:g}. Save the numbers "
+        f'without thousands separators, and with two decimals after a "{mark}".'
+    )
 
 
 def parse_number(cell: str, mark: str = ".") -> float:
@@ -76,5 +97,6 @@ def parse_ids(cells: Sequence[str], mark: str) -> np.ndarray | None:
 
 
 def format_number(value: float, mark: str = ".") -> str:
-    """The shortest text that reads back as the same value."""
-    return repr(float(value)).removesuffix(".0").replace(".", mark)
+    """The shortest text that reads back as the same value, and cannot be taken for thousands."""
+    text = repr(float(value)).removesuffix(".0")
+    return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", text).replace(".", mark)

@@ -8,14 +8,15 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.columns import RADII, Layout, is_heading
-from nucleonym.io.numerals import parse_ids, parse_number, parse_numbers
-from nucleonym.io.sheet import Sheet
+from nucleonym.io.numerals import parse_ids, parse_numbers
+from nucleonym.io.sheet import NUMBER, Sheet
 
 FIX, NOUSE = "*FIX*", "*NOUSE*"
 NOT_A_NUCLEUS = re.compile(r"NOUSE|\A\s*F([1-9]|10)\s*\Z", re.IGNORECASE)
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", "vero", "waar"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
-_FIJI_SUMMARY = ["Mean", "SD", "Min", "Max"]
+_SUMMARY = re.compile(r"\s*((grand )?total|sum|mean|average|median|sd|min|max):?\s*", re.IGNORECASE)
+_SIZES = (("volume",), ("radius",), ("radius_z", "radius_y", "radius_x"), RADII)  # worst first
 _FIJI_LABEL = re.compile(r":|\.[a-zA-Z]\w{1,5}$")  # the image's title, perhaps with a region
 
 
@@ -32,7 +33,7 @@ class Rows:
         self.indices = [index for index, out in zip(listed, rejected, strict=True) if not out]
         if not self.indices:
             raise InputError("The table lists no nuclei.")
-        self.centres, self.mark = self._centres()
+        self._numbers, self.mark = self._parsed()
 
     def names(self) -> list[str]:
         return [name.strip() for name in self._role("name")]
@@ -60,49 +61,44 @@ class Rows:
         fixed = np.array([FIX in comment.upper() for comment in self._role("comment")])
         return fixed | [flag in _TRUE for flag in flags]
 
-    def radii(self, voxel_size: np.ndarray) -> np.ndarray:
-        """(n, 3) physical semi-axes, longest first, from the best columns that each row fills."""
-        radii = np.full((len(self.indices), 3), np.nan)
-        scale = np.cbrt(voxel_size.prod())
-        if self._has_sizes("volume"):
-            radii[:] = scale * np.cbrt(self._positive("volume") * 3 / (4 * np.pi))[:, None]
-        for roles in (("radius",) * 3, ("radius_z", "radius_y", "radius_x"), RADII):
-            if self._has_sizes(*roles):
-                given = np.column_stack([self._positive(role) for role in roles])
-                given *= voxel_size if roles[0] == "radius_z" else scale
-                known = ~np.isnan(given).any(axis=1)
-                radii[known] = -np.sort(-given[known])
-        return radii
-
-    def _has_sizes(self, *roles: str) -> bool:
-        layout = self.layout
-        return all(role in layout.columns and layout.in_unit_of_centres(role) for role in roles)
-
-    def _positive(self, role: str) -> np.ndarray:
-        values = self._numbers(role)[0]
-        return np.where(np.isfinite(values) & (values > 0), values, np.nan)
-
-    def _centres(self) -> tuple[np.ndarray, str]:
+    def centres(self) -> np.ndarray:
+        """(n, 3) z, y, x."""
         if len({self.layout.units.get(axis) for axis in "zyx"} - {None}) > 1:
             raise InputError("The z, y and x columns are in different units. Use one for all.")
         for column in self.layout.constant:
             if len({cell.strip() for cell in self._cells(column)}) > 1:
                 raise InputError("The points have more than three axes. Save one time point.")
-        values, mark = self._numbers("z", "y", "x")
-        centres = values.reshape(3, -1).T - [self.layout.first_z, 0, 0]
+        centres = np.column_stack([self._numbers[axis] for axis in "zyx"])
         for row, axis in np.argwhere(~np.isfinite(centres))[:1]:
             cell = self._role("zyx"[axis])[row].strip()
             fault = f'"{cell[:40]}", which is not a number' if cell else "empty"
             raise InputError(f"{self._place(row, 'zyx'[axis])} is {fault}.")
-        return centres, mark
+        return centres - [self.layout.first_z, 0, 0]
 
-    def _numbers(self, *roles: str) -> tuple[np.ndarray, str]:
-        count = len(self.indices)
-        return parse_numbers(
+    def radii(self, voxel_size: np.ndarray) -> np.ndarray:
+        """(n, 3) physical semi-axes, longest first, from the best columns that each row fills."""
+        radii = np.full((len(self.indices), 3), np.nan)
+        for roles in _SIZES:
+            if all(role in self._numbers for role in roles):
+                given = np.column_stack([self._numbers[role] for role in roles])
+                known = (np.isfinite(given) & (given > 0)).all(axis=1)
+                if roles == ("volume",):
+                    given = np.cbrt(given * (3 / (4 * np.pi)))
+                scale = voxel_size if roles[0] == "radius_z" else np.cbrt(voxel_size.prod())
+                radii[known] = -np.sort(-given[known] * scale)
+        return radii
+
+    def _parsed(self) -> tuple[dict[str, np.ndarray], str]:
+        """The columns of numbers, read together so that any of them can show the decimal mark."""
+        layout, count = self.layout, len(self.indices)
+        sizes = [role for roles in _SIZES for role in roles if role in layout.columns]
+        roles = [*"zyx", *filter(layout.in_unit_of_centres, sizes)]
+        values, mark = parse_numbers(
             [cell for role in roles for cell in self._role(role)],
-            "," if self._sheet.separator == ";" else ".",
+            "\t" if self._sheet.workbook else self._sheet.separator,
             lambda position: self._place(position % count, roles[position // count]),
         )
+        return dict(zip(roles, values.reshape(-1, count), strict=True)), mark
 
     def _place(self, row: int, role: str) -> str:
         name = self.names()[row][:40]
@@ -124,30 +120,29 @@ class Rows:
         rows, layout = self._sheet.rows, self.layout
         indices = list(range(layout.start, len(rows)))
         centres = zip(*(self._role(axis, indices) for axis in "zyx"), strict=True)
-        listed = []
-        for index, centre in zip(indices, centres, strict=True):
-            row = rows[index]
-            if not centre[0].strip()[:1].isdigit():
-                if not "".join(centre).strip() and sum(bool(cell.strip()) for cell in row) <= 1:
-                    continue
-                if all(map(is_heading, centre)) or row[0].lstrip().startswith("#"):
-                    continue
-            elif layout.vaa3d and row[0].lstrip().startswith("#"):
-                continue
-            listed.append(index)
-        if self._role("label", listed[-4:]) == _FIJI_SUMMARY:
-            return listed[:-4]
+        listed = [
+            index
+            for index, centre in zip(indices, centres, strict=True)
+            if not _is_remark(rows[index], centre, layout)
+        ]
+        while listed and self._is_summary(listed[-1:]):
+            listed.pop()
         return listed
+
+    def _is_summary(self, row: list[int]) -> bool:
+        """Whether a row has no id, and a title such as the Total of Excel or the Mean of Fiji."""
+        titles = [*self._cells(0, row), *self._role("name", row), *self._role("label", row)]
+        has_id = NUMBER.fullmatch(self._role("id", row)[0])
+        return not has_id and any(map(_SUMMARY.fullmatch, titles))
 
     def _check_widths(self, listed: list[int]) -> None:
         """Refuse a row with cells to spare, which may have pushed the others along."""
         rows, layout = self._sheet.rows, self.layout
         if self._sheet.workbook or not listed:
             return
-        if layout.vaa3d or layout.header is None:
-            width = Counter(len(rows[index]) for index in listed).most_common(1)[0][0]
-        else:
-            width = len(rows[layout.header])
+        width = 0 if layout.header is None else len(rows[layout.header])
+        if layout.vaa3d:
+            width = max(width, Counter(len(rows[index]) for index in listed).most_common(1)[0][0])
         for index in listed:
             if len(rows[index]) > width and "".join(rows[index][width:]).strip():
                 raise InputError(
@@ -166,3 +161,13 @@ class Rows:
         if role == "id" and self.layout.napari:  # whose own index only counts the points
             return replace(self.layout, columns=columns | {"id": columns["label"]})
         return replace(self.layout, columns={role: columns["label"]} | columns)
+
+
+def _is_remark(row: list[str], centre: tuple[str, ...], layout: Layout) -> bool:
+    """Whether a row is empty, a note, or more of the header."""
+    commented = bool(row) and row[0].lstrip().startswith("#")
+    if NUMBER.fullmatch(centre[0]):
+        return commented and layout.vaa3d
+    filled = [cell for cell in row if cell.strip(" -")]
+    is_note = len(filled) <= 1 and not "".join(centre).strip()
+    return commented or is_note or all(map(is_heading, centre)) or all(map(is_heading, filled))

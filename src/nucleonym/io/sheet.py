@@ -42,29 +42,31 @@ def read_text(file: Path) -> str:
         ) from error
 
 
-def split_rows(text: str, separator: str, count: int = MAX_ROWS + 1) -> list[list[str]]:
-    """The cells of the first `count` rows."""
+def split_rows(text: str, separator: str, count: int | None = None) -> list[list[str]]:
+    """The cells of all rows or, forgiving a text that is cut off, of the first `count`."""
     if separator == " ":  # any run of spaces, with none before the first cell
-        text = re.sub(r"(?m)^ +| +(?=\r?$)", "", re.sub(" +", " ", text))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-    try:
-        return limited(itertools.islice(reader, count))
-    except csv.Error as error:
-        raise InputError(
-            f"Line {reader.line_num} cannot be read ({error}). Is a quote left open?"
-        ) from error
+        text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(" +", " ", text))
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=count is None)
+    return limited(itertools.islice(reader, count))
 
 
 def limited(rows: Iterable[list[str]]) -> list[list[str]]:
-    """The rows, or an InputError as soon as there are too many."""
-    taken, cells = [], 0
-    for row in rows:
-        taken.append(row)
-        cells += len(row)
-        if len(taken) > MAX_ROWS or cells > MAX_CELLS:
-            raise InputError(
-                f"The table is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
-            )
+    """The rows, or an InputError as soon as one cannot be split or there are too many."""
+    taken, filled, cells = [], 0, 0
+    try:
+        for row in rows:
+            taken.append(row)
+            filled += any(row)  # Excel may add a million empty ones
+            cells += len(row) or 1
+            if filled > MAX_ROWS or cells > MAX_CELLS:
+                raise InputError(
+                    f"The table is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
+                )
+    except csv.Error as error:
+        raise InputError(
+            f"Row {len(taken) + 1} has a quote that is left open or out of place, or a cell that "
+            f"is too long ({error})."
+        ) from error
     return taken
 
 

@@ -60,9 +60,9 @@ def is_one_plane(file: Path) -> bool:
     """Whether an image file holds one grey or colour plane; reads only its header."""
     if file.suffix.lower() not in TIFF_SUFFIXES:
         return True
-    import tifffile
+    from nucleonym.io.tiff import open_tiff
 
-    with parsing("a TIFF file"), tifffile.TiffFile(file) as tiff:
+    with open_tiff(file) as tiff:
         several = len(tiff.pages) > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1
         return not several and tiff.pages.first.axes in ("YX", "YXS")
 
@@ -104,9 +104,9 @@ def _read_slice(file: Path) -> np.ndarray:
         if not is_one_plane(file):
             raise InputError("It is a whole stack, not a slice. Open the files one by one.")
         if file.suffix.lower() in TIFF_SUFFIXES:
-            import tifffile
+            from nucleonym.io.tiff import open_tiff
 
-            with tifffile.TiffFile(file) as tiff:
+            with open_tiff(file) as tiff:
                 page = tiff.pages.first
                 check_image_size(page.shape, page.dtype)
                 return page.asarray()

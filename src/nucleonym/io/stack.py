@@ -125,7 +125,7 @@ def resolve_axes(shape: Sequence[int], axes: Axes = None) -> str:
         hint = " If the channels are really slices, say so in Fiji under Image > Properties."
         raise InputError(
             f"The image is 2D ({_described(shape, letters)}), and a 3D stack of several slices is "
-            f"needed.{hint if 'C' in letters else ''}"
+            f"needed.{hint if letters == list('CYX') else ''}"
         )
     if len(unknown) > len(wanted) or any(letters.count(letter) > 1 for letter in "CZYX"):
         raise InputError(

@@ -94,7 +94,7 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
         rows = Rows(sheet, layout)
         ids = rows.ids()
         nuclei = Nuclei.at(
-            rows.centres,
+            rows.centres(),
             ids=ids,
             names=rows.names(),
             pinned=rows.pinned(),
@@ -122,9 +122,9 @@ def detect_layout(text: str, file: Path) -> tuple[str, Layout]:
     raise missing_header(max(tried, key=lambda rows: sum(map(len, rows)), default=[]))
 
 
-def is_for_vaa3d(file: Path, layout: Layout) -> bool:
+def is_for_vaa3d(file: Path, separator: str, layout: Layout) -> bool:
     """Whether the file is Vaa3D's plain text, which knows neither quotes nor escapes."""
-    return layout.vaa3d and file.suffix.lower() in (".apo", ".txt")
+    return layout.vaa3d and separator == "," and file.suffix.lower() in (".apo", ".txt")
 
 
 def _from_text(file: Path) -> tuple[Sheet, Layout]:
@@ -137,7 +137,7 @@ def _from_text(file: Path) -> tuple[Sheet, Layout]:
     rows = split_rows(text, separator)
     if not text.endswith(("\n", "\r")) and len(rows) > 1 and 1 < len(rows[-1]) < len(rows[-2]):
         raise InputError(f"The file is cut short: it ends in the middle of row {len(rows)}.")
-    if "'" in text and not is_for_vaa3d(file, layout):
+    if "'" in text and not is_for_vaa3d(file, separator, layout):
         rows = [[unescape(cell) for cell in row] for row in rows]
     newline = re.search("\r\n|\r|\n", text)
     return Sheet(rows, separator, newline[0] if newline else "\n"), layout

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.columns import VAA3D_COLUMNS, VAA3D_TITLES, VANO_WIDTH
+from nucleonym.io.columns import VAA3D_TITLES, VANO_WIDTH
 from nucleonym.io.guards import naming_file
 from nucleonym.io.sheet import write_rows, write_text
 from nucleonym.io.table import VAA3D_TABLE_SUFFIXES, Table, is_for_vaa3d, read_table
@@ -32,16 +32,18 @@ def write_table(table: Table, path: PathLike) -> None:
     with naming_file(path) as file:
         kind = _format(file)
         same = kind == _format(table.path)
-        if kind in VAA3D_TABLE_SUFFIXES or (same and is_for_vaa3d(file, table.layout)):
+        sheet = table.sheet
+        if kind in VAA3D_TABLE_SUFFIXES or (
+            same and is_for_vaa3d(file, sheet.separator, table.layout)
+        ):
             write_text(vaa3d_text(table, kind), file)
         elif kind in _SEPARATORS:
-            sheet = table.sheet
             separator = sheet.separator if same and sheet.separator != " " else _SEPARATORS[kind]
             write_rows(sheet.rows if same else _titled_rows(table), file, separator, sheet.newline)
         elif kind == ".xlsx":
             from nucleonym.io.workbook import write_sheet
 
-            sheet = table.sheet if same else replace(table.sheet, rows=_titled_rows(table))
+            sheet = sheet if same else replace(sheet, rows=_titled_rows(table))
             write_sheet(sheet, file, table.layout.columns.get("name"))
         else:
             known = ", ".join((*_SEPARATORS, ".xlsx", *VAA3D_TABLE_SUFFIXES))
@@ -56,12 +58,8 @@ def table_of(nuclei: Nuclei, source: Table | PathLike | None, *, vaa3d: bool) ->
 
 def vaa3d_text(table: Table, kind: str) -> str:
     """The table as a file of this suffix. Vaa3D splits at every comma, even inside quotes."""
-    columns = table.layout.columns
-    if (
-        not VAA3D_COLUMNS.items() <= columns.items()
-        or "pinned" in columns
-        or table.decimal_mark != "."
-    ):
+    layout = table.layout
+    if not layout.vaa3d or "pinned" in layout.columns or table.decimal_mark != ".":
         table = new_table(table.nuclei, vaa3d=True)
     rows = table.sheet.rows
     if kind != _format(table.path):
@@ -69,7 +67,10 @@ def vaa3d_text(table: Table, kind: str) -> str:
         rows = [rows[index] + ["0"] * (VANO_WIDTH - len(rows[index])) for index in listed]
         if kind == ".apo":
             header = ["#" + VAA3D_TITLES[0], *VAA3D_TITLES[1:]]
-            rows = [header, *(row + _APO_TAIL[len(row) - VANO_WIDTH :] for row in rows)]
+            whole = [
+                row if len(row) == len(header) else row[:VANO_WIDTH] + _APO_TAIL for row in rows
+            ]
+            rows = [header, *whole]
         else:
             rows = [row[:VANO_WIDTH] for row in rows]
     for row in rows:
@@ -82,12 +83,14 @@ def vaa3d_text(table: Table, kind: str) -> str:
 
 
 def _titled_rows(table: Table) -> list[list[str]]:
-    """The rows for a spreadsheet, where Vaa3D's columns need a plain header."""
+    """The rows for a spreadsheet, where VANO's columns need a header."""
     rows = table.sheet.rows
     if not table.layout.vaa3d:
         return rows
-    rows = [[cell.strip() for cell in row] for row in rows[table.layout.start :]]
-    width = max(map(len, rows), default=VANO_WIDTH)
+    rows = [[cell.strip() for cell in row] for row in rows]
+    if table.layout.header is not None:
+        return rows
+    width = max(map(len, rows))
     return [[*VAA3D_TITLES[:width], *[""] * (width - len(VAA3D_TITLES))], *rows]
 
 

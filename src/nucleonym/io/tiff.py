@@ -1,7 +1,6 @@
 """TIFF, ImageJ and OME-TIFF files."""
 
 import logging
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +37,15 @@ class TiffImages:
         )
         stacks = [i for i, part in enumerate(series) if len(part) > 1 or "Z" in part.axes]
         self._numbers = stacks or [0]  # thumbnails are not images to choose from
+        first = series[self._numbers[0]].keyframe
+        for number, part in enumerate(series):
+            stray = number not in self._numbers and part.kind in ("generic", "shaped")
+            small = part.keyframe.is_reduced or 4 * part.keyframe.size <= first.size
+            if stray and not small and not self._appended:
+                raise InputError(
+                    f"Its slices differ: some are {shape_text(first.shape)} of {first.dtype}, and "
+                    f"one is {shape_text(part.shape)} of {part.dtype}."
+                )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -50,7 +58,7 @@ class TiffImages:
         if self._appended:
             shape, axes = (len(self._tiff.series), *shape), "ZYX"
         elif series.kind == "shaped" and "axes" not in self._metadata(number) and axes[-1] != "S":
-            axes = "Q" * (len(shape) - 2) + "YX"  # tifffile stores 3 or 4 slices as colours
+            axes = "?" * len(shape)  # tifffile stores 3 or 4 slices as colours
         check_image_size(shape, series.dtype)
         describe = self._ome if series.kind == "ome" else self._imagej
         return Header(shape, resolve_axes(shape, axes), *describe(number))
@@ -84,9 +92,15 @@ class TiffImages:
 
 
 @contextmanager
-def open_tiff(file: Path) -> Iterator[TiffImages]:
-    with _opened(file) as tiff:
-        yield TiffImages(tiff)
+def open_tiff(file: Path) -> Iterator[tifffile.TiffFile]:
+    # Without a handler, tifffile's log would print each fault beside our own message.
+    logger, quiet = logging.getLogger("tifffile"), logging.NullHandler()
+    logger.addHandler(quiet)
+    try:
+        with parsing("a TIFF file"), tifffile.TiffFile(file) as tiff:
+            yield tiff
+    finally:
+        logger.removeHandler(quiet)
 
 
 def write_labels(
@@ -124,18 +138,6 @@ def write_labels(
         )
 
 
-@contextmanager
-def _opened(file: Path) -> Iterator[tifffile.TiffFile]:
-    # Without a handler, tifffile's log would print each fault beside our own message.
-    logger, quiet = logging.getLogger("tifffile"), logging.NullHandler()
-    logger.addHandler(quiet)
-    try:
-        with parsing("a TIFF file"), tifffile.TiffFile(file) as tiff:
-            yield tiff
-    finally:
-        logger.removeHandler(quiet)
-
-
 def _check_pages(tiff: tifffile.TiffFile) -> None:
     """Refuse a broken chain of pages, of which tifffile would read the first few."""
     try:
@@ -147,7 +149,7 @@ def _check_pages(tiff: tifffile.TiffFile) -> None:
     if not tiff.pages:
         raise InputError(_CUT_SHORT)
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-    if tiff.filehandle.read(tiff.tiff.offsetsize) != struct.pack(tiff.tiff.offsetformat, 0):
+    if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
         raise InputError(_CUT_SHORT)
 
 

@@ -14,6 +14,7 @@ from openpyxl.utils.exceptions import IllegalCharacterError
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.io.guards import check_table_bytes, parsing
+from nucleonym.io.numerals import format_number
 from nucleonym.io.sheet import Sheet, limited
 
 
@@ -66,6 +67,8 @@ def _load(content: bytes, *, read_only: bool) -> Any:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, float):
+        return format_number(value)
     return "" if value is None else str(value)
 
 
