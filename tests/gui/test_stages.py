@@ -43,7 +43,7 @@ def test_hypotheses_are_found_drawn_edited_and_matched(viewer, qtbot, finish, sm
     assert np.linalg.norm(annotation.nuclei.centres - gone, axis=1).min() > 1
 
 
-def test_an_atlas_loads_from_disk_and_is_then_offered(viewer_model, qtbot, finish, tmp_path):
+def test_an_atlas_loads_from_disk_and_is_then_chosen(viewer_model, qtbot, finish, tmp_path):
     dock, choice = LoadAtlasDock(viewer_model), AtlasChoice(viewer_model)
     qtbot.addWidget(dock.native)
     dock.file.value = path = tmp_path / "ours.atlas"
@@ -64,6 +64,10 @@ def test_an_atlas_loads_from_disk_and_is_then_offered(viewer_model, qtbot, finis
     reach = np.abs(shapes.vertices[:first] - atlas.mean[0]).max()
     np.testing.assert_allclose(reach, atlas.radii[0, 0], rtol=0.1)
 
-    choice.setCurrentIndex(1)
-    assert choice.currentText() == points.name
-    assert choice.loader() is not atlas
+    first_loaded = choice.loader()
+    assert choice.currentText() == "ours"
+    assert first_loaded is not atlas
+    viewer_model.layers.clear()
+    dock.button.native.click()
+    finish(dock.jobs)
+    assert choice.loader() not in (atlas, first_loaded)

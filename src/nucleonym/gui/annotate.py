@@ -104,7 +104,7 @@ class AnnotateDock(QScrollArea):
         job = self._job
         if step.iteration is not None and job is not None and job.atlas is not None:
             self._history.append(step.iteration)
-            self.result.draw_run(job.layer, self._history, job.atlas.names, job.voxel_size)
+            self.result.draw_run(job.layer, self._history, job.atlas.names, job.source.voxel_size)
 
     def _show(self, job: NamingJob, fresh: "Review") -> Iterator[object]:
         if job.layer not in self._viewer.layers:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtCore import Signal
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QComboBox, QFileDialog
 
 from nucleonym import atlas as atlases
 from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import ATLAS_KEY
+from nucleonym.gui.layer_input import path_of
 
 if TYPE_CHECKING:
     from nucleonym.atlas import Atlas
@@ -85,6 +86,7 @@ class AtlasChoice(NarrowComboBox):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self._loaders: list[Callable[[], Atlas]] = [lambda: atlases.Atlas.builtin()]
+        self._offered: list[Atlas] = []
         self._chosen = 0
         self.addItems(["Built-in L1 larva", "From a file…"])
         self.setToolTip("The model of where each named nucleus lies.")
@@ -103,6 +105,7 @@ class AtlasChoice(NarrowComboBox):
         self.setCurrentIndex(self._add(path.name, partial(_load, path), str(path)))
 
     def choose_atlas(self, atlas: "Atlas") -> None:
+        self._offered.append(atlas)
         self.setCurrentIndex(self._add(atlas.info.title, lambda: atlas))
 
     def _add(self, title: str, loader: Callable[[], "Atlas"], tooltip: str = "") -> int:
@@ -112,7 +115,9 @@ class AtlasChoice(NarrowComboBox):
         self.insertItem(row, title)
         self.setCurrentIndex(self._chosen)
         self.blockSignals(False)
-        self.model().item(row).setToolTip(f"<p>{html.escape(tooltip or title)}</p>")
+        self.setItemData(
+            row, f"<p>{html.escape(tooltip or title)}</p>", Qt.ItemDataRole.ToolTipRole
+        )
         return row
 
     def _on_inserted(self, event: Any) -> None:
@@ -120,8 +125,13 @@ class AtlasChoice(NarrowComboBox):
 
     def _offer(self, layer: Layer) -> None:
         atlas = layer.metadata.get(ATLAS_KEY)
-        if atlas is not None and self.findText(layer.name) < 0:
-            self._add(layer.name, lambda: atlas)
+        if atlas is None or atlas in self._offered:
+            return
+        self._offered.append(atlas)
+        path = path_of(layer)
+        row = self._add(layer.name, lambda: atlas, str(path or ""))
+        if path is not None:  # whoever opens an atlas file means to use it
+            self.setCurrentIndex(row)
 
     def _choose(self, row: int) -> None:
         if row < len(self._loaders):

@@ -41,6 +41,8 @@ class LayerInput:
     path: Path | None
     channel: int = 0
     """The one that `volume` gives by default."""
+    first_channel: int = 0
+    """Which of the file's channels is the layer's first."""
 
     @classmethod
     def of(cls, layer: Layer) -> "LayerInput":
@@ -63,7 +65,12 @@ class LayerInput:
         voxel_size, unit = _stated_voxel_size(layer)
         if voxel_size is None and header is not None and header.voxel_size is not None:
             voxel_size, unit = np.asarray(header.voxel_size), header.unit
-        return cls(data, axes, names, voxel_size, unit, path, io.nuclear_channel(names))
+        channels = io.nuclear_channel(names), layer.metadata.get(CHANNEL_KEY, 0)
+        return cls(data, axes, names, voxel_size, unit, path, *channels)
+
+    @property
+    def file_channel(self) -> int:
+        return self.first_channel + self.channel
 
     def volume(self, channel: int | None = None) -> np.ndarray:
         """One channel of an Image or Labels layer at full resolution. Call it in the worker."""

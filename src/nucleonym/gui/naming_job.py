@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points
 
@@ -13,7 +14,7 @@ from nucleonym import review as reviews
 from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found
-from nucleonym.gui.layer_input import CHANNEL_KEY, LayerInput, nuclei_of, path_of, pins_of
+from nucleonym.gui.layer_input import LayerInput, nuclei_of, path_of, pins_of
 from nucleonym.naming.settings import Method
 from nucleonym.progress import Listener, Progress, portion
 
@@ -42,25 +43,20 @@ class NamingJob:
         method: Method,
     ) -> None:
         self.layer = home_of(viewer, layer)
-        self.voxel_size = source.voxel_size
         self.atlas: Atlas | None = None
         """Set by the worker before the first iteration."""
+        self._load_atlas, self._method = load_atlas, method
         self._title = self.layer.name
-        self._source, self._load_atlas, self._method = source, load_atlas, method
         self._found: Found | None = layer.metadata.get(FOUND_KEY)
+        self.source = source if self._found is None else self._found.source
+        self._picture: LayerInput | None = self.source
         self._points = self._pins = None
-        picture: Layer | None = None
         if self._found is not None:
-            self._points, self._picture = self._found.kept_in(layer), self._found.source
-            picture = self.layer
+            self._points = self._found.kept_in(layer)
         elif isinstance(layer, Points):
             self._points, self._picture = nuclei_of(layer, source.voxel_size), None
         elif isinstance(layer, Labels):
-            self._pins = pins_of(layer)
-            picture, self._picture = _image_under(viewer, layer)
-        else:
-            picture, self._picture = layer, source
-        self._file_channel = None if picture is None else picture.metadata.get(CHANNEL_KEY)
+            self._pins, self._picture = pins_of(layer), _image_under(viewer, layer)
 
     def __call__(self, on_progress: Listener) -> "Review":
         on_progress(Progress("Loading", 0))
@@ -69,41 +65,36 @@ class NamingJob:
         self.atlas = self._load_atlas()
         picture = self._picture
         image = None if picture is None else picture.volume()
+        path, channel = (None, None) if picture is None else (picture.path, picture.file_channel)
         with announcing_compilation(on_progress) as report:
             annotation = self._annotate(image, portion(report, 0.02, 0.95))
             report(Progress("Drawing", 0.95))
+            title = "" if path else self._title
             review = reviews.Review(
-                annotation,
-                image,
-                image_path=picture and picture.path,
-                channel=self._file_channel or (picture and picture.channel),
-                title="" if picture and picture.path else self._title,
-                unit=(picture if self._found and picture else self._source).unit,
+                annotation, image, path, channel=channel, title=title, unit=self.source.unit
             )
             review_views.warm_up(review)
         return review
 
-    def _annotate(self, image: object, report: Listener) -> "Annotation":
-        model = (self.atlas, self._method)
-        if self._found is not None:
-            named = naming.annotate_hypotheses(
-                self._points, *model, on_progress=portion(report, 0, 0.7)
-            )
-            labels, nuclei = detection.segment(
-                self._found.evidence, named.nuclei, on_progress=portion(report, 0.7, 1)
-            )
-            return replace(named, nuclei=nuclei, labels=labels)
-        if self._points is not None:
-            return naming.annotate_points(self._points, *model, on_progress=report)
+    def _annotate(self, image: np.ndarray | None, report: Listener) -> "Annotation":
+        model, size = (self.atlas, self._method), self.source.voxel_size
         if self._pins is not None:
-            masks = self._source.volume()
-            return naming.annotate_labels(
-                masks, self.voxel_size, *model, pins=self._pins, on_progress=report
-            )
-        return naming.annotate_image(image, self.voxel_size, *model, on_progress=report)
+            masks = self.source.volume()
+            return naming.annotate_labels(masks, size, *model, pins=self._pins, on_progress=report)
+        if self._points is None:
+            assert image is not None
+            return naming.annotate_image(image, size, *model, on_progress=report)
+        if self._found is None:
+            return naming.annotate_points(self._points, *model, on_progress=report)
+        choosing, outlining = portion(report, 0, 0.7), portion(report, 0.7, 1)
+        named = naming.annotate_hypotheses(self._points, *model, on_progress=choosing)
+        labels, nuclei = detection.segment(
+            self._found.evidence, named.nuclei, on_progress=outlining
+        )
+        return replace(named, nuclei=nuclei, labels=labels)
 
 
-def _image_under(viewer: ViewerModel, masks: Labels) -> tuple[Layer | None, LayerInput | None]:
+def _image_under(viewer: ViewerModel, masks: Labels) -> LayerInput | None:
     """The image that masks were made from, if there is no doubt which that is."""
     images = [
         layer
@@ -111,7 +102,6 @@ def _image_under(viewer: ViewerModel, masks: Labels) -> tuple[Layer | None, Laye
         if isinstance(layer, Image) and layer.data.shape[-3:] == masks.data.shape[-3:]
     ]
     if len({path_of(layer) or layer.unique_id for layer in images}) == 1:
-        image = images[io.nuclear_channel([layer.name for layer in images])]
         with suppress(InputError):
-            return image, LayerInput.of(image)
-    return None, None
+            return LayerInput.of(images[io.nuclear_channel([layer.name for layer in images])])
+    return None

@@ -30,7 +30,8 @@ class SliceOutlines:
         self.layer = Shapes(ndim=3, name=name, opacity=1)
         self.layer.events.visible.connect(lambda: self.draw())
         self.layer.editable = False
-        self._timer = QTimer(singleShot=True, interval=_PAUSE_MILLISECONDS)  # type: ignore[call-overload]
+        self._timer = QTimer()
+        self._timer.setSingleShot(True)
         self._timer.timeout.connect(self.draw)
 
         dims, camera = viewer.dims.events, viewer.scene.camera.events
@@ -55,7 +56,7 @@ class SliceOutlines:
             )
 
     def _draw_soon(self) -> None:
-        self._timer.start()
+        self._timer.start(_PAUSE_MILLISECONDS)
 
     def _in_sight(self) -> tuple[np.ndarray, np.ndarray]:
         dims = self._viewer.dims

@@ -16,7 +16,7 @@ from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.files import PathLike
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import LayerData, atlas_layers
-from nucleonym.gui.layer_input import placement
+from nucleonym.gui.layer_input import PATH_KEY, placement
 from nucleonym.gui.specimen_layers import (
     calibrated,
     image_layer,
@@ -54,7 +54,7 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
     file = Path(path).absolute()
     name, stage = file.name.lower(), f"Opening {file.name}"
     if name.endswith(ATLAS_SUFFIX):
-        layers = wait_for(lambda _: atlas_layers(atlases.Atlas.load(file)), stage)
+        layers = wait_for(lambda _: read_atlas(file), stage)
         if viewer is not None and not viewer.layers:
             viewer.dims.ndisplay = 3
         return layers
@@ -67,6 +67,12 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
         show_warning(f"{file.name} names files that are not there: {', '.join(missing)}.")
     if viewer is not None and [kind for *_, kind in layers] == ["points"]:
         _put_on_image(viewer, *layers[0][:2])
+    return layers
+
+
+def read_atlas(file: Path) -> list[LayerData]:
+    layers = atlas_layers(atlases.Atlas.load(file), name=file.stem)
+    layers[-1][1]["metadata"][PATH_KEY] = file
     return layers
 
 

@@ -23,6 +23,7 @@ from nucleonym.gui.input_form import InputForm
 from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.layer_input import LayerInput, add_on
 from nucleonym.gui.outlines import SliceOutlines
+from nucleonym.gui.readers import read_atlas
 from nucleonym.progress import Listener, portion
 
 
@@ -102,9 +103,11 @@ class LoadAtlasDock(Container):
         text = self.file.line_edit.value.strip()
 
         def work(_: Listener) -> list[Layer]:
-            load = atlases.Atlas.load
-            atlas = load(Path(text).expanduser()) if text else atlases.Atlas.builtin()
-            return [Layer.create(*data) for data in atlas_layers(atlas)]
+            if text:
+                layers = read_atlas(Path(text).expanduser())
+            else:
+                layers = atlas_layers(atlases.Atlas.builtin(), name="L1 atlas")
+            return [Layer.create(*data) for data in layers]
 
         self.jobs.start(work, self._show, "Loading the atlas")
 
