@@ -10,7 +10,9 @@ from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
 from scripts.fitter.scenes import scene
 
-_ROUNDS = 3
+_ROUNDS = 4
+# Volumes are kept as integers, in half the memory.
+_LEVELS = 2000
 # Distances from a true centre, in radii, up to which a hypothesis is right, and from which wrong.
 _RIGHT, _WRONG = 0.4, 0.75
 _WITHIN_REACH = 1.3
@@ -29,13 +31,15 @@ def specimen(worm, rng):
     image, truth = scene(worm, rng)
     radius = np.median(np.cbrt(truth.radii.prod(axis=1))) * rng.lognormal(0, 0.08)
     evidence = prepare(image, truth.voxel_size, DetectionSettings(radius=radius))
-    seeds = hough_ellipsoids(evidence, lambda fraction: None)
-    return Specimen(evidence.volume, evidence.noise, evidence.on_grid(truth), seeds)
+    seeds = hough_ellipsoids(evidence)
+    volume = np.rint(evidence.volume * _LEVELS).astype(np.int16)
+    return Specimen(volume, evidence.noise, evidence.on_grid(truth), seeds)
 
 
 def lessons(specimen, layers, count, rng):
     """Inputs, targets and weights, along the paths on which `layers` take `count` ellipsoids."""
     volume, noise, truth, seeds = specimen
+    volume = volume * np.float32(1 / _LEVELS)
     starts = np.concatenate([rng.choice(seeds, count // 2), rng.choice(truth, count // 2)])
     spread = np.repeat([0.15, 0.35], count // 2)[:, None] * rng.uniform(0.3, 1.3, (count, 1))
     jolts = spread * rng.normal(size=(count, 9)) * np.repeat([1, 0.45], [3, 6])

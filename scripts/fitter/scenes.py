@@ -16,18 +16,20 @@ SCALE = 0.66
 """Voxels of a scene per voxel of a full-sized worm."""
 
 _REACH = 1.25
-_MARGIN = 20
 
 
 def scene(worm, rng):
     """An image, its voxel size and its true nuclei, laid out like the named centres `worm`."""
-    sparse = rng.random() < 0.12
+    sparse = rng.random() < 0.14
     centres, shapes, stains, holes = (_tissue if sparse else _larva)(worm, rng)
-    centres = _packed(centres, shapes, rng.uniform(0.72, 0.98), rng)
-    centres = (centres - centres.min(axis=0) + _MARGIN) * SCALE
-    size = tuple(np.ceil(centres.max(axis=0) + _MARGIN * SCALE).astype(int))
+    centres = _packed(centres, shapes, rng.uniform(0.77, 1.0), rng)
+    margin = rng.uniform(3, 18, 3) * SCALE
+    centres = (centres - centres.min(axis=0)) * SCALE + margin
+    size = tuple(np.ceil(centres.max(axis=0) + margin).astype(int))
     labels, stain = _paint(centres, shapes * SCALE, stains, holes, size, rng)
-    _add_debris(stain, centres, rng)
+    stain += (_granules(size, centres, rng) + _duct(size, centres, rng) + _glow(stain, rng)) * (
+        labels == 0
+    )
     image = _photograph(stain, sparse, rng)
     step = 2 if rng.random() < 0.2 else 1
     truth = measure_masks(labels)[1]
@@ -43,17 +45,17 @@ def _larva(worm, rng):
     """Centres, semi-axes as rows (n, 3, 3), brightness, and the radius of the dark nucleolus."""
     count, looks = len(worm), looks_of(worm)
     radii, axes = ellipsoids(worm, rng)
-    radii = radii * rng.uniform(0.9, 1.12) * rng.lognormal(0, 0.06, (count, 1))
-    radii *= np.exp(np.outer(rng.normal(0, rng.uniform(0.03, 0.16), count), [1, -0.3, -0.7]))
+    radii = radii * rng.uniform(0.88, 1.12) * rng.lognormal(0, 0.04, (count, 1))
+    radii *= np.exp(np.outer(rng.normal(0, rng.uniform(0.05, 0.18), count), [1, -0.3, -0.7]))
     # Straightening, and the body's own shape, stretch whole stretches of nuclei along it.
     along = (worm.centres[:, 2] - worm.centres[:, 2].min()) / np.ptp(worm.centres[:, 2])
     stretch = np.interp(along, np.linspace(0, 1, 16), rng.normal(0, 0.14, 16))
     spacing = KDTree(worm.centres * [1, 1, 0.3]).query(worm.centres * [1, 1, 0.3], 9)[0][:, -1]
-    nose = np.clip(np.minimum(along, 1 - along) / -0.17 + 1, 0, 0.6) * (spacing < 25)
-    stretch += nose * rng.uniform(0, 0.7)
+    nose = np.clip(1 - np.minimum(along, 1 - along) / 0.2, 0, 0.5) * (spacing < 25)
+    stretch += nose * rng.uniform(0, 0.8)
     shapes = radii[:, :, None] * axes * np.exp(np.outer(stretch, [-0.5, -0.5, 1]))[:, None]
     stains = np.array([look.stain * rng.lognormal(0, look.spread) for look in looks]) / 188
-    stains = stains ** rng.uniform(0.7, 1.6)
+    stains = np.maximum(stains ** rng.uniform(0.7, 1.5), 0.16)
     holes = np.array([look.nucleolus for look in looks]) * rng.uniform(0.75, 1.2, count)
     holes = np.maximum(holes, rng.uniform(-0.2, rng.uniform(0.1, 0.5), count)).clip(0, 0.75)
     squeeze = np.array([rng.uniform(0.85, 1.1), rng.uniform(0.9, 1.1), rng.uniform(0.85, 1.05)])
@@ -63,11 +65,12 @@ def _larva(worm, rng):
 def _tissue(worm, rng):
     """Scattered nuclei of one kind, round or flat, as in embryos and cultures."""
     count = 300
-    centres = rng.uniform(0, [110, 110, rng.uniform(600, 1500)], (count, 3))
+    centres = rng.uniform(0, [110, 110, rng.uniform(250, 1200)], (count, 3))
     radii = 8 * np.exp(rng.uniform(0, 0.55, (count, 1)) * [1, 0, -1])
     radii *= rng.lognormal(0, 0.15, (count, 1)) * rng.lognormal(0, 0.08, (count, 3))
     axes = np.linalg.qr(rng.normal(size=(count, 3, 3)))[0]
-    return centres, radii[:, :, None] * axes, rng.lognormal(-0.5, 0.45, count), np.zeros(count)
+    holes = rng.uniform(-0.3, 0.35, count).clip(0)
+    return centres, radii[:, :, None] * axes, rng.lognormal(-0.5, 0.4, count), holes
 
 
 def _packed(centres, shapes, closest, rng):
@@ -115,16 +118,20 @@ def _paint(centres, shapes, stains, holes, size, rng):
         bodies.append((box, distance, (u, v, w)))
 
     labels, stain = np.zeros(size, np.uint16), np.zeros(size, np.float32)
-    seam, rim, texture = rng.uniform([0.02, -0.1, 0.08], [0.11, 0.7, 0.38])
+    seam, rim, texture = rng.uniform([0.01, -0.1, 0.08], [0.11, 0.8, 0.4])
     for row, (box, distance, frame) in enumerate(bodies):
         own = (distance == nearest[box]) & (distance < _REACH)
         inside = distance[own]
-        gap = (runner_up[box][own] - inside) / 2 - seam * rng.uniform(0.5, 1.3)
+        gap = (runner_up[box][own] - inside) / 2 - seam * rng.uniform(0.3, 1.3)
         depth = np.minimum(1 - inside, gap)
         density = np.clip(0.5 + 5 * depth, 0, 1) * (1 + rim * (np.exp(-3 * depth.clip(0)) - 0.6))
         if holes[row]:
-            offsets = rng.normal(0, 0.22 * (0.85 - holes[row]), 3)
-            hole = np.sqrt(sum((f[own] - o) ** 2 for f, o in zip(frame, offsets, strict=True)))
+            offsets = rng.normal(0, 0.3 * (0.8 - holes[row]), 3)
+            # A nucleolus is rounder than its nucleus, so it can cut a long one nearly in two.
+            radii = np.linalg.norm(shapes[row], axis=1)
+            rounding = (radii / np.cbrt(radii.prod())) ** rng.uniform(0.3, 1)
+            axes = zip(frame, offsets, rounding, strict=True)
+            hole = np.sqrt(sum(((along[own] - at) * by) ** 2 for along, at, by in axes))
             hole *= 1 + 0.08 * piece(lumps, own.shape)[own]
             density *= np.clip(0.5 + 5 * (hole - holes[row]), rng.uniform(0, 0.4), 1)
         # Germ cells, and cells about to divide, hold their chromatin in a few bright clumps.
@@ -136,22 +143,44 @@ def _paint(centres, shapes, stains, holes, size, rng):
     return labels, stain
 
 
-def _add_debris(stain, centres, rng):
-    """Granules, streaks and glowing cytoplasm, none of which is a nucleus."""
-    debris = np.zeros_like(stain)
-    for _ in range(rng.integers(150)):
+def _granules(size, centres, rng):
+    """Dim granules and streaks, and a few specks that outshine every nucleus."""
+    granules = np.zeros(size, np.float32)
+    for index in range(rng.integers(8, 150)):
         widths = _between(rng, 0.7, 2.2) * np.array([1, 1, rng.choice([1, 1, 1, 4, 12])])
-        centre = centres[rng.integers(len(centres))] + rng.normal(0, 14, 3)
-        corners = np.ceil([centre - 2.5 * widths, centre + 2.5 * widths]).clip(0, stain.shape)
+        level, scatter = _between(rng, 0.04, 0.6 / widths.prod() ** 0.3), 14
+        if index < 8:
+            widths, level, scatter = np.full(3, rng.uniform(0.6, 1.4)), _between(rng, 2, 30), 25
+        centre = rng.choice(centres) + rng.normal(0, scatter, 3)
+        corners = np.ceil([centre - 2.5 * widths, centre + 2.5 * widths]).clip(0, size)
         box = tuple(map(slice, *corners.astype(int)))
-        squares = sum(
-            ((g - c) / w) ** 2 for g, c, w in zip(np.ogrid[box], centre, widths, strict=True)
+        axes = zip(np.ogrid[box], centre, widths, strict=True)
+        granules[box] += level * np.exp(-sum(((at - c) / w) ** 2 for at, c, w in axes) / 2)
+    return granules
+
+
+def _duct(size, centres, rng):
+    """Beaded threads along the middle of the body, like the lining of the pharynx and the gut."""
+    duct, x = np.zeros(size, np.float32), np.arange(size[2])
+    middle, level = np.median(centres, axis=0), _between(rng, 0.3, 3)
+    for _ in range(4):
+        wander, beads, stretches = (
+            ndimage.gaussian_filter1d(rng.normal(size=(2, len(x))), grain) * np.sqrt(3.5 * grain)
+            for grain in (60, 2.5, 30)
         )
-        debris[box] += _between(rng, 0.04, 0.5 / widths.prod() ** 0.3) * np.exp(-squares / 2)
+        z, y = np.rint(middle[:2] + rng.normal(0, 2.5, 2) + 1.5 * wander.T).astype(int).T
+        light = level * np.exp(0.5 * beads[0]) * stretches[0].clip(0, 1)
+        height, width = rng.integers(1, 6, 2)
+        for dz, dy in np.ndindex(height, width):
+            duct[z + dz, y + dy, x] += light / (height * width) ** 0.7
+    return duct
+
+
+def _glow(stain, rng):
+    """Cytoplasm that shines unevenly."""
     coarse = blurred(stain[::3, ::3, ::3].copy(), np.array([3, 3, 6]))
     glow = np.minimum(coarse / 0.02, 1) * np.exp(0.5 * random_field(coarse.shape, np.ones(3), rng))
-    debris += _between(rng, 0.004, 0.07) * _enlarged(glow, stain.shape)
-    stain += debris * (stain < 0.05)
+    return _enlarged(glow * np.float32(_between(rng, 0.004, 0.07)), stain.shape)
 
 
 def _enlarged(coarse, shape):
@@ -160,21 +189,21 @@ def _enlarged(coarse, shape):
 
 def _photograph(stain, sparse, rng):
     """Grey levels in which bright nuclei are about 130."""
-    lateral, axial = rng.uniform([0.7, 1.5], [1.9, 3.9])
+    lateral, axial = rng.uniform([0.6, 1.6], [1.7, 4.2])
     focus = np.array([max(axial, lateral), lateral, lateral]) * SCALE
-    haze = blurred(stain, focus * rng.uniform(1.8, 3))
+    haze = blurred(stain, focus * rng.uniform(1.6, 3, 2)[[0, 1, 1]])
     far = blurred(haze[1::3, 1::3, 1::3].copy(), rng.uniform(1, 2.2) * np.array([1.5, 1, 1]))
     near_share, far_share = rng.uniform([0.1, 0.03], [0.9, 0.5])
     light = blurred(stain, focus) + np.float32(near_share) * haze
     light[:-2, :-2, :-2] += far_share * _enlarged(far, np.array(light.shape) - 2)
     light *= np.geomspace(1, rng.uniform(0.4, 1), len(light), dtype="f4")[:, None, None]
     light *= 150 / np.quantile(light[::3, ::3, ::3], 0.999)
-    shot = _between(rng, 1, 12) if sparse else _between(rng, 0.15, 3)
+    shot = _between(rng, 1, 16) if sparse else _between(rng, 0.15, 3)
     read = _between(rng, 3, 20) if sparse else _between(rng, 0.3, 7)
-    noise = random_field(light.shape, np.full(3, rng.uniform(0.3, 0.55)), rng)
+    noise = random_field(light.shape, rng.uniform(0.3, [0.9, 0.55])[[0, 1, 1]], rng)
     light += noise * np.sqrt(np.float32(shot) * light + np.float32(read**2))
     if rng.random() < 0.2:
-        light = ndimage.uniform_filter(light, 2 + 1) / 2 + light / 2
+        light = blurred(light, np.full(3, rng.uniform(0.5, 0.8)))
     if not sparse and rng.random() < 0.6:
         light = (light - rng.uniform(0, 4)).clip(0, rng.uniform(140, 400))
     return light.astype(np.float32)

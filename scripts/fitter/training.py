@@ -14,7 +14,7 @@ _RATE = 2e-3
 
 
 def initial_layers(specimen, hidden, rng):
-    inputs = fitter.view(specimen.volume, specimen.noise, specimen.truth).shape[1]
+    inputs = fitter.view(specimen.volume.astype("f4"), specimen.noise, specimen.truth).shape[1]
     layers = [
         rng.normal(0, np.sqrt(1.5 / rows), (rows + 1, columns)).astype(np.float32)
         for rows, columns in itertools.pairwise([inputs, *hidden, 10])

@@ -1,19 +1,29 @@
 """An image made ready for detection."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nucleonym.detection.fitter import settle
 from nucleonym.detection.grid import RADIUS, Pose, resample
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.settings import DetectionSettings
 from nucleonym.detection.size import apparent_radii, guess_voxel_size
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
-from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.progress import Listener, Progress, ignore, portion
 
+# Smoothing, in radii.
 _BLUR = 0.16
+# Specks are cut off at this multiple of the level of bright nuclei.
+_CEILING = 2
+# The radius is tried up to four times; these are the bounds of each try's share of the progress.
+_ATTEMPTS = (0, 0.7, 0.85, 0.95, 1)
+_PROBES = 300
+_TOLERANCE = 0.07
+_OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
 _SAMPLED_VOXELS = 400_000
 _STAGE = "Measuring the image"
@@ -73,23 +83,42 @@ def prepare(
     pose = Pose.of(sample.clip(black, white) - black, stack.shape)
     view = pose.view(stack)
 
-    radii = apparent_radii(view, black, white)[np.argsort(pose.order)]
+    if voxel_size is None or settings.radius is None:
+        radii = apparent_radii(view, black, white)[np.argsort(pose.order)]
     size = guess_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
-    radius = settings.radius or float(np.cbrt(np.prod(radii * size)))
-    steps = radius / RADIUS / size[pose.order]
-    counts = np.floor((np.array(view.shape) - 1) / steps) + 1
-    _check_grid(counts, radius)
 
-    volume = resample(
-        view,
-        [np.arange(count) * step for count, step in zip(counts, steps, strict=True)],
-        _BLUR * RADIUS * steps,
-        ceiling=black + 2 * (white - black),
-        on_slab=lambda fraction: on_progress(Progress(_STAGE, fraction)),
-    )
-    noise = _normalise(volume)
-    to_input = pose.to_input(stack.shape) @ np.diag([*steps, 1])
-    return Evidence(volume, noise, to_input, stack.shape, size, radius)
+    def for_radius(radius: float, listener: Listener) -> Evidence:
+        steps = radius / RADIUS / size[pose.order]
+        counts = np.floor((np.array(view.shape) - 1) / steps) + 1
+        _check_grid(counts, radius)
+        positions = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
+        ceiling = black + _CEILING * (white - black)
+        volume = resample(view, positions, _BLUR * RADIUS * steps, ceiling, listener)
+        to_input = pose.to_input(stack.shape) @ np.diag([*steps, 1])
+        return Evidence(volume, _normalise(volume), to_input, stack.shape, size, radius)
+
+    if settings.radius is not None:
+        return for_radius(settings.radius, on_progress)
+    radius = float(np.cbrt(np.prod(radii * size)))
+    for start, stop in itertools.pairwise(_ATTEMPTS):
+        evidence = for_radius(radius, portion(on_progress, start, stop))
+        ratio = _fitted_radius(evidence) / RADIUS
+        if abs(np.log(ratio)) < _TOLERANCE:
+            break
+        # Fitted radii lean toward the one that was assumed, so go a little further.
+        radius *= ratio**_OVERSHOOT
+    return evidence
+
+
+def _fitted_radius(evidence: Evidence) -> float:
+    """The median radius, on the working grid, of the nuclei at a few hundred bright voxels."""
+    bright = np.argwhere(evidence.volume[::3, ::3, ::3] > 0.25) * 3
+    places = bright[:: len(bright) // _PROBES + 1]
+    probes = np.zeros((len(places), 4, 3), np.float32)
+    probes[:, 0], probes[:, 1:] = places, RADIUS * np.eye(3)
+    ellipsoids, log_odds = settle(evidence.volume, evidence.noise, probes, rounds=3)
+    volumes = np.abs(np.linalg.det(ellipsoids[log_odds > 0, 1:]))
+    return float(np.cbrt(np.median(volumes))) if len(volumes) else RADIUS
 
 
 def _symmetric_sample(stack: np.ndarray) -> np.ndarray:

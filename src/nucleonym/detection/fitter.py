@@ -9,10 +9,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.sampling import read_points
 from nucleonym.detection.sphere import directions
+from nucleonym.detection.threads import in_parts
+from nucleonym.progress import Listener, ignore, portion
 
 WEIGHTS = Path(__file__).with_name("fitter.npz")
 
@@ -25,6 +28,11 @@ _POINTS = np.vstack([np.float32(reach) * directions(count) for reach, count in _
 _INSIDE = np.count_nonzero(np.linalg.norm(_POINTS, axis=1) < 1)
 _FEELERS = np.float32(1.3) * directions(24)
 _FAINTEST = 0.02
+_STAGE = "Fitting ellipsoids"
+_BATCH = 128
+_HOPELESS = -4.5
+# Ellipsoids that differ by less than these are one.
+_SAME_PLACE, _SAME_RADII = 0.25 * RADIUS, 0.4 * RADIUS
 _SMALLEST, _LARGEST = 0.35 * RADIUS, 3 * RADIUS
 # Where the outputs after the shift go in the symmetric logarithm of the strain.
 STRAIN = np.array([[3, 4, 5], [4, 6, 7], [5, 7, 8]])
@@ -37,13 +45,40 @@ def trained_layers() -> Layers:
         return [file[name].astype(np.float32) for name in sorted(file)]
 
 
+def settle(
+    volume: np.ndarray,
+    noise: float,
+    ellipsoids: np.ndarray,
+    rounds: int,
+    on_progress: Listener = ignore,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`improve` several times, dropping the hopeless and those that meet. The best come first."""
+    for done in range(rounds):
+        listener = portion(on_progress, done / rounds, (done + 1) / rounds)
+        ellipsoids, log_odds = improve(volume, noise, ellipsoids, listener)
+        rows = np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > _HOPELESS)]
+        rows = rows[_distinct(ellipsoids[rows])]
+        ellipsoids, log_odds = ellipsoids[rows], log_odds[rows]
+    return ellipsoids, log_odds
+
+
 def improve(
-    volume: np.ndarray, noise: float, ellipsoids: np.ndarray
+    volume: np.ndarray, noise: float, ellipsoids: np.ndarray, on_progress: Listener = ignore
 ) -> tuple[np.ndarray, np.ndarray]:
     """Better ellipsoids (n, 4, 3), and the log odds (n,) that each is centred on a nucleus."""
-    ellipsoids = facing_the_light(volume, ellipsoids)
-    outputs = activations(trained_layers(), view(volume, noise, ellipsoids))[-1]
-    return corrected(ellipsoids, outputs), outputs[:, -1]
+    better, log_odds = np.empty_like(ellipsoids), np.empty(len(ellipsoids))
+
+    # Neighbours read the same memory.
+    order = np.argsort(ellipsoids[:, 0, 2])
+
+    def fit(part: slice) -> None:
+        rows = order[part]
+        facing = facing_the_light(volume, ellipsoids[rows])
+        outputs = activations(trained_layers(), view(volume, noise, facing))[-1]
+        better[rows], log_odds[rows] = corrected(facing, outputs), outputs[:, -1]
+
+    in_parts(fit, len(ellipsoids), _BATCH, _STAGE, on_progress)
+    return better, log_odds
 
 
 def facing_the_light(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
@@ -81,3 +116,14 @@ def corrected(ellipsoids: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     _, radii, axes = np.linalg.svd(stretch @ frames)
     centres = ellipsoids[:, :1] + outputs[:, None, :3].clip(-1.5, 1.5) @ frames
     return np.concatenate([centres, radii.clip(_SMALLEST, _LARGEST)[:, :, None] * axes], axis=1)
+
+
+def _distinct(ellipsoids: np.ndarray) -> np.ndarray:
+    """(n,) false where an earlier one has nearly the same place and radii."""
+    radii = np.linalg.norm(ellipsoids[:, 1:], axis=2)
+    features = np.hstack([ellipsoids[:, 0] / _SAME_PLACE, radii / _SAME_RADII])
+    distinct = [True] * len(ellipsoids)
+    for earlier, later in sorted(KDTree(features).query_pairs(1)):
+        if distinct[earlier]:
+            distinct[later] = False
+    return np.array(distinct, bool)

@@ -1,17 +1,19 @@
 """The working grid: cubic voxels, a fixed number to a nuclear radius, in a standard pose."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from nucleonym.compiled import in_threads
+from nucleonym.detection.threads import in_parts
+from nucleonym.progress import Listener, ignore, portion
 
 RADIUS = 4.5
 """The radius of a typical nucleus, in voxels of the working grid."""
 
+_STAGE = "Measuring the image"
 _BLOCK = 12
-_SLAB_VOXELS = 2_000_000
+_SLAB_VOXELS = 1_000_000
 # A narrower Gaussian would leave steps between the input's voxels.
 _LEAST_BLUR = 0.48
 
@@ -50,7 +52,7 @@ def resample(
     positions: list[np.ndarray],
     blur: np.ndarray,
     ceiling: float = np.inf,
-    on_slab: Callable[[float], None] = lambda fraction: None,
+    on_progress: Listener = ignore,
 ) -> np.ndarray:
     """float32 values at `positions` along each axis, through a Gaussian of `blur` voxels.
 
@@ -61,29 +63,26 @@ def resample(
         for at, size, sigma in zip(positions, volume.shape, blur, strict=True)
     )
     depth, height, width = map(len, positions)
-    used_z, used_y, used_x = (
-        slice(bands[0][1].start, bands[-1][1].stop) for bands in (along_z, along_y, along_x)
-    )
-    planes = np.empty((volume.shape[0], height, width), np.float32)
-
-    def resample_planes(slab: slice) -> None:
-        rows = np.empty((slab.stop - slab.start, height, volume.shape[2]), np.float32)
-        values = np.empty((len(rows), *volume.shape[1:]), np.float32)
-        values[:, used_y, used_x] = volume[slab, used_y, used_x]
-        np.minimum(values[:, used_y, used_x], ceiling, out=values[:, used_y, used_x])
-        for target, source, weights in along_y:
-            np.matmul(weights, values[:, source, used_x], out=rows[:, target, used_x])
-        rows, done = rows.reshape(-1, rows.shape[2]), planes[slab].reshape(-1, width)
-        for target, source, weights in along_x:
-            np.matmul(rows[:, source], weights.T, out=done[:, target])
-        on_slab((slab.stop - used_z.start) / (used_z.stop - used_z.start))
-
-    step = max(1, _SLAB_VOXELS // volume[0].size)
-    starts = range(used_z.start, used_z.stop, step)
-    in_threads(resample_planes, [slice(z, min(z + step, used_z.stop)) for z in starts])
+    planes = np.empty((len(volume), height, width), np.float32)
     result = np.empty((depth, height * width), np.float32)
-    for target, source, weights in along_z:
-        np.matmul(weights, planes[source].reshape(-1, height * width), out=result[target])
+
+    def within_planes(slab: slice) -> None:
+        values = volume[slab].astype(np.float32, order="C")
+        np.minimum(values, np.float32(ceiling), out=values)
+        rows = np.empty((len(values), height, volume.shape[2]), np.float32)
+        for target, source, weights in along_y:
+            np.matmul(weights, values[:, source], out=rows[:, target])
+        flat, done = rows.reshape(-1, rows.shape[2]), planes[slab].reshape(-1, width)
+        for target, source, weights in along_x:
+            np.matmul(flat[:, source], weights.T, out=done[:, target])
+
+    def across_planes(blocks: slice) -> None:
+        for target, source, weights in along_z[blocks]:
+            np.matmul(weights, planes[source].reshape(-1, height * width), out=result[target])
+
+    thickness = max(1, _SLAB_VOXELS // volume[0].size)
+    in_parts(within_planes, len(volume), thickness, _STAGE, portion(on_progress, 0, 0.8))
+    in_parts(across_planes, len(along_z), 1, _STAGE, portion(on_progress, 0.8, 1))
     return result.reshape(depth, height, width)
 
 

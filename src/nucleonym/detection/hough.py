@@ -1,15 +1,17 @@
 """The generalised Hough transform with scaled and rotated ellipsoids (section 2.2)."""
 
 import itertools
-from collections.abc import Callable
 
 import numpy as np
 
-from nucleonym.compiled import in_threads, kernel
+from nucleonym.compiled import kernel
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.grid import RADIUS, resample
 from nucleonym.detection.sphere import directions
+from nucleonym.detection.threads import in_parts
+from nucleonym.progress import Listener, ignore, portion
 
+_STAGE = "Finding nuclei"
 # Each run's templates, as a long and a short semi-axis in typical radii.
 _RUNS = (
     ((0.65, 0.65), (1.0, 0.6)),
@@ -19,62 +21,76 @@ _RUNS = (
 )
 # The axes, face diagonals and body diagonals of a cube.
 _ORIENTATIONS = np.array(list(itertools.product((1, 0, -1), repeat=3))[:13])
-_COARSENING = 1.4
-_MARGIN = int(1.9 * RADIUS / _COARSENING) + 2
 _POINTS = 40
+# Unit gradients and normals are integers of these lengths, so that a template's votes fit 16 bits.
+_GRADIENT, _NORMAL = 37, 20
+# Votes are counted on a grid this much coarser than the working grid, with room for a template.
+_COARSENING = 1.4
+_MARGIN = int(np.max(_RUNS) * RADIUS / _COARSENING) + 2
+# Votes are counted for this many consecutive voxels at once, so that they vectorise.
 _CHUNK = 64
-_CHUNKS_PER_TASK = 2000
+_CHUNKS_PER_PART = 1500
 _DIMMEST = 0.04
+# Gradients much weaker than this, per voxel, are not scaled up to unit length.
 _SOFTENING = 0.01
 _LEAST_SCORE = 0.3
-_SEPARATION = 1.0
 
 
-def hough_ellipsoids(evidence: Evidence, on_fraction: Callable[[float], None]) -> np.ndarray:
+def hough_ellipsoids(evidence: Evidence, on_progress: Listener = ignore) -> np.ndarray:
     """(n, 4, 3) the union of the runs, each thinned greedily, on the working grid.
 
     A template's score is the mean, over its surface, of the inward normal times the image's
     unit gradient.
     """
-    positions = [np.arange(-_MARGIN, n / _COARSENING + _MARGIN) for n in evidence.volume.shape]
-    coarse = resample(evidence.volume, [p * _COARSENING for p in positions], np.full(3, 0.6))
-    strides = np.array(coarse.strides) // coarse.itemsize
-    field = np.zeros((3, coarse.size + _CHUNK), np.float32)
-    _unit_gradient(coarse.ravel(), strides, _SOFTENING + evidence.noise / 2, field)
+    ballot = _Ballot(evidence)
+    shares = np.linspace(0, 1, len(_RUNS) + 1)
+    runs = [
+        ballot.run(sizes, portion(on_progress, *shares[k : k + 2])) for k, sizes in enumerate(_RUNS)
+    ]
+    return (np.concatenate(runs) * _COARSENING).astype(np.float32)
 
-    foreground = np.zeros(coarse.shape, bool)
-    inner = (slice(_MARGIN, -_MARGIN),) * 3
-    foreground[inner] = coarse[inner] > max(_DIMMEST, 2 * evidence.noise)
-    voxels = np.flatnonzero(foreground)
-    starts = _chunk_starts(voxels)
-    chunks = np.searchsorted(starts, voxels, side="right") - 1
-    places = chunks * _CHUNK + voxels - starts[chunks]
 
-    found = []
-    for run, sizes in enumerate(_RUNS):
+class _Ballot:
+    """The unit gradient on the coarse grid, and the voxels that are bright enough to be voted on."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        axes = [np.arange(-_MARGIN, n / _COARSENING + _MARGIN) for n in evidence.volume.shape]
+        coarse = resample(evidence.volume, [at * _COARSENING for at in axes], np.full(3, 0.6))
+        self._shape = coarse.shape
+        self._strides = np.array(coarse.strides) // coarse.itemsize
+        self._field = np.zeros((3, coarse.size + _CHUNK), np.int8)
+        _unit_gradient(coarse.ravel(), self._strides, _SOFTENING + evidence.noise / 2, self._field)
+
+        foreground = np.zeros(coarse.shape, bool)
+        inner = (slice(_MARGIN, -_MARGIN),) * 3
+        foreground[inner] = coarse[inner] > max(_DIMMEST, 2 * evidence.noise)
+        self._voxels = np.flatnonzero(foreground)
+        starts, self._slots = np.empty_like(self._voxels), np.empty_like(self._voxels)
+        self._starts = starts[: _cover(self._voxels, starts, self._slots)]
+
+    def run(self, sizes: tuple[tuple[float, float], ...], on_progress: Listener) -> np.ndarray:
+        """(n, 4, 3) the best template at each peak that no better peak overlaps."""
         templates = _templates(sizes)
-        offsets, normals = _surfaces(templates, strides)
-        scores = np.zeros((len(starts), _CHUNK), np.float32)
-        winners = np.zeros((len(starts), _CHUNK), np.int32)
+        offsets, normals = _surfaces(templates, self._strides)
+        scores = np.zeros((len(self._starts), _CHUNK), np.int16)
+        winners = np.zeros_like(scores)
 
-        def vote(first: int) -> None:
-            part = slice(first, first + _CHUNKS_PER_TASK)
-            _vote(field, starts[part], offsets, normals, scores[part], winners[part])
-            on_fraction((run + first / len(starts)) / len(_RUNS))
+        def vote(part: slice) -> None:
+            _vote(self._field, self._starts[part], offsets, normals, scores[part], winners[part])
 
-        in_threads(vote, range(0, len(starts), _CHUNKS_PER_TASK))
-        score = scores.ravel()[places]
-        order = np.flatnonzero(score > _LEAST_SCORE)
-        order = order[np.argsort(-score[order], kind="stable")]
-        kept = np.zeros(len(order), bool)
-        reach = _SEPARATION * sizes[0][0] * RADIUS / _COARSENING
-        seen = np.zeros(coarse.size, np.uint8)
-        _keep_peaks(voxels[order], _ball(1.5, strides), _ball(reach, strides), seen, kept)
-        peaks = order[kept]
-        centres = np.stack(np.unravel_index(voxels[peaks], coarse.shape), axis=1) - _MARGIN
-        shapes = templates[winners.ravel()[places[peaks]]]
-        found.append(np.concatenate([centres[:, None], shapes], axis=1) * _COARSENING)
-    return np.concatenate(found).astype(np.float32)
+        in_parts(vote, len(scores), _CHUNKS_PER_PART, _STAGE, on_progress)
+        peaks = self._peaks(scores.ravel()[self._slots], sizes[0][0] * RADIUS / _COARSENING)
+        centres = np.stack(np.unravel_index(self._voxels[peaks], self._shape), axis=1) - _MARGIN
+        shapes = templates[winners.ravel()[self._slots[peaks]]]
+        return np.concatenate([centres[:, None], shapes], axis=1)
+
+    def _peaks(self, scores: np.ndarray, radius: float) -> np.ndarray:
+        rows = np.flatnonzero(scores > _LEAST_SCORE * _POINTS * _GRADIENT * _NORMAL)
+        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        beside, near = _ball(1.5, self._strides), _ball(radius, self._strides)
+        kept = np.zeros(len(rows), bool)
+        _keep_peaks(self._voxels[rows], beside, near, np.zeros(self._field.shape[1], bool), kept)
+        return rows[kept]
 
 
 def _templates(sizes: tuple[tuple[float, float], ...]) -> np.ndarray:
@@ -89,11 +105,11 @@ def _templates(sizes: tuple[tuple[float, float], ...]) -> np.ndarray:
 
 
 def _surfaces(templates: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Flat offsets (t, 32) of half of each surface, and the inward normals over 64."""
+    """Flat offsets (t, p) of one half of each surface, and its inward normals."""
     points = np.rint(directions(_POINTS)[: _POINTS // 2] @ templates)
     normals = -points @ np.linalg.inv(templates @ templates)
-    normals /= _POINTS * np.linalg.norm(normals, axis=2, keepdims=True)
-    return points.astype(np.int64) @ strides, normals.astype(np.float32)
+    normals *= _NORMAL / np.linalg.norm(normals, axis=2, keepdims=True)
+    return points.astype(np.int64) @ strides, np.rint(normals).astype(np.int16)
 
 
 def _ball(radius: float, strides: np.ndarray) -> np.ndarray:
@@ -101,19 +117,15 @@ def _ball(radius: float, strides: np.ndarray) -> np.ndarray:
     return offsets[np.linalg.norm(offsets, axis=1) <= radius] @ strides
 
 
-def _chunk_starts(voxels: np.ndarray) -> np.ndarray:
-    """Stretches of equal length that cover the voxels, so that votes can be vectorised."""
-    starts = np.empty_like(voxels)
-    return starts[: _cover(voxels, starts)]
-
-
 @kernel
-def _cover(voxels: np.ndarray, starts: np.ndarray) -> int:
+def _cover(voxels: np.ndarray, starts: np.ndarray, slots: np.ndarray) -> int:
+    """Lay chunks over sorted voxels. Fill their starts and each voxel's slot; return how many."""
     count = 0
-    for voxel in voxels:
+    for row, voxel in enumerate(voxels):
         if count == 0 or voxel >= starts[count - 1] + _CHUNK:
             starts[count] = voxel
             count += 1
+        slots[row] = (count - 1) * _CHUNK + voxel - starts[count - 1]
     return count
 
 
@@ -126,8 +138,10 @@ def _unit_gradient(
         z = values[i + plane] - values[i - plane]
         y = values[i + row] - values[i - row]
         x = values[i + one] - values[i - one]
-        scale = np.float32(1) / (np.sqrt(z * z + y * y + x * x) + np.float32(2 * softening))
-        field[0, i], field[1, i], field[2, i] = z * scale, y * scale, x * scale
+        scale = np.float32(_GRADIENT) / (np.sqrt(z * z + y * y + x * x) + np.float32(2 * softening))
+        field[0, i] = np.int32(np.rint(z * scale))
+        field[1, i] = np.int32(np.rint(y * scale))
+        field[2, i] = np.int32(np.rint(x * scale))
 
 
 @kernel
@@ -139,7 +153,8 @@ def _vote(
     scores: np.ndarray,
     winners: np.ndarray,
 ) -> None:
-    total = np.empty(_CHUNK, np.float32)
+    """The best score and template for each voxel of each chunk. Opposite points vote together."""
+    total = np.empty(_CHUNK, np.int16)
     for chunk in range(len(starts)):
         for template in range(len(offsets)):
             for i in range(_CHUNK):
@@ -171,6 +186,6 @@ def _keep_peaks(
         if not seen[voxel]:
             kept[rank] = True
             for offset in near:
-                seen[voxel + offset] = 1
+                seen[voxel + offset] = True
         for offset in beside:
-            seen[voxel + offset] = 1
+            seen[voxel + offset] = True

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.compiled import in_threads
 from nucleonym.detection.evidence import Evidence, prepare
 from nucleonym.detection.hypotheses import look_near
 from nucleonym.detection.settings import DetectionSettings
 from nucleonym.detection.sampling import OUTERMOST, paint, read_points
 from nucleonym.detection.sphere import directions
+from nucleonym.detection.threads import in_parts
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
-from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.progress import Listener, ignore
 
 Box = tuple[slice, ...]
 
@@ -42,13 +42,12 @@ def segment(
     labels, depths = np.zeros(evidence.shape, dtype), np.zeros(evidence.shape, np.uint8)
     thickness = max(1, _SLAB_VOXELS // labels[0].size)
 
-    def draw(top: int) -> None:
-        on_progress(Progress(_STAGE, top / len(labels)))
+    def draw(slab: slice) -> None:
         within = boxes.copy()
-        within[:, :, 0] = boxes[:, :, 0].clip(top, top + thickness)
+        within[:, :, 0] = boxes[:, :, 0].clip(slab.start, slab.stop)
         paint(evidence.volume, to_grid, to_ball, within, levels, chosen.ids, labels, depths)
 
-    in_threads(draw, range(0, len(labels), thickness))
+    in_parts(draw, len(labels), thickness, _STAGE, on_progress)
     middles = np.rint(chosen.centres).clip(0, np.array(evidence.shape) - 1).astype(int)
     labels[tuple(middles.T)] = chosen.ids
     return labels, chosen

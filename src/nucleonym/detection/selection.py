@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from nucleonym.nuclei import Nuclei
 
-_CLOSEST = 0.62
+_CLOSEST = 0.52
 _INSIDE = 0.9
 
 

@@ -31,10 +31,11 @@ def _apparent_radius(lines: np.ndarray, black: float, white: float) -> float:
     step = max(1, round(np.sqrt(lines.size / _SAMPLED_VOXELS)))
     # Nearby lines share their nuclei but not their noise, which drops out of the cross spectrum.
     shift = 2 if lines.shape[1] > 2 else 1
-    first, second = (
-        fft.dct(((part.clip(max=white) - black) / (white - black)).astype(np.float32))
-        for part in (lines[:-1:step, :-shift:step], lines[1::step, shift::step])
-    )
+    parts = np.stack([lines[:-1:step, :-shift:step], lines[1::step, shift::step]]).astype("f4")
+    parts = (parts.clip(max=white) - black) / (white - black)
+    # Mirrored up to a length for which the transform is quick.
+    extra = fft.next_fast_len(parts.shape[3], real=True) - parts.shape[3]
+    first, second = fft.dct(np.pad(parts, [(0, 0)] * 3 + [(0, extra)], "symmetric"))
     power = np.einsum("ijk,ijk->k", first, second)
     phase = np.outer(_SCALES, np.linspace(0, np.pi, len(power), endpoint=False)) ** 2
     response = (phase**2 * np.exp(-phase)) @ power / _SCALES**1.5
