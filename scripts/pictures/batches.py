@@ -23,6 +23,7 @@ def main(folder=IMAGES):
             dock.inputs.add([plate])
             dock.run()
             finish(dock.jobs)
+            dock.output.setText(dock.worms.folder.name)  # in place of a temporary path
             dock.worms.stepper.next_button.click()
             finish(dock.worms.jobs)
             frame.raise_()
@@ -35,7 +36,7 @@ def photograph(page, picture):
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
         flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-        flags += [f"--user-data-dir={profile}", "--window-size=1200,1150", "--hide-scrollbars"]
+        flags += [f"--user-data-dir={profile}", "--window-size=1200,1320", "--hide-scrollbars"]
         command = [shutil.which("chromium"), *flags, f"--screenshot={picture}", page.as_uri()]
         subprocess.run(command, check=True, capture_output=True)
     Image.open(picture).convert("RGB").quantize(256).save(picture, optimize=True)

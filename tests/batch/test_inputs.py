@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -89,3 +91,19 @@ def test_a_worm_keeps_its_results_when_it_moves(tmp_path, with_results, run, wri
     output = tmp_path / "new/out" if with_results else output
     assert stems(run(tmp_path / "new/worm.csv", output=output)) == ["worm"]
     assert (output / "worm.names.csv").stat().st_mtime_ns == written
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_odd_file_names_do_not_stop_the_rest(tmp_path, run, write_centres):
+    write_centres("in/" + "long" * 62 + ".csv")
+    write_centres("in/odd.csv").rename(tmp_path / "in" / os.fsdecode(b"odd \xb5m.csv"))
+    screen = run(tmp_path / "in")
+    assert str(screen) == "1 named, 1 failed"
+    assert "Rename it" in screen.failures[0]
+
+
+def test_results_are_not_written_among_slices(tmp_path, run):
+    for z in range(3):
+        tifffile.imwrite(tmp_path / f"z{z}.tif", np.ones((8, 8), np.uint8))
+    with pytest.raises(InputError, match="is one image"):
+        run(tmp_path, output=tmp_path)

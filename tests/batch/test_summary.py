@@ -40,7 +40,9 @@ def test_the_report_is_one_file_with_the_worst_first(
     heat_map = json.loads(re.search('application/json">(.*?)</script>', page)[1])
     values = np.frombuffer(base64.b64decode(heat_map["values"]), "<f4").reshape(2, -1)
     table = pd.read_csv(out / "summary/confidence.csv", index_col="cell")
-    assert np.allclose(values.T, table.loc[heat_map["cells"], heat_map["worms"]], equal_nan=True)
+    assert np.allclose(
+        1 - values.T, table.loc[heat_map["cells"], heat_map["worms"]], atol=1e-6, equal_nan=True
+    )
 
 
 def test_users_text_stays_text(tmp_path, out, run, sparse_atlas, imaged_worm):

@@ -11,6 +11,7 @@ from nucleonym.batch.ledger import REPORT, STATE, SUMMARY
 from nucleonym.batch.records import natural_order, record_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
+from nucleonym.io.slices import slice_files
 from nucleonym.review.suffixes import NAMES_SUFFIX
 
 RESULT_NAME = re.compile(r"(.+)\.(names\.(csv|apo|ano[a-z.]*)|labels\.tif|nucleonym)")
@@ -46,17 +47,17 @@ def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
 
 def files_of(source: Path) -> list[Path]:
     """Every file whose content an input's results depend on."""
+    if source.suffix == ".zarr":
+        return sorted(filter(Path.is_file, source.rglob("*")))
     if source.is_dir():
-        files = (path for path in source.rglob("*") if path.is_file())
-        return sorted(path for path in files if source.suffix == ".zarr" or not _is_hidden(path))
+        return slice_files(source)
     return [source, *filter(Path.is_file, _linked_files(source))]
 
 
 def plain_stem(source: Path) -> str:
     """The name without its suffixes: worm for worm.tif, worm.ome.tif and worm.ano.ano.txt."""
     is_plain_folder = source.suffix.lower() != ".zarr" and source.is_dir()
-    stem = source.name if is_plain_folder else _INNER_SUFFIXES.sub("", source.stem)
-    return stem.lstrip(".") or "worm"
+    return source.name if is_plain_folder else _INNER_SUFFIXES.sub("", source.stem)
 
 
 def _absolute(path: Path) -> Path:

@@ -24,10 +24,10 @@ class Fingerprint(BaseModel):
 
     @classmethod
     def of(cls, files: list[Path]) -> Self:
-        return cls(stamp=_stamp(files), content=_content(files))
+        return cls(stamp=stamp(files), content=_content(files))
 
     def matches(self, files: list[Path]) -> bool:
-        return self.stamp == _stamp(files) or self.content == _content(files)
+        return self.stamp == stamp(files) or self.content == _content(files)
 
 
 class Quality(BaseModel):
@@ -125,7 +125,8 @@ def checksum(parts: Iterable[object]) -> str:
     return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
 
 
-def _stamp(files: list[Path]) -> str:
+def stamp(files: list[Path]) -> str:
+    """Changes whenever one of the files is touched."""
     return checksum((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
 
 

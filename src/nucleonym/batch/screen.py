@@ -135,8 +135,10 @@ def _carry_out(
     elif pending:
         run_in_processes(pending, tally, workers or default_worker_count())
 
-    notes = summarise(folder, set(outcomes), portion(on_progress, 0.95, 1))
-    return Screen(folder, [outcomes[job.stem] for job in planned], notes)
+    screen = Screen(folder, [outcomes[job.stem] for job in planned], [])
+    if len(planned) == len(screen.failures) == 1 and not screen.report.exists():
+        return screen  # One bad file is not worth a report.
+    return replace(screen, notes=summarise(folder, set(outcomes), portion(on_progress, 0.95, 1)))
 
 
 def _plan(
@@ -147,6 +149,8 @@ def _plan(
     for source in sources:
         if source.parent == folder / SUMMARY or source == folder / REPORT:
             raise InputError(f"The summary could replace {source}. Choose another output folder.")
+        if source == folder or (source.suffix == ".zarr" and source in folder.parents):
+            raise InputError(f"{source} is one image. Choose another folder for its results.")
     (folder / STATE).mkdir(parents=True, exist_ok=True)
 
     content = BytesIO()
@@ -191,6 +195,6 @@ def _outcome(job: Job, failure: str) -> Outcome:
     taken = job.is_taken(record)
     record = job.claimed(record).model_copy(update={"failure": failure})
     if not taken:
-        with suppress(OSError):  # A full disk may be the very cause.
+        with suppress(OSError, ValueError):  # The disk or the path may be the very cause.
             record.save(job.record_path)
     return Outcome("failed", record)

@@ -53,11 +53,16 @@ def _proposals(source: Path) -> Iterator[str]:
     parents = source.parent.parts[1:]
     for ending in ("", kind):
         for depth in range(min(len(parents), _PARENTS_IN_A_STEM) + 1):
-            yield "_".join([*parents[len(parents) - depth :], stem]).lstrip(".") + ending
+            yield _usable("_".join([*parents[len(parents) - depth :], stem]) + ending)
 
 
 def _numbered(source: Path) -> Iterator[str]:
-    return (f"{plain_stem(source)}_{number}" for number in count(2))
+    return (f"{_usable(plain_stem(source))}_{number}" for number in count(2))
+
+
+def _usable(stem: str) -> str:
+    """Not hidden, and with room for the suffixes in a file name of 255 bytes."""
+    return stem.lstrip(".").encode(errors="ignore")[:200].decode(errors="ignore") or "worm"
 
 
 def _earlier_stems(sources: list[Path], records: list[Record], folder: Path) -> dict[Path, str]:

@@ -138,7 +138,8 @@ def _heat_maps(
     for channel, columns in channels.items():
         yield HeatMap.of(f"Expression: {channel}, mean above background", worst_first(columns))
     if "confidence" in own:
-        yield HeatMap.of("Confidence of each name", worst_first(own["confidence"]), (0.0, 1.0))
+        doubt = 1 - worst_first(own["confidence"])
+        yield HeatMap.of("Doubt: the chance that a name is wrong", doubt, (0.0, 1.0))
 
 
 def _replace_summary(staged: Path, folder: Path) -> list[str]:

@@ -14,7 +14,7 @@ from nucleonym.batch.inputs import files_of
 from nucleonym.batch.jobs import Job
 from nucleonym.batch.ledger import STATE, staged_names, staging
 from nucleonym.batch.measurement import LEVELS, measure_nuclei
-from nucleonym.batch.records import Fingerprint, Quality, Record, checksum
+from nucleonym.batch.records import Fingerprint, Quality, Record, checksum, stamp
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.errors import InputError
 from nucleonym.io.guards import reading
@@ -56,9 +56,8 @@ def _update(job: Job, on_progress: Listener) -> None:
     if corrections:
         fingerprint, result = _corrected(job, record)
     else:
-        with reading(job.source):
-            fingerprint = Fingerprint.of(files_of(job.source))
-        result = _automatic(job, portion(on_progress, 0.05, 0.85))
+        fingerprint, specimen = _read_with_fingerprint(job)
+        result = _automatic(job, specimen, portion(on_progress, 0.05, 0.85))
 
     with staging(job.folder, checksum([job.source])[:16]) as staged:
         (staged / STATE).mkdir()
@@ -83,6 +82,8 @@ def _update(job: Job, on_progress: Listener) -> None:
 
 
 def _own_record(job: Job) -> Record:
+    if str(job.source) != str(job.source).encode(errors="ignore").decode():
+        raise InputError("Its path is not valid UTF-8. Rename it.")
     record = job.record()
     if job.is_taken(record):
         raise InputError(f"Another run gave the name {job.stem} to {record.source}. Run again.")
@@ -94,11 +95,21 @@ def _read(source: Path, settings: ScreenSettings) -> io.Specimen:
     return io.read_specimen(source, **options)
 
 
+def _read_with_fingerprint(job: Job) -> tuple[Fingerprint, io.Specimen]:
+    with reading(job.source):
+        before = stamp(files_of(job.source))
+        specimen = _read(job.source, job.settings)  # First, since it refuses a huge file at once.
+        fingerprint = Fingerprint.of(files_of(job.source))
+        if fingerprint.stamp != before:
+            raise InputError("It changed while it was being read. Run again once it is whole.")
+    return fingerprint, specimen
+
+
 _load_atlas = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
 
 
-def _automatic(job: Job, on_progress: Listener) -> _Result:
-    specimen, method = _read(job.source, job.settings), job.settings.method
+def _automatic(job: Job, specimen: io.Specimen, on_progress: Listener) -> _Result:
+    method = job.settings.method
     atlas = Atlas.builtin() if job.atlas is None else _load_atlas(job.atlas)
     size, table, pins = specimen.voxel_size, specimen.table, {}
     if table is not None:

@@ -7,6 +7,7 @@ import typer
 from nucleonym.cli import atlas
 from nucleonym.cli.annotate import annotate
 from nucleonym.cli.evaluate import evaluate
+from nucleonym.cli.tubes import tubes
 from nucleonym.cli.viewing import demo, view
 
 # Plain help: drawing it with rich would take a third of the time that `--help` may.
@@ -22,6 +23,7 @@ app.command()(view)
 app.command()(annotate)
 app.add_typer(atlas.app, name="atlas")
 app.command()(evaluate)
+app.command()(tubes)
 
 
 def _show_version(wanted: bool) -> None:

@@ -99,7 +99,9 @@ class BatchDock(QScrollArea):
         self._show(screen.folder, worms)
         counts = f"{screen}. " if screen.outcomes else ""
         message = " ".join([f"{counts}The summary is up to date.", *screen.notes])
-        if screen.failures:
+        if len(screen.failures) == len(screen.outcomes) == 1:
+            self.jobs.warn(screen.failures[0])
+        elif screen.failures:
             self.jobs.warn(f"{message} Click a failed worm to see why.")
         else:
             self.jobs.say(message)

@@ -141,12 +141,11 @@ class Stepper(QWidget):
         self.next_button = QPushButton("Next worm")
         self.label = QElidingLabel()
         self.label.setTextFormat(Qt.TextFormat.PlainText)
-        self.label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self.previous_button)
-        row.addWidget(self.label, stretch=1)
         row.addWidget(self.next_button)
+        row.addWidget(self.label, stretch=1)
         self.setFixedHeight(self.next_button.sizeHint().height() + 4)
 
         self.previous_button.clicked.connect(self._go_back)

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+
+from nucleonym import Atlas, Nuclei, batch, io
+from nucleonym.gui.batch import BatchDock
+
+
+@pytest.fixture(autouse=True)
+def own_autosaves(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path / "autosave"))
+
+
+@pytest.fixture
+def plate(tmp_path):
+    plate = tmp_path / "plate"
+    plate.mkdir()
+    for name, lost in (("whole", 0), ("holed", 30)):
+        rng = np.random.default_rng(lost)
+        centres = rng.permutation(Atlas.builtin().sample(rng))[lost:]
+        io.write_nuclei(Nuclei.at(centres), plate / f"{name}.csv")
+    return plate
+
+
+def column(dock, number):
+    table = dock.worms.table
+    return [table.topLevelItem(row).text(number) for row in range(table.topLevelItemCount())]
+
+
+def test_a_batch_is_run_reviewed_and_summed_up_again(viewer, qtbot, finish, plate):
+    def click(button, panel):
+        qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+        return finish(panel)
+
+    (plate / "<b>bad.csv").write_text("z,y,x\n1,2,\n")
+    _, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Name a batch")
+    worms, out = dock.worms, plate.with_name("plate results")
+    dock.inputs.add([plate])
+    dock.where["jobs"].value = "1"
+    assert "1 failed, 2 named" in click(dock.run_button, dock.jobs)
+    assert column(dock, 0) == ["<b>bad", "holed", "whole"]
+    assert "&lt;b&gt;bad" in worms.table.topLevelItem(0).toolTip(0)
+    worms.table.itemClicked.emit(worms.table.topLevelItem(0), 0)
+    assert "x is empty" in worms.jobs.message.text()
+
+    click(worms.stepper.next_button, worms.jobs)
+    assert worms.stepper.label.text() == "2 of 3: holed"
+    assert not worms.stepper.previous_button.isEnabled()
+    wanted = {"holed": worms.review.now.names[2]}
+    worms.review.swap(1, 2)
+
+    click(viewer.window.dock_widgets["Worms of the batch"].next_button, worms.jobs)
+    assert viewer.layers
+    assert all(layer.name.startswith("whole") for layer in viewer.layers)
+    assert column(dock, 2) == ["failed", "corrected", "automatic"]
+    wanted["whole"] = worms.review.now.names[2]
+    worms.review.swap(1, 2)
+
+    assert "2 corrected" in click(dock.update_button, dock.jobs)
+    cells = io.read_csv(out / "summary/cells.csv").query("id == 1")
+    assert dict(zip(cells["worm"], cells["cell"], strict=True)) == wanted
+    assert dock.report_button.isEnabled()
+
+
+def test_earlier_results_are_listed_and_mistakes_explained(viewer_model, qtbot, tmp_path, plate):
+    dock = BatchDock(viewer_model)
+    qtbot.addWidget(dock)
+    assert dock.widget().minimumSizeHint().width() < 350
+    dock.run_button.click()
+    assert "Add your worms" in dock.jobs.message.text()
+    dock.update_button.click()
+    assert "Choose a folder" in dock.jobs.message.text()
+
+    batch.run_screen(plate / "whole.csv", tmp_path / "earlier")
+    qtbot.keyClicks(dock.output, str(tmp_path / "earlier"))
+    qtbot.keyClick(dock.output, Qt.Key.Key_Return)
+    assert column(dock, 0) == ["whole"]
