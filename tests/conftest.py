@@ -15,3 +15,9 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs the real data; set NUCLEONYM_DATA to its folder")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def private_autosaves(tmp_path_factory, monkeypatch):
+    """Keep autosaves out of the user's home."""
+    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path_factory.mktemp("autosave")))

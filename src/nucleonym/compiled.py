@@ -12,12 +12,26 @@ Result = TypeVar("Result")
 
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "fastmath": _FAST_MATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,  # nothing calls kernels from C, and the wrapper is slow to compile
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    jit = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, jit(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def bare_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so can pass arrays on without counting references.
+
+    In a hot call the counting takes longer than the work, most of all between threads.
+    """
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
 
 
 def thread_count() -> int:

@@ -121,6 +121,15 @@ class Atlas:
         return spacing(self.mean)
 
     @cached_property
+    def springs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Inverse offset covariances by rows, laid out as `Field.precision` is."""
+        pairs = np.concatenate([self.neighbours, self.neighbours[:, ::-1]]).astype(np.int64)
+        order = np.lexsort(pairs.T[::-1])
+        starts = np.searchsorted(pairs[order, 0], np.arange(len(self.names) + 1))
+        blocks = np.tile(np.linalg.inv(self.offset_covariances), (2, 1, 1))
+        return starts, pairs[order, 1], blocks[order]
+
+    @cached_property
     def _index_of(self) -> dict[str, int]:
         return {name_key(name): index for index, name in enumerate(self.names)}
 

@@ -3,18 +3,13 @@
 import numpy as np
 
 from nucleonym.atlas import Atlas
-from nucleonym.naming.field_kernels import Precision, multiply
-
-
-def precision_of(atlas: Atlas) -> Precision:
-    """The atlas's field, as the kernels take it."""
-    return Precision(*atlas.field.precision, atlas.field.own_covariances)
+from nucleonym.naming.field_kernels import Blocks, multiply
 
 
 def gradients_at(atlas: Atlas, displacements: np.ndarray) -> np.ndarray:
     """(N, 3) gradient of the field's energy."""
     gradients = np.empty_like(displacements)
-    multiply(precision_of(atlas), displacements, gradients)
+    multiply(Blocks(*atlas.field.precision), displacements, gradients)
     return gradients
 
 

@@ -10,27 +10,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nucleonym.compiled import kernel
+from nucleonym.compiled import bare_kernel
 
 _LONGEST_CHAIN = 6
+_HOPELESS = 45.0  # a rise in energy that no temperature accepts and no spring makes up for
 
 
-class Precision(NamedTuple):
-    """The inverse covariance of the displacements, by rows of 3 × 3 blocks."""
+class Blocks(NamedTuple):
+    """A symmetric matrix of 3 × 3 blocks, by rows, with sorted columns."""
 
     starts: np.ndarray
     columns: np.ndarray
-    blocks: np.ndarray
+    values: np.ndarray
+
+
+class Energy(NamedTuple):
+    """The field's energy and heavy-tailed springs between neighbours."""
+
+    precision: Blocks
     own_covariances: np.ndarray
+    stiffness: float
+    tail: float
+    springs: Blocks
+    """A stretch s of a spring S costs `spring_weight` × log(1 + s' S s)."""
+    spring_weight: float
 
 
 class Choices(NamedTuple):
-    """What each name may take. The slot after the last column stands for no point."""
+    """What each name may take. The slot after the last column of `rows` stands for no point."""
 
     rows: np.ndarray
     offsets: np.ndarray
     costs: np.ndarray
-    proposals: np.ndarray
     rival_starts: np.ndarray
     rivals: np.ndarray
 
@@ -44,169 +55,261 @@ class Walk(NamedTuple):
     gradients: np.ndarray
     own_costs: np.ndarray
     visits: np.ndarray
+    """Counted sweeps that each name spent in each slot."""
     margins: np.ndarray
+    """The least that any proposed move into each slot would have cost."""
 
 
-@kernel
-def multiply(precision: Precision, displacements: np.ndarray, gradients: np.ndarray) -> None:
-    """Set `gradients` to the precision matrix times `displacements`."""
-    starts, columns, blocks = precision.starts, precision.columns, precision.blocks
-    for i in range(len(displacements)):
+class Move(NamedTuple):
+    """Room for one chain of names, and for where each would go."""
+
+    names: np.ndarray
+    slots: np.ndarray
+    links: np.ndarray
+    steps: np.ndarray
+    own_costs: np.ndarray
+
+
+def empty_move(size: int = _LONGEST_CHAIN + 1) -> Move:
+    """Scratch space for moves of up to `size` names."""
+    indices = (np.empty(shape, np.int64) for shape in (size, size, (size, size)))
+    return Move(next(indices), next(indices), next(indices), np.empty((size, 3)), np.empty(size))
+
+
+@bare_kernel
+def multiply(matrix: Blocks, vectors: np.ndarray, product: np.ndarray) -> None:
+    """Set (N, 3) `product` to the matrix times (N, 3) `vectors`."""
+    starts, columns, values = matrix
+    for i in range(len(vectors)):
         z = y = x = 0.0
         for b in range(starts[i], starts[i + 1]):
             j = columns[b]
-            dz, dy, dx = displacements[j, 0], displacements[j, 1], displacements[j, 2]
-            z += blocks[b, 0, 0] * dz + blocks[b, 0, 1] * dy + blocks[b, 0, 2] * dx
-            y += blocks[b, 1, 0] * dz + blocks[b, 1, 1] * dy + blocks[b, 1, 2] * dx
-            x += blocks[b, 2, 0] * dz + blocks[b, 2, 1] * dy + blocks[b, 2, 2] * dx
-        gradients[i, 0], gradients[i, 1], gradients[i, 2] = z, y, x
+            dz, dy, dx = vectors[j, 0], vectors[j, 1], vectors[j, 2]
+            z += values[b, 0, 0] * dz + values[b, 0, 1] * dy + values[b, 0, 2] * dx
+            y += values[b, 1, 0] * dz + values[b, 1, 1] * dy + values[b, 1, 2] * dx
+            x += values[b, 2, 0] * dz + values[b, 2, 1] * dy + values[b, 2, 2] * dx
+        product[i, 0], product[i, 1], product[i, 2] = z, y, x
 
 
-@kernel
+@bare_kernel
+def _times(values: np.ndarray, b: int, z: float, y: float, x: float) -> tuple[float, float, float]:
+    return (
+        values[b, 0, 0] * z + values[b, 0, 1] * y + values[b, 0, 2] * x,
+        values[b, 1, 0] * z + values[b, 1, 1] * y + values[b, 1, 2] * x,
+        values[b, 2, 0] * z + values[b, 2, 1] * y + values[b, 2, 2] * x,
+    )
+
+
+@bare_kernel
+def _draw_chain(
+    choices: Choices, state: Walk, proposals: np.ndarray, draws: np.ndarray, at: int, move: Move
+) -> tuple[int, float]:
+    """Extend the move's first name into a chain. Returns its length and Hastings's ratio."""
+    rows, none = choices.rows, choices.rows.shape[1]
+    odds = 1.0
+    for last in range(_LONGEST_CHAIN):
+        i = move.names[last]
+        old, new = state.slots[i], none
+        draw = draws[at + last] * (1 - proposals[i, old])
+        for slot in range(none):
+            draw -= proposals[i, slot] if slot != old else 0.0
+            if draw < 0:
+                new = slot
+                break
+        move.slots[last] = new
+        odds *= proposals[i, old] * (1 - proposals[i, old])
+        odds /= proposals[i, new] * (1 - proposals[i, new])
+        if new == none:
+            return last + 1, odds
+
+        displaced = -1
+        for r in range(choices.rival_starts[rows[i, new]], choices.rival_starts[rows[i, new] + 1]):
+            owner = state.owners[choices.rivals[r]]
+            for t in range(last + 1):
+                if t < last and rows[move.names[t], move.slots[t]] == choices.rivals[r]:
+                    return 0, 0.0
+                if owner == move.names[t]:
+                    owner = -1
+            if owner >= 0:
+                if displaced >= 0:
+                    return 0, 0.0
+                displaced = owner
+        if displaced < 0:
+            return last + 1, odds
+        move.names[last + 1] = displaced
+    return 0, 0.0
+
+
+@bare_kernel
+def _field_change(energy: Energy, choices: Choices, state: Walk, move: Move, length: int) -> float:
+    """Fill in where the move puts each name, and return what that costs."""
+    starts, columns, values = energy.precision
+    names, slots, links, steps, own_costs = move
+    none = choices.rows.shape[1]
+    for t in range(length):
+        i = names[t]
+        for a in range(3):
+            on_point = slots[t] != none
+            steps[t, a] = (
+                choices.offsets[i, slots[t], a] - state.displacements[i, a] if on_point else 0
+            )
+        for u in range(length):
+            low, count = starts[i], starts[i + 1] - starts[i]
+            while count > 1:
+                half = count >> 1
+                low += half if columns[low + half] <= names[u] else 0
+                count -= half
+            links[t, u] = low if columns[low] == names[u] else -1
+
+    change = 0.0
+    for t in range(length):
+        # From its new point, the name gives way toward where the others expect it.
+        i = names[t]
+        z, y, x = state.gradients[i, 0], state.gradients[i, 1], state.gradients[i, 2]
+        slope_z, slope_y, slope_x = z, y, x
+        for u in range(length):
+            if links[t, u] >= 0:
+                dz, dy, dx = _times(values, links[t, u], steps[u, 0], steps[u, 1], steps[u, 2])
+                z, y, x = z + dz, y + dy, x + dx
+                if u < t:
+                    slope_z, slope_y, slope_x = slope_z + dz, slope_y + dy, slope_x + dx
+        ez, ey, ex = _times(energy.own_covariances, i, z, y, x)
+        squared = energy.stiffness * (ez * z + ey * y + ex * x)
+        trust, own_costs[t] = 0.0, 0.0
+        if slots[t] != none:
+            trust, own_costs[t] = 1.0, choices.costs[i, slots[t]]
+            if squared > energy.tail:
+                trust = energy.tail / squared
+                own_costs[t] += energy.tail / 2 * (1 - trust - math.log(trust))
+        sz, sy, sx = (
+            steps[t, 0] - (1 - trust) * ez,
+            steps[t, 1] - (1 - trust) * ey,
+            steps[t, 2] - (1 - trust) * ex,
+        )
+        steps[t, 0], steps[t, 1], steps[t, 2] = sz, sy, sx
+        dz, dy, dx = _times(values, links[t, t], sz, sy, sx)
+        rise = (slope_z + dz / 2) * sz + (slope_y + dy / 2) * sy + (slope_x + dx / 2) * sx
+        change += energy.stiffness * rise + own_costs[t] - state.own_costs[i]
+    return change
+
+
+@bare_kernel
+def _spring_change(energy: Energy, choices: Choices, state: Walk, move: Move, length: int) -> float:
+    """An unmatched name's springs end where it was expected at the start: its last slot."""
+    starts, columns, values = energy.springs
+    offsets = choices.offsets
+    change = 0.0
+    for t in range(length):
+        i = move.names[t]
+        ratio = 1.0
+        for b in range(starts[i], starts[i + 1]):
+            j = columns[b]
+            old = new = state.slots[j]
+            counted = False
+            for u in range(length):
+                if move.names[u] == j:
+                    new, counted = move.slots[u], u < t
+            if counted:
+                continue
+            for own, other, after in ((state.slots[i], old, False), (move.slots[t], new, True)):
+                z = offsets[i, own, 0] - offsets[j, other, 0]
+                y = offsets[i, own, 1] - offsets[j, other, 1]
+                x = offsets[i, own, 2] - offsets[j, other, 2]
+                dz, dy, dx = _times(values, b, z, y, x)
+                strain = 1 + dz * z + dy * y + dx * x
+                ratio = ratio * strain if after else ratio / strain
+        change += math.log(ratio)
+    return energy.spring_weight * change
+
+
+@bare_kernel
+def _make(energy: Energy, choices: Choices, state: Walk, move: Move, length: int) -> None:
+    starts, columns, values = energy.precision
+    rows, none = choices.rows, choices.rows.shape[1]
+    for t in range(length):
+        if state.slots[move.names[t]] != none:
+            state.owners[rows[move.names[t], state.slots[move.names[t]]]] = -1
+    for t in range(length):
+        i = move.names[t]
+        state.slots[i], state.own_costs[i] = move.slots[t], move.own_costs[t]
+        if move.slots[t] != none:
+            state.owners[rows[i, move.slots[t]]] = i
+        z, y, x = move.steps[t, 0], move.steps[t, 1], move.steps[t, 2]
+        if z * z + y * y + x * x > 1e-2 * energy.own_covariances[i, 0, 0]:
+            for a in range(3):
+                state.displacements[i, a] += move.steps[t, a]
+            for b in range(starts[i], starts[i + 1]):
+                for a in range(3):
+                    pushed = values[b, 0, a] * z + values[b, 1, a] * y + values[b, 2, a] * x
+                    state.gradients[columns[b], a] += pushed
+
+
+@bare_kernel
 def walk(
-    precision: Precision,
+    energy: Energy,
     choices: Choices,
     state: Walk,
-    stiffness: float,
-    tail: float,
-    coldness: np.ndarray,
-    counted: np.ndarray,
+    proposals: np.ndarray,
     attempts: np.ndarray,
-    rng: np.random.Generator,
+    coldness: np.ndarray,
+    leniency: np.ndarray,
+    uncounted: int,
+    draws: np.ndarray,
+    move: Move,
 ) -> None:
-    """Metropolis-Hastings over matchings, one sweep for each entry of `coldness`.
+    """Metropolis-Hastings over matchings, one sweep for each inverse temperature in `coldness`.
 
     In a sweep each name first settles, then starts `attempts` chains: it takes another point,
-    whose owner takes another, and so on until one takes a free point or none.
+    drawn from `proposals`, whose owner takes another, until one takes a free point or none.
+    `leniency` is taken off the cost of having none, which lets long chains shift link by link.
+    `draws` are uniform random numbers, which are used round and round.
     """
-    starts, columns, blocks, own_covariances = precision
-    rows, offsets, costs, proposals, rival_starts, rivals = choices
-    slots, owners, displacements, gradients, own_costs, visits, margins = state
-    none = rows.shape[1]
-    chain, taken = np.empty(_LONGEST_CHAIN, np.int64), np.empty(_LONGEST_CHAIN, np.int64)
-    links = np.empty((_LONGEST_CHAIN, _LONGEST_CHAIN), np.int64)
-    steps, new_costs = np.empty((_LONGEST_CHAIN, 3)), np.empty(_LONGEST_CHAIN)
-
+    size, at, none = _LONGEST_CHAIN + 1, 0, choices.rows.shape[1]
     for sweep in range(len(coldness)):
-        for first in range(len(slots)):
+        for first in range(len(attempts)):
             for attempt in range(attempts[first] + 1):
-                chain[0], taken[0] = first, slots[first]
+                move.names[0], move.slots[0] = first, state.slots[first]
                 length, odds = 1, 1.0
-
-                # Draw the chain; attempt 0 keeps its point and only settles.
-                while attempt > 0:
-                    i = chain[length - 1]
-                    old = slots[i]
-                    draw = rng.random() * (1 - proposals[i, old])
-                    new = none
-                    for slot in range(none):
-                        if slot != old:
-                            draw -= proposals[i, slot]
-                            if draw < 0:
-                                new = slot
-                                break
-                    taken[length - 1] = new
-                    odds *= proposals[i, old] * (1 - proposals[i, old])
-                    odds /= proposals[i, new] * (1 - proposals[i, new])
-                    if new == none:
-                        break
-                    displaced = -1
-                    for r in range(rival_starts[rows[i, new]], rival_starts[rows[i, new] + 1]):
-                        owner = owners[rivals[r]]
-                        for t in range(length):
-                            if owner == chain[t]:
-                                owner = -1
-                            if t < length - 1 and rows[chain[t], taken[t]] == rivals[r]:
-                                odds = 0.0
-                        if owner >= 0:
-                            if displaced >= 0 or length == _LONGEST_CHAIN:
-                                odds = 0.0
-                            displaced = owner
-                    if displaced < 0 or odds == 0:
-                        break
-                    chain[length] = displaced
-                    length += 1
-                if odds == 0:
-                    continue
-
-                # Put each name on its new point, and find the blocks that join them.
-                for t in range(length):
-                    i = chain[t]
-                    for a in range(3):
-                        on_point = taken[t] != none
-                        steps[t, a] = (
-                            offsets[i, taken[t], a] - displacements[i, a] if on_point else 0
-                        )
-                    for u in range(length):
-                        low, count = starts[i], starts[i + 1] - starts[i]
-                        while count > 1:
-                            half = count >> 1
-                            low += half if columns[low + half] <= chain[u] else 0
-                            count -= half
-                        links[t, u] = low if columns[low] == chain[u] else -1
-
-                # Let each in turn give way toward where it is expected, and total the change.
-                change = 0.0
-                for t in range(length):
-                    i = chain[t]
-                    z, y, x = gradients[i, 0], gradients[i, 1], gradients[i, 2]
-                    for u in range(length):
-                        b = links[t, u]
-                        if b >= 0:
-                            dz, dy, dx = steps[u, 0], steps[u, 1], steps[u, 2]
-                            z += blocks[b, 0, 0] * dz + blocks[b, 0, 1] * dy + blocks[b, 0, 2] * dx
-                            y += blocks[b, 1, 0] * dz + blocks[b, 1, 1] * dy + blocks[b, 1, 2] * dx
-                            x += blocks[b, 2, 0] * dz + blocks[b, 2, 1] * dy + blocks[b, 2, 2] * dx
-                    c = own_covariances
-                    ez = c[i, 0, 0] * z + c[i, 0, 1] * y + c[i, 0, 2] * x
-                    ey = c[i, 1, 0] * z + c[i, 1, 1] * y + c[i, 1, 2] * x
-                    ex = c[i, 2, 0] * z + c[i, 2, 1] * y + c[i, 2, 2] * x
-                    squared = stiffness * (ez * z + ey * y + ex * x)
-                    trust, new_costs[t] = 0.0, 0.0
-                    if taken[t] != none:
-                        trust, new_costs[t] = 1.0, costs[i, taken[t]]
-                        if squared > tail:
-                            trust = tail / squared
-                            new_costs[t] += tail / 2 * (1 - trust - math.log(trust))
-                    steps[t, 0] -= (1 - trust) * ez
-                    steps[t, 1] -= (1 - trust) * ey
-                    steps[t, 2] -= (1 - trust) * ex
-                    change += new_costs[t] - own_costs[i]
-                for t in range(length):
-                    for a in range(3):
-                        slope = gradients[chain[t], a]
-                        for u in range(t + 1):
-                            b = links[t, u]
-                            if b >= 0:
-                                coupled = blocks[b, a, 0] * steps[u, 0]
-                                coupled += blocks[b, a, 1] * steps[u, 1]
-                                coupled += blocks[b, a, 2] * steps[u, 2]
-                                slope += coupled / 2 if u == t else coupled
-                        change += stiffness * slope * steps[t, a]
-
                 if attempt > 0:
-                    if counted[sweep]:
-                        for t in range(length):
-                            margins[chain[t], taken[t]] = min(margins[chain[t], taken[t]], change)
-                    if not rng.random() < odds * math.exp(-coldness[sweep] * change):
+                    at = at + size if at + 2 * size < len(draws) else at + 2 * size - len(draws)
+                    length, odds = _draw_chain(choices, state, proposals, draws, at + 1, move)
+                    if length == 0:
                         continue
+                change = _field_change(energy, choices, state, move, length)
+                if attempt > 0:
+                    if change > _HOPELESS:
+                        continue
+                    change += _spring_change(energy, choices, state, move, length)
+                    for t in range(length):
+                        i, slot = move.names[t], move.slots[t]
+                        state.margins[i, slot] = min(state.margins[i, slot], change)
+                    # Only a chain's first name can have had no point, and only its last take none.
+                    gaps = int(move.slots[length - 1] == none) - int(state.slots[first] == none)
+                    change -= leniency[sweep] * gaps
+                    if not draws[at] < odds * math.exp(-coldness[sweep] * change):
+                        continue
+                _make(energy, choices, state, move, length)
+            if sweep >= uncounted:
+                state.visits[first, state.slots[first]] += 1
 
-                for t in range(length):
-                    if slots[chain[t]] != none:
-                        owners[rows[chain[t], slots[chain[t]]]] = -1
-                for t in range(length):
-                    i = chain[t]
-                    slots[i], own_costs[i] = taken[t], new_costs[t]
-                    if taken[t] != none:
-                        owners[rows[i, taken[t]]] = i
-                    dz, dy, dx = steps[t, 0], steps[t, 1], steps[t, 2]
-                    if dz * dz + dy * dy + dx * dx > 1e-3 * own_covariances[i, 0, 0]:
-                        displacements[i, 0] += dz
-                        displacements[i, 1] += dy
-                        displacements[i, 2] += dx
-                        for b in range(starts[i], starts[i + 1]):
-                            for a in range(3):
-                                pushed = blocks[b, 0, a] * dz + blocks[b, 1, a] * dy
-                                gradients[columns[b], a] += pushed + blocks[b, 2, a] * dx
-            if counted[sweep]:
-                visits[first, slots[first]] += 1
+
+@bare_kernel
+def reconsider(
+    energy: Energy,
+    choices: Choices,
+    state: Walk,
+    names: np.ndarray,
+    slots: np.ndarray,
+    starts: np.ndarray,
+    thresholds: np.ndarray,
+    move: Move,
+) -> None:
+    """Put each group of `names` back in its `slots`, if that costs less than its threshold."""
+    for group in range(len(thresholds)):
+        length = starts[group + 1] - starts[group]
+        for t in range(length):
+            move.names[t], move.slots[t] = names[starts[group] + t], slots[starts[group] + t]
+        change = _field_change(energy, choices, state, move, length)
+        change += _spring_change(energy, choices, state, move, length)
+        if change < thresholds[group]:
+            _make(energy, choices, state, move, length)
