@@ -15,3 +15,5 @@ from .snapshot import State as State
 from .suffixes import LABELS_SUFFIX as LABELS_SUFFIX
 from .suffixes import NAMES_SUFFIX as NAMES_SUFFIX
 from .suffixes import PROJECT_SUFFIX as PROJECT_SUFFIX
+from .tube_edits import TubeEdits as TubeEdits
+from .tube_edits import save_tubes as save_tubes

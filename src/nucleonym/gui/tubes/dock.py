@@ -1,0 +1,162 @@
+"""The dock that links a layer's segments into tubes."""
+
+import inspect
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, get_args
+
+from napari import Viewer
+from napari.layers import Image, Labels, Layer, Points
+from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
+from superqt import QCollapsible
+
+from nucleonym import tubes as linking
+from nucleonym.errors import InputError
+from nucleonym.gui.choosers import NarrowComboBox
+from nucleonym.gui.forms import SettingsForm
+from nucleonym.gui.input_form import InputForm
+from nucleonym.gui.jobs import ACCENT, JobPanel
+from nucleonym.gui.layer_input import add_on
+from nucleonym.progress import Listener
+from nucleonym.tubes.settings import Polarity, TubeSettings
+
+if TYPE_CHECKING:
+    from nucleonym.gui.tubes.layers import TubeLayers
+    from nucleonym.gui.tubes.panel import TubePanel
+
+_RESULT_KEY = "nucleonym tubes"
+_METHODS = {
+    "assignment (adapts to the stack)": "assignment",
+    "spectral (the paper's)": "spectral",
+    "keep the ids of saved tubes": None,
+}
+
+
+class TubesDock(QWidget):
+    """The input and one button; below them, the result."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        self._viewer = inspect.unwrap(napari_viewer)
+        self.result: TubePanel | None = None
+        self.form = InputForm(self._viewer, _is_input)
+        self.form.channels.setToolTip("The channel with the tubes.")
+        self.form.sizes["voxel_size"].tooltip = "z, y, x in µm, if the layer lacks it."
+        self.axis, self.dots, self.method = NarrowComboBox(), NarrowComboBox(), NarrowComboBox()
+        self.axis.addItems(list("zyx"))
+        self.axis.setToolTip("The axis that the tubes run along.")
+        self.dots.addItems(get_args(Polarity))
+        self.dots.setToolTip("Whether the tubes' cross-sections are bright or dark in the image.")
+        self.method.addItems(list(_METHODS))
+        self.settings = SettingsForm(TubeSettings, exclude=("method",))
+        self.form.add_row("Stack axis", self.axis)
+        self.form.add_row("Dots", self.dots)
+        self.form.add_row("Method", self.method)
+        self.form.add_settings(self.settings)
+        self.inputs = QCollapsible("Input and method")
+        self.inputs.layout().setContentsMargins(0, 0, 0, 0)
+        self.inputs.addWidget(self.form)
+        self.inputs.expand(animate=False)
+        self.button = QPushButton("Link tubes")
+        self.button.setStyleSheet(f"QPushButton:enabled {{ background: {ACCENT}; color: white; }}")
+        self.job = JobPanel(self.form, self.button)
+
+        self._column = QVBoxLayout(self)
+        for widget in (self.inputs, self.button, self.job):
+            self._column.addWidget(widget)
+        self._column.addStretch()
+        self.button.clicked.connect(self.link)
+        self.form.changed.connect(self._show_what_applies)
+        self.method.currentIndexChanged.connect(self._show_what_applies)
+        self.job.busy_changed.connect(self._hold_result)
+        self._viewer.layers.events.removed.connect(self._on_removed)
+        self._show_what_applies()
+
+    def link(self) -> None:
+        """Link the chosen layer, and show its tubes."""
+        with self.job.reporting():
+            layer, source = self.form.value("masks, points or an image")
+            method, name = _METHODS[self.method.currentText()], layer.name
+            points = isinstance(layer, Points)
+            if method is None and points:
+                raise InputError("Only masks can be opened as saved tubes.")
+            options: dict[str, Any] = self.settings.value.model_dump() | {"method": method}
+            options["dots"] = self.dots.currentText() if isinstance(layer, Image) else None
+            frame: dict[str, Any] = {
+                "axis": self.axis.currentIndex(),
+                "voxel_size": source.voxel_size,
+            }
+
+            def work(on_progress: Listener) -> "TubeLayers":
+                data = source.data if points else source.volume()
+                if method is None:
+                    tubes = linking.measure_tubes(data, on_progress=on_progress, **frame)
+                else:
+                    tubes = linking.link_tubes(data, on_progress=on_progress, **frame, **options)
+                from nucleonym.gui.tubes import panel  # slow to import
+
+                return panel.TubeLayers(tubes, name)
+
+            def show(layers: "TubeLayers") -> Iterator[None]:
+                from nucleonym.gui.tubes.panel import TubePanel
+
+                if layer not in self._viewer.layers:
+                    raise InputError(f"The layer {name} was deleted, so its tubes were dropped.")
+                self._put_away_result()
+                for each in layers.all:
+                    each.metadata[_RESULT_KEY] = True
+                    add_on(self._viewer, layer, each)
+                    each.editable = False
+                    yield
+                layer.visible = isinstance(layer, Image)
+                self._slice_along(frame["axis"])
+                self.result = TubePanel(self._viewer, layers, self.job, source.unit, source.path)
+                self._column.insertWidget(self._column.count() - 1, self.result, 1)
+                self.inputs.collapse(animate=False)
+                self.job.say(f"{layers.tubes.summary} Click a tube to select it.")
+
+            self.job.start(work, show, "Linking")
+
+    def _put_away_result(self) -> None:
+        """Remove the last result. If it was corrected, its masks stay as a plain, hidden layer."""
+        old, self.result = self.result, None
+        if old is None:
+            return
+        old.close_result()
+        for layer in old.layers.all:
+            if layer not in self._viewer.layers:
+                continue
+            if layer is old.layers.body and old.edits.history.can_undo:
+                del layer.metadata[_RESULT_KEY]
+                layer.name, layer.visible = f"{layer.name} (corrected)", False
+            else:
+                self._viewer.layers.remove(layer)
+
+    def _slice_along(self, axis: int) -> None:
+        dims = self._viewer.dims
+        space = range(dims.ndim - 3, dims.ndim)
+        if dims.order[-3] != space[axis]:
+            dims.order = (*range(space[0]), space[axis], *(a for a in space if a != space[axis]))
+
+    def _on_removed(self, event: Any) -> None:
+        if self.result is not None and event.value is self.result.layers.body:
+            self.result.close_result()
+            self.result = None
+            self.inputs.expand(animate=False)
+            self.job.say("")
+
+    def _hold_result(self, busy: bool) -> None:
+        if self.result is not None:
+            self.result.setEnabled(not busy)
+
+    def _show_what_applies(self) -> None:
+        method = _METHODS[self.method.currentText()]
+        self.form.show_row(self.dots, isinstance(self.form.layers.layer, Image) and bool(method))
+        for row in self.settings:
+            spectral_only = row.name in ("radius", "sigma")
+            self.form.show_row(row.native, method == "spectral" if spectral_only else bool(method))
+        if self.inputs.isExpanded():
+            self.inputs.expand(animate=False)  # to its new height
+
+
+def _is_input(layer: Layer) -> bool:
+    return isinstance(layer, Image | Labels | Points) and _RESULT_KEY not in layer.metadata

@@ -1,0 +1,246 @@
+"""Looking at linked tubes, correcting them and saving them."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QFileDialog,
+    QHBoxLayout,
+    QPushButton,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from nucleonym import io
+from nucleonym.errors import InputError
+from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.tubes.layers import TubeLayers
+from nucleonym.gui.tubes.plots import CyclePlots, DriftPlot
+from nucleonym.gui.tubes.table import TubeTable
+from nucleonym.review.tube_edits import TubeEdits, save_tubes
+from nucleonym.tubes.spectrum import Spectrum
+
+_DRAG_PIXELS = 4
+
+
+class TubePanel(QWidget):
+    """One result. It owns the selection, which the layers, the table and the plots follow."""
+
+    def __init__(
+        self, viewer: ViewerModel, layers: TubeLayers, job: JobPanel, unit: str, source: Path | None
+    ) -> None:
+        super().__init__()
+        self._viewer, self._job, self._unit, self._source = viewer, job, unit, source
+        self.layers, self.edits = layers, TubeEdits(layers.tubes)
+        self.selected: list[int] = []
+        self._spectrum: Spectrum | None = None
+        self.table, self.cycles, self.drift = TubeTable(), CyclePlots(viewer), DriftPlot(viewer)
+        self.solving = JobPanel()
+        self.solving.setParent(self)
+        self.solving.hide()
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.table, "Tubes")
+        self.tabs.addTab(self.cycles, "Cycles")
+        self.tabs.addTab(self.drift, "Drift")
+        self.by_length = QCheckBox("Colour by length")
+        self.by_length.setToolTip("From violet for the shortest tube to yellow for the longest.")
+        self.buttons: dict[str, QPushButton] = {}
+        editing, saving = QHBoxLayout(), QHBoxLayout()
+        saving.addWidget(self.by_length)
+        for row, text, action, tooltip in (
+            (editing, "Cut", self.cut, "The selected tube becomes a new one from this slice on."),
+            (editing, "Join", self.join, "Click one tube, Shift-click another, then join them."),
+            (editing, "Undo", self.undo, "Take back the last cut or join."),
+            (editing, "Redo", self.redo, "Make it again."),
+            (saving, "Table…", self._ask_for_table, "Export the table as CSV."),
+            (
+                saving,
+                "Save…",
+                self._ask_to_save,
+                "Save the tubes' masks, and the table beside them.",
+            ),
+        ):
+            self.buttons[text] = button = QPushButton(text, toolTip=tooltip)
+            button.clicked.connect(action)
+            row.addWidget(button)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.tabs, 1)
+        column.addLayout(editing)
+        column.addLayout(saving)
+
+        self.table.picked.connect(self._go_to)
+        self.cycles.picked.connect(lambda tube: self._go_to([tube]))
+        self.tabs.currentChanged.connect(self._show_cycles)
+        self.by_length.toggled.connect(self._recolour)
+        # On the viewer, so that a click selects whichever layer is active.
+        viewer.mouse_drag_callbacks.append(self._on_mouse)
+        self._forget_mouse = partial(_discard, viewer.mouse_drag_callbacks, self._on_mouse)
+        self.destroyed.connect(self._forget_mouse)
+        self.drift.show_tubes(layers.tubes)
+        self._refresh([1])
+
+    def close_result(self) -> None:
+        """Let go of the viewer."""
+        self.solving.cancel()
+        self._forget_mouse()
+        self.hide()
+        self.deleteLater()
+
+    def select(self, tubes: list[int]) -> None:
+        """Select one tube, or the two that are to be joined."""
+        self.selected = tubes[-2:]
+        self.layers.mark(self.selected)
+        self.table.mark(self.selected)
+        history = self.edits.history
+        usable = {
+            "Cut": len(self.selected) == 1,
+            "Undo": history.can_undo,
+            "Redo": history.can_redo,
+        }
+        for text, enabled in usable.items():
+            self.buttons[text].setEnabled(enabled)
+        self._show_cycles()
+
+    def cut(self) -> None:
+        with self._job.reporting():
+            if self._viewer.dims.ndisplay == 3:
+                raise InputError(
+                    "Switch to the 2D view, and go to the slice where the new tube starts."
+                )
+            tube, at = self.selected[0], round(self._position()[self._axis])
+            new = self.edits.cut(tube, at)
+            self._edited([new], f"Tube {new} now starts at slice {at}, where tube {tube} was cut.")
+
+    def join(self) -> None:
+        with self._job.reporting():
+            if len(self.selected) != 2:
+                raise InputError("Click one tube, then Shift-click the one to join to it.")
+            tube, other = sorted(self.selected)
+            self.edits.join(tube, other)
+            self._edited([tube], f"Tube {other} is now a part of tube {tube}.")
+
+    def undo(self) -> None:
+        self.edits.undo()
+        self._edited(self.selected, "Undone.")
+
+    def redo(self) -> None:
+        self.edits.redo()
+        self._edited(self.selected, "Redone.")
+
+    def save(self, path: Path) -> None:
+        """Write the masks, or the points, and the table."""
+        tubes, unit = self.edits.tubes, self._unit
+        self._write(path, lambda: save_tubes(tubes, path, unit))
+
+    def export_table(self, path: Path) -> None:
+        table = self.edits.tubes.table
+
+        def write() -> tuple[Path, ...]:
+            io.write_csv(table, path)
+            return (path,)
+
+        self._write(path, write)
+
+    def _write(self, path: Path, write: Callable[[], tuple[Path, ...]]) -> None:
+        if self._source is not None and path.resolve() == self._source.resolve():
+            self._job.warn(f"{path.name} is the input. Choose another name for the result.")
+            return
+        self._job.start(
+            lambda _: " and ".join(file.name for file in write()),
+            lambda names: self._job.say(f"Saved {names}."),
+            "Saving",
+        )
+
+    def _ask_to_save(self) -> None:
+        self._ask(".csv" if self.edits.tubes.segments.runs is None else ".tif", self.save)
+
+    def _ask_for_table(self) -> None:
+        self._ask(".csv", self.export_table)
+
+    def _ask(self, suffix: str, write: Callable[[Path], None]) -> None:
+        proposed = self._source.with_suffix(f".tubes{suffix}") if self._source else f"tubes{suffix}"
+        dialog = QFileDialog(self, "Save the tubes", str(proposed), f"*{suffix}")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(suffix)
+        if dialog.exec():
+            write(Path(dialog.selectedFiles()[0]))
+
+    @property
+    def _axis(self) -> int:
+        return self.edits.tubes.segments.frame.axis
+
+    def _position(self) -> np.ndarray:
+        return np.array(self.layers.body.world_to_data(self._viewer.dims.point))
+
+    def _edited(self, selected: list[int], message: str) -> None:
+        self.layers.show(self.edits.tubes)
+        self._refresh(selected)
+        self._job.say(message)
+
+    def _recolour(self) -> None:
+        self.layers.by_length = self.by_length.isChecked()
+        self.layers.recolour()
+        self._refresh(self.selected)
+
+    def _refresh(self, selected: list[int]) -> None:
+        tubes = self.edits.tubes
+        self.table.show_table(tubes.table, self.layers.colours, self._unit or "the layer's units")
+        self.select([tube for tube in selected if tube in tubes.ids])
+
+    def _go_to(self, tubes: list[int]) -> None:
+        """Select, and bring the last of the tubes into view."""
+        self.select(tubes)
+        if not tubes:
+            return
+        viewer, lines = self._viewer, self.edits.tubes.centre_lines
+        centres = lines.loc[lines["id"] == tubes[-1], ["z", "y", "x"]].to_numpy()
+        centre = centres[np.argmin(np.abs(centres - self._position())[:, self._axis])]
+        world = np.array(viewer.dims.point)
+        world[-3:] = self.layers.body.data_to_world(centre)
+        viewer.dims.set_point(viewer.dims.ndim - 3 + self._axis, world[self._axis - 3])
+        camera, shown = viewer.scene.camera, world[list(viewer.dims.displayed)]
+        offset = np.abs(shown - camera.center[-len(shown) :]).max() * camera.zoom
+        if offset > min(viewer.canvas.size) / 2:
+            camera.center = tuple(shown)
+
+    def _show_cycles(self) -> None:
+        if self.tabs.currentWidget() is not self.cycles:
+            return
+        self.solving.cancel()
+        if not self.selected:
+            self.cycles.clear("Click a tube to see its cycle.")
+            return
+        tubes, tube = self.edits.tubes, self.selected[-1]
+
+        def show(spectrum: Spectrum) -> None:
+            self._spectrum = spectrum
+            self.cycles.show_tube(self.edits.tubes, spectrum, tube, self.layers.colours)
+
+        known = self._spectrum
+        if known is not None and known.holds(tubes.rows_of(tube)).all():
+            show(known)
+        else:
+            self.cycles.caption.setText(f"Solving the eigenvectors around tube {tube}…")
+            self.solving.start(lambda _: tubes.spectrum_around(tube), show)
+
+    def _on_mouse(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.abs(event.pos - start).max() <= _DRAG_PIXELS and self.layers.body.visible:
+            tube = self.layers.tube_at(event)
+            kept = self.selected[:1] if "Shift" in event.modifiers else []
+            self.select(kept if tube is None or tube in kept else [*kept, tube])
+
+
+def _discard(callbacks: list, callback: Callable, *_: object) -> None:
+    if callback in callbacks:
+        callbacks.remove(callback)

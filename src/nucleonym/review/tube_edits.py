@@ -1,0 +1,98 @@
+"""A user's cuts and joins of tubes, with undo, and the files of the result."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nucleonym import io
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike
+from nucleonym.review.history import History
+from nucleonym.tubes import Tubes
+
+_TABLE_START = b"id,first_slice,"
+_POINTS_START = b"id,z,y,x"
+
+
+class TubeEdits:
+    """The tubes as corrected so far. An edit that is refused changes nothing."""
+
+    def __init__(self, tubes: Tubes) -> None:
+        self.tubes = tubes
+        self.history = History(tubes.ids)
+        self._largest_id = int(tubes.ids.max())
+
+    def cut(self, tube: int, at: int) -> int:
+        """Make the part of `tube` from slice `at` onward a new tube, and return its id."""
+        rows = self.tubes.rows_of(tube)
+        slices = self.tubes.segments.slices[rows]
+        if not slices[0] < at <= slices[-1]:
+            raise InputError(
+                f"Tube {tube} runs from slice {slices[0]} to {slices[-1]}, so no part of it can "
+                f"be cut off at slice {at}. Go to the slice where the new tube starts."
+            )
+        self._largest_id += 1
+        self._renumber(rows[slices >= at], self._largest_id)
+        return self._largest_id
+
+    def join(self, tube: int, other: int) -> None:
+        """Make `other` a part of `tube`. Where they share a slice, they must touch."""
+        if tube == other:
+            raise InputError("A tube cannot be joined with itself.")
+        segments = self.tubes.segments
+        own, others = self.tubes.rows_of(tube), self.tubes.rows_of(other)
+        shared, a, b = np.intersect1d(
+            segments.slices[own], segments.slices[others], return_indices=True
+        )
+        pairs = np.array([own[a], others[b]])
+        reach = (segments.widths[pairs] + np.abs(segments.elongations[pairs])).sum(axis=0)
+        apart = np.abs(np.subtract(*segments.places[pairs])) > reach
+        if apart.any():
+            raise InputError(
+                f"Tubes {tube} and {other} lie apart in slice {shared[apart][0]}, and tubes do "
+                "not branch. Cut one of them first."
+            )
+        self._renumber(others, tube)
+
+    def undo(self) -> None:
+        self.tubes = replace(self.tubes, ids=self.history.undo())
+
+    def redo(self) -> None:
+        self.tubes = replace(self.tubes, ids=self.history.redo())
+
+    def _renumber(self, rows: np.ndarray, tube: int) -> None:
+        ids = self.tubes.ids.copy()
+        ids[rows] = tube
+        self.history.push(ids)
+        self.tubes = replace(self.tubes, ids=ids)
+
+
+def tube_paths(path: PathLike, *, points: bool) -> tuple[Path, Path]:
+    """Where `save_tubes` writes the masks, or the points, and the table.
+
+    The names that are derived from `path` must not belong to other kinds of file.
+    """
+    path = Path(path)
+    if path.suffix.lower() not in ((".tif", ".tiff", ".csv") if points else (".tif", ".tiff")):
+        raise InputError(f"The name {path.name} must end in .tif.")
+    derived = {path.with_suffix(".csv"): _TABLE_START}
+    if points:
+        derived[path.with_suffix(".points.csv")] = _POINTS_START
+    for file, start in derived.items():
+        if file.exists():
+            with file.open("rb") as existing:
+                if start not in existing.read(len(start) + 3):  # after a byte order mark
+                    raise InputError(f"{file} is in the way. Choose another name for the result.")
+    return path.with_suffix(".points.csv") if points else path, path.with_suffix(".csv")
+
+
+def save_tubes(tubes: Tubes, path: PathLike, unit: str = "") -> tuple[Path, Path]:
+    """Write the masks to `path`, or the points beside it, and the table as CSV. Returns both."""
+    result, table = tube_paths(path, points=tubes.labels is None)
+    if tubes.labels is None:
+        io.write_csv(tubes.points, result)
+    else:
+        io.write_labels(tubes.labels, result, tubes.segments.frame.voxel_size, unit)
+    io.write_csv(tubes.table, table)
+    return result, table

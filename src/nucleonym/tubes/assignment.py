@@ -1,0 +1,79 @@
+"""The default method: the best cycle cover, under a link model that is learned in turn with it."""
+
+import numpy as np
+
+from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.tubes.cover import best_cover
+from nucleonym.tubes.drift import Drift
+from nucleonym.tubes.graph import CHUNK, Links
+from nucleonym.tubes.link_model import LinkModel
+from nucleonym.tubes.neighbours import Crowding
+from nucleonym.tubes.scene import Scene
+from nucleonym.tubes.segments import Segments
+from nucleonym.tubes.settings import TubeSettings
+
+CANDIDATES = 5
+_ROUNDS = 6
+_SURE, _HOPELESS = 2.0, -12.0  # margins over the rival links, in log odds
+
+
+def assign(
+    segments: Segments,
+    crowding: Crowding,
+    drift: Drift,
+    links: Links,
+    settings: TubeSettings,
+    on_progress: Listener = ignore,
+) -> tuple[Links, Drift]:
+    """The links that make up the tubes, and the drift that they show."""
+    scene = Scene(segments, crowding, drift, links[:0], settings.max_gap + 1)
+    model = LinkModel.first_guess(scene, links)
+    chosen = links[:0]
+    for turn in range(_ROUNDS):
+        gains = np.empty(len(links))
+        for start in range(0, len(links), CHUNK):
+            on_progress(Progress("Linking", (turn + start / len(links)) / _ROUNDS))
+            gains[start : start + CHUNK] = model.gains(links[start : start + CHUNK])
+        rows = _solve(links, gains, model.stray_gains())
+        previous, chosen = chosen, links[rows]
+        if not len(chosen) or turn == _ROUNDS - 1 or (turn > 1 and _same(previous, chosen)):
+            break
+        margins = _margins(len(segments), links, gains, rows)
+        hopeful = links[gains > 0]
+        lonely = np.ones(len(segments), bool)
+        lonely[hopeful.sources] = lonely[hopeful.targets] = False
+        if settings.remove_drift:
+            model = model.with_drift_of(chosen)
+        model = model.refitted(chosen, chosen[margins[rows] > _SURE], lonely)
+        links = links[(margins > _HOPELESS) | (gains > 0)]
+    return chosen, model.scene.drift
+
+
+def _solve(links: Links, gains: np.ndarray, stray_gains: np.ndarray) -> np.ndarray:
+    """The rows of `links` in the best cover, where a segment may also link to itself."""
+    each = np.arange(len(stray_gains))
+    rows = best_cover(
+        len(each),
+        np.concatenate([links.sources, each]),
+        np.concatenate([links.targets, each]),
+        np.concatenate([gains, stray_gains]),
+    )
+    return rows[rows < len(links)]
+
+
+def _margins(count: int, links: Links, gains: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Roughly how much better each link is than its rivals; negative for those not chosen."""
+    held_out, held_in = np.zeros((2, count))
+    held_out[links.sources[rows]] = held_in[links.targets[rows]] = gains[rows]
+    margins = gains - np.minimum(held_out[links.sources], held_in[links.targets])
+    rivals = np.where(gains > 0, gains, 0)
+    rivals[rows] = 0
+    best_out, best_in = np.zeros((2, count))
+    np.maximum.at(best_out, links.sources, rivals)
+    np.maximum.at(best_in, links.targets, rivals)
+    margins[rows] = gains[rows] - (best_out[links.sources[rows]] + best_in[links.targets[rows]]) / 2
+    return margins
+
+
+def _same(first: Links, second: Links) -> bool:
+    return np.array_equal([first.sources, first.targets], [second.sources, second.targets])

@@ -1,0 +1,99 @@
+"""From segments to tubes, by either method."""
+
+from typing import Any
+
+import numpy as np
+import pydantic
+from numpy.typing import ArrayLike
+
+from nucleonym.errors import InputError
+from nucleonym.progress import Listener, ignore, portion
+from nucleonym.tubes.assignment import CANDIDATES, assign
+from nucleonym.tubes.dots import find_dots
+from nucleonym.tubes.drift import Drift, find_drift
+from nucleonym.tubes.graph import candidate_links
+from nucleonym.tubes.neighbours import Crowding
+from nucleonym.tubes.pieces import absorb_pieces
+from nucleonym.tubes.result import Tubes
+from nucleonym.tubes.segments import Frame, as_stack, from_masks, from_points, holds_masks
+from nucleonym.tubes.settings import Polarity, TubeSettings
+from nucleonym.tubes.spectral import trace
+from nucleonym.tubes.spectrum import Spectrum
+
+
+def link_tubes(
+    segments: ArrayLike,
+    method: str = "assignment",
+    *,
+    axis: int = 0,
+    voxel_size: ArrayLike | None = None,
+    dots: Polarity | None = None,
+    on_progress: Listener = ignore,
+    **options: Any,
+) -> Tubes:
+    """Link the 2D segments of a stack into 3D tubes.
+
+    Args:
+        segments: 3D masks whose ids count per slice, a binary mask, or (n, 3) points in voxel
+            indices. With `dots`, a raw image.
+        method: "assignment", which adapts to the stack, or "spectral", the paper's method.
+        axis: The axis along which the slices follow each other.
+        voxel_size: Physical size of a voxel, in the order of the input's axes.
+        dots: Find "bright" or "dark" dots first. "auto" finds either, but leaves masks as they are.
+        on_progress: Told of each step; it may cancel by raising.
+        options: Other fields of `TubeSettings`.
+    """
+    try:
+        settings = TubeSettings.model_validate({"method": method, **options})
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(
+            f"Cannot use {fault['loc'][0]}={fault['input']!r}. {fault['msg']}."
+        ) from error
+    if np.shape(segments)[1:] == (3,):
+        found = from_points(segments, axis, voxel_size)
+    else:
+        if dots is not None and not (
+            dots == "auto" and holds_masks(as_stack(segments, Frame.of(axis, None).axis))
+        ):
+            finding, on_progress = portion(on_progress, 0, 0.7), portion(on_progress, 0.7, 1)
+            segments = find_dots(
+                segments, dots, axis=axis, voxel_size=voxel_size, on_progress=finding
+            )
+        found = from_masks(segments, axis, voxel_size, on_progress=portion(on_progress, 0, 0.15))
+
+    crowding = Crowding.of(found)
+    spacing = crowding.spacing
+    drift = Drift.none(found)
+    if settings.remove_drift:
+        drift = find_drift(found, spacing, portion(on_progress, 0.15, 0.35))
+    reach, searching = settings.max_gap + 1, portion(on_progress, 0.35, 0.45)
+    links = candidate_links(found, drift, spacing, reach, CANDIDATES, on_progress=searching)
+    spectra: tuple[Spectrum, ...] = ()
+    linking = portion(on_progress, 0.45, 1)
+    if settings.method == "spectral":
+        chosen, spectra = trace(found, drift, spacing, settings, linking)
+    else:
+        chosen, drift = assign(found, crowding, drift, links, settings, linking)
+    chains = chosen.chains(len(found))
+    if found.runs is not None:
+        chains = absorb_pieces(found, drift, links, chains)
+    longest_first = np.argsort(-np.bincount(chains), kind="stable")
+    return Tubes(found, np.argsort(longest_first)[chains] + 1, drift, spacing, settings, spectra)
+
+
+def measure_tubes(
+    labels: ArrayLike,
+    *,
+    axis: int = 0,
+    voxel_size: ArrayLike | None = None,
+    on_progress: Listener = ignore,
+) -> Tubes:
+    """The tubes of masks that are already linked, such as a saved result. Their ids are kept."""
+    found = from_masks(labels, axis, voxel_size, on_progress=portion(on_progress, 0, 0.5))
+    assert found.runs is not None
+    row, column, _ = found.runs.spans[found.runs.bounds[:-1]].T
+    ids = np.moveaxis(np.asarray(labels), axis, 0)[found.slices, row, column].astype(np.int64)
+    spacing = Crowding.of(found).spacing
+    drift = find_drift(found, spacing, portion(on_progress, 0.5, 1))
+    return Tubes(found, ids, drift, spacing, TubeSettings())

@@ -1,0 +1,118 @@
+"""Masks as runs of pixels, so that work and memory follow the foreground and not the image."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nucleonym.compiled import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """The pixels of each segment."""
+
+    spans: np.ndarray
+    """(runs, 3) int32 row, first column and end column; by segment, then in reading order."""
+    bounds: np.ndarray
+    """(segments + 1,) segment i has the spans from `bounds[i]` to `bounds[i + 1]`."""
+
+    def of(self, segments: np.ndarray) -> Runs:
+        """The runs of these segments, in this order."""
+        counts = self.bounds[segments + 1] - self.bounds[segments]
+        return Runs(self.spans[_ranges(self.bounds[segments], counts)], bounds_of(counts))
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each segment's area, centre (n, 2) and covariance (n, 3: yy, xx, yx), in pixels."""
+        row, first, end = self.spans.T.astype(float)
+        length, middle = end - first, (first + end - 1) / 2
+        terms = [row, middle, row**2 + 1 / 12, middle**2 + length**2 / 12, row * middle]
+        area = np.add.reduceat(length, self.bounds[:-1])
+        y, x, yy, xx, yx = (np.add.reduceat(t * length, self.bounds[:-1]) / area for t in terms)
+        return area, np.column_stack([y, x]), np.column_stack([yy - y * y, xx - x * x, yx - y * x])
+
+    def rim(self) -> np.ndarray:
+        """(n,) each segment's pixels on the box around them all, for the runs of one slice."""
+        row, first, end = self.spans.T
+        if not len(row):
+            return np.empty(0, int)
+        lying = (end - first) * ((row == row.min()) | (row == row.max()))
+        return np.add.reduceat(
+            lying + (first == first.min()) + (end == end.max()), self.bounds[:-1]
+        )
+
+    def paint(self, plane: np.ndarray, values: np.ndarray) -> None:
+        """Give the pixels of each segment its value."""
+        row, first, end = self.spans.T
+        length = end - first
+        run_values = np.repeat(values, np.diff(self.bounds))
+        plane[np.repeat(row, length), _ranges(first, length)] = np.repeat(run_values, length)
+
+    def shared(self, moved: np.ndarray, fixed: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """Pixels that each `moved` segment shares with its `fixed` one after a shift (n, 2)."""
+        counts = np.zeros(len(moved))
+        whole = np.ascontiguousarray(np.rint(shifts), np.int64)
+        _count_shared(self.spans, self.bounds, moved, fixed, whole, counts)
+        return counts
+
+
+def encode(plane: np.ndarray) -> Runs:
+    """The runs of one slice of masks: a segment for each value but 0, in the values' order."""
+    width = plane.shape[1]
+    flat = plane.ravel()
+    begins = np.empty(flat.size, bool)
+    np.not_equal(flat[1:], flat[:-1], out=begins[1:])
+    begins[::width] = True
+    starts = np.flatnonzero(begins)
+    lengths = np.diff(starts, append=flat.size)
+    values = flat[starts]
+    order = np.flatnonzero(values)
+    order = order[np.argsort(values[order], kind="stable")]
+    row, first = np.divmod(starts[order], width)
+    spans = np.column_stack([row, first, first + lengths[order]]).astype(np.int32)
+    return Runs(spans, bounds_of(np.unique(values[order], return_counts=True)[1]))
+
+
+def concatenate(parts: list[Runs]) -> Runs:
+    """The segments of each part in turn."""
+    counts = np.concatenate([np.diff(part.bounds) for part in parts])
+    return Runs(np.concatenate([part.spans for part in parts]), bounds_of(counts))
+
+
+def bounds_of(counts: np.ndarray) -> np.ndarray:
+    """Where each of consecutive groups of these sizes starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`arange(start, start + count)` for each pair, joined."""
+    bounds = bounds_of(counts)
+    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], counts)
+
+
+@kernel
+def _count_shared(
+    spans: np.ndarray,
+    bounds: np.ndarray,
+    moved: np.ndarray,
+    fixed: np.ndarray,
+    shifts: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for pair in range(len(moved)):
+        a, a_end = bounds[moved[pair]], bounds[moved[pair] + 1]
+        b, b_end = bounds[fixed[pair]], bounds[fixed[pair] + 1]
+        down, right = shifts[pair, 0], shifts[pair, 1]
+        total = 0
+        while a < a_end and b < b_end:
+            lead = spans[a, 0] + down - spans[b, 0]
+            if lead == 0:
+                end = min(spans[a, 2] + right, spans[b, 2])
+                total += max(0, end - max(spans[a, 1] + right, spans[b, 1]))
+                lead = spans[a, 2] + right - spans[b, 2]
+            if lead < 0:
+                a += 1
+            else:
+                b += 1
+        counts[pair] = total

@@ -1,0 +1,157 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tifffile
+from napari.layers import Tracks
+from qtpy.QtCore import QPointF
+
+from nucleonym import io
+from nucleonym.gui.tubes import TubesDock
+from nucleonym.simulation import simulate_bundle
+from nucleonym.tubes import measure_tubes, score_tubes
+
+BUNDLE = simulate_bundle(tubes=12, shift=3)
+
+
+@pytest.fixture
+def dock(viewer_model, qtbot):
+    dock = TubesDock(viewer_model)
+    qtbot.addWidget(dock)
+    return dock
+
+
+@pytest.fixture
+def link(dock, finish):
+    def link():
+        dock.button.click()
+        return finish(dock.job)
+
+    return link
+
+
+@pytest.fixture
+def result(viewer_model, dock, link):
+    viewer_model.add_labels(
+        BUNDLE.segments, name="cilia", scale=(5, 1.5, 1.5), translate=(10, 3, 7)
+    )
+    assert link().startswith("12 tubes.")
+    return dock.result
+
+
+def click(viewer, result, tube, *modifiers):
+    lines = result.edits.tubes.centre_lines
+    position = result.layers.body.data_to_world(lines[lines["id"] == tube].iloc[0, 1:].to_numpy())
+    viewer.dims.set_point(0, position[0])
+    event = SimpleNamespace(
+        type="mouse_release",
+        pos=np.zeros(2),
+        position=position,
+        modifiers=modifiers,
+        view_direction=None,
+        dims_displayed=[1, 2],
+    )
+    list(viewer.mouse_drag_callbacks[-1](viewer, event))
+
+
+def test_the_sample_is_linked_in_a_real_viewer(viewer, finish):
+    viewer.open_sample("nucleonym", "hair-bundle")
+    _, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Stack tubes")
+    dock.button.click()
+    finish(dock.job)
+    result = dock.result
+    assert 58 <= (result.edits.tubes.table["slices"] > 2).sum() <= 62
+    assert isinstance(result.layers.lines, Tracks)
+    viewer.dims.set_point(0, 3 * 0.3)
+    result.buttons["Cut"].click()
+    assert "starts at slice 3" in dock.job.message.text()
+    viewer.dims.ndisplay = 3
+    result.buttons["Undo"].click()
+    assert np.array_equal(result.layers.body.data, result.edits.tubes.labels)
+
+
+def test_tubes_lie_on_their_layer_with_physical_sizes(viewer_model, result):
+    assert score_tubes(result.layers.body.data, BUNDLE.truth).errors == 0
+    for layer in result.layers.all:
+        assert np.allclose(layer.data_to_world((1, 2, 4)), (15, 6, 13))
+    assert result.edits.tubes.table["mean_radius"].mean() == pytest.approx(6, rel=0.15)
+
+
+def test_masks_and_lines_share_their_colours(result):
+    layers, lines = result.layers, result.edits.tubes.centre_lines
+    for by_length in (False, True):
+        result.by_length.setChecked(by_length)
+        colours = np.array([layers.body.get_color(tube) for tube in lines["id"]])
+        assert np.allclose(layers.lines.track_colors, colours, atol=0.01)
+    lengths = result.edits.tubes.table.set_index("id")["length"]
+    assert np.allclose(layers.body.get_color(lengths.idxmax())[:3], (0.99, 0.91, 0.15), atol=0.01)
+
+
+def test_a_tube_selects_its_cycle_and_a_cycle_its_tube(viewer_model, result, finish):
+    click(viewer_model, result, 2)
+    assert [index.data() for index in result.table.selectionModel().selectedRows()] == ["2"]
+    result.tabs.setCurrentWidget(result.cycles)
+    finish(result.solving)
+    cycles = result.cycles
+    assert cycles.caption.text().startswith("Tube 2 ")
+    vector, corner = cycles.vector, cycles.outlines[5][1, cycles.vector]
+    place = cycles.embedding.getViewBox().mapViewToScene(QPointF(corner.real, corner.imag))
+    cycles.embedding.scene().sigMouseClicked.emit(SimpleNamespace(scenePos=lambda: place))
+    assert (result.selected, cycles.vector) == ([5], vector)
+
+
+def test_cut_join_undo_and_save(viewer_model, dock, result, finish, tmp_path):
+    body = result.layers.body
+    before = body.data.copy()
+    viewer_model.dims.set_point(0, 10 + 5 * 3)
+    result.buttons["Cut"].click()
+    cut = body.data.copy()
+    assert np.array_equal(cut[3:] == 13, before[3:] == 1)
+    click(viewer_model, result, 1)
+    click(viewer_model, result, 13, "Shift")
+    result.buttons["Join"].click()
+    assert np.array_equal(body.data, before)
+    result.buttons["Undo"].click()
+    result.save(tmp_path / "tubes.tif")
+    assert finish(dock.job) == "Saved tubes.tif and tubes.csv."
+    assert np.array_equal(tifffile.imread(tmp_path / "tubes.tif"), cut)
+    result.export_table(tmp_path / "table.csv")
+    finish(dock.job)
+    assert len(io.read_csv(tmp_path / "table.csv")) == 13
+
+
+def test_linking_again_keeps_corrected_tubes(viewer_model, result, link):
+    viewer_model.dims.set_point(0, 25)
+    result.cut()
+    link()
+    assert viewer_model.layers["cilia: tubes (corrected)"].data.max() == 13
+    link()
+    assert len(viewer_model.layers) == 5
+
+
+def test_deleting_the_result_leaves_no_stale_state(viewer_model, dock, result, link):
+    callbacks = len(viewer_model.mouse_drag_callbacks)
+    viewer_model.layers.clear()
+    assert dock.result is None
+    assert len(viewer_model.mouse_drag_callbacks) == callbacks - 1
+    assert link().startswith("Open masks")
+
+
+def test_a_deleted_input_or_cancel_drops_the_result(viewer_model, dock, finish):
+    viewer_model.add_labels(BUNDLE.segments)
+    dock.button.click()
+    dock.job.cancel_button.click()
+    assert finish(dock.job) == "Cancelled."
+    dock.button.click()
+    viewer_model.layers.clear()
+    assert "was deleted" in finish(dock.job)
+    assert not viewer_model.layers
+
+
+def test_points_are_linked_along_another_axis(viewer_model, dock, link):
+    viewer_model.add_points(measure_tubes(BUNDLE.truth).points[["y", "x", "z"]].to_numpy())
+    dock.axis.setCurrentText("x")
+    assert link().startswith("12 tubes.")
+    assert viewer_model.dims.not_displayed == (2,)
+    assert len(np.unique(dock.result.layers.body.face_color, axis=0)) == 12
+    assert np.allclose(dock.result.layers.lines.data[:, 1, 2], 1)
