@@ -69,7 +69,8 @@ class Review:
     @property
     def unsaved(self) -> bool:
         """Whether there are corrections that no project file holds."""
-        return self.now.edit is not self.saved_edit
+        differs = self.now.edit is not self.saved_edit
+        return differs and (self.now.corrected or self.path is not None)
 
     @property
     def can_undo(self) -> bool:
@@ -165,9 +166,7 @@ class Review:
         if fresh.image is not None:
             self.image, self.channel = fresh.image, fresh.channel
             self.image_path = fresh.image_path or self.image_path
-        corrected = edited.nuclei.pinned.any() or edited.annotation.absent or edited.reshaped
-        edited = edited.replace(solved=not (corrected or len(edited.vacated)))
-        self._push(edited.replace(edit=Edit("Run again")))
+        self._push(edited.replace(edit=Edit("Run again"), solved=not edited.corrected))
 
     def undo(self) -> None:
         self._history.undo()

@@ -116,6 +116,12 @@ class Snapshot:
         return float(np.cbrt(abs(np.linalg.det(to_physical))) * self.annotation.atlas.spacing / 2)
 
     @property
+    def corrected(self) -> bool:
+        """Whether it holds anything that a plain run would not give again."""
+        named = self.nuclei.pinned.any() or self.annotation.absent
+        return bool(named or self.reshaped or len(self.vacated))
+
+    @property
     def expected_errors(self) -> float:
         """How many nuclei probably still have a wrong name."""
         return float((1 - self.annotation.confidence[~self.nuclei.pinned]).sum())

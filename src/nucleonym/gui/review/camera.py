@@ -26,14 +26,14 @@ def slice_position(viewer: ViewerModel, layer: Layer, axis: int) -> float:
 
 
 def on_screen(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> np.ndarray:
-    """(k, 2) pixels down and across for z, y, x, from an origin that does not matter."""
-    camera, dims = viewer.scene.camera, viewer.dims
-    world = np.pad(points @ to_world(layer)[:3, :3].T, [(0, 0), (dims.ndim - 3, 0)])
-    world = world[:, list(dims.displayed)]
+    """(k, 2) pixels from the middle of the canvas, along its height and width, for z, y, x."""
+    camera, dims, matrix = viewer.scene.camera, viewer.dims, to_world(layer)
+    world = np.pad(points @ matrix[:3, :3].T + matrix[:3, 3], [(0, 0), (dims.ndim - 3, 0)])
+    offsets = world[:, list(dims.displayed)] - camera.center[-dims.ndisplay :]
     if dims.ndisplay == 3:
         up = np.array(camera.up_direction)
-        world = world @ np.transpose([up, np.cross(camera.view_direction, up)])
-    return world * camera.zoom
+        offsets = offsets @ np.transpose([up, np.cross(camera.view_direction, up)])
+    return offsets * camera.zoom
 
 
 def go_to(viewer: ViewerModel, layer: Layer, now: Snapshot, item: Item) -> None:
@@ -47,7 +47,6 @@ def go_to(viewer: ViewerModel, layer: Layer, now: Snapshot, item: Item) -> None:
             dims.set_point(
                 dims.ndim - 3 + axis, (place[axis] - to_data[axis, 3]) / to_data[axis, axis]
             )
-        place[axis] = 0
     world = np.array(dims.point)
     world[-3:] = matrix[:3, :3] @ place + matrix[:3, 3]
     camera.center = tuple(world[list(dims.displayed)])

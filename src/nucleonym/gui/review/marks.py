@@ -1,7 +1,7 @@
 """Which names can be read in the present view, and how the selection is marked.
 
-In 2D there is a mark on the slice for each nucleus that the slice cuts. In 3D the selection and its
-neighbours are named, or else the chosen group. No name is written over another.
+In 2D each nucleus that the slice cuts is named. In 3D the selection and its neighbours are, or else
+the chosen group. No name is written over another.
 """
 
 from __future__ import annotations
@@ -10,22 +10,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
-from napari.layers import Labels, Points
+from napari.layers import Image
 from napari.utils.color import ColorValue
 
 from nucleonym.gui.review import camera
 from nucleonym.gui.review.appearance import EXPECTED, HIGHLIGHT
-from nucleonym.gui.review.nucleus_layers import hover_features
 from nucleonym.review.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.open_review import OpenReview
 
-_LINE_PIXELS, _LETTER_PIXELS = 14, 8.5
+_LINE_PIXELS, _LETTER_PIXELS = 14, 9
 _NAMED_IN_3D = 13
-_MOST_NAMES = 200
-_RING = 3.0  # diameter of the ring round the selection, in typical radii
+_MOST_NAMES = 150
+_SCREENS_DRAWN = 1.5
+# In typical radii.
+_RING, _CROSS = 3.0, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,6 @@ class Marks:
     """The columns of a Points layer."""
 
     centres: np.ndarray
-    features: pd.DataFrame
     sizes: np.ndarray
     symbols: np.ndarray
     faces: np.ndarray
@@ -42,94 +41,93 @@ class Marks:
     inks: np.ndarray
 
 
+def marks_in_view(shown: OpenReview) -> Marks:
+    """The nuclei in view, followed by crosses where missing names and the selected one belong."""
+    viewer, now, item = shown.viewer, shown.review.now, shown.selection.item
+    own_name = now.names[item] if isinstance(item, int) else item
+    expected = [name for name in dict.fromkeys([own_name, *now.annotation.missing]) if name]
+    items = [*now.rows, *expected]
+    crosses = np.arange(len(items)) >= len(now.nuclei)
+    selected = np.array([each in (item, own_name) for each in items])
+    changed = np.array([each in now.knock_on for each in items])
+    drawn = np.full(len(items), not shown.appearance.alone)
+    drawn[~crosses] = shown.appearance.visible(now)
+    texts = np.array([*now.nuclei.names, *(f"{n}?" * (n not in now.owners) for n in expected)], "O")
+    centres = np.vstack([now.nuclei.centres, *map(now.position, expected)])
+
+    depth, axis = np.zeros(len(items)), camera.sliced_axis(viewer)
+    if axis is not None:
+        centres, depth = _on_slice(shown, centres, axis)
+    elif not shown.appearance.alone:
+        nameable = changed | crosses
+        if item is not None:
+            nameable[np.argsort(now.distances(now.position(item)))[:_NAMED_IN_3D]] = True
+        drawn = drawn & nameable
+    pixels = camera.on_screen(viewer, shown.names.layer, centres)
+    in_view = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
+    drawn = in_view & (drawn & (depth < 1) | selected & (depth < _RING))
+    texts = legible(np.where(drawn, texts, ""), pixels, depth - 10 * selected - 5 * changed)
+    # A cross would hide its own name.
+    texts[crosses] = [text and f"\n\n{text}" for text in texts[crosses]]
+
+    ink = _ink(shown)
+    sizes = 2 * np.sqrt(np.clip(1 - depth**2, 0.1, 1))
+    sizes[changed], sizes[selected], sizes[crosses] = 0.8 * _RING, _RING, _CROSS
+    faces, borders = np.zeros((2, len(items), 4))
+    inks = np.tile(ink, (len(items), 1))
+    if now.masks is None and axis is not None:
+        faces[~crosses] = shown.appearance.colours(now) * [1, 1, 1, 0.5]
+    faces[crosses] = inks[crosses] = ColorValue(EXPECTED)
+    borders[changed] = ColorValue(HIGHLIGHT)
+    borders[selected & ~crosses] = ink
+    rows = drawn & ((texts != "") | (faces[:, 3] > 0) | (borders[:, 3] > 0))
+    sizes *= now.radius / now.nuclei.voxel_size[-1]
+    columns = (centres, sizes, np.where(crosses, "cross", "disc"), faces, borders, texts, inks)
+    return Marks(*(column[rows] for column in columns))
+
+
 def reach_along(now: Snapshot, axis: int) -> np.ndarray:
     """(n,) how far each nucleus extends from its centre along an axis, in voxels."""
     nuclei = now.nuclei
     reach = np.linalg.norm(nuclei.radii * nuclei.axes[:, :, axis], axis=1)
-    return np.where(reach > 0, reach, now.radius) / nuclei.voxel_size[axis]
+    return np.maximum(np.where(reach > 0, reach, now.radius) / nuclei.voxel_size[axis], 0.51)
 
 
-def marks_in_view(shown: OpenReview) -> Marks:
-    """The nuclei in view, followed by crosses where names are expected."""
-    viewer, layer, now = shown.viewer, shown.names.layer, shown.review.now
-    item, axis = shown.selection.item, camera.sliced_axis(viewer)
-    count = len(now.nuclei)
-    chosen_name = now.names[item] if isinstance(item, int) else item
-    expected = [name for name in dict.fromkeys([chosen_name, *now.annotation.missing]) if name]
-    centres = np.vstack([now.nuclei.centres, *map(now.position, expected)])
-    crosses = np.arange(len(centres)) >= count
-    selected = np.array([each == item for each in [*now.rows, *expected]])
-    knocked = np.array([each in now.knock_on for each in [*now.rows, *expected]])
-    wanted = selected | crosses & np.array([False] * count + [n == chosen_name for n in expected])
-    drawn = np.append(
-        shown.appearance.visible(now), np.full(len(expected), not shown.appearance.alone)
-    )
+def legible(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """The texts, less those that would touch one of a lower `rank`."""
+    kept = np.full(len(texts), "", object)
+    halves = np.reshape([(_LINE_PIXELS, _LETTER_PIXELS * len(text)) for text in texts], (-1, 2)) / 2
+    free = np.flatnonzero(texts != "")
+    free = free[np.argsort(rank[free], kind="stable")]
+    for _ in range(_MOST_NAMES):
+        if not len(free):
+            break
+        row = free[0]
+        kept[row] = texts[row]
+        free = free[(abs(pixels[free] - pixels[row]) > halves[free] + halves[row]).any(axis=1)]
+    return kept
 
-    radius = now.radius / now.nuclei.voxel_size[-1]
-    depth = np.zeros(len(centres))
-    nameable = np.ones(len(centres), bool)
-    if axis is not None:
-        position = camera.slice_position(viewer, layer, axis)
-        reach = np.append(
-            reach_along(now, axis), [now.radius / now.nuclei.voxel_size[axis]] * len(expected)
-        )
-        depth = abs(centres[:, axis] - position) / np.maximum(reach, 0.5)
-        centres[:, axis] = position
-    elif not shown.appearance.alone:
-        nameable = knocked | wanted
-        if item is not None:
-            nameable[np.argsort(now.distances(now.position(item)))[:_NAMED_IN_3D]] = True
-    rows = np.flatnonzero(drawn & (depth < 0.95) | wanted & (depth < _RING))
 
-    ink = _ink(shown)
-    texts = np.array([*now.nuclei.names, *(f"{n}?" * (n not in now.owners) for n in expected)], "O")
-    texts[~nameable] = ""
-    urgency = (depth - 10 * selected - 5 * knocked)[rows]
-    texts = legible(texts[rows], camera.on_screen(viewer, layer, centres[rows]), urgency)
-    sizes = 2 * radius * np.sqrt(np.clip(1 - depth**2, 0.1, 1))
-    sizes[selected | knocked], sizes[crosses] = _RING * radius, 0.7 * radius
-    faces, borders = np.zeros((2, len(centres), 4))
-    if now.masks is None and axis is not None:
-        faces[:count] = shown.appearance.colours(now) * [1, 1, 1, 0.45]
-        faces[selected | knocked] *= [1, 1, 1, 0.5]
-    inks = np.tile(ink, (len(centres), 1))
-    faces[crosses] = inks[crosses] = ColorValue(EXPECTED)
-    borders[knocked] = ColorValue(HIGHLIGHT)
-    inks[knocked & (ink[0] > 0)] = ColorValue(HIGHLIGHT)
-    borders[selected & ~crosses] = ink
-    # A cross would hide its own name.
-    hidden = (crosses[rows]) & (texts != "")
-    texts[hidden] = [f"\n\n{text}" for text in texts[hidden]]
-    missing = pd.DataFrame({"id": 0, "name": expected, "confidence": 0.0, "state": "expected here"})
-    features = pd.concat([hover_features(now), missing] if expected else [hover_features(now)])
-    return Marks(
-        centres[rows],
-        features.iloc[rows].reset_index(drop=True),
-        sizes[rows],
-        np.where(crosses[rows], "cross", "disc"),
-        faces[rows],
-        borders[rows],
-        texts.astype(str),
-        inks[rows],
-    )
+def _on_slice(shown: OpenReview, centres: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """The centres moved onto the slice, and how far off it they are: below 1 if it cuts them."""
+    now = shown.review.now
+    position = camera.slice_position(shown.viewer, shown.names.layer, axis)
+    reach = np.full(len(centres), max(now.radius / now.nuclei.voxel_size[axis], 0.51))
+    reach[: len(now.nuclei)] = reach_along(now, axis)
+    depth = abs(centres[:, axis] - position) / reach
+    if now.masks is not None:
+        index, labels = round(position), shown.nuclei.layer.data
+        plane = labels.take(index, axis) if 0 <= index < labels.shape[axis] else np.zeros(0)
+        cut = np.isin(now.nuclei.ids, plane[plane > 0].astype(np.int64))
+        own = depth[: len(cut)]
+        own[:] = np.where(cut, own.clip(max=0.99), own.clip(min=1))
+    centres[:, axis] = position
+    return centres, depth
 
 
 def _ink(shown: OpenReview) -> np.ndarray:
     """White on an image, and whatever stands out on a bare canvas."""
-    on_image = shown.source is not None and not isinstance(shown.source, Labels | Points)
-    dark = on_image or shown.viewer.canvas.background_color[:3].mean() < 0.5
+    viewer = shown.viewer
+    on_image = any(isinstance(layer, Image) and layer.visible for layer in viewer.layers)
+    dark = on_image or viewer.canvas.background_color[:3].mean() < 0.5
     return np.array(ColorValue("white" if dark else "black"))
-
-
-def legible(texts: np.ndarray, pixels: np.ndarray, urgency: np.ndarray) -> np.ndarray:
-    """The texts, less those that would touch one with a lower `urgency`."""
-    kept = np.full(len(texts), "", object)
-    halves = np.array([(_LINE_PIXELS, _LETTER_PIXELS * len(text)) for text in texts]) / 2
-    free = texts != ""
-    for _ in range(_MOST_NAMES):
-        if not free.any():
-            break
-        row = np.where(free, urgency, np.inf).argmin()
-        kept[row] = texts[row]
-        free &= (abs(pixels - pixels[row]) > halves + halves[row]).any(axis=1)
-    return kept

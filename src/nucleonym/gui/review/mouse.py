@@ -1,25 +1,31 @@
-"""Clicks on the canvas: they select, or they finish an edit that needs a place."""
+"""The pointer on the canvas. A click selects, or finishes an edit that needs a place."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import html
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from qtpy.QtGui import QCursor
+from qtpy.QtWidgets import QToolTip
 
 from nucleonym.gui.layer_input import to_world
 from nucleonym.gui.review import camera
+from nucleonym.gui.review.wording import heading
 from nucleonym.review.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.open_review import OpenReview
 
 _CLICK_PIXELS = 4
+_NEAREST_MASKS = 8
 
 
 class Mouse:
     def __init__(self, shown: OpenReview) -> None:
         self._shown = shown
+        self._hovered: int | None = None
 
     def on_drag(self, viewer: Any, event: Any) -> Iterator[None]:
         """A napari mouse callback. Drags, and clicks with a layer's tool, are left to napari."""
@@ -33,22 +39,38 @@ class Mouse:
             if np.linalg.norm(event.pos - start) > _CLICK_PIXELS:
                 return
             yield
-        self._click(np.array(position[-3:]), direction)
+        self._shown.commands.click(*self._locate(position, direction, placing=True))
 
-    def _click(self, world: np.ndarray, direction: np.ndarray | None) -> None:
-        shown, now = self._shown, self._shown.review.now
+    def on_move(self, viewer: Any, event: Any) -> None:
+        """A napari mouse callback: the name under the pointer, whichever layer is active."""
+        shown, id = self._shown, None
+        if not event.is_dragging and shown.keys.bound and shown.nuclei.layer.visible:
+            _, id = self._locate(event.position, event.view_direction, placing=False)
+        if id != self._hovered:
+            self._hovered = id
+            text = (
+                "" if id is None else f"<nobr>{html.escape(heading(shown.review.now, id))}</nobr>"
+            )
+            QToolTip.showText(QCursor.pos(), text)
+
+    def _locate(
+        self, position: Sequence[float], direction: np.ndarray | None, placing: bool
+    ) -> tuple[np.ndarray, int | None]:
+        """The z, y, x under the pointer, and the nucleus in view there."""
+        shown, now, world = self._shown, self._shown.review.now, np.array(position[-3:])
         layer, axis = shown.nuclei.layer, camera.sliced_axis(shown.viewer)
         matrix = to_world(layer)
         if axis is None:
             point = np.linalg.solve(matrix[:3, :3], world - matrix[:3, 3])
             ray = np.linalg.solve(matrix[:3, :3], np.asarray(direction)[-3:])
             ray /= np.linalg.norm(ray * now.nuclei.voxel_size)
-            shown.commands.click(self._depth_on(point, ray), self._first_on(point, ray))
-            return
+            return self._depth_on(point, ray) if placing else point, self._first_on(point, ray)
         plane = [other for other in range(3) if other != axis]
         point = np.full(3, camera.slice_position(shown.viewer, layer, axis))
-        point[plane] = np.linalg.solve(matrix[np.ix_(plane, plane)], (world - matrix[:3, 3])[plane])
-        shown.commands.click(point, nucleus_at(now, point))
+        in_plane = matrix[np.ix_(plane, plane)]
+        point[plane] = np.linalg.lstsq(in_plane, (world - matrix[:3, 3])[plane])[0]
+        id = nucleus_at(now, point)
+        return point, id if id and shown.appearance.visible(now)[now.row(id)] else None
 
     def _first_on(self, point: np.ndarray, ray: np.ndarray) -> int | None:
         """The nearest nucleus in view that a ray passes through."""
@@ -81,9 +103,10 @@ class Mouse:
 
 def nucleus_at(now: Snapshot, point: np.ndarray) -> int | None:
     """The nucleus whose mask holds z, y, x, or else whose centre is within a radius."""
-    if now.masks is not None:
-        for id in now.masks.owners(now.masks.voxels_at(np.rint([point]).astype(int))).tolist():
-            if id in now.rows:
-                return id
     distances = now.distances(point)
+    if now.masks is not None:
+        voxel = now.masks.voxels_at(np.rint([point]).astype(int))
+        for id in now.nuclei.ids[np.argsort(distances)[:_NEAREST_MASKS]].tolist():
+            if np.isin(voxel, now.masks.voxels(id)).any():
+                return id
     return int(now.nuclei.ids[distances.argmin()]) if distances.min() < now.radius else None

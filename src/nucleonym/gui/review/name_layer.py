@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from napari.layers import Points
 from qtpy.QtCore import QTimer
 
+from nucleonym.gui.review import camera
 from nucleonym.gui.review.desk import RESULT_KEY
 from nucleonym.gui.review.marks import marks_in_view
 
@@ -17,12 +18,13 @@ if TYPE_CHECKING:
 
 _FONT_POINTS = 9
 _RESTING_MILLISECONDS = 80
+_LETTERS_AT_ONCE = 20
 
 
 class NameLayer:
     """A Points layer that is drawn again for each slice, zoom and selection."""
 
-    def __init__(self, shown: OpenReview) -> None:
+    def __init__(self, shown: OpenReview, place: dict[str, Any]) -> None:
         self._shown = shown
         self._held = False
         self._resting = QTimer(shown, singleShot=True, interval=_RESTING_MILLISECONDS)
@@ -32,11 +34,28 @@ class NameLayer:
             name=f"{shown.review.title} names",
             face_color="transparent",
             border_color="transparent",
-            border_width=0.07,
+            border_width=0.035,
             blending="translucent_no_depth",
             text={"size": _FONT_POINTS, "blending": "translucent_no_depth"},
             metadata={RESULT_KEY: True},
+            **place,
         )
+
+    def prepare_letters(self) -> Iterator[None]:
+        """Write the names' letters invisibly, a few for each repaint.
+
+        The canvas takes 4 ms for each letter that it has not drawn before.
+        """
+        letters = sorted(set("".join(self._shown.review.now.annotation.atlas.names)))
+        viewer, centre = self._shown.viewer, self.layer.data.copy()
+        if (axis := camera.sliced_axis(viewer)) is not None:
+            centre[:, axis] = camera.slice_position(viewer, self.layer, axis)
+        self.layer.data, self.layer.text.color = centre, "transparent"
+        for first in range(0, len(letters), _LETTERS_AT_ONCE):
+            self.layer.text.string = {
+                "constant": "".join(letters[first : first + _LETTERS_AT_ONCE])
+            }
+            yield
 
     def start(self) -> None:
         for event, slot in self._triggers():
@@ -73,11 +92,10 @@ class NameLayer:
         # Each assignment would otherwise have the canvas lay all the text out again.
         with layer.events.blocker_all(), layer.text.events.blocker_all():
             layer.data = marks.centres
-            layer.features = marks.features
             if len(marks.centres):
                 layer.size, layer.symbol = marks.sizes, marks.symbols
                 layer.face_color, layer.border_color = marks.faces, marks.borders
-                layer.text.string = {"array": marks.texts, "default": ""}
+                layer.text.string = {"array": marks.texts.astype(str), "default": ""}
                 layer.text.color = {"array": marks.inks, "default": "white"}
         layer.editable = False
         layer.refresh(thumbnail=False, extent=False)
@@ -86,7 +104,7 @@ class NameLayer:
         viewer = self._shown.viewer
         dims, view, own = viewer.dims.events, viewer.scene.camera.events, self.layer.events
         at_once = (dims.point, dims.order, dims.ndisplay, own.visible, viewer.events.theme)
-        at_rest = (view.zoom, view.angles, own.scale, own.translate, own.affine)
+        at_rest = (view.center, view.zoom, view.angles, own.scale, own.translate, own.affine)
         return [(e, self.update) for e in at_once] + [(e, self._update_at_rest) for e in at_rest]
 
     def _update_at_rest(self) -> None:

@@ -54,7 +54,7 @@ def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
 class MaskLayer:
     """The masks. The layer has its own array, in which only the masks that change are repainted."""
 
-    def __init__(self, shown: OpenReview) -> None:
+    def __init__(self, shown: OpenReview, place: dict[str, Any]) -> None:
         self._shown = shown
         now = shown.review.now
         assert now.masks is not None
@@ -68,6 +68,7 @@ class MaskLayer:
             features=hover_features(now, "index"),
             opacity=0.4,
             metadata={RESULT_KEY: True},
+            **place,
         )
         self.layer.events.paint.connect(self._take_painting)
         self.layer.events.data.connect(self._take_painting)
@@ -118,7 +119,7 @@ class MaskLayer:
 class PointLayer:
     """The centres, when there are no masks."""
 
-    def __init__(self, shown: OpenReview) -> None:
+    def __init__(self, shown: OpenReview, place: dict[str, Any]) -> None:
         self._shown = shown
         self.layer = Points(
             shown.review.now.nuclei.centres.copy(),
@@ -126,6 +127,7 @@ class PointLayer:
             border_width=0,
             shading="spherical",
             metadata={RESULT_KEY: True},
+            **place,
         )
         self._centres = shown.review.now.nuclei.centres
         self.update()

@@ -11,7 +11,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from nucleonym.errors import InputError
 from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.layer_input import keep_on, placement
-from nucleonym.gui.review import saving
+from nucleonym.gui.review import saving, wording
 from nucleonym.gui.review.appearance import Appearance
 from nucleonym.gui.review.camera import go_to
 from nucleonym.gui.review.commands import Commands
@@ -20,11 +20,12 @@ from nucleonym.gui.review.keys import Keys
 from nucleonym.gui.review.mouse import Mouse
 from nucleonym.gui.review.name_layer import NameLayer
 from nucleonym.gui.review.nucleus_layers import MaskLayer, PointLayer
-from nucleonym.gui.review.source_layer import image_layer, units_of
+from nucleonym.gui.review.source_layer import image_layer
+from nucleonym.gui.specimen_layers import calibrated
 from nucleonym.review import Autosave, Review, Selection, Snapshot
 from nucleonym.review.model import solved
 
-_KNOCK_ONS_TOLD = 4
+_YIELD_MILLISECONDS = 80
 
 
 class OpenReview(QObject):
@@ -46,14 +47,19 @@ class OpenReview(QObject):
         self.selection = Selection(review)
         self.appearance = Appearance()
         self.autosave = Autosave(review)
-        self.nuclei = (PointLayer if review.now.masks is None else MaskLayer)(self)
-        self.names = NameLayer(self)
+        unplaced = calibrated(review.now.nuclei.voxel_size, review.unit)
+        place = unplaced if source is None else placement(source)
+        self.nuclei = (PointLayer if review.now.masks is None else MaskLayer)(self, place)
+        self.names = NameLayer(self, place)
         self.commands = Commands(self)
         self.keys = Keys(self)
         self.mouse = Mouse(self)
         self._solver = JobPanel()
+        # After a confirmation the next nucleus matters more than the solver, so it is drawn first.
+        self._solve_soon = QTimer(self, singleShot=True, interval=_YIELD_MILLISECONDS)
+        self._solve_soon.timeout.connect(self._solve)
         self._told = review.now.edit
-        self.lie_on_source()
+        self._follow_source()
 
     @property
     def layers(self) -> tuple[Layer, Layer]:
@@ -61,7 +67,7 @@ class OpenReview(QObject):
 
     @property
     def solving(self) -> bool:
-        return self._solver.busy
+        return self._solver.busy or self._solve_soon.isActive()
 
     def start(self) -> None:
         """Begin to follow the review, once the layers are in the viewer."""
@@ -70,6 +76,7 @@ class OpenReview(QObject):
         self.selection.changed.connect(self._on_selected)
         self.viewer.layers.events.removed.connect(self._on_layer_removed)
         self.viewer.mouse_drag_callbacks.append(self.mouse.on_drag)
+        self.viewer.mouse_move_callbacks.append(self.mouse.on_move)
         self.names.start()
         Desk.of(self.viewer).add(self)
         self._on_review_changed()
@@ -77,10 +84,12 @@ class OpenReview(QObject):
     def close(self) -> None:
         """Stop following. Unsaved corrections stay in the autosave, to be recovered."""
         self._solver.cancel()
+        self._solve_soon.stop()
         self.review.changed.disconnect(self._on_review_changed)
         self.review.solves_at_once = True
         self.viewer.layers.events.removed.disconnect(self._on_layer_removed)
         self.viewer.mouse_drag_callbacks.remove(self.mouse.on_drag)
+        self.viewer.mouse_move_callbacks.remove(self.mouse.on_move)
         self.names.stop()
         self.autosave.close()
         Desk.of(self.viewer).remove(self)
@@ -95,21 +104,12 @@ class OpenReview(QObject):
     def show_image(self) -> None:
         """Add the review's image under its layers, as their source."""
         self.source, self.owns_source = image_layer(self.review), True
+        for name, value in placement(self.nuclei.layer).items():
+            setattr(self.source, name, value)
         self.viewer.layers.insert(self.viewer.layers.index(self.nuclei.layer), self.source)
-        self.lie_on_source()
+        self._follow_source()
         self.say("")
         self.redraw()
-
-    def lie_on_source(self) -> None:
-        """Place the layers on the source layer, now and whenever it moves."""
-        for layer in self.layers:
-            if self.source is None:
-                layer.scale = self.review.now.nuclei.voxel_size
-                layer.units = units_of(self.review)
-                continue
-            for name, value in placement(self.source).items():
-                setattr(layer, name, value)
-            keep_on(self.source, layer)
 
     def redraw(self) -> None:
         self.nuclei.update()
@@ -130,6 +130,11 @@ class OpenReview(QObject):
         except InputError as error:
             self.say(str(error), warning=True)
 
+    def _follow_source(self) -> None:
+        if self.source is not None:
+            for layer in self.layers:
+                keep_on(self.source, layer)
+
     def _on_review_changed(self) -> None:
         now = self.review.now
         try:
@@ -140,9 +145,18 @@ class OpenReview(QObject):
         self.redraw()
         if now.edit is not self._told or now.knock_on or self.autosave_error:
             self._told = now.edit
-            self.say(_outcome(now))
-        if not now.solved:
-            self._solver.start(lambda _: _solution_or_error(now), self._on_solved)
+            self.say(wording.outcome(now))
+        self._solve_soon.stop()
+        if now.solved:
+            self._solver.cancel()
+        elif now.names == now.edit.names_before:
+            self._solve_soon.start()
+        else:
+            self._solve()
+
+    def _solve(self) -> None:
+        now = self.review.now
+        self._solver.start(lambda _: _solution_or_error(now), self._on_solved)
 
     def _on_solved(self, solution: Snapshot | Exception) -> None:
         if isinstance(solution, Exception):
@@ -175,12 +189,3 @@ def _solution_or_error(now: Snapshot) -> Snapshot | Exception:
         return solved(now)
     except Exception as error:
         return error
-
-
-def _outcome(now: Snapshot) -> str:
-    text = f"{now.edit.description}." if now.edit.description else ""
-    if not (now.solved and now.knock_on):
-        return text
-    changes = [f"{old or 'none'} → {now.names[id] or 'none'}" for id, old in now.knock_on.items()]
-    more = f" and {len(changes) - _KNOCK_ONS_TOLD} more" if len(changes) > _KNOCK_ONS_TOLD else ""
-    return f"{text} As a result: {', '.join(changes[:_KNOCK_ONS_TOLD])}{more}."

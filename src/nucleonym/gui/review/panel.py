@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QMenu, QVBoxLayout, QWidget
 
 from nucleonym.gui.jobs import JobPanel
-from nucleonym.gui.review import saving
+from nucleonym.gui.review import saving, wording
 from nucleonym.gui.review.keys import BINDINGS, binding_of
 from nucleonym.gui.review.open_review import OpenReview
 from nucleonym.gui.review.queue_view import QueueView
@@ -85,10 +85,7 @@ class ReviewPanel(QWidget):
     def _refresh(self) -> None:
         review, item = self.shown.review, self.shown.selection.item
         now, is_nucleus = review.now, isinstance(item, int)
-        errors, missing = now.expected_errors, len(now.annotation.missing)
-        left = f"About {errors:.0f} errors left" if errors >= 1.5 else f"{errors:.1f} errors likely"
-        checked = int(now.nuclei.pinned.sum())
-        self.summary.setText(f"{left} · {checked} of {len(now.nuclei)} checked · {missing} missing")
+        self.summary.setText(wording.summary(now))
         enabled = dict.fromkeys((*_NAME_EDITS, *_SHAPE_EDITS), is_nucleus) | {
             "unpin": isinstance(item, int) and now.pinned(item),
             "toggle_absent": bool(now.names[item] if isinstance(item, int) else item),

@@ -17,6 +17,7 @@ from nucleonym.gui.review.open_review import OpenReview
 from nucleonym.gui.review.saving import CloseGuard
 from nucleonym.gui.review.source_layer import image_layer, open_image_layer
 from nucleonym.review import Review, save_project
+from nucleonym.review.listing import entries
 from nucleonym.review.model import solved
 from nucleonym.review.parts import atlas_bytes
 
@@ -27,6 +28,7 @@ def warm_up(review: Review) -> None:
 
     now = review.now
     atlas_bytes(now.annotation.atlas)
+    entries(now)
     with suppress(InputError):
         solved(now)
         if review.image is not None:
@@ -64,6 +66,7 @@ def show_review_in_steps(
     if source is not None and not isinstance(source, Image):
         source.visible = False  # its colours would mix with the result's
     yield
+    yield from shown.names.prepare_letters()
     if shown.nuclei.layer not in viewer.layers:
         shown.remove_layers()
         return

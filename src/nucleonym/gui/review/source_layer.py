@@ -3,25 +3,20 @@
 from pathlib import Path
 
 from napari.components import ViewerModel
-from napari.layers import Image
+from napari.layers import Image, Layer
 
-from nucleonym.gui.layer_input import PATH_KEY
+from nucleonym.gui import specimen_layers
+from nucleonym.gui.layer_input import CHANNEL_KEY, PATH_KEY
 from nucleonym.gui.review.desk import Desk
 from nucleonym.review import Review
 
 
-def units_of(review: Review) -> tuple[str, ...]:
-    return (review.unit or "pixel",) * 3
-
-
-def image_layer(review: Review) -> Image:
-    return Image(
-        review.image,
-        name=review.title,
-        rgb=False,
-        scale=review.now.nuclei.voxel_size,
-        units=units_of(review),
-        metadata={PATH_KEY: review.image_path} if review.image_path else {},
+def image_layer(review: Review) -> Layer:
+    assert review.image is not None
+    metadata = {PATH_KEY: review.image_path, CHANNEL_KEY: review.channel}
+    place = specimen_layers.calibrated(review.now.nuclei.voxel_size, review.unit)
+    return Layer.create(
+        *specimen_layers.image_layer(review.image, review.title, metadata=metadata, **place)
     )
 
 

@@ -20,7 +20,8 @@ from nucleonym.gui.choosers import NarrowComboBox
 from nucleonym.gui.review.appearance import EXPECTED, HIGHLIGHT
 from nucleonym.gui.review.open_review import OpenReview
 from nucleonym.gui.review.renaming import Field
-from nucleonym.gui.review.widgets import percent, row
+from nucleonym.gui.review.widgets import row
+from nucleonym.gui.review.wording import percent
 from nucleonym.review.colours import Colouring
 from nucleonym.review.listing import Entry, Filter, entries
 from nucleonym.review.snapshot import State
@@ -115,11 +116,11 @@ class TableView(QWidget):
         self.cell_class = _choice(
             {"Any class": None} | {c: c for c in CELL_CLASSES}, chosen.cell_class
         )
-        limits = {f"Up to {limit:.0%} sure": limit for limit in _CONFIDENCES}
-        self.confidence = _choice({"Any confidence": 1.0} | limits, chosen.confidence)
-        colourings = {f"Colour by {by}": by for by in get_args(Colouring)}
+        limits = {f"≤ {limit:.0%} sure": limit for limit in _CONFIDENCES}
+        self.confidence = _choice({"Any %": 1.0} | limits, chosen.confidence)
+        colourings = {f"Colour: {by}": by for by in get_args(Colouring)}
         self.colouring = _choice(colourings, appearance.colouring)
-        self.alone = QCheckBox("Alone", checked=appearance.alone)
+        self.alone = QCheckBox("Show alone", checked=appearance.alone)
         self.alone.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.alone.setToolTip("Show on the canvas only the nuclei that the table lists.")
         self.model = TableModel(shown, self)
@@ -129,7 +130,9 @@ class TableView(QWidget):
         column.setContentsMargins(0, 4, 0, 0)
         column.setSpacing(3)
         column.addLayout(row(self.search, self.state, self.cell_class))
-        column.addLayout(row(self.confidence, self.colouring, self.alone))
+        second = row(self.confidence, self.alone, self.colouring)
+        second.setStretch(2, 1)
+        column.addLayout(second)
         column.addWidget(self.view)
 
         for box in (self.state, self.cell_class, self.confidence, self.colouring):

@@ -41,10 +41,3 @@ def command_button(shown: OpenReview, binding: Binding, with_key: bool = False) 
     widget.setToolTip(f"{binding.help} ({binding.caption})")
     widget.clicked.connect(lambda: shown.commands.run(binding))
     return widget
-
-
-def percent(probability: float) -> str:
-    """Never 0% or 100% for what is only nearly so."""
-    if probability < 0.005:
-        return "<1%"
-    return ">99%" if 0.995 <= probability < 1 else f"{probability:.0%}"
