@@ -15,7 +15,7 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.diagnosis import check_distinct
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.joint import choose_and_name
-from nucleonym.naming.pipeline import decide, fit_atlas, run_loop, to_annotation
+from nucleonym.naming.pipeline import decide, decide_or_refuse, fit_atlas, run_loop, to_annotation
 from nucleonym.naming.settings import Method, NamingSettings
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei, as_voxel_size
@@ -114,7 +114,7 @@ def annotate_points(
     target.matches_of(np.flatnonzero(nuclei.pinned))  # refuse bad pins before the work
     fit, history = fit_atlas(target, settings, portion(on_progress, 0, 0.6))
     on_progress(Progress("Weighing the alternatives", 0.6))
-    return to_annotation(*decide(fit), np.arange(len(nuclei)), settings, history)
+    return to_annotation(*decide_or_refuse(fit), np.arange(len(nuclei)), settings, history)
 
 
 def solve_again(

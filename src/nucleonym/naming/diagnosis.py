@@ -1,15 +1,19 @@
 """Refusing input that the atlas does not fit, and saying why."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
 from nucleonym.errors import InputError, PoorFitError
+from nucleonym.naming.confidence import Beliefs
 from nucleonym.naming.field_fit import FieldFit
 
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
-_WORST_MISFIT = 0.62
+_LEAST_SURE = 0.78  # expected share of right names
+_PATCH = 40
+_WORST_EXCESS = 0.4  # of one patch's misfit over the whole specimen's
 
 
 def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
@@ -30,10 +34,26 @@ def check_distinct(points: np.ndarray) -> None:
         raise InputError(f"Rows {first[copy_of[row]]} and {row} are two nuclei at one place.")
 
 
-def check_fit(fit: FieldFit) -> None:
-    """Refuse a finished fit whose names would be wrong."""
-    if fit.misfit > _WORST_MISFIT:
-        raise _poor_fit(_likely_cause(fit.target.landmarks, fit.target.atlas))
+def check_fit(beliefs: Beliefs) -> None:
+    """Refuse a finished fit that is unsure throughout, or has gone wrong in one region."""
+    fit, target = beliefs.fit, beliefs.fit.target
+    named = np.flatnonzero(fit.matches >= 0)
+    sure = beliefs.pooled[named, fit.matches[named]].sum() if len(named) else 0
+    possible = min(len(target.landmarks), target.atlas.presence.sum())
+    # An atlas of few specimens is less sure even of a good one.
+    least = _LEAST_SURE - 0.5 / np.sqrt(max(target.atlas.info.specimens, 3))
+    if sure < least * possible or _worst_patch(fit) > fit.misfit + _WORST_EXCESS:
+        raise _poor_fit(_likely_cause(target.landmarks, target.atlas))
+
+
+def _worst_patch(fit: FieldFit) -> float:
+    """The highest mean misfit in any neighbourhood of matched names."""
+    matched = fit.matches >= 0
+    if matched.sum() < 2:
+        return np.inf
+    places = fit.target.atlas.mean[matched]
+    patches = KDTree(places).query(places[::3], min(_PATCH, len(places)))[1]
+    return float(fit.misfits[patches].mean(axis=1).max())
 
 
 def _poor_fit(cause: str) -> PoorFitError:

@@ -17,9 +17,9 @@ from nucleonym.naming.target import Target
 
 # Lengths are in spacings of the atlas.
 _BLURS = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15)
-_ALONG = 1.0
+_ALONG = 3.0
 _SOFT_NOISE = 1.0
-_MATCH_ODDS = 300.0
+_MATCH_ODDS = 3000.0
 _TAIL = 8.0
 _SEARCH_BLUR = 0.3
 _PAIRS_PER_NAME = 6
@@ -103,10 +103,14 @@ class FieldFit:
         return np.where(self.matches >= 0, squared, np.inf)
 
     @property
+    def misfits(self) -> np.ndarray:
+        """log(1 + surprise / 6) of each matched name."""
+        return np.log1p(np.minimum(self.surprises[self.matches >= 0], _MISFIT_CAP) / 6)
+
+    @property
     def misfit(self) -> float:
-        """Mean of log(1 + surprise / 6) over the matched names."""
-        surprises = np.minimum(self.surprises[self.matches >= 0], _MISFIT_CAP)
-        return float(np.log1p(surprises / 6).mean()) if len(surprises) else np.inf
+        """The mean of `misfits`."""
+        return float(self.misfits.mean()) if len(self.misfits) else np.inf
 
     @cached_property
     def terms(self) -> Terms:

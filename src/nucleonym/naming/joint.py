@@ -9,7 +9,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import transform
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.pipeline import decide, fit_atlas, run_loop, to_annotation
+from nucleonym.naming.pipeline import decide_or_refuse, fit_atlas, run_loop, to_annotation
 from nucleonym.naming.settings import NamingSettings
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei
@@ -43,7 +43,7 @@ def choose_and_name(
         fit, more = run_loop(_looked_again(fit, evidence), 1, portion(listener, 0.5, 0.6))
         history += more
     listener(Progress("Weighing the alternatives", 0.6))
-    beliefs, matches = decide(fit)
+    beliefs, matches = decide_or_refuse(fit)
     named = matches[matches >= 0]
     unnamed = np.setdiff1d(detection.thin(fit.target.nuclei, taken=named), named)
     rows = np.concatenate([named, unnamed])

@@ -15,15 +15,21 @@ from nucleonym.progress import Iteration
 
 Fit = FieldFit | PaperFit
 
-_CLEAR_LEAD = 0.03  # share of a pose's cost by which it beats its mirror image beyond doubt
+_CLEAR_LEAD = 0.03  # share of a pose's cost by which it beats another beyond doubt
 
 
 def first_fit(target: Target, method: Method) -> Fit:
-    """The method's model, laid on the target in the better hand, before any matching."""
-    best, mirrored = find_poses(target.landmarks, target.atlas)
-    if mirrored.cost - best.cost > _CLEAR_LEAD * abs(best.cost):
-        return _in_pose(target, best.to_atlas, method)
-    fits = [_in_pose(target, pose.to_atlas, method) for pose in (best, mirrored)]
+    """The method's model, laid on the target in the best pose, before any matching.
+
+    Poses nearly as cheap as the cheapest, mirror images included, compete in a trial turn.
+    """
+    poses = find_poses(target.landmarks, target.atlas)
+    close = [
+        pose for pose in poses if pose.cost - poses[0].cost <= _CLEAR_LEAD * abs(poses[0].cost)
+    ]
+    fits = [_in_pose(target, pose.to_atlas, method) for pose in close]
+    if len(fits) == 1:
+        return fits[0]
     return min(fits, key=lambda fit: next(iterate(fit, 1))[1].energy)
 
 

@@ -23,10 +23,7 @@ def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> t
     check_landmarks(target.landmarks, target.atlas)
     listener(Progress("Finding the body axes", 0.0))
     fit = first_fit(target, settings.method)
-    fit, history = run_loop(fit, fit.turns, listener)
-    if isinstance(fit, FieldFit):
-        check_fit(fit)
-    return fit, history
+    return run_loop(fit, fit.turns, listener)
 
 
 def run_loop(fit: Fit, turns: int, listener: Listener) -> tuple[Fit, History]:
@@ -42,9 +39,18 @@ def decide(fit: Fit, previous: np.ndarray | None = None) -> tuple[Beliefs, np.nd
     """The beliefs, and the final matching. The paper's variants keep the matching they found."""
     if isinstance(fit, FieldFit):
         beliefs = Beliefs(fit, *sample(fit))
-        return beliefs, beliefs.best_matches(previous)
+        matches = beliefs.best_matches(previous)
+        return replace(beliefs, fit=fit.refitted(matches, 0)), matches
     field_fit = FieldFit.from_matches(fit.target, fit.matches)
     return Beliefs(field_fit, *sample(field_fit)), fit.matches
+
+
+def decide_or_refuse(fit: Fit) -> tuple[Beliefs, np.ndarray]:
+    """As `decide`, but the default method gives no names that it does not believe."""
+    beliefs, matches = decide(fit)
+    if isinstance(fit, FieldFit):
+        check_fit(beliefs)
+    return beliefs, matches
 
 
 def to_annotation(
@@ -55,7 +61,7 @@ def to_annotation(
     history: History,
 ) -> Annotation:
     """The annotation of these rows of the target."""
-    fit, target = beliefs.fit.refitted(matches, 0), beliefs.fit.target
+    fit, target = beliefs.fit, beliefs.fit.target
     columns = beliefs.of_rows(rows, matches)
     to_input = np.diag([*1 / target.nuclei.voxel_size, 1]) @ np.linalg.inv(fit.to_atlas)
     return Annotation(

@@ -10,11 +10,13 @@ from nucleonym.naming.proximity import nearest, soft_targets
 
 _ROLLS = 8
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
+_SLENDER = 5.0  # ratio of spreads above which density along that axis is worth matching
+_CUT_COST = 0.15  # log likelihood per nucleus for losing the whole atlas off the ends
 _REACH, _WIDTH = 12.0, 8
 _MATCH_ODDS = 30.0
 # Each round blurs the atlas less (in spacings) and keeps fewer poses of each hand.
 _ROUNDS = ((0.5, 0.5), (0.4, 0.3, 0.3), (0.2, 0.2))
-_SURVIVORS = (3, 1, 1)
+_SURVIVORS = (3, 2, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +28,27 @@ class Pose:
 
 
 def find_poses(points: np.ndarray, atlas: Atlas) -> list[Pose]:
-    """The best pose of each hand, the better one first."""
-    whiten, unwhiten = _whitening(points), np.linalg.inv(_whitening(atlas.mean))
-    turns = _turns(atlas)
+    """A few distinct poses of each hand, the cheapest first."""
+    whiten, whiten_atlas = _whitening(points), _whitening(atlas.mean)
+    unwhiten = np.linalg.inv(whiten_atlas)
+    spread = np.sort(atlas.mean.std(axis=0))
+    elongation = spread[2] / spread[1]
+    along, atlas_along = transform(whiten, points)[:, 2], transform(whiten_atlas, atlas.mean)[:, 2]
+    ends = [np.diag([1.0, flip, flip, 1]) for flip in (1, -1)]
+    if elongation > _SLENDER:
+        blur = np.sqrt(np.median(atlas.position_covariances[:, 2, 2])) / spread[2]
+        ends = [_slide(end[2, 2] * along, atlas_along, blur) @ end for end in ends]
+    elif elongation < _DISTINCT_AXIS:
+        ends = [end[:, [*np.roll(range(3), shift), 3]] for end in ends for shift in range(3)]
+
     best = []
     for hand in (1, -1):
-        poses = [Pose(unwhiten @ turn @ np.diag([hand, 1, 1, 1]) @ whiten) for turn in turns]
+        starts = [_roll(turn, hand) @ end for end in ends for turn in range(_ROLLS)]
+        poses = [Pose(unwhiten @ start @ whiten) for start in starts]
         for blurs, survivors in zip(_ROUNDS, _SURVIVORS, strict=True):
             for blur in blurs:
                 poses = [_improved(pose, points, atlas, blur) for pose in poses]
-            poses = sorted(poses, key=lambda pose: pose.cost)[:survivors]
+            poses = _distinct(poses, points, atlas)[:survivors]
         best += poses
     return sorted(best, key=lambda pose: pose.cost)
 
@@ -54,19 +67,43 @@ def _whitening(points: np.ndarray) -> np.ndarray:
     return affine
 
 
-def _turns(atlas: Atlas) -> list[np.ndarray]:
-    """Rotations to try between the whitened clouds."""
-    spread = np.sort(atlas.mean.std(axis=0))
-    long_axes = (0,) if spread[2] > _DISTINCT_AXIS * spread[1] else (0, 1, 2)
-    turns = []
-    for shift in long_axes:
-        for flip in (1, -1):
-            for angle in np.arange(_ROLLS) * 2 * np.pi / _ROLLS:
-                cos, sin = np.cos(angle), np.sin(angle)
-                roll = np.array([[cos, -sin, 0], [flip * sin, flip * cos, 0], [0, 0, flip]])
-                turns.append(np.eye(4))
-                turns[-1][:3, :3] = np.roll(roll, shift, axis=1)
-    return turns
+def _slide(along: np.ndarray, atlas_along: np.ndarray, blur: float) -> np.ndarray:
+    """The stretch and shift along x under which the nuclei best follow the atlas's density.
+
+    Means and spreads alone would be far off for a specimen that lacks the tip of its tail.
+    """
+    step = blur / 2
+    grid = np.arange(-6, 6, step)
+    counts = np.bincount(((atlas_along + 6) / step).round().astype(int), minlength=len(grid))
+    density = np.convolve(counts, np.exp(-((np.arange(-8, 9) / 2) ** 2) / 2), "same")
+    density = density / density.sum() + 1e-3 * step
+    stretches, shifts = np.meshgrid(np.geomspace(0.65, 1.15, 30), np.arange(-0.4, 0.4, step))
+    sampled = np.sort(along)[:: -(-len(along) // 300)]
+    cells = (stretches[..., None] * sampled + shifts[..., None] + 6) / step
+    cells = cells.round().astype(int).clip(0, len(grid) - 1)
+    covered = np.cumsum(density)[cells[..., -1]] - np.cumsum(density)[cells[..., 0]] + 1e-9
+    fits = np.log(density)[cells].mean(axis=2) + np.log(stretches / covered)
+    fits -= _CUT_COST * (1 - covered)
+    affine = np.eye(4)
+    affine[2, 2:] = stretches.flat[fits.argmax()], shifts.flat[fits.argmax()]
+    return affine
+
+
+def _roll(turn: int, hand: int) -> np.ndarray:
+    cos, sin = np.cos(2 * np.pi * turn / _ROLLS), np.sin(2 * np.pi * turn / _ROLLS)
+    affine = np.eye(4)
+    affine[:2, :2] = [[hand * cos, -sin], [hand * sin, cos]]
+    return affine
+
+
+def _distinct(poses: list[Pose], points: np.ndarray, atlas: Atlas) -> list[Pose]:
+    """By cost, without those that have converged on a cheaper one."""
+    kept: list[Pose] = []
+    for pose in sorted(poses, key=lambda pose: pose.cost):
+        gaps = (transform(pose.to_atlas - other.to_atlas, points[::8]) for other in kept[:4])
+        if all(np.abs(gap).mean() > 0.15 * atlas.spacing for gap in gaps):
+            kept.append(pose)
+    return kept
 
 
 def _improved(pose: Pose, points: np.ndarray, atlas: Atlas, blur: float) -> Pose:
