@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from nucleonym.detection.fitter import settle
 from nucleonym.detection.grid import RADIUS, Pose, resample
+from nucleonym.detection.levels import Levels, normalise, symmetric_sample
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.settings import DetectionSettings
 from nucleonym.detection.size import apparent_radii, guess_voxel_size
@@ -17,15 +18,14 @@ from nucleonym.progress import Listener, Progress, ignore, portion
 
 # Smoothing, in radii.
 _BLUR = 0.16
-# Specks are cut off at this multiple of the level of bright nuclei.
-_CEILING = 2
 # The radius is tried up to four times; these are the bounds of each try's share of the progress.
 _ATTEMPTS = (0, 0.7, 0.85, 0.95, 1)
 _PROBES = 300
 _TOLERANCE = 0.07
 _OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
-_SAMPLED_VOXELS = 400_000
+# To a radius; below this there is no shape to fit.
+_FEWEST_VOXELS = 1.3
 _STAGE = "Measuring the image"
 _AUTOMATIC = DetectionSettings()
 
@@ -78,24 +78,23 @@ def prepare(
     """Check a (Z, Y, X) image, judge the size of its nuclei and bring it to the working grid."""
     on_progress(Progress(_STAGE, 0))
     stack = as_volume(image, "The image")
-    sample = _symmetric_sample(stack)
-    black, white = _levels(sample)
-    pose = Pose.of(sample.clip(black, white) - black, stack.shape)
+    sample = symmetric_sample(stack)
+    levels = Levels.of(sample)
+    pose = Pose.of(sample.clip(levels.black, levels.white) - levels.black, stack.shape)
     view = pose.view(stack)
 
     if voxel_size is None or settings.radius is None:
-        radii = apparent_radii(view, black, white)[np.argsort(pose.order)]
+        radii = apparent_radii(view, levels)[np.argsort(pose.order)]
     size = guess_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
 
     def for_radius(radius: float, listener: Listener) -> Evidence:
         steps = radius / RADIUS / size[pose.order]
         counts = np.floor((np.array(view.shape) - 1) / steps) + 1
-        _check_grid(counts, radius)
+        _check_grid(counts, steps, radius)
         positions = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
-        ceiling = black + _CEILING * (white - black)
-        volume = resample(view, positions, _BLUR * RADIUS * steps, ceiling, listener)
+        volume = resample(view, positions, _BLUR * RADIUS * steps, levels.limits, listener)
         to_input = pose.to_input(stack.shape) @ np.diag([*steps, 1])
-        return Evidence(volume, _normalise(volume), to_input, stack.shape, size, radius)
+        return Evidence(volume, normalise(volume), to_input, stack.shape, size, radius)
 
     if settings.radius is not None:
         return for_radius(settings.radius, on_progress)
@@ -121,29 +120,10 @@ def _fitted_radius(evidence: Evidence) -> float:
     return float(np.cbrt(np.median(volumes))) if len(volumes) else RADIUS
 
 
-def _symmetric_sample(stack: np.ndarray) -> np.ndarray:
-    """Evenly spread voxels, which are the same ones if an axis is reversed."""
-    step = max(1, round(np.cbrt(stack.size / _SAMPLED_VOXELS)))
-    halves = [np.arange(0, (size + 1) // 2, step) for size in stack.shape]
-    picks = [np.union1d(h, size - 1 - h) for h, size in zip(halves, stack.shape, strict=True)]
-    return stack[np.ix_(*picks)].astype(float)
-
-
-def _levels(sample: np.ndarray) -> tuple[float, float]:
-    """The background, and the level of bright nuclei, which a speck does not move."""
-    black, white = np.quantile(sample, [0.4, 0.999])
-    if white == black:
-        white = sample.max()
-    if white == black:
-        raise InputError(
-            "The image is blank: nothing in it is brighter than its background. "
-            "Choose the channel with the nuclear stain."
-        )
-    return float(black), float(white)
-
-
-def _check_grid(counts: np.ndarray, radius: float) -> None:
-    if counts.min() < 3:
+def _check_grid(counts: np.ndarray, steps: np.ndarray, radius: float) -> None:
+    if RADIUS * np.cbrt(steps.prod()) < _FEWEST_VOXELS:
+        problem = "has too few voxels to a nucleus"
+    elif counts.min() < 3:
         problem = "is thinner than one nucleus"
     elif counts.prod() > _MAX_WORKING_VOXELS:
         problem = "has room for over a million nuclei"
@@ -153,13 +133,3 @@ def _check_grid(counts: np.ndarray, radius: float) -> None:
         f"With a nuclear radius of {radius:.3g}, the image {problem}. "
         "Check the voxel size, and that this is the channel with the nuclear stain."
     )
-
-
-def _normalise(volume: np.ndarray) -> float:
-    """Set the levels in place, and return the noise of the background."""
-    sample = _symmetric_sample(volume)
-    black, white = _levels(sample)
-    volume -= black
-    volume /= white - black
-    # The darker half of the background holds no nuclei.
-    return float(black - np.quantile(sample, 0.1)) / (white - black)

@@ -51,12 +51,12 @@ def resample(
     volume: np.ndarray,
     positions: list[np.ndarray],
     blur: np.ndarray,
-    ceiling: float = np.inf,
+    limits: tuple[float, float] = (-np.inf, np.inf),
     on_progress: Listener = ignore,
 ) -> np.ndarray:
     """float32 values at `positions` along each axis, through a Gaussian of `blur` voxels.
 
-    Values are first cut off at `ceiling`. Each pass is a product with a band matrix, in blocks.
+    Values are first clipped to `limits`. Each pass is a product with a band matrix, in blocks.
     """
     along_z, along_y, along_x = (
         list(_bands(at, size, max(sigma, _LEAST_BLUR)))
@@ -68,7 +68,7 @@ def resample(
 
     def within_planes(slab: slice) -> None:
         values = volume[slab].astype(np.float32, order="C")
-        np.minimum(values, np.float32(ceiling), out=values)
+        values.clip(*limits, out=values)
         rows = np.empty((len(values), height, volume.shape[2]), np.float32)
         for target, source, weights in along_y:
             np.matmul(weights, values[:, source], out=rows[:, target])

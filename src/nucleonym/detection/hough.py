@@ -51,7 +51,7 @@ def hough_ellipsoids(evidence: Evidence, on_progress: Listener = ignore) -> np.n
 
 
 class _Ballot:
-    """The unit gradient on the coarse grid, and the voxels that are bright enough to be voted on."""
+    """The unit gradient on the coarse grid, and the voxels that are bright enough for a vote."""
 
     def __init__(self, evidence: Evidence) -> None:
         axes = [np.arange(-_MARGIN, n / _COARSENING + _MARGIN) for n in evidence.volume.shape]

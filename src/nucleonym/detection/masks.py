@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from nucleonym.detection.evidence import Evidence, prepare
 from nucleonym.detection.hypotheses import look_near
+from nucleonym.detection.sampling import OUTERMOST, paint, read_points, sum_voxels
 from nucleonym.detection.settings import DetectionSettings
-from nucleonym.detection.sampling import OUTERMOST, paint, read_points
 from nucleonym.detection.sphere import directions
 from nucleonym.detection.threads import in_parts
 from nucleonym.errors import InputError
@@ -18,7 +18,8 @@ Box = tuple[slice, ...]
 _STAGE = "Drawing masks"
 _SLAB_VOXELS = 4_000_000
 _SNAP_REACH = 4
-_Q, _K = 0.4, 0.5
+# Below this score, a click has found nothing.
+_NOTHING = 0.02
 
 
 def segment(
@@ -26,7 +27,8 @@ def segment(
 ) -> tuple[np.ndarray, Nuclei]:
     """Masks numbered by `chosen.ids`, which follow the image and do not overlap, and the nuclei.
 
-    Every nucleus gets at least the voxel at its centre.
+    Every nucleus gets at least the voxel at its centre. The centres move half way to the centroids
+    of the masks, which is nearer the truth than either.
     """
     ellipsoids = evidence.on_grid(chosen)
     semi_axes = ellipsoids[:, 1:] @ evidence.to_input[:3, :3].T
@@ -50,7 +52,9 @@ def segment(
     in_parts(draw, len(labels), thickness, _STAGE, on_progress)
     middles = np.rint(chosen.centres).clip(0, np.array(evidence.shape) - 1).astype(int)
     labels[tuple(middles.T)] = chosen.ids
-    return labels, chosen
+    sums = np.column_stack([chosen.centres, np.ones(len(chosen))]).copy()
+    sum_voxels(labels, boxes, chosen.ids, sums)
+    return labels, chosen.replace(centres=(chosen.centres + sums[:, :3] / sums[:, 3:]) / 2)
 
 
 def snap(
@@ -74,7 +78,7 @@ def snap(
     if crop.min() < crop.max():
         evidence = prepare(crop, size, DetectionSettings(radius=radius))
         found = look_near(evidence, [centre - low])
-        if found.scores[0] > 0.02:
+        if found.scores[0] > _NOTHING:
             labels, found = segment(evidence, found)
             return found.replace(centres=found.centres + low), box, labels > 0
     offsets = (np.moveaxis(np.mgrid[box], 0, -1) - centre) * size
@@ -86,5 +90,6 @@ def _outline_levels(evidence: Evidence, ellipsoids: np.ndarray) -> np.ndarray:
     """(n, 2) the brightness at which each outline is drawn, and the contrast across it."""
     shells = np.float32([0.7, 1, 1.3])[:, None, None] * directions(48)
     values = read_points(evidence.volume, ellipsoids, shells.reshape(-1, 3))
-    inside, surface, outside = np.quantile(values.reshape(-1, *shells.shape[:2]), _Q, axis=2).T
-    return np.stack([surface, _K * np.abs(inside - outside)], axis=1).astype(float)
+    # A low quantile, since neighbours brighten much of the surface.
+    inside, surface, outside = np.quantile(values.reshape(-1, *shells.shape[:2]), 0.25, axis=2).T
+    return np.stack([surface, np.abs(inside - outside)], axis=1).astype(float)

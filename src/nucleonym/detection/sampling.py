@@ -4,7 +4,7 @@ import numpy as np
 
 from nucleonym.compiled import kernel
 
-OUTERMOST = 1.3
+OUTERMOST = 1.25
 """How far a mask may reach, as a multiple of the way to its ellipsoid's surface."""
 _CORE = 0.75
 
@@ -92,3 +92,20 @@ def paint(
                 level = levels[n, 0] + levels[n, 1] * (reach - 1)
                 if depth > depths[z, y, x] and (reach < _CORE**2 or values[0, p] > level):
                     labels[z, y, x], depths[z, y, x] = ids[n], depth
+
+
+@kernel
+def sum_voxels(labels: np.ndarray, boxes: np.ndarray, ids: np.ndarray, sums: np.ndarray) -> None:
+    """Add to `sums` (n, 4) the z, y and x of each voxel of each id in its box, and their number."""
+    for n in range(len(ids)):
+        for z in range(boxes[n, 0, 0], boxes[n, 1, 0]):
+            for y in range(boxes[n, 0, 1], boxes[n, 1, 1]):
+                count = along = 0
+                for x in range(boxes[n, 0, 2], boxes[n, 1, 2]):
+                    own = labels[z, y, x] == ids[n]
+                    count += own
+                    along += own * x
+                sums[n, 0] += count * z
+                sums[n, 1] += count * y
+                sums[n, 2] += along
+                sums[n, 3] += count
