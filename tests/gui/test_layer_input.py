@@ -41,6 +41,14 @@ def test_results_lie_on_the_image_and_sizes_are_physical(viewer_model, transform
         image.translate, image.scale = (3, 3, 3), (2, 1, 1)
 
 
+def test_a_result_is_sliced_with_a_calibrated_image(viewer_model):
+    image = viewer_model.add_image(CHANNELS[0], scale=(0.5, 0.1, 0.1), units=("um",) * 3)
+    points = Points([[3, 9, 9]])
+    add_on(viewer_model, image, points)
+    viewer_model.dims.set_point(0, 1.5)
+    assert points.get_value((1.5, 0.9, 0.9), world=True) == 0
+
+
 def test_an_unscaled_layer_leaves_the_voxel_size_open():
     assert LayerInput.of(Image(CHANNELS[0])).voxel_size is None
 

@@ -123,7 +123,8 @@ def placement(layer: Layer) -> dict[str, Any]:
     upright = np.diag([*scale, 1.0])
     upright[:3, 3] = translate
     rest = np.round(to_world(layer) @ np.linalg.inv(upright), 12)
-    return {"scale": scale, "translate": translate, "affine": rest, "units": layer.units[-3:]}
+    # Units come first: napari goes on slicing by the old ones until a transform is set.
+    return {"units": layer.units[-3:], "scale": scale, "translate": translate, "affine": rest}
 
 
 def keep_on(source: Layer, follower: Layer) -> None:
@@ -219,7 +220,7 @@ def _put_space_last(layer: Layer, axes: str) -> str:
         np.transpose(level, order) for level in (layer.data if layer.multiscale else [layer.data])
     ]
     layer.data = levels if layer.multiscale else levels[0]
-    layer.scale, layer.translate = layer.scale[order], layer.translate[order]
     layer.units = [layer.units[axis] for axis in order]
+    layer.scale, layer.translate = layer.scale[order], layer.translate[order]
     layer.axis_labels = [own[axis].lower() for axis in order]
     return "".join(own[axis] for axis in order)
