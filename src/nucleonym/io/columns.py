@@ -90,7 +90,8 @@ def missing_header(rows: Sequence[Sequence[str]]) -> InputError:
     for number, row in enumerate(rows[:HEADER_SEARCH_ROWS]):
         titles = {title_of(cell) for cell in row}
         axes = {_ROLES[title][0] for title in titles if title in _ROLES}
-        if len(absent := sorted({"z", "y", "x"} - axes)) == 1 or "axis1" in titles:
+        absent = sorted({"z", "y", "x"} - axes)
+        if len(absent) == 1 or (absent and "axis1" in titles):
             return InputError(
                 f"The header in row {number + 1} has no {absent[-1]} column. "
                 "Centres need z, y and x."

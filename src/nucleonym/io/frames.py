@@ -30,7 +30,6 @@ def read_csv(path: PathLike, *, text: tuple[str, ...] = ("name",)) -> pd.DataFra
             converters=dict.fromkeys(text, str),
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
     words = frame.select_dtypes(exclude=["number", "bool"]).columns
     for name in words.union(frame.columns.intersection(list(text))):

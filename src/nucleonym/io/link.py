@@ -41,6 +41,8 @@ def read_link(path: PathLike) -> Link:
             key, _, value = (text.strip() for text in line.partition("="))
             if value and (part := _PARTS.get(key.upper())):
                 found = _located(value.strip('"'), file.parent)
+                if found.suffix.lower() == ".ano":
+                    raise InputError(f"Its {key} is another link file, not an image or a table.")
                 if parts.setdefault(part, found) != found:
                     raise InputError(f"It has {key} twice, and can stand for only one specimen.")
         if not parts:

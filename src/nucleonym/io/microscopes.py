@@ -18,18 +18,21 @@ PLUGINS = {".czi": "bioio_czi", ".lif": "bioio_lif", ".nd2": "bioio_nd2", ".zarr
 class MicroscopeImages:
     """The scenes of a `bioio.BioImage`."""
 
-    def __init__(self, image: Any) -> None:
-        self._image = image
+    def __init__(self, image: Any, default_unit: str) -> None:
+        self._image, self._default_unit = image, default_unit
         self.names = tuple(map(str, image.scenes))
 
     def header(self, scene: int) -> Header:
         image = self._image
         image.set_scene(scene)
         check_image_size(image.shape, image.dtype)
+        units = [str(getattr(image.dimension_properties, axis).unit or "") for axis in "ZYX"]
         return Header(
             image.shape,
             resolve_axes(image.shape, image.dims.order),
-            *calibration(image.physical_pixel_sizes, [MICRONS] * 3),
+            *calibration(
+                image.physical_pixel_sizes, [unit or self._default_unit for unit in units]
+            ),
             tuple(map(str, image.channel_names)),
         )
 
@@ -49,4 +52,6 @@ def open_microscope_file(file: Path) -> Iterator[MicroscopeImages]:
             'Install them with: pip install "nucleonym[formats]"'
         ) from error
     with parsing(f"a {suffix} file"):
-        yield MicroscopeImages(bioio.BioImage(file.absolute(), reader=plugin.Reader))
+        image = bioio.BioImage(file.absolute(), reader=plugin.Reader)
+        # bioio gives the makers' formats in microns, and OME-Zarr in whatever unit the file has.
+        yield MicroscopeImages(image, "" if suffix == ".zarr" else MICRONS)

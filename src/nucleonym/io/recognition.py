@@ -1,5 +1,6 @@
 """Quick tests of what a path holds, so that readers claim only their own files. None raises."""
 
+import itertools
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -7,11 +8,13 @@ from pathlib import Path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.columns import HEADER_SEARCH_ROWS, Layout, find_layout
-from nucleonym.io.images import VAA3D_SUFFIXES
+from nucleonym.io.images import IMAGE_SUFFIXES, VAA3D_SUFFIXES
 from nucleonym.io.link import read_link
-from nucleonym.io.slices import is_one_plane, slice_files
+from nucleonym.io.slices import TIFF_SUFFIXES, is_one_plane, slice_files
 from nucleonym.io.table import HEAD_LENGTH, TABLE_SUFFIXES, detect_layout
 from nucleonym.io.v3draw import MAGIC
+
+_SLICES_PER_SUBFOLDER = 4
 
 
 def _false_on_error(test: Callable[[Path], bool]) -> Callable[[PathLike], bool]:
@@ -57,11 +60,16 @@ def is_stack_folder(folder: Path) -> bool:
     if folder.suffix.lower() == ".zarr":
         return folder.is_dir()
     files = slice_files(folder)
-    if len(files) < 2 or not all(map(is_one_plane, (files[0], files[-1]))):
+    tiffs = [file for file in files if file.suffix.lower() in TIFF_SUFFIXES]
+    if len(files) < 2 or not all(map(is_one_plane, tiffs[:: len(tiffs) // 3 + 1] + tiffs[-1:])):
         return False
-    # Slices may have a table beside them, but tables may also have a picture or two each.
-    tables = [file for file in folder.iterdir() if file.suffix.lower() in (*TABLE_SUFFIXES, ".ano")]
-    return len(tables) < 2 or sum(map(is_ours, tables)) < 2
+    # Slices may have a table or a subfolder beside them, but specimens may also have pictures.
+    others = [file for file in set(folder.iterdir()) - set(files) if not file.name.startswith(".")]
+    return (
+        not any(file.suffix.lower() in IMAGE_SUFFIXES for file in others)
+        and len(files) > _SLICES_PER_SUBFOLDER * sum(file.is_dir() for file in others)
+        and len(list(itertools.islice(filter(is_ours, others), 2))) < 2
+    )
 
 
 def _layouts(file: Path) -> list[Layout]:

@@ -72,7 +72,8 @@ def limited(rows: Iterable[list[str]]) -> list[list[str]]:
 
 def escape(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return "'" + text if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+    is_formula = _FORMULA.match(text) and not NUMBER.fullmatch(text) and text != "-inf"
+    return "'" + text if is_formula else text
 
 
 def unescape(cell: str) -> str:

@@ -14,7 +14,7 @@ from nucleonym.io.columns import HEADER_SEARCH_ROWS, Layout, find_layout, missin
 from nucleonym.io.guards import naming_file, reading
 from nucleonym.io.link import read_link
 from nucleonym.io.rows import Rows
-from nucleonym.io.sheet import Sheet, read_text, split_rows, unescape
+from nucleonym.io.sheet import NUMBER, Sheet, read_text, split_rows, unescape
 from nucleonym.nuclei import Nuclei, as_voxel_size
 
 VAA3D_TABLE_SUFFIXES = (".apo", ".ano.txt")
@@ -116,10 +116,16 @@ def detect_layout(text: str, file: Path) -> tuple[str, Layout]:
     for separator in _SEPARATORS:
         if separator in head:
             rows = split_rows(head, separator, HEADER_SEARCH_ROWS)
-            if layout := find_layout(rows, vaa3d=vaa3d):
+            layout = find_layout(rows, vaa3d=vaa3d)
+            # Split at spaces, a mere sentence can look like a header.
+            if layout and (separator != " " or any(map(_has_numbers, rows[layout.start :]))):
                 return separator, layout
             tried.append(rows)
     raise missing_header(max(tried, key=lambda rows: sum(map(len, rows)), default=[]))
+
+
+def _has_numbers(row: list[str]) -> bool:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in row) >= 3
 
 
 def is_for_vaa3d(file: Path, separator: str, layout: Layout) -> bool:

@@ -1,6 +1,8 @@
 """TIFF, ImageJ and OME-TIFF files."""
 
 import logging
+import math
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +19,7 @@ from nucleonym.io.guards import MAX_PLANES, check_image_size, parsing, shape_tex
 from nucleonym.io.stack import MICRONS, Header, calibration, resolve_axes
 from nucleonym.nuclei import as_voxel_size
 
+_DESCRIPTION = 270
 _CUT_SHORT = "The file is cut short or damaged: it holds less than its header claims."
 
 
@@ -55,6 +58,8 @@ class TiffImages:
         number = self._numbers[scene]
         series = self._tiff.series[number]
         shape, axes = series.shape, series.axes
+        if math.prod(self._metadata(number).get("shape", ())) > series.size:
+            raise InputError(_CUT_SHORT)
         if self._appended:
             shape, axes = (len(self._tiff.series), *shape), "ZYX"
         elif series.kind == "shaped" and "axes" not in self._metadata(number) and axes[-1] != "S":
@@ -69,8 +74,8 @@ class TiffImages:
         return _voxels(self._tiff.series[self._numbers[scene]])
 
     def _metadata(self, number: int) -> dict[str, Any]:
-        shaped = self._tiff.shaped_metadata
-        return shaped[number] if shaped else self._tiff.imagej_metadata or {}
+        shaped = self._tiff.shaped_metadata or ()
+        return shaped[number] if number < len(shaped) else self._tiff.imagej_metadata or {}
 
     def _imagej(self, number: int) -> tuple[np.ndarray | None, str, tuple[str, ...]]:
         metadata = self._metadata(number)
@@ -148,9 +153,20 @@ def _check_pages(tiff: tifffile.TiffFile) -> None:
         raise InputError(f"The file has more planes than the limit of {MAX_PLANES:,}.")
     if not tiff.pages:
         raise InputError(_CUT_SHORT)
+    if _lost_its_description(tiff):
+        raise InputError(_CUT_SHORT)
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
         raise InputError(_CUT_SHORT)
+
+
+def _lost_its_description(tiff: tifffile.TiffFile) -> bool:
+    """Whether tifffile had to drop the tag that gives the axes, which OME-TIFF keeps at the end."""
+    page, layout, stream = tiff.pages.first, tiff.tiff, tiff.filehandle
+    stream.seek(page.offset)
+    (count,) = struct.unpack(layout.tagnoformat, stream.read(layout.tagnosize))
+    codes = np.frombuffer(stream.read(count * layout.tagsize), layout.byteorder + "u2")
+    return _DESCRIPTION in codes[:: layout.tagsize // 2] and _DESCRIPTION not in page.tags
 
 
 def _voxels(series: tifffile.TiffPageSeries) -> np.ndarray:

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from nucleonym import InputError, Nuclei, io
+
+IMAGE = np.arange(2 * 4 * 5 * 7, dtype=np.uint16).reshape(2, 4, 5, 7)
+LINK = "GRAYIMG=w.raw\nMASKIMG=w.mask.raw\nANOFILE=w.ano.ano.txt\n"
+
+
+@pytest.fixture
+def segments():
+    masks = np.zeros(IMAGE.shape[1:], np.uint16)
+    masks[1, 2, 4], masks[2, 1, 1], masks[2, 3, 6], masks[3, 4, 2], masks[0, 0, 5] = 7, 3, 5, 2, 9
+    return masks
+
+
+@pytest.fixture
+def worm(saved, vano_text, segments, tmp_path):
+    io.write_v3draw(IMAGE, tmp_path / "w.raw")
+    io.write_v3draw(segments, tmp_path / "w.mask.raw")
+    saved(vano_text, "w.ano.ano.txt")
+    return saved(LINK, "w.ano")
+
+
+def test_a_link_opens_image_masks_and_names_without_rejected_segments(worm):
+    specimen = io.read_specimen(worm, channel=1)
+    np.testing.assert_array_equal(specimen.image, IMAGE[1])
+    assert np.unique(specimen.masks).tolist() == [0, 2, 5, 7]
+    assert specimen.masks[tuple(specimen.nuclei.centres.astype(int).T)].tolist() == [7, 5, 2]
+    assert specimen.missing == ()
+    assert io.read_nuclei(worm).names.tolist() == ["ADAL", "F", ""]
+
+
+def test_a_link_from_another_computer_finds_its_files_beside_it(worm, saved):
+    link = saved("\ufeff# moved\r\n" + LINK.lower().replace("=", " = D:\\worms\\"), "moved.ano")
+    assert io.linked_files(link) == io.linked_files(worm)
+
+
+def test_absent_images_are_reported_and_an_absent_table_is_refused(worm):
+    worm.with_name("w.raw").unlink()
+    specimen = io.read_specimen(worm)
+    assert specimen.image is None
+    assert specimen.missing == (worm.with_name("w.raw"),)
+    worm.with_name("w.ano.ano.txt").unlink()
+    with pytest.raises(InputError, match=r"^w\.ano: It names w\.ano\.ano\.txt, which is not there"):
+        io.read_specimen(worm)
+
+
+@pytest.mark.parametrize(
+    ("link", "cause"),
+    [
+        ("SWCFILE=neuron.swc\n", "not a VANO link"),
+        (LINK + "ANOFILE=other.txt\n", "ANOFILE twice"),
+        ("ANOFILE=w.ano\n", "another link"),
+    ],
+)
+def test_bad_links(worm, link, cause):
+    worm.write_text(link)
+    with pytest.raises(InputError, match=cause):
+        io.read_specimen(worm)
+
+
+def test_masks_must_fit_the_image(worm, segments):
+    io.write_v3draw(segments[1:], worm.with_name("w.mask.raw"))
+    with pytest.raises(InputError, match="4 × 5 × 7 voxels, but its masks are 3 × 5 × 7"):
+        io.read_specimen(worm)
+
+
+def test_a_worm_written_again_keeps_its_rejected_rows_and_segments(worm, vano_text, segments):
+    specimen, copy = io.read_specimen(worm), worm.with_name("copy.ano")
+    io.write_vano(copy, specimen.nuclei, masks=specimen.masks, source=worm)
+    image, masks, table = io.linked_files(copy)
+    assert image == worm.with_name("w.raw")
+    assert table.read_text() == vano_text
+    np.testing.assert_array_equal(io.read_masks(masks), segments)
+
+
+def test_a_new_nucleus_may_take_the_id_of_a_rejected_segment(worm):
+    specimen = io.read_specimen(worm)
+    specimen.masks[0, 1, 1] = 3
+    nuclei = specimen.nuclei.extended(Nuclei.at([[0, 1, 1]], ids=3, names="Z4"))
+    io.write_vano(worm, nuclei, masks=specimen.masks, source=worm)
+    again = io.read_specimen(worm)
+    np.testing.assert_array_equal(again.masks, specimen.masks)
+    assert io.read_masks(io.linked_files(worm)[1])[2, 1, 1] in again.table.rejected.values()
+
+
+@given(
+    masks=arrays.arrays(np.int64, IMAGE.shape[1:], elements=st.sampled_from([0, 4, 300, 65535])),
+    stem=st.text("ab 7.µ=#", min_size=1, max_size=5).filter(lambda s: s[0] not in ". "),
+)
+def test_any_worm_reads_back(scratch, masks, stem):
+    nuclei = Nuclei.at(np.eye(3) * 1.2, ids=[4, 300, 65535], names=["K'", "", "z4"], pinned=True)
+    io.write_vano(scratch / f"{stem}.ano", nuclei, IMAGE, masks)
+    specimen = io.read_specimen(scratch / f"{stem}.ano")
+    np.testing.assert_array_equal(specimen.stack.channels, IMAGE)
+    np.testing.assert_array_equal(specimen.masks, masks)
+    np.testing.assert_array_equal(specimen.nuclei.centres, np.eye(3))
+    assert specimen.nuclei.names.tolist() == ["K'", "", "z4"]
+    assert specimen.nuclei.pinned.all()
+
+
+def test_ids_that_vano_cannot_hold_are_refused_before_anything_is_written(tmp_path):
+    masks = np.full(IMAGE.shape[1:], 70_000)
+    with pytest.raises(InputError, match="65,535"):
+        io.write_vano(tmp_path / "w.ano", Nuclei.at([[1, 1, 1]], ids=70_000), IMAGE, masks)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_real_example_has_nine_pins(real_data):
+    specimen = io.read_specimen(next(real_data.glob("l1-tables/vano-example/*.ano")))
+    assert (len(specimen.nuclei), specimen.nuclei.pinned.sum()) == (558, 9)
+    assert len(specimen.missing) == 2
