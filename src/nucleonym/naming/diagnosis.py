@@ -11,9 +11,9 @@ from nucleonym.naming.field_fit import FieldFit
 
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
-_LEAST_SURE = 0.78  # expected share of right names
+_LEAST_SURE = 0.85  # expected share of right names
 _PATCH = 40
-_WORST_EXCESS = 0.4  # of one patch's misfit over the whole specimen's
+_WORST_EXCESS = 0.38  # of one patch's misfit over the whole specimen's
 
 
 def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
@@ -40,9 +40,10 @@ def check_fit(beliefs: Beliefs) -> None:
     named = np.flatnonzero(fit.matches >= 0)
     sure = beliefs.pooled[named, fit.matches[named]].sum() if len(named) else 0
     possible = min(len(target.landmarks), target.atlas.presence.sum())
-    # An atlas of few specimens is less sure even of a good one.
-    least = _LEAST_SURE - 0.5 / np.sqrt(max(target.atlas.info.specimens, 3))
-    if sure < least * possible or _worst_patch(fit) > fit.misfit + _WORST_EXCESS:
+    # An atlas of few specimens fits even a good one less well.
+    allowance = 1 / np.sqrt(max(target.atlas.info.specimens, 3))
+    unsure = sure < (_LEAST_SURE - 0.5 * allowance) * possible
+    if unsure or _worst_patch(fit) > fit.misfit + _WORST_EXCESS + 0.3 * allowance:
         raise _poor_fit(_likely_cause(target.landmarks, target.atlas))
 
 
