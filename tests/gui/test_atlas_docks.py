@@ -37,9 +37,9 @@ def builder(viewer_model, qtbot, monkeypatch, tables, tmp_path):
 
 
 def test_building_saves_reports_and_opens(builder, click, finish, tmp_path, viewer_model):
-    click(builder.add_button)
-    click(builder.add_button)
-    assert len(builder.paths) == 4
+    click(builder.files.add_button)
+    click(builder.files.add_button)
+    assert len(builder.files.paths) == 4
     builder.description["citation"].setText("Us, 2027")
     click(builder.build_button)
     assert finish(builder.jobs) == ""
@@ -57,10 +57,10 @@ def test_building_saves_reports_and_opens(builder, click, finish, tmp_path, view
 def test_too_few_specimens_get_a_message(builder, click, finish, tmp_path):
     click(builder.build_button)
     assert "Add your specimens" in finish(builder.jobs)
-    click(builder.add_button)
-    builder.files.item(0).setSelected(True)
-    builder.files.item(3).setSelected(True)
-    click(builder.remove_button)
+    click(builder.files.add_button)
+    builder.files.list.item(0).setSelected(True)
+    builder.files.list.item(3).setSelected(True)
+    click(builder.files.remove_button)
     click(builder.build_button)
     assert "3 or more specimens, not 2" in finish(builder.jobs)
     assert not (tmp_path / "lab.atlas").exists()
@@ -70,7 +70,7 @@ def test_one_worm_adapts_the_built_in_atlas(builder, click, finish, tmp_path):
     builtin = Atlas.builtin()
     centres = pd.DataFrame(builtin.sample(np.random.default_rng(0)), columns=list("zyx"))
     centres.assign(name=builtin.names).to_csv(tmp_path / "worm.csv", index=False)
-    builder.add([tmp_path / "worm.csv"])
+    builder.files.add([tmp_path / "worm.csv"])
     builder.adapt.setChecked(True)
     builder.check.setCurrentText("none")
     click(builder.build_button)

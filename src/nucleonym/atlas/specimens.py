@@ -13,6 +13,7 @@ from nucleonym.nuclei import Nuclei
 
 _WRONG_SPECIMEN = 1.6  # times the usual specimen's scatter
 _WRONG_LABEL = 5.0  # times the name's usual scatter
+_FAR = 5.0  # spacings; some nuclei really wander nearly this far, and the model must see that
 _LEAST_SCATTER = 0.2  # spacings; however alike specimens are, so little is no sign of an error
 _PRIOR_SPECIMENS = 5
 
@@ -78,7 +79,7 @@ def wrong_specimens(scatter: np.ndarray) -> np.ndarray:
 def wrong_labels(scatter: np.ndarray) -> np.ndarray:
     """(specimens, n) which nuclei lie much further out than their name ever does."""
     usual = np.nan_to_num(_median(scatter, axis=0))
-    return scatter > np.maximum(_WRONG_LABEL * np.maximum(usual, np.median(usual)), 1.5)
+    return scatter > np.maximum(_WRONG_LABEL * np.maximum(usual, np.median(usual)), _FAR)
 
 
 def _nearest(points: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from nucleonym.batch.atlas_settings import AtlasDescription, Check
 from nucleonym.batch.label_checks import Finding, check_labels, without_findings
 from nucleonym.batch.named_specimens import NamedSpecimen
 from nucleonym.batch.trials import Trial, run_trials
+from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
@@ -62,7 +63,7 @@ class Recipe:
         """What is learned from, by position in `specimens`."""
         return without_findings([specimen.nuclei for specimen in self.specimens], self.findings)
 
-    def atlas(self, without: Sequence[int] = (), *, on_progress: Listener = ignore) -> Atlas:
+    def atlas(self, *without: int, on_progress: Listener = ignore) -> Atlas:
         """The atlas of the usable specimens, less those at the positions `without`."""
         usable = {index: nuclei for index, nuclei in self.usable.items() if index not in without}
         sources = list(usable.values())
@@ -125,14 +126,19 @@ def check_atlas(
     if check == "quick" and len(chosen) > _QUICK_TRIALS:
         size = min(round(len(chosen) / 10), _QUICK_TRIALS)
         chosen = [chosen[i * len(chosen) // _QUICK_TRIALS] for i in range(_QUICK_TRIALS)]
-    folds = [chosen[start : start + size] for start in range(0, len(chosen), size)]
-    base, share = recipe.base, 0.5 if recipe.base else 1.0
-    first, second = portion(on_progress, 0, share), portion(on_progress, share, 1)
-    trials = list(run_trials(recipe.specimens, folds, recipe.atlas, on_progress=first))
-    if base is None:
+    on_progress(Progress("Checking the atlas", 0.0))
+    groups = [chosen[start : start + size] for start in range(0, len(chosen), size)]
+    shared = in_threads(lambda group: recipe.atlas(*group), groups) if size > 1 else []
+
+    def unseen(position: int) -> Atlas:
+        return shared[position // size] if shared else recipe.atlas(chosen[position])
+
+    specimens, share = [recipe.specimens[index] for index in chosen], 0.5 if recipe.base else 1.0
+    trials = run_trials(specimens, unseen, on_progress=portion(on_progress, 0, share))
+    if recipe.base is None:
         return AtlasCheck(trials, size)
-    before = run_trials(recipe.specimens, [chosen], base, on_progress=second)
-    return AtlasCheck(trials, size, list(before))
+    before = run_trials(specimens, recipe.base, on_progress=portion(on_progress, share, 1))
+    return AtlasCheck(trials, size, before)
 
 
 def _described(atlas: Atlas, **fields: object) -> Atlas:

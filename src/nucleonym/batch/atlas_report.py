@@ -58,8 +58,10 @@ def describe_check(check: AtlasCheck) -> list[Section]:
     lines = [describe_accuracy(check.trials)]
     if check.before:
         lines.append(f"Before adapting: {describe_accuracy(check.before)}")
-    lines += [f"{trial.title}: {trial.refusal}" for trial in check.trials if trial.refusal]
-    if len(check.trials) > 1:
+    if refused := [trial for trial in check.trials if trial.refusal]:
+        titles = ", ".join(trial.title for trial in refused)
+        lines.append(f"Refused, which counts as 0%: {titles}. {refused[0].refusal}")
+    elif len(check.trials) > 1:
         worst = min(check.trials, key=lambda trial: trial.accuracy)
         lines.append(f"Lowest: {worst.accuracy:.1%}, {worst.title}")
     return [Section(kind, lines), *describe_names(check.trials)]

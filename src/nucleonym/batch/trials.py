@@ -1,7 +1,7 @@
 """Naming specimens whose true names are known, with an atlas that has not seen them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from nucleonym.atlas import Atlas
 from nucleonym.batch import evaluation
 from nucleonym.batch.named_specimens import NamedSpecimen
 from nucleonym.batch.settings import InputSettings
+from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.naming.settings import Method
 from nucleonym.nuclei import Nuclei, as_voxel_size
-from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.progress import Listener, Progress, ignore
 
 _SCORE_COLUMNS = ["specimen", "accuracy", "right", "named", "detection_f1", "refusal"]
 
@@ -72,26 +73,30 @@ def run_trial(
 
 def run_trials(
     specimens: Sequence[NamedSpecimen],
-    folds: Sequence[Sequence[int]],
-    atlas: Atlas | Callable[[Sequence[int]], Atlas],
+    atlas: Atlas | Callable[[int], Atlas],
     method: Method = "auto",
     reading: InputSettings | None = None,
     *,
     on_progress: Listener = ignore,
-) -> Iterator[Trial]:
-    """Name each fold, a list of positions in `specimens`, with `atlas` or `atlas(fold)`."""
-    total, done = sum(map(len, folds)), 0
+) -> list[Trial]:
+    """Name each specimen with `atlas`, or with what that returns for the specimen's position."""
+    finished: list[int] = []
 
-    def report(step: Progress) -> None:
-        on_progress(Progress(f"Naming specimen {done + 1} of {total}", step.fraction))
+    def report(_: Progress | None = None) -> None:
+        done, total = len(finished), len(specimens)
+        on_progress(Progress(f"Naming specimen {done + 1} of {total}", done / total))
 
-    for fold in folds:
-        report(Progress("", done / total))
-        unseen = atlas(fold) if callable(atlas) else atlas
-        for index in fold:
-            listener = portion(report, done / total, (done + 1) / total)
-            yield run_trial(specimens[index], unseen, method, reading, on_progress=listener)
-            done += 1
+    def run(index: int) -> Trial:
+        report()
+        unseen = atlas(index) if callable(atlas) else atlas
+        trial = run_trial(specimens[index], unseen, method, reading, on_progress=report)
+        finished.append(index)
+        return trial
+
+    # One image at a time already fills the cores, and much of the memory.
+    one_by_one = any(specimen.volume for specimen in specimens)
+    positions = range(len(specimens))
+    return list(map(run, positions)) if one_by_one else in_threads(run, positions)
 
 
 def least_reliable(trials: Sequence[Trial], count: int = 10) -> list[NameRecord]:

@@ -65,10 +65,7 @@ def evaluate(
             check_scores_path(output)
         specimens = read_for_scoring(truths, reading.voxel_size, on_progress=on_progress)
         model = Recipe.of(specimens).atlas if leave_one_out else load_atlas(atlas)
-        folds = [[index] for index in range(len(specimens))]
-        trials = list(
-            run_trials(specimens, folds, model, naming.method, reading, on_progress=on_progress)
-        )
+        trials = run_trials(specimens, model, naming.method, reading, on_progress=on_progress)
     typer.echo("\n".join(map(_line, trials)))
     for section in describe_names(trials) if len(trials) > 1 else []:
         typer.echo(f"\n{section}")

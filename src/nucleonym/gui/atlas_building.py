@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast, get_args
 
 from napari.viewer import Viewer
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import (
     QCheckBox,
     QFileDialog,
@@ -17,8 +15,6 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLineEdit,
-    QListWidget,
-    QListWidgetItem,
     QPushButton,
     QScrollArea,
     QTextBrowser,
@@ -32,6 +28,7 @@ from nucleonym.batch.atlas_settings import CHECK_HELP, AtlasDescription, Check
 from nucleonym.errors import InputError
 from nucleonym.gui.choosers import AtlasChoice, NarrowComboBox
 from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.path_list import PathList
 from nucleonym.progress import Listener, portion
 
 if TYPE_CHECKING:
@@ -53,12 +50,7 @@ class BuildAtlasDock(QScrollArea):
         self._viewer = inspect.unwrap(napari_viewer)
         self._built: Path | None = None
 
-        self.files = QListWidget()
-        self.files.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
-        self.files.setFixedHeight(90)
-        self.add_button = QPushButton("Add files…")
-        self.folder_button = QPushButton("Add folder…")
-        self.remove_button = QPushButton("Remove")
+        self.files = PathList("named specimens")
         self.adapt = QCheckBox("Adapt")
         self.adapt.setToolTip("Move an atlas toward your specimens, from one up, instead.")
         self.base = AtlasChoice(self._viewer)
@@ -78,35 +70,10 @@ class BuildAtlasDock(QScrollArea):
         self.report.setPlaceholderText("The report on the atlas will be here.")
         self._lay_out()
 
-        self.setAcceptDrops(True)
-        self.add_button.clicked.connect(self._ask_for_files)
-        self.folder_button.clicked.connect(self._ask_for_folder)
-        self.remove_button.clicked.connect(self._remove_selected)
         self.adapt.toggled.connect(self.base.setEnabled)
         self.adapt.toggled.connect(self.inpaint.setDisabled)
         self.build_button.clicked.connect(self._ask_and_build)
         self.open_button.clicked.connect(self._open)
-
-    @property
-    def paths(self) -> list[Path]:
-        """The files and folders in the list."""
-        items = map(self.files.item, range(self.files.count()))
-        return [Path(item.data(Qt.ItemDataRole.UserRole)) for item in items]
-
-    def add(self, paths: Iterable[str | Path]) -> None:
-        """Put files or folders in the list, once each."""
-        listed = set(self.paths)
-        for path in dict.fromkeys(map(Path, paths)):
-            if path not in listed:
-                item = QListWidgetItem(path.name + "/" * path.is_dir(), self.files)
-                item.setData(Qt.ItemDataRole.UserRole, str(path))
-                item.setToolTip(f"<p>{html.escape(str(path))}</p>")
-
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(event.mimeData().hasUrls())
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        self.add(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile())
 
     def _lay_out(self) -> None:
         advice = QLabel(_ADVICE)
@@ -120,13 +87,13 @@ class BuildAtlasDock(QScrollArea):
         form.addRow("Check", self.check)
         form.addRow(self.inpaint)
         self.more = QCollapsible("Description and options")
+        self.more.layout().setContentsMargins(0, 0, 0, 0)
         self.more.addWidget(options)
 
         page = QWidget()
         column = QVBoxLayout(page)
         column.addWidget(advice)
         column.addWidget(self.files)
-        column.addLayout(_row(self.add_button, self.folder_button, self.remove_button))
         column.addLayout(_row(self.adapt, self.base))
         column.addWidget(self.more)
         column.addLayout(_row(self.build_button, self.open_button))
@@ -136,22 +103,11 @@ class BuildAtlasDock(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)
 
-    def _ask_for_files(self) -> None:
-        self.add(QFileDialog.getOpenFileNames(self, "Choose named specimens")[0])
-
-    def _ask_for_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Choose a folder of named specimens"):
-            self.add([folder])
-
-    def _remove_selected(self) -> None:
-        for item in self.files.selectedItems():
-            self.files.takeItem(self.files.row(item))
-
     def _ask_and_build(self) -> None:
         with self.jobs.reporting():
-            if not self.paths:
+            if not self.files.paths:
                 raise InputError("Add your specimens to the list first.")
-            start = self._built or self.paths[0].parent / f"untitled{ATLAS_SUFFIX}"
+            start = self._built or self.files.paths[0].parent / f"untitled{ATLAS_SUFFIX}"
             chosen, _ = QFileDialog.getSaveFileName(
                 self, "Save the atlas", str(start), f"Atlases (*{ATLAS_SUFFIX})"
             )
@@ -159,7 +115,7 @@ class BuildAtlasDock(QScrollArea):
                 self._build(_with_suffix(Path(chosen)))
 
     def _build(self, output: Path) -> None:
-        paths, inpaint = self.paths, self.inpaint.isChecked() and self.inpaint.isEnabled()
+        paths, inpaint = self.files.paths, self.inpaint.isChecked() and self.inpaint.isEnabled()
         load_base = self.base.loader if self.adapt.isChecked() else lambda: None
         typed = {name: box.text().strip() or None for name, box in self.description.items()}
 

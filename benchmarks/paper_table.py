@@ -1,0 +1,111 @@
+"""Table 1 of Kainmueller et al. 2014 on these data, through the `nucleonym` command.
+
+python -m benchmarks.paper_table [dev worms, 98 by default] [simulated images, 5 by default]
+
+The paper's 357 names are not published. The 201 that it lacks are mainly in the brain, so the
+names of the 201 most crowded head nuclei are withheld here.
+"""
+
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import tifffile
+from scipy.spatial import KDTree
+
+from benchmarks.common import DATA, IMAGED, print_table, worm_tables
+from nucleonym import Atlas, io
+from nucleonym.cli import app
+from nucleonym.simulation import simulate_worm
+
+WITHHELD = 201
+
+
+def crowded_head_names(atlas):
+    """The names in the head's half of the body whose eight nearest neighbours are closest."""
+    along = atlas.mean[:, 2] - (atlas.mean[:, 2].min() + atlas.mean[:, 2].max()) / 2
+    head = np.flatnonzero(along * along[atlas.index("ADAL")] > 0)
+    room = KDTree(atlas.mean).query(atlas.mean[head], 9)[0].mean(axis=1)
+    return {atlas.names[index].casefold() for index in head[np.argsort(room)[:WITHHELD]]}
+
+
+def write_table(nuclei, withheld, path, *, only_named=False):
+    """The withheld nuclei lose their names, or with `only_named` their rows."""
+    table = pd.DataFrame(nuclei.centres, columns=list("zyx"))
+    table["name"] = ["" if name.casefold() in withheld else name for name in nuclei.names]
+    table["volume"] = 4 / 3 * np.pi * (nuclei.radii / nuclei.voxel_size).prod(axis=1)
+    # Vaa3D tables round their centres, and now and then two fall together.
+    table.loc[table.duplicated(list("zyx")), "x"] += 0.01
+    path.parent.mkdir(exist_ok=True)
+    io.write_csv(table[table["name"] != ""] if only_named else table, path)
+    return path
+
+
+def nucleonym(*arguments):
+    with redirect_stdout(StringIO()):
+        if status := app(list(map(str, arguments)), standalone_mode=False):
+            sys.exit(status)
+
+
+def cell(truths, atlas, method):
+    """The paper's "median/mean (sd)", in per cent."""
+    output = atlas.with_name("scores.csv")
+    nucleonym("evaluate", *truths, "--atlas", atlas, "--method", method, "-o", output)
+    scores = pd.read_csv(output)
+    shares, refused = 100 * scores["accuracy"], scores["refusal"].count()
+    text = f"{shares.median():.1f}"
+    text += f" / {shares.mean():.1f} ({shares.std():.1f})" if len(shares) > 1 else ""
+    return f"{text}, {refused} refused" if refused else text
+
+
+def main(folder, worms=98, images=5):
+    train = [io.read_nuclei(path) for path in worm_tables("train", without=IMAGED)]
+    dev = [io.read_nuclei(path) for path in worm_tables("dev")[:worms]]
+    withheld = crowded_head_names(Atlas.train(train))
+
+    def tables(specimens, name, **options):
+        return [
+            write_table(nuclei, withheld, folder / name / f"{number}.csv", **options)
+            for number, nuclei in enumerate(specimens)
+        ]
+
+    partial, inpainted = folder / "partial.atlas", folder / "inpainted.atlas"
+    sources = tables(train, "train")
+    build = "atlas", "build", *sources, "--check", "none", "-o"
+    nucleonym(*build, partial)
+    nucleonym(*build, inpainted, "--inpaint-from", sources[0])
+
+    simulated = []
+    for number, nuclei in enumerate(dev[:images]):
+        worm = simulate_worm(number, nuclei=nuclei)
+        simulated += [folder / f"{number}.tif", folder / f"{number}.csv"]
+        tifffile.imwrite(simulated[-2], worm.image)
+        write_table(worm.nuclei, withheld, simulated[-1])
+    real = DATA / "l1-images" / "aha-1.tif"
+    scenarios = {
+        f"Synthetic, {len(dev)} worms": tables(dev, "named", only_named=True),
+        f"SemiAuto, {len(dev)} worms": tables(dev, "all"),
+        "Automatic, `aha-1`": [
+            real,
+            *tables([io.read_nuclei(real.with_name("aha-1_truth.csv"))], "real"),
+        ],
+        f"Automatic, {images} simulated images": simulated,
+    }
+
+    def row(scenario, truths):
+        # As in the paper, Hungarian is in-painted only where the input has the other nuclei.
+        fitting = partial if scenario.startswith("Synthetic") else inpainted
+        variants = [(partial, "paper"), (inpainted, "paper"), (fitting, "paper-hungarian")]
+        return scenario, *(cell(truths, *variant) for variant in [*variants, (fitting, "auto")])
+
+    header = ["", "ActiveGM", "ActiveIGM", "ActiveHungarian", "`auto`"]
+    print_table(header, (row(*scenario) for scenario in scenarios.items()))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary), *map(int, sys.argv[1:]))
