@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import spacing
@@ -50,13 +51,16 @@ class Field:
         """The inverse covariance by rows of blocks: row starts, sorted columns, 3 × 3 blocks."""
         matrix = self._whitening.T @ self._whitening
         matrix.sort_indices()
-        return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
+        blocks = matrix.data.astype(np.float32)  # small enough to stay in the cache
+        return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), blocks
 
     @cached_property
     def own_precisions(self) -> np.ndarray:
         """(n, 3, 3) precision of each nucleus when all the others are known."""
         starts, columns, blocks = self.precision
-        return blocks[columns == np.repeat(np.arange(len(self.parents)), np.diff(starts))]
+        return blocks[columns == np.repeat(np.arange(len(self.parents)), np.diff(starts))].astype(
+            float
+        )
 
     @cached_property
     def own_covariances(self) -> np.ndarray:
@@ -80,8 +84,6 @@ class Field:
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         """(n, 3) random displacements."""
-        from scipy.sparse.linalg import spsolve  # naming starts faster without it
-
         noise = rng.standard_normal(3 * len(self.parents))
         return spsolve(self._whitening.tocsc(), noise).reshape(-1, 3)
 
@@ -116,7 +118,8 @@ class _Covariance:
         flat = displacements.reshape(specimens, -1) / np.sqrt(specimens - 1)
         _, deviations, modes = np.linalg.svd(flat, full_matrices=False)
         factors = (modes.T * deviations).reshape(count, 3, -1)
-        kept = min(_GLOBAL_MODES, (specimens - 1) // 4)
+        # Modes fitted to few specimens would leave far too little variance for the rest.
+        kept = min(_GLOBAL_MODES, specimens // 20)
         affine = np.kron(np.column_stack([mean / spread, np.ones(count)]), np.eye(3))
         slack = _AFFINE_SLACK * self.unit * affine.reshape(count, 3, 12)
         self.untapered = np.concatenate([factors[..., :kept], slack], axis=2)
@@ -124,6 +127,9 @@ class _Covariance:
         rest = factors[..., kept:]
         self.typical = np.einsum("nak,nbk->ab", rest, rest) / count
         self.smooth_share = 0.15 + 0.85 * 10 / (specimens + 9)  # few specimens say little
+        # On a compact body the full length would be all but affine, and describe nothing.
+        self.smooth_length = min(_SMOOTH_LENGTH * self.unit, 0.7 * np.linalg.norm(spread))
+        self.roughness = _SMOOTH_ROUGHNESS * np.clip(30 / specimens, 1, 2)
         partners, mirror = mirror_partners(mean)
         share = (_MIRROR_SHARE * (partners >= 0))[:, None, None]
         both = [rest * np.sqrt(1 - share), mirror @ rest[partners] * np.sqrt(share)]
@@ -146,7 +152,7 @@ class _Covariance:
             return np.exp(-distances)[:, :, None, :, None]
 
         same = np.eye(size)[:, None, :, None]
-        smooth = decay(_SMOOTH_LENGTH * self.unit) + _SMOOTH_ROUGHNESS * same
+        smooth = decay(self.smooth_length) + self.roughness * same
         total = gram(self.untapered) + gram(self.tapered) * decay(self.taper_lengths)
         total += self.smooth_share * smooth * self.typical[:, None, :]
         total += self.jitter[groups][:, :, None, None, None] * (same * np.eye(3)[:, None, :])
