@@ -27,9 +27,8 @@ def scene(worm, rng):
     centres = (centres - centres.min(axis=0)) * SCALE + margin
     size = tuple(np.ceil(centres.max(axis=0) + margin).astype(int))
     labels, stain = _paint(centres, shapes * SCALE, stains, holes, size, rng)
-    stain += (_granules(size, centres, rng) + _duct(size, centres, rng) + _glow(stain, rng)) * (
-        labels == 0
-    )
+    debris = _granules(size, centres, rng) + _duct(size, centres, rng) + _glow(stain, rng)
+    stain += debris * (labels == 0)
     image = _photograph(stain, sparse, rng)
     step = 2 if rng.random() < 0.2 else 1
     truth = measure_masks(labels)[1]

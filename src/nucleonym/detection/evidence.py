@@ -21,6 +21,7 @@ _BLUR = 0.16
 # The radius is tried up to four times; these are the bounds of each try's share of the progress.
 _ATTEMPTS = (0, 0.7, 0.85, 0.95, 1)
 _PROBES = 300
+_BRIGHT = 0.25
 _TOLERANCE = 0.07
 _OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
@@ -111,7 +112,7 @@ def prepare(
 
 def _fitted_radius(evidence: Evidence) -> float:
     """The median radius, on the working grid, of the nuclei at a few hundred bright voxels."""
-    bright = np.argwhere(evidence.volume[::3, ::3, ::3] > 0.25) * 3
+    bright = np.argwhere(evidence.volume[::3, ::3, ::3] > _BRIGHT) * 3
     places = bright[:: len(bright) // _PROBES + 1]
     probes = np.zeros((len(places), 4, 3), np.float32)
     probes[:, 0], probes[:, 1:] = places, RADIUS * np.eye(3)

@@ -1,5 +1,7 @@
 """From chosen ellipsoids to masks at the input's resolution."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -52,6 +54,7 @@ def segment(
     in_parts(draw, len(labels), thickness, _STAGE, on_progress)
     middles = np.rint(chosen.centres).clip(0, np.array(evidence.shape) - 1).astype(int)
     labels[tuple(middles.T)] = chosen.ids
+    # Starting from the centre keeps the count above zero.
     sums = np.column_stack([chosen.centres, np.ones(len(chosen))]).copy()
     sum_voxels(labels, boxes, chosen.ids, sums)
     return labels, chosen.replace(centres=(chosen.centres + sums[:, :3] / sums[:, 3:]) / 2)
@@ -71,12 +74,10 @@ def snap(
         raise InputError("That point is outside the image.")
     reach = _SNAP_REACH * radius / size + 1
     low = np.floor(centre - reach).clip(0).astype(int)
-    box = tuple(
-        map(slice, low.tolist(), np.minimum(centre + reach + 1, shape).astype(int).tolist())
-    )
-    crop = np.asarray(image[box])
-    if crop.min() < crop.max():
-        evidence = prepare(crop, size, DetectionSettings(radius=radius))
+    high = np.minimum(centre + reach + 1, shape).astype(int)
+    box = tuple(map(slice, low.tolist(), high.tolist()))
+    with suppress(InputError):  # a blank box
+        evidence = prepare(image[box], size, DetectionSettings(radius=radius))
         found = look_near(evidence, [centre - low])
         if found.scores[0] > _NOTHING:
             labels, found = segment(evidence, found)
@@ -88,7 +89,7 @@ def snap(
 
 def _outline_levels(evidence: Evidence, ellipsoids: np.ndarray) -> np.ndarray:
     """(n, 2) the brightness at which each outline is drawn, and the contrast across it."""
-    shells = np.float32([0.7, 1, 1.3])[:, None, None] * directions(48)
+    shells = np.array([0.7, 1, 1.3], np.float32)[:, None, None] * directions(48)
     values = read_points(evidence.volume, ellipsoids, shells.reshape(-1, 3))
     # A low quantile, since neighbours brighten much of the surface.
     inside, surface, outside = np.quantile(values.reshape(-1, *shells.shape[:2]), 0.25, axis=2).T
