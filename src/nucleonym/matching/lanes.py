@@ -7,6 +7,7 @@ arrays must be contiguous and padded to match.
 numba's cache does not notice edits to this file. Delete `__pycache__` after making any.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -14,6 +15,9 @@ from numba import types
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 16
+
+# Callers leave out the first argument, which numba's type hints do not know.
+_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
@@ -33,7 +37,7 @@ def _address(context: Any, builder: Any, array: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, start: Any) -> Any:
     """`array[start : start + WIDTH]`, from float32 or float64."""
 
@@ -44,7 +48,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
     return _LANES(array, types.intp), emit
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, start: Any, values: Any) -> Any:
     """`array[start : start + WIDTH] = values`, into float64."""
 
@@ -54,7 +58,7 @@ def store(_: Any, array: Any, start: Any, values: Any) -> Any:
     return types.void(array, types.intp, _LANES), emit
 
 
-@intrinsic
+@_operation
 def repeat(_: Any, value: Any) -> Any:
     """The same number in every lane."""
 
@@ -65,13 +69,13 @@ def repeat(_: Any, value: Any) -> Any:
     return _LANES(types.float64), emit
 
 
-@intrinsic
+@_operation
 def add(_: Any, a: Any, b: Any) -> Any:
     """The sum in each lane."""
     return _LANES(_LANES, _LANES), lambda _context, builder, _, arguments: builder.fadd(*arguments)
 
 
-@intrinsic
+@_operation
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """The smaller number in each lane."""
 

@@ -17,10 +17,10 @@ _DICE = 4096  # random numbers drawn at a time; the kernels go round and round t
 _PASSES = 4
 _SMALLEST_PATCH, _LARGEST_PATCH = 2, 64
 _FEWEST_PATCHES = 200
-_CAUTION = 2.0  # each attempt scales the prices by a random factor up to this
+_CAUTION = 2.0  # each attempt scales the prices by a random factor up to this, mostly small
 # These are in units of the mean belief, so that the scale of the costs does not matter.
 _SEED_REACH = 0.13
-_WISH_NOISE = 0.8
+_WISH_NOISE = 0.4  # at least; a few attempts wish almost at random
 _COST_NOISE = 0.2
 
 
@@ -128,7 +128,7 @@ def _grow(
     first_label, first_arc, first_slot, clique, head, _, _, _, _ = graph
     _, labels, owners, status, patch, _, _ = state
     _, _, beliefs, unit, dice = guide
-    spread = dice[throw - 1] ** 2 / 2
+    spread, noise = dice[throw - 1] ** 2 / 2, _WISH_NOISE * unit / dice[throw - 2]
     patch[0], status[node] = node, _OPEN
     size, done, stranger = 1, 0, 0
     while done == 0 or size < wanted:
@@ -140,9 +140,9 @@ def _grow(
             patch[size], status[stranger] = stranger, _OPEN
             size += 1
         grower = patch[done]
-        wish, least = seed, np.inf
-        for label in range(first_label[grower], first_label[grower + 1]):
-            doubt = beliefs[label] + _WISH_NOISE * unit * dice[(throw + label) % _DICE]
+        wish, least = np.int64(seed), np.inf
+        for label in range(first_label[grower] + 1, first_label[grower + 1]):
+            doubt = beliefs[label] + noise * dice[(throw + label) % _DICE]
             if done and doubt < least and label != labels[_BEST, grower]:
                 wish, least = np.int64(label), doubt
         for slot in range(first_slot[wish], first_slot[wish + 1]):
@@ -173,7 +173,7 @@ def _relabel(graph: Graph, state: _State, guide: _Guide, throw: int, seed: int, 
         label = labels[_BEST, patch[place]]
         for slot in range(first_slot[label], first_slot[label + one]):
             owners[_TRIAL, clique[slot]] = -1
-    caution, noise = _CAUTION * dice[throw], _COST_NOISE * unit
+    caution, noise = _CAUTION * dice[throw] ** 3, _COST_NOISE * unit
     for polishing in range(_PASSES):
         moved = False
         for place in range(size):
