@@ -48,7 +48,7 @@ def _by_either_mark(
             f"{place(only_other[0])} is {cells[only_other[0]].strip()}, but other numbers, like "
             f"{cells[only_usual[0]].strip()}, have another decimal mark. Use one throughout."
         )
-    marked = [other in cells[index] for index in np.flatnonzero(~np.isnan(as_usual))]
+    marked = [other in cells[index] for index in np.flatnonzero(~np.isnan(as_usual)).tolist()]
     if len(only_other) or (all(marked) and not len(only_usual)):
         return as_other, other
     if any(marked) and not len(only_usual):

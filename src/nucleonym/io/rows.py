@@ -110,10 +110,10 @@ class Rows:
     def _cells(self, column: int | None, indices: list[int] | None = None) -> list[str]:
         """One column of the nuclei, or of these rows, with "" where there is no such cell."""
         rows = self._sheet.rows
-        return [
-            rows[index][column] if column is not None and column < len(rows[index]) else ""
-            for index in (self.indices if indices is None else indices)
-        ]
+        wanted = self.indices if indices is None else indices
+        if column is None:
+            return [""] * len(wanted)
+        return [rows[index][column] if column < len(rows[index]) else "" for index in wanted]
 
     def _listed(self) -> list[int]:
         """The rows other than empty ones, notes, repeated headers and summaries."""

@@ -108,7 +108,7 @@ def _read_slice(file: Path) -> np.ndarray:
 
             with open_tiff(file) as tiff:
                 page = tiff.pages.first
-                check_image_size(page.shape, page.dtype)
+                check_image_size(page.shape, page.dtype or np.uint8)
                 return page.asarray()
         from PIL import Image
 

@@ -182,4 +182,4 @@ def _voxels(series: tifffile.TiffPageSeries) -> np.ndarray:
 
 def _is_whole(page: tifffile.TiffPage | tifffile.TiffFrame) -> bool:
     ends = np.add(page.dataoffsets, page.databytecounts)
-    return len(ends) >= np.prod(page.chunked) and ends.max() <= page.parent.filehandle.size
+    return len(ends) >= math.prod(page.chunked) and int(ends.max()) <= page.parent.filehandle.size
