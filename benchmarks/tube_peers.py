@@ -1,6 +1,5 @@
 """Other ways to link segments. Each gives a tube id for every segment."""
 
-import itertools
 import warnings
 
 import numpy as np
@@ -66,7 +65,7 @@ def with_overlap(segments, least, gap):
 
 
 PEERS = {
-    "Overlap": (with_overlap, list(itertools.product((0, 0.05, 0.1, 0.2, 0.3, 0.5), (0, 1)))),
-    "laptrack": (with_laptrack, list(itertools.product(DISTANCES, (0, 1)))),
-    "trackpy": (with_trackpy, list(itertools.product(DISTANCES, (0, 1)))),
+    "Overlap": (with_overlap, (0, 0.05, 0.1, 0.2, 0.3, 0.5)),
+    "laptrack": (with_laptrack, DISTANCES),
+    "trackpy": (with_trackpy, DISTANCES),
 }

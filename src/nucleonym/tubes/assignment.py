@@ -36,7 +36,8 @@ def assign(
             gains[start : start + CHUNK] = model.gains(links[start : start + CHUNK])
         rows = _solve(links, gains, model.stray_gains())
         previous, chosen = chosen, links[rows]
-        if not len(chosen) or turn == _ROUNDS - 1 or (turn > 1 and _same(previous, chosen)):
+        settled = turn > 1 and _settled(previous, chosen, len(segments))
+        if settled or turn == _ROUNDS - 1 or not len(chosen):
             break
         margins = _margins(len(segments), links, gains, rows)
         hopeful = links[gains > 0]
@@ -75,5 +76,8 @@ def _margins(count: int, links: Links, gains: np.ndarray, rows: np.ndarray) -> n
     return margins
 
 
-def _same(first: Links, second: Links) -> bool:
-    return np.array_equal([first.sources, first.targets], [second.sources, second.targets])
+def _settled(previous: Links, chosen: Links, count: int) -> bool:
+    """Whether so few links changed that another round would teach the model nothing."""
+    before, after = np.zeros((2, count), int)
+    before[previous.sources], after[chosen.sources] = previous.targets, chosen.targets
+    return bool(np.mean(before != after) < 2e-4)

@@ -12,6 +12,7 @@ from nucleonym.tubes.settings import Polarity
 
 _SIZES = 1.5 * 1.25 ** np.arange(14)  # radii that are tried, in pixels: 1.5 to 27
 _SPREAD = 1.25 ** np.arange(-2, 3)  # and those of single dots, against the typical one
+_CLOSEST = 1.4  # typical radii between the centres of two dots
 _SURVEY = 384  # side of the crops from which size and polarity are judged
 
 
@@ -79,9 +80,14 @@ def _busiest_crop(plane: np.ndarray) -> np.ndarray:
 
 def _spots(crop: np.ndarray, radius: float, aspect: np.ndarray) -> np.ndarray:
     """(2, n) the strength of each spot of this radius, and its height over the background."""
-    strength = _strength(crop, radius, aspect)
-    spots = _peaks(strength, 0)
+    strength, noise = _strength(crop, radius, aspect), _noise(crop) / radius
+    spots = _peaks(strength, noise)
     return np.array([strength[spots], crop[spots] - np.median(crop[::3, ::3])], float)
+
+
+def _noise(plane: np.ndarray) -> float:
+    """The strength that pixel noise alone rarely reaches at radius 1; it falls as 1 / radius."""
+    return float(np.median(np.abs(np.diff(plane[::2]))))
 
 
 def _strength(plane: np.ndarray, radius: float, aspect: np.ndarray) -> np.ndarray:
@@ -103,17 +109,23 @@ def _peaks(strength: np.ndarray, least: float) -> np.ndarray:
 
 def _segment(plane: np.ndarray, radius: float, least: float, aspect: np.ndarray) -> np.ndarray:
     """Each dot gets the pixels nearest to it that are over half way up from its surroundings."""
+    noise = _noise(plane)
     strengths = np.array([_strength(plane, size, aspect) for size in radius * _SPREAD])
+    strengths *= strengths > noise / (radius * _SPREAD[:, None, None])
+    # Small scales are favoured, or two dots that touch would be seen as one large one.
+    strengths /= _SPREAD[:, None, None]
     strength = strengths.max(axis=0)
     y, x = np.nonzero(_peaks(strength, least))
     order = np.argsort(-strength[y, x], kind="stable")
     y, x = y[order], x[order]
     radii = radius * _SPREAD[strengths[:, y, x].argmax(axis=0)]
     centres = np.column_stack([y, x]) * aspect
-    # A peak that lies inside a stronger dot is a part of it.
+    # A peak so close to a stronger one is a part of the same dot.
     strong, weak = KDTree(centres).query_pairs(radius * _SPREAD[-1], output_type="ndarray").T
     apart = np.linalg.norm(centres[strong] - centres[weak], axis=1)
-    kept = np.setdiff1d(np.arange(len(y)), weak[apart < np.maximum(radii[strong], radii[weak])])
+    kept = np.setdiff1d(
+        np.arange(len(y)), weak[apart < np.maximum(radii[strong], _CLOSEST * radius)]
+    )
     y, x, radii = y[kept], x[kept], radii[kept]
 
     seeds = np.zeros(plane.shape, np.int32)
@@ -125,4 +137,4 @@ def _segment(plane: np.ndarray, radius: float, least: float, aspect: np.ndarray)
     smooth = ndimage.gaussian_filter(plane, radius / 5 / aspect)
     floor = ndimage.minimum_filter(smooth, np.ceil(4 * radius / aspect).astype(int))
     levels = (smooth[y, x] + floor[y, x]) / 2
-    return (owners + 1) * ((smooth > levels[owners]) & (distances < 1.4 * radii[owners]))
+    return (owners + 1) * ((smooth > levels[owners]) & (distances < 1.7 * radii[owners]))

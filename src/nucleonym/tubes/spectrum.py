@@ -76,13 +76,13 @@ class Spectrum:
         return np.concatenate([down, up[::-1], down[:1]])
 
     def cycle(self, rows: np.ndarray) -> Cycle | None:
-        """The eigenvector in which a tube's cycle sweeps most area in one persistent period."""
+        """The eigenvector in which a tube's cycle sweeps most area in one lasting period."""
         if not len(self.cyclic):
             return None
         outline = self.outline(rows)
         turns = outline[1:] * outline[:-1].conj()
         periods = 2 * np.pi / np.angle(self.cyclic)
-        best = int(np.argmax(turns.imag.sum(axis=0) * periods * np.abs(self.cyclic) ** 2))
+        best = int(np.argmax(turns.imag.sum(axis=0) * periods * np.abs(self.cyclic) ** len(rows)))
         winding = round(np.angle(turns[:, best]).sum() / (2 * np.pi))
         return Cycle(best, float(periods[best]), winding)
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
-from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
-from superqt import QCollapsible
+from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
 
 from nucleonym import tubes as linking
 from nucleonym.errors import InputError
@@ -25,9 +24,9 @@ if TYPE_CHECKING:
 
 _RESULT_KEY = "nucleonym tubes"
 _METHODS = {
-    "assignment (adapts to the stack)": "assignment",
+    "assignment (adaptive)": "assignment",
     "spectral (the paper's)": "spectral",
-    "keep the ids of saved tubes": None,
+    "none: keep saved ids": None,
 }
 
 
@@ -52,20 +51,20 @@ class TubesDock(QWidget):
         self.form.add_row("Dots", self.dots)
         self.form.add_row("Method", self.method)
         self.form.add_settings(self.settings)
-        self.inputs = QCollapsible("Input and method")
-        self.inputs.layout().setContentsMargins(0, 0, 0, 0)
-        self.inputs.addWidget(self.form)
-        self.inputs.expand(animate=False)
+        self.inputs = QCheckBox("Show input and method", checked=True)
+        self.inputs.toggled.connect(self.form.setVisible)
         self.button = QPushButton("Link tubes")
         self.button.setStyleSheet(f"QPushButton:enabled {{ background: {ACCENT}; color: white; }}")
         self.job = JobPanel(self.form, self.button)
 
         self._column = QVBoxLayout(self)
-        for widget in (self.inputs, self.button, self.job):
+        for widget in (self.inputs, self.form, self.button, self.job):
             self._column.addWidget(widget)
+        self.inputs.hide()
         self._column.addStretch()
         self.button.clicked.connect(self.link)
         self.form.changed.connect(self._show_what_applies)
+        self.form.changed.connect(lambda: self.inputs.setChecked(True))
         self.method.currentIndexChanged.connect(self._show_what_applies)
         self.job.busy_changed.connect(self._hold_result)
         self._viewer.layers.events.removed.connect(self._on_removed)
@@ -111,7 +110,7 @@ class TubesDock(QWidget):
                 self._slice_along(frame["axis"])
                 self.result = TubePanel(self._viewer, layers, self.job, source.unit, source.path)
                 self._column.insertWidget(self._column.count() - 1, self.result, 1)
-                self.inputs.collapse(animate=False)
+                self._make_room(True)
                 self.job.say(f"{layers.tubes.summary} Click a tube to select it.")
 
             self.job.start(work, show, "Linking")
@@ -141,8 +140,12 @@ class TubesDock(QWidget):
         if self.result is not None and event.value is self.result.layers.body:
             self.result.close_result()
             self.result = None
-            self.inputs.expand(animate=False)
+            self._make_room(False)
             self.job.say("")
+
+    def _make_room(self, for_result: bool) -> None:
+        self.inputs.setVisible(for_result)
+        self.inputs.setChecked(not for_result)
 
     def _hold_result(self, busy: bool) -> None:
         if self.result is not None:
@@ -154,8 +157,6 @@ class TubesDock(QWidget):
         for row in self.settings:
             spectral_only = row.name in ("radius", "sigma")
             self.form.show_row(row.native, method == "spectral" if spectral_only else bool(method))
-        if self.inputs.isExpanded():
-            self.inputs.expand(animate=False)  # to its new height
 
 
 def _is_input(layer: Layer) -> bool:

@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
 from nucleonym.gui.plots import BLUE, ORANGE, Plot
 from nucleonym.tubes import Tubes
@@ -26,7 +26,7 @@ class CyclePlots(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self.eigenvalues, self.embedding = Plot(viewer, height=170), Plot(viewer, height=170)
+        self.eigenvalues, self.embedding = Plot(viewer, height=120), Plot(viewer, height=120)
         self.caption = QLabel(wordWrap=True)
         self.vector: int | None = None
         self.outlines: dict[int, np.ndarray] = {}
@@ -34,7 +34,7 @@ class CyclePlots(QWidget):
         self._spectrum: Spectrum | None = None
         self._colours: dict[int, QColor] = {}
         self._selected: int | None = None
-        plots = QHBoxLayout()
+        plots = QVBoxLayout()
         for plot, title, stretch in (
             (self.eigenvalues, "Eigenvalues", 2),
             (self.embedding, "Cycles", 3),
