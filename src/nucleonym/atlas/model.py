@@ -127,7 +127,7 @@ class Atlas:
         order = np.lexsort(pairs.T[::-1])
         starts = np.searchsorted(pairs[order, 0], np.arange(len(self.names) + 1))
         blocks = np.tile(np.linalg.inv(self.offset_covariances), (2, 1, 1))
-        return starts, pairs[order, 1], blocks[order]
+        return starts, pairs[order, 1].astype(np.uint32), blocks[order].astype(np.float32)
 
     @cached_property
     def _index_of(self) -> dict[str, int]:

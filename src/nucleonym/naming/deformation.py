@@ -1,6 +1,7 @@
 """The most likely displacements of the atlas, given where some of its nuclei seem to be."""
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from nucleonym.atlas import Atlas
 from nucleonym.naming.field_kernels import Blocks, multiply
@@ -22,7 +23,6 @@ def smooth(
     atlas: Atlas, observed: np.ndarray, weights: np.ndarray, start: np.ndarray, steps: int
 ) -> np.ndarray:
     """Displacements given (N, 3) observed ones with (N,) precisions, by conjugate gradients."""
-    from scipy.sparse.linalg import LinearOperator, cg
 
     def system(flat: np.ndarray) -> np.ndarray:
         vectors = flat.reshape(-1, 3)

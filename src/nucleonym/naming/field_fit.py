@@ -17,15 +17,14 @@ from nucleonym.naming.target import Target
 
 # Lengths are in spacings of the atlas.
 _BLURS = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15)
-_ALONG = 3.0
-_SOFT_NOISE = 1.0
+_FIRST_SPREAD = 3.0  # times each name's position covariance, halved at each blur
 _MATCH_ODDS = 3000.0
 _TAIL = 8.0
 _SEARCH_BLUR = 0.3
 _PAIRS_PER_NAME = 6
 _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuclei
 _SHAPE_WEIGHT = 0.0
-_EVIDENCE_WEIGHT = 1.0
+_EVIDENCE_WEIGHT = 0.8  # detection is a little too sure of itself on real images
 _WIDTH = 10
 _MISFIT_CAP = 30.0
 
@@ -57,13 +56,12 @@ class FieldFit:
             points = transform(to_atlas, target.landmarks)
             variance = (blur * atlas.spacing) ** 2
             covariances = atlas.field.own_covariances + variance * np.eye(3)
-            covariances += _ALONG * 0.5**step * atlas.position_covariances
+            covariances += _FIRST_SPREAD * 0.5**step * atlas.position_covariances
             rows, distances = nearest(expected, covariances, points, 16, 10)
             targets, shares, _ = soft_targets(rows, _MATCH_ODDS * np.exp(-distances / 2), points)
             refitted = refit_affine(to_atlas, atlas.mean + displacements, targets, shares)
             targets, to_atlas = transform(refitted @ np.linalg.inv(to_atlas), targets), refitted
-            weights = shares / variance / _SOFT_NOISE
-            displacements = smooth(atlas, targets - atlas.mean, weights, displacements, 8)
+            displacements = smooth(atlas, targets - atlas.mean, shares / variance, displacements, 6)
             slack = apply(atlas.field.own_covariances, gradients_at(atlas, displacements))
             expected = atlas.mean + displacements - slack
         return cls(target, to_atlas, np.full(len(expected), -1), displacements)

@@ -55,7 +55,7 @@ class Walk(NamedTuple):
     gradients: np.ndarray
     own_costs: np.ndarray
     visits: np.ndarray
-    """Counted sweeps that each name spent in each slot."""
+    """Sweeps that each name spent in each slot."""
     margins: np.ndarray
     """The least that any proposed move into each slot would have cost."""
 
@@ -253,7 +253,6 @@ def walk(
     attempts: np.ndarray,
     coldness: np.ndarray,
     leniency: np.ndarray,
-    uncounted: int,
     draws: np.ndarray,
     move: Move,
 ) -> None:
@@ -289,8 +288,7 @@ def walk(
                     if not draws[at] < odds * math.exp(-coldness[sweep] * change):
                         continue
                 _make(energy, choices, state, move, length)
-            if sweep >= uncounted:
-                state.visits[first, state.slots[first]] += 1
+            state.visits[first, state.slots[first]] += 1
 
 
 @bare_kernel

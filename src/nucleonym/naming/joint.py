@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym import detection
 from nucleonym.atlas import Atlas
@@ -15,6 +16,7 @@ from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, portion
 
+_OUTSIDE = 2.5  # spacings from every named nucleus, past which an unnamed one is debris
 _SURPRISING = 12.0  # squared Mahalanobis distance past which a name gets a second look
 
 
@@ -46,7 +48,9 @@ def choose_and_name(
     beliefs, matches = decide_or_refuse(fit)
     named = matches[matches >= 0]
     unnamed = np.setdiff1d(detection.thin(fit.target.nuclei, taken=named), named)
-    rows = np.concatenate([named, unnamed])
+    points = beliefs.fit.points
+    in_body = KDTree(points[named]).query(points[unnamed])[0] < _OUTSIDE * atlas.spacing
+    rows = np.concatenate([named, unnamed[in_body]])
     annotation = to_annotation(beliefs, matches, rows, settings, history)
     return replace(annotation, nuclei=annotation.nuclei.replace(ids=np.arange(1, len(rows) + 1)))
 

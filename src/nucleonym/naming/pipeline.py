@@ -17,6 +17,8 @@ from nucleonym.progress import Iteration, Listener, Progress
 
 History = tuple[Iteration, ...]
 
+_CYCLES, _QUICK_CYCLES = 7, 3  # of sampling; fewer do when the names are known already
+
 
 def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> tuple[Fit, History]:
     """Find the pose and run the loop."""
@@ -38,11 +40,11 @@ def run_loop(fit: Fit, turns: int, listener: Listener) -> tuple[Fit, History]:
 def decide(fit: Fit, previous: np.ndarray | None = None) -> tuple[Beliefs, np.ndarray]:
     """The beliefs, and the final matching. The paper's variants keep the matching they found."""
     if isinstance(fit, FieldFit):
-        beliefs = Beliefs(fit, *sample(fit))
+        beliefs = Beliefs(fit, *sample(fit, _CYCLES if previous is None else _QUICK_CYCLES))
         matches = beliefs.best_matches(previous)
         return replace(beliefs, fit=fit.refitted(matches, 0)), matches
     field_fit = FieldFit.from_matches(fit.target, fit.matches)
-    return Beliefs(field_fit, *sample(field_fit)), fit.matches
+    return Beliefs(field_fit, *sample(field_fit, _QUICK_CYCLES)), fit.matches
 
 
 def decide_or_refuse(fit: Fit) -> tuple[Beliefs, np.ndarray]:

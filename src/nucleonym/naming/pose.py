@@ -1,6 +1,7 @@
 """The first affine map from a specimen to the atlas: body axes, then a few soft fits."""
 
 from dataclasses import dataclass
+from itertools import chain, product
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import fit_affine, transform
 from nucleonym.naming.proximity import nearest, soft_targets
 
-_ROLLS = 8
+_ROLLS = np.arange(8) * np.pi / 4
+_NUDGE = 0.3  # radians
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
 _SLENDER = 5.0  # ratio of spreads above which density along that axis is worth matching
 _CUT_COST = 0.15  # log likelihood per nucleus for losing the whole atlas off the ends
@@ -43,13 +45,13 @@ def find_poses(points: np.ndarray, atlas: Atlas) -> list[Pose]:
 
     best = []
     for hand in (1, -1):
-        starts = [_roll(turn, hand) @ end for end in ends for turn in range(_ROLLS)]
+        starts = [_roll(angle, hand) @ end for end in ends for angle in _ROLLS]
         poses = [Pose(unwhiten @ start @ whiten) for start in starts]
         for blurs, survivors in zip(_ROUNDS, _SURVIVORS, strict=True):
             for blur in blurs:
                 poses = [_improved(pose, points, atlas, blur) for pose in poses]
             poses = _distinct(poses, points, atlas)[:survivors]
-        best += poses
+        best += poses if elongation > _SLENDER else [_nudged(poses[0], points, atlas)]
     return sorted(best, key=lambda pose: pose.cost)
 
 
@@ -89,11 +91,23 @@ def _slide(along: np.ndarray, atlas_along: np.ndarray, blur: float) -> np.ndarra
     return affine
 
 
-def _roll(turn: int, hand: int) -> np.ndarray:
-    cos, sin = np.cos(2 * np.pi * turn / _ROLLS), np.sin(2 * np.pi * turn / _ROLLS)
+def _roll(angle: float, hand: int) -> np.ndarray:
+    cos, sin = np.cos(angle), np.sin(angle)
     affine = np.eye(4)
     affine[:2, :2] = [[hand * cos, -sin], [hand * sin, cos]]
     return affine
+
+
+def _nudged(pose: Pose, points: np.ndarray, atlas: Atlas) -> Pose:
+    """The best of small turns about each axis: an evenly filled body can stick one nucleus off."""
+    whiten, poses = _whitening(atlas.mean), [pose]
+    for shift, angle in product(range(3), (-_NUDGE, _NUDGE)):
+        turn = _roll(angle, 1)
+        turn[:3, :3] = np.roll(turn[:3, :3], shift, (0, 1))
+        poses.append(Pose(np.linalg.solve(whiten, turn @ whiten @ pose.to_atlas)))
+        for blur in chain(*_ROUNDS[1:]):
+            poses[-1] = _improved(poses[-1], points, atlas, blur)
+    return min(poses, key=lambda pose: pose.cost)
 
 
 def _distinct(poses: list[Pose], points: np.ndarray, atlas: Atlas) -> list[Pose]:
