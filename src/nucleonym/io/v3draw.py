@@ -42,7 +42,7 @@ class Vaa3dImage:
             if item_size not in _TYPES:
                 raise InputError(f"Its header is damaged: no voxel takes {item_size} bytes.")
             self._shape = tuple(counts[::-1])
-            self._dtype = _TYPES[item_size].newbyteorder(order)
+            self._dtype = np.dtype(order + _TYPES[item_size].char)
             claimed = self._offset + math.prod(counts) * item_size
             if claimed == size:
                 return
