@@ -43,4 +43,7 @@ def main():
         shapes.translate = (0, 130, 0)
         positions.visible = True
         viewer.reset_view()
+        camera = viewer.scene.camera
+        head = positions.vertices[:, 2].max() - 330
+        camera.center, camera.zoom = (*camera.center[:2], head), 2.6 * camera.zoom
         save("atlas-layers")

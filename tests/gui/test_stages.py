@@ -27,7 +27,9 @@ def test_hypotheses_are_found_drawn_edited_and_matched(viewer, qtbot, finish, sm
         viewer.dims.set_point(0, 10 + 2 * plane)
         qtbot.waitUntil(lambda plane=plane: outlined_slices() == {plane})
         assert outlines.nshapes <= MOST_OUTLINES
+    assert not surface.visible
     viewer.dims.ndisplay = 3
+    assert surface.visible
     qtbot.waitUntil(lambda: outlines.nshapes == 0)
     viewer.dims.ndisplay = 2
 

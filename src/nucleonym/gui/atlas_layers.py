@@ -46,7 +46,7 @@ def atlas_layers(
         "name": name,
         "features": {"name": list(atlas.names)},
         "size": 0.35 * next(iter(kinds.values())).typical_radius,
-        "face_color": "white",
+        "face_color": "#33bfff",
         "border_width": 0,
         "metadata": {ATLAS_KEY: atlas},
     }

@@ -7,14 +7,14 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from nucleonym.gui.atlas_layers import atlas_ellipsoids, atlas_layers
+from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_ellipsoids, atlas_layers
 from nucleonym.gui.layer_input import add_on
-from nucleonym.gui.outlines import SliceOutlines
+from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 
 if TYPE_CHECKING:
     from nucleonym.naming import Annotation
 
-_OUTLINE_COLOUR = (1.0, 1.0, 1.0, 0.9)
+_OUTLINE_COLOUR = (0.2, 0.75, 1.0, 1.0)
 
 
 class FittedAtlas:
@@ -23,11 +23,13 @@ class FittedAtlas:
     def __init__(self, annotation: "Annotation") -> None:
         fit = (annotation.atlas, annotation.expected, annotation.affine[:3, :3])
         self.layers = [Layer.create(*data) for data in atlas_layers(*fit, name="fitted atlas")]
+        self.layers[-1].metadata[ATLAS_KEY] = None  # ours, but not another atlas to choose
         self._ellipsoids = next(iter(atlas_ellipsoids(*fit).values()))
 
     def add(self, viewer: ViewerModel, on: Layer) -> Iterator[None]:
         """Add the layers one at a time, and leave the user's layer selected."""
         active = viewer.layers.selection.active
+        show_only_in_3d(viewer, self.layers[0])
         for layer in self.layers:
             add_on(viewer, on, layer)
             yield

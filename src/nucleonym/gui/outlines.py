@@ -1,5 +1,8 @@
 """Ellipsoids as outlines on the current slice."""
 
+import weakref
+from typing import Any
+
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer, Shapes
@@ -11,6 +14,18 @@ from nucleonym.gui.layer_input import add_on, to_world
 # napari takes 0.6 ms to add an ellipse, and minutes to turn thousands of them into 3D.
 MOST_OUTLINES = 100
 _PAUSE_MILLISECONDS = 60
+
+
+def show_only_in_3d(viewer: ViewerModel, surface: Layer) -> None:
+    """On a slice, napari draws of a Surface only the odd triangle that happens to lie flat."""
+    reference = weakref.ref(surface)
+
+    def follow(event: Any) -> None:
+        if (layer := reference()) is not None:
+            layer.visible = event.value == 3
+
+    surface.visible = viewer.dims.ndisplay == 3
+    viewer.dims.events.ndisplay.connect(follow)
 
 
 class SliceOutlines:
@@ -26,8 +41,8 @@ class SliceOutlines:
         self._viewer = viewer
         self._ellipsoids, self._colours = ellipsoids, colours
         self._drawn: tuple[object, ...] = ()
-        # napari holds listeners weakly, so the layer keeps this object alive.
         self.layer = Shapes(ndim=3, name=name, opacity=1)
+        # napari holds methods weakly, so it is this lambda that keeps the object alive.
         self.layer.events.visible.connect(lambda: self.draw())
         self.layer.editable = False
         self._timer = QTimer()

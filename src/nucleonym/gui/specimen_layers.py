@@ -47,9 +47,9 @@ def points_layer(nuclei: Nuclei, name: str, **options: Any) -> LayerData:
         "name": name,
         "features": {"id": nuclei.ids, "name": nuclei.names, "pinned": nuclei.pinned},
         "feature_defaults": {"id": 0, "name": "", "pinned": False},
-        "text": {"string": "{name}", "size": 8, "color": "yellow", "anchor": "upper_left"},
+        "text": {"string": "{name}", "size": 8, "color": "orange", "anchor": "upper_left"},
         "size": spacing / 5,
-        "face_color": "yellow",
+        "face_color": "orange",
         "border_width": 0,
     }
     return nuclei.centres, style | options, "points"

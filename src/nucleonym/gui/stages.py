@@ -22,7 +22,7 @@ from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found, best_first, hypoth
 from nucleonym.gui.input_form import InputForm
 from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.layer_input import LayerInput, add_on
-from nucleonym.gui.outlines import SliceOutlines
+from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 from nucleonym.gui.readers import read_atlas
 from nucleonym.progress import Listener, portion
 
@@ -54,6 +54,7 @@ class HypothesesDock(Container):
             raise InputError(f"{image.name} was closed during the run, so its hypotheses are too.")
         surface, points = layers
         hypotheses = points.metadata[FOUND_KEY].hypotheses
+        show_only_in_3d(self._viewer, surface)
         add_on(self._viewer, image, surface)
         yield
         add_on(self._viewer, image, points)
