@@ -8,12 +8,6 @@ from nucleonym.review import Review
 from nucleonym.simulation import simulate_worm
 
 
-@pytest.fixture(autouse=True)
-def autosave_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path / "autosave"))
-    return tmp_path / "autosave"
-
-
 @pytest.fixture(scope="session")
 def tail_atlas():
     """The 48 hindmost nuclei, which solve ten times faster than a whole worm."""

@@ -5,6 +5,7 @@ import pytest
 
 from nucleonym import InputError
 from nucleonym.review import Autosave, find_recoverable, load_project, save_project
+from nucleonym.review.autosave import autosave_folder
 
 # Edits and saves, and stops dead in the middle of one write.
 VICTIM = """
@@ -58,17 +59,17 @@ def test_a_kill_loses_only_the_edit_under_way(review, tmp_path, fingerprint, mom
     assert (recovered.title, recovered.path, recovered.unsaved) == ("tail", path, True)
 
 
-def test_nothing_is_offered_while_open_or_once_saved_or_undone(review, tmp_path, autosave_folder):
+def test_nothing_is_offered_while_open_or_once_saved_or_undone(review, tmp_path):
     autosave = Autosave(review)
     review.changed.connect(autosave.update)
     review.confirm(1)
     assert find_recoverable() == []
     review.undo()
-    assert list(autosave_folder.iterdir()) == []
+    assert list(autosave_folder().iterdir()) == []
     review.redo()
-    assert list(autosave_folder.iterdir()) != []
+    assert list(autosave_folder().iterdir()) != []
     save_project(review, tmp_path / "tail.nucleonym")
-    assert list(autosave_folder.iterdir()) == []
+    assert list(autosave_folder().iterdir()) == []
 
 
 def test_an_edit_writes_only_the_masks_that_changed(review):

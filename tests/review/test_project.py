@@ -3,13 +3,14 @@ import json
 import os
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
 from nucleonym import InputError
-from nucleonym.review import Review, load_project, save_project
+from nucleonym.review import Review, State, load_project, save_project
 from nucleonym.review.project import read_parts, write_parts
 
 
@@ -83,6 +84,22 @@ def test_a_read_only_folder_leaves_the_last_file_whole(review, saved):
     finally:
         saved.parent.chmod(0o700)
     assert saved.read_bytes() == before
+
+
+def test_a_version_1_project_opens_and_can_be_corrected():
+    """The file holds the simulated tail of conftest.py. Never write it again."""
+    review = load_project(Path(__file__).with_name("version-1.nucleonym"))
+    now = review.now
+    states = dict(zip(now.rows, now.states, strict=True))
+    assert [states[id] for id in (1, 2, 4)] == [State.CONFIRMED, State.CHANGED, State.REJECTED]
+    assert 5 not in now.rows
+    assert (len(now.nuclei), now.last_id, len(now.annotation.absent)) == (48, 49, 1)
+    assert (review.title, review.unit, review.image_path.name) == ("tail", "µm", "tail.tif")
+    labels = now.masks.to_array()
+    assert np.argwhere(labels == 49).mean(axis=0) == pytest.approx(now.position(49))
+    review.unpin(2)
+    review.unpin(3)
+    assert (review.now.names[2], review.now.names[3]) == (now.names[3], now.names[2])
 
 
 def test_a_newer_version_is_refused_clearly(saved):

@@ -38,6 +38,7 @@ def export(review: Review, path: Path) -> None:
             stem,
             review.image_path,
             channel=review.channel,
+            scene=review.scene,
             unit=review.unit,
         )
         with atomic_path(path.with_name(stem + OVERVIEW_SUFFIX)) as temporary:

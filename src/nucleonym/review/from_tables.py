@@ -70,6 +70,8 @@ def read_afresh(table: io.Table, masks: io.Specimen | None, atlas: Atlas | None)
 def _pinning(now: Snapshot, id: int, name: str, pin: bool) -> Snapshot:
     if not pin:
         return name_edits.unpin(now, id) if now.pinned(id) else now
+    if now.pinned(id) and now.names[id] == name:
+        return now
     if name and now.owners.get(now.spelled(name), id) != id:
         now = name_edits.mark_absent(now, name)  # leaves its former owner unnamed
     return name_edits.pin(now, id, name)

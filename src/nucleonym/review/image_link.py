@@ -20,16 +20,18 @@ class ImageLink(BaseModel):
     relative: str
     absolute: str
     channel: int | None
+    scene: int | None
 
     @classmethod
-    def to(cls, image: PathLike | None, channel: int | None, folder: PathLike) -> ImageLink | None:
-        """The link from a file in `folder`."""
-        if image is None:
+    def of(cls, review: Review, folder: PathLike) -> ImageLink | None:
+        """The link to a review's image from a file in `folder`."""
+        if review.image_path is None:
             return None
-        absolute = relative = Path(image).absolute()
+        relative = review.image_path
         with suppress(ValueError):  # On another Windows drive there is no relative path.
-            relative = Path(os.path.relpath(absolute, folder))
-        return cls(relative=relative.as_posix(), absolute=absolute.as_posix(), channel=channel)
+            relative = Path(os.path.relpath(relative, folder))
+        places = {"relative": relative.as_posix(), "absolute": review.image_path.as_posix()}
+        return cls(**places, channel=review.channel, scene=review.scene)
 
     def find(self, folder: Path) -> Path:
         """The image for a file in `folder`; where it last was, if it is nowhere."""
@@ -41,7 +43,7 @@ class ImageLink(BaseModel):
 
 def load_image(review: Review, path: PathLike) -> None:
     """Read a review's image, which must have the shape of its masks."""
-    image = io.read_specimen(path, channel=review.channel).image
+    image = io.read_specimen(path, channel=review.channel, scene=review.scene).image
     masks = review.now.masks
     if image is None:
         raise InputError(f"{path}: this is not an image.")

@@ -38,12 +38,13 @@ class Review:
         image_path: PathLike | None = None,
         *,
         channel: int | None = None,
+        scene: int | None = None,
         unit: str = "",
         title: str = "",
     ) -> None:
         self.image = image
         self.image_path = None if image_path is None else Path(image_path).absolute()
-        self.channel = channel
+        self.channel, self.scene = channel, scene
         self.unit = unit
         """Of the voxel size; "" if that gives only proportions."""
         self.title = title or (self.image_path.stem if self.image_path else "")
@@ -80,10 +81,10 @@ class Review:
     def can_redo(self) -> bool:
         return self._history.can_redo
 
-    def copy(self) -> "Review":
-        """The present state as a review of its own, which later edits leave alone."""
-        about = {"unit": self.unit, "title": self.title}
-        return Review(self.now, self.image, self.image_path, channel=self.channel, **about)
+    def holding(self, now: Snapshot) -> "Review":
+        """A new review of the same specimen, which starts from `now`."""
+        about = {"channel": self.channel, "scene": self.scene}
+        return Review(now, self.image, self.image_path, **about, unit=self.unit, title=self.title)
 
     def confirm(self, id: int) -> None:
         """Pin a nucleus to the name that it has."""
@@ -164,7 +165,7 @@ class Review:
         edited = rerun.carry_over(self.now, fresh.now)
         self.unit = fresh.unit
         if fresh.image is not None:
-            self.image, self.channel = fresh.image, fresh.channel
+            self.image, self.channel, self.scene = fresh.image, fresh.channel, fresh.scene
             self.image_path = fresh.image_path or self.image_path
         self._push(edited.replace(edit=Edit("Run again"), solved=not edited.corrected))
 

@@ -84,7 +84,7 @@ def to_parts(review: Review, folder: PathLike) -> dict[str, bytes]:
     header = Header(
         title=review.title,
         unit=review.unit,
-        image=ImageLink.to(review.image_path, review.channel, folder),
+        image=ImageLink.of(review, folder),
         settings=annotation.settings,
         shape=now.masks and now.masks.shape,
         absent=sorted(annotation.absent),
@@ -148,7 +148,8 @@ def from_parts(parts: Mapping[str, bytes], folder: Path) -> Review:
         raise ValueError("ids or names repeat, or are not in the atlas")
     review = Review(now, unit=header.unit, title=header.title)
     if header.image is not None:
-        review.image_path, review.channel = header.image.find(folder), header.image.channel
+        review.image_path = header.image.find(folder)
+        review.channel, review.scene = header.image.channel, header.image.scene
     return review
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.review import name_edits
 from nucleonym.review.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 
@@ -15,28 +14,26 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
     """
     if (old.masks and old.masks.shape) != (fresh.masks and fresh.masks.shape):
         raise InputError("The corrections belong to a stack of another shape.")
-    is_kept = old.nuclei.pinned | np.isin(old.nuclei.ids, np.array(list(old.reshaped), np.int64))
+    is_kept = old.nuclei.pinned | old.among(old.reshaped)
     kept = old.nuclei.take(is_kept)
     try:
-        pins = {id: old.names[id] for id in kept.ids[kept.pinned].tolist()}
-        pins = {id: name and fresh.spelled(name) for id, name in pins.items()}
-        absent = [fresh.spelled(name) for name in old.annotation.absent]
+        pins = [name and fresh.spelled(name) for name in np.where(kept.pinned, kept.names, "")]
+        absent = frozenset(map(fresh.spelled, old.annotation.absent))
     except InputError as error:
         raise InputError(f"{error} The corrections use it, so they stay as they are.") from None
 
     now = fresh.dropping(_superseded(old, is_kept, fresh))
     now = _renumbering(now.replace(last_id=max(old.last_id, fresh.last_id)), set(kept.ids.tolist()))
+    yielding = now.among(now.owners[name] for name in absent.union(pins) & now.owners.keys())
+    names, pinned = np.where(yielding, "", now.nuclei.names), now.nuclei.pinned & ~yielding
+    now = now.annotated(nuclei=now.nuclei.replace(names=names, pinned=pinned), absent=absent)
     scale = np.cbrt(np.prod(fresh.nuclei.voxel_size / kept.voxel_size))
-    unnamed = np.full(len(kept), "", object)
-    now = now.adding(kept.replace(names=unnamed, radii=kept.radii * scale))
+    now = now.adding(kept.replace(names=np.array(pins, object), radii=kept.radii * scale))
     if old.masks is not None and now.masks is not None:
         masks = now.masks.painted({id: old.masks.voxels(id) for id in kept.ids.tolist()})
         now = now.replace(masks=masks).dropping(now.masks.runs.keys() - masks.runs.keys())
-    for id, name in pins.items():
-        now = name_edits.pin(now, id, name, force=True)
-    for name in absent:
-        now = name_edits.mark_absent(now, name)
-    return now.replace(
+    as_before = np.argsort([old.rows.get(id, len(old.rows)) for id in now.rows], kind="stable")
+    return now.taking(as_before).replace(
         renamed=old.renamed, rejected=old.rejected, reshaped=old.reshaped, vacated=old.vacated
     )
 

@@ -30,6 +30,7 @@ def export_results(
     image_path: PathLike | None = None,
     *,
     channel: int | None = None,
+    scene: int | None = None,
     unit: str = "",
     relative_to: PathLike | None = None,
 ) -> list[Path]:
@@ -41,7 +42,8 @@ def export_results(
     folder, home = Path(folder), Path(relative_to or folder)
     now = result if isinstance(result, Snapshot) else Snapshot.of(result)
     now = now.dropping(now.rejected).annotated(history=())
-    parts = to_parts(Review(now, None, image_path, channel=channel, unit=unit, title=stem), home)
+    review = Review(now, None, image_path, channel=channel, scene=scene, unit=unit, title=stem)
+    parts = to_parts(review, home)
     atlas = parts.pop(ATLAS)
     shared = home / _RECORDS / f"{hashlib.sha256(atlas).hexdigest()[:16]}.atlas"
     table, record = folder / f"{stem}{NAMES_SUFFIX}", _record_path(folder, stem)
@@ -91,9 +93,8 @@ def _from_files(path: Path, stem: str) -> Review:
         with naming_file(labels):
             now = shape_edits.take_labels(now, io.read_masks(labels))
     now = from_tables.take_changes(now, table, written=recorded.now)
-    return Review(
-        now, None, recorded.image_path, channel=recorded.channel, unit=recorded.unit, title=stem
-    )
+    recorded.title = stem
+    return recorded.holding(now)
 
 
 def _recorded(folder: Path, stem: str) -> Review | None:

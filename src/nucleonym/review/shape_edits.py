@@ -1,6 +1,7 @@
 """Edits to which nuclei there are and where, as functions from one snapshot to the next."""
 
 from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +29,9 @@ def add(now: Snapshot, point: ArrayLike, image: np.ndarray | None, id: int) -> S
         found, box, mask = detection.snap(image, centre, new.voxel_size, now.radius)
         # A bright neighbour draws the ellipsoid to itself, and that one is there already.
         if (now.distances(found.centres[0]) > _SAME_NUCLEUS * now.radius).all() and mask.any():
-            new, inside = found, np.argwhere(mask) + [side.start for side in box]
+            inside = np.argwhere(mask) + [side.start for side in box]
+            # The user vouches for it, however faint it is.
+            new = found.replace(scores=new.scores)
     if now.masks is None:
         return _placing(now, new.replace(ids=np.array([id])))
     if inside is None:
@@ -116,26 +119,27 @@ def take_points(now: Snapshot, ids: ArrayLike, centres: ArrayLike) -> Snapshot:
     return delete(now, unseen) if unseen else now
 
 
-def _placing(now: Snapshot, shape: Nuclei) -> Snapshot:
-    """Give one nucleus this centre and ellipsoid, and add it if its id is new."""
-    id = int(shape.ids[0])
-    now = now.replace(reshaped=now.reshaped | {id})
-    if id not in now.rows:
-        return now.adding(shape)
-    row = now.rows[id]
+def _placing(now: Snapshot, shapes: Nuclei) -> Snapshot:
+    """Give nuclei these centres and ellipsoids, and add those whose ids are new."""
+    known = np.isin(shapes.ids, now.nuclei.ids)
+    rows = [now.rows[id] for id in shapes.ids[known].tolist()]
     columns = {name: getattr(now.nuclei, name).copy() for name in ("centres", "radii", "axes")}
     for name, column in columns.items():
-        column[row] = getattr(shape, name)[0]
-    vacated = np.vstack([now.vacated, now.nuclei.centres[row]])
-    return now.annotated(nuclei=now.nuclei.replace(**columns)).replace(vacated=vacated)
+        column[rows] = getattr(shapes, name)[known]
+    placed = now.annotated(nuclei=now.nuclei.replace(**columns)).adding(shapes.take(~known))
+    return placed.replace(
+        reshaped=now.reshaped.union(shapes.ids.tolist()),
+        vacated=np.vstack([now.vacated, now.nuclei.centres[rows]]),
+    )
 
 
 def _following(now: Snapshot, masks: Masks, changed: set[int]) -> Snapshot:
     """With these masks, whose `changed` ids appear, vanish or are measured."""
     now = delete(now, (changed & now.rows.keys()) - masks.runs.keys()).replace(masks=masks)
-    for id in sorted(changed & masks.runs.keys()):
-        now = _placing(now, _measured(masks, id, now.nuclei.voxel_size))
-    return now
+    shapes = [
+        _measured(masks, id, now.nuclei.voxel_size) for id in sorted(changed & masks.runs.keys())
+    ]
+    return _placing(now, reduce(Nuclei.extended, shapes)) if shapes else now
 
 
 def _redrawing(now: Snapshot, voxels_of: Mapping[int, np.ndarray]) -> Snapshot:

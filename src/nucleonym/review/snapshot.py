@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -136,6 +136,10 @@ class Snapshot:
             raise InputError(f"There is no nucleus {id}." if id else "That is the background.")
         return self.rows[id]
 
+    def among(self, ids: Iterable[int]) -> np.ndarray:
+        """(n,) whether each nucleus is one of `ids`."""
+        return np.isin(self.nuclei.ids, np.fromiter(ids, np.int64))
+
     def pinned(self, id: int) -> bool:
         return bool(self.nuclei.pinned[self.row(id)])
 
@@ -168,11 +172,14 @@ class Snapshot:
         """A copy with other fields in its annotation."""
         return self.replace(annotation=dataclasses.replace(self.annotation, **fields))
 
+    def taking(self, rows: np.ndarray) -> Snapshot:
+        """A copy with only these rows, in this order."""
+        columns = {name: getattr(self.annotation, name)[rows] for name in _PER_NUCLEUS}
+        return self.annotated(nuclei=self.nuclei.take(rows), **columns)
+
     def dropping(self, ids: set[int] | frozenset[int]) -> Snapshot:
         """A copy without these nuclei and their masks."""
-        kept = ~np.isin(self.nuclei.ids, np.array(list(ids), np.int64))
-        columns = {name: getattr(self.annotation, name)[kept] for name in _PER_NUCLEUS}
-        return self.annotated(nuclei=self.nuclei.take(kept), **columns).replace(
+        return self.taking(~self.among(ids)).replace(
             masks=self.masks and self.masks.without(ids),
             renamed=self.renamed - ids,
             rejected=self.rejected - ids,

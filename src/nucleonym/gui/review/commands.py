@@ -93,9 +93,9 @@ class Commands:
         self._toggle_tool("merge", f"Click on the nucleus to merge into {title}")
 
     def put_tool_away(self) -> None:
-        if self.tool is not None:
-            self.tool = None
-            self._shown.say("")
+        """This also clears the last message."""
+        self.tool = None
+        self._shown.say("")
 
     def click(self, point: np.ndarray, id: int | None) -> None:
         """A click at z, y, x, on the nucleus `id` or on none."""

@@ -72,6 +72,7 @@ class NameLayer:
         active = layers.selection.active
         if self.layer not in layers:
             layers.append(self.layer)
+            self.update()
         elif active is not self.layer and (active is None or active.mode == "pan_zoom"):
             layers.selection.active = self.layer
 
@@ -86,7 +87,7 @@ class NameLayer:
 
     def update(self) -> None:
         self._resting.stop()
-        if self._held or not self.layer.visible:
+        if self._held or not self.layer.visible or self.layer not in self._shown.viewer.layers:
             return
         layer, marks = self.layer, marks_in_view(self._shown)
         # Each assignment would otherwise have the canvas lay all the text out again.

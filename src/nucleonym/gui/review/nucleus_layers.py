@@ -36,14 +36,14 @@ def hover_features(now: Snapshot, id_column: str = "id") -> pd.DataFrame:
 
 
 def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
-    """A colour for each id. napari's direct colormap would take 0.3 s for each change.
+    """A colour for each id. napari's direct colormap loops in Python over every possible id.
 
-    The cycle is the shortest one found in which no two ids share a place.
+    The colours repeat after a cycle, which is chosen so that no two ids share a place in it.
     """
     largest = int(ids.max())
     cycle = largest + _SPARE_COLOURS - largest % _SPARE_COLOURS + _SPARE_COLOURS
     if cycle > _MOST_COLOURS:
-        tried = range(_MOST_COLOURS, _MOST_COLOURS - 200, -1)
+        tried = range(_MOST_COLOURS, len(ids), -257)
         cycle = next((n for n in tried if len(np.unique(ids % n)) == len(ids)), _MOST_COLOURS)
     table = np.tile(np.float32(_FRESH_PAINT), (cycle + 1, 1))
     table[0] = 0

@@ -8,6 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.layer_input import keep_on, placement
@@ -26,6 +27,7 @@ from nucleonym.review import Autosave, Review, Selection, Snapshot
 from nucleonym.review.model import solved
 
 _YIELD_MILLISECONDS = 80
+_loaded: set[str] = set()
 
 
 class OpenReview(QObject):
@@ -93,6 +95,21 @@ class OpenReview(QObject):
         self.names.stop()
         self.autosave.close()
         Desk.of(self.viewer).remove(self)
+
+    def load_kernels(self) -> None:
+        """Solve and snap once in the background, so that the first edit is as quick as any."""
+        now, image = self.review.now, self.review.image
+
+        def work(_: object) -> None:
+            if "snap" not in _loaded and image is not None:
+                _loaded.add("snap")
+                detection.snap(image, now.nuclei.centres[0], now.nuclei.voxel_size, now.radius)
+            if "solve" not in _loaded:
+                _loaded.add("solve")
+                solved(now)
+
+        if not self.solving:
+            self._solver.start(work, lambda _: None)
 
     def remove_layers(self) -> None:
         for layer in reversed(self.layers):

@@ -60,7 +60,7 @@ def export_files(shown: OpenReview, jobs: JobPanel) -> None:
     beside = path.with_name(path.name.removesuffix(NAMES_SUFFIX) + PROJECT_SUFFIX)
     if review.path == beside and review.unsaved:
         save_project(review, beside)
-    frozen = review.copy()
+    frozen = review.holding(review.now)
     done = f"Exported {', '.join(file.name for file in files)} to {path.parent}."
     jobs.start(lambda _: export(frozen, path), lambda _: shown.say(done), "Exporting")
 

@@ -2,15 +2,12 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from nucleonym import detection
-from nucleonym.errors import InputError
 from nucleonym.gui.review.desk import Desk, open_dock
 from nucleonym.gui.review.nucleus_layers import label_colormap
 from nucleonym.gui.review.open_review import OpenReview
@@ -18,21 +15,16 @@ from nucleonym.gui.review.saving import CloseGuard
 from nucleonym.gui.review.source_layer import image_layer, open_image_layer
 from nucleonym.review import Review, save_project
 from nucleonym.review.listing import entries
-from nucleonym.review.model import solved
 from nucleonym.review.parts import atlas_bytes
 
 
 def warm_up(review: Review) -> None:
-    """Do the imports and compilation that showing and editing need. Call it in a worker."""
+    """Do the imports and compilation that showing needs. Call it in a worker."""
     import nucleonym.gui.review.panel  # noqa: F401
 
     now = review.now
     atlas_bytes(now.annotation.atlas)
     entries(now)
-    with suppress(InputError):
-        solved(now)
-        if review.image is not None:
-            detection.snap(review.image, now.nuclei.centres[0], now.nuclei.voxel_size, now.radius)
     if now.masks is not None:
         colormap = label_colormap(np.array([1]), np.ones((1, 4)))
         Labels(np.ones((2, 2, 2), now.masks.dtype), colormap=colormap)
@@ -75,6 +67,7 @@ def show_review_in_steps(
     frame = open_dock(viewer, in_front=raise_dock)
     if frame is not None and frame.parent().findChild(CloseGuard) is None:
         CloseGuard(frame.parent(), Desk.of(viewer))
+    shown.load_kernels()
     if review.image is None and review.image_path is not None:
         shown.say(
             f"The image {review.image_path} cannot be read. Use Project > Locate image.", True

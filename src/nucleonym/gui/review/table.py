@@ -210,6 +210,7 @@ class TableView(QWidget):
 
 def _choice(values: dict[str, Any], chosen: Any) -> QComboBox:
     box = NarrowComboBox()
+    box.setMinimumWidth(80)
     box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     for text, value in values.items():
         box.addItem(text, value)

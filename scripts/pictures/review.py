@@ -1,0 +1,51 @@
+"""The pictures of docs/correcting.md."""
+
+import nucleonym as nn
+from nucleonym.gui.review import open_dock, show_review
+from nucleonym.gui.review.desk import Desk
+from nucleonym.review import Review, least_confident_first
+from nucleonym.review.queue import choices
+from nucleonym.simulation import simulate_worm
+from scripts.pictures.screenshots import laptop_viewer, save, settle
+
+
+def main():
+    worm = simulate_worm()
+    named = nn.annotate_image(worm.image, worm.voxel_size)
+    review = Review(named, worm.image, unit="µm", title="simulated L1")
+    with laptop_viewer() as viewer:
+        show_review(viewer, review)
+        shown, table = Desk.of(viewer).current, open_dock(viewer).widget().panel.table
+
+        def solve():
+            while shown.solving:
+                settle(0.05)
+
+        now = review.now
+        doubtful = next(
+            id
+            for id in least_confident_first(now)
+            if now.names.get(id) and choices(now, id)[0].name in now.owners
+        )
+        shown.selection.select(doubtful)
+        save("review-queue")
+        shown.commands.take(0)
+        solve()
+        save("review-knock-on")
+
+        review.delete(review.now.owners["BDUL"])
+        solve()
+        shown.selection.select("BDUL")
+        shown.say("")
+        save("review-missing")
+
+        review.undo()
+        viewer.theme, shown.source.visible = "light", False
+        table.cell_class.setCurrentText("body muscle")
+        table.alone.setChecked(True)
+        viewer.dims.ndisplay = 3
+        shown.selection.select("DL8")
+        viewer.scene.camera.zoom /= 3
+        shown.say("")
+        save("review-group")
+        shown.autosave.discard()

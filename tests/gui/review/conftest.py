@@ -1,0 +1,136 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget
+
+from nucleonym import annotate_labels
+from nucleonym.gui.review import open_dock, saving, show_review
+from nucleonym.gui.review.desk import Desk
+from nucleonym.review import Review
+from nucleonym.simulation import simulate_worm
+
+
+@pytest.fixture(scope="session")
+def worm():
+    return simulate_worm(scale=0.4)
+
+
+@pytest.fixture(scope="session")
+def annotation(worm):
+    return annotate_labels(worm.labels, worm.voxel_size)
+
+
+@pytest.fixture
+def review(annotation, worm):
+    return Review(annotation, worm.image, title="worm")
+
+
+@pytest.fixture
+def points(annotation):
+    return Review(dataclasses.replace(annotation, labels=None), title="worm")
+
+
+class User:
+    """Works on a review through the window, with keys and clicks."""
+
+    def __init__(self, qtbot, viewer, review, source):
+        show_review(viewer, review, source)
+        self.qtbot, self.viewer, self.review = qtbot, viewer, review
+        self.shown = Desk.of(viewer).current
+        frame = open_dock(viewer)
+        self.dock, self.window = frame.widget(), frame.parent()
+        self.canvas = self.window.findChild(QOpenGLWidget)
+        self.window.resize(1366, 768)
+        self.window.activateWindow()
+        qtbot.waitUntil(self.window.isActiveWindow)
+        self.canvas.setFocus()
+
+    @property
+    def panel(self):
+        return self.dock.panel
+
+    @property
+    def message(self):
+        return self.panel.jobs.message.text()
+
+    @property
+    def selected(self):
+        return self.shown.selection.item
+
+    def press(self, *keys):
+        for key in keys:
+            *held, name = key.split("+")
+            modifiers = Qt.KeyboardModifier.NoModifier
+            for modifier in held:
+                modifiers |= getattr(Qt.KeyboardModifier, f"{modifier}Modifier")
+            QTest.keyClick(self._focus(), getattr(Qt.Key, f"Key_{name}"), modifiers)
+
+    def type(self, text):
+        for letter in text:
+            QTest.keyClick(self._focus(), letter)
+
+    def push(self, button):
+        QTest.mouseClick(button, Qt.MouseButton.LeftButton)
+
+    def aim(self, point):
+        """Bring z, y, x to the middle of the canvas, and return that pixel."""
+        world = np.array(self.shown.nuclei.layer.data_to_world(point))
+        if self.viewer.dims.ndisplay == 2:
+            self.viewer.dims.set_point(self.viewer.dims.ndim - 3, world[0])
+        self.viewer.scene.camera.center, self.viewer.scene.camera.zoom = world, 12
+        QApplication.processEvents()
+        return QPoint(self.canvas.width() // 2, self.canvas.height() // 2)
+
+    def click(self, point):
+        QTest.mouseClick(self.canvas, Qt.MouseButton.LeftButton, pos=self.aim(point))
+        self.qtbot.wait(5)
+
+    def wait(self):
+        """Until the solver has answered."""
+        self.qtbot.wait(5)
+        self.qtbot.waitUntil(lambda: not self.shown.solving, timeout=300_000)
+
+    def _focus(self):
+        return QApplication.activePopupWidget() or QApplication.focusWidget()
+
+
+@pytest.fixture
+def sit_down(qtbot, make_napari_viewer):
+    """Show a review in a real window; `add_source(viewer)` gives its source layer."""
+
+    def sit_down(review, add_source=lambda viewer: None):
+        viewer = make_napari_viewer(show=True)
+        users.append(User(qtbot, viewer, review, add_source(viewer)))
+        return users[-1]
+
+    users = []
+    yield sit_down
+    for user in users:
+        vars(user).clear()  # napari checks that nothing still holds its window
+
+
+@pytest.fixture
+def user(sit_down, review):
+    return sit_down(review)
+
+
+@pytest.fixture
+def dialogs(monkeypatch):
+    """Answers for the next questions and file dialogs; `asked` collects the questions."""
+
+    class Dialogs(list):
+        asked = ""
+
+    answers = Dialogs()
+
+    def ask(text, *_):
+        answers.asked += text
+        return getattr(saving.Button, answers.pop(0))
+
+    monkeypatch.setattr(saving, "ask", ask)
+    for name in ("getSaveFileName", "getOpenFileName"):
+        monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (str(answers.pop(0)), ""))
+    return answers

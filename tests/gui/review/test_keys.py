@@ -1,0 +1,40 @@
+from app_model.types import KeyBinding
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Points, Shapes
+from napari.utils.key_bindings import coerce_keybinding
+from napari.utils.shortcuts import default_shortcuts
+from qtpy.QtGui import QAction, QKeySequence
+
+from nucleonym.gui.review.commands import Commands
+from nucleonym.gui.review.keys import BINDINGS
+
+
+def test_each_key_has_one_command():
+    assert len({binding.key for binding in BINDINGS}) == len(BINDINGS)
+    assert all(callable(getattr(Commands, binding.command)) for binding in BINDINGS)
+
+
+def test_no_key_of_napari_is_taken(user):
+    taken = {key for keys in default_shortcuts.values() for key in keys}
+    for kind in (ViewerModel, Image, Labels, Points, Shapes):
+        taken |= set(kind.class_keymap)
+    in_menus = [action.shortcut() for action in user.window.findChildren(QAction)]
+    assert KeyBinding.from_str("V") in taken
+    assert QKeySequence("Ctrl+S") in in_menus
+    for binding in BINDINGS:
+        assert QKeySequence(binding.caption) not in in_menus
+        assert binding.scope != "viewer" or coerce_keybinding(binding.key) not in taken
+
+    # The digits belong to the review only on the names layer, which has no tools.
+    user.press("N")
+    assert user.viewer.layers.selection.active is user.shown.names.layer
+    assert not user.shown.names.layer.editable
+    user.viewer.layers.selection.active = masks = user.shown.nuclei.layer
+    user.press("2")
+    assert masks.mode == "paint"
+    assert not user.review.can_undo
+
+    user.press("K")
+    assert user.panel.key_list.isVisible()
+    assert len(user.panel.key_list.actions()) == len(BINDINGS)
+    user.panel.key_list.close()

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+
+from nucleonym.review import State, least_confident_first
+from nucleonym.review.queue import choices
+
+
+def test_the_queue_is_worked_through_by_keys(user):
+    review, viewer, queue = user.review, user.viewer, user.panel.queue
+    first, second = least_confident_first(review.now)[:2]
+    user.press("Y")
+    assert "Select a nucleus first" in user.message
+    overview = viewer.scene.camera.zoom
+    user.press("N")
+    assert user.selected == first
+    world = user.shown.nuclei.layer.data_to_world(review.now.position(first))
+    assert viewer.scene.camera.center[1:] == pytest.approx(world[1:])
+    assert viewer.dims.current_step[0] == round(review.now.position(first)[0])
+    assert viewer.scene.camera.zoom > 5 * overview
+    assert review.now.names[first] in queue.heading.text()
+    user.press("N")
+    assert user.selected == second
+    user.press("Shift+N")
+    assert user.selected == first
+
+    before, offer = review.now, choices(review.now, first)[1]
+    owner = before.owners[offer.name]
+    assert offer.name in queue.alternatives[1].text()
+    assert f"#{owner}" in queue.alternatives[1].text()
+    user.press("2")
+    user.wait()
+    after = review.now
+    assert after.solved
+    assert after.names[first] == offer.name
+    assert after.knock_on[owner] == offer.name
+    assert "As a result" in user.message
+    user.press("U")
+    assert review.now is before
+    user.press("Control+Shift+Z")
+    assert review.now is after
+
+    user.press("N")
+    confirmed = user.selected
+    user.push(queue.buttons["confirm"])
+    assert review.now.states[review.now.row(confirmed)] == State.CONFIRMED
+    assert user.selected != confirmed
+    assert "2 of 558 checked" in user.panel.summary.text()
+
+
+def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
+    review, renaming = user.review, user.panel.queue.renaming
+    user.press("N")
+    id, old = user.selected, review.now.names[user.selected]
+    owner = review.now.owners["EXC DUCT"]
+    user.press("W")
+    user.type("nucleus")  # its N and U must not act as keys
+    user.press("Return")
+    assert "no name 'nucleus'" in user.message
+    user.press("Escape", "W")
+    user.type("exc d")
+    assert renaming.field.completer().currentCompletion() == "EXC DUCT"
+    user.press("Return")
+    assert renaming.question.text() == f"EXC DUCT belongs to nucleus {owner}."
+    assert not review.can_undo
+    user.push(renaming.swap_button)
+    assert (review.now.names[id], review.now.names[owner]) == ("EXC DUCT", old)
+    assert review.now.pinned(owner)
+
+    user.press("W")
+    user.type(old.lower())
+    user.press("Return")
+    assert "is pinned to" in renaming.question.text()
+    user.press("Return")
+    assert review.now.names[id] == old
+    assert not review.now.pinned(owner)
+
+    for key, state in [("C", State.UNNAMED), ("X", State.REJECTED)]:
+        user.press(f"Shift+{key}")
+        assert review.now.states[review.now.row(id)] == state
+    user.press("Shift+R")
+    assert not review.now.pinned(id)
+
+
+def test_the_sections_show_the_nucleus_and_the_dock_fits_a_laptop(user):
+    def picture(widget):
+        image = widget.grab().toImage()
+        return np.array([image.pixelColor(x, 54).lightness() for x in range(0, image.width(), 2)])
+
+    sections = user.panel.queue.sections
+    assert np.median(picture(sections)) == 0
+    user.shown.selection.select("ADAL")
+    for panel in np.array_split(picture(sections), 3):
+        assert panel[len(panel) // 2 - 4 : len(panel) // 2 + 4].mean() > 80
+    smallest = user.dock.minimumSizeHint()
+    assert smallest.width() <= 340
+    assert smallest.height() <= 560
+    assert (user.window.width(), user.window.height()) == (1366, 768)
+
+    dark = picture(user.panel.table.view.viewport()).mean()
+    user.viewer.theme = "light"
+    assert picture(user.panel.table.view.viewport()).mean() > dark + 80

@@ -1,0 +1,100 @@
+import numpy as np
+import tifffile
+
+from nucleonym.gui.review import ReviewDock, close_review, saving, show_review
+from nucleonym.gui.review.desk import Desk
+from nucleonym.review import Review, find_recoverable, load_project, open_results
+
+
+def test_saving_exporting_and_closing(user, dialogs, tmp_path, finish):
+    review = user.review
+    user.press("N", "Y")
+    assert user.panel.buttons["save"].text() == "Save *"
+    dialogs.append(tmp_path / "absent" / "worm")
+    user.press("Shift+W")
+    assert "was not saved" in user.message
+    dialogs.append(tmp_path / "worm")
+    user.push(user.panel.buttons["save"])
+    assert load_project(tmp_path / "worm.nucleonym").now.nuclei.pinned.sum() == 1
+    assert user.panel.buttons["save"].text() == "Save"
+
+    user.press("Y")
+    (tmp_path / "worm.labels.tif").write_text("someone's masks")
+    dialogs += [tmp_path / "worm", "No", tmp_path / "worm", "Yes"]
+    user.panel.project_actions["Export…"].trigger()
+    assert "Replace worm.labels.tif?" in dialogs.asked
+    assert not (tmp_path / "worm.names.csv").exists()
+    user.panel.project_actions["Export…"].trigger()
+    assert "worm.overview.png" in finish(user.panel.jobs)
+    assert open_results(tmp_path / "worm.names.csv").now.nuclei.pinned.sum() == 2
+
+    user.press("Y")
+    dialogs.append("Cancel")
+    assert not user.window.close()
+    assert user.window.isVisible()
+    dialogs.append("Save")
+    assert saving.offer_to_save(user.shown)
+    assert load_project(review.path).now.nuclei.pinned.sum() == 3
+    assert find_recoverable() == []
+
+
+def test_deleted_layers_leave_their_corrections_to_recover(viewer_model, review, qtbot, finish):
+    dock = ReviewDock(viewer_model)
+    qtbot.addWidget(dock)
+    show_review(viewer_model, review)
+    review.delete(7)
+    assert dock.banner.isHidden()
+    viewer_model.layers.clear()
+    assert not dock.banner.isHidden()
+    assert "corrections to worm" in dock.banner.jobs.message.text()
+
+    dock.banner.recover_button.click()
+    finish(dock.banner.jobs)
+    recovered = dock.panel.shown.review
+    assert recovered.unsaved
+    assert np.array_equal(recovered.annotation.labels, review.annotation.labels)
+    assert dock.banner.isHidden()
+    viewer_model.layers.clear()
+    assert len(find_recoverable()) == 1
+    dock.banner.discard_button.click()
+    assert find_recoverable() == []
+    assert dock.banner.isHidden()
+
+
+def test_a_failing_autosave_is_told_and_deleting_the_layers_then_asks(
+    viewer_model, points, dialogs, tmp_path, qtbot, monkeypatch
+):
+    (tmp_path / "file").write_text("where the folder should be")
+    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path / "file"))
+    dock = ReviewDock(viewer_model)
+    qtbot.addWidget(dock)
+    show_review(viewer_model, points)
+    points.confirm(1)
+    assert "Autosave failed" in dock.panel.jobs.message.text()
+    dialogs += ["Save", tmp_path / "kept.nucleonym"]
+    viewer_model.layers.clear()
+    assert load_project(tmp_path / "kept.nucleonym").now.pinned(1)
+
+
+def test_a_lost_image_is_located_and_closing_saves(
+    viewer_model, annotation, worm, dialogs, tmp_path, qtbot, finish
+):
+    dock = ReviewDock(viewer_model)
+    qtbot.addWidget(dock)
+    review = Review(annotation, None, tmp_path / "gone.tif")
+    review.path = tmp_path / "worm.nucleonym"
+    show_review(viewer_model, review)
+    assert "gone.tif cannot be read" in dock.panel.jobs.message.text()
+    tifffile.imwrite(tmp_path / "here.tif", worm.image)
+    dialogs.append(tmp_path / "here.tif")
+    dock.panel.project_actions["Locate image…"].trigger()
+    finish(dock.panel.jobs)
+    image, masks, _ = viewer_model.layers
+    assert np.array_equal(image.data, worm.image)
+    assert np.array_equal(image.scale, masks.scale)
+
+    review.confirm(1)
+    close_review(viewer_model, review)
+    assert not viewer_model.layers
+    assert Desk.of(viewer_model).current is None
+    assert load_project(review.path).image_path == tmp_path / "here.tif"
