@@ -2,6 +2,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 unset VIRTUAL_ENV # the checkout has its own .venv
+unset PYTHONDONTWRITEBYTECODE # uv ships no bytecode, so every start would take seconds longer
 
 QT_LIBRARIES=(
     fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libgl1-mesa-dri libglib2.0-0
