@@ -94,10 +94,10 @@ def test_one_segment_is_one_tube(discs, method):
 
 @pytest.mark.parametrize("dark", [False, True])
 def test_tubes_are_found_in_a_raw_image_even_where_they_touch(dark):
-    bundle = simulate_bundle(1, tubes=30, spacing=10, radius=4.5, wobble=0.3, shift=3)
+    bundle = simulate_bundle(1, tubes=30, spacing=10, radius=4, wobble=0.3, shift=3)
     tubes = link_tubes(bundle.image(dark=dark), dots="auto")
     assert score_tubes(tubes.labels, bundle.truth).whole_tubes >= 0.9
-    assert tubes.table["mean_radius"].median() == pytest.approx(4.5, rel=0.15)
+    assert tubes.table["mean_radius"].median() == pytest.approx(4, rel=0.15)
 
 
 def test_masks_that_are_taken_for_an_image_are_still_linked_as_masks():

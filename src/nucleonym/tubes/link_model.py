@@ -42,6 +42,8 @@ class LinkModel:
     """(n,) the probability that each segment belongs to no tube."""
     skips: np.ndarray
     """(n,) the probability that the tube is missing from the level beside each segment."""
+    odd: float = 0.03
+    """The share of links that are unlike the rest, as where one tube slants or swells."""
 
     @classmethod
     def first_guess(cls, scene: Scene, links: Links) -> LinkModel:
@@ -92,9 +94,12 @@ class LinkModel:
             changes["other_shape"] = scene.shape_changes(_shuffled(sample))
         fits = {name: getattr(self, name).fitted(values) for name, values in changes.items()}
         starts, ends, strays, skips = _end_chances(scene, chosen, lonely)
-        return replace(
+        model = replace(
             self, scene=scene, starts=starts, ends=ends, strays=strays, skips=skips, **fits
         )
+        usual, odd = model._fits(sample)
+        shares = np.exp(odd - np.logaddexp(usual, odd))
+        return replace(model, odd=(shares.sum() + 1) / (len(sample) + 30))
 
     def with_drift_of(self, chosen: Links) -> LinkModel:
         """The same model on the drift that the `chosen` links show."""
@@ -119,28 +124,13 @@ class LinkModel:
 
     def gains(self, links: Links) -> np.ndarray:
         """(links,) the log odds of each."""
-        scene, segments = self.scene, self.scene.segments
         sources, targets = links.sources, links.targets
-        places = scene.place_changes(links)
-        fit = self.place.log_density(places) + 2 * np.log(scene.crowding.spacing)
-        turns, known = scene.heading_changes(links)
-        fit[known] += _HEADING * _odds(self.heading, self.other_heading, turns)
-        overlaps = np.zeros(len(links))
-        if segments.runs is not None:
-            rarity = (self._size_rarity[sources] + self._size_rarity[targets]) / 2
-            fit += _SIZE * (self.size.log_density(scene.size_changes(links)) + rarity)
-            fit += _SHAPE * _odds(self.shape, self.other_shape, scene.shape_changes(links))
-            overlaps = scene.overlaps(links, self.place.mean(places))
-            fit += _OVERLAP * (overlaps - 0.5)
-            # However tight the others are, one tube may slant or swell.
-            fit = np.logaddexp(fit, np.log(overlaps**3 + 1e-30))
-        # Heavy tails would otherwise join any two objects that face each other across a gap.
-        fit[(links.steps > 1) & (overlaps == 0) & (self.place.deviations(places) > 4)] = -np.inf
-        skip = np.maximum(
-            np.sqrt(self.skips[sources] * self.skips[targets]), _vacancy(segments, links)
+        skips = np.sqrt(self.skips[sources] * self.skips[targets])
+        skipping = (links.steps - 1) * np.log(
+            np.maximum(skips, _vacancy(self.scene.segments, links))
         )
-        fit += (links.steps - 1) * np.log(skip)
-        return fit + self._leaving[sources] + self._entering[targets]
+        fit = np.logaddexp(*self._fits(links))
+        return fit + skipping + self._leaving[sources] + self._entering[targets]
 
     def stray_gains(self) -> np.ndarray:
         """(n,) the gain of a segment's link to itself: a stray, not a tube that starts and ends."""
@@ -148,6 +138,24 @@ class LinkModel:
         starts = np.where(levels == 0, 1, self.starts)
         ends = np.where(levels == levels[-1], 1, self.ends)
         return np.log(self.strays / (starts * ends))
+
+    def _fits(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
+        """Log odds against a bystander: as a usual link, and as an odd one that just overlaps."""
+        scene, segments = self.scene, self.scene.segments
+        places = scene.place_changes(links)
+        fit = self.place.log_density(places) + 2 * np.log(scene.crowding.spacing)
+        turns, known = scene.heading_changes(links)
+        fit[known] += _HEADING * _odds(self.heading, self.other_heading, turns)
+        overlaps = np.zeros(len(links))
+        if segments.runs is not None:
+            rarity = (self._size_rarity[links.sources] + self._size_rarity[links.targets]) / 2
+            fit += _SIZE * (self.size.log_density(scene.size_changes(links)) + rarity)
+            fit += _SHAPE * _odds(self.shape, self.other_shape, scene.shape_changes(links))
+            overlaps = scene.overlaps(links, self.place.mean(places))
+            fit += _OVERLAP * (overlaps - 0.5)
+        # Heavy tails would otherwise join any two objects that face each other across a gap.
+        fit[(links.steps > 1) & (overlaps == 0) & (self.place.deviations(places) > 4)] = -np.inf
+        return fit, np.log(30 * self.odd * overlaps**3 + 1e-30)
 
     @cached_property
     def _leaving(self) -> np.ndarray:
