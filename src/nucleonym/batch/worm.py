@@ -210,6 +210,7 @@ def _stage_results(job: Job, result: _Result, staged: Path) -> None:
         job.stem,
         image_path=None if specimen.image is None else job.source,
         channel=job.settings.channel,
+        scene=job.settings.scene,
         unit=specimen.unit,
         relative_to=job.folder,
     )
