@@ -23,7 +23,6 @@ _TAIL = 8.0
 _SEARCH_BLUR = 0.3
 _PAIRS_PER_NAME = 6
 _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuclei
-_SHAPE_WEIGHT = 0.0
 _EVIDENCE_WEIGHT = 0.8  # detection is a little too sure of itself on real images
 _WIDTH = 10
 _MISFIT_CAP = 30.0
@@ -132,7 +131,7 @@ class FieldFit:
             pulls=self.stiffness * pulls,
             name_costs=self._name_costs(),
             point_costs=self._point_costs(),
-            shape_weight=_SHAPE_WEIGHT,
+            shape_weight=0.0,  # sizes did not help on real masks
             pairs=pairs,
             couplings=self.stiffness * blocks,
             springs=False,

@@ -251,6 +251,7 @@ def walk(
     state: Walk,
     proposals: np.ndarray,
     attempts: np.ndarray,
+    starters: np.ndarray,
     coldness: np.ndarray,
     leniency: np.ndarray,
     draws: np.ndarray,
@@ -258,37 +259,44 @@ def walk(
 ) -> None:
     """Metropolis-Hastings over matchings, one sweep for each inverse temperature in `coldness`.
 
-    In a sweep each name first settles, then starts `attempts` chains: it takes another point,
-    drawn from `proposals`, whose owner takes another, until one takes a free point or none.
-    `leniency` is taken off the cost of having none, which lets long chains shift link by link.
-    `draws` are uniform random numbers, which are used round and round.
+    In a sweep every name settles, and then chains are tried. One of the `starters`, which list
+    each name `attempts` times, takes another point, drawn from `proposals`. Its owner takes
+    another, and so on until one takes a free point or none. `leniency` is taken off the cost of
+    having none, which lets long chains shift link by link. `draws` are uniform random numbers,
+    which are used round and round.
     """
-    size, at, none = _LONGEST_CHAIN + 1, 0, choices.rows.shape[1]
+    count, none = choices.rows.shape
+    stride, at = _LONGEST_CHAIN + 2, 0
     for sweep in range(len(coldness)):
-        for first in range(len(attempts)):
-            for attempt in range(attempts[first] + 1):
-                move.names[0], move.slots[0] = first, state.slots[first]
+        for step in range(count + len(starters)):
+            settling = step < count
+            if settling:
+                move.names[0], move.slots[0] = step, state.slots[step]
+                state.visits[step, state.slots[step]] += 1
                 length, odds = 1, 1.0
-                if attempt > 0:
-                    at = at + size if at + 2 * size < len(draws) else at + 2 * size - len(draws)
-                    length, odds = _draw_chain(choices, state, proposals, draws, at + 1, move)
-                    if length == 0:
-                        continue
-                change = _field_change(energy, choices, state, move, length)
-                if attempt > 0:
-                    if change > _HOPELESS:
-                        continue
-                    change += _spring_change(energy, choices, state, move, length)
-                    for t in range(length):
-                        i, slot = move.names[t], move.slots[t]
-                        state.margins[i, slot] = min(state.margins[i, slot], change)
-                    # Only a chain's first name can have had no point, and only its last take none.
-                    gaps = int(move.slots[length - 1] == none) - int(state.slots[first] == none)
-                    change -= leniency[sweep] * gaps
-                    if not draws[at] < odds * math.exp(-coldness[sweep] * change):
-                        continue
-                _make(energy, choices, state, move, length)
-            state.visits[first, state.slots[first]] += 1
+            else:
+                at += stride if at + 2 * stride < len(draws) else 2 * stride - len(draws)
+                move.names[0] = starters[int(draws[at + 1] * len(starters))]
+                length, odds = _draw_chain(choices, state, proposals, draws, at + 2, move)
+                if length == 0:
+                    continue
+            change = _field_change(energy, choices, state, move, length)
+            if not settling:
+                if change > _HOPELESS:
+                    continue
+                change += _spring_change(energy, choices, state, move, length)
+                for t in range(length):
+                    i, slot = move.names[t], move.slots[t]
+                    state.margins[i, slot] = min(state.margins[i, slot], change)
+                # Only a chain's first name can have had no point, and only its last take none.
+                first, last = move.names[0], move.names[length - 1]
+                gaps = int(move.slots[length - 1] == none) - int(state.slots[first] == none)
+                odds *= attempts[last] / attempts[first]  # the way back starts from the last
+                if not draws[at] < odds * math.exp(
+                    coldness[sweep] * (leniency[sweep] * gaps - change)
+                ):
+                    continue
+            _make(energy, choices, state, move, length)
 
 
 @bare_kernel

@@ -31,8 +31,8 @@ def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> t
 def run_loop(fit: Fit, turns: int, listener: Listener) -> tuple[Fit, History]:
     """Iterate, telling the listener of each turn."""
     history: History = ()
-    for fit, record in iterate(fit, turns):  # noqa: B020
-        history += (record,)
+    for refitted, record in iterate(fit, turns):
+        fit, history = refitted, (*history, record)
         listener(Progress("Matching the atlas", len(history) / turns, record))
     return fit, history
 

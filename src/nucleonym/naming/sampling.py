@@ -110,7 +110,9 @@ class _Walker:
             proposals /= proposals.sum(axis=1, keepdims=True)
             margin = np.partition(margins, 1)[:, 1]
             before = state.slots.copy()
-            self._sweep(state, proposals, _ATTEMPTS * (movable & (margin < _MOBILE)), cooling)
+            self._sweep(
+                state, proposals, movable * np.where(margin < _MOBILE, _ATTEMPTS, 1), cooling
+            )
             self._reconsider(before)
             attempts = movable * np.where(margin < _IN_DOUBT, _ATTEMPTS, 1)
             self._sweep(counted if cycle else state, proposals, attempts, cold)
@@ -131,7 +133,8 @@ class _Walker:
         draws = self.rng.random(_DRAWS if attempts.any() else 0)
         gap_cost = -np.median(self.choices.costs.min(axis=1))
         heat = np.log(_COLD / coldness) / np.log(_COLD / _HOT)
-        schedule = attempts, coldness, heat * max(gap_cost - _HOT_GAP_COST, 0)
+        starters = np.repeat(np.arange(len(attempts)), attempts)
+        schedule = attempts, starters, coldness, heat * max(gap_cost - _HOT_GAP_COST, 0)
         move = kernels.empty_move()
         kernels.walk(self.energy, self.choices, state, proposals, *schedule, draws, move)
 

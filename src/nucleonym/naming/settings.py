@@ -13,6 +13,6 @@ class NamingSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     method: Method = Field(
-        "auto",
+        default="auto",
         description="auto is the most accurate; the others follow Kainmueller et al. 2014.",
     )

@@ -1,0 +1,132 @@
+import io
+import json
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+from scipy.spatial.transform import Rotation
+
+import nucleonym as nn
+from nucleonym.atlas.alignment import align
+from nucleonym.atlas.model import BUILTIN_PATH
+from nucleonym.atlas.symmetry import mirror_partners
+
+BODY = np.random.default_rng(0).uniform(-1, 1, (80, 3)) * [20, 30, 90]
+NAMES = np.array([f"N{number:02}" for number in range(len(BODY))], object)
+BEND = np.outer((BODY[:, 2] / 90) ** 2, [0, 1, 0])
+
+
+def specimens(count, seed=0):
+    """The body, bent by a random amount, jittered, turned and moved."""
+    rng = np.random.default_rng(seed)
+    shapes = BODY + rng.normal(0, 4, (count, 1, 1)) * BEND + rng.normal(0, 0.5, (count, 80, 3))
+    turns = Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
+    return [nn.Nuclei.at(points + 500, names=NAMES, radii=3) for points in shapes @ turns]
+
+
+@pytest.fixture(scope="module")
+def atlas():
+    return nn.Atlas.train(specimens(30))
+
+
+def test_training_recovers_the_shape_its_hand_and_its_mode(atlas):
+    assert atlas.names == tuple(NAMES)
+    assert np.abs(pdist(atlas.mean) - pdist(BODY)).mean() < 0.5
+    assert np.linalg.det(np.linalg.lstsq(BODY, atlas.mean)[0]) > 0
+    bend = align(align(BODY + BEND, BODY), atlas.mean) - align(BODY, atlas.mean)
+    assert abs(np.corrcoef(atlas.modes[0].ravel(), bend.ravel())[0, 1]) > 0.9
+
+
+def test_modes_are_confined_to_their_training_range(atlas):
+    np.testing.assert_array_equal(atlas.instance([99]), atlas.instance([atlas.mode_range[0, 1]]))
+
+
+def test_samples_have_the_covariance_that_the_precision_states(atlas):
+    rng, field = np.random.default_rng(0), atlas.field
+    starts, columns, blocks = field.precision
+    rows = np.repeat(np.arange(80), np.diff(starts))
+    samples = np.array([field.sample(rng) for _ in range(30)])
+    squared = np.einsum("sba,bac,sbc->s", samples[:, rows], blocks, samples[:, columns])
+    assert squared.mean() == pytest.approx(3 * 80, rel=0.1)
+
+
+def test_missing_names_other_spellings_and_a_wrong_specimen_do_not_spoil_it(atlas):
+    rng = np.random.default_rng(1)
+    ragged = [specimen.take(rng.permutation(80)[:60]) for specimen in specimens(30)]
+    ragged[0] = ragged[0].replace(names=np.array([n.lower() for n in ragged[0].names], object))
+    ragged[4] = ragged[4].replace(names=rng.permutation(ragged[4].names))
+    learned = nn.Atlas.train(ragged)
+    assert learned.names == atlas.names
+    assert learned.info.left_out == (4,)
+    assert learned.presence.mean() == pytest.approx(0.75)
+    assert np.abs(pdist(learned.mean) - pdist(BODY)).mean() < 0.6
+
+
+def test_inpainted_nuclei_hold_their_place_and_are_never_given():
+    partly = [s.replace(names=np.where(BODY[:, 2] > 50, "", NAMES)) for s in specimens(11)]
+    learned = nn.Atlas.train(partly[:10], inpaint_from=partly[0])
+    assert len(learned.names) == 80
+    result = nn.annotate_points(partly[10].centres, learned, "paper")
+    assert list(result.nuclei.names) == list(partly[10].names)
+    assert result.missing == ()
+
+
+def test_adapting_moves_the_mean_toward_the_new_specimens(atlas):
+    moved = [s.replace(centres=s.centres.copy()) for s in specimens(20, seed=2)]
+    for specimen in moved:
+        specimen.centres[0] += 0.1 * (specimen.centres[1] - specimen.centres[0])
+    before, after = (np.linalg.norm(a.mean[0] - a.mean[1]) for a in (atlas, atlas.adapted(moved)))
+    assert 0.89 < after / before < 0.95
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda some: some[:2], "three specimens"),
+        (lambda some: [*some, nn.Nuclei.at(BODY)], "Specimen 4 has no names"),
+        (lambda some: [*some, some[0].take([0, 1, 2])], "Specimen 4 shares too few"),
+        (lambda some: [*some, some[0].take([*range(80), 5])], "'N05' is used twice"),
+    ],
+)
+def test_unusable_specimens_get_a_clear_error(spoil, cause):
+    with pytest.raises(nn.InputError, match=cause):
+        nn.Atlas.train(spoil(specimens(3)))
+
+
+def test_a_saved_atlas_comes_back_whole(atlas, tmp_path):
+    atlas.save(tmp_path / "any.name")
+    loaded, again = nn.Atlas.load(tmp_path / "any.name"), io.BytesIO()
+    loaded.write(again)
+    assert again.getvalue() == (tmp_path / "any.name").read_bytes()
+    assert (loaded.names, loaded.info) == (atlas.names, atlas.info)
+    np.testing.assert_array_equal(loaded.field.weights, atlas.field.weights)
+
+
+def newer(arrays):
+    return arrays | {"header": json.dumps(json.loads(str(arrays["header"])) | {"version": 2})}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (newer, "newer nucleonym"),
+        (lambda arrays: arrays | {"parents": arrays["parents"] + 1}, "parents are wrong"),
+        (lambda arrays: arrays | {"mean": arrays["mean"][1:]}, "mean are wrong"),
+        (lambda arrays: arrays | {"mean": arrays["mean"].astype(object)}, "damaged"),
+        (lambda arrays: {"image": np.zeros(3)}, "not a nucleonym atlas"),
+    ],
+)
+def test_a_file_that_is_not_a_sound_atlas_is_refused(spoil, cause, tmp_path):
+    with np.load(BUILTIN_PATH) as arrays:
+        np.savez(tmp_path / "spoilt.npz", **spoil(dict(arrays)))
+    with pytest.raises(nn.InputError, match=rf"spoilt\.npz.*{cause}"):
+        nn.Atlas.load(tmp_path / "spoilt.npz")
+
+
+def test_the_builtin_atlas_is_small_credited_and_bilateral():
+    atlas = nn.Atlas.builtin()
+    assert len(atlas.names) == 558
+    assert BUILTIN_PATH.stat().st_size < 5e6
+    assert "Nature Communications" in atlas.info.citation
+    assert mirror_partners(atlas.mean)[0][atlas.index("adal")] == atlas.index("ADAR")
+    assert atlas.mean[atlas.index("PLML"), 2] < atlas.mean[atlas.index("ADAL"), 2]

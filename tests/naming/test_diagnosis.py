@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+import nucleonym as nn
+
+
+@pytest.fixture(scope="module")
+def straight():
+    return nn.Atlas.builtin().sample(np.random.default_rng(1))
+
+
+def bent(points):
+    radius = np.ptp(points[:, 2]) / 2
+    arm, angle = radius + points[:, 1], points[:, 2] / radius
+    return np.column_stack([points[:, 0], arm * np.cos(angle), arm * np.sin(angle)])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (bent, "bent"),
+        (lambda points: points[points[:, 2] > np.median(points[:, 2])], "part of a specimen"),
+        (lambda points: np.vstack([points, points + 200]), "several specimens"),
+        (lambda points: np.random.default_rng(0).random(points.shape), "another tissue"),
+        (lambda points: np.random.default_rng(0).permuted(points, axis=0), "another tissue"),
+        (lambda points: points[:0], "0 nuclei"),
+    ],
+)
+def test_what_is_not_a_straight_whole_worm_is_refused_with_its_cause(straight, spoil, cause):
+    with pytest.raises(nn.PoorFitError, match=cause):
+        nn.annotate_points(spoil(straight))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda points: points[:, :2], "three columns"),
+        (lambda points: points * [0, 1, 1], "one plane"),
+        (lambda points: np.vstack([points, [np.nan, 0, 0]]), "row 558"),
+        (lambda points: np.vstack([points, points[7]]), "7 and 558"),
+        (lambda points: np.random.default_rng(0).random((100_001, 3)), "limit"),
+    ],
+)
+def test_unusable_centres_get_a_clear_error(straight, spoil, cause):
+    with pytest.raises(nn.InputError, match=cause):
+        nn.annotate_points(spoil(straight))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"pins": {3: "ADAL", 9: "adal"}}, "Row 9.*'adal'.*row 3"),
+        ({"pins": {3: "Bob"}}, "Row 3.*'Bob'"),
+        ({"pins": {558: "ADAL"}}, "row 558"),
+        ({"pins": {-1: "ADAL"}}, "row -1"),
+        ({"method": "magic"}, "'magic'"),
+        ({"voxel_size": (0, 1, 1)}, "voxel size"),
+    ],
+)
+def test_bad_options_get_a_clear_error(straight, options, cause):
+    with pytest.raises(nn.InputError, match=cause):
+        nn.annotate_points(straight, **options)

@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+import nucleonym as nn
+from nucleonym.batch.evaluation import detection_f1, naming_accuracy
+from nucleonym.simulation import simulate_worm
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return simulate_worm(3, scale=0.4)
+
+
+def test_an_image_gives_named_masks(sample):
+    result = nn.annotate_image(sample.image, sample.voxel_size)
+    assert naming_accuracy(result.nuclei, sample.nuclei) > 0.88
+    assert result.labels.shape == sample.image.shape
+    assert set(np.unique(result.labels)) == {0, *result.nuclei.ids}
+    at_centres = result.labels[tuple(result.nuclei.centres.round().astype(int).T)]
+    assert np.mean(at_centres == result.nuclei.ids) > 0.98
+
+
+def test_masks_keep_their_ids_and_their_pins(sample):
+    masks = sample.labels.astype(np.uint32) * 7
+    result = nn.annotate_labels(masks, pins={14: "ADAR"})
+    np.testing.assert_array_equal(result.labels, masks)
+    assert result.table.set_index("id").loc[14, ["name", "pinned"]].tolist() == ["ADAR", True]
+    assert naming_accuracy(result.nuclei, sample.nuclei) > 0.92
+    with pytest.raises(nn.InputError, match="id 15"):
+        nn.annotate_labels(masks, pins={15: "ADAR"})
+
+
+def test_half_an_image_is_refused(sample):
+    with pytest.raises(nn.PoorFitError, match="part of a specimen"):
+        nn.annotate_image(sample.image[..., : sample.image.shape[2] // 2])
+
+
+@pytest.mark.parametrize(("method", "least"), [("auto", 0.958), ("paper", 0.83)])
+def test_a_real_worm_is_named_from_its_image(real_data, method, least):
+    folder = real_data / "l1-images"
+    table = pd.read_csv(folder / "aha-1_truth.csv")
+    truth = nn.Nuclei.at(table[["z", "y", "x"]], names=table["name"])
+    result = nn.annotate_image(tifffile.imread(folder / "aha-1.tif"), method=method)
+    assert naming_accuracy(result.nuclei, truth, within=7) >= least
+    assert detection_f1(result.nuclei, truth, within=7) >= 0.95
