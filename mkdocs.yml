@@ -1,0 +1,52 @@
+site_name: nucleonym
+site_description: Find and name every nucleus of a C. elegans larva
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+nav:
+  - index.md
+  - Manual:
+      - first-worm.md
+      - correcting.md
+      - atlases.md
+      - batches.md
+      - tubes.md
+      - formats.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+  - Methods:
+      - methods/detection.md
+      - methods/naming.md
+      - methods/solver.md
+      - methods/tubes.md
+  - Benchmarks:
+      - benchmarks/index.md
+      - benchmarks/naming.md
+      - benchmarks/paper.md
+      - benchmarks/detection.md
+      - benchmarks/solver.md
+      - benchmarks/review.md
+      - benchmarks/atlases.md
+      - benchmarks/screens.md
+      - benchmarks/tubes.md
+      - benchmarks/files.md
+      - benchmarks/speed.md
+  - architecture.md
+
+markdown_extensions: [attr_list, pymdownx.superfences, { toc: { permalink: true } }]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
