@@ -16,8 +16,8 @@ def main(folder=IMAGES):
     with tempfile.TemporaryDirectory() as temporary:
         plate = Path(temporary, "plate 1")
         plate.mkdir()
-        for seed in range(5):
-            batch.write_sample(plate / f"worm{seed + 1}.ome.tif", seed, scale=0.5)
+        for seed in range(4):
+            batch.write_sample(plate / f"worm{seed + 1}.ome.tif", seed, scale=0.4)
         with laptop_viewer() as viewer:
             frame, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Name a batch")
             dock.inputs.add([plate])

@@ -62,7 +62,9 @@ def test_a_batch_is_run_reviewed_and_summed_up_again(viewer, qtbot, finish, plat
     assert dock.report_button.isEnabled()
 
 
-def test_earlier_results_are_listed_and_mistakes_explained(viewer_model, qtbot, tmp_path, plate):
+def test_earlier_results_are_listed_and_mistakes_explained(
+    viewer_model, qtbot, finish, tmp_path, plate
+):
     dock = BatchDock(viewer_model)
     qtbot.addWidget(dock)
     assert dock.widget().minimumSizeHint().width() < 350
@@ -74,4 +76,5 @@ def test_earlier_results_are_listed_and_mistakes_explained(viewer_model, qtbot, 
     batch.run_screen(plate / "whole.csv", tmp_path / "earlier")
     qtbot.keyClicks(dock.output, str(tmp_path / "earlier"))
     qtbot.keyClick(dock.output, Qt.Key.Key_Return)
+    finish(dock.worms.jobs)
     assert column(dock, 0) == ["whole"]

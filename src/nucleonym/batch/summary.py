@@ -9,13 +9,14 @@ from pathlib import Path
 import locket
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from nucleonym import io
 from nucleonym.batch.heat_map import HeatMap
 from nucleonym.batch.ledger import REPORT, STATE, SUMMARY, Ledger, staged_names, staging
 from nucleonym.batch.records import Quality, Record, listed_worms, natural_order
 from nucleonym.batch.report import write_report
-from nucleonym.io.sheet import write_rows
+from nucleonym.io.sheet import unescape, write_rows
 from nucleonym.progress import Listener, Progress, ignore
 
 _OWN_TABLES = ("cells", "worms", "volume", "confidence")
@@ -83,22 +84,39 @@ def _gather(
     """Confidence and volume, and then the corrected mean of each channel."""
     own: dict[str, _Columns] = defaultdict(dict)
     channels: dict[str, _Columns] = defaultdict(dict)
-    known = pd.Index([], dtype=object)
+    known: dict[str, int] = {}
+    index = pd.Index([])
     for done, record in enumerate(records):
         on_progress(Progress("Writing the summary", 0.6 * done / len(records)))
-        cells = io.read_csv(folder / record.cells_name, text=("worm", "cell", "channel"))
-        if not cells["cell"].isin(known).all():
-            known = known.union(pd.Index(cells["cell"].unique(), dtype=object))
-        for channel, rows in cells.groupby(cells["channel"].astype(object).fillna(""), sort=False):
-            # Columns that share one index take four bytes a cell.
-            rows = rows.set_index("cell")[["confidence", "volume", "corrected_mean"]].reindex(known)
-            columns = {name: pd.Series(rows[name].to_numpy(np.float32), known) for name in rows}
-            own["confidence"][record.stem] = columns["confidence"]
-            if columns["volume"].notna().any():
-                own["volume"][record.stem] = columns["volume"]
+        cells = _read_cells(folder / record.cells_name)
+        # Columns that share one index take four bytes a cell.
+        numbers = [known.setdefault(cell, len(known)) for cell in cells["cell"].tolist()]
+        places = np.array(numbers, int)
+        index = index if len(index) == len(known) else pd.Index(list(map(unescape, known)))
+        own["confidence"][record.stem] = _spread(cells["confidence"], places, index)
+        if cells["volume"].notna().any():
+            own["volume"][record.stem] = _spread(cells["volume"], places, index)
+        for channel, rows in cells.groupby("channel", sort=False).indices.items():
             if channel:
-                channels[str(channel)][record.stem] = columns["corrected_mean"]
+                levels = cells["corrected_mean"].to_numpy()[rows]
+                channels[unescape(str(channel))][record.stem] = _spread(levels, places[rows], index)
     return own, channels
+
+
+def _read_cells(path: Path) -> pd.DataFrame:
+    """The columns that the summary needs, with their text still escaped."""
+    numbers = dict.fromkeys(["confidence", "volume", "corrected_mean"], float)
+    types = numbers | {"cell": object, "channel": object}
+    empty = {name: [""] for name in numbers}
+    return pd.read_csv(
+        path, usecols=list(types), dtype=types, keep_default_na=False, na_values=empty
+    )
+
+
+def _spread(values: ArrayLike, places: np.ndarray, index: pd.Index) -> pd.Series:
+    column = np.full(len(index), np.nan, np.float32)
+    column[places] = values
+    return pd.Series(column, index)
 
 
 def _table(columns: _Columns) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -112,10 +113,10 @@ class BatchDock(QScrollArea):
         return Path(self.output.text().strip()).expanduser().resolve()
 
     def _list_results(self) -> None:
-        # Leaving the box by a click on Name all must not disable that button, so this is no job.
-        if self.output.text().strip() and self._folder() != self.worms.folder:
-            with self.jobs.reporting():
-                self._show(self._folder(), listed_worms(self._folder()))
+        if self.output.text().strip() and (folder := self._folder()) != self.worms.folder:
+            self.worms.jobs.start(
+                lambda _: listed_worms(folder), partial(self._show, folder), "Listing the worms"
+            )
 
     def _show(self, folder: Path | None, worms: list[Record]) -> None:
         self.worms.show_worms(folder, worms)
