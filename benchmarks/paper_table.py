@@ -103,7 +103,7 @@ def main(folder, worms=98, images=5):
         return scenario, *(cell(truths, *variant) for variant in [*variants, (fitting, "auto")])
 
     header = ["", "ActiveGM", "ActiveIGM", "ActiveHungarian", "`auto`"]
-    print_table(header, (row(*scenario) for scenario in scenarios.items()))
+    print_table(header, (row(scenario, truths) for scenario, truths in scenarios.items() if truths))
 
 
 if __name__ == "__main__":
