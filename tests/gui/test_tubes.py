@@ -68,6 +68,8 @@ def test_the_sample_is_linked_in_a_real_viewer(viewer, finish):
     viewer.dims.ndisplay = 3
     result.buttons["Undo"].click()
     assert np.array_equal(result.layers.body.data, result.edits.tubes.labels)
+    viewer.dims.ndisplay = 2
+    assert not result.layers.body.editable
 
 
 def test_tubes_lie_on_their_layer_with_physical_sizes(viewer_model, result):

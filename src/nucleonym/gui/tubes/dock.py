@@ -104,7 +104,6 @@ class TubesDock(QWidget):
                 for each in layers.all:
                     each.metadata[_RESULT_KEY] = True
                     add_on(self._viewer, layer, each)
-                    each.editable = False
                     yield
                 layer.visible = isinstance(layer, Image)
                 self._slice_along(frame["axis"])

@@ -42,6 +42,10 @@ class TubeLayers:
         self.marks = Points(
             ndim=3, name=f"{name}: selection", face_color="transparent", border_color="white"
         )
+        for layer in self.all:
+            # What is painted here would not be saved, and napari unlocks layers by itself.
+            layer.editable = False
+            layer.events.editable.connect(_lock)
         self.recolour()
 
     @property
@@ -109,3 +113,7 @@ class TubeLayers:
         if isinstance(self.body, Labels):
             return int(value) if value else None
         return None if value is None else int(self.tubes.points["id"].iloc[value])
+
+
+def _lock(event: Any) -> None:
+    event.source.editable = False

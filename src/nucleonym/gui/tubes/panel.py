@@ -89,6 +89,7 @@ class TubePanel(QWidget):
     def close_result(self) -> None:
         """Let go of the viewer."""
         self.solving.cancel()
+        self.layers.mark([])
         self._forget_mouse()
         self.hide()
         self.deleteLater()
