@@ -16,6 +16,7 @@ def _centres(segments):
 
 
 def with_laptrack(segments, distance, gap):
+    import networkx as nx
     from laptrack import LapTrack
 
     tracker = LapTrack(
@@ -23,9 +24,11 @@ def with_laptrack(segments, distance, gap):
         gap_closing_cutoff=distance**2 if gap else False,
         gap_closing_max_frame_count=2,
     )
-    table = _centres(segments).assign(row=np.arange(len(segments)))
-    tracks = tracker.predict_dataframe(table, ["y", "x"], only_coordinate_cols=False)[0]
-    return tracks.sort_values("row")["track_id"].to_numpy() + 1
+    centres = np.split(_centres(segments)[["y", "x"]].to_numpy(), segments.bounds[1:-1])
+    ids = np.zeros(len(segments), int)
+    for number, track in enumerate(nx.weakly_connected_components(tracker.predict(centres)), 1):
+        ids[[segments.bounds[level] + index for level, index in track]] = number
+    return ids
 
 
 def with_trackpy(segments, distance, gap):

@@ -23,7 +23,7 @@ from nucleonym.tubes.scoring import score_ids
 from nucleonym.tubes.segments import from_masks
 from nucleonym.tubes.spectrum import Spectrum
 
-SEEDS = range(100, 105)  # none of them was used in development
+SEEDS = range(100, 105)
 NOISY = {"missing": 0.1, "clutter": 0.1}
 DRIFTING = {"shrink": 0.04, "shift": 6, "jolt": 3}
 HEADER = ["Stack", *PEERS, "nucleonym"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -155,7 +156,7 @@ def _heading(rng: np.random.Generator, count: int = 1) -> np.ndarray:
     return np.exp(2j * np.pi * rng.random(count))
 
 
-def _draw(planes: list[tuple[np.ndarray, ...]], tubes: int, seed: int) -> SimulatedStack:
+def _draw(planes: Sequence[tuple[np.ndarray, ...]], tubes: int, seed: int) -> SimulatedStack:
     """Paint each slice's discs (ids, places y + ix, radii) in order. An id of -1 is clutter."""
     everywhere = np.concatenate([places for _, places, _ in planes])
     half = int(max(radii.max(initial=0) for *_, radii in planes)) + 2

@@ -158,7 +158,8 @@ def _fit_step(
         # The odds of a partner against a bystander, with Student tails of 4 degrees of freedom.
         spread = 1 + misses / (4 * widths)
         odds = 2 * spacing**2 / (2 * np.pi * widths) / spread**3
-        odds *= _size_odds(segments, sample, partners, odds / (1 + odds))
+        size_odds = _size_odds(segments, sample, partners, odds / (1 + odds))
+        odds *= size_odds
         if extent:
             weights = 1.5 * odds / (1 + odds) / spread
             weighted = (weights / widths)[:, None] * design.conj()
@@ -172,10 +173,12 @@ def _fit_step(
         if turn == 3:
             kept = _finalists(maps[:, 0], np.log1p(odds).sum(axis=1), spacing)
             maps, variances = maps[kept], variances[kept]
+    # On a lattice, a wrong shift may pair more segments by luck. Only their sizes give it away.
+    evidence = (np.log1p(odds) + 2 * odds / (1 + odds) * np.log(size_odds)).sum(axis=1)
     c, a, b = maps.T
     middle = arms.mean()
     steps = np.column_stack([c - a * centre - b * centre.conj(), a, b])
-    return steps, c + a * middle + b * middle.conj(), np.log1p(odds).sum(axis=1)
+    return steps, c + a * middle + b * middle.conj(), evidence
 
 
 def _finalists(shifts: np.ndarray, evidence: np.ndarray, spacing: float) -> np.ndarray:

@@ -67,16 +67,24 @@ class TubeTable(QTableView):
     """The tubes that the user selected here."""
 
     def __init__(self) -> None:
-        super().__init__(showGrid=False, wordWrap=False, minimumHeight=90)
+        super().__init__()
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setMinimumHeight(90)
         self._model, self._following = _Model(self), False
         self._selected: list[int] = []
         self.setModel(self._model)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setStyleSheet("QHeaderView::section { padding: 2px 0; }")
-        self.verticalHeader().hide()
-        self.verticalHeader().setMinimumSectionSize(18)
-        self.verticalHeader().setDefaultSectionSize(19)
-        header = self.horizontalHeader()
+        rows, header = self.verticalHeader(), self.horizontalHeader()
+        selection = self.selectionModel()
+        assert rows is not None
+        assert header is not None
+        assert selection is not None
+        self._header, self._selection = header, selection
+        rows.hide()
+        rows.setMinimumSectionSize(18)
+        rows.setDefaultSectionSize(19)
         header.setHighlightSections(False)
         header.setMinimumSectionSize(30)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
@@ -86,13 +94,13 @@ class TubeTable(QTableView):
         header.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         header.setSortIndicatorShown(False)  # the arrow would cover the narrow headings
-        self.selectionModel().selectionChanged.connect(self._pass_on_selection)
+        self._selection.selectionChanged.connect(self._pass_on_selection)
         self._model.modelReset.connect(lambda: self.mark(self._selected))
 
     def show_table(
         self, table: pd.DataFrame, colours: Callable[[Any], np.ndarray], unit: str
     ) -> None:
-        model, header = self._model, self.horizontalHeader()
+        model, header = self._model, self._header
         model.table, model.colours, model.unit = table[list(_COLUMNS)], colours, unit
         model.sort(header.sortIndicatorSection(), header.sortIndicatorOrder())
 
@@ -102,12 +110,12 @@ class TubeTable(QTableView):
         self.clearSelection()
         flags = QItemSelectionModel.SelectionFlag
         for row in np.flatnonzero(self._model.table["id"].isin(selected)):
-            self.selectionModel().setCurrentIndex(
+            self._selection.setCurrentIndex(
                 self._model.index(int(row), 0), flags.Select | flags.Rows
             )
         self._following = False
 
     def _pass_on_selection(self) -> None:
         if not self._following:
-            rows = [index.row() for index in self.selectionModel().selectedRows()]
+            rows = [index.row() for index in self._selection.selectedRows()]
             self.picked.emit(self._model.table["id"].iloc[rows].tolist())
