@@ -1,6 +1,7 @@
 """Naming and measuring many worms, and carrying on where an earlier run stopped."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -87,7 +88,7 @@ def run_screen(
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
     on_progress(Progress("Looking for worms", 0.0))
     folder = Path(output).resolve()
-    sources = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs, folder)
+    sources = find_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
     planned = _plan(sources, folder, settings or ScreenSettings(), atlas)
     return _carry_out(planned, folder, jobs, scheduler, on_progress, on_outcome)
 

@@ -45,11 +45,14 @@ class WormList(QWidget):
         self._worms: list[Record] = []
         self._row = -1
 
-        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.table = QTreeWidget()
+        self.table.setRootIsDecorated(False)
+        self.table.setUniformRowHeights(True)
         self.table.setHeaderLabels(["Worm", "Expected right", "Status"])
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.table.setMinimumHeight(110)
         header = self.table.header()
+        assert header is not None
         header.setStretchLastSection(False)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -115,8 +118,9 @@ class WormList(QWidget):
             return
         review_views.close_review(self._viewer, self.review)
         project, self.review = self.review.path, None
-        if self._row >= 0 and project is not None and project.exists():
-            self.table.topLevelItem(self._row).setText(_STATUS_COLUMN, "corrected")
+        item = self.table.topLevelItem(self._row)
+        if item is not None and project is not None and project.exists():
+            item.setText(_STATUS_COLUMN, "corrected")
 
     def _show(self, review: "Review", worm: Record) -> Iterator[None]:
         self.review = review

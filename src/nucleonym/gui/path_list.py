@@ -44,7 +44,7 @@ class PathList(QWidget):
     @property
     def paths(self) -> list[Path]:
         items = map(self.list.item, range(self.list.count()))
-        return [Path(item.data(Qt.ItemDataRole.UserRole)) for item in items]
+        return [Path(item.data(Qt.ItemDataRole.UserRole)) for item in items if item]
 
     def add(self, paths: Iterable[str | Path]) -> None:
         """Put files or folders in the list, once each."""
@@ -57,11 +57,12 @@ class PathList(QWidget):
         if new:
             self.added.emit()
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(event.mimeData().hasUrls())
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        if event and _dropped(event):
+            event.accept()
 
-    def dropEvent(self, event: QDropEvent) -> None:
-        self.add(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile())
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        self.add(_dropped(event))
 
     def _ask_for_files(self) -> None:
         self.add(QFileDialog.getOpenFileNames(self, f"Choose {self._what}")[0])
@@ -73,3 +74,8 @@ class PathList(QWidget):
     def _remove_selected(self) -> None:
         for item in self.list.selectedItems():
             self.list.takeItem(self.list.row(item))
+
+
+def _dropped(event: QDropEvent | None) -> list[str]:
+    data = event.mimeData() if event else None
+    return [url.toLocalFile() for url in data.urls() if url.isLocalFile()] if data else []
