@@ -28,6 +28,8 @@ _POINTS = np.vstack([np.float32(reach) * directions(count) for reach, count in _
 _INSIDE = np.count_nonzero(np.linalg.norm(_POINTS, axis=1) < 1)
 _FEELERS = np.float32(1.3) * directions(24)
 _FAINTEST = 0.02
+# In training most very bright things are specks, but no real nucleus may be lost for being bright.
+_BRIGHTEST = 0.7
 _STAGE = "Fitting ellipsoids"
 _BATCH = 128
 _HOPELESS = -4.5
@@ -52,14 +54,19 @@ def settle(
     rounds: int,
     on_progress: Listener = ignore,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`improve` several times, dropping the hopeless and those that meet. The best come first."""
+    """`improve` several times, with the result `sifted` each time."""
     for done in range(rounds):
         listener = portion(on_progress, done / rounds, (done + 1) / rounds)
         ellipsoids, log_odds = improve(volume, noise, ellipsoids, listener)
-        rows = np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > _HOPELESS)]
-        rows = rows[_distinct(ellipsoids[rows])]
-        ellipsoids, log_odds = ellipsoids[rows], log_odds[rows]
+        ellipsoids, log_odds = sifted(ellipsoids, log_odds)
     return ellipsoids, log_odds
+
+
+def sifted(ellipsoids: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best first, without the hopeless and those that have met a better one."""
+    rows = np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > _HOPELESS)]
+    rows = rows[_distinct(ellipsoids[rows])]
+    return ellipsoids[rows], log_odds[rows]
 
 
 def improve(
@@ -74,7 +81,7 @@ def improve(
     def fit(part: slice) -> None:
         rows = order[part]
         facing = facing_the_light(volume, ellipsoids[rows])
-        outputs = activations(trained_layers(), view(volume, noise, facing))[-1]
+        outputs = activations(trained_layers(), view(volume, noise, facing, _BRIGHTEST))[-1]
         better[rows], log_odds[rows] = corrected(facing, outputs), outputs[:, -1]
 
     in_parts(fit, len(ellipsoids), _BATCH, _STAGE, on_progress)
@@ -88,14 +95,17 @@ def facing_the_light(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
     return facing
 
 
-def view(volume: np.ndarray, noise: float, ellipsoids: np.ndarray) -> np.ndarray:
+def view(
+    volume: np.ndarray, noise: float, ellipsoids: np.ndarray, brightest: float = np.inf
+) -> np.ndarray:
     """(n, inputs) the image around each, then its radii, its brightness and the noise."""
     values = read_points(volume, ellipsoids, _POINTS)
     level = np.abs(values[:, :_INSIDE]).mean(axis=1, keepdims=True) + np.float32(_FAINTEST)
     # Levels off, so that a bright neighbour does not drown a dim nucleus.
     values /= np.abs(values) + level
     radii = np.linalg.norm(ellipsoids[:, 1:], axis=2) / RADIUS
-    return np.hstack([4 * values - 1.4, 3 * np.log(radii), np.log(level) + 1, 5 * noise / level])
+    brightness = np.log(np.minimum(level, brightest)) + 1
+    return np.hstack([4 * values - 1.4, 3 * np.log(radii), brightness, 5 * noise / level])
 
 
 def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:

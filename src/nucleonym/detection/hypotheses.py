@@ -5,14 +5,17 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from nucleonym.detection.evidence import Evidence
-from nucleonym.detection.fitter import improve, settle
+from nucleonym.detection.fitter import improve, settle, sifted
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
 
-_ROUNDS = 4
+# Before and after the halfway point.
+_ROUNDS = 2
+# Hypotheses that were still moving at halfway stay on as alternatives, with at most these log odds.
+_ALTERNATIVE, _HANDICAP = 0.5, 1.5
 _ROUNDS_NEARBY = 3
 # Where a second look starts, and with what radius, in typical radii.
 _OFFSETS = 0.6 * np.vstack([np.zeros((3, 3)), np.eye(3), -np.eye(3)])
@@ -22,9 +25,11 @@ _STARTING_RADII = np.array([0.7, 1.0, 1.5, *[0.8] * 6])
 def find_hypotheses(evidence: Evidence, *, on_progress: Listener = ignore) -> Nuclei:
     """Ellipsoids that may be nuclei, best first. Many overlap; see `conflicts` and `thin`."""
     seeds = hough_ellipsoids(evidence, portion(on_progress, 0, 0.5))
-    ellipsoids, log_odds = settle(
-        evidence.volume, evidence.noise, seeds, _ROUNDS, portion(on_progress, 0.5, 1)
-    )
+    volume, noise = evidence.volume, evidence.noise
+    halfway, early_odds = settle(volume, noise, seeds, _ROUNDS, portion(on_progress, 0.5, 0.85))
+    settled, late_odds = settle(volume, noise, halfway, _ROUNDS, portion(on_progress, 0.85, 1))
+    early_odds = np.minimum(early_odds - _HANDICAP, _ALTERNATIVE)
+    ellipsoids, log_odds = sifted(np.concatenate([settled, halfway]), np.r_[late_odds, early_odds])
     if not (log_odds > 0).any():
         raise InputError(
             "No nuclei were found in the image. Choose the channel with the nuclear stain, "

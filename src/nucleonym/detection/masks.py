@@ -20,8 +20,8 @@ Box = tuple[slice, ...]
 _STAGE = "Drawing masks"
 _SLAB_VOXELS = 4_000_000
 _SNAP_REACH = 4
-# Below this score, a click has found nothing.
-_NOTHING = 0.02
+# Below this score, or above this share of noise in the contrast, a click has found nothing.
+_NOTHING, _ONLY_NOISE = 0.2, 0.2
 
 
 def segment(
@@ -79,7 +79,7 @@ def snap(
     with suppress(InputError):  # a blank box
         evidence = prepare(image[box], size, DetectionSettings(radius=radius))
         found = look_near(evidence, [centre - low])
-        if found.scores[0] > _NOTHING:
+        if found.scores[0] > _NOTHING and evidence.noise < _ONLY_NOISE:
             labels, found = segment(evidence, found)
             return found.replace(centres=found.centres + low), box, labels > 0
     offsets = (np.moveaxis(np.mgrid[box], 0, -1) - centre) * size
