@@ -1,6 +1,6 @@
 """Labs' own atlases: embryos, few training worms, adapting, wrong labels and build time.
 
-python -m benchmarks.atlases [embryos] [curve] [adapting] [labels] [time] [--every N]
+python -m benchmarks.atlases [embryos] [curve] [adapting] [strain] [labels] [time] [--every N]
 """
 
 import argparse
@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from benchmarks.common import DATA, MISLABELLED, print_table, timed, worm_tables
 from nucleonym import Atlas
@@ -57,16 +58,34 @@ def curve():
     print_table(["Training worms", *FIGURES], map(row, (3, 5, 10, 30, 100)))
 
 
-def adapting():
-    """dev/ was curated apart from train/, and stands for another lab."""
-    own, tests = worms("dev")[::3], [w for i, w in enumerate(worms("dev")) if i % 3]
-    base = Atlas.train([worm.nuclei for worm in worms("train")])
+def adapt_to(specimens, base):
+    own, tests = specimens[::3], [worm for i, worm in enumerate(specimens) if i % 3]
 
     def row(count):
         atlas = Recipe.of(own[:count], base).atlas() if count else base
         return count, *figures(accuracies(atlas, tests))
 
     print_table(["Worms adapted to", *FIGURES], map(row, (0, 3, 10, 30)))
+
+
+def adapting():
+    adapt_to(worms("dev"), Atlas.train([worm.nuclei for worm in worms("train")]))
+
+
+def strain():
+    """A made-up strain: dev/ with the same 14 pairs of neighbours exchanged in every worm."""
+    base = Atlas.train([worm.nuclei for worm in worms("train")])
+    nearest = KDTree(base.mean).query(base.mean, 2)[1][:, 1]
+    mutual = [i for i, j in enumerate(nearest) if i < j and nearest[j] == i]
+    chosen = np.random.default_rng(0).choice(mutual, 14, replace=False)
+    names = np.array(base.names, object)
+    names[chosen], names[nearest[chosen]] = names[nearest[chosen]], names[chosen]
+
+    def changed(worm):
+        renamed = names[[base.index(name) for name in worm.nuclei.names]]
+        return NamedSpecimen(worm.title, worm.nuclei.replace(names=renamed))
+
+    adapt_to(list(map(changed, worms("dev"))), base)
 
 
 def labels():
@@ -121,7 +140,7 @@ def time():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (embryos, curve, adapting, labels, time)}
+    parts = {part.__name__: part for part in (embryos, curve, adapting, strain, labels, time)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--every", type=int, default=1, help="Name only every Nth test worm.")

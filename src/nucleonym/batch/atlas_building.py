@@ -21,6 +21,8 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
 
 _QUICK_TRIALS = 10
+# Reading and training on many specimens leaves less of the ten seconds that building may take.
+_MANY, _QUICK_TRIALS_OF_MANY = 50, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,15 +119,16 @@ def check_atlas(
 ) -> AtlasCheck | None:
     """Name usable specimens, shuffled and turned, each with an atlas made without it.
 
-    The quick check takes ten of them, spread over the list, and leaves out about a tenth of all
+    The quick check takes up to ten, spread over the list, and leaves out about a tenth of all
     specimens at a time. Labels that look wrong are scored as they stand.
     """
     if check == "none":
         return None
     chosen, size = list(recipe.usable), 1
     if check == "quick" and len(chosen) > _QUICK_TRIALS:
-        size = min(round(len(chosen) / 10), _QUICK_TRIALS)
-        chosen = [chosen[i * len(chosen) // _QUICK_TRIALS] for i in range(_QUICK_TRIALS)]
+        count = _QUICK_TRIALS_OF_MANY if len(chosen) > _MANY else _QUICK_TRIALS
+        size = min(round(len(chosen) / 10), count)
+        chosen = [chosen[i * len(chosen) // count] for i in range(count)]
     on_progress(Progress("Checking the atlas", 0.0))
     groups = [chosen[start : start + size] for start in range(0, len(chosen), size)]
     shared = in_threads(lambda group: recipe.atlas(*group), groups) if size > 1 else []
