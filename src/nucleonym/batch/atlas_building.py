@@ -145,7 +145,7 @@ def check_atlas(
 
 
 def _described(atlas: Atlas, **fields: object) -> Atlas:
-    return dataclasses.replace(atlas, info=AtlasInfo(**atlas.info.model_dump() | fields))
+    return dataclasses.replace(atlas, info=atlas.info.model_copy(update=fields))
 
 
 def _with_titles(message: str, specimens: Sequence[NamedSpecimen]) -> str:

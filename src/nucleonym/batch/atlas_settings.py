@@ -16,8 +16,12 @@ class AtlasDescription(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    title: str | None = Field(None, description="A short title. The file's name by default.")
-    species: str | None = Field(None, description="Species, stage and strain.")
-    units: str | None = Field(None, description="The unit of the specimens' centres, such as µm.")
-    orientation: str | None = Field(None, description="What the atlas's axes point to.")
-    citation: str | None = Field(None, description="Whom to credit for the specimens.")
+    title: str | None = Field(
+        default=None, description="A short title. The file's name by default."
+    )
+    species: str | None = Field(default=None, description="Species, stage and strain.")
+    units: str | None = Field(
+        default=None, description="The unit of the specimens' centres, such as µm."
+    )
+    orientation: str | None = Field(default=None, description="What the atlas's axes point to.")
+    citation: str | None = Field(default=None, description="Whom to credit for the specimens.")

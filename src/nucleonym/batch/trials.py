@@ -171,9 +171,11 @@ def _from_volume(
     reading: InputSettings,
     on_progress: Listener,
 ) -> Trial:
+    assert specimen.volume is not None
     read = io.read_specimen(specimen.volume, **reading.model_dump())
     annotate = naming.annotate_labels if reading.labels else naming.annotate_image
     volume = read.masks if reading.labels else read.image
+    assert volume is not None
     found: Nuclei = annotate(volume, read.voxel_size, atlas, method, on_progress=on_progress).nuclei
     truth = specimen.nuclei.replace(voxel_size=as_voxel_size(read.voxel_size))
     named = truth.names != ""

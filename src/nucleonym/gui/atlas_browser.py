@@ -91,7 +91,7 @@ class AtlasBrowser(QWidget):
             slider = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
             slider.setDecimals(1)
             slider.setRange(*limits)
-            slider.setSingleStep(0.1)
+            slider.setSingleStep(0.1)  # type: ignore[arg-type]  # superqt declares an int
             slider.setValue(0)
             slider.setToolTip("In standard deviations, within the range seen in training.")
             slider.valueChanged.connect(lambda _: self._redraw.start(0))

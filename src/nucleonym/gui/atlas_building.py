@@ -87,7 +87,7 @@ class BuildAtlasDock(QScrollArea):
         form.addRow("Check", self.check)
         form.addRow(self.inpaint)
         self.more = QCollapsible("Description and options")
-        self.more.layout().setContentsMargins(0, 0, 0, 0)
+        cast(QVBoxLayout, self.more.layout()).setContentsMargins(0, 0, 0, 0)
         self.more.addWidget(options)
 
         page = QWidget()
