@@ -26,6 +26,7 @@ _MISPLACED = 10
 _IMPOSSIBLE = 20
 
 _FEWEST_IMPOSSIBLE = 3
+_SAME_NUCLEUS = 5.0  # spacings within which a lone name can be a misspelling of a missing one
 # With fewer specimens than this, the good names of a mislabelled one are too precious to drop.
 _PLENTY = 10
 
@@ -113,6 +114,6 @@ def _misspellings(
         # Two new names for an old one, or the reverse, is a cell that has divided.
         one_for_one = (np.bincount(meant)[meant] == 1) & (gaps[:, 1] > 3 * gaps[:, 0])
         for column, other in zip(lone[one_for_one], meant[one_for_one], strict=True):
-            if counts[other] == len(aligned) - 1 and scatter[other] < 2:
+            if counts[other] == len(aligned) - 1 and scatter[other] < _SAME_NUCLEUS:
                 problem = f"no other specimen has this name; it lies where they have {names[other]}"
                 yield Finding(index, names[column], problem)
