@@ -47,4 +47,5 @@ def _colour(name: str, by: Colouring) -> tuple[float, ...]:
     if by == "cell class":
         return tuple(CLASS_COLOURS[cell_class(name)])
     code = zlib.crc32(name.encode())
-    return colorsys.hsv_to_rgb(code % 359 / 359, 0.55 + code % 5 / 10, 1 - code % 3 / 10)
+    # Dark enough for a white name to be read on them.
+    return colorsys.hsv_to_rgb(code % 359 / 359, 0.7 + code % 4 / 10, 0.8 - code % 3 / 10)

@@ -65,7 +65,9 @@ class Review:
     def annotation(self) -> Annotation:
         """The corrected result with its masks, less the blobs marked as not a nucleus."""
         now = self.now.dropping(self.now.rejected)
-        return dataclasses.replace(now.annotation, labels=now.masks and now.masks.to_array())
+        return dataclasses.replace(
+            now.annotation, labels=now.masks.to_array() if now.masks else None
+        )
 
     @property
     def unsaved(self) -> bool:

@@ -58,7 +58,7 @@ def _draw_nuclei(picture: Image.Image, annotation: Annotation, places: np.ndarra
     colours = np.where((names == "")[:, None], UNNAMED, confidence_colours(confidence))
     order = np.argsort(confidence, kind="stable")
     for row in order[::-1]:
-        _dot(draw, *places[row], colours[row], 3.5 if confidence[row] < _DOUBTFUL else 2.5)
+        _dot(draw, places[row], colours[row], 3.5 if confidence[row] < _DOUBTFUL else 2.5)
     for x, y in places[len(names) :]:
         draw.text((x, y), "+", _MISSING, font, "mm")
     written = np.empty((0, 2))
@@ -82,11 +82,11 @@ def _draw_legend(picture: Image.Image, annotation: Annotation, top: int) -> None
     ]
     x, y = _MARGIN + 4.0, top + _LINE / 3
     for text, colour in entries:
-        _dot(draw, x, y, colour, 4)
+        _dot(draw, np.array([x, y]), colour, 4)
         draw.text((x + 10, y), text, "white", font, "lm")
         x += draw.textlength(text, font) + 36
 
 
-def _dot(draw: ImageDraw.ImageDraw, x: float, y: float, colour: np.ndarray, radius: float) -> None:
+def _dot(draw: ImageDraw.ImageDraw, place: np.ndarray, colour: np.ndarray, radius: float) -> None:
     fill = tuple(np.rint(255 * colour).astype(int).tolist())
-    draw.ellipse((x - radius, y - radius, x + radius, y + radius), fill)
+    draw.ellipse([*place - radius, *place + radius], fill)

@@ -5,9 +5,10 @@ import json
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt
 
 from nucleonym.atlas import Atlas
 from nucleonym.errors import InputError
@@ -62,7 +63,7 @@ class Header(BaseModel):
     unit: str
     image: ImageLink | None
     settings: NamingSettings
-    shape: tuple[PositiveInt, PositiveInt, PositiveInt] | None
+    shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
     absent: list[str]
     renamed: list[int]
     rejected: list[int]
@@ -86,7 +87,7 @@ def to_parts(review: Review, folder: PathLike) -> dict[str, bytes]:
         unit=review.unit,
         image=ImageLink.of(review, folder),
         settings=annotation.settings,
-        shape=now.masks and now.masks.shape,
+        shape=now.masks.shape if now.masks else None,
         absent=sorted(annotation.absent),
         renamed=sorted(now.renamed),
         rejected=sorted(now.rejected),
@@ -159,7 +160,7 @@ def _pack(array: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def _unpack(parts: Mapping[str, bytes], names: int) -> dict[str, np.ndarray]:
+def _unpack(parts: Mapping[str, bytes], names: int) -> dict[str, Any]:
     sizes: dict[int | str, int] = {"names": names, 2: 2, 3: 3, 4: 4}
     arrays = {}
     for name, shape in (_NUCLEI | _ANNOTATION | _OTHERS).items():
@@ -170,7 +171,7 @@ def _unpack(parts: Mapping[str, bytes], names: int) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _masks(parts: Mapping[str, bytes], shape: tuple[int, int, int]) -> Masks:
+def _masks(parts: Mapping[str, bytes], shape: tuple[int, ...]) -> Masks:
     runs = {int(name[6:]): part for name, part in parts.items() if name.startswith("masks/")}
     spans = runs_of(b"".join(runs.values()))
     size = np.prod(shape, dtype=float)

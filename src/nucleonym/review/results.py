@@ -84,7 +84,7 @@ def _from_files(path: Path, stem: str) -> Review:
     table, labels = io.read_table(path), path.with_name(stem + LABELS_SUFFIX)
     recorded = _recorded(path.parent, stem)
     if recorded is None or not table.has_ids:
-        atlas = recorded and recorded.now.annotation.atlas
+        atlas = recorded.now.annotation.atlas if recorded else None
         masks = io.read_specimen(labels, labels=True) if labels.exists() and table.has_ids else None
         now = from_tables.read_afresh(table, masks, atlas)
         return Review(now, unit=masks.unit if masks else "", title=stem)

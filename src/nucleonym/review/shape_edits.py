@@ -167,7 +167,7 @@ def _claiming(now: Snapshot, id: int, centre: np.ndarray, inside: np.ndarray) ->
 
 
 def _free_place(now: Snapshot, point: ArrayLike, id: int) -> np.ndarray:
-    centre = Nuclei.at([point]).centres[0]
+    centre = Nuclei.at(np.asarray(point)[None]).centres[0]
     taken = now.nuclei.ids[now.distances(centre) < _SAME_PLACE * now.radius]
     for other in taken[taken != id].tolist():
         raise InputError(f"That place is taken by {now.title(other)}.")

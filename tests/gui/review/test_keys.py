@@ -1,9 +1,9 @@
 from app_model.types import KeyBinding
+from napari._app_model import get_app_model
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
 from napari.utils.key_bindings import coerce_keybinding
 from napari.utils.shortcuts import default_shortcuts
-from qtpy.QtGui import QAction, QKeySequence
 
 from nucleonym.gui.review.commands import Commands
 from nucleonym.gui.review.keys import BINDINGS
@@ -18,12 +18,13 @@ def test_no_key_of_napari_is_taken(user):
     taken = {key for keys in default_shortcuts.values() for key in keys}
     for kind in (ViewerModel, Image, Labels, Points, Shapes):
         taken |= set(kind.class_keymap)
-    in_menus = [action.shortcut() for action in user.window.findChildren(QAction)]
+    in_menus = {rule.keybinding for rule in get_app_model().keybindings}
     assert KeyBinding.from_str("V") in taken
-    assert QKeySequence("Ctrl+S") in in_menus
+    assert len(in_menus) > 5
     for binding in BINDINGS:
-        assert QKeySequence(binding.caption) not in in_menus
+        assert coerce_keybinding(binding.key) not in in_menus
         assert binding.scope != "viewer" or coerce_keybinding(binding.key) not in taken
+    assert KeyBinding.from_str("Y") not in {*Labels.class_keymap, *Points.class_keymap}
 
     # The digits belong to the review only on the names layer, which has no tools.
     user.press("N")

@@ -26,13 +26,13 @@ def slice_position(viewer: ViewerModel, layer: Layer, axis: int) -> float:
 
 
 def on_screen(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> np.ndarray:
-    """(k, 2) pixels from the middle of the canvas, along its height and width, for z, y, x."""
+    """(k, 2) pixels from the middle of the canvas, down and across, for z, y, x."""
     camera, dims, matrix = viewer.scene.camera, viewer.dims, to_world(layer)
     world = np.pad(points @ matrix[:3, :3].T + matrix[:3, 3], [(0, 0), (dims.ndim - 3, 0)])
     offsets = world[:, list(dims.displayed)] - camera.center[-dims.ndisplay :]
     if dims.ndisplay == 3:
         up = np.array(camera.up_direction)
-        offsets = offsets @ np.transpose([up, np.cross(camera.view_direction, up)])
+        offsets = offsets @ np.transpose([-up, np.cross(camera.view_direction, up)])
     return offsets * camera.zoom
 
 

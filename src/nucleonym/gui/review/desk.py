@@ -73,7 +73,7 @@ class Desk(QObject):
 def review_of(viewer: ViewerModel, layer: Layer) -> Review | None:
     """The open review of a source layer or a result layer."""
     shown = Desk.of(viewer).showing(layer)
-    return shown and shown.review
+    return shown.review if shown else None
 
 
 def is_result(layer: Layer) -> bool:

@@ -28,7 +28,9 @@ class ReviewDock(QWidget):
         self._desk = Desk.of(napari_viewer)
         self.panel: ReviewPanel | None = None
         self.banner = RecoveryBanner(napari_viewer)
-        self._hint = QLabel(_NOTHING_YET, wordWrap=True, alignment=Qt.AlignmentFlag.AlignTop)
+        self._hint = QLabel(_NOTHING_YET)
+        self._hint.setWordWrap(True)
+        self._hint.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(4, 2, 4, 2)
         self._column.addWidget(self.banner)

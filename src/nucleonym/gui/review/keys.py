@@ -21,7 +21,7 @@ class Binding:
     help: str
     scope: Literal["viewer", "names", "results"] = "viewer"
     """napari gives the digits to each layer's tools, so they are bound only on the names layer,
-    which has no tools. On the result layers, napari's own undo key undoes in the review."""
+    which has no tools. It uses Y on images, and Ctrl+Z to undo painting, as the review does."""
     argument: int | None = None
 
     @property
@@ -32,7 +32,9 @@ class Binding:
 BINDINGS = (
     Binding("N", "next", "Next", "Go to the least confident nucleus"),
     Binding("Shift-N", "back", "Back", "Go back to the one before"),
-    Binding("Y", "confirm", "Confirm", "Confirm the name and go on; add a missing nucleus"),
+    Binding(
+        "Y", "confirm", "Confirm", "Confirm the name and go on; add a missing nucleus", "results"
+    ),
     *(
         Binding(str(rank + 1), "take", "", f"Take alternative {rank + 1}", "names", rank)
         for rank in range(4)

@@ -66,8 +66,8 @@ def marks_in_view(shown: OpenReview) -> Marks:
     pixels = camera.on_screen(viewer, shown.names.layer, centres)
     in_view = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
     drawn = in_view & (drawn & (depth < 1) | selected & (depth < _RING))
+    pixels[crosses, 0] += _LINE_PIXELS  # a cross would hide a name that was not below it
     texts = legible(np.where(drawn, texts, ""), pixels, depth - 10 * selected - 5 * changed)
-    # A cross would hide its own name.
     texts[crosses] = [text and f"\n\n{text}" for text in texts[crosses]]
 
     ink = _ink(shown)

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _FONT_POINTS = 9
 _RESTING_MILLISECONDS = 80
-_LETTERS_AT_ONCE = 20
+_LETTERS_AT_ONCE = 13
+_HELP = "<N> next, <Y> confirm, <1> to <4> alternatives, <K> all keys"
 
 
 class NameLayer:
@@ -27,7 +28,9 @@ class NameLayer:
     def __init__(self, shown: OpenReview, place: dict[str, Any]) -> None:
         self._shown = shown
         self._held = False
-        self._resting = QTimer(shown, singleShot=True, interval=_RESTING_MILLISECONDS)
+        self._resting = QTimer(shown)
+        self._resting.setSingleShot(True)
+        self._resting.setInterval(_RESTING_MILLISECONDS)
         self._resting.timeout.connect(self.update)
         self.layer = Points(
             shown.review.now.nuclei.centres[:1].copy(),
@@ -99,6 +102,7 @@ class NameLayer:
                 layer.text.string = {"array": marks.texts.astype(str), "default": ""}
                 layer.text.color = {"array": marks.inks, "default": "white"}
         layer.editable = False
+        layer.help = _HELP
         layer.refresh(thumbnail=False, extent=False)
 
     def _triggers(self) -> list:

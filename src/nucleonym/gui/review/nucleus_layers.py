@@ -45,7 +45,7 @@ def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
     if cycle > _MOST_COLOURS:
         tried = range(_MOST_COLOURS, len(ids), -257)
         cycle = next((n for n in tried if len(np.unique(ids % n)) == len(ids)), _MOST_COLOURS)
-    table = np.tile(np.float32(_FRESH_PAINT), (cycle + 1, 1))
+    table = np.tile(np.array(_FRESH_PAINT, np.float32), (cycle + 1, 1))
     table[0] = 0
     table[(ids - 1) % cycle + 1] = colours
     return CyclicLabelColormap(colors=table, controls=np.linspace(0, 1, len(table) + 1))
@@ -66,7 +66,7 @@ class MaskLayer:
             name=f"{shown.review.title} nuclei",
             colormap=label_colormap(self._ids, self._colours),
             features=hover_features(now, "index"),
-            opacity=0.4,
+            opacity=0.55,
             metadata={RESULT_KEY: True},
             **place,
         )

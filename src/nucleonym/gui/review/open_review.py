@@ -58,7 +58,9 @@ class OpenReview(QObject):
         self.mouse = Mouse(self)
         self._solver = JobPanel()
         # After a confirmation the next nucleus matters more than the solver, so it is drawn first.
-        self._solve_soon = QTimer(self, singleShot=True, interval=_YIELD_MILLISECONDS)
+        self._solve_soon = QTimer(self)
+        self._solve_soon.setSingleShot(True)
+        self._solve_soon.setInterval(_YIELD_MILLISECONDS)
         self._solve_soon.timeout.connect(self._solve)
         self._told = review.now.edit
         self._follow_source()

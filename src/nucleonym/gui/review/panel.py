@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QMenu, QVBoxLayout, QWidget
 
 from nucleonym.gui.jobs import JobPanel
@@ -39,7 +40,8 @@ class ReviewPanel(QWidget):
         self.project_button.setMenu(self._project_menu())
         self.key_list = QMenu(self)
         for binding in BINDINGS:
-            action = self.key_list.addAction(f"{binding.help}\t{binding.caption}")
+            action = QAction(f"{binding.help}\t{binding.caption}", self)
+            self.key_list.addAction(action)
             action.triggered.connect(lambda _=False, each=binding: shown.commands.run(each))
 
         column = QVBoxLayout(self)
@@ -73,7 +75,8 @@ class ReviewPanel(QWidget):
             "Export…": lambda: saving.export_files(shown, self.jobs),
             "Locate image…": lambda: saving.locate_image(shown, self.jobs),
         }
-        self.project_actions = {text: menu.addAction(text) for text in entries}
+        self.project_actions = {text: QAction(text, self) for text in entries}
+        menu.addActions(list(self.project_actions.values()))
         for text, action in self.project_actions.items():
             action.triggered.connect(lambda _=False, do=entries[text]: self._attempt(do))
         return menu
@@ -104,6 +107,9 @@ class ReviewPanel(QWidget):
 
     def _say(self, text: str, warning: bool) -> None:
         (self.jobs.warn if warning else self.jobs.say)(text)
+        # The table would otherwise squeeze a message of several lines.
+        self.jobs.message.setMinimumHeight(0)
+        self.jobs.message.setMinimumHeight(max(self.jobs.message.heightForWidth(self.width()), 0))
         for tool in _TOOLS:
             self.buttons[tool].setChecked(tool == self.shown.commands.tool)
 

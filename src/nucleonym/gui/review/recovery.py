@@ -26,9 +26,12 @@ class RecoveryBanner(QWidget):
         self._viewer = inspect.unwrap(viewer)  # type: ignore[arg-type]
         self._offered: Recoverable | None = None
         self._put_off: set[Recoverable] = set()
-        self.recover_button = QPushButton("Recover", clicked=self._recover)
-        self.discard_button = QPushButton("Discard", clicked=self._discard)
-        self.later_button = QPushButton("Later", clicked=self._put_it_off)
+        self.recover_button = QPushButton("Recover")
+        self.recover_button.clicked.connect(self._recover)
+        self.discard_button = QPushButton("Discard")
+        self.discard_button.clicked.connect(self._discard)
+        self.later_button = QPushButton("Later")
+        self.later_button.clicked.connect(self._put_it_off)
         buttons = (self.recover_button, self.discard_button, self.later_button)
         self.jobs = JobPanel(*buttons)
         column = QVBoxLayout(self)

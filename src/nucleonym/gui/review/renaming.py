@@ -1,8 +1,9 @@
 """Typing a name, and the offer to swap when another nucleus has it."""
 
+from typing import Any
+
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtGui import QKeyEvent
-from qtpy.QtWidgets import QCompleter, QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QCompleter, QLineEdit, QVBoxLayout, QWidget
 
 from nucleonym.errors import InputError
 from nucleonym.gui.review.keys import binding_of
@@ -15,7 +16,7 @@ class Field(QLineEdit):
 
     escaped = Signal()
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
+    def keyPressEvent(self, event: Any) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.escaped.emit()
         else:
@@ -33,7 +34,8 @@ class Renaming(QWidget):
         self._shown = shown
         self._offered = ""
         self._names: tuple[str, ...] = ()
-        self.field = Field(placeholderText=f"Rename ({binding_of('write_name').caption})")
+        self.field = Field()
+        self.field.setPlaceholderText(f"Rename ({binding_of('write_name').caption})")
         self.field.returnPressed.connect(self._enter)
         self.field.textEdited.connect(self._withdraw)
         self.field.escaped.connect(self._finish)
@@ -71,7 +73,8 @@ class Renaming(QWidget):
         with self._shown.reporting():
             name = self._completed(self.field.text().strip())
             owner = review.now.owners.get(name, id)
-            self.field.completer().popup().hide()
+            if popup := QApplication.activePopupWidget():
+                popup.hide()
             if owner == id or name == self._offered:
                 review.rename(id, name, force=True)
                 self._finish()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from napari.utils.notifications import show_info
 from qtpy.QtCore import QEvent, QObject, Qt
@@ -110,7 +110,7 @@ class CloseGuard(QObject):
         self._desk = desk
         window.installEventFilter(self)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+    def eventFilter(self, watched: Any, event: Any) -> bool:
         if event.type() == QEvent.Type.Close and not all(map(offer_to_save, self._desk.reviews)):
             event.ignore()
             return True

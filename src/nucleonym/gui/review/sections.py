@@ -1,8 +1,10 @@
 """Cross-sections through the selection along all three axes."""
 
+from typing import Any
+
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QFont, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
+from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen
 from qtpy.QtWidgets import QWidget
 
 from nucleonym.gui.review.appearance import EXPECTED, HIGHLIGHT
@@ -27,7 +29,7 @@ class Sections(QWidget):
         shown.changed.connect(self.update)
         shown.selected.connect(self.update)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
+    def paintEvent(self, event: Any) -> None:
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         font = QFont(self.font())
@@ -40,16 +42,15 @@ class Sections(QWidget):
             painter.setClipRect(frame)
             painter.fillRect(frame, QColor("black"))
             if item is not None:
-                pixels = pictures[index]
-                height, width, _ = pixels.shape
-                picture = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+                pixels, (height, width, _) = pictures[index].tobytes(), pictures[index].shape
+                picture = QImage(pixels, width, height, 3 * width, QImage.Format.Format_RGB888)
                 painter.drawImage(frame, picture)
                 self._draw_marks(painter, frame, plane, item)
             painter.setPen(QColor("silver"))
             painter.drawText(frame.adjusted(3, 0, 0, 0), "".join("zyx"[a] for a in plane[::-1]))
         painter.end()
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+    def mouseReleaseEvent(self, event: Any) -> None:
         now, item = self._shown.review.now, self._shown.selection.item
         for index, plane in enumerate(_PLANES):
             frame = self._frame(index)

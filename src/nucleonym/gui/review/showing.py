@@ -67,6 +67,9 @@ def show_review_in_steps(
     frame = open_dock(viewer, in_front=raise_dock)
     if frame is not None and frame.parent().findChild(CloseGuard) is None:
         CloseGuard(frame.parent(), Desk.of(viewer))
+    if source_layer is None:
+        yield
+        viewer.fit_to_view()  # the dock has narrowed the canvas
     shown.load_kernels()
     if review.image is None and review.image_path is not None:
         shown.say(

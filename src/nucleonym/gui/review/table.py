@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
-from qtpy.QtGui import QColor, QKeyEvent
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QCheckBox,
@@ -27,7 +27,7 @@ from nucleonym.review.listing import Entry, Filter, entries
 from nucleonym.review.snapshot import State
 
 _HEADERS = ("Name", "Sure", "State", "Class", "Id")
-_WIDTHS = (84, 50, 76, 78, 40)
+_WIDTHS = (98, 48, 74, 70, 36)
 _CONFIDENCES = (0.99, 0.9, 0.7, 0.5)
 _BROWSING_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 Role = Qt.ItemDataRole
@@ -96,7 +96,7 @@ class TableModel(QAbstractTableModel):
 
 
 class _View(QTableView):
-    def keyPressEvent(self, event: QKeyEvent) -> None:
+    def keyPressEvent(self, event: Any) -> None:
         """Pass all but the browsing keys on to the viewer, where the review's keys are bound."""
         if event.key() in _BROWSING_KEYS:
             super().keyPressEvent(event)
@@ -111,7 +111,9 @@ class TableView(QWidget):
         self._shown = shown
         self._following = False
         appearance, chosen = shown.appearance, shown.appearance.filter
-        self.search = Field(chosen.text, placeholderText="Search", clearButtonEnabled=True)
+        self.search = Field(chosen.text)
+        self.search.setPlaceholderText("Search")
+        self.search.setClearButtonEnabled(True)
         self.state = _choice({"Any state": None} | {str(s): s for s in State}, chosen.state)
         self.cell_class = _choice(
             {"Any class": None} | {c: c for c in CELL_CLASSES}, chosen.cell_class
@@ -120,7 +122,8 @@ class TableView(QWidget):
         self.confidence = _choice({"Any %": 1.0} | limits, chosen.confidence)
         colourings = {f"Colour: {by}": by for by in get_args(Colouring)}
         self.colouring = _choice(colourings, appearance.colouring)
-        self.alone = QCheckBox("Show alone", checked=appearance.alone)
+        self.alone = QCheckBox("Show alone")
+        self.alone.setChecked(appearance.alone)
         self.alone.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.alone.setToolTip("Show on the canvas only the nuclei that the table lists.")
         self.model = TableModel(shown, self)
@@ -147,8 +150,11 @@ class TableView(QWidget):
         shown.changed.connect(self.model.reload)
         shown.selected.connect(self._scroll_to_selection)
 
-    def _make_view(self) -> QTableView:
-        view = _View(showGrid=False, wordWrap=False, minimumHeight=80)
+    def _make_view(self) -> Any:
+        view: Any = _View()
+        view.setShowGrid(False)
+        view.setWordWrap(False)
+        view.setMinimumHeight(80)
         view.setModel(self.model)
         view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         view.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)

@@ -53,7 +53,7 @@ def surroundings(now: Snapshot, item: Item) -> str:
 def describe(now: Snapshot, choice: Choice, item: Item | None) -> str:
     """The name or nucleus on offer, its probability, and who or what it would be taken from."""
     if isinstance(item, str):
-        return f"{now.title(choice.id)} {percent(choice.probability)}"
+        return f"Rename {now.names[choice.id] or f'#{choice.id}'} {percent(choice.probability)}"
     owner = now.owners.get(choice.name)
     return (
         f"{choice.name} {percent(choice.probability)} · {'free' if owner is None else f'#{owner}'}"
