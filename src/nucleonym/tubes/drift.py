@@ -47,7 +47,7 @@ class Drift:
 def find_drift(segments: Segments, spacing: float, on_progress: Listener = ignore) -> Drift:
     """Vote for shifts, refine the best few into affine maps, and keep the most probable."""
     drift = Drift.none(segments)
-    levels = np.flatnonzero(segments.counts >= _FEWEST)
+    levels = np.flatnonzero(segments.counts >= _FEWEST).tolist()
     fits = {}
     for level, following in pairwise(levels):
         on_progress(Progress("Removing drift", level / len(segments.counts)))

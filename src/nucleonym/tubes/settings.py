@@ -14,13 +14,18 @@ class TubeSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: TubeMethod = Field(
-        "assignment", description="assignment adapts to the stack; spectral is the paper's method."
+        default="assignment",
+        description="assignment adapts to the stack; spectral is the paper's method.",
     )
     max_gap: int = Field(
-        1, ge=0, le=5, description="Slices in a row from which a tube may be missing."
+        default=1, ge=0, le=5, description="Slices in a row from which a tube may be missing."
     )
-    remove_drift: bool = Field(True, description="Align each slice with the next before linking.")
-    radius: float = Field(25.0, gt=0, description="Spectral only: the longest link, in pixels.")
+    remove_drift: bool = Field(
+        default=True, description="Align each slice with the next before linking."
+    )
+    radius: float = Field(
+        default=25.0, gt=0, description="Spectral only: the longest link, in pixels."
+    )
     sigma: float = Field(
-        5.0, gt=0, description="Spectral only: a link of d pixels weighs exp(-d / sigma)."
+        default=5.0, gt=0, description="Spectral only: a link of d pixels weighs exp(-d / sigma)."
     )

@@ -66,7 +66,8 @@ class TubePanel(QWidget):
                 "Save the tubes' masks, and the table beside them.",
             ),
         ):
-            self.buttons[text] = button = QPushButton(text, toolTip=tooltip)
+            self.buttons[text] = button = QPushButton(text)
+            button.setToolTip(tooltip)
             button.clicked.connect(action)
             row.addWidget(button)
         column = QVBoxLayout(self)

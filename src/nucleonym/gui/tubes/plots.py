@@ -27,7 +27,8 @@ class CyclePlots(QWidget):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self.eigenvalues, self.embedding = Plot(viewer, height=120), Plot(viewer, height=120)
-        self.caption = QLabel(wordWrap=True)
+        self.caption = QLabel()
+        self.caption.setWordWrap(True)
         self.vector: int | None = None
         self.outlines: dict[int, np.ndarray] = {}
         """Each tube's cycle in all eigenvectors."""
@@ -84,6 +85,7 @@ class CyclePlots(QWidget):
     def _draw(self) -> None:
         spectrum = self._spectrum
         assert spectrum is not None
+        assert self.vector is not None
         chosen = spectrum.cyclic[[self.vector]]
         for plot in (self.eigenvalues, self.embedding):
             plot.clear()
@@ -91,12 +93,12 @@ class CyclePlots(QWidget):
                 plot.addItem(pg.InfiniteLine(0, angle, pen=pg.mkPen(_GREY + "60")))
         circle = np.exp(1j * np.linspace(0, 2 * np.pi, 73))
         self.eigenvalues.plot(circle.real, circle.imag, pen=_GREY)
-        for values, colour, size in (
+        for values, brush, size in (
             (spectrum.eigenvalues, _GREY, 2),
             (spectrum.cyclic, BLUE, 3),
             (chosen, ORANGE, 9),
         ):
-            dots = pg.ScatterPlotItem(values.real, values.imag, pen=None, brush=colour, size=size)
+            dots = pg.ScatterPlotItem(values.real, values.imag, pen=None, brush=brush, size=size)
             self.eigenvalues.addItem(dots)
         for tube in sorted(self.outlines, key=lambda tube: tube == self._selected):
             outline, colour = self.outlines[tube][:, self.vector], self._colours[tube]
