@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 DATA = Path(os.environ.get("NUCLEONYM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+AHA = DATA / "l1-images" / "aha-1.tif"
 
 MISLABELLED = ("sbp-1_XIL0201_20140326_0002", "T08G5.7_RW11640_20140403_0001")
 IMAGED = ("worm001", "worm030")

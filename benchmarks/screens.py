@@ -4,8 +4,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -16,25 +14,9 @@ from scipy.spatial import KDTree
 
 import nucleonym as nn
 from benchmarks.common import DATA, print_table, timed, worm_tables
+from benchmarks.processes import COMMAND, run_command
 from nucleonym import batch, io
 from nucleonym.batch.evaluation import row_accuracy, shuffled_and_turned, typical_radius
-
-COMMAND = [sys.executable, "-m", "nucleonym.cli"]
-
-
-def run(*arguments):
-    """Wall seconds, CPU seconds and peak MB of the command and its workers together."""
-    start, peak, cpu = time.perf_counter(), 0, {}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with psutil.Popen([*COMMAND, *map(str, arguments)], **quiet) as command:
-        while command.poll() is None:
-            with suppress(psutil.Error):
-                family = [command, *command.children()]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
-                cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
-            time.sleep(0.05)
-    assert command.returncode == 0, f"{arguments} failed"
-    return time.perf_counter() - start, sum(cpu.values()), peak / 1e6
 
 
 def write_tables(folder, count):
@@ -53,8 +35,8 @@ def many_tables(work, count):
         inputs, output = write_tables(work / f"in{tables}", tables), work / f"out{tables}"
         centres = nn.read_nuclei(inputs / "worm0.csv").centres
         _, alone = timed(lambda centres=centres: nn.annotate_points(centres))
-        wall, cpu, peak = run("annotate", inputs, "-o", output)
-        again, _, _ = run("annotate", inputs, "-o", output)
+        wall, cpu, peak, *_ = run_command("annotate", inputs, "-o", output)
+        again = run_command("annotate", inputs, "-o", output).wall
         report = (output / "report.html").stat().st_size / 1e6
         figures = (wall, cpu, peak, again, report)
         yield tables, *(f"{figure:.1f}" for figure in figures), f"{wall / tables / alone:.2f}"
@@ -64,14 +46,14 @@ def killed_midway(work, count):
     inputs = write_tables(work / "to-kill", count)
     broken, whole = work / "broken" / "out", work / "whole" / "out"
     with psutil.Popen(
-        [*COMMAND, "annotate", inputs, "-o", broken], stdout=subprocess.PIPE
+        [sys.executable, *COMMAND, "annotate", inputs, "-o", broken], stdout=subprocess.PIPE
     ) as first:
         list(islice(first.stdout, count // 2))
         for process in [*first.children(), first]:
             process.kill()
     finished = len(list(broken.glob("*.names.csv")))
     for output in (broken, whole):
-        run("annotate", inputs, "-o", output)
+        run_command("annotate", inputs, "-o", output)
     files = [path.relative_to(whole) for path in whole.rglob("*.csv")] + ["report.html"]
     same = sum((broken / file).read_bytes() == (whole / file).read_bytes() for file in files)
     yield count, finished, f"{same} of {len(files)}"
@@ -100,24 +82,13 @@ def expression(work, worms):
 
 def vano_example(work):
     [link] = (DATA / "l1-tables" / "vano-example").glob("*.ano")
-    run("annotate", link, "-o", work / "vano")
+    run_command("annotate", link, "-o", work / "vano")
     given, found = nn.read_nuclei(link), nn.read_nuclei(work / "vano" / f"{link.stem}.names.csv")
     manual = nn.read_nuclei(link.with_suffix(".manual.txt"))
     true = pd.Series(manual.names, manual.ids)[found.ids]
     pins = given.pinned.sum()
     kept = round(pins * row_accuracy(found.names[given.pinned], given.names[given.pinned]))
     yield f"{kept} of {pins}", f"{row_accuracy(found.names, true):.1%}"
-
-
-def one_input(work):
-    table, image = worm_tables("dev")[0], DATA / "l1-images" / "aha-1.tif"
-    for title, arguments in {
-        "`--help`": lambda _: ["--help"],
-        "One table": lambda turn: ["annotate", table, "-o", work / f"table{turn}"],
-        "`aha-1.tif`": lambda turn: ["annotate", image, "-o", work / f"image{turn}"],
-    }.items():
-        wall, cpu, peak = min(run(*arguments(turn)) for turn in range(3))
-        yield title, f"{wall:.2f}", f"{cpu:.2f}", f"{peak:.0f}"
 
 
 def main():
@@ -132,7 +103,6 @@ def main():
             ["Seed", "True masks", "From the image, by place", "By name", "Named right"],
             expression(work, options.worms),
         )
-        print_table(["Command", "Wall, s", "CPU, s", "Peak, MB"], one_input(work))
         print_table(
             ["Tables", "Finished when killed", "Files equal to an unbroken run's"],
             killed_midway(work, min(options.count, 12)),
