@@ -103,6 +103,14 @@ def test_fiji_results_are_text_whose_labels_are_not_names(saved):
     assert nuclei.names.tolist() == ["", ""]
 
 
+def test_f1_is_a_cell_in_all_but_vaa3d_tables(saved, tmp_path):
+    nuclei = io.read_nuclei(saved("name,z,y,x\nF1,1,2,3\nF10,4,5,6\n"))
+    io.write_nuclei(nuclei, tmp_path / "again.csv")
+    assert io.read_nuclei(tmp_path / "again.csv").names.tolist() == ["F1", "F10"]
+    with pytest.raises(InputError, match='"F1" marks a row'):
+        io.write_nuclei(nuclei, tmp_path / "again.apo")
+
+
 def test_names_stay_text(saved):
     names = ["NA", "1E5", "007", "None", "TRUE", "P1/2L", "exc GL l", "F", "F11", "#4"]
     rows = "".join(f" {name} ,{-row},0,0\n" for row, name in enumerate(names))

@@ -130,7 +130,7 @@ def test_a_workbook_keeps_its_other_sheets_and_gets_no_formula(tmp_path):
     ("name", "file", "cause"),
     [
         ("a,b", "w.apo", "cannot hold 'a,b'"),
-        ("F3", "w.csv", "not a nucleus"),
+        ("F3", "w.apo", "not a nucleus"),
         ("a\x01", "w.xlsx", "control characters"),
         ("ADAL", "w.json", "cannot be written in this format"),
     ],

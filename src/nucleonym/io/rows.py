@@ -12,12 +12,20 @@ from nucleonym.io.numerals import parse_ids, parse_numbers
 from nucleonym.io.sheet import NUMBER, Sheet
 
 FIX, NOUSE = "*FIX*", "*NOUSE*"
-NOT_A_NUCLEUS = re.compile(r"NOUSE|\A\s*F([1-9]|10)\s*\Z", re.IGNORECASE)
+_MIDLINE_MARKER = re.compile(r"\s*F([1-9]|10)\s*", re.IGNORECASE)
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", "vero", "waar"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
 _SUMMARY = re.compile(r"\s*((grand )?total|sum|mean|average|median|sd|min|max):?\s*", re.IGNORECASE)
 _SIZES = (("volume",), ("radius",), ("radius_z", "radius_y", "radius_x"), RADII)  # worst first
 _FIJI_LABEL = re.compile(r":|\.[a-zA-Z]\w{1,5}$")  # the image's title, perhaps with a region
+
+
+def marks_no_nucleus(name: str, layout: Layout) -> bool:
+    """Whether a name marks a rejected segment, or one of VANO's midline markers.
+
+    Outside Vaa3D's columns, F1 to F10 are names like any other: other animals have such cells.
+    """
+    return "NOUSE" in name.upper() or (layout.vaa3d and bool(_MIDLINE_MARKER.fullmatch(name)))
 
 
 class Rows:
@@ -28,7 +36,7 @@ class Rows:
         listed = self._listed()
         self._check_widths(listed)
         self.layout = self._with_label_resolved(listed)
-        rejected = [bool(NOT_A_NUCLEUS.search(name)) for name in self._role("name", listed)]
+        rejected = [marks_no_nucleus(name, layout) for name in self._role("name", listed)]
         self.rejected = [index for index, out in zip(listed, rejected, strict=True) if out]
         self.indices = [index for index, out in zip(listed, rejected, strict=True) if not out]
         if not self.indices:

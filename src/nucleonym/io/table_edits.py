@@ -10,7 +10,7 @@ import numpy as np
 from nucleonym.errors import InputError
 from nucleonym.io.columns import RADII, VAA3D_COLUMNS, VAA3D_TITLES, VANO_WIDTH, Layout
 from nucleonym.io.numerals import format_number
-from nucleonym.io.rows import FIX, NOT_A_NUCLEUS, NOUSE
+from nucleonym.io.rows import FIX, NOUSE, marks_no_nucleus
 from nucleonym.io.sheet import Sheet
 from nucleonym.io.table import Table
 from nucleonym.nuclei import Nuclei
@@ -33,7 +33,7 @@ def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
 
     New nuclei get rows at the end. The rows of deleted ones stay, marked as rejected.
     """
-    _check(nuclei)
+    _check(nuclei, table.layout)
     editor = _Editor(table)
     old, ids = table.nuclei, nuclei.ids.tolist()
     old_index = {id_: index for index, id_ in enumerate(old.ids.tolist())}
@@ -79,11 +79,12 @@ def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
     )
 
 
-def _check(nuclei: Nuclei) -> None:
+def _check(nuclei: Nuclei, layout: Layout) -> None:
     if len(set(nuclei.ids.tolist())) < len(nuclei):
         raise InputError("Each nucleus needs an id of its own.")
-    for name in filter(NOT_A_NUCLEUS.search, nuclei.names):
-        raise InputError(f'In tables, the name "{name}" marks a row that is not a nucleus.')
+    for name in nuclei.names:
+        if marks_no_nucleus(name, layout):
+            raise InputError(f'In this format, "{name}" marks a row that is not a nucleus.')
 
 
 class _Editor:
