@@ -49,7 +49,7 @@ def test_folders_and_missing_files_are_not_claimed(tmp_path):
     ("shape", "tables", "is_stack"), [((8, 8), 1, True), ((5, 8, 8), 0, False), ((8, 8), 2, False)]
 )
 def test_a_folder_of_slices_differs_from_a_folder_of_worms(tmp_path, shape, tables, is_stack):
-    for number in range(2):
+    for number in range(10):
         tifffile.imwrite(tmp_path / f"{number}.tif", np.zeros(shape, np.uint8))
     for number in range(tables):
         io.write_nuclei(NUCLEI, tmp_path / f"{number}.csv")
@@ -64,4 +64,19 @@ def test_pictures_do_not_make_a_folder_of_specimens_a_stack(tmp_path, specimen):
         (tmp_path / specimen).mkdir()
     else:
         tifffile.imwrite(tmp_path / specimen, np.zeros((5, 8, 8), np.uint8))
+    assert not io.is_stack_folder(tmp_path)
+
+
+@pytest.mark.parametrize(("pictures", "tables"), [(2, 1), (2, 3), (12, 12)])
+def test_pictures_do_not_hide_tables_without_names(tmp_path, pictures, tables):
+    for number in range(pictures):
+        (tmp_path / f"worm{number}.png").touch()
+    for number in range(tables):
+        (tmp_path / f"worm{number}.csv").write_text("z,y,x\n1,2,3\n")
+    assert not io.is_stack_folder(tmp_path)
+
+
+def test_pictures_without_numbers_are_not_slices(tmp_path):
+    for picture in ("plate.png", "setup.jpg"):
+        (tmp_path / picture).touch()
     assert not io.is_stack_folder(tmp_path)

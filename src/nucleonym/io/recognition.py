@@ -14,7 +14,7 @@ from nucleonym.io.slices import TIFF_SUFFIXES, is_one_plane, slice_files
 from nucleonym.io.table import HEAD_LENGTH, TABLE_SUFFIXES, detect_layout
 from nucleonym.io.v3draw import MAGIC
 
-_SLICES_PER_SUBFOLDER = 4
+_SLICES_PER_SPECIMEN = 4
 
 
 def _false_on_error(test: Callable[[Path], bool]) -> Callable[[PathLike], bool]:
@@ -61,15 +61,23 @@ def is_stack_folder(folder: Path) -> bool:
         return folder.is_dir()
     files = slice_files(folder)
     tiffs = [file for file in files if file.suffix.lower() in TIFF_SUFFIXES]
-    if len(files) < 2 or not all(map(is_one_plane, tiffs[:: len(tiffs) // 3 + 1] + tiffs[-1:])):
+    numbered = sum(any(map(str.isdigit, file.stem)) for file in files)
+    if numbered < 2 or not all(map(is_one_plane, tiffs[:: len(tiffs) // 3 + 1] + tiffs[-1:])):
         return False
     # Slices may have a table or a subfolder beside them, but specimens may also have pictures.
     others = [file for file in set(folder.iterdir()) - set(files) if not file.name.startswith(".")]
+    tables = len(list(itertools.islice(filter(_is_table, others), 2)))
     return (
         not any(file.suffix.lower() in IMAGE_SUFFIXES for file in others)
-        and len(files) > _SLICES_PER_SUBFOLDER * sum(file.is_dir() for file in others)
-        and len(list(itertools.islice(filter(is_ours, others), 2))) < 2
+        and len(files) > _SLICES_PER_SPECIMEN * (tables + sum(file.is_dir() for file in others))
+        and tables < 2
     )
+
+
+@_false_on_error
+def _is_table(file: Path) -> bool:
+    """Whether this holds centres, with or without names."""
+    return is_vano_link(file) or bool(_layouts(file))
 
 
 def _layouts(file: Path) -> list[Layout]:
