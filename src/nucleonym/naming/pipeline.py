@@ -17,7 +17,7 @@ from nucleonym.progress import Iteration, Listener, Progress
 
 History = tuple[Iteration, ...]
 
-_CYCLES, _QUICK_CYCLES = 7, 3  # of sampling; fewer do when the names are known already
+_CYCLES, _QUICK_CYCLES = 5, 3  # of sampling
 
 
 def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> tuple[Fit, History]:
@@ -37,21 +37,23 @@ def run_loop(fit: Fit, turns: int, listener: Listener) -> tuple[Fit, History]:
     return fit, history
 
 
-def decide(fit: Fit, previous: np.ndarray | None = None) -> tuple[Beliefs, np.ndarray]:
-    """The beliefs, and the final matching. The paper's variants keep the matching they found."""
-    if isinstance(fit, FieldFit):
-        beliefs = Beliefs(fit, *sample(fit, _CYCLES if previous is None else _QUICK_CYCLES))
-        matches = beliefs.best_matches(previous)
-        return replace(beliefs, fit=fit.refitted(matches, 0)), matches
-    field_fit = FieldFit.from_matches(fit.target, fit.matches)
-    return Beliefs(field_fit, *sample(field_fit, _QUICK_CYCLES)), fit.matches
+def decide(
+    fit: FieldFit, cycles: int = _QUICK_CYCLES, previous: np.ndarray | None = None
+) -> tuple[Beliefs, np.ndarray]:
+    """The beliefs after sampling, and the matching that they favour."""
+    beliefs = Beliefs(fit, *sample(fit, cycles))
+    matches = beliefs.best_matches(previous)
+    return replace(beliefs, fit=fit.refitted(matches, 0)), matches
 
 
 def decide_or_refuse(fit: Fit) -> tuple[Beliefs, np.ndarray]:
-    """As `decide`, but the default method gives no names that it does not believe."""
-    beliefs, matches = decide(fit)
-    if isinstance(fit, FieldFit):
-        check_fit(beliefs)
+    """The default method gives no names that it does not believe; the paper's keep their own."""
+    if not isinstance(fit, FieldFit):
+        field_fit = FieldFit.from_matches(fit.target, fit.matches)
+        return Beliefs(field_fit, *sample(field_fit, _QUICK_CYCLES)), fit.matches
+    # A short round mends most chains, so that the second looks for each name in the right place.
+    beliefs, matches = decide(decide(fit)[0].fit, _CYCLES)
+    check_fit(beliefs)
     return beliefs, matches
 
 
