@@ -193,3 +193,12 @@ def test_an_atlas_file_can_be_chosen(bare_dock, tmp_path, monkeypatch):
     assert choice.currentText() == "ours.atlas"
     assert choice.loader() is not Atlas.builtin()
     assert choice.loader().names == Atlas.builtin().names
+
+
+def test_masks_that_napari_opened_as_an_image_are_named_as_masks(viewer, press, small_worm):
+    viewer.add_image(small_worm.labels.astype(np.uint16), name="masks", scale=(2, 2, 2))
+    assert press() == ""
+    masks = viewer.layers["masks"]
+    assert isinstance(masks, Labels)
+    assert masks.scale.tolist() == [2, 2, 2]
+    np.testing.assert_array_equal(review_of(viewer, masks).annotation.labels, small_worm.labels)

@@ -17,6 +17,7 @@ from nucleonym.gui.choosers import AtlasChoice, LayerChoice
 from nucleonym.gui.forms import SettingsForm
 from nucleonym.gui.input_form import InputForm
 from nucleonym.gui.jobs import ACCENT, JobPanel
+from nucleonym.gui.layer_input import convert_if_masks
 from nucleonym.gui.naming_job import NamingJob, home_of
 from nucleonym.gui.result_view import ResultView
 from nucleonym.naming.settings import NamingSettings
@@ -87,6 +88,8 @@ class AnnotateDock(QScrollArea):
         """Name the chosen layer, as the button does."""
         with self.jobs.reporting():
             layer, source = self.input.value(self.wanted)
+            if (masks := convert_if_masks(self._viewer, layer)) is not None:
+                self.input.layers.layer = layer = masks
             method = self.settings.value.method
             job = NamingJob(self._viewer, layer, source, self.atlas.loader, method)
             self._pair_sample_with_its_truth()

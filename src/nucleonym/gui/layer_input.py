@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels, Layer, Points
+from napari.layers import Image, Labels, Layer, Points
 
 from nucleonym import io
 from nucleonym.errors import InputError
@@ -81,6 +81,20 @@ def path_of(layer: Layer) -> Path | None:
     """The file that a layer came from."""
     path = layer.metadata.get(PATH_KEY) or layer.source.path
     return Path(path) if path else None
+
+
+def convert_if_masks(viewer: ViewerModel, layer: Layer) -> Labels | None:
+    """Replace an Image layer that holds masks, as napari opens 16-bit ones, with a Labels layer."""
+    data = layer.data
+    is_plain = isinstance(layer, Image) and isinstance(data, np.ndarray) and data.ndim == 3
+    if not (is_plain and layer.ndim == 3 and io.is_numbered(data)):
+        return None
+    metadata = {PATH_KEY: path_of(layer)}
+    masks = Labels(data, name=layer.name, metadata=metadata, **placement(layer))
+    index = viewer.layers.index(layer)
+    viewer.layers.remove(layer)
+    viewer.layers.insert(index, masks)
+    return masks
 
 
 def nuclei_of(layer: Points, voxel_size: np.ndarray | None = None) -> Nuclei:

@@ -7,6 +7,7 @@ from .images import read_image as read_image
 from .images import read_masks as read_masks
 from .images import scene_names as scene_names
 from .link import linked_files as linked_files
+from .numbered import is_numbered as is_numbered
 from .recognition import is_nuclei_table as is_nuclei_table
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
