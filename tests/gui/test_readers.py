@@ -8,12 +8,14 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 import tifffile
-from napari.layers import Image, Labels, Points, Surface
+from napari.layers import Image, Labels, Layer, Points, Surface
 
 from nucleonym import io
 from nucleonym.atlas import Atlas
+from nucleonym.batch import run_screen
 from nucleonym.errors import InputError
 from nucleonym.gui import launch
+from nucleonym.gui.annotate import AnnotateDock
 from nucleonym.gui.layer_input import LayerInput, nuclei_of, pins_of
 from nucleonym.gui.readers import get_reader, read
 from nucleonym.gui.review import review_of
@@ -133,3 +135,28 @@ def test_launching_without_a_screen_says_so(monkeypatch):
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     with pytest.raises(InputError, match="no screen"):
         launch()
+
+
+@pytest.mark.parametrize("with_masks", [True, False])
+def test_the_dock_chooses_the_layer_of_a_vano_link_with_its_pins(
+    viewer_model, qtbot, tmp_path, with_masks
+):
+    masks = np.zeros(VOXELS.shape[1:], np.uint16)
+    masks[1, 2, 3], masks[3, 8, 9] = 1, 2
+    nuclei = Nuclei.at([[1, 2, 3], [3, 8, 9]], names=["ADAL", "F"], pinned=[False, True])
+    io.write_vano(tmp_path / "worm.ano", nuclei, VOXELS, masks if with_masks else None)
+    opened_before = AnnotateDock(viewer_model)
+    for data in read(tmp_path / "worm.ano"):
+        viewer_model.add_layer(Layer.create(*data))
+    for dock in (opened_before, AnnotateDock(viewer_model)):
+        qtbot.addWidget(dock)
+        assert isinstance(dock.input.layers.layer, Labels if with_masks else Points)
+
+
+def test_view_lists_the_worms_of_a_results_folder(viewer, finish, tmp_path, small_worm):
+    io.write_nuclei(small_worm.nuclei, tmp_path / "worm.csv")
+    run_screen(tmp_path / "worm.csv", tmp_path / "results")
+    set_up(viewer, [tmp_path / "results"])
+    dock = viewer.window.dock_widgets["Name a batch (nucleonym)"]
+    finish(dock.worms.jobs)
+    assert dock.worms.folder == tmp_path / "results"

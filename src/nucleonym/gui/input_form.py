@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
+from napari.layers import Image, Labels, Layer
 from qtpy.QtCore import QSize, Signal
 from qtpy.QtWidgets import QFormLayout, QWidget
 
@@ -80,20 +80,15 @@ class InputForm(QWidget):
         layers = [layer for layer in reversed(self._viewer.layers) if self._accepts(layer)]
         ranked = sorted(layers, key=lambda x: (not isinstance(x, Image), x is not active))
         if ranked:
-            self.layers.layer = ranked[0]
+            first = ranked[0]
+            together = [x for x in ranked if x is first or _of_one_file(x, first)]
+            self.layers.layer = max(together, key=_curation)
 
     def _on_inserted(self, event: Any) -> None:
         """Turn to a newly opened input, unless it only goes with the image that is chosen."""
         new, chosen = event.value, self.layers.layer
-        if not self._accepts(new):
-            return
-        if isinstance(chosen, Image):
-            same_file = path_of(chosen) is not None and path_of(chosen) == path_of(new)
-            if not isinstance(new, Image) or (
-                same_file and io.nuclear_channel([chosen.name, new.name]) == 0
-            ):
-                return
-        self.layers.layer = new
+        if self._accepts(new) and (chosen is None or _supersedes(new, chosen)):
+            self.layers.layer = new
 
     def _describe(self) -> None:
         layer = self.layers.layer
@@ -115,3 +110,20 @@ class InputForm(QWidget):
         for box, hint in zip(self.sizes["voxel_size"], hints, strict=True):
             box.value = ""
             box.native.setPlaceholderText(hint)
+
+
+def _supersedes(new: Layer, chosen: Layer) -> bool:
+    if not _of_one_file(new, chosen):
+        return isinstance(new, Image) or not isinstance(chosen, Image)
+    if isinstance(new, Image) and isinstance(chosen, Image):
+        return io.nuclear_channel([chosen.name, new.name]) == 1
+    return _curation(new) >= _curation(chosen)
+
+
+def _of_one_file(layer: Layer, other: Layer) -> bool:
+    return path_of(layer) is not None and path_of(layer) == path_of(other)
+
+
+def _curation(layer: Layer) -> int:
+    """Of a VANO link's layers, the masks and the table hold its pins, and the image does not."""
+    return 2 if isinstance(layer, Labels) else 0 if isinstance(layer, Image) else 1

@@ -62,6 +62,8 @@ def specimen_layers(specimen: "Specimen", name: str, image_path: Path | None) ->
     if specimen.stack is not None:
         layers += _channel_layers(specimen.stack, name, image_path, place)
     nuclei = specimen.nuclei
+    if specimen.masks is not None or layers:
+        place = place | {"metadata": {PATH_KEY: image_path}}
     if specimen.masks is not None:
         names = nuclei and {"index": nuclei.ids, "name": nuclei.names, "pinned": nuclei.pinned}
         title = f"{name}: masks" if layers or nuclei else name

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nucleonym.errors import InputError
@@ -25,10 +26,16 @@ def set_up(viewer: "Viewer", files: Iterable[PathLike] = (), demo: bool = False)
     """Do in an open viewer what `launch` does."""
     from napari.layers import Layer
 
+    from nucleonym.batch.ledger import STATE
     from nucleonym.gui.readers import read
 
     _, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Segment and name")
     for path in files:
+        if Path(path, STATE).is_dir():
+            frame, batch = viewer.window.add_plugin_dock_widget("nucleonym", "Name a batch")
+            batch.choose_output(Path(path).absolute())
+            frame.raise_()
+            continue
         for data in read(path, viewer):
             viewer.add_layer(Layer.create(*data))
     if demo:
