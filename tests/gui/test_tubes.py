@@ -5,6 +5,7 @@ import pytest
 import tifffile
 from napari.layers import Tracks
 from qtpy.QtCore import QPointF
+from qtpy.QtWidgets import QMainWindow, QMessageBox
 
 from nucleonym import io
 from nucleonym.gui.tubes import TubesDock
@@ -157,3 +158,20 @@ def test_points_are_linked_along_another_axis(viewer_model, dock, link):
     assert viewer_model.dims.not_displayed == (2,)
     assert len(np.unique(dock.result.layers.body.face_color, axis=0)) == 12
     assert np.allclose(dock.result.layers.lines.data[:, 1, 2], 1)
+
+
+def test_closing_asks_about_unsaved_cuts(viewer_model, qtbot, finish, monkeypatch, tmp_path):
+    window, dock = QMainWindow(), TubesDock(viewer_model)
+    qtbot.addWidget(window)
+    window.setCentralWidget(dock)
+    window.show()
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Cancel)
+    viewer_model.add_labels(BUNDLE.segments)
+    dock.button.click()
+    finish(dock.job)
+    viewer_model.dims.set_point(0, 3)
+    dock.result.buttons["Cut"].click()
+    assert not window.close()
+    dock.result.save(tmp_path / "tubes.tif")
+    finish(dock.job)
+    assert window.close()

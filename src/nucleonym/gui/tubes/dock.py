@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
-from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QCheckBox, QMainWindow, QMessageBox, QPushButton, QVBoxLayout, QWidget
 
 from nucleonym import tubes as linking
 from nucleonym.errors import InputError
@@ -111,9 +112,28 @@ class TubesDock(QWidget):
                 self.result = TubePanel(self._viewer, layers, self.job, source.unit, source.path)
                 self._column.insertWidget(self._column.count() - 1, self.result, 1)
                 self._make_room(True)
+                self._watch_window()
                 self.job.say(f"{layers.tubes.summary} Click a tube to select it.")
 
             self.job.start(work, show, "Linking")
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        """Ask before the window closes on cuts and joins that are not saved."""
+        if event.type() != QEvent.Type.Close or self.result is None or not self.result.unsaved:
+            return False
+        discard, cancel = QMessageBox.StandardButton.Discard, QMessageBox.StandardButton.Cancel
+        question = "Your corrections to the tubes are not saved. Close without them?"
+        if QMessageBox.question(self, "nucleonym", question, discard | cancel, cancel) == discard:
+            return False
+        event.ignore()
+        return True
+
+    def _watch_window(self) -> None:
+        window = self.parentWidget()  # not `window()`, which for a floating dock is the dock
+        while window is not None and not isinstance(window, QMainWindow):
+            window = window.parentWidget()
+        if window is not None:
+            window.installEventFilter(self)
 
     def _put_away_result(self) -> None:
         """Remove the last result. If it was corrected, its masks stay as a plain, hidden layer."""

@@ -39,6 +39,7 @@ class TubePanel(QWidget):
         self._viewer, self._job, self._unit, self._source = viewer, job, unit, source
         self.layers, self.edits = layers, TubeEdits(layers.tubes)
         self.selected: list[int] = []
+        self._saved = layers.tubes
         self._spectrum: Spectrum | None = None
         self.table, self.cycles, self.drift = TubeTable(), CyclePlots(viewer), DriftPlot(viewer)
         self.solving = JobPanel()
@@ -86,6 +87,11 @@ class TubePanel(QWidget):
         self.destroyed.connect(self._forget_mouse)
         self.drift.show_tubes(layers.tubes)
         self._refresh([1])
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether there are cuts or joins that no file holds."""
+        return self.edits.history.can_undo and self.edits.tubes is not self._saved
 
     def close_result(self) -> None:
         """Let go of the viewer."""
@@ -139,7 +145,13 @@ class TubePanel(QWidget):
     def save(self, path: Path) -> None:
         """Write the masks, or the points, and the table."""
         tubes, unit = self.edits.tubes, self._unit
-        self._write(path, lambda: save_tubes(tubes, path, unit))
+
+        def write() -> tuple[Path, ...]:
+            files = save_tubes(tubes, path, unit)
+            self._saved = tubes
+            return files
+
+        self._write(path, write)
 
     def export_table(self, path: Path) -> None:
         table = self.edits.tubes.table
