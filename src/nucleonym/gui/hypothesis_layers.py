@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Points
+from napari.utils import Colormap
 
 from nucleonym import detection
 from nucleonym.gui.atlas_layers import LayerData
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 FOUND_KEY = "nucleonym hypotheses"
 """The key of the `Found` in the metadata of a Points layer of hypotheses."""
-_COLORMAP = "viridis"
+# The dark end of the usual maps cannot be seen on a black image.
+_COLORMAP = Colormap(["#6a7bff", "#21c7a8", "#fde725"], name="nucleonym score")
 
 _MOST_SURFACES = 800
 

@@ -20,7 +20,7 @@ from nucleonym.review.snapshot import Snapshot
 if TYPE_CHECKING:
     from nucleonym.gui.review.open_review import OpenReview
 
-_LINE_PIXELS, _LETTER_PIXELS = 14, 9
+_LINE_PIXELS, _LETTER_PIXELS = 14, 11
 _NAMED_IN_3D = 13
 _MOST_NAMES = 150
 _SCREENS_DRAWN = 1.5

@@ -47,7 +47,8 @@ class QueueView(QWidget):
 
     def _refresh(self) -> None:
         now, item = self._shown.review.now, self._shown.selection.item
-        self.heading.setText("Press N to begin" if item is None else wording.heading(now, item))
+        prompt = "Press N to go on" if now.corrected else "Press N to begin"
+        self.heading.setText(prompt if item is None else wording.heading(now, item))
         self.surroundings.setText("\n" if item is None else wording.surroundings(now, item))
         self.renaming.field.setEnabled(isinstance(item, int))
         ranked = [] if item is None else choices(now, item)

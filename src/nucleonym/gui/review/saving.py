@@ -128,9 +128,11 @@ def _choose(title: str, review: Review, suffixes: dict[str, str]) -> Path | None
     )
     if not chosen:
         return None
-    if chosen.endswith(tuple(suffixes.values())):
-        return Path(chosen)
-    return Path(chosen.removesuffix(".csv") + suffixes.get(kind, next(iter(suffixes.values()))))
+    for suffix in suffixes.values():
+        if chosen.lower().endswith(suffix):
+            return Path(chosen[: -len(suffix)] + suffix)
+    stem = re.sub(r"(?i)\.csv$", "", chosen)
+    return Path(stem + suffixes.get(kind, next(iter(suffixes.values()))))
 
 
 def _may_replace(files: list[Path]) -> bool:
