@@ -1,6 +1,7 @@
 """One measurement of `benchmarks.speed` in a process of its own. It prints its figures as JSON."""
 
 import json
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -32,14 +33,19 @@ def through_widget(viewer, *job):
     return *seconds, max(freezes)
 
 
+def report(figures):
+    print(json.dumps(figures), flush=True)
+    os._exit(0)  # closing napari takes seconds
+
+
 def main(name, *arguments):
     if name == "python":
-        return through_python(*arguments)
+        report(through_python(*arguments))
     from scripts.pictures.screenshots import laptop_viewer
 
     with laptop_viewer() as viewer:
-        return (through_widget if name == "widget" else getattr(widgets, name))(viewer, *arguments)
+        report((through_widget if name == "widget" else getattr(widgets, name))(viewer, *arguments))
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(*sys.argv[1:])))
+    main(*sys.argv[1:])

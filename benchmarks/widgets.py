@@ -80,7 +80,7 @@ def build_atlas(viewer, folder, output):
     dock.files.add([folder])
     dock.check.setCurrentText("none")
     chooser = "qtpy.QtWidgets.QFileDialog.getSaveFileName"
-    answered = mock.patch(chooser, return_value=(str(output), ""))
+    answered = mock.patch(chooser, mock.Mock(return_value=(str(output), "")))
     return answered(pressing(dock.build_button, dock.jobs))
 
 
@@ -107,7 +107,7 @@ def edit(viewer, path, _):
         swap_two(shown.review)
         while shown.solving:
             settle(0.005)
-        shown.review.saved_edit = shown.review.now.edit  # or closing would ask about it
+        shown.review.saved_edit = shown.review.now.edit  # or removing its layers would ask
 
     return until_solved
 
