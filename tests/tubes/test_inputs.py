@@ -128,3 +128,13 @@ def test_masks_that_are_taken_for_an_image_are_still_linked_as_masks():
 def test_bad_input_gets_a_message_with_the_cause(segments, options, message):
     with pytest.raises(InputError, match=message):
         link_tubes(segments, **options)
+
+
+def test_a_given_radius_finds_dim_discs_among_bright_specks():
+    y, x = np.indices((96, 96))
+    discs = np.hypot(y % 48 - 24, x % 48 - 24) < 12
+    specks = np.hypot(y % 48 - 4, x % 48 - 4) < 2
+    image = 50 * discs + 200 * specks + np.random.default_rng(0).normal(20, 2, (6, 96, 96))
+    assert link_tubes(image, dots="auto").table["mean_radius"].max() < 5
+    table = link_tubes(image, dots="auto", dot_radius=12).table
+    assert table["mean_radius"].between(10, 14).sum() == 4

@@ -20,21 +20,24 @@ def find_dots(
     image: ArrayLike,
     polarity: Polarity = "auto",
     *,
+    radius: float | None = None,
     axis: int = 0,
     voxel_size: ArrayLike | None = None,
     on_progress: Listener = ignore,
 ) -> np.ndarray:
     """Masks of the round cross-sections in each slice, with ids that count per slice.
 
-    The dots' size, their contrast and, for "auto", whether they are "bright" or "dark" are
-    found from the image.
+    The dots' contrast, their `radius` in pixels unless it is given and, for "auto", whether they
+    are "bright" or "dark" are found from the image.
     """
     signs = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}.get(polarity)
     if signs is None:
         raise InputError(f"The dots must be auto, bright or dark, not {polarity!r}.")
     frame = Frame.of(axis, voxel_size)
     stack = as_stack(image, frame.axis)
-    sign, radius, least = _survey(stack, signs, frame.aspect, on_progress)
+    fitting = _SIZES[: max(1, np.sum(min(stack.shape[1:]) > 4 * _SIZES))]
+    sizes = fitting if radius is None else np.array([radius])
+    sign, radius, least = _survey(stack, signs, sizes, frame.aspect, on_progress)
     masks = np.zeros(stack.shape, np.uint16)
     for index, plane in enumerate(stack):
         on_progress(Progress("Finding dots", 0.2 + 0.8 * index / len(stack)))
@@ -47,7 +50,11 @@ def find_dots(
 
 
 def _survey(
-    stack: np.ndarray, signs: tuple[int, ...], aspect: np.ndarray, on_progress: Listener
+    stack: np.ndarray,
+    signs: tuple[int, ...],
+    sizes: np.ndarray,
+    aspect: np.ndarray,
+    on_progress: Listener,
 ) -> tuple[int, float, float]:
     """The sign and radius at which dots stand out most, and the least strength of a real one."""
     busiest = np.argsort([-plane[::2, ::2].std() for plane in stack])
@@ -56,8 +63,8 @@ def _survey(
         for index in busiest[: len(stack) // 2 + 1 : len(stack) // 5 + 1]
     ]
     best = 0.0, 1, 0.0, np.empty(0)
-    for index, radius in enumerate(_SIZES[: max(1, np.sum(min(stack.shape[1:]) > 4 * _SIZES))]):
-        on_progress(Progress("Measuring dots", 0.2 * index / len(_SIZES)))
+    for index, radius in enumerate(sizes):
+        on_progress(Progress("Measuring dots", 0.2 * index / len(sizes)))
         for sign in signs:
             peaks, heights = np.hstack([_spots(sign * crop, radius, aspect) for crop in crops])
             # The holes between packed dots are round too, but do not stand out of the background.

@@ -58,7 +58,12 @@ def link_tubes(
         ):
             finding, on_progress = portion(on_progress, 0, 0.7), portion(on_progress, 0.7, 1)
             segments = find_dots(
-                segments, dots, axis=axis, voxel_size=voxel_size, on_progress=finding
+                segments,
+                dots,
+                radius=settings.dot_radius,
+                axis=axis,
+                voxel_size=voxel_size,
+                on_progress=finding,
             )
         found = from_masks(segments, axis, voxel_size, on_progress=portion(on_progress, 0, 0.15))
 

@@ -23,6 +23,12 @@ class TubeSettings(BaseModel):
     remove_drift: bool = Field(
         default=True, description="Align each slice with the next before linking."
     )
+    dot_radius: float | None = Field(
+        default=None,
+        ge=1,
+        le=100,
+        description="Raw images only: the dots' typical radius in pixels, if it is misjudged.",
+    )
     radius: float = Field(
         default=25.0, gt=0, description="Spectral only: the longest link, in pixels."
     )

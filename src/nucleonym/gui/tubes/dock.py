@@ -173,10 +173,11 @@ class TubesDock(QWidget):
 
     def _show_what_applies(self) -> None:
         method = _METHODS[self.method.currentText()]
-        self.form.show_row(self.dots, isinstance(self.form.layers.layer, Image) and bool(method))
+        raw, spectral = isinstance(self.form.layers.layer, Image), method == "spectral"
+        applies = {"dot_radius": raw, "radius": spectral, "sigma": spectral}
+        self.form.show_row(self.dots, raw and bool(method))
         for row in self.settings:
-            spectral_only = row.name in ("radius", "sigma")
-            self.form.show_row(row.native, method == "spectral" if spectral_only else bool(method))
+            self.form.show_row(row.native, bool(method) and applies.get(row.name, True))
 
 
 def _is_input(layer: Layer) -> bool:
