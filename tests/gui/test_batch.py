@@ -78,3 +78,11 @@ def test_earlier_results_are_listed_and_mistakes_explained(
     qtbot.keyClick(dock.output, Qt.Key.Key_Return)
     finish(dock.worms.jobs)
     assert column(dock, 0) == ["whole"]
+
+
+def test_every_setting_has_its_label(viewer_model, qtbot):
+    dock = BatchDock(viewer_model)
+    qtbot.addWidget(dock)
+    for row in (*dock.settings, *dock.where):
+        label = row.native.parentWidget().layout().labelForField(row.native)
+        assert label.text() == row.label

@@ -55,8 +55,10 @@ class BuildAtlasDock(QScrollArea):
         self.adapt.setToolTip("Move an atlas toward your specimens, from one up, instead.")
         self.base = AtlasChoice(self._viewer)
         self.base.setEnabled(False)
-        self.inpaint = QCheckBox("In-paint the first specimen's unnamed nuclei")
-        self.inpaint.setToolTip("Stops nuclei that you never name from attracting others' names.")
+        self.inpaint = QCheckBox("In-paint from the first specimen")
+        self.inpaint.setToolTip(
+            "Its unnamed nuclei then no longer attract their neighbours' names."
+        )
         self.check = NarrowComboBox()
         self.check.addItems(get_args(Check))
         self.check.setToolTip(CHECK_HELP)

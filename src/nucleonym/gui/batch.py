@@ -143,14 +143,14 @@ class BatchDock(QScrollArea):
         form = QFormLayout(options)
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("Atlas", self.atlas)
-        form.addRow(self.settings.native)
-        form.addRow(self.where.native)
+        for row in (*self.settings, *self.where):
+            form.addRow(row.label, row.native)
         self.more = QCollapsible("Settings")
         self.more.addWidget(options)
 
         page = QWidget()
         column = QVBoxLayout(page)
-        column.addWidget(QLabel("Add or drop images, tables or folders of them."))
+        column.addWidget(QLabel("Add or drop images, tables or folders."))
         column.addWidget(self.inputs)
         column.addLayout(_row(QLabel("Results"), self.output, self.browse_button))
         for widget in (self.more, self.run_button, self.jobs):
