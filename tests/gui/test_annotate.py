@@ -202,3 +202,12 @@ def test_masks_that_napari_opened_as_an_image_are_named_as_masks(viewer, press, 
     assert isinstance(masks, Labels)
     assert masks.scale.tolist() == [2, 2, 2]
     np.testing.assert_array_equal(review_of(viewer, masks).annotation.labels, small_worm.labels)
+
+
+def test_a_result_is_not_left_behind_the_atlas_that_was_opened(viewer, press, small_worm, tmp_path):
+    Atlas.builtin().save(tmp_path / "lab.atlas")
+    atlas = viewer.open(tmp_path / "lab.atlas", plugin="nucleonym")
+    viewer.add_points(small_worm.nuclei.centres + 5000)
+    assert press() == ""
+    assert not any(layer.visible for layer in atlas)
+    assert min(viewer.scene.camera.center[1:]) > 5000

@@ -117,11 +117,20 @@ class AnnotateDock(QScrollArea):
             yield from review_views.show_review_in_steps(
                 self._viewer, fresh, job.layer, raise_dock=False
             )
+            self._put_atlases_aside(job.layer)
         else:
             earlier.rerun(fresh)
             self.jobs.say("Any corrections are kept. Undo, in Review, brings back the last result.")
         if job.layer is not self._chosen():
             self.jobs.say(f"{job.layer.name} is named.")
+
+    def _put_atlases_aside(self, named: Layer) -> None:
+        """An atlas that was opened lies in its own frame, over the specimen or far from it."""
+        shown = [x for x in self._viewer.layers if ATLAS_KEY in x.metadata and x.visible]
+        for layer in shown:
+            layer.visible = False
+        if shown:
+            self._viewer.fit_to_view(layers=[named])
 
     def _chosen(self) -> Layer | None:
         layer = self.input.layers.layer

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 LayerData = tuple[Any, dict[str, Any], str]
 
 ATLAS_KEY = "nucleonym atlas"
-"""The key of the `Atlas` in the metadata of its Points layer."""
+"""The key of the `Atlas` in the metadata of its Points layer. Its surfaces hold None there."""
 
 
 def atlas_layers(
@@ -40,6 +40,7 @@ def atlas_layers(
             "contrast_limits": (along.min() - margin, along.max() + margin),
             "shading": "smooth",
             "visible": not layers,
+            "metadata": {ATLAS_KEY: None},
         }
         layers.append((ellipsoids.mesh(along), surface, "surface"))
     points = {

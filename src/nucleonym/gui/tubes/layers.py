@@ -11,6 +11,7 @@ from napari.utils.colormaps import Colormap, DirectLabelColormap
 from nucleonym.tubes import Tubes
 
 _GOLDEN = (np.sqrt(5) - 1) / 2  # Steps of this size keep any run of ids far apart in hue.
+_TAIL = 8  # Slices of a centre line that 2D shows. More would bury a deep stack in lines.
 _BY_TUBE = Colormap(
     ["#ff5a5a", "#ffb000", "#f5f540", "#4fdc4f", "#30e0e0", "#4f8cff", "#c070ff", "#ff70c8"],
     name="tube",
@@ -34,8 +35,7 @@ class TubeLayers:
         # Tracks run along a layer's first axis only.
         self.lines: Tracks | Vectors
         if tubes.segments.frame.axis == 0:
-            depth = int(tubes.segments.slices[-1]) + 1
-            self.lines = Tracks(tubes.centre_lines.to_numpy(), tail_length=depth, tail_width=2)
+            self.lines = Tracks(tubes.centre_lines.to_numpy(), tail_length=_TAIL, tail_width=2)
         else:
             self.lines = Vectors(ndim=3, vector_style="line", edge_width=0.7)
         self.lines.name = f"{name}: centre lines"
