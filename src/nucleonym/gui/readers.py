@@ -18,10 +18,9 @@ from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import LayerData, atlas_layers
 from nucleonym.gui.layer_input import PATH_KEY, placement
 from nucleonym.gui.specimen_layers import (
+    annotation_layers,
     calibrated,
     image_layer,
-    masks_layer,
-    points_layer,
     specimen_layers,
 )
 from nucleonym.gui.waiting import wait_for
@@ -119,6 +118,4 @@ def _open_review(file: Path, viewer: napari.Viewer | None, stage: str) -> list[L
     place = calibrated(result.nuclei.voxel_size, review.unit)
     if review.image is not None:
         layers.append(image_layer(review.image, review.title, **place))
-    if result.labels is not None:
-        layers.append(masks_layer(result.labels, f"{review.title}: masks", **place))
-    return [*layers, points_layer(result.nuclei, f"{review.title}: names", **place)]
+    return layers + annotation_layers(result, review.title, **place)

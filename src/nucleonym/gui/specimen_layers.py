@@ -12,6 +12,7 @@ from nucleonym.nuclei import Nuclei
 
 if TYPE_CHECKING:
     from nucleonym.io import Specimen, Stack
+    from nucleonym.naming import Annotation
 
 _OTHER_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 _SATURATED = 1e-4
@@ -53,6 +54,14 @@ def points_layer(nuclei: Nuclei, name: str, **options: Any) -> LayerData:
         "border_width": 0,
     }
     return nuclei.centres, style | options, "points"
+
+
+def annotation_layers(result: "Annotation", name: str, **options: Any) -> list[LayerData]:
+    """The masks of a result, if it has any, and its named centres."""
+    names = points_layer(result.nuclei, f"{name}: names", **options)
+    if result.labels is None:
+        return [names]
+    return [masks_layer(result.labels, f"{name}: masks", **options), names]
 
 
 def specimen_layers(specimen: "Specimen", name: str, image_path: Path | None) -> list[LayerData]:
