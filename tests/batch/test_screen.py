@@ -9,6 +9,7 @@ import pytest
 from nucleonym import io
 from nucleonym.batch import ScreenSettings, write_sample
 from nucleonym.batch.evaluation import row_accuracy
+from nucleonym.simulation import simulate_worm
 
 
 def test_a_bad_file_is_reported_and_the_rest_are_named(
@@ -139,3 +140,8 @@ def test_the_vano_example_keeps_its_pins(real_data, out, run):
     true = dict(zip(manual.ids, manual.names, strict=True))
     assert row_accuracy(found.names, [true[id] for id in found.ids]) >= 0.96
     assert "could not be found" in outcome.worm.notes[0]
+
+
+def test_masks_given_as_an_image_are_refused_with_the_remedy(tmp_path, run):
+    io.write_labels(simulate_worm(scale=0.4).labels, tmp_path / "worm.tif")
+    assert "--labels" in run(tmp_path / "worm.tif").failures[0]

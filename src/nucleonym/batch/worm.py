@@ -124,6 +124,8 @@ def _automatic(job: Job, specimen: io.Specimen, on_progress: Listener) -> _Resul
         annotation = naming.annotate_points(table.nuclei, atlas, method, on_progress=on_progress)
     else:
         assert specimen.image is not None
+        if io.is_numbered(specimen.image):
+            raise InputError("It holds masks, not grey levels. Use the setting labels (--labels).")
         annotation = naming.annotate_image(
             specimen.image, size, atlas, method, on_progress=on_progress
         )

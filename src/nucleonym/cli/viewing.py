@@ -42,7 +42,8 @@ def view(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="FILE", help="Images, tables, results (.names.csv), projects or atlases."
+            metavar="FILE",
+            help="Images, tables, results (.names.csv) or their folder, projects or atlases.",
         ),
     ] = None,
 ) -> None:
