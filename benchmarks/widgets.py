@@ -52,7 +52,7 @@ def open_dock(viewer, title):
 
 def name(viewer, path, _=None):
     dock = open_dock(viewer, MAIN_DOCK)
-    viewer.open(path, plugin="napari" if path == AHA else "nucleonym")
+    viewer.open(path, plugin="napari" if path.suffix == ".tif" else "nucleonym")
     return pressing(dock.button, dock.jobs)
 
 
