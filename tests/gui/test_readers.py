@@ -50,6 +50,14 @@ def test_a_dropped_atlas_opens_as_points_and_ellipsoids(viewer_model, tmp_path):
     np.testing.assert_allclose(layers[-1].data, Atlas.builtin().mean)
 
 
+def test_each_image_of_a_file_remembers_which_it_is(qapp, tmp_path):
+    with tifffile.TiffWriter(tmp_path / "two.ome.tif") as tiff:
+        for volume in VOXELS:
+            tiff.write(volume, metadata={"axes": "ZYX"})
+    layers = [Layer.create(*layer) for layer in read(tmp_path / "two.ome.tif")]
+    assert [LayerInput.of(layer).scene for layer in layers] == [0, 1]
+
+
 def test_a_damaged_file_is_refused_by_name(qapp, tmp_path):
     (tmp_path / "cut.atlas").write_bytes(b"PK")
     with pytest.raises(InputError, match=r"cut\.atlas"):

@@ -104,10 +104,6 @@ class AtlasChoice(NarrowComboBox):
     def choose_file(self, path: Path) -> None:
         self.setCurrentIndex(self._add(path.name, partial(_load, path), str(path)))
 
-    def choose_atlas(self, atlas: "Atlas") -> None:
-        self._offered.append(atlas)
-        self.setCurrentIndex(self._add(atlas.info.title, lambda: atlas))
-
     def _add(self, title: str, loader: Callable[[], "Atlas"], tooltip: str = "") -> int:
         row = len(self._loaders)
         self._loaders.append(loader)

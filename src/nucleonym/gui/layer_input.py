@@ -21,6 +21,8 @@ PATH_KEY = "nucleonym path"
 """In a layer's metadata: the file that holds its image, when that is not `layer.source.path`."""
 CHANNEL_KEY = "nucleonym channel"
 """In a layer's metadata: which of that file's channels it shows."""
+SCENE_KEY = "nucleonym scene"
+"""In a layer's metadata: which image it shows, if that file has several."""
 
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -43,6 +45,7 @@ class LayerInput:
     """The one that `volume` gives by default."""
     first_channel: int = 0
     """Which of the file's channels is the layer's first."""
+    scene: int | None = None
 
     @classmethod
     def of(cls, layer: Layer) -> "LayerInput":
@@ -66,7 +69,9 @@ class LayerInput:
         if voxel_size is None and header is not None and header.voxel_size is not None:
             voxel_size, unit = np.asarray(header.voxel_size), header.unit
         channels = io.nuclear_channel(names), layer.metadata.get(CHANNEL_KEY, 0)
-        return cls(data, axes, names, voxel_size, unit, path, *channels)
+        return cls(
+            data, axes, names, voxel_size, unit, path, *channels, layer.metadata.get(SCENE_KEY)
+        )
 
     @property
     def file_channel(self) -> int:

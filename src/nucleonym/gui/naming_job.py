@@ -65,13 +65,21 @@ class NamingJob:
         self.atlas = self._load_atlas()
         picture = self._picture
         image = None if picture is None else picture.volume()
-        path, channel = (None, None) if picture is None else (picture.path, picture.file_channel)
+        path, channel, scene = (
+            (picture.path, picture.file_channel, picture.scene) if picture else (None, None, None)
+        )
         with announcing_compilation(on_progress) as report:
             annotation = self._annotate(image, portion(report, 0.02, 0.95))
             report(Progress("Drawing", 0.95))
             title = "" if path else self._title
             review = reviews.Review(
-                annotation, image, path, channel=channel, title=title, unit=self.source.unit
+                annotation,
+                image,
+                path,
+                channel=channel,
+                scene=scene,
+                title=title,
+                unit=self.source.unit,
             )
             review_views.warm_up(review)
         return review

@@ -7,7 +7,7 @@ from qtpy.QtCore import QSize
 from qtpy.QtGui import QFont
 
 # Okabe and Ito's colours: apart for colour-blind readers, and legible on both themes.
-BLUE, ORANGE, GREEN, PURPLE = "#3a9fd8", "#e69f00", "#00ab7d", "#cc79a7"
+BLUE, ORANGE, GREEN = "#3a9fd8", "#e69f00", "#00ab7d"
 
 
 class Plot(pg.PlotWidget):

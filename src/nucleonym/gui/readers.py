@@ -16,7 +16,7 @@ from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.files import PathLike
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import LayerData, atlas_layers
-from nucleonym.gui.layer_input import PATH_KEY, placement
+from nucleonym.gui.layer_input import PATH_KEY, SCENE_KEY, placement
 from nucleonym.gui.specimen_layers import (
     annotation_layers,
     calibrated,
@@ -88,7 +88,9 @@ def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
             scene=number if several else None,
         )
         name = f"{stem} {scene or number}" if several else stem
-        layers += specimen_layers(specimen, name, file)
+        for data, options, kind in specimen_layers(specimen, name, file):
+            options.setdefault("metadata", {})[SCENE_KEY] = number if several else None
+            layers.append((data, options, kind))
         missing += [part.name for part in specimen.missing]
     return layers, missing
 

@@ -39,7 +39,7 @@ def test_table_and_canvas_share_the_selection(user):
 
 def test_a_group_is_coloured_and_shown_alone(user):
     table, now, layer = user.panel.table, user.review.now, user.shown.nuclei.layer
-    table.colouring.setCurrentText("Colour: cell class")
+    table.colouring.setCurrentText("By cell class")
     assert np.allclose(layer.get_color(now.owners["Z1"])[:3], CLASS_COLOURS["gonad"])
     table.cell_class.setCurrentText("gonad")
     QTest.mouseClick(table.alone, Qt.MouseButton.LeftButton, pos=QPoint(8, 8))

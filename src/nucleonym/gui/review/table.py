@@ -120,8 +120,9 @@ class TableView(QWidget):
         )
         limits = {f"≤ {limit:.0%} sure": limit for limit in _CONFIDENCES}
         self.confidence = _choice({"Any %": 1.0} | limits, chosen.confidence)
-        colourings = {f"Colour: {by}": by for by in get_args(Colouring)}
+        colourings = {f"By {by}": by for by in get_args(Colouring)}
         self.colouring = _choice(colourings, appearance.colouring)
+        self.colouring.setToolTip("How the nuclei are coloured.")
         self.alone = QCheckBox("Show alone")
         self.alone.setChecked(appearance.alone)
         self.alone.setFocusPolicy(Qt.FocusPolicy.NoFocus)
