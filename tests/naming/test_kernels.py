@@ -51,6 +51,7 @@ def test_the_walk_visits_matchings_as_often_as_their_energy_says():
     )
     proposals, sweeps = rng.dirichlet(np.full(5, 3.0), 3), 30_000
     attempts, starters = np.array([1, 2, 3]), np.array([0, 1, 1, 2, 2, 2])
-    schedule = attempts, starters, np.ones(sweeps), np.zeros(sweeps), rng.random(1_500_007)
+    cooling = np.ones(sweeps), np.zeros(sweeps), rng.random(1_500_007)
+    schedule = attempts, np.arange(3), starters, *cooling
     kernels.walk(energy, choices, state, proposals, *schedule, kernels.empty_move())
     assert state.visits[:, :4] / sweeps == pytest.approx(exact / exact[0].sum(), abs=0.02)

@@ -101,7 +101,7 @@ def learn_field(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -
         last_columns = np.linalg.solve(local, np.eye(keep.shape[1])[:, -3:])
         rows = np.linalg.solve(np.linalg.cholesky(last_columns[:, -3:]), last_columns.mT)
         weights.append(rows.reshape(len(rows), 3, -1, 3).transpose(0, 2, 1, 3))
-    return Field(parents.astype(np.int32), np.concatenate(weights).astype(np.float32))
+    return Field(parents.astype(np.int32), np.concatenate(weights).astype(np.float32, "C"))
 
 
 class _Covariance:

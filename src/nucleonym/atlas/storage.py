@@ -69,7 +69,7 @@ def _read_archive(archive: zipfile.ZipFile) -> dict[str, Any]:
         raise InputError("this atlas was made by a newer nucleonym. Upgrade to open it.")
     arrays = {name: array(name) for name in _SHAPES}
     _check(arrays, len(header["names"]))
-    field = Field(arrays.pop("parents"), arrays.pop("weights"))
+    field = Field(arrays.pop("parents"), np.ascontiguousarray(arrays.pop("weights")))
     info = AtlasInfo.model_validate(header["info"])
     return {"names": tuple(header["names"]), "info": info, "field": field, **arrays}
 

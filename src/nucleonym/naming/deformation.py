@@ -4,13 +4,13 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from nucleonym.atlas import Atlas
-from nucleonym.naming.field_kernels import Blocks, multiply
+from nucleonym.naming.field_kernels import add_gradients
 
 
 def gradients_at(atlas: Atlas, displacements: np.ndarray) -> np.ndarray:
     """(N, 3) gradient of the field's energy."""
-    gradients = np.empty_like(displacements)
-    multiply(Blocks(*atlas.field.precision), displacements, gradients)
+    gradients = np.zeros_like(displacements)
+    add_gradients(atlas.field.parents, atlas.field.weights, displacements, gradients)
     return gradients
 
 

@@ -77,27 +77,32 @@ def empty_move(size: int = _LONGEST_CHAIN + 1) -> Move:
 
 
 @bare_kernel
-def multiply(matrix: Blocks, vectors: np.ndarray, product: np.ndarray) -> None:
-    """Set (N, 3) `product` to the matrix times (N, 3) `vectors`."""
-    starts, columns, values = matrix
-    for i in range(len(vectors)):
-        z = y = x = 0.0
-        for b in range(starts[i], starts[i + 1]):
-            j = columns[b]
-            dz, dy, dx = vectors[j, 0], vectors[j, 1], vectors[j, 2]
-            z += values[b, 0, 0] * dz + values[b, 0, 1] * dy + values[b, 0, 2] * dx
-            y += values[b, 1, 0] * dz + values[b, 1, 1] * dy + values[b, 1, 2] * dx
-            x += values[b, 2, 0] * dz + values[b, 2, 1] * dy + values[b, 2, 2] * dx
-        product[i, 0], product[i, 1], product[i, 2] = z, y, x
-
-
-@bare_kernel
 def _times(values: np.ndarray, b: int, z: float, y: float, x: float) -> tuple[float, float, float]:
     return (
         values[b, 0, 0] * z + values[b, 0, 1] * y + values[b, 0, 2] * x,
         values[b, 1, 0] * z + values[b, 1, 1] * y + values[b, 1, 2] * x,
         values[b, 2, 0] * z + values[b, 2, 1] * y + values[b, 2, 2] * x,
     )
+
+
+@bare_kernel
+def add_gradients(
+    parents: np.ndarray, weights: np.ndarray, displacements: np.ndarray, gradients: np.ndarray
+) -> None:
+    """Add the precision times (N, 3) displacements, by way of its much smaller factor."""
+    for i in range(len(parents)):
+        blocks = weights[i]
+        z = y = x = 0.0
+        for b in range(len(blocks)):
+            j = parents[i, b]
+            dz, dy, dx = _times(
+                blocks, b, displacements[j, 0], displacements[j, 1], displacements[j, 2]
+            )
+            z, y, x = z + dz, y + dy, x + dx
+        for b in range(len(blocks)):
+            for a in range(3):
+                pushed = blocks[b, 0, a] * z + blocks[b, 1, a] * y + blocks[b, 2, a] * x
+                gradients[parents[i, b], a] += pushed
 
 
 @bare_kernel
@@ -251,6 +256,7 @@ def walk(
     state: Walk,
     proposals: np.ndarray,
     attempts: np.ndarray,
+    region: np.ndarray,
     starters: np.ndarray,
     coldness: np.ndarray,
     leniency: np.ndarray,
@@ -259,20 +265,21 @@ def walk(
 ) -> None:
     """Metropolis-Hastings over matchings, one sweep for each inverse temperature in `coldness`.
 
-    In a sweep every name settles, and then chains are tried. One of the `starters`, which list
-    each name `attempts` times, takes another point, drawn from `proposals`. Its owner takes
-    another, and so on until one takes a free point or none. `leniency` is taken off the cost of
-    having none, which lets long chains shift link by link. `draws` are uniform random numbers,
-    which are used round and round.
+    In a sweep each name of the `region` settles, and then chains are tried. One of the `starters`,
+    which list each of those names `attempts` times, takes another point, drawn from `proposals`.
+    Its owner takes another, and so on until one takes a free point or none. `leniency` is taken
+    off the cost of having none, which lets long chains shift link by link. `draws` are uniform
+    random numbers, which are used round and round.
     """
-    count, none = choices.rows.shape
+    count, none = len(region), choices.rows.shape[1]
     stride, at = _LONGEST_CHAIN + 2, 0
     for sweep in range(len(coldness)):
         for step in range(count + len(starters)):
             settling = step < count
             if settling:
-                move.names[0], move.slots[0] = step, state.slots[step]
-                state.visits[step, state.slots[step]] += 1
+                i = region[step]
+                move.names[0], move.slots[0] = i, state.slots[i]
+                state.visits[i, state.slots[i]] += 1
                 length, odds = 1, 1.0
             else:
                 at += stride if at + 2 * stride < len(draws) else 2 * stride - len(draws)

@@ -74,7 +74,7 @@ def _slide(along: np.ndarray, atlas_along: np.ndarray, blur: float) -> np.ndarra
 
     Means and spreads alone would be far off for a specimen that lacks the tip of its tail.
     """
-    step = blur / 2
+    step = max(blur / 2, 0.008)
     grid = np.arange(-6, 6, step)
     counts = np.bincount(((atlas_along + 6) / step).round().astype(int), minlength=len(grid))
     density = np.convolve(counts, np.exp(-((np.arange(-8, 9) / 2) ** 2) / 2), "same")

@@ -26,6 +26,7 @@ _MOBILE, _IN_DOUBT = 24.0, 14.0  # margins below which a name gets those attempt
 _PROPOSAL_SCALE = 8.0
 _SPRING_WEIGHT, _SPRING_SCALE = 0.25, 4.0
 _DOUBT, _DOUBT_SCALE = 0.06, 5.0  # fitted to the errors of cross-validation
+_REGION = 640  # names walked at a time, so that a large atlas stays in the cache
 _DRAWS = 50_021
 
 
@@ -69,6 +70,8 @@ class _Walker:
     ) -> None:
         atlas = fit.target.atlas
         self.fit, self.choices, self.rng = fit, choices, np.random.default_rng(seed)
+        along = np.argsort(atlas.mean[:, 2])
+        self.regions = [np.sort(part) for part in np.array_split(along, len(along) // _REGION + 1)]
         starts, columns, springs = atlas.springs
         self.energy = kernels.Energy(
             kernels.Blocks(*atlas.field.precision),
@@ -133,10 +136,10 @@ class _Walker:
         draws = self.rng.random(_DRAWS if attempts.any() else 0)
         gap_cost = -np.median(self.choices.costs.min(axis=1))
         heat = np.log(_COLD / coldness) / np.log(_COLD / _HOT)
-        starters = np.repeat(np.arange(len(attempts)), attempts)
-        schedule = attempts, starters, coldness, heat * max(gap_cost - _HOT_GAP_COST, 0)
-        move = kernels.empty_move()
-        kernels.walk(self.energy, self.choices, state, proposals, *schedule, draws, move)
+        cooling = coldness, heat * max(gap_cost - _HOT_GAP_COST, 0), draws, kernels.empty_move()
+        for region in self.regions:
+            chains = proposals, attempts, region, np.repeat(region, attempts[region])
+            kernels.walk(self.energy, self.choices, state, *chains, *cooling)
 
     def _reconsider(self, before: np.ndarray) -> None:
         """Keep or undo each independent change since `before`, by the odds of its energy."""
