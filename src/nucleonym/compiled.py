@@ -31,7 +31,8 @@ def bare_kernel(function: Function) -> Function:
 
     In a hot call the counting takes longer than the work, most of all between threads.
     """
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
+    options = _OPTIONS | {"_nrt": False, "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def thread_count() -> int:

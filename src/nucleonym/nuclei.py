@@ -97,7 +97,7 @@ def as_voxel_size(voxel_size: ArrayLike | None) -> np.ndarray:
     except (TypeError, ValueError):
         size = np.full(3, np.nan)
     if not (np.isfinite(size) & (size > 0)).all():
-        raise InputError(f"The voxel size must be three positive numbers, not {voxel_size}.")
+        raise InputError(f"The voxel size must be three positive numbers, not {voxel_size!s}.")
     return size.copy()
 
 

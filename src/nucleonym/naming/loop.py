@@ -1,6 +1,7 @@
 """Active graph matching: the best matching for the model, then the best model for the matching."""
 
 from collections.abc import Iterator
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from nucleonym.naming.target import Target
 from nucleonym.progress import Iteration
 
 Fit = FieldFit | PaperFit
+AnyFit = TypeVar("AnyFit", bound=Fit)
 
 _CLEAR_LEAD = 0.03  # share of a pose's cost by which it beats another beyond doubt
 
@@ -33,14 +35,14 @@ def first_fit(target: Target, method: Method) -> Fit:
     return min(fits, key=lambda fit: next(iterate(fit, 1))[1].energy)
 
 
-def iterate(fit: Fit, turns: int) -> Iterator[tuple[Fit, Iteration]]:
+def iterate(fit: AnyFit, turns: int) -> Iterator[tuple[AnyFit, Iteration]]:
     """Match and refit in turn, yielding the new model and a record each time."""
     for turn in range(turns):
         solution = solve(problem_of(fit), start=fit.matches, effort=fit.effort)
         matches = solution.matches.astype(np.int64)
         positions = np.where(matches[:, None] >= 0, fit.target.nuclei.centres[matches], np.nan)
         constant = fit.terms.constant
-        fit = fit.refitted(matches, turn)
+        fit = cast(AnyFit, fit.refitted(matches, turn))
         yield fit, Iteration(solution.energy + constant, solution.bound + constant, positions)
 
 

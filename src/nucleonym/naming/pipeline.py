@@ -9,7 +9,7 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import Beliefs
 from nucleonym.naming.diagnosis import check_fit, check_landmarks
 from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.loop import Fit, first_fit, iterate
+from nucleonym.naming.loop import AnyFit, Fit, first_fit, iterate
 from nucleonym.naming.sampling import sample
 from nucleonym.naming.settings import NamingSettings
 from nucleonym.naming.target import Target
@@ -28,7 +28,7 @@ def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> t
     return run_loop(fit, fit.turns, listener)
 
 
-def run_loop(fit: Fit, turns: int, listener: Listener) -> tuple[Fit, History]:
+def run_loop(fit: AnyFit, turns: int, listener: Listener) -> tuple[AnyFit, History]:
     """Iterate, telling the listener of each turn."""
     history: History = ()
     for refitted, record in iterate(fit, turns):
