@@ -31,7 +31,7 @@ def bare_kernel(function: Function) -> Function:
 
     In a hot call the counting takes longer than the work, most of all between threads.
     """
-    options = _OPTIONS | {"_nrt": False, "forceinline": True}
+    options: dict[str, Any] = _OPTIONS | {"_nrt": False, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))
 
 
