@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from typing import IO, Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from nucleonym.atlas.field import Field
 from nucleonym.atlas.info import AtlasInfo
 from nucleonym.errors import InputError
-from nucleonym.files import PathLike
+from nucleonym.files import PathLike, reading_archive
 
 FORMAT = "nucleonym atlas"
 VERSION = 1
@@ -43,15 +42,8 @@ def write(fields: dict[str, Any], file: IO[bytes]) -> None:
 
 def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
     """The fields of an `Atlas`."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            return _read_archive(archive)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{file}: this is not a nucleonym atlas, or it is damaged.") from error
+    with reading_archive(file, "atlas"), zipfile.ZipFile(file) as archive:
+        return _read_archive(archive)
 
 
 def _read_archive(archive: zipfile.ZipFile) -> dict[str, Any]:

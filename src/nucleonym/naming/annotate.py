@@ -81,8 +81,8 @@ def annotate_labels(
     on_progress(Progress("Measuring the masks", 0.0))
     labels, nuclei = detection.measure_masks(masks, voxel_size)
     row_of = {mask_id: row for row, mask_id in enumerate(nuclei.ids.tolist())}
-    for mask_id in set(pins or ()) - set(row_of):
-        raise InputError(f"The id {mask_id} is pinned, but no mask has it.")
+    if unknown := set(pins or ()) - set(row_of):
+        raise InputError(f"The id {unknown.pop()} is pinned, but no mask has it.")
     by_row = {row_of[mask_id]: name for mask_id, name in (pins or {}).items()}
     naming = portion(on_progress, 0.3, 1)
     return replace(

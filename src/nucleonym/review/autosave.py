@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 import platformdirs
 
 from nucleonym.errors import InputError
+from nucleonym.files import reading_archive
 
 if TYPE_CHECKING:
     from nucleonym.review.model import Review
@@ -107,14 +108,13 @@ class Recoverable:
         """The review as it last was. Call `discard` once it is safe elsewhere."""
         from nucleonym.review.image_link import with_image
         from nucleonym.review.parts import from_parts
-        from nucleonym.review.project import reading
 
         try:
             with closing(_connect(self.path, "rw")) as database:
                 parts = dict(database.execute("SELECT name, part FROM parts"))
         except sqlite3.Error as error:
             raise InputError(f"{self.path} could not be recovered: {error}.") from error
-        with reading(self.path):
+        with reading_archive(self.path, "project"):
             review = from_parts(parts, self.path.parent)
         review.path, review.saved_edit = self.project, None
         return with_image(review)

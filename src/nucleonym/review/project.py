@@ -1,13 +1,10 @@
 """The project file: a zip archive with everything that a review holds but the image."""
 
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from nucleonym.errors import InputError
-from nucleonym.files import PathLike, atomic_path
+from nucleonym.files import PathLike, atomic_path, reading_archive
 from nucleonym.review.image_link import with_image
 from nucleonym.review.model import Review
 from nucleonym.review.parts import ATLAS, from_parts, to_parts
@@ -31,7 +28,7 @@ def save_project(review: Review, path: PathLike) -> None:
 def load_project(path: PathLike, *, image: bool = True) -> Review:
     """Open a project, and its image if that is wanted and can be found."""
     path = Path(path).absolute()
-    with reading(path):
+    with reading_archive(path, "project"):
         review = from_parts(read_parts(path), path.parent)
     review.path = path
     return with_image(review) if image else review
@@ -50,16 +47,3 @@ def read_parts(path: Path) -> dict[str, bytes]:
         if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
             raise InputError("a project may hold at most 4 GB.")
         return {name: archive.read(name) for name in archive.namelist()}
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in reading a project into one message."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: this is not a nucleonym project, or it is damaged.") from error

@@ -8,14 +8,14 @@ import hashlib
 from pathlib import Path
 
 from nucleonym import io
-from nucleonym.files import PathLike, atomic_path
+from nucleonym.files import PathLike, atomic_path, reading_archive
 from nucleonym.io.guards import naming_file
 from nucleonym.naming.annotation import Annotation
 from nucleonym.review import from_tables, shape_edits
 from nucleonym.review.image_link import with_image
 from nucleonym.review.model import Review
 from nucleonym.review.parts import ATLAS, from_parts, to_parts
-from nucleonym.review.project import load_project, read_parts, reading, write_parts
+from nucleonym.review.project import load_project, read_parts, write_parts
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.review.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
 
@@ -101,12 +101,12 @@ def _recorded(folder: Path, stem: str) -> Review | None:
     record = _record_path(folder, stem)
     if not record.exists():
         return None
-    with reading(record):
+    with reading_archive(record, "project"):
         parts = read_parts(record)
         shared = record.with_name(parts[_ATLAS_NAME].decode())
-    with reading(shared):
+    with reading_archive(shared, "project"):
         parts[ATLAS] = shared.read_bytes()
-    with reading(record):
+    with reading_archive(record, "project"):
         return from_parts(parts, folder)
 
 
