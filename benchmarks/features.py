@@ -70,7 +70,7 @@ def write_project(path, seed, scale):
     worm, image = simulation.simulate_worm(seed, scale=scale), path.with_suffix(".tif")
     io.write_labels(worm.image, image)
     named = nn.annotate_labels(worm.labels)
-    review.save_project(review.Review(named, worm.image, image), path)
+    review.save_project(review.Review(named), path)
     return _voxels(worm.image)
 
 

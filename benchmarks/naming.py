@@ -200,7 +200,7 @@ IMAGE_ABLATIONS = {
 
 def ablated(changes, function):
     with ExitStack() as stack:
-        stack.enter_context(patch("nucleonym.naming.pipeline.check_fit"))
+        stack.enter_context(patch("nucleonym.naming.steps.check_fit"))
         for name, value in changes.items():
             stack.enter_context(patch(f"nucleonym.{name}", value))
         return function()

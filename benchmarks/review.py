@@ -15,6 +15,7 @@ from benchmarks.common import DATA, print_table, worm_tables
 from benchmarks.reviewers import review_image, review_names
 from nucleonym.batch.evaluation import shuffled_and_turned
 from nucleonym.review import Review
+from nucleonym.specimen import Specimen
 
 NUCLEI, ACTIONS = 30, 60
 ORDERS = ("The queue", "The queue, without solving again", "Random order")
@@ -46,7 +47,9 @@ def tables(every):
 def image(named, stack):
     """The built-in atlas has not learned from this worm."""
     truth = nn.read_nuclei(AHA.with_name("aha-1_truth.csv"))
-    curve, actions = review_image(Review(named, stack), truth, ACTIONS, np.random.default_rng(0))
+    curve, actions = review_image(
+        Review(named, Specimen((stack,))), truth, ACTIONS, np.random.default_rng(0)
+    )
     steps = (0, 10, 20, 30, 45, 60)
     print_table(("Actions", *map(str, steps)), [("aha-1", *(f"{curve[s]:.2%}" for s in steps))])
     reached = next((step for step, accuracy in enumerate(curve) if accuracy >= 0.99), None)

@@ -6,13 +6,14 @@ from nucleonym.gui.review.desk import Desk
 from nucleonym.review import Review, least_confident_first
 from nucleonym.review.queue import choices
 from nucleonym.simulation import simulate_worm
+from nucleonym.specimen import Specimen
 from scripts.pictures.screenshots import laptop_viewer, save, settle
 
 
 def main():
     worm = simulate_worm()
     named = nn.annotate_image(worm.image, worm.voxel_size)
-    review = Review(named, worm.image, unit="µm", title="simulated L1")
+    review = Review(named, Specimen((worm.image,)), title="simulated L1")
     with laptop_viewer() as viewer:
         show_review(viewer, review)
         shown, table = Desk.of(viewer).current, open_dock(viewer).widget().panel.table

@@ -11,4 +11,8 @@ from .naming import annotate_image as annotate_image
 from .naming import annotate_labels as annotate_labels
 from .naming import annotate_points as annotate_points
 from .nuclei import Nuclei as Nuclei
+from .pipeline import annotate as annotate
+from .settings import Settings as Settings
+from .specimen import Source as Source
+from .specimen import Specimen as Specimen
 from .tubes import link_tubes as link_tubes

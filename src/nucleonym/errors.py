@@ -1,5 +1,7 @@
 """The errors that are meant for users to read."""
 
+from pathlib import Path
+
 
 class InputError(ValueError):
     """The input cannot be used. The message says why, in words fit to show as they are."""
@@ -7,3 +9,27 @@ class InputError(ValueError):
 
 class PoorFitError(InputError):
     """The atlas does not fit the input, so any names would be wrong."""
+
+
+class OutputError(OSError):
+    """The file `filename` cannot be written, which is no fault of the input."""
+
+    def __str__(self) -> str:
+        return f"{self.filename} was not written: {self.strerror}."
+
+
+def describe_failure(error: BaseException, path: Path | None = None) -> str:
+    """One message that names the file and the cause."""
+    if isinstance(error, OutputError):
+        return str(error)
+    if isinstance(error, InputError):
+        cause = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        cause = f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+    elif isinstance(error, MemoryError):
+        cause = "There is not enough memory."
+    else:
+        cause = f"{type(error).__name__}: {error}"
+    if path is None or str(path) in cause:
+        return cause
+    return f"{path}: {cause.removeprefix(f'{path.name}: ')}"

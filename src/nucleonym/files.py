@@ -1,41 +1,64 @@
-"""Our own files: never leaving half of one, and saying plainly when one cannot be read."""
+"""Writing files whole or not at all."""
 
 import os
+import re
+import socket
+import time
 import uuid
-import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import IO
 
-from nucleonym.errors import InputError
+from nucleonym.errors import OutputError
 
 PathLike = str | os.PathLike[str]
+
+_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+_PARTIAL = re.compile(r"\.[0-9a-f]{32}(-(?P<host>\w{8})-(?P<process>\d+))?\.part(\.[^.]*)?")
+_ABANDONED_SECONDS = 3600
 
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path to write, which replaces `path` only once it is whole."""
     target = Path(path).resolve()
-    temporary = target.with_name(f".{uuid.uuid4().hex}.part{target.suffix}")
+    _remove_abandoned(target.parent)
+    temporary = target.with_name(f".{uuid.uuid4().hex}-{_HOST}-{os.getpid()}.part{target.suffix}")
     try:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-@contextmanager
-def reading_archive(file: PathLike | IO[bytes], kind: str) -> Iterator[None]:
-    """Turn whatever goes wrong in reading an "atlas" or a "project" into one message."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+        replace_file(temporary, target)
+    except OutputError:
+        raise
     except OSError as error:
-        raise InputError(f"{file}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{file}: this is not a nucleonym {kind}, or it is damaged.") from error
+        raise OutputError(error.errno, error.strerror or str(error), str(target)) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def replace_file(new: Path, target: Path) -> None:
+    """Move `new` onto `target`, which Windows refuses while another program has that open."""
+    try:
+        new.replace(target)
+    except OSError as error:
+        locked = isinstance(error, PermissionError) and target.is_file()
+        advice = f"It is locked or read-only. Close {target.name} if it is open, and try again"
+        raise OutputError(error.errno, advice if locked else error.strerror, str(target)) from error
+
+
+@lru_cache(maxsize=64)  # once per folder, since a screen's has thousands of files
+def _remove_abandoned(folder: Path) -> None:
+    """Delete the partial files of writers that were killed."""
+    with suppress(OSError):
+        for path in folder.glob(".*.part*"):
+            if (name := _PARTIAL.fullmatch(path.name)) is None:
+                continue
+            import psutil
+
+            died = name["host"] == _HOST and not psutil.pid_exists(int(name["process"]))
+            if died or time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()

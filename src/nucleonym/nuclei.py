@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ class Nuclei:
     """(n,) how well the image supports each, from 0 to 1; NaN where there is no image."""
     voxel_size: np.ndarray
     """(3,) physical length of a step of 1 in `centres`."""
+    features: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Any other (n,) columns: colours, intensities, or a table's own."""
 
     @classmethod
     def at(
@@ -47,6 +50,7 @@ class Nuclei:
         axes: ArrayLike | None = None,
         scores: ArrayLike = np.nan,
         voxel_size: ArrayLike | None = None,
+        features: Mapping[str, ArrayLike] | None = None,
     ) -> Nuclei:
         """Nuclei at `centres`, numbered from 1. The other columns are broadcast."""
         points = _as_centres(centres)
@@ -64,6 +68,10 @@ class Nuclei:
             axes=column(np.eye(3) if axes is None else axes, float, 3, 3),
             scores=column(scores, float),
             voxel_size=as_voxel_size(voxel_size),
+            features={
+                name: column(values, float if np.asarray(values).dtype.kind in "buif" else object)
+                for name, values in (features or {}).items()
+            },
         )
 
     def __len__(self) -> int:
@@ -77,17 +85,23 @@ class Nuclei:
     def take(self, rows: ArrayLike) -> Nuclei:
         """The nuclei at these row numbers, or where this mask is true."""
         index = np.asarray(rows) if np.size(rows) else np.empty(0, int)
-        return self.replace(**{column: getattr(self, column)[index] for column in _COLUMNS})
+        columns = {column: getattr(self, column)[index] for column in _COLUMNS}
+        features = {name: values[index] for name, values in self.features.items()}
+        return self.replace(**columns, features=features)
 
     def replace(self, **columns: Any) -> Nuclei:
         """A copy with other columns."""
         return dataclasses.replace(self, **columns)
 
     def extended(self, other: Nuclei) -> Nuclei:
-        """These nuclei followed by `other`, with ids as they are."""
-        return self.replace(
-            **{c: np.concatenate([getattr(self, c), getattr(other, c)]) for c in _COLUMNS}
-        )
+        """These nuclei followed by `other`, with ids as they are. Lacking features are blank."""
+        columns = {c: np.concatenate([getattr(self, c), getattr(other, c)]) for c in _COLUMNS}
+        features = {}
+        for name, values in {**other.features, **self.features}.items():
+            blank = np.array(["" if values.dtype == object else np.nan], values.dtype)
+            parts = [part.features.get(name, blank.repeat(len(part))) for part in (self, other)]
+            features[name] = np.concatenate(parts)
+        return self.replace(**columns, features=features)
 
 
 def as_voxel_size(voxel_size: ArrayLike | None) -> np.ndarray:

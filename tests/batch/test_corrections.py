@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nucleonym import io, naming, review
+from nucleonym import annotate, io, review
 from nucleonym.batch import ScreenSettings, update_summary
 
 OTHER_SETTINGS = ScreenSettings(method="paper-hungarian")
@@ -106,8 +106,8 @@ def test_corrections_to_earlier_worms_are_taken_in_without_naming_them(out, run,
 
 def test_a_project_saved_before_any_batch_is_adopted(out, run, write_link, sparse_atlas):
     link = write_link("worm.ano")
-    annotation = naming.annotate_labels(io.read_specimen(link).masks, atlas=sparse_atlas)
-    opened = review.Review(annotation, image_path=link)
+    annotation = annotate(link, sparse_atlas)[0]
+    opened = review.Review(annotation)
     opened.swap(1, 2)
     out.mkdir()
     review.save_project(opened, out / "worm.nucleonym")

@@ -89,7 +89,7 @@ def test_a_folder_of_results_gives_the_corrections_without_rejected_blobs(tmp_pa
     write_table(tmp_path / "worm.csv", centres, name="")
     (tmp_path / "notes.txt").write_text("Imaged on Monday.")
     annotation = annotate_points(Nuclei.at(centres))
-    review.export_results(annotation, tmp_path, "worm")
+    review.export(review.Review(annotation), tmp_path / "worm.names.csv")
     corrections = review.Review(annotation)
     corrections.swap(1, 2)
     corrections.reject(558)

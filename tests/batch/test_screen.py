@@ -9,7 +9,6 @@ import pytest
 from nucleonym import io
 from nucleonym.batch import ScreenSettings, write_sample
 from nucleonym.batch.evaluation import row_accuracy
-from nucleonym.simulation import simulate_worm
 
 
 def test_a_bad_file_is_reported_and_the_rest_are_named(
@@ -90,7 +89,7 @@ def test_a_full_disk_leaves_the_last_results_whole(out, run, write_centres, monk
     def full(*args, **kwargs):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr("nucleonym.review.results.write_parts", full)
+    monkeypatch.setattr("nucleonym.review.files.baseline.write_members", full)
     assert "No space left" in run(write_centres("worm.csv", seed=1)).failures[0]
     assert (out / "worm.names.csv").read_bytes() == before
     assert not list(out.glob(".batch/staging*"))
@@ -113,7 +112,7 @@ def test_exports_hold_the_same_names(out, export, name, run, write_link):
     assert list(exported.nuclei.names) == list(io.read_nuclei(out / "w.names.csv").names)
     if export == "vano":
         assert np.array_equal(exported.masks, io.read_masks(out / "w.labels.tif"))
-        assert len(exported.stack.channels) == 2
+        assert len(exported.channels) == 2
 
 
 def test_a_second_channel_is_recovered_from_an_image(tmp_path, out, run):
@@ -140,8 +139,3 @@ def test_the_vano_example_keeps_its_pins(real_data, out, run):
     true = dict(zip(manual.ids, manual.names, strict=True))
     assert row_accuracy(found.names, [true[id] for id in found.ids]) >= 0.96
     assert "could not be found" in outcome.worm.notes[0]
-
-
-def test_masks_given_as_an_image_are_refused_with_the_remedy(tmp_path, run):
-    io.write_labels(simulate_worm(scale=0.4).labels, tmp_path / "worm.tif")
-    assert "--labels" in run(tmp_path / "worm.tif").failures[0]

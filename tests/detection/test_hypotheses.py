@@ -10,6 +10,7 @@ from nucleonym.batch.evaluation import detection_f1
 from nucleonym.detection.hough import hough_ellipsoids
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
+from nucleonym.settings import DetectionSettings
 from nucleonym.simulation import simulate_worm
 
 
@@ -41,7 +42,7 @@ def test_size_comes_from_the_image_and_is_physical(phantom, evidence):
 
 
 def test_a_given_radius_is_used(phantom):
-    settings = detection.DetectionSettings(radius=5)
+    settings = DetectionSettings(radius=5)
     assert detection.prepare(phantom.image, settings=settings).radius == 5
 
 

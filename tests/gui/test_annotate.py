@@ -102,7 +102,7 @@ def test_pressing_again_keeps_corrections_and_deleting_results_leaves_nothing_st
     dock.settings["method"].value = "paper"
     assert "corrections are kept" in press()
     assert (review.now.names[1], review.now.pinned(1)) == (other_name, True)
-    assert review.now.annotation.settings.method == "paper"
+    assert review.now.annotation.settings.naming.method == "paper"
     assert len(viewer.layers) == layer_count
 
     review.undo()

@@ -1,3 +1,4 @@
+import dataclasses
 import hashlib
 import threading
 import zipfile
@@ -10,7 +11,7 @@ import pytest
 import tifffile
 from napari.layers import Image, Labels, Layer, Points, Surface
 
-from nucleonym import io
+from nucleonym import io, pipeline
 from nucleonym.atlas import Atlas
 from nucleonym.batch import run_screen
 from nucleonym.errors import InputError
@@ -23,7 +24,7 @@ from nucleonym.gui.window import set_up
 from nucleonym.io import zenodo
 from nucleonym.naming import annotate_labels
 from nucleonym.nuclei import Nuclei
-from nucleonym.review import Review, export_results, save_project
+from nucleonym.review import Review, export, save_project
 
 VOXELS = np.random.default_rng(0).integers(0, 255, (2, 5, 12, 13), np.uint8)
 
@@ -97,8 +98,9 @@ def test_dropped_projects_and_results_open_for_review(viewer, tmp_path, small_wo
     image = tmp_path / "worm.tif"
     tifffile.imwrite(image, small_worm.image)
     annotation = annotate_labels(small_worm.labels)
-    export_results(annotation, tmp_path, "result", image)
-    save_project(Review(annotation, small_worm.image, image), tmp_path / "project.nucleonym")
+    review = Review(dataclasses.replace(annotation, source=pipeline.load(image).source))
+    export(review, tmp_path / "result.names.csv")
+    save_project(review, tmp_path / "project.nucleonym")
     for name in ("result.names.csv", "project.nucleonym"):
         viewer.layers.clear()
         viewer.open(tmp_path / name, plugin="nucleonym")

@@ -114,7 +114,7 @@ def test_ome_gives_the_voxel_size_and_the_nuclear_channel(tiff):
     path = tiff(CZYX, ome=True, metadata=metadata | sizes)
     specimen = io.read_specimen(path)
     assert specimen.voxel_size == pytest.approx([0.5, 0.2, 0.1])
-    assert specimen.stack.channel_names == ("GFP", "DAPI")
+    assert specimen.channel_names == ("GFP", "DAPI")
     np.testing.assert_array_equal(specimen.image, CZYX[1])
 
     chosen = io.read_specimen(path, channel=0, voxel_size=(3, 2, 1))

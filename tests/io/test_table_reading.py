@@ -175,7 +175,7 @@ def test_a_volume_in_another_unit_than_the_centres_is_not_used(saved):
 
 def test_only_pins_must_be_unique_and_known_for_naming(saved):
     text = "name,z,y,x,pinned\ncell,1,2,3,\ncell,4,5,6,\nAdal,7,8,9,true\n"
-    table = io.read_specimen(saved(text)).table
+    table = io.read_table(saved(text))
     table.check_names(["ADAL"], pins_only=True)
     with pytest.raises(InputError, match='"Adal" in row 4 is not in the atlas'):
         table.check_names(["AVAL"], pins_only=True)

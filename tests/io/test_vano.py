@@ -30,7 +30,7 @@ def test_a_link_opens_image_masks_and_names_without_rejected_segments(worm):
     np.testing.assert_array_equal(specimen.image, IMAGE[1])
     assert np.unique(specimen.masks).tolist() == [0, 2, 5, 7]
     assert specimen.masks[tuple(specimen.nuclei.centres.astype(int).T)].tolist() == [7, 5, 2]
-    assert specimen.missing == ()
+    assert specimen.notes == ()
     assert io.read_nuclei(worm).names.tolist() == ["ADAL", "F", ""]
 
 
@@ -43,7 +43,7 @@ def test_absent_images_are_reported_and_an_absent_table_is_refused(worm):
     worm.with_name("w.raw").unlink()
     specimen = io.read_specimen(worm)
     assert specimen.image is None
-    assert specimen.missing == (worm.with_name("w.raw"),)
+    assert "w.raw could not be found" in specimen.notes[0]
     worm.with_name("w.ano.ano.txt").unlink()
     with pytest.raises(InputError, match=r"^w\.ano: It names w\.ano\.ano\.txt, which is not there"):
         io.read_specimen(worm)
@@ -85,7 +85,7 @@ def test_a_new_nucleus_may_take_the_id_of_a_rejected_segment(worm):
     io.write_vano(worm, nuclei, masks=specimen.masks, source=worm)
     again = io.read_specimen(worm)
     np.testing.assert_array_equal(again.masks, specimen.masks)
-    assert io.read_masks(io.linked_files(worm)[1])[2, 1, 1] in again.table.rejected.values()
+    assert io.read_masks(io.linked_files(worm)[1])[2, 1, 1] in io.read_table(worm).rejected.values()
 
 
 @given(
@@ -96,7 +96,7 @@ def test_any_worm_reads_back(scratch, masks, stem):
     nuclei = Nuclei.at(np.eye(3) * 1.2, ids=[4, 300, 65535], names=["K'", "", "z4"], pinned=True)
     io.write_vano(scratch / f"{stem}.ano", nuclei, IMAGE, masks)
     specimen = io.read_specimen(scratch / f"{stem}.ano")
-    np.testing.assert_array_equal(specimen.stack.channels, IMAGE)
+    np.testing.assert_array_equal(specimen.channels, IMAGE)
     np.testing.assert_array_equal(specimen.masks, masks)
     np.testing.assert_array_equal(specimen.nuclei.centres, np.eye(3))
     assert specimen.nuclei.names.tolist() == ["K'", "", "z4"]
@@ -113,4 +113,4 @@ def test_ids_that_vano_cannot_hold_are_refused_before_anything_is_written(tmp_pa
 def test_the_real_example_has_nine_pins(real_data):
     specimen = io.read_specimen(next(real_data.glob("l1-tables/vano-example/*.ano")))
     assert (len(specimen.nuclei), specimen.nuclei.pinned.sum()) == (558, 9)
-    assert len(specimen.missing) == 2
+    assert " and " in specimen.notes[0]

@@ -6,6 +6,7 @@ import pytest
 from nucleonym import Atlas, Nuclei, annotate_labels
 from nucleonym.review import Review
 from nucleonym.simulation import simulate_worm
+from nucleonym.specimen import Specimen
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +35,7 @@ def annotation(tail, tail_atlas):
 
 @pytest.fixture
 def review(annotation, tail):
-    return Review(annotation, tail.image, title="tail")
+    return Review(annotation, Specimen((tail.image,)), title="tail")
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from nucleonym import InputError
 from nucleonym.review import Review, load_project, save_project
+from nucleonym.specimen import Specimen
 
 EDITS = ["confirm", "rename", "clear", "swap", "unpin", "reject", "absent", "add", "delete"]
 EDITS += ["move", "merge", "split", "paint", "rerun"]
@@ -61,7 +62,7 @@ def pins_of(now):
 @settings(max_examples=20)
 @given(st.lists(gestures, min_size=8, max_size=16))
 def test_names_stay_unique_pins_hold_and_states_return(annotation, tail, fingerprint, sequence):
-    review = Review(annotation, tail.image)
+    review = Review(annotation, Specimen((tail.image,)))
     states, cursor = [fingerprint(review)], 0
     for kind, first, second in sequence:
         before = review.now
@@ -75,7 +76,7 @@ def test_names_stay_unique_pins_hold_and_states_return(annotation, tail, fingerp
             with tempfile.TemporaryDirectory() as folder:
                 save_project(review, Path(folder, "worm.nucleonym"))
                 review = load_project(Path(folder, "worm.nucleonym"))
-            review.image, states, cursor = tail.image, [states[cursor]], 0
+            review.specimen, states, cursor = Specimen((tail.image,)), [states[cursor]], 0
         else:
             with suppress(InputError):
                 new, released = edit(review, kind, first, second, annotation)

@@ -5,7 +5,7 @@ import pytest
 
 from nucleonym import InputError
 from nucleonym.review import Autosave, find_recoverable, load_project, save_project
-from nucleonym.review.autosave import autosave_folder
+from nucleonym.review.files.autosave import autosave_folder
 
 # Edits and saves, and stops dead in the middle of one write.
 VICTIM = """

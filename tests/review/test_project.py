@@ -3,15 +3,18 @@ import json
 import os
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
-from nucleonym import InputError
+from nucleonym import InputError, pipeline
+from nucleonym.archives import read_members
 from nucleonym.review import Review, State, load_project, save_project
-from nucleonym.review.project import read_parts, write_parts
+from nucleonym.review.files.project import write_members
+from nucleonym.settings import ReadingSettings
 
 
 @pytest.fixture
@@ -45,7 +48,8 @@ def test_the_image_and_its_channel_are_found_after_a_move(annotation, tail, tmp_
     image = old / "images" / "tail.tif"
     channels = np.stack([0 * tail.image, tail.image], axis=1)
     tifffile.imwrite(image, channels, imagej=True, metadata={"axes": "ZCYX"})
-    save_project(Review(annotation, tail.image, image, channel=1), old / "projects" / "a.nucleonym")
+    source = pipeline.load(image, ReadingSettings(channel=1)).source
+    save_project(Review(replace(annotation, source=source)), old / "projects" / "a.nucleonym")
 
     alone = shutil.copy(old / "projects" / "a.nucleonym", tmp_path)
     assert np.array_equal(load_project(alone).image, tail.image)
@@ -94,7 +98,7 @@ def test_a_version_1_project_opens_and_can_be_corrected():
     assert [states[id] for id in (1, 2, 4)] == [State.CONFIRMED, State.CHANGED, State.REJECTED]
     assert 5 not in now.rows
     assert (len(now.nuclei), now.last_id, len(now.annotation.absent)) == (48, 49, 1)
-    assert (review.title, review.unit, review.image_path.name) == ("tail", "µm", "tail.tif")
+    assert (review.title, review.source.unit, review.source.path.name) == ("tail", "µm", "tail.tif")
     labels = now.masks.to_array()
     assert np.argwhere(labels == 49).mean(axis=0) == pytest.approx(now.position(49))
     review.unpin(2)
@@ -103,8 +107,8 @@ def test_a_version_1_project_opens_and_can_be_corrected():
 
 
 def test_a_newer_version_is_refused_clearly(saved):
-    write_parts(
-        {"project.json": json.dumps({"format": "nucleonym project", "version": 2}).encode()}, saved
+    write_members(
+        {"project.json": json.dumps({"format": "nucleonym project", "version": 99}).encode()}, saved
     )
     with pytest.raises(InputError, match=r"tail\.nucleonym.*newer nucleonym"):
         load_project(saved)
@@ -122,9 +126,9 @@ def test_a_newer_version_is_refused_clearly(saved):
     ],
 )
 def test_damaged_parts_give_one_message(saved, damage):
-    parts = read_parts(saved)
+    parts = read_members(saved, 1)
     damage(parts)
-    write_parts(parts, saved)
+    write_members(parts, saved)
     with pytest.raises(InputError, match=r"tail\.nucleonym: .*damaged"):
         load_project(saved)
 

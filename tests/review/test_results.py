@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,22 +7,23 @@ import pytest
 import tifffile
 from PIL import Image
 
-from nucleonym import Atlas, InputError, annotate_points, io
-from nucleonym.review import State, export_results, open_results, overview_picture, save_project
-from nucleonym.review.export import export, exported_files
+from nucleonym import Atlas, InputError, annotate_points, io, pipeline
+from nucleonym.review import Review, State, open_results, overview_picture, save_project
+from nucleonym.review.files.export import export, exported_files
 
 
 @pytest.fixture
 def table(annotation, tail, tmp_path):
     tifffile.imwrite(tmp_path / "tail.tif", tail.image)
-    return export_results(annotation, tmp_path / "out", "tail", tmp_path / "tail.tif")[0]
+    source = pipeline.load(tmp_path / "tail.tif").source
+    export(Review(replace(annotation, source=source)), tmp_path / "out" / "tail.names.csv")
+    return tmp_path / "out" / "tail.names.csv"
 
 
 def retype(table, change):
     """Edit a table as a German spreadsheet would: sorted, rounded, with semicolons."""
     frame = pd.read_csv(table, keep_default_na=False).set_index("id")
-    change(frame)
-    frame.sort_values("name").round(2).to_csv(table, sep=";", decimal=",")
+    change(frame).sort_values("name").round(2).to_csv(table, sep=";", decimal=",")
 
 
 def test_results_open_with_alternatives_masks_atlas_and_image(table, annotation, tail):
@@ -42,10 +44,11 @@ def test_a_project_beside_the_table_opens_in_its_place(table):
 
 
 def test_equal_results_give_equal_bytes_and_share_one_atlas(annotation, tmp_path):
-    first, second = (
-        export_results(annotation, tmp_path / stage, "tail", relative_to=tmp_path) for stage in "ab"
-    )
-    assert [file.read_bytes() for file in first] == [file.read_bytes() for file in second]
+    for stage in "ab":
+        export(Review(annotation), tmp_path / stage / "tail.names.csv", home=tmp_path)
+    first, second = ([f.read_bytes() for f in sorted((tmp_path / s).rglob("tail.*"))] for s in "ab")
+    assert len(first) == 3
+    assert first == second
     assert len(list(tmp_path.rglob("*.atlas"))) == 1
 
 
@@ -54,8 +57,8 @@ def test_edits_in_a_spreadsheet_become_corrections(table, annotation):
 
     def change(frame):
         frame.loc[1, "name"] = names[1].lower()
-        frame.drop(3, inplace=True)
         frame.loc[4, "x"] += 2
+        return frame.drop(3)
 
     retype(table, change)
     now = open_results(table).now
@@ -70,6 +73,7 @@ def test_edits_in_a_spreadsheet_become_corrections(table, annotation):
 def test_a_bad_typed_name_is_refused_with_its_row(table, annotation, name, message):
     def change(frame):
         frame.loc[frame.index[~frame["name"].eq("PHAL")][:2], "name"] = name
+        return frame
 
     retype(table, change)
     with pytest.raises(InputError, match=rf'tail\.names\.csv.*"{name}".*{message}'):
@@ -86,7 +90,8 @@ def test_masks_painted_in_another_program_are_taken_in(table, annotation):
 
 def test_a_table_copied_alone_opens_with_its_names(tmp_path):
     named = annotate_points(Atlas.builtin().sample(np.random.default_rng(0)))
-    table = export_results(named, tmp_path / "out", "worm")[0]
+    table = tmp_path / "out" / "worm.names.csv"
+    export(Review(named), table)
     reopened = open_results(shutil.copy(table, tmp_path)).annotation
     assert list(reopened.nuclei.names) == list(named.nuclei.names)
     assert abs(reopened.confidence - named.confidence).mean() < 0.05
@@ -111,6 +116,7 @@ def test_each_export_holds_the_corrections(review, tmp_path, name):
         assert np.array_equal(io.read_specimen(path).masks, review.annotation.labels)
     if name == "a.names.csv":
         assert list(pd.read_csv(path)["state"][:3]) == ["changed", "changed", "automatic"]
+        export(review, tmp_path / "a.overview.png")
         assert Image.open(tmp_path / "a.overview.png").width == 1400
 
 

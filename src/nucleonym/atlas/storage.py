@@ -6,10 +6,11 @@ from typing import IO, Any
 
 import numpy as np
 
+from nucleonym.archives import reading_archive
 from nucleonym.atlas.field import Field
 from nucleonym.atlas.info import AtlasInfo
 from nucleonym.errors import InputError
-from nucleonym.files import PathLike, reading_archive
+from nucleonym.files import PathLike
 
 FORMAT = "nucleonym atlas"
 VERSION = 1

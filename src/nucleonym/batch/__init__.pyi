@@ -5,5 +5,4 @@ from .screen import Outcome as Outcome
 from .screen import Screen as Screen
 from .screen import run_screen as run_screen
 from .screen import update_summary as update_summary
-from .settings import InputSettings as InputSettings
 from .settings import ScreenSettings as ScreenSettings

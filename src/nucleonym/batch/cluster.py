@@ -4,10 +4,9 @@ import os
 import sys
 from queue import Empty, SimpleQueue
 
-from nucleonym.batch.failures import describe_failure
 from nucleonym.batch.jobs import Job, Tally
 from nucleonym.batch.worker import THREAD_VARIABLES
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, describe_failure
 
 _CONNECT_SECONDS = 10
 

@@ -12,7 +12,7 @@ from nucleonym.batch.records import natural_order, record_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.slices import slice_files
-from nucleonym.review.suffixes import NAMES_SUFFIX
+from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
 RESULT_NAME = re.compile(r"(.+)\.(names\.(csv|apo|ano[a-z.]*)|labels\.tif|nucleonym)")
 """The names that the results of a worm have; the first group is its stem."""

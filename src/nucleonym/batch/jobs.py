@@ -9,7 +9,7 @@ from nucleonym.batch.ledger import file_digest
 from nucleonym.batch.records import Record, record_path
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.progress import Listener, Progress
-from nucleonym.review.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
+from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
 
 
 @dataclass(frozen=True)

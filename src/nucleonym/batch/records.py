@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nucleonym.batch.ledger import STATE, Ledger, file_digest
 from nucleonym.batch.settings import ScreenSettings
-from nucleonym.review.suffixes import NAMES_SUFFIX
+from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
 _RECORD_SUFFIX = ".record.json"
 

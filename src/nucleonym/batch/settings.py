@@ -2,42 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field
 
-from nucleonym.naming.settings import NamingSettings
-
-
-class InputSettings(BaseModel):
-    """How to read the input files."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    labels: bool = Field(
-        default=False, description="The images hold masks, one number per nucleus."
-    )
-    channel: int | None = Field(
-        default=None,
-        ge=0,
-        description="The channel with the nuclear stain, counted from 0. By default the one "
-        "named after such a stain, or else the first.",
-        json_schema_extra={"metavar": "N"},
-    )
-    voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = Field(
-        default=None,
-        description="Size of a voxel in µm, if the files lack it or have it wrong.",
-        json_schema_extra={"metavar": "Z Y X"},
-    )
+from nucleonym.settings import Settings
 
 
-class ScreenSettings(NamingSettings, InputSettings):
+class ScreenSettings(Settings):
     """Everything but the atlas that the results of a screen depend on."""
 
-    scene: int | None = Field(
-        default=None,
-        ge=0,
-        description="Which image to take from files that hold several, counted from 0.",
-        json_schema_extra={"metavar": "N"},
-    )
     export: Literal["none", "apo", "vano"] = Field(
         default="none", description="Also write each worm for Vaa3D (.apo) or for VANO (.ano)."
     )

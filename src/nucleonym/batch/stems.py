@@ -9,7 +9,7 @@ from pathlib import Path
 from nucleonym.batch.inputs import RESULT_NAME, files_of, plain_stem
 from nucleonym.batch.records import Record, read_records
 from nucleonym.errors import InputError
-from nucleonym.review.suffixes import NAMES_SUFFIX
+from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
 _PARENTS_IN_A_STEM = 3
 
@@ -108,6 +108,6 @@ def _has_results_from_napari(source: Path, folder: Path) -> bool:
     from nucleonym.review import open_results
 
     with suppress(InputError, OSError):
-        image = open_results(folder / (plain_stem(source) + NAMES_SUFFIX), image=False).image_path
+        image = open_results(folder / (plain_stem(source) + NAMES_SUFFIX), image=False).source.path
         return image is not None and image.samefile(source)
     return False

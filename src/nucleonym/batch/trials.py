@@ -12,12 +12,11 @@ from nucleonym import io, naming
 from nucleonym.atlas import Atlas
 from nucleonym.batch import evaluation
 from nucleonym.batch.named_specimens import NamedSpecimen
-from nucleonym.batch.settings import InputSettings
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
-from nucleonym.naming.settings import Method
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.settings import Method, ReadingSettings
 
 _SCORE_COLUMNS = ["specimen", "accuracy", "right", "named", "detection_f1", "refusal"]
 
@@ -57,7 +56,7 @@ def run_trial(
     specimen: NamedSpecimen,
     atlas: Atlas,
     method: Method = "auto",
-    reading: InputSettings | None = None,
+    reading: ReadingSettings | None = None,
     *,
     on_progress: Listener = ignore,
 ) -> Trial:
@@ -65,7 +64,7 @@ def run_trial(
     try:
         if specimen.volume is None:
             return _from_centres(specimen, atlas, method, on_progress)
-        return _from_volume(specimen, atlas, method, reading or InputSettings(), on_progress)
+        return _from_volume(specimen, atlas, method, reading or ReadingSettings(), on_progress)
     except PoorFitError as error:
         names = specimen.nuclei.names[specimen.nuclei.names != ""]
         return Trial(specimen.title, names, np.zeros(len(names), bool), refusal=str(error))
@@ -75,7 +74,7 @@ def run_trials(
     specimens: Sequence[NamedSpecimen],
     atlas: Atlas | Callable[[int], Atlas],
     method: Method = "auto",
-    reading: InputSettings | None = None,
+    reading: ReadingSettings | None = None,
     *,
     on_progress: Listener = ignore,
 ) -> list[Trial]:
@@ -168,7 +167,7 @@ def _from_volume(
     specimen: NamedSpecimen,
     atlas: Atlas,
     method: Method,
-    reading: InputSettings,
+    reading: ReadingSettings,
     on_progress: Listener,
 ) -> Trial:
     assert specimen.volume is not None

@@ -22,8 +22,8 @@ def serve() -> None:
     replies = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A stray print must not garble them.
 
-    from nucleonym.batch.compilation import announcing_compilation
     from nucleonym.batch.worm import attempt
+    from nucleonym.compiled import announcing_compilation
     from nucleonym.progress import Progress
 
     def reply(message: object) -> None:

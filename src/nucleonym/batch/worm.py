@@ -7,19 +7,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nucleonym import io, naming, review
+from nucleonym import io, pipeline, review
 from nucleonym.atlas import Atlas
-from nucleonym.batch.failures import describe_failure
 from nucleonym.batch.inputs import files_of
 from nucleonym.batch.jobs import Job
 from nucleonym.batch.ledger import STATE, staged_names, staging
 from nucleonym.batch.measurement import LEVELS, measure_nuclei
 from nucleonym.batch.records import Fingerprint, Quality, Record, checksum, stamp
 from nucleonym.batch.settings import ScreenSettings
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, describe_failure
 from nucleonym.io.guards import reading
 from nucleonym.naming.annotation import Annotation
 from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.settings import Settings
+from nucleonym.specimen import Specimen
 
 _CELL_COLUMNS = [
     *("worm", "cell", "id", "z", "y", "x", "confidence", "pinned"),
@@ -32,7 +33,7 @@ _FITTING_SHARE = 0.9
 
 @dataclass(frozen=True)
 class _Result:
-    specimen: io.Specimen
+    specimen: Specimen
     annotation: Annotation
     notes: tuple[str, ...] = ()
 
@@ -90,12 +91,11 @@ def _own_record(job: Job) -> Record:
     return job.claimed(record)
 
 
-def _read(source: Path, settings: ScreenSettings) -> io.Specimen:
-    options = settings.model_dump(include={"labels", "channel", "voxel_size", "scene"})
-    return io.read_specimen(source, **options)
+def _read(source: Path, settings: ScreenSettings) -> Specimen:
+    return pipeline.load(source, settings.reading)
 
 
-def _read_with_fingerprint(job: Job) -> tuple[Fingerprint, io.Specimen]:
+def _read_with_fingerprint(job: Job) -> tuple[Fingerprint, Specimen]:
     with reading(job.source):
         before = stamp(files_of(job.source))
         specimen = _read(job.source, job.settings)  # First, since it refuses a huge file at once.
@@ -108,43 +108,24 @@ def _read_with_fingerprint(job: Job) -> tuple[Fingerprint, io.Specimen]:
 _load_atlas = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
 
 
-def _automatic(job: Job, specimen: io.Specimen, on_progress: Listener) -> _Result:
-    method = job.settings.method
+def _automatic(job: Job, specimen: Specimen, on_progress: Listener) -> _Result:
     atlas = Atlas.builtin() if job.atlas is None else _load_atlas(job.atlas)
-    size, table, pins = specimen.voxel_size, specimen.table, {}
-    if table is not None:
-        table.check_names(atlas.names, pins_only=True)
-        pinned = table.nuclei.take(table.nuclei.pinned)
-        pins = dict(zip(pinned.ids.tolist(), pinned.names, strict=True))
-    if specimen.masks is not None:
-        annotation = naming.annotate_labels(
-            specimen.masks, size, atlas, method, pins=pins, on_progress=on_progress
-        )
-    elif table is not None:
-        annotation = naming.annotate_points(table.nuclei, atlas, method, on_progress=on_progress)
-    else:
-        assert specimen.image is not None
-        if io.is_numbered(specimen.image):
-            raise InputError("It holds masks, not grey levels. Use the setting labels (--labels).")
-        annotation = naming.annotate_image(
-            specimen.image, size, atlas, method, on_progress=on_progress
-        )
-    absent = " and ".join(path.name for path in specimen.missing)
-    notes = (f"Named from what there is: {absent} could not be found.",) if absent else ()
-    return _Result(specimen, annotation, notes)
+    settings = Settings(**{stage: getattr(job.settings, stage) for stage in Settings.stages()})
+    [annotation] = pipeline.annotate(specimen, atlas, settings, on_progress=on_progress)
+    return _Result(specimen, annotation, annotation.notes)
 
 
 def _corrected(job: Job, record: Record) -> tuple[Fingerprint, _Result]:
     """The user's version of the worm, and the input that it is a correction of."""
     table = job.folder / record.names_name
     opened = review.open_results(table, image=False)
-    annotation, notes = opened.annotation, []
+    annotation, notes = opened.annotation, opened.notes
     project = table.with_name(job.stem + review.PROJECT_SUFFIX)
     both = project.exists() and record.is_users(job.folder, table.name)
     if both and table.stat().st_mtime > project.stat().st_mtime:
         notes.append(f"{table.name} was changed later, but {project.name} is what counts.")
 
-    specimen = io.Specimen(unit=opened.unit)
+    specimen = Specimen(source=opened.source)
     if record.fingerprint is None or job.has_same_input(record):
         specimen = _read(job.source, job.settings)
     elif not job.source.exists():
@@ -175,12 +156,12 @@ def _masks_fit(annotation: Annotation, image: np.ndarray | None) -> bool:
 
 def _cells(stem: str, result: _Result, on_progress: Listener) -> pd.DataFrame:
     """The worm's rows of the tidy table: one per named nucleus and channel."""
-    annotation, stack, unit = result.annotation, result.specimen.stack, result.specimen.unit
+    annotation, specimen, unit = result.annotation, result.specimen, result.specimen.source.unit
     nuclei = annotation.nuclei.take(annotation.nuclei.names != "")
     cells = annotation.table.rename(columns={"name": "cell"}).assign(worm=stem)
     cells = cells[cells["cell"] != ""].round({"z": 3, "y": 3, "x": 3, "confidence": 4})
     if annotation.labels is not None:
-        channels = (stack.channels, stack.channel_names) if stack else ((), ())
+        channels = specimen.channels, specimen.channel_names
         measured = measure_nuclei(nuclei, annotation.labels, *channels, on_progress=on_progress)
         cells = cells.merge(measured, on="id")
         cells["volume"] = cells["voxels"] * (nuclei.voxel_size.prod() if unit else 1.0)
@@ -199,36 +180,21 @@ def _quality(annotation: Annotation) -> Quality:
         expected_accuracy=round(float(np.nansum(annotation.confidence[named])) / max(wanted, 1), 4),
         misfit=round(float(annotation.misfit), 4),
         mirrored=annotation.mirrored,
-        method=annotation.settings.method,
+        method=annotation.settings.naming.method,
         atlas=annotation.atlas.info.title,
     )
 
 
 def _stage_results(job: Job, result: _Result, staged: Path) -> None:
-    specimen = result.specimen
-    review.export_results(
-        result.annotation,
-        staged,
-        job.stem,
-        image_path=None if specimen.image is None else job.source,
-        channel=job.settings.channel,
-        scene=job.settings.scene,
-        unit=specimen.unit,
-        relative_to=job.folder,
-    )
+    path = staged / (job.stem + review.NAMES_SUFFIX)
+    review.export(review.Review(result.annotation), path, home=job.folder)
 
 
 def _stage_export(job: Job, record: Record, result: _Result, staged: Path) -> list[str]:
     """Write the worm for Vaa3D or VANO, unless the user has worked on it there."""
-    specimen, nuclei, masks = result.specimen, result.annotation.nuclei, result.annotation.labels
-    if job.settings.export == "apo":
-        io.write_nuclei(nuclei, staged / f"{job.stem}.names.apo", specimen.table)
-    elif job.settings.export == "vano":
-        image = specimen.stack.channels if specimen.stack else None
-        # Only a whole link can give back its rejected segments.
-        whole = specimen.table is not None and image is not None and specimen.masks is not None
-        source = job.source if whole else specimen.table
-        io.write_vano(staged / f"{job.stem}.names.ano", nuclei, image, masks, source)
+    if suffix := {"apo": ".names.apo", "vano": ".names.ano"}.get(job.settings.export):
+        exporting = review.Review(result.annotation, result.specimen)
+        review.export(exporting, staged / (job.stem + suffix))
     exported = [name for name in staged_names(staged) if not name.startswith(STATE)]
     edited = [name for name in exported if record.is_users(job.folder, name)]
     if not edited:

@@ -19,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from nucleonym.errors import InputError
+from nucleonym.settings import option_fields
 
 if TYPE_CHECKING:
     from nucleonym.atlas import Atlas
@@ -44,7 +45,7 @@ def reporting_errors(path: Path | None = None) -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        from nucleonym.batch.failures import describe_failure
+        from nucleonym.errors import describe_failure
 
         fail(describe_failure(error, path))
 
@@ -61,7 +62,7 @@ def load_atlas(path: Path | None) -> "Atlas":
 def progress_bar() -> Iterator["Listener"]:
     """A listener that draws a bar on a terminal, and writes a line now and then to a log."""
     with _bar() if sys.stderr.isatty() else _log() as show:
-        from nucleonym.batch.compilation import announcing_compilation
+        from nucleonym.compiled import announcing_compilation
 
         with announcing_compilation(show) as listener:
             yield listener
@@ -109,14 +110,14 @@ def settings_as_options(command: Callable[..., None]) -> Callable[..., None]:
         model = parameter.annotation
         if inspect.isclass(model) and issubclass(model, BaseModel):
             models[name] = model
-            parameters += [_option(*item) for item in model.model_fields.items()]
+            parameters += [_option(*item) for item in option_fields(model).items()]
         else:
             parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
 
     @functools.wraps(command)
     def with_options(**values: Any) -> None:
         for name, model in models.items():
-            values[name] = _validated(model, {key: values.pop(key) for key in model.model_fields})
+            values[name] = _validated(model, {key: values.pop(key) for key in option_fields(model)})
         command(**values)
 
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -150,5 +151,5 @@ def _validated(model: type[BaseModel], values: dict[str, Any]) -> BaseModel:
         return model(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        flag = _flag(str(first["loc"][0])) if first["loc"] else None
+        flag = next((_flag(str(part)) for part in first["loc"] if part in values), None)
         raise typer.BadParameter(f"{first['msg']}.", param_hint=flag) from error

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nucleonym.batch.settings import InputSettings
 from nucleonym.cli.common import (
     AtlasOption,
     fail,
@@ -14,7 +13,7 @@ from nucleonym.cli.common import (
     reporting_errors,
     settings_as_options,
 )
-from nucleonym.naming.settings import NamingSettings
+from nucleonym.settings import NamingSettings, ReadingSettings
 
 if TYPE_CHECKING:
     from nucleonym.batch.trials import Trial
@@ -31,7 +30,7 @@ def evaluate(
         ),
     ],
     naming: NamingSettings,
-    reading: InputSettings,
+    reading: ReadingSettings,
     atlas: AtlasOption = None,
     leave_one_out: Annotated[
         bool,

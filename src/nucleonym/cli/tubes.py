@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 import typer
 from pydantic import Field
 
-from nucleonym.batch.settings import InputSettings
 from nucleonym.cli.common import fail, progress_bar, reporting_errors, settings_as_options
+from nucleonym.settings import ReadingSettings
 from nucleonym.tubes.settings import Polarity, TubeSettings
 
 
-class StackSettings(InputSettings):
+class StackSettings(ReadingSettings):
     """How to read a stack of tubes."""
 
     labels: bool = Field(False, description="The stack holds masks, with ids that count per slice.")
@@ -46,7 +46,7 @@ def tubes(
 
     with reporting_errors(stack):
         found = read_specimen(
-            stack, labels=reading.labels, channel=reading.channel, voxel_size=reading.voxel_size
+            stack, **reading.model_dump(include=set(ReadingSettings.model_fields))
         )
     data = found.image if found.masks is None else found.masks
     if data is None:
@@ -67,5 +67,5 @@ def tubes(
             **linking.model_dump(),
         )
     with reporting_errors(output):
-        written, table = save_tubes(result, output, found.unit)
+        written, table = save_tubes(result, output, found.source.unit)
     typer.echo(f"{result.summary} Wrote {written} and {table}.")

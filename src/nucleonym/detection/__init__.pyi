@@ -2,10 +2,12 @@ from .evidence import Evidence as Evidence
 from .evidence import prepare as prepare
 from .hypotheses import find_hypotheses as find_hypotheses
 from .hypotheses import look_near as look_near
+from .interpretation import interpret as interpret
+from .mask_checks import holds_masks as holds_masks
 from .masks import segment as segment
 from .masks import snap as snap
+from .measurement import as_volume as as_volume
 from .measurement import measure_masks as measure_masks
 from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities
 from .selection import thin as thin
-from .settings import DetectionSettings as DetectionSettings

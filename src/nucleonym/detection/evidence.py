@@ -10,11 +10,11 @@ from nucleonym.detection.fitter import settle
 from nucleonym.detection.grid import RADIUS, Pose, resample
 from nucleonym.detection.levels import Levels, normalise, symmetric_sample
 from nucleonym.detection.measurement import as_volume
-from nucleonym.detection.settings import DetectionSettings
 from nucleonym.detection.size import apparent_radii, guess_voxel_size
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.settings import DetectionSettings
 
 # Smoothing, in radii.
 _BLUR = 0.16

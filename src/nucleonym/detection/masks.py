@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from nucleonym.detection.evidence import Evidence, prepare
 from nucleonym.detection.hypotheses import look_near
 from nucleonym.detection.sampling import OUTERMOST, paint, read_points, sum_voxels
-from nucleonym.detection.settings import DetectionSettings
 from nucleonym.detection.sphere import directions
 from nucleonym.detection.threads import in_parts
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, ignore
+from nucleonym.settings import DetectionSettings
 
 Box = tuple[slice, ...]
 

@@ -20,8 +20,8 @@ from nucleonym.gui.jobs import ACCENT, JobPanel
 from nucleonym.gui.layer_input import convert_if_masks
 from nucleonym.gui.naming_job import NamingJob, home_of
 from nucleonym.gui.result_view import ResultView
-from nucleonym.naming.settings import NamingSettings
 from nucleonym.progress import Iteration, Progress
+from nucleonym.settings import NamingSettings
 
 if TYPE_CHECKING:
     from nucleonym.review import Review

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from nucleonym.errors import InputError
+from nucleonym.settings import option_fields
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -26,7 +27,7 @@ class SettingsForm(Generic[Settings]):
         self._model = model
         self._rows = {
             name: _row(name, field)
-            for name, field in model.model_fields.items()
+            for name, field in option_fields(model).items()
             if name not in exclude
         }
         self.widget = Container(widgets=list(self._rows.values()))
@@ -47,7 +48,9 @@ class SettingsForm(Generic[Settings]):
             return self._model(**{k: v for k, v in entered.items() if v is not None})
         except ValidationError as error:
             first = error.errors()[0]
-            where = f"{self._rows[str(first['loc'][0])].label}: " if first["loc"] else ""
+            where = "".join(
+                f"{self._rows[key].label}: " for key in first["loc"] if key in self._rows
+            )
             raise InputError(f"{where}{first['msg']}.") from error
 
 

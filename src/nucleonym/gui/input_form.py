@@ -11,11 +11,11 @@ from qtpy.QtCore import QSize, Signal
 from qtpy.QtWidgets import QFormLayout, QWidget
 
 from nucleonym import io
-from nucleonym.batch.settings import InputSettings
 from nucleonym.errors import InputError
 from nucleonym.gui.choosers import LayerChoice, NarrowComboBox
 from nucleonym.gui.forms import SettingsForm
 from nucleonym.gui.layer_input import LayerInput, path_of
+from nucleonym.settings import ReadingSettings
 
 
 class InputForm(QWidget):
@@ -31,7 +31,7 @@ class InputForm(QWidget):
         self.layers.setPlaceholderText("Drop a file on the window")
         self.channels = NarrowComboBox()
         self.channels.setToolTip("The channel with the nuclear stain.")
-        self.sizes = SettingsForm(InputSettings, exclude=("labels", "channel", "scene"))
+        self.sizes = SettingsForm(ReadingSettings, exclude=("labels", "channel", "scene"))
         self.sizes["voxel_size"].tooltip = (
             "z, y, x in µm, if the layer and its file lack it or have it wrong.\n"
             "Only the proportions matter, and an image shows those by itself."

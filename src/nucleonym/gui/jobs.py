@@ -14,8 +14,7 @@ from typing import Any, TypeVar
 from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
-from nucleonym.batch.failures import describe_failure
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, describe_failure
 from nucleonym.progress import Listener, Progress
 
 Result = TypeVar("Result")

@@ -10,7 +10,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points
 
-from nucleonym import io
+from nucleonym import detection, io
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
@@ -92,7 +92,7 @@ def convert_if_masks(viewer: ViewerModel, layer: Layer) -> Labels | None:
     """Replace an Image layer that holds masks, as napari opens 16-bit ones, with a Labels layer."""
     data = layer.data
     is_plain = isinstance(layer, Image) and isinstance(data, np.ndarray) and data.ndim == 3
-    if not (is_plain and layer.ndim == 3 and io.is_numbered(data)):
+    if not (is_plain and layer.ndim == 3 and detection.holds_masks(data)):
         return None
     metadata = {PATH_KEY: path_of(layer)}
     masks = Labels(data, name=layer.name, metadata=metadata, **placement(layer))

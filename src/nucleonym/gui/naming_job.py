@@ -15,8 +15,9 @@ from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found
 from nucleonym.gui.layer_input import LayerInput, nuclei_of, path_of, pins_of
-from nucleonym.naming.settings import Method
 from nucleonym.progress import Listener, Progress, portion
+from nucleonym.settings import Method
+from nucleonym.specimen import Source, Specimen
 
 if TYPE_CHECKING:
     from nucleonym.atlas import Atlas
@@ -60,7 +61,7 @@ class NamingJob:
 
     def __call__(self, on_progress: Listener) -> "Review":
         on_progress(Progress("Loading", 0))
-        from nucleonym.batch.compilation import announcing_compilation
+        from nucleonym.compiled import announcing_compilation
 
         self.atlas = self._load_atlas()
         picture = self._picture
@@ -72,15 +73,10 @@ class NamingJob:
             annotation = self._annotate(image, portion(report, 0.02, 0.95))
             report(Progress("Drawing", 0.95))
             title = "" if path else self._title
-            review = reviews.Review(
-                annotation,
-                image,
-                path,
-                channel=channel,
-                scene=scene,
-                title=title,
-                unit=self.source.unit,
-            )
+            source = Source(path, scene, channel, unit=self.source.unit)
+            specimen = None if image is None else Specimen((image,))
+            source = source.replace(fingerprint=specimen.fingerprint() if specimen else "")
+            review = reviews.Review(replace(annotation, source=source), specimen, title=title)
             review_views.warm_up(review)
         return review
 

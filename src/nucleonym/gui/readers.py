@@ -25,7 +25,7 @@ from nucleonym.gui.specimen_layers import (
 )
 from nucleonym.gui.waiting import wait_for
 from nucleonym.progress import Listener
-from nucleonym.review.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
+from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 
 if TYPE_CHECKING:
     from nucleonym.review import Review
@@ -63,7 +63,7 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
     if missing:
         from napari.utils.notifications import show_warning
 
-        show_warning(f"{file.name} names files that are not there: {', '.join(missing)}.")
+        show_warning(f"{file.name}: {' '.join(missing)}")
     if viewer is not None and [kind for *_, kind in layers] == ["points"]:
         _put_on_image(viewer, *layers[0][:2])
     return layers
@@ -79,7 +79,8 @@ def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
     stem = file.name.removesuffix(".ano.txt") if file.suffix == ".txt" else file.stem
     is_image = file.suffix.lower() in io.IMAGE_SUFFIXES
     scenes = io.scene_names(file) if is_image else ("",)
-    layers, missing = [], []
+    layers = []
+    missing: list[str] = []
     for number, scene in enumerate(scenes):
         several = len(scenes) > 1
         specimen = io.read_specimen(
@@ -91,7 +92,7 @@ def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
         for data, options, kind in specimen_layers(specimen, name, file):
             options.setdefault("metadata", {})[SCENE_KEY] = number if several else None
             layers.append((data, options, kind))
-        missing += [part.name for part in specimen.missing]
+        missing += specimen.notes
     return layers, missing
 
 
@@ -117,7 +118,7 @@ def _open_review(file: Path, viewer: napari.Viewer | None, stage: str) -> list[L
         review_views.show_review(viewer, review)
         return []
     result, layers = review.annotation, []
-    place = calibrated(result.nuclei.voxel_size, review.unit)
+    place = calibrated(result.nuclei.voxel_size, review.source.unit)
     if review.image is not None:
         layers.append(image_layer(review.image, review.title, **place))
     return layers + annotation_layers(result, review.title, **place)

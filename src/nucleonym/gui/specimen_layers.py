@@ -11,8 +11,8 @@ from nucleonym.gui.layer_input import CHANNEL_KEY, PATH_KEY
 from nucleonym.nuclei import Nuclei
 
 if TYPE_CHECKING:
-    from nucleonym.io import Specimen, Stack
     from nucleonym.naming import Annotation
+    from nucleonym.specimen import Specimen
 
 _OTHER_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 _SATURATED = 1e-4
@@ -66,10 +66,10 @@ def annotation_layers(result: "Annotation", name: str, **options: Any) -> list[L
 
 def specimen_layers(specimen: "Specimen", name: str, image_path: Path | None) -> list[LayerData]:
     """A layer for each channel, then one for the masks and one for the table."""
-    place = calibrated(specimen.voxel_size, specimen.unit)
+    place = calibrated(specimen.voxel_size, specimen.source.unit)
     layers = []
-    if specimen.stack is not None:
-        layers += _channel_layers(specimen.stack, name, image_path, place)
+    if specimen.channels:
+        layers += _channel_layers(specimen, name, image_path, place)
     nuclei = specimen.nuclei
     if specimen.masks is not None or layers:
         place = place | {"metadata": {PATH_KEY: image_path}}
@@ -83,7 +83,7 @@ def specimen_layers(specimen: "Specimen", name: str, image_path: Path | None) ->
 
 
 def _channel_layers(
-    stack: "Stack", name: str, path: Path | None, place: dict[str, Any]
+    stack: "Specimen", name: str, path: Path | None, place: dict[str, Any]
 ) -> list[LayerData]:
     """The nuclear channel comes first, in grey."""
     nuclear = io.nuclear_channel(stack.channel_names)

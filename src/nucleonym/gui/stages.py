@@ -12,7 +12,6 @@ from qtpy.QtWidgets import QSizePolicy
 
 from nucleonym import atlas as atlases
 from nucleonym import detection
-from nucleonym.detection.settings import DetectionSettings
 from nucleonym.errors import InputError
 from nucleonym.gui.annotate import AnnotateDock
 from nucleonym.gui.atlas_layers import atlas_layers
@@ -25,6 +24,7 @@ from nucleonym.gui.layer_input import LayerInput, add_on
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 from nucleonym.gui.readers import read_atlas
 from nucleonym.progress import Listener, portion
+from nucleonym.settings import DetectionSettings
 
 
 class HypothesesDock(Container):
@@ -71,7 +71,7 @@ class HypothesesDock(Container):
 def _find(
     source: LayerInput, settings: DetectionSettings, name: str, id: object, on_progress: Listener
 ) -> list[Layer]:
-    from nucleonym.batch.compilation import announcing_compilation
+    from nucleonym.compiled import announcing_compilation
 
     with announcing_compilation(on_progress) as report:
         evidence = detection.prepare(

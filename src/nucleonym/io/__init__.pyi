@@ -6,14 +6,13 @@ from .images import read_header as read_header
 from .images import read_image as read_image
 from .images import read_masks as read_masks
 from .images import scene_names as scene_names
+from .images import stack_scenes as stack_scenes
 from .link import linked_files as linked_files
-from .numbered import is_numbered as is_numbered
 from .recognition import is_nuclei_table as is_nuclei_table
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
 from .recognition import is_vaa3d_image as is_vaa3d_image
 from .recognition import is_vano_link as is_vano_link
-from .specimen import Specimen as Specimen
 from .specimen import read_specimen as read_specimen
 from .stack import Header as Header
 from .stack import Stack as Stack

@@ -54,6 +54,13 @@ def scene_names(path: PathLike) -> tuple[str, ...]:
         return images.names
 
 
+def stack_scenes(path: PathLike) -> list[int | None]:
+    """The scene of each specimen in any input; just None if it holds only one."""
+    if Path(path).suffix.lower() not in IMAGE_SUFFIXES or len(names := scene_names(path)) == 1:
+        return [None]
+    return list(range(len(names)))
+
+
 def read_masks(path: PathLike, *, scene: int | None = None) -> np.ndarray:
     """Read (z, y, x) masks: whole numbers, with 0 for the background."""
     with reading(path):

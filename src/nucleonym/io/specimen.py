@@ -1,6 +1,5 @@
 """Whatever one input holds: an image, masks, a table, or all three through a VANO link."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,31 +10,10 @@ from nucleonym.files import PathLike
 from nucleonym.io.guards import reading, shape_text
 from nucleonym.io.images import IMAGE_SUFFIXES, masks_of, read_image, read_masks
 from nucleonym.io.link import read_link
-from nucleonym.io.stack import MICRONS, Stack
+from nucleonym.io.stack import Stack, nuclear_channel
 from nucleonym.io.table import TABLE_SUFFIXES, Table, read_table
-from nucleonym.nuclei import Nuclei, as_voxel_size
-
-
-@dataclass(frozen=True, eq=False)
-class Specimen:
-    """One specimen's data. What the input lacks is None."""
-
-    stack: Stack | None = None
-    """The image with all its channels."""
-    image: np.ndarray | None = None
-    """(z, y, x) its nuclear channel."""
-    masks: np.ndarray | None = None
-    """(z, y, x) ids, which are those of `nuclei`; rejected segments are erased."""
-    table: Table | None = None
-    voxel_size: np.ndarray | None = None
-    unit: str = ""
-    """ "µm", or "" if the voxel size is unknown or gives only proportions."""
-    missing: tuple[Path, ...] = ()
-    """The image or masks that a link file names, but that are not there."""
-
-    @property
-    def nuclei(self) -> Nuclei | None:
-        return None if self.table is None else self.table.nuclei
+from nucleonym.nuclei import as_voxel_size
+from nucleonym.specimen import MICRONS, Source, Specimen
 
 
 def read_specimen(
@@ -57,18 +35,18 @@ def read_specimen(
         if suffix == ".ano":
             return _linked_specimen(file, channel, size)
         if suffix in TABLE_SUFFIXES:
-            size, unit = _calibrated(None, size)
-            return Specimen(table=_checked_table(file, size), voxel_size=size, unit=unit)
+            return _specimen(file, None, None, _checked_table(file, size), None, size)
         if suffix not in IMAGE_SUFFIXES and not file.is_dir():
             known = ", ".join((*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".ano"))
             raise InputError(
                 f"This kind of file cannot be read. Use {known} or a folder of slices."
             )
         stack = read_image(file, scene=scene)
+        if not labels:
+            return _specimen(file, stack, None, None, channel, size, scene)
         size, unit = _calibrated(stack, size)
-        if labels:
-            return Specimen(masks=masks_of(stack, channel), voxel_size=size, unit=unit)
-        return Specimen(stack, stack.volume(channel), voxel_size=size, unit=unit)
+        source = Source(file.absolute(), scene, unit=unit)
+        return Specimen(masks=masks_of(stack, channel), voxel_size=size, source=source)
 
 
 def _linked_specimen(file: Path, channel: int | None, size: np.ndarray | None) -> Specimen:
@@ -79,8 +57,7 @@ def _linked_specimen(file: Path, channel: int | None, size: np.ndarray | None) -
         raise InputError(f"It names {missing[-1].name}, which is not there.")
     stack = read_image(link.image) if link.image and link.image not in missing else None
     masks = read_masks(link.masks) if link.masks and link.masks not in missing else None
-    size, unit = _calibrated(stack, size)
-    table = _checked_table(link.table, size) if link.table else None
+    table = _checked_table(link.table, _calibrated(stack, size)[0]) if link.table else None
     image = stack.volume(channel) if stack else None
     if image is not None and masks is not None and image.shape != masks.shape:
         raise InputError(
@@ -93,7 +70,33 @@ def _linked_specimen(file: Path, channel: int | None, size: np.ndarray | None) -
         rejected = np.setdiff1d(list(table.rejected.values()), table.nuclei.ids)
         for plane in masks:
             plane[np.isin(plane, rejected)] = 0
-    return Specimen(stack, image, masks, table, size, unit, missing)
+    absent = " and ".join(path.name for path in missing)
+    notes = (f"Named from what there is: {absent} could not be found.",) if absent else ()
+    return _specimen(file, stack, masks, table, channel, size).replace(notes=notes)
+
+
+def _specimen(
+    file: Path,
+    stack: Stack | None,
+    masks: np.ndarray | None,
+    table: Table | None,
+    channel: int | None,
+    size: np.ndarray | None,
+    scene: int | None = None,
+) -> Specimen:
+    size, unit = _calibrated(stack, size)
+    if stack is not None:
+        channel = nuclear_channel(stack.channel_names) if channel is None else channel
+        stack.volume(channel)  # refuses a channel that is not there
+    return Specimen(
+        channels=tuple(stack.channels) if stack else (),
+        channel_names=stack.channel_names if stack else (),
+        masks=masks,
+        nuclei=table.nuclei if table else None,
+        row_numbers=table.row_numbers if table else None,
+        voxel_size=size,
+        source=Source(file.absolute(), scene, channel if stack else None, unit=unit),
+    )
 
 
 def _calibrated(stack: Stack | None, given: np.ndarray | None) -> tuple[np.ndarray | None, str]:

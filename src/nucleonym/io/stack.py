@@ -9,10 +9,10 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.guards import check_image_size, shape_text
+from nucleonym.specimen import MICRONS
 
 Axes = str | Sequence[str] | None
 
-MICRONS = "µm"
 _MICRONS_PER_UNIT = {
     **dict.fromkeys(["µm", "μm", "um", r"\u00b5m", "micron", "micrometer", "micrometre"], 1.0),
     **dict.fromkeys(["nm", "nanometer", "nanometre"], 1e-3),

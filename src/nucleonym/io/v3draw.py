@@ -44,7 +44,7 @@ class Vaa3dImage:
             self._shape = tuple(counts[::-1])
             self._dtype = np.dtype(order + _TYPES[item_size].char)
             claimed = self._offset + math.prod(counts) * item_size
-            if claimed == size:
+            if claimed == size and 0 not in counts:
                 return
             if 0 not in counts:
                 claims.append((claimed, counts))

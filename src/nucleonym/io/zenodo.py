@@ -9,8 +9,9 @@ import pooch
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.specimen import Specimen, read_specimen
+from nucleonym.io.specimen import read_specimen
 from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.specimen import Specimen
 
 
 @dataclass(frozen=True)

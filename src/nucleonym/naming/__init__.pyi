@@ -4,5 +4,4 @@ from .annotate import annotate_labels as annotate_labels
 from .annotate import annotate_points as annotate_points
 from .annotate import solve_again as solve_again
 from .annotation import Annotation as Annotation
-from .settings import Method as Method
-from .settings import NamingSettings as NamingSettings
+from .specimens import annotate_specimen as annotate_specimen

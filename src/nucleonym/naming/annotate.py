@@ -1,7 +1,6 @@
 """Naming the nuclei of an image, of masks or of centres."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -12,14 +11,15 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
 from nucleonym.errors import InputError
 from nucleonym.naming.annotation import Annotation
-from nucleonym.naming.diagnosis import check_distinct
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.joint import choose_and_name
-from nucleonym.naming.pipeline import decide, decide_or_refuse, fit_atlas, run_loop, to_annotation
-from nucleonym.naming.settings import Method, NamingSettings
+from nucleonym.naming.specimens import annotate_specimen
+from nucleonym.naming.steps import decide, run_loop, to_annotation
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei, as_voxel_size
-from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.progress import Listener, ignore
+from nucleonym.settings import Method, NamingSettings, Settings
+from nucleonym.specimen import Specimen
 
 
 def annotate_image(
@@ -43,14 +43,8 @@ def annotate_image(
         InputError: the image cannot be used.
         PoorFitError: the atlas does not fit what is in it.
     """
-    settings = _settings(method)
-    evidence = detection.prepare(image, voxel_size, on_progress=portion(on_progress, 0, 0.15))
-    hypotheses = detection.find_hypotheses(evidence, on_progress=portion(on_progress, 0.15, 0.5))
-    naming = portion(on_progress, 0.5, 0.85)
-    named = choose_and_name(hypotheses, evidence, atlas or Atlas.builtin(), settings, naming)
-    outlining = portion(on_progress, 0.85, 1)
-    labels, nuclei = detection.segment(evidence, named.nuclei, on_progress=outlining)
-    return replace(named, nuclei=nuclei, labels=labels)
+    specimen = Specimen((detection.as_volume(image, "The image"),))
+    return _annotate(specimen, voxel_size, atlas, method, on_progress)
 
 
 def annotate_hypotheses(
@@ -78,16 +72,10 @@ def annotate_labels(
 
     `pins` maps ids to names that must be kept. The rest is as in `annotate_image`.
     """
-    on_progress(Progress("Measuring the masks", 0.0))
-    labels, nuclei = detection.measure_masks(masks, voxel_size)
-    row_of = {mask_id: row for row, mask_id in enumerate(nuclei.ids.tolist())}
-    if unknown := set(pins or ()) - set(row_of):
-        raise InputError(f"The id {unknown.pop()} is pinned, but no mask has it.")
-    by_row = {row_of[mask_id]: name for mask_id, name in (pins or {}).items()}
-    naming = portion(on_progress, 0.3, 1)
-    return replace(
-        annotate_points(nuclei, atlas, method, by_row, on_progress=naming), labels=labels
-    )
+    ids, names = list(pins or ()), [str(name).strip() for name in (pins or {}).values()]
+    pinned = Nuclei.at(np.zeros((len(ids), 3)), ids=ids, names=names, pinned=True)
+    specimen = Specimen(masks=detection.as_volume(masks, "The masks"), nuclei=pinned)
+    return _annotate(specimen, voxel_size, atlas, method, on_progress)
 
 
 def annotate_points(
@@ -105,29 +93,21 @@ def annotate_points(
     `Nuclei` keep their ids and pins, and their other names are ignored. The rest is as in
     `annotate_image`.
     """
-    settings = _settings(method)
     nuclei = _with_pins(zyx if isinstance(zyx, Nuclei) else Nuclei.at(zyx), pins or {})
-    if voxel_size is not None:
-        nuclei = nuclei.replace(voxel_size=as_voxel_size(voxel_size))
-    check_distinct(nuclei.centres)
-    target = Target(nuclei, atlas or Atlas.builtin())
-    target.matches_of(np.flatnonzero(nuclei.pinned))  # refuse bad pins before the work
-    fit, history = fit_atlas(target, settings, portion(on_progress, 0, 0.6))
-    on_progress(Progress("Weighing the alternatives", 0.6))
-    return to_annotation(*decide_or_refuse(fit), np.arange(len(nuclei)), settings, history)
+    return _annotate(Specimen(nuclei=nuclei), voxel_size, atlas, method, on_progress)
 
 
 def solve_again(
     nuclei: Nuclei,
     atlas: Atlas,
-    settings: NamingSettings | None = None,
+    settings: Settings | None = None,
     absent: frozenset[str] = frozenset(),
     *,
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Name corrected nuclei again, starting from the names that they have and keeping the pins.
 
-    The `absent` names are given to no nucleus. This always uses the default method's model.
+    The `absent` names are given to no nucleus. This always uses the default method, and says so.
     """
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
@@ -140,21 +120,33 @@ def solve_again(
     start = FieldFit.from_matches(target, matches)
     fit, history = run_loop(start, 1, on_progress)
     rows = np.arange(len(nuclei))
-    return to_annotation(
-        *decide(fit, previous=matches), rows, settings or NamingSettings(), history
-    )
+    used = (settings or Settings()).model_copy(update={"naming": NamingSettings()})
+    return to_annotation(*decide(fit, previous=matches), rows, used, history)
 
 
-def _settings(method: Method) -> NamingSettings:
+def _annotate(
+    specimen: Specimen,
+    voxel_size: ArrayLike | None,
+    atlas: Atlas | None,
+    method: Method,
+    on_progress: Listener,
+) -> Annotation:
+    if voxel_size is not None:
+        specimen = specimen.replace(voxel_size=as_voxel_size(voxel_size))
+    atlas = atlas or Atlas.builtin()
+    return annotate_specimen(specimen, atlas, _settings(method), on_progress=on_progress)
+
+
+def _settings(method: Method) -> Settings:
     if method not in get_args(Method):
         raise InputError(
             f"The method must be one of {', '.join(get_args(Method))}, not {method!r}."
         )
-    return NamingSettings(method=method)
+    return Settings(naming=NamingSettings(method=method))
 
 
 def _with_pins(nuclei: Nuclei, pins: Mapping[int, str]) -> Nuclei:
-    names, pinned = np.where(nuclei.pinned, nuclei.names, ""), nuclei.pinned.copy()
+    names, pinned = nuclei.names.copy(), nuclei.pinned.copy()
     for row, name in pins.items():
         if not (isinstance(row, int | np.integer) and 0 <= row < len(nuclei)):
             raise InputError(f"{name!r} is pinned to row {row}, but rows run to {len(nuclei) - 1}.")

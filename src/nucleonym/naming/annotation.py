@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from nucleonym.atlas import Atlas
-from nucleonym.naming.settings import NamingSettings
+from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Iteration
+from nucleonym.settings import Settings
+from nucleonym.specimen import Source
 
 ALTERNATIVES = 4
 
@@ -26,23 +28,33 @@ class Annotation:
     """(n, 4) their probabilities."""
     expected: np.ndarray
     """(atlas names, 3) where the other nuclei say that each name lies, in input coordinates."""
-    affine: np.ndarray
-    """(4, 4) map from atlas coordinates to the input's."""
+    transform: Transform
+    """From atlas coordinates to the input's, and back."""
     misfit: float
     """How far the nuclei lie from where they are expected; lower is better."""
     atlas: Atlas
-    settings: NamingSettings = field(default_factory=NamingSettings)
+    settings: Settings = field(default_factory=Settings)
+    """Those that gave these names."""
     absent: frozenset[str] = frozenset()
     """Names that the user says this specimen lacks."""
     history: tuple[Iteration, ...] = ()
     """Energy and bound per iteration."""
     labels: np.ndarray | None = None
     """Masks numbered by id; None when the input was points."""
+    source: Source = field(default_factory=Source)
+    """The file, scene and channel that were named."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how the input was taken."""
+
+    @property
+    def affine(self) -> np.ndarray:
+        """(4, 4) map from atlas coordinates to the input's: the affine part of `transform`."""
+        return self.transform.affine
 
     @property
     def mirrored(self) -> bool:
         """Whether the input is a mirror image of the atlas, as when z is reversed."""
-        return bool(np.linalg.det(self.affine) < 0)
+        return self.transform.mirrored
 
     @property
     def missing(self) -> tuple[str, ...]:
@@ -52,7 +64,7 @@ class Annotation:
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row per nucleus: id, name, z, y, x, confidence, pinned and the alternatives."""
+        """One row per nucleus: id, name, z, y, x, confidence, pinned, alternatives, features."""
         nuclei = self.nuclei
         columns = {"id": nuclei.ids, "name": nuclei.names}
         columns |= dict(zip("zyx", nuclei.centres.T, strict=True))
@@ -60,7 +72,8 @@ class Annotation:
         for rank in range(self.alternatives.shape[1]):
             columns[f"alternative_{rank + 1}"] = self.alternatives[:, rank]
             columns[f"probability_{rank + 1}"] = self.alternative_probabilities[:, rank]
-        return pd.DataFrame(columns)
+        own = {name: values for name, values in nuclei.features.items() if name not in columns}
+        return pd.DataFrame(columns | own)
 
     def __repr__(self) -> str:
         named = np.count_nonzero(self.nuclei.names != "")

@@ -10,11 +10,11 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import transform
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.pipeline import decide_or_refuse, fit_atlas, run_loop, to_annotation
-from nucleonym.naming.settings import NamingSettings
+from nucleonym.naming.steps import decide_or_refuse, fit_atlas, run_loop, to_annotation
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, portion
+from nucleonym.settings import Settings
 
 _OUTSIDE = 2.5  # spacings from every named nucleus, past which an unnamed one is debris
 _SURPRISING = 12.0  # squared Mahalanobis distance past which a name gets a second look
@@ -35,12 +35,12 @@ def choose_and_name(
     hypotheses: Nuclei,
     evidence: "detection.Evidence | None",
     atlas: Atlas,
-    settings: NamingSettings,
+    settings: Settings,
     listener: Listener,
 ) -> Annotation:
     """The named hypotheses, then the convincing ones that got no name, numbered from 1."""
     target = hypothesis_target(hypotheses, atlas)
-    fit, history = fit_atlas(target, settings, portion(listener, 0, 0.5))
+    fit, history = fit_atlas(target, settings.naming, portion(listener, 0, 0.5))
     if evidence is not None and isinstance(fit, FieldFit):
         fit, more = run_loop(_looked_again(fit, evidence), 1, portion(listener, 0.5, 0.6))
         history += more

@@ -10,9 +10,9 @@ from nucleonym.naming.costs import build_problem
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.paper_fit import PaperFit
 from nucleonym.naming.pose import find_poses
-from nucleonym.naming.settings import Method
 from nucleonym.naming.target import Target
 from nucleonym.progress import Iteration
+from nucleonym.settings import Method
 
 Fit = FieldFit | PaperFit
 AnyFit = TypeVar("AnyFit", bound=Fit)

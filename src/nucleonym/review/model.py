@@ -2,24 +2,26 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
 from nucleonym import naming
-from nucleonym.files import PathLike
 from nucleonym.naming.annotation import Annotation
 from nucleonym.review import name_edits, rerun, shape_edits
 from nucleonym.review.history import History
 from nucleonym.review.snapshot import Edit, Item, Snapshot
+from nucleonym.specimen import Specimen
 
 
 def solved(now: Snapshot) -> Snapshot:
     """`now` with every name that is not pinned solved again. Safe to call in a thread."""
     old = now.annotation
     new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent)
-    return now.replace(annotation=dataclasses.replace(new, history=old.history), solved=True)
+    kept: dict[str, Any] = {"history": old.history, "source": old.source, "notes": old.notes}
+    return now.replace(annotation=dataclasses.replace(new, **kept), solved=True)
 
 
 class Review:
@@ -34,25 +36,22 @@ class Review:
     def __init__(
         self,
         annotation: Annotation | Snapshot,
-        image: np.ndarray | None = None,
-        image_path: PathLike | None = None,
+        specimen: Specimen | None = None,
         *,
-        channel: int | None = None,
-        scene: int | None = None,
-        unit: str = "",
         title: str = "",
     ) -> None:
-        self.image = image
-        self.image_path = None if image_path is None else Path(image_path).absolute()
-        self.channel, self.scene = channel, scene
-        self.unit = unit
-        """Of the voxel size; "" if that gives only proportions."""
-        self.title = title or (self.image_path.stem if self.image_path else "")
+        first = annotation if isinstance(annotation, Snapshot) else Snapshot.of(annotation)
+        self.source = first.annotation.source
+        """Where the specimen is now. Finding it again after a move is no edit."""
+        self.specimen = specimen
+        """The data that were named, if they are at hand."""
+        self.title = title or (self.source.path.stem if self.source.path else "")
+        self.notes = list(first.annotation.notes)
+        """What a user should know about how it was named or opened."""
         self.path: Path | None = None
         """The project file that saving writes."""
         self.solves_at_once = True
         """If false, the caller runs `solved` after each edit and hands the result to `accept`."""
-        first = annotation if isinstance(annotation, Snapshot) else Snapshot.of(annotation)
         self._history = History(first)
         self.saved_edit: Edit | None = first.edit
 
@@ -62,11 +61,16 @@ class Review:
         return self._history.current
 
     @property
+    def image(self) -> np.ndarray | None:
+        """(z, y, x) the nuclear channel, if it is at hand."""
+        return None if self.specimen is None else self.specimen.image
+
+    @property
     def annotation(self) -> Annotation:
         """The corrected result with its masks, less the blobs marked as not a nucleus."""
         now = self.now.dropping(self.now.rejected)
         return dataclasses.replace(
-            now.annotation, labels=now.masks.to_array() if now.masks else None
+            now.annotation, labels=now.masks.to_array() if now.masks else None, source=self.source
         )
 
     @property
@@ -85,8 +89,7 @@ class Review:
 
     def holding(self, now: Snapshot) -> "Review":
         """A new review of the same specimen, which starts from `now`."""
-        about = {"channel": self.channel, "scene": self.scene}
-        return Review(now, self.image, self.image_path, **about, unit=self.unit, title=self.title)
+        return Review(now.annotated(source=self.source), self.specimen, title=self.title)
 
     def confirm(self, id: int) -> None:
         """Pin a nucleus to the name that it has."""
@@ -164,11 +167,11 @@ class Review:
 
     def rerun(self, fresh: "Review") -> None:
         """Take a new run on the same specimen, and keep every correction."""
+        if self.now.corrected:
+            rerun.check_same_specimen(self.now, self.source, fresh.now, fresh.specimen)
         edited = rerun.carry_over(self.now, fresh.now)
-        self.unit = fresh.unit
-        if fresh.image is not None:
-            self.image, self.channel, self.scene = fresh.image, fresh.channel, fresh.scene
-            self.image_path = fresh.image_path or self.image_path
+        self.source, self.notes = fresh.source, fresh.notes
+        self.specimen = fresh.specimen or self.specimen
         self._push(edited.replace(edit=Edit("Run again"), solved=not edited.corrected))
 
     def undo(self) -> None:

@@ -1,10 +1,27 @@
 """Carrying corrections over to a new run on the same specimen."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
+from nucleonym.review.correspondence import ids_by_place
 from nucleonym.review.masks import Masks
 from nucleonym.review.snapshot import Snapshot
+from nucleonym.specimen import Source, Specimen
+
+
+def check_same_specimen(
+    old: Snapshot, source: Source, fresh: Snapshot, specimen: Specimen | None
+) -> None:
+    """Refuse a run on another image, or on masks or centres that are more than an edit away."""
+    if source.channel is not None and source.fingerprint and specimen and specimen.channels:
+        same = specimen.matching(source.fingerprint) is not None
+    else:
+        size, before, after = fresh.nuclei.voxel_size, old.nuclei, fresh.nuclei
+        places = after.physical, after.ids, before.centres * size, before.ids
+        same = ids_by_place(*places, within=fresh.radius / 2) is not None
+    if not same:
+        raise InputError("The corrections belong to other data, so they stay as they are.")
 
 
 def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
@@ -40,8 +57,6 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
 
 def _superseded(old: Snapshot, is_kept: np.ndarray, fresh: Snapshot) -> set[int]:
     """The fresh nuclei that stand for an old one that was corrected."""
-    from scipy.spatial import KDTree
-
     places = np.vstack([old.nuclei.centres, old.vacated]) * fresh.nuclei.voxel_size
     corrected = np.concatenate([is_kept, np.ones(len(old.vacated), bool)])
     distances, nearest = KDTree(places).query(fresh.nuclei.physical)

@@ -10,6 +10,7 @@ from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.review import name_edits
+from nucleonym.review.correspondence import renumbered_masks
 from nucleonym.review.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 
@@ -93,10 +94,24 @@ def split(now: Snapshot, id: int) -> Snapshot:
 
 
 def take_labels(now: Snapshot, labels: np.ndarray) -> Snapshot:
-    """Follow masks that were painted elsewhere."""
+    """Follow masks that were painted on, and so have kept their ids."""
+    _require_same_shape(now, labels)
+    return _taking(now, Masks.from_array(labels))
+
+
+def take_labels_by_place(now: Snapshot, labels: np.ndarray) -> Snapshot:
+    """Follow masks that another program has edited, and may have renumbered."""
+    _require_same_shape(now, labels)
+    return _taking(now, renumbered_masks(now, labels))
+
+
+def _require_same_shape(now: Snapshot, labels: np.ndarray) -> None:
     if now.masks is None or labels.shape != now.masks.shape:
         raise InputError("These masks do not have the shape of the reviewed ones.")
-    masks = Masks.from_array(labels)
+
+
+def _taking(now: Snapshot, masks: Masks) -> Snapshot:
+    assert now.masks is not None
     changed = masks.differing(now.masks)
     if not changed:
         return now

@@ -11,6 +11,7 @@ from nucleonym.gui.review import open_dock, saving, show_review
 from nucleonym.gui.review.desk import Desk
 from nucleonym.review import Review
 from nucleonym.simulation import simulate_worm
+from nucleonym.specimen import Specimen
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +26,7 @@ def annotation(worm):
 
 @pytest.fixture
 def review(annotation, worm):
-    return Review(annotation, worm.image, title="worm")
+    return Review(annotation, Specimen((worm.image,)), title="worm")
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
+import dataclasses
+
 import numpy as np
 import tifffile
 
+from nucleonym import Source, Specimen
 from nucleonym.gui.review import ReviewDock, close_review, saving, show_review
 from nucleonym.gui.review.desk import Desk
 from nucleonym.review import Review, find_recoverable, load_project, open_results
@@ -81,10 +84,13 @@ def test_a_lost_image_is_located_and_closing_saves(
 ):
     dock = ReviewDock(viewer_model)
     qtbot.addWidget(dock)
-    review = Review(annotation, None, tmp_path / "gone.tif")
+    source = Source(
+        tmp_path / "gone.tif", None, 0, fingerprint=Specimen((worm.image,)).fingerprint()
+    )
+    review = Review(dataclasses.replace(annotation, source=source))
     review.path = tmp_path / "worm.nucleonym"
     show_review(viewer_model, review)
-    assert "gone.tif cannot be read" in dock.panel.jobs.message.text()
+    assert "Locate image" in dock.panel.jobs.message.text()
     tifffile.imwrite(tmp_path / "here.tif", worm.image)
     dialogs.append(tmp_path / "here.tif")
     dock.panel.project_actions["Locate image…"].trigger()
@@ -97,4 +103,4 @@ def test_a_lost_image_is_located_and_closing_saves(
     close_review(viewer_model, review)
     assert not viewer_model.layers
     assert Desk.of(viewer_model).current is None
-    assert load_project(review.path).image_path == tmp_path / "here.tif"
+    assert load_project(review.path).source.path == tmp_path / "here.tif"

@@ -49,7 +49,7 @@ class OpenReview(QObject):
         self.selection = Selection(review)
         self.appearance = Appearance()
         self.autosave = Autosave(review)
-        unplaced = calibrated(review.now.nuclei.voxel_size, review.unit)
+        unplaced = calibrated(review.now.nuclei.voxel_size, review.source.unit)
         place = unplaced if source is None else placement(source)
         self.nuclei = (PointLayer if review.now.masks is None else MaskLayer)(self, place)
         self.names = NameLayer(self, place)

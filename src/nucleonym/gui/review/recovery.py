@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
 from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.review.desk import Desk
 from nucleonym.gui.review.widgets import row
-from nucleonym.review.autosave import Recoverable, find_recoverable
+from nucleonym.review.files.autosave import Recoverable, find_recoverable
 
 if TYPE_CHECKING:
     from nucleonym.review import Review

@@ -13,9 +13,16 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 from nucleonym.errors import InputError
 from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.review.desk import Desk
-from nucleonym.review import NAMES_SUFFIX, PROJECT_SUFFIX, Review, save_project
-from nucleonym.review.export import export, exported_files
-from nucleonym.review.image_link import load_image
+from nucleonym.review import (
+    NAMES_SUFFIX,
+    OVERVIEW_SUFFIX,
+    PROJECT_SUFFIX,
+    Review,
+    export,
+    exported_files,
+    load_specimen,
+    save_project,
+)
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.open_review import OpenReview
@@ -54,7 +61,12 @@ def save(shown: OpenReview, anew: bool = False) -> bool:
 def export_files(shown: OpenReview, jobs: JobPanel) -> None:
     review = shown.review
     path = _choose("Export", review, _EXPORTS)
-    if path is None or not _may_replace(files := exported_files(review, path)):
+    if path is None:
+        return
+    paths = [path]
+    if path.name.endswith(NAMES_SUFFIX):
+        paths.append(path.with_name(path.name.removesuffix(NAMES_SUFFIX) + OVERVIEW_SUFFIX))
+    if not _may_replace(files := [file for p in paths for file in exported_files(review, p)]):
         return
     # A project beside the table opens in its place, so it must not be left behind.
     beside = path.with_name(path.name.removesuffix(NAMES_SUFFIX) + PROJECT_SUFFIX)
@@ -62,7 +74,12 @@ def export_files(shown: OpenReview, jobs: JobPanel) -> None:
         save_project(review, beside)
     frozen = review.holding(review.now)
     done = f"Exported {', '.join(file.name for file in files)} to {path.parent}."
-    jobs.start(lambda _: export(frozen, path), lambda _: shown.say(done), "Exporting")
+
+    def write(_: object) -> None:
+        for each in paths:
+            export(frozen, each)
+
+    jobs.start(write, lambda _: shown.say(done), "Exporting")
 
 
 def locate_image(shown: OpenReview, jobs: JobPanel) -> None:
@@ -71,7 +88,7 @@ def locate_image(shown: OpenReview, jobs: JobPanel) -> None:
     )
     if path:
         jobs.start(
-            lambda _: load_image(shown.review, path), lambda _: shown.show_image(), "Reading"
+            lambda _: load_specimen(shown.review, path), lambda _: shown.show_image(), "Reading"
         )
 
 
@@ -141,7 +158,7 @@ def _may_replace(files: list[Path]) -> bool:
 
 
 def _folder(review: Review) -> Path:
-    known = review.path or review.image_path
+    known = review.path or review.source.path
     return known.parent if known and known.parent.is_dir() else Path.home()
 
 

@@ -14,8 +14,8 @@ from nucleonym.gui.review.open_review import OpenReview
 from nucleonym.gui.review.saving import CloseGuard
 from nucleonym.gui.review.source_layer import image_layer, open_image_layer
 from nucleonym.review import Review, save_project
+from nucleonym.review.files.members import atlas_bytes
 from nucleonym.review.listing import entries
-from nucleonym.review.parts import atlas_bytes
 
 
 def warm_up(review: Review) -> None:
@@ -71,10 +71,8 @@ def show_review_in_steps(
         yield
         viewer.fit_to_view()  # the dock has narrowed the canvas
     shown.load_kernels()
-    if review.image is None and review.image_path is not None:
-        shown.say(
-            f"The image {review.image_path} cannot be read. Use Project > Locate image.", True
-        )
+    if review.image is None and review.source.channel is not None:
+        shown.say(" ".join([*review.notes, "Use Project > Locate image."]), True)
 
 
 def close_review(viewer: ViewerModel, review: Review) -> None:

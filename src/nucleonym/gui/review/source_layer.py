@@ -13,8 +13,8 @@ from nucleonym.review import Review
 
 def image_layer(review: Review) -> Layer:
     assert review.image is not None
-    metadata = {PATH_KEY: review.image_path, CHANNEL_KEY: review.channel}
-    place = specimen_layers.calibrated(review.now.nuclei.voxel_size, review.unit)
+    metadata = {PATH_KEY: review.source.path, CHANNEL_KEY: review.source.channel}
+    place = specimen_layers.calibrated(review.now.nuclei.voxel_size, review.source.unit)
     return Layer.create(
         *specimen_layers.image_layer(review.image, review.title, metadata=metadata, **place)
     )
@@ -28,7 +28,7 @@ def open_image_layer(viewer: ViewerModel, review: Review) -> Image | None:
             isinstance(layer, Image)
             and review.image is not None
             and path is not None
-            and Path(path).absolute() == review.image_path
+            and Path(path).absolute() == review.source.path
             and tuple(layer.data.shape[-3:]) == review.image.shape
             and Desk.of(viewer).showing(layer) is None
         ):

@@ -7,7 +7,7 @@ _FEWEST_IDS = 10
 _FLAT, _COMPACT = 0.6, 0.95
 
 
-def is_numbered(volume: np.ndarray) -> bool:
+def holds_masks(volume: np.ndarray) -> bool:
     """Whether a z, y, x array plainly holds masks: flat patches, each with a number of its own.
 
     A thresholded or drawn image is flat too, but its values recur in several places.

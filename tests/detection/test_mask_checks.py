@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from nucleonym import io
+from nucleonym import detection
 
 IDS = np.arange(1, 101, dtype=np.uint16).reshape(1, 10, 10)
 MASKS = np.kron(IDS, np.pad(np.ones((8, 6, 6), np.uint16), ((1, 1), (2, 2), (2, 2))))
 
 
 def test_masks_are_numbered():
-    assert io.is_numbered(MASKS)
+    assert detection.holds_masks(MASKS)
 
 
 @pytest.mark.parametrize(
@@ -23,4 +23,4 @@ def test_masks_are_numbered():
     ids=["noisy", "recurring levels", "thresholded", "blank", "fractions"],
 )
 def test_images_are_not(image):
-    assert not io.is_numbered(image)
+    assert not detection.holds_masks(image)

@@ -3,3 +3,4 @@
 PROJECT_SUFFIX = ".nucleonym"
 NAMES_SUFFIX = ".names.csv"
 LABELS_SUFFIX = ".labels.tif"
+OVERVIEW_SUFFIX = ".overview.png"

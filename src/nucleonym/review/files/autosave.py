@@ -1,8 +1,8 @@
 """Unsaved corrections, kept on disk after each edit so that a crash loses none.
 
-Each review has a SQLite file of the same parts as a project. An edit is one transaction that writes
-only the parts that changed. The file is locked while its review is open, and the lock ends with the
-process, so a file that can be read is one to recover.
+Each review has a SQLite file of the same members as a project. An edit is one transaction that
+writes only those that changed. The file is locked while its review is open, and the lock ends with
+the process, so a file that can be read is one to recover.
 """
 
 import json
@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING
 
 import platformdirs
 
+from nucleonym.archives import reading_archive
 from nucleonym.errors import InputError
-from nucleonym.files import reading_archive
 
 if TYPE_CHECKING:
     from nucleonym.review.model import Review
@@ -47,7 +47,7 @@ class Autosave:
 
     def update(self) -> None:
         """Write what is unsaved. If that fails, the last good autosave stays whole."""
-        from nucleonym.review.parts import to_parts
+        from nucleonym.review.files.members import to_members
 
         review = self._review
         if not review.unsaved:
@@ -58,9 +58,11 @@ class Autosave:
             "project": review.path and str(review.path),
             "time": datetime.now().isoformat(),
         }
-        parts = to_parts(review, self._path.parent) | {_ABOUT: json.dumps(about).encode()}
-        changed = [(name, part) for name, part in parts.items() if self._written.get(name) != part]
-        gone = [(name,) for name in self._written.keys() - parts.keys()]
+        members = to_members(review, self._path.parent) | {_ABOUT: json.dumps(about).encode()}
+        changed = [
+            (name, part) for name, part in members.items() if self._written.get(name) != part
+        ]
+        gone = [(name,) for name in self._written.keys() - members.keys()]
         try:
             with self._open() as database:
                 database.executemany("REPLACE INTO parts VALUES (?, ?)", changed)
@@ -70,7 +72,7 @@ class Autosave:
                 f"Autosave failed in {self._path.parent}: {getattr(error, 'strerror', error)}. "
                 "Save the project somewhere else."
             ) from error
-        self._written = parts
+        self._written = members
 
     def close(self) -> None:
         """Stop, and leave anything unsaved to be recovered."""
@@ -86,7 +88,7 @@ class Autosave:
     def _open(self) -> sqlite3.Connection:
         if self._database is None:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            database = _connect(self._path)
+            database = _connect(self._path, create=True)
             # A commit then survives the death of the process without waiting for the disk.
             database.execute("PRAGMA journal_mode = WAL")
             database.execute("PRAGMA synchronous = NORMAL")
@@ -106,18 +108,18 @@ class Recoverable:
 
     def load(self) -> "Review":
         """The review as it last was. Call `discard` once it is safe elsewhere."""
-        from nucleonym.review.image_link import with_image
-        from nucleonym.review.parts import from_parts
+        from nucleonym.review.files.members import from_members
+        from nucleonym.review.files.source_link import with_specimen
 
         try:
-            with closing(_connect(self.path, "rw")) as database:
-                parts = dict(database.execute("SELECT name, part FROM parts"))
+            with closing(_connect(self.path)) as database:
+                members = dict(database.execute("SELECT name, part FROM parts"))
         except sqlite3.Error as error:
             raise InputError(f"{self.path} could not be recovered: {error}.") from error
         with reading_archive(self.path, "project"):
-            review = from_parts(parts, self.path.parent)
+            review = from_members(members, self.path.parent)
         review.path, review.saved_edit = self.project, None
-        return with_image(review)
+        return with_specimen(review)
 
     def discard(self) -> None:
         _remove(self.path)
@@ -127,7 +129,7 @@ def find_recoverable() -> list[Recoverable]:
     """What can be recovered, newest first."""
     found = []
     for path in autosave_folder().glob("*.sqlite"):
-        with suppress(sqlite3.Error), closing(_connect(path, "rw")) as database:
+        with suppress(sqlite3.Error), closing(_connect(path)) as database:
             for (part,) in database.execute("SELECT part FROM parts WHERE name = ?", [_ABOUT]):
                 about = json.loads(part)
                 time, project = datetime.fromisoformat(about["time"]), about["project"]
@@ -135,8 +137,11 @@ def find_recoverable() -> list[Recoverable]:
     return sorted(found, key=lambda recoverable: recoverable.time, reverse=True)
 
 
-def _connect(path: Path, mode: str = "rwc") -> sqlite3.Connection:
-    database = sqlite3.connect(f"{path.as_uri()}?mode={mode}", timeout=0, uri=True)
+def _connect(path: Path, create: bool = False) -> sqlite3.Connection:
+    # By path, since SQLite takes no URI of a network share.
+    if not (create or path.exists()):
+        raise sqlite3.OperationalError("it is no longer there")
+    database = sqlite3.connect(path, timeout=0)
     database.execute("PRAGMA locking_mode = EXCLUSIVE")
     return database
 

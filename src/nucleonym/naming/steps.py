@@ -11,9 +11,10 @@ from nucleonym.naming.diagnosis import check_fit, check_landmarks
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import AnyFit, Fit, first_fit, iterate
 from nucleonym.naming.sampling import sample
-from nucleonym.naming.settings import NamingSettings
 from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
 from nucleonym.progress import Iteration, Listener, Progress
+from nucleonym.settings import NamingSettings, Settings
 
 History = tuple[Iteration, ...]
 
@@ -61,7 +62,7 @@ def to_annotation(
     beliefs: Beliefs,
     matches: np.ndarray,
     rows: np.ndarray,
-    settings: NamingSettings,
+    settings: Settings,
     history: History,
 ) -> Annotation:
     """The annotation of these rows of the target."""
@@ -74,7 +75,7 @@ def to_annotation(
         alternatives=columns["alternatives"],
         alternative_probabilities=columns["alternative_probabilities"],
         expected=transform(to_input, fit.expected),
-        affine=to_input,
+        transform=Transform(to_input),
         misfit=fit.misfit,
         atlas=target.atlas,
         settings=settings,

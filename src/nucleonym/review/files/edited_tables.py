@@ -1,0 +1,139 @@
+"""Tables of names that were edited in another program, or copied away from their baseline."""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from nucleonym import detection, io, naming
+from nucleonym.atlas import Atlas
+from nucleonym.errors import InputError
+from nucleonym.io.guards import naming_file
+from nucleonym.nuclei import Nuclei
+from nucleonym.review import name_edits, shape_edits
+from nucleonym.review.correspondence import ids_by_place
+from nucleonym.review.masks import Masks
+from nucleonym.review.snapshot import Snapshot
+from nucleonym.specimen import Source, Specimen
+
+# In radii. A spreadsheet rounds the numbers that it saves.
+_ROUNDING = 0.2
+_MOST_DELETED = 0.05
+_START = b"id,name,z,y,x,confidence"
+
+
+def take_changes(now: Snapshot, path: Path, written: Snapshot) -> tuple[Snapshot, list[str]]:
+    """Take in the rows that differ from those `written`, and say what became of absent ones.
+
+    Nothing is solved again.
+    """
+    table = _whole_rows(path)
+    if table is None:
+        return now, [f"{path.name} is cut short. Its nuclei were kept as they were written."]
+    rows, own = table.nuclei, written.nuclei
+    places = rows.centres * own.voxel_size, rows.ids, own.physical, own.ids
+    found = ids_by_place(*places, within=_ROUNDING * written.radius)
+    if found is None:
+        raise InputError(f"{path.name}: Its centres are not those of the nuclei that were named.")
+    ids = found.tolist()
+    lacking, notes = (written.rows.keys() & now.rows.keys()) - set(ids), []
+    is_cut = len(lacking) > 1 and not lacking & set(own.ids[: -len(lacking)].tolist())
+    if is_cut or len(lacking) > max(_MOST_DELETED * len(own), 2):
+        notes.append(
+            f"{path.name} lacks {len(lacking)} of its {len(own)} rows, as if it were cut short or "
+            "filtered, so those nuclei were kept. To delete many, erase their masks or use napari."
+        )
+        lacking = set()
+    elif lacking:
+        titles = ", ".join(map(now.title, sorted(lacking)))
+        notes.append(f"Deleted, since {path.name} has no row for them: {titles}.")
+    before = [written.names.get(id, "").casefold() for id in ids]
+    typed = np.array([name.casefold() != old for name, old in zip(rows.names, before, strict=True)])
+    pinned = rows.pinned | typed
+    pins = dataclasses.replace(table, nuclei=rows.replace(pinned=pinned))
+    pins.check_names(now.annotation.atlas.names, pins_only=True)
+    with naming_file(table.path):
+        now = shape_edits.delete(now, lacking)
+        for id, centre, name, pin in zip(ids, rows.centres, rows.names, pinned, strict=True):
+            if id not in written.rows and id not in now.rows:
+                now = shape_edits.add(now, centre, image=None, id=id)
+            elif id in written.rows and id in now.rows:
+                moved = np.linalg.norm((centre - written.position(id)) * now.nuclei.voxel_size)
+                if moved > _ROUNDING * written.radius:
+                    now = shape_edits.move(now, id, centre)
+            if id in now.rows:
+                now = _pinning(now, id, name, pin)
+    return now, notes
+
+
+def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
+    """The table's names as they stand, with confidence and alternatives worked out anew."""
+    atlas = Atlas.builtin()
+    table.check_names(atlas.names)
+    names = np.array([name and atlas.names[atlas.index(name)] for name in table.nuclei.names], "O")
+    nuclei, labels = table.nuclei.replace(names=names), None
+    with naming_file(table.path):
+        if masks is not None and masks.masks is not None:
+            labels, measured = detection.measure_masks(masks.masks, masks.voxel_size)
+            labels, measured = _numbered_as_rows(labels, measured, nuclei)
+            shapes = measured.take(np.searchsorted(measured.ids[:-1], nuclei.ids))
+            radii = np.where((shapes.ids == nuclei.ids)[:, None], shapes.radii, np.nan)
+            nuclei = nuclei.replace(radii=radii, axes=shapes.axes, voxel_size=shapes.voxel_size)
+        opinion = naming.solve_again(nuclei, atlas)
+
+    # Rank the solver's names, and take the table's out from among them.
+    ranked = np.column_stack([opinion.nuclei.names, opinion.alternatives])
+    chances = np.column_stack([opinion.confidence, opinion.alternative_probabilities])
+    own = ranked == names[:, None]
+    others = np.argsort(own | (ranked == ""), axis=1, kind="stable")[:, :-1]
+    annotation = dataclasses.replace(
+        opinion,
+        nuclei=nuclei,
+        confidence=(chances * own).sum(axis=1),
+        alternatives=np.take_along_axis(np.where(own, "", ranked), others, axis=1),
+        alternative_probabilities=np.take_along_axis(chances * (~own & (ranked != "")), others, 1),
+        labels=labels,
+        source=Source(unit=masks.source.unit if masks else ""),
+    )
+    return Snapshot.of(annotation)
+
+
+def _whole_rows(path: Path) -> io.Table | None:
+    """The table, less a last line that was cut in two; None if that leaves no row."""
+    try:
+        return io.read_table(path)
+    except InputError:
+        content = path.read_bytes() if path.is_file() else b"\n\n"
+        whole = content[: content.rfind(b"\n") + 1]
+        if whole.count(b"\n") < 2 and _START.startswith(content[: len(_START)]):
+            return None
+        if whole == content:
+            raise
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, path.name).write_bytes(whole)
+        return io.read_table(Path(folder, path.name))
+
+
+def _numbered_as_rows(
+    labels: np.ndarray, measured: Nuclei, rows: Nuclei
+) -> tuple[np.ndarray, Nuclei]:
+    """The masks and their shapes, each under the id of the row that lies on it."""
+    radius = float(np.median(measured.radii))
+    centres = rows.centres * measured.voxel_size
+    ids = ids_by_place(measured.physical, measured.ids, centres, rows.ids, radius)
+    if ids is None or ids.min() < 1:
+        raise InputError("The masks beside it do not lie on its nuclei.")
+    runs = Masks.from_array(labels).runs
+    masks = Masks(labels.shape, dict(zip(ids.tolist(), runs.values(), strict=True)))
+    return masks.to_array(), measured.replace(ids=ids).take(np.argsort(ids))
+
+
+def _pinning(now: Snapshot, id: int, name: str, pin: bool) -> Snapshot:
+    if not pin:
+        return name_edits.unpin(now, id) if now.pinned(id) else now
+    if now.pinned(id) and now.names[id] == name:
+        return now
+    if name and now.owners.get(now.spelled(name), id) != id:
+        now = name_edits.mark_absent(now, name)  # leaves its former owner unnamed
+    return name_edits.pin(now, id, name)

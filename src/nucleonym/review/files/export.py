@@ -1,0 +1,64 @@
+"""Exporting a result in the format that a file name asks for. Every interface calls `export`."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from nucleonym import io
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike, atomic_path
+from nucleonym.review.files.baseline import write_baseline
+from nucleonym.review.files.overview import overview_picture
+from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, OVERVIEW_SUFFIX
+from nucleonym.review.model import Review
+from nucleonym.specimen import Source
+
+
+def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> None:
+    """Write a result with its corrections. The same result gives the same bytes.
+
+    `worm.names.csv` comes with `worm.labels.tif`, `worm.ano` is a VANO set, `worm.overview.png` a
+    picture, and any other name a table of that format. Tables and VANO sets keep the other rows
+    and columns of the table that was named. `home` is the folder where the files will end up, if
+    `path` only stages them.
+    """
+    path = Path(path)
+    if path.name.endswith(NAMES_SUFFIX):
+        stem = path.name.removesuffix(NAMES_SUFFIX)
+        now = review.now.dropping(review.now.rejected).annotated(history=(), source=review.source)
+        write_baseline(now, path.parent, stem, Path(home or path.parent))
+        io.write_csv(now.table, path)
+        if now.masks is not None:
+            calibration = now.nuclei.voxel_size, review.source.unit
+            io.write_labels(
+                now.masks.to_array(), path.with_name(stem + LABELS_SUFFIX), *calibration
+            )
+        return
+    annotation = review.annotation
+    if path.name.endswith(OVERVIEW_SUFFIX):
+        with atomic_path(path) as temporary:
+            overview_picture(annotation, review.image).save(temporary)
+    elif path.suffix.lower() == ".ano":
+        original = _original_table(review.source)
+        io.write_vano(path, annotation.nuclei, review.image, annotation.labels, original)
+    else:
+        io.write_nuclei(annotation.nuclei, path, _original_table(review.source))
+
+
+def exported_files(review: Review, path: Path) -> list[Path]:
+    """The files that `export` writes, other than hidden ones."""
+    if path.name.endswith(NAMES_SUFFIX) and review.now.masks is not None:
+        return [path, path.with_name(path.name.removesuffix(NAMES_SUFFIX) + LABELS_SUFFIX)]
+    if path.suffix.lower() == ".ano":
+        return [path, *(Path(f"{path}{end}") for end in (".ano.txt", ".mask.raw", ".gray.raw"))]
+    return [path]
+
+
+def _original_table(source: Source) -> Path | None:
+    """The table or VANO link that was named, if it still holds the same specimen."""
+    path = source.path
+    if path is not None and path.suffix.lower() in (*io.TABLE_SUFFIXES, ".ano"):
+        with suppress(InputError):
+            specimen = io.read_specimen(path)
+            if specimen.nuclei is not None and specimen.matching(source.fingerprint):
+                return path
+    return None

@@ -1,0 +1,123 @@
+"""Finding a result's input again after a move, and knowing that it is still the same."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+from pydantic import BaseModel
+
+from nucleonym import io
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike
+from nucleonym.review.model import Review
+from nucleonym.review.snapshot import Snapshot
+from nucleonym.specimen import Source, Specimen
+
+# Of nuclei. It is about 0.9 on their own image and under 0.3 on a flipped, shifted or other one.
+_LEAST_CENTRED = 0.6
+
+
+class SourceLink(BaseModel):
+    """A `Source` as it is stored in a file that may move."""
+
+    relative: str | None = None
+    absolute: str | None = None
+    scene: int | None = None
+    channel: int | None = None
+    channel_name: str = ""
+    unit: str = ""
+    fingerprint: str = ""
+
+    @classmethod
+    def of(cls, source: Source, folder: PathLike) -> SourceLink:
+        """The link from a file in `folder`."""
+        fields = vars(source).copy()
+        if (path := fields.pop("path")) is not None:
+            fields["relative"] = fields["absolute"] = path.as_posix()
+            with suppress(ValueError):  # On another Windows drive there is no relative path.
+                fields["relative"] = Path(os.path.relpath(path, folder)).as_posix()
+        return cls(**fields)
+
+    def source(self, folder: Path) -> Source:
+        """The source for a file in `folder`; where it last was, if it is nowhere."""
+        source = Source(**self.model_dump(exclude={"relative", "absolute"}))
+        if self.relative is None or self.absolute is None:
+            return source
+        # Another worm may have the same file name, so an image that did not move comes first.
+        places = [self.relative, self.absolute, PureWindowsPath(self.absolute).name]
+        paths = [Path(os.path.normpath(folder / place)) for place in places]
+        return source.replace(path=next((p for p in paths if os.access(p, os.R_OK)), paths[1]))
+
+
+def attach_specimen(review: Review, specimen: Specimen) -> None:
+    """Give a review the data that it was made from. Any other data are an InputError."""
+    if review.source.fingerprint:
+        own = specimen.matching(review.source.fingerprint)
+    else:
+        own = _matching_by_brightness(specimen, review.now)
+    if own is None:
+        name = specimen.source.path.name if specimen.source.path else "This"
+        raise InputError(f"{name} does not hold the data that these names were given on.")
+    review.specimen = own
+    review.source = own.source.replace(unit=review.source.unit)
+
+
+def load_specimen(review: Review, path: PathLike) -> None:
+    """Read a review's image from `path`, whichever scene and channel it now is there."""
+    refusal = None
+    for specimen in _scenes(Path(path), first=review.source.scene):
+        try:
+            return attach_specimen(review, specimen)
+        except InputError as error:
+            refusal = error
+    raise refusal or InputError(f"{Path(path).name} holds no 3D image.")
+
+
+def with_specimen(review: Review) -> Review:
+    """`review` with its image, or with a note on why not. The corrections open either way."""
+    path = review.source.path
+    if path is not None and review.source.channel is not None:
+        try:
+            load_specimen(review, path)
+        except (InputError, OSError) as error:
+            review.notes.append(f"The image {path} is not shown. {error}")
+    return review
+
+
+def _scenes(path: Path, first: int | None) -> Iterator[Specimen]:
+    for scene in sorted(io.stack_scenes(path), key=lambda scene: scene != first):
+        yield io.read_specimen(path, scene=scene)
+
+
+def _matching_by_brightness(specimen: Specimen, now: Snapshot) -> Specimen | None:
+    """Projects of version 1 have no fingerprint, so their masks must sit on a channel's nuclei."""
+    shares = [_share_centred(now, image) for image in specimen.channels]
+    if max(shares, default=0) < _LEAST_CENTRED:
+        return None
+    chosen = specimen.with_channel(int(np.argmax(shares)))
+    return chosen.matching(chosen.fingerprint())
+
+
+def _share_centred(now: Snapshot, image: np.ndarray) -> float:
+    """The share of nuclei that are brighter where they lie than when shifted along any axis."""
+    masks = now.masks
+    if masks is not None and image.shape != masks.shape:
+        return 0.0
+    reach = now.radius / now.nuclei.voxel_size
+    steps = np.diag(np.maximum(np.rint(0.6 * reach), 1))
+    shifts = np.vstack([np.zeros(3), steps, -steps])[:, None]
+    ball = np.argwhere(np.ones((5, 5, 5))) / 2 - 1
+    ball = ball[np.linalg.norm(ball, axis=1) <= 1] * reach
+    centred = []
+    for id, centre in zip(now.rows, now.nuclei.centres, strict=True):
+        inside = (
+            masks.coordinates(masks.voxels(id)) if masks and id in masks.runs else centre + ball
+        )
+        voxels = np.rint(inside + shifts).astype(int).clip(0, np.array(image.shape) - 1)
+        means = image[tuple(voxels.transpose(2, 0, 1))].mean(axis=1)
+        centred.append(means[0] > means[1:].max())
+    return float(np.mean(centred))

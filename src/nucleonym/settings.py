@@ -1,0 +1,96 @@
+"""What users can choose. One model reaches every stage, and drives forms, options and files."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic.fields import FieldInfo
+
+Method = Literal["auto", "paper", "paper-hungarian"]
+
+
+class StageSettings(BaseModel):
+    """Settings that cannot change, and that refuse unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ReadingSettings(StageSettings):
+    """How to read a file. What is left empty comes from the file."""
+
+    labels: bool = Field(
+        default=False, description="The images hold masks, one number per nucleus."
+    )
+    channel: int | None = Field(
+        default=None,
+        ge=0,
+        description="The channel with the nuclear stain, counted from 0. By default it is found "
+        "from the channels' names and contents.",
+        json_schema_extra={"metavar": "N"},
+    )
+    voxel_size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = Field(
+        default=None,
+        description="Size of a voxel in µm, if the files lack it or have it wrong.",
+        json_schema_extra={"metavar": "Z Y X"},
+    )
+    scene: int | None = Field(
+        default=None,
+        ge=0,
+        description="Take only this image from files that hold several, counted from 0.",
+        json_schema_extra={"metavar": "N"},
+    )
+
+
+class DetectionSettings(StageSettings):
+    """How to find nuclei. What is left empty is found from the image."""
+
+    radius: PositiveFloat | None = Field(
+        default=None,
+        description="Radius of a typical nucleus, in the units of the voxel size.",
+        json_schema_extra={"metavar": "R"},
+    )
+
+
+class NamingSettings(StageSettings):
+    """How to name them."""
+
+    method: Method = Field(
+        default="auto",
+        description="auto is the most accurate; the others follow Kainmueller et al. 2014.",
+    )
+
+
+class Settings(StageSettings):
+    """The settings of every stage.
+
+    A stage's options can also be given directly: `Settings(channel=1, radius=0.9)`.
+    """
+
+    reading: ReadingSettings = ReadingSettings()
+    detection: DetectionSettings = DetectionSettings()
+    naming: NamingSettings = NamingSettings()
+
+    @classmethod
+    def stages(cls) -> dict[str, type[StageSettings]]:
+        """The model of each stage."""
+        defaults = {name: field.default for name, field in cls.model_fields.items()}
+        return {name: type(d) for name, d in defaults.items() if isinstance(d, StageSettings)}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _options_into_stages(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        nested = dict(given)
+        for stage, model in cls.stages().items():
+            if options := {key: nested.pop(key) for key in model.model_fields if key in nested}:
+                nested[stage] = dict(nested.get(stage, {})) | options
+        return nested
+
+
+def option_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """A model's fields, with those of each stage in that stage's place."""
+    fields: dict[str, FieldInfo] = {}
+    for name, field in model.model_fields.items():
+        nested = isinstance(field.default, StageSettings)
+        fields |= option_fields(type(field.default)) if nested else {name: field}
+    return fields

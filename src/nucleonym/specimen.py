@@ -1,0 +1,104 @@
+"""What a file or a layer holds, and where that came from."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei
+
+MICRONS = "µm"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a specimen came from. It travels with every result."""
+
+    path: Path | None = None
+    """The file or folder, as an absolute path; None for arrays."""
+    scene: int | None = None
+    """Which image, if the file has several."""
+    channel: int | None = None
+    """Which channel shows the nuclei; None until that is settled, and without an image."""
+    channel_name: str = ""
+    unit: str = ""
+    """Of the voxel size: "µm", or "" if that is unknown or gives only proportions."""
+    fingerprint: str = ""
+    """`Specimen.fingerprint` of the data that were named."""
+
+    def replace(self, **fields: Any) -> Source:
+        """A copy with other fields."""
+        return dataclasses.replace(self, **fields)
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    """An image, masks, a table of nuclei, or several of these in one frame.
+
+    Masks are named if there are any, or else the table, or else the image.
+    """
+
+    channels: tuple[np.ndarray, ...] = ()
+    """The (z, y, x) voxels of each channel, in the file's order."""
+    channel_names: tuple[str, ...] = ()
+    """One for each channel, or none."""
+    masks: np.ndarray | None = None
+    """(z, y, x) ids, which are those of `nuclei`."""
+    nuclei: Nuclei | None = None
+    """A table's centres, pins and features."""
+    voxel_size: np.ndarray | None = None
+    """(3,) z, y, x in `source.unit`; None if unknown."""
+    source: Source = Source()
+    hypotheses: Nuclei | None = None
+    """Detections in the image to choose among, in place of finding them anew."""
+    row_numbers: np.ndarray | None = None
+    """(n,) the row of each of `nuclei` in its file, for messages."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how it was read."""
+
+    @property
+    def image(self) -> np.ndarray | None:
+        """(z, y, x) the nuclear channel; the first, until that is settled."""
+        number, count = self.source.channel or 0, len(self.channels)
+        if 0 < count <= number:
+            have = f"{count} channels, numbered 0 to {count - 1}" if count > 1 else "only channel 0"
+            raise InputError(f"There is no channel {number}: the image has {have}.")
+        return self.channels[number] if count else None
+
+    def fingerprint(self) -> str:
+        """A checksum of the nuclear channel, or else of the masks, or else of the centres.
+
+        It is of the values, so it survives moving a file and saving it in another format.
+        """
+        centres = None if self.nuclei is None else self.nuclei.centres[None]
+        data = next((part for part in (self.image, self.masks, centres) if part is not None), None)
+        if data is None:
+            raise InputError("The specimen has no image, masks or centres.")
+        digest = xxhash.xxh3_128(repr(data.shape).encode())
+        for plane in data:
+            digest.update(np.ascontiguousarray(plane).data)
+        return digest.hexdigest()
+
+    def with_channel(self, channel: int) -> Specimen:
+        """The same, with this channel as the nuclear one."""
+        name = self.channel_names[channel] if channel < len(self.channel_names) else ""
+        chosen = self.source.replace(channel=channel, channel_name=name, fingerprint="")
+        return self.replace(source=chosen)
+
+    def matching(self, fingerprint: str) -> Specimen | None:
+        """The same, with the channel that has this fingerprint; None if its data are others."""
+        numbers = sorted(range(len(self.channels)), key=lambda n: n != self.source.channel)
+        for option in map(self.with_channel, numbers) if numbers else [self]:
+            if option.fingerprint() == fingerprint:
+                return option.replace(source=option.source.replace(fingerprint=fingerprint))
+        return None
+
+    def replace(self, **fields: Any) -> Specimen:
+        """A copy with other fields."""
+        return dataclasses.replace(self, **fields)
