@@ -8,13 +8,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+REAL_DATA = Path(os.environ.get("NUCLEONYM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real worms, images and stacks, which is not part of the repository."""
-    folder = Path(os.environ.get("NUCLEONYM_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
+    if not REAL_DATA.is_dir():
         pytest.skip("needs the real data; set NUCLEONYM_DATA to its folder")
-    return folder
+    return REAL_DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Where the real data are there, or were asked for, a test on them may not skip."""
+    report = yield
+    expected = "NUCLEONYM_DATA" in os.environ or REAL_DATA.is_dir()
+    if report.skipped and expected and "real_data" in item.fixturenames:
+        report.outcome, report.longrepr = "failed", f"Skipped on {REAL_DATA}: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(autouse=True)

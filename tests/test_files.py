@@ -1,5 +1,11 @@
+import errno
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
+from nucleonym.errors import OutputError, describe_failure
 from nucleonym.files import atomic_path
 
 
@@ -15,3 +21,29 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(OSError, match="No space"):
         fill_the_disk()
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_what_a_killed_writer_left_is_tidied(tmp_path):
+    script = (
+        "import os, sys; from nucleonym.files import atomic_path\n"
+        "with atomic_path(sys.argv[1]) as part: part.write_text('half'); os._exit(1)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a.csv"], check=False)
+    assert len(list(tmp_path.iterdir())) == 1
+    with atomic_path(tmp_path / "b.csv") as part:
+        part.write_text("whole")
+    assert [path.name for path in tmp_path.iterdir()] == ["b.csv"]
+
+
+def test_a_locked_output_is_named_and_the_input_is_not_blamed(tmp_path, monkeypatch):
+    def refuse_as_windows_does(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    (tmp_path / "cells.csv").write_text("old")
+    monkeypatch.setattr(Path, "replace", refuse_as_windows_does)
+    with pytest.raises(OutputError) as failure, atomic_path(tmp_path / "cells.csv") as part:
+        part.write_text("new")
+    message = describe_failure(failure.value, Path("worm.tif"))
+    assert "Close cells.csv" in message
+    assert "worm.tif" not in message
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from nucleonym import io
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
@@ -38,8 +40,9 @@ def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> N
         with atomic_path(path) as temporary:
             overview_picture(annotation, review.image).save(temporary)
     elif path.suffix.lower() == ".ano":
-        original = _original_table(review.source)
-        io.write_vano(path, annotation.nuclei, review.image, annotation.labels, original)
+        channels = review.specimen.channels if review.specimen else ()
+        image, original = np.stack(channels) if channels else None, _original_table(review.source)
+        io.write_vano(path, annotation.nuclei, image, annotation.labels, original)
     else:
         io.write_nuclei(annotation.nuclei, path, _original_table(review.source))
 

@@ -17,8 +17,8 @@ from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.specimen import Source, Specimen
 
-# Of nuclei. It is about 0.9 on their own image and under 0.3 on a flipped, shifted or other one.
-_LEAST_CENTRED = 0.6
+# Of nuclei. On a real worm it is 0.8, and under 0.1 once the image is flipped or shifted.
+_LEAST_CENTRED = 0.4
 
 
 class SourceLink(BaseModel):

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import tifffile
+from pydantic import ValidationError
+
+import nucleonym as nn
+from nucleonym.review import Review
+from nucleonym.simulation import simulate_worm
+
+
+@pytest.fixture(scope="module")
+def worm():
+    return simulate_worm(scale=0.4)
+
+
+def test_every_scene_is_named_and_knows_its_source(worm, tmp_path):
+    path = tmp_path / "two.ome.tif"
+    with tifffile.TiffWriter(path) as tiff:
+        for masks in (worm.labels, worm.labels[::-1]):
+            tiff.write(masks, metadata={"axes": "ZYX"})
+    first, second = nn.annotate(path)
+    assert [(r.source.path, r.source.scene) for r in (first, second)] == [(path, 0), (path, 1)]
+    assert first.mirrored != second.mirrored
+    assert first.source.fingerprint != second.source.fingerprint
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_masks_given_as_an_image_keep_their_ids(worm, dtype):
+    result = nn.annotate_image(3 * worm.labels.astype(dtype), worm.voxel_size)
+    assert np.array_equal(result.labels, 3 * worm.labels)
+    assert np.mean(result.nuclei.names == worm.nuclei.names) > 0.95
+
+
+def test_the_radius_reaches_detection(worm):
+    specimen = nn.Specimen((worm.image,), voxel_size=worm.voxel_size)
+    with pytest.raises(nn.InputError, match=r"radius of 0\.01"):
+        nn.annotate(specimen, settings=nn.Settings(radius=0.01))
+
+
+def test_a_result_says_which_method_gave_its_names(worm):
+    review = Review(nn.annotate_points(worm.nuclei.centres, method="paper-hungarian"))
+    assert review.annotation.settings.naming.method == "paper-hungarian"
+    review.confirm(1)
+    assert review.annotation.settings.naming.method == "auto"
+    review.undo()
+    assert review.annotation.settings.naming.method == "paper-hungarian"
+
+
+def test_settings_round_trip_and_refuse_unknown_keys():
+    settings = nn.Settings(channel=1, radius=0.9, naming={"method": "paper"})
+    assert (settings.reading.channel, settings.detection.radius) == (1, 0.9)
+    assert nn.Settings.model_validate_json(settings.model_dump_json()) == settings
+    with pytest.raises(ValidationError):
+        nn.Settings(chanel=1)
