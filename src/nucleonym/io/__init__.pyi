@@ -1,6 +1,8 @@
 from .frames import read_csv as read_csv
 from .frames import write_csv as write_csv
 from .guards import FileError as FileError
+from .guards import naming_file as naming_file
+from .guards import reading as reading
 from .images import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from .images import read_header as read_header
 from .images import read_image as read_image
@@ -13,6 +15,9 @@ from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
 from .recognition import is_vaa3d_image as is_vaa3d_image
 from .recognition import is_vano_link as is_vano_link
+from .sheet import unescape as unescape
+from .sheet import write_rows as write_rows
+from .slices import slice_files as slice_files
 from .specimen import read_specimen as read_specimen
 from .stack import Header as Header
 from .stack import Stack as Stack
