@@ -103,9 +103,9 @@ def test_a_thumbnail_is_ignored_but_an_odd_slice_is_not(tiff):
 )
 def test_imagej_voxel_sizes(tiff, metadata, size, unit):
     path = tiff(ZYX, imagej=True, resolution=(2, 4), metadata={"axes": "ZYX", **metadata})
-    header = io.read_header(path)
-    assert header.voxel_size == (size and pytest.approx(size))
-    assert (header.unit, header.axes, header.shape) == (unit, "ZYX", ZYX.shape)
+    stated = io.read_metadata(path)
+    assert stated.voxel_size == (size and pytest.approx(size))
+    assert (stated.unit, stated.axes, stated.shape) == (unit, "ZYX", ZYX.shape)
 
 
 def test_ome_gives_the_voxel_size_and_the_nuclear_channel(tiff):

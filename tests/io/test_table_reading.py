@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nucleonym import InputError, io
-from nucleonym.io import guards, sheet
+from nucleonym.io import guards
+from nucleonym.io.tables import sheet
 
 CLEAN = "name,z,y,x\nADAL,1.5,2,3\nK',4,-5,1216\n"
 CENTRES = [[1.5, 2, 3], [4, -5, 1216]]

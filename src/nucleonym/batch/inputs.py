@@ -11,7 +11,7 @@ from nucleonym.batch.ledger import REPORT, STATE, SUMMARY
 from nucleonym.batch.records import natural_order, record_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.slices import slice_files
+from nucleonym.io import slice_files
 from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
 RESULT_NAME = re.compile(r"(.+)\.(names\.(csv|apo|ano[a-z.]*)|labels\.tif|nucleonym)")

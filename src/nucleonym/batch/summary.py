@@ -16,7 +16,7 @@ from nucleonym.batch.heat_map import HeatMap
 from nucleonym.batch.ledger import REPORT, STATE, SUMMARY, Ledger, staged_names, staging
 from nucleonym.batch.records import Quality, Record, listed_worms, natural_order
 from nucleonym.batch.report import write_report
-from nucleonym.io.sheet import unescape, write_rows
+from nucleonym.io import unescape, write_rows
 from nucleonym.progress import Listener, Progress, ignore
 
 _OWN_TABLES = ("cells", "worms", "volume", "confidence")

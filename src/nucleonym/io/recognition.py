@@ -7,12 +7,12 @@ from pathlib import Path
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.columns import HEADER_SEARCH_ROWS, Layout, find_layout
-from nucleonym.io.images import IMAGE_SUFFIXES, VAA3D_SUFFIXES
-from nucleonym.io.link import read_link
-from nucleonym.io.slices import TIFF_SUFFIXES, is_one_plane, slice_files
-from nucleonym.io.table import HEAD_LENGTH, TABLE_SUFFIXES, detect_layout
-from nucleonym.io.v3draw import MAGIC
+from nucleonym.io.images.reading import IMAGE_SUFFIXES, VAA3D_SUFFIXES
+from nucleonym.io.images.slices import TIFF_SUFFIXES, is_one_plane, slice_files
+from nucleonym.io.tables.columns import HEADER_SEARCH_ROWS, Layout, find_layout
+from nucleonym.io.tables.reading import HEAD_LENGTH, TABLE_SUFFIXES, detect_layout
+from nucleonym.io.vaa3d.link import read_link
+from nucleonym.io.vaa3d.v3draw import MAGIC
 
 _SLICES_PER_SPECIMEN = 4
 
@@ -84,7 +84,7 @@ def _layouts(file: Path) -> list[Layout]:
     if file.suffix.lower() not in TABLE_SUFFIXES or not file.is_file():
         return []
     if file.suffix.lower() == ".xlsx":
-        from nucleonym.io.workbook import read_sheets
+        from nucleonym.io.tables.workbook import read_sheets
 
         sheets = read_sheets(file, HEADER_SEARCH_ROWS)
         return [layout for sheet in sheets if (layout := find_layout(sheet.rows))]

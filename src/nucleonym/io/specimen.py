@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import reading, shape_text
-from nucleonym.io.images import IMAGE_SUFFIXES, masks_of, read_image, read_masks
-from nucleonym.io.link import read_link
+from nucleonym.io.images.reading import IMAGE_SUFFIXES, masks_of, read_image, read_masks
 from nucleonym.io.stack import Stack, nuclear_channel
-from nucleonym.io.table import TABLE_SUFFIXES, Table, read_table
+from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table
+from nucleonym.io.vaa3d.link import read_link
 from nucleonym.nuclei import as_voxel_size
 from nucleonym.specimen import MICRONS, Source, Specimen
 

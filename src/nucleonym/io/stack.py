@@ -32,7 +32,7 @@ _MAX_UNLABELLED_CHANNELS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Header:
+class ImageMetadata:
     """What an image file says of itself."""
 
     shape: tuple[int, ...]
@@ -68,6 +68,9 @@ class Stack:
         """(z, y, x) voxels of a channel, counted from 0; by default the nuclear one."""
         chosen = nuclear_channel(self.channel_names) if channel is None else channel
         return to_volume(self.channels, "CZYX", chosen)
+
+
+Header = ImageMetadata
 
 
 def nuclear_channel(channel_names: Sequence[str]) -> int:

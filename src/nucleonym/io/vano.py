@@ -8,12 +8,12 @@ import numpy as np
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import naming_file, shape_text
-from nucleonym.io.images import read_masks
-from nucleonym.io.link import Link, read_link
-from nucleonym.io.sheet import write_text
-from nucleonym.io.table import Table, read_table
-from nucleonym.io.table_writing import table_of, vaa3d_text
-from nucleonym.io.v3draw import as_vaa3d_type, write_v3draw
+from nucleonym.io.images.reading import read_masks
+from nucleonym.io.tables.reading import Table, read_table
+from nucleonym.io.tables.writing import table_of, vaa3d_text
+from nucleonym.io.text import write_text
+from nucleonym.io.vaa3d.link import Link, read_link
+from nucleonym.io.vaa3d.v3draw import as_vaa3d_type, write_v3draw
 from nucleonym.nuclei import Nuclei
 
 _MAX_ID = 2**16 - 1

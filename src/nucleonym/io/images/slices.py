@@ -7,7 +7,7 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.guards import MAX_PLANES, check_image_size, parsing, reading, shape_text
-from nucleonym.io.stack import Header, resolve_axes
+from nucleonym.io.stack import ImageMetadata, resolve_axes
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 _SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
@@ -28,10 +28,12 @@ class SliceFolder:
         self._files, self._counts = _arranged(files)
         self._first = _read_slice(self._files[0])
 
-    def header(self, scene: int) -> Header:
+    def metadata(self, scene: int) -> ImageMetadata:
         shape = (*self._counts.values(), *self._first.shape)
         check_image_size(shape, self._first.dtype)
-        return Header(shape, resolve_axes(shape, [*self._counts, *"YXC"[: self._first.ndim]]))
+        return ImageMetadata(
+            shape, resolve_axes(shape, [*self._counts, *"YXC"[: self._first.ndim]])
+        )
 
     def voxels(self, scene: int) -> np.ndarray:
         first = self._first
@@ -60,7 +62,7 @@ def is_one_plane(file: Path) -> bool:
     """Whether an image file holds one grey or colour plane; reads only its header."""
     if file.suffix.lower() not in TIFF_SUFFIXES:
         return True
-    from nucleonym.io.tiff import open_tiff
+    from nucleonym.io.images.tiff import open_tiff
 
     with open_tiff(file) as tiff:
         several = len(tiff.pages) > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1
@@ -104,7 +106,7 @@ def _read_slice(file: Path) -> np.ndarray:
         if not is_one_plane(file):
             raise InputError("It is a whole stack, not a slice. Open the files one by one.")
         if file.suffix.lower() in TIFF_SUFFIXES:
-            from nucleonym.io.tiff import open_tiff
+            from nucleonym.io.images.tiff import open_tiff
 
             with open_tiff(file) as tiff:
                 page = tiff.pages.first

@@ -10,7 +10,7 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.guards import check_image_size, parsing
-from nucleonym.io.stack import MICRONS, Header, calibration, resolve_axes
+from nucleonym.io.stack import MICRONS, ImageMetadata, calibration, resolve_axes
 
 PLUGINS = {".czi": "bioio_czi", ".lif": "bioio_lif", ".nd2": "bioio_nd2", ".zarr": "bioio_ome_zarr"}
 
@@ -22,12 +22,12 @@ class MicroscopeImages:
         self._image, self._default_unit = image, default_unit
         self.names = tuple(map(str, image.scenes))
 
-    def header(self, scene: int) -> Header:
+    def metadata(self, scene: int) -> ImageMetadata:
         image = self._image
         image.set_scene(scene)
         check_image_size(image.shape, image.dtype)
         units = [str(getattr(image.dimension_properties, axis).unit or "") for axis in "ZYX"]
-        return Header(
+        return ImageMetadata(
             image.shape,
             resolve_axes(image.shape, image.dims.order),
             *calibration(

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.columns import VAA3D_TITLES, VANO_WIDTH
 from nucleonym.io.guards import naming_file
-from nucleonym.io.sheet import write_rows, write_text
-from nucleonym.io.table import VAA3D_TABLE_SUFFIXES, Table, is_for_vaa3d, read_table
-from nucleonym.io.table_edits import new_table, with_nuclei
+from nucleonym.io.tables.columns import VAA3D_TITLES, VANO_WIDTH
+from nucleonym.io.tables.edits import new_table, with_nuclei
+from nucleonym.io.tables.reading import VAA3D_TABLE_SUFFIXES, Table, is_for_vaa3d, read_table
+from nucleonym.io.tables.sheet import write_rows
+from nucleonym.io.text import write_text
 from nucleonym.nuclei import Nuclei
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -41,7 +42,7 @@ def write_table(table: Table, path: PathLike) -> None:
             separator = sheet.separator if same and sheet.separator != " " else _SEPARATORS[kind]
             write_rows(sheet.rows if same else _titled_rows(table), file, separator, sheet.newline)
         elif kind == ".xlsx":
-            from nucleonym.io.workbook import write_sheet
+            from nucleonym.io.tables.workbook import write_sheet
 
             sheet = sheet if same else replace(sheet, rows=_titled_rows(table))
             write_sheet(sheet, file, table.layout.columns.get("name"))

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.io.columns import RADII, Layout, is_heading
-from nucleonym.io.numerals import parse_ids, parse_numbers
-from nucleonym.io.sheet import NUMBER, Sheet
+from nucleonym.io.tables.columns import RADII, Layout, is_heading
+from nucleonym.io.tables.numerals import parse_ids, parse_numbers
+from nucleonym.io.tables.sheet import NUMBER, Sheet
 
 FIX, NOUSE = "*FIX*", "*NOUSE*"
 _MIDLINE_MARKER = re.compile(r"\s*F([1-9]|10)\s*", re.IGNORECASE)

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.io.guards import MAX_PLANES, check_image_size, parsing, shape_text
-from nucleonym.io.stack import MICRONS, Header, calibration, resolve_axes
+from nucleonym.io.stack import MICRONS, ImageMetadata, calibration, resolve_axes
 from nucleonym.nuclei import as_voxel_size
 
 _DESCRIPTION = 270
@@ -54,31 +54,33 @@ class TiffImages:
     def names(self) -> tuple[str, ...]:
         return tuple(self._tiff.series[number].name or "" for number in self._numbers)
 
-    def header(self, scene: int) -> Header:
+    def metadata(self, scene: int) -> ImageMetadata:
         number = self._numbers[scene]
         series = self._tiff.series[number]
         shape, axes = series.shape, series.axes
-        if math.prod(self._metadata(number).get("shape", ())) > series.size:
+        if math.prod(self._description(number).get("shape", ())) > series.size:
             raise InputError(_CUT_SHORT)
         if self._appended:
             shape, axes = (len(self._tiff.series), *shape), "ZYX"
-        elif series.kind == "shaped" and "axes" not in self._metadata(number) and axes[-1] != "S":
+        elif (
+            series.kind == "shaped" and "axes" not in self._description(number) and axes[-1] != "S"
+        ):
             axes = "?" * len(shape)  # tifffile stores 3 or 4 slices as colours
         check_image_size(shape, series.dtype)
         describe = self._ome if series.kind == "ome" else self._imagej
-        return Header(shape, resolve_axes(shape, axes), *describe(number))
+        return ImageMetadata(shape, resolve_axes(shape, axes), *describe(number))
 
     def voxels(self, scene: int) -> np.ndarray:
         if self._appended:
             return np.stack([_voxels(series) for series in self._tiff.series])
         return _voxels(self._tiff.series[self._numbers[scene]])
 
-    def _metadata(self, number: int) -> dict[str, Any]:
+    def _description(self, number: int) -> dict[str, Any]:
         shaped = self._tiff.shaped_metadata or ()
         return shaped[number] if number < len(shaped) else self._tiff.imagej_metadata or {}
 
     def _imagej(self, number: int) -> tuple[np.ndarray | None, str, tuple[str, ...]]:
-        metadata = self._metadata(number)
+        metadata = self._description(number)
         unit = str(metadata.get("unit", ""))
         if "spacing" not in metadata and unit in ("", "inch", "cm"):  # a size for printing
             return None, "", ()

@@ -6,7 +6,7 @@ import pandas as pd
 
 from nucleonym.files import PathLike
 from nucleonym.io.guards import parsing, reading
-from nucleonym.io.sheet import unescape, write_rows
+from nucleonym.io.tables.sheet import unescape, write_rows
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import reading
-from nucleonym.io.microscopes import PLUGINS, open_microscope_file
-from nucleonym.io.slices import TIFF_SUFFIXES, SliceFolder
-from nucleonym.io.stack import Header, Stack
-from nucleonym.io.v3draw import Vaa3dImage
+from nucleonym.io.images.microscopes import PLUGINS, open_microscope_file
+from nucleonym.io.images.slices import TIFF_SUFFIXES, SliceFolder
+from nucleonym.io.stack import ImageMetadata, Stack
+from nucleonym.io.vaa3d.v3draw import Vaa3dImage
 
 VAA3D_SUFFIXES = (".v3draw", ".raw")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *VAA3D_SUFFIXES, *PLUGINS)
@@ -25,7 +25,7 @@ class _Images(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
 
-    def header(self, scene: int) -> Header: ...
+    def metadata(self, scene: int) -> ImageMetadata: ...
 
     def voxels(self, scene: int) -> np.ndarray: ...
 
@@ -39,13 +39,16 @@ def read_image(path: PathLike, *, scene: int | None = None) -> Stack:
     """
     with reading(path) as file, _opened(file) as images:
         chosen = _chosen(images.names, scene)
-        return images.header(chosen).stack(images.voxels(chosen))
+        return images.metadata(chosen).stack(images.voxels(chosen))
 
 
-def read_header(path: PathLike, *, scene: int | None = None) -> Header:
+def read_metadata(path: PathLike, *, scene: int | None = None) -> ImageMetadata:
     """An image's shape, axes, voxel size and channel names, without loading its voxels."""
     with reading(path) as file, _opened(file) as images:
-        return images.header(_chosen(images.names, scene))
+        return images.metadata(_chosen(images.names, scene))
+
+
+read_header = read_metadata
 
 
 def scene_names(path: PathLike) -> tuple[str, ...]:
@@ -91,7 +94,7 @@ def _opened(file: Path) -> Iterator[_Images]:
     elif suffix in VAA3D_SUFFIXES:
         yield Vaa3dImage(file)
     elif suffix in TIFF_SUFFIXES:
-        from nucleonym.io.tiff import TiffImages, open_tiff
+        from nucleonym.io.images.tiff import TiffImages, open_tiff
 
         with open_tiff(file) as tiff:
             yield TiffImages(tiff)

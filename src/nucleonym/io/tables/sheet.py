@@ -6,11 +6,11 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from nucleonym.errors import InputError
-from nucleonym.files import PathLike, atomic_path
-from nucleonym.io.guards import MAX_CELLS, MAX_ROWS, check_table_bytes
+from nucleonym.files import PathLike
+from nucleonym.io.guards import MAX_CELLS, MAX_ROWS
+from nucleonym.io.text import write_text
 
 NUMBER = re.compile(r" *[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)? *")
 _FORMULA = re.compile(r"""['"\s]*[-=+@]|'*[\t\r]""")
@@ -29,17 +29,6 @@ class Sheet:
     """The .xlsx file that the rows came from."""
     title: str = "nuclei"
     """Their sheet in that file."""
-
-
-def read_text(file: Path) -> str:
-    check_table_bytes(file.stat().st_size)
-    try:
-        return file.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f'Line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
-        ) from error
 
 
 def split_rows(text: str, separator: str, count: int | None = None) -> list[list[str]]:
@@ -95,8 +84,3 @@ def write_rows(
     text = "".join(separator.join(map(quoted, row)) + newline for row in rows)
     # Excel needs the byte-order mark to see UTF-8; plain ASCII is spared it.
     write_text(text if text.isascii() else "\ufeff" + text, path)
-
-
-def write_text(text: str, path: PathLike) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="")

@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import reading
-from nucleonym.io.sheet import read_text
+from nucleonym.io.text import read_text
 
 _PARTS = {
     **dict.fromkeys(["GRAYIMG", "RAWIMG"], "image"),

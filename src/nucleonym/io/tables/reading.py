@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.columns import HEADER_SEARCH_ROWS, Layout, find_layout, missing_header
 from nucleonym.io.guards import naming_file, reading
-from nucleonym.io.link import read_link
-from nucleonym.io.rows import Rows
-from nucleonym.io.sheet import NUMBER, Sheet, read_text, split_rows, unescape
+from nucleonym.io.tables.columns import HEADER_SEARCH_ROWS, Layout, find_layout, missing_header
+from nucleonym.io.tables.rows import Rows
+from nucleonym.io.tables.sheet import NUMBER, Sheet, split_rows, unescape
+from nucleonym.io.text import read_text
+from nucleonym.io.vaa3d.link import read_link
 from nucleonym.nuclei import Nuclei, as_voxel_size
 
 VAA3D_TABLE_SUFFIXES = (".apo", ".ano.txt")
@@ -150,7 +151,7 @@ def _from_text(file: Path) -> tuple[Sheet, Layout]:
 
 
 def _from_workbook(file: Path) -> tuple[Sheet, Layout]:
-    from nucleonym.io.workbook import read_sheets
+    from nucleonym.io.tables.workbook import read_sheets
 
     sheets = read_sheets(file)
     tables = [(sheet, layout) for sheet in sheets if (layout := find_layout(sheet.rows))]

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.io.columns import RADII, VAA3D_COLUMNS, VAA3D_TITLES, VANO_WIDTH, Layout
-from nucleonym.io.numerals import format_number
-from nucleonym.io.rows import FIX, NOUSE, marks_no_nucleus
-from nucleonym.io.sheet import Sheet
-from nucleonym.io.table import Table
+from nucleonym.io.tables.columns import RADII, VAA3D_COLUMNS, VAA3D_TITLES, VANO_WIDTH, Layout
+from nucleonym.io.tables.numerals import format_number
+from nucleonym.io.tables.reading import Table
+from nucleonym.io.tables.rows import FIX, NOUSE, marks_no_nucleus
+from nucleonym.io.tables.sheet import Sheet
 from nucleonym.nuclei import Nuclei
 
 

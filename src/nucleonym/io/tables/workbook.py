@@ -14,8 +14,8 @@ from openpyxl.utils.exceptions import IllegalCharacterError
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.io.guards import check_table_bytes, parsing
-from nucleonym.io.numerals import format_number
-from nucleonym.io.sheet import Sheet, limited
+from nucleonym.io.tables.numerals import format_number
+from nucleonym.io.tables.sheet import Sheet, limited
 
 
 def read_sheets(file: Path, count: int | None = None) -> list[Sheet]:

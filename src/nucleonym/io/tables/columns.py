@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nucleonym.errors import InputError
-from nucleonym.io.sheet import NUMBER
 from nucleonym.io.stack import microns_per
+from nucleonym.io.tables.sheet import NUMBER
 
 HEADER_SEARCH_ROWS = 100
 RADII = ("radius_1", "radius_2", "radius_3")

@@ -9,7 +9,7 @@ import numpy as np
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.io.guards import check_image_size, shape_text
-from nucleonym.io.stack import Header, resolve_axes
+from nucleonym.io.stack import ImageMetadata, resolve_axes
 
 MAGIC = b"raw_image_stack_by_hpeng"
 _BYTE_ORDERS = {b"L": "<", b"B": ">"}
@@ -56,9 +56,9 @@ class Vaa3dImage:
             f"or {claimed:,} bytes, but it holds {size:,} bytes."
         )
 
-    def header(self, scene: int) -> Header:
+    def metadata(self, scene: int) -> ImageMetadata:
         check_image_size(self._shape, self._dtype)
-        return Header(self._shape, resolve_axes(self._shape, "CZYX"))
+        return ImageMetadata(self._shape, resolve_axes(self._shape, "CZYX"))
 
     def voxels(self, scene: int) -> np.ndarray:
         return np.fromfile(self._file, self._dtype, offset=self._offset)

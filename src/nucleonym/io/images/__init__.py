@@ -1,0 +1,1 @@
+"""3D images: a module for each format, and one reader for all."""

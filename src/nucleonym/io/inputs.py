@@ -1,0 +1,114 @@
+"""Finding the inputs among files and folders."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike
+from nucleonym.io.images.reading import IMAGE_SUFFIXES
+from nucleonym.io.images.slices import slice_files
+from nucleonym.io.recognition import is_nuclei_table, is_stack_folder
+from nucleonym.io.tables.reading import TABLE_SUFFIXES
+from nucleonym.io.vaa3d.link import linked_files
+
+InputKind = Literal["image", "table", "link", "unreadable", "other"]
+""" "unreadable" is an image in a format that has no reader; reading it says so."""
+
+_UNREADABLE = (".lsm", ".ims", ".nrrd", ".nii", ".nii.gz")
+_INNER_SUFFIXES = re.compile(r"(\.ome|\.ano|\.companion|\.nii)+$", re.IGNORECASE)
+
+
+def find_inputs(
+    paths: Iterable[PathLike],
+    *,
+    skip: Callable[[Path], bool] = lambda path: False,
+    other_suffixes: tuple[str, ...] = (),
+    recursive: bool = True,
+) -> dict[Path, InputKind]:
+    """Each input once, as an absolute path with its kind.
+
+    A folder of slices is one input. So are a Zarr, the files of an OME set, and a VANO link with
+    the files that it names. A file that is given by name counts whatever it is.
+
+    Args:
+        paths: files, and folders to search.
+        skip: whether to leave out a file or subfolder that the search meets.
+        other_suffixes: of further files that the search should find, as the kind "other".
+        recursive: whether to search subfolders.
+    """
+    visited: set[Path] = set()
+
+    def search(folder: Path) -> Iterator[tuple[Path, InputKind]]:
+        if folder.resolve() in visited:
+            return
+        visited.add(folder.resolve())
+        for path in sorted(folder.resolve().iterdir(), key=lambda path: natural_order(path.name)):
+            if path.name.startswith((".", "~$")) or skip(path):  # ~$ marks Excel's lock files
+                continue
+            if (kind := input_kind(path)) == "other" and path.is_dir():
+                yield from search(path) if recursive else ()
+            elif kind != "other" or path.name.lower().endswith(other_suffixes):
+                yield path, kind
+
+    found: dict[Path, InputKind] = {}
+    for path in map(_absolute, paths):
+        kind = input_kind(path)
+        found.update(search(path) if kind == "other" and path.is_dir() else {path: kind})
+    parts: set[Path] = set()
+    for path in filter(Path.is_file, found):
+        if path not in parts:
+            parts |= set(map(_absolute, input_files(path))) - {path}
+    return {path: kind for path, kind in found.items() if path not in parts}
+
+
+def input_kind(path: PathLike) -> InputKind:
+    """What a file or folder holds, going by its name wherever that is enough."""
+    path = Path(path)
+    name = path.name.lower()
+    if path.is_dir():
+        if not os.access(path, os.R_OK):
+            return "unreadable"
+        return "image" if is_stack_folder(path) else "other"
+    if name.endswith(".txt") and not name.endswith(".ano.txt"):
+        return "table" if is_nuclei_table(path) else "other"  # most are notes
+    kinds: dict[InputKind, tuple[str, ...]] = {
+        "image": IMAGE_SUFFIXES,
+        "table": TABLE_SUFFIXES,
+        "link": (".ano",),
+        "unreadable": _UNREADABLE,
+    }
+    return next((kind for kind, suffixes in kinds.items() if name.endswith(suffixes)), "other")
+
+
+def input_files(path: Path) -> list[Path]:
+    """Every file that reading an input depends on."""
+    if path.suffix.lower() == ".zarr":
+        return sorted(filter(Path.is_file, path.rglob("*")))
+    if path.is_dir():
+        return slice_files(path)
+    with suppress(InputError):  # damage is reported when the input is read
+        if path.suffix.lower() == ".ano":
+            return [path, *filter(Path.is_file, linked_files(path))]
+    return [path]
+
+
+def input_stem(path: Path) -> str:
+    """The name without its suffixes: worm for worm.tif, worm.ome.tif and worm.ano.ano.txt."""
+    is_plain_folder = path.suffix.lower() != ".zarr" and path.is_dir()
+    return path.name if is_plain_folder else _INNER_SUFFIXES.sub("", path.stem)
+
+
+def natural_order(text: str) -> list:
+    """The sort key that puts worm2 before worm10."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _absolute(given: PathLike) -> Path:
+    """A symbolic link to a file keeps its own name, by which the user knows the specimen."""
+    path = Path(given)
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name

@@ -1,0 +1,1 @@
+"""Tables of nuclei and of results, as text or workbooks."""

@@ -1,0 +1,1 @@
+"""Vaa3D's own image and link files."""
