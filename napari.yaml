@@ -7,28 +7,28 @@ contributions:
   commands:
     - id: nucleonym.annotate
       title: Segment and name
-      python_name: nucleonym.gui.annotate:AnnotateDock
+      python_name: nucleonym.gui.docks.annotate:AnnotateDock
     - id: nucleonym.review
       title: Review
       python_name: nucleonym.gui.review:ReviewDock
     - id: nucleonym.batch
       title: Name a batch
-      python_name: nucleonym.gui.batch:BatchDock
+      python_name: nucleonym.gui.docks.batch:BatchDock
     - id: nucleonym.build_atlas
       title: Build atlas
-      python_name: nucleonym.gui.atlas_building:BuildAtlasDock
+      python_name: nucleonym.gui.docks.atlas_building:BuildAtlasDock
     - id: nucleonym.browse_atlas
       title: Atlas browser
-      python_name: nucleonym.gui.atlas_browser:AtlasBrowser
+      python_name: nucleonym.gui.docks.atlas_browser:AtlasBrowser
     - id: nucleonym.find_hypotheses
       title: Find hypotheses
-      python_name: nucleonym.gui.stages:HypothesesDock
+      python_name: nucleonym.gui.docks.stages:HypothesesDock
     - id: nucleonym.load_atlas
       title: Load atlas
-      python_name: nucleonym.gui.stages:LoadAtlasDock
+      python_name: nucleonym.gui.docks.stages:LoadAtlasDock
     - id: nucleonym.match
       title: Match to atlas
-      python_name: nucleonym.gui.stages:MatchDock
+      python_name: nucleonym.gui.docks.stages:MatchDock
     - id: nucleonym.tubes
       title: Stack tubes
       python_name: nucleonym.gui.tubes:TubesDock

@@ -8,9 +8,9 @@ from qtpy.QtCore import QEventLoop, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.review import open_dock, show_review_in_steps, warm_up
 from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.widgets.jobs import JobPanel
 from scripts.pictures.screenshots import finish, laptop_viewer, settle
 
 REPEATS = 15

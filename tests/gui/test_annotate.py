@@ -5,7 +5,7 @@ from qtpy.QtCore import Qt
 
 from nucleonym.atlas import Atlas
 from nucleonym.batch.evaluation import naming_accuracy
-from nucleonym.gui.annotate import AnnotateDock
+from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.review import is_result, review_of
 
 

@@ -5,9 +5,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
 from nucleonym import Atlas
-from nucleonym.gui.atlas_browser import AtlasBrowser
-from nucleonym.gui.atlas_building import BuildAtlasDock
 from nucleonym.gui.atlas_layers import ATLAS_KEY
+from nucleonym.gui.docks.atlas_browser import AtlasBrowser
+from nucleonym.gui.docks.atlas_building import BuildAtlasDock
 
 
 @pytest.fixture

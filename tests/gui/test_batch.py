@@ -3,7 +3,7 @@ import pytest
 from qtpy.QtCore import Qt
 
 from nucleonym import Atlas, Nuclei, batch, io
-from nucleonym.gui.batch import BatchDock
+from nucleonym.gui.docks.batch import BatchDock
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,7 @@
 import pytest
 
 from nucleonym.errors import InputError
-from nucleonym.gui.forms import SettingsForm
+from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.settings import ReadingSettings
 
 pytestmark = pytest.mark.usefixtures("qapp")

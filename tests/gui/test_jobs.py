@@ -8,8 +8,8 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QPushButton
 
 from nucleonym.errors import InputError
-from nucleonym.gui.jobs import JobPanel
-from nucleonym.gui.waiting import wait_for
+from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.progress import Progress
 
 

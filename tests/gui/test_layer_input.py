@@ -5,7 +5,8 @@ import tifffile
 from napari.layers import Image, Labels, Points
 
 from nucleonym.errors import InputError
-from nucleonym.gui.layer_input import LayerInput, add_on, nuclei_of, pins_of
+from nucleonym.gui.layer_input.placement import add_on
+from nucleonym.gui.layer_input.reading import LayerInput, nuclei_of, pins_of
 
 CHANNELS = np.random.default_rng(0).integers(0, 255, (2, 5, 32, 33), np.uint8)
 CORNERS = np.array([[0, 0, 0], [4, 31, 0], [1, 2, 32]])

@@ -16,8 +16,8 @@ from nucleonym.atlas import Atlas
 from nucleonym.batch import run_screen
 from nucleonym.errors import InputError
 from nucleonym.gui import launch
-from nucleonym.gui.annotate import AnnotateDock
-from nucleonym.gui.layer_input import LayerInput, nuclei_of, pins_of
+from nucleonym.gui.docks.annotate import AnnotateDock
+from nucleonym.gui.layer_input.reading import LayerInput, nuclei_of, pins_of
 from nucleonym.gui.readers import get_reader, read
 from nucleonym.gui.review import review_of
 from nucleonym.gui.window import set_up

@@ -3,10 +3,10 @@ from napari.layers import Points, Shapes, Surface
 
 from nucleonym.atlas import Atlas
 from nucleonym.batch.evaluation import naming_accuracy
-from nucleonym.gui.choosers import AtlasChoice
+from nucleonym.gui.docks.stages import LoadAtlasDock
 from nucleonym.gui.outlines import MOST_OUTLINES
 from nucleonym.gui.review import review_of
-from nucleonym.gui.stages import LoadAtlasDock
+from nucleonym.gui.widgets.choosers import AtlasChoice
 
 
 def test_hypotheses_are_found_drawn_edited_and_matched(viewer, qtbot, finish, small_worm):

@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 
 from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_ellipsoids, atlas_layers
-from nucleonym.gui.layer_input import add_on
+from nucleonym.gui.layer_input.placement import add_on
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from napari.utils import Colormap
 from nucleonym import detection
 from nucleonym.gui.atlas_layers import LayerData
 from nucleonym.gui.ellipsoids import Ellipsoids
-from nucleonym.gui.layer_input import LayerInput, nuclei_of
+from nucleonym.gui.layer_input.reading import LayerInput, nuclei_of
 from nucleonym.nuclei import Nuclei
 
 if TYPE_CHECKING:

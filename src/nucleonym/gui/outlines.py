@@ -9,7 +9,7 @@ from napari.layers import Layer, Shapes
 from qtpy.QtCore import QTimer
 
 from nucleonym.gui.ellipsoids import Ellipsoids
-from nucleonym.gui.layer_input import add_on, to_world
+from nucleonym.gui.layer_input.placement import add_on, to_world
 
 # napari takes 0.6 ms to add an ellipse, and minutes to turn thousands of them into 3D.
 MOST_OUTLINES = 100

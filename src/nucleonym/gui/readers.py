@@ -16,14 +16,15 @@ from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.files import PathLike
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import LayerData, atlas_layers
-from nucleonym.gui.layer_input import PATH_KEY, SCENE_KEY, placement
+from nucleonym.gui.layer_input.placement import placement
+from nucleonym.gui.layer_input.reading import PATH_KEY, SCENE_KEY
 from nucleonym.gui.specimen_layers import (
     annotation_layers,
     calibrated,
     image_layer,
     specimen_layers,
 )
-from nucleonym.gui.waiting import wait_for
+from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.progress import Listener
 from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 

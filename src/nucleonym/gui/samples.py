@@ -3,7 +3,7 @@
 from nucleonym import simulation
 from nucleonym.gui.atlas_layers import LayerData
 from nucleonym.gui.specimen_layers import calibrated, image_layer, points_layer, specimen_layers
-from nucleonym.gui.waiting import wait_for
+from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.progress import Listener
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nucleonym import io
 from nucleonym.gui.atlas_layers import LayerData
-from nucleonym.gui.layer_input import CHANNEL_KEY, PATH_KEY
+from nucleonym.gui.layer_input.reading import CHANNEL_KEY, PATH_KEY
 from nucleonym.nuclei import Nuclei
 
 if TYPE_CHECKING:

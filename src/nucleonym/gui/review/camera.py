@@ -4,7 +4,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from nucleonym.gui.layer_input import to_world
+from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.review.snapshot import Item, Snapshot
 
 _RADII_IN_VIEW = 20

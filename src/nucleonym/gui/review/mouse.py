@@ -10,7 +10,7 @@ import numpy as np
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QToolTip
 
-from nucleonym.gui.layer_input import to_world
+from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review import camera
 from nucleonym.gui.review.wording import heading
 from nucleonym.review.snapshot import Snapshot

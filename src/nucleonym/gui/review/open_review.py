@@ -10,8 +10,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from nucleonym import detection
 from nucleonym.errors import InputError
-from nucleonym.gui.jobs import JobPanel
-from nucleonym.gui.layer_input import keep_on, placement
+from nucleonym.gui.layer_input.placement import keep_on, placement
 from nucleonym.gui.review import saving, wording
 from nucleonym.gui.review.appearance import Appearance
 from nucleonym.gui.review.camera import go_to
@@ -23,6 +22,7 @@ from nucleonym.gui.review.name_layer import NameLayer
 from nucleonym.gui.review.nucleus_layers import MaskLayer, PointLayer
 from nucleonym.gui.review.source_layer import image_layer
 from nucleonym.gui.specimen_layers import calibrated
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.review import Autosave, Review, Selection, Snapshot
 from nucleonym.review.model import solved
 

@@ -6,13 +6,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QMenu, QVBoxLayout, QWidget
 
-from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.review import saving, wording
 from nucleonym.gui.review.keys import BINDINGS, binding_of
 from nucleonym.gui.review.open_review import OpenReview
 from nucleonym.gui.review.queue_view import QueueView
 from nucleonym.gui.review.table import TableView
 from nucleonym.gui.review.widgets import button, command_button, plain_label, row
+from nucleonym.gui.widgets.jobs import JobPanel
 
 _NAME_EDITS = ("clear_name", "unpin", "toggle_absent", "reject")
 _SHAPE_EDITS = ("add", "move", "merge", "split", "delete")

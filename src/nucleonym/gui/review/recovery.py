@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
-from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.review.desk import Desk
 from nucleonym.gui.review.widgets import row
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.review.files.autosave import Recoverable, find_recoverable
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from nucleonym.errors import InputError
-from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.review import (
     NAMES_SUFFIX,
     OVERVIEW_SUFFIX,

@@ -6,7 +6,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
 from nucleonym.gui import specimen_layers
-from nucleonym.gui.layer_input import CHANNEL_KEY, PATH_KEY
+from nucleonym.gui.layer_input.reading import CHANNEL_KEY, PATH_KEY
 from nucleonym.gui.review.desk import Desk
 from nucleonym.review import Review
 

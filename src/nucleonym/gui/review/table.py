@@ -16,12 +16,12 @@ from qtpy.QtWidgets import (
 )
 
 from nucleonym.atlas.cell_classes import CELL_CLASSES
-from nucleonym.gui.choosers import NarrowComboBox
 from nucleonym.gui.review.appearance import EXPECTED, HIGHLIGHT
 from nucleonym.gui.review.open_review import OpenReview
 from nucleonym.gui.review.renaming import Field
 from nucleonym.gui.review.widgets import row
 from nucleonym.gui.review.wording import percent
+from nucleonym.gui.widgets.choosers import NarrowComboBox
 from nucleonym.review.colours import Colouring
 from nucleonym.review.listing import Entry, Filter, entries
 from nucleonym.review.snapshot import State

@@ -11,11 +11,11 @@ from qtpy.QtWidgets import QCheckBox, QMainWindow, QMessageBox, QPushButton, QVB
 
 from nucleonym import tubes as linking
 from nucleonym.errors import InputError
-from nucleonym.gui.choosers import NarrowComboBox
-from nucleonym.gui.forms import SettingsForm
-from nucleonym.gui.input_form import InputForm
-from nucleonym.gui.jobs import ACCENT, JobPanel
-from nucleonym.gui.layer_input import add_on
+from nucleonym.gui.layer_input.placement import add_on
+from nucleonym.gui.widgets.choosers import NarrowComboBox
+from nucleonym.gui.widgets.forms import SettingsForm
+from nucleonym.gui.widgets.input_form import InputForm
+from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
 from nucleonym.progress import Listener
 from nucleonym.tubes.settings import Polarity, TubeSettings
 

@@ -19,10 +19,10 @@ from qtpy.QtWidgets import (
 
 from nucleonym import io
 from nucleonym.errors import InputError
-from nucleonym.gui.jobs import JobPanel
 from nucleonym.gui.tubes.layers import TubeLayers
 from nucleonym.gui.tubes.plots import CyclePlots, DriftPlot
 from nucleonym.gui.tubes.table import TubeTable
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.review.tube_edits import TubeEdits, save_tubes
 from nucleonym.tubes.spectrum import Spectrum
 

@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from nucleonym.gui.plots import BLUE, ORANGE, Plot
+from nucleonym.gui.widgets.plots import BLUE, ORANGE, Plot
 from nucleonym.tubes import Tubes
 from nucleonym.tubes.spectrum import Spectrum
 

@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from nucleonym.gui.plots import BLUE, GREEN, ORANGE, Plot
+from nucleonym.gui.widgets.plots import BLUE, GREEN, ORANGE, Plot
 from nucleonym.progress import Iteration
 
 _AXIS_WIDTH = 56

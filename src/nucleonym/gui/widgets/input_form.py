@@ -12,9 +12,9 @@ from qtpy.QtWidgets import QFormLayout, QWidget
 
 from nucleonym import io
 from nucleonym.errors import InputError
-from nucleonym.gui.choosers import LayerChoice, NarrowComboBox
-from nucleonym.gui.forms import SettingsForm
-from nucleonym.gui.layer_input import LayerInput, path_of
+from nucleonym.gui.layer_input.reading import LayerInput, path_of
+from nucleonym.gui.widgets.choosers import LayerChoice, NarrowComboBox
+from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.settings import ReadingSettings
 
 

@@ -26,9 +26,9 @@ from superqt import QCollapsible
 from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.batch.atlas_settings import CHECK_HELP, AtlasDescription, Check
 from nucleonym.errors import InputError
-from nucleonym.gui.choosers import AtlasChoice, NarrowComboBox
-from nucleonym.gui.jobs import JobPanel
-from nucleonym.gui.path_list import PathList
+from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
+from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener, portion
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from superqt import QElidingLabel
 from nucleonym import review as reviews
 from nucleonym.batch.records import Record
 from nucleonym.gui import review as review_views
-from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:

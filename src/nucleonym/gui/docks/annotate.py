@@ -13,13 +13,13 @@ from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidge
 from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY
-from nucleonym.gui.choosers import AtlasChoice, LayerChoice
-from nucleonym.gui.forms import SettingsForm
-from nucleonym.gui.input_form import InputForm
-from nucleonym.gui.jobs import ACCENT, JobPanel
-from nucleonym.gui.layer_input import convert_if_masks
-from nucleonym.gui.naming_job import NamingJob, home_of
-from nucleonym.gui.result_view import ResultView
+from nucleonym.gui.docks.naming_job import NamingJob, home_of
+from nucleonym.gui.docks.result_view import ResultView
+from nucleonym.gui.layer_input.reading import convert_if_masks
+from nucleonym.gui.widgets.choosers import AtlasChoice, LayerChoice
+from nucleonym.gui.widgets.forms import SettingsForm
+from nucleonym.gui.widgets.input_form import InputForm
+from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
 from nucleonym.progress import Iteration, Progress
 from nucleonym.settings import NamingSettings
 

@@ -10,12 +10,13 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from nucleonym.gui import review as review_views
-from nucleonym.gui.choosers import LayerChoice
-from nucleonym.gui.energy_plot import EnergyPlot
+from nucleonym.gui.docks.summary import summarise
 from nucleonym.gui.fitted_atlas import FittedAtlas
-from nucleonym.gui.jobs import JobPanel
-from nucleonym.gui.layer_input import nuclei_of, to_world
-from nucleonym.gui.summary import summarise
+from nucleonym.gui.layer_input.placement import to_world
+from nucleonym.gui.layer_input.reading import nuclei_of
+from nucleonym.gui.widgets.choosers import LayerChoice
+from nucleonym.gui.widgets.energy_plot import EnergyPlot
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Iteration
 

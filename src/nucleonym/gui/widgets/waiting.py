@@ -8,7 +8,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QDialog, QVBoxLayout
 
 from nucleonym.errors import InputError
-from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener, ignore
 
 Result = TypeVar("Result")

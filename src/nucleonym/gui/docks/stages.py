@@ -13,16 +13,17 @@ from qtpy.QtWidgets import QSizePolicy
 from nucleonym import atlas as atlases
 from nucleonym import detection
 from nucleonym.errors import InputError
-from nucleonym.gui.annotate import AnnotateDock
 from nucleonym.gui.atlas_layers import atlas_layers
+from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.ellipsoids import Ellipsoids
-from nucleonym.gui.forms import SettingsForm
 from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found, best_first, hypothesis_layers
-from nucleonym.gui.input_form import InputForm
-from nucleonym.gui.jobs import JobPanel
-from nucleonym.gui.layer_input import LayerInput, add_on
+from nucleonym.gui.layer_input.placement import add_on
+from nucleonym.gui.layer_input.reading import LayerInput
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 from nucleonym.gui.readers import read_atlas
+from nucleonym.gui.widgets.forms import SettingsForm
+from nucleonym.gui.widgets.input_form import InputForm
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener, portion
 from nucleonym.settings import DetectionSettings
 

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QComboBox, QFileDialog
 from nucleonym import atlas as atlases
 from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import ATLAS_KEY
-from nucleonym.gui.layer_input import path_of
+from nucleonym.gui.layer_input.reading import path_of
 
 if TYPE_CHECKING:
     from nucleonym.atlas import Atlas

@@ -27,11 +27,11 @@ from nucleonym.batch.ledger import REPORT
 from nucleonym.batch.records import Record, listed_worms
 from nucleonym.batch.settings import RunSettings, ScreenSettings
 from nucleonym.errors import InputError
-from nucleonym.gui.batch_worms import WormList
-from nucleonym.gui.choosers import AtlasChoice
-from nucleonym.gui.forms import SettingsForm
-from nucleonym.gui.jobs import JobPanel
-from nucleonym.gui.path_list import PathList
+from nucleonym.gui.docks.batch_worms import WormList
+from nucleonym.gui.widgets.choosers import AtlasChoice
+from nucleonym.gui.widgets.forms import SettingsForm
+from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:

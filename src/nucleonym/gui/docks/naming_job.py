@@ -14,7 +14,7 @@ from nucleonym import review as reviews
 from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found
-from nucleonym.gui.layer_input import LayerInput, nuclei_of, path_of, pins_of
+from nucleonym.gui.layer_input.reading import LayerInput, nuclei_of, path_of, pins_of
 from nucleonym.progress import Listener, Progress, portion
 from nucleonym.settings import Method
 from nucleonym.specimen import Source, Specimen

@@ -21,8 +21,8 @@ from qtpy.QtWidgets import (
 from superqt import QLabeledDoubleSlider
 
 from nucleonym.gui.atlas_layers import atlas_layers
-from nucleonym.gui.choosers import AtlasChoice
-from nucleonym.gui.jobs import JobPanel
+from nucleonym.gui.widgets.choosers import AtlasChoice
+from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:

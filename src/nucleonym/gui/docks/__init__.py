@@ -1,0 +1,1 @@
+"""The docks that name specimens and work on atlases."""

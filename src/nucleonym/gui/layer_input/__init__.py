@@ -1,0 +1,1 @@
+"""The one edge between a user's layers and the algorithms."""
