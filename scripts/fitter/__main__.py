@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.common import IMAGED, worm_tables
 from nucleonym.detection.fitter import WEIGHTS
 from nucleonym.io import read_nuclei
-from scripts.fitter.lessons import specimen
+from scripts.fitter.examples import specimen
 from scripts.fitter.training import initial_layers, train
 
 SCENES = 180

@@ -1,4 +1,4 @@
-"""Gradient descent on lessons that follow the network's own mistakes."""
+"""Gradient descent on examples that follow the network's own mistakes."""
 
 import itertools
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from nucleonym.detection import fitter
-from scripts.fitter.lessons import lessons
+from scripts.fitter.examples import examples
 from scripts.fitter.optimiser import Optimiser
 
 _BATCH = 1024
@@ -14,7 +14,9 @@ _RATE = 2e-3
 
 
 def initial_layers(specimen, hidden, rng):
-    inputs = fitter.view(specimen.volume.astype("f4"), specimen.noise, specimen.truth).shape[1]
+    inputs = fitter.patch_features(
+        specimen.volume.astype("f4"), specimen.noise, specimen.truth
+    ).shape[1]
     layers = [
         rng.normal(0, np.sqrt(1.5 / rows), (rows + 1, columns)).astype(np.float32)
         for rows, columns in itertools.pairwise([inputs, *hidden, 10])
@@ -28,7 +30,7 @@ def train(layers, specimens, passes, rng):
     optimisers = [Optimiser(layer) for layer in layers]
     for done in range(passes):
         chosen = rng.choice(len(specimens), 40, replace=False)
-        parts = [part for k in chosen for part in lessons(specimens[k], layers, 400, rng)]
+        parts = [part for k in chosen for part in examples(specimens[k], layers, 400, rng)]
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         order = rng.permutation(len(columns[0]))
         rate = _RATE * min((done + 1) / 3, 1, 1.4 * (1 - done / passes))

@@ -80,13 +80,8 @@ def test_sparse_and_huge_ids_are_kept(dtype):
 
 @pytest.mark.parametrize(
     ("value", "message"),
-    [(1.5, "whole numbers, but one is 1.5"), (-1, "negative"), (np.nan, "NaN"), (0, "empty")],
+    [(1.5, "hold 1.5"), (-1, "hold -1"), (np.inf, "inf"), (0, "empty")],
 )
 def test_unusable_masks_are_refused_with_the_cause(value, message):
     with pytest.raises(InputError, match=message):
         detection.measure_masks(np.pad([[[value]]], 2))
-
-
-def test_a_threshold_is_not_masks():
-    with pytest.raises(InputError, match="its own number"):
-        detection.measure_masks(np.ones((3, 3, 3), bool))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.detection.fitter import settle
-from nucleonym.detection.grid import RADIUS, Pose, resample
+from nucleonym.detection.fitter import refine
+from nucleonym.detection.grid import RADIUS, Orientation, resample
 from nucleonym.detection.levels import Levels, normalise, symmetric_sample
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.size import apparent_radii, guess_voxel_size
@@ -81,20 +81,21 @@ def prepare(
     stack = as_volume(image, "The image")
     sample = symmetric_sample(stack)
     levels = Levels.of(sample)
-    pose = Pose.of(sample.clip(levels.black, levels.white) - levels.black, stack.shape)
-    view = pose.view(stack)
+    brightness = sample.clip(levels.black, levels.white) - levels.black
+    orientation = Orientation.of(brightness, stack.shape)
+    view = orientation.view(stack)
 
     if voxel_size is None or settings.radius is None:
-        radii = apparent_radii(view, levels)[np.argsort(pose.order)]
+        radii = apparent_radii(view, levels)[np.argsort(orientation.order)]
     size = guess_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
 
     def for_radius(radius: float, listener: Listener) -> Evidence:
-        steps = radius / RADIUS / size[pose.order]
+        steps = radius / RADIUS / size[orientation.order]
         counts = np.floor((np.array(view.shape) - 1) / steps) + 1
         _check_grid(counts, steps, radius)
         positions = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
         volume = resample(view, positions, _BLUR * RADIUS * steps, levels.limits, listener)
-        to_input = pose.to_input(stack.shape) @ np.diag([*steps, 1])
+        to_input = orientation.to_input(stack.shape) @ np.diag([*steps, 1])
         return Evidence(volume, normalise(volume), to_input, stack.shape, size, radius)
 
     if settings.radius is not None:
@@ -116,7 +117,7 @@ def _fitted_radius(evidence: Evidence) -> float:
     places = bright[:: len(bright) // _PROBES + 1]
     probes = np.zeros((len(places), 4, 3), np.float32)
     probes[:, 0], probes[:, 1:] = places, RADIUS * np.eye(3)
-    ellipsoids, log_odds = settle(evidence.volume, evidence.noise, probes, rounds=3)
+    ellipsoids, log_odds = refine(evidence.volume, evidence.noise, probes, rounds=3)
     volumes = np.abs(np.linalg.det(ellipsoids[log_odds > 0, 1:]))
     return float(np.cbrt(np.median(volumes))) if len(volumes) else RADIUS
 

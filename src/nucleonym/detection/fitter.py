@@ -1,7 +1,7 @@
 """A small network that looks around an ellipsoid, corrects it, and says how likely it is real.
 
 It sees the image in the ellipsoid's own frame and relative to its brightness, so it is the same
-for any pose, size and intensity. `scripts/fitter` trains it, on simulated images alone.
+for any orientation, size and intensity. `scripts/fitter` trains it, on simulated images alone.
 """
 
 from collections.abc import Sequence
@@ -26,13 +26,13 @@ Layers = Sequence[np.ndarray]
 _SHELLS = {0.2: 8, 0.45: 32, 0.68: 62, 0.9: 94, 1.12: 110, 1.36: 110, 1.68: 100, 2.15: 80}
 _POINTS = np.vstack([np.float32(reach) * directions(count) for reach, count in _SHELLS.items()])
 _INSIDE = np.count_nonzero(np.linalg.norm(_POINTS, axis=1) < 1)
-_FEELERS = np.float32(1.3) * directions(24)
+_SURROUNDINGS = np.float32(1.3) * directions(24)
 _FAINTEST = 0.02
 # In training most very bright things are specks, but no real nucleus may be lost for being bright.
 _BRIGHTEST = 0.7
 _STAGE = "Fitting ellipsoids"
 _BATCH = 128
-_HOPELESS = -4.5
+_LEAST_LOG_ODDS = -4.5
 # Ellipsoids that differ by less than these are one.
 _SAME_PLACE, _SAME_RADII = 0.25 * RADIUS, 0.4 * RADIUS
 _SMALLEST, _LARGEST = 0.35 * RADIUS, 3 * RADIUS
@@ -47,29 +47,29 @@ def trained_layers() -> Layers:
         return [file[name].astype(np.float32) for name in sorted(file)]
 
 
-def settle(
+def refine(
     volume: np.ndarray,
     noise: float,
     ellipsoids: np.ndarray,
     rounds: int,
     on_progress: Listener = ignore,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`improve` several times, with the result `sifted` each time."""
+    """`refine_once` several times, with the result `pruned` each time."""
     for done in range(rounds):
         listener = portion(on_progress, done / rounds, (done + 1) / rounds)
-        ellipsoids, log_odds = improve(volume, noise, ellipsoids, listener)
-        ellipsoids, log_odds = sifted(ellipsoids, log_odds)
+        ellipsoids, log_odds = refine_once(volume, noise, ellipsoids, listener)
+        ellipsoids, log_odds = pruned(ellipsoids, log_odds)
     return ellipsoids, log_odds
 
 
-def sifted(ellipsoids: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best first, without the hopeless and those that have met a better one."""
-    rows = np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > _HOPELESS)]
+def pruned(ellipsoids: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best first, without the very unlikely and the duplicates of better ones."""
+    rows = np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > _LEAST_LOG_ODDS)]
     rows = rows[_distinct(ellipsoids[rows])]
     return ellipsoids[rows], log_odds[rows]
 
 
-def improve(
+def refine_once(
     volume: np.ndarray, noise: float, ellipsoids: np.ndarray, on_progress: Listener = ignore
 ) -> tuple[np.ndarray, np.ndarray]:
     """Better ellipsoids (n, 4, 3), and the log odds (n,) that each is centred on a nucleus."""
@@ -80,22 +80,23 @@ def improve(
 
     def fit(part: slice) -> None:
         rows = order[part]
-        facing = facing_the_light(volume, ellipsoids[rows])
-        outputs = activations(trained_layers(), view(volume, noise, facing, _BRIGHTEST))[-1]
-        better[rows], log_odds[rows] = corrected(facing, outputs), outputs[:, -1]
+        frames = canonical_frames(volume, ellipsoids[rows])
+        features = patch_features(volume, noise, frames, _BRIGHTEST)
+        outputs = activations(trained_layers(), features)[-1]
+        better[rows], log_odds[rows] = corrected(frames, outputs), outputs[:, -1]
 
     in_parts(fit, len(ellipsoids), _BATCH, _STAGE, on_progress)
     return better, log_odds
 
 
-def facing_the_light(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
+def canonical_frames(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
     """The same ellipsoids, each semi-axis pointing to its brighter side: one view of eight."""
-    facing = ellipsoids.copy()
-    facing[:, 1:][read_points(volume, ellipsoids, _FEELERS) @ _FEELERS < 0] *= -1
-    return facing
+    frames = ellipsoids.copy()
+    frames[:, 1:][read_points(volume, ellipsoids, _SURROUNDINGS) @ _SURROUNDINGS < 0] *= -1
+    return frames
 
 
-def view(
+def patch_features(
     volume: np.ndarray, noise: float, ellipsoids: np.ndarray, brightest: float = np.inf
 ) -> np.ndarray:
     """(n, inputs) the image around each, then its radii, its brightness and the noise."""

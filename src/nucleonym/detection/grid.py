@@ -1,4 +1,4 @@
-"""The working grid: cubic voxels, a fixed number to a nuclear radius, in a standard pose."""
+"""The working grid: cubic voxels, a fixed number to a nuclear radius, in a standard orientation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _LEAST_BLUR = 0.48
 
 
 @dataclass(frozen=True, eq=False)
-class Pose:
+class Orientation:
     """An order and a direction for the axes that is the same however the stack was saved."""
 
     order: np.ndarray
@@ -28,7 +28,7 @@ class Pose:
     """(3,) -1 where the axis, in that order, is reversed."""
 
     @classmethod
-    def of(cls, sample: np.ndarray, shape: tuple[int, ...]) -> "Pose":
+    def of(cls, sample: np.ndarray, shape: tuple[int, ...]) -> "Orientation":
         """From a sample of the brightness that is symmetric about the middle of the stack."""
         profiles = [sample.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
         leanings = np.array([p @ np.linspace(-1, 1, len(p)) for p in profiles])
@@ -36,7 +36,7 @@ class Pose:
         return cls(order, np.where(leanings[order] > 0, -1, 1))
 
     def view(self, image: np.ndarray) -> np.ndarray:
-        """The image in this pose, without a copy."""
+        """The image in this orientation, without a copy."""
         return image.transpose(self.order)[tuple(slice(None, None, s) for s in self.signs)]
 
     def to_input(self, shape: tuple[int, ...]) -> np.ndarray:

@@ -42,15 +42,16 @@ def hough_ellipsoids(evidence: Evidence, on_progress: Listener = ignore) -> np.n
     A template's score is the mean, over its surface, of the inward normal times the image's
     unit gradient.
     """
-    ballot = _Ballot(evidence)
+    accumulator = _Accumulator(evidence)
     shares = np.linspace(0, 1, len(_RUNS) + 1)
     runs = [
-        ballot.run(sizes, portion(on_progress, *shares[k : k + 2])) for k, sizes in enumerate(_RUNS)
+        accumulator.run(sizes, portion(on_progress, *shares[k : k + 2]))
+        for k, sizes in enumerate(_RUNS)
     ]
     return (np.concatenate(runs) * _COARSENING).astype(np.float32)
 
 
-class _Ballot:
+class _Accumulator:
     """The unit gradient on the coarse grid, and the voxels that are bright enough for a vote."""
 
     def __init__(self, evidence: Evidence) -> None:

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from nucleonym.detection.evidence import Evidence
-from nucleonym.detection.fitter import improve, settle, sifted
+from nucleonym.detection.fitter import pruned, refine, refine_once
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
 from nucleonym.errors import InputError
@@ -15,7 +15,7 @@ from nucleonym.progress import Listener, ignore, portion
 # Before and after the halfway point.
 _ROUNDS = 2
 # Hypotheses that were still moving at halfway stay on as alternatives, with at most these log odds.
-_ALTERNATIVE, _HANDICAP = 0.5, 1.5
+_ALTERNATIVE, _PENALTY = 0.5, 1.5
 _ROUNDS_NEARBY = 3
 # Where a second look starts, and with what radius, in typical radii.
 _OFFSETS = 0.6 * np.vstack([np.zeros((3, 3)), np.eye(3), -np.eye(3)])
@@ -26,10 +26,10 @@ def find_hypotheses(evidence: Evidence, *, on_progress: Listener = ignore) -> Nu
     """Ellipsoids that may be nuclei, best first. Many overlap; see `conflicts` and `thin`."""
     seeds = hough_ellipsoids(evidence, portion(on_progress, 0, 0.5))
     volume, noise = evidence.volume, evidence.noise
-    halfway, early_odds = settle(volume, noise, seeds, _ROUNDS, portion(on_progress, 0.5, 0.85))
-    settled, late_odds = settle(volume, noise, halfway, _ROUNDS, portion(on_progress, 0.85, 1))
-    early_odds = np.minimum(early_odds - _HANDICAP, _ALTERNATIVE)
-    ellipsoids, log_odds = sifted(np.concatenate([settled, halfway]), np.r_[late_odds, early_odds])
+    halfway, early_odds = refine(volume, noise, seeds, _ROUNDS, portion(on_progress, 0.5, 0.85))
+    final, late_odds = refine(volume, noise, halfway, _ROUNDS, portion(on_progress, 0.85, 1))
+    early_odds = np.minimum(early_odds - _PENALTY, _ALTERNATIVE)
+    ellipsoids, log_odds = pruned(np.concatenate([final, halfway]), np.r_[late_odds, early_odds])
     if not (log_odds > 0).any():
         raise InputError(
             "No nuclei were found in the image. Choose the channel with the nuclear stain, "
@@ -46,7 +46,7 @@ def look_near(evidence: Evidence, centres: ArrayLike) -> Nuclei:
     seeds[:, :, 1:] = RADIUS * _STARTING_RADII[:, None, None] * np.eye(3)
     ellipsoids = seeds.reshape(-1, 4, 3)
     for _ in range(_ROUNDS_NEARBY):
-        ellipsoids, log_odds = improve(evidence.volume, evidence.noise, ellipsoids)
+        ellipsoids, log_odds = refine_once(evidence.volume, evidence.noise, ellipsoids)
     fits, scores = ellipsoids.reshape(seeds.shape), expit(log_odds)
     offsets = places[:, None, None] - fits[:, :, :1]
     reach = np.linalg.norm(offsets @ np.linalg.inv(fits[:, :, 1:]), axis=(2, 3))

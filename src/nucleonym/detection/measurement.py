@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nucleonym.detection.mask_checks import as_masks
+from nucleonym.detection.runs import encode_runs
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
 
@@ -33,13 +35,15 @@ def measure_masks(
 ) -> tuple[np.ndarray, Nuclei]:
     """The masks as integers, and for each id its centroid and the ellipsoid of equal moments."""
     size = as_voxel_size(voxel_size)
-    labels = _as_labels(as_volume(masks, "The masks"))
-    run_ids, middles, lengths = _runs(labels)
-    ids, rows = np.unique(run_ids, return_inverse=True)
+    labels = as_masks(as_volume(masks, "The masks"))
+    ids, bounds, starts, lengths = encode_runs(labels)
     if not len(ids):
         raise InputError("The masks are empty: every voxel is 0.")
     if len(ids) > _MAX_MASKS:
         raise InputError(f"The masks hold {len(ids):,} ids, too many to be nuclei.")
+    rows = np.repeat(np.arange(len(ids)), np.diff(bounds))
+    middles = np.array(np.unravel_index(starts, labels.shape), float)
+    middles[2] += (lengths - 1) / 2
     volumes = np.bincount(rows, lengths)
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -59,35 +63,3 @@ def measure_masks(
         axes=directions.swapaxes(1, 2)[:, ::-1],
         voxel_size=size,
     )
-
-
-def _as_labels(masks: np.ndarray) -> np.ndarray:
-    if masks.dtype.kind == "b":
-        raise InputError("The masks are only true or false. Each nucleus needs its own number.")
-    if masks.min() < 0:
-        raise InputError(f"Mask ids must not be negative, but one is {masks.min()}.")
-    largest = int(masks.max())
-    if largest >= 2**63:
-        raise InputError(f"Mask ids must be below 2^63, but one is {largest}.")
-    if masks.dtype.kind != "f":
-        return masks
-    labels = masks.astype(np.min_scalar_type(largest))
-    fractional = labels != masks
-    if fractional.any():
-        example = masks.flat[fractional.argmax()]
-        raise InputError(f"Mask ids must be whole numbers, but one is {example:g}.")
-    return labels
-
-
-def _runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Ids (r,), middles (3, r) and lengths (r,) of the stretches of one mask along x."""
-    flat = labels.ravel()
-    changes = np.ones(flat.size + 1, bool)
-    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
-    changes[:: labels.shape[2]] = True
-    edges = np.flatnonzero(changes)
-    inside = np.flatnonzero(flat[edges[:-1]])
-    starts, lengths = edges[inside], edges[inside + 1] - edges[inside]
-    middles = np.array(np.unravel_index(starts, labels.shape), float)
-    middles[2] += (lengths - 1) / 2
-    return flat[starts], middles, lengths

@@ -36,11 +36,14 @@ def conflicts(hypotheses: Nuclei) -> np.ndarray:
     return sized[pairs[clash]]
 
 
-def thin(hypotheses: Nuclei, taken: ArrayLike = ()) -> np.ndarray:
-    """Sorted rows: those `taken`, and the likeliest real nuclei that conflict with none kept."""
+def thin(hypotheses: Nuclei, taken: ArrayLike = (), pairs: np.ndarray | None = None) -> np.ndarray:
+    """Sorted rows: those `taken`, and the likeliest real nuclei that conflict with none kept.
+
+    `pairs` are the `conflicts`, if those are known already.
+    """
     chance = probabilities(hypotheses)
     rivals: list[list[int]] = [[] for _ in chance]
-    for first, second in conflicts(hypotheses).tolist():
+    for first, second in (conflicts(hypotheses) if pairs is None else pairs).tolist():
         rivals[first].append(second)
         rivals[second].append(first)
     kept = np.zeros(len(chance), bool)

@@ -22,12 +22,13 @@ _SURPRISING = 12.0  # squared Mahalanobis distance past which a name gets a seco
 
 def hypothesis_target(hypotheses: Nuclei, atlas: Atlas) -> Target:
     """Hypotheses with their conflicts and their support in the image."""
+    conflicts = detection.conflicts(hypotheses)
     return Target(
         hypotheses,
         atlas,
-        conflicts=detection.conflicts(hypotheses),
+        conflicts=conflicts,
         probabilities=detection.probabilities(hypotheses),
-        likely=detection.thin(hypotheses),
+        likely=detection.thin(hypotheses, pairs=conflicts),
     )
 
 
@@ -47,7 +48,7 @@ def choose_and_name(
     listener(Progress("Weighing the alternatives", 0.6))
     beliefs, matches = decide_or_refuse(fit)
     named = matches[matches >= 0]
-    unnamed = np.setdiff1d(detection.thin(fit.target.nuclei, taken=named), named)
+    unnamed = np.setdiff1d(detection.thin(fit.target.nuclei, named, fit.target.conflicts), named)
     points = beliefs.fit.points
     in_body = KDTree(points[named]).query(points[unnamed])[0] < _OUTSIDE * atlas.spacing
     rows = np.concatenate([named, unnamed[in_body]])

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.detection import DetectionSettings, fitter, prepare
+from nucleonym.detection import fitter, prepare
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
+from nucleonym.settings import DetectionSettings
 from scripts.fitter.scenes import scene
 
 _ROUNDS = 4
@@ -18,7 +19,7 @@ _RIGHT, _WRONG = 0.4, 0.75
 _WITHIN_REACH = 1.3
 
 
-class Specimen(NamedTuple):
+class Scene(NamedTuple):
     """A simulated image on the working grid, with its true ellipsoids and its Hough seeds."""
 
     volume: np.ndarray
@@ -33,10 +34,10 @@ def specimen(worm, rng):
     evidence = prepare(image, truth.voxel_size, DetectionSettings(radius=radius))
     seeds = hough_ellipsoids(evidence)
     volume = np.rint(evidence.volume * _LEVELS).astype(np.int16)
-    return Specimen(volume, evidence.noise, evidence.on_grid(truth), seeds)
+    return Scene(volume, evidence.noise, evidence.on_grid(truth), seeds)
 
 
-def lessons(specimen, layers, count, rng):
+def examples(specimen, layers, count, rng):
     """Inputs, targets and weights, along the paths on which `layers` take `count` ellipsoids."""
     volume, noise, truth, seeds = specimen
     volume = volume * np.float32(1 / _LEVELS)
@@ -46,8 +47,8 @@ def lessons(specimen, layers, count, rng):
     ellipsoids = fitter.corrected(starts, jolts.astype(np.float32))
     tree, gauges = KDTree(truth[:, 0]), np.linalg.inv(truth[:, 1:])
     for _ in range(_ROUNDS):
-        ellipsoids = fitter.facing_the_light(volume, ellipsoids)
-        inputs = fitter.view(volume, noise, ellipsoids)
+        ellipsoids = fitter.canonical_frames(volume, ellipsoids)
+        inputs = fitter.patch_features(volume, noise, ellipsoids)
         moved = fitter.corrected(ellipsoids, fitter.activations(layers, inputs)[-1])
         rows, reach = _nearest(ellipsoids[:, 0], truth, tree, gauges)
         miss = _nearest(moved[:, 0], truth, tree, gauges)[1]
