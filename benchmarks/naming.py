@@ -3,9 +3,8 @@
 import subprocess
 import sys
 import tracemalloc
-from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
-from unittest.mock import patch
 
 import numpy as np
 from scipy import ndimage
@@ -23,6 +22,11 @@ from nucleonym.batch.evaluation import (
     same_names,
     shuffled_and_turned,
 )
+from nucleonym.naming.joint import hypothesis_target
+from nucleonym.naming.steps import decide, fit_atlas
+from nucleonym.naming.target import ModelParameters, Target
+from nucleonym.progress import ignore
+from nucleonym.settings import NamingSettings
 from nucleonym.simulation import simulate_worm
 
 
@@ -84,11 +88,15 @@ def score_image(case, method="auto"):
     return [score(found, case.truth, images.WITHIN) for score in scores]
 
 
-def score_simulated(count, annotate=nn.annotate_image):
+def name_image(image, voxel_size, atlas=None):
+    return nn.annotate_image(image, voxel_size, atlas).nuclei
+
+
+def score_simulated(count, name=name_image):
     scores = []
     for seed, truth in enumerate(worms("dev")[:count]):
         worm = simulate_worm(seed, nuclei=truth)
-        found = annotate(worm.image, worm.voxel_size, train_atlas()).nuclei
+        found = name(worm.image, worm.voxel_size, train_atlas())
         within = images.WITHIN * worm.voxel_size[0]
         scores.append([f(found, worm.nuclei, within) for f in (naming_accuracy, detection_f1)])
     return np.mean(scores, axis=0)
@@ -169,62 +177,71 @@ def speed():
     print_table(["Ten times the", "× time", "× memory"], rows)
 
 
-def keep_the_solvers_matching(beliefs, previous):
-    return beliefs.fit.matches
+def name_target(target, sampling=True):
+    """The named nuclei: the default method's steps, without its refusals."""
+    fit, _ = fit_atlas(target, NamingSettings(), ignore)
+    matches = decide(decide(fit)[0].fit, 5)[1] if sampling else fit.matches
+    names = np.array(target.atlas.names, object)[matches >= 0]
+    return target.nuclei.take(matches[matches >= 0]).replace(names=names)
 
 
-def segment_then_name(image, voxel_size, atlas=None):
-    hypotheses = detection.find_hypotheses(detection.prepare(image, voxel_size))
-    return nn.annotate_points(hypotheses.take(detection.thin(hypotheses)), atlas)
+def table_ablation(sampling=True, **parameters):
+    rng, right = np.random.default_rng(0), []
+    for truth in worms("dev")[::2]:
+        truth = shuffled_and_turned(truth, rng)
+        unnamed = nn.Nuclei.at(truth.centres)
+        target = Target(unnamed, train_atlas(), parameters=ModelParameters(**parameters))
+        named = name_target(target, sampling)
+        right.append(same_names(named.names, truth.names[named.ids - 1]).sum() / len(truth))
+    return f"{np.mean(right):.2%}"
+
+
+def without_second_look(change):
+    """Names an image from its first hypotheses, after `change` to their target."""
+
+    def name(image, voxel_size, atlas=None):
+        hypotheses = detection.find_hypotheses(detection.prepare(image, voxel_size))
+        return name_target(change(hypothesis_target(hypotheses, atlas or nn.Atlas.builtin())))
+
+    return name
 
 
 TABLE_ABLATIONS = {
     "Nothing": {},
-    "Sampling (the solver's matching is kept)": {
-        "naming.confidence.Beliefs.best_matches": keep_the_solvers_matching
-    },
-    "Cheap gaps while hot": {"naming.sampling._HOT_GAP_COST": np.inf},
-    "Judging changed groups": {"naming.sampling._Walker._reconsider": lambda *_: None},
-    "Heavy tails": {"naming.field_fit._TAIL": 1e9},
-    "Springs": {"naming.sampling._SPRING_WEIGHT": 0.0},
-    "Soft fit": {"naming.field_fit._BLURS": ()},
-    "Mirror partners in training": {"atlas.field._MIRROR_SHARE": 0.0},
+    "Sampling (the solver's matching is kept)": {"sampling": False},
+    "The discount on gaps at high temperature": {"hot_gap_cost": np.inf},
+    "Heavy tails": {"tail": 1e9},
+    "Springs": {"spring_weight": 0.0},
+    "Soft assignment": {"blurs": ()},
 }
 IMAGE_ABLATIONS = {
-    "Nothing": {},
-    "Image evidence": {"naming.field_fit._EVIDENCE_WEIGHT": 0.0},
-    "Second look": {"naming.joint._SURPRISING": np.inf},
-    "Exclusion": {"detection.conflicts": lambda hypotheses: np.empty((0, 2), int)},
+    "Nothing": name_image,
+    "Second look": without_second_look(lambda target: target),
+    "Second look and image evidence": without_second_look(
+        lambda target: replace(target, parameters=ModelParameters(evidence_weight=0.0))
+    ),
+    "Second look and exclusion": without_second_look(
+        lambda target: replace(target, conflicts=target.conflicts[:0])
+    ),
+    "Joint choice (segment, then name)": without_second_look(
+        lambda target: Target(target.nuclei.take(target.likely), target.atlas)
+    ),
 }
 
 
-def ablated(changes, function):
-    with ExitStack() as stack:
-        stack.enter_context(patch("nucleonym.naming.steps.check_fit"))
-        for name, value in changes.items():
-            stack.enter_context(patch(f"nucleonym.{name}", value))
-        return function()
+def image_ablation(name):
+    real = [
+        naming_accuracy(name(case.image, case.voxel_size), case.truth, images.WITHIN)
+        for _, case in images.aha_copies()
+    ]
+    return f"{np.mean(real):.2%}", f"{score_simulated(8, name)[0]:.2%}"
 
 
 def ablation():
-    def from_tables():
-        return score_tables(worms("dev")[::2], nn.Atlas.train(worms("train")))[:1]
-
-    def from_images(annotate=nn.annotate_image):
-        real = [
-            naming_accuracy(annotate(case.image, case.voxel_size).nuclei, case.truth, images.WITHIN)
-            for _, case in images.aha_copies()
-        ]
-        return f"{np.mean(real):.2%}", f"{score_simulated(8, annotate)[0]:.2%}"
-
-    def image_rows():
-        for title, changes in IMAGE_ABLATIONS.items():
-            yield title, *ablated(changes, from_images)
-        yield "Joint choice (segment, then name)", *from_images(segment_then_name)
-
-    rows = ((title, *ablated(changes, from_tables)) for title, changes in TABLE_ABLATIONS.items())
+    rows = ((title, table_ablation(**options)) for title, options in TABLE_ABLATIONS.items())
     print_table(["Turned off", "49 `dev/` tables"], rows)
-    print_table(["Turned off", "aha-1 and its copies", "8 simulated images"], image_rows())
+    rows = ((title, *image_ablation(name)) for title, name in IMAGE_ABLATIONS.items())
+    print_table(["Turned off", "aha-1 and its copies", "8 simulated images"], rows)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from scipy.spatial import KDTree
 
 from benchmarks.common import DATA, IMAGED, print_table, worm_tables
 from nucleonym import Atlas, io
+from nucleonym.atlas.specimens import name_key
 from nucleonym.cli import app
 from nucleonym.simulation import simulate_worm
 
@@ -30,13 +31,13 @@ def crowded_head_names(atlas):
     along = atlas.mean[:, 2] - (atlas.mean[:, 2].min() + atlas.mean[:, 2].max()) / 2
     head = np.flatnonzero(along * along[atlas.index("ADAL")] > 0)
     room = KDTree(atlas.mean).query(atlas.mean[head], 9)[0].mean(axis=1)
-    return {atlas.names[index].casefold() for index in head[np.argsort(room)[:WITHHELD]]}
+    return {name_key(atlas.names[index]) for index in head[np.argsort(room)[:WITHHELD]]}
 
 
 def write_table(nuclei, withheld, path, *, only_named=False):
     """The withheld nuclei lose their names, or with `only_named` their rows."""
     table = pd.DataFrame(nuclei.centres, columns=list("zyx"))
-    table["name"] = ["" if name.casefold() in withheld else name for name in nuclei.names]
+    table["name"] = ["" if name_key(name) in withheld else name for name in nuclei.names]
     table["volume"] = 4 / 3 * np.pi * (nuclei.radii / nuclei.voxel_size).prod(axis=1)
     # Vaa3D tables round their centres, and now and then two fall together.
     table.loc[table.duplicated(list("zyx")), "x"] += 0.01

@@ -33,7 +33,7 @@ def kernel(function: Function) -> Function:
 def bare_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so can pass arrays on without counting references.
 
-    In a hot call the counting takes longer than the work, most of all between threads.
+    `_nrt` is private to numba, but it pays: with counting, the sampler took 19% more CPU time.
     """
     options: dict[str, Any] = _OPTIONS | {"_nrt": False, "forceinline": True}
     return cast(Function, numba.njit(**options)(function))

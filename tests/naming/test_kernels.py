@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nucleonym.naming import field_kernels as kernels
-from nucleonym.naming.proximity import nearest
+from nucleonym.naming.proximity import mahalanobis_neighbours
 
 
 @given(st.integers(0, 2**32))
@@ -19,10 +19,12 @@ def test_nearest_agrees_with_measuring_every_distance(seed):
     squared = (offsets @ np.linalg.inv(covariances) * offsets).sum(axis=2)
     order = np.argsort(squared)[:, :5]
     expected = np.where(np.take_along_axis(squared, order, 1) < 3, order, -1)
-    np.testing.assert_array_equal(nearest(centres, covariances, points, 3, 5)[0], expected)
+    np.testing.assert_array_equal(
+        mahalanobis_neighbours(centres, covariances, points, 3, 5)[0], expected
+    )
 
 
-def test_the_walk_visits_matchings_as_often_as_their_energy_says():
+def test_the_chain_visits_matchings_as_often_as_their_energy_says():
     rng = np.random.default_rng(0)
     root = rng.normal(size=(9, 9))
     precision = np.eye(9) + root @ root.T / 9
@@ -36,11 +38,13 @@ def test_the_walk_visits_matchings_as_often_as_their_energy_says():
 
     rows = np.tile(np.arange(4), (3, 1))
     columns = np.tile(np.arange(3, dtype=np.uint32), 3)
-    matrix = kernels.Blocks(np.arange(4) * 3, columns, blocks.reshape(9, 3, 3).astype(np.float32))
+    matrix = kernels.BlockMatrix(
+        np.arange(4) * 3, columns, blocks.reshape(9, 3, 3).astype(np.float32)
+    )
     own = np.linalg.inv(blocks[range(3), range(3)])
     energy = kernels.Energy(matrix, own, 1.0, 1e9, matrix._replace(values=0 * matrix.values), 0.0)
-    choices = kernels.Choices(rows, offsets, np.full((3, 4), -40.0), np.arange(5), np.arange(4))
-    state = kernels.Walk(
+    choices = kernels.Candidates(rows, offsets, np.full((3, 4), -40.0), np.arange(5), np.arange(4))
+    state = kernels.ChainState(
         slots=np.arange(3),
         owners=np.array([0, 1, 2, -1]),
         displacements=np.zeros((3, 3)),
@@ -53,5 +57,5 @@ def test_the_walk_visits_matchings_as_often_as_their_energy_says():
     attempts, starters = np.array([1, 2, 3]), np.array([0, 1, 1, 2, 2, 2])
     cooling = np.ones(sweeps), np.zeros(sweeps), rng.random(1_500_007)
     schedule = attempts, np.arange(3), starters, *cooling
-    kernels.walk(energy, choices, state, proposals, *schedule, kernels.empty_move())
+    kernels.metropolis_hastings(energy, choices, state, proposals, *schedule, kernels.empty_move())
     assert state.visits[:, :4] / sweeps == pytest.approx(exact / exact[0].sum(), abs=0.02)

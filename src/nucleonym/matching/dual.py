@@ -7,11 +7,10 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from nucleonym.compiled import kernel
 
 from .graph import Graph
-from .lanes import WIDTH, add, load, minimum, repeat, store
 from .problem import Problem
 
 _CLIQUE_SHARES = 2  # a node's beliefs are split into a share per neighbour, and these
-_BOLDNESS = 0.9  # how much of its lead a node bids; the ascent stalls at 1
+_DAMPING = 0.9  # share of a node's min-marginal gap that it bids; the ascent stalls at 1
 
 
 class Dual:
@@ -19,8 +18,8 @@ class Dual:
 
     Attributes:
         bound: no matching has a lower energy.
-        beliefs: per label, by how much the dual prefers the best label of the same node.
-        prices: per label, what other nodes would lose if it were taken.
+        beliefs: per label, its reparametrised cost above that of the node's best label.
+        prices: per label, the Lagrange multipliers of its cliques, as in an auction algorithm.
         messages: per arc and label of its tail, the least that the head's side then costs.
     """
 
@@ -28,7 +27,6 @@ class Dual:
         graph = self._graph = problem.graph
         self.bound = -np.inf
         self.beliefs, self.prices = np.zeros((2, len(problem.costs)))
-        self._room = np.zeros((2, np.diff(graph.first_label).max() + WIDTH))
         self.messages = np.zeros(graph.first_message[-1])
         self._bids_ahead = np.zeros(len(graph.clique))
         self._cliques = problem.cliques.shape[1]
@@ -53,14 +51,13 @@ class Dual:
                 self._bids_ahead,
                 claims,
                 np.empty_like(self._bids_ahead),
-                *self._room,
             )
             self.bound = max(self.bound, bound + bids.sum())
             self._order = self._order[::-1].copy()
 
 
 def _sweep_order(graph: Graph) -> np.ndarray:
-    """An order in which neighbours are close, so that one sweep carries news far."""
+    """An order in which neighbours are close, so that one sweep propagates messages far."""
     nodes = len(graph.first_arc) - 1
     arcs = (np.ones(len(graph.head), bool), graph.head, graph.first_arc)
     return reverse_cuthill_mckee(sparse.csr_array(arcs, (nodes, nodes)), True).astype(np.uint32)
@@ -79,14 +76,12 @@ def _sweep(
     bids_ahead: np.ndarray,
     claims: np.ndarray,
     rival_bids: np.ndarray,
-    sums: np.ndarray,
-    shares: np.ndarray,
 ) -> float:
     """One pass of TRW-S with clique factors. Returns the nodes' part of the bound.
 
     Labels bid for their cliques, and the lowest bid (or 0) is a clique's part of the bound.
     `bids` holds the lowest so far in this pass. `bids_ahead` holds, per slot, the lowest from
-    the nodes still to come, as the last pass found it. The last four arrays are room to work in.
+    the nodes still to come, as the last pass found it. The last two arrays are scratch space.
     """
     first_label, first_arc, first_slot, clique, head, twin, first_message, first_pair, pairs = graph
     one = np.uint64(1)
@@ -103,18 +98,15 @@ def _sweep(
                 bids_ahead[slot] = bids[clique[slot]]
                 price -= rival_bids[slot]
             prices[label] = price
+            beliefs[label] = costs[label] + price
         earlier = later = 0
         for arc in range(first_arc[node], first_arc[node + one]):
             earlier += visited[head[arc]]
             later += not visited[head[arc]]
-        for lane in range(0, np.int64(high - low), WIDTH):
-            total = repeat(0.0)
-            for arc in range(first_arc[node], first_arc[node + one]):
-                total = add(total, load(messages, first_message[arc] + lane))
-            store(sums, lane, total)
+            for s in range(high - low):
+                beliefs[low + s] += messages[first_message[arc] + s]
         best = low
         for label in range(low, high):
-            beliefs[label] = costs[label] + prices[label] + sums[label - low]
             if beliefs[label] < beliefs[best]:
                 best = label
         lowest = beliefs[best]
@@ -134,7 +126,7 @@ def _sweep(
                         outside &= clique[slot] != clique[own]
                     if outside:
                         fallback = beliefs[label]
-            claims[clique[own]] = _BOLDNESS * rest * fallback / memberships
+            claims[clique[own]] = _DAMPING * rest * fallback / memberships
             claimed += claims[clique[own]]
         for label in range(low + one, high):
             spare = rest * beliefs[label] - claimed
@@ -154,11 +146,11 @@ def _sweep(
                 continue
             inbox, outbox = first_message[arc], first_message[twin[arc]]
             columns = first_label[head[arc] + one] - first_label[head[arc]]
-            for lane in range(0, np.int64(columns), WIDTH):
-                least = repeat(weight * beliefs[low] - messages[inbox])
-                for s in range(one, high - low):
-                    share = repeat(weight * beliefs[low + s] - messages[inbox + s])
-                    row = load(pairs, first_pair[arc] + s * columns + lane)
-                    least = minimum(least, add(share, row))
-                store(messages, outbox + lane, least)
+            for t in range(columns):
+                messages[outbox + t] = weight * beliefs[low] - messages[inbox]
+            for s in range(one, high - low):
+                share = weight * beliefs[low + s] - messages[inbox + s]
+                row = first_pair[arc] + s * columns
+                for t in range(columns):
+                    messages[outbox + t] = min(messages[outbox + t], share + pairs[row + t])
     return bound

@@ -8,7 +8,6 @@ from scipy import sparse
 from nucleonym.compiled import kernel
 
 from .checks import LARGEST_COST, check_size, unusable_costs
-from .lanes import WIDTH
 
 
 class Graph(NamedTuple):
@@ -27,12 +26,12 @@ class Graph(NamedTuple):
     clique: np.ndarray  # per slot
     head: np.ndarray  # per arc: the node that it leads to
     twin: np.ndarray  # per arc: the opposite arc
-    first_message: np.ndarray  # per arc: an entry for each label of its tail, padded to lanes
+    first_message: np.ndarray  # per arc: an entry for each label of its tail
     first_pair: np.ndarray  # per arc: its block, with a row for each label of its tail
     pair_costs: np.ndarray  # float32; infinite where two labels share a clique
 
 
-class Blocks(NamedTuple):
+class PairCosts(NamedTuple):
     """Pair costs as given: edge e costs `values[start[e] + s * stride[e] + t]`.
 
     Here s and t count the candidates of the edge's first and second node.
@@ -49,7 +48,7 @@ def offsets(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
-def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: Blocks) -> Graph:
+def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: PairCosts) -> Graph:
     """Copy each block in both orientations, so that the kernels only ever read along rows."""
     labels = np.diff(first_label)
     tails = blocks.edges.ravel()
@@ -66,9 +65,9 @@ def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: Blocks) 
         clique=cliques.indices.astype(np.uint32),
         head=head.astype(np.uint32),
         twin=arc_of_end[ends ^ 1].astype(np.uint32),
-        first_message=offsets(-(-labels // WIDTH)[tail] * WIDTH).astype(np.uint32),
+        first_message=offsets(labels[tail]).astype(np.uint32),
         first_pair=first_pair.astype(np.uint32),
-        pair_costs=np.zeros(first_pair[-1] + WIDTH, np.float32),
+        pair_costs=np.zeros(first_pair[-1], np.float32),
     )
     faults = _copy_blocks(
         graph,
@@ -108,7 +107,7 @@ def _copy_blocks(
     """Fill `graph.pair_costs`, and count the values that are not usable numbers.
 
     `given` marks the arcs that point the way of their edge. `last_slot` (per clique) and
-    `previous_slot` are room for linked lists of one node's slots.
+    `previous_slot` are scratch space for linked lists of one node's slots.
     """
     first_label, first_arc, first_slot, clique, head, twin, _, first_pair, pair_costs = graph
     one = np.uint64(1)

@@ -12,7 +12,7 @@ from nucleonym.errors import InputError
 
 from .checks import MOST_NODES, as_costs, as_indices, as_numbers
 from .cliques import cliques_of
-from .graph import Blocks, Graph, lay_out, offsets
+from .graph import Graph, PairCosts, lay_out, offsets
 from .terms import gather_blocks
 
 
@@ -32,7 +32,7 @@ class Problem:
     costs: np.ndarray
     required: np.ndarray
     cliques: sparse.csr_array
-    blocks: Blocks
+    blocks: PairCosts
     graph: Graph
 
     @classmethod
@@ -97,7 +97,9 @@ class Problem:
         if (edges[:, 0] == edges[:, 1]).any():
             raise InputError("An edge must join two different left nodes.")
         values = as_numbers("pair_costs", pair_costs, (len(edges), width, width)).ravel()
-        blocks = Blocks(edges, np.arange(len(edges)) * width**2, np.full(len(edges), width), values)
+        blocks = PairCosts(
+            edges, np.arange(len(edges)) * width**2, np.full(len(edges), width), values
+        )
         required = as_numbers(
             "required", np.zeros(nodes) if required is None else required, (nodes,)
         )
@@ -113,7 +115,7 @@ class Problem:
         counts: np.ndarray,
         candidates: np.ndarray,
         costs: np.ndarray,
-        blocks: Blocks,
+        blocks: PairCosts,
         required: np.ndarray,
         exclusive: np.ndarray,
     ) -> Self:

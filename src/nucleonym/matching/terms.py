@@ -5,12 +5,12 @@ import numpy as np
 from nucleonym.compiled import kernel
 
 from .checks import check_size
-from .graph import Blocks, offsets
+from .graph import PairCosts, offsets
 
 
 def gather_blocks(
     left: np.ndarray, place: np.ndarray, pairs: np.ndarray, costs: np.ndarray
-) -> Blocks:
+) -> PairCosts:
     """Sum the terms, given each assignment's left node and place among that node's candidates.
 
     Terms within one node are left out: two of its assignments are never both made.
@@ -27,7 +27,7 @@ def gather_blocks(
     check_size(start[-1])
     values = np.zeros(start[-1])
     _add_terms(left, place, pairs, costs, np.searchsorted(distinct, keys), start, stride, values)
-    return Blocks(edges, start[:-1], stride, values)
+    return PairCosts(edges, start[:-1], stride, values)
 
 
 @kernel

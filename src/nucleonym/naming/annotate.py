@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from nucleonym import detection
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
+from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
@@ -112,8 +113,8 @@ def solve_again(
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
     target = Target(nuclei, atlas, absent, probabilities=support)
-    pinned = {name.casefold() for name in absent.union(nuclei.names[nuclei.pinned])}
-    free = [row for row in target.open_rows if nuclei.names[row].casefold() not in pinned]
+    pinned = {name_key(name) for name in absent.union(nuclei.names[nuclei.pinned])}
+    free = [row for row in target.open_rows if name_key(nuclei.names[row]) not in pinned]
     matches = np.where(target.open_names, target.matches_of(free), target.pins)
     if is_flat(target.points[matches[matches >= 0]]):
         raise InputError("Too few nuclei have names to solve again from.")

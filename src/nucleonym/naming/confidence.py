@@ -12,11 +12,11 @@ from nucleonym.naming.field_fit import FieldFit
 
 _SAME_PLACE = 0.45  # spacings within which two hypotheses count as one answer
 _WORTH_SHOWING = 1e-4
-_LOYALTY = 0.25  # to previous names, so that an edit does not flip toss-ups far away
+_HYSTERESIS = 0.25  # in favour of previous names, so that an edit does not flip toss-ups far away
 
 
 @dataclass(frozen=True, eq=False)
-class Beliefs:
+class Marginals:
     """How probable it is that each of N names belongs to each of its candidate rows."""
 
     fit: FieldFit
@@ -44,7 +44,7 @@ class Beliefs:
         pooled = self.pooled[names.ravel(), rows.clip(0).ravel()].reshape(rows.shape)
         gains = 0.8 * pooled + 0.2 * self.probabilities[:, :-1] - self.probabilities[:, -1:] / 2
         if previous is not None:
-            gains += _LOYALTY * (rows == previous[:, None])
+            gains += _HYSTERESIS * (rows == previous[:, None])
         problem = Problem.from_blocks(
             rows, -gains, [], [], required=target.pins >= 0, exclusive=target.conflicts
         )

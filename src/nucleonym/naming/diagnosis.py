@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
 from nucleonym.errors import InputError, PoorFitError
-from nucleonym.naming.confidence import Beliefs
+from nucleonym.naming.confidence import Marginals
 from nucleonym.naming.field_fit import FieldFit
 
 MOST_NUCLEI = 100_000
@@ -34,11 +34,11 @@ def check_distinct(points: np.ndarray) -> None:
         raise InputError(f"Rows {first[copy_of[row]]} and {row} are two nuclei at one place.")
 
 
-def check_fit(beliefs: Beliefs) -> None:
+def check_fit(marginals: Marginals) -> None:
     """Refuse a finished fit that is unsure throughout, or has gone wrong in one region."""
-    fit, target = beliefs.fit, beliefs.fit.target
+    fit, target = marginals.fit, marginals.fit.target
     named = np.flatnonzero(fit.matches >= 0)
-    sure = beliefs.pooled[named, fit.matches[named]].sum() if len(named) else 0
+    sure = marginals.pooled[named, fit.matches[named]].sum() if len(named) else 0
     possible = min(len(target.landmarks), target.atlas.presence.sum())
     # An atlas of few specimens fits even a good one less well.
     allowance = 1 / np.sqrt(max(target.atlas.info.specimens, 3))

@@ -8,22 +8,19 @@ from functools import cached_property
 import numpy as np
 
 from nucleonym.atlas.alignment import fit_affine_robustly, transform
-from nucleonym.naming.costs import Terms
+from nucleonym.naming.costs import Costs
 from nucleonym.naming.deformation import apply, gradients_at, smooth
 from nucleonym.naming.pose import refit_affine
-from nucleonym.naming.proximity import nearest, soft_targets
-from nucleonym.naming.sampling import settle
+from nucleonym.naming.proximity import mahalanobis_neighbours, soft_targets
+from nucleonym.naming.sampling import MatchingSampler
 from nucleonym.naming.target import Target
 
 # Lengths are in spacings of the atlas.
-_BLURS = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15)
 _FIRST_SPREAD = 3.0  # times each name's position covariance, halved at each blur
 _MATCH_ODDS = 3000.0
-_TAIL = 8.0
 _SEARCH_BLUR = 0.3
 _PAIRS_PER_NAME = 6
 _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuclei
-_EVIDENCE_WEIGHT = 0.8  # detection is a little too sure of itself on real images
 _WIDTH = 10
 _MISFIT_CAP = 30.0
 
@@ -47,16 +44,16 @@ class FieldFit:
 
     @classmethod
     def from_pose(cls, target: Target, to_atlas: np.ndarray) -> FieldFit:
-        """Deform the atlas onto the nuclei by soft assignment, blurring it less and less."""
+        """Deform the atlas onto the nuclei by soft assignment, with deterministic annealing."""
         atlas = target.atlas
         displacements = np.zeros_like(atlas.mean)
         expected = atlas.mean
-        for step, blur in enumerate(_BLURS):
+        for step, blur in enumerate(target.parameters.blurs):
             points = transform(to_atlas, target.landmarks)
             variance = (blur * atlas.spacing) ** 2
             covariances = atlas.field.own_covariances + variance * np.eye(3)
             covariances += _FIRST_SPREAD * 0.5**step * atlas.position_covariances
-            rows, distances = nearest(expected, covariances, points, 16, 10)
+            rows, distances = mahalanobis_neighbours(expected, covariances, points, 16, 10)
             targets, shares, _ = soft_targets(rows, _MATCH_ODDS * np.exp(-distances / 2), points)
             refitted = refit_affine(to_atlas, atlas.mean + displacements, targets, shares)
             targets, to_atlas = transform(refitted @ np.linalg.inv(to_atlas), targets), refitted
@@ -110,7 +107,7 @@ class FieldFit:
         return float(self.misfits.mean()) if len(self.misfits) else np.inf
 
     @cached_property
-    def terms(self) -> Terms:
+    def costs(self) -> Costs:
         """The energy, exact for the strongest pairs and linear in the rest."""
         atlas, field = self.target.atlas, self.target.atlas.field
         pairs, blocks = field.strongest_pairs(_PAIRS_PER_NAME)
@@ -120,23 +117,28 @@ class FieldFit:
         np.subtract.at(pulls, pairs[:, 1], apply(blocks.mT, slack[pairs[:, 0]]))
         constant = ((self.displacements - slack) * self.gradients - slack * pulls).sum() / 2
         from_image = self.target.probabilities is not None
-        return Terms(
+        name_costs, point_costs = self._name_costs(), self._point_costs()
+        return Costs(
             points=self.points,
             expected=self.expected,
             search=field.own_covariances + (_SEARCH_BLUR * atlas.spacing) ** 2 * np.eye(3),
             reach=60,
             width=_WIDTH + 6 * from_image,
             precisions=self.stiffness * field.own_precisions,
-            tail=_TAIL,
+            tail=self.target.parameters.tail,
             pulls=self.stiffness * pulls,
-            name_costs=self._name_costs(),
-            point_costs=self._point_costs(),
-            shape_weight=0.0,  # sizes did not help on real masks
+            # Shapes are no term here: sizes did not help on real masks.
+            unary=[lambda _: name_costs[:, None], lambda rows: point_costs[rows]],
             pairs=pairs,
             couplings=self.stiffness * blocks,
             springs=False,
             constant=self.stiffness * float(constant),
         )
+
+    @property
+    def sampler(self) -> MatchingSampler:
+        """Markov chains over the matchings of this model."""
+        return MatchingSampler(self.target, self.costs, self.displacements, self.stiffness)
 
     def _name_costs(self) -> np.ndarray:
         """Minus the log odds of a name at its expected place, against leaving it out."""
@@ -152,12 +154,14 @@ class FieldFit:
         if real is None:
             return np.full(len(self.points), np.log(self.clutter_rate))
         real = np.clip(real, 1e-4, 1 - 1e-4)
-        return _EVIDENCE_WEIGHT * np.log((1 - real) / real + self.clutter_rate)
+        return self.target.parameters.evidence_weight * np.log(
+            (1 - real) / real + self.clutter_rate
+        )
 
     def refitted(self, matches: np.ndarray, turn: int) -> FieldFit:
         """The displacements, the affine map, the stiffness and the rates for these matches."""
         atlas, matched = self.target.atlas, matches >= 0
-        displacements = settle(self, matches)
+        displacements = self.sampler.displacements_for(matches)
         correction = refit_affine(np.eye(4), atlas.mean, atlas.mean + displacements, 1.0 * matched)
         fit = replace(
             self,

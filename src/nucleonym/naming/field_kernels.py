@@ -13,10 +13,10 @@ import numpy as np
 from nucleonym.compiled import bare_kernel
 
 _LONGEST_CHAIN = 6
-_HOPELESS = 45.0  # a rise in energy that no temperature accepts and no spring makes up for
+_REJECT_ABOVE = 45.0  # a rise in energy that no temperature accepts and no spring makes up for
 
 
-class Blocks(NamedTuple):
+class BlockMatrix(NamedTuple):
     """A symmetric matrix of 3 × 3 blocks, by rows, with sorted columns."""
 
     starts: np.ndarray
@@ -27,16 +27,16 @@ class Blocks(NamedTuple):
 class Energy(NamedTuple):
     """The field's energy and heavy-tailed springs between neighbours."""
 
-    precision: Blocks
+    precision: BlockMatrix
     own_covariances: np.ndarray
     stiffness: float
     tail: float
-    springs: Blocks
+    springs: BlockMatrix
     """A stretch s of a spring S costs `spring_weight` × log(1 + s' S s)."""
     spring_weight: float
 
 
-class Choices(NamedTuple):
+class Candidates(NamedTuple):
     """What each name may take. The slot after the last column of `rows` stands for no point."""
 
     rows: np.ndarray
@@ -46,8 +46,8 @@ class Choices(NamedTuple):
     rivals: np.ndarray
 
 
-class Walk(NamedTuple):
-    """The state of a random walk over matchings, and what it has seen."""
+class ChainState(NamedTuple):
+    """The state of a Markov chain over matchings, and its statistics."""
 
     slots: np.ndarray
     owners: np.ndarray
@@ -61,7 +61,7 @@ class Walk(NamedTuple):
 
 
 class Move(NamedTuple):
-    """Room for one chain of names, and for where each would go."""
+    """Scratch space for one ejection chain, and for where each would go."""
 
     names: np.ndarray
     slots: np.ndarray
@@ -70,8 +70,9 @@ class Move(NamedTuple):
     own_costs: np.ndarray
 
 
-def empty_move(size: int = _LONGEST_CHAIN + 1) -> Move:
-    """Scratch space for moves of up to `size` names."""
+def empty_move() -> Move:
+    """Scratch space for the longest move."""
+    size = _LONGEST_CHAIN + 1
     indices = (np.empty(shape, np.int64) for shape in (size, size, (size, size)))
     return Move(next(indices), next(indices), next(indices), np.empty((size, 3)), np.empty(size))
 
@@ -107,10 +108,15 @@ def add_gradients(
 
 @bare_kernel
 def _draw_chain(
-    choices: Choices, state: Walk, proposals: np.ndarray, draws: np.ndarray, at: int, move: Move
+    candidates: Candidates,
+    state: ChainState,
+    proposals: np.ndarray,
+    draws: np.ndarray,
+    at: int,
+    move: Move,
 ) -> tuple[int, float]:
-    """Extend the move's first name into a chain. Returns its length and Hastings's ratio."""
-    rows, none = choices.rows, choices.rows.shape[1]
+    """Extend the move's first name into a chain. Returns its length and the Hastings ratio."""
+    rows, none = candidates.rows, candidates.rows.shape[1]
     odds = 1.0
     for last in range(_LONGEST_CHAIN):
         i = move.names[last]
@@ -128,10 +134,12 @@ def _draw_chain(
             return last + 1, odds
 
         displaced = -1
-        for r in range(choices.rival_starts[rows[i, new]], choices.rival_starts[rows[i, new] + 1]):
-            owner = state.owners[choices.rivals[r]]
+        for r in range(
+            candidates.rival_starts[rows[i, new]], candidates.rival_starts[rows[i, new] + 1]
+        ):
+            owner = state.owners[candidates.rivals[r]]
             for t in range(last + 1):
-                if t < last and rows[move.names[t], move.slots[t]] == choices.rivals[r]:
+                if t < last and rows[move.names[t], move.slots[t]] == candidates.rivals[r]:
                     return 0, 0.0
                 if owner == move.names[t]:
                     owner = -1
@@ -146,17 +154,19 @@ def _draw_chain(
 
 
 @bare_kernel
-def _field_change(energy: Energy, choices: Choices, state: Walk, move: Move, length: int) -> float:
+def _field_change(
+    energy: Energy, candidates: Candidates, state: ChainState, move: Move, length: int
+) -> float:
     """Fill in where the move puts each name, and return what that costs."""
     starts, columns, values = energy.precision
     names, slots, links, steps, own_costs = move
-    none = choices.rows.shape[1]
+    none = candidates.rows.shape[1]
     for t in range(length):
         i = names[t]
         for a in range(3):
             on_point = slots[t] != none
             steps[t, a] = (
-                choices.offsets[i, slots[t], a] - state.displacements[i, a] if on_point else 0
+                candidates.offsets[i, slots[t], a] - state.displacements[i, a] if on_point else 0
             )
         for u in range(length):
             low, count = starts[i], starts[i + 1] - starts[i]
@@ -168,7 +178,7 @@ def _field_change(energy: Energy, choices: Choices, state: Walk, move: Move, len
 
     change = 0.0
     for t in range(length):
-        # From its new point, the name gives way toward where the others expect it.
+        # From its new point, the name is shrunk toward where the others expect it.
         i = names[t]
         z, y, x = state.gradients[i, 0], state.gradients[i, 1], state.gradients[i, 2]
         slope_z, slope_y, slope_x = z, y, x
@@ -180,16 +190,16 @@ def _field_change(energy: Energy, choices: Choices, state: Walk, move: Move, len
                     slope_z, slope_y, slope_x = slope_z + dz, slope_y + dy, slope_x + dx
         ez, ey, ex = _times(energy.own_covariances, i, z, y, x)
         squared = energy.stiffness * (ez * z + ey * y + ex * x)
-        trust, own_costs[t] = 0.0, 0.0
+        weight, own_costs[t] = 0.0, 0.0
         if slots[t] != none:
-            trust, own_costs[t] = 1.0, choices.costs[i, slots[t]]
+            weight, own_costs[t] = 1.0, candidates.costs[i, slots[t]]
             if squared > energy.tail:
-                trust = energy.tail / squared
-                own_costs[t] += energy.tail / 2 * (1 - trust - math.log(trust))
+                weight = energy.tail / squared
+                own_costs[t] += energy.tail / 2 * (1 - weight - math.log(weight))
         sz, sy, sx = (
-            steps[t, 0] - (1 - trust) * ez,
-            steps[t, 1] - (1 - trust) * ey,
-            steps[t, 2] - (1 - trust) * ex,
+            steps[t, 0] - (1 - weight) * ez,
+            steps[t, 1] - (1 - weight) * ey,
+            steps[t, 2] - (1 - weight) * ex,
         )
         steps[t, 0], steps[t, 1], steps[t, 2] = sz, sy, sx
         dz, dy, dx = _times(values, links[t, t], sz, sy, sx)
@@ -199,10 +209,12 @@ def _field_change(energy: Energy, choices: Choices, state: Walk, move: Move, len
 
 
 @bare_kernel
-def _spring_change(energy: Energy, choices: Choices, state: Walk, move: Move, length: int) -> float:
+def _spring_change(
+    energy: Energy, candidates: Candidates, state: ChainState, move: Move, length: int
+) -> float:
     """An unmatched name's springs end where it was expected at the start: its last slot."""
     starts, columns, values = energy.springs
-    offsets = choices.offsets
+    offsets = candidates.offsets
     change = 0.0
     for t in range(length):
         i = move.names[t]
@@ -228,9 +240,11 @@ def _spring_change(energy: Energy, choices: Choices, state: Walk, move: Move, le
 
 
 @bare_kernel
-def _make(energy: Energy, choices: Choices, state: Walk, move: Move, length: int) -> None:
+def _accept(
+    energy: Energy, candidates: Candidates, state: ChainState, move: Move, length: int
+) -> None:
     starts, columns, values = energy.precision
-    rows, none = choices.rows, choices.rows.shape[1]
+    rows, none = candidates.rows, candidates.rows.shape[1]
     for t in range(length):
         if state.slots[move.names[t]] != none:
             state.owners[rows[move.names[t], state.slots[move.names[t]]]] = -1
@@ -250,33 +264,33 @@ def _make(energy: Energy, choices: Choices, state: Walk, move: Move, length: int
 
 
 @bare_kernel
-def walk(
+def metropolis_hastings(
     energy: Energy,
-    choices: Choices,
-    state: Walk,
+    candidates: Candidates,
+    state: ChainState,
     proposals: np.ndarray,
     attempts: np.ndarray,
     region: np.ndarray,
     starters: np.ndarray,
-    coldness: np.ndarray,
-    leniency: np.ndarray,
+    inverse_temperatures: np.ndarray,
+    gap_discounts: np.ndarray,
     draws: np.ndarray,
     move: Move,
 ) -> None:
-    """Metropolis-Hastings over matchings, one sweep for each inverse temperature in `coldness`.
+    """Metropolis-Hastings over matchings, one sweep for each of the `inverse_temperatures`.
 
-    In a sweep each name of the `region` settles, and then chains are tried. One of the `starters`,
-    which list each of those names `attempts` times, takes another point, drawn from `proposals`.
-    Its owner takes another, and so on until one takes a free point or none. `leniency` is taken
-    off the cost of having none, which lets long chains shift link by link. `draws` are uniform
-    random numbers, which are used round and round.
+    A sweep updates the displacement of each name of the `region` (Gauss-Seidel), and then proposes
+    ejection chains. One of the `starters`, which list each name `attempts` times, takes another
+    point, drawn from `proposals`. Its owner takes another, and so on until one takes a free point
+    or none. `gap_discounts` lower the cost of having none, which lets long chains shift link by
+    link. `draws` are uniform random numbers, which are reused cyclically.
     """
-    count, none = len(region), choices.rows.shape[1]
+    count, none = len(region), candidates.rows.shape[1]
     stride, at = _LONGEST_CHAIN + 2, 0
-    for sweep in range(len(coldness)):
+    for sweep in range(len(inverse_temperatures)):
         for step in range(count + len(starters)):
-            settling = step < count
-            if settling:
+            updating = step < count
+            if updating:
                 i = region[step]
                 move.names[0], move.slots[0] = i, state.slots[i]
                 state.visits[i, state.slots[i]] += 1
@@ -284,14 +298,14 @@ def walk(
             else:
                 at += stride if at + 2 * stride < len(draws) else 2 * stride - len(draws)
                 move.names[0] = starters[int(draws[at + 1] * len(starters))]
-                length, odds = _draw_chain(choices, state, proposals, draws, at + 2, move)
+                length, odds = _draw_chain(candidates, state, proposals, draws, at + 2, move)
                 if length == 0:
                     continue
-            change = _field_change(energy, choices, state, move, length)
-            if not settling:
-                if change > _HOPELESS:
+            change = _field_change(energy, candidates, state, move, length)
+            if not updating:
+                if change > _REJECT_ABOVE:
                     continue
-                change += _spring_change(energy, choices, state, move, length)
+                change += _spring_change(energy, candidates, state, move, length)
                 for t in range(length):
                     i, slot = move.names[t], move.slots[t]
                     state.margins[i, slot] = min(state.margins[i, slot], change)
@@ -299,30 +313,7 @@ def walk(
                 first, last = move.names[0], move.names[length - 1]
                 gaps = int(move.slots[length - 1] == none) - int(state.slots[first] == none)
                 odds *= attempts[last] / attempts[first]  # the way back starts from the last
-                if not draws[at] < odds * math.exp(
-                    coldness[sweep] * (leniency[sweep] * gaps - change)
-                ):
+                change -= gap_discounts[sweep] * gaps
+                if not draws[at] < odds * math.exp(-inverse_temperatures[sweep] * change):
                     continue
-            _make(energy, choices, state, move, length)
-
-
-@bare_kernel
-def reconsider(
-    energy: Energy,
-    choices: Choices,
-    state: Walk,
-    names: np.ndarray,
-    slots: np.ndarray,
-    starts: np.ndarray,
-    thresholds: np.ndarray,
-    move: Move,
-) -> None:
-    """Put each group of `names` back in its `slots`, if that costs less than its threshold."""
-    for group in range(len(thresholds)):
-        length = starts[group + 1] - starts[group]
-        for t in range(length):
-            move.names[t], move.slots[t] = names[starts[group] + t], slots[starts[group] + t]
-        change = _field_change(energy, choices, state, move, length)
-        change += _spring_change(energy, choices, state, move, length)
-        if change < thresholds[group]:
-            _make(energy, choices, state, move, length)
+            _accept(energy, candidates, state, move, length)

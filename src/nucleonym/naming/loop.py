@@ -36,19 +36,19 @@ def first_fit(target: Target, method: Method) -> Fit:
 
 
 def iterate(fit: AnyFit, turns: int) -> Iterator[tuple[AnyFit, Iteration]]:
-    """Match and refit in turn, yielding the new model and a record each time."""
+    """Match and refit in turn, yielding the new model and its energy each time."""
     for turn in range(turns):
         solution = solve(problem_of(fit), start=fit.matches, effort=fit.effort)
         matches = solution.matches.astype(np.int64)
         positions = np.where(matches[:, None] >= 0, fit.target.nuclei.centres[matches], np.nan)
-        constant = fit.terms.constant
+        constant = fit.costs.constant
         fit = cast(AnyFit, fit.refitted(matches, turn))
         yield fit, Iteration(solution.energy + constant, solution.bound + constant, positions)
 
 
 def problem_of(fit: Fit) -> Problem:
     """The matching problem of the next turn."""
-    return build_problem(fit.terms, fit.target, fit.matches)
+    return build_problem(fit.costs, fit.target, fit.matches)
 
 
 def _in_pose(target: Target, to_atlas: np.ndarray, method: Method) -> Fit:

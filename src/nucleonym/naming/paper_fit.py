@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from nucleonym.atlas.alignment import transform
-from nucleonym.naming.costs import Terms
+from nucleonym.naming.costs import Costs, shape_costs
 from nucleonym.naming.target import Target
 
 _MATCH_REWARD = -150.0  # c
-_SHAPE_WEIGHT = 1.0  # λ2
 _SCORE_WEIGHT = 10.0  # λ3
 _MODES = 2
 _AFFINE_TURNS = 3
@@ -33,12 +32,13 @@ class PaperFit:
     effort = 20
 
     @cached_property
-    def terms(self) -> Terms:
+    def costs(self) -> Costs:
         """The energy with the affine map and the modes held fixed."""
         atlas, scores = self.target.atlas, self.target.nuclei.scores
         from_image = self.target.probabilities is not None
+        evidence = _SCORE_WEIGHT * (1 - scores) if from_image else np.zeros(len(scores))
         springs = slice(0 if self.hungarian else None)
-        return Terms(
+        return Costs(
             points=transform(self.to_atlas, self.target.points),
             expected=atlas.instance(self.weights),
             search=atlas.position_covariances,
@@ -47,9 +47,7 @@ class PaperFit:
             precisions=2 * self.hungarian * np.linalg.inv(atlas.position_covariances),
             tail=np.inf,
             pulls=np.zeros_like(atlas.mean),
-            name_costs=np.full(len(atlas.names), _MATCH_REWARD),
-            point_costs=_SCORE_WEIGHT * (1 - scores) if from_image else np.zeros(len(scores)),
-            shape_weight=_SHAPE_WEIGHT,
+            unary=[lambda rows: _MATCH_REWARD + evidence[rows], partial(shape_costs, self.target)],
             pairs=atlas.neighbours[springs],
             couplings=np.linalg.inv(atlas.offset_covariances[springs]),
             springs=True,
@@ -57,13 +55,13 @@ class PaperFit:
 
     def refitted(self, matches: np.ndarray, turn: int) -> PaperFit:
         """Least squares for the affine map in the first turns, and for the modes in the rest."""
-        atlas, terms = self.target.atlas, self.terms
-        points = terms.points[matches]
+        atlas, costs = self.target.atlas, self.costs
+        points = costs.points[matches]
         shift = np.broadcast_to(np.eye(3), (len(points), 3, 3))
         if turn < _AFFINE_TURNS:
             linear = np.einsum("ab,nc->nabc", np.eye(3), points).reshape(-1, 3, 9)
             design = np.concatenate([linear, shift], axis=2)
-            change = self._least_squares(design, terms.expected - points, matches)
+            change = self._least_squares(design, costs.expected - points, matches)
             step = np.eye(4)
             step[:3] += np.column_stack([change[:9].reshape(3, 3), change[9:]])
             return replace(self, to_atlas=step @ self.to_atlas, matches=matches)
@@ -77,12 +75,12 @@ class PaperFit:
         """Solve `design @ x = wanted` in the metrics of equations 4 and 5."""
         system = np.concatenate([design, wanted[..., None]], axis=2)
         matched = matches >= 0
-        pairs = self.terms.pairs
+        pairs = self.costs.pairs
         both = matched[pairs].all(axis=1)
         rows = np.concatenate([system[matched], system[pairs[both, 0]] - system[pairs[both, 1]]])
         # Springs cannot see a translation, so the paper always takes that from locDiff.
         location = np.linalg.inv(self.target.atlas.position_covariances[matched])
-        metrics = np.concatenate([location * (self.hungarian or 1e-3), self.terms.couplings[both]])
+        metrics = np.concatenate([location * (self.hungarian or 1e-3), self.costs.couplings[both]])
         columns = system.shape[2]
         normal = rows.reshape(-1, columns).T @ (metrics @ rows).reshape(-1, columns)
         return np.linalg.lstsq(normal[:-1, :-1], normal[:-1, -1], rcond=None)[0]

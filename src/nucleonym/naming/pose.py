@@ -7,10 +7,10 @@ import numpy as np
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import fit_affine, transform
-from nucleonym.naming.proximity import nearest, soft_targets
+from nucleonym.naming.proximity import mahalanobis_neighbours, soft_targets
 
 _ROLLS = np.arange(8) * np.pi / 4
-_NUDGE = 0.3  # radians
+_PERTURBATION = 0.3  # radians
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
 _SLENDER = 5.0  # ratio of spreads above which density along that axis is worth matching
 _CUT_COST = 0.15  # log likelihood per nucleus for losing the whole atlas off the ends
@@ -22,14 +22,14 @@ _SURVIVORS = (3, 2, 2)
 
 
 @dataclass(frozen=True, eq=False)
-class Pose:
+class AffineCandidate:
     """A (4, 4) map from physical coordinates to the atlas, and its cost."""
 
     to_atlas: np.ndarray
     cost: float = 0.0
 
 
-def find_poses(points: np.ndarray, atlas: Atlas) -> list[Pose]:
+def find_poses(points: np.ndarray, atlas: Atlas) -> list[AffineCandidate]:
     """A few distinct poses of each hand, the cheapest first."""
     whiten, whiten_atlas = _whitening(points), _whitening(atlas.mean)
     unwhiten = np.linalg.inv(whiten_atlas)
@@ -39,19 +39,19 @@ def find_poses(points: np.ndarray, atlas: Atlas) -> list[Pose]:
     ends = [np.diag([1.0, flip, flip, 1]) for flip in (1, -1)]
     if elongation > _SLENDER:
         blur = np.sqrt(np.median(atlas.position_covariances[:, 2, 2])) / spread[2]
-        ends = [_slide(end[2, 2] * along, atlas_along, blur) @ end for end in ends]
+        ends = [_match_density(end[2, 2] * along, atlas_along, blur) @ end for end in ends]
     elif elongation < _DISTINCT_AXIS:
         ends = [end[:, [*np.roll(range(3), shift), 3]] for end in ends for shift in range(3)]
 
     best = []
     for hand in (1, -1):
         starts = [_roll(angle, hand) @ end for end in ends for angle in _ROLLS]
-        poses = [Pose(unwhiten @ start @ whiten) for start in starts]
+        poses = [AffineCandidate(unwhiten @ start @ whiten) for start in starts]
         for blurs, survivors in zip(_ROUNDS, _SURVIVORS, strict=True):
             for blur in blurs:
                 poses = [_improved(pose, points, atlas, blur) for pose in poses]
             poses = _distinct(poses, points, atlas)[:survivors]
-        best += poses if elongation > _SLENDER else [_nudged(poses[0], points, atlas)]
+        best += poses if elongation > _SLENDER else [_best_perturbation(poses[0], points, atlas)]
     return sorted(best, key=lambda pose: pose.cost)
 
 
@@ -69,7 +69,7 @@ def _whitening(points: np.ndarray) -> np.ndarray:
     return affine
 
 
-def _slide(along: np.ndarray, atlas_along: np.ndarray, blur: float) -> np.ndarray:
+def _match_density(along: np.ndarray, atlas_along: np.ndarray, blur: float) -> np.ndarray:
     """The stretch and shift along x under which the nuclei best follow the atlas's density.
 
     Means and spreads alone would be far off for a specimen that lacks the tip of its tail.
@@ -98,21 +98,23 @@ def _roll(angle: float, hand: int) -> np.ndarray:
     return affine
 
 
-def _nudged(pose: Pose, points: np.ndarray, atlas: Atlas) -> Pose:
+def _best_perturbation(pose: AffineCandidate, points: np.ndarray, atlas: Atlas) -> AffineCandidate:
     """The best of small turns about each axis: an evenly filled body can stick one nucleus off."""
     whiten, poses = _whitening(atlas.mean), [pose]
-    for shift, angle in product(range(3), (-_NUDGE, _NUDGE)):
+    for shift, angle in product(range(3), (-_PERTURBATION, _PERTURBATION)):
         turn = _roll(angle, 1)
         turn[:3, :3] = np.roll(turn[:3, :3], shift, (0, 1))
-        poses.append(Pose(np.linalg.solve(whiten, turn @ whiten @ pose.to_atlas)))
+        poses.append(AffineCandidate(np.linalg.solve(whiten, turn @ whiten @ pose.to_atlas)))
         for blur in chain(*_ROUNDS[1:]):
             poses[-1] = _improved(poses[-1], points, atlas, blur)
     return min(poses, key=lambda pose: pose.cost)
 
 
-def _distinct(poses: list[Pose], points: np.ndarray, atlas: Atlas) -> list[Pose]:
+def _distinct(
+    poses: list[AffineCandidate], points: np.ndarray, atlas: Atlas
+) -> list[AffineCandidate]:
     """By cost, without those that have converged on a cheaper one."""
-    kept: list[Pose] = []
+    kept: list[AffineCandidate] = []
     for pose in sorted(poses, key=lambda pose: pose.cost):
         gaps = (transform(pose.to_atlas - other.to_atlas, points[::8]) for other in kept[:4])
         if all(np.abs(gap).mean() > 0.15 * atlas.spacing for gap in gaps):
@@ -120,12 +122,14 @@ def _distinct(poses: list[Pose], points: np.ndarray, atlas: Atlas) -> list[Pose]
     return kept
 
 
-def _improved(pose: Pose, points: np.ndarray, atlas: Atlas, blur: float) -> Pose:
+def _improved(
+    pose: AffineCandidate, points: np.ndarray, atlas: Atlas, blur: float
+) -> AffineCandidate:
     moved = transform(pose.to_atlas, points)
     covariances = atlas.position_covariances + (blur * atlas.spacing) ** 2 * np.eye(3)
-    rows, distances = nearest(atlas.mean, covariances, moved, _REACH, _WIDTH)
+    rows, distances = mahalanobis_neighbours(atlas.mean, covariances, moved, _REACH, _WIDTH)
     targets, shares, cost = soft_targets(rows, _MATCH_ODDS * np.exp(-distances / 2), moved)
-    return Pose(refit_affine(pose.to_atlas, atlas.mean, targets, shares), cost)
+    return AffineCandidate(refit_affine(pose.to_atlas, atlas.mean, targets, shares), cost)
 
 
 def refit_affine(

@@ -7,7 +7,7 @@ from nucleonym.compiled import kernel
 _BALANCING_ROUNDS = 8
 
 
-def nearest(
+def mahalanobis_neighbours(
     centres: np.ndarray, covariances: np.ndarray, points: np.ndarray, reach: float, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `width` nearest points to each centre whose squared Mahalanobis distance < `reach`.

@@ -6,11 +6,10 @@ import numpy as np
 
 from nucleonym.atlas.alignment import transform
 from nucleonym.naming.annotation import Annotation
-from nucleonym.naming.confidence import Beliefs
+from nucleonym.naming.confidence import Marginals
 from nucleonym.naming.diagnosis import check_fit, check_landmarks
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import AnyFit, Fit, first_fit, iterate
-from nucleonym.naming.sampling import sample
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 from nucleonym.progress import Iteration, Listener, Progress
@@ -32,42 +31,42 @@ def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> t
 def run_loop(fit: AnyFit, turns: int, listener: Listener) -> tuple[AnyFit, History]:
     """Iterate, telling the listener of each turn."""
     history: History = ()
-    for refitted, record in iterate(fit, turns):
-        fit, history = refitted, (*history, record)
-        listener(Progress("Matching the atlas", len(history) / turns, record))
+    for refitted, iteration in iterate(fit, turns):
+        fit, history = refitted, (*history, iteration)
+        listener(Progress("Matching the atlas", len(history) / turns, iteration))
     return fit, history
 
 
 def decide(
     fit: FieldFit, cycles: int = _QUICK_CYCLES, previous: np.ndarray | None = None
-) -> tuple[Beliefs, np.ndarray]:
-    """The beliefs after sampling, and the matching that they favour."""
-    beliefs = Beliefs(fit, *sample(fit, cycles))
-    matches = beliefs.best_matches(previous)
-    return replace(beliefs, fit=fit.refitted(matches, 0)), matches
+) -> tuple[Marginals, np.ndarray]:
+    """The sampled marginals, and the matching that they favour."""
+    marginals = Marginals(fit, *fit.sampler.marginals(fit.matches, cycles))
+    matches = marginals.best_matches(previous)
+    return replace(marginals, fit=fit.refitted(matches, 0)), matches
 
 
-def decide_or_refuse(fit: Fit) -> tuple[Beliefs, np.ndarray]:
+def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:
     """The default method gives no names that it does not believe; the paper's keep their own."""
     if not isinstance(fit, FieldFit):
         field_fit = FieldFit.from_matches(fit.target, fit.matches)
-        return Beliefs(field_fit, *sample(field_fit, _QUICK_CYCLES)), fit.matches
+        return replace(decide(field_fit)[0], fit=field_fit), fit.matches
     # A short round mends most chains, so that the second looks for each name in the right place.
-    beliefs, matches = decide(decide(fit)[0].fit, _CYCLES)
-    check_fit(beliefs)
-    return beliefs, matches
+    marginals, matches = decide(decide(fit)[0].fit, _CYCLES)
+    check_fit(marginals)
+    return marginals, matches
 
 
 def to_annotation(
-    beliefs: Beliefs,
+    marginals: Marginals,
     matches: np.ndarray,
     rows: np.ndarray,
     settings: Settings,
     history: History,
 ) -> Annotation:
     """The annotation of these rows of the target."""
-    fit, target = beliefs.fit, beliefs.fit.target
-    columns = beliefs.of_rows(rows, matches)
+    fit, target = marginals.fit, marginals.fit.target
+    columns = marginals.of_rows(rows, matches)
     to_input = np.diag([*1 / target.nuclei.voxel_size, 1]) @ np.linalg.inv(fit.to_atlas)
     return Annotation(
         nuclei=replace(target.nuclei.take(rows), names=columns["names"]),

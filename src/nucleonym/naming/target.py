@@ -15,6 +15,21 @@ from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
 
+@dataclass(frozen=True)
+class ModelParameters:
+    """The ingredients of the default method, which an ablation turns off one at a time."""
+
+    blurs: tuple[float, ...] = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15)
+    """The annealing schedule of the soft assignment, in spacings."""
+    tail: float = 8.0
+    """Squared Mahalanobis distance past which costs grow only logarithmically."""
+    evidence_weight: float = 0.8
+    """Of detection's log odds, which are a little overconfident on real images."""
+    spring_weight: float = 0.25
+    hot_gap_cost: float = 19.0
+    """The most that an unmatched name costs at the sampler's highest temperature."""
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     """n nuclei to be named from an atlas of N names."""
@@ -28,6 +43,7 @@ class Target:
     """(n,) that each hypothesis is a nucleus; None when these are nuclei already."""
     likely: np.ndarray | None = None
     """Rows of the hypotheses that detection alone would keep."""
+    parameters: ModelParameters = ModelParameters()
 
     @cached_property
     def points(self) -> np.ndarray:
