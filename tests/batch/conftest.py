@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from nucleonym import Atlas, Nuclei, io
-from nucleonym.batch import processes, run_screen, screen
+from nucleonym.batch import run_screen
+from nucleonym.batch.screens import processes
 from nucleonym.simulation import simulate_worm
 
 
@@ -65,11 +66,11 @@ def out(tmp_path):
 def run(monkeypatch, out, sparse_atlas):
     """Run a screen in this process, which spares each test the start of a worker."""
 
-    def one_by_one(jobs, tally, count):
+    def one_by_one(jobs, progress, count):
         for job in jobs:
-            processes.run_here(job, tally)
+            processes.run_here(job, progress)
 
-    monkeypatch.setattr(screen, "run_in_processes", one_by_one)
+    monkeypatch.setattr("nucleonym.batch.screens.run.run_in_processes", one_by_one)
 
     def run(inputs, settings=None, output=out, atlas=sparse_atlas, **options):
         return run_screen(inputs, output, settings, atlas, **options)

@@ -7,11 +7,11 @@ import pytest
 import tifffile
 
 from nucleonym import InputError
-from nucleonym.batch.inputs import find_inputs
+from nucleonym.batch.screens.inputs import find_inputs
 
 
 def stems(screen):
-    return [outcome.worm.stem for outcome in screen.outcomes]
+    return [outcome.worm.name for outcome in screen.outcomes]
 
 
 def test_a_folder_gives_each_worm_once_and_nothing_else(tmp_path, out, write_centres, write_link):

@@ -131,7 +131,7 @@ def test_a_second_channel_is_recovered_from_an_image(tmp_path, out, run):
 def test_the_vano_example_keeps_its_pins(real_data, out, run):
     [link] = (real_data / "l1-tables/vano-example").glob("*.ano")
     [outcome] = run(link, atlas=None).outcomes
-    given, found = io.read_nuclei(link), io.read_nuclei(out / outcome.worm.names_name)
+    given, found = io.read_nuclei(link), io.read_nuclei(out / outcome.worm.names_file)
     assert given.pinned.sum() == 9
     assert np.array_equal(found.pinned, given.pinned)
     assert row_accuracy(found.names[given.pinned], given.names[given.pinned]) == 1

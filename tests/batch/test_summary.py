@@ -8,7 +8,7 @@ import pandas as pd
 import tifffile
 
 from nucleonym import Nuclei, io
-from nucleonym.batch import listed_worms
+from nucleonym.batch import list_worms
 
 
 def test_the_tables_agree_with_each_other(out, run, write_link, write_centres):
@@ -32,7 +32,7 @@ def test_the_report_is_one_file_with_the_worst_first(
     (tmp_path / "spoilt.csv").write_text("z,y,x\n1,2,")
     page = run([write_centres("good.csv"), tmp_path / "partial.csv", tmp_path / "spoilt.csv"])
     page = page.report.read_text()
-    assert [worm.stem for worm in listed_worms(out)] == ["spoilt", "partial", "good"]
+    assert [worm.name for worm in list_worms(out)] == ["spoilt", "partial", "good"]
     assert re.findall(r'data-name="(\w+)"', page) == ["partial", "good"]
     assert page.index("spoilt.csv") < page.index("data-name")
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))

@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from nucleonym import InputError
-from nucleonym.batch import cluster, run_screen
+from nucleonym.batch import run_screen
+from nucleonym.batch.screens import cluster
 from nucleonym.compiled import thread_count
 
 
@@ -28,7 +29,7 @@ def unbroken(tmp_path, worms, run, contents, monkeypatch):
 
 def workers(parent=None):
     children = psutil.Process(parent).children()
-    return [child for child in children if "nucleonym.batch.worker" in child.cmdline()]
+    return [child for child in children if "--process-name" in child.cmdline()]
 
 
 def test_a_killed_worker_costs_nothing(worms, out, sparse_atlas, unbroken, contents):

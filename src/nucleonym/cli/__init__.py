@@ -1,7 +1,5 @@
 """The `nucleonym` command."""
 
-import atexit
-import gc
 from typing import Annotated
 
 import typer
@@ -48,7 +46,4 @@ def _options(
 
 def main() -> None:
     """Run the command."""
-    # Importing and exiting would spend much of a short run looking for garbage where there is none.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     app(prog_name="nucleonym")

@@ -16,7 +16,7 @@ from nucleonym.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from nucleonym.batch.screen import Outcome
+    from nucleonym.batch.screens.run import Outcome
 
 
 @settings_as_options
@@ -68,5 +68,5 @@ def _print_outcome(outcome: "Outcome") -> None:
     elif outcome.status != "unchanged" and quality is not None:
         corrected = "corrections kept; " if outcome.status == "corrected" else ""
         counts = f"{quality.named} of {quality.nuclei} nuclei named"
-        line = f"{worm.stem}: {corrected}{counts}, {quality.expected_accuracy:.1%} expected right."
+        line = f"{worm.name}: {corrected}{counts}, {quality.expected_accuracy:.1%} expected right."
         typer.echo(" ".join([line, *worm.notes]))

@@ -69,7 +69,7 @@ def _write_demo(folder: Path) -> None:
         screen = batch.run_screen(image, folder, on_progress=portion(on_progress, 0.3, 1))
         for failure in screen.failures:
             fail(failure)
-        names = folder / screen.outcomes[0].worm.names_name
+        names = folder / screen.outcomes[0].worm.names_file
         accuracy = naming_accuracy(io.read_nuclei(names), io.read_nuclei(truth))
     typer.echo(
         f"{accuracy:.1%} of the simulated worm's nuclei got their true names.\n"

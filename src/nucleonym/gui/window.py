@@ -26,12 +26,12 @@ def set_up(viewer: "Viewer", files: Iterable[PathLike] = (), demo: bool = False)
     """Do in an open viewer what `launch` does."""
     from napari.layers import Layer
 
-    from nucleonym.batch.ledger import STATE
+    from nucleonym.batch import is_results_folder
     from nucleonym.gui.readers import read
 
     _, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Segment and name")
     for path in files:
-        if Path(path, STATE).is_dir():
+        if is_results_folder(path):
             frame, batch = viewer.window.add_plugin_dock_widget("nucleonym", "Name a batch")
             batch.choose_output(Path(path).absolute())
             frame.raise_()

@@ -23,8 +23,7 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from nucleonym import batch
-from nucleonym.batch.ledger import REPORT
-from nucleonym.batch.records import Record, listed_worms
+from nucleonym.batch import REPORT, Worm, list_worms
 from nucleonym.batch.settings import RunSettings, ScreenSettings
 from nucleonym.errors import InputError
 from nucleonym.gui.docks.batch_worms import WormList
@@ -35,7 +34,7 @@ from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:
-    from nucleonym.batch.screen import Screen
+    from nucleonym.batch import ScreenResult
 
 
 class BatchDock(QScrollArea):
@@ -89,15 +88,15 @@ class BatchDock(QScrollArea):
             folder = self._folder()
             self._start(lambda on_progress: batch.update_summary(folder, on_progress=on_progress))
 
-    def _start(self, screen: Callable[[Listener], "Screen"]) -> None:
-        def work(on_progress: Listener) -> tuple["Screen", list[Record]]:
+    def _start(self, screen: Callable[[Listener], "ScreenResult"]) -> None:
+        def work(on_progress: Listener) -> tuple["ScreenResult", list[Worm]]:
             done = screen(on_progress)
-            return done, listed_worms(done.folder)
+            return done, list_worms(done.folder)
 
         self.worms.save_corrections()
         self.jobs.start(work, lambda result: self._finish(*result), "Looking for worms")
 
-    def _finish(self, screen: "Screen", worms: list[Record]) -> None:
+    def _finish(self, screen: "ScreenResult", worms: list[Worm]) -> None:
         self._show(screen.folder, worms)
         counts = f"{screen}. " if screen.outcomes else ""
         message = " ".join([f"{counts}The summary is up to date.", *screen.notes])
@@ -116,10 +115,10 @@ class BatchDock(QScrollArea):
     def _list_results(self) -> None:
         if self.output.text().strip() and (folder := self._folder()) != self.worms.folder:
             self.worms.jobs.start(
-                lambda _: listed_worms(folder), partial(self._show, folder), "Listing the worms"
+                lambda _: list_worms(folder), partial(self._show, folder), "Listing the worms"
             )
 
-    def _show(self, folder: Path | None, worms: list[Record]) -> None:
+    def _show(self, folder: Path | None, worms: list[Worm]) -> None:
         self.worms.show_worms(folder, worms)
         self.report_button.setEnabled(folder is not None and (folder / REPORT).exists())
 

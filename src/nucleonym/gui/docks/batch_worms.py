@@ -19,7 +19,7 @@ from qtpy.QtWidgets import (
 from superqt import QElidingLabel
 
 from nucleonym import review as reviews
-from nucleonym.batch.records import Record
+from nucleonym.batch import Worm
 from nucleonym.gui import review as review_views
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener
@@ -42,7 +42,7 @@ class WormList(QWidget):
         self.folder: Path | None = None
         self.review: Review | None = None
         self._viewer = viewer
-        self._worms: list[Record] = []
+        self._worms: list[Worm] = []
         self._row = -1
 
         self.table = QTreeWidget()
@@ -70,9 +70,9 @@ class WormList(QWidget):
         """Which worm is open, in words."""
         if self._row < 0:
             return "Worst first" if self._worms else ""
-        return f"{self._row + 1} of {len(self._worms)}: {self._worms[self._row].stem}"
+        return f"{self._row + 1} of {len(self._worms)}: {self._worms[self._row].name}"
 
-    def show_worms(self, folder: Path | None, worms: list[Record]) -> None:
+    def show_worms(self, folder: Path | None, worms: list[Worm]) -> None:
         """List these worms. Stepping starts again from the worst."""
         self.folder, self._worms, self._row = folder, worms, -1
         self.table.clear()
@@ -87,7 +87,7 @@ class WormList(QWidget):
     def open_worm(self, row: int | None) -> None:
         if row is None or self.folder is None or self.jobs.busy:
             return
-        worm, path = self._worms[row], self.folder / self._worms[row].names_name
+        worm, path = self._worms[row], self.folder / self._worms[row].names_file
         if worm.failure:
             self.jobs.warn(worm.failure)
             return
@@ -101,7 +101,7 @@ class WormList(QWidget):
             self._close_worm()  # First, in case it is the one to be opened.
             self._row = row
             self.table.setCurrentItem(self.table.topLevelItem(row))
-            self.jobs.start(work, lambda review: self._show(review, worm), f"Opening {worm.stem}")
+            self.jobs.start(work, lambda review: self._show(review, worm), f"Opening {worm.name}")
 
     def save_corrections(self) -> None:
         """Save the worm that is open, if it has been corrected."""
@@ -122,7 +122,7 @@ class WormList(QWidget):
         if item is not None and project is not None and project.exists():
             item.setText(_STATUS_COLUMN, "corrected")
 
-    def _show(self, review: "Review", worm: Record) -> Iterator[None]:
+    def _show(self, review: "Review", worm: Worm) -> Iterator[None]:
         self.review = review
         yield from review_views.show_review_in_steps(self._viewer, review)
         self.jobs.say(" ".join(worm.notes))
@@ -171,9 +171,9 @@ class Stepper(QWidget):
         self.label.setText(worms.position)
 
 
-def _item(worm: Record) -> QTreeWidgetItem:
+def _item(worm: Worm) -> QTreeWidgetItem:
     score = "" if worm.failure or not worm.quality else f"{worm.quality.expected_accuracy:.1%}"
-    item = QTreeWidgetItem([worm.stem, score, worm.status])
-    lines = [worm.failure] if worm.failure else [str(worm.source), *worm.notes]
+    item = QTreeWidgetItem([worm.name, score, worm.status])
+    lines = [worm.failure] if worm.failure else [str(worm.input), *worm.notes]
     item.setToolTip(0, "".join(f"<p>{html.escape(line)}</p>" for line in lines))
     return item

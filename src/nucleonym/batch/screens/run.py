@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Literal
 
 from nucleonym.atlas import ATLAS_SUFFIX, Atlas
-from nucleonym.batch.inputs import find_inputs
-from nucleonym.batch.jobs import Job, Tally
-from nucleonym.batch.ledger import REPORT, STATE, SUMMARY
-from nucleonym.batch.processes import default_worker_count, run_here, run_in_processes
-from nucleonym.batch.records import Record, checksum, read_records
+from nucleonym.batch.results.files import REPORT, STATE, SUMMARY
+from nucleonym.batch.results.state import Worm, checksum, read_records
+from nucleonym.batch.screens.inputs import find_inputs
+from nucleonym.batch.screens.jobs import Job, JobProgress
+from nucleonym.batch.screens.processes import default_worker_count, run_here, run_in_processes
+from nucleonym.batch.screens.worm_names import choose_stems
 from nucleonym.batch.settings import ScreenSettings
-from nucleonym.batch.stems import choose_stems
-from nucleonym.batch.summary import summarise
+from nucleonym.batch.summary.tables import summarise
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.progress import Listener, Progress, ignore, portion
@@ -31,12 +31,12 @@ class Outcome:
 
     status: Literal["named", "corrected", "unchanged", "failed"]
     """A corrected worm is one whose corrections were taken into the summary."""
-    worm: Record
+    worm: Worm
     """Its `stem`, `source`, `quality`, `notes` and `failure`."""
 
 
 @dataclass(frozen=True)
-class Screen:
+class ScreenResult:
     """What a run did."""
 
     folder: Path
@@ -68,7 +68,7 @@ def run_screen(
     scheduler: str | None = None,
     on_progress: Listener = ignore,
     on_outcome: Callable[[Outcome], object] = lambda outcome: None,
-) -> Screen:
+) -> ScreenResult:
     """Name and measure every worm in `inputs`, and write results, tables and a report.
 
     Worms whose input, settings and atlas are unchanged are skipped, and corrections are kept.
@@ -93,7 +93,7 @@ def run_screen(
     return _carry_out(planned, folder, jobs, scheduler, on_progress, on_outcome)
 
 
-def update_summary(output: PathLike, *, on_progress: Listener = ignore) -> Screen:
+def update_summary(output: PathLike, *, on_progress: Listener = ignore) -> ScreenResult:
     """Take the corrections in an output folder into its tables and report, naming nothing anew."""
     folder = Path(output).resolve()
     if not (folder / STATE).is_dir():
@@ -108,14 +108,14 @@ def _carry_out(
     scheduler: str | None,
     on_progress: Listener,
     on_outcome: Callable[[Outcome], object],
-) -> Screen:
+) -> ScreenResult:
     outcomes: dict[str, Outcome] = {}
 
     def conclude(outcome: Outcome) -> None:
-        outcomes[outcome.worm.stem] = outcome
+        outcomes[outcome.worm.name] = outcome
         on_outcome(outcome)
 
-    planned = planned + _newly_corrected(folder, {job.stem for job in planned}, on_progress)
+    planned = planned + _newly_corrected(folder, {job.name for job in planned}, on_progress)
     pending = []
     for job in planned:
         on_progress(_CHECKING)
@@ -123,20 +123,22 @@ def _carry_out(
         if _can_skip(job, record):
             conclude(Outcome("unchanged", record))
         else:
-            pending.append(replace(job, former_source=record.source))
+            pending.append(replace(job, former_source=record.input))
 
     working = portion(on_progress, 0, 0.95)
-    tally = Tally(len(pending), working, lambda job, failure: conclude(_outcome(job, failure)))
+    progress = JobProgress(
+        len(pending), working, lambda job, failure: conclude(_outcome(job, failure))
+    )
     if pending and scheduler:
-        from nucleonym.batch.cluster import run_on_cluster
+        from nucleonym.batch.screens.cluster import run_on_cluster
 
-        run_on_cluster(pending, tally, scheduler)
+        run_on_cluster(pending, progress, scheduler)
     elif len(planned) == len(pending) == 1:
-        run_here(pending[0], tally)
+        run_here(pending[0], progress)
     elif pending:
-        run_in_processes(pending, tally, workers or default_worker_count())
+        run_in_processes(pending, progress, workers or default_worker_count())
 
-    screen = Screen(folder, [outcomes[job.stem] for job in planned], [])
+    screen = ScreenResult(folder, [outcomes[job.name] for job in planned], [])
     if len(planned) == len(screen.failures) == 1 and not screen.report.exists():
         return screen  # One bad file is not worth a report.
     return replace(screen, notes=summarise(folder, set(outcomes), portion(on_progress, 0.95, 1)))
@@ -173,17 +175,17 @@ def _newly_corrected(folder: Path, planned: set[str], on_progress: Listener) -> 
     """Jobs for the worms of earlier runs whose corrections the summary does not have yet."""
     jobs = []
     for record in read_records(folder):
-        if record.stem not in planned:
+        if record.name not in planned:
             on_progress(_CHECKING)
             moved = record.source_as_seen_from(folder)
-            source = moved if moved.exists() else record.source
-            job = Job(source, folder, record.stem, record.settings, None, record.recipe)
+            source = moved if moved.exists() else record.input
+            job = Job(source, folder, record.name, record.settings, None, record.recipe)
             if job.corrections(record) not in ({}, record.corrections):
                 jobs.append(job)
     return jobs
 
 
-def _can_skip(job: Job, record: Record) -> bool:
+def _can_skip(job: Job, record: Worm) -> bool:
     with suppress(OSError):  # Whatever cannot be read is reported when the worm's turn comes.
         return record == job.claimed(record) and job.is_done(record)
     return False

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import jinja2
 
-from nucleonym.batch.heat_map import COLOURS, MISSING_COLOUR, HeatMap
-from nucleonym.batch.records import Record
+from nucleonym.batch.results.state import Worm
+from nucleonym.batch.summary.heat_map import COLOURS, MISSING_COLOUR, HeatMap
 
 
 def write_report(
-    path: Path, folder: Path, records: list[Record], heat_maps: Iterable[HeatMap]
+    path: Path, folder: Path, records: list[Worm], heat_maps: Iterable[HeatMap]
 ) -> None:
     """Write a page that needs no other file. Pictures are read one at a time, as it is written."""
     environment = jinja2.Environment(
@@ -28,7 +28,7 @@ def write_report(
         title=folder.name,
         failed=[record for record in records if record.failure],
         worms=[record for record in records if not record.failure],
-        picture=lambda record: (folder / record.picture_name).read_bytes(),
+        picture=lambda record: (folder / record.picture_file).read_bytes(),
         heat_maps=heat_maps,
         colours=COLOURS,
         missing_colour=MISSING_COLOUR,

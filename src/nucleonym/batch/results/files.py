@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from nucleonym.files import atomic_path
+from nucleonym.files import PathLike, atomic_path
 
 REPORT = "report.html"
 SUMMARY = "summary"
@@ -17,12 +17,17 @@ STATE = ".batch"
 """The folder, inside the output folder, in which a screen keeps what only it reads."""
 
 
+def is_results_folder(path: PathLike) -> bool:
+    """Whether a screen has written its results here."""
+    return Path(path, STATE).is_dir()
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Ledger(BaseModel):
+class WrittenFiles(BaseModel):
     """A group of files that are written together, with a checksum of each."""
 
     version: Literal[1] = 1

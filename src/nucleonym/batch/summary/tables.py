@@ -12,10 +12,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from nucleonym import io
-from nucleonym.batch.heat_map import HeatMap
-from nucleonym.batch.ledger import REPORT, STATE, SUMMARY, Ledger, staged_names, staging
-from nucleonym.batch.records import Quality, Record, listed_worms, natural_order
-from nucleonym.batch.report import write_report
+from nucleonym.batch.results.files import (
+    REPORT,
+    STATE,
+    SUMMARY,
+    WrittenFiles,
+    staged_names,
+    staging,
+)
+from nucleonym.batch.results.state import Quality, Worm, list_worms
+from nucleonym.batch.summary.heat_map import HeatMap
+from nucleonym.batch.summary.report import write_report
 from nucleonym.io import unescape, write_rows
 from nucleonym.progress import Listener, Progress, ignore
 
@@ -33,10 +40,10 @@ def summarise(folder: Path, stems: set[str], on_progress: Listener = ignore) -> 
     with locket.lock_file(folder / STATE / "lock"), staging(folder, SUMMARY) as staged:
         records = [
             record
-            for record in listed_worms(folder)
-            if record.stem in stems or not record.failure or record.source.exists()
+            for record in list_worms(folder)
+            if record.name in stems or not record.failure or record.input.exists()
         ]
-        in_order = sorted(records, key=lambda record: natural_order(record.stem))
+        in_order = sorted(records, key=lambda record: io.natural_order(record.name))
         named = [record for record in in_order if not record.failure]
         (staged / SUMMARY).mkdir()
         io.write_csv(_worms_table(in_order), staged / SUMMARY / "worms.csv")
@@ -51,26 +58,26 @@ def summarise(folder: Path, stems: set[str], on_progress: Listener = ignore) -> 
         return _replace_summary(staged, folder)
 
 
-def _worms_table(records: list[Record]) -> pd.DataFrame:
-    def row(record: Record) -> dict:
+def _worms_table(records: list[Worm]) -> pd.DataFrame:
+    def row(record: Worm) -> dict:
         quality = {} if record.failure or not record.quality else record.quality.model_dump()
         message = record.failure or " ".join(record.notes)
-        about = {"worm": record.stem, "status": record.status, "input": record.source}
+        about = {"worm": record.name, "status": record.status, "input": record.input}
         return about | quality | {"note": message}
 
     columns = ["worm", "status", *Quality.model_fields, "input", "note"]
     return pd.DataFrame(map(row, records), columns=columns, dtype=object)
 
 
-def _write_cells(folder: Path, records: list[Record], path: Path) -> None:
+def _write_cells(folder: Path, records: list[Worm], path: Path) -> None:
     """Join the worms' own tables, which have the same columns, without holding them all."""
     if not records:
         return
     with path.open("wb") as joined:
         # As in `io.write_csv`, Excel's mark for UTF-8 is there only if some text needs it.
-        headers = (_split_header(folder / record.cells_name)[0] for record in records)
+        headers = (_split_header(folder / record.cells_file)[0] for record in records)
         joined.write(max(headers, key=len))
-        joined.writelines(_split_header(folder / record.cells_name)[1] for record in records)
+        joined.writelines(_split_header(folder / record.cells_file)[1] for record in records)
 
 
 def _split_header(path: Path) -> tuple[bytes, bytes]:
@@ -79,7 +86,7 @@ def _split_header(path: Path) -> tuple[bytes, bytes]:
 
 
 def _gather(
-    folder: Path, records: list[Record], on_progress: Listener
+    folder: Path, records: list[Worm], on_progress: Listener
 ) -> tuple[dict[str, _Columns], dict[str, _Columns]]:
     """Confidence and volume, and then the corrected mean of each channel."""
     own: dict[str, _Columns] = defaultdict(dict)
@@ -88,18 +95,18 @@ def _gather(
     index = pd.Index([])
     for done, record in enumerate(records):
         on_progress(Progress("Writing the summary", 0.6 * done / len(records)))
-        cells = _read_cells(folder / record.cells_name)
+        cells = _read_cells(folder / record.cells_file)
         # Columns that share one index take four bytes a cell.
         numbers = [known.setdefault(cell, len(known)) for cell in cells["cell"].tolist()]
         places = np.array(numbers, int)
         index = index if len(index) == len(known) else pd.Index(list(map(unescape, known)))
-        own["confidence"][record.stem] = _spread(cells["confidence"], places, index)
+        own["confidence"][record.name] = _spread(cells["confidence"], places, index)
         if cells["volume"].notna().any():
-            own["volume"][record.stem] = _spread(cells["volume"], places, index)
+            own["volume"][record.name] = _spread(cells["volume"], places, index)
         for channel, rows in cells.groupby("channel", sort=False).indices.items():
             if channel:
                 levels = cells["corrected_mean"].to_numpy()[rows]
-                channels[unescape(str(channel))][record.stem] = _spread(levels, places[rows], index)
+                channels[unescape(str(channel))][record.name] = _spread(levels, places[rows], index)
     return own, channels
 
 
@@ -121,7 +128,7 @@ def _spread(values: ArrayLike, places: np.ndarray, index: pd.Index) -> pd.Series
 
 def _table(columns: _Columns) -> pd.DataFrame:
     table = pd.DataFrame(columns)
-    return table.loc[sorted(table.index, key=natural_order)]
+    return table.loc[sorted(table.index, key=io.natural_order)]
 
 
 def _write_cells_by_worms(table: pd.DataFrame, path: Path) -> None:
@@ -146,12 +153,12 @@ def _file_names(channels: list[str]) -> Iterator[str]:
 def _heat_maps(
     own: dict[str, _Columns],
     channels: dict[str, _Columns],
-    records: list[Record],
+    records: list[Worm],
     on_progress: Listener,
 ) -> Iterator[HeatMap]:
     def worst_first(columns: _Columns) -> pd.DataFrame:
         on_progress(Progress("Writing the report", 0.8))
-        return _table({r.stem: columns[r.stem] for r in records if r.stem in columns})
+        return _table({r.name: columns[r.name] for r in records if r.name in columns})
 
     for channel, columns in channels.items():
         yield HeatMap.of(f"Expression: {channel}, mean above background", worst_first(columns))
@@ -162,7 +169,7 @@ def _heat_maps(
 
 def _replace_summary(staged: Path, folder: Path) -> list[str]:
     ledger_path = folder / STATE / "summary.json"
-    ledger = Ledger.load(ledger_path) or Ledger()
+    ledger = WrittenFiles.load(ledger_path) or WrittenFiles()
     fresh, notes = staged_names(staged), []
     for name in dict.fromkeys([*fresh, *ledger.written]):
         path = folder / name

@@ -4,14 +4,13 @@ import os
 import sys
 from queue import Empty, SimpleQueue
 
-from nucleonym.batch.jobs import Job, Tally
-from nucleonym.batch.worker import THREAD_VARIABLES
+from nucleonym.batch.screens.jobs import THREAD_VARIABLES, Job, JobProgress
 from nucleonym.errors import InputError, describe_failure
 
 _CONNECT_SECONDS = 10
 
 
-def run_on_cluster(jobs: list[Job], tally: Tally, address: str) -> None:
+def run_on_cluster(jobs: list[Job], progress: JobProgress, address: str) -> None:
     """Run jobs on the scheduler at `address`, which gives those of a lost worker to another."""
     try:
         from distributed import Client, Future, KilledWorker
@@ -32,11 +31,11 @@ def run_on_cluster(jobs: list[Job], tally: Tally, address: str) -> None:
             future.add_done_callback(finished.put)
         while pending:
             try:
-                future = finished.get(timeout=Tally.HEARTBEAT)
+                future = finished.get(timeout=JobProgress.POLL_SECONDS)
             except Empty:
                 if client.status != "running":
                     raise _lost(address) from None
-                tally.beat(f"waiting for the cluster at {address}")
+                progress.report(f"waiting for the cluster at {address}")
                 continue
             job = pending.pop(future)
             if future.cancelled():
@@ -44,11 +43,11 @@ def run_on_cluster(jobs: list[Job], tally: Tally, address: str) -> None:
             try:
                 failure = future.result()
             except KilledWorker:
-                failure = f"{job.source}: Each worker that tried it died, perhaps out of memory."
+                failure = f"{job.input}: Each worker that tried it died, perhaps out of memory."
             except Exception as error:
-                failure = describe_failure(error, job.source)
+                failure = describe_failure(error, job.input)
             future.release()
-            tally.finish(job, failure)
+            progress.finish(job, failure)
 
 
 def _lost(address: str) -> InputError:
@@ -63,8 +62,8 @@ def _annotate(job: Job) -> str:
         for variable in THREAD_VARIABLES:
             os.environ.setdefault(variable, "1")
     if not job.folder.is_dir():
-        return f"{job.source}: The workers cannot see {job.folder}; they need a shared file system."
+        return f"{job.input}: The workers cannot see {job.folder}; they need a shared file system."
 
-    from nucleonym.batch.worm import attempt
+    from nucleonym.batch.screens.update import attempt
 
     return attempt(job)

@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from nucleonym.batch.ledger import STATE, Ledger, file_digest
+from nucleonym import io
+from nucleonym.batch.results.files import STATE, WrittenFiles, file_digest
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
@@ -45,13 +45,13 @@ class Quality(BaseModel):
     atlas: str
 
 
-class Record(Ledger):
+class Worm(WrittenFiles):
     """One worm of a screen."""
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
-    stem: str
-    source: Path
+    name: str = Field(validation_alias=AliasChoices("name", "stem"))
+    input: Path = Field(validation_alias=AliasChoices("input", "source"))
     folder: Path
     """Where the output folder was, so that it can move along with the inputs."""
     fingerprint: Fingerprint | None = None
@@ -70,16 +70,16 @@ class Record(Ledger):
         return "failed" if self.failure else "corrected" if self.corrections else "automatic"
 
     @property
-    def names_name(self) -> str:
-        return self.stem + NAMES_SUFFIX
+    def names_file(self) -> str:
+        return self.name + NAMES_SUFFIX
 
     @property
-    def cells_name(self) -> str:
-        return f"{STATE}/{self.stem}.cells.csv"
+    def cells_file(self) -> str:
+        return f"{STATE}/{self.name}.cells.csv"
 
     @property
-    def picture_name(self) -> str:
-        return f"{STATE}/{self.stem}.jpg"
+    def picture_file(self) -> str:
+        return f"{STATE}/{self.name}.jpg"
 
     def is_whole(self, folder: Path) -> bool:
         """Whether the worm was finished, and none of its files has been deleted since."""
@@ -89,36 +89,30 @@ class Record(Ledger):
     def source_as_seen_from(self, folder: Path) -> Path:
         """Where the input is if it was moved or copied along with the output folder."""
         try:
-            return Path(os.path.normpath(folder / os.path.relpath(self.source, self.folder)))
+            return Path(os.path.normpath(folder / os.path.relpath(self.input, self.folder)))
         except ValueError:  # They are on different drives.
-            return self.source
+            return self.input
 
 
 def record_path(folder: Path, stem: str) -> Path:
     return folder / STATE / (stem + _RECORD_SUFFIX)
 
 
-def read_records(folder: Path) -> list[Record]:
+def read_records(folder: Path) -> list[Worm]:
     """Of every worm that any run has sent to this output folder."""
     paths = sorted((folder / STATE).glob("*" + _RECORD_SUFFIX))
-    return [record for record in map(Record.load, paths) if record is not None]
+    return [record for record in map(Worm.load, paths) if record is not None]
 
 
-def listed_worms(folder: Path) -> list[Record]:
+def list_worms(folder: Path) -> list[Worm]:
     """The worms of an output folder that failed or are finished, worst first."""
 
-    def rank(record: Record) -> tuple:
+    def rank(record: Worm) -> tuple:
         score = -1 if record.failure or not record.quality else record.quality.expected_accuracy
-        return score, natural_order(record.stem)
+        return score, io.natural_order(record.name)
 
     records = read_records(folder)
     return sorted((r for r in records if r.failure or r.is_whole(folder)), key=rank)
-
-
-def natural_order(text: str) -> list:
-    """The sort key that puts worm2 before worm10."""
-    parts = re.split(r"([0-9]+)", text.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def checksum(parts: Iterable[object]) -> str:

@@ -6,8 +6,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from nucleonym.batch.inputs import RESULT_NAME, files_of, plain_stem
-from nucleonym.batch.records import Record, read_records
+from nucleonym import io
+from nucleonym.batch.results.state import Worm, read_records
+from nucleonym.batch.screens.inputs import RESULT_NAME
 from nucleonym.errors import InputError
 from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
@@ -21,11 +22,11 @@ def choose_stems(sources: list[Path], folder: Path) -> list[str]:
     """
     records = read_records(folder)
     stems = _earlier_stems(sources, records, folder)
-    taken = {record.stem.casefold() for record in records if _holds_its_stem(record, folder)}
+    taken = {record.name.casefold() for record in records if _holds_its_stem(record, folder)}
     taken |= {stem.casefold() for stem in stems.values()}
     unrecorded = _stems_of_results(folder) - taken
     for source in sources:
-        stem = plain_stem(source)
+        stem = io.input_stem(source)
         if source in stems or stem.casefold() in taken or stem.casefold() not in unrecorded:
             continue
         if _has_results_from_napari(source, folder):
@@ -48,7 +49,7 @@ def choose_stems(sources: list[Path], folder: Path) -> list[str]:
 
 def _proposals(source: Path) -> Iterator[str]:
     """worm, plate1_worm and so on up the folders, and then the same with _tif."""
-    stem = plain_stem(source)
+    stem = io.input_stem(source)
     kind = source.name.removeprefix(stem).replace(".", "_")
     parents = source.parent.parts[1:]
     for ending in ("", kind):
@@ -57,7 +58,7 @@ def _proposals(source: Path) -> Iterator[str]:
 
 
 def _numbered(source: Path) -> Iterator[str]:
-    return (f"{_usable(plain_stem(source))}_{number}" for number in count(2))
+    return (f"{_usable(io.input_stem(source))}_{number}" for number in count(2))
 
 
 def _usable(stem: str) -> str:
@@ -65,13 +66,13 @@ def _usable(stem: str) -> str:
     return stem.lstrip(".").encode(errors="ignore")[:200].decode(errors="ignore") or "worm"
 
 
-def _earlier_stems(sources: list[Path], records: list[Record], folder: Path) -> dict[Path, str]:
+def _earlier_stems(sources: list[Path], records: list[Worm], folder: Path) -> dict[Path, str]:
     wanted, stems, lost = set(sources), {}, []
     for record in records:
-        places = [record.source_as_seen_from(folder), record.source]
+        places = [record.source_as_seen_from(folder), record.input]
         place = next((p for p in places if p in wanted and p not in stems), None)
         if place is not None:
-            stems[place] = record.stem
+            stems[place] = record.name
         elif not any(map(Path.exists, places)):
             lost.append(record)
 
@@ -80,20 +81,20 @@ def _earlier_stems(sources: list[Path], records: list[Record], folder: Path) -> 
     for source in sources:
         by_name.setdefault(source.name, []).append(source)
     for record in lost:
-        for source in by_name.get(record.source.name, []):
+        for source in by_name.get(record.input.name, []):
             if source not in stems and _has_content_of(record, source):
-                stems[source] = record.stem
+                stems[source] = record.name
                 break
     return stems
 
 
-def _has_content_of(record: Record, source: Path) -> bool:
+def _has_content_of(record: Worm, source: Path) -> bool:
     with suppress(OSError):
-        return record.fingerprint is not None and record.fingerprint.matches(files_of(source))
+        return record.fingerprint is not None and record.fingerprint.matches(io.input_files(source))
     return False
 
 
-def _holds_its_stem(record: Record, folder: Path) -> bool:
+def _holds_its_stem(record: Worm, folder: Path) -> bool:
     """A worm that left nothing behind, such as a mistyped path, gives its stem up."""
     return any((folder / name).exists() for name in record.written)
 
@@ -108,6 +109,8 @@ def _has_results_from_napari(source: Path, folder: Path) -> bool:
     from nucleonym.review import open_results
 
     with suppress(InputError, OSError):
-        image = open_results(folder / (plain_stem(source) + NAMES_SUFFIX), image=False).source.path
+        image = open_results(
+            folder / (io.input_stem(source) + NAMES_SUFFIX), image=False
+        ).source.path
         return image is not None and image.samefile(source)
     return False

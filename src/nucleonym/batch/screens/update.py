@@ -9,11 +9,10 @@ import pandas as pd
 
 from nucleonym import io, pipeline, review
 from nucleonym.atlas import Atlas
-from nucleonym.batch.inputs import files_of
-from nucleonym.batch.jobs import Job
-from nucleonym.batch.ledger import STATE, staged_names, staging
 from nucleonym.batch.measurement import LEVELS, measure_nuclei
-from nucleonym.batch.records import Fingerprint, Quality, Record, checksum, stamp
+from nucleonym.batch.results.files import STATE, staged_names, staging
+from nucleonym.batch.results.state import Fingerprint, Quality, Worm, checksum, stamp
+from nucleonym.batch.screens.jobs import Job
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.errors import InputError, describe_failure
 from nucleonym.io.guards import reading
@@ -43,7 +42,7 @@ def attempt(job: Job, on_progress: Listener = ignore) -> str:
     try:
         _update(job, on_progress)
     except Exception as error:
-        return describe_failure(error, job.source)
+        return describe_failure(error, job.input)
     return ""
 
 
@@ -60,13 +59,13 @@ def _update(job: Job, on_progress: Listener) -> None:
         fingerprint, specimen = _read_with_fingerprint(job)
         result = _automatic(job, specimen, portion(on_progress, 0.05, 0.85))
 
-    with staging(job.folder, checksum([job.source])[:16]) as staged:
+    with staging(job.folder, checksum([job.input])[:16]) as staged:
         (staged / STATE).mkdir()
-        cells = _cells(job.stem, result, portion(on_progress, 0.85, 0.9))
+        cells = _cells(job.name, result, portion(on_progress, 0.85, 0.9))
         on_progress(Progress("Writing", 0.9))
-        io.write_csv(cells, staged / record.cells_name)
+        io.write_csv(cells, staged / record.cells_file)
         picture = review.overview_picture(result.annotation, result.specimen.image, _PICTURE_WIDTH)
-        picture.save(staged / record.picture_name, quality=70, optimize=True)
+        picture.save(staged / record.picture_file, quality=70, optimize=True)
         notes = [*result.notes, *_stage_export(job, record, result, staged)]
         if not corrections:
             _stage_results(job, result, staged)
@@ -82,12 +81,12 @@ def _update(job: Job, on_progress: Listener) -> None:
     _update(job, on_progress)
 
 
-def _own_record(job: Job) -> Record:
-    if str(job.source) != str(job.source).encode(errors="ignore").decode():
+def _own_record(job: Job) -> Worm:
+    if str(job.input) != str(job.input).encode(errors="ignore").decode():
         raise InputError("Its path is not valid UTF-8. Rename it.")
     record = job.record()
     if job.is_taken(record):
-        raise InputError(f"Another run gave the name {job.stem} to {record.source}. Run again.")
+        raise InputError(f"Another run gave the name {job.name} to {record.input}. Run again.")
     return job.claimed(record)
 
 
@@ -96,10 +95,10 @@ def _read(source: Path, settings: ScreenSettings) -> Specimen:
 
 
 def _read_with_fingerprint(job: Job) -> tuple[Fingerprint, Specimen]:
-    with reading(job.source):
-        before = stamp(files_of(job.source))
-        specimen = _read(job.source, job.settings)  # First, since it refuses a huge file at once.
-        fingerprint = Fingerprint.of(files_of(job.source))
+    with reading(job.input):
+        before = stamp(io.input_files(job.input))
+        specimen = _read(job.input, job.settings)  # First, since it refuses a huge file at once.
+        fingerprint = Fingerprint.of(io.input_files(job.input))
         if fingerprint.stamp != before:
             raise InputError("It changed while it was being read. Run again once it is whole.")
     return fingerprint, specimen
@@ -115,23 +114,23 @@ def _automatic(job: Job, specimen: Specimen, on_progress: Listener) -> _Result:
     return _Result(specimen, annotation, annotation.notes)
 
 
-def _corrected(job: Job, record: Record) -> tuple[Fingerprint, _Result]:
+def _corrected(job: Job, record: Worm) -> tuple[Fingerprint, _Result]:
     """The user's version of the worm, and the input that it is a correction of."""
-    table = job.folder / record.names_name
+    table = job.folder / record.names_file
     opened = review.open_results(table, image=False)
     annotation, notes = opened.annotation, opened.notes
-    project = table.with_name(job.stem + review.PROJECT_SUFFIX)
+    project = table.with_name(job.name + review.PROJECT_SUFFIX)
     both = project.exists() and record.is_users(job.folder, table.name)
     if both and table.stat().st_mtime > project.stat().st_mtime:
         notes.append(f"{table.name} was changed later, but {project.name} is what counts.")
 
     specimen = Specimen(source=opened.source)
     if record.fingerprint is None or job.has_same_input(record):
-        specimen = _read(job.source, job.settings)
-    elif not job.source.exists():
+        specimen = _read(job.input, job.settings)
+    elif not job.input.exists():
         notes.append("Its input is gone, so it was not measured.")
     else:
-        changed = _read(job.source, job.settings)
+        changed = _read(job.input, job.settings)
         if _masks_fit(annotation, changed.image):
             specimen = changed
             notes.append("Its input has changed. The corrected masks still fit, and were measured.")
@@ -143,7 +142,7 @@ def _corrected(job: Job, record: Record) -> tuple[Fingerprint, _Result]:
     if specimen.voxel_size is not None:
         nuclei = annotation.nuclei.replace(voxel_size=specimen.voxel_size)
         annotation = replace(annotation, nuclei=nuclei)
-    fingerprint = record.fingerprint or Fingerprint.of(files_of(job.source))
+    fingerprint = record.fingerprint or Fingerprint.of(io.input_files(job.input))
     return fingerprint, _Result(specimen, annotation, tuple(notes))
 
 
@@ -186,15 +185,15 @@ def _quality(annotation: Annotation) -> Quality:
 
 
 def _stage_results(job: Job, result: _Result, staged: Path) -> None:
-    path = staged / (job.stem + review.NAMES_SUFFIX)
+    path = staged / (job.name + review.NAMES_SUFFIX)
     review.export(review.Review(result.annotation), path, home=job.folder)
 
 
-def _stage_export(job: Job, record: Record, result: _Result, staged: Path) -> list[str]:
+def _stage_export(job: Job, record: Worm, result: _Result, staged: Path) -> list[str]:
     """Write the worm for Vaa3D or VANO, unless the user has worked on it there."""
     if suffix := {"apo": ".names.apo", "vano": ".names.ano"}.get(job.settings.export):
         exporting = review.Review(result.annotation, result.specimen)
-        review.export(exporting, staged / (job.stem + suffix))
+        review.export(exporting, staged / (job.name + suffix))
     exported = [name for name in staged_names(staged) if not name.startswith(STATE)]
     edited = [name for name in exported if record.is_users(job.folder, name)]
     if not edited:

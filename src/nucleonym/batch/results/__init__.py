@@ -1,0 +1,1 @@
+"""A results folder: its layout, and what it remembers between runs."""

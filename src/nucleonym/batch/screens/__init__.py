@@ -1,0 +1,1 @@
+"""Naming and measuring many worms, in parallel and with resuming."""

@@ -1,0 +1,134 @@
+"""Running jobs on this machine."""
+
+import os
+import signal
+from collections import deque
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from multiprocessing.connection import Connection, Pipe
+from threading import Thread
+
+import psutil
+
+from nucleonym.batch.screens.jobs import THREAD_VARIABLES, Job, JobProgress
+from nucleonym.compiled import announcing_compilation, thread_count
+from nucleonym.progress import Progress
+
+_BYTES_PER_WORKER = 2 * 2**30
+_CRASHED = (
+    "The process that worked on it ended abruptly, also when it ran alone. "
+    "It may have run out of memory."
+)
+_to_parent: Connection
+"""In a worker, where its progress goes."""
+
+
+def default_worker_count() -> int:
+    """One worker per core, as far as the free memory goes."""
+    return max(1, min(thread_count(), psutil.virtual_memory().available // _BYTES_PER_WORKER))
+
+
+def run_here(job: Job, progress: JobProgress) -> None:
+    """Run one job in this process, which saves starting another."""
+    from nucleonym.batch.screens.update import attempt
+
+    cancellations = []
+
+    def on_progress(step: Progress) -> None:
+        try:
+            progress.step(job, step)
+        except Exception as cancellation:
+            cancellations.append(cancellation)
+            raise
+
+    failure = attempt(job, on_progress)
+    if cancellations:
+        raise cancellations[0]
+    progress.finish(job, failure)
+
+
+def run_in_processes(jobs: list[Job], progress: JobProgress, count: int) -> None:
+    """Run jobs in `count` processes, which share the cores. A crashed job is tried again alone."""
+    crashed = _run(jobs, progress, min(count, len(jobs)))
+    for job in _run(crashed, progress, 1):
+        progress.finish(job, f"{job.input}: {_CRASHED}")
+
+
+def _run(jobs: list[Job], progress: JobProgress, count: int) -> list[Job]:
+    """Returns the jobs whose process died."""
+    waiting, crashed = deque(jobs), []
+    busy: dict[Future, tuple[Job, _Worker]] = {}
+    idle: list[_Worker] = []
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < count:
+                worker = idle.pop() if idle else _Worker(max(1, thread_count() // count))
+                job = waiting.popleft()
+                busy[worker.submit(job)] = job, worker
+            while idle:
+                idle.pop().stop()
+            done, _ = wait(busy, JobProgress.POLL_SECONDS, FIRST_COMPLETED)
+            for job, worker in busy.values():
+                while worker.steps.poll():
+                    progress.step(job, worker.steps.recv())
+            progress.report()
+            for future in done:
+                job, worker = busy.pop(future)
+                if isinstance(future.exception(), BrokenExecutor):
+                    worker.stop()
+                    crashed.append(job)
+                else:
+                    idle.append(worker)
+                    progress.finish(job, future.result())
+    finally:
+        for worker in [*idle, *(worker for _, worker in busy.values())]:
+            worker.stop()
+    return crashed
+
+
+class _Worker:
+    """A pool of one process, since a crash fails every job of its pool."""
+
+    def __init__(self, threads: int) -> None:
+        from loky import ProcessPoolExecutor
+
+        self.steps, self._far_end = Pipe()
+        # The safe path keeps a user's random.py in the working directory from being imported.
+        env = dict.fromkeys(THREAD_VARIABLES, str(threads)) | {"PYTHONSAFEPATH": "1"}
+        self._pool = ProcessPoolExecutor(1, initializer=_set_up, initargs=[self._far_end], env=env)
+
+    def submit(self, job: Job) -> Future:
+        try:
+            return self._pool.submit(_work, job)
+        except BrokenExecutor as error:  # It died between two jobs.
+            failed: Future = Future()
+            failed.set_exception(error)
+            return failed
+
+    def stop(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+        self.steps.close()
+        self._far_end.close()
+
+
+def _set_up(to_parent: Connection) -> None:
+    global _to_parent
+    _to_parent = to_parent
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent stops its workers.
+    Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    try:
+        _to_parent.poll(None)  # The parent sends nothing, so this waits for its end to close.
+    finally:
+        os._exit(1)
+
+
+def _work(job: Job) -> str:
+    from nucleonym.batch.screens.update import attempt
+
+    def send(step: Progress) -> None:
+        _to_parent.send(Progress(step.stage, step.fraction))
+
+    with announcing_compilation(send) as on_progress:
+        return attempt(job, on_progress)

@@ -1,0 +1,1 @@
+"""The tables and the report that sum up a results folder."""
