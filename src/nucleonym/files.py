@@ -18,6 +18,7 @@ PathLike = str | os.PathLike[str]
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}(-(?P<host>\w{8})-(?P<process>\d+))?\.part(\.[^.]*)?")
 _ABANDONED_SECONDS = 3600
+_RETRIES = 5
 
 
 @contextmanager
@@ -43,6 +44,11 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 def replace_file(new: Path, target: Path) -> None:
     """Move `new` onto `target`, which Windows refuses while another program has that open."""
     try:
+        for _ in range(_RETRIES):  # A virus scanner or an indexer holds a file only for a moment.
+            with suppress(PermissionError):
+                new.replace(target)
+                return
+            time.sleep(0.1)
         new.replace(target)
     except OSError as error:
         locked = isinstance(error, PermissionError) and target.is_file()

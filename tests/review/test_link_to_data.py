@@ -11,6 +11,7 @@ import tifffile
 from nucleonym import InputError, Source, Specimen, pipeline
 from nucleonym.review import (
     Review,
+    SavedElsewhereError,
     attach_specimen,
     export,
     load_project,
@@ -52,7 +53,7 @@ def test_a_replaced_image_is_not_shown_under_the_masks(named, tail, tmp_path, ch
     tifffile.imwrite(tmp_path / "tail.tif", OTHER_IMAGES[change](tail.image))
     opened = load_project(named.path)
     assert opened.image is None
-    assert "does not hold the data" in opened.notes[0]
+    assert "does not hold the data" in opened.image_problem
     assert opened.now.names == named.now.names
 
 
@@ -141,3 +142,15 @@ def test_features_and_settings_are_saved(annotation, tmp_path):
     table = load_project(review.path).annotation.table
     assert table["red"].tolist()[:count] == list(range(count))
     assert table["a/b"].tolist() == ["=x"] * count + [""]
+
+
+def test_a_save_does_not_erase_another_windows_corrections(table):
+    first, second = open_results(table), open_results(table)
+    first.swap(1, 2)
+    save_project(first, first.path)
+    second.confirm(3)
+    with pytest.raises(SavedElsewhereError):
+        save_project(second, second.path)
+    assert open_results(table).now.names == first.now.names
+    first.confirm(4)
+    save_project(first, first.path)

@@ -4,6 +4,7 @@ from .files.autosave import find_recoverable as find_recoverable
 from .files.export import export as export
 from .files.export import exported_files as exported_files
 from .files.overview import overview_picture as overview_picture
+from .files.project import SavedElsewhereError as SavedElsewhereError
 from .files.project import load_project as load_project
 from .files.project import save_project as save_project
 from .files.results import open_results as open_results

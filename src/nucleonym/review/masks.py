@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nucleonym import detection
+
 RUN_DTYPE = np.dtype("<i8")
 NO_VOXELS = np.empty(0, np.int64)
 
@@ -21,13 +23,8 @@ class Masks:
 
     @classmethod
     def from_array(cls, labels: np.ndarray) -> Masks:
-        flat = labels.ravel()
-        edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
-        inside = np.flatnonzero(flat[edges[:-1]])
-        inside = inside[np.argsort(flat[edges[inside]], kind="stable")]
-        runs = np.column_stack([edges[inside], edges[inside + 1] - edges[inside]])
-        ids, firsts = np.unique(flat[edges[inside]], return_index=True)
-        pieces = np.split(runs.astype(RUN_DTYPE), firsts)[1:]
+        ids, bounds, starts, lengths = detection.encode_runs(labels.ravel())
+        pieces = np.split(np.column_stack([starts, lengths]).astype(RUN_DTYPE), bounds)[1:-1]
         return cls(labels.shape, {int(i): p.tobytes() for i, p in zip(ids, pieces, strict=True)})
 
     @property

@@ -48,8 +48,12 @@ class Review:
         self.title = title or (self.source.path.stem if self.source.path else "")
         self.notes = list(first.annotation.notes)
         """What a user should know about how it was named or opened."""
+        self.image_problem = ""
+        """Why the image is not at hand, if there should be one."""
         self.path: Path | None = None
         """The project file that saving writes."""
+        self.path_checksum = ""
+        """Of that file as this review last read or wrote it; "" if it has done neither."""
         self.solves_at_once = True
         """If false, the caller runs `solved` after each edit and hands the result to `accept`."""
         self._history = History(first)

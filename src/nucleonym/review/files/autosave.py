@@ -56,6 +56,7 @@ class Autosave:
         about = {
             "title": review.title,
             "project": review.path and str(review.path),
+            "project_checksum": review.path_checksum,
             "time": datetime.now().isoformat(),
         }
         members = to_members(review, self._path.parent) | {_ABOUT: json.dumps(about).encode()}
@@ -119,6 +120,7 @@ class Recoverable:
         with reading_archive(self.path, "project"):
             review = from_members(members, self.path.parent)
         review.path, review.saved_edit = self.project, None
+        review.path_checksum = json.loads(members[_ABOUT]).get("project_checksum", "")
         return with_specimen(review)
 
     def discard(self) -> None:

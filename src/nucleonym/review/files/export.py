@@ -27,13 +27,15 @@ def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> N
     if path.name.endswith(NAMES_SUFFIX):
         stem = path.name.removesuffix(NAMES_SUFFIX)
         now = review.now.dropping(review.now.rejected).annotated(history=(), source=review.source)
-        write_baseline(now, path.parent, stem, Path(home or path.parent))
+        path.parent.mkdir(parents=True, exist_ok=True)
         io.write_csv(now.table, path)
         if now.masks is not None:
             calibration = now.nuclei.voxel_size, review.source.unit
             io.write_labels(
                 now.masks.to_array(), path.with_name(stem + LABELS_SUFFIX), *calibration
             )
+        # Last, or the old names of a table that could not be replaced would pass for typed ones.
+        write_baseline(now, path.parent, stem, Path(home or path.parent))
         return
     annotation = review.annotation
     if path.name.endswith(OVERVIEW_SUFFIX):

@@ -3,6 +3,8 @@
 import zipfile
 from pathlib import Path
 
+import xxhash
+
 from nucleonym.archives import read_members, reading_archive
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
@@ -11,16 +13,29 @@ from nucleonym.review.files.source_link import with_specimen
 from nucleonym.review.model import Review
 
 
-def save_project(review: Review, path: PathLike) -> None:
-    """Write a project. If that fails, any file that was there stays whole."""
+class SavedElsewhereError(InputError):
+    """The review's project file holds work that the review has not seen."""
+
+
+def save_project(review: Review, path: PathLike, *, force: bool = False) -> None:
+    """Write a project. If that fails, any file that was there stays whole.
+
+    If another window has saved to the review's own file meanwhile, this raises
+    `SavedElsewhereError` unless `force` is given.
+    """
     path = Path(path).absolute()
+    if not force and path == review.path and _checksum(path) not in ("", review.path_checksum):
+        raise SavedElsewhereError(
+            f"{path.name} was saved from elsewhere since it was opened here. "
+            "Save under another name to keep both."
+        )
     edit, members = review.now.edit, to_members(review, path.parent)
     try:
         write_members(members, path)
     except OSError as error:
         kept = " The file that was there is unchanged." if path.is_file() else ""
         raise InputError(f"{path} was not saved: {error.strerror or error}.{kept}") from error
-    review.path, review.saved_edit = path, edit
+    review.path, review.path_checksum, review.saved_edit = path, _checksum(path), edit
     review.changed.emit()
 
 
@@ -29,7 +44,7 @@ def load_project(path: PathLike, *, image: bool = True) -> Review:
     path = Path(path).absolute()
     with reading_archive(path, "project"):
         review = from_members(read_members(path, MOST_GIGABYTES), path.parent)
-    review.path = path
+    review.path, review.path_checksum = path, _checksum(path)
     return with_specimen(review) if image else review
 
 
@@ -39,3 +54,7 @@ def write_members(members: dict[str, bytes], path: Path) -> None:
         for name, member in members.items():
             method = zipfile.ZIP_STORED if name == ATLAS else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(name), member, method, compresslevel=1)
+
+
+def _checksum(path: Path) -> str:
+    return xxhash.xxh3_64_hexdigest(path.read_bytes()) if path.is_file() else ""

@@ -62,7 +62,7 @@ def attach_specimen(review: Review, specimen: Specimen) -> None:
     if own is None:
         name = specimen.source.path.name if specimen.source.path else "This"
         raise InputError(f"{name} does not hold the data that these names were given on.")
-    review.specimen = own
+    review.specimen, review.image_problem = own, ""
     review.source = own.source.replace(unit=review.source.unit)
 
 
@@ -78,13 +78,13 @@ def load_specimen(review: Review, path: PathLike) -> None:
 
 
 def with_specimen(review: Review) -> Review:
-    """`review` with its image, or with a note on why not. The corrections open either way."""
+    """`review` with its image, or with its `image_problem`. The corrections open either way."""
     path = review.source.path
     if path is not None and review.source.channel is not None:
         try:
             load_specimen(review, path)
         except (InputError, OSError) as error:
-            review.notes.append(f"The image {path} is not shown. {error}")
+            review.image_problem = f"The image {path} is not shown. {error}"
     return review
 
 
