@@ -154,7 +154,10 @@ def test_the_dock_chooses_the_layer_of_a_vano_link_with_its_pins(
     masks = np.zeros(VOXELS.shape[1:], np.uint16)
     masks[1, 2, 3], masks[3, 8, 9] = 1, 2
     nuclei = Nuclei.at([[1, 2, 3], [3, 8, 9]], names=["ADAL", "F"], pinned=[False, True])
-    io.write_vano(tmp_path / "worm.ano", nuclei, VOXELS, masks if with_masks else None)
+    io.write_vano(tmp_path / "worm.ano", nuclei, VOXELS, masks)
+    if not with_masks:
+        link = tmp_path / "worm.ano"
+        link.write_text(link.read_text().replace("MASKIMG", "#"))
     opened_before = AnnotateDock(viewer_model)
     for data in read(tmp_path / "worm.ano"):
         viewer_model.add_layer(Layer.create(*data))

@@ -1,6 +1,5 @@
 import contextlib
 import struct
-import sys
 
 import numpy as np
 import pytest
@@ -96,7 +95,8 @@ def test_a_thumbnail_is_ignored_but_an_odd_slice_is_not(tiff):
         ({"spacing": 2, "unit": "micron"}, [2, 0.25, 0.5], "µm"),
         ({"spacing": 2, "unit": "\\u00B5m"}, [2, 0.25, 0.5], "µm"),
         ({"spacing": 300, "unit": "um", "zunit": "nm"}, [0.3, 0.25, 0.5], "µm"),
-        ({"unit": "um"}, [1, 0.25, 0.5], "µm"),
+        ({"unit": "um"}, None, ""),
+        ({"spacing": -2, "unit": "um"}, [2, 0.25, 0.5], "µm"),
         ({"spacing": 2}, [2, 0.25, 0.5], ""),
         ({"unit": "inch"}, None, ""),
     ],
@@ -108,6 +108,18 @@ def test_imagej_voxel_sizes(tiff, metadata, size, unit):
     assert (stated.unit, stated.axes, stated.shape) == (unit, "ZYX", ZYX.shape)
 
 
+def test_a_pixel_size_without_a_z_step_is_told_unless_a_voxel_size_is_given(tiff):
+    path = tiff(ZYX, imagej=True, resolution=(4, 4), metadata={"axes": "ZYX", "unit": "um"})
+    assert "pixels of 0.25 µm but no z step" in io.read_specimen(path).notes[0]
+    assert not io.read_specimen(path, voxel_size=(1, 0.25, 0.25)).notes
+
+
+def test_pixels_per_centimetre_stay_so_whatever_imagejs_unit(tiff):
+    metadata = {"axes": "ZYX", "unit": "um", "spacing": 0.5}
+    path = tiff(ZYX, imagej=True, resolution=(5e4, 5e4), resolutionunit=3, metadata=metadata)
+    assert io.read_image(path).voxel_size == pytest.approx([0.5, 0.2, 0.2])
+
+
 def test_ome_gives_the_voxel_size_and_the_nuclear_channel(tiff):
     sizes = {"PhysicalSizeZ": 500, "PhysicalSizeZUnit": "nm", "PhysicalSizeY": 0.2}
     metadata = {"axes": "CZYX", "PhysicalSizeX": 0.1, "Channel": {"Name": ["GFP", "DAPI"]}}
@@ -115,7 +127,8 @@ def test_ome_gives_the_voxel_size_and_the_nuclear_channel(tiff):
     specimen = io.read_specimen(path)
     assert specimen.voxel_size == pytest.approx([0.5, 0.2, 0.1])
     assert specimen.channel_names == ("GFP", "DAPI")
-    np.testing.assert_array_equal(specimen.image, CZYX[1])
+    assert specimen.source.channel is None
+    np.testing.assert_array_equal(io.read_image(path).volume(), CZYX[1])
 
     chosen = io.read_specimen(path, channel=0, voxel_size=(3, 2, 1))
     np.testing.assert_array_equal(chosen.image, CZYX[0])
@@ -242,10 +255,10 @@ def test_masks_keep_their_ids_and_voxel_size(scratch, masks, size):
     assert specimen.voxel_size == (size and pytest.approx(size))
 
 
-@pytest.mark.parametrize("value", [1.5, -1, np.nan])
+@pytest.mark.parametrize("value", [1.5, -1])
 def test_float_masks_must_be_whole(tiff, value):
     masks = ZYX.astype(np.float32)
-    np.testing.assert_array_equal(io.read_masks(tiff(masks)), ZYX.astype(np.int64), strict=True)
+    np.testing.assert_array_equal(io.read_masks(tiff(masks)), ZYX.astype(np.uint8), strict=True)
     masks[2, 3, 4] = value
     with pytest.raises(InputError, match=f"whole numbers from 0 up, and these hold {value}"):
         io.read_masks(tiff(masks))
@@ -279,38 +292,6 @@ def test_folders_that_are_not_one_stack(tmp_path, files, cause):
         io.read_image(tmp_path)
 
 
-@pytest.mark.parametrize("suffix", [".czi", ".nd2", ".lif", ".zarr"])
-def test_without_bioio_the_message_says_what_to_install(saved, monkeypatch, suffix):
-    monkeypatch.setitem(sys.modules, "bioio", None)
-    with pytest.raises(InputError, match=r'pip install "nucleonym\[formats\]"'):
-        io.read_image(saved("data", f"worm{suffix}"))
-
-
-@pytest.mark.parametrize("suffix", [".czi", ".nd2", ".lif"])
-def test_a_damaged_microscope_file_is_refused(saved, suffix):
-    pytest.importorskip(f"bioio_{suffix[1:]}")
-    with pytest.raises(InputError, match="damaged"):
-        io.read_image(saved(bytes(range(256)), f"worm{suffix}"))
-
-
-def test_ome_zarr_gives_full_resolution_in_microns(tmp_path):
-    pytest.importorskip("bioio_ome_zarr")
-    import zarr
-
-    group = zarr.open_group(tmp_path / "worm.ome.zarr", mode="w", zarr_format=2)
-    datasets = []
-    for step in (1, 2):
-        group.create_array(str(step), data=CZYX[..., ::step, ::step])
-        scale = {"type": "scale", "scale": [1, 500, 100 * step, 100 * step]}
-        datasets.append({"path": str(step), "coordinateTransformations": [scale]})
-    space = [{"name": axis, "type": "space", "unit": "nanometer"} for axis in "zyx"]
-    axes = [{"name": "c", "type": "channel"}, *space]
-    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": datasets}]
-    stack = io.read_image(tmp_path / "worm.ome.zarr")
-    np.testing.assert_array_equal(stack.channels, CZYX)
-    assert stack.voxel_size == pytest.approx([0.5, 0.1, 0.1])
-
-
 @pytest.mark.parametrize(
     ("name", "shape", "z_step"),
     [
@@ -325,13 +306,3 @@ def test_real_images(real_data, name, shape, z_step):
     stack = io.read_image(real_data / "formats" / name)
     assert stack.channels.shape == shape
     assert (stack.voxel_size[0] if stack.unit == "µm" else None) == pytest.approx(z_step)
-
-
-def test_a_real_czi_with_two_images(real_data, saved):
-    pytest.importorskip("bioio_czi")
-    path = real_data / "formats" / "xyz__multiple_images.czi"
-    first, second = (io.read_image(path, scene=scene) for scene in (0, 1))
-    assert first.unit == "µm"
-    assert not np.array_equal(first.channels, second.channels)
-    with pytest.raises(InputError, match="cut short"):
-        io.read_image(saved(path.read_bytes()[:300_000], "cut.czi"), scene=1)

@@ -15,7 +15,7 @@ def test_our_tables_are_claimed(tmp_path, suffix):
 
 def test_a_vano_worm_is_claimed_whole_or_in_parts(tmp_path):
     io.write_vano(tmp_path / "w.ano", NUCLEI, np.ones((2, 3, 4), np.uint8))
-    assert [io.is_ours(file) for file in tmp_path.iterdir()] == [True] * 3
+    assert [io.is_ours(file) for file in tmp_path.iterdir()] == [True] * 4
 
 
 @pytest.mark.parametrize(

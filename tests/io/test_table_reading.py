@@ -15,6 +15,7 @@ from nucleonym.io.tables import sheet
 
 CLEAN = "name,z,y,x\nADAL,1.5,2,3\nK',4,-5,1216\n"
 CENTRES = [[1.5, 2, 3], [4, -5, 1216]]
+MARKER_HEADER = "##x,y,z,radius,shape,name,comment, color_r,color_g,color_b\n"
 
 SAME_AS_CLEAN = {
     "decimal commas": "name;z;y;x\nADAL;1,5;2;3\nK';4;-5;1216\n",
@@ -64,6 +65,7 @@ REFUSED = {
     "name,z (nm),y (µm),x (µm)\nADAL,1,2,3\n": "different units",
     "name,z,y,x,pinned\nADAL,1,2,3,maybe\n": 'row 2, pinned is "maybe"',
     "index,axis-0,axis-1,axis-2,axis-3\n0,0,1,2,3\n1,1,4,5,6\n": "one time point",
+    "ImageNumber,z,y,x\n1,1,2,3\n2,4,5,6\n": 'differ in "ImageNumber"',
     "index,shape-type,vertex-index,axis-0,axis-1,axis-2\n0,line,0,1,2,3\n": "napari shapes",
     "name,z,y,x\nADAL,1,2,3\n\nadal,4,5,6\n": '"adal" is used twice, in rows 2 and 4',
     "name,z,y,x\nADAL,1,2,3\nAVAL,1,2,3.0\n": r"rows 2 \(ADAL\) and 3 \(AVAL\) are at the same",
@@ -75,7 +77,7 @@ def test_tables_as_people_save_them_equal_the_clean_one(saved, form):
     nuclei = io.read_nuclei(saved(SAME_AS_CLEAN[form]))
     assert nuclei.names.tolist() == ["ADAL", "K'"]
     assert nuclei.centres.tolist() == CENTRES
-    assert nuclei.ids.tolist() == [1, 2]
+    assert nuclei.ids.tolist() == ([0, 1] if "napari" in form else [1, 2])
 
 
 @pytest.mark.parametrize("text", REFUSED, ids=REFUSED.values())
@@ -84,10 +86,101 @@ def test_a_refusal_names_the_file_and_the_cause(saved, text):
         io.read_nuclei(saved(text))
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1)])
-def test_text_that_is_not_utf8_is_refused(saved, encoding, line):
-    with pytest.raises(InputError, match=f"Line {line} is not UTF-8"):
-        io.read_nuclei(saved(CLEAN.replace("K'", "Kµ").encode(encoding)))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8", "utf-8-sig"])
+@given(note=st.text("aK 1µ³°éüß’–€", max_size=8))
+def test_text_is_read_as_excel_saves_it_however_short(scratch, encoding, note):
+    path = scratch / "Unicode Text.txt"
+    text = f"z (µm)\ty (µm)\tx (µm)\tnote\r\n1\t2\t3\t<{note}>\r\n"
+    path.write_bytes(text.encode(encoding))
+    assert io.input_kind(path) == "table"
+    assert io.read_nuclei(path).features["note"].tolist() == [f"<{note}>"]
+    path.write_bytes(text.replace("\t", ",").encode(encoding))
+    assert io.read_csv(path.replace(scratch / "t.csv"))["z (µm)"].tolist() == [1]
+
+
+@given(name=st.text(st.characters(categories=["L", "Sm", "No"]), min_size=1, max_size=3))
+def test_utf8_is_never_taken_for_another_encoding(scratch, name):
+    (scratch / "worm.csv").write_bytes(f"name,z,y,x\nA{name},1,2,3\n".encode())
+    assert io.read_nuclei(scratch / "worm.csv").names.tolist() == [f"A{name}"]
+
+
+def test_what_is_not_text_is_refused(saved):
+    with pytest.raises(InputError, match="not text in UTF-8"):
+        io.read_nuclei(saved(bytes(range(256))))
+
+
+@pytest.mark.parametrize(
+    ("text", "ids", "features"),
+    [
+        pytest.param(
+            " \nPosition\n ==== \nPosition X,Position Y,Position Z,Unit,Time,ID,\n"
+            "3,2,1.5,µm,1,1,\n1216,-5,4,µm,1,0,\n",
+            [1, 0],
+            {"Unit": ["µm", "µm"], "Time": [1, 1]},
+            id="Imaris",
+        ),
+        pytest.param(
+            "LABEL,ID,QUALITY,POSITION_X,POSITION_Y,POSITION_Z\nLabel,Spot ID,Quality,X,Y,Z\n"
+            ",,(quality),(micron),(micron),(micron)\nID0,0,7.5,3,2,1.5\nID9,9,,1216,-5,4\n",
+            [0, 9],
+            {"LABEL": ["ID0", "ID9"], "QUALITY": [7.5, np.nan]},
+            id="TrackMate",
+        ),
+        pytest.param(
+            "ImageNumber,ObjectNumber,AreaShape_Center_X,AreaShape_Center_Y,AreaShape_Center_Z\n"
+            "1,4,3,2,1.5\n1,6,1216,-5,4\n",
+            [4, 6],
+            {"ImageNumber": [1, 1]},
+            id="CellProfiler",
+        ),
+        pytest.param(
+            "id;z;y;x;Red;plate;GFP;GFP;day\nn1;1,5;2;3;0,25;007;1.216;NA;3.1.2026\n"
+            "n2;4;-5;1216;1;12;2;3;4.1.2026\n",
+            [1, 2],
+            {
+                "table_id": ["n1", "n2"],
+                "red": [0.25, 1],
+                "plate": ["007", "12"],
+                "GFP": [1216, 2],
+                "GFP (8)": [np.nan, 3],
+                "day": ["3.1.2026", "4.1.2026"],
+            },
+            id="typed by hand",
+        ),
+        pytest.param(
+            "id,name,z,y,x,confidence,pinned,alternative_1,probability_1,tissue,GFP,state\n"
+            "1,,1.5,2,3,1,False,,0,,5,\n2,,4,-5,1216,1,False,,0,,6,\n",
+            [1, 2],
+            {"GFP": [5, 6]},
+            id="a result",
+        ),
+    ],
+)
+def test_ids_and_further_columns_are_kept(saved, tmp_path, text, ids, features):
+    nuclei = io.read_nuclei(saved(text))
+    io.write_nuclei(nuclei, tmp_path / "again.csv")
+    for read in (nuclei, io.read_nuclei(tmp_path / "again.csv")):
+        assert (read.ids.tolist(), read.centres.tolist()) == (ids, CENTRES)
+        np.testing.assert_equal({k: v.tolist() for k, v in read.features.items()}, features)
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [("w.marker", ""), ("w.marker", MARKER_HEADER), ("renamed.csv", MARKER_HEADER)],
+)
+def test_vaa3d_markers_count_from_one(saved, tmp_path, name, header):
+    path = saved(header + "4, 3, 2.5, 0, 1, ADAL, , 255,0,0\n#1,1,1\n1217,-4,5,5,1,K',\n", name)
+    io.write_nuclei(io.read_specimen(path).nuclei, tmp_path / "again.csv", source=path)
+    for nuclei in (io.read_nuclei(path), io.read_nuclei(tmp_path / "again.csv")):
+        assert (nuclei.names.tolist(), nuclei.centres.tolist()) == (["ADAL", "K'"], CENTRES)
+        assert not nuclei.features
+
+
+def test_real_heads_bring_their_colours(real_data):
+    nuclei = io.read_nuclei(min(real_data.glob("adult-heads/matched/*.csv")))
+    assert {name: values.dtype for name, values in nuclei.features.items()} == dict.fromkeys(
+        ["red", "green", "blue"], float
+    )
 
 
 def test_a_missing_file_and_an_old_workbook_are_refused(saved, tmp_path):
@@ -123,7 +216,7 @@ def test_names_stay_text(saved):
     [
         (("7", "9007199254740993"), [7, 2**53 + 1]),
         (("7.0", "3.0"), [7, 3]),
-        *((unusable, [1, 2]) for unusable in ("01", "55", "a7", ("", "7"), ("7", "9" * 30))),
+        *((unusable, [1, 2]) for unusable in (("-1", "1"), "55", "a7", ("", "7"), ("7", "9" * 30))),
     ],
 )
 def test_ids_are_kept_where_they_are_usable(saved, ids, expected):
@@ -141,6 +234,7 @@ def test_vaa3d_rows_are_z_x_y_with_pins_and_rejects(saved, vano_text, name):
     assert nuclei.pinned.tolist() == [True, False, False]
     np.testing.assert_allclose(nuclei.radii, [[3] * 3, [np.nan] * 3, [6] * 3], atol=0.01)
     assert table.row_numbers.tolist() == [1, 3, 4]
+    assert not nuclei.features
 
 
 def test_vaa3ds_own_apo_header(saved):
@@ -150,6 +244,7 @@ def test_vaa3ds_own_apo_header(saved):
     )
     nuclei = io.read_nuclei(saved(text, "w.apo"))
     assert (nuclei.ids[0], nuclei.names[0], *nuclei.centres[0]) == (4, "ADAL", 1, 2, 3)
+    assert not nuclei.features
     assert nuclei.radii[0] == pytest.approx(3, abs=0.01)
 
 

@@ -113,6 +113,13 @@ def test_a_vano_table_survives_a_trip_through_another_format(saved, vano_text, t
     assert values(back.read_text()) == values(vano_text)
 
 
+@pytest.mark.parametrize("ids", [[0, 1], [1, 2]], ids=["its own", "as version 0.1 saved them"])
+def test_names_reach_the_right_rows_of_a_table_with_ids_from_zero(saved, ids):
+    path = saved("id,z,y,x,GFP\n0,1,2,3,10\n1,4,5,6,20\n")
+    io.write_nuclei(Nuclei.at([[1, 2, 3], [4, 5, 6]], ids=ids, names=["A", "B"]), path, source=path)
+    assert path.read_text() == "id,z,y,x,GFP,name\n0,1,2,3,10,A\n1,4,5,6,20,B\n"
+
+
 def test_a_workbook_keeps_its_other_sheets_and_gets_no_formula(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "worm.xlsx"
     book.active.append(["name", "z", "y", "x", "plate"])

@@ -6,7 +6,7 @@ from hypothesis.extra import numpy as arrays
 
 from nucleonym import InputError, Nuclei, io
 
-IMAGE = np.arange(2 * 4 * 5 * 7, dtype=np.uint16).reshape(2, 4, 5, 7)
+IMAGE = np.arange(2 * 4 * 5 * 7).reshape(2, 4, 5, 7).astype(np.uint8)
 LINK = "GRAYIMG=w.raw\nMASKIMG=w.mask.raw\nANOFILE=w.ano.ano.txt\n"
 
 
@@ -73,7 +73,7 @@ def test_a_worm_written_again_keeps_its_rejected_rows_and_segments(worm, vano_te
     specimen, copy = io.read_specimen(worm), worm.with_name("copy.ano")
     io.write_vano(copy, specimen.nuclei, masks=specimen.masks, source=worm)
     image, masks, table = io.linked_files(copy)
-    assert image == worm.with_name("w.raw")
+    np.testing.assert_array_equal(io.read_image(image).channels, IMAGE)
     assert table.read_text() == vano_text
     np.testing.assert_array_equal(io.read_masks(masks), segments)
 
@@ -108,6 +108,103 @@ def test_ids_that_vano_cannot_hold_are_refused_before_anything_is_written(tmp_pa
     with pytest.raises(InputError, match="65,535"):
         io.write_vano(tmp_path / "w.ano", Nuclei.at([[1, 1, 1]], ids=70_000), IMAGE, masks)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "RAWIMG=w.raw\nLABELFIELD=w.mask.raw\nPOINTCLOUDFILE=w.ano.ano.txt\n",
+        "APOFILE=cloud.apo\n" + LINK,
+        LINK + "MARKERFILE=cloud.apo\n",
+        LINK.upper(),
+    ],
+)
+def test_links_as_vaa3d_and_windows_write_them(worm, saved, lines):
+    worm.write_text(lines)
+    other = saved("1,1,AVAL,,1,1,1\n", "cloud.apo")
+    specimen = io.read_specimen(worm)
+    assert specimen.nuclei.names.tolist() == ["ADAL", "F", ""]
+    assert np.unique(specimen.masks).tolist() == [0, 2, 5, 7]
+    assert len(specimen.channels) == 2
+    assert ("cloud.apo, which is not used" in str(specimen.notes)) == (other.name in lines)
+    assert (other in io.find_inputs([worm.parent])) == (other.name not in lines)
+
+
+def read_whole_set(link):
+    """The specimen, once it is known that VANO can open it and finds each nucleus on its mask."""
+    image, masks, _ = io.linked_files(link)
+    assert io.read_image(image).channels.dtype == np.uint8
+    assert io.read_masks(masks).dtype == np.uint16
+    specimen = io.read_specimen(link)
+    at_centres = tuple(specimen.nuclei.centres.astype(int).T)
+    assert specimen.masks[at_centres].tolist() == specimen.nuclei.ids.tolist()
+    assert specimen.image[at_centres].all()
+    return specimen
+
+
+@pytest.mark.parametrize(
+    ("scale", "shift", "kept"),
+    [(1, 0, True), (0.12, 0, False), (1, -20, False), (0.1, 50_000, False), (120, 0, False)],
+    ids=["voxels", "µm", "negative", "stage", "nm"],
+)
+def test_centres_alone_are_drawn_on_a_grid_that_keeps_them_apart(tmp_path, scale, shift, kept):
+    lattice = np.argwhere(np.ones((2, 2, 3))) * 10 + 4.2
+    nuclei = Nuclei.at(lattice * scale + shift, ids=np.arange(12), names=list("ABCDEGHIJKLM"))
+    io.write_vano(tmp_path / "w.ano", nuclei)
+    specimen, link = read_whole_set(tmp_path / "w.ano"), (tmp_path / "w.ano").read_text()
+    centres = specimen.nuclei.centres
+    assert specimen.nuclei.names.tolist() == nuclei.names.tolist()
+    assert specimen.nuclei.ids.tolist() == [12, *range(1, 12)]
+    assert "Nucleus 12 had the id 0" in link
+    assert np.array_equal(centres, nuclei.centres.round()) == kept == ("multiplied" not in link)
+    assert np.corrcoef((centres - centres[0]).ravel(), lattice.ravel())[0, 1] > 0.999
+    assert np.bincount(specimen.masks.ravel())[1:].min() > 100
+
+
+def test_masks_alone_get_an_image(tmp_path, worm):
+    specimen = io.read_specimen(worm)
+    io.write_vano(tmp_path / "new.ano", specimen.nuclei, masks=specimen.masks)
+    np.testing.assert_array_equal(
+        read_whole_set(tmp_path / "new.ano").image > 0, specimen.masks > 0
+    )
+
+
+@pytest.mark.parametrize(("dtype", "dark", "bright"), [("u2", 100, 900), ("f4", 0.1, 0.2)])
+def test_a_wide_image_is_stretched_over_8_bits(tmp_path, dtype, dark, bright):
+    image = np.full((20, 30, 40), dark, dtype)
+    image[8:12, 8:12, 8:32] = bright
+    image[0, 0, 0] = 60_000 if dtype == "u2" else np.nan
+    io.write_vano(tmp_path / "w.ano", Nuclei.at([[10, 10, 10], [10, 10, 30]]), image)
+    grey = read_whole_set(tmp_path / "w.ano").image
+    assert (grey[1, 1, 1], grey[10, 10, 10]) == (0, 255)
+
+
+@pytest.mark.parametrize(
+    ("centres", "cause"),
+    [([[1, 1, 1], [1, 1, -4]], "1 of the 2 lie outside"), (np.eye(3) / 2, "within two voxels")],
+)
+def test_centres_that_are_not_the_images_voxels_are_refused(tmp_path, centres, cause):
+    with pytest.raises(InputError, match=cause):
+        io.write_vano(tmp_path / "w.ano", Nuclei.at(centres), IMAGE)
+    assert not list(tmp_path.iterdir())
+
+
+def test_writing_onto_the_source_costs_its_image_nothing(worm):
+    specimen, gray = io.read_specimen(worm), worm.with_name("w.ano.gray.raw")
+    for _ in range(2):  # the second time, the link names the file that is written
+        io.write_vano(worm, specimen.nuclei, IMAGE[0] if gray.exists() else None, source=worm)
+    np.testing.assert_array_equal(io.read_image(gray).channels, IMAGE)
+    io.write_v3draw(IMAGE * np.uint16(9), gray)
+    with pytest.raises(InputError, match="cut to 8 bits"):
+        io.write_vano(worm, specimen.nuclei, source=worm)
+    assert io.read_image(gray).channels.dtype == np.uint16
+
+
+def test_a_real_table_keeps_its_rows_and_gains_masks(real_data, tmp_path):
+    table = min(real_data.glob("l1-tables/dev/*"))
+    io.write_vano(tmp_path / "w.ano", io.read_nuclei(table), source=table)
+    assert len(read_whole_set(tmp_path / "w.ano").nuclei) == 558
+    assert (tmp_path / "w.ano.ano.txt").read_bytes() == table.read_bytes()
 
 
 def test_the_real_example_has_nine_pins(real_data):

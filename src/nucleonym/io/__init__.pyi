@@ -1,7 +1,9 @@
+from .axes import resolve_axes as resolve_axes
+from .axes import to_volume as to_volume
 from .guards import FileError as FileError
 from .guards import naming_file as naming_file
 from .guards import reading as reading
-from .images.reading import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from .images.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from .images.reading import read_header as read_header
 from .images.reading import read_image as read_image
 from .images.reading import read_masks as read_masks
@@ -9,7 +11,7 @@ from .images.reading import read_metadata as read_metadata
 from .images.reading import scene_names as scene_names
 from .images.reading import stack_scenes as stack_scenes
 from .images.slices import slice_files as slice_files
-from .images.tiff import write_labels as write_labels
+from .images.tiff_writing import write_labels as write_labels
 from .inputs import InputKind as InputKind
 from .inputs import find_inputs as find_inputs
 from .inputs import input_files as input_files
@@ -26,8 +28,6 @@ from .stack import Header as Header
 from .stack import ImageMetadata as ImageMetadata
 from .stack import Stack as Stack
 from .stack import nuclear_channel as nuclear_channel
-from .stack import resolve_axes as resolve_axes
-from .stack import to_volume as to_volume
 from .tables.frames import read_csv as read_csv
 from .tables.frames import write_csv as write_csv
 from .tables.reading import TABLE_SUFFIXES as TABLE_SUFFIXES

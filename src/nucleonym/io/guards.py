@@ -1,6 +1,7 @@
 """Size limits, and the one place where a failure to read becomes a message that names the file."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,13 +53,16 @@ def reading(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Blame the file for whatever a library raises: damage shows in too many ways to list."""
+    """Make a message of whatever a library raises: damage shows in too many ways to list."""
     try:
         yield
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:
-        raise InputError(f"It is damaged, cut short or not {kind} ({error}).") from error
+        detail = textwrap.shorten(str(error), 160) or type(error).__name__
+        raise InputError(
+            f"It cannot be read as {kind} ({detail}). It may be damaged or cut short."
+        ) from error
 
 
 def check_image_size(shape: Sequence[int], dtype: DTypeLike) -> None:

@@ -9,16 +9,16 @@ from typing import Literal
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.images.reading import IMAGE_SUFFIXES
-from nucleonym.io.images.slices import slice_files
-from nucleonym.io.recognition import is_nuclei_table, is_stack_folder
+from nucleonym.io.images.formats import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
+from nucleonym.io.images.reading import image_files
+from nucleonym.io.recognition import holds_centres, is_stack_folder
 from nucleonym.io.tables.reading import TABLE_SUFFIXES
-from nucleonym.io.vaa3d.link import linked_files
+from nucleonym.io.vaa3d.link import folded, linked_files
 
 InputKind = Literal["image", "table", "link", "unreadable", "other"]
 """ "unreadable" is an image in a format that has no reader; reading it says so."""
 
-_UNREADABLE = (".lsm", ".ims", ".nrrd", ".nii", ".nii.gz")
+_HIDDEN = (".", "~$", "$RECYCLE.BIN", "SYSTEM VOLUME INFORMATION")  # ~$ marks Excel's lock files
 _INNER_SUFFIXES = re.compile(r"(\.ome|\.ano|\.companion|\.nii)+$", re.IGNORECASE)
 
 
@@ -47,7 +47,7 @@ def find_inputs(
             return
         visited.add(folder.resolve())
         for path in sorted(folder.resolve().iterdir(), key=lambda path: natural_order(path.name)):
-            if path.name.startswith((".", "~$")) or skip(path):  # ~$ marks Excel's lock files
+            if path.name.upper().startswith(_HIDDEN) or skip(path):
                 continue
             if (kind := input_kind(path)) == "other" and path.is_dir():
                 yield from search(path) if recursive else ()
@@ -58,11 +58,14 @@ def find_inputs(
     for path in map(_absolute, paths):
         kind = input_kind(path)
         found.update(search(path) if kind == "other" and path.is_dir() else {path: kind})
-    parts: set[Path] = set()
-    for path in filter(Path.is_file, found):
-        if path not in parts:
-            parts |= set(map(_absolute, input_files(path))) - {path}
-    return {path: kind for path, kind in found.items() if path not in parts}
+    inputs: dict[tuple[str, int], Path] = {}
+    parts: set[tuple[str, int]] = set()
+    for path in sorted(found, key=lambda path: path.suffix != ".ome"):  # it stands for its set
+        if (identity := _identity(path)) not in parts and identity not in inputs:
+            inputs[identity] = path
+            parts.update(map(_identity, input_files(path)[1:] if path.is_file() else ()))
+    kept = {path for identity, path in inputs.items() if identity not in parts}
+    return {path: kind for path, kind in found.items() if path in kept}
 
 
 def input_kind(path: PathLike) -> InputKind:
@@ -70,30 +73,30 @@ def input_kind(path: PathLike) -> InputKind:
     path = Path(path)
     name = path.name.lower()
     if path.is_dir():
-        if not os.access(path, os.R_OK):
+        try:
+            os.scandir(path).close()  # on Windows, os.access knows nothing of permissions
+        except OSError:
             return "unreadable"
-        return "image" if is_stack_folder(path) else "other"
+        return (
+            "image" if is_stack_folder(path) else "unreadable" if name.endswith(".n5") else "other"
+        )
     if name.endswith(".txt") and not name.endswith(".ano.txt"):
-        return "table" if is_nuclei_table(path) else "other"  # most are notes
+        return "table" if holds_centres(path) else "other"  # most are notes
     kinds: dict[InputKind, tuple[str, ...]] = {
         "image": IMAGE_SUFFIXES,
         "table": TABLE_SUFFIXES,
         "link": (".ano",),
-        "unreadable": _UNREADABLE,
+        "unreadable": UNREADABLE_SUFFIXES,
     }
     return next((kind for kind, suffixes in kinds.items() if name.endswith(suffixes)), "other")
 
 
 def input_files(path: Path) -> list[Path]:
     """Every file that reading an input depends on."""
-    if path.suffix.lower() == ".zarr":
-        return sorted(filter(Path.is_file, path.rglob("*")))
-    if path.is_dir():
-        return slice_files(path)
     with suppress(InputError):  # damage is reported when the input is read
         if path.suffix.lower() == ".ano":
             return [path, *filter(Path.is_file, linked_files(path))]
-    return [path]
+    return image_files(path)
 
 
 def input_stem(path: Path) -> str:
@@ -106,6 +109,11 @@ def natural_order(text: str) -> list:
     """The sort key that puts worm2 before worm10."""
     parts = re.split(r"([0-9]+)", text.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _identity(path: Path) -> tuple[str, int]:
+    """The same for all spellings of one file, on drives that ignore letter case too."""
+    return folded(str(_absolute(path))), path.stat().st_ino if path.exists() else 0
 
 
 def _absolute(given: PathLike) -> Path:

@@ -7,10 +7,17 @@ from pathlib import Path
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.images.reading import IMAGE_SUFFIXES, VAA3D_SUFFIXES
-from nucleonym.io.images.slices import TIFF_SUFFIXES, is_one_plane, slice_files
+from nucleonym.io.images.formats import (
+    IMAGE_SUFFIXES,
+    TIFF_SUFFIXES,
+    UNREADABLE_SUFFIXES,
+    VAA3D_SUFFIXES,
+    is_zarr,
+)
+from nucleonym.io.images.slices import is_one_plane, slice_files
 from nucleonym.io.tables.columns import HEADER_SEARCH_ROWS, Layout, find_layout
-from nucleonym.io.tables.reading import HEAD_LENGTH, TABLE_SUFFIXES, detect_layout
+from nucleonym.io.tables.reading import TABLE_SUFFIXES, detect_layout
+from nucleonym.io.text import read_text
 from nucleonym.io.vaa3d.link import read_link
 from nucleonym.io.vaa3d.v3draw import MAGIC
 
@@ -36,7 +43,10 @@ def is_ours(path: PathLike) -> bool:
 @_false_on_error
 def is_vaa3d_image(file: Path) -> bool:
     """Whether this is a Vaa3D image, unlike the .raw files of cameras and scanners."""
-    return file.suffix.lower() in VAA3D_SUFFIXES and _head(file, len(MAGIC)) == MAGIC
+    if file.suffix.lower() not in VAA3D_SUFFIXES:
+        return False
+    with file.open("rb") as stream:
+        return stream.read(len(MAGIC)) == MAGIC
 
 
 @_false_on_error
@@ -56,9 +66,9 @@ def is_nuclei_table(file: Path) -> bool:
 
 @_false_on_error
 def is_stack_folder(folder: Path) -> bool:
-    """Whether this folder is one stack, of slices or OME-Zarr, and not a folder of specimens."""
-    if folder.suffix.lower() == ".zarr":
-        return folder.is_dir()
+    """Whether this folder is one stack, of slices or Zarr, and not a folder of specimens."""
+    if is_zarr(folder):
+        return True
     files = slice_files(folder)
     tiffs = [file for file in files if file.suffix.lower() in TIFF_SUFFIXES]
     numbered = sum(any(map(str.isdigit, file.stem)) for file in files)
@@ -66,17 +76,18 @@ def is_stack_folder(folder: Path) -> bool:
         return False
     # Slices may have a table or a subfolder beside them, but specimens may also have pictures.
     others = [file for file in set(folder.iterdir()) - set(files) if not file.name.startswith(".")]
-    tables = len(list(itertools.islice(filter(_is_table, others), 2)))
+    tables = len(list(itertools.islice(filter(holds_centres, others), 2)))
+    names = [file.name.lower() for file in others if file.suffix != ".npy"]  # cellpose's, by slice
     return (
-        not any(file.suffix.lower() in IMAGE_SUFFIXES for file in others)
+        not any(name.endswith(IMAGE_SUFFIXES + UNREADABLE_SUFFIXES) for name in names)
         and len(files) > _SLICES_PER_SPECIMEN * (tables + sum(file.is_dir() for file in others))
         and tables < 2
     )
 
 
 @_false_on_error
-def _is_table(file: Path) -> bool:
-    """Whether this holds centres, with or without names."""
+def holds_centres(file: Path) -> bool:
+    """Whether this is a table of centres, with or without names, or a link to one."""
     return is_vano_link(file) or bool(_layouts(file))
 
 
@@ -88,12 +99,4 @@ def _layouts(file: Path) -> list[Layout]:
 
         sheets = read_sheets(file, HEADER_SEARCH_ROWS)
         return [layout for sheet in sheets if (layout := find_layout(sheet.rows))]
-    # The head may end inside a character. The reader is the one to refuse bad text.
-    return [detect_layout(_head(file, HEAD_LENGTH).decode("utf-8-sig", "replace"), file)[1]]
-
-
-def _head(file: Path, length: int) -> bytes:
-    if not file.is_file():
-        return b""
-    with file.open("rb") as stream:
-        return stream.read(length)
+    return [detect_layout(read_text(file), file)[1]]

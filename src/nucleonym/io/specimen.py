@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import reading, shape_text
-from nucleonym.io.images.reading import IMAGE_SUFFIXES, masks_of, read_image, read_masks
-from nucleonym.io.stack import Stack, nuclear_channel
+from nucleonym.io.images.reading import left_out_scenes, masks_of, read_image, read_masks
+from nucleonym.io.stack import Stack
 from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table
 from nucleonym.io.vaa3d.link import read_link
 from nucleonym.nuclei import as_voxel_size
@@ -31,82 +31,82 @@ def read_specimen(
     """
     size = None if voxel_size is None else as_voxel_size(voxel_size)
     with reading(path) as file:
-        suffix = file.suffix.lower()
-        if suffix == ".ano":
-            return _linked_specimen(file, channel, size)
-        if suffix in TABLE_SUFFIXES:
-            return _specimen(file, None, None, _checked_table(file, size), None, size)
-        if suffix not in IMAGE_SUFFIXES and not file.is_dir():
-            known = ", ".join((*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".ano"))
-            raise InputError(
-                f"This kind of file cannot be read. Use {known} or a folder of slices."
-            )
+        source = Source(file.absolute(), scene, unit="" if size is None else MICRONS)
+        specimen = Specimen(voxel_size=size, source=source)
+        if file.suffix.lower() == ".ano":
+            return _with_link(specimen, file, channel)
+        if file.suffix.lower() in TABLE_SUFFIXES:
+            return _with_table(specimen, read_table(file, voxel_size=size))
         stack = read_image(file, scene=scene)
-        if not labels:
-            return _specimen(file, stack, None, None, channel, size, scene)
-        size, unit = _calibrated(stack, size)
-        source = Source(file.absolute(), scene, unit=unit)
-        return Specimen(masks=masks_of(stack, channel), voxel_size=size, source=source)
+        if scene is not None and (left_out := left_out_scenes(file, scene)):
+            note = f"Scenes that are not one 3D stack are left out: {', '.join(left_out)}."
+            specimen = specimen.replace(notes=(note,))
+        specimen = _with_calibration(specimen, stack)
+        if labels:
+            return specimen.replace(masks=masks_of(stack, channel))
+        return _with_image(specimen, stack, channel)
 
 
-def _linked_specimen(file: Path, channel: int | None, size: np.ndarray | None) -> Specimen:
+def _with_calibration(specimen: Specimen, stack: Stack) -> Specimen:
+    if specimen.voxel_size is not None:
+        return specimen
+    notes = specimen.notes
+    if stack.voxel_size is None and stack.pixel_size is not None:
+        notes += (
+            f"The file gives pixels of {stack.pixel_size:g} µm but no z step, so its voxel size "
+            "is unknown. Give it to have sizes in µm.",
+        )
+    source = specimen.source.replace(unit=stack.unit)
+    return specimen.replace(voxel_size=stack.voxel_size, source=source, notes=notes)
+
+
+def _with_image(specimen: Specimen, stack: Stack, channel: int | None) -> Specimen:
+    specimen = specimen.replace(channels=tuple(stack.channels), channel_names=stack.channel_names)
+    if channel is None and len(stack.channels) > 1:
+        return specimen
+    stack.volume(channel or 0)  # refuses a channel that is not there
+    return specimen.with_channel(channel or 0)
+
+
+def _with_table(specimen: Specimen, table: Table) -> Specimen:
+    table.check_names(pins_only=True)
+    table.check_places()
+    return specimen.replace(nuclei=table.nuclei, row_numbers=table.row_numbers)
+
+
+def _with_link(specimen: Specimen, file: Path, channel: int | None) -> Specimen:
     link = read_link(file)
     missing = tuple(part for part in link.files if not part.exists())
     # Without its table a worm would lose its pins; without its images it can still be named.
     if link.table in missing or missing == link.files:
         raise InputError(f"It names {missing[-1].name}, which is not there.")
-    stack = read_image(link.image) if link.image and link.image not in missing else None
-    masks = read_masks(link.masks) if link.masks and link.masks not in missing else None
-    table = _checked_table(link.table, _calibrated(stack, size)[0]) if link.table else None
-    image = stack.volume(channel) if stack else None
-    if image is not None and masks is not None and image.shape != masks.shape:
+    notes = []
+    if absent := " and ".join(path.name for path in missing):
+        notes.append(f"Named from what there is: {absent} could not be found.")
+    if unused := " and ".join(path.name for path in link.other_tables):
+        notes.append(f"The link also names {unused}, which is not used.")
+    specimen = specimen.replace(notes=tuple(notes))
+    if link.image and link.image not in missing:
+        stack = read_image(link.image)
+        specimen = _with_image(_with_calibration(specimen, stack), stack, channel)
+    table = read_table(link.table, voxel_size=specimen.voxel_size) if link.table else None
+    if link.masks and link.masks not in missing:
+        specimen = specimen.replace(masks=_linked_masks(link.masks, specimen.image, table))
+    return _with_table(specimen, table) if table else specimen
+
+
+def _linked_masks(file: Path, image: np.ndarray | None, table: Table | None) -> np.ndarray:
+    """The masks, without the segments that the table rejects."""
+    masks = read_masks(file)
+    if image is not None and image.shape != masks.shape:
         raise InputError(
             f"Its image is {shape_text(image.shape)} voxels, but its masks are "
             f"{shape_text(masks.shape)}."
         )
-    if masks is not None and table is not None:
-        if not table.has_ids:
+    if table is not None:
+        if not table.has_ids or 0 in table.nuclei.ids:
             raise InputError("Its table needs a different, positive id for each nucleus's mask.")
         rejected = np.setdiff1d(list(table.rejected.values()), table.nuclei.ids)
         for plane in masks:
             plane[np.isin(plane, rejected)] = 0
-    absent = " and ".join(path.name for path in missing)
-    notes = (f"Named from what there is: {absent} could not be found.",) if absent else ()
-    return _specimen(file, stack, masks, table, channel, size).replace(notes=notes)
-
-
-def _specimen(
-    file: Path,
-    stack: Stack | None,
-    masks: np.ndarray | None,
-    table: Table | None,
-    channel: int | None,
-    size: np.ndarray | None,
-    scene: int | None = None,
-) -> Specimen:
-    size, unit = _calibrated(stack, size)
-    if stack is not None:
-        channel = nuclear_channel(stack.channel_names) if channel is None else channel
-        stack.volume(channel)  # refuses a channel that is not there
-    return Specimen(
-        channels=tuple(stack.channels) if stack else (),
-        channel_names=stack.channel_names if stack else (),
-        masks=masks,
-        nuclei=table.nuclei if table else None,
-        row_numbers=table.row_numbers if table else None,
-        voxel_size=size,
-        source=Source(file.absolute(), scene, channel if stack else None, unit=unit),
-    )
-
-
-def _calibrated(stack: Stack | None, given: np.ndarray | None) -> tuple[np.ndarray | None, str]:
-    if given is not None:
-        return given, MICRONS
-    return (stack.voxel_size, stack.unit) if stack else (None, "")
-
-
-def _checked_table(file: Path, voxel_size: np.ndarray | None) -> Table:
-    table = read_table(file, voxel_size=voxel_size)
-    table.check_names(pins_only=True)
-    table.check_places()
-    return table
+    return masks

@@ -1,55 +1,18 @@
-"""Stacks, and the one edge where axes, channels, dask and multiscale input are resolved."""
+"""An image as its file describes it, and as it is once read."""
 
-import re
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from nucleonym.errors import InputError
-from nucleonym.io.guards import check_image_size, shape_text
+from nucleonym import detection
+from nucleonym.io.axes import NotAStackError, as_numbers, resolve_axes, to_volume
+from nucleonym.io.guards import check_image_size
+from nucleonym.io.units import calibration
 from nucleonym.specimen import MICRONS
-
-Axes = str | Sequence[str] | None
-
-_MICRONS_PER_UNIT = {
-    **dict.fromkeys(["µm", "μm", "um", r"\u00b5m", "micron", "micrometer", "micrometre"], 1.0),
-    **dict.fromkeys(["nm", "nanometer", "nanometre"], 1e-3),
-    **dict.fromkeys(["mm", "millimeter", "millimetre"], 1e3),
-    "å": 1e-4,
-    "cm": 1e4,
-    "m": 1e6,
-    "inch": 25_400.0,
-}
-_AXIS_LETTERS = {
-    **{letter.lower(): letter for letter in "TCZYX"},
-    **dict.fromkeys(["channel", "channels", "ch", "s"], "C"),
-    **dict.fromkeys(["time", "frame", "frames"], "T"),
-}
-_NUCLEAR_STAIN = re.compile("dapi|hoechst|draq|sytox|nucle[ia]", re.IGNORECASE)
-_MAX_UNLABELLED_CHANNELS = 8
-
-
-@dataclass(frozen=True, eq=False)
-class ImageMetadata:
-    """What an image file says of itself."""
-
-    shape: tuple[int, ...]
-    axes: str
-    """A letter of "TCZYX" for each entry of `shape`."""
-    voxel_size: np.ndarray | None = None
-    unit: str = ""
-    channel_names: tuple[str, ...] = ()
-
-    def stack(self, voxels: np.ndarray) -> "Stack":
-        """The stack of these voxels, which lie as the header says."""
-        channels = _as_channels(voxels.reshape(self.shape), self.axes)
-        names = self.channel_names if len(self.channel_names) == len(channels) else ()
-        names = tuple(
-            name or f"channel {number}" for number, name in enumerate(names or [""] * len(channels))
-        )
-        return Stack(_as_numbers(channels), self.voxel_size, self.unit, names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,139 +22,82 @@ class Stack:
     channels: np.ndarray
     """(channels, z, y, x) voxels."""
     voxel_size: np.ndarray | None
-    """(3,) z, y, x in `unit`, or None if the file does not say."""
+    """(3,) z, y, x in `unit`, or None unless the file gives all three."""
     unit: str
     """ "µm", or "" if the voxel size is unknown or gives only proportions."""
     channel_names: tuple[str, ...]
+    pixel_size: float | None = None
+    """Along x in µm, which a file may give without a z step."""
 
     def volume(self, channel: int | None = None) -> np.ndarray:
-        """(z, y, x) voxels of a channel, counted from 0; by default the nuclear one."""
-        chosen = nuclear_channel(self.channel_names) if channel is None else channel
+        """(z, y, x) voxels of a channel, counted from 0.
+
+        By default it is the one that is named after a nuclear stain, or else the first.
+        """
+        chosen = detection.stain_by_name(self.channel_names) if channel is None else channel
         return to_volume(self.channels, "CZYX", chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class ImageMetadata:
+    """What a file says of one 3D image. The fields that `Stack` also has mean the same."""
+
+    shape: tuple[int, ...]
+    axes: str
+    """A letter of "TCZYX" for each entry of `shape`."""
+    voxel_size: np.ndarray | None = None
+    unit: str = ""
+    channel_names: tuple[str, ...] = ()
+    pixel_size: float | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        shape: Sequence[int],
+        axes: Sequence[str],
+        dtype: DTypeLike,
+        steps: Sequence[float | None] = (None, None, None),
+        units: Sequence[str] = (MICRONS,) * 3,
+        channel_names: Sequence[str] = (),
+    ) -> ImageMetadata:
+        """From what a file states, if that is one 3D stack within the size limit."""
+        letters = resolve_axes(shape, axes)
+        check_image_size(shape, dtype)
+        size, unit = calibration(steps, units)
+        pixel_size = float(size[2]) if unit and size[2] > 0 else None
+        names = tuple(map(str, channel_names))
+        if np.isnan(size).any():
+            return cls(tuple(shape), letters, None, "", names, pixel_size)
+        return cls(tuple(shape), letters, size, unit, names, pixel_size)
+
+    def stack(self, voxels: np.ndarray) -> Stack:
+        """The stack of these voxels, which lie in the order of `axes`."""
+        order = sorted(range(len(self.axes)), key=lambda axis: "TCZYX".index(self.axes[axis]))
+        arranged = voxels.reshape(self.shape).transpose(order)
+        channels = as_numbers(arranged.reshape(-1, *arranged.shape[-3:]))
+        count = len(channels)
+        stated = self.channel_names if len(self.channel_names) == count else [""] * count
+        names = tuple(name or f"channel {number}" for number, name in enumerate(stated))
+        return Stack(channels, self.voxel_size, self.unit, names, self.pixel_size)
+
+
+def check_stated_axes(sizes: Mapping[str, int]) -> None:
+    """Refuse an axis that a file gives another meaning, lest it pass for slices or channels."""
+    for axis, length in sizes.items():
+        if length > 1 and axis == "M":
+            raise NotAStackError(
+                f"The image has {length} tiles or stage positions that are not stitched. Merge "
+                "them, or save each on its own, in the microscope's software or in Fiji."
+            )
+        if length > 1 and axis not in "TCZYXS":
+            raise NotAStackError(
+                f"The image has a further axis ({axis}, of length {length}). One 3D stack is "
+                "needed, with or without channels."
+            )
 
 
 Header = ImageMetadata
 
 
 def nuclear_channel(channel_names: Sequence[str]) -> int:
-    """The first channel that is named after a nuclear stain, or else the first of all."""
-    return next((i for i, name in enumerate(channel_names) if _NUCLEAR_STAIN.search(name)), 0)
-
-
-def calibration(
-    steps: Sequence[float | None], units: Sequence[str]
-) -> tuple[np.ndarray | None, str]:
-    """The voxel size and its unit, from a file's z, y, x steps and their units."""
-    size = np.array(steps, float)
-    factors = [microns_per(unit) for unit in units]
-    if not (np.isfinite(size) & (size > 0)).all():
-        return None, ""
-    if None not in factors:
-        return size * factors, MICRONS
-    return (None if (size == 1).all() else size), ""
-
-
-def microns_per(unit: str) -> float | None:
-    """The length of a unit, or None if it is not one of length."""
-    return _MICRONS_PER_UNIT.get(unit.strip().lower().removesuffix("s"))
-
-
-def resolve_axes(shape: Sequence[int], axes: Axes = None) -> str:
-    """A letter of "TCZYX" for each axis of one 3D stack, or an InputError if it is not one.
-
-    `axes` holds letters or words; any other label counts as unknown. Unknown axes are z, y, x in
-    order, except that of four the shortest holds the channels. Spare axes of length 1 are "T".
-    """
-    labels = [""] * len(shape) if axes is None else list(axes)
-    if len(labels) != len(shape):
-        raise InputError(f"The axes {axes!r} do not fit an image of {shape_text(shape)}.")
-    letters = [
-        "T" if length == 1 else _AXIS_LETTERS.get(str(label).strip().lower(), "?")
-        for label, length in zip(labels, shape, strict=True)
-    ]
-    if 0 in shape:
-        raise InputError(f"The image is empty ({shape_text(shape)}).")
-    if any(letter == "T" and length > 1 for letter, length in zip(letters, shape, strict=True)):
-        raise InputError(
-            f"The image is a time series ({_described(shape, letters)}), and one 3D stack is "
-            "needed. Save one time point or, if the frames are really slices, say so in Fiji "
-            "under Image > Properties."
-        )
-    unknown = [axis for axis, letter in enumerate(letters) if letter == "?"]
-    wanted = [letter for letter in "ZYX" if letter not in letters]
-    if len(unknown) == len(wanted) + 1 and "C" not in letters:
-        shortest = min(unknown, key=lambda axis: shape[axis])
-        if shape[shortest] <= _MAX_UNLABELLED_CHANNELS:
-            letters[shortest] = "C"
-            unknown.remove(shortest)
-    if len(unknown) < len(wanted):
-        hint = " If the channels are really slices, say so in Fiji under Image > Properties."
-        raise InputError(
-            f"The image is 2D ({_described(shape, letters)}), and a 3D stack of several slices is "
-            f"needed.{hint if letters == list('CYX') else ''}"
-        )
-    if len(unknown) > len(wanted) or any(letters.count(letter) > 1 for letter in "CZYX"):
-        raise InputError(
-            f"The image has too many axes ({shape_text(shape)}), as a time series does. "
-            "One 3D stack is needed, with or without channels."
-        )
-    for axis, letter in zip(unknown, wanted, strict=True):
-        letters[axis] = letter
-    return "".join(letters)
-
-
-def to_volume(data: Any, axes: Axes = None, channel: int | None = None) -> np.ndarray:
-    """One (z, y, x) channel, the first by default, of an array, a dask array or a pyramid.
-
-    A pyramid gives its full resolution, and a lazy array loads only that channel. Axes are
-    settled by `resolve_axes`.
-    """
-    array = _full_resolution(data)
-    letters = resolve_axes(array.shape, axes)
-    count = array.shape[letters.index("C")] if "C" in letters else 1
-    if not 0 <= (channel or 0) < count:
-        there_are = (
-            f"{count} channels, numbered 0 to {count - 1}" if count > 1 else "only channel 0"
-        )
-        raise InputError(f"There is no channel {channel}: the image has {there_are}.")
-    spatial = [letter for letter in letters if letter in "ZYX"]
-    check_image_size([array.shape[letters.index(letter)] for letter in spatial], array.dtype)
-    index = tuple({"T": 0, "C": channel or 0}.get(letter, slice(None)) for letter in letters)
-    volume = np.asarray(array[index]).transpose([spatial.index(letter) for letter in "ZYX"])
-    return _as_numbers(volume)
-
-
-def _full_resolution(data: Any) -> Any:
-    # numpy would turn napari's pyramids into their lowest resolution without a word.
-    if isinstance(data, Sequence) and len(data) and all(hasattr(level, "shape") for level in data):
-        shapes = [tuple(level.shape) for level in data]
-        if len(set(shapes)) == len(shapes):
-            return data[int(np.argmax([np.prod(shape) for shape in shapes]))]
-    if hasattr(data, "shape"):
-        return data
-    try:
-        return np.asarray(data)
-    except ValueError as error:
-        raise InputError("The slices of the image differ in size.") from error
-
-
-def _as_channels(voxels: np.ndarray, axes: str) -> np.ndarray:
-    order = sorted(range(len(axes)), key=lambda axis: "TCZYX".index(axes[axis]))
-    arranged = voxels.transpose(order)
-    return arranged.reshape(-1, *arranged.shape[-3:])
-
-
-def _as_numbers(voxels: np.ndarray) -> np.ndarray:
-    if voxels.dtype.kind not in "buif":
-        raise InputError(f"The voxels must be real numbers, not {voxels.dtype}.")
-    return np.ascontiguousarray(voxels, voxels.dtype.newbyteorder("="))
-
-
-def _described(shape: Sequence[int], letters: Sequence[str]) -> str:
-    nouns = {"T": " frames", "C": " channels"}
-    return shape_text(
-        [
-            f"{n}{nouns.get(letter, '') if n > 1 else ''}"
-            for n, letter in zip(shape, letters, strict=True)
-        ]
-    )
+    return detection.stain_by_name(channel_names) or 0

@@ -1,21 +1,29 @@
 """Text files."""
 
+import math
 from pathlib import Path
+
+import charset_normalizer
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.io.guards import check_table_bytes
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def read_text(file: Path) -> str:
+    """The text of a file that is no larger than a table may be."""
     check_table_bytes(file.stat().st_size)
-    try:
-        return file.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f'Line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
-        ) from error
+    return decode(file.read_bytes())
+
+
+def decode(content: bytes) -> str:
+    # Its own best guess takes a short table with a µ for Chinese, or UTF-8 for Windows-1252.
+    valid = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not valid:
+        raise InputError('It is not text in UTF-8, UTF-16 or Windows-1252. Save it as "CSV UTF-8".')
+    return str(min(valid, key=lambda text: _ENCODINGS.index(text.encoding)))
 
 
 def write_text(text: str, path: PathLike) -> None:

@@ -1,6 +1,5 @@
 """Writing a worm for VANO: its link file, table, image and masks."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +7,17 @@ import numpy as np
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import naming_file, shape_text
-from nucleonym.io.images.reading import read_masks
+from nucleonym.io.images.reading import read_image, read_masks
 from nucleonym.io.tables.reading import Table, read_table
 from nucleonym.io.tables.writing import table_of, vaa3d_text
 from nucleonym.io.text import write_text
+from nucleonym.io.vaa3d import drawing
 from nucleonym.io.vaa3d.link import Link, read_link
-from nucleonym.io.vaa3d.v3draw import as_vaa3d_type, write_v3draw
+from nucleonym.io.vaa3d.v3draw import write_v3draw
 from nucleonym.nuclei import Nuclei
 
 _MAX_ID = 2**16 - 1
+_SUFFIXES = {"GRAYIMG": ".gray.raw", "MASKIMG": ".mask.raw", "ANOFILE": ".ano.txt"}
 
 
 def write_vano(
@@ -28,35 +29,75 @@ def write_vano(
 ) -> None:
     """Write worm.ano and, beside it, worm.ano.ano.txt, worm.ano.gray.raw and worm.ano.mask.raw.
 
-    `image` is (z, y, x) or (channels, z, y, x), and `masks` is (z, y, x) with the nuclei's ids.
-    `source` is the table or link file that the nuclei came from. Its other columns and its
-    rejected rows and segments are kept, and its image and masks are linked unless others are given.
+    `image` is (z, y, x) or (channels, z, y, x), and is written in 8 bits. `masks` is (z, y, x) with
+    the nuclei's ids. `source` is the table or link file that the nuclei came from. Its other
+    columns and its rejected rows and segments are kept, and its image and masks are used unless
+    others are given. VANO needs all three files, so masks and an image that are lacking are drawn.
     """
     with naming_file(path) as file:
         if file.suffix.lower() != ".ano":
             raise InputError("The name of a VANO link file must end in .ano.")
+        if not 0 < len(nuclei) <= _MAX_ID:
+            raise InputError(f"VANO takes from 1 to {_MAX_ID:,} nuclei, not {len(nuclei):,}.")
+        files = {key: Path(f"{file}{suffix}") for key, suffix in _SUFFIXES.items()}
         link, original = _opened(source)
-        if image is not None or masks is not None:  # VANO's centres are whole voxels
-            nuclei = nuclei.replace(centres=nuclei.centres.round())
-        table = table_of(nuclei, original, vaa3d=True)
+        image = _image_to_write(image, link, files["GRAYIMG"])
+        linked_masks = read_masks(link.masks) if link.masks and link.masks.exists() else None
+        masks = linked_masks if masks is None else masks
+        remarks: list[str] = []
+        if masks is None:
+            nuclei, masks, remarks = _with_drawn_masks(nuclei, image, original)
+        masks = _as_vano_masks(masks, image)
+        table = table_of(nuclei.replace(centres=nuclei.centres.round()), original, vaa3d=True)
         text = vaa3d_text(table, ".ano.txt")
-        if image is not None:
-            image = as_vaa3d_type(image)
-        if masks is not None:
-            masks = _as_vano_masks(masks, image)
-            if original and link.masks and link.masks.exists():
-                _restore_rejected(masks, read_masks(link.masks), original, table)
+        if original and linked_masks is not None:
+            _restore_rejected(masks, linked_masks, original, table)
 
         # All that can be refused has been. The link comes last, so that it names only whole files.
-        files = {"GRAYIMG": link.image, "MASKIMG": link.masks}
-        for key, voxels, suffix in (("GRAYIMG", image, "gray"), ("MASKIMG", masks, "mask")):
-            if voxels is not None:
-                files[key] = raw = Path(f"{file}.{suffix}.raw")
-                write_v3draw(voxels, raw)
-        files["ANOFILE"] = listing = Path(f"{file}.ano.txt")
-        write_text(text, listing)
-        lines = [f"{key}={_seen_from(file.parent, part)}\n" for key, part in files.items() if part]
-        write_text("".join(lines), file)
+        write_v3draw(drawing.draw_image(masks) if image is None else image, files["GRAYIMG"])
+        write_v3draw(masks, files["MASKIMG"])
+        write_text(text, files["ANOFILE"])
+        lines = [f"{key}={part.name}\n" for key, part in files.items()]
+        write_text("".join(lines + [f"# {remark}\n" for remark in remarks]), file)
+
+
+def _image_to_write(image: np.ndarray | None, link: Link, target: Path) -> np.ndarray | None:
+    """The image in 8 bits. Writing it must cost the source's own image no bits and no channels."""
+    if link.image and link.image.exists():
+        replaced = target.exists() and target.samefile(link.image)
+        if image is None or replaced:
+            channels = read_image(link.image).channels
+            if replaced and channels.dtype != np.uint8:
+                raise InputError(f"{target.name} would be cut to 8 bits. Choose another name.")
+            if image is None or any(np.array_equal(image, channel) for channel in channels):
+                image = channels
+    return None if image is None else drawing.as_8_bit(image)
+
+
+def _with_drawn_masks(
+    nuclei: Nuclei, image: np.ndarray | None, original: Table | None
+) -> tuple[Nuclei, np.ndarray, list[str]]:
+    """The nuclei as VANO can hold them, their masks, and what had to be changed."""
+    ids, remarks = nuclei.ids.copy(), []
+    unfit = (ids < 1) | (ids > _MAX_ID)
+    taken = [*ids, *(original.rejected.values() if original else ())]
+    ids[unfit] = np.setdiff1d(np.arange(1, len(taken) + 1), taken)[: unfit.sum()]
+    for new, old in zip(ids[unfit], nuclei.ids[unfit], strict=True):
+        remarks.append(f"Nucleus {new} had the id {old}, which a mask cannot have.")
+    nuclei = nuclei.replace(ids=ids)
+    if image is not None:
+        drawing.check_in_voxels(nuclei, image.shape[-3:])
+    elif not (original and original.layout.vaa3d):  # which counts voxels already
+        scale, shift = drawing.grid_transform(nuclei)
+        nuclei = nuclei.replace(
+            centres=nuclei.centres * scale + shift, voxel_size=nuclei.voxel_size / scale
+        )
+        if scale != 1 or shift.any():
+            by = ", ".join(f"{step:.0f}" for step in shift)
+            remarks.append(f"Centres were multiplied by {scale:g}, then moved by {by} in z, y, x.")
+    nuclei = nuclei.replace(centres=nuclei.centres.round())
+    shape = drawing.enclosing_shape(nuclei) if image is None else image.shape[-3:]
+    return nuclei, drawing.draw_masks(nuclei, shape), remarks
 
 
 def _opened(source: Table | PathLike | None) -> tuple[Link, Table | None]:
@@ -85,10 +126,3 @@ def _restore_rejected(masks: np.ndarray, old: np.ndarray, before: Table, after: 
             new_ids[old_id] = id_
     for plane, old_plane in zip(masks, old, strict=True):
         np.copyto(plane, new_ids.take(old_plane.astype(np.intp), mode="clip"), where=plane == 0)
-
-
-def _seen_from(folder: Path, file: Path) -> str:
-    try:
-        return Path(os.path.relpath(file, folder)).as_posix()
-    except ValueError:  # on another drive
-        return file.absolute().as_posix()

@@ -1,22 +1,29 @@
 """Reading a 3D image, whatever its format."""
 
+import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.guards import reading
-from nucleonym.io.images.microscopes import PLUGINS, open_microscope_file
-from nucleonym.io.images.slices import TIFF_SUFFIXES, SliceFolder
+from nucleonym.io.axes import NotAStackError
+from nucleonym.io.guards import parsing, reading
+from nucleonym.io.images.formats import (
+    IMAGE_SUFFIXES,
+    OME_SUFFIXES,
+    OPTIONAL_READERS,
+    VAA3D_SUFFIXES,
+    is_zarr,
+    unreadable,
+)
+from nucleonym.io.images.slices import SliceFolder, slice_files
 from nucleonym.io.stack import ImageMetadata, Stack
 from nucleonym.io.vaa3d.v3draw import Vaa3dImage
-
-VAA3D_SUFFIXES = (".v3draw", ".raw")
-IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *VAA3D_SUFFIXES, *PLUGINS)
 
 
 class _Images(Protocol):
@@ -33,35 +40,44 @@ class _Images(Protocol):
 def read_image(path: PathLike, *, scene: int | None = None) -> Stack:
     """Read a 3D image with its channels and voxel size.
 
-    Takes TIFF, ImageJ and OME-TIFF, Vaa3D .v3draw and .raw, a folder of slices and, with the
-    `formats` extra, CZI, ND2, LIF and OME-Zarr. If the file holds several images, `scene` says
-    which, counting from 0.
+    Takes TIFF, ImageJ, OME-TIFF, Micro-Manager, LSM, Vaa3D .v3draw and .raw, a folder of slices
+    and, with the `formats` extra, CZI, ND2, LIF and Zarr. If the file holds several 3D images,
+    `scene` says which, counting all its images from 0.
     """
     with reading(path) as file, _opened(file) as images:
-        chosen = _chosen(images.names, scene)
+        chosen = _chosen(images, scene)
         return images.metadata(chosen).stack(images.voxels(chosen))
 
 
 def read_metadata(path: PathLike, *, scene: int | None = None) -> ImageMetadata:
     """An image's shape, axes, voxel size and channel names, without loading its voxels."""
     with reading(path) as file, _opened(file) as images:
-        return images.metadata(_chosen(images.names, scene))
+        return images.metadata(_chosen(images, scene))
 
 
 read_header = read_metadata
 
 
 def scene_names(path: PathLike) -> tuple[str, ...]:
-    """A name, perhaps "", for each image in a file."""
+    """A name, perhaps "", for each image in a file, whether or not it is 3D."""
     with reading(path) as file, _opened(file) as images:
         return images.names
 
 
 def stack_scenes(path: PathLike) -> list[int | None]:
-    """The scene of each specimen in any input; just None if it holds only one."""
-    if Path(path).suffix.lower() not in IMAGE_SUFFIXES or len(names := scene_names(path)) == 1:
+    """The scenes of any input that are 3D stacks; just None if it has no choice of scenes."""
+    if not (Path(path).name.lower().endswith(IMAGE_SUFFIXES) or Path(path).is_dir()):
         return [None]
-    return list(range(len(names)))
+    with reading(path) as file, _opened(file) as images:
+        return [None] if len(images.names) == 1 else [*_stacks(images)]
+
+
+def left_out_scenes(path: PathLike, scene: int) -> list[str]:
+    """The scenes that are not 3D stacks, if `scene` is the first that is: they are told once."""
+    with reading(path) as file, _opened(file) as images:
+        if any(not _fault(images, earlier) for earlier in reversed(range(scene))):
+            return []
+        return [_title(images, n) for n in range(len(images.names)) if _fault(images, n)]
 
 
 def read_masks(path: PathLike, *, scene: int | None = None) -> np.ndarray:
@@ -74,40 +90,87 @@ def masks_of(stack: Stack, channel: int | None = None) -> np.ndarray:
     """The stack's voxels as ids."""
     if channel is None and len(stack.channels) > 1:
         raise InputError(f"Masks have one channel, and this image has {len(stack.channels)}.")
-    masks = stack.volume(channel)
-    with np.errstate(invalid="ignore"):
-        ids = masks.astype(np.int64) if masks.dtype.kind == "f" else masks
-    if ids.min() < 0 or (ids is not masks and (ids != masks).any()):
-        value = masks[(ids < 0) | (ids != masks)][0]
-        raise InputError(f"Masks must hold whole numbers from 0 up, and these hold {value:g}.")
-    return ids.view(np.uint8) if ids.dtype == bool else ids
+    return detection.as_masks(stack.volume(channel or 0))
+
+
+def image_files(path: Path) -> list[Path]:
+    """The files that an image is read from, with `path` first if it is one of them."""
+    if is_zarr(path):
+        return sorted(filter(Path.is_file, path.rglob("*")))
+    if path.is_dir():
+        return slice_files(path)
+    return [path, *_others_of_set(path)]
+
+
+def _others_of_set(file: Path) -> list[Path]:
+    """The other files of an OME or Micro-Manager set. Damage is reported when it is read."""
+    if not file.name.lower().endswith(OME_SUFFIXES):
+        return []
+    from nucleonym.io.images import tiff
+
+    with suppress(InputError, OSError), tiff.open_images(file) as images:
+        return [other for other in images.files() if not other.samefile(file)]
+    return []
 
 
 @contextmanager
 def _opened(file: Path) -> Iterator[_Images]:
-    suffix = file.suffix.lower()
-    if suffix in PLUGINS:
-        with open_microscope_file(file) as images:
+    suffix = ".zarr" if is_zarr(file) else file.suffix.lower()
+    if suffix in OPTIONAL_READERS:
+        try:
+            reader = importlib.import_module(f"{__package__}.{OPTIONAL_READERS[suffix]}")
+        except ImportError as error:
+            raise InputError(
+                f"Reading {suffix} files needs {error.name}. "
+                'Install it with: pip install "nucleonym[formats]"'
+            ) from error
+        with parsing(f"a {suffix} file"), reader.open_images(file) as images:
             yield images
-    elif file.is_dir():
-        yield SliceFolder(file)
+    elif file.is_dir() and suffix != ".n5":
+        slices = slice_files(file)
+        if len(slices) > 1 and len(image_files(slices[0])) >= len(slices):  # one OME set
+            with _opened(slices[0]) as images:
+                yield images
+        else:
+            yield SliceFolder(file)
     elif suffix in VAA3D_SUFFIXES:
         yield Vaa3dImage(file)
-    elif suffix in TIFF_SUFFIXES:
-        from nucleonym.io.images.tiff import TiffImages, open_tiff
+    elif suffix in IMAGE_SUFFIXES:
+        from nucleonym.io.images import tiff
 
-        with open_tiff(file) as tiff:
-            yield TiffImages(tiff)
+        with tiff.open_images(file) as images:
+            yield images
     else:
-        raise InputError(
-            f"This kind of file cannot be read as a 3D image. Use {', '.join(IMAGE_SUFFIXES)} or "
-            "a folder of slices."
-        )
+        raise unreadable(file)
 
 
-def _chosen(names: tuple[str, ...], scene: int | None) -> int:
-    if scene in range(len(names)) or (scene is None and len(names) == 1):
+def _chosen(images: _Images, scene: int | None) -> int:
+    if scene in range(len(images.names)) or (scene is None and len(images.names) == 1):
         return scene or 0
-    listed = ", ".join(f"{i} ({name})" if name else str(i) for i, name in enumerate(names))
-    problem = f"It holds {len(names)} images" if scene is None else f"It has no scene {scene}"
+    stacks = _stacks(images)
+    if scene is None and len(stacks) == 1:
+        return stacks[0]
+    problem = f"It holds {len(stacks)} images" if scene is None else f"It has no scene {scene}"
+    listed = ", ".join(_title(images, number) for number in stacks)
     raise InputError(f"{problem}. Choose a scene from: {listed}.")
+
+
+def _stacks(images: _Images) -> list[int]:
+    stacks = [number for number in range(len(images.names)) if not _fault(images, number)]
+    if not stacks:
+        first = f" Scene {_title(images, 0)}: {_fault(images, 0)}" if images.names else ""
+        raise InputError(f"None of its {len(images.names)} images is one 3D stack.{first}")
+    return stacks
+
+
+def _fault(images: _Images, scene: int) -> str:
+    """Why a scene is not one 3D stack. One that is damaged or too large fails when it is read."""
+    try:
+        images.metadata(scene)
+    except InputError as error:
+        return str(error) if isinstance(error, NotAStackError) else ""
+    return ""
+
+
+def _title(images: _Images, scene: int) -> str:
+    return f"{scene} ({images.names[scene]})" if images.names[scene] else str(scene)

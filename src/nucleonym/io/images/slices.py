@@ -7,9 +7,9 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.guards import MAX_PLANES, check_image_size, parsing, reading, shape_text
-from nucleonym.io.stack import ImageMetadata, resolve_axes
+from nucleonym.io.images.formats import TIFF_SUFFIXES
+from nucleonym.io.stack import ImageMetadata
 
-TIFF_SUFFIXES = (".tif", ".tiff")
 _SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
 _COUNTERS = {"c": "C", "ch": "C", "channel": "C", "w": "C", "t": "T", "time": "T"}
 
@@ -30,10 +30,8 @@ class SliceFolder:
 
     def metadata(self, scene: int) -> ImageMetadata:
         shape = (*self._counts.values(), *self._first.shape)
-        check_image_size(shape, self._first.dtype)
-        return ImageMetadata(
-            shape, resolve_axes(shape, [*self._counts, *"YXC"[: self._first.ndim]])
-        )
+        axes = [*self._counts, *"YXC"[: self._first.ndim]]
+        return ImageMetadata.checked(shape, axes, self._first.dtype)
 
     def voxels(self, scene: int) -> np.ndarray:
         first = self._first
@@ -65,7 +63,8 @@ def is_one_plane(file: Path) -> bool:
     from nucleonym.io.images.tiff import open_tiff
 
     with open_tiff(file) as tiff:
-        several = len(tiff.pages) > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1
+        planes = (tiff.imagej_metadata or {}).get("images", 1)
+        several = len(tiff.pages) > 1 or planes > 1 or tiff.is_stk
         return not several and tiff.pages.first.axes in ("YX", "YXS")
 
 

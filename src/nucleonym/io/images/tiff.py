@@ -1,8 +1,7 @@
-"""TIFF, ImageJ and OME-TIFF files."""
+"""TIFF files: plain, ImageJ, OME with its sets of files, Micro-Manager and LSM."""
 
 import logging
 import math
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,177 +10,184 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from numpy.typing import ArrayLike
 
 from nucleonym.errors import InputError
-from nucleonym.files import PathLike, atomic_path
-from nucleonym.io.guards import MAX_PLANES, check_image_size, parsing, shape_text
-from nucleonym.io.stack import MICRONS, ImageMetadata, calibration, resolve_axes
-from nucleonym.nuclei import as_voxel_size
+from nucleonym.io.guards import parsing, shape_text
+from nucleonym.io.images import ome
+from nucleonym.io.images.tiff_damage import CUT_SHORT, check_pages, is_whole
+from nucleonym.io.stack import ImageMetadata, check_stated_axes
+from nucleonym.io.units import microns_per
+from nucleonym.specimen import MICRONS
 
-_DESCRIPTION = 270
-_CUT_SHORT = "The file is cut short or damaged: it holds less than its header claims."
+_Description = tuple[list[float], list[str], list[str]]
+"""The z, y, x steps, their units, and the names of the channels."""
+_STAGE_POSITIONS = "RP"  # tifffile's letters for them in Micro-Manager and LSM files
+_UNKNOWN_AXES = "QI?"
 
 
 class TiffImages:
-    """The images in an open TIFF file."""
+    """The images in an open TIFF file: each stage position of each series."""
 
-    def __init__(self, tiff: tifffile.TiffFile) -> None:
-        self._tiff = tiff
-        _check_pages(tiff)
+    def __init__(self, tiff: tifffile.TiffFile, companion: Path | None = None) -> None:
+        self._tiff, self._companion = tiff, companion
+        check_pages(tiff)
         series = tiff.series
         if tiff.is_imagej and series[0].kind == "generic":  # what tifffile falls back on
-            raise InputError(_CUT_SHORT)
+            raise InputError(CUT_SHORT)
+        self._ome = ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
         # Slices that were appended one by one each count as a series.
         self._appended = (
             len(series) > 1
             and not tiff.is_ome
             and all(part.ndim == 2 and part.shape == series[0].shape for part in series)
         )
+        self._scenes = [
+            (number, position)
+            for number in self._stack_series()
+            for position in range(_positions(series[number]))
+        ]
+        self.names = tuple(series[number].name or "" for number, _ in self._scenes)
+        labels = [label.get("Name", "") for label in self._ome.iterfind("{*}Image/{*}StageLabel")]
+        if tiff.is_mmstack and len(labels) == len(self.names):
+            self.names = tuple(labels)
+
+    def metadata(self, scene: int) -> ImageMetadata:
+        number, _ = self._scenes[scene]
+        series, description = self._tiff.series[number], self._description(number)
+        if series.kind != "mmstack" and math.prod(description.get("shape", ())) > series.size:
+            raise InputError(CUT_SHORT)
+        kept = [i for i, axis in enumerate(series.axes) if axis not in _STAGE_POSITIONS]
+        shape, axes = [series.shape[i] for i in kept], "".join(series.axes[i] for i in kept)
+        axes = axes.replace("E", "C")  # wavelengths
+        if self._appended:
+            shape, axes = [len(self._tiff.series), *shape], "ZYX"
+        elif series.kind == "shaped" and "axes" not in description and axes[-1] != "S":
+            axes = "?" * len(shape)  # tifffile stores 3 or 4 slices as colours
+        check_stated_axes(
+            {a: n for a, n in zip(axes, shape, strict=True) if a not in _UNKNOWN_AXES}
+        )
+        describe = {
+            "ome": self._from_ome,
+            "mmstack": self._from_micromanager,
+            "lsm": self._from_lsm,
+        }
+        stated = describe.get(series.kind, self._from_imagej)(number)
+        return ImageMetadata.checked(shape, axes, series.dtype, *stated)
+
+    def voxels(self, scene: int) -> np.ndarray:
+        if self._appended:
+            return np.stack([self._read(series, 0) for series in self._tiff.series])
+        number, position = self._scenes[scene]
+        return self._read(self._tiff.series[number], position)
+
+    def files(self) -> list[Path]:
+        """The files that hold these images and their metadata."""
+        pages = (page for series in self._tiff.series for page in series if page is not None)
+        paths = {Path(page.parent.filehandle.path) for page in pages}
+        return sorted(paths | {self._companion} if self._companion else paths, key=str)
+
+    def _stack_series(self) -> list[int]:
+        """The series to choose from, which thumbnails are not."""
+        series = self._tiff.series
         stacks = [i for i, part in enumerate(series) if len(part) > 1 or "Z" in part.axes]
-        self._numbers = stacks or [0]  # thumbnails are not images to choose from
-        first = series[self._numbers[0]].keyframe
+        numbers = [0] if self._tiff.is_lsm or not stacks else stacks
+        first = series[numbers[0]].keyframe
         for number, part in enumerate(series):
-            stray = number not in self._numbers and part.kind in ("generic", "shaped")
+            stray = number not in numbers and part.kind in ("generic", "shaped")
             small = part.keyframe.is_reduced or 4 * part.keyframe.size <= first.size
             if stray and not small and not self._appended:
                 raise InputError(
                     f"Its slices differ: some are {shape_text(first.shape)} of {first.dtype}, and "
                     f"one is {shape_text(part.shape)} of {part.dtype}."
                 )
+        return numbers
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self._tiff.series[number].name or "" for number in self._numbers)
-
-    def metadata(self, scene: int) -> ImageMetadata:
-        number = self._numbers[scene]
-        series = self._tiff.series[number]
-        shape, axes = series.shape, series.axes
-        if math.prod(self._description(number).get("shape", ())) > series.size:
-            raise InputError(_CUT_SHORT)
-        if self._appended:
-            shape, axes = (len(self._tiff.series), *shape), "ZYX"
-        elif (
-            series.kind == "shaped" and "axes" not in self._description(number) and axes[-1] != "S"
-        ):
-            axes = "?" * len(shape)  # tifffile stores 3 or 4 slices as colours
-        check_image_size(shape, series.dtype)
-        describe = self._ome if series.kind == "ome" else self._imagej
-        return ImageMetadata(shape, resolve_axes(shape, axes), *describe(number))
-
-    def voxels(self, scene: int) -> np.ndarray:
-        if self._appended:
-            return np.stack([_voxels(series) for series in self._tiff.series])
-        return _voxels(self._tiff.series[self._numbers[scene]])
+    def _read(self, series: tifffile.TiffPageSeries, position: int) -> np.ndarray:
+        axis = next((i for i, a in enumerate(series.axes) if a in _STAGE_POSITIONS), None)
+        pages = np.arange(len(series))
+        if axis is not None:
+            pages = pages.reshape(*series.shape[: axis + 1], -1).take(position, axis).ravel()
+        if is_whole(series, pages.tolist()):
+            return self._tiff.asarray(None if axis is None else pages.tolist(), series=series)
+        files = ome.data_files(self._ome, Path(self._tiff.filehandle.dirname))
+        if len(files) > 1 and (absent := [file for file in files if not file.exists()]):
+            raise InputError(f"It is part of a set with {absent[0].name}, which is not there.")
+        raise InputError(CUT_SHORT)
 
     def _description(self, number: int) -> dict[str, Any]:
         shaped = self._tiff.shaped_metadata or ()
         return shaped[number] if number < len(shaped) else self._tiff.imagej_metadata or {}
 
-    def _imagej(self, number: int) -> tuple[np.ndarray | None, str, tuple[str, ...]]:
-        metadata = self._description(number)
-        unit = str(metadata.get("unit", ""))
-        if "spacing" not in metadata and unit in ("", "inch", "cm"):  # a size for printing
-            return None, "", ()
-        x, y = self._tiff.series[number].keyframe.resolution
-        steps = [abs(float(metadata.get("spacing", 1))), y and 1 / y, x and 1 / x]
-        units = [str(metadata.get("zunit", unit)), str(metadata.get("yunit", unit)), unit]
-        return *calibration(steps, units), ()
+    def _from_imagej(self, number: int) -> _Description:
+        stated, page = self._description(number), self._tiff.series[number].keyframe
+        unit = str(stated.get("unit", ""))
+        units = [str(stated.get("zunit", unit)), str(stated.get("yunit", unit)), unit]
+        if page.resolutionunit == tifffile.RESUNIT.CENTIMETER and microns_per(unit):
+            units[1:] = "cm", "cm"
+        x, y = page.resolution
+        if "spacing" not in stated and unit in ("", "inch", "cm"):  # a size for printing
+            x = y = 0
+        return [float(stated.get("spacing", "nan")), y and 1 / y, x and 1 / x], units, []
 
-    def _ome(self, number: int) -> tuple[np.ndarray | None, str, tuple[str, ...]]:
-        root = ElementTree.fromstring(self._tiff.ome_metadata or "")
-        pixels = root.findall("{*}Image/{*}Pixels")[number]
-        steps = [float(pixels.get(f"PhysicalSize{axis}", "nan")) for axis in "ZYX"]
-        units = [pixels.get(f"PhysicalSize{axis}Unit", MICRONS) for axis in "ZYX"]
-        names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
-        return *calibration(steps, units), names
+    def _from_ome(self, number: int) -> _Description:
+        images, series = self._ome.findall("{*}Image"), self._tiff.series
+        if len(images) == len(series):
+            return ome.describe(images[number])
+        # tifffile leaves out the images whose files are absent.
+        return ome.describe(next(i for i in images if i.get("Name", "") == series[number].name))
+
+    def _from_micromanager(self, number: int) -> _Description:
+        summary = (self._tiff.micromanager_metadata or {})["Summary"]
+        image = self._ome.find("{*}Image")
+        steps, units, _ = self._from_imagej(number) if image is None else ome.describe(image)
+        if not abs(steps[0]) > 0:
+            steps[0], units[0] = float(summary.get("z-step_um", "nan")), MICRONS
+        return steps, units, summary.get("ChNames", [])
+
+    def _from_lsm(self, number: int) -> _Description:
+        stated = self._tiff.lsm_metadata or {}
+        names = (stated.get("ChannelColors") or {}).get("ColorNames", [])
+        return [float(stated[f"VoxelSize{axis}"]) for axis in "ZYX"], ["m"] * 3, names
 
 
 @contextmanager
-def open_tiff(file: Path) -> Iterator[tifffile.TiffFile]:
+def open_images(file: Path) -> Iterator[TiffImages]:
+    """The images in a TIFF file or, from any file of an OME set, in the whole set."""
+    companion, xml = (file, None) if file.suffix.lower() == ".ome" else _full_ome_xml(file)
+    if companion is not None and companion.suffix.lower() == ".ome":
+        with parsing("an OME companion file"):
+            file, xml = ome.first_data_file(companion), companion.read_text("utf-8-sig")
+    elif companion is not None:
+        file = companion
+    with open_tiff(file, xml) as tiff:
+        yield TiffImages(tiff, companion)
+
+
+@contextmanager
+def open_tiff(file: Path, ome_xml: str | None = None) -> Iterator[tifffile.TiffFile]:
     # Without a handler, tifffile's log would print each fault beside our own message.
     logger, quiet = logging.getLogger("tifffile"), logging.NullHandler()
     logger.addHandler(quiet)
     try:
-        with parsing("a TIFF file"), tifffile.TiffFile(file) as tiff:
+        with parsing("a TIFF file"), tifffile.TiffFile(file, omexml=ome_xml) as tiff:
             yield tiff
     finally:
         logger.removeHandler(quiet)
 
 
-def write_labels(
-    labels: ArrayLike, path: PathLike, voxel_size: ArrayLike | None = None, unit: str = MICRONS
-) -> None:
-    """Write (z, y, x) masks as a compressed TIFF, in a type wide enough for their ids.
-
-    Pass `unit=""` if the voxel size gives only proportions.
-    """
-    masks = np.asarray(labels)
-    if masks.ndim != 3 or masks.dtype.kind not in "bui" or not masks.size or masks.min() < 0:
-        raise InputError(
-            f"Masks must be a 3D array of ids from 0 up, not {shape_text(masks.shape)} "
-            f"of {masks.dtype}."
-        )
-    dtype = np.promote_types(np.min_scalar_type(int(masks.max())), np.uint16)
-    metadata: dict[str, Any] = {"axes": "ZYX"}
-    resolution = None
-    if voxel_size is not None:
-        z, y, x = as_voxel_size(voxel_size).tolist()
-        # ImageJ's metadata are ASCII.
-        metadata |= {"spacing": z, "unit": {MICRONS: "micron", "": "pixel"}.get(unit, unit)}
-        resolution = (1 / x, 1 / y)
-    with atomic_path(path) as temporary:
-        tifffile.imwrite(
-            temporary,
-            masks.astype(dtype, copy=False),
-            imagej=dtype == np.uint16,  # the format has no wider whole numbers
-            photometric="minisblack",
-            compression="zlib",
-            compressionargs={"level": 1},
-            resolution=resolution,
-            resolutionunit="none",
-            metadata=metadata,
-        )
+def _full_ome_xml(file: Path) -> tuple[Path | None, str | None]:
+    """The file that has this one's OME-XML, if another does, or else XML to use for its own."""
+    with open_tiff(file) as tiff:
+        if not tiff.pages or not tiff.is_ome or tiff.is_mmstack:
+            return None, None
+        root = ElementTree.fromstring(tiff.ome_metadata or "")
+        other = ome.metadata_file(root, file.parent)
+    if other is not None and not other.is_file():
+        raise InputError(f"Its axes and voxel size are in {other.name}, which is not there.")
+    return other, ome.with_own_uuid(root)
 
 
-def _check_pages(tiff: tifffile.TiffFile) -> None:
-    """Refuse a broken chain of pages, of which tifffile would read the first few."""
-    try:
-        tiff.pages[MAX_PLANES]
-    except IndexError:
-        pass
-    else:
-        raise InputError(f"The file has more planes than the limit of {MAX_PLANES:,}.")
-    if not tiff.pages:
-        raise InputError(_CUT_SHORT)
-    if _lost_its_description(tiff):
-        raise InputError(_CUT_SHORT)
-    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-    if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
-        raise InputError(_CUT_SHORT)
-
-
-def _lost_its_description(tiff: tifffile.TiffFile) -> bool:
-    """Whether tifffile had to drop the tag that gives the axes, which OME-TIFF keeps at the end."""
-    page, layout, stream = tiff.pages.first, tiff.tiff, tiff.filehandle
-    stream.seek(page.offset)
-    (count,) = struct.unpack(layout.tagnoformat, stream.read(layout.tagnosize))
-    codes = np.frombuffer(stream.read(count * layout.tagsize), layout.byteorder + "u2")
-    return _DESCRIPTION in codes[:: layout.tagsize // 2] and _DESCRIPTION not in page.tags
-
-
-def _voxels(series: tifffile.TiffPageSeries) -> np.ndarray:
-    """The series' voxels, if all are there: tifffile would fill in zeros for the others."""
-    if series.dataoffset is not None:
-        whole = series.dataoffset + series.nbytes <= series.keyframe.parent.filehandle.size
-    else:
-        whole = all(page is not None and _is_whole(page) for page in series)
-    if not whole:
-        raise InputError(_CUT_SHORT)
-    return series.asarray()
-
-
-def _is_whole(page: tifffile.TiffPage | tifffile.TiffFrame) -> bool:
-    ends = np.add(page.dataoffsets, page.databytecounts)
-    return len(ends) >= math.prod(page.chunked) and int(ends.max()) <= page.parent.filehandle.size
+def _positions(series: tifffile.TiffPageSeries) -> int:
+    return math.prod(
+        n for a, n in zip(series.axes, series.shape, strict=True) if a in _STAGE_POSITIONS
+    )

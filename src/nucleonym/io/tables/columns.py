@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nucleonym.errors import InputError
-from nucleonym.io.stack import microns_per
 from nucleonym.io.tables.sheet import NUMBER
+from nucleonym.io.units import microns_per
 
 HEADER_SEARCH_ROWS = 100
 RADII = ("radius_1", "radius_2", "radius_3")
@@ -17,6 +17,14 @@ VAA3D_TITLES = (
 )
 VANO_WIDTH = 12
 VAA3D_COLUMNS = {"id": 0, "name": 2, "comment": 3, "z": 4, "x": 5, "y": 6, "volume": 10}
+_MARKER_TITLES = ["x", "y", "z", "radius", "shape", "name", "comment"]
+_MARKER_COLUMNS = {"x": 0, "y": 1, "z": 2, "name": 5, "comment": 6}  # the radius is for display
+_COLOURS = ("red", "green", "blue")
+_RESULT_TITLE = re.compile(
+    r"id|name|[zyx]|confidence|pinned|state|(alternative|probability)_\d+"
+    r"|standard_name|lineage|tissue"
+)
+_IMAGE_COUNTERS = ("imagenumber", "frame", "positiont")  # of CellProfiler, Fiji and TrackMate
 
 _PREFIXES = ("centroid", "centre", "center", "position", "pos", "coord", "coordinate", "location")
 # Titles in lower case, without spaces or punctuation. Of several in one table the earliest counts.
@@ -28,6 +36,7 @@ _TITLES = {
             *(axis + suffix for suffix in _PREFIXES),
             f"c{axis}",  # 3D ImageJ Suite
             f"locationcenter{axis}",  # CellProfiler
+            f"areashapecenter{axis}",
             f"{axis}m",
             f"centroid{number}",  # scikit-image
             *(["slice", "plane"] if axis == "z" else []),  # Fiji
@@ -35,11 +44,22 @@ _TITLES = {
         for number, axis in enumerate("zyx")
     },
     "name": ["name", "names", "cellname", "nucleusname", "cell", "neuron", "identity"],
-    "id": ["id", "labelid", "nucleusid", "cellid", "objectid", "no", "n", "nb", "index"],
+    "id": [
+        "id",
+        "labelid",
+        "nucleusid",
+        "cellid",
+        "objectid",
+        "objectnumber",
+        "no",
+        "n",
+        "nb",
+        "index",
+    ],
     "label": ["label", "labels"],
     "pinned": ["pinned", "pin"],
     "comment": ["comment", "comments"],
-    "volume": ["volume", "vol", "volsize", "rgnsize", "nbofobjvoxels"],
+    "volume": ["volume", "vol", "volsize", "rgnsize", "nbofobjvoxels", "areashapevolume"],
     "radius": ["radius"],
     **{role: [f"radius{k + 1}", f"radius{'abc'[k]}"] for k, role in enumerate(RADII)},
     **{f"radius_{axis}": [f"radius{axis}", f"r{axis}"] for axis in "zyx"},
@@ -60,8 +80,10 @@ class Layout:
     """Whether the columns are Vaa3D's, in its order."""
     units: dict[str, float | None] = field(default_factory=dict)
     """Microns per unit for the roles whose title names a unit of length."""
-    first_z: int = 0
-    """What the table calls the first slice."""
+    origin: tuple[int, int, int] = (0, 0, 0)
+    """The z, y, x that the table gives to the first voxel."""
+    marker: bool = False
+    """Whether it is a Vaa3D .marker file."""
     napari: bool = False
     constant: tuple[int, ...] = ()
     """Columns of further axes, such as time, along which one specimen does not extend."""
@@ -75,12 +97,19 @@ class Layout:
         return self.units.get(role) in (None, self.units.get("x"))
 
 
-def find_layout(rows: Sequence[Sequence[str]], *, vaa3d: bool = False) -> Layout | None:
-    """The layout that the first rows show, if any. `vaa3d` says that the file's name claims it."""
+def find_layout(
+    rows: Sequence[Sequence[str]], *, vaa3d: bool = False, marker: bool = False
+) -> Layout | None:
+    """The layout that the first rows show, if any. The options say what the file's name claims."""
     for number, row in enumerate(rows[:HEADER_SEARCH_ROWS]):
+        titled = list(map(title_of, row[: len(_MARKER_TITLES)])) == _MARKER_TITLES
+        if titled or (marker and len(row) >= 3 and all(map(NUMBER.fullmatch, row[:3]))):
+            return Layout(
+                number if titled else None, _MARKER_COLUMNS, origin=(1, 1, 1), marker=True
+            )
         if _is_vaa3d_row(row, vaa3d):
             return Layout(None, VAA3D_COLUMNS, vaa3d=True)
-        if len(row) >= 3 and (layout := _layout_of(row, number)):
+        if not marker and len(row) >= 3 and (layout := _layout_of(row, number)):
             return layout
     return None
 
@@ -97,6 +126,22 @@ def missing_header(rows: Sequence[Sequence[str]]) -> InputError:
                 "Centres need z, y and x."
             )
     return InputError("No row names the columns z, y and x. Add a header, such as: name,z,y,x")
+
+
+def feature_columns(header: Sequence[str], layout: Layout, has_ids: bool) -> dict[str, int]:
+    """A title for each of the table's own further columns, which results carry along."""
+    if layout.marker:
+        return {}
+    read = {layout.columns.get(role) for role in ("id", "name", *"zyx", "pinned", *RADII)}
+    if layout.vaa3d:
+        coloured = any(title_of(cell).startswith("color") for cell in header)
+        read |= set(range(len(VAA3D_TITLES) if coloured else VANO_WIDTH))
+    features = {"table_id": layout.columns["id"]} if "id" in layout.columns and not has_ids else {}
+    for column, cell in enumerate(header):
+        title = title_of(cell) if title_of(cell) in _COLOURS else cell.strip()
+        if title and column not in read and not _RESULT_TITLE.fullmatch(title):
+            features[f"{title} ({column + 1})" if title in features else title] = column
+    return features
 
 
 def title_of(cell: str) -> str:
@@ -145,14 +190,15 @@ def _layout_of(row: Sequence[str], number: int) -> Layout | None:
                 )
     vaa3d = VAA3D_COLUMNS.items() <= columns.items()
     units = {role: _unit_of(row[column]) for role, column in columns.items()}
+    counters = [column for column, title in enumerate(titles) if title in _IMAGE_COUNTERS]
     return Layout(
         number,
         columns,
         vaa3d,
         units,
-        first_z=int(titles[columns["z"]] == "slice"),
+        origin=(int(titles[columns["z"]] == "slice"), 0, 0),
         napari=len(axes) >= 3,
-        constant=tuple(column for _, column in axes[:-3]),
+        constant=(*(column for _, column in axes[:-3]), *counters),
     )
 
 

@@ -23,9 +23,21 @@ def new_table(nuclei: Nuclei, *, vaa3d: bool) -> Table:
     else:
         titles = ("id", "name", *"zyx", "pinned", *(() if np.isnan(nuclei.radii).all() else RADII))
         columns = {title: column for column, title in enumerate(titles)}
-    sheet, layout = Sheet([list(titles)]), Layout(0, columns, vaa3d)
+    features = (
+        {} if vaa3d else {t: v for t, v in nuclei.features.items() if t.lower() not in titles}
+    )
+    sheet, layout = Sheet([[*titles, *features]]), Layout(0, columns, vaa3d)
     empty = Table(Path(), nuclei.take([]), np.empty(0, int), {}, True, sheet, layout)
-    return with_nuclei(empty, nuclei)
+    table = with_nuclei(empty, nuclei)
+    for row, *values in zip(table.sheet.rows[1:], *features.values(), strict=True):
+        row[len(titles) :] = map(_feature_text, values)
+    return table
+
+
+def _feature_text(value: object) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else format_number(value)
+    return str(value)
 
 
 def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
@@ -35,7 +47,7 @@ def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
     """
     _check(nuclei, table.layout)
     editor = _Editor(table)
-    old, ids = table.nuclei, nuclei.ids.tolist()
+    old, ids = _numbered_as(table.nuclei, nuclei), nuclei.ids.tolist()
     old_index = {id_: index for index, id_ in enumerate(old.ids.tolist())}
     taken = set(ids)
     used = taken.union(old_index, table.rejected.values())
@@ -66,7 +78,7 @@ def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
         if nuclei.pinned[index] != pinned:
             editor.pin(row, nuclei.pinned[index])
         for axis in np.flatnonzero(nuclei.centres[index] != centre):
-            first = table.layout.first_z if axis == 0 else 0
+            first = table.layout.origin[axis]
             editor.put_number(row, "zyx"[axis], nuclei.centres[index, axis] + first)
         rows.append(row)
     return replace(
@@ -77,6 +89,21 @@ def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
         sheet=replace(table.sheet, rows=editor.rows),
         layout=replace(table.layout, columns=editor.columns),
     )
+
+
+def _numbered_as(old: Nuclei, new: Nuclei) -> Nuclei:
+    """The table's nuclei, numbered from 1 if the new ones are.
+
+    Results that version 0.1 saved are, where the table's own ids include 0.
+    """
+    if 0 not in old.ids or 0 in new.ids:
+        return old
+
+    def in_place(option: Nuclei) -> int:
+        _, here, there = np.intersect1d(option.ids, new.ids, return_indices=True)
+        return int(np.isclose(option.centres[here], new.centres[there]).all(axis=1).sum())
+
+    return max(old, old.replace(ids=np.arange(1, len(old) + 1)), key=in_place)
 
 
 def _check(nuclei: Nuclei, layout: Layout) -> None:

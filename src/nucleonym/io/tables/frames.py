@@ -1,5 +1,6 @@
 """Tables of results, as pandas holds them."""
 
+import io
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from nucleonym.files import PathLike
 from nucleonym.io.guards import parsing, reading
 from nucleonym.io.tables.sheet import unescape, write_rows
+from nucleonym.io.text import decode
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
@@ -25,7 +27,7 @@ def read_csv(path: PathLike, *, text: tuple[str, ...] = ("name",)) -> pd.DataFra
     """Read what `write_csv` wrote. The columns in `text` stay text, even NA, 1E5 or ""."""
     with reading(path) as file, parsing("a CSV table"):
         frame = pd.read_csv(
-            file,
+            io.StringIO(decode(file.read_bytes()), newline=""),
             sep=_separator(file),
             converters=dict.fromkeys(text, str),
             keep_default_na=False,

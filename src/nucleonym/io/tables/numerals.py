@@ -1,14 +1,19 @@
 """Numbers as people and spreadsheets write them."""
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from nucleonym.errors import InputError
 
 _TIDY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_BLANKS = ("", "na", "nan", "n/a", "#n/a")
+# Codes such as 007, and those with more digits than a float holds, are text.
+_NUMERAL = re.compile(r"(?!0\d|\d{16,}$)[-+\u2212]?[\d.,][-+\d.,eE'\u2019\s]*")
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+|(?=[{mark}]\d))"
@@ -82,6 +87,24 @@ def parse_number(cell: str, mark: str = ".") -> float:
     if not _SPELLINGS[mark].fullmatch(text):
         return math.nan
     return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
+
+
+def parse_feature(cells: Sequence[str], separator: str, mark: str | None) -> np.ndarray:
+    """A column as floats, with NaN for blanks, if it plainly holds numbers; or else as text.
+
+    `mark` is the decimal mark, if other columns have shown it.
+    """
+    texts = [cell.strip() for cell in cells]
+    filled = np.array([text.lower() not in _BLANKS for text in texts])
+    numbers = list(itertools.compress(texts, filled))
+    if numbers and all(map(_NUMERAL.fullmatch, numbers)):
+        with suppress(InputError):
+            parsed, _ = parse_numbers([*numbers, f"0{mark}5" if mark else ""], separator, str)
+            if not np.isnan(parsed[:-1]).any():
+                values = np.full(len(texts), np.nan)
+                values[filled] = parsed[:-1]
+                return values
+    return np.array(texts, object)
 
 
 def parse_ids(cells: Sequence[str], mark: str) -> np.ndarray | None:

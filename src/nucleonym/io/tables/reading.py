@@ -19,9 +19,9 @@ from nucleonym.io.vaa3d.link import read_link
 from nucleonym.nuclei import Nuclei, as_voxel_size
 
 VAA3D_TABLE_SUFFIXES = (".apo", ".ano.txt")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".apo")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".apo", ".marker")
 _SEPARATORS = ",;\t| "
-HEAD_LENGTH = 2**16
+_HEAD_LENGTH = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +75,10 @@ class Table:
 
 
 def read_nuclei(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Nuclei:
-    """Read the nuclei of a CSV, TSV, xlsx, .apo or VANO table, or of the one in a .ano link file.
+    """Read the nuclei of a CSV, TSV, xlsx, Vaa3D or VANO table, or of the one in a .ano link file.
 
-    A name that is used twice, and two nuclei at one place, are refused with their rows.
+    Its other columns become `features`. A name that is used twice, and two nuclei at one place,
+    are refused with their rows.
     """
     table = read_table(path, voxel_size=voxel_size)
     table.check_names()
@@ -101,6 +102,7 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
             pinned=rows.pinned(),
             radii=rows.radii(size),
             voxel_size=size,
+            features=rows.features(),
         )
         numbers = np.array(rows.indices) + 1
         has_ids = ids is not None
@@ -112,12 +114,12 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
 def detect_layout(text: str, file: Path) -> tuple[str, Layout]:
     """The separator under which the start of a text shows a table of nuclei, and its layout."""
     vaa3d = file.name.lower().endswith(VAA3D_TABLE_SUFFIXES)
-    head = text[:HEAD_LENGTH]
+    head = text[:_HEAD_LENGTH]
     tried = []
     for separator in _SEPARATORS:
         if separator in head:
             rows = split_rows(head, separator, HEADER_SEARCH_ROWS)
-            layout = find_layout(rows, vaa3d=vaa3d)
+            layout = find_layout(rows, vaa3d=vaa3d, marker=file.suffix.lower() == ".marker")
             # Split at spaces, a mere sentence can look like a header.
             if layout and (separator != " " or any(map(_has_numbers, rows[layout.start :]))):
                 return separator, layout

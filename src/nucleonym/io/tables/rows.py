@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.io.tables.columns import RADII, Layout, is_heading
-from nucleonym.io.tables.numerals import parse_ids, parse_numbers
+from nucleonym.io.tables.columns import RADII, Layout, feature_columns, is_heading
+from nucleonym.io.tables.numerals import parse_feature, parse_ids, parse_numbers
 from nucleonym.io.tables.sheet import NUMBER, Sheet
 
 FIX, NOUSE = "*FIX*", "*NOUSE*"
@@ -17,7 +17,9 @@ _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", 
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
 _SUMMARY = re.compile(r"\s*((grand )?total|sum|mean|average|median|sd|min|max):?\s*", re.IGNORECASE)
 _SIZES = (("volume",), ("radius",), ("radius_z", "radius_y", "radius_x"), RADII)  # worst first
-_FIJI_LABEL = re.compile(r":|\.[a-zA-Z]\w{1,5}$")  # the image's title, perhaps with a region
+# The image's title, perhaps with a region.
+_FIJI_LABEL = re.compile(r":|\.[a-zA-Z]\w{1,5}$")
+_TRACKMATE_LABEL = re.compile(r"ID\d+")  # of a spot that nobody named
 
 
 def marks_no_nucleus(name: str, layout: Layout) -> bool:
@@ -33,6 +35,8 @@ class Rows:
 
     def __init__(self, sheet: Sheet, layout: Layout) -> None:
         self._sheet, self.layout = sheet, layout
+        self._header = [] if layout.header is None else sheet.rows[layout.header]
+        self._separator = "\t" if sheet.workbook else sheet.separator
         listed = self._listed()
         self._check_widths(listed)
         self.layout = self._with_label_resolved(listed)
@@ -47,9 +51,9 @@ class Rows:
         return [name.strip() for name in self._role("name")]
 
     def ids(self) -> np.ndarray | None:
-        """The table's ids, if each nucleus has a positive one of its own."""
+        """The table's ids, if each nucleus has one of its own, from 0 up."""
         ids = parse_ids(self._role("id"), self.mark)
-        usable = ids is not None and ids.min() > 0 and len(set(ids.tolist())) == len(ids)
+        usable = ids is not None and ids.min() >= 0 and len(set(ids.tolist())) == len(ids)
         return ids if usable else None
 
     def rejected_ids(self) -> dict[int, int]:
@@ -75,13 +79,17 @@ class Rows:
             raise InputError("The z, y and x columns are in different units. Use one for all.")
         for column in self.layout.constant:
             if len({cell.strip() for cell in self._cells(column)}) > 1:
-                raise InputError("The points have more than three axes. Save one time point.")
+                title = self._header[column].strip()
+                raise InputError(
+                    f'The points differ in "{title}", so they are of several images or times. '
+                    "Save those of one image and one time point."
+                )
         centres = np.column_stack([self._numbers[axis] for axis in "zyx"])
         for row, axis in np.argwhere(~np.isfinite(centres))[:1]:
             cell = self._role("zyx"[axis])[row].strip()
             fault = f'"{cell[:40]}", which is not a number' if cell else "empty"
             raise InputError(f"{self._place(row, 'zyx'[axis])} is {fault}.")
-        return centres - [self.layout.first_z, 0, 0]
+        return centres - self.layout.origin
 
     def radii(self, voxel_size: np.ndarray) -> np.ndarray:
         """(n, 3) physical semi-axes, longest first, from the best columns that each row fills."""
@@ -96,6 +104,16 @@ class Rows:
                 radii[known] = -np.sort(-given[known] * scale)
         return radii
 
+    def features(self) -> dict[str, np.ndarray]:
+        """The table's own further columns."""
+        shown = self._sheet.workbook or any(self.mark in "".join(self._role(a)) for a in "zyx")
+        mark = self.mark if shown else None
+        columns = feature_columns(self._header, self.layout, self.ids() is not None)
+        return {
+            title: parse_feature(self._cells(column), self._separator, mark)
+            for title, column in columns.items()
+        }
+
     def _parsed(self) -> tuple[dict[str, np.ndarray], str]:
         """The columns of numbers, read together so that any of them can show the decimal mark."""
         layout, count = self.layout, len(self.indices)
@@ -103,7 +121,7 @@ class Rows:
         roles = [*"zyx", *filter(layout.in_unit_of_centres, sizes)]
         values, mark = parse_numbers(
             [cell for role in roles for cell in self._role(role)],
-            "\t" if self._sheet.workbook else self._sheet.separator,
+            self._separator,
             lambda position: self._place(position % count, roles[position // count]),
         )
         return dict(zip(roles, values.reshape(-1, count), strict=True)), mark
@@ -146,9 +164,9 @@ class Rows:
     def _check_widths(self, listed: list[int]) -> None:
         """Refuse a row with cells to spare, which may have pushed the others along."""
         rows, layout = self._sheet.rows, self.layout
-        if self._sheet.workbook or not listed:
+        if self._sheet.workbook or layout.marker or not listed:
             return
-        width = 0 if layout.header is None else len(rows[layout.header])
+        width = len(self._header)
         if layout.vaa3d:
             width = max(width, Counter(len(rows[index]) for index in listed).most_common(1)[0][0])
         for index in listed:
@@ -163,7 +181,8 @@ class Rows:
         """A column titled "label" may hold names, ids, or Fiji's titles of images."""
         columns = self.layout.columns
         labels = [cell.strip() for cell in self._role("label", listed)]
-        if not any(labels) or any(map(_FIJI_LABEL.search, labels)):
+        unnamed = all(map(_TRACKMATE_LABEL.fullmatch, labels))
+        if unnamed or not any(labels) or any(map(_FIJI_LABEL.search, labels)):
             return self.layout
         role = "name" if parse_ids(labels, ".") is None else "id"
         if role == "id" and self.layout.napari:  # whose own index only counts the points
@@ -175,7 +194,7 @@ def _is_remark(row: list[str], centre: tuple[str, ...], layout: Layout) -> bool:
     """Whether a row is empty, a note, or more of the header."""
     commented = bool(row) and row[0].lstrip().startswith("#")
     if NUMBER.fullmatch(centre[0]):
-        return commented and layout.vaa3d
+        return commented and (layout.vaa3d or layout.marker)
     filled = [cell for cell in row if cell.strip(" -")]
     is_note = len(filled) <= 1 and not "".join(centre).strip()
     return commented or is_note or all(map(is_heading, centre)) or all(map(is_heading, filled))

@@ -32,6 +32,8 @@ def write_table(table: Table, path: PathLike) -> None:
     """Write a table in the format that the suffix names. In its own format nothing changes."""
     with naming_file(path) as file:
         kind = _format(file)
+        if table.layout.marker:
+            table = new_table(table.nuclei, vaa3d=False)
         same = kind == _format(table.path)
         sheet = table.sheet
         if kind in VAA3D_TABLE_SUFFIXES or (
@@ -52,9 +54,10 @@ def write_table(table: Table, path: PathLike) -> None:
 
 
 def table_of(nuclei: Nuclei, source: Table | PathLike | None, *, vaa3d: bool) -> Table:
-    if source is None:
+    table = source if source is None or isinstance(source, Table) else read_table(source)
+    if table is None or table.layout.marker:  # which has no columns of its own to keep
         return new_table(nuclei, vaa3d=vaa3d)
-    return with_nuclei(source if isinstance(source, Table) else read_table(source), nuclei)
+    return with_nuclei(table, nuclei)
 
 
 def vaa3d_text(table: Table, kind: str) -> str:

@@ -1,5 +1,6 @@
 """VANO's .ano link files, which name the image, masks and table of one worm."""
 
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -10,8 +11,10 @@ from nucleonym.io.text import read_text
 
 _PARTS = {
     **dict.fromkeys(["GRAYIMG", "RAWIMG"], "image"),
-    **dict.fromkeys(["MASKIMG", "LABELIMG"], "masks"),
-    **dict.fromkeys(["ANOFILE", "APOFILE"], "table"),
+    **dict.fromkeys(["MASKIMG", "LABELIMG", "LABELFIELD"], "masks"),
+    "ANOFILE": "annotations",
+    **dict.fromkeys(["APOFILE", "POINTCLOUDFILE"], "points"),
+    "MARKERFILE": "markers",
 }
 
 
@@ -22,6 +25,8 @@ class Link:
     image: Path | None = None
     masks: Path | None = None
     table: Path | None = None
+    other_tables: tuple[Path, ...] = ()
+    """Further files of points, which give way to `table`."""
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -49,12 +54,18 @@ def read_link(path: PathLike) -> Link:
             raise InputError(
                 "It is not a VANO link file: no line names GRAYIMG, MASKIMG or ANOFILE."
             )
-        return Link(**parts)
+        # VANO keeps its names in ANOFILE. Markers have no ids, so they cannot name masks.
+        tables = [parts[part] for part in ("annotations", "points", "markers") if part in parts]
+        usable = [t for t in tables if not ("masks" in parts and t == parts.get("markers"))]
+        table = next(filter(Path.exists, usable), usable[0]) if usable else None
+        others = tuple(other for other in tables if other != table)
+        return Link(parts.get("image"), parts.get("masks"), table, others)
 
 
 def linked_files(path: PathLike) -> tuple[Path, ...]:
     """The files that a .ano link file names."""
-    return read_link(path).files
+    link = read_link(path)
+    return (*link.files, *link.other_tables)
 
 
 def _located(written: str, folder: Path) -> Path:
@@ -62,4 +73,12 @@ def _located(written: str, folder: Path) -> Path:
     path = PureWindowsPath(written)  # splits on both kinds of slash
     beside, given = folder / path.name, folder / path.as_posix()
     places = (beside, given) if path.anchor else (given, beside)
-    return next((place for place in places if place.exists()), beside)
+    found = next(filter(Path.exists, places), None)
+    return found or next(
+        (f for f in folder.iterdir() if folded(f.name) == folded(path.name)), beside
+    )
+
+
+def folded(name: str) -> str:
+    """A file's name as Windows and macOS compare it: in any case, however accents are stored."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -8,8 +8,8 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
-from nucleonym.io.guards import check_image_size, shape_text
-from nucleonym.io.stack import ImageMetadata, resolve_axes
+from nucleonym.io.guards import shape_text
+from nucleonym.io.stack import ImageMetadata
 
 MAGIC = b"raw_image_stack_by_hpeng"
 _BYTE_ORDERS = {b"L": "<", b"B": ">"}
@@ -57,14 +57,13 @@ class Vaa3dImage:
         )
 
     def metadata(self, scene: int) -> ImageMetadata:
-        check_image_size(self._shape, self._dtype)
-        return ImageMetadata(self._shape, resolve_axes(self._shape, "CZYX"))
+        return ImageMetadata.checked(self._shape, "CZYX", self._dtype)
 
     def voxels(self, scene: int) -> np.ndarray:
         return np.fromfile(self._file, self._dtype, offset=self._offset)
 
 
-def as_vaa3d_type(voxels: np.ndarray) -> np.ndarray:
+def _as_vaa3d_type(voxels: np.ndarray) -> np.ndarray:
     """The same values as uint8, uint16 or float32, which are all that Vaa3D stores."""
     if voxels.dtype in _TYPES.values():
         return voxels
@@ -80,7 +79,7 @@ def write_v3draw(image: np.ndarray, path: PathLike) -> None:
     """Write (z, y, x) or (channels, z, y, x) voxels as a Vaa3D .v3draw or .raw file."""
     if image.ndim not in (3, 4) or not image.size:
         raise InputError(f"A Vaa3D image has 3 or 4 axes, not the shape {image.shape}.")
-    voxels = as_vaa3d_type(image).reshape(-1, *image.shape[-3:])
+    voxels = _as_vaa3d_type(image).reshape(-1, *image.shape[-3:])
     with atomic_path(path) as temporary, temporary.open("wb") as stream:
         stream.write(MAGIC + b"L" + struct.pack("<" + _NEW, voxels.itemsize, *voxels.shape[::-1]))
         stream.write(np.ascontiguousarray(voxels, voxels.dtype.newbyteorder("<")).data)

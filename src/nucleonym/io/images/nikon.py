@@ -1,0 +1,41 @@
+"""Nikon's ND2 files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import nd2
+import numpy as np
+
+from nucleonym.io.stack import ImageMetadata, check_stated_axes
+
+
+class NikonImages:
+    """The stage positions in an open ND2 file."""
+
+    def __init__(self, file: nd2.ND2File) -> None:
+        self._file = file
+        loops = [loop for loop in file.experiment if loop.type == "XYPosLoop"]
+        names = [point.name or "" for loop in loops for point in loop.parameters.points]
+        count = file.sizes.get("P", 1)
+        self.names = tuple(names if len(names) == count else [""] * count)
+
+    def metadata(self, scene: int) -> ImageMetadata:
+        sizes = {axis: length for axis, length in self._file.sizes.items() if axis != "P"}
+        check_stated_axes(sizes)
+        channels = self._file.metadata.channels or []
+        # An axis that is not calibrated has a step of 1.
+        calibrated = channels[0].volume.axesCalibrated if channels else (False,) * 3
+        steps = np.where(calibrated, self._file.voxel_size(), np.nan)[::-1].tolist()
+        names = [channel.channel.name for channel in channels]
+        shape, dtype = list(sizes.values()), self._file.dtype
+        return ImageMetadata.checked(shape, list(sizes), dtype, steps, channel_names=names)
+
+    def voxels(self, scene: int) -> np.ndarray:
+        return self._file.asarray(scene)
+
+
+@contextmanager
+def open_images(file: Path) -> Iterator[NikonImages]:
+    with nd2.ND2File(file) as opened:
+        yield NikonImages(opened)

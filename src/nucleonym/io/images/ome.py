@@ -1,0 +1,51 @@
+"""OME-XML, which describes the images in one TIFF file or in a set of them."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from nucleonym.errors import InputError
+from nucleonym.specimen import MICRONS
+
+_FILE = ".//{*}TiffData/{*}UUID"
+
+
+def data_files(ome: Element, folder: Path) -> list[Path]:
+    """The TIFF files that hold the planes, whether or not they exist."""
+    names = (uuid.get("FileName") for uuid in ome.iterfind(_FILE))
+    return [folder / name for name in dict.fromkeys(names) if name]
+
+
+def first_data_file(companion: Path) -> Path:
+    """A TIFF file of the set that a companion file describes."""
+    files = data_files(ElementTree.parse(companion).getroot(), companion.parent)
+    if not files:
+        raise InputError("It names no TIFF files.")
+    if not any(map(Path.is_file, files)):
+        raise InputError(f"It names {files[0].name}, which is not there.")
+    return next(filter(Path.is_file, files))
+
+
+def metadata_file(ome: Element, folder: Path) -> Path | None:
+    """The file with the full OME-XML, if this one only points to it."""
+    pointer = ome.find("{*}BinaryOnly")
+    return None if pointer is None else folder / pointer.attrib["MetadataFile"]
+
+
+def with_own_uuid(ome: Element) -> str | None:
+    """The XML of a lone file that knows itself only by its name, mended to survive renaming."""
+    uuids = {uuid.text for uuid in ome.iterfind(_FILE)}
+    if ome.get("UUID") or len(uuids) != 1:
+        return None
+    ome.set("UUID", uuids.pop() or "")
+    return ElementTree.tostring(ome, "unicode")
+
+
+def describe(image: Element) -> tuple[list[float], list[str], list[str]]:
+    """An Image element's z, y, x steps, their units, and the names of its channels."""
+    (pixels,) = image.findall("{*}Pixels")
+    return (
+        [float(pixels.get(f"PhysicalSize{axis}", "nan")) for axis in "ZYX"],
+        [pixels.get(f"PhysicalSize{axis}Unit", MICRONS) for axis in "ZYX"],
+        [c.get("Name") or c.get("Fluor", "") for c in pixels.findall("{*}Channel")],
+    )
