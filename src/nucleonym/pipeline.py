@@ -1,6 +1,7 @@
 """The one path from a file or a specimen to its results. Every interface takes it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from nucleonym import detection, io, naming
@@ -29,7 +30,8 @@ def annotate(
         on_progress: hears of each step, and cancels by raising.
 
     Returns:
-        One result for each 3D scene, in the input's own coordinates.
+        One result for each 3D scene, in the input's own coordinates. Masks are measured in every
+        channel.
 
     Raises:
         InputError: the input cannot be used.
@@ -43,7 +45,9 @@ def annotate(
     for done, reading in enumerate(readings):
         listener = portion(on_progress, done / len(readings), (done + 1) / len(readings))
         specimen = load(source, reading)
-        results.append(naming.annotate_specimen(specimen, atlas, settings, on_progress=listener))
+        named = naming.annotate_specimen(specimen, atlas, settings, on_progress=listener)
+        measured = detection.measure_channels(named.nuclei, named.masks, specimen)
+        results.append(replace(named, nuclei=measured))
     return results
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from nucleonym import detection
+from nucleonym.masks import encode_runs
 
 IDS = np.arange(1, 101, dtype=np.uint16).reshape(1, 10, 10)
 MASKS = np.kron(IDS, np.pad(np.ones((8, 6, 6), np.uint16), ((1, 1), (2, 2), (2, 2))))
@@ -41,10 +42,10 @@ def test_masks_become_integers_with_nan_as_background():
 
 def test_runs_are_grouped_by_id_and_end_with_their_row():
     labels = np.array([[7, 0, 2, 2], [2, 2, 7, 0]])
-    assert [part.tolist() for part in detection.encode_runs(labels)] == [
+    assert [part.tolist() for part in encode_runs(labels)] == [
         [2, 7],
         [0, 2, 4],
         [2, 4, 0, 6],
         [2, 2, 1, 1],
     ]
-    assert detection.encode_runs(labels.ravel()).lengths.tolist() == [4, 1, 1]
+    assert encode_runs(labels.ravel()).lengths.tolist() == [4, 1, 1]

@@ -41,7 +41,7 @@ def review(annotation, tail):
 @pytest.fixture
 def points(annotation):
     """A review without masks or image."""
-    return Review(dataclasses.replace(annotation, labels=None), title="tail")
+    return Review(dataclasses.replace(annotation, masks=None), title="tail")
 
 
 @pytest.fixture(scope="session")
@@ -52,6 +52,8 @@ def fingerprint():
         if dataclasses.is_dataclass(value):
             fields = (f.name for f in dataclasses.fields(value) if f.name not in ("edit", "atlas"))
             return {name: plain(getattr(value, name)) for name in fields}
+        if isinstance(value, dict):
+            return {key: plain(each) for key, each in value.items()}
         if isinstance(value, tuple):
             return [plain(each) for each in value]
         if isinstance(value, np.ndarray):

@@ -48,7 +48,7 @@ def test_a_kill_loses_only_the_edit_under_way(review, tmp_path, fingerprint, mom
         finally:
             victim.kill()
 
-    review.solves_at_once = False
+    review.solves_at_once, review.specimen = False, None  # as in the victim
     review.confirm(1)
     assert fingerprint(load_project(path)) == fingerprint(review)
     review.swap(2, 3)

@@ -68,7 +68,7 @@ def test_the_image_is_known_in_another_format_and_channel_order(named, tail, tmp
 @pytest.mark.parametrize("masks", [True, False])
 @pytest.mark.parametrize("change", OTHER_IMAGES)
 def test_without_a_fingerprint_the_nuclei_must_lie_on_the_image(annotation, tail, change, masks):
-    old = replace(annotation, source=Source(channel=0), labels=annotation.labels if masks else None)
+    old = replace(annotation, source=Source(channel=0), masks=annotation.masks if masks else None)
     review, other = Review(old), OTHER_IMAGES[change](tail.image)
     with pytest.raises(InputError, match="does not hold the data"):
         attach_specimen(review, Specimen((other,)))
@@ -83,7 +83,7 @@ def test_corrections_are_not_carried_to_a_run_on_other_data(named, points, annot
     points.confirm(1)
     moved = annotation.nuclei.replace(centres=annotation.nuclei.centres + 5)
     with pytest.raises(InputError, match="other data"):
-        points.rerun(Review(replace(annotation, nuclei=moved, labels=None)))
+        points.rerun(Review(replace(annotation, nuclei=moved, masks=None)))
 
 
 @pytest.mark.parametrize("deleted", [1, 20, 47])

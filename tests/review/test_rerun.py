@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nucleonym import InputError
+from nucleonym.masks import Masks
 from nucleonym.review import Review
 
 
@@ -12,7 +13,7 @@ def renumbered(annotation):
     """The same result from a run that numbers its nuclei the other way round."""
     labels = np.where(annotation.labels > 0, 49 - annotation.labels, 0)
     nuclei = annotation.nuclei.replace(ids=49 - annotation.nuclei.ids)
-    return Review(dataclasses.replace(annotation, nuclei=nuclei, labels=labels))
+    return Review(dataclasses.replace(annotation, nuclei=nuclei, masks=Masks.from_array(labels)))
 
 
 def test_a_new_run_keeps_every_correction_and_can_be_undone(review, renumbered, fingerprint):

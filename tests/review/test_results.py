@@ -28,7 +28,9 @@ def retype(table, change):
 
 def test_results_open_with_alternatives_masks_atlas_and_image(table, annotation, tail):
     review = open_results(table)
-    pd.testing.assert_frame_equal(review.annotation.table, annotation.table)
+    pd.testing.assert_frame_equal(
+        review.annotation.table[annotation.table.columns], annotation.table
+    )
     assert np.array_equal(review.annotation.labels, annotation.labels)
     assert review.annotation.atlas.names == annotation.atlas.names
     assert np.array_equal(review.image, tail.image)

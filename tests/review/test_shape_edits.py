@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nucleonym import InputError
+from nucleonym.masks import Masks
 from nucleonym.review import Review
 
 
@@ -88,7 +89,7 @@ def test_ids_are_kept_and_widen_for_a_new_nucleus(annotation, dtype, largest):
     labels = annotation.labels.astype(dtype)
     labels[labels == 48] = largest
     nuclei = annotation.nuclei.replace(ids=np.array([*range(1, 48), largest]))
-    review = Review(dataclasses.replace(annotation, nuclei=nuclei, labels=labels))
+    review = Review(dataclasses.replace(annotation, nuclei=nuclei, masks=Masks.from_array(labels)))
     assert review.add([2, 2, 2]) == largest + 1
     assert np.unique(review.annotation.labels).tolist() == [*range(48), largest, largest + 1]
 

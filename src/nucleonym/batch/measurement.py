@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nucleonym import detection
+from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
 
@@ -35,22 +36,15 @@ def measure_nuclei(
         mean less the background) and `corrected_total`. A nucleus without a mask has NaN. Without
         channels there is one row per nucleus, with the first two columns.
     """
-    voxels, means, backgrounds = detection.measure_intensities(
-        nuclei, labels, channels, on_progress=on_progress
-    )
+    masks = Masks.from_array(labels)
+    volumes = masks.volumes(nuclei.ids)
+    voxels = np.where(volumes, volumes, np.nan)
+    measured = detection.measure_intensities(nuclei, masks, channels, on_progress=on_progress)
     sizes, tables = {"id": nuclei.ids, "voxels": voxels}, []
-    names = _distinct_names(channel_names, len(channels))
-    for name, mean, background in zip(names, means, backgrounds, strict=True):
+    names = detection.channel_titles(channel_names, len(channels))
+    for name, (mean, background, *_) in zip(names, measured, strict=True):
         corrected = mean - background
         levels = mean, mean * voxels, background, corrected, corrected * voxels
         columns = dict(zip(LEVELS, levels, strict=True))
         tables.append(pd.DataFrame({**sizes, "channel": name, **columns}))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(sizes)
-
-
-def _distinct_names(names: Sequence[str] | None, count: int) -> list[str]:
-    given = [name.strip() for name in names or [""] * count]
-    return [
-        name if name and given.count(name) == 1 else f"{name or 'channel'} {number}"
-        for number, name in enumerate(given)
-    ]

@@ -1,5 +1,9 @@
 from .evidence import Evidence as Evidence
 from .evidence import prepare as prepare
+from .expression import channel_titles as channel_titles
+from .expression import intensities_of as intensities_of
+from .expression import measure_channels as measure_channels
+from .expression import without_intensities as without_intensities
 from .hypotheses import find_hypotheses as find_hypotheses
 from .hypotheses import look_near as look_near
 from .intensities import Intensities as Intensities
@@ -12,7 +16,6 @@ from .masks import segment as segment
 from .masks import snap as snap
 from .measurement import as_volume as as_volume
 from .measurement import measure_masks as measure_masks
-from .runs import encode_runs as encode_runs
 from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities
 from .selection import thin as thin

@@ -1,66 +1,153 @@
-"""How bright each nucleus is in each channel."""
+"""How bright each nucleus is in each channel, and whether it expresses."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
+from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
 
-# Half the side of the box whose empty voxels give a nucleus's background, in its own radii.
-_BOX_RADII = 2.5
-# The box is sampled on a grid of at most this many steps a side.
-_BOX_STEPS = 16
+# The background comes from a grid around each nucleus that reaches 2.5 of its radii each way.
+_BACKGROUND_GRID = 2.5 * (np.argwhere(np.ones((8, 8, 8))) / 3.5 - 1)
+_SAMPLED_VOXELS = 128
+_NEIGHBOURS = 10
+_DECAY = 0.5  # radii over which a nucleus's light falls to 1/e outside its mask
+_RIDGE = 0.02  # keeps a bright nucleus's own texture from passing for spill
+_INDEPENDENT_VOXELS = 10  # to a nucleus; few, since noise and autofluorescence are correlated
+_FEWEST_BELOW = 10
+# A nucleus is on if its level passes the sum of these multiples.
+_NOISE_MULTIPLE = 4.0
+_SPILL_MULTIPLE = 0.3
+_FLOOR = 0.05  # of the most light that neighbours throw on any of its voxels
 
 
 class Intensities(NamedTuple):
-    """Of n nuclei; NaN for one without a mask. NaN voxels were not imaged, and do not count."""
+    """Of n nuclei in one channel; NaN without a mask. NaN voxels were not imaged."""
 
-    voxels: np.ndarray
-    """(n,) the size of each mask."""
-    means: np.ndarray
-    """(channels, n) within each mask."""
-    backgrounds: np.ndarray
-    """(channels, n) the median of the voxels nearby that lie in no mask."""
+    mean: np.ndarray
+    """Within the mask."""
+    background: np.ndarray
+    """The median of the voxels nearby that lie in no mask."""
+    spill: np.ndarray
+    """The part of the mean that is the light of neighbouring nuclei."""
+    level: np.ndarray
+    """The mean less the background and the spill."""
+    on: np.ndarray
+    """1 if the level is more than noise and the uncertainty of the spill explain, or else 0."""
 
 
 def measure_intensities(
     nuclei: Nuclei,
-    labels: np.ndarray,
-    channels: Sequence[np.ndarray] | np.ndarray = (),
+    masks: Masks,
+    channels: Sequence[np.ndarray] | np.ndarray,
     *,
     on_progress: Listener = ignore,
-) -> Intensities:
-    """Measure the (z, y, x) masks that have the ids of `nuclei`, in each (z, y, x) channel."""
-    inside = np.flatnonzero(labels != 0)
-    rows = pd.Index(nuclei.ids).get_indexer(labels.ravel()[inside].astype(np.int64))
-    inside, rows = inside[rows >= 0], rows[rows >= 0]
-    voxels = np.bincount(rows, minlength=len(nuclei))
-    boxes = _background_boxes(nuclei, voxels)
-    means, backgrounds = np.full((2, len(channels), len(nuclei)), np.nan)
-    for number, image in enumerate(channels):
-        on_progress(Progress("Measuring intensities", number / len(channels)))
-        if image.shape != labels.shape:
-            raise InputError(f"The image has the shape {image.shape}, its masks {labels.shape}.")
-        values = image.ravel()[inside]
+) -> list[Intensities]:
+    """Measure the masks that have the ids of `nuclei`, in each (z, y, x) channel."""
+    for image in channels:
+        if image.shape != masks.shape:
+            raise InputError(f"The image has the shape {image.shape}, its masks {masks.shape}.")
+    masked = masks.volumes(nuclei.ids) > 0
+    columns = np.full((len(channels), len(Intensities._fields), len(nuclei)), np.nan)
+    if masked.any() and len(channels):
+        sampling = _Sampling(nuclei.take(masked), masks)
+        for number, image in enumerate(channels):
+            on_progress(Progress("Measuring intensities", number / len(channels)))
+            columns[number][:, masked] = sampling.measure(image)
+    return [Intensities(*channel) for channel in columns]
+
+
+class _Sampling:
+    """The voxels that measure each nucleus, which are the same in every channel."""
+
+    def __init__(self, nuclei: Nuclei, masks: Masks) -> None:
+        sizes = masks.volumes(nuclei.ids)
+        self.inside = masks.voxels(*nuclei.ids.tolist())
+        self.starts = np.cumsum(sizes) - sizes
+        radii = np.cbrt(sizes * nuclei.voxel_size.prod() * 3 / (4 * np.pi))
+
+        reach = radii[:, None, None] / nuclei.voxel_size
+        grid = np.rint(nuclei.centres[:, None] + reach * _BACKGROUND_GRID).astype(int)
+        self.around = np.ravel_multi_index(tuple(np.moveaxis(grid, 2, 0)), masks.shape, "clip")
+        self.is_empty = masks.owners(self.around) == 0
+
+        shares = (np.arange(_SAMPLED_VOXELS) + 0.5) / _SAMPLED_VOXELS
+        self.sampled = self.starts[:, None] + (sizes[:, None] * shares).astype(int)
+        voxels = np.stack(np.unravel_index(self.inside[self.sampled], masks.shape), axis=2)
+        self.neighbours, self.exposures = _exposures(nuclei, radii, voxels * nuclei.voxel_size)
+
+    def measure(self, image: np.ndarray) -> Intensities:
+        values = _at(image, self.inside)
         imaged = np.isfinite(values)
-        counts = np.bincount(rows[imaged], minlength=len(nuclei))
-        totals = np.bincount(rows[imaged], values[imaged], len(nuclei))
-        np.divide(totals, counts, out=means[number], where=counts > 0)
-        for row in np.flatnonzero(counts):
-            around = image[boxes[row]][labels[boxes[row]] == 0]
-            if len(around := around[np.isfinite(around)]):
-                backgrounds[number, row] = np.median(around)
-    return Intensities(np.where(voxels > 0, voxels, np.nan), means, backgrounds)
+        counts = np.add.reduceat(imaged, self.starts, dtype=int)
+        mean = np.add.reduceat(np.where(imaged, values, 0), self.starts, dtype=float)
+        mean /= np.where(counts, counts, np.nan)
+        around = np.where(self.is_empty, _at(image, self.around), np.nan)
+        background = _median(around)
+        excess = mean - background
+        spill, light = self._spill(np.nan_to_num(values[self.sampled] - mean[:, None]), excess)
+        level = excess - spill
+        threshold = (
+            _NOISE_MULTIPLE * _noise(around, background, excess)
+            + _SPILL_MULTIPLE * spill
+            + _FLOOR * light
+        )
+        on = np.where(np.isnan(level), np.nan, level > threshold)
+        return Intensities(mean, background, spill, level, on)
+
+    def _spill(self, deviations: np.ndarray, excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Regress each mask's voxels on their exposure to the neighbours' light.
+
+        A nucleus's own light is even, and a neighbour's rises toward that neighbour. So the slope
+        tells the amount, whatever the microscope's blur. Also returns the brightest exposure.
+        """
+        brightness = np.nan_to_num(excess).clip(0)
+        light = np.einsum("nkj,nj->nk", self.exposures, brightness[self.neighbours])
+        centred = light - light.mean(axis=1, keepdims=True)
+        variances = np.square(centred).mean(axis=1) + _RIDGE * brightness**2 + 1e-30
+        slopes = ((centred * deviations).mean(axis=1) / variances).clip(0)
+        return np.minimum(slopes * light.mean(axis=1), brightness), light.max(axis=1)
 
 
-def _background_boxes(nuclei: Nuclei, voxels: np.ndarray) -> list[tuple[slice, ...]]:
-    radius = np.cbrt(voxels * nuclei.voxel_size.prod() * 3 / (4 * np.pi))
-    reach = np.ceil(_BOX_RADII * radius[:, None] / nuclei.voxel_size).astype(int)
-    centres = np.rint(nuclei.centres).astype(int)
-    starts, stops = np.maximum(centres - reach, 0), np.maximum(centres + reach + 1, 0)
-    steps = 1 + 2 * reach // _BOX_STEPS
-    return [tuple(map(slice, *box)) for box in zip(starts, stops, steps, strict=True)]
+def _exposures(
+    nuclei: Nuclei, radii: np.ndarray, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each nucleus's (n, j) neighbours, and how near each is to its (n, k, 3) physical points."""
+    ranks = np.arange(2, min(_NEIGHBOURS + 1, len(nuclei)) + 1)
+    if not len(ranks):
+        return np.empty((len(nuclei), 0), int), np.empty((*points.shape[:2], 0))
+    neighbours = KDTree(nuclei.physical).query(nuclei.physical, ranks)[1]
+    semi_axes = np.where(np.isnan(nuclei.radii), radii[:, None], nuclei.radii)
+    to_ball = (nuclei.axes / semi_axes[:, :, None]).astype(np.float32)
+    offsets = (points[:, None] - nuclei.physical[neighbours][:, :, None]).astype(np.float32)
+    in_ball = offsets @ to_ball[neighbours].mT
+    distances = np.sqrt(np.einsum("njka,njka->nkj", in_ball, in_ball))
+    return neighbours, np.exp((1 - distances).clip(max=0) / _DECAY)
+
+
+def _noise(around: np.ndarray, background: np.ndarray, excess: np.ndarray) -> float:
+    """The standard deviation of the level of a nucleus that does not express.
+
+    It is that of the levels below zero, or at least what the noise of single voxels gives.
+    """
+    steps = np.abs(np.diff(around[~(background > np.nanmedian(background))], axis=1))
+    steps = steps[np.isfinite(steps)]
+    of_voxels = np.quantile(steps, 0.5) / np.sqrt(_INDEPENDENT_VOXELS) if len(steps) else 0.0
+    below = -excess[excess < 0]
+    return float(max(of_voxels, 1.48 * np.median(below) if len(below) >= _FEWEST_BELOW else 0))
+
+
+def _at(image: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    flat = image.reshape(-1) if image.flags.c_contiguous else image.flat
+    return flat[voxels].astype(np.float32)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """(n,) of the finite values in each row; NaN if there are none."""
+    counts, ordered = np.isfinite(values).sum(axis=1), np.sort(values, axis=1)
+    rows = np.arange(len(values))
+    return (ordered[rows, (counts - 1) // 2].astype(float) + ordered[rows, counts // 2]) / 2

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nucleonym.detection.mask_checks import as_masks
-from nucleonym.detection.runs import encode_runs
 from nucleonym.errors import InputError
+from nucleonym.masks import encode_runs
 from nucleonym.nuclei import Nuclei, as_voxel_size
 
 MAX_VOXELS = 2**32

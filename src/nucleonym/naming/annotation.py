@@ -1,11 +1,13 @@
 """The result of naming one specimen."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from nucleonym.atlas import Atlas
+from nucleonym.masks import Masks
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Iteration
@@ -39,12 +41,17 @@ class Annotation:
     """Names that the user says this specimen lacks."""
     history: tuple[Iteration, ...] = ()
     """Energy and bound per iteration."""
-    labels: np.ndarray | None = None
-    """Masks numbered by id; None when the input was points."""
+    masks: Masks | None = None
+    """`labels`, encoded as runs."""
     source: Source = field(default_factory=Source)
     """The file, scene and channel that were named."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the input was taken."""
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        """Masks numbered by id; None when the input was points."""
+        return None if self.masks is None else self.masks.to_array()
 
     @property
     def affine(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from nucleonym import detection
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
+from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.diagnosis import check_distinct
 from nucleonym.naming.joint import choose_and_name
@@ -51,7 +52,7 @@ def _from_image(
     named = choose_and_name(hypotheses, evidence, atlas, settings, portion(on_progress, 0.5, 0.85))
     outlining = portion(on_progress, 0.85, 1)
     labels, nuclei = detection.segment(evidence, named.nuclei, on_progress=outlining)
-    return replace(named, nuclei=nuclei, labels=labels)
+    return replace(named, nuclei=nuclei, masks=Masks.from_array(labels))
 
 
 def _from_masks(
@@ -68,7 +69,7 @@ def _from_masks(
         names = np.array([name_of.get(id, "") for id in nuclei.ids.tolist()], object)
         nuclei = nuclei.replace(names=names, pinned=np.isin(nuclei.ids, pins.ids))
     named = _from_centres(nuclei, atlas, settings, portion(on_progress, 0.3, 1))
-    return replace(named, labels=labels)
+    return replace(named, masks=Masks.from_array(labels))
 
 
 def _from_centres(

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
-from nucleonym.review.masks import Masks
+from nucleonym.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 
 # In typical radii: nuclei further apart than this were not merged on purpose.

@@ -2,13 +2,12 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from nucleonym import naming
+from nucleonym import detection, naming
 from nucleonym.naming.annotation import Annotation
 from nucleonym.review import name_edits, rerun, shape_edits
 from nucleonym.review.history import History
@@ -20,8 +19,10 @@ def solved(now: Snapshot) -> Snapshot:
     """`now` with every name that is not pinned solved again. Safe to call in a thread."""
     old = now.annotation
     new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent)
-    kept: dict[str, Any] = {"history": old.history, "source": old.source, "notes": old.notes}
-    return now.replace(annotation=dataclasses.replace(new, **kept), solved=True)
+    solution = dataclasses.replace(
+        new, history=old.history, masks=old.masks, source=old.source, notes=old.notes
+    )
+    return now.replace(annotation=solution, solved=True)
 
 
 class Review:
@@ -56,7 +57,9 @@ class Review:
         """Of that file as this review last read or wrote it; "" if it has done neither."""
         self.solves_at_once = True
         """If false, the caller runs `solved` after each edit and hands the result to `accept`."""
-        self._history = History(first)
+        self._history = History(
+            first if detection.intensities_of(first.nuclei) else self._measured(first)
+        )
         self.saved_edit: Edit | None = first.edit
 
     @property
@@ -72,9 +75,8 @@ class Review:
     @property
     def annotation(self) -> Annotation:
         """The corrected result with its masks, less the blobs marked as not a nucleus."""
-        now = self.now.dropping(self.now.rejected)
         return dataclasses.replace(
-            now.annotation, labels=now.masks.to_array() if now.masks else None, source=self.source
+            self.now.dropping(self.now.rejected).annotation, source=self.source
         )
 
     @property
@@ -94,6 +96,12 @@ class Review:
     def holding(self, now: Snapshot) -> "Review":
         """A new review of the same specimen, which starts from `now`."""
         return Review(now.annotated(source=self.source), self.specimen, title=self.title)
+
+    def take_specimen(self, specimen: Specimen) -> None:
+        """Show and measure these data from now on; `attach_specimen` first checks them."""
+        self.specimen, self.image_problem = specimen, ""
+        self.source = specimen.source.replace(unit=self.source.unit)
+        self._history.amend(self._measured(self.now))
 
     def confirm(self, id: int) -> None:
         """Pin a nucleus to the name that it has."""
@@ -195,6 +203,15 @@ class Review:
     def _apply(self, edited: Snapshot, description: str, subject: Item | None = None) -> None:
         self._push(edited.replace(edit=Edit(description, subject, self.now.names), solved=False))
 
+    def _measured(self, now: Snapshot) -> Snapshot:
+        if self.specimen is None:
+            return now
+        return now.annotated(
+            nuclei=detection.measure_channels(now.nuclei, now.masks, self.specimen)
+        )
+
     def _push(self, edited: Snapshot) -> None:
+        if edited.masks is not self.now.masks:
+            edited = self._measured(edited)
         self._history.push(solved(edited) if self.solves_at_once and not edited.solved else edited)
         self.changed.emit()

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
+from nucleonym.masks import Masks
 from nucleonym.review.correspondence import ids_by_place
-from nucleonym.review.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.specimen import Source, Specimen
 
@@ -48,7 +48,7 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
     now = now.adding(kept.replace(names=np.array(pins, object), radii=kept.radii * scale))
     if old.masks is not None and now.masks is not None:
         masks = now.masks.painted({id: old.masks.voxels(id) for id in kept.ids.tolist()})
-        now = now.replace(masks=masks).dropping(now.masks.runs.keys() - masks.runs.keys())
+        now = now.annotated(masks=masks).dropping(now.masks.runs.keys() - masks.runs.keys())
     as_before = np.argsort([old.rows.get(id, len(old.rows)) for id in now.rows], kind="stable")
     return now.taking(as_before).replace(
         renamed=old.renamed, rejected=old.rejected, reshaped=old.reshaped, vacated=old.vacated
@@ -70,5 +70,5 @@ def _renumbering(now: Snapshot, taken: set[int]) -> Snapshot:
     masks = now.masks and Masks(
         now.masks.shape, {new_ids.get(id, id): runs for id, runs in now.masks.runs.items()}
     )
-    renumbered = now.annotated(nuclei=now.nuclei.replace(ids=ids))
-    return renumbered.replace(masks=masks, last_id=now.last_id + len(clashing))
+    renumbered = now.annotated(nuclei=now.nuclei.replace(ids=ids), masks=masks)
+    return renumbered.replace(last_id=now.last_id + len(clashing))

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from nucleonym import detection
 from nucleonym.errors import InputError
+from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.review import name_edits
 from nucleonym.review.correspondence import renumbered_masks
-from nucleonym.review.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 
 # In typical radii. Real nuclei lie at least one radius apart.
@@ -141,7 +141,8 @@ def _placing(now: Snapshot, shapes: Nuclei) -> Snapshot:
     columns = {name: getattr(now.nuclei, name).copy() for name in ("centres", "radii", "axes")}
     for name, column in columns.items():
         column[rows] = getattr(shapes, name)[known]
-    placed = now.annotated(nuclei=now.nuclei.replace(**columns)).adding(shapes.take(~known))
+    nuclei = detection.without_intensities(now.nuclei.replace(**columns), now.among(shapes.ids))
+    placed = now.annotated(nuclei=nuclei).adding(shapes.take(~known))
     return placed.replace(
         reshaped=now.reshaped.union(shapes.ids.tolist()),
         vacated=np.vstack([now.vacated, now.nuclei.centres[rows]]),
@@ -150,7 +151,7 @@ def _placing(now: Snapshot, shapes: Nuclei) -> Snapshot:
 
 def _following(now: Snapshot, masks: Masks, changed: set[int]) -> Snapshot:
     """With these masks, whose `changed` ids appear, vanish or are measured."""
-    now = delete(now, (changed & now.rows.keys()) - masks.runs.keys()).replace(masks=masks)
+    now = delete(now, (changed & now.rows.keys()) - masks.runs.keys()).annotated(masks=masks)
     shapes = [
         _measured(masks, id, now.nuclei.voxel_size) for id in sorted(changed & masks.runs.keys())
     ]
@@ -178,7 +179,7 @@ def _claiming(now: Snapshot, id: int, centre: np.ndarray, inside: np.ndarray) ->
     painted = masks.painted({id: voxels[won]})
     if id not in painted.runs or masks.runs.keys() - painted.runs.keys():
         raise InputError("There is no room for a nucleus there.")
-    return now.replace(masks=painted)
+    return now.annotated(masks=painted)
 
 
 def _free_place(now: Snapshot, point: ArrayLike, id: int) -> np.ndarray:

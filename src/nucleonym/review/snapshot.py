@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from nucleonym.errors import InputError
+from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
 from nucleonym.nuclei import Nuclei
-from nucleonym.review.masks import Masks
 
 Item = int | str
 """What can be selected: a nucleus by its id, or a name that no nucleus has."""
@@ -49,8 +49,6 @@ class Snapshot:
     """An annotation with its corrections. Sets hold ids of nuclei."""
 
     annotation: Annotation
-    """Its `labels` are None: the masks are below."""
-    masks: Masks | None = None
     renamed: frozenset[int] = frozenset()
     """Pinned to another name than they had."""
     rejected: frozenset[int] = frozenset()
@@ -68,13 +66,17 @@ class Snapshot:
     @classmethod
     def of(cls, annotation: Annotation) -> Snapshot:
         """An annotation that nobody has corrected yet."""
-        masks = None if annotation.labels is None else Masks.from_array(annotation.labels)
+        masks = annotation.masks
         last_id = max([0, *annotation.nuclei.ids.tolist(), *(masks.runs if masks else ())])
-        return cls(dataclasses.replace(annotation, labels=None), masks, last_id=last_id)
+        return cls(annotation, last_id=last_id)
 
     @property
     def nuclei(self) -> Nuclei:
         return self.annotation.nuclei
+
+    @property
+    def masks(self) -> Masks | None:
+        return self.annotation.masks
 
     @cached_property
     def rows(self) -> dict[int, int]:
@@ -179,8 +181,8 @@ class Snapshot:
 
     def dropping(self, ids: set[int] | frozenset[int]) -> Snapshot:
         """A copy without these nuclei and their masks."""
-        return self.taking(~self.among(ids)).replace(
-            masks=self.masks and self.masks.without(ids),
+        kept = self.taking(~self.among(ids)).annotated(masks=self.masks and self.masks.without(ids))
+        return kept.replace(
             renamed=self.renamed - ids,
             rejected=self.rejected - ids,
             reshaped=self.reshaped - ids,

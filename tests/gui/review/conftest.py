@@ -31,7 +31,7 @@ def review(annotation, worm):
 
 @pytest.fixture
 def points(annotation):
-    return Review(dataclasses.replace(annotation, labels=None), title="worm")
+    return Review(dataclasses.replace(annotation, masks=None), title="worm")
 
 
 class User:

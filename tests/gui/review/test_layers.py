@@ -6,6 +6,7 @@ from napari.layers import Labels, Points
 
 from nucleonym.gui.review import ReviewDock, is_result, review_of, show_review
 from nucleonym.gui.review.desk import Desk
+from nucleonym.masks import Masks
 from nucleonym.review import Review
 
 
@@ -79,7 +80,9 @@ def test_large_ids_keep_their_colours_and_widen(viewer_model, show, annotation, 
     labels[labels == 558] = largest
     ids = np.where(annotation.nuclei.ids == 558, largest, annotation.nuclei.ids)
     review = Review(
-        dataclasses.replace(annotation, labels=labels, nuclei=annotation.nuclei.replace(ids=ids))
+        dataclasses.replace(
+            annotation, masks=Masks.from_array(labels), nuclei=annotation.nuclei.replace(ids=ids)
+        )
     )
     source = viewer_model.add_layer(Labels(labels.copy()))
     shown = show(review, source)

@@ -15,6 +15,7 @@ from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found
 from nucleonym.gui.layer_input.reading import LayerInput, nuclei_of, path_of, pins_of
+from nucleonym.masks import Masks
 from nucleonym.progress import Listener, Progress, portion
 from nucleonym.settings import Method
 from nucleonym.specimen import Source, Specimen
@@ -95,7 +96,7 @@ class NamingJob:
         labels, nuclei = detection.segment(
             self._found.evidence, named.nuclei, on_progress=outlining
         )
-        return replace(named, nuclei=nuclei, labels=labels)
+        return replace(named, nuclei=nuclei, masks=Masks.from_array(labels))
 
 
 def _image_under(viewer: ViewerModel, masks: Labels) -> LayerInput | None:

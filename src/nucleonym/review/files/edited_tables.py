@@ -10,10 +10,10 @@ from nucleonym import detection, io, naming
 from nucleonym.atlas import Atlas
 from nucleonym.errors import InputError
 from nucleonym.io.guards import naming_file
+from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.review import name_edits, shape_edits
 from nucleonym.review.correspondence import ids_by_place
-from nucleonym.review.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.specimen import Source, Specimen
 
@@ -72,11 +72,11 @@ def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
     atlas = Atlas.builtin()
     table.check_names(atlas.names)
     names = np.array([name and atlas.names[atlas.index(name)] for name in table.nuclei.names], "O")
-    nuclei, labels = table.nuclei.replace(names=names), None
+    nuclei, numbered = table.nuclei.replace(names=names), None
     with naming_file(table.path):
         if masks is not None and masks.masks is not None:
             labels, measured = detection.measure_masks(masks.masks, masks.voxel_size)
-            labels, measured = _numbered_as_rows(labels, measured, nuclei)
+            numbered, measured = _numbered_as_rows(labels, measured, nuclei)
             shapes = measured.take(np.searchsorted(measured.ids[:-1], nuclei.ids))
             radii = np.where((shapes.ids == nuclei.ids)[:, None], shapes.radii, np.nan)
             nuclei = nuclei.replace(radii=radii, axes=shapes.axes, voxel_size=shapes.voxel_size)
@@ -93,7 +93,7 @@ def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
         confidence=(chances * own).sum(axis=1),
         alternatives=np.take_along_axis(np.where(own, "", ranked), others, axis=1),
         alternative_probabilities=np.take_along_axis(chances * (~own & (ranked != "")), others, 1),
-        labels=labels,
+        masks=numbered,
         source=Source(unit=masks.source.unit if masks else ""),
     )
     return Snapshot.of(annotation)
@@ -115,9 +115,7 @@ def _whole_rows(path: Path) -> io.Table | None:
         return io.read_table(Path(folder, path.name))
 
 
-def _numbered_as_rows(
-    labels: np.ndarray, measured: Nuclei, rows: Nuclei
-) -> tuple[np.ndarray, Nuclei]:
+def _numbered_as_rows(labels: np.ndarray, measured: Nuclei, rows: Nuclei) -> tuple[Masks, Nuclei]:
     """The masks and their shapes, each under the id of the row that lies on it."""
     radius = float(np.median(measured.radii))
     centres = rows.centres * measured.voxel_size
@@ -126,7 +124,7 @@ def _numbered_as_rows(
         raise InputError("The masks beside it do not lie on its nuclei.")
     runs = Masks.from_array(labels).runs
     masks = Masks(labels.shape, dict(zip(ids.tolist(), runs.values(), strict=True)))
-    return masks.to_array(), measured.replace(ids=ids).take(np.argsort(ids))
+    return masks, measured.replace(ids=ids).take(np.argsort(ids))
 
 
 def _pinning(now: Snapshot, id: int, name: str, pin: bool) -> Snapshot:

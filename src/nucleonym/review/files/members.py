@@ -13,12 +13,12 @@ from pydantic import BaseModel, Field, PositiveInt
 from nucleonym.archives import check_format, pack_array, unpack_arrays
 from nucleonym.atlas import Atlas
 from nucleonym.files import PathLike
+from nucleonym.masks import Masks, runs_of
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Iteration
 from nucleonym.review.files.source_link import SourceLink
-from nucleonym.review.masks import Masks, runs_of
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.settings import Settings
@@ -135,6 +135,7 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         transform=Transform(arrays["affine"]),
         source=manifest.source.source(folder),
         notes=tuple(manifest.notes),
+        masks=None if manifest.shape is None else _masks(members, manifest.shape),
         atlas=atlas,
         settings=manifest.settings,
         absent=frozenset(manifest.absent),
@@ -143,7 +144,6 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
     )
     now = Snapshot(
         annotation,
-        None if manifest.shape is None else _masks(members, manifest.shape),
         frozenset(manifest.renamed),
         frozenset(manifest.rejected),
         frozenset(manifest.reshaped),

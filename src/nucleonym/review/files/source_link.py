@@ -62,8 +62,7 @@ def attach_specimen(review: Review, specimen: Specimen) -> None:
     if own is None:
         name = specimen.source.path.name if specimen.source.path else "This"
         raise InputError(f"{name} does not hold the data that these names were given on.")
-    review.specimen, review.image_problem = own, ""
-    review.source = own.source.replace(unit=review.source.unit)
+    review.take_specimen(own)
 
 
 def load_specimen(review: Review, path: PathLike) -> None:

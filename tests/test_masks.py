@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from nucleonym.review.masks import Masks
+from nucleonym.masks import Masks
 
 stacks = arrays(np.uint64, (3, 4, 5), elements=st.sampled_from([0, 0, 1, 2, 7, 2**40]))
 

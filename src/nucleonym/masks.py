@@ -1,16 +1,45 @@
-"""Masks as immutable runs, so that an edit shares every mask that it leaves alone."""
+"""Masks as immutable runs.
+
+Work on them follows the foreground and not the image, and an edit shares every mask that it leaves.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from nucleonym import detection
-
 RUN_DTYPE = np.dtype("<i8")
 NO_VOXELS = np.empty(0, np.int64)
+
+
+class RunLengths(NamedTuple):
+    """The runs of n masks, by id and then in reading order."""
+
+    ids: np.ndarray
+    """(n,) ascending, without 0."""
+    bounds: np.ndarray
+    """(n + 1,) mask i has the runs from `bounds[i]` to `bounds[i + 1]`."""
+    starts: np.ndarray
+    """(runs,) indices into the flattened array."""
+    lengths: np.ndarray
+    """(runs,)"""
+
+
+def encode_runs(labels: np.ndarray) -> RunLengths:
+    """Runs of one id along the last axis. Flatten `labels` to let them go on past a row's end."""
+    flat = labels.ravel()
+    changes = np.ones(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+    changes[:: labels.shape[-1]] = True
+    edges = np.flatnonzero(changes)
+    values = flat[edges[:-1]]
+    runs = np.flatnonzero(values)
+    runs = runs[np.argsort(values[runs], kind="stable")]
+    ids, firsts = np.unique(values[runs], return_index=True)
+    return RunLengths(ids, np.append(firsts, len(runs)), edges[runs], edges[runs + 1] - edges[runs])
 
 
 @dataclass(frozen=True)
@@ -23,7 +52,7 @@ class Masks:
 
     @classmethod
     def from_array(cls, labels: np.ndarray) -> Masks:
-        ids, bounds, starts, lengths = detection.encode_runs(labels.ravel())
+        ids, bounds, starts, lengths = encode_runs(labels.ravel())
         pieces = np.split(np.column_stack([starts, lengths]).astype(RUN_DTYPE), bounds)[1:-1]
         return cls(labels.shape, {int(i): p.tobytes() for i, p in zip(ids, pieces, strict=True)})
 
@@ -50,9 +79,13 @@ class Masks:
         """The ids whose masks are not the same in both."""
         return {id for id, _ in self.runs.items() ^ other.runs.items()}
 
-    def voxels(self, id: int) -> np.ndarray:
-        """The voxels of one mask; none for an unknown id."""
-        starts, lengths = runs_of(self.runs.get(id, b"")).T
+    def volumes(self, ids: np.ndarray) -> np.ndarray:
+        """(n,) the number of voxels of each of these masks; 0 for an unknown id."""
+        return np.array([runs_of(self.runs.get(id, b""))[:, 1].sum() for id in ids.tolist()], int)
+
+    def voxels(self, *ids: int) -> np.ndarray:
+        """The voxels of these masks, one mask after the other; none for an unknown id."""
+        starts, lengths = runs_of(b"".join(self.runs.get(id, b"") for id in ids)).T
         return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
 
     def coordinates(self, voxels: np.ndarray) -> np.ndarray:

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+import nucleonym as nn
+from nucleonym import detection
+from nucleonym.masks import Masks
+from nucleonym.review import Review, load_project, save_project
+from nucleonym.simulation import simulate_worm
+
+
+@pytest.fixture(scope="module")
+def worm():
+    return simulate_worm(scale=0.4)
+
+
+def reporter(worm, share, level=170):
+    rng = np.random.default_rng(0)
+    on = rng.random(len(worm.nuclei)) < share
+    light = gaussian_filter(np.r_[0.0, level * on][worm.labels], (1.5, 0.8, 0.8))
+    return on, rng.poisson(light + 30).astype(np.uint16) + 100
+
+
+def measured(worm, image):
+    return detection.measure_intensities(worm.nuclei, Masks.from_array(worm.labels), [image])[0]
+
+
+@pytest.mark.parametrize(
+    ("share", "level"), [(0, 170), (0.15, 170), (0.5, 170), (1, 170), (0.15, 25)]
+)
+def test_cells_are_called_on_or_off(worm, share, level):
+    on, image = reporter(worm, share, level)
+    assert np.count_nonzero(measured(worm, image).on != on) <= 0.01 * len(on)
+
+
+def test_the_light_of_bright_neighbours_is_taken_off(worm):
+    on, image = reporter(worm, 0.3)
+    found = measured(worm, image)
+    excess = found.mean - found.background
+    tenth = np.median(excess[on]) / 10
+    assert np.count_nonzero(excess[~on] > tenth) > 5
+    assert np.count_nonzero(found.level[~on] > tenth) <= 1
+    assert np.median(found.level[on] / excess[on]) > 0.95
+
+
+def test_calls_do_not_depend_on_gain_or_offset(worm):
+    _, image = reporter(worm, 0.15)
+    assert np.array_equal(measured(worm, image).on, measured(worm, image / 4096 - 1).on)
+
+
+def test_levels_follow_edits_and_are_never_stale(worm, tmp_path):
+    on, image = reporter(worm, 0.15)
+    channels = {"channels": (worm.image, image), "channel_names": ("DAPI", "GFP")}
+    specimen = nn.Specimen(**channels, masks=worm.labels, voxel_size=worm.voxel_size)
+    review = Review(nn.annotate(specimen)[0], specimen)
+    review.solves_at_once = False
+    bright = int(worm.nuclei.ids[on][0])
+
+    def row(review):
+        return review.annotation.table.set_index("id").loc[bright]
+
+    assert row(review)["GFP_on"] == 1
+    save_project(review, tmp_path / "worm.nucleonym")
+    review.move(bright, [3, 3, 3])
+    assert row(review)["GFP_on"] == 0
+    without_image = load_project(review.path)
+    assert row(without_image)["GFP_on"] == 1
+    without_image.move(bright, [3, 3, 3])
+    assert np.isnan(row(without_image)["GFP_level"])
