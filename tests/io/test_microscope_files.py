@@ -81,6 +81,25 @@ def test_micromanager_gives_the_z_step_of_its_summary(formats, saved):
     assert io.read_image(path, scene=0).voxel_size == pytest.approx([3, 5.2304, 5.2304])
 
 
+def test_micromanager_files_of_one_position_each_are_one_input(formats, tmp_path):
+    source = formats / "positions_MMStack.ome.tif"
+    with tifffile.TiffFile(source) as tiff:
+        stated, whole = tiff.micromanager_metadata, tiff.asarray()
+    content = bytearray(source.read_bytes())
+    start = int.from_bytes(content[12:16], "little") + 4  # of the index of planes
+    paths = [tmp_path / f"{stated['Summary']['Prefix']}_MMStack_Pos{n}.ome.tif" for n in (0, 1)]
+    for position, path in enumerate(paths):
+        planes = stated["IndexMap"][stated["IndexMap"][:, 3] == position]
+        index = np.append(len(planes), planes).astype("<u4").tobytes()
+        content[start : start + len(index)] = index
+        path.write_bytes(content)
+    assert io.find_inputs([tmp_path]) == {paths[0]: "image"}
+    assert io.input_files(paths[0]) == paths
+    for scene in io.stack_scenes(paths[0]):
+        np.testing.assert_array_equal(io.read_image(paths[0], scene=scene).volume(), whole[scene])
+    assert scene == 1
+
+
 def test_an_xzy_stack_is_turned_to_z_y_x_and_the_other_scenes_are_told(formats):
     import liffile
 

@@ -34,6 +34,7 @@ SAME_AS_CLEAN = {
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
     "repeated header": CLEAN.replace("K'", "name,z,y,x\nK'"),
     "units in titles": CLEAN.replace("z,y,x", "Z (µm),Y [µm],x_um"),
+    "full-width brackets": CLEAN.replace("z,y,x", "z（µm）,y（µm）,x（µm）"),
     "row of units": CLEAN.replace("ADAL", ",µm,µm,µm\nADAL"),
     "notes and a total": CLEAN + "Total,5.5,-3,1219\n# checked, twice\nExported on Monday\n",
     "thousands": 'name,z,y,x\nADAL,1.5,2,3\nK\',4,\u22125,"1,216"\n',

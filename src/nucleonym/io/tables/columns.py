@@ -1,6 +1,7 @@
 """Which column of a table holds what."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -146,7 +147,7 @@ def feature_columns(header: Sequence[str], layout: Layout, has_ids: bool) -> dic
 
 def title_of(cell: str) -> str:
     """A column's title without its case, punctuation and unit."""
-    return re.sub(r"[\W_]", "", _UNIT.sub("", cell.strip()[:80].lower()))
+    return re.sub(r"[\W_]", "", _UNIT.sub("", _plain(cell)))
 
 
 def is_heading(cell: str) -> bool:
@@ -202,6 +203,11 @@ def _layout_of(row: Sequence[str], number: int) -> Layout | None:
     )
 
 
+def _plain(cell: str) -> str:
+    """In lower case, and with the usual forms of full-width brackets, µ and ³."""
+    return unicodedata.normalize("NFKC", cell.strip()[:80]).lower()
+
+
 def _unit_of(cell: str) -> float | None:
-    match = _UNIT.search(cell.strip()[:80].lower())
+    match = _UNIT.search(_plain(cell))
     return microns_per((match[1] or match[2] or "").rstrip("^3³")) if match else None

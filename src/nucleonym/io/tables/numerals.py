@@ -11,7 +11,7 @@ import numpy as np
 from nucleonym.errors import InputError
 
 _TIDY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
-_BLANKS = ("", "na", "nan", "n/a", "#n/a")
+_BLANKS = ("", "na", "nan", "n/a", "#n/a", "#div/0!", "#value!")
 # Codes such as 007, and those with more digits than a float holds, are text.
 _NUMERAL = re.compile(r"(?!0\d|\d{16,}$)[-+\u2212]?[\d.,][-+\d.,eE'\u2019\s]*")
 _SPELLINGS = {
