@@ -11,7 +11,7 @@ DISTANCES = (4, 6, 9, 13, 19, 28)
 
 def _centres(segments):
     return pd.DataFrame(
-        {"frame": segments.slices, "y": segments.places.real, "x": segments.places.imag}
+        {"frame": segments.slices, "y": segments.positions.real, "x": segments.positions.imag}
     )
 
 
@@ -53,7 +53,7 @@ def with_overlap(segments, least, gap):
             there = np.arange(*segments.bounds[level + step : level + step + 2])
             here, there = here[~continued[here]], there[~entered[there]]
             reach = 2 * (segments.widths + np.abs(segments.elongations))
-            apart = np.abs(segments.places[here, None] - segments.places[there])
+            apart = np.abs(segments.positions[here, None] - segments.positions[there])
             a, b = np.nonzero(apart < reach[here, None] + reach[there])
             shared = segments.shared_area(here[a], there[b], np.zeros(len(a), complex))
             iou = np.zeros(apart.shape)

@@ -12,14 +12,13 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import tifffile
-from scipy import ndimage
-from skimage.measure import label
 
 from benchmarks.common import DATA, print_table, timed
 from benchmarks.tube_peers import PEERS
-from nucleonym.simulation import SimulatedStack, simulate_bundle, simulate_fibres
-from nucleonym.tubes import link_tubes, score_tubes
-from nucleonym.tubes.scoring import score_ids
+from benchmarks.tube_scores import score_ids, score_tubes
+from benchmarks.tube_stacks import linking_task, simulate_fibres
+from nucleonym.simulation import simulate_bundle
+from nucleonym.tubes import link_tubes
 from nucleonym.tubes.segments import from_masks
 from nucleonym.tubes.spectrum import Spectrum
 
@@ -37,20 +36,20 @@ def fibres(**options):
     return [simulate_fibres(seed, **options) for seed in SEEDS[:2]]
 
 
-def true_ids(stack, segments):
-    row, column, _ = segments.runs.spans[segments.runs.bounds[:-1]].T
-    return stack.truth[segments.slices, row, column]
-
-
 def own_scores(stacks, *method):
     results = [link_tubes(stack.segments, *method) for stack in stacks]
-    return [score_ids(r.ids, true_ids(s, r.segments)) for r, s in zip(results, stacks, strict=True)]
+    return [
+        score_ids(r.ids, r.segments.values_in(s.truth))
+        for r, s in zip(results, stacks, strict=True)
+    ]
 
 
 def tuned(peer, stacks):
     """The peer's best setting for these stacks, and its scores."""
     link, grid = PEERS[peer]
-    tasks = [(found := from_masks(stack.segments), true_ids(stack, found)) for stack in stacks]
+    tasks = [
+        (found := from_masks(stack.segments), found.values_in(stack.truth)) for stack in stacks
+    ]
 
     def attempt(setting):
         return setting, [score_ids(link(found, *setting), truth) for found, truth in tasks]
@@ -115,22 +114,6 @@ def simulated():
     print_table(HEADER, (compared(*case) for case in cases.items()))
 
 
-def linking_task(objects, step, jolt):
-    """Every `step`th slice, shifted by `jolt` pixels (sd), with each object's largest piece."""
-    rng = np.random.default_rng(100)
-    planes = []
-    for plane in objects[::step]:
-        plane = ndimage.shift(plane, np.rint(rng.normal(0, jolt, 2)), order=0)
-        pieces = label(plane, connectivity=1)
-        sizes = np.bincount(pieces.ravel())
-        owners = np.zeros(len(sizes), int)
-        owners[pieces] = plane
-        order = np.argsort(-sizes, kind="stable")
-        largest = order[np.unique(owners[order], return_index=True)[1]]
-        planes.append(plane * np.isin(pieces, largest[sizes[largest] >= 10]))
-    return SimulatedStack.from_objects(np.array(planes))
-
-
 def sampled(volumes, jolts):
     for jolt in jolts:
         print(f"\nJolts of {jolt} px")
@@ -178,7 +161,7 @@ def large():
     small = simulate_bundle(100, tubes=100, slices=20, **options)
     link_tubes(small.segments)  # compiles, if need be
     segments = from_masks(stack.segments)
-    truth = true_ids(stack, segments)
+    truth = segments.values_in(stack.truth)
     print(f"\n{len(segments):,} segments in {stack.segments.shape}")
 
     def row(name, link):

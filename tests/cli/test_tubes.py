@@ -3,10 +3,11 @@ import pytest
 import tifffile
 from typer.testing import CliRunner
 
+from benchmarks.tube_scores import score_tubes
 from nucleonym import io
 from nucleonym.cli import app
 from nucleonym.simulation import simulate_bundle
-from nucleonym.tubes import measure_tubes, score_tubes
+from nucleonym.tubes import measure_tubes
 
 
 @pytest.fixture

@@ -7,10 +7,11 @@ from napari.layers import Tracks
 from qtpy.QtCore import QPointF
 from qtpy.QtWidgets import QMainWindow, QMessageBox
 
+from benchmarks.tube_scores import score_tubes
 from nucleonym import io
 from nucleonym.gui.tubes import TubesDock
 from nucleonym.simulation import simulate_bundle
-from nucleonym.tubes import measure_tubes, score_tubes
+from nucleonym.tubes import measure_tubes
 
 BUNDLE = simulate_bundle(tubes=12, shift=3)
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.tube_scores import score_tubes
 from nucleonym import InputError, link_tubes
 from nucleonym.simulation import simulate_bundle
-from nucleonym.tubes import measure_tubes, score_tubes
+from nucleonym.tubes import measure_tubes
 
 both_methods = pytest.mark.parametrize("method", ["assignment", "spectral"])
 PAIR = [(15, 15, 5), (45, 40, 7)]
@@ -112,8 +113,8 @@ def test_masks_that_are_taken_for_an_image_are_still_linked_as_masks():
         (np.ones((1, 8, 8)), {}, "two slices"),
         (np.ones((2, 2, 8, 8)), {}, "3D stack"),
         (np.zeros((2, 8, 8)), {}, "empty"),
-        (np.full((2, 8, 8), 1.5), {}, "holds 1.5"),
-        (np.full((2, 8, 8), -1), {}, "holds -1"),
+        (np.full((2, 8, 8), 1.5), {}, "hold 1.5"),
+        (np.full((2, 8, 8), -1), {}, "hold -1"),
         (np.full((2, 8, 8), np.nan), {}, "NaN"),
         (np.random.default_rng(0).integers(0, 50, (2, 64, 64)), {}, "raw image"),
         (np.full((2, 32, 32), 7), {"dots": "auto"}, "no dots"),

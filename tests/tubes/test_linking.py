@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
+from benchmarks.tube_scores import score_ids, score_tubes
+from benchmarks.tube_stacks import simulate_fibres
 from nucleonym import link_tubes
-from nucleonym.simulation import SimulatedStack, simulate_bundle, simulate_fibres
-from nucleonym.tubes import score_tubes
-from nucleonym.tubes.cover import best_cover
+from nucleonym.simulation import SimulatedStack, simulate_bundle
+from nucleonym.tubes.cycle_cover import best_cover
 from nucleonym.tubes.neighbours import nearest
-from nucleonym.tubes.scoring import score_ids
 from nucleonym.tubes.segments import from_masks, from_points
 from nucleonym.tubes.spectrum import Spectrum
 
@@ -39,9 +39,9 @@ def test_the_cover_is_the_best_there_is(seed, count, ties):
 def test_the_nearest_segments_are_those_of_a_full_search(seed):
     rng = np.random.default_rng(seed)
     segments = from_points(np.column_stack([np.arange(60) % 2, 50 * rng.random((60, 2))]))
-    places, reaches = segments.places, rng.uniform(1, 9, 60)
-    found = nearest(segments, places[:30], np.ones(30, int), 4, (reaches[:30], reaches))
-    distances = np.abs(places[:30, None] - places[30:]) / (reaches[:30, None] + reaches[30:])
+    positions, reaches = segments.positions, rng.uniform(1, 9, 60)
+    found = nearest(segments, positions[:30], np.ones(30, int), 4, (reaches[:30], reaches))
+    distances = np.abs(positions[:30, None] - positions[30:]) / (reaches[:30, None] + reaches[30:])
     assert np.array_equal(found, 30 + distances.argsort(axis=1)[:, :4])
 
 

@@ -40,14 +40,13 @@ def tubes(
     linking: TubeSettings,
 ) -> None:
     """Link the 2D segments of a stack into 3D tubes."""
-    from nucleonym.io import read_specimen
+    from nucleonym.pipeline import load
     from nucleonym.review.tube_edits import save_tubes, tube_paths
     from nucleonym.tubes import link_tubes
 
     with reporting_errors(stack):
-        found = read_specimen(
-            stack, **reading.model_dump(include=set(ReadingSettings.model_fields))
-        )
+        shared = reading.model_dump(include=set(ReadingSettings.model_fields))
+        found = load(stack, ReadingSettings(**shared))
     data = found.image if found.masks is None else found.masks
     if data is None:
         assert found.nuclei is not None
@@ -62,7 +61,7 @@ def tubes(
             data,
             axis="zyx".index(reading.axis),
             voxel_size=found.voxel_size,
-            dots=reading.dots if found.masks is None else None,
+            dots=None if reading.labels or found.nuclei else reading.dots,
             on_progress=on_progress,
             **linking.model_dump(),
         )

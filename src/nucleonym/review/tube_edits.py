@@ -47,7 +47,7 @@ class TubeEdits:
         )
         pairs = np.array([own[a], others[b]])
         reach = (segments.widths[pairs] + np.abs(segments.elongations[pairs])).sum(axis=0)
-        apart = np.abs(np.subtract(*segments.places[pairs])) > reach
+        apart = np.abs(np.subtract(*segments.positions[pairs])) > reach
         if apart.any():
             raise InputError(
                 f"Tubes {tube} and {other} lie apart in slice {shared[apart][0]}, and tubes do "
@@ -93,6 +93,6 @@ def save_tubes(tubes: Tubes, path: PathLike, unit: str = "") -> tuple[Path, Path
     if tubes.labels is None:
         io.write_csv(tubes.points, result)
     else:
-        io.write_labels(tubes.labels, result, tubes.segments.frame.voxel_size, unit)
+        io.write_labels(tubes.labels, result, tubes.segments.geometry.voxel_size, unit)
     io.write_csv(tubes.table, table)
     return result, table

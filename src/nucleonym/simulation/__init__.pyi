@@ -1,5 +1,4 @@
 from .bundles import SimulatedStack as SimulatedStack
 from .bundles import simulate_bundle as simulate_bundle
-from .bundles import simulate_fibres as simulate_fibres
 from .worm import SimulatedWorm as SimulatedWorm
 from .worm import simulate_worm as simulate_worm

@@ -1,4 +1,4 @@
-"""Simulated stacks of tubes with known identities: hair bundles and crossing fibres."""
+"""Simulated stacks of tubes with known identities: hair bundles."""
 
 from __future__ import annotations
 
@@ -83,23 +83,23 @@ def simulate_bundle(
     rng = np.random.default_rng(seed)
     side = np.arange(-(half := int(np.sqrt(tubes)) + 1), half + 1)
     sites = (side[:, None] + side * np.exp(1j * np.pi / 3)).ravel()
-    sites = (sites + _scatter(rng, disorder, len(sites))) * _heading(rng)
+    sites = (sites + complex_normal(rng, disorder, len(sites))) * _random_direction(rng)
     sites = spacing * sites[np.argsort(np.abs(sites))[:tubes]]
     rank = np.arange(tubes) / tubes + rng.normal(0, 0.08, tubes)
     heights = np.clip(np.rint(slices * (1.2 - 0.85 * rank)), 2, slices)
     radii = radius * rng.uniform(0.8, 1.2, tubes)
-    offsets = shift * _heading(rng) * np.arange(slices) + _scatter(rng, jolt, slices)
+    offsets = shift * _random_direction(rng) * np.arange(slices) + complex_normal(rng, jolt, slices)
 
     planes = []
     for index, offset in enumerate(offsets):
         scale = (1 - shrink) ** index
         ids = np.flatnonzero((index < heights) & (rng.random(tubes) >= missing))
-        places = scale * sites[ids] + _scatter(rng, wobble, len(ids))
+        places = scale * sites[ids] + complex_normal(rng, wobble, len(ids))
         tips = np.where((index == heights[ids] - 1) & (heights[ids] < slices), 0.85, 1)
         sizes = scale * radii[ids] * tips * rng.normal(1, 0.04, len(ids))
         strays = rng.binomial(len(ids), clutter)
         field = scale * (np.abs(sites).max() + spacing)
-        stray_places = field * np.sqrt(rng.random(strays)) * _heading(rng, strays)
+        stray_places = field * np.sqrt(rng.random(strays)) * _random_direction(rng, strays)
         stray_sizes = scale * radius * rng.uniform(0.5, 1.1, strays)
         # Clutter is drawn first, so that it lies under the tubes.
         planes.append(
@@ -109,54 +109,19 @@ def simulate_bundle(
                 np.concatenate([stray_sizes, sizes]),
             )
         )
-    return _draw(planes, tubes, seed)
+    return draw_discs(planes, tubes, seed)
 
 
-def simulate_fibres(
-    seed: int = 0,
-    *,
-    fibres: int = 60,
-    slices: int = 30,
-    field: float = 200.0,
-    radius: float = 3.5,
-    speed: float = 2.0,
-    bend: float = 0.15,
-    wobble: float = 0.3,
-    missing: float = 0.0,
-) -> SimulatedStack:
-    """Slanting fibres that pass through each other, where one hides the other.
-
-    Args:
-        seed: Fixes all that is random.
-        fibres: How many.
-        slices: How many slices they cross.
-        field: The side of the square in which they meet the middle slice, in pixels.
-        radius: Their mean radius, in pixels.
-        speed: Their slant, in pixels a slice (sd per axis).
-        bend: How much the slant changes from one slice to the next (sd per axis).
-        wobble: How far each segment lies from its fibre's axis, in pixels (sd).
-        missing: The share of segments that are left out.
-    """
-    rng = np.random.default_rng(seed)
-    slants = _scatter(rng, speed, fibres) + _scatter(rng, bend, (slices, fibres)).cumsum(axis=0)
-    paths = slants.cumsum(axis=0)
-    paths += field * (rng.random(fibres) + 1j * rng.random(fibres)) - paths[slices // 2]
-    paths += _scatter(rng, wobble, paths.shape)
-    radii = radius * rng.uniform(0.8, 1.2, fibres)
-    shown = [np.flatnonzero(rng.random(fibres) >= missing) for _ in paths]
-    planes = [(ids, path[ids], radii[ids]) for ids, path in zip(shown, paths, strict=True)]
-    return _draw(planes, fibres, seed)
-
-
-def _scatter(rng: np.random.Generator, sd: float, shape: int | tuple[int, ...]) -> np.ndarray:
+def complex_normal(rng: np.random.Generator, sd: float, shape: int | tuple[int, ...]) -> np.ndarray:
+    """Offsets y + ix with this standard deviation along each axis."""
     return rng.normal(0, sd, shape) + 1j * rng.normal(0, sd, shape)
 
 
-def _heading(rng: np.random.Generator, count: int = 1) -> np.ndarray:
+def _random_direction(rng: np.random.Generator, count: int = 1) -> np.ndarray:
     return np.exp(2j * np.pi * rng.random(count))
 
 
-def _draw(planes: Sequence[tuple[np.ndarray, ...]], tubes: int, seed: int) -> SimulatedStack:
+def draw_discs(planes: Sequence[tuple[np.ndarray, ...]], tubes: int, seed: int) -> SimulatedStack:
     """Paint each slice's discs (ids, places y + ix, radii) in order. An id of -1 is clutter."""
     everywhere = np.concatenate([places for _, places, _ in planes])
     half = int(max(radii.max(initial=0) for *_, radii in planes)) + 2

@@ -3,61 +3,61 @@
 import numpy as np
 
 from nucleonym.progress import Listener, Progress, ignore
-from nucleonym.tubes.cover import best_cover
+from nucleonym.tubes.cycle_cover import best_cover
 from nucleonym.tubes.drift import Drift
+from nucleonym.tubes.features import LinkFeatures
 from nucleonym.tubes.graph import CHUNK, Links
 from nucleonym.tubes.link_model import LinkModel
-from nucleonym.tubes.neighbours import Crowding
-from nucleonym.tubes.scene import Scene
+from nucleonym.tubes.neighbours import Neighbours
 from nucleonym.tubes.segments import Segments
 from nucleonym.tubes.settings import TubeSettings
 
 CANDIDATES = 5
 _ROUNDS = 6
-_SURE, _HOPELESS = 2.0, -12.0  # margins over the rival links, in log odds
+_CONFIDENT, _PRUNED = 2.0, -12.0  # margins over the rival links, in log odds
 
 
 def assign(
     segments: Segments,
-    crowding: Crowding,
+    neighbours: Neighbours,
     drift: Drift,
     links: Links,
     settings: TubeSettings,
     on_progress: Listener = ignore,
 ) -> tuple[Links, Drift]:
     """The links that make up the tubes, and the drift that they show."""
-    scene = Scene(segments, crowding, drift, links[:0], settings.max_gap + 1)
-    model = LinkModel.first_guess(scene, links)
+    features = LinkFeatures(segments, neighbours, drift, links[:0], settings.max_gap + 1)
+    model = LinkModel.initial(features, links)
     chosen = links[:0]
     for turn in range(_ROUNDS):
         gains = np.empty(len(links))
         for start in range(0, len(links), CHUNK):
             on_progress(Progress("Linking", (turn + start / len(links)) / _ROUNDS))
             gains[start : start + CHUNK] = model.gains(links[start : start + CHUNK])
-        rows = _solve(links, gains, model.stray_gains())
+        rows = _solve(links, gains, model.clutter_gains())
         previous, chosen = chosen, links[rows]
-        settled = turn > 1 and _settled(previous, chosen, len(segments))
+        settled = turn > 1 and _converged(previous, chosen, len(segments))
         if settled or turn == _ROUNDS - 1 or not len(chosen):
             break
         margins = _margins(len(segments), links, gains, rows)
-        hopeful = links[gains > 0]
-        lonely = np.ones(len(segments), bool)
-        lonely[hopeful.sources] = lonely[hopeful.targets] = False
+        positive = links[gains > 0]
+        isolated = np.ones(len(segments), bool)
+        isolated[positive.sources] = isolated[positive.targets] = False
         if settings.remove_drift:
             model = model.with_drift_of(chosen)
-        model = model.refitted(chosen, chosen[margins[rows] > _SURE], lonely)
-        links = links[(margins > _HOPELESS) | (gains > 0)]
-    return chosen, model.scene.drift
+        model = model.refitted(chosen, chosen[margins[rows] > _CONFIDENT], isolated)
+        links = links[(margins > _PRUNED) | (gains > 0)]
+    return chosen, model.features.drift
 
 
-def _solve(links: Links, gains: np.ndarray, stray_gains: np.ndarray) -> np.ndarray:
+def _solve(links: Links, gains: np.ndarray, clutter_gains: np.ndarray) -> np.ndarray:
     """The rows of `links` in the best cover, where a segment may also link to itself."""
-    each = np.arange(len(stray_gains))
+    each = np.arange(len(clutter_gains))
     rows = best_cover(
         len(each),
         np.concatenate([links.sources, each]),
         np.concatenate([links.targets, each]),
-        np.concatenate([gains, stray_gains]),
+        np.concatenate([gains, clutter_gains]),
     )
     return rows[rows < len(links)]
 
@@ -76,7 +76,7 @@ def _margins(count: int, links: Links, gains: np.ndarray, rows: np.ndarray) -> n
     return margins
 
 
-def _settled(previous: Links, chosen: Links, count: int) -> bool:
+def _converged(previous: Links, chosen: Links, count: int) -> bool:
     """Whether so few links changed that another round would teach the model nothing."""
     before, after = np.zeros((2, count), int)
     before[previous.sources], after[chosen.sources] = previous.targets, chosen.targets

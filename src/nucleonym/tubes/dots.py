@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
 from nucleonym.progress import Listener, Progress, ignore
-from nucleonym.tubes.segments import Frame, as_stack
+from nucleonym.tubes.segments import SliceGeometry, as_stack
 from nucleonym.tubes.settings import Polarity
 
 _SIZES = 1.5 * 1.25 ** np.arange(14)  # radii that are tried, in pixels: 1.5 to 27
@@ -33,20 +33,20 @@ def find_dots(
     signs = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}.get(polarity)
     if signs is None:
         raise InputError(f"The dots must be auto, bright or dark, not {polarity!r}.")
-    frame = Frame.of(axis, voxel_size)
-    stack = as_stack(image, frame.axis)
+    geometry = SliceGeometry.of(axis, voxel_size)
+    stack = as_stack(image, geometry.axis)
     fitting = _SIZES[: max(1, np.sum(min(stack.shape[1:]) > 4 * _SIZES))]
     sizes = fitting if radius is None else np.array([radius])
-    sign, radius, least = _survey(stack, signs, sizes, frame.aspect, on_progress)
+    sign, radius, least = _survey(stack, signs, sizes, geometry.aspect, on_progress)
     masks = np.zeros(stack.shape, np.uint16)
     for index, plane in enumerate(stack):
         on_progress(Progress("Finding dots", 0.2 + 0.8 * index / len(stack)))
-        found = _segment(sign * plane.astype(np.float32), radius, least, frame.aspect)
+        found = _segment(sign * plane.astype(np.float32), radius, least, geometry.aspect)
         masks = masks.astype(
             np.promote_types(masks.dtype, np.min_scalar_type(found.max())), copy=False
         )
         masks[index] = found
-    return np.moveaxis(masks, 0, frame.axis)
+    return np.moveaxis(masks, 0, geometry.axis)
 
 
 def _survey(

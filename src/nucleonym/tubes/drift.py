@@ -12,11 +12,11 @@ from nucleonym.progress import Listener, Progress, ignore
 from nucleonym.tubes.neighbours import nearest
 from nucleonym.tubes.segments import Segments
 
-_FEWEST = 3  # With fewer segments, drift cannot be told from their own movement.
-_FEWEST_TO_WARP = 10
+_MIN_SEGMENTS = 3  # With fewer segments, drift cannot be told from their own movement.
+_MIN_SEGMENTS_AFFINE = 10
 _PATCH = 48  # Over so few segments, shrinkage hardly blurs the votes for a shift.
 _PEAKS = 14
-_FINALISTS = 5
+_CANDIDATE_FITS = 5
 _WARP = 0.05  # The shrinkage or turn that is expected of a step.
 
 
@@ -25,8 +25,8 @@ class Drift:
     """An affine map from each level to the next."""
 
     steps: np.ndarray
-    """(levels, 3) complex c, a, b: a place p moves on by `c + a p + b conj(p)`."""
-    doubts: np.ndarray
+    """(levels, 3) complex c, a, b: a position p moves on by `c + a p + b conj(p)`."""
+    variances: np.ndarray
     """(levels,) the variance of each step's shift, in square pixels."""
 
     @classmethod
@@ -35,9 +35,9 @@ class Drift:
         levels = len(segments.counts)
         return cls(np.zeros((levels, 3), complex), np.zeros(levels))
 
-    def carry(self, places: np.ndarray, levels: np.ndarray, reach: int) -> np.ndarray:
-        """(reach + 1, n) where `places` lie 0, 1, ... `reach` levels further on."""
-        path = [places]
+    def propagate(self, positions: np.ndarray, levels: np.ndarray, reach: int) -> np.ndarray:
+        """(reach + 1, n) where `positions` lie 0, 1, ... `reach` levels further on."""
+        path = [positions]
         for ahead in range(reach):
             c, a, b = self.steps[np.minimum(levels + ahead, len(self.steps) - 1)].T
             path.append(path[-1] + c + a * path[-1] + b * path[-1].conj())
@@ -47,7 +47,7 @@ class Drift:
 def find_drift(segments: Segments, spacing: float, on_progress: Listener = ignore) -> Drift:
     """Vote for shifts, refine the best few into affine maps, and keep the most probable."""
     drift = Drift.none(segments)
-    levels = np.flatnonzero(segments.counts >= _FEWEST).tolist()
+    levels = np.flatnonzero(segments.counts >= _MIN_SEGMENTS).tolist()
     fits = {}
     for level, following in pairwise(levels):
         on_progress(Progress("Removing drift", level / len(segments.counts)))
@@ -69,11 +69,11 @@ def find_drift(segments: Segments, spacing: float, on_progress: Listener = ignor
 def refit_drift(
     segments: Segments,
     levels: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
     moves: np.ndarray,
     variances: np.ndarray,
 ) -> Drift:
-    """The drift that explains the `moves` of linked `places`, each known to within a variance.
+    """The drift that explains the `moves` of linked `positions`, each known to within a variance.
 
     How much the steps differ is learned along with them. A well-aligned stack therefore gets no
     drift from the wandering of its few segments, and a jolted one gets all of it.
@@ -82,43 +82,43 @@ def refit_drift(
     weights = 1 / variances
 
     def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(levels, values.real, count) + 1j * np.bincount(
-            levels, values.imag, count
-        )
+        real, imaginary = (np.bincount(levels, part, count) for part in (values.real, values.imag))
+        return real + 1j * imaginary
 
     links = np.bincount(levels, minlength=count)
     precision = np.bincount(levels, weights, count) + 1e-12
-    centres = total(weights * places) / precision
+    centres = total(weights * positions) / precision
     shifts = total(weights * moves) / precision
-    arms, rest = places - centres[levels], moves - shifts[levels]
+    arms, rest = positions - centres[levels], moves - shifts[levels]
     leverage = np.bincount(levels, weights * np.abs(arms) ** 2, count) + 1e-12
     skew = total(weights * arms**2)
     along, against = total(weights * rest * arms.conj()), total(weights * rest * arms)
     determinant = np.maximum(leverage**2 - np.abs(skew) ** 2, 1e-6 * leverage**2)
-    warps = np.where(links >= _FEWEST_TO_WARP, determinant / leverage, 1e-12)
-    a, _ = _pool((leverage * along - skew.conj() * against) / determinant, warps, warps > 1e-12)
-    b, _ = _pool((leverage * against - skew * along) / determinant, warps, warps > 1e-12)
-    middle = segments.places.mean()
+    warps = np.where(links >= _MIN_SEGMENTS_AFFINE, determinant / leverage, 1e-12)
+    a, b = leverage * along - skew.conj() * against, leverage * against - skew * along
+    a, b = (_shrink_to_mean(term / determinant, warps, warps > 1e-12)[0] for term in (a, b))
+    middle = segments.positions.mean()
     offsets = centres - middle
-    c, doubts = _pool(shifts - a * offsets - b * offsets.conj(), precision, links >= _FEWEST)
+    shifts -= a * offsets + b * offsets.conj()
+    c, variances = _shrink_to_mean(shifts, precision, links >= _MIN_SEGMENTS)
     steps = np.column_stack([c - a * middle - b * middle.conj(), a, b])
     steps[segments.counts[np.minimum(np.arange(count) + 1, count - 1)] == 0] = 0
-    return Drift(steps, doubts)
+    return Drift(steps, variances)
 
 
-def _pool(
-    estimates: np.ndarray, precisions: np.ndarray, telling: np.ndarray
+def _shrink_to_mean(
+    estimates: np.ndarray, precisions: np.ndarray, informative: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw complex estimates toward their mean, as far as their noise explains their scatter."""
-    if not telling.any():
+    """Empirical Bayes: complex estimates shrunk toward their mean, and their variances."""
+    if not informative.any():
         return np.zeros_like(estimates), np.zeros(len(estimates))
-    values, noise = estimates[telling], 1 / precisions[telling]
+    values, noise = estimates[informative], 1 / precisions[informative]
     weights = 1 / (noise + np.median(noise))
     mean = np.average(values, weights=weights)
     scatter = max(np.average(np.abs(values - mean) ** 2 / 2 - noise, weights=weights), 0)
     # A step far outside the scatter is a real jump, however calm the others are.
     surprise = np.abs(estimates - mean) ** 2 / 2
-    scatter = np.where(telling & (surprise > 9 * (scatter + 1 / precisions)), surprise, scatter)
+    scatter = np.where(informative & (surprise > 9 * (scatter + 1 / precisions)), surprise, scatter)
     trust = scatter * precisions / (scatter * precisions + 1)
     return mean + trust * (estimates - mean), scatter * (1 - trust)
 
@@ -126,36 +126,36 @@ def _pool(
 def _fit_step(
     segments: Segments, level: int, following: int, spacing: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rival maps (k, 3), the shift that each gives the slice's centre, and its log evidence."""
-    places = segments.places
+    """Candidate maps (k, 3), the shift that each gives the slice's centre, and its log evidence."""
+    positions = segments.positions
     rows = np.arange(*segments.bounds[level : level + 2])
     ahead = np.arange(*segments.bounds[following : following + 2])
-    centre = places[rows[np.argmin(np.abs(places[rows] - places[rows].mean()))]]
-    rows = rows[np.argsort(np.abs(places[rows] - centre))]
-    jump = places[ahead].mean() - places[rows].mean()
-    offsets = places[ahead] - centre
+    centre = positions[rows[np.argmin(np.abs(positions[rows] - positions[rows].mean()))]]
+    rows = rows[np.argsort(np.abs(positions[rows] - centre))]
+    jump = positions[ahead].mean() - positions[rows].mean()
+    offsets = positions[ahead] - centre
     ahead = ahead[np.argsort(np.minimum(np.abs(offsets), np.abs(offsets - jump)))[: 4 * _PATCH]]
     shifts = np.concatenate([[0, jump], _vote(segments, rows[:_PATCH], ahead, spacing)])
     maps = np.column_stack([shifts, np.zeros((len(shifts), 2))])
 
-    warps = min(len(rows), len(ahead)) >= _FEWEST_TO_WARP
+    warps = min(len(rows), len(ahead)) >= _MIN_SEGMENTS_AFFINE
     stiffness = np.array([1e-9, *[_WARP**-2 if warps else 1e12] * 2])
     variances = np.full((len(maps), 1), (spacing / 5) ** 2)
-    # Closest-point fits that grow from the patch to the whole slice; the last one only scores.
+    # Iterative closest point, growing from the patch to the whole slice; the last one only scores.
     for turn, extent in enumerate((1, 1, 1, 1, 3, 9, len(rows), 0)):
         sample = rows[: extent * _PATCH or None]
         sample = sample[:: -(-len(sample) // (2 * _PATCH if extent else 5 * _PATCH))]
-        arms = places[sample] - centre
+        arms = positions[sample] - centre
         design = np.array([np.ones(len(arms)), arms, arms.conj()])
-        moved = places[sample] + maps @ design
+        moved = positions[sample] + maps @ design
         partners = nearest(segments, moved.ravel(), np.full(moved.size, following), 1)
         partners = partners.reshape(moved.shape)
-        misses = np.abs(places[partners] - moved) ** 2
+        misses = np.abs(positions[partners] - moved) ** 2
         # The centre of a cropped segment follows the edge of the field as much as the drift.
         cropped = segments.cropped[sample] | segments.cropped[partners]
         growth = (segments.radii[partners] - segments.radii[sample]) ** 2
         widths = variances + growth * np.where(cropped, 1, 0.1)
-        # The odds of a partner against a bystander, with Student tails of 4 degrees of freedom.
+        # The odds of a partner against chance, with Student tails of 4 degrees of freedom.
         spread = 1 + misses / (4 * widths)
         odds = 2 * spacing**2 / (2 * np.pi * widths) / spread**3
         size_odds = _size_odds(segments, sample, partners, odds / (1 + odds))
@@ -163,15 +163,15 @@ def _fit_step(
         if extent:
             weights = 1.5 * odds / (1 + odds) / spread
             weighted = (weights / widths)[:, None] * design.conj()
-            right = weighted @ (places[partners] - places[sample])[..., None]
+            right = weighted @ (positions[partners] - positions[sample])[..., None]
             maps = np.linalg.solve(weighted @ design.T + np.diag(stiffness), right)[..., 0]
-            misses = np.abs(places[partners] - places[sample] - maps @ design) ** 2
+            misses = np.abs(positions[partners] - positions[sample] - maps @ design) ** 2
             squares = (weights * misses * variances / widths).sum(1, keepdims=True) + (
                 spacing / 5
             ) ** 2
             variances = squares / (2 * (odds / (1 + odds)).sum(1, keepdims=True) + 1)
         if turn == 3:
-            kept = _finalists(maps[:, 0], np.log1p(odds).sum(axis=1), spacing)
+            kept = _best_distinct(maps[:, 0], np.log1p(odds).sum(axis=1), spacing)
             maps, variances = maps[kept], variances[kept]
     # On a lattice, a wrong shift may pair more segments by luck. Only their sizes give it away.
     evidence = (np.log1p(odds) + 2 * odds / (1 + odds) * np.log(size_odds)).sum(axis=1)
@@ -181,17 +181,17 @@ def _fit_step(
     return steps, c + a * middle + b * middle.conj(), evidence
 
 
-def _finalists(shifts: np.ndarray, evidence: np.ndarray, spacing: float) -> np.ndarray:
+def _best_distinct(shifts: np.ndarray, evidence: np.ndarray, spacing: float) -> np.ndarray:
     """The fit that began at no shift, and the best few others that differ from each other."""
     order = np.argsort(-evidence)
     repeated = np.tril(np.abs(shifts[order] - shifts[order, None]) < spacing / 20, -1).any(axis=1)
-    return np.union1d([0], order[~repeated][:_FINALISTS])
+    return np.union1d([0], order[~repeated][:_CANDIDATE_FITS])
 
 
 def _size_odds(
     segments: Segments, rows: np.ndarray, partners: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """(k, n) how much better each pair agrees in size than strangers do, under each of k fits."""
+    """(k, n) how much better each pair agrees in size than unrelated ones, under each of k fits."""
     if segments.runs is None:
         return np.ones(partners.shape)
     own = np.log(segments.radii[rows])
@@ -209,22 +209,18 @@ def _size_odds(
 
 def _vote(segments: Segments, rows: np.ndarray, ahead: np.ndarray, spacing: float) -> np.ndarray:
     """The shifts that bring most of `rows` onto segments of a like size."""
-    shifts = (segments.places[ahead] - segments.places[rows, None]).ravel()
+    shifts = (segments.positions[ahead] - segments.positions[rows, None]).ravel()
     corner = shifts.real.min() + 1j * shifts.imag.min()
     cell = max(spacing / 6, np.abs(shifts - corner).max() / 400)
     y, x = (
         (part / cell + 0.5).astype(int) for part in ((shifts - corner).real, (shifts - corner).imag)
     )
     shape = (y.max() + 1, x.max() + 1)
-    weights = _alike(segments, rows[:, None], ahead).ravel() / (1 + np.abs(shifts) / (6 * spacing))
+    a, b = segments.radii[rows, None], segments.radii[ahead]
+    similarity = 1 / (1 + ((a - b) / (0.12 * (a + b) + 0.3)) ** 2)
+    weights = similarity.ravel() / (1 + np.abs(shifts) / (6 * spacing))
     votes = np.bincount(y * shape[1] + x, weights, shape[0] * shape[1]).reshape(shape)
     votes = ndimage.gaussian_filter(votes, 0.8, mode="constant", radius=1)
     y, x = np.nonzero((votes == ndimage.maximum_filter(votes, 3)) & (votes > 0))
     best = np.argsort(-votes[y, x])[:_PEAKS]
     return corner + cell * (y[best] + 1j * x[best])
-
-
-def _alike(segments: Segments, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """From 0 to 1, how well two segments agree in size."""
-    a, b = segments.radii[first], segments.radii[second]
-    return 1 / (1 + ((a - b) / (0.12 * (a + b) + 0.3)) ** 2)

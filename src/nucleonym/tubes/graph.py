@@ -54,7 +54,7 @@ def candidate_links(
         on_progress(Progress("Finding candidate links", start / len(rows)))
         chunk = rows[start : start + CHUNK]
         levels = segments.levels[chunk]
-        path = drift.carry(segments.places[chunk], levels, reach)
+        path = drift.propagate(segments.positions[chunk], levels, reach)
         for step in range(1, reach + 1):
             inside = np.flatnonzero(levels + step < len(segments.counts))
             found[start + inside, step - 1] = nearest(

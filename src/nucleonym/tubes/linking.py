@@ -6,16 +6,17 @@ import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
+from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.progress import Listener, ignore, portion
 from nucleonym.tubes.assignment import CANDIDATES, assign
 from nucleonym.tubes.dots import find_dots
 from nucleonym.tubes.drift import Drift, find_drift
+from nucleonym.tubes.fragments import merge_fragments
 from nucleonym.tubes.graph import candidate_links
-from nucleonym.tubes.neighbours import Crowding
-from nucleonym.tubes.pieces import absorb_pieces
+from nucleonym.tubes.neighbours import Neighbours
 from nucleonym.tubes.result import Tubes
-from nucleonym.tubes.segments import Frame, as_stack, from_masks, from_points, holds_masks
+from nucleonym.tubes.segments import SliceGeometry, as_stack, from_masks, from_points
 from nucleonym.tubes.settings import Polarity, TubeSettings
 from nucleonym.tubes.spectral import trace
 from nucleonym.tubes.spectrum import Spectrum
@@ -54,7 +55,8 @@ def link_tubes(
         found = from_points(segments, axis, voxel_size)
     else:
         if dots is not None and not (
-            dots == "auto" and holds_masks(as_stack(segments, Frame.of(axis, None).axis))
+            dots == "auto"
+            and detection.holds_masks(as_stack(segments, SliceGeometry.of(axis, None).axis))
         ):
             finding, on_progress = portion(on_progress, 0, 0.7), portion(on_progress, 0.7, 1)
             segments = find_dots(
@@ -67,8 +69,8 @@ def link_tubes(
             )
         found = from_masks(segments, axis, voxel_size, on_progress=portion(on_progress, 0, 0.15))
 
-    crowding = Crowding.of(found)
-    spacing = crowding.spacing
+    neighbours = Neighbours.of(found)
+    spacing = neighbours.spacing
     drift = Drift.none(found)
     if settings.remove_drift:
         drift = find_drift(found, spacing, portion(on_progress, 0.15, 0.35))
@@ -79,10 +81,10 @@ def link_tubes(
     if settings.method == "spectral":
         chosen, spectra = trace(found, drift, spacing, settings, linking)
     else:
-        chosen, drift = assign(found, crowding, drift, links, settings, linking)
+        chosen, drift = assign(found, neighbours, drift, links, settings, linking)
     chains = chosen.chains(len(found))
     if found.runs is not None:
-        chains = absorb_pieces(found, drift, links, chains)
+        chains = merge_fragments(found, drift, links, chains)
     longest_first = np.argsort(-np.bincount(chains), kind="stable")
     return Tubes(found, np.argsort(longest_first)[chains] + 1, drift, spacing, settings, spectra)
 
@@ -96,9 +98,7 @@ def measure_tubes(
 ) -> Tubes:
     """The tubes of masks that are already linked, such as a saved result. Their ids are kept."""
     found = from_masks(labels, axis, voxel_size, on_progress=portion(on_progress, 0, 0.5))
-    assert found.runs is not None
-    row, column, _ = found.runs.spans[found.runs.bounds[:-1]].T
-    ids = np.moveaxis(np.asarray(labels), axis, 0)[found.slices, row, column].astype(np.int64)
-    spacing = Crowding.of(found).spacing
+    ids = found.values_in(np.asarray(labels)).astype(np.int64)
+    spacing = Neighbours.of(found).spacing
     drift = find_drift(found, spacing, portion(on_progress, 0.5, 1))
     return Tubes(found, ids, drift, spacing, TubeSettings())

@@ -1,4 +1,4 @@
-"""Which segments lie near a place, and how crowded a stack is."""
+"""Nearest-neighbour search within slices."""
 
 from __future__ import annotations
 
@@ -12,51 +12,51 @@ from nucleonym.tubes.segments import Segments
 
 def nearest(
     segments: Segments,
-    places: np.ndarray,
+    positions: np.ndarray,
     levels: np.ndarray,
     count: int,
     reaches: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
-    """(places, count) the nearest segments in each place's level, nearest first, padded with -1.
+    """(n, count) the nearest segments in each position's level, nearest first, padded with -1.
 
-    With `reaches`, of the places and of the segments, a distance counts in units of the two
+    With `reaches`, of the positions and of the segments, a distance counts in units of the two
     reaches together, so that a large segment is near to all that it covers.
     """
-    found = np.full((len(places), count), -1)
-    own, others = reaches or (np.ones(len(places)), np.zeros(1))
+    found = np.full((len(positions), count), -1)
+    own, others = reaches or (np.ones(len(positions)), np.zeros(1))
     bounds = segments.bounds
-    _search(places, own, bounds[levels], bounds[levels + 1], segments.places, others, found)
+    _search(positions, own, bounds[levels], bounds[levels + 1], segments.positions, others, found)
     return found
 
 
 @dataclass(frozen=True, eq=False)
-class Crowding:
-    """How the segments of a slice lie among each other."""
+class Neighbours:
+    """Each segment's nearest neighbours, and the typical distance between segments."""
 
-    neighbours: np.ndarray
+    rows: np.ndarray
     """(n, 6) the nearest others in the same slice, padded with -1."""
     spacing: float
     """The side of the square that a typical segment has to itself, in pixels."""
 
     @classmethod
-    def of(cls, segments: Segments) -> Crowding:
-        """Measure it."""
-        places = segments.places
-        neighbours = nearest(segments, places, segments.levels, 7)[:, 1:]
+    def of(cls, segments: Segments) -> Neighbours:
+        """Search each slice."""
+        positions = segments.positions
+        neighbours = nearest(segments, positions, segments.levels, 7)[:, 1:]
         ranks = (neighbours[:, :3] >= 0).sum(axis=1)
         rows = np.flatnonzero(ranks)
         radius = float(np.median(segments.radii))
         if len(rows):
-            distances = np.abs(places[neighbours[rows, ranks[rows] - 1]] - places[rows])
+            distances = np.abs(positions[neighbours[rows, ranks[rows] - 1]] - positions[rows])
             spacing = np.median(distances * np.sqrt(np.pi / ranks[rows]))
         else:
-            spacing = 8 * (radius or np.median(np.abs(np.diff(places))))
+            spacing = 8 * (radius or np.median(np.abs(np.diff(positions))))
         return cls(neighbours, max(float(spacing), 2 * radius) or 1.0)
 
 
 @kernel
 def _search(
-    places: np.ndarray,
+    positions: np.ndarray,
     own_reaches: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -69,8 +69,8 @@ def _search(
     best = np.empty(last + 1)
     sized = len(reaches) == len(targets)
     longest, measured = 0.0, -1
-    for row in range(len(places)):
-        start, stop, place = starts[row], stops[row], places[row]
+    for row in range(len(positions)):
+        start, stop, position = starts[row], stops[row], positions[row]
         if sized and start < stop and start != measured:
             longest, measured = 0.0, start
             for target in range(start, stop):
@@ -78,7 +78,7 @@ def _search(
         low, high = start, stop
         while low < high:
             middle = (low + high) // 2
-            if targets[middle].real < place.real:
+            if targets[middle].real < position.real:
                 low = middle + 1
             else:
                 high = middle
@@ -87,8 +87,8 @@ def _search(
         widest = (own_reaches[row] + longest) ** 2
         low -= 1
         while low >= start or high < stop:
-            above = place.real - targets[low].real if low >= start else np.inf
-            below = targets[high].real - place.real if high < stop else np.inf
+            above = position.real - targets[low].real if low >= start else np.inf
+            below = targets[high].real - position.real if high < stop else np.inf
             if above < below:
                 target, rise = low, above
                 low -= 1
@@ -98,7 +98,7 @@ def _search(
             if rise * rise > best[last] * widest:
                 break
             reach = own_reaches[row] + (reaches[target] if sized else 0.0)
-            run = targets[target].imag - place.imag
+            run = targets[target].imag - position.imag
             if rise * rise + run * run < best[last] * reach * reach:
                 distance = (rise * rise + run * run) / (reach * reach)
                 rank = last

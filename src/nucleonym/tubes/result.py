@@ -32,10 +32,20 @@ class Tubes:
     spectra: tuple[Spectrum, ...] = ()
     """The windows in which the spectral method traced the tubes."""
 
+    @property
+    def axis(self) -> int:
+        """The input's axis along which the slices follow each other."""
+        return self.segments.geometry.axis
+
+    @property
+    def has_masks(self) -> bool:
+        """False if points were linked."""
+        return self.segments.runs is not None
+
     @cached_property
     def labels(self) -> np.ndarray | None:
         """The masks numbered by tube, in the input's shape; None for points."""
-        shape = self.segments.frame.shape
+        shape = self.segments.geometry.shape
         if shape is None:
             return None
         labels = np.zeros(shape, np.promote_types(np.uint16, np.min_scalar_type(self.ids.max())))
@@ -46,7 +56,7 @@ class Tubes:
     def points(self) -> pd.DataFrame:
         """Each segment's tube `id` and its `z`, `y`, `x`. Points keep their order."""
         segments = self.segments
-        table = self._located(self.ids, segments.slices, segments.places)
+        table = self._located(self.ids, segments.slices, segments.positions)
         if segments.input_rows is None:
             return table
         return table.set_axis(segments.input_rows).sort_index()
@@ -55,26 +65,27 @@ class Tubes:
     def centre_lines(self) -> pd.DataFrame:
         """`id`, `z`, `y`, `x` of each tube in each of its slices, in order along the tube."""
         sections = self._sections
-        return self._located(*(sections[name].to_numpy() for name in ("id", "slice", "place")))
+        return self._located(*(sections[name].to_numpy() for name in ("id", "slice", "position")))
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each tube. Lengths are physical; `tilt` is in degrees from the stack axis."""
         segments, sections = self.segments, self._sections
-        frame = segments.frame
-        thickness = frame.voxel_size[frame.axis] * segments.stride
+        geometry = segments.geometry
+        thickness = geometry.voxel_size[geometry.axis] * segments.stride
         ids, starts, tube, counts = np.unique(sections["id"], True, True, True)
         slices = sections["slice"].to_numpy()
         levels = (slices - segments.slices[0]) // segments.stride
-        places = (sections["place"].to_numpy() - self._jolts[levels]) * frame.pixel
+        positions = (sections["position"].to_numpy() - self._jolts[levels]) * geometry.pixel
         depths = levels * thickness
-        steps = np.hypot(np.abs(np.diff(places, prepend=0)), np.diff(depths, prepend=0))
+        steps = np.hypot(np.abs(np.diff(positions, prepend=0)), np.diff(depths, prepend=0))
         steps[starts] = thickness  # half a slice at each end
         depths = depths - (np.add.reduceat(depths, starts) / counts)[tube]
-        slant = np.abs(np.add.reduceat(depths * places, starts))
+        slant = np.abs(np.add.reduceat(depths * positions, starts))
         tilts = np.degrees(np.arctan2(slant, np.add.reduceat(depths**2, starts)))
         ends = starts + counts - 1
-        radii = np.sqrt(sections["area"].to_numpy() / np.pi) * frame.pixel
+        radii = np.sqrt(sections["area"].to_numpy() / np.pi) * geometry.pixel
+        mean_radii = np.add.reduceat(radii, starts) / counts
         table = pd.DataFrame(
             {
                 "id": ids,
@@ -82,7 +93,7 @@ class Tubes:
                 "last_slice": slices[ends],
                 "slices": counts,
                 "length": np.add.reduceat(steps, starts),
-                "mean_radius": np.add.reduceat(radii, starts) / counts if frame.shape else np.nan,
+                "mean_radius": mean_radii if self.has_masks else np.nan,
                 "tilt": np.where(counts > 1, tilts, np.nan),
                 "gaps": levels[ends] - levels[starts] + 1 - counts,
             }
@@ -93,10 +104,10 @@ class Tubes:
     def drift_table(self) -> pd.DataFrame:
         """How each slice lies against the one before: shift in pixels, scale, turn in degrees."""
         segments = self.segments
-        frame, warps = segments.frame, 1 + np.roll(self.drift.steps[:, 1], 1)
+        geometry, warps = segments.geometry, 1 + np.roll(self.drift.steps[:, 1], 1)
         warps[0] = 1
-        names = [f"shift_{'zyx'[axis]}" for axis in frame.across]
-        table = pd.DataFrame(frame.indices(self._shifts), columns=names)
+        names = [f"shift_{'zyx'[axis]}" for axis in geometry.across]
+        table = pd.DataFrame(geometry.indices(self._shifts), columns=names)
         table.insert(0, "slice", segments.slices[0] + segments.stride * np.arange(len(table)))
         return table.assign(scale=np.abs(warps), turn=np.angle(warps, deg=True))
 
@@ -125,8 +136,8 @@ class Tubes:
         start = max(0, (len(own) - _DEEPEST) // 2)
         own = own[start : start + _DEEPEST]
         rows = np.arange(segments.bounds[levels[own[0]]], segments.bounds[levels[own[-1]] + 1])
-        line = np.interp(levels[rows], levels[own], segments.places[own])
-        distances = pd.Series(np.abs(segments.places[rows] - line)).groupby(self.ids[rows])
+        line = np.interp(levels[rows], levels[own], segments.positions[own])
+        distances = pd.Series(np.abs(segments.positions[rows] - line)).groupby(self.ids[rows])
         closeness = np.where(np.isin(rows, own), -1, distances.transform("mean"))
         rows = np.sort(rows[np.argsort(closeness, kind="stable")[:_AROUND]])
         walk = walk_links(segments, self.drift, self.spacing, self.settings, rows)
@@ -134,22 +145,16 @@ class Tubes:
 
     @cached_property
     def _sections(self) -> pd.DataFrame:
-        """A tube's place and area in each slice, with the pieces of a split segment together."""
+        """A tube's position and area in each slice, with the pieces of a split segment together."""
         segments = self.segments
         tubes = np.unique(self.ids, return_inverse=True)[1]
         keys = tubes * (np.ptp(segments.slices) + 1) + segments.slices - segments.slices[0]
         _, rows, section = np.unique(keys, return_index=True, return_inverse=True)
         weights = np.maximum(segments.areas, 1e-9)
-        areas, places = np.bincount(section, weights), np.zeros(len(rows), complex)
-        np.add.at(places, section, weights * segments.places)
-        return pd.DataFrame(
-            {
-                "id": self.ids[rows],
-                "slice": segments.slices[rows],
-                "place": places / areas,
-                "area": areas,
-            }
-        )
+        areas, positions = np.bincount(section, weights), np.zeros(len(rows), complex)
+        np.add.at(positions, section, weights * segments.positions)
+        sections = pd.DataFrame({"id": self.ids[rows], "slice": segments.slices[rows]})
+        return sections.assign(position=positions / areas, area=areas)
 
     @cached_property
     def _shifts(self) -> np.ndarray:
@@ -157,10 +162,10 @@ class Tubes:
         segments = self.segments
         levels = np.flatnonzero(segments.counts)
         middles = (
-            np.add.reduceat(segments.places, segments.bounds[levels]) / segments.counts[levels]
+            np.add.reduceat(segments.positions, segments.bounds[levels]) / segments.counts[levels]
         )
         each = np.arange(len(segments.counts) - 1)
-        here, there = self.drift.carry(np.interp(each, levels, middles), each, 1)
+        here, there = self.drift.propagate(np.interp(each, levels, middles), each, 1)
         return np.concatenate([[0], there - here])
 
     @cached_property
@@ -182,7 +187,7 @@ class Tubes:
                     cycles[tube] = (cycle.period, cycle.winding)
         return pd.DataFrame(cycles.values(), list(cycles), ["period", "winding"], float)
 
-    def _located(self, ids: np.ndarray, slices: np.ndarray, places: np.ndarray) -> pd.DataFrame:
-        frame = self.segments.frame
-        z, y, x = np.insert(frame.indices(places), frame.axis, slices, axis=1).T
+    def _located(self, ids: np.ndarray, slices: np.ndarray, positions: np.ndarray) -> pd.DataFrame:
+        geometry = self.segments.geometry
+        z, y, x = np.insert(geometry.indices(positions), geometry.axis, slices, axis=1).T
         return pd.DataFrame({"id": ids, "z": z, "y": y, "x": x})

@@ -1,4 +1,4 @@
-"""Masks as runs of pixels, so that work and memory follow the foreground and not the image."""
+"""Moments and overlaps of run-length encoded segments."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nucleonym import detection
 from nucleonym.compiled import kernel
 
 
@@ -18,7 +19,14 @@ class Runs:
     bounds: np.ndarray
     """(segments + 1,) segment i has the spans from `bounds[i]` to `bounds[i + 1]`."""
 
-    def of(self, segments: np.ndarray) -> Runs:
+    @classmethod
+    def encode(cls, plane: np.ndarray) -> Runs:
+        """One slice of masks: a segment for each id, in ascending order."""
+        _, bounds, starts, lengths = detection.encode_runs(plane)
+        row, first = np.divmod(starts, plane.shape[1])
+        return cls(np.column_stack([row, first, first + lengths]).astype(np.int32), bounds)
+
+    def take(self, segments: np.ndarray) -> Runs:
         """The runs of these segments, in this order."""
         counts = self.bounds[segments + 1] - self.bounds[segments]
         return Runs(self.spans[_ranges(self.bounds[segments], counts)], bounds_of(counts))
@@ -32,14 +40,14 @@ class Runs:
         y, x, yy, xx, yx = (np.add.reduceat(t * length, self.bounds[:-1]) / area for t in terms)
         return area, np.column_stack([y, x]), np.column_stack([yy - y * y, xx - x * x, yx - y * x])
 
-    def rim(self) -> np.ndarray:
+    def border_pixels(self) -> np.ndarray:
         """(n,) each segment's pixels on the box around them all, for the runs of one slice."""
         row, first, end = self.spans.T
         if not len(row):
             return np.empty(0, int)
-        lying = (end - first) * ((row == row.min()) | (row == row.max()))
+        horizontal = (end - first) * ((row == row.min()) | (row == row.max()))
         return np.add.reduceat(
-            lying + (first == first.min()) + (end == end.max()), self.bounds[:-1]
+            horizontal + (first == first.min()) + (end == end.max()), self.bounds[:-1]
         )
 
     def paint(self, plane: np.ndarray, values: np.ndarray) -> None:
@@ -55,23 +63,6 @@ class Runs:
         whole = np.ascontiguousarray(np.rint(shifts), np.int64)
         _count_shared(self.spans, self.bounds, moved, fixed, whole, counts)
         return counts
-
-
-def encode(plane: np.ndarray) -> Runs:
-    """The runs of one slice of masks: a segment for each value but 0, in the values' order."""
-    width = plane.shape[1]
-    flat = plane.ravel()
-    begins = np.empty(flat.size, bool)
-    np.not_equal(flat[1:], flat[:-1], out=begins[1:])
-    begins[::width] = True
-    starts = np.flatnonzero(begins)
-    lengths = np.diff(starts, append=flat.size)
-    values = flat[starts]
-    order = np.flatnonzero(values)
-    order = order[np.argsort(values[order], kind="stable")]
-    row, first = np.divmod(starts[order], width)
-    spans = np.column_stack([row, first, first + lengths[order]]).astype(np.int32)
-    return Runs(spans, bounds_of(np.unique(values[order], return_counts=True)[1]))
 
 
 def concatenate(parts: list[Runs]) -> Runs:

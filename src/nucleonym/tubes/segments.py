@@ -1,6 +1,6 @@
 """The 2D segments of a stack: what both methods link.
 
-A place in a slice is the complex number y + ix, in pixels of the finer of the slice's two axes.
+A position in a slice is the complex number y + ix, in pixels of the finer of the slice's two axes.
 That keeps the geometry short: an affine map is `c + a p + b conj(p)`, and a symmetric 2 × 2
 matrix is a real `t` and a complex `e` that send p to `t p + e conj(p)`.
 """
@@ -12,12 +12,13 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
+from skimage.measure import label
 
+from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, Progress, ignore
-from nucleonym.tubes.runs import Runs, bounds_of, concatenate, encode
+from nucleonym.tubes.runs import Runs, bounds_of, concatenate
 
 MAX_VOXELS = 2**33
 MAX_SLICES = 50_000
@@ -25,7 +26,7 @@ MAX_SEGMENTS = 5_000_000
 
 
 @dataclass(frozen=True)
-class Frame:
+class SliceGeometry:
     """How the slices lie in the input."""
 
     axis: int
@@ -36,8 +37,10 @@ class Frame:
     """The input's shape; None for points."""
 
     @classmethod
-    def of(cls, axis: int, voxel_size: ArrayLike | None, shape: tuple | None = None) -> Frame:
-        """A checked frame."""
+    def of(
+        cls, axis: int, voxel_size: ArrayLike | None, shape: tuple | None = None
+    ) -> SliceGeometry:
+        """From a user's arguments, which are checked."""
         if axis not in range(-3, 3):
             raise InputError(f"The stack axis must be 0, 1 or 2, not {axis}.")
         return cls(axis % 3, tuple(as_voxel_size(voxel_size).tolist()), shape)
@@ -57,23 +60,23 @@ class Frame:
         """(2,) the sides of a pixel, in units of the shorter."""
         return np.take(self.voxel_size, self.across) / self.pixel
 
-    def places(self, indices: np.ndarray) -> np.ndarray:
-        """Complex places from (n, 2) pixel indices."""
+    def positions(self, indices: np.ndarray) -> np.ndarray:
+        """Complex positions from (n, 2) pixel indices."""
         return (indices * self.aspect) @ np.array([1, 1j])
 
-    def indices(self, places: np.ndarray) -> np.ndarray:
-        """(n, 2) pixel indices from complex places."""
-        return np.column_stack([places.real, places.imag]) / self.aspect
+    def indices(self, positions: np.ndarray) -> np.ndarray:
+        """(n, 2) pixel indices from complex positions."""
+        return np.column_stack([positions.real, positions.imag]) / self.aspect
 
 
 @dataclass(frozen=True, eq=False)
 class Segments:
     """Segments sorted by slice, then by y. Build them with `from_masks` or `from_points`."""
 
-    frame: Frame
+    geometry: SliceGeometry
     slices: np.ndarray
     """(n,) index along the stack axis."""
-    places: np.ndarray
+    positions: np.ndarray
     """(n,) complex centres."""
     radii: np.ndarray
     """(n,) radius of the disc of the same area; 0 for points."""
@@ -88,12 +91,16 @@ class Segments:
     input_rows: np.ndarray | None = None
     """(n,) each point's row in the input; None for masks."""
 
+    @property
+    def frame(self) -> SliceGeometry:
+        return self.geometry
+
     def __len__(self) -> int:
         return len(self.slices)
 
     @cached_property
     def stride(self) -> int:
-        """Slices from one level to the next: above 1 if only every nth slice was segmented."""
+        """Slices between segmented slices (levels): n if only every nth was segmented."""
         steps = np.diff(np.unique(self.slices))
         return int(np.gcd.reduce(steps)) if len(steps) >= 3 else 1
 
@@ -120,16 +127,25 @@ class Segments:
     def shared_area(self, moved: np.ndarray, fixed: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """The area that each `moved` segment shares with its `fixed` one after a complex shift."""
         assert self.runs is not None
-        return self.runs.shared(moved, fixed, self.frame.indices(shifts)) * self.frame.aspect.prod()
+        return (
+            self.runs.shared(moved, fixed, self.geometry.indices(shifts))
+            * self.geometry.aspect.prod()
+        )
+
+    def values_in(self, labels: np.ndarray) -> np.ndarray:
+        """(n,) the value at each segment's first pixel, in an array of the input's shape."""
+        assert self.runs is not None
+        row, column, _ = self.runs.spans[self.runs.bounds[:-1]].T
+        return np.moveaxis(labels, self.geometry.axis, 0)[self.slices, row, column]
 
     def paint(self, labels: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
         """Write `values` at the segments `rows`, ascending, in an array of the input's shape."""
         assert self.runs is not None
-        planes = np.moveaxis(labels, self.frame.axis, 0)
+        planes = np.moveaxis(labels, self.geometry.axis, 0)
         slices, counts = np.unique(self.slices[rows], return_counts=True)
         bounds = bounds_of(counts)
         for index, start, stop in zip(slices, bounds[:-1], bounds[1:], strict=True):
-            self.runs.of(rows[start:stop]).paint(planes[index], values[start:stop])
+            self.runs.take(rows[start:stop]).paint(planes[index], values[start:stop])
 
 
 def as_stack(data: ArrayLike, axis: int) -> np.ndarray:
@@ -152,20 +168,6 @@ def as_stack(data: ArrayLike, axis: int) -> np.ndarray:
     return np.moveaxis(stack, axis, 0)
 
 
-def holds_masks(data: np.ndarray) -> bool:
-    """Whether a 3D array looks like masks: whole numbers in flat patches, unlike grey levels."""
-    sample = data[:: max(1, len(data) // 8)]
-    if sample.dtype.kind == "f" and (sample % 1 != 0).any():
-        return False
-    middle = np.median(sample[:, ::4, ::4].astype(float))
-    if middle != 0 and np.mean(sample == middle) > 0.5:  # a flat background, but not of 0
-        return False
-    # In an image, a pixel that differs from the last one mostly differs from the next one too.
-    before, here, after = sample[..., :-2], sample[..., 1:-1], sample[..., 2:]
-    entered = (here != before) & (here != 0)
-    return bool(np.count_nonzero(entered & (here != after)) <= 0.4 * np.count_nonzero(entered))
-
-
 def from_masks(
     masks: ArrayLike,
     axis: int = 0,
@@ -174,15 +176,13 @@ def from_masks(
     on_progress: Listener = ignore,
 ) -> Segments:
     """One segment for each id in each slice or, in a binary mask, for each connected patch."""
-    frame = Frame.of(axis, voxel_size, np.shape(masks))
-    stack = as_stack(masks, frame.axis)
-    largest = stack.max()
-    binary = all(((plane == 0) | (plane == largest)).all() for plane in stack)
+    geometry = SliceGeometry.of(axis, voxel_size, np.shape(masks))
+    stack = detection.as_masks(as_stack(masks, geometry.axis))
+    binary = detection.is_binary(stack)
     parts, total = [], 0
     for index, plane in enumerate(stack):
         on_progress(Progress("Measuring segments", index / len(stack)))
-        _check_ids(plane, index)
-        parts.append(encode(ndimage.label(plane)[0] if binary else plane))
+        parts.append(Runs.encode(label(plane, connectivity=1) if binary else plane))
         total += len(parts[-1].bounds) - 1
         _check_count(total)
     if total == 0:
@@ -190,68 +190,59 @@ def from_masks(
     slices = np.repeat(np.arange(len(parts)), [len(part.bounds) - 1 for part in parts])
     runs = concatenate(parts)
     pixels, centres, covariances = runs.moments()
-    if len(runs.spans) > 0.8 * pixels.sum() and pixels.mean() > 20 and not holds_masks(stack):
+    scattered = len(runs.spans) > 0.8 * pixels.sum() and pixels.mean() > 20
+    if scattered and not detection.holds_masks(stack):
         raise InputError(
             "This looks like a raw image, not masks: its values are scattered over single pixels. "
             "Have its dots found first."
         )
     order = np.lexsort([centres[:, 0], slices])
-    height, width = frame.aspect
+    height, width = geometry.aspect
     yy, xx, yx = (covariances[order] * [height**2, width**2, height * width]).T
     # The semi-axes are twice the covariance's square root, which has a closed form in 2D.
     widths = np.sqrt(yy + xx + 2 * np.sqrt(np.maximum(yy * xx - yx**2, 0)))
     return Segments(
-        frame,
+        geometry,
         slices,
-        places=frame.places(centres[order]),
+        positions=geometry.positions(centres[order]),
         radii=np.sqrt(pixels[order] * height * width / np.pi),
         widths=widths,
         elongations=(yy - xx + 2j * yx) / widths,
         # The field may lie anywhere in a padded slice; its edge is longer than a disc's flat side.
-        cropped=(np.concatenate([part.rim() for part in parts]) > 2 * pixels**0.25)[order],
-        runs=runs.of(order),
+        cropped=(np.concatenate([part.border_pixels() for part in parts]) > 2 * pixels**0.25)[
+            order
+        ],
+        runs=runs.take(order),
     )
 
 
 def from_points(points: ArrayLike, axis: int = 0, voxel_size: ArrayLike | None = None) -> Segments:
     """Segments without size at (n, 3) voxel indices."""
-    frame = Frame.of(axis, voxel_size)
+    geometry = SliceGeometry.of(axis, voxel_size)
     centres = Nuclei.at(points).centres
     _check_count(len(centres))
-    slices = np.rint(centres[:, frame.axis])
-    between = np.flatnonzero(np.abs(centres[:, frame.axis] - slices) > 0.01)
+    slices = np.rint(centres[:, geometry.axis])
+    between = np.flatnonzero(np.abs(centres[:, geometry.axis] - slices) > 0.01)
     if len(between):
         raise InputError(
             f"The point in row {between[0]} lies between two slices, at "
-            f"{centres[between[0], frame.axis]:g}. Give voxel indices, and check the stack axis."
+            f"{centres[between[0], geometry.axis]:g}. Give voxel indices, and check the stack axis."
         )
     if len(slices) == 0 or not 0 < np.ptp(slices) < MAX_SLICES:
         raise InputError(f"Tubes need points that span from 2 to {MAX_SLICES:,} slices.")
-    places = frame.places(centres[:, frame.across])
-    order = np.lexsort([places.real, slices])
-    none = np.zeros(len(order))
+    positions = geometry.positions(centres[:, geometry.across])
+    order = np.lexsort([positions.real, slices])
+    zeros = np.zeros(len(order))
     return Segments(
-        frame,
+        geometry,
         slices[order].astype(np.int64),
-        places[order],
-        none,
-        none,
-        none + 0j,
-        none > 0,
-        None,
-        order,
+        positions[order],
+        radii=zeros,
+        widths=zeros,
+        elongations=zeros + 0j,
+        cropped=zeros > 0,
+        input_rows=order,
     )
-
-
-def _check_ids(plane: np.ndarray, index: int) -> None:
-    if plane.dtype.kind in "bu":
-        return
-    wrong = plane < 0 if plane.dtype.kind == "i" else (plane < 0) | (plane != np.rint(plane))
-    if wrong.any():
-        raise InputError(
-            f"Masks must hold whole numbers from 0 up, but slice {index} holds "
-            f"{plane[wrong][0]:g}. If this is a raw image, have its dots found first."
-        )
 
 
 def _check_count(count: int) -> None:

@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from nucleonym.settings import StageSettings
 
 TubeMethod = Literal["assignment", "spectral"]
 Polarity = Literal["auto", "bright", "dark"]
 
 
-class TubeSettings(BaseModel):
+class TubeSettings(StageSettings):
     """How segments are linked."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: TubeMethod = Field(
         default="assignment",

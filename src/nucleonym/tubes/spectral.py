@@ -66,8 +66,8 @@ def _windows(segments: Segments) -> Iterator[np.ndarray]:
         while pending:
             rows = pending.pop()
             if len(rows) > _TILE:
-                places = segments.places[rows]
-                along = max(places.real, places.imag, key=np.ptp)
+                positions = segments.positions[rows]
+                along = max(positions.real, positions.imag, key=np.ptp)
                 pending += [np.sort(half) for half in np.array_split(rows[along.argsort()], 2)]
             elif len(rows):
                 yield rows

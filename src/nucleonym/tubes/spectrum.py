@@ -106,8 +106,8 @@ def walk_links(
     """The links from `rows` that lie within the radius, and their weights."""
     reach = settings.max_gap + 1
     links = candidate_links(segments, drift, spacing, reach, _NEIGHBOURS, rows)
-    path = drift.carry(segments.places[rows], segments.levels[rows], reach)
+    path = drift.propagate(segments.positions[rows], segments.levels[rows], reach)
     carried = path[links.steps, np.searchsorted(rows, links.sources)]
-    distances = np.abs(segments.places[links.targets] - carried)
+    distances = np.abs(segments.positions[links.targets] - carried)
     near = distances <= settings.radius
     return links[near], np.exp(-distances[near] / settings.sigma)

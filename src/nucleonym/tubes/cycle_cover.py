@@ -3,6 +3,7 @@
 Each tube is a path closed by a free return link, so a cover gives each segment at most one link
 out and one in. That is an assignment problem, solved here by shortest augmenting paths. Leaving
 a segment unlinked is always allowed, so each search ends within a few steps of where it began.
+scipy's sparse solver does not exploit that, and is hundreds of times slower on large stacks.
 """
 
 import numpy as np
@@ -46,11 +47,11 @@ def _augment(
     price, distance = floats[0], floats[1]
     for root in range(len(held)):
         source, offset = root, 0.0
-        quitter, limit, target = root, 0.0, -1
+        unassigned, limit, target = root, 0.0, -1
         settled = seen = 0
         while True:
             if offset < limit:
-                quitter, limit = source, offset
+                unassigned, limit = source, offset
             for link in range(bounds[source], bounds[source + 1]):
                 head = targets[link]
                 cost = offset + price[head] - gains[link]
@@ -66,8 +67,8 @@ def _augment(
                     closest = index
             if settled == seen or distance[reached[closest]] >= limit:
                 # Cheapest is for one source on the way to give up its link.
-                target = targets[held[quitter]] if quitter != root else -1
-                held[quitter] = -1
+                target = targets[held[unassigned]] if unassigned != root else -1
+                held[unassigned] = -1
                 break
             target = reached[closest]
             reached[closest], reached[settled] = reached[settled], target

@@ -1,4 +1,4 @@
-"""Putting back together a tube that the segmenter split for a few slices."""
+"""Merging the fragments of a tube that was oversegmented in a few slices."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,9 @@ _LONGEST = 3  # levels
 _INSIDE = 0.7
 
 
-def absorb_pieces(segments: Segments, drift: Drift, links: Links, chains: np.ndarray) -> np.ndarray:
+def merge_fragments(
+    segments: Segments, drift: Drift, links: Links, chains: np.ndarray
+) -> np.ndarray:
     """New `chains`, in which each short one that is a part of another has that one's number.
 
     A part lies inside the tube just before it and just after it, and with it the tube keeps its
@@ -28,7 +30,7 @@ def absorb_pieces(segments: Segments, drift: Drift, links: Links, chains: np.nda
         sources, targets, ends, others = (
             a[rows] for a in (links.sources, links.targets, ends, others)
         )
-        here, there = drift.carry(segments.places[sources], levels[sources], 1)
+        here, there = drift.propagate(segments.positions[sources], levels[sources], 1)
         inside = (
             segments.shared_area(sources, targets, there - here) > _INSIDE * segments.areas[ends]
         )

@@ -1,4 +1,4 @@
-"""Where each segment's tube comes from and goes to, by the links that are sure so far."""
+"""How a feature, such as position or radius, changes along a tube on each side of a segment."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ _MEMORY = 4  # links
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
-    """How a trait changes along the tube on one side of each segment, per level."""
+class Trend:
+    """How a feature changes along the tube on one side of each segment, per level."""
 
     last: np.ndarray
     """(n,) over the nearest link; 0 without one."""
@@ -25,7 +25,7 @@ class Course:
     @classmethod
     def of(
         cls, count: int, near: np.ndarray, far: np.ndarray, changes: np.ndarray, steps: np.ndarray
-    ) -> Course:
+    ) -> Trend:
         """Follow links from their `near` to their `far` ends."""
         onward = np.full(count + 1, count)
         change, step = np.zeros(count + 1, changes.dtype), np.zeros(count + 1)
@@ -42,24 +42,24 @@ class Course:
 
 
 @dataclass(frozen=True, eq=False)
-class Courses:
-    """A trait's course before and after each segment."""
+class Trends:
+    """A feature's trend before and after each segment."""
 
-    before: Course
-    after: Course
+    before: Trend
+    after: Trend
 
     @classmethod
-    def of(cls, count: int, links: Links, changes: np.ndarray) -> Courses:
-        """From the trait's change over each of `links`."""
+    def of(cls, count: int, links: Links, changes: np.ndarray) -> Trends:
+        """From the feature's change over each of `links`."""
         return cls(
-            Course.of(count, links.targets, links.sources, changes, links.steps),
-            Course.of(count, links.sources, links.targets, changes, links.steps),
+            Trend.of(count, links.targets, links.sources, changes, links.steps),
+            Trend.of(count, links.sources, links.targets, changes, links.steps),
         )
 
-    def hints(self, links: Links) -> tuple[list[np.ndarray], np.ndarray]:
+    def predictors(self, links: Links) -> tuple[list[np.ndarray], np.ndarray]:
         """Predictors of each link's change, and the levels of tube that they rest on.
 
-        They leave out the link itself, so that a wrong link does not vouch for itself.
+        They leave out the link itself, so that a wrong link does not support itself.
         """
         before, after = self.before.steps[links.sources], self.after.steps[links.targets]
         last = self.before.last[links.sources] + self.after.last[links.targets]
