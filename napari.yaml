@@ -33,7 +33,7 @@ contributions:
       title: Stack tubes
       python_name: nucleonym.gui.tubes:TubesDock
     - id: nucleonym.read
-      title: Open atlases, projects, tables of nuclei and Vaa3D files
+      title: Open atlases, projects, tables of nuclei and microscope files
       python_name: nucleonym.gui.readers:get_reader
     - id: nucleonym.simulated_worm
       title: Simulate an L1 larva
@@ -74,8 +74,9 @@ contributions:
       - command: nucleonym.load_atlas
 
   readers:
-    # TIFF is left to napari; the docks look its axes and voxel size up in the file.
+    # Plain TIFF is left to napari; the docks look its axes and voxel size up in the file.
     - command: nucleonym.read
+      accepts_directories: true
       filename_patterns:
         - "*.atlas"
         - "*.nucleonym"
@@ -84,12 +85,22 @@ contributions:
         - "*.ano"
         - "*.ano.txt"
         - "*.apo"
+        - "*.marker"
         - "*.csv"
         - "*.tsv"
         - "*.xlsx"
         - "*.czi"
         - "*.lif"
         - "*.nd2"
+        - "*.zarr"
+        - "*.ome.tif"
+        - "*.ome.tiff"
+        - "*.ome.btf"
+        - "*.ome.tf2"
+        - "*.ome.tf8"
+        - "*.ome"
+        - "*.lsm"
+        - "*.stk"
 
   sample_data:
     - key: worm

@@ -1,7 +1,6 @@
 """Driving the docks in a real viewer, for `benchmarks.speed`. Qt is imported only on use."""
 
 import sys
-import threading
 import time
 from itertools import pairwise
 from unittest import mock
@@ -133,6 +132,8 @@ def beside_python(viewer):
 
 def compiling(viewer):
     """The slowest of three Cancels (dock free, worker ended), and the longest freeze of a run."""
+    from qtpy.QtCore import QThreadPool
+
     press, dock, cancels = name(viewer, AHA), open_dock(viewer, MAIN_DOCK), []
     for delay in (0.3, 1.5, 3.0):
         dock.button.click()
@@ -142,7 +143,7 @@ def compiling(viewer):
         settle(0)
         assert dock.jobs.message.text() == "Cancelled."
         free = time.perf_counter() - due
-        while any(thread.name == "nucleonym job" for thread in threading.enumerate()):
+        while QThreadPool.globalInstance().activeThreadCount():
             settle(0.01)
         cancels.append((free, time.perf_counter() - due))
     return *map(max, zip(*cancels, strict=True)), watched(press)[1]

@@ -8,11 +8,6 @@ from nucleonym.errors import InputError
 os.environ["NAPARI_CONFIG"] = ""
 
 
-@pytest.fixture(autouse=True)
-def _own_autosaves(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path / "autosave"))
-
-
 @pytest.fixture
 def viewer(make_napari_viewer):
     """A real, hidden napari window. It needs a screen: `scripts/test` brings a virtual one."""
@@ -41,6 +36,30 @@ def finish(qtbot):
         return panel.message.text()
 
     return finish
+
+
+@pytest.fixture
+def form(viewer_model, qtbot):
+    """The input rows of a dock."""
+    from nucleonym.gui.widgets.input_form import InputForm
+
+    form = InputForm(viewer_model, lambda _: True)
+    qtbot.addWidget(form)
+    return form
+
+
+@pytest.fixture
+def load(form):
+    """The specimen that a dock would name: of this layer, or of the one that it has chosen."""
+
+    def load(layer=None, channel=None):
+        if layer is not None:
+            form.layers.layer = layer
+        if channel is not None:
+            form.channels.setCurrentIndex(form.channels.findData(channel))
+        return form.value("a layer")[1]()
+
+    return load
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from napari.layers import Labels, Shapes
@@ -6,7 +8,8 @@ from qtpy.QtCore import Qt
 from nucleonym.atlas import Atlas
 from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.gui.docks.annotate import AnnotateDock
-from nucleonym.gui.review import is_result, review_of
+from nucleonym.gui.review import is_result, review_of, reviews_of
+from nucleonym.naming import annotate_points
 
 
 @pytest.fixture
@@ -42,9 +45,11 @@ def test_one_button_names_the_chosen_channel_of_a_moved_image(viewer, dock, pres
     true_names = viewer.add_points(
         truth.centres * 0.3 + (7, -20, 5), features={"name": truth.names}
     )
+    assert dock.input.channels.currentText() == "automatic"
+    dock.input.channels.setCurrentText("channel 0")
     assert "blank" in press()
 
-    dock.input.channels.setCurrentIndex(1)
+    dock.input.channels.setCurrentText("channel 1")
     dock.truth.layer = true_names
     plot, live = dock.result.plot, []
     dock.jobs.progressed.connect(lambda _: live.append(plot.accuracy.getData()[1]))
@@ -54,6 +59,7 @@ def test_one_button_names_the_chosen_channel_of_a_moved_image(viewer, dock, pres
     accuracy = naming_accuracy(annotation.nuclei, truth)
     assert accuracy > 0.8
     assert f"{accuracy:.1%} agree with the true names" in dock.result.details.text()
+    assert "channel 1" in dock.result.details.text()
     assert any(len(accuracies) == 1 for accuracies in live if accuracies is not None)
     assert plot.energy.getData()[1].tolist() == [turn.energy for turn in annotation.history]
     assert plot.bound.getData()[1].tolist() == [turn.bound for turn in annotation.history]
@@ -141,12 +147,6 @@ def test_a_result_goes_with_its_own_layer_or_is_dropped(viewer, dock, press, sma
         (lambda viewer: None, "Open a 3D image"),
         (lambda viewer: viewer.add_image(np.ones((40, 40))), "2D"),
         (lambda viewer: viewer.add_image(np.ones((20, 9, 40, 40))), "time series"),
-        (
-            lambda viewer: viewer.add_image(
-                np.where(np.eye(20) + np.ones((20, 1, 1)) > 1, np.nan, 1)
-            ),
-            "NaN",
-        ),
         (lambda viewer: viewer.add_labels(np.zeros((9, 40, 40), int)), "empty"),
         (lambda viewer: viewer.add_points(np.random.default_rng(0).random((558, 3))), "atlas"),
     ],
@@ -172,11 +172,11 @@ def test_the_list_turns_to_each_new_image_and_not_to_what_goes_with_it(viewer_mo
     assert [box.native.placeholderText() for box in boxes] == ["0.5", "0.1", "0.1"]
     for box in boxes:
         box.value = "2"
-    assert form.value("")[1].voxel_size.tolist() == [2, 2, 2]
+    assert form.value("")[1]().voxel_size.tolist() == [2, 2, 2]
 
     viewer_model.layers.remove(second)
     assert not form.channels.isVisibleTo(form)
-    assert form.value("")[1].voxel_size is None
+    assert form.value("")[1]().voxel_size is None
 
 
 def test_an_atlas_file_can_be_chosen(bare_dock, tmp_path, monkeypatch):
@@ -195,13 +195,38 @@ def test_an_atlas_file_can_be_chosen(bare_dock, tmp_path, monkeypatch):
     assert choice.loader().names == Atlas.builtin().names
 
 
-def test_masks_that_napari_opened_as_an_image_are_named_as_masks(viewer, press, small_worm):
-    viewer.add_image(small_worm.labels.astype(np.uint16), name="masks", scale=(2, 2, 2))
-    assert press() == ""
-    masks = viewer.layers["masks"]
-    assert isinstance(masks, Labels)
-    assert masks.scale.tolist() == [2, 2, 2]
-    np.testing.assert_array_equal(review_of(viewer, masks).annotation.labels, small_worm.labels)
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_masks_that_napari_opened_as_an_image_are_named_as_masks(
+    viewer_model, bare_dock, finish, small_worm, dtype
+):
+    viewer_model.add_image(small_worm.image)
+    masks = viewer_model.add_image(small_worm.labels.astype(dtype), scale=(2, 2, 2))
+    bare_dock.button.click()
+    assert finish(bare_dock.jobs) == ""
+    assert masks in viewer_model.layers
+    review = review_of(viewer_model, masks)
+    np.testing.assert_array_equal(review.annotation.labels, small_worm.labels)
+    np.testing.assert_array_equal(review.image, small_worm.image)
+
+
+def test_each_animal_of_a_layer_gets_a_review_that_keeps_its_corrections(
+    viewer_model, bare_dock, finish, small_worm, monkeypatch
+):
+    first = annotate_points(small_worm.nuclei.centres)
+    second = replace(first, nuclei=first.nuclei.replace(centres=first.nuclei.centres + 500))
+    runs = iter([[first, second], [second, first]])
+    monkeypatch.setattr("nucleonym.pipeline.annotate", lambda *_, **__: next(runs))
+    points = viewer_model.add_points(small_worm.nuclei.centres, name="two")
+    bare_dock.button.click()
+    assert "2 animals" in finish(bare_dock.jobs)
+    reviews = reviews_of(viewer_model, points)
+    assert [review.title for review in reviews] == ["two 1", "two 2"]
+
+    reviews[1].confirm(1)
+    bare_dock.button.click()
+    assert "corrections are kept" in finish(bare_dock.jobs)
+    assert reviews_of(viewer_model, points) == reviews
+    assert [review.now.pinned(1) for review in reviews] == [False, True]
 
 
 def test_a_result_is_not_left_behind_the_atlas_that_was_opened(viewer, press, small_worm, tmp_path):

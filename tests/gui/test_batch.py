@@ -6,11 +6,6 @@ from nucleonym import Atlas, Nuclei, batch, io
 from nucleonym.gui.docks.batch import BatchDock
 
 
-@pytest.fixture(autouse=True)
-def own_autosaves(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path / "autosave"))
-
-
 @pytest.fixture
 def plate(tmp_path):
     plate = tmp_path / "plate"

@@ -1,5 +1,3 @@
-import gc
-import sys
 import threading
 import time
 
@@ -28,18 +26,17 @@ def panel(qtbot, button):
 
 
 def test_work_runs_in_a_thread_and_reports_on_the_gui_thread(panel, button, finish):
-    seen = []
+    seen, main = [], threading.main_thread()
     panel.progressed.connect(lambda step: seen.append((step.stage, threading.current_thread())))
 
     def work(on_progress):
         on_progress(Progress("Counting", 0.5))
         return threading.current_thread()
 
-    panel.start(work, lambda thread: seen.append((thread.name, threading.current_thread())))
+    panel.start(work, lambda thread: seen.append((thread is main, threading.current_thread())))
     assert not button.isEnabled()
     assert finish(panel) == ""
-    main = threading.main_thread()
-    assert seen == [("Counting", main), ("nucleonym job", main)]
+    assert seen == [("Counting", main), (False, main)]
     assert button.isEnabled()
 
 
@@ -117,14 +114,6 @@ def test_the_window_runs_between_the_steps_of_showing_a_result(panel, finish):
 def test_one_job_can_start_the_next(panel, finish):
     panel.start(lambda _: 1, lambda one: panel.start(lambda _: str(one + 1), panel.say))
     assert finish(panel) == "2"
-
-
-def test_the_interpreter_is_left_as_it_was(panel, finish):
-    before = sys.getswitchinterval()
-    panel.start(lambda _: None, lambda _: None)
-    finish(panel)
-    assert sys.getswitchinterval() == pytest.approx(before)
-    assert gc.get_freeze_count() == 0
 
 
 def test_waiting_keeps_the_window_alive_and_can_be_cancelled(qapp):

@@ -17,7 +17,6 @@ from nucleonym.batch import run_screen
 from nucleonym.errors import InputError
 from nucleonym.gui import launch
 from nucleonym.gui.docks.annotate import AnnotateDock
-from nucleonym.gui.layer_input.reading import LayerInput, nuclei_of, pins_of
 from nucleonym.gui.readers import get_reader, read
 from nucleonym.gui.review import review_of
 from nucleonym.gui.window import set_up
@@ -25,6 +24,7 @@ from nucleonym.io import zenodo
 from nucleonym.naming import annotate_labels
 from nucleonym.nuclei import Nuclei
 from nucleonym.review import Review, export, save_project
+from nucleonym.settings import ReadingSettings
 
 VOXELS = np.random.default_rng(0).integers(0, 255, (2, 5, 12, 13), np.uint8)
 
@@ -36,7 +36,6 @@ VOXELS = np.random.default_rng(0).integers(0, 255, (2, 5, 12, 13), np.uint8)
         ("points.csv", b"index,axis-0,axis-1,axis-2,name\n0,1,2,3,ADAL\n"),
         ("camera.raw", bytes(100)),
         ("neurons.ano", b"SWCFILE=neuron.swc\n"),
-        ("worm.tif", b"II*\0"),
     ],
 )
 def test_other_files_are_not_claimed(tmp_path, name, content):
@@ -51,12 +50,44 @@ def test_a_dropped_atlas_opens_as_points_and_ellipsoids(viewer_model, tmp_path):
     np.testing.assert_allclose(layers[-1].data, Atlas.builtin().mean)
 
 
-def test_each_image_of_a_file_remembers_which_it_is(qapp, tmp_path):
-    with tifffile.TiffWriter(tmp_path / "two.ome.tif") as tiff:
-        for volume in VOXELS:
-            tiff.write(volume, metadata={"axes": "ZYX"})
-    layers = [Layer.create(*layer) for layer in read(tmp_path / "two.ome.tif")]
-    assert [LayerInput.of(layer).scene for layer in layers] == [0, 1]
+def ome_tiff(path):
+    sizes = {"PhysicalSizeZ": 0.5, "PhysicalSizeY": 0.1, "PhysicalSizeX": 0.1}
+    metadata = {"axes": "CZYX", "Channel": {"Name": ["GFP", "DAPI"]}, **sizes}
+    with tifffile.TiffWriter(path) as tiff:
+        for voxels in (VOXELS, VOXELS[:, ::-1]):
+            tiff.write(voxels, metadata=metadata, photometric="minisblack")
+
+
+def ome_zarr(path):
+    from bioio_ome_zarr.writers import Channel, OMEZarrWriter
+
+    OMEZarrWriter(
+        str(path),
+        [VOXELS.shape],
+        VOXELS.dtype,
+        axes_names=list("czyx"),
+        axes_types=["channel", *["space"] * 3],
+        axes_units=[None, *["micrometer"] * 3],
+        physical_pixel_size=[1, 0.5, 0.1, 0.1],
+        channels=[Channel(label=name, color="FFFFFF") for name in ("GFP", "DAPI")],
+    ).write_full_volume(VOXELS)
+
+
+@pytest.mark.parametrize("reader", ["nucleonym", "napari"])
+@pytest.mark.parametrize(("name", "write"), [("two.ome.tif", ome_tiff), ("a.ome.zarr", ome_zarr)])
+def test_dropped_ome_files_give_what_the_command_reads(
+    viewer_model, load, tmp_path, name, write, reader
+):
+    write(path := tmp_path / name)
+    layers, scenes = viewer_model.open(path, plugin=reader), io.stack_scenes(path)
+    firsts = layers[::2]
+    assert len(firsts) == (len(scenes) if reader == "nucleonym" else 1)
+    for layer, scene in zip(firsts, scenes, strict=False):
+        specimen, read = load(layer), pipeline.load(path, ReadingSettings(scene=scene))
+        assert specimen.source == read.source
+        assert specimen.channel_names == ("GFP", "DAPI")
+        np.testing.assert_allclose(specimen.voxel_size, (0.5, 0.1, 0.1))
+        assert ("first of 2" in " ".join(specimen.notes)) == (len(firsts) < len(scenes))
 
 
 def test_a_damaged_file_is_refused_by_name(qapp, tmp_path):
@@ -65,7 +96,7 @@ def test_a_damaged_file_is_refused_by_name(qapp, tmp_path):
         read(tmp_path / "cut.atlas")
 
 
-def test_a_vano_link_opens_image_masks_and_pins_together(viewer_model, tmp_path):
+def test_a_vano_link_opens_image_masks_and_pins_together(viewer_model, load, tmp_path):
     masks = np.zeros(VOXELS.shape[1:], np.uint16)
     masks[1, 2, 3], masks[3, 8, 9] = 4, 7
     centres = [[1, 2, 3], [3, 8, 9]]
@@ -74,9 +105,13 @@ def test_a_vano_link_opens_image_masks_and_pins_together(viewer_model, tmp_path)
     layers = viewer_model.open(tmp_path / "worm.ano", plugin=None)
     assert [type(layer) for layer in layers] == [Image, Image, Labels, Points]
     np.testing.assert_array_equal([layer.data for layer in layers[:2]], VOXELS)
-    assert pins_of(layers[2]) == {7: "F"}
-    assert nuclei_of(layers[3]).centres.tolist() == centres
-    assert nuclei_of(layers[3]).pinned.tolist() == [False, True]
+    linked = load(layers[2])
+    assert linked.source == pipeline.load(tmp_path / "worm.ano").source
+    np.testing.assert_array_equal(linked.channels, VOXELS)
+    np.testing.assert_array_equal(linked.masks, masks)
+    for table in (linked.nuclei, load(layers[3]).nuclei):
+        assert table.centres.tolist() == centres
+        assert table.pinned.tolist() == [False, True]
 
 
 def test_view_opens_files_on_one_another_with_the_nuclear_channel_chosen(viewer, tmp_path):
@@ -86,9 +121,9 @@ def test_view_opens_files_on_one_another_with_the_nuclear_channel_chosen(viewer,
     (tmp_path / "worm.csv").write_text("Name;X;Y;Z\n<b>{z};3,5;2;1\nF;9;8;3\n")
     set_up(viewer, [tmp_path / "worm.ome.tif", tmp_path / "worm.csv"])
     (dock,) = viewer.window.dock_widgets.values()
-    _, source = dock.input.value("")
-    np.testing.assert_array_equal(source.volume(), VOXELS[1])
-    assert source.path == tmp_path / "worm.ome.tif"
+    specimen = dock.input.value("")[1]()
+    np.testing.assert_array_equal(specimen.image, VOXELS[1])
+    assert specimen.source.path == tmp_path / "worm.ome.tif"
     table = viewer.layers[-1]
     np.testing.assert_allclose(table.data_to_world(table.data[0]), (0.5, 0.2, 0.35))
     assert table.text.values.tolist() == ["<b>{z}", "F"]
@@ -120,7 +155,7 @@ def test_the_demo_names_a_worm_that_says_it_is_simulated(viewer, finish, small_w
     assert "agree with the true names" in dock.result.details.text()
 
 
-def test_the_real_worm_is_fetched_with_its_voxel_size(viewer_model, tmp_path, monkeypatch):
+def test_the_real_worm_is_fetched_with_its_voxel_size(viewer_model, load, tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "worm.tif", VOXELS[0])
     with zipfile.ZipFile(tmp_path / "worm.zip", "w") as archive:
         archive.write(tmp_path / "worm.tif", zenodo.ZENODO_WORM.member)
@@ -135,7 +170,7 @@ def test_the_real_worm_is_fetched_with_its_voxel_size(viewer_model, tmp_path, mo
         threading.Thread(target=server.handle_request, daemon=True).start()
         (layer,) = viewer_model.open_sample("nucleonym", "real-worm")
     np.testing.assert_array_equal(layer.data, VOXELS[0])
-    np.testing.assert_allclose(LayerInput.of(layer).voxel_size, local.voxel_size)
+    np.testing.assert_allclose(load().voxel_size, local.voxel_size)
     assert "CC BY" in layer.metadata["credit"]
 
 

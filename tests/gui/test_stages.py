@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
+import pytest
 from napari.layers import Points, Shapes, Surface
 
 from nucleonym.atlas import Atlas
 from nucleonym.batch.evaluation import naming_accuracy
-from nucleonym.gui.docks.stages import LoadAtlasDock
+from nucleonym.gui.docks.annotate import AnnotateDock
+from nucleonym.gui.docks.stages import HypothesesDock, LoadAtlasDock, MatchDock
 from nucleonym.gui.outlines import MOST_OUTLINES
 from nucleonym.gui.review import review_of
 from nucleonym.gui.widgets.choosers import AtlasChoice
@@ -43,6 +46,30 @@ def test_hypotheses_are_found_drawn_edited_and_matched(viewer, qtbot, finish, sm
     assert naming_accuracy(annotation.nuclei, small_worm.nuclei) > 0.8
     assert annotation.labels.shape == small_worm.image.shape
     assert np.linalg.norm(annotation.nuclei.centres - gone, axis=1).min() > 1
+
+
+@pytest.mark.parametrize("radius", ["", "2.9"])
+def test_finding_and_matching_give_what_the_button_does(
+    viewer_model, qtbot, finish, small_worm, radius
+):
+    images = [viewer_model.add_image(small_worm.image.copy()) for _ in range(2)]
+    button, finder = AnnotateDock(viewer_model), HypothesesDock(viewer_model)
+    matcher = MatchDock(viewer_model)
+    for widget in (button, finder.native, matcher.native):
+        qtbot.addWidget(widget)
+    button.input.layers.layer, finder.input.layers.layer = images
+    button.settings["radius"].value = finder.settings["radius"].value = radius
+    for press, jobs in (
+        (button.button, button.jobs),
+        (finder.button.native, finder.jobs),
+        (matcher.panel.button, matcher.panel.jobs),
+    ):
+        press.click()
+        finish(jobs)
+    at_once, in_stages = (review_of(viewer_model, image).annotation for image in images)
+    pd.testing.assert_frame_equal(in_stages.table, at_once.table)
+    np.testing.assert_array_equal(in_stages.labels, at_once.labels)
+    assert at_once.settings.detection.radius == (float(radius) if radius else None)
 
 
 def test_an_atlas_loads_from_disk_and_is_then_chosen(viewer_model, qtbot, finish, tmp_path):

@@ -1,7 +1,7 @@
 """Segmentation hypotheses as layers, and back."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from napari.layers import Points
@@ -10,14 +10,12 @@ from napari.utils import Colormap
 from nucleonym import detection
 from nucleonym.gui.atlas_layers import LayerData
 from nucleonym.gui.ellipsoids import Ellipsoids
-from nucleonym.gui.layer_input.reading import LayerInput, nuclei_of
+from nucleonym.gui.layer_input.tables import nuclei_of
 from nucleonym.nuclei import Nuclei
+from nucleonym.specimen import Specimen
 
-if TYPE_CHECKING:
-    from nucleonym.detection import Evidence
-
-FOUND_KEY = "nucleonym hypotheses"
-"""The key of the `Found` in the metadata of a Points layer of hypotheses."""
+SEARCH_KEY = "nucleonym hypotheses"
+"""The key of the `HypothesisSearch` in the metadata of a Points layer of hypotheses."""
 # The dark end of the usual maps cannot be seen on a black image.
 _COLORMAP = Colormap(["#6a7bff", "#21c7a8", "#fde725"], name="nucleonym score")
 
@@ -25,23 +23,36 @@ _MOST_SURFACES = 800
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
-    """Hypotheses, with what the later stages need to turn chosen ones into masks."""
+class HypothesisSearch:
+    """What naming needs to go on from a layer of hypotheses as it would from their image."""
 
-    hypotheses: Nuclei
-    evidence: "Evidence"
-    source: LayerInput
-    source_id: object
+    specimen: Specimen
+    """With its hypotheses in the order of the layer, and numbered in the order they were found."""
+    radius: float
+    image_id: object
     """The `unique_id` of the image's layer."""
 
-    def __deepcopy__(self, memo: Any) -> "Found":
+    def __deepcopy__(self, memo: Any) -> "HypothesisSearch":
         return self  # napari copies the metadata of a layer that is duplicated
 
-    def kept_in(self, layer: Points) -> Nuclei:
-        """The hypotheses as the user has left them: some deleted, moved or copied."""
-        centres = nuclei_of(layer).centres
-        kept = self.hypotheses.take(layer.features["hypothesis"].to_numpy(int))
-        return kept.replace(centres=centres, ids=np.arange(1, len(kept) + 1))
+    def as_edited(self, layer: Points) -> Specimen:
+        """With the hypotheses as the user has left them: some deleted, moved or copied."""
+        assert self.specimen.hypotheses is not None
+        kept = self.specimen.hypotheses.take(layer.features["hypothesis"].to_numpy(int))
+        kept = kept.replace(centres=nuclei_of(layer).centres)
+        kept = kept.take(np.argsort(kept.ids, kind="stable"))
+        return self.specimen.replace(hypotheses=kept.replace(ids=np.arange(1, len(kept) + 1)))
+
+    def deleted_among(self, nuclei: Nuclei, kept: Nuclei) -> list[int]:
+        """The ids of the nuclei that a second look found where the user deleted all hypotheses."""
+        from scipy.spatial import KDTree
+
+        assert self.specimen.hypotheses is not None
+        before, after = (
+            KDTree(each.physical).query(nuclei.physical)[0] < self.radius / 2
+            for each in (self.specimen.hypotheses, kept)
+        )
+        return nuclei.ids[before & ~after].tolist()
 
 
 def best_first(hypotheses: Nuclei) -> Nuclei:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer, Shapes
-from qtpy.QtCore import QTimer
+from superqt.utils import qdebounced
 
 from nucleonym.gui.ellipsoids import Ellipsoids
 from nucleonym.gui.layer_input.placement import add_on, to_world
@@ -45,13 +45,11 @@ class SliceOutlines:
         # napari holds methods weakly, so it is this lambda that keeps the object alive.
         self.layer.events.visible.connect(lambda: self.draw())
         self.layer.editable = False
-        self._timer = QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self.draw)
+        self._draw_soon = qdebounced(self.draw, _PAUSE_MILLISECONDS)
 
         dims, camera = viewer.dims.events, viewer.scene.camera.events
         for event in (dims.point, dims.order, dims.ndisplay, camera.center, camera.zoom):
-            event.connect(self._draw_soon)
+            event.connect(self._draw_soon.throttle)
         add_on(viewer, on, self.layer)
         self._draw_soon()
 
@@ -69,9 +67,6 @@ class SliceOutlines:
             self.layer.add_ellipses(
                 corners, edge_width=width, edge_color=self._colours[rows], face_color="#0000"
             )
-
-    def _draw_soon(self) -> None:
-        self._timer.start(_PAUSE_MILLISECONDS)
 
     def _in_sight(self) -> tuple[np.ndarray, np.ndarray]:
         dims = self._viewer.dims

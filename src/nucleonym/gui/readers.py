@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,26 +14,28 @@ from nucleonym import atlas as atlases
 from nucleonym import io
 from nucleonym import review as reviews
 from nucleonym.atlas.info import ATLAS_SUFFIX
+from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import LayerData, atlas_layers
+from nucleonym.gui.layer_input.origin import SOURCE_KEY
 from nucleonym.gui.layer_input.placement import placement
-from nucleonym.gui.layer_input.reading import PATH_KEY, SCENE_KEY
 from nucleonym.gui.specimen_layers import (
     annotation_layers,
     calibrated,
     image_layer,
     specimen_layers,
 )
+from nucleonym.gui.viewer_hooks import watch
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.progress import Listener
 from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
+from nucleonym.specimen import Source
 
 if TYPE_CHECKING:
     from nucleonym.review import Review
 
 _NO_LAYERS: list[Any] = [(None,)]
-_CLAIMED_BY_NAME = (ATLAS_SUFFIX, PROJECT_SUFFIX, ".czi", ".lif", ".nd2")
 _MASKS_STEM = re.compile(r"(^|[._ -])(labels|masks?)$", re.IGNORECASE)
 
 
@@ -41,7 +44,9 @@ def get_reader(path: PathLike | list[PathLike]) -> Callable[[PathLike], list[Lay
     if isinstance(path, list):
         return None
     file = Path(path)
-    if file.name.lower().endswith(_CLAIMED_BY_NAME) or io.is_ours(file):
+    # Cameras and scanners write .raw files too, so those are known by their content.
+    is_image = io.input_kind(file) == "image" and file.suffix.lower() != ".raw"
+    if is_image or file.suffix.lower() in (ATLAS_SUFFIX, PROJECT_SUFFIX) or io.is_ours(file):
         return lambda path: read(path, napari.current_viewer()) or _NO_LAYERS
     return None
 
@@ -51,6 +56,7 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
 
     With a viewer, a project or result opens in it for review instead, and gives no layers.
     """
+    watch(viewer)
     file = Path(path).absolute()
     name, stage = file.name.lower(), f"Opening {file.name}"
     if name.endswith(ATLAS_SUFFIX):
@@ -60,11 +66,11 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
         return layers
     if name.endswith((PROJECT_SUFFIX, NAMES_SUFFIX)):
         return _open_review(file, viewer, stage)
-    layers, missing = wait_for(lambda _: _read_specimens(file), stage)
-    if missing:
+    layers, notes = wait_for(lambda _: _read_specimens(file), stage)
+    if notes:
         from napari.utils.notifications import show_warning
 
-        show_warning(f"{file.name}: {' '.join(missing)}")
+        show_warning(f"{file.name}: {' '.join(notes)}")
     if viewer is not None and [kind for *_, kind in layers] == ["points"]:
         _put_on_image(viewer, *layers[0][:2])
     return layers
@@ -72,29 +78,33 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
 
 def read_atlas(file: Path) -> list[LayerData]:
     layers = atlas_layers(atlases.Atlas.load(file), name=file.stem)
-    layers[-1][1]["metadata"][PATH_KEY] = file
+    layers[-1][1]["metadata"][SOURCE_KEY] = Source(file)
     return layers
 
 
 def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
-    stem = file.name.removesuffix(".ano.txt") if file.suffix == ".txt" else file.stem
-    is_image = file.suffix.lower() in io.IMAGE_SUFFIXES
-    scenes = io.scene_names(file) if is_image else ("",)
-    layers = []
-    missing: list[str] = []
-    for number, scene in enumerate(scenes):
-        several = len(scenes) > 1
-        specimen = io.read_specimen(
-            file,
-            labels=is_image and bool(_MASKS_STEM.search(stem)),
-            scene=number if several else None,
-        )
-        name = f"{stem} {scene or number}" if several else stem
-        for data, options, kind in specimen_layers(specimen, name, file):
-            options.setdefault("metadata", {})[SCENE_KEY] = number if several else None
-            layers.append((data, options, kind))
-        missing += specimen.notes
-    return layers, missing
+    """The layers of each 3D scene. One that cannot be read leaves a note, if others can."""
+    from nucleonym import pipeline
+
+    stem, scenes = io.input_stem(file), io.stack_scenes(file)
+    labels = io.input_kind(file) == "image" and bool(_MASKS_STEM.search(stem))
+    titles = io.scene_names(file) if scenes != [None] else ()
+    layers: list[LayerData] = []
+    notes: list[str] = []
+    for scene in scenes:
+        name = stem if scene is None else f"{stem} {titles[scene] or scene}"
+        try:
+            specimen = io.read_specimen(file, labels=labels, scene=scene)
+        except InputError as error:
+            if not layers and scene == scenes[-1]:
+                raise
+            notes.append(f"{name} is not shown. {error}")
+            continue
+        notes += specimen.notes
+        with suppress(InputError):  # an image that cannot be named can still be looked at
+            specimen = pipeline.load(specimen)
+        layers += specimen_layers(specimen, name)
+    return layers, notes
 
 
 def _put_on_image(viewer: napari.Viewer, centres: np.ndarray, options: dict[str, Any]) -> None:

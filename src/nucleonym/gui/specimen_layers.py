@@ -1,13 +1,12 @@
 """Images, masks and tables of nuclei as layers."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nucleonym import io
 from nucleonym.gui.atlas_layers import LayerData
-from nucleonym.gui.layer_input.reading import CHANNEL_KEY, PATH_KEY
+from nucleonym.gui.layer_input.origin import SOURCE_KEY
+from nucleonym.gui.layer_input.tables import TABLE_KEY
 from nucleonym.nuclei import Nuclei
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ def points_layer(nuclei: Nuclei, name: str, **options: Any) -> LayerData:
     style = {
         "name": name,
         "features": {"id": nuclei.ids, "name": nuclei.names, "pinned": nuclei.pinned},
-        "feature_defaults": {"id": 0, "name": "", "pinned": False},
+        "feature_defaults": {"id": -1, "name": "", "pinned": False},
         "text": {"string": "{name}", "size": 8, "color": "orange", "anchor": "upper_left"},
         "size": spacing / 5,
         "face_color": "orange",
@@ -64,15 +63,11 @@ def annotation_layers(result: "Annotation", name: str, **options: Any) -> list[L
     return [masks_layer(result.labels, f"{name}: masks", **options), names]
 
 
-def specimen_layers(specimen: "Specimen", name: str, image_path: Path | None) -> list[LayerData]:
+def specimen_layers(specimen: "Specimen", name: str) -> list[LayerData]:
     """A layer for each channel, then one for the masks and one for the table."""
-    place = calibrated(specimen.voxel_size, specimen.source.unit)
-    layers = []
-    if specimen.channels:
-        layers += _channel_layers(specimen, name, image_path, place)
-    nuclei = specimen.nuclei
-    if specimen.masks is not None or layers:
-        place = place | {"metadata": {PATH_KEY: image_path}}
+    place, nuclei = calibrated(specimen.voxel_size, specimen.source.unit), specimen.nuclei
+    layers = _channel_layers(specimen, name, place)
+    place["metadata"] = {SOURCE_KEY: specimen.source} | ({TABLE_KEY: nuclei} if nuclei else {})
     if specimen.masks is not None:
         names = nuclei and {"index": nuclei.ids, "name": nuclei.names, "pinned": nuclei.pinned}
         title = f"{name}: masks" if layers or nuclei else name
@@ -82,18 +77,16 @@ def specimen_layers(specimen: "Specimen", name: str, image_path: Path | None) ->
     return layers
 
 
-def _channel_layers(
-    stack: "Specimen", name: str, path: Path | None, place: dict[str, Any]
-) -> list[LayerData]:
+def _channel_layers(specimen: "Specimen", name: str, place: dict[str, Any]) -> list[LayerData]:
     """The nuclear channel comes first, in grey."""
-    nuclear = io.nuclear_channel(stack.channel_names)
-    others = [number for number in range(len(stack.channels)) if number != nuclear]
+    numbers = sorted(range(len(specimen.channels)), key=lambda n: n != specimen.source.channel)
     layers = []
-    for rank, number in enumerate([nuclear, *others]):
-        title = f"{name}: {stack.channel_names[number]}" if others else name
-        style: dict[str, Any] = {"metadata": {PATH_KEY: path, CHANNEL_KEY: number}}
+    for rank, number in enumerate(numbers):
+        source = specimen.with_channel(number).source
+        title = f"{name}: {source.channel_name}" if len(numbers) > 1 else name
+        style: dict[str, Any] = {"metadata": {SOURCE_KEY: source}}
         if rank:
             colour = _OTHER_COLOURS[(rank - 1) % len(_OTHER_COLOURS)]
             style |= {"colormap": colour, "blending": "additive"}
-        layers.append(image_layer(stack.channels[number], title, **style, **place))
+        layers.append(image_layer(specimen.channels[number], title, **style, **place))
     return layers

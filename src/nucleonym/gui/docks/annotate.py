@@ -3,25 +3,27 @@
 import inspect
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
-from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from superqt.utils import qdebounced
 
 from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY
-from nucleonym.gui.docks.naming_job import NamingJob, home_of
+from nucleonym.gui.docks.naming_job import NamingJob
 from nucleonym.gui.docks.result_view import ResultView
-from nucleonym.gui.layer_input.reading import convert_if_masks
+from nucleonym.gui.hypothesis_layers import SEARCH_KEY
 from nucleonym.gui.widgets.choosers import AtlasChoice, LayerChoice
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
 from nucleonym.progress import Iteration, Progress
-from nucleonym.settings import NamingSettings
+from nucleonym.settings import DetectionSettings, ReadingSettings, Settings
 
 if TYPE_CHECKING:
     from nucleonym.review import Review
@@ -49,7 +51,7 @@ class AnnotateDock(QScrollArea):
 
         self.input = InputForm(viewer, self._is_input)
         self.atlas = AtlasChoice(viewer)
-        self.settings = SettingsForm(NamingSettings)
+        self.settings = SettingsForm(Settings, exclude=ReadingSettings.model_fields)
         self.truth = LayerChoice(viewer, _has_names, none="none")
         self.truth.setToolTip("Named points to score the result against. Naming never sees them.")
         self.input.add_row("Atlas", self.atlas)
@@ -73,11 +75,9 @@ class AnnotateDock(QScrollArea):
         self.setMinimumWidth(300)
 
         # Layers come and go in groups, and a review is known only once all of its are there.
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._show_chosen)
+        self._show_chosen_soon = qdebounced(self._show_chosen, timeout=0)
         for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
-            event.connect(self._on_layers_changed)
+            event.connect(self._show_chosen_soon.throttle)
         self.button.clicked.connect(self.run)
         self.input.changed.connect(self._on_input_changed)
         self.jobs.progressed.connect(self._on_progress)
@@ -87,11 +87,7 @@ class AnnotateDock(QScrollArea):
     def run(self) -> None:
         """Name the chosen layer, as the button does."""
         with self.jobs.reporting():
-            layer, source = self.input.value(self.wanted)
-            if (masks := convert_if_masks(self._viewer, layer)) is not None:
-                self.input.layers.layer = layer = masks
-            method = self.settings.value.method
-            job = NamingJob(self._viewer, layer, source, self.atlas.loader, method)
+            job = self._job_as_entered()
             self._pair_sample_with_its_truth()
             self.result.follow(None, None)
             self.jobs.start(job, partial(self._show, job))
@@ -100,27 +96,44 @@ class AnnotateDock(QScrollArea):
     def sizeHint(self) -> QSize:
         return QSize(330, 600)  # a worm is long, so the canvas needs all the width it can get
 
+    def _job_as_entered(self) -> NamingJob:
+        layer, load = self.input.value(self.wanted)
+        stages: dict[str, Any] = {"reading": self.input.reading}
+        if (search := layer.metadata.get(SEARCH_KEY)) is not None:
+            stages = {"detection": DetectionSettings(radius=search.radius)}
+            edited = search.as_edited(layer)
+            load = lambda: edited  # noqa: E731
+        settings = self.settings.value.model_copy(update=stages)
+        return NamingJob(self._result_layer(layer), load, self.atlas.loader, settings, search)
+
     def _is_input(self, layer: Layer) -> bool:
         return isinstance(layer, self.kinds) and not _is_ours(layer)
 
     def _on_progress(self, step: Progress) -> None:
         job = self._job
-        if step.iteration is not None and job is not None and job.atlas is not None:
+        if step.iteration is not None and job is not None and job.loaded is not None:
+            specimen, atlas = job.loaded
             self._history.append(step.iteration)
-            self.result.draw_run(job.layer, self._history, job.atlas.names, job.source.voxel_size)
+            self.result.draw_run(job.layer, self._history, atlas.names, specimen.voxel_size)
 
-    def _show(self, job: NamingJob, fresh: "Review") -> Iterator[object]:
+    def _show(self, job: NamingJob, reviews: list["Review"]) -> Iterator[object]:
         if job.layer not in self._viewer.layers:
             raise InputError(f"{job.layer.name} was closed during the run, so its result is too.")
-        earlier = review_views.review_of(self._viewer, job.layer)
-        if earlier is None:
+        earlier = _paired(reviews, review_views.reviews_of(self._viewer, job.layer))
+        for number, fresh in enumerate(reviews):
+            if number in earlier:
+                earlier[number].rerun(fresh)
+                continue
+            if len(reviews) > 1:
+                fresh.title = f"{fresh.title or job.layer.name} {number + 1}"
             yield from review_views.show_review_in_steps(
                 self._viewer, fresh, job.layer, raise_dock=False
             )
             self._put_atlases_aside(job.layer)
-        else:
-            earlier.rerun(fresh)
+        if earlier:
             self.jobs.say("Any corrections are kept. Undo, in Review, brings back the last result.")
+        elif len(reviews) > 1:
+            self.jobs.say(f"{len(reviews)} animals are named, each in layers of its own.")
         if job.layer is not self._chosen():
             self.jobs.say(f"{job.layer.name} is named.")
 
@@ -134,10 +147,19 @@ class AnnotateDock(QScrollArea):
 
     def _chosen(self) -> Layer | None:
         layer = self.input.layers.layer
-        return None if layer is None else home_of(self._viewer, layer)
+        return None if layer is None else self._result_layer(layer)
+
+    def _result_layer(self, layer: Layer) -> Layer:
+        """The layer that a result lies on: for hypotheses their image, and otherwise the input."""
+        search = layer.metadata.get(SEARCH_KEY)
+        return next(
+            (x for x in self._viewer.layers if search and x.unique_id == search.image_id), layer
+        )
 
     def _show_chosen(self) -> None:
         self.input.show_row(self.truth, self.truth.count() > 1)
+        chosen = self.input.layers.layer
+        self.input.show_row(self.settings["radius"].native, isinstance(chosen, Image))
         if self._job is None:
             layer = self._chosen()
             review = None if layer is None else review_views.review_of(self._viewer, layer)
@@ -147,9 +169,6 @@ class AnnotateDock(QScrollArea):
         if not busy:
             self._job = None
             self._show_chosen()
-
-    def _on_layers_changed(self) -> None:
-        self._soon.start(0)
 
     def _on_input_changed(self) -> None:
         if not self.jobs.busy:
@@ -165,6 +184,18 @@ class AnnotateDock(QScrollArea):
             self.truth.layer = next(
                 (x for x in later if x.source == layer.source and _has_names(x)), None
             )
+
+
+def _paired(fresh: list["Review"], earlier: list["Review"]) -> dict[int, "Review"]:
+    """The earlier review of each animal that has one, by where the animals lie."""
+    from scipy.optimize import linear_sum_assignment
+
+    new, old = (
+        np.reshape([review.now.nuclei.centres.mean(axis=0) for review in reviews], (-1, 3))
+        for reviews in (fresh, earlier)
+    )
+    pairs = linear_sum_assignment(np.linalg.norm(new[:, None] - old, axis=2))
+    return {int(row): earlier[column] for row, column in zip(*pairs, strict=True)}
 
 
 def _is_ours(layer: Layer) -> bool:

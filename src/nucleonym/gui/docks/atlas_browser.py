@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari.layers import Layer
 from napari.viewer import Viewer
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QFormLayout,
     QHBoxLayout,
@@ -19,10 +19,12 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 from superqt import QLabeledDoubleSlider
+from superqt.utils import qdebounced
 
 from nucleonym.gui.atlas_layers import atlas_layers
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:
@@ -50,8 +52,7 @@ class AtlasBrowser(QWidget):
         self._page.setWidgetResizable(True)
         self._page.setFrameShape(QScrollArea.Shape.NoFrame)
         # A drag sends more values than can be drawn; only the latest one matters.
-        self._redraw = QTimer(self)
-        self._redraw.setSingleShot(True)
+        self._bend_soon = qdebounced(self._bend, timeout=10)
 
         buttons = QHBoxLayout()
         buttons.addWidget(self.show_button)
@@ -65,7 +66,6 @@ class AtlasBrowser(QWidget):
         self.choice.changed.connect(self._load)
         self.show_button.clicked.connect(self._show)
         self.reset_button.clicked.connect(self._reset)
-        self._redraw.timeout.connect(self._bend)
         self._load()
 
     def _load(self) -> None:
@@ -94,16 +94,11 @@ class AtlasBrowser(QWidget):
             slider.setSingleStep(0.1)  # type: ignore[arg-type]  # superqt declares an int
             slider.setValue(0)
             slider.setToolTip("In standard deviations, within the range seen in training.")
-            slider.valueChanged.connect(lambda _: self._redraw.start(0))
+            slider.valueChanged.connect(self._bend_soon.throttle)
             form.addRow(f"Mode {number + 1} ({shares[number]:.0%})", slider)
             self.sliders.append(slider)
         for caption, fact in facts.items():
-            self.facts[caption] = label = QLabel()
-            label.setTextFormat(Qt.TextFormat.PlainText)
-            label.setText(fact)
-            label.setWordWrap(True)
-            label.setMinimumWidth(1)
-            label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            self.facts[caption] = label = plain_label(fact)
             form.addRow(caption, label)
         self._page.setWidget(page)
         self._atlas = atlas
@@ -130,13 +125,13 @@ class AtlasBrowser(QWidget):
             yield
             self._viewer.add_layer(layer)
         self._viewer.reset_view()
-        self._redraw.start(0)  # a slider may have moved meanwhile
+        self._bend_soon()  # a slider may have moved meanwhile
 
     def _bend(self) -> None:
         if self._atlas is None:
             return
         if self.jobs.busy:
-            self._redraw.start(50)
+            self._bend_soon()
         elif self._shown():
             drawn = atlas_layers(self._atlas, self._centres(self._atlas))
             for layer, (data, _, _) in zip(self._layers, drawn, strict=True):

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from superqt.utils import qdebounced
 
 from nucleonym.gui import review as review_views
 from nucleonym.gui.docks.summary import summarise
 from nucleonym.gui.fitted_atlas import FittedAtlas
 from nucleonym.gui.layer_input.placement import to_world
-from nucleonym.gui.layer_input.reading import nuclei_of
+from nucleonym.gui.layer_input.tables import nuclei_of
 from nucleonym.gui.widgets.choosers import LayerChoice
 from nucleonym.gui.widgets.energy_plot import EnergyPlot
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Iteration
 
@@ -35,7 +36,7 @@ class ResultView(QWidget):
         self._fitted: FittedAtlas | None = None
         self._stale = False
 
-        self.headline, self.details = _label(), _label()
+        self.headline, self.details = plain_label(), plain_label()
         self.headline.setStyleSheet("font-weight: bold")
         self.plot = EnergyPlot(viewer)
         self.review_button = QPushButton("Review the names")
@@ -58,9 +59,7 @@ class ResultView(QWidget):
             layout.setContentsMargins(0, 0, 0, 0)
         self._result.hide()
 
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._refresh)
+        self._refresh_soon = qdebounced(self._refresh)
         truth.changed.connect(self._refresh)
         self.review_button.clicked.connect(self._open_review)
         self.atlas_box.toggled.connect(self._toggle_atlas)
@@ -103,7 +102,7 @@ class ResultView(QWidget):
         # Edits must feel instant, and while they are made this dock is usually behind another.
         self._stale = True
         if not self.visibleRegion().isEmpty():
-            self._soon.start(100)
+            self._refresh_soon()
 
     def _refresh(self) -> None:
         self._stale = False
@@ -118,7 +117,7 @@ class ResultView(QWidget):
             from nucleonym.batch.evaluation import naming_accuracy
 
             accuracy = naming_accuracy(nuclei, truth)
-        headline, *details = summarise(annotation, accuracy)
+        headline, *details = summarise(review, accuracy)
         self.headline.setText(headline)
         self.details.setText("\n".join(details))
         self.details.setVisible(bool(details))
@@ -153,12 +152,3 @@ class ResultView(QWidget):
         if self.atlas_box.isChecked() and self._layer is not None:
             self._fitted = fitted
             yield from fitted.add(self._viewer, self._layer)
-
-
-def _label() -> QLabel:
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setWordWrap(True)
-    label.setMinimumWidth(1)
-    return label

@@ -1,7 +1,7 @@
 """A magicgui dock for each stage alone: find hypotheses, load an atlas, match."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -16,16 +16,22 @@ from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import atlas_layers
 from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.ellipsoids import Ellipsoids
-from nucleonym.gui.hypothesis_layers import FOUND_KEY, Found, best_first, hypothesis_layers
+from nucleonym.gui.hypothesis_layers import (
+    SEARCH_KEY,
+    HypothesisSearch,
+    best_first,
+    hypothesis_layers,
+)
 from nucleonym.gui.layer_input.placement import add_on
-from nucleonym.gui.layer_input.reading import LayerInput
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 from nucleonym.gui.readers import read_atlas
+from nucleonym.gui.viewer_hooks import watch
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener, portion
 from nucleonym.settings import DetectionSettings
+from nucleonym.specimen import Specimen
 
 
 class HypothesesDock(Container):
@@ -46,15 +52,15 @@ class HypothesesDock(Container):
 
     def _run(self) -> None:
         with self.jobs.reporting():
-            image, source = self.input.value("a 3D image")
-            work = partial(_find, source, self.settings.value, image.name, image.unique_id)
+            image, load = self.input.value("a 3D image")
+            work = partial(_find, load, self.settings.value, image.name, image.unique_id)
             self.jobs.start(work, partial(self._show, image))
 
     def _show(self, image: Layer, layers: list[Layer]) -> Iterator[None]:
         if image not in self._viewer.layers:
             raise InputError(f"{image.name} was closed during the run, so its hypotheses are too.")
         surface, points = layers
-        hypotheses = points.metadata[FOUND_KEY].hypotheses
+        hypotheses = points.metadata[SEARCH_KEY].specimen.hypotheses
         show_only_in_3d(self._viewer, surface)
         add_on(self._viewer, image, surface)
         yield
@@ -70,20 +76,26 @@ class HypothesesDock(Container):
 
 
 def _find(
-    source: LayerInput, settings: DetectionSettings, name: str, id: object, on_progress: Listener
+    load: Callable[[], Specimen],
+    settings: DetectionSettings,
+    name: str,
+    id: object,
+    on_progress: Listener,
 ) -> list[Layer]:
     from nucleonym.compiled import announcing_compilation
 
     with announcing_compilation(on_progress) as report:
+        specimen = load()
+        if specimen.image is None or specimen.masks is not None:
+            raise InputError(f"{name} holds masks, which Segment and name takes as they are.")
         evidence = detection.prepare(
-            source.volume(), source.voxel_size, settings, on_progress=portion(report, 0, 0.3)
+            specimen.image, specimen.voxel_size, settings, on_progress=portion(report, 0, 0.3)
         )
         hypotheses = detection.find_hypotheses(evidence, on_progress=portion(report, 0.3, 1))
-        if not len(hypotheses):
-            raise InputError("Nothing in the image looks like a nucleus.")
         hypotheses = best_first(hypotheses)
     layers = [Layer.create(*data) for data in hypothesis_layers(hypotheses, f"{name} hypotheses")]
-    layers[-1].metadata[FOUND_KEY] = Found(hypotheses, evidence, source, id)
+    searched = specimen.replace(hypotheses=hypotheses)
+    layers[-1].metadata[SEARCH_KEY] = HypothesisSearch(searched, evidence.radius, id)
     return layers
 
 
@@ -93,6 +105,7 @@ class LoadAtlasDock(Container):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
         self._viewer = inspect.unwrap(napari_viewer)
+        watch(self._viewer)
         self.file = FileEdit(filter="Atlases (*.atlas);;All files (*)")
         self.file.line_edit.native.setPlaceholderText("Built-in L1 larva")
         self.button = PushButton(text="Load atlas")

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from nucleonym.naming import Annotation
+    from nucleonym.review import Review
 
 _MOST_LISTED = 6
 
 
-def summarise(annotation: "Annotation", accuracy: float | None = None) -> list[str]:
+def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
     """A headline, then whatever else the reader should know."""
+    annotation = review.now.dropping(review.now.rejected).annotation
     named = annotation.nuclei.names != ""
     missing = annotation.missing
     lines = [f"Named {named.sum()} of the atlas's {len(annotation.atlas.names)} cells."]
@@ -28,7 +29,12 @@ def summarise(annotation: "Annotation", accuracy: float | None = None) -> list[s
         lines.append(f"{_count(len(missing), 'cell is', 'cells are')} missing: {listed}.")
     if annotation.mirrored:
         lines.append("The stack is mirrored, as when z is reversed. The names allow for that.")
-    return lines
+    if review.specimen is not None and len(review.specimen.channels) > 1:
+        number, name = f"channel {review.source.channel}", review.source.channel_name
+        channel = number if name in ("", number) else f"{number} ({name})"
+        if not any(number in note.lower() for note in review.notes):
+            lines.append(f"The nuclear stain is {channel}.")
+    return lines + review.notes
 
 
 def _count(number: int, one: str, many: str) -> str:

@@ -1,32 +1,51 @@
-"""Making new layers lie on a user's layer."""
+"""Where a layer lies and how large its voxels are, and making new layers lie on it."""
 
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from nucleonym.specimen import MICRONS
+
+LAST_AXES = (-3, -2, -1)
+
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
-def to_world(layer: Layer) -> np.ndarray:
-    """(4, 4) map from the z, y, x of a layer's data to the viewer's."""
-    corners = [layer.data_to_world(corner)[-3:] for corner in np.eye(4, 3)]
+def to_world(layer: Layer, axes: Sequence[int] = LAST_AXES) -> np.ndarray:
+    """(4, 4) map from the z, y, x of a layer's data, which are its `axes`, to the viewer's."""
+    corners = np.zeros((4, layer.ndim))
+    corners[:, axes] = np.eye(4, 3)
     matrix = np.eye(4)
-    matrix[:3] = np.transpose(corners)
+    matrix[:3] = np.transpose([layer.data_to_world(corner) for corner in corners])[list(axes)]
     matrix[:3, :3] -= matrix[:3, 3:]
     return matrix
 
 
-def placement(layer: Layer) -> dict[str, Any]:
+def stated_voxel_size(
+    layer: Layer, axes: Sequence[int] = LAST_AXES
+) -> tuple[np.ndarray | None, str]:
+    """The voxel size and unit in a layer's transform. napari's default of 1 pixel states none."""
+    size = np.linalg.norm(to_world(layer, axes)[:3, :3], axis=0)
+    units = [layer.units[axis] for axis in axes]
+    lengths = [unit.is_compatible_with("metre") for unit in units]
+    if all(lengths):
+        return size * [(1 * unit).m_as("micrometre") for unit in units], MICRONS
+    return (None if any(lengths) or np.allclose(size, 1) else size), ""
+
+
+def placement(layer: Layer, axes: Sequence[int] = LAST_AXES) -> dict[str, Any]:
     """Keywords that make a new three-axis layer lie exactly on `layer`."""
-    scale, translate = layer.scale[-3:], layer.translate[-3:]
+    scale, translate = layer.scale[list(axes)], layer.translate[list(axes)]
     upright = np.diag([*scale, 1.0])
     upright[:3, 3] = translate
-    rest = np.round(to_world(layer) @ np.linalg.inv(upright), 12)
+    rest = np.round(to_world(layer, axes) @ np.linalg.inv(upright), 12)
+    units = tuple(layer.units[axis] for axis in axes)
     # Units come first: napari goes on slicing by the old ones until a transform is set.
-    return {"units": layer.units[-3:], "scale": scale, "translate": translate, "affine": rest}
+    return {"units": units, "scale": scale, "translate": translate, "affine": rest}
 
 
 def keep_on(source: Layer, follower: Layer) -> None:

@@ -1,6 +1,7 @@
 from .desk import is_result as is_result
 from .desk import open_dock as open_dock
 from .desk import review_of as review_of
+from .desk import reviews_of as reviews_of
 from .dock import ReviewDock as ReviewDock
 from .recovery import RecoveryBanner as RecoveryBanner
 from .showing import close_review as close_review

@@ -10,6 +10,8 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import QObject, Signal
 
+from nucleonym.gui.viewer_hooks import watch
+
 if TYPE_CHECKING:
     from nucleonym.gui.review.open_review import OpenReview
     from nucleonym.review import Review
@@ -27,6 +29,7 @@ class Desk(QObject):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
+        watch(viewer)
         self.reviews: list[OpenReview] = []
         self.current: OpenReview | None = None
         viewer.layers.selection.events.active.connect(self._follow_active_layer)
@@ -74,6 +77,11 @@ def review_of(viewer: ViewerModel, layer: Layer) -> Review | None:
     """The open review of a source layer or a result layer."""
     shown = Desk.of(viewer).showing(layer)
     return shown.review if shown else None
+
+
+def reviews_of(viewer: ViewerModel, layer: Layer) -> list[Review]:
+    """The open reviews that were made from a layer: one for each animal."""
+    return [shown.review for shown in Desk.of(viewer).reviews if shown.source is layer]
 
 
 def is_result(layer: Layer) -> bool:

@@ -17,6 +17,7 @@ from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
 from nucleonym.progress import Listener
+from nucleonym.specimen import Source
 from nucleonym.tubes.settings import Polarity, TubeSettings
 
 if TYPE_CHECKING:
@@ -75,29 +76,33 @@ class TubesDock(QWidget):
     def link(self) -> None:
         """Link the chosen layer, and show its tubes."""
         with self.job.reporting():
-            layer, source = self.form.value("masks, points or an image")
+            layer, load = self.form.value("masks, points or an image")
             method, name = _METHODS[self.method.currentText()], layer.name
             points = isinstance(layer, Points)
             if method is None and points:
                 raise InputError("Only masks can be opened as saved tubes.")
             options: dict[str, Any] = self.settings.value.model_dump() | {"method": method}
             options["dots"] = self.dots.currentText() if isinstance(layer, Image) else None
-            frame: dict[str, Any] = {
-                "axis": self.axis.currentIndex(),
-                "voxel_size": source.voxel_size,
-            }
+            frame: dict[str, Any] = {"axis": self.axis.currentIndex()}
 
-            def work(on_progress: Listener) -> "TubeLayers":
-                data = source.data if points else source.volume()
+            def work(on_progress: Listener) -> tuple["TubeLayers", Source]:
+                specimen = load()
+                data = specimen.image if specimen.masks is None else specimen.masks
+                if points and specimen.nuclei is not None:
+                    data = specimen.nuclei.centres
+                if specimen.masks is not None:
+                    options["dots"] = None
+                assert data is not None
+                frame["voxel_size"] = specimen.voxel_size
                 if method is None:
                     tubes = linking.measure_tubes(data, on_progress=on_progress, **frame)
                 else:
                     tubes = linking.link_tubes(data, on_progress=on_progress, **frame, **options)
                 from nucleonym.gui.tubes import panel  # slow to import
 
-                return panel.TubeLayers(tubes, name)
+                return panel.TubeLayers(tubes, name), specimen.source
 
-            def show(layers: "TubeLayers") -> Iterator[None]:
+            def show(layers: "TubeLayers", source: Source) -> Iterator[None]:
                 from nucleonym.gui.tubes.panel import TubePanel
 
                 if layer not in self._viewer.layers:
@@ -115,7 +120,7 @@ class TubesDock(QWidget):
                 self._watch_window()
                 self.job.say(f"{layers.tubes.summary} Click a tube to select it.")
 
-            self.job.start(work, show, "Linking")
+            self.job.start(work, lambda linked: show(*linked), "Linking")
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
         """Ask before the window closes on cuts and joins that are not saved."""

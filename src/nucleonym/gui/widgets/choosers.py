@@ -15,7 +15,8 @@ from qtpy.QtWidgets import QComboBox, QFileDialog
 from nucleonym import atlas as atlases
 from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import ATLAS_KEY
-from nucleonym.gui.layer_input.reading import path_of
+from nucleonym.gui.layer_input.origin import source_of
+from nucleonym.gui.viewer_hooks import watch
 
 if TYPE_CHECKING:
     from nucleonym.atlas import Atlas
@@ -41,6 +42,7 @@ class LayerChoice(NarrowComboBox):
     ) -> None:
         super().__init__()
         self._viewer = inspect.unwrap(viewer)
+        watch(viewer)
         self._accepts = accepts
         self._none = none
         self._layers: list[Layer | None] = []
@@ -92,6 +94,7 @@ class AtlasChoice(NarrowComboBox):
         self.setToolTip("The model of where each named nucleus lies.")
         self.currentIndexChanged.connect(self._choose)
         viewer = inspect.unwrap(viewer)
+        watch(viewer)
         for layer in viewer.layers:
             self._offer(layer)
         viewer.layers.events.inserted.connect(self._on_inserted)
@@ -124,7 +127,7 @@ class AtlasChoice(NarrowComboBox):
         if atlas is None or atlas in self._offered:
             return
         self._offered.append(atlas)
-        path = path_of(layer)
+        path = source_of(layer).path
         row = self._add(layer.name, lambda: atlas, str(path or ""))
         if path is not None:  # whoever opens an atlas file means to use it
             self.setCurrentIndex(row)

@@ -13,7 +13,7 @@ from nucleonym.settings import option_fields
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
-_AUTOMATIC = "automatic"
+AUTOMATIC = "automatic"
 
 
 class SettingsForm(Generic[Settings]):
@@ -63,7 +63,7 @@ def _row(name: str, field: FieldInfo) -> Widget:
     if get_origin(kind) is Literal or (kind is bool and default is None):
         options = get_args(kind) or (True, False)
         words = {True: "yes", False: "no"}
-        choices = [(_AUTOMATIC, None)] if default is None else []
+        choices = [(AUTOMATIC, None)] if default is None else []
         choices += [(words.get(option, str(option)), option) for option in options]
         row = ComboBox(choices=choices, value=default)
     elif kind is bool:
@@ -73,7 +73,7 @@ def _row(name: str, field: FieldInfo) -> Widget:
         row = Container(widgets=[_box(hint) for hint in hints], layout="horizontal", labels=False)
         row.margins = (0, 0, 0, 0)
     else:
-        row = _box(_AUTOMATIC if default is None else default)
+        row = _box(AUTOMATIC if default is None else default)
     row.name = name
     row.label = field.title or name.replace("_", " ").capitalize()
     row.tooltip = field.description

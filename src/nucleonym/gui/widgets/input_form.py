@@ -1,21 +1,26 @@
 """The rows that say what to work on: layer, channel and voxel size."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Points
 from qtpy.QtCore import QSize, Signal
 from qtpy.QtWidgets import QFormLayout, QWidget
 
-from nucleonym import io
 from nucleonym.errors import InputError
-from nucleonym.gui.layer_input.reading import LayerInput, path_of
+from nucleonym.gui.layer_input.images import LayerStack
+from nucleonym.gui.layer_input.origin import channel_layers, of_one_specimen
+from nucleonym.gui.layer_input.placement import LAST_AXES, placement, stated_voxel_size
+from nucleonym.gui.layer_input.specimens import specimen_loader
+from nucleonym.gui.specimen_layers import specimen_layers
 from nucleonym.gui.widgets.choosers import LayerChoice, NarrowComboBox
-from nucleonym.gui.widgets.forms import SettingsForm
+from nucleonym.gui.widgets.forms import AUTOMATIC, SettingsForm
+from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.settings import ReadingSettings
+from nucleonym.specimen import Specimen
 
 
 class InputForm(QWidget):
@@ -30,12 +35,15 @@ class InputForm(QWidget):
         self.layers = LayerChoice(viewer, accepts)
         self.layers.setPlaceholderText("Drop a file on the window")
         self.channels = NarrowComboBox()
-        self.channels.setToolTip("The channel with the nuclear stain.")
+        self.channels.setToolTip(
+            "The channel with the nuclear stain.\nIt is found from their names and contents."
+        )
         self.sizes = SettingsForm(ReadingSettings, exclude=("labels", "channel", "scene"))
         self.sizes["voxel_size"].tooltip = (
             "z, y, x in µm, if the layer and its file lack it or have it wrong.\n"
             "Only the proportions matter, and an image shows those by itself."
         )
+        self._channel_layers: list[Layer] = []
 
         self._rows = QFormLayout(self)
         self._rows.setContentsMargins(0, 0, 0, 0)
@@ -46,9 +54,11 @@ class InputForm(QWidget):
 
         self._choose_likeliest()
         self._describe()
-        self.layers.changed.connect(self._describe)
-        self.layers.changed.connect(self.changed)
+        self.layers.changed.connect(self._on_layer_changed)
+        self.layers.currentIndexChanged.connect(self._choose_channel_of_layer)
+        self.layers.activated.connect(self._choose_channel_of_layer)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
+        viewer.layers.events.removed.connect(self._follow_channel_layers, position="last")
 
     def sizeHint(self) -> QSize:
         return QSize(310, super().sizeHint().height())
@@ -64,66 +74,101 @@ class InputForm(QWidget):
         widget.setVisible(shown)
         self._rows.labelForField(widget).setVisible(shown)  # type: ignore[union-attr]
 
-    def value(self, what: str) -> tuple[Layer, LayerInput]:
-        """The chosen layer, and its content as chosen. Without one, asks the user for `what`."""
+    @property
+    def reading(self) -> ReadingSettings:
+        """The channel and the voxel size as entered."""
+        return self.sizes.value.model_copy(update={"channel": self.channels.currentData()})
+
+    def value(self, what: str) -> tuple[Layer, Callable[[], Specimen]]:
+        """The chosen layer, and what loads its specimen. Without one, asks the user for `what`."""
         layer = self.layers.require(what)
-        source = LayerInput.of(layer)
-        if len(source.channel_names) != self.channels.count():
-            self._describe()
-        source = replace(source, channel=max(self.channels.currentIndex(), 0))
-        if (size := self.sizes.value.voxel_size) is not None:
-            source = replace(source, voxel_size=np.array(size), unit="µm")
-        return layer, source
+        self._follow_channel_layers()
+        stack = None if isinstance(layer, Points) else LayerStack.of(self._viewer, layer)
+        if stack is not None and stack.spatial_axes != LAST_AXES:
+            layer = self._add_channels_as_layers(layer, stack)
+        return layer, specimen_loader(self._viewer, layer, self.reading)
+
+    def _add_channels_as_layers(self, layer: Layer, stack: LayerStack) -> Layer:
+        """napari lines layers up by their last axes, so nothing in 3D can lie on a ZCYX layer."""
+        specimen = wait_for(lambda _: stack.read(), f"Loading {layer.name}")
+        channel, sizes = self.channels.currentIndex(), self.sizes["voxel_size"]
+        if isinstance(layer, Labels):
+            masks, channel = specimen.channels[max(channel - 1, 0)], 0
+            specimen = specimen.replace(channels=(), masks=masks)
+        else:  # views of one array are known as its channels, even without a file
+            specimen = specimen.replace(channels=tuple(np.stack(specimen.channels)))
+        typed, place = [box.value for box in sizes], placement(layer, stack.spatial_axes)
+        added = [
+            self._viewer.add_layer(Layer.create(data, options | place, kind))
+            for data, options, kind in specimen_layers(specimen, layer.name)
+        ]
+        self._suggest(added[0])
+        self.channels.setCurrentIndex(channel)
+        for box, text in zip(sizes, typed, strict=True):
+            box.value = text
+        return added[0]
+
+    def _suggest(self, layer: Layer) -> None:
+        self.layers.layer = layer
+        self.channels.setCurrentIndex(0)
 
     def _choose_likeliest(self) -> None:
         active = self._viewer.layers.selection.active
         layers = [layer for layer in reversed(self._viewer.layers) if self._accepts(layer)]
         ranked = sorted(layers, key=lambda x: (not isinstance(x, Image), x is not active))
         if ranked:
-            first = ranked[0]
-            together = [x for x in ranked if x is first or _of_one_file(x, first)]
-            self.layers.layer = max(together, key=_curation)
+            together = [x for x in reversed(layers) if of_one_specimen(x, ranked[0])]
+            self.layers.layer = max(together, key=_priority)
 
     def _on_inserted(self, event: Any) -> None:
         """Turn to a newly opened input, unless it only goes with the image that is chosen."""
         new, chosen = event.value, self.layers.layer
-        if self._accepts(new) and (chosen is None or _supersedes(new, chosen)):
-            self.layers.layer = new
+        if self._accepts(new) and (chosen is None or self._supersedes(new, chosen)):
+            self._suggest(new)
+        self._follow_channel_layers()
+
+    def _supersedes(self, new: Layer, chosen: Layer) -> bool:
+        if not of_one_specimen(new, chosen):
+            return isinstance(new, Image) or not isinstance(chosen, Image)
+        is_further_channel = new.blending == "additive"
+        return not is_further_channel and _priority(new) >= _priority(chosen)
+
+    def _choose_channel_of_layer(self) -> None:
+        """Whoever picks one channel's layer means that channel."""
+        if len(self._channel_layers) > 1 and self.layers.layer in self._channel_layers:
+            self.channels.setCurrentIndex(self._channel_layers.index(self.layers.layer) + 1)
+
+    def _follow_channel_layers(self) -> None:
+        layer = self.layers.layer
+        if layer is not None and channel_layers(self._viewer, layer) != self._channel_layers:
+            self._describe()
+
+    def _on_layer_changed(self) -> None:
+        for box in self.sizes["voxel_size"]:
+            box.value = ""
+        self._describe()
+        self.changed.emit()
 
     def _describe(self) -> None:
-        layer = self.layers.layer
-        try:
-            source = None if layer is None else LayerInput.of(layer)
-        except InputError:  # said when the button is pressed
-            source = None
-        names = source.channel_names if source else ()
+        layer, size = self.layers.layer, None
+        names: tuple[str, ...] = ()
+        self._channel_layers = [] if layer is None else channel_layers(self._viewer, layer)
+        if isinstance(layer, Points):
+            size = stated_voxel_size(layer)[0] if layer.ndim >= 3 else None
+        elif layer is not None:
+            with suppress(InputError):  # said when the button is pressed
+                stack = LayerStack.of(self._viewer, layer)
+                names, size = stack.channel_names, stack.voxel_size
         self.channels.clear()
-        self.channels.addItems(names)
-        self.channels.setCurrentIndex(source.channel if source else -1)
+        self.channels.addItem(AUTOMATIC)
+        for number, name in enumerate(names if len(names) > 1 else ()):
+            self.channels.addItem(name, number)
         self.show_row(self.channels, len(names) > 1)
-        size = source.voxel_size if source else None
-        hints = (
-            [f"{axis}: auto" for axis in "zyx"]
-            if size is None
-            else [f"{length:.3g}" for length in size]
-        )
-        for box, hint in zip(self.sizes["voxel_size"], hints, strict=True):
-            box.value = ""
+        for axis, box in enumerate(self.sizes["voxel_size"]):
+            hint = f"{'zyx'[axis]}: auto" if size is None else f"{size[axis]:.3g}"
             box.native.setPlaceholderText(hint)
 
 
-def _supersedes(new: Layer, chosen: Layer) -> bool:
-    if not _of_one_file(new, chosen):
-        return isinstance(new, Image) or not isinstance(chosen, Image)
-    if isinstance(new, Image) and isinstance(chosen, Image):
-        return io.nuclear_channel([chosen.name, new.name]) == 1
-    return _curation(new) >= _curation(chosen)
-
-
-def _of_one_file(layer: Layer, other: Layer) -> bool:
-    return path_of(layer) is not None and path_of(layer) == path_of(other)
-
-
-def _curation(layer: Layer) -> int:
+def _priority(layer: Layer) -> int:
     """Of a VANO link's layers, the masks and the table hold its pins, and the image does not."""
     return 2 if isinstance(layer, Labels) else 0 if isinstance(layer, Image) else 1

@@ -1,30 +1,27 @@
 """Long work off the GUI thread, with a progress bar, Cancel and plain messages."""
 
-import gc
 import inspect
 import logging
-import queue
-import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from qtpy.QtCore import Qt, QTimer, Signal
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtCore import QObject, Signal
+from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from superqt.utils import FunctionWorker, qdebounced, qthrottled
 
 from nucleonym.errors import InputError, describe_failure
+from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.progress import Listener, Progress
 
 Result = TypeVar("Result")
 
 ACCENT = "#1f77c8"
 
-_POLL_MILLISECONDS = 20
-_REDRAW_SECONDS = 0.2  # without a graphics card, each repaint takes time from the job
+_STEP_MILLISECONDS = 20
+_REDRAW_MILLISECONDS = 200  # without a graphics card, each repaint takes time from the job
 _BAR_STEPS = 1000
-_SWITCH_SECONDS = 1e-4
 _WARNING_STYLE = (
     "QLabel { background: rgba(230, 140, 0, 45); border-left: 3px solid rgb(230, 140, 0);"
     " padding: 4px; }"
@@ -35,71 +32,45 @@ class Cancelled(BaseException):
     """Raised by the listener of a cancelled job. `except Exception` lets it through."""
 
 
-class _Courtesy:
-    """Keeps the window lively while a worker runs pure Python, as imports and numba do."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._workers = 0
-        self._usual_interval = sys.getswitchinterval()
-
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        with self._lock:
-            self._workers += 1
-            # One repaint gives up the GIL hundreds of times, and waits this long each time.
-            sys.setswitchinterval(_SWITCH_SECONDS)
-            # A full collection of napari's objects would stop every thread for 0.2 s, and would
-            # destroy old Qt objects on the wrong thread.
-            gc.freeze()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._workers -= 1
-                if not self._workers:
-                    sys.setswitchinterval(self._usual_interval)
-                    gc.unfreeze()
+_this_thread = threading.local()
 
 
-_courtesy = _Courtesy()
+class _Job(QObject):
+    """One run of some work. It has no parent, so it may outlive its dock."""
 
+    progressed = Signal(object, object)
+    ended = Signal(object)
 
-class _Worker(threading.Thread):
-    """Runs one job. It holds no Qt object, so it may outlive its dock."""
-
-    def __init__(self, work: Callable[[Listener], Any], after: "_Worker | None") -> None:
-        super().__init__(name="nucleonym job")
-        self.steps: queue.SimpleQueue[Progress] = queue.SimpleQueue()
-        self.cancelled = threading.Event()
+    def __init__(self, work: Callable[[Listener], Any], turn: "threading.Lock") -> None:
+        super().__init__()
         self.result: Any = None
         self.error: Exception | None = None
-        self._work, self._after = work, after
+        # napari asks all such workers to quit when it is closed.
+        self.worker = FunctionWorker(self._run, turn)
+        self._work = work
 
-    def run(self) -> None:
+    def _run(self, turn: "threading.Lock") -> None:
+        work = self._work
+        del self._work  # or its images would stay in memory as long as this object
+        _this_thread.job = self
         # A cancelled job runs on until its next report; two jobs must never write at once.
-        if self._after is not None:
-            self._after.join()
-        try:
-            with _courtesy.working():
+        with turn, suppress(Cancelled):
+            try:
                 self._stop_if_cancelled()
-                self.result = self._work(self._report)
-        except Cancelled:
-            pass
-        except Exception as error:
-            self.error = error
-        finally:
-            del self._work, self._after
+                self.result = work(self._report)
+            except Exception as error:
+                self.error = error
+            self.ended.emit(self)
 
     def _report(self, step: Progress) -> None:
         # numba tells every listener of every compilation, also of those in others' threads.
-        caller = threading.current_thread()
-        if caller is self or not (caller is threading.main_thread() or isinstance(caller, _Worker)):
+        on_gui_thread = threading.current_thread() is threading.main_thread()
+        if getattr(_this_thread, "job", self) is self and not on_gui_thread:
             self._stop_if_cancelled()
-            self.steps.put(step)
+            self.progressed.emit(self, step)
 
     def _stop_if_cancelled(self) -> None:
-        if self.cancelled.is_set() or not threading.main_thread().is_alive():
+        if self.worker.abort_requested or not threading.main_thread().is_alive():
             raise Cancelled
 
 
@@ -117,12 +88,12 @@ class JobPanel(QWidget):
         super().__init__()
         self.error: Exception | None = None
         self._disabled_while_busy = disabled_while_busy
-        self._worker: _Worker | None = None
+        self._job: _Job | None = None
         self._on_done: Callable[[Any], object] | None = None
         self._finishing: Iterator[object] | None = None
-        self._next_redraw = 0.0
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._poll)
+        self._turn = threading.Lock()
+        self._draw_soon = qthrottled(self._draw, _REDRAW_MILLISECONDS)
+        self._take_step_soon = qdebounced(self._take_step, _STEP_MILLISECONDS)
 
         self.bar = QProgressBar()
         self.bar.setRange(0, _BAR_STEPS)
@@ -130,11 +101,7 @@ class JobPanel(QWidget):
         self.bar.setStyleSheet(f"QProgressBar::chunk {{ background: {ACCENT}; }}")
         self.cancel_button = QPushButton("Cancel")
         self.cancel_button.clicked.connect(self.cancel)
-        self.message = QLabel()
-        self.message.setTextFormat(Qt.TextFormat.PlainText)
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.message.setWordWrap(True)
-        self.message.setMinimumWidth(1)  # or a long path would widen the dock
+        self.message = plain_label()
 
         row = QHBoxLayout()
         row.addWidget(self.bar, stretch=1)
@@ -148,7 +115,7 @@ class JobPanel(QWidget):
 
     @property
     def busy(self) -> bool:
-        return self._timer.isActive()
+        return self._job is not None
 
     def start(
         self,
@@ -163,20 +130,20 @@ class JobPanel(QWidget):
         """
         self.cancel()
         self.error = None
-        self._worker = _Worker(work, after=self._worker)
-        self._on_done = on_done
-        self.destroyed.connect(self._worker.cancelled.set)
+        job = _Job(work, self._turn)
+        job.progressed.connect(self._on_progress)
+        job.ended.connect(self._on_ended)
         self.bar.setValue(0)
         self.say(f"{stage}…")
-        self._set_busy(True)
-        self._worker.start()
+        self._set_job(job, on_done)
+        job.worker.start()
 
     def cancel(self) -> None:
         """Stop at once. A worker that is compiling ends by itself, and its result is dropped."""
-        if self.busy and self._worker is not None and self._finishing is None:
-            self._worker.cancelled.set()
+        if self._job is not None and self._finishing is None:
+            self._job.worker.quit()
             self.say("Cancelled.")
-            self._set_busy(False)
+            self._set_job(None)
 
     def say(self, text: str) -> None:
         """Show `text` as it is, never as markup."""
@@ -203,12 +170,13 @@ class JobPanel(QWidget):
         self.message.setText(text)
         self.message.setVisible(bool(text))
 
-    def _set_busy(self, busy: bool) -> None:
-        if busy:
-            self._timer.start(_POLL_MILLISECONDS)
-        else:
-            self._timer.stop()
-            self._on_done = self._finishing = None
+    def _set_job(self, job: _Job | None, on_done: Callable[[Any], object] | None = None) -> None:
+        if self._job is not None:
+            self.destroyed.disconnect(self._job.worker.quit)
+        if job is not None:
+            self.destroyed.connect(job.worker.quit)
+        self._job, self._on_done, self._finishing, busy = job, on_done, None, job is not None
+        self._draw_soon.cancel()
         self.bar.setVisible(busy)
         self.cancel_button.setVisible(busy)
         self.cancel_button.setEnabled(busy)
@@ -216,51 +184,42 @@ class JobPanel(QWidget):
             widget.setEnabled(not busy)
         self.busy_changed.emit(busy)
 
-    def _poll(self) -> None:
-        worker = self._worker
-        assert worker is not None
-        if self._finishing is None:
-            ended = not worker.is_alive()
-            if ended or time.monotonic() >= self._next_redraw:
-                self._pass_on_progress(worker)
-            if not (ended and self.busy):
-                return
-            self._finishing = self._finish(worker)
-            self.cancel_button.setEnabled(False)
-        self._take_step(self._finishing)
-
-    def _pass_on_progress(self, worker: _Worker) -> None:
-        steps = [worker.steps.get() for _ in range(worker.steps.qsize())]
-        if steps:
-            self._next_redraw = time.monotonic() + _REDRAW_SECONDS
-            # Left to itself, the bar repaints the window at once, and the text then does it again.
-            self.bar.setUpdatesEnabled(False)
-            self.bar.setValue(round(steps[-1].fraction * _BAR_STEPS))
-            self.bar.setUpdatesEnabled(True)
-            self.say(f"{steps[-1].stage}…")
-        for step in steps:
+    def _on_progress(self, job: _Job, step: Progress) -> None:
+        if job is self._job:
+            self._draw_soon(step)
             self.progressed.emit(step)
 
-    def _take_step(self, finishing: Iterator[object]) -> None:
-        # A step may run an event loop of its own, as a dialog does, or start the next job.
-        self._timer.blockSignals(True)
-        worker, done = self._worker, object()
-        outcome = next(finishing, done)
-        self._timer.blockSignals(False)
-        if self._worker is not worker:
-            self._finishing = None
-        elif outcome is done:
-            self._set_busy(False)
-        else:
-            self._timer.start()  # afresh, so that whatever has been waiting goes first
+    def _draw(self, step: Progress) -> None:
+        # Left to itself, the bar repaints the window at once, and the text then does it again.
+        self.bar.setUpdatesEnabled(False)
+        self.bar.setValue(round(step.fraction * _BAR_STEPS))
+        self.bar.setUpdatesEnabled(True)
+        self.say(f"{step.stage}…")
 
-    def _finish(self, worker: _Worker) -> Iterator[object]:
+    def _on_ended(self, job: _Job) -> None:
+        if job is self._job:
+            self._draw_soon.cancel()
+            self.cancel_button.setEnabled(False)
+            self._finishing = self._finish(job)
+            self._take_step(self._finishing)
+
+    def _take_step(self, steps: Iterator[object]) -> None:
+        done = object()
+        is_over = steps is self._finishing and next(steps, done) is done
+        if steps is not self._finishing:  # the next job has started, perhaps in this step
+            return
+        if is_over:
+            self._set_job(None)
+        else:
+            self._take_step_soon(steps)
+
+    def _finish(self, job: _Job) -> Iterator[object]:
         assert self._on_done is not None
-        result, worker.result = worker.result, None
+        result, job.result = job.result, None
         self.say("")
-        with self.reporting(), _courtesy.working():
-            if worker.error is not None:
-                raise worker.error
+        with self.reporting():
+            if job.error is not None:
+                raise job.error
             steps = self._on_done(result)
             if inspect.isgenerator(steps):
                 yield from steps

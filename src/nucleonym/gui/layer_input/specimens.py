@@ -1,0 +1,93 @@
+"""A layer of any kind as a `Specimen`."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer, Points
+
+from nucleonym.errors import InputError
+from nucleonym.gui.layer_input.images import LayerStack
+from nucleonym.gui.layer_input.origin import channel_layers, of_one_specimen, source_of
+from nucleonym.gui.layer_input.placement import stated_voxel_size
+from nucleonym.gui.layer_input.tables import TABLE_KEY, nuclei_of, table_of
+from nucleonym.nuclei import Nuclei
+from nucleonym.settings import ReadingSettings
+from nucleonym.specimen import Source, Specimen
+
+
+def specimen_loader(
+    viewer: ViewerModel, layer: Layer, reading: ReadingSettings
+) -> Callable[[], Specimen]:
+    """Look at a layer, on the GUI thread. In a worker, the result gives what `pipeline.load` does.
+
+    That is all channels of an image, masks with the image under them, or centres.
+    """
+    stack = None if isinstance(layer, Points) else LayerStack.of(viewer, layer)
+    table = None if isinstance(layer, Image) else _table(layer, stack)
+    under = _image_under(viewer, layer)
+
+    def load() -> Specimen:
+        from nucleonym import pipeline
+
+        own = table
+        if own is None:
+            assert stack is not None
+            own = pipeline.load(stack.read(), reading)
+            if own.masks is None:
+                return own
+        elif stack is not None:
+            if reading.channel is None and len(stack.volumes) > 1:
+                raise InputError("These masks have several channels. Choose one under Channel.")
+            own = own.replace(masks=stack.volumes[reading.channel or 0]())
+        whole = own if under is None else _on_image(own, under.read())
+        return pipeline.load(whole, reading.model_copy(update={"channel": None}))
+
+    return load
+
+
+def _table(layer: Layer, stack: LayerStack | None) -> Specimen:
+    """All that a Points or Labels layer holds, but for its voxels."""
+    nuclei: Nuclei | None
+    if stack is None:
+        nuclei, (size, unit) = nuclei_of(layer), stated_voxel_size(layer)
+        source = Source(source_of(layer).path, unit=unit)
+    else:
+        nuclei, size, source = table_of(layer), stack.voxel_size, stack.source
+    if TABLE_KEY in layer.metadata:
+        # The file's fingerprint stays through edits, so that exports keep its other rows.
+        source = source_of(layer).replace(unit=source.unit)
+    return Specimen(nuclei=nuclei, voxel_size=size, source=source)
+
+
+def _on_image(own: Specimen, image: Specimen) -> Specimen:
+    """Masks or centres, with the channels and the source of their image."""
+    size, unit = own.voxel_size, own.source.unit
+    if size is None or (image.voxel_size is not None and np.allclose(size, image.voxel_size)):
+        size, unit = image.voxel_size, unit or image.source.unit
+    source = image.source.replace(unit=unit)
+    return image.replace(masks=own.masks, nuclei=own.nuclei, voxel_size=size, source=source)
+
+
+def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
+    """The image that masks or a table were made from, if there is no doubt which that is."""
+    linked = TABLE_KEY in layer.metadata
+    if isinstance(layer, Points) and not linked:
+        return None
+    own = channel_layers(viewer, layer)
+    images = [
+        other
+        for other in viewer.layers
+        if isinstance(other, Image)
+        and other not in own
+        and (of_one_specimen(layer, other) if linked else _shape(other) == _shape(layer))
+    ]
+    if images and all(of_one_specimen(images[0], other) for other in images):
+        with suppress(InputError):
+            return LayerStack.of(viewer, images[-1])
+    return None
+
+
+def _shape(layer: Layer) -> tuple[int, ...]:
+    return tuple(layer.data.shape[: layer.ndim][-3:])

@@ -1,0 +1,35 @@
+"""What is watched in each viewer that has one of our docks or layers."""
+
+import inspect
+import weakref
+from typing import Any
+
+from napari.components import ViewerModel
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
+
+from nucleonym.gui.layer_input.origin import remember_file
+
+_watched: weakref.WeakValueDictionary[int, ViewerModel] = weakref.WeakValueDictionary()
+
+
+def watch(viewer: ViewerModel | None) -> None:
+    """Look after the removal of this viewer's layers. Calling it again does nothing."""
+    viewer = inspect.unwrap(viewer)  # type: ignore[arg-type]
+    if viewer is None or id(viewer) in _watched:
+        return
+    _watched[id(viewer)] = viewer
+    reference = weakref.ref(viewer)
+
+    def before_removal(event: Any) -> None:
+        if (owner := reference()) is not None:
+            remember_file(owner.layers[event.index])
+            _make_canvas_current(owner)
+
+    viewer.layers.events.removing.connect(before_removal)
+
+
+def _make_canvas_current(viewer: ViewerModel) -> None:
+    """napari frees a layer's OpenGL objects in whichever context is current, and can then crash."""
+    if (window := getattr(viewer, "window", None)) is not None:
+        for canvas in window.main_menu.window().centralWidget().findChildren(QOpenGLWidget):
+            canvas.makeCurrent()
