@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nucleonym import detection
 from nucleonym.compiled import kernel
+from nucleonym.masks import encode_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Runs:
     @classmethod
     def encode(cls, plane: np.ndarray) -> Runs:
         """One slice of masks: a segment for each id, in ascending order."""
-        _, bounds, starts, lengths = detection.encode_runs(plane)
+        _, bounds, starts, lengths = encode_runs(plane)
         row, first = np.divmod(starts, plane.shape[1])
         return cls(np.column_stack([row, first, first + lengths]).astype(np.int32), bounds)
 
