@@ -1,0 +1,164 @@
+"""Which cells differ between a group of worms and the control. The worm is the replicate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+PRESENCE = "presence"
+"""The channel of the rows that ask whether a cell is there at all."""
+FALSE_DISCOVERY_RATE = 0.05
+LEAST_FOLD_CHANGE = 1.5  # exposure alone moves every level by tens of per cent
+FEWEST_WORMS = 3
+
+_LEAST_CONFIDENCE = 0.6  # of one name, for its level to count
+_LEAST_MEAN_CONFIDENCE = 0.75  # of a name in a group, for it to be tested
+_PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
+_PRIOR_WORMS = 3  # weight of the typical variance in each cell's own
+_LEAST_VARIANCE = 0.05**2
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Tables of cells × worms, all with the same rows and columns."""
+
+    confidence: pd.DataFrame
+    """NaN where no nucleus has the name."""
+    missing: pd.DataFrame
+    """1 where the cell should be in view and has no nucleus, 0 where it has one, or else NaN."""
+    levels: Mapping[str, pd.DataFrame]
+    """By channel."""
+    on: Mapping[str, pd.DataFrame]
+    """By channel: 1, 0 or NaN."""
+
+    def pooled(self, tissues: pd.Series) -> "Observations":
+        """The mean of each tissue's surely named cells in each worm."""
+        sure = self.confidence >= _LEAST_CONFIDENCE
+
+        def mean(table: pd.DataFrame) -> pd.DataFrame:
+            return table.groupby(tissues, sort=False).mean()
+
+        return Observations(
+            mean(self.confidence.where(sure)),
+            mean(self.missing),
+            {channel: mean(table.where(sure)) for channel, table in self.levels.items()},
+            {channel: mean(table.where(sure)) for channel, table in self.on.items()},
+        )
+
+
+def compare_groups(observed: Observations, groups: pd.Series, control: str) -> pd.DataFrame:
+    """One row per cell, channel and group other than the control; `groups` is by worm.
+
+    Levels are compared by Welch's t-test on their logarithms, with variances that lean on those
+    of the other cells, and presence by Fisher's exact test. The false discovery rate is Benjamini
+    and Hochberg's, within each channel and group. `change` says what was found, or why not.
+    """
+    tables = []
+    for group in groups[groups != control].unique():
+        pair = groups.index[groups == group], groups.index[groups == control]
+        by_channel = {name: _compare_levels(observed, name, pair) for name in observed.levels}
+        for channel, table in (by_channel | {PRESENCE: _compare_presence(observed, pair)}).items():
+            about = {"cell": table.index, "channel": channel, "group": group, "control": control}
+            tables.append(pd.DataFrame(about, table.index).join(table))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _compare_levels(
+    observed: Observations, channel: str, pair: tuple[pd.Index, pd.Index]
+) -> pd.DataFrame:
+    sure = observed.confidence >= _LEAST_CONFIDENCE
+    levels, on = observed.levels[channel].where(sure), observed.on[channel].where(sure)
+    table = pd.DataFrame(index=levels.index)
+    for prefix, worms in zip(("", "control_"), pair, strict=True):
+        table[f"{prefix}worms"] = levels[worms].count(axis=1)
+        table[f"{prefix}level"] = levels[worms].mean(axis=1)
+        table[f"{prefix}share_on"] = on[worms].mean(axis=1)
+        table[f"{prefix}share_missing"] = observed.missing[worms].mean(axis=1)
+
+    # Leaving out cells that are hardly ever on is blind to the groups, and so biases no test.
+    both = pair[0].append(pair[1])
+    expressed = (on[both] > 0).sum(axis=1) >= max(2, min(map(len, pair)) / 4)
+    confidence = pd.concat([observed.confidence[worms].mean(axis=1) for worms in pair], axis=1)
+    reasons = {
+        "mostly missing": table[["share_missing", "control_share_missing"]].max(axis=1) >= 0.5,
+        "too few worms": table[["worms", "control_worms"]].min(axis=1) < FEWEST_WORMS,
+        "name too doubtful": confidence.min(axis=1) < _LEAST_MEAN_CONFIDENCE,
+        "not expressed": ~expressed,
+    }
+    tested = ~pd.concat(reasons, axis=1).any(axis=1)
+    typical = levels[both].where(on[both] > 0).median(axis=1).median()
+    logs = np.log2(levels[tested].clip(lower=0) + _PSEUDO_LEVEL * typical)
+    table = table.join(_moderated_t_test(logs[pair[0]], logs[pair[1]]))
+    table["fdr"] = _adjusted(table["p_value"])
+    change = table["log2_fold_change"]
+    table["differs"] = (table["fdr"] <= FALSE_DISCOVERY_RATE) & (
+        change.abs() >= np.log2(LEAST_FOLD_CHANGE)
+    )
+    is_on, was_on = table["share_on"] >= 0.5, table["control_share_on"] >= 0.5
+    findings = reasons | {
+        "no clear change": ~table["differs"],
+        "switched off": was_on & ~is_on & (change < 0),
+        "switched on": is_on & ~was_on & (change > 0),
+        "lower": change < 0,
+    }
+    return table.assign(change=np.select(list(findings.values()), list(findings), "higher"))
+
+
+def _moderated_t_test(group: pd.DataFrame, control: pd.DataFrame) -> pd.DataFrame:
+    """The difference of the means of each row, its 95% interval and its p-value."""
+    errors, freedoms = [], []
+    prior = max(pd.concat([group.var(axis=1), control.var(axis=1)]).median(), _LEAST_VARIANCE)
+    for values in (group, control):
+        count = values.count(axis=1)
+        freedom = count - 1 + _PRIOR_WORMS
+        errors.append(((count - 1) * values.var(axis=1) + _PRIOR_WORMS * prior) / freedom / count)
+        freedoms.append(freedom)
+    variance = errors[0] + errors[1]
+    freedom = variance**2 / (errors[0] ** 2 / freedoms[0] + errors[1] ** 2 / freedoms[1])
+    difference, error = group.mean(axis=1) - control.mean(axis=1), np.sqrt(variance)
+    reach = stats.t.ppf(0.975, freedom) * error
+    return pd.DataFrame(
+        {
+            "log2_fold_change": difference,
+            "interval_low": difference - reach,
+            "interval_high": difference + reach,
+            "p_value": 2 * stats.t.sf((difference / error).abs(), freedom),
+        }
+    )
+
+
+def _compare_presence(observed: Observations, pair: tuple[pd.Index, pd.Index]) -> pd.DataFrame:
+    table = pd.DataFrame(index=observed.missing.index)
+    for prefix, worms in zip(("", "control_"), pair, strict=True):
+        table[f"{prefix}worms"] = observed.missing[worms].count(axis=1)
+        table[f"{prefix}share_missing"] = observed.missing[worms].mean(axis=1)
+    own, others = table["worms"], table["control_worms"]
+    lacking = [observed.missing[worms].sum(axis=1) for worms in pair]
+    total = lacking[0] + lacking[1]
+
+    def p_value(count: pd.Series) -> np.ndarray:
+        draws = stats.hypergeom(own + others, total.round(), own)
+        return np.minimum(2 * np.minimum(draws.cdf(count.round()), draws.sf(count.round() - 1)), 1)
+
+    # Tarone's rule: a cell that is seldom missing could not be significant, and so costs no power.
+    extremes = np.minimum(total, own), np.maximum(total - others, 0)
+    few = np.minimum(own, others) < FEWEST_WORMS
+    tested = ~few & (np.minimum(*map(p_value, extremes)) <= FALSE_DISCOVERY_RATE)
+    table["p_value"] = np.where(tested, p_value(lacking[0]), np.nan)
+    table["fdr"] = _adjusted(table["p_value"])
+    table["differs"] = table["fdr"] <= FALSE_DISCOVERY_RATE
+    is_lost = table["share_missing"] > table["control_share_missing"]
+    is_split = (table["share_missing"] - table["control_share_missing"]).abs() == 1
+    findings = {
+        "too few worms": few | (is_split & ~tested),
+        "no clear change": ~table["differs"],
+        "lost": is_lost,
+    }
+    return table.assign(change=np.select(list(findings.values()), list(findings), "gained"))
+
+
+def _adjusted(p_values: pd.Series) -> pd.Series:
+    tested = p_values.dropna()
+    return pd.Series(stats.false_discovery_control(tested), tested.index, float)
