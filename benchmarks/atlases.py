@@ -15,9 +15,8 @@ from scipy.spatial import KDTree
 
 from benchmarks.common import DATA, MISLABELLED, print_table, timed, worm_tables
 from nucleonym import Atlas
-from nucleonym.batch.atlas_building import Recipe, check_atlas
-from nucleonym.batch.named_specimens import NamedSpecimen, read_for_training
-from nucleonym.batch.trials import run_trials
+from nucleonym.atlas import build_atlas, check_specimens
+from nucleonym.batch.atlases import NamedSpecimen, read_for_training, run_trials
 
 FIGURES = "Worms named", "Mean", "Median", "Lowest"
 
@@ -31,16 +30,22 @@ def accuracies(atlas, specimens, part=slice(None)):
     return [trial.accuracy for trial in run_trials(specimens[:: OPTIONS.every][part], atlas)]
 
 
+def nuclei_of(specimens):
+    return [specimen.nuclei for specimen in specimens]
+
+
 def figures(shares):
     return len(shares), *(f"{figure(shares):.1%}" for figure in (np.mean, np.median, np.min))
 
 
 def embryos():
-    recipe = Recipe.of(read_for_training([DATA / "embryo-tables"]))
-    trials = check_atlas(recipe, "full").trials
+    specimens = read_for_training([DATA / "embryo-tables"])
+    training = check_specimens(nuclei_of(specimens))
+    usable = [specimens[index] for index in training.usable]
+    trials = run_trials(usable, lambda i: build_atlas(training.without([training.usable[i]])))
     rows = [(trial.title, len(trial.right), f"{trial.accuracy:.1%}") for trial in trials]
     rows.append(("Mean", "", f"{np.mean([trial.accuracy for trial in trials]):.1%}"))
-    rows += [(recipe.specimens[f.specimen].title, "", f.problem) for f in recipe.findings]
+    rows += [(specimens[f.specimen].title, "", f.problem) for f in training.findings]
     print_table(["Embryo, left out", "Nuclei", "Named right"], rows)
 
 
@@ -52,7 +57,8 @@ def curve():
         draws, shares = min(3, len(order) // count), []
         for draw in range(draws):
             chosen = [worms("train")[i] for i in order[draw * count : (draw + 1) * count]]
-            shares += accuracies(Recipe.of(chosen).atlas(), worms("dev"), slice(draw, None, draws))
+            atlas = Atlas.train(nuclei_of(chosen))
+            shares += accuracies(atlas, worms("dev"), slice(draw, None, draws))
         return count, *figures(shares)
 
     print_table(["Training worms", *FIGURES], map(row, (3, 5, 10, 30, 100)))
@@ -62,19 +68,19 @@ def adapt_to(specimens, base):
     own, tests = specimens[::3], [worm for i, worm in enumerate(specimens) if i % 3]
 
     def row(count):
-        atlas = Recipe.of(own[:count], base).atlas() if count else base
+        atlas = base.adapted(nuclei_of(own[:count])) if count else base
         return count, *figures(accuracies(atlas, tests))
 
     print_table(["Worms adapted to", *FIGURES], map(row, (0, 3, 10, 30)))
 
 
 def adapting():
-    adapt_to(worms("dev"), Atlas.train([worm.nuclei for worm in worms("train")]))
+    adapt_to(worms("dev"), Atlas.train(nuclei_of(worms("train"))))
 
 
 def strain():
     """A made-up strain: dev/ with the same 14 pairs of neighbours exchanged in every worm."""
-    base = Atlas.train([worm.nuclei for worm in worms("train")])
+    base = Atlas.train(nuclei_of(worms("train")))
     nearest = KDTree(base.mean).query(base.mean, 2)[1][:, 1]
     mutual = [i for i, j in enumerate(nearest) if i < j and nearest[j] == i]
     chosen = np.random.default_rng(0).choice(mutual, 14, replace=False)
@@ -90,10 +96,11 @@ def strain():
 
 def labels():
     def found(folder):
-        recipe = Recipe.of(read_for_training(worm_tables(folder, without=())))
-        blamed = {f.specimen for f in recipe.findings if not f.name}
-        known = [recipe.specimens[index].title.startswith(MISLABELLED) for index in blamed]
-        others = sum(f.specimen not in blamed for f in recipe.findings)
+        specimens = read_for_training(worm_tables(folder, without=()))
+        training = check_specimens(nuclei_of(specimens))
+        blamed = {f.specimen for f in training.findings if not f.name}
+        known = [specimens[index].title.startswith(MISLABELLED) for index in blamed]
+        others = sum(f.specimen not in blamed for f in training.findings)
         return folder, sum(known), len(known) - sum(known), others
 
     header = ["Folder", "Mislabelled worms found", "Other worms blamed", "Labels in other worms"]
@@ -114,7 +121,7 @@ def labels():
         + [spoilt(worm, 558) for worm in worms("train")[10:12]],
     }
     rows = (
-        (case, *figures(accuracies(Recipe.of(specimens).atlas(), worms("dev")[::4])))
+        (case, *figures(accuracies(Atlas.train(nuclei_of(specimens)), worms("dev")[::4])))
         for case, specimens in cases.items()
     )
     print_table(["Ten training worms", *FIGURES], rows)
@@ -128,12 +135,14 @@ def time():
         def process(*options):
             return lambda: subprocess.run([*command, *options], check=True, capture_output=True)
 
-        hundred = [worm.nuclei for worm in worms("train")]
+        hundred = nuclei_of(worms("train"))
+        # Moved, so that they do not count as copies.
+        thousand = [w.replace(centres=w.centres + step) for step in range(10) for w in hundred]
         jobs = {
             "`Atlas.train`": lambda: Atlas.train(hundred),
             "`atlas build --check none`, whole process": process("--check", "none"),
             "`atlas build`, whole process": process(),
-            "`Atlas.train` on the same ten times over": lambda: Atlas.train(hundred * 10),
+            "`Atlas.train` on the same ten times over": lambda: Atlas.train(thousand),
         }
         rows = ((job, f"{timed(work, repeats=2)[1]:.1f}") for job, work in jobs.items())
         print_table(["100 worms", "Seconds"], rows)

@@ -82,9 +82,12 @@ def test_adapting_moves_the_mean_toward_the_new_specimens(atlas):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda some: some[:2], "three specimens"),
+        (lambda some: some[:2], "3 or more specimens"),
         (lambda some: [*some, nn.Nuclei.at(BODY)], "Specimen 4 has no names"),
-        (lambda some: [*some, some[0].take([0, 1, 2])], "Specimen 4 shares too few"),
+        (
+            lambda some: [*some, specimens(1, seed=1)[0].take([0, 1, 2])],
+            "Specimen 4 shares too few",
+        ),
         (lambda some: [*some, some[0].take([*range(80), 5])], "'N05' is used twice"),
     ],
 )
@@ -110,8 +113,8 @@ def newer(arrays):
     ("spoil", "cause"),
     [
         (newer, "newer nucleonym"),
-        (lambda arrays: arrays | {"parents": arrays["parents"] + 1}, "parents are wrong"),
-        (lambda arrays: arrays | {"mean": arrays["mean"][1:]}, "mean are wrong"),
+        (lambda arrays: arrays | {"parents": arrays["parents"] + 1}, "damaged"),
+        (lambda arrays: arrays | {"mean": arrays["mean"][1:]}, "damaged"),
         (lambda arrays: arrays | {"mean": arrays["mean"].astype(object)}, "damaged"),
         (lambda arrays: {"image": np.zeros(3)}, "not a nucleonym atlas"),
     ],
@@ -121,6 +124,23 @@ def test_a_file_that_is_not_a_sound_atlas_is_refused(spoil, cause, tmp_path):
         np.savez(tmp_path / "spoilt.npz", **spoil(dict(arrays)))
     with pytest.raises(nn.InputError, match=rf"spoilt\.npz.*{cause}"):
         nn.Atlas.load(tmp_path / "spoilt.npz")
+
+
+def test_a_flipped_byte_is_refused_unless_it_changes_nothing(atlas):
+    whole, refused = io.BytesIO(), 0
+    atlas.write(whole)
+    content = whole.getvalue()
+    # The ends hold the archive's own structure, which no checksum covers.
+    for place in [*range(0, 200, 3), *range(200, len(content), 9973), *range(-900, 0, 3)]:
+        flipped, again = bytearray(content), io.BytesIO()
+        flipped[place] ^= 0xFF
+        try:
+            nn.Atlas.load(io.BytesIO(flipped)).write(again)
+        except nn.InputError:
+            refused += 1
+        else:
+            assert again.getvalue() == content
+    assert refused > 200
 
 
 def test_the_builtin_atlas_is_small_credited_and_bilateral():

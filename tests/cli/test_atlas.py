@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import qmc
 from typer.testing import CliRunner
 
-from nucleonym import Atlas
+from nucleonym import Atlas, annotate_points, read_nuclei, review
 from nucleonym.cli import app
 from nucleonym.simulation import simulate_worm
 
@@ -61,6 +61,43 @@ def test_a_wrong_specimen_is_named_and_does_not_change_the_atlas(tables, atlas, 
     run("atlas", "build", *tables, "-o", atlas, "--check", "none")
     assert with_wrong.info.left_out == (0,)
     assert np.array_equal(with_wrong.mean, Atlas.load(atlas).mean)
+
+
+def test_a_copy_and_a_misspelt_name_give_the_same_atlas_as_in_python(tmp_path, atlas):
+    misspelt = np.where(NAMES == "cell7", "cel7", NAMES)
+    tables = [write(tmp_path / f"{n}.csv", animal(n), NAMES if n else misspelt) for n in range(6)]
+    tables.append(write(tmp_path / "copy.csv", animal(2)))
+    output = run("atlas", "build", *tables, "-o", atlas, "--check", "none")
+    assert "60 names, from 6 of 7 specimens" in output
+    assert "copy.csv: it is a copy of 2.csv" in output
+    built = Atlas.load(atlas)
+    Atlas.train(list(map(read_nuclei, tables)), info=built.info).save(tmp_path / "python.atlas")
+    assert (tmp_path / "python.atlas").read_bytes() == atlas.read_bytes()
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_uncorrected_results_give_no_accuracy(tables, atlas, tmp_path, copied):
+    run("atlas", "build", *tables, "-o", atlas, "--check", "none")
+    folder = tmp_path / "results"
+    folder.mkdir()
+    for seed in range(10, 13):
+        result = review.Review(annotate_points(animal(seed), Atlas.load(atlas)))
+        review.export(result, folder / f"{seed}.names.csv")
+    if copied:
+        (folder := folder / "copied").mkdir()
+        for table in folder.parent.glob("*.csv"):
+            (folder / table.name).write_bytes(table.read_bytes())
+    built = run("atlas", "build", folder, "-o", tmp_path / "own.atlas")
+    for output in built, run("evaluate", folder, "--atlas", atlas, status=1):
+        assert "nucleonym's own" in output
+        assert "named right" not in output
+
+    result.swap(1, 2)
+    review.save_project(result, folder / "12.nucleonym")
+    output = run("evaluate", folder, "--atlas", atlas)
+    assert "confirmed or changed: 10.names.csv, 11.names.csv\n" in output
+    assert "58 names in corrected results" in output
+    assert "Accuracy: 96.7%" in output
 
 
 def test_a_sampled_check_of_many_specimens_says_so(tmp_path, atlas):

@@ -2,3 +2,6 @@ from .cell_classes import cell_class as cell_class
 from .info import ATLAS_SUFFIX as ATLAS_SUFFIX
 from .info import AtlasInfo as AtlasInfo
 from .model import Atlas as Atlas
+from .model import build_atlas as build_atlas
+from .training_set import TrainingSet as TrainingSet
+from .training_set import check_specimens as check_specimens

@@ -1,5 +1,7 @@
 """Bringing specimens into one frame. Arrays hold NaN where a specimen lacks a nucleus."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -55,13 +57,13 @@ def align(specimen: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return transform(np.linalg.inv(fit_affine_robustly(reference, specimen)), specimen)
 
 
-def procrustes(specimens: np.ndarray) -> np.ndarray:
+def procrustes(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray:
     """Affine Procrustes analysis of (specimens, n, 3) centres.
 
     The common frame has the specimens' median proportions, the handedness of most of them,
     its longest axis along x and its shortest along z.
     """
-    reference = _first_reference(specimens)
+    reference = _first_reference(specimens, titles)
     for _ in range(3):
         aligned = np.array([align(specimen, reference) for specimen in specimens])
         reference = np.nanmedian(aligned, axis=0)
@@ -77,7 +79,7 @@ def procrustes(specimens: np.ndarray) -> np.ndarray:
     return (aligned - centre) @ stretch @ axes.T
 
 
-def _first_reference(specimens: np.ndarray) -> np.ndarray:
+def _first_reference(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray:
     """A typical specimen, completed from the others."""
     known = np.isfinite(specimens[..., 0])
     fullest = np.argsort(-known.sum(axis=1), kind="stable")[:7]
@@ -96,7 +98,7 @@ def _first_reference(specimens: np.ndarray) -> np.ndarray:
         ready = [index for index in waiting if _overlap(specimens[index], reference)]
         if not ready:
             raise InputError(
-                f"Specimen {waiting[0] + 1} shares too few names with the others to be aligned: "
+                f"{titles[waiting[0]]} shares too few names with the others to be aligned: "
                 f"it needs {_FEWEST_SHARED}, not all in one plane."
             )
         for index in ready:

@@ -18,6 +18,6 @@ class AtlasInfo(BaseModel):
     specimens: int = 0
     """How many specimens it was learned from."""
     left_out: tuple[int, ...] = ()
-    """Specimens, counted from 0 as given, that fitted the others too badly to learn from."""
+    """Specimens, counted from 0 as given, that were copies or did not fit the others."""
     inpainted: tuple[str, ...] = ()
     """Placeholders for nuclei that have no name. They hold their place, and are never given."""

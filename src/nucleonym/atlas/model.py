@@ -11,11 +11,13 @@ from typing import IO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.atlas import storage, training
+from nucleonym.atlas import storage
 from nucleonym.atlas.alignment import spacing
-from nucleonym.atlas.field import Field
 from nucleonym.atlas.info import AtlasInfo
-from nucleonym.atlas.specimens import name_key, tabulate
+from nucleonym.atlas.random_field import GaussianRandomField
+from nucleonym.atlas.specimens import name_key
+from nucleonym.atlas.training import adapted_mean, learn
+from nucleonym.atlas.training_set import TrainingSet, check_specimens
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.nuclei import Nuclei
@@ -48,7 +50,7 @@ class Atlas:
     """(pairs, 2) the paper's K-neighbourhood."""
     offset_covariances: np.ndarray
     """(pairs, 3, 3) the paper's D(i, j)."""
-    field: Field
+    field: GaussianRandomField
     """The joint Gaussian that the default method uses."""
 
     @staticmethod
@@ -73,21 +75,17 @@ class Atlas:
     ) -> Atlas:
         """Learn from three or more named specimens, in any pose; each may lack some names.
 
-        Specimens and labels that disagree grossly with the rest are left out.
+        Copies, misspelt names, and specimens and labels that disagree grossly with the rest are
+        left out, exactly as by `nucleonym atlas build`.
         `inpaint_from` is one complete segmentation: its unnamed nuclei are warped into every
         specimen, so that they do not attract the names of others.
         """
-        if len(specimens) < training.FEWEST_SPECIMENS:
-            raise InputError(f"An atlas needs at least three specimens, not {len(specimens)}.")
-        return cls(**training.learn(specimens, info or AtlasInfo(), inpaint_from, on_progress))
+        training = check_specimens(specimens)
+        return build_atlas(training, None, info, inpaint_from, on_progress=on_progress)
 
     def adapted(self, specimens: Sequence[Nuclei]) -> Atlas:
         """This atlas with its mean moved toward corrected specimens of another strain or lab."""
-        if not specimens:
-            raise InputError("Adapting an atlas needs at least one specimen.")
-        mean = training.adapted_mean(self.mean, tabulate(specimens, self.names)[0])
-        summary = {"specimens": self.info.specimens + len(specimens), "left_out": ()}
-        return dataclasses.replace(self, mean=mean, info=self.info.model_copy(update=summary))
+        return build_atlas(check_specimens(specimens, self), self)
 
     def save(self, path: PathLike) -> None:
         """Write one file, under exactly this name."""
@@ -122,7 +120,7 @@ class Atlas:
 
     @cached_property
     def springs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Inverse offset covariances by rows, laid out as `Field.precision` is."""
+        """Inverse offset covariances by rows, laid out as `field.precision` is."""
         pairs = np.concatenate([self.neighbours, self.neighbours[:, ::-1]]).astype(np.int64)
         order = np.lexsort(pairs.T[::-1])
         starts = np.searchsorted(pairs[order, 0], np.arange(len(self.names) + 1))
@@ -135,3 +133,24 @@ class Atlas:
 
     def __repr__(self) -> str:
         return f"<Atlas {self.info.title!r}: {len(self.names)} names>"
+
+
+def build_atlas(
+    training: TrainingSet,
+    base: Atlas | None = None,
+    info: AtlasInfo | None = None,
+    inpaint_from: Nuclei | None = None,
+    *,
+    on_progress: Listener = ignore,
+) -> Atlas:
+    """Learn an atlas from checked specimens, or adapt `base` to them. Every interface does this."""
+    left_out = tuple(sorted(set(range(len(training.titles))) - set(training.usable)))
+    count = len(training.usable) + (base.info.specimens if base else 0)
+    info = info or (base.info if base else AtlasInfo())
+    info = info.model_copy(update={"specimens": count, "left_out": left_out})
+    if base is None:
+        return Atlas(**learn(training, info, inpaint_from, on_progress))
+    if inpaint_from is not None:
+        raise InputError("An atlas that is adapted keeps its nuclei, so cannot be in-painted.")
+    mean = adapted_mean(base.mean, training.centres[training.usable])
+    return dataclasses.replace(base, mean=mean, info=info)

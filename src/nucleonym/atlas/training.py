@@ -1,68 +1,37 @@
 """Learning an atlas from named specimens (section 2.1 of Kainmueller et al. 2014)."""
 
-from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import align, inpaint, procrustes, spacing
-from nucleonym.atlas.field import learn_field
 from nucleonym.atlas.info import AtlasInfo
+from nucleonym.atlas.random_field import learn_random_field
 from nucleonym.atlas.shapes import shape_statistics
-from nucleonym.atlas.specimens import (
-    collect_names,
-    local_scatter,
-    tabulate,
-    wrong_labels,
-    wrong_specimens,
-)
-from nucleonym.errors import InputError
+from nucleonym.atlas.specimens import tabulate
+from nucleonym.atlas.training_set import TrainingSet
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress
 
-FEWEST_SPECIMENS = 3
-FEWEST_NAMES = 10
-MOST_NAMES = 20_000
 _MODES = 20
 _NEIGHBOURHOOD = 6  # the paper's K
 _PRIOR_SPECIMENS = 3  # weight of the typical covariance in each nucleus's own
 
 
 def learn(
-    specimens: Sequence[Nuclei], info: AtlasInfo, complete: Nuclei | None, on_progress: Listener
+    training: TrainingSet, info: AtlasInfo, complete: Nuclei | None, on_progress: Listener
 ) -> dict[str, Any]:
     """The fields of an `Atlas`. Two specimens will do, as cross-validating three needs."""
     on_progress(Progress("Aligning specimens", 0.0))
-    names = collect_names(specimens)
-    if not FEWEST_NAMES <= len(names) <= MOST_NAMES:
-        raise InputError(
-            f"An atlas needs {FEWEST_NAMES} to {MOST_NAMES:,} names, "
-            f"and the specimens have {len(names):,}."
-        )
-    centres, shapes = tabulate(specimens, names)
-    aligned = procrustes(centres)
-
-    on_progress(Progress("Looking for wrong labels", 0.3))
-    scatter = local_scatter(aligned, np.nanmedian(aligned, axis=0))
-    left_out = wrong_specimens(scatter)
-    if left_out.any() and (~left_out).sum() < FEWEST_SPECIMENS:
-        raise InputError(
-            f"Specimen {left_out.argmax() + 1} does not fit the others, "
-            f"which leaves fewer than {FEWEST_SPECIMENS}. Check its names."
-        )
-    shapes += _log_scales(centres, aligned)[:, None, None]
-    presence = np.isfinite(aligned[~left_out, :, 0]).mean(axis=0)
-    aligned[wrong_labels(scatter)] = np.nan
-    seen = np.isfinite(aligned[~left_out, :, 0]).mean(axis=0)
-    kept = np.ix_(~left_out, seen > 0)
-    aligned, shapes, presence, seen = (
-        aligned[kept],
-        shapes[kept],
-        presence[seen > 0],
-        seen[seen > 0],
-    )
-    names = tuple(names[column] for column in kept[1].ravel())
+    known = np.isfinite(training.centres[training.usable, :, 0]).any(axis=0)
+    names = tuple(compress(training.names, known))
+    kept = np.ix_(training.usable, known)
+    centres = training.centres[kept]
+    aligned = procrustes(centres, [training.titles[index] for index in training.usable])
+    shapes = training.shapes[kept] + _log_scales(centres, aligned)[:, None, None]
+    presence, seen = training.present[kept].mean(axis=0), np.isfinite(centres[..., 0]).mean(axis=0)
 
     on_progress(Progress("In-painting missing nuclei", 0.5))
     typical = np.nanmean(aligned, axis=0)
@@ -78,19 +47,14 @@ def learn(
     mean = aligned.mean(axis=0)
     displacements = aligned - mean
     shape_means, shape_covariances = shape_statistics(shapes)
-    summary = {
-        "specimens": len(aligned),
-        "left_out": tuple(np.flatnonzero(left_out).tolist()),
-        "inpainted": placeholders,
-    }
     return {
         "names": names + placeholders,
-        "info": info.model_copy(update=summary),
+        "info": info.model_copy(update={"inpainted": placeholders}),
         "mean": mean,
         "presence": presence,
         "radii": np.exp(shape_means),
         "shape_covariances": shape_covariances,
-        "field": learn_field(mean, displacements, seen),
+        "field": learn_random_field(mean, displacements, seen),
         **_modes(displacements),
         **_local_covariances(mean, displacements, seen),
     }
@@ -112,7 +76,9 @@ def _with_unnamed(
     mean = aligned.mean(axis=0)
     unnamed = complete.physical[complete.names == ""]
     blank = np.full_like(unnamed, np.nan)
-    reference = np.vstack([tabulate([complete], names)[0][0], unnamed])
+    reference = np.vstack(
+        [tabulate([complete], names, ["The specimen to in-paint from"])[0][0], unnamed]
+    )
     reference = align(reference, np.vstack([mean, blank]))
     reference[: len(mean)] = inpaint(reference[: len(mean)], mean)
     filled = np.array([inpaint(np.vstack([specimen, blank]), reference) for specimen in aligned])
@@ -162,10 +128,5 @@ def _local_covariances(
 
 def adapted_mean(mean: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """The mean moved toward (specimens, n, 3) centres, the further the more there are."""
-    named = np.isfinite(centres[..., 0]).sum(axis=1)
-    if named.min() < FEWEST_NAMES:
-        raise InputError(f"Specimen {named.argmin() + 1} has fewer than {FEWEST_NAMES} names.")
-    aligned = np.array([align(specimen, mean) for specimen in centres])
-    aligned[wrong_labels(local_scatter(aligned, mean))] = np.nan
-    shifts = [inpaint(specimen, mean) - mean for specimen in aligned]
+    shifts = [inpaint(align(specimen, mean), mean) - mean for specimen in centres]
     return mean + np.sum(shifts, axis=0) / (len(shifts) + 5)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nucleonym.batch.atlas_settings import CHECK_HELP, AtlasDescription, Check
+from nucleonym.batch.atlases.settings import CHECK_HELP, AtlasDescription, Check
 from nucleonym.cli.common import load_atlas, progress_bar, reporting_errors, settings_as_options
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build or inspect an atlas.")
@@ -50,24 +50,26 @@ def build(
     Specimens and labels that look wrong are reported and left out. The atlas is written before
     it is checked.
     """
-    from nucleonym.batch import atlas_report
-    from nucleonym.batch.atlas_building import Recipe, build_atlas, check_atlas
-    from nucleonym.batch.named_specimens import read_for_training
-    from nucleonym.progress import portion
+    from nucleonym.batch import atlases
 
     base = load_atlas(atlas) if adapt or atlas else None
     with reporting_errors(), progress_bar() as on_progress:
-        specimens = read_for_training(inputs, voxel_size, on_progress=portion(on_progress, 0, 0.5))
-        complete = read_for_training([inpaint_from], voxel_size)[0].nuclei if inpaint_from else None
-        recipe = Recipe.of(specimens, base, complete)
-        built = build_atlas(recipe, output, description, on_progress=portion(on_progress, 0.5, 1))
-    typer.echo(f"Wrote {output}: {atlas_report.summarise(recipe, built)}.")
-    for section in atlas_report.describe_findings(recipe, built):
+        built = atlases.build_from_files(
+            inputs,
+            output,
+            description,
+            base=base,
+            inpaint_from=inpaint_from,
+            voxel_size=voxel_size,
+            on_progress=on_progress,
+        )
+    typer.echo(f"Wrote {output}: {built.summary}.")
+    for section in atlases.describe_findings(built):
         typer.echo(f"\n{section}")
 
     with reporting_errors(), progress_bar() as on_progress:
-        checked = check_atlas(recipe, check, on_progress=on_progress)
-    for section in atlas_report.describe_check(checked) if checked else []:
+        validation = atlases.cross_validate(built, check, on_progress=on_progress)
+    for section in atlases.describe_validation(validation):
         typer.echo(f"\n{section}")
 
 
@@ -79,7 +81,7 @@ def info(
     names: Annotated[bool, typer.Option("--names", help="List its names instead.")] = False,
 ) -> None:
     """Say what an atlas holds and where it comes from."""
-    from nucleonym.batch.atlas_facts import describe_atlas, given_names
+    from nucleonym.batch.atlases import describe_atlas, given_names
 
     atlas = load_atlas(file)
     facts = (f"{caption + ':':13}{fact}" for caption, fact in describe_atlas(atlas).items())

@@ -1,7 +1,7 @@
 """`nucleonym evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,10 +13,7 @@ from nucleonym.cli.common import (
     reporting_errors,
     settings_as_options,
 )
-from nucleonym.settings import NamingSettings, ReadingSettings
-
-if TYPE_CHECKING:
-    from nucleonym.batch.trials import Trial
+from nucleonym.settings import Settings
 
 
 @settings_as_options
@@ -29,8 +26,7 @@ def evaluate(
             "Give an image (or masks, with --labels) beside its table to score that instead.",
         ),
     ],
-    naming: NamingSettings,
-    reading: ReadingSettings,
+    settings: Settings,
     atlas: AtlasOption = None,
     leave_one_out: Annotated[
         bool,
@@ -49,33 +45,34 @@ def evaluate(
     if atlas and leave_one_out:
         fail("--leave-one-out builds its own atlases, so it cannot go with --atlas.")
 
-    from nucleonym.batch.atlas_building import Recipe
-    from nucleonym.batch.atlas_report import describe_names
-    from nucleonym.batch.named_specimens import read_for_scoring
-    from nucleonym.batch.trials import (
-        check_scores_path,
-        describe_accuracy,
-        run_trials,
-        write_scores,
-    )
+    from nucleonym.atlas import Atlas, build_atlas, check_specimens
+    from nucleonym.batch import atlases
 
     with reporting_errors(), progress_bar() as on_progress:
         if output:
-            check_scores_path(output)
-        specimens = read_for_scoring(truths, reading.voxel_size, on_progress=on_progress)
-        model = Recipe.of(specimens).atlas if leave_one_out else load_atlas(atlas)
-        trials = run_trials(specimens, model, naming.method, reading, on_progress=on_progress)
-    typer.echo("\n".join(map(_line, trials)))
-    for section in describe_names(trials) if len(trials) > 1 else []:
+            atlases.check_scores_path(output)
+        given = atlases.read_for_scoring(
+            truths, settings.reading.voxel_size, on_progress=on_progress
+        )
+    for section in atlases.describe_origin(given):
+        typer.echo(f"{section}\n")
+    if not (specimens := [specimen for specimen in given if not specimen.uncorrected]):
+        fail("There are no true names to score against. Correct these results first.")
+
+    with reporting_errors(), progress_bar() as on_progress:
+        if leave_one_out:
+            titles = [specimen.title for specimen in specimens]
+            training = check_specimens([specimen.nuclei for specimen in specimens], None, titles)
+
+        def unseen(index: int) -> Atlas:
+            return build_atlas(training.without([index]))
+
+        model = unseen if leave_one_out else load_atlas(atlas)
+        trials = atlases.run_trials(specimens, model, settings, on_progress=on_progress)
+    typer.echo("\n".join(map(atlases.describe_trial, trials)))
+    for section in atlases.describe_names(trials) if len(trials) > 1 else []:
         typer.echo(f"\n{section}")
-    typer.echo(f"\nAccuracy: {describe_accuracy(trials)}")
+    typer.echo(f"\nAccuracy: {atlases.describe_accuracy(trials)}")
     if output:
         with reporting_errors(output):
-            write_scores(trials, output)
-
-
-def _line(trial: "Trial") -> str:
-    line = f"{trial.accuracy:6.1%}  {trial.right.sum():>4} of {len(trial.right)}  {trial.title}"
-    if trial.detection_f1 is not None:
-        line += f"  (detection F1 {trial.detection_f1:.3f})"
-    return f"{line}  Refused: {trial.refusal}" if trial.refusal else line
+            atlases.write_scores(trials, output)

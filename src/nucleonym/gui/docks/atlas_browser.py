@@ -72,7 +72,7 @@ class AtlasBrowser(QWidget):
         loader = self.choice.loader
 
         def work(_: Listener) -> tuple["Atlas", dict[str, str]]:
-            from nucleonym.batch.atlas_facts import describe_atlas
+            from nucleonym.batch.atlases import describe_atlas
 
             atlas = loader()
             return atlas, describe_atlas(atlas)

@@ -3,9 +3,8 @@
 import html
 import inspect
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 
 from napari.viewer import Viewer
 from qtpy.QtWidgets import (
@@ -24,17 +23,13 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from nucleonym.atlas.info import ATLAS_SUFFIX
-from nucleonym.batch.atlas_settings import CHECK_HELP, AtlasDescription, Check
+from nucleonym.batch import atlases
+from nucleonym.batch.atlases import CHECK_HELP, AtlasDescription, Check
 from nucleonym.errors import InputError
 from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.path_list import PathList
-from nucleonym.progress import Listener, portion
-
-if TYPE_CHECKING:
-    from nucleonym.atlas import Atlas
-    from nucleonym.batch.atlas_building import Recipe
-    from nucleonym.batch.atlas_report import Section
+from nucleonym.progress import Listener
 
 _ADVICE = (
     "Add or drop three or more specimens: tables of named centres, masks with a table of their "
@@ -121,42 +116,37 @@ class BuildAtlasDock(QScrollArea):
         load_base = self.base.loader if self.adapt.isChecked() else lambda: None
         typed = {name: box.text().strip() or None for name, box in self.description.items()}
 
-        def work(on_progress: Listener) -> tuple["Recipe", "Atlas"]:
-            from nucleonym.batch.atlas_building import Recipe, build_atlas
-            from nucleonym.batch.named_specimens import read_for_training
-
-            specimens = read_for_training(paths, on_progress=portion(on_progress, 0, 0.5))
-            recipe = Recipe.of(specimens, load_base(), specimens[0].nuclei if inpaint else None)
-            description, rest = AtlasDescription(**typed), portion(on_progress, 0.5, 1)
-            return recipe, build_atlas(recipe, output, description, on_progress=rest)
+        def work(on_progress: Listener) -> "atlases.BuiltAtlas":
+            return atlases.build_from_files(
+                paths,
+                output,
+                AtlasDescription(**typed),
+                base=load_base(),
+                inpaint_from=paths[0] if inpaint else None,
+                on_progress=on_progress,
+            )
 
         self.report.clear()
-        self.jobs.start(work, lambda made: self._check(output, *made), "Reading the specimens")
+        self.jobs.start(work, lambda built: self._check(output, built), "Reading the specimens")
 
-    def _check(self, output: Path, recipe: "Recipe", atlas: "Atlas") -> None:
-        from nucleonym.batch import atlas_report
-        from nucleonym.batch.atlas_building import AtlasCheck, check_atlas
-
+    def _check(self, output: Path, built: "atlases.BuiltAtlas") -> None:
         self._built = output
         self.open_button.setEnabled(True)
-        saved = atlas_report.Section(
-            f"Saved {output.name}", [atlas_report.summarise(recipe, atlas)]
-        )
-        findings = atlas_report.describe_findings(recipe, atlas)
+        saved = atlases.ReportSection(f"Saved {output.name}", [built.summary])
+        findings = atlases.describe_findings(built)
         self._show([saved, *findings])
-
-        def work(on_progress: Listener, check: Check) -> AtlasCheck | None:
-            return check_atlas(recipe, check, on_progress=on_progress)
-
-        def done(checked: AtlasCheck | None) -> None:
-            if checked:
-                accuracy, *names = atlas_report.describe_check(checked)
-                self._show([saved, accuracy, *findings, *names])
-
         check = cast(Check, self.check.currentText())
-        self.jobs.start(partial(work, check=check), done, "Checking the atlas")
 
-    def _show(self, sections: Iterable["Section"]) -> None:
+        def work(on_progress: Listener) -> list["atlases.ReportSection"]:
+            validation = atlases.cross_validate(built, check, on_progress=on_progress)
+            return atlases.describe_validation(validation)
+
+        def done(accuracy: list["atlases.ReportSection"]) -> None:
+            self._show([saved, *accuracy[:1], *findings, *accuracy[1:]])
+
+        self.jobs.start(work, done, "Checking the atlas")
+
+    def _show(self, sections: Iterable["atlases.ReportSection"]) -> None:
         self.report.setHtml("".join(map(_as_html, sections)))
 
     def _open(self) -> None:
@@ -181,6 +171,6 @@ def _row(*widgets: QWidget) -> QHBoxLayout:
     return row
 
 
-def _as_html(section: "Section") -> str:
+def _as_html(section: "atlases.ReportSection") -> str:
     lines = (f"<p style='margin: 2px 0 0 8px'>{html.escape(line)}</p>" for line in section.lines)
     return f"<p style='margin: 8px 0 0 0'><b>{html.escape(section.heading)}</b></p>{''.join(lines)}"

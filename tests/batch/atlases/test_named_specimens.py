@@ -4,7 +4,7 @@ import pytest
 import tifffile
 
 from nucleonym import Atlas, InputError, Nuclei, annotate_points, review
-from nucleonym.batch.named_specimens import read_for_scoring, read_for_training
+from nucleonym.batch.atlases import read_for_scoring, read_for_training
 
 CENTRES = np.array([(4, 4, 8), (9, 5, 24), (5, 10, 40), (10, 11, 56)])
 NAMES = ["A", "B", "C", "D"]
@@ -41,6 +41,19 @@ def test_masks_take_the_names_in_the_table_beside_them(tmp_path, table):
     assert specimen.nuclei.names.tolist() == NAMES[::-1]
     assert specimen.nuclei.centres == pytest.approx(CENTRES[::-1])
     assert specimen.nuclei.radii[0] == pytest.approx(np.sqrt(5 / 12) * np.array([9, 5, 3]))
+
+
+@pytest.mark.parametrize("scale", [1, 0.1])
+def test_names_follow_their_masks_when_one_is_deleted_and_the_rest_renumbered(tmp_path, scale):
+    centres = 3 + 6 * np.argwhere(np.ones((3, 4, 5)))
+    names = [f"N{row}" for row in range(60)]
+    write_table(tmp_path / "one.csv", centres * scale, name=names, id=range(1, 61))
+    masks = np.zeros((18, 24, 30), np.uint8)
+    for label, (z, y, x) in enumerate(np.delete(centres, 56, axis=0), 1):
+        masks[z - 1 : z + 2, y - 1 : y + 2, x - 1 : x + 2] = label
+    tifffile.imwrite(tmp_path / "one_masks.tif", masks)
+    [specimen] = read_for_training([tmp_path])
+    assert specimen.nuclei.names.tolist() == names[:56] + names[57:]
 
 
 def test_masks_of_something_else_or_without_a_table_are_refused(tmp_path):

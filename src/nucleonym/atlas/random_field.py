@@ -20,14 +20,13 @@ _TAPER_LENGTH = 1.9
 _TAPER_ELONGATION = 0.42  # power of the body's aspect ratio that stretches the taper along it
 _SMOOTH_LENGTH = 8.0
 _SMOOTH_ROUGHNESS = 0.05
-_MIRROR_SHARE = 0.35
 _JITTER = 0.055
 _AFFINE_SLACK = 0.15
 _BATCH = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class GaussianRandomField:
     """Each nucleus's displacement, regressed on those of nearby nuclei that come before it.
 
     This is Vecchia's approximation. With `d` the displacements, the vectors
@@ -88,9 +87,14 @@ class Field:
         return spsolve(self._whitening.tocsc(), noise).reshape(-1, 3)
 
 
-def learn_field(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> Field:
-    """Learn from (specimens, n, 3) displacements, of which the share `seen` were measured."""
-    covariance = _Covariance(mean, displacements, seen)
+def learn_random_field(
+    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float = 0.35
+) -> GaussianRandomField:
+    """Learn from (specimens, n, 3) displacements, of which the share `seen` were measured.
+
+    `mirror_share` of each nucleus's covariance is taken from its left or right partner.
+    """
+    covariance = _Covariance(mean, displacements, seen, mirror_share)
     parents, used = _choose_parents(mean / covariance.taper_lengths**0.5)
     weights = []
     for start in range(0, len(mean), _BATCH):
@@ -101,13 +105,16 @@ def learn_field(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -
         last_columns = np.linalg.solve(local, np.eye(keep.shape[1])[:, -3:])
         rows = np.linalg.solve(np.linalg.cholesky(last_columns[:, -3:]), last_columns.mT)
         weights.append(rows.reshape(len(rows), 3, -1, 3).transpose(0, 2, 1, 3))
-    return Field(parents.astype(np.int32), np.concatenate(weights).astype(np.float32, "C"))
+    blocks = np.concatenate(weights).astype(np.float32, "C")
+    return GaussianRandomField(parents.astype(np.int32), blocks)
 
 
 class _Covariance:
     """Global modes + the tapered sample covariance of the rest + a smooth field + jitter."""
 
-    def __init__(self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> None:
+    def __init__(
+        self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float
+    ) -> None:
         specimens, count, _ = displacements.shape
         self.mean, self.unit = mean, spacing(mean)
         spread = mean.std(axis=0)
@@ -131,7 +138,7 @@ class _Covariance:
         self.smooth_length = min(_SMOOTH_LENGTH * self.unit, 0.7 * np.linalg.norm(spread))
         self.roughness = _SMOOTH_ROUGHNESS * np.clip(30 / specimens, 1, 2)
         partners, mirror = mirror_partners(mean)
-        share = (_MIRROR_SHARE * (partners >= 0))[:, None, None]
+        share = (mirror_share * (partners >= 0))[:, None, None]
         both = [rest * np.sqrt(1 - share), mirror @ rest[partners] * np.sqrt(share)]
         self.tapered = np.concatenate(both, axis=2) * np.sqrt(1 - self.smooth_share)
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from nucleonym import Atlas, Nuclei, read_nuclei
+from nucleonym import Atlas, InputError, Nuclei, read_nuclei
+from nucleonym.atlas import check_specimens
 from nucleonym.batch.evaluation import shuffled_and_turned
-from nucleonym.batch.label_checks import check_labels, without_findings
 
 
 def worms(count):
@@ -20,6 +20,10 @@ def exchanged(worm, *pairs):
     spelled = {name.upper(): name for name in worm.names}
     changes = {spelled[a]: spelled[b] for pair in pairs for a, b in (pair, pair[::-1])}
     return renamed(worm, changes)
+
+
+def check_labels(specimens, base=None):
+    return check_specimens(specimens, base).findings
 
 
 def blamed(findings):
@@ -40,8 +44,8 @@ def test_exchanged_names_are_found_and_only_they_are_cleared(count):
     specimens[1] = exchanged(specimens[1], ("ADAL", "PVT"))
     findings = check_labels(specimens)
     assert blamed(findings) == {(1, "ADAL"), (1, "PVT")}
-    cleared = without_findings(specimens, findings)
-    assert [np.sum(worm.names == "") for worm in cleared.values()] == [0, 2] + [0] * (count - 2)
+    cleared = np.isnan(check_specimens(specimens).centres[..., 0])
+    assert cleared.sum(axis=1).tolist() == [0, 2] + [0] * (count - 2)
 
 
 @pytest.mark.parametrize(("count", "usable"), [(4, 4), (12, 11)])
@@ -50,7 +54,7 @@ def test_a_mislabelled_specimen_is_dropped_only_if_there_are_plenty(count, usabl
     specimens[2] = exchanged(specimens[2], ("ADAL", "PVT"), ("ALA", "PLML"))
     findings = check_labels(specimens)
     assert (2, "") in blamed(findings)
-    assert len(without_findings(specimens, findings)) == usable
+    assert len(check_specimens(specimens).usable) == usable
 
 
 def test_shuffled_names_and_a_copy_are_left_out_even_if_first():
@@ -71,7 +75,16 @@ def test_a_single_specimen_is_compared_with_the_atlas_that_it_is_to_adapt():
     [worm] = worms(1)
     assert check_labels([worm], Atlas.builtin()) == []
     shuffled = worm.replace(names=np.roll(worm.names, 1))
-    assert blamed(check_labels([shuffled], Atlas.builtin())) == {(0, "")}
+    with pytest.raises(InputError, match="Specimen 1: as a whole it does not fit the atlas"):
+        Atlas.builtin().adapted([shuffled])
+
+
+def test_a_copy_is_known_though_rounded_reordered_and_misspelt():
+    specimens = worms(4)
+    copy = renamed(specimens[1], {"ADAL": "ADLA"}).take(np.arange(500)[::-1])
+    training = check_specimens([*specimens, copy.replace(centres=copy.centres.round(1))])
+    assert [finding.problem for finding in training.findings] == ["it is a copy of Specimen 2"]
+    assert training.without([4]).usable == [0, 2, 3]
 
 
 @pytest.mark.parametrize(

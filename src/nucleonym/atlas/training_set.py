@@ -1,0 +1,68 @@
+"""The specimens that an atlas learns from, cleared of what looks wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nucleonym.atlas.label_checks import Finding, Reference, check_labels
+from nucleonym.atlas.specimens import collect_names, tabulate
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei
+
+FEWEST_SPECIMENS = 3
+FEWEST_NAMES = 10
+MOST_NAMES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """s specimens with n names among them. Make one with `check_specimens`."""
+
+    titles: Sequence[str]
+    names: tuple[str, ...]
+    centres: np.ndarray
+    """(s, n, 3) physical centres; NaN where a name is lacking or looks wrong."""
+    shapes: np.ndarray
+    """(s, n, 3) logarithms of the semi-axes, likewise."""
+    present: np.ndarray
+    """(s, n) whether each specimen has each name, be it in a wrong place."""
+    findings: Sequence[Finding]
+    usable: list[int]
+    """The specimens to learn from."""
+
+    def without(self, left_out: Sequence[int]) -> "TrainingSet":
+        """The same, less these specimens and those that they are copies of."""
+        unseen = {*left_out, *(f.copy_of for f in self.findings if f.specimen in left_out)}
+        return replace(self, usable=[index for index in self.usable if index not in unseen])
+
+
+def check_specimens(
+    specimens: Sequence[Nuclei], base: Reference | None = None, titles: Sequence[str] = ()
+) -> TrainingSet:
+    """Leave out the specimens and labels that disagree with the rest, or with `base`."""
+    fewest = 1 if base else FEWEST_SPECIMENS
+    if len(specimens) < fewest:
+        raise InputError(f"This needs {fewest} or more specimens, not {len(specimens)}.")
+    titles = titles or [f"Specimen {index + 1}" for index in range(len(specimens))]
+    names = base.names if base else collect_names(specimens)
+    if not FEWEST_NAMES <= len(names) <= MOST_NAMES:
+        raise InputError(
+            f"An atlas needs {FEWEST_NAMES} to {MOST_NAMES:,} names, "
+            f"and the specimens have {len(names):,}."
+        )
+    centres, shapes = tabulate(specimens, names, titles)
+    present = np.isfinite(centres[..., 0])
+    if base and (counts := present.sum(axis=1)).min() < FEWEST_NAMES:
+        raise InputError(f"{titles[counts.argmin()]} has fewer than {FEWEST_NAMES} names.")
+
+    findings = check_labels(centres, names, titles, base)
+    for finding in (finding for finding in findings if finding.name):
+        wrong = finding.specimen, names.index(finding.name)
+        centres[wrong] = shapes[wrong] = np.nan
+    left_out = {f.specimen: f.problem for f in findings if f.left_out and not f.name}
+    usable = [index for index in range(len(specimens)) if index not in left_out]
+    if len(usable) < fewest:
+        causes = "; ".join(f"{titles[index]}: {problem}" for index, problem in left_out.items())
+        raise InputError(f"Fewer than {fewest} of the specimens can be used. {causes}.")
+    return TrainingSet(titles, names, centres, shapes, present, findings, usable)

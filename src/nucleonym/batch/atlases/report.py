@@ -1,0 +1,121 @@
+"""Reports on atlases and their accuracy in plain words, for the commands and the dock alike."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nucleonym.batch.atlases.building import BuiltAtlas, CrossValidation
+from nucleonym.batch.atlases.specimens import NamedSpecimen
+from nucleonym.batch.atlases.trials import Trial
+
+_MOST_LISTED = 10
+
+
+class ReportSection(NamedTuple):
+    """A heading, and the lines under it."""
+
+    heading: str
+    lines: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.heading, *self.lines])
+
+
+def describe_findings(built: BuiltAtlas) -> list[ReportSection]:
+    """The specimens and labels that look wrong, and the names that nobody has checked."""
+    findings = built.training.findings
+    whole = {finding.specimen: finding for finding in findings if not finding.name}
+    specimens, labels = [], []
+    for index, title in enumerate(built.training.titles):
+        own = [finding for finding in findings if finding.specimen == index and finding.name]
+        if index in whole:
+            which = f" ({', '.join(finding.name for finding in own)})" if own else ""
+            fate = "Left out" if whole[index].left_out else "Used without those"
+            specimens.append(f"{title}: {whole[index].problem}{which}. {fate}.")
+        else:
+            labels += [f"{title}, {finding.name}: {finding.problem}" for finding in own]
+    sections = _sections(
+        ReportSection("Specimens that look wrong", specimens),
+        ReportSection("Labels that look wrong, and were left out", labels),
+    )
+    sound = ReportSection("No specimen or label looks wrong.")
+    return describe_origin(built.specimens) + (sections or [sound])
+
+
+def describe_origin(specimens: Sequence[NamedSpecimen]) -> list[ReportSection]:
+    """Which names are nucleonym's own, and so cannot tell how often it is right."""
+    lines = []
+    if titles := [specimen.title for specimen in specimens if specimen.uncorrected]:
+        listed = ", ".join(titles[:_MOST_LISTED]) + ", ..." * (len(titles) > _MOST_LISTED)
+        lines.append(f"Not scored, since no name in them is confirmed or changed: {listed}")
+    if count := sum(len(s.automatic) for s in specimens if not s.uncorrected):
+        lines.append(
+            f"{count} names in corrected results were left as they were given. They count as true, "
+            "so any mistake among them makes the accuracy too high."
+        )
+    return _sections(ReportSection("Names that are nucleonym's own", lines))
+
+
+def describe_validation(validation: CrossValidation) -> list[ReportSection]:
+    """Accuracy on unseen specimens, and the names that go wrong most. Empty without trials."""
+    trials, size = validation.trials, validation.fold_size
+    if not trials:
+        return []
+    sampled = f"Accuracy on a sample, left out {size} at a time instead of one by one"
+    lines = [describe_accuracy(trials)]
+    if validation.before:
+        lines.append(f"Before adapting: {describe_accuracy(validation.before)}")
+    if refused := [trial for trial in trials if trial.refusal]:
+        titles = ", ".join(trial.title for trial in refused)
+        lines.append(f"Refused, which counts as 0%: {titles}. {refused[0].refusal}")
+    elif len(trials) > 1:
+        worst = min(trials, key=lambda trial: trial.accuracy)
+        lines.append(f"Lowest: {worst.accuracy:.1%}, {worst.title}")
+    heading = sampled if size > 1 else "Leave-one-out accuracy"
+    return [ReportSection(heading, lines), *describe_names(trials)]
+
+
+def describe_trial(trial: Trial) -> str:
+    """One specimen's score on one line."""
+    line = f"{trial.accuracy:6.1%}  {trial.right.sum():>4} of {len(trial.right)}  {trial.title}"
+    if trial.detection_f1 is not None:
+        line += f"  (detection F1 {trial.detection_f1:.3f})"
+    return f"{line}  Refused: {trial.refusal}" if trial.refusal else line
+
+
+def describe_accuracy(trials: Sequence[Trial]) -> str:
+    """The paper's three figures: mean, median and standard deviation over specimens."""
+    shares = np.array([trial.accuracy for trial in trials])
+    if len(shares) == 1:
+        return f"{shares[0]:.1%} named right"
+    return (
+        f"{shares.mean():.1%} named right (mean of {len(shares)} specimens; "
+        f"median {np.median(shares):.1%}, sd {shares.std(ddof=1):.1%})"
+    )
+
+
+def describe_names(trials: Sequence[Trial]) -> list[ReportSection]:
+    """The names that most surely go wrong, worst first, in the specimens that were named."""
+    spelling: dict[str, str] = {}
+    seen: Counter[str] = Counter()
+    wrong: defaultdict[str, list[str]] = defaultdict(list)
+    for trial in (trial for trial in trials if not trial.refusal):
+        for row, name in enumerate(trial.true_names):
+            name = spelling.setdefault(name.casefold(), name)
+            seen[name] += 1
+            if not trial.right[row]:
+                wrong[name].append("" if trial.given_names is None else trial.given_names[row])
+    # The 2 keeps a name that was seen once from topping the list.
+    worst = sorted(wrong, key=lambda name: (-len(wrong[name]) / (seen[name] + 2), name))
+    lines = []
+    for name in worst[:_MOST_LISTED]:
+        line = f"{name}: right in {seen[name] - len(wrong[name])} of {seen[name]}"
+        commonest = max(filter(None, wrong[name]), key=wrong[name].count, default="")
+        lines.append(f"{line}, taken for {commonest}" if commonest else line)
+    return _sections(ReportSection("Least reliable names", lines))
+
+
+def _sections(*sections: ReportSection) -> list[ReportSection]:
+    return [section for section in sections if section.lines]
