@@ -1,0 +1,13 @@
+from .facts import COLUMNS as COLUMNS
+from .facts import TISSUES as TISSUES
+from .facts import Cell as Cell
+from .facts import cell_columns as cell_columns
+from .facts import look_up as look_up
+from .facts import partner as partner
+from .facts import tissue as tissue
+from .lineage import LineageNode as LineageNode
+from .lineage import lineage_tree as lineage_tree
+from .search import cell_search as cell_search
+from .sets import delete_cell_set as delete_cell_set
+from .sets import load_cell_sets as load_cell_sets
+from .sets import save_cell_set as save_cell_set

@@ -1,0 +1,64 @@
+"""The cell lineage as a tree, from the zygote P0."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from nucleonym.atlas.cells.facts import look_up
+
+_FOUNDERS = {
+    "AB": ("P0", "AB"),
+    "MS": ("P0", "P1", "EMS", "MS"),
+    "E": ("P0", "P1", "EMS", "E"),
+    "C": ("P0", "P1", "P2", "C"),
+    "D": ("P0", "P1", "P2", "P3", "D"),
+}
+_GERM_LINE = ("P0", "P1", "P2", "P3", "P4")
+_ANTERIOR_FOUNDERS = ("AB", "EMS", "MS", "C", "D")
+
+
+@dataclass(eq=False)
+class LineageNode:
+    """One cell of the lineage."""
+
+    label: str
+    """Such as "EMS" or "AB.pl"."""
+    names: list[str] = field(default_factory=list)
+    """Those of the given names that are this cell."""
+    children: list[LineageNode] = field(default_factory=list)
+    """Its daughters that lead to any of the names; anterior, dorsal or left first."""
+
+    def walk(self, depth: int = 0) -> Iterator[tuple[LineageNode, int]]:
+        """Every node with its number of divisions, each before its daughters."""
+        yield self, depth
+        for child in self.children:
+            yield from child.walk(depth + 1)
+
+
+def lineage_tree(names: Iterable[str]) -> LineageNode:
+    """The part of the lineage that leads to these names, less those whose place is not settled."""
+    root = LineageNode("P0")
+    for name in dict.fromkeys(names):
+        node, line = root, ancestry(look_up(name).lineage)
+        for label in line[1:]:
+            if not (child := next((c for c in node.children if c.label == label), None)):
+                node.children.append(child := LineageNode(label))
+                node.children.sort(key=lambda c: (c.label not in _ANTERIOR_FOUNDERS, c.label))
+            node = child
+        if line:
+            node.names.append(name)
+    return root
+
+
+def ancestry(lineage: str) -> tuple[str, ...]:
+    """Each cell from P0 down to this one. Empty if it comes from a blast cell that is not settled.
+
+    P1 to P12 of the larva are such cells: either one of a left and right pair can become each.
+    """
+    origin, _, divisions = lineage.partition(".")
+    if lineage in ("P4.a", "P4.p"):  # Z3 and Z2; the larva's P4 has no daughter with a name
+        return (*_GERM_LINE, lineage)
+    line = _FOUNDERS.get(origin) or (origin and ancestry(look_up(origin).lineage))
+    steps = (f"{origin}.{divisions[: count + 1]}" for count in range(len(divisions)))
+    return (*line, *steps) if line else ()
