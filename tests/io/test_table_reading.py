@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nucleonym import InputError, io
+from nucleonym import InputError, annotate, io
 from nucleonym.io import guards
 from nucleonym.io.tables import sheet
+from nucleonym.simulation import simulate_worm
 
 CLEAN = "name,z,y,x\nADAL,1.5,2,3\nK',4,-5,1216\n"
 CENTRES = [[1.5, 2, 3], [4, -5, 1216]]
@@ -175,6 +176,20 @@ def test_vaa3d_markers_count_from_one(saved, tmp_path, name, header):
     for nuclei in (io.read_nuclei(path), io.read_nuclei(tmp_path / "again.csv")):
         assert (nuclei.names.tolist(), nuclei.centres.tolist()) == (["ADAL", "K'"], CENTRES)
         assert not nuclei.features
+
+
+def test_a_result_joins_its_table_on_id(saved):
+    centres = simulate_worm(scale=0.2).nuclei.centres
+    rows = [f"{row},{z},{y},{x},{2 * row}\n" for row, (z, y, x) in enumerate(centres)]
+    (result,) = annotate(saved("ID,z,y,x,GFP\n" + "".join(reversed(rows))))
+    table = result.table.sort_values("id")
+    assert table["id"].tolist() == list(range(len(centres))) == (table["GFP"] / 2).tolist()
+    np.testing.assert_allclose(table[["z", "y", "x"]], centres)
+
+
+def test_a_pin_in_a_comment_does_not_travel_as_text(saved):
+    nuclei = io.read_nuclei(saved("name,z,y,x,comment\nADAL,1,2,3,*FIX* bright\n"))
+    assert (nuclei.pinned[0], nuclei.features["comment"][0]) == (True, "bright")
 
 
 def test_real_heads_bring_their_colours(real_data):

@@ -24,9 +24,10 @@ class NikonImages:
         sizes = {axis: length for axis, length in self._file.sizes.items() if axis != "P"}
         check_stated_axes(sizes)
         channels = self._file.metadata.channels or []
-        # An axis that is not calibrated has a step of 1.
-        calibrated = channels[0].volume.axesCalibrated if channels else (False,) * 3
-        steps = np.where(calibrated, self._file.voxel_size(), np.nan)[::-1].tolist()
+        loops = [loop for loop in self._file.experiment if loop.type == "ZStackLoop"]
+        steps: list[float | None] = [loops[0].parameters.stepUm if loops else None, None, None]
+        if channels and channels[0].volume.axesCalibrated[0]:  # or else nd2 gives steps of 1
+            steps[2], steps[1], _ = self._file.voxel_size()
         names = [channel.channel.name for channel in channels]
         shape, dtype = list(sizes.values()), self._file.dtype
         return ImageMetadata.checked(shape, list(sizes), dtype, steps, channel_names=names)

@@ -1,7 +1,6 @@
 """Putting new names, pins and centres into a table, and touching nothing else."""
 
 import itertools
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from nucleonym.errors import InputError
 from nucleonym.io.tables.columns import RADII, VAA3D_COLUMNS, VAA3D_TITLES, VANO_WIDTH, Layout
 from nucleonym.io.tables.numerals import format_number
 from nucleonym.io.tables.reading import Table
-from nucleonym.io.tables.rows import FIX, NOUSE, marks_no_nucleus
+from nucleonym.io.tables.rows import FIX, NOUSE, marks_no_nucleus, without_pin
 from nucleonym.io.tables.sheet import Sheet
 from nucleonym.nuclei import Nuclei
 
@@ -138,7 +137,7 @@ class _Editor:
         cells, column = self.rows[row], self.columns.get("comment", self._width)
         comment = cells[column].strip() if column < len(cells) else ""
         if not pinned and FIX in comment.upper():
-            self.put(row, "comment", re.sub(re.escape(FIX), "", comment, flags=re.IGNORECASE))
+            self.put(row, "comment", without_pin(comment))
         if pinned and self._table.layout.vaa3d:
             self.put(row, "comment", FIX + comment)
         elif pinned or "pinned" in self.columns:

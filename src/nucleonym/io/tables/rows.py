@@ -30,6 +30,10 @@ def marks_no_nucleus(name: str, layout: Layout) -> bool:
     return "NOUSE" in name.upper() or (layout.vaa3d and bool(_MIDLINE_MARKER.fullmatch(name)))
 
 
+def without_pin(comment: str) -> str:
+    return re.sub(re.escape(FIX), "", comment, flags=re.IGNORECASE)
+
+
 class Rows:
     """The rows of a sheet that are nuclei."""
 
@@ -109,10 +113,13 @@ class Rows:
         shown = self._sheet.workbook or any(self.mark in "".join(self._role(a)) for a in "zyx")
         mark = self.mark if shown else None
         columns = feature_columns(self._header, self.layout, self.ids() is not None)
-        return {
-            title: parse_feature(self._cells(column), self._separator, mark)
-            for title, column in columns.items()
-        }
+        features = {}
+        for title, column in columns.items():
+            cells = self._cells(column)
+            if column == self.layout.columns.get("comment"):  # a pin must not outlive its release
+                cells = list(map(without_pin, cells))
+            features[title] = parse_feature(cells, self._separator, mark)
+        return features
 
     def _parsed(self) -> tuple[dict[str, np.ndarray], str]:
         """The columns of numbers, read together so that any of them can show the decimal mark."""
