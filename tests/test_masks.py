@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import ndimage
 
 from nucleonym.masks import Masks
 
@@ -22,3 +23,16 @@ def test_a_new_mask_replaces_the_old_one_and_takes_voxels_from_others(labels, ma
     painted = Masks.from_array(labels).painted({2: np.flatnonzero(mask)})
     expected = np.where(mask, 2, np.where(labels == 2, 0, labels))
     assert painted == Masks.from_array(expected)
+
+
+@given(stacks, st.tuples(*[st.integers(0, 2)] * 3))
+def test_masks_move_and_crop_as_arrays_do(labels, margins):
+    masks = Masks.from_array(labels)
+    padded = np.pad(labels, [(margin, 1) for margin in margins])
+    moved = masks.moved(margins, padded.shape)
+    assert moved == Masks.from_array(padded)
+    box = tuple(slice(margin, size) for margin, size in zip(margins, labels.shape, strict=True))
+    assert masks.cropped(box) == Masks.from_array(labels[box])
+    for array, encoded in ((labels, masks), (padded, moved)):
+        boxes = ndimage.find_objects((array > 0).astype(int))
+        assert encoded.box == (boxes[0] if boxes else (slice(0, 0),) * 3)

@@ -6,6 +6,7 @@ from .errors import InputError as InputError
 from .errors import PoorFitError as PoorFitError
 from .io import read_image as read_image
 from .io import read_nuclei as read_nuclei
+from .left_out import LeftOut as LeftOut
 from .naming import Annotation as Annotation
 from .naming import annotate_image as annotate_image
 from .naming import annotate_labels as annotate_labels

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 RUN_DTYPE = np.dtype("<i8")
 NO_VOXELS = np.empty(0, np.int64)
@@ -60,6 +61,35 @@ class Masks:
     def dtype(self) -> np.dtype:
         """The smallest type from uint16 up that has room for every id and one more."""
         return np.promote_types(np.uint16, np.min_scalar_type(max(self.runs, default=0) + 1))
+
+    @property
+    def box(self) -> tuple[slice, ...]:
+        """The smallest part of the stack that holds them all."""
+        starts, lengths = runs_of(b"".join(self.runs.values())).T
+        if not len(starts):
+            return (slice(0, 0),) * len(self.shape)
+        first, last = self.coordinates(starts), self.coordinates(starts + lengths - 1)
+        low, high = first.min(axis=0), last.max(axis=0) + 1
+        # A run that goes on past the end of a row or a plane spans all of the later axes.
+        wraps = np.append(False, (first != last).any(axis=0).cumsum()[:-1] > 0)
+        low, high = np.where(wraps, 0, low), np.where(wraps, self.shape, high)
+        return tuple(map(slice, low.tolist(), high.tolist()))
+
+    def cropped(self, box: tuple[slice, ...]) -> Masks:
+        """What lies in this part of the stack, as a stack of its own."""
+        shape = tuple(part.stop - part.start for part in box)
+        return self.moved([-part.start for part in box], shape)
+
+    def moved(self, offset: ArrayLike, shape: tuple[int, ...]) -> Masks:
+        """Shifted by whole voxels into a stack of this shape, less what falls outside it."""
+        ids, starts, lengths = self._rows()
+        places = self.coordinates(starts) + offset
+        stops = (places[:, -1] + lengths).clip(max=shape[-1])
+        places[:, -1] = places[:, -1].clip(0)
+        lengths = stops - places[:, -1]
+        kept = ((places >= 0) & (places < shape)).all(axis=1) & (lengths > 0)
+        starts = np.ravel_multi_index(tuple(places[kept].T), shape)
+        return self._of_rows(shape, ids[kept], starts, lengths[kept])
 
     def to_array(self) -> np.ndarray:
         labels = np.zeros(self.shape, self.dtype)
@@ -118,6 +148,29 @@ class Masks:
     def without(self, ids: Iterable[int]) -> Masks:
         dropped = set(ids)
         return replace(self, runs={id: own for id, own in self.runs.items() if id not in dropped})
+
+    def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The id, start and length of every run, with those that pass a row's end cut there."""
+        counts = [len(own) // (2 * RUN_DTYPE.itemsize) for own in self.runs.values()]
+        ids = np.repeat(np.array(list(self.runs), np.int64), counts)
+        starts, lengths = runs_of(b"".join(self.runs.values())).T
+        width, stops = self.shape[-1], starts + lengths
+        spans = (stops - 1) // width - starts // width + 1
+        run = np.repeat(np.arange(len(starts)), spans)
+        rows = starts[run] // width + np.arange(len(run)) - (spans.cumsum() - spans)[run]
+        starts = np.maximum(starts[run], rows * width)
+        return ids[run], starts, np.minimum(stops[run], (rows + 1) * width) - starts
+
+    @classmethod
+    def _of_rows(
+        cls, shape: tuple[int, ...], ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+    ) -> Masks:
+        """The inverse of `_rows`. Joining runs that meet makes equal masks have equal bytes."""
+        new = np.diff(ids, prepend=0) != 0
+        apart = np.flatnonzero(new | (starts != np.roll(starts + lengths, 1)))
+        joined = np.column_stack([starts[apart], np.add.reduceat(lengths, apart)])
+        pieces = np.split(joined.astype(RUN_DTYPE), np.flatnonzero(new[apart]))[1:]
+        return cls(shape, {int(i): p.tobytes() for i, p in zip(ids[new], pieces, strict=True)})
 
 
 def runs_of(encoded: bytes) -> np.ndarray:

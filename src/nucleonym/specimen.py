@@ -31,6 +31,8 @@ class Source:
     """Of the voxel size: "µm", or "" if that is unknown or gives only proportions."""
     fingerprint: str = ""
     """`Specimen.fingerprint` of the data that were named."""
+    animal: int | None = None
+    """Which animal, if the image has several: from 1, by place, from the top to the bottom."""
 
     def replace(self, **fields: Any) -> Source:
         """A copy with other fields."""

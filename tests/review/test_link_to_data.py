@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from nucleonym import InputError, Source, Specimen, pipeline
+from nucleonym import InputError, LeftOut, Source, Specimen, pipeline
 from nucleonym.review import (
     Review,
     SavedElsewhereError,
@@ -154,3 +154,14 @@ def test_a_save_does_not_erase_another_windows_corrections(table):
     assert open_results(table).now.names == first.now.names
     first.confirm(4)
     save_project(first, first.path)
+
+
+def test_a_result_stays_the_same_animal_of_its_field(named, tmp_path):
+    egg = LeftOut("egg or debris", "It is round.", 80, (1, 2, 3), ((0, 0, 0), (4, 5, 6)))
+    second = replace(named.annotation, source=named.source.replace(animal=2), left_out=(egg,))
+    review = Review(second, named.specimen)
+    review.confirm(1)
+    save_project(review, tmp_path / "second.nucleonym")
+    opened = load_project(tmp_path / "second.nucleonym")
+    assert opened.image is not None
+    assert (opened.source.animal, opened.annotation.left_out) == (2, (egg,))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nucleonym.atlas import Atlas
+from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
@@ -45,6 +46,8 @@ class Annotation:
     """`labels`, encoded as runs."""
     source: Source = field(default_factory=Source)
     """The file, scene and channel that were named."""
+    left_out: tuple[LeftOut, ...] = ()
+    """What else lay in the image and got no names. All of an image's results list the same."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the input was taken."""
 

@@ -19,9 +19,8 @@ def solved(now: Snapshot) -> Snapshot:
     """`now` with every name that is not pinned solved again. Safe to call in a thread."""
     old = now.annotation
     new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent)
-    solution = dataclasses.replace(
-        new, history=old.history, masks=old.masks, source=old.source, notes=old.notes
-    )
+    kept = ("history", "masks", "source", "notes", "left_out")
+    solution = dataclasses.replace(new, **{field: getattr(old, field) for field in kept})
     return now.replace(annotation=solution, solved=True)
 
 
@@ -100,7 +99,7 @@ class Review:
     def take_specimen(self, specimen: Specimen) -> None:
         """Show and measure these data from now on; `attach_specimen` first checks them."""
         self.specimen, self.image_problem = specimen, ""
-        self.source = specimen.source.replace(unit=self.source.unit)
+        self.source = specimen.source.replace(unit=self.source.unit, animal=self.source.animal)
         self._history.amend(self._measured(self.now))
 
     def confirm(self, id: int) -> None:

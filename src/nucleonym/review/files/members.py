@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, PositiveInt
 from nucleonym.archives import check_format, pack_array, unpack_arrays
 from nucleonym.atlas import Atlas
 from nucleonym.files import PathLike
+from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks, runs_of
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.transform import Transform
@@ -65,6 +66,7 @@ class Manifest(BaseModel):
     source: SourceLink
     settings: Settings
     notes: list[str] = []
+    left_out: tuple[LeftOut, ...] = ()
     features: list[str] = []
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
     absent: list[str]
@@ -90,6 +92,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         source=SourceLink.of(review.source, folder),
         settings=annotation.settings,
         notes=list(annotation.notes),
+        left_out=annotation.left_out,
         features=list(now.nuclei.features),
         shape=now.masks.shape if now.masks else None,
         absent=sorted(annotation.absent),
@@ -135,6 +138,7 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         transform=Transform(arrays["affine"]),
         source=manifest.source.source(folder),
         notes=tuple(manifest.notes),
+        left_out=manifest.left_out,
         masks=None if manifest.shape is None else _masks(members, manifest.shape),
         atlas=atlas,
         settings=manifest.settings,

@@ -31,6 +31,7 @@ class SourceLink(BaseModel):
     channel_name: str = ""
     unit: str = ""
     fingerprint: str = ""
+    animal: int | None = None
 
     @classmethod
     def of(cls, source: Source, folder: PathLike) -> SourceLink:

@@ -1,0 +1,34 @@
+"""What lay in a file and got no names, and why."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["egg or debris", "older animal", "scrap", "unresolved", "scene"]
+Point = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A group of nuclei that is not part of any result. `str` gives a sentence for users."""
+
+    kind: Kind
+    """An "unresolved" one looks like an animal, and may be named along a given midline."""
+    reason: str
+    count: int = 0
+    """Of its nuclei."""
+    centre: Point | None = None
+    """A z, y, x on it, in the input's coordinates; None for a whole scene."""
+    box: tuple[Point, Point] | None = None
+    """The least and the greatest z, y, x of its nuclei."""
+    animal: int | None = None
+    """The number that an unresolved animal keeps free."""
+    scene: int | None = None
+    """Which image, if the file has several."""
+
+    def __str__(self) -> str:
+        scene = "" if self.scene is None else f" of scene {self.scene}"
+        if self.centre is None:
+            return f"All{scene} was left out. {self.reason}"
+        title = f"{self.count:,} nuclei" if self.animal is None else f"animal {self.animal}"
+        _, y, x = self.centre
+        return f"Left out: {title} at x {x:.0f}, y {y:.0f}{scene}. {self.reason}"
