@@ -20,28 +20,31 @@ _WITHIN_REACH = 1.3
 
 
 class Scene(NamedTuple):
-    """A simulated image on the working grid, with its true ellipsoids and its Hough seeds."""
+    """A simulated image on the working grid, with ellipsoids: true, Hough and at empty places."""
 
     volume: np.ndarray
     noise: float
     truth: np.ndarray
     seeds: np.ndarray
+    gaps: np.ndarray
 
 
 def specimen(worm, rng):
-    image, truth = scene(worm, rng)
+    image, truth, gaps = scene(worm, rng)
     radius = np.median(np.cbrt(truth.radii.prod(axis=1))) * rng.lognormal(0, 0.08)
     evidence = prepare(image, truth.voxel_size, DetectionSettings(radius=radius))
     seeds = hough_ellipsoids(evidence)
     volume = np.rint(evidence.volume * _LEVELS).astype(np.int16)
-    return Scene(volume, evidence.noise, evidence.on_grid(truth), seeds)
+    return Scene(volume, evidence.noise, evidence.on_grid(truth), seeds, evidence.on_grid(gaps))
 
 
 def examples(specimen, layers, count, rng):
     """Inputs, targets and weights, along the paths on which `layers` take `count` ellipsoids."""
-    volume, noise, truth, seeds = specimen
+    volume, noise, truth, seeds, gaps = specimen
     volume = volume * np.float32(1 / _LEVELS)
-    starts = np.concatenate([rng.choice(seeds, count // 2), rng.choice(truth, count // 2)])
+    empty = count // 10 if len(gaps) else 0
+    shares = (seeds, count // 2), (truth, count // 2 - empty), (gaps, empty)
+    starts = np.concatenate([rng.choice(*share) for share in shares])
     spread = np.repeat([0.15, 0.35], count // 2)[:, None] * rng.uniform(0.3, 1.3, (count, 1))
     jolts = spread * rng.normal(size=(count, 9)) * np.repeat([1, 0.45], [3, 6])
     ellipsoids = fitter.corrected(starts, jolts.astype(np.float32))

@@ -9,6 +9,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from nucleonym.detection import measure_masks
+from nucleonym.nuclei import Nuclei
 from nucleonym.simulation.worm_anatomy import ellipsoids, looks_of
 from nucleonym.simulation.worm_optics import blurred, random_field
 
@@ -19,21 +20,27 @@ _REACH = 1.25
 
 
 def scene(worm, rng):
-    """An image, its voxel size and its true nuclei, laid out like the named centres `worm`."""
+    """An image, its true nuclei and its empty places, laid out like the named centres `worm`."""
     sparse = rng.random() < 0.14
     centres, shapes, stains, holes = (_tissue if sparse else _larva)(worm, rng)
     centres = _packed(centres, shapes, rng.uniform(0.77, 1.0), rng)
     margin = rng.uniform(3, 18, 3) * SCALE
     centres = (centres - centres.min(axis=0)) * SCALE + margin
     size = tuple(np.ceil(centres.max(axis=0) + margin).astype(int))
-    labels, stain = _paint(centres, shapes * SCALE, stains, holes, size, rng)
+    if rng.random() < 0.25:
+        stains = stains * np.where(rng.random(len(stains)) < 0.02, _between(rng, 2, 8), 1)
+    # Cells that were ablated, or never born, leave a gap among their neighbours.
+    present = rng.random(len(centres)) > rng.uniform(0.02, 0.08)
+    bodies = (values[present] for values in (centres, shapes * SCALE, stains, holes))
+    labels, stain = _paint(*bodies, size, rng)
     debris = _granules(size, centres, rng) + _duct(size, centres, rng) + _glow(stain, rng)
     stain += debris * (labels == 0)
     image = _photograph(stain, sparse, rng)
     step = 2 if rng.random() < 0.2 else 1
     truth = measure_masks(labels)[1]
     voxel_size = np.array([step, 1.0, 1.0])
-    return image[::step], truth.replace(centres=truth.centres / voxel_size, voxel_size=voxel_size)
+    truth = truth.replace(centres=truth.centres / voxel_size, voxel_size=voxel_size)
+    return image[::step], truth, Nuclei.at(centres[~present] / voxel_size, voxel_size=voxel_size)
 
 
 def _between(rng, low, high):
@@ -57,6 +64,10 @@ def _larva(worm, rng):
     stains = np.maximum(stains ** rng.uniform(0.7, 1.5), 0.16)
     holes = np.array([look.nucleolus for look in looks]) * rng.uniform(0.75, 1.2, count)
     holes = np.maximum(holes, rng.uniform(-0.2, rng.uniform(0.1, 0.5), count)).clip(0, 0.75)
+    # Some are as large and bright as germ cells, of which a worm has too few to learn from.
+    swollen = (spacing > 25) & (rng.random(count) < 0.04)
+    shapes[swollen] = (rng.lognormal(np.log(11.5), 0.15, (count, 3, 1)) * axes)[swollen]
+    stains[swollen], holes[swollen] = rng.uniform([0.5, 0.1], [1.2, 0.55], (swollen.sum(), 2)).T
     squeeze = np.array([rng.uniform(0.85, 1.1), rng.uniform(0.9, 1.1), rng.uniform(0.85, 1.05)])
     return worm.centres * squeeze, shapes, stains, holes
 
@@ -134,8 +145,9 @@ def _paint(centres, shapes, stains, holes, size, rng):
             hole *= 1 + 0.08 * piece(lumps, own.shape)[own]
             density *= np.clip(0.5 + 5 * (hole - holes[row]), rng.uniform(0, 0.4), 1)
         # Germ cells, and cells about to divide, hold their chromatin in a few bright clumps.
-        clumped = rng.random() < (0.25 if holes[row] > 0.3 and stains[row] > 0.8 else 0.01)
-        grain, contrast = (coarse, rng.uniform(0.5, 1)) if clumped else (fine, texture)
+        large = abs(np.linalg.det(shapes[row])) > (9.5 * SCALE) ** 3 or holes[row] > 0.3
+        clumped = rng.random() < (0.4 if large and stains[row] > 0.6 else 0.01)
+        grain, contrast = (coarse, rng.uniform(0.3, 1)) if clumped else (fine, texture)
         density *= np.exp(contrast * piece(grain, own.shape)[own].clip(max=2) - contrast**2 / 2)
         stain[box][own] = density * stains[row]
         labels[box][own] = np.where(depth > -seam / 2, row + 1, 0)

@@ -10,7 +10,6 @@ from scripts.fitter.examples import examples
 from scripts.fitter.optimiser import Optimiser
 
 _BATCH = 1024
-_RATE = 2e-3
 
 
 def initial_layers(specimen, hidden, rng):
@@ -25,7 +24,7 @@ def initial_layers(specimen, hidden, rng):
     return layers
 
 
-def train(layers, specimens, passes, rng):
+def train(layers, specimens, passes, top_rate, rng):
     """Improve `layers` in place, and yield the mean losses of each pass."""
     optimisers = [Optimiser(layer) for layer in layers]
     for done in range(passes):
@@ -33,7 +32,7 @@ def train(layers, specimens, passes, rng):
         parts = [part for k in chosen for part in examples(specimens[k], layers, 400, rng)]
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         order = rng.permutation(len(columns[0]))
-        rate = _RATE * min((done + 1) / 3, 1, 1.4 * (1 - done / passes))
+        rate = top_rate * min((done + 1) / 3, 1, 1.4 * (1 - done / passes))
         losses = []
         for rows in np.array_split(order, len(order) // _BATCH):
             gradients, loss = _gradients(layers, *(column[rows] for column in columns))

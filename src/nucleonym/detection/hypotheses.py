@@ -8,6 +8,7 @@ from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.fitter import pruned, refine, refine_once
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
+from nucleonym.detection.presence import is_present
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
@@ -16,6 +17,7 @@ from nucleonym.progress import Listener, ignore, portion
 _ROUNDS = 2
 # Hypotheses that were still moving at halfway stay on as alternatives, with at most these log odds.
 _ALTERNATIVE, _PENALTY = 0.5, 1.5
+_SURE = 2.0  # log odds from which a hypothesis shows what nuclei look like there
 _ROUNDS_NEARBY = 3
 # Where a second look starts, and with what radius, in typical radii.
 _OFFSETS = 0.6 * np.vstack([np.zeros((3, 3)), np.eye(3), -np.eye(3)])
@@ -30,6 +32,8 @@ def find_hypotheses(evidence: Evidence, *, on_progress: Listener = ignore) -> Nu
     final, late_odds = refine(volume, noise, halfway, _ROUNDS, portion(on_progress, 0.85, 1))
     early_odds = np.minimum(early_odds - _PENALTY, _ALTERNATIVE)
     ellipsoids, log_odds = pruned(np.concatenate([final, halfway]), np.r_[late_odds, early_odds])
+    present = is_present(volume, noise, ellipsoids, ellipsoids[log_odds > _SURE])
+    ellipsoids, log_odds = ellipsoids[present], log_odds[present]
     if not (log_odds > 0).any():
         raise InputError(
             "No nuclei were found in the image. Choose the channel with the nuclear stain, "
@@ -38,8 +42,11 @@ def find_hypotheses(evidence: Evidence, *, on_progress: Listener = ignore) -> Nu
     return evidence.as_nuclei(ellipsoids, expit(log_odds))
 
 
-def look_near(evidence: Evidence, centres: ArrayLike) -> Nuclei:
-    """The best ellipsoid near each of (k, 3) voxel positions; its score may be very low."""
+def look_near(evidence: Evidence, centres: ArrayLike, among: Nuclei | None = None) -> Nuclei:
+    """The best ellipsoid near each of (k, 3) voxel positions; its score may be very low.
+
+    The score is 0 if it does not stand out from the noise, or not as the hypotheses `among` do.
+    """
     places = evidence.on_grid(Nuclei.at(centres))[:, 0]
     seeds = np.empty((len(places), len(_OFFSETS), 4, 3), np.float32)
     seeds[:, :, 0] = places[:, None] + RADIUS * _OFFSETS
@@ -47,7 +54,11 @@ def look_near(evidence: Evidence, centres: ArrayLike) -> Nuclei:
     ellipsoids = seeds.reshape(-1, 4, 3)
     for _ in range(_ROUNDS_NEARBY):
         ellipsoids, log_odds = refine_once(evidence.volume, evidence.noise, ellipsoids)
-    fits, scores = ellipsoids.reshape(seeds.shape), expit(log_odds)
+    sure = ellipsoids[:0]
+    if among is not None:
+        sure = evidence.on_grid(among.take(among.scores > expit(_SURE)))
+    scores = expit(log_odds) * is_present(evidence.volume, evidence.noise, ellipsoids, sure)
+    fits = ellipsoids.reshape(seeds.shape)
     offsets = places[:, None, None] - fits[:, :, :1]
     reach = np.linalg.norm(offsets @ np.linalg.inv(fits[:, :, 1:]), axis=(2, 3))
     merit = np.log(scores.reshape(reach.shape) + 0.01) - 2 * reach**2

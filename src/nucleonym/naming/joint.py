@@ -17,6 +17,7 @@ from nucleonym.progress import Listener, Progress, portion
 from nucleonym.settings import Settings
 
 _OUTSIDE = 2.5  # spacings from every named nucleus, past which an unnamed one is debris
+_WORTH_OFFERING = 0.01  # the least probability of what a second look finds
 _SURPRISING = 12.0  # squared Mahalanobis distance past which a name gets a second look
 
 
@@ -63,5 +64,6 @@ def _looked_again(fit: FieldFit, evidence: "detection.Evidence") -> FieldFit:
     if not len(wanted):
         return fit
     centres = transform(np.linalg.inv(fit.to_atlas), wanted) / target.nuclei.voxel_size
-    hypotheses = target.nuclei.extended(detection.look_near(evidence, centres))
+    found = detection.look_near(evidence, centres, among=target.nuclei)
+    hypotheses = target.nuclei.extended(found.take(found.scores > _WORTH_OFFERING))
     return replace(fit, target=hypothesis_target(hypotheses, target.atlas))
