@@ -28,6 +28,16 @@ class RunLengths(NamedTuple):
     lengths: np.ndarray
     """(runs,)"""
 
+    @property
+    def volumes(self) -> np.ndarray:
+        """(n,) the number of voxels in each mask."""
+        return np.diff(np.append(0, self.lengths.cumsum())[self.bounds])
+
+    def voxels(self, row: int) -> np.ndarray:
+        """The indices of one mask's voxels in the flattened array."""
+        own = slice(*self.bounds[row : row + 2])
+        return _decode(self.starts[own], self.lengths[own])
+
 
 def encode_runs(labels: np.ndarray) -> RunLengths:
     """Runs of one id along the last axis. Flatten `labels` to let them go on past a row's end."""
@@ -115,8 +125,7 @@ class Masks:
 
     def voxels(self, *ids: int) -> np.ndarray:
         """The voxels of these masks, one mask after the other; none for an unknown id."""
-        starts, lengths = runs_of(b"".join(self.runs.get(id, b"") for id in ids)).T
-        return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+        return _decode(*runs_of(b"".join(self.runs.get(id, b"") for id in ids)).T)
 
     def coordinates(self, voxels: np.ndarray) -> np.ndarray:
         """(k, 3) z, y, x of voxels."""
@@ -176,6 +185,10 @@ class Masks:
 def runs_of(encoded: bytes) -> np.ndarray:
     """(k, 2) first voxels and lengths."""
     return np.frombuffer(encoded, RUN_DTYPE).reshape(-1, 2)
+
+
+def _decode(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
 
 
 def _encode(voxels: np.ndarray) -> bytes:

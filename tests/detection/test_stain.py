@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
+from scipy import ndimage
 
 from nucleonym import detection
+from nucleonym.specimen import Source, Specimen
 
 
 @pytest.mark.parametrize(
@@ -19,3 +22,39 @@ from nucleonym import detection
 )
 def test_the_stain_is_known_by_its_name(names, stain):
     assert detection.stain_by_name(names) == stain
+
+
+@pytest.fixture(scope="module")
+def others(phantom):
+    """Channels that are not the stain."""
+    rng = np.random.default_rng(0)
+    shape = phantom.image.shape
+    return {
+        "reporter": rng.poisson(ndimage.gaussian_filter(200.0 * (phantom.labels % 3 == 1), 1) + 3),
+        "spots": rng.poisson(ndimage.gaussian_filter(9e3 * (rng.random(shape) < 5e-4), 1.3) + 3),
+        "transmitted": 120 + 300 * ndimage.gaussian_filter(rng.normal(size=shape), 3),
+        "empty": np.zeros(shape),
+    }
+
+
+@pytest.mark.parametrize("kind", ["reporter", "spots", "transmitted", "empty"])
+def test_an_unnamed_stain_is_found_from_the_data_and_said(phantom, others, kind):
+    specimen = detection.interpret(Specimen((others[kind], phantom.image)))
+    assert specimen.source.channel == 1
+    assert "Channel 1" in specimen.notes[0]
+
+
+def test_a_chosen_or_named_channel_is_not_second_guessed(phantom, others):
+    channels = (phantom.image, others["reporter"])
+    for specimen in (
+        Specimen(channels, ("GFP", "DAPI")),
+        Specimen(channels, source=Source(channel=1)),
+    ):
+        settled = detection.interpret(specimen)
+        assert (settled.source.channel, settled.notes) == (1, ())
+
+
+def test_an_image_that_holds_masks_has_no_channel(phantom):
+    specimen = detection.interpret(Specimen((phantom.labels,), ("DAPI",)).with_channel(0))
+    assert specimen.masks is not None
+    assert (specimen.source.channel, specimen.source.channel_name) == (None, "")

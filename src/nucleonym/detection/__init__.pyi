@@ -1,9 +1,9 @@
 from .evidence import Evidence as Evidence
-from .evidence import prepare as prepare
 from .expression import channel_titles as channel_titles
 from .expression import intensities_of as intensities_of
 from .expression import measure_channels as measure_channels
 from .expression import without_intensities as without_intensities
+from .given_masks import nuclei_in_masks as nuclei_in_masks
 from .hypotheses import find_hypotheses as find_hypotheses
 from .hypotheses import look_near as look_near
 from .intensities import Intensities as Intensities
@@ -16,7 +16,9 @@ from .masks import segment as segment
 from .masks import snap as snap
 from .measurement import as_volume as as_volume
 from .measurement import measure_masks as measure_masks
+from .preparation import prepare as prepare
 from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities
 from .selection import thin as thin
+from .size import check_voxel_size as check_voxel_size
 from .stain_names import stain_by_name as stain_by_name

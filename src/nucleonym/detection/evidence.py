@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 from nucleonym.detection.fitter import refine
 from nucleonym.detection.grid import RADIUS, Orientation, resample
 from nucleonym.detection.levels import Levels, normalise, symmetric_sample
-from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.size import apparent_radii, guess_voxel_size
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei, as_voxel_size
-from nucleonym.progress import Listener, Progress, ignore, portion
-from nucleonym.settings import DetectionSettings
+from nucleonym.progress import Listener, ignore, portion
 
 # Smoothing, in radii.
 _BLUR = 0.16
@@ -27,8 +25,6 @@ _OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
 # To a radius; below this there is no shape to fit.
 _FEWEST_VOXELS = 1.3
-_STAGE = "Measuring the image"
-_AUTOMATIC = DetectionSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +43,10 @@ class Evidence:
     """(3,) of the input: as given, or else judged from the nuclei."""
     radius: float
     """Physical radius of a typical nucleus."""
+    apparent_radii: np.ndarray
+    """(3,) of a typical nucleus, in voxels along each axis; NaN if no size had to be judged."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how the image was taken."""
 
     def on_grid(self, nuclei: Nuclei) -> np.ndarray:
         """(n, 4, 3) centre and three semi-axes on the working grid. Unknown radii are typical."""
@@ -69,23 +69,18 @@ class Evidence:
         )
 
 
-def prepare(
-    image: ArrayLike,
-    voxel_size: ArrayLike | None = None,
-    settings: DetectionSettings = _AUTOMATIC,
-    *,
+def build_evidence(
+    stack: np.ndarray,
+    levels: Levels,
+    voxel_size: ArrayLike | None,
+    radius: float | None = None,
     on_progress: Listener = ignore,
 ) -> Evidence:
-    """Check a (Z, Y, X) image, judge the size of its nuclei and bring it to the working grid."""
-    on_progress(Progress(_STAGE, 0))
-    stack = as_volume(image, "The image")
-    sample = symmetric_sample(stack)
-    levels = Levels.of(sample)
-    brightness = sample.clip(levels.black, levels.white) - levels.black
+    """Judge the size of the nuclei in a stack with these levels, and bring it to the grid."""
+    brightness = levels.scaled(levels.clipped(symmetric_sample(stack))).clip(0, 1).astype(float)
     orientation = Orientation.of(brightness, stack.shape)
-    view = orientation.view(stack)
-
-    if voxel_size is None or settings.radius is None:
+    view, radii = orientation.view(stack), np.full(3, np.nan)
+    if voxel_size is None or radius is None:
         radii = apparent_radii(view, levels)[np.argsort(orientation.order)]
     size = guess_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
 
@@ -94,12 +89,16 @@ def prepare(
         counts = np.floor((np.array(view.shape) - 1) / steps) + 1
         _check_grid(counts, steps, radius)
         positions = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
-        volume = resample(view, positions, _BLUR * RADIUS * steps, levels.limits, listener)
+        volume = resample(view, positions, _BLUR * RADIUS * steps, levels.clipped, listener)
         to_input = orientation.to_input(stack.shape) @ np.diag([*steps, 1])
-        return Evidence(volume, normalise(volume), to_input, stack.shape, size, radius)
+        imaged = None
+        if levels.has_gaps:
+            imaged = np.isfinite(view)[np.ix_(*(at.astype(int) for at in positions))]
+        noise = normalise(volume, levels, imaged)
+        return Evidence(volume, noise, to_input, stack.shape, size, radius, radii)
 
-    if settings.radius is not None:
-        return for_radius(settings.radius, on_progress)
+    if radius is not None:
+        return for_radius(radius, on_progress)
     radius = float(np.cbrt(np.prod(radii * size)))
     for start, stop in itertools.pairwise(_ATTEMPTS):
         evidence = for_radius(radius, portion(on_progress, start, stop))

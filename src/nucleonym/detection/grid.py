@@ -1,6 +1,6 @@
 """The working grid: cubic voxels, a fixed number to a nuclear radius, in a standard orientation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,12 +51,12 @@ def resample(
     volume: np.ndarray,
     positions: list[np.ndarray],
     blur: np.ndarray,
-    limits: tuple[float, float] = (-np.inf, np.inf),
+    convert: Callable[[np.ndarray], np.ndarray] = np.ascontiguousarray,
     on_progress: Listener = ignore,
 ) -> np.ndarray:
     """float32 values at `positions` along each axis, through a Gaussian of `blur` voxels.
 
-    Values are first clipped to `limits`. Each pass is a product with a band matrix, in blocks.
+    Slabs first go through `convert`. Each pass is a product with a band matrix, in blocks.
     """
     along_z, along_y, along_x = (
         list(_bands(at, size, max(sigma, _LEAST_BLUR)))
@@ -67,8 +67,7 @@ def resample(
     result = np.empty((depth, height * width), np.float32)
 
     def within_planes(slab: slice) -> None:
-        values = volume[slab].astype(np.float32, order="C")
-        values.clip(*limits, out=values)
+        values = convert(volume[slab])
         rows = np.empty((len(values), height, volume.shape[2]), np.float32)
         for target, source, weights in along_y:
             np.matmul(weights, values[:, source], out=rows[:, target])

@@ -1,6 +1,6 @@
 """The grey levels of an image: its background, its bright nuclei and its noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,22 +11,29 @@ _SAMPLED_VOXELS = 400_000
 _DARK, _BLACK, _WHITE = 0.1, 0.4, 0.999
 # Specks are cut off at this multiple of the contrast.
 _CEILING = 2
+# Beads and unusually bright nuclei fill at most this share of a stack. Where the usual nuclei
+# begin, halving a threshold multiplies the voxels above it by at least the second.
+_OUTLIERS, _STEEP = 0.025, 3
+_THRESHOLDS = 2 ** -np.arange(1, 9, 0.5)
 
 
 @dataclass(frozen=True)
 class Levels:
-    """The background and the level of bright nuclei."""
+    """One way to read an image: its background, and the level of bright nuclei."""
 
     black: float
     white: float
     floor: float = -np.inf
     """Darker voxels are padding, not image."""
+    inverted: bool = False
+    """Whether nuclei are darker than the ground. The levels are then of the negated image."""
+    has_gaps: bool = False
+    """Whether the image may hold NaN or infinite voxels, which were not imaged."""
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "Levels":
-        """From a sample of the voxels."""
-        least, most = sample.min(), sample.max()
-        if least == most:
+        """From a sample of finite voxels, with nuclei taken to be the brightest."""
+        if not sample.size or (least := sample.min()) == (most := sample.max()):
             raise InputError(
                 "The image is blank: nothing in it is brighter than its background. "
                 "Choose the channel with the nuclear stain."
@@ -44,10 +51,47 @@ class Levels:
         """From the background to bright nuclei."""
         return self.white - self.black
 
-    @property
-    def limits(self) -> tuple[float, float]:
-        """The range outside which voxels say nothing more about nuclei."""
-        return self.floor, self.black + _CEILING * self.contrast
+    def clipped(self, voxels: np.ndarray) -> np.ndarray:
+        """A float32 copy with bright nuclei, cut to the range that says anything about them."""
+        values = voxels.astype(np.float32, order="C")
+        if self.inverted:
+            np.negative(values, out=values)
+        if self.has_gaps:
+            values[~np.isfinite(values)] = self.black
+        return values.clip(self.floor, self.black + _CEILING * self.contrast, out=values)
+
+    def scaled(self, clipped: np.ndarray) -> np.ndarray:
+        """With black at 0 and white at 1."""
+        return (clipped - self.black) / self.contrast
+
+
+def candidate_levels(stack: np.ndarray) -> list[Levels]:
+    """The readings that a stack's histogram allows, the likeliest first. Most allow one."""
+    sample = symmetric_sample(stack)
+    sample = sample[np.isfinite(sample)]
+    candidates = [Levels.of(sample)]
+    if dimmer := _without_outliers(sample, candidates[0]):
+        candidates.insert(0, dimmer)
+    unpadded = sample[sample > sample.min()]
+    lowest, middle, highest = np.quantile(unpadded, [1 - _WHITE, 0.5, _WHITE])
+    if middle - lowest > 1.5 * (highest - middle):
+        candidates.append(replace(Levels.of(-unpadded), inverted=True))
+    has_gaps = stack.dtype.kind == "f" and not np.isfinite([stack.min(), stack.max()]).all()
+    return [replace(levels, has_gaps=has_gaps) for levels in candidates]
+
+
+def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
+    """Levels for a large population of voxels that lies far below a small, bright one."""
+    values = np.sort(usual.scaled(sample))
+    noise = -max(np.quantile(values, _DARK), usual.scaled(np.array(usual.floor)))
+    shares = 1 - np.searchsorted(values, _THRESHOLDS) / len(values)
+    for level, above, above_half in zip(_THRESHOLDS, shares, shares[2:], strict=False):
+        if above > _OUTLIERS or level < 8 * noise:
+            break
+        if level < 0.4 and above_half > _STEEP * above:
+            white = np.quantile(values[values < 1.5 * level], _WHITE) * usual.contrast + usual.black
+            return replace(usual, white=float(white))
+    return None
 
 
 def symmetric_sample(stack: np.ndarray) -> np.ndarray:
@@ -58,14 +102,20 @@ def symmetric_sample(stack: np.ndarray) -> np.ndarray:
     return stack[np.ix_(*picks)].astype(float)
 
 
-def normalise(volume: np.ndarray) -> float:
-    """Bring black to 0 and white to 1, in place, and return the noise of the background."""
-    sample = symmetric_sample(volume)
-    levels = Levels.of(sample)
+def normalise(volume: np.ndarray, first: Levels, imaged: np.ndarray | None = None) -> float:
+    """Bring black to 0 and white to 1, in place, and return the noise of the background.
+
+    `first` are the levels before smoothing. Only the `imaged` voxels count, or all by default.
+    """
+    sample, lines = symmetric_sample(volume), volume[::4, ::4]
+    steps = np.abs(lines[..., 2:] - lines[..., :-2])
+    if imaged is not None and (kept := imaged[::4, ::4, 2:]).any():
+        sample, steps = sample[symmetric_sample(imaged) > 0], steps[kept]
+    # What was cut off at the ceiling is no guide to how bright nuclei are.
+    levels = Levels.of(sample[first.scaled(sample) < 0.7 * _CEILING])
     volume -= levels.black
     volume /= levels.contrast
     # Each is about one standard deviation or more. An uneven background inflates the first, and
     # crowded nuclei the second.
-    spread = (levels.black - np.quantile(sample, _DARK)) / levels.contrast
-    lines = volume[::4, ::4]
-    return float(min(spread, 1.6 * np.median(np.abs(lines[..., 2:] - lines[..., :-2]))))
+    spread = levels.black - np.quantile(sample, _DARK)
+    return float(min(spread, 1.6 * np.median(steps)) / levels.contrast)

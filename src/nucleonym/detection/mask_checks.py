@@ -37,7 +37,8 @@ def holds_masks(volume: np.ndarray) -> bool:
         return False
     if is_binary(sample):
         return True
-    return sum(map(_area_of_largest_patches, sample)) >= _CONNECTED * np.count_nonzero(sample)
+    connected = sum(map(_area_of_largest_patches, sample))
+    return bool(connected >= _CONNECTED * np.count_nonzero(sample))
 
 
 def is_binary(masks: np.ndarray) -> bool:

@@ -5,8 +5,9 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.detection.evidence import Evidence, prepare
+from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.hypotheses import look_near
+from nucleonym.detection.preparation import prepare
 from nucleonym.detection.sampling import OUTERMOST, paint, read_points, sum_voxels
 from nucleonym.detection.sphere import directions
 from nucleonym.detection.threads import in_parts

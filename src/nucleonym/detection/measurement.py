@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from nucleonym.detection.mask_checks import as_masks
 from nucleonym.errors import InputError
-from nucleonym.masks import encode_runs
+from nucleonym.masks import RunLengths, encode_runs
 from nucleonym.nuclei import Nuclei, as_voxel_size
 
 MAX_VOXELS = 2**32
@@ -25,8 +25,6 @@ def as_volume(array: ArrayLike, what: str) -> np.ndarray:
     volume = np.asarray(array)
     if volume.dtype.kind not in "buif":
         raise InputError(f"{what} must hold real numbers, not {volume.dtype}.")
-    if volume.dtype.kind == "f" and not np.isfinite([volume.min(), volume.max()]).all():
-        raise InputError(f"{what} must not hold NaN or infinite voxels. Replace them with 0.")
     return volume
 
 
@@ -34,17 +32,24 @@ def measure_masks(
     masks: ArrayLike, voxel_size: ArrayLike | None = None
 ) -> tuple[np.ndarray, Nuclei]:
     """The masks as integers, and for each id its centroid and the ellipsoid of equal moments."""
-    size = as_voxel_size(voxel_size)
     labels = as_masks(as_volume(masks, "The masks"))
-    ids, bounds, starts, lengths = encode_runs(labels)
+    return labels, measure_runs(encode_runs(labels), labels.shape, voxel_size)
+
+
+def measure_runs(
+    runs: RunLengths, shape: tuple[int, ...], voxel_size: ArrayLike | None = None
+) -> Nuclei:
+    """`measure_masks` for the runs of masks that have this shape."""
+    size = as_voxel_size(voxel_size)
+    ids, bounds, starts, lengths = runs
     if not len(ids):
         raise InputError("The masks are empty: every voxel is 0.")
     if len(ids) > _MAX_MASKS:
         raise InputError(f"The masks hold {len(ids):,} ids, too many to be nuclei.")
     rows = np.repeat(np.arange(len(ids)), np.diff(bounds))
-    middles = np.array(np.unravel_index(starts, labels.shape), float)
+    middles = np.array(np.unravel_index(starts, shape), float)
     middles[2] += (lengths - 1) / 2
-    volumes = np.bincount(rows, lengths)
+    volumes = runs.volumes
 
     def mean(values: np.ndarray) -> np.ndarray:
         return np.bincount(rows, lengths * values) / volumes
@@ -56,7 +61,7 @@ def measure_masks(
     moments[:, [0, 1], [0, 1]] += 1 / 12
     moments[:, 2, 2] += mean(lengths**2) / 12
     variances, directions = np.linalg.eigh(moments * np.outer(size, size))
-    return labels, Nuclei.at(
+    return Nuclei.at(
         centres.T,
         ids=ids,
         radii=np.sqrt(5 * variances[:, ::-1]),

@@ -4,12 +4,15 @@ import numpy as np
 from scipy import fft
 
 from nucleonym.detection.levels import Levels
+from nucleonym.errors import InputError
 
 _SAMPLED_VOXELS = 500_000
 _SCALES = np.geomspace(0.5, 100, 400)
 _RADIUS_PER_SCALE = 2.6
-# Nuclei that all lie one way can look this much flatter along one axis than along the next.
-_NATURAL_FLATNESS = 1.4
+# Nuclei that all lie one way can look this much flatter, or longer, along one axis than the next.
+_NATURAL_FLATNESS, _NATURAL_LENGTH = 1.4, 1.9
+# Neither their shapes nor blur explain more than this.
+_IMPOSSIBLE_FLATNESS, _IMPOSSIBLE_LENGTH = 2.1, 2.8
 # Blur makes nuclei look about this much longer across the slices.
 _AXIAL_STRETCH = 1.15
 
@@ -23,19 +26,52 @@ def apparent_radii(image: np.ndarray, levels: Levels) -> np.ndarray:
 
 
 def guess_voxel_size(radii: np.ndarray) -> np.ndarray:
-    """Cubes, unless nuclei are so flat along one axis that its slices must lie further apart."""
-    size, flatness = np.ones(3), np.median(radii) / radii.min()
-    if flatness > _NATURAL_FLATNESS:
-        size[radii.argmin()] = _AXIAL_STRETCH * flatness
+    """Cubes, unless nuclei are so flat or long on one axis that it must have another step."""
+    size, ratios = np.ones(3), radii / np.median(radii)
+    if ratios.min() < 1 / _NATURAL_FLATNESS:
+        size[ratios.argmin()] = _AXIAL_STRETCH / ratios.min()
+    elif ratios.max() > _NATURAL_LENGTH:
+        size[ratios.argmax()] = _AXIAL_STRETCH / ratios.max()
     return size
+
+
+def check_voxel_size(radii: np.ndarray, voxel_size: np.ndarray) -> None:
+    """Refuse a voxel size that gives nuclei of (3,) `radii`, in voxels, an impossible shape."""
+    ratios = radii * voxel_size / np.median(radii * voxel_size)
+    if ratios.min() < 1 / _IMPOSSIBLE_FLATNESS:
+        axis, shape = ratios.argmin(), f"{1 / ratios.min():.1f} times flatter"
+    elif ratios.max() > _IMPOSSIBLE_LENGTH:
+        axis, shape = ratios.argmax(), f"{ratios.max():.1f} times longer"
+    else:
+        return
+    likely = voxel_size.copy()
+    likely[axis] *= _AXIAL_STRETCH / ratios[axis]
+    raise InputError(
+        f"The voxel size {_as_text(voxel_size)} (z, y, x) cannot be right: it makes the nuclei "
+        f"{shape} along {'zyx'[axis]} than across. Give the true voxel size; the nuclei suggest "
+        f"about {_as_text(likely)}."
+    )
+
+
+def estimate_notes(voxel_size: np.ndarray) -> tuple[str, ...]:
+    """What to say of an estimated voxel size; nothing if it is a cube."""
+    text = (
+        "The voxel size is unknown. From the shapes of the nuclei, its proportions were taken to "
+        f"be {_as_text(voxel_size)} (z, y, x)."
+    )
+    return (text,) if np.ptp(voxel_size) else ()
+
+
+def _as_text(voxel_size: np.ndarray) -> str:
+    return " × ".join(f"{step:.3g}" for step in voxel_size)
 
 
 def _apparent_radius(lines: np.ndarray, levels: Levels) -> float:
     step = max(1, round(np.sqrt(lines.size / _SAMPLED_VOXELS)))
     # Nearby lines share their nuclei but not their noise, which drops out of the cross spectrum.
     shift = 2 if lines.shape[1] > 2 else 1
-    parts = np.stack([lines[:-1:step, :-shift:step], lines[1::step, shift::step]]).astype("f4")
-    parts = (parts.clip(levels.floor, levels.white) - levels.black) / levels.contrast
+    parts = np.stack([lines[:-1:step, :-shift:step], lines[1::step, shift::step]])
+    parts = np.minimum(levels.scaled(levels.clipped(parts)), 1)
     # Mirrored up to a length for which the transform is quick.
     extra = fft.next_fast_len(parts.shape[3], real=True) - parts.shape[3]
     first, second = fft.dct(np.pad(parts, [(0, 0)] * 3 + [(0, extra)], "symmetric"))

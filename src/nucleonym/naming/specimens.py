@@ -46,13 +46,15 @@ def _from_image(
     evidence = detection.prepare(
         specimen.image, specimen.voxel_size, settings.detection, on_progress=measuring
     )
+    detection.check_voxel_size(evidence.apparent_radii, evidence.voxel_size)
     hypotheses = specimen.hypotheses
     if hypotheses is None:
         hypotheses = detection.find_hypotheses(evidence, on_progress=searching)
     named = choose_and_name(hypotheses, evidence, atlas, settings, portion(on_progress, 0.5, 0.85))
     outlining = portion(on_progress, 0.85, 1)
     labels, nuclei = detection.segment(evidence, named.nuclei, on_progress=outlining)
-    return replace(named, nuclei=nuclei, masks=Masks.from_array(labels))
+    notes = evidence.notes + named.notes
+    return replace(named, nuclei=nuclei, masks=Masks.from_array(labels), notes=notes)
 
 
 def _from_masks(
@@ -60,7 +62,7 @@ def _from_masks(
 ) -> Annotation:
     assert specimen.masks is not None
     on_progress(Progress("Measuring the masks", 0.0))
-    labels, nuclei = detection.measure_masks(specimen.masks, specimen.voxel_size)
+    labels, nuclei, specks, notes = detection.nuclei_in_masks(specimen.masks, specimen.voxel_size)
     if specimen.nuclei is not None:
         pins = specimen.nuclei.take(specimen.nuclei.pinned)
         name_of = dict(zip(pins.ids.tolist(), pins.names, strict=True))
@@ -68,8 +70,28 @@ def _from_masks(
             raise InputError(f"The id {unknown.pop()} is pinned, but no mask has it.")
         names = np.array([name_of.get(id, "") for id in nuclei.ids.tolist()], object)
         nuclei = nuclei.replace(names=names, pinned=np.isin(nuclei.ids, pins.ids))
-    named = _from_centres(nuclei, atlas, settings, portion(on_progress, 0.3, 1))
-    return replace(named, masks=Masks.from_array(labels))
+    specks &= ~nuclei.pinned
+    named = _from_centres(nuclei.take(~specks), atlas, settings, portion(on_progress, 0.3, 1))
+    named = _with_unnamed(named, nuclei.take(specks))
+    return replace(named, masks=Masks.from_array(labels), notes=notes + named.notes)
+
+
+def _with_unnamed(result: Annotation, unnamed: Nuclei) -> Annotation:
+    """The result with more rows, which surely have no name, all in the order of their ids."""
+    nuclei = result.nuclei.extended(unnamed)
+    order = np.argsort(nuclei.ids)
+
+    def longer(column: np.ndarray, blank: object) -> np.ndarray:
+        more = np.full((len(unnamed), *column.shape[1:]), blank, column.dtype)
+        return np.concatenate([column, more])[order]
+
+    return replace(
+        result,
+        nuclei=nuclei.take(order),
+        confidence=longer(result.confidence, 1),
+        alternatives=longer(result.alternatives, ""),
+        alternative_probabilities=longer(result.alternative_probabilities, 0),
+    )
 
 
 def _from_centres(
