@@ -1,5 +1,7 @@
 """The `nucleonym` command."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -46,4 +48,7 @@ def _options(
 
 def main() -> None:
     """Run the command."""
+    # A log in a Windows code page cannot hold every file name, nor always a µ.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="nucleonym")
