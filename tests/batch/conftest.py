@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 
 from nucleonym import Atlas, Nuclei, io
 from nucleonym.batch import run_screen
@@ -91,3 +92,36 @@ def contents():
         }
 
     return contents
+
+
+@pytest.fixture
+def write_coded(tmp_path, imaged_worm):
+    """Write a link to image `number`, where a nucleus has the GFP level 100 × number + its id.
+
+    All have the same masks, so that only the image tells them apart.
+    """
+    labels, store = imaged_worm.labels, tmp_path / "store"
+    store.mkdir()
+    io.write_labels(labels, store / "masks.tif")
+
+    def write_coded(name, number=1):
+        levels = np.where(labels > 0, labels.astype("u2") + 100 * number, 0)
+        metadata = {"axes": "CZYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+        image, path = store / f"{number}.ome.tif", tmp_path / name
+        if not image.exists():
+            tifffile.imwrite(image, np.stack([2 * levels, levels]).astype("u2"), metadata=metadata)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"GRAYIMG={image}\nMASKIMG={store / 'masks.tif'}\n")
+        return path
+
+    return write_coded
+
+
+@pytest.fixture
+def gfp(out):
+    """The GFP level of each cell of a worm, as the summary has it."""
+
+    def gfp(worm="worm"):
+        return io.read_csv(out / "summary/GFP.csv").set_index("cell")[worm].dropna().to_dict()
+
+    return gfp

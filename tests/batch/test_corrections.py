@@ -63,6 +63,7 @@ def test_a_table_that_was_spoilt_is_reported_and_not_replaced(out, run, write_ce
     (out / "worm.names.csv").write_text("my notes")
     assert "worm.names.csv" in run(write_centres("worm.csv", seed=1)).failures[0]
     assert (out / "worm.names.csv").read_text() == "my notes"
+    assert len(summary_names(out)) == 70
 
 
 def test_a_correction_saved_while_the_worm_is_named_again_wins(out, run, write_centres):
@@ -75,22 +76,6 @@ def test_a_correction_saved_while_the_worm_is_named_again_wins(out, run, write_c
 
     assert str(run(source, OTHER_SETTINGS, on_progress=correct_once)) == "1 corrected"
     assert [(out / "worm.names.csv").read_bytes()] == saved
-
-
-@pytest.mark.parametrize("same_worm", [True, False])
-def test_a_changed_image_is_measured_only_if_the_corrected_masks_fit_it(
-    out, same_worm, run, write_link
-):
-    link = write_link("worm.ano")
-    run(link)
-    swap_in_project(out)
-    image = io.linked_files(link)[0]
-    channels = io.read_image(image).channels
-    io.write_v3draw(channels // 2 if same_worm else channels[..., ::-1], image)
-    [outcome] = run(link).outcomes
-    assert outcome.status == "corrected"
-    assert "input has changed" in outcome.worm.notes[0]
-    assert (out / "summary/channel_1.csv").exists() == same_worm
 
 
 def test_corrections_to_earlier_worms_are_taken_in_without_naming_them(out, run, write_centres):

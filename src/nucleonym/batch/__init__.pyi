@@ -1,9 +1,9 @@
 from .measurement import measure_nuclei as measure_nuclei
 from .results.files import REPORT as REPORT
 from .results.files import is_results_folder as is_results_folder
-from .results.state import Worm as Worm
 from .results.state import list_worms as list_worms
-from .screens.run import Outcome as Outcome
+from .results.worms import Worm as Worm
+from .screens.jobs import Outcome as Outcome
 from .screens.run import ScreenResult as ScreenResult
 from .screens.run import run_screen as run_screen
 from .screens.run import update_summary as update_summary

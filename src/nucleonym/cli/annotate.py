@@ -16,7 +16,7 @@ from nucleonym.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from nucleonym.batch.screens.run import Outcome
+    from nucleonym.batch import Outcome
 
 
 @settings_as_options
@@ -26,7 +26,7 @@ def annotate(
         typer.Argument(
             metavar="INPUT",
             readable=False,  # One unreadable file must not stop the rest.
-            help="Images, masks, tables of centres, VANO links, or folders of them.",
+            help="Images, masks, tables of centres, VANO links, projects, or folders of them.",
         ),
     ],
     output: Annotated[
@@ -43,7 +43,7 @@ def annotate(
     worms are skipped, and corrections are kept and taken into the summary.
     """
     with reporting_errors(), progress_bar() as on_progress:
-        screen = batch.run_screen(
+        result = batch.run_screen(
             inputs,
             output,
             settings,
@@ -53,11 +53,11 @@ def annotate(
             on_progress=on_progress,
             on_outcome=_print_outcome,
         )
-    for note in screen.notes:
+    for note in result.notes:
         typer.echo(note)
-    if len(screen.outcomes) > 1 or not screen.failures:
-        typer.echo(f"{screen}. The results are in {output}; start with {screen.report.name}.")
-    if screen.failures:
+    if len(result.outcomes) > 1 or not result.failures:
+        typer.echo(f"{result}. The results are in {output}; start with {result.report.name}.")
+    if result.failures:
         raise typer.Exit(1)
 
 
@@ -65,8 +65,11 @@ def _print_outcome(outcome: "Outcome") -> None:
     worm, quality = outcome.worm, outcome.worm.quality
     if outcome.status == "failed":
         typer.echo(f"Error: {worm.failure}", err=True)
-    elif outcome.status != "unchanged" and quality is not None:
-        corrected = "corrections kept; " if outcome.status == "corrected" else ""
-        counts = f"{quality.named} of {quality.nuclei} nuclei named"
-        line = f"{worm.name}: {corrected}{counts}, {quality.expected_accuracy:.1%} expected right."
+    elif quality is not None and (outcome.status != "unchanged" or worm.notes):
+        state = {"named": "", "corrected": "corrections kept; "}.get(
+            outcome.status, f"{outcome.status}; "
+        )
+        stain = f" in {quality.stain}" if quality.stain else ""
+        counts = f"{quality.named} of {quality.nuclei} nuclei named{stain}"
+        line = f"{worm.name}: {state}{counts}, {quality.expected_accuracy:.1%} expected right."
         typer.echo(" ".join([line, *worm.notes]))

@@ -66,12 +66,12 @@ def _write_demo(folder: Path) -> None:
             on_progress(Progress("Simulating a worm", 0.0))
             folder.mkdir(parents=True, exist_ok=True)
             io.write_nuclei(batch.write_sample(image).nuclei, truth)
-        screen = batch.run_screen(image, folder, on_progress=portion(on_progress, 0.3, 1))
-        for failure in screen.failures:
+        result = batch.run_screen(image, folder, on_progress=portion(on_progress, 0.3, 1))
+        for failure in result.failures:
             fail(failure)
-        names = folder / screen.outcomes[0].worm.names_file
+        names = folder / result.outcomes[0].worm.names_file
         accuracy = naming_accuracy(io.read_nuclei(names), io.read_nuclei(truth))
     typer.echo(
         f"{accuracy:.1%} of the simulated worm's nuclei got their true names.\n"
-        f"The results are in {screen.folder}: see {names.name} and {screen.report.name}."
+        f"The results are in {result.folder}: see {names.name} and {result.report.name}."
     )

@@ -1,25 +1,35 @@
 """Knowing which files a screen wrote, so that it replaces those and never a user's work."""
 
 import hashlib
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+import locket
+from pydantic import BaseModel
 
-from nucleonym.files import PathLike, atomic_path
+from nucleonym.errors import OutputError
+from nucleonym.files import PathLike, atomic_path, replace_file
 
 REPORT = "report.html"
 SUMMARY = "summary"
 STATE = ".batch"
-"""The folder, inside the output folder, in which a screen keeps what only it reads."""
+"""The folder, inside the results folder, in which a screen keeps what only it reads."""
+
+_POLL_SECONDS = 0.25
 
 
 def is_results_folder(path: PathLike) -> bool:
     """Whether a screen has written its results here."""
     return Path(path, STATE).is_dir()
+
+
+def is_there(path: Path) -> bool:
+    """Unlike `Path.exists`, this does not raise for a network drive that has gone."""
+    return os.access(path, os.F_OK)
 
 
 def file_digest(path: Path) -> str:
@@ -30,19 +40,10 @@ def file_digest(path: Path) -> str:
 class WrittenFiles(BaseModel):
     """A group of files that are written together, with a checksum of each."""
 
-    version: Literal[1] = 1
     written: dict[str, list[str]] = {}
-    """For each path in the output folder, every content that may be there and is not a user's."""
+    """For each path in the results folder, every content that may be there and is not a user's."""
     current: list[str] = []
     """The paths of the latest writing, or none if that was interrupted."""
-
-    @classmethod
-    def load(cls, path: Path) -> Self | None:
-        """None if it is missing or damaged, which makes its files a user's."""
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as temporary:
@@ -55,29 +56,105 @@ class WrittenFiles(BaseModel):
             return True
         return path.exists() and file_digest(path) not in self.written.get(name, [])
 
-    def publish(self, staged: Path, folder: Path, ledger_path: Path) -> None:
-        """Move the staged files into `folder`. A crash at any point leaves the ledger true."""
+    def publish(
+        self, staged: Path, folder: Path, path: Path, obsolete: Sequence[str] = (), **fields: Any
+    ) -> None:
+        """Move the staged files into `folder`, delete obsolete ones, and save with new `fields`.
+
+        If one file cannot be replaced, none is. After a kill, `written` is still true.
+        """
         digests = {name: file_digest(staged / name) for name in staged_names(staged)}
-        for name, digest in digests.items():
-            self.written[name] = [*self.written.get(name, []), digest]
-        self.current = []
-        self.save(ledger_path)
-        for name in digests:
-            (folder / name).parent.mkdir(exist_ok=True)
-            (staged / name).replace(folder / name)
-        self.written |= {name: [digest] for name, digest in digests.items()}
-        self.current = list(digests)
-        self.save(ledger_path)
+        either = {name: [*self.written.get(name, []), digest] for name, digest in digests.items()}
+        self.model_copy(update={"written": self.written | either, "current": []}).save(path)
+        changed = [
+            name
+            for name, digest in digests.items()
+            if not (folder / name).is_file() or file_digest(folder / name) != digest
+        ]
+        with _undone_on_failure(folder, staged / "backup", lambda: self.save(path)) as replacing:
+            for name in changed:
+                (folder / name).parent.mkdir(exist_ok=True)
+                replacing(name, staged / name)
+            for name in obsolete:
+                replacing(name, None)
+        written = {name: known for name, known in self.written.items() if name not in obsolete}
+        written |= {name: [digest] for name, digest in digests.items()}
+        self.model_copy(update=fields | {"written": written, "current": list(digests)}).save(path)
+
+
+@contextmanager
+def _undone_on_failure(
+    folder: Path, backups: Path, on_undone: Callable[[], None]
+) -> Iterator[Callable[[str, Path | None], None]]:
+    """Yield a function that replaces a file, or deletes it if there is no new one."""
+    done: list[tuple[Path, Path]] = []
+    backups.mkdir()
+
+    def replace(name: str, new: Path | None) -> None:
+        target, backup = folder / name, backups / str(len(done))
+        if target.is_file():
+            shutil.copy2(target, backup)
+        if new is None:
+            _delete(target)
+        else:
+            replace_file(new, target)
+        done.append((target, backup))
+
+    try:
+        yield replace
+    except OSError:
+        for target, backup in done:
+            if backup.exists():
+                replace_file(backup, target)
+            else:
+                target.unlink(missing_ok=True)
+        on_undone()
+        raise
+
+
+def _delete(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError as error:
+        advice = f"It is out of date, and locked. Close {path.name} if it is open, and try again"
+        raise OutputError(error.errno, advice, str(path)) from error
+
+
+@contextmanager
+def locked(folder: Path, key: str, on_wait: Callable[[], object]) -> Iterator[None]:
+    """Take turns with other runs. The system frees the lock of a run that is killed."""
+    lock = locket.lock_file(folder / STATE / f"{key}.lock", timeout=_POLL_SECONDS)
+    while True:
+        try:
+            lock.acquire()
+            break
+        except locket.LockError:
+            on_wait()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def staging_folder(folder: Path, key: str) -> Path:
+    return folder / STATE / f"staging-{key}"
 
 
 @contextmanager
 def staging(folder: Path, key: str) -> Iterator[Path]:
-    """An empty stand-in for the output folder. What a killed run left under `key` is cleared."""
-    staged = folder / STATE / f"staging-{key}"
-    shutil.rmtree(staged, ignore_errors=True)
-    staged.mkdir()
+    """An empty stand-in for the results folder, for whoever has locked `key`."""
+    staged = staging_folder(folder, key)
+    shutil.rmtree(staged, ignore_errors=True)  # what a killed run left
     try:
+        (staged / STATE).mkdir(parents=True)
         yield staged
+    except OSError as error:
+        path = Path(error.filename or staged)
+        if not (error.strerror and path.is_relative_to(staged)):
+            raise
+        name = path.relative_to(staged)
+        shown = folder if name.as_posix().startswith(".") else folder / name
+        raise OutputError(error.errno, error.strerror, str(shown)) from error
     finally:
         shutil.rmtree(staged, ignore_errors=True)
 

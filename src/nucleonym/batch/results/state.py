@@ -1,128 +1,143 @@
-"""What a screen remembers of each worm, so that a later run can carry on."""
+"""What a results folder remembers of each specimen, so that a later run can carry on."""
 
-import hashlib
+import json
 import os
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Self
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from nucleonym import io
+from nucleonym.batch.results.checksums import InputChecksum
 from nucleonym.batch.results.files import STATE, WrittenFiles, file_digest
+from nucleonym.batch.results.migration import from_version_1
+from nucleonym.batch.results.worms import Worm, WormResult
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
-_RECORD_SUFFIX = ".record.json"
+_SUFFIX = ".record.json"
 
 
-class Fingerprint(BaseModel):
-    """Tells whether the files of an input have changed, without reading them if untouched."""
-
-    stamp: str
-    content: str
-
-    @classmethod
-    def of(cls, files: list[Path]) -> Self:
-        return cls(stamp=stamp(files), content=_content(files))
-
-    def matches(self, files: list[Path]) -> bool:
-        return self.stamp == stamp(files) or self.content == _content(files)
+def _portable(path: object) -> object:
+    """A path from Windows must still fall into its parts on other systems."""
+    is_windows = isinstance(path, str) and PureWindowsPath(path).drive
+    return PureWindowsPath(str(path)).as_posix() if is_windows else path
 
 
-class Quality(BaseModel):
-    """How well a worm was named."""
+class SpecimenState(WrittenFiles):
+    """One scene of one input, and the worms that were found in it."""
 
-    nuclei: int
-    named: int
-    missing: int
-    pinned: int
-    expected_accuracy: float
-    """The share of the atlas's names that are on the right nucleus, by their confidence."""
-    misfit: float
-    mirrored: bool
-    method: str
-    atlas: str
+    version: Literal[2] = 2
+    name: str
+    input: Annotated[Path, BeforeValidator(_portable)]
+    folder: Annotated[Path, BeforeValidator(_portable)]
+    """Where the results were, so that they can move along with the inputs."""
+    scene: int | None = None
+    renamed_from: str = ""
+    """The first file name of an input that now has another."""
 
-
-class Worm(WrittenFiles):
-    """One worm of a screen."""
-
-    model_config = ConfigDict(ser_json_inf_nan="constants")
-
-    name: str = Field(validation_alias=AliasChoices("name", "stem"))
-    input: Path = Field(validation_alias=AliasChoices("input", "source"))
-    folder: Path
-    """Where the output folder was, so that it can move along with the inputs."""
-    fingerprint: Fingerprint | None = None
-    """Of the input that the results came from."""
+    original: InputChecksum | None = None
+    """Of the input that the results belong to."""
+    last_read: InputChecksum | None = None
+    """Of the input when the results were last written; None if it could not be read."""
     settings: ScreenSettings = ScreenSettings()
-    recipe: str = ""
-    """A checksum of the settings and the atlas."""
+    atlas: str = ""
+    """The file name of the atlas's copy, or "" for the built-in one."""
+    automatic: bool = False
+    """Whether the results are just what naming `original` with these settings gave."""
+
     corrections: dict[str, str] = Field(default_factory=dict)
     """The user's files that the summary follows, with their checksums."""
-    quality: Quality | None = None
-    notes: list[str] = Field(default_factory=list)
+    projects: str = ""
+    """A checksum of the projects elsewhere that were considered."""
+    imported: tuple[str, str] = ("", "")
+    """Checksums of the one that was taken in, and of its copy here."""
+
+    worms: list[WormResult] = Field(default_factory=list)
     failure: str = ""
+    """Why there are no results, or why those that there are stay out of the summary."""
+    warning: str = ""
+    """Why results that are still in the summary could not be brought up to date."""
 
-    @property
-    def status(self) -> str:
-        return "failed" if self.failure else "corrected" if self.corrections else "automatic"
+    def places(self, folder: Path) -> list[Path]:
+        """Where the input is if it was moved or copied along with the results, and if not."""
+        try:
+            relative = os.path.relpath(self.input, self.folder)
+        except ValueError:  # They are on different drives.
+            return [self.input]
+        return list(dict.fromkeys([Path(os.path.normpath(folder / relative)), self.input]))
 
-    @property
-    def names_file(self) -> str:
-        return self.name + NAMES_SUFFIX
+    def checksum_of(self, path: Path) -> InputChecksum | None:
+        return InputChecksum.of(path, self.last_read, self.original)
 
-    @property
-    def cells_file(self) -> str:
-        return f"{STATE}/{self.name}.cells.csv"
+    def known_worms(self) -> list[WormResult]:
+        """Every worm that may have files, including those of an interrupted run."""
+        tables = (name for name in self.written if name.endswith(NAMES_SUFFIX))
+        names = [worm.name for worm in self.worms]
+        names += [*(table.removesuffix(NAMES_SUFFIX) for table in tables), self.name]
+        return [WormResult(name=name) for name in dict.fromkeys(names)]
 
-    @property
-    def picture_file(self) -> str:
-        return f"{STATE}/{self.name}.jpg"
+    def find_corrections(self, folder: Path) -> dict[str, str]:
+        """The projects, tables and masks that are now a user's work, with their checksums."""
+        names = (name for worm in self.known_worms() for name in worm.editable_files)
+        return {name: file_digest(folder / name) for name in names if self.is_users(folder, name)}
 
     def is_whole(self, folder: Path) -> bool:
-        """Whether the worm was finished, and none of its files has been deleted since."""
-        names = [*self.current, *self.corrections]
-        return bool(self.current) and all((folder / name).exists() for name in names)
+        """Whether it was finished, and none of its files has been deleted since."""
+        return bool(self.current) and all((folder / name).exists() for name in self.current)
 
-    def source_as_seen_from(self, folder: Path) -> Path:
-        """Where the input is if it was moved or copied along with the output folder."""
-        try:
-            return Path(os.path.normpath(folder / os.path.relpath(self.input, self.folder)))
-        except ValueError:  # They are on different drives.
-            return self.input
+    def failed_with(self, failure: str) -> Worm:
+        about = self.model_dump(include={"name", "input", "scene"})
+        return Worm(**about, status="failed", failure=failure)
+
+    def rows(self, folder: Path) -> list[Worm]:
+        """Its finished worms, or its failure."""
+        if self.failure:
+            return [self.failed_with(self.failure)]
+        notes = [self.warning] if self.warning else []
+        if self.renamed_from:
+            notes.append(f"Its input was renamed from {self.renamed_from} to {self.input.name}.")
+        return [
+            Worm(
+                **worm.model_dump(exclude={"notes"}),
+                notes=worm.notes + notes,
+                input=self.input,
+                scene=self.scene,
+                status="corrected"
+                if self.corrections.keys() & worm.editable_files
+                else "automatic",
+            )
+            for worm in (self.worms if self.current else [])
+            if worm.can_be_opened(folder)
+            and all((folder / name).exists() for name in (worm.cells_file, worm.picture_file))
+        ]
 
 
-def record_path(folder: Path, stem: str) -> Path:
-    return folder / STATE / (stem + _RECORD_SUFFIX)
+def state_path(folder: Path, name: str) -> Path:
+    return folder / STATE / (name + _SUFFIX)
 
 
-def read_records(folder: Path) -> list[Worm]:
-    """Of every worm that any run has sent to this output folder."""
-    paths = sorted((folder / STATE).glob("*" + _RECORD_SUFFIX))
-    return [record for record in map(Worm.load, paths) if record is not None]
+def read_state(path: Path) -> SpecimenState | None:
+    """None if it is missing or damaged, which makes the specimen's files a user's."""
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["version"] == 1:
+            fields = from_version_1(fields, path.parent)
+        return SpecimenState.model_validate(fields)
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
+        return None
+
+
+def read_states(folder: Path) -> list[SpecimenState]:
+    """Of every specimen that any run has sent to this folder."""
+    paths = sorted((folder / STATE).glob("*" + _SUFFIX))
+    return [state for state in map(read_state, paths) if state is not None]
 
 
 def list_worms(folder: Path) -> list[Worm]:
-    """The worms of an output folder that failed or are finished, worst first."""
+    """The worms of a results folder that failed or are finished, worst first."""
 
-    def rank(record: Worm) -> tuple:
-        score = -1 if record.failure or not record.quality else record.quality.expected_accuracy
-        return score, io.natural_order(record.name)
+    def rank(worm: Worm) -> tuple:
+        return worm.quality.expected_accuracy if worm.quality else -1, io.natural_order(worm.name)
 
-    records = read_records(folder)
-    return sorted((r for r in records if r.failure or r.is_whole(folder)), key=rank)
-
-
-def checksum(parts: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
-
-
-def stamp(files: list[Path]) -> str:
-    """Changes whenever one of the files is touched."""
-    return checksum((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
-
-
-def _content(files: list[Path]) -> str:
-    return checksum(map(file_digest, files))
+    return sorted((worm for state in read_states(folder) for worm in state.rows(folder)), key=rank)

@@ -4,10 +4,12 @@ import os
 import sys
 from queue import Empty, SimpleQueue
 
-from nucleonym.batch.screens.jobs import THREAD_VARIABLES, Job, JobProgress
+from nucleonym.batch.screens.job_progress import THREAD_VARIABLES, JobProgress
+from nucleonym.batch.screens.jobs import Job, Outcome
 from nucleonym.errors import InputError, describe_failure
 
 _CONNECT_SECONDS = 10
+_CRASHED = "Each worker that tried it died, perhaps out of memory."
 
 
 def run_on_cluster(jobs: list[Job], progress: JobProgress, address: str) -> None:
@@ -41,13 +43,13 @@ def run_on_cluster(jobs: list[Job], progress: JobProgress, address: str) -> None
             if future.cancelled():
                 raise _lost(address)
             try:
-                failure = future.result()
+                outcomes = future.result()
             except KilledWorker:
-                failure = f"{job.input}: Each worker that tried it died, perhaps out of memory."
+                outcomes = job.fail(f"{job.input}: {_CRASHED}")
             except Exception as error:
-                failure = describe_failure(error, job.input)
+                outcomes = job.fail(describe_failure(error, job.input))
             future.release()
-            progress.finish(job, failure)
+            progress.finish(job, outcomes)
 
 
 def _lost(address: str) -> InputError:
@@ -56,13 +58,13 @@ def _lost(address: str) -> InputError:
     )
 
 
-def _annotate(job: Job) -> str:
+def _annotate(job: Job) -> list[Outcome]:
     # dask runs one job per core, so each job gets one thread unless the worker was told otherwise.
     if "numba" not in sys.modules:
         for variable in THREAD_VARIABLES:
             os.environ.setdefault(variable, "1")
     if not job.folder.is_dir():
-        return f"{job.input}: The workers cannot see {job.folder}; they need a shared file system."
+        raise InputError(f"The workers cannot see {job.folder}; they need a shared file system.")
 
     from nucleonym.batch.screens.update import attempt
 

@@ -1,58 +1,98 @@
-"""Finding the worms among files and folders."""
+"""Finding the specimens among files and folders, and leaving out earlier results."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from nucleonym import io
-from nucleonym.batch.results.files import REPORT, STATE, SUMMARY
-from nucleonym.batch.results.state import record_path
+from nucleonym.batch.results.files import REPORT, STATE, SUMMARY, is_results_folder
+from nucleonym.batch.results.state import state_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.review.files.suffixes import NAMES_SUFFIX
+from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 
-RESULT_NAME = re.compile(r"(.+)\.(names\.(csv|apo|ano[a-z.]*)|labels\.tif|nucleonym)")
-"""The names that the results of a worm have; the first group is its stem."""
+RESULT_FILE = re.compile(
+    r"(?P<worm>(?P<specimen>.+?)(\.animal\d+)?)"
+    r"\.(names\.(csv|apo|ano[a-z.0-9]*)|labels\.tif|nucleonym)"
+)
+
+
+class Scene(NamedTuple):
+    """One specimen: a file, or one image of a file that has several."""
+
+    path: Path
+    number: int | None = None
+    title: str = ""
+    """What tells it from the file's other scenes."""
 
 
 def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
-    """Each worm once, as an absolute path, from files and from folders at any depth.
+    """Each input or project once, as an absolute path.
 
-    A folder of slices is one worm, and so is a VANO link with the files that it names. Results
-    are left out, unless they are named one by one and belong to another output folder.
+    Results are left out, unless they are named one by one and belong to another results folder.
     """
     given = [Path(path).parent.resolve() / Path(path).name for path in paths]
     named = {(path.parent, io.input_stem(path)) for path in given}
-    wanted = [path for path in given if not _is_own_result(path, output, named)]
-    inputs = list(io.find_inputs(wanted, skip=lambda p: _is_summary(p) or bool(_stem_of_result(p))))
-    if not inputs:
+    found = io.find_inputs(
+        [path for path in given if not _is_swept_up(path, output, named)],
+        skip=lambda path: _is_bookkeeping(path) or _is_result(path),
+        other_suffixes=(PROJECT_SUFFIX,),
+    )
+    if not found:
         where = given[0] if len(given) == 1 else "the given paths"
         raise InputError(
             f"Found no image or table to name in {where}. Earlier results do not count as inputs."
         )
-    return inputs
+    return list(found)
 
 
-def _is_summary(path: Path) -> bool:
-    return path.name in (SUMMARY, REPORT, STATE) and (path.parent / STATE).is_dir()
+def scenes_of(path: Path, chosen: int | None) -> list[Scene]:
+    """Every 3D scene of an input, or the chosen one."""
+    with suppress(InputError):  # What cannot be read is reported when its turn comes.
+        numbers = [number for number in io.stack_scenes(path) if number is not None]
+        if numbers:
+            names = [re.sub(r"[^\w-]+", "_", name).strip("_")[:40] for name in io.scene_names(path)]
+            if len({names[n].casefold() for n in numbers} - {""}) < len(numbers):
+                names = [f"scene{number}" for number in range(len(names))]
+            if chosen is None or chosen in numbers:
+                return [Scene(path, n, names[n]) for n in numbers if chosen in (None, n)]
+    return [Scene(path, chosen)]
 
 
-def _stem_of_result(path: Path) -> str | None:
-    """The worm that this file is a result of, going by a screen's record or an exported table."""
-    match = RESULT_NAME.fullmatch(path.name)
-    if match is None:
-        return None
-    stem = match[1]
-    with suppress(OSError), path.with_name(stem + NAMES_SUFFIX).open("rb") as table:
-        if b"alternative_1" in table.readline(1000):
-            return stem
-    return stem if record_path(path.parent, stem).exists() else None
+def is_project(path: Path) -> bool:
+    return path.suffix.lower() == PROJECT_SUFFIX
 
 
-def _is_own_result(path: Path, output: Path, named: set[tuple[Path, str]]) -> bool:
-    """Whether a file that was named is a result that a pattern such as *.tif has swept up."""
-    if _is_summary(path) or _is_summary(path.parent):
+def has_state(path: Path) -> bool:
+    """Whether a screen has this file down as one of a worm's."""
+    match = RESULT_FILE.fullmatch(path.name)
+    return match is not None and state_path(path.parent, match["specimen"]).exists()
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    return path.name in (SUMMARY, REPORT, STATE, ".review") and is_results_folder(path.parent)
+
+
+def _is_result(path: Path) -> bool:
+    """Whether a screen or napari exported this file."""
+    match = RESULT_FILE.fullmatch(path.name)
+    if match is None or is_project(path):
+        return has_state(path)
+    if has_state(path):
         return True
-    stem = _stem_of_result(path)
-    return stem is not None and (path.parent == output or (path.parent, stem) in named)
+    # An export, or a copy made without the hidden files, is known by its columns.
+    with suppress(OSError), path.with_name(match["worm"] + NAMES_SUFFIX).open("rb") as table:
+        return b"alternative_1" in table.readline(1000)
+    return False
+
+
+def _is_swept_up(path: Path, output: Path, named: set[tuple[Path, str]]) -> bool:
+    """Whether a file that was given is a result that a pattern such as *.tif has caught."""
+    if _is_bookkeeping(path) or _is_bookkeeping(path.parent):
+        return True
+    match = RESULT_FILE.fullmatch(path.name)
+    if match is None or is_project(path) or not _is_result(path):
+        return False
+    return path.parent == output or (path.parent, match["specimen"]) in named

@@ -1,107 +1,129 @@
-"""One worm to be done, and the count of how far they all are."""
+"""One specimen to be brought up to date, and what became of it."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
+from typing import Literal
 
-from nucleonym import io
-from nucleonym.batch.results.files import file_digest
-from nucleonym.batch.results.state import Worm, record_path
+from nucleonym.atlas import ATLAS_SUFFIX, Atlas
+from nucleonym.batch.results.checksums import checksum, same_content
+from nucleonym.batch.results.files import STATE, file_digest, is_there, locked, staging_folder
+from nucleonym.batch.results.state import SpecimenState, read_state, state_path
+from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.settings import ScreenSettings
-from nucleonym.progress import Listener, Progress
-from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
+from nucleonym.errors import InputError
 
-THREAD_VARIABLES = (
-    "NUMBA_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "TIFFFILE_NUM_THREADS",
-)
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run did with one worm, or with an input that failed."""
+
+    status: Literal["named", "corrected", "updated", "unchanged", "failed"]
+    """The summary took in the corrections of a corrected worm, and any other change of an
+    updated one. Neither was named anew."""
+    worm: Worm
 
 
 @dataclass(frozen=True)
 class Job:
-    """All that a worker, on any machine, needs in order to do one worm."""
+    """All that a worker, on any machine, needs in order to do one scene of one input."""
 
     input: Path
+    scene: int | None
     folder: Path
     name: str
     settings: ScreenSettings
-    atlas: Path | None
-    recipe: str
-    former_source: Path | None = None
-    """Whose stem this was when the run began, which differs from `source` after a move."""
+    atlas: str
+    """The file name of the atlas's copy, or "" for the built-in one."""
+    requested: bool = True
+    """Whether the input was given to this run. If not, it is never named."""
+    projects: tuple[Path, ...] = ()
+    """Those that may hold corrections to it, the preferred one first."""
 
     @property
-    def record_path(self) -> Path:
-        return record_path(self.folder, self.name)
+    def state_path(self) -> Path:
+        return state_path(self.folder, self.name)
 
-    def record(self) -> Worm:
-        """As it is now on disk, or a new one."""
-        new = Worm(name=self.name, input=self.input, folder=self.folder)
-        return Worm.load(self.record_path) or new
+    @property
+    def key(self) -> str:
+        """Stands for the name in hidden paths, which Windows limits to 260 characters."""
+        return checksum([self.name])[:12]
 
-    def is_taken(self, record: Worm) -> bool:
-        """Whether another run has given the stem to another input since this one began."""
-        return record.input not in (self.input, self.former_source)
+    def locked(self, on_wait: Callable[[], object] = lambda: None) -> AbstractContextManager:
+        return locked(self.folder, self.key, on_wait)
 
-    def claimed(self, record: Worm) -> Worm:
-        """The record with the present places of the input and the folder, and no failure."""
-        update = {"input": self.input, "folder": self.folder, "failure": ""}
-        return record.model_copy(update=update)
+    def state(self) -> SpecimenState:
+        """As it is on disk, but with the present places and without any earlier failure."""
+        new = SpecimenState(name=self.name, input=self.input, folder=self.folder)
+        state = read_state(self.state_path) or new
+        if is_there(self.input):
+            first = state.renamed_from or state.input.name
+            state.renamed_from = "" if first.casefold() == self.input.name.casefold() else first
+            state.input, state.folder = self.input, self.folder
+        state.scene = state.scene if self.scene is None else self.scene
+        state.failure = state.warning = ""
+        return state
 
-    def corrections(self, record: Worm) -> dict[str, str]:
-        """The project, names table and masks that are a user's work, with their checksums."""
-        names = (self.name + suffix for suffix in (PROJECT_SUFFIX, NAMES_SUFFIX, LABELS_SUFFIX))
-        return {
-            name: file_digest(self.folder / name)
-            for name in names
-            if record.is_users(self.folder, name)
-        }
+    def projects_checksum(self) -> str:
+        return checksum(map(file_digest, self.projects)) if self.projects else ""
 
-    def has_same_input(self, record: Worm) -> bool:
-        if record.fingerprint is None or not self.input.exists():
-            return False
-        return record.fingerprint.matches(io.input_files(self.input))
-
-    def is_done(self, record: Worm) -> bool:
+    def is_done(self, state: SpecimenState) -> bool:
         """Whether doing it again would change nothing."""
+        now = state.checksum_of(self.input)
+        if self.requested:
+            same_atlas = _same_atlas(self.folder, state.atlas, self.atlas)
+            named = bool(state.corrections) or (state.automatic and same_atlas)
+            if now is None or not named or state.settings != self.settings:
+                return False
         return (
-            record.recipe == self.recipe
-            and record.is_whole(self.folder)
-            and record.corrections == self.corrections(record)
-            and self.has_same_input(record)
+            (state.is_whole(self.folder) if self.requested else bool(state.current))
+            and (now is None or same_content(now, state.last_read))
+            and state.corrections == state.find_corrections(self.folder)
+            and self.projects_checksum() in ("", state.projects)
+            and not staging_folder(self.folder, self.key).exists()
         )
 
+    def skip_if_done(self) -> list[Outcome]:
+        """With the lock held: its unchanged worms, or none if there is work to do."""
+        state = self.state()
+        if not self.is_done(state):
+            return []
+        state.last_read = state.checksum_of(self.input) or state.last_read
+        if state != read_state(self.state_path):
+            state.save(self.state_path)
+        return [Outcome("unchanged", worm) for worm in state.rows(self.folder)]
 
-class JobProgress:
-    """Hears from whatever runs the jobs, and reports the progress of them all."""
+    def fail(self, message: str, *, outdated: bool = True) -> list[Outcome]:
+        """Store a failure. Earlier results leave the summary if outdated and uncorrected."""
+        state = SpecimenState(name=self.name, input=self.input, folder=self.folder)
+        with suppress(OSError, ValueError), self.locked():  # The disk may be the very cause.
+            state = self.state()
+            has_results = bool(state.rows(self.folder))
+            if has_results and not is_there(self.input):
+                return [Outcome("failed", state.failed_with(f"{message} Its results are kept."))]
+            if has_results and (not outdated or state.find_corrections(self.folder)):
+                state.warning = f"{message} The summary has its earlier results."
+            else:
+                state.failure = message
+            state.save(self.state_path)
+        return [Outcome("failed", state.failed_with(message))]
 
-    POLL_SECONDS = 0.25
-    """Seconds after which a runner with no news calls `report`, so that it can be cancelled."""
 
-    def __init__(
-        self, total: int, on_progress: Listener, on_finish: Callable[[Job, str], None]
-    ) -> None:
-        self._total, self._finished = total, 0
-        self._running: dict[str, float] = {}
-        self._doing = "Starting"
-        self._on_progress, self._on_finish = on_progress, on_finish
+def atlas_copy_name(atlas: Atlas) -> str:
+    """Equal atlases have equal names."""
+    content = BytesIO()
+    atlas.write(content)
+    return hashlib.sha256(content.getvalue()).hexdigest()[:16] + ATLAS_SUFFIX
 
-    def step(self, job: Job, step: Progress) -> None:
-        self._running[job.name] = step.fraction
-        self.report(f"{job.name}: {step.stage}")
 
-    def finish(self, job: Job, failure: str) -> None:
-        self._running.pop(job.name, None)
-        self._finished += 1
-        self._on_finish(job, failure)
-        self.report()
-
-    def report(self, doing: str | None = None) -> None:
-        self._doing = doing or self._doing
-        count = f"{self._finished} of {self._total} done; " if self._total > 1 else ""
-        fraction = (self._finished + sum(self._running.values())) / self._total
-        self._on_progress(Progress(count + self._doing, fraction))
+@lru_cache(maxsize=64)
+def _same_atlas(folder: Path, earlier: str, present: str) -> bool:
+    if earlier == present or not (earlier and present):
+        return earlier == present
+    with suppress(InputError, OSError):  # The same atlas may be in an older format.
+        return atlas_copy_name(Atlas.load(folder / STATE / earlier)) == present
+    return False

@@ -9,7 +9,8 @@ from threading import Thread
 
 import psutil
 
-from nucleonym.batch.screens.jobs import THREAD_VARIABLES, Job, JobProgress
+from nucleonym.batch.screens.job_progress import THREAD_VARIABLES, JobProgress
+from nucleonym.batch.screens.jobs import Job, Outcome
 from nucleonym.compiled import announcing_compilation, thread_count
 from nucleonym.progress import Progress
 
@@ -22,6 +23,10 @@ _to_parent: Connection
 """In a worker, where its progress goes."""
 
 
+class _Cancelled(BaseException):
+    """Carries a listener's error past the code that would take it for the worm's failure."""
+
+
 def default_worker_count() -> int:
     """One worker per core, as far as the free memory goes."""
     return max(1, min(thread_count(), psutil.virtual_memory().available // _BYTES_PER_WORKER))
@@ -31,26 +36,24 @@ def run_here(job: Job, progress: JobProgress) -> None:
     """Run one job in this process, which saves starting another."""
     from nucleonym.batch.screens.update import attempt
 
-    cancellations = []
-
     def on_progress(step: Progress) -> None:
         try:
             progress.step(job, step)
-        except Exception as cancellation:
-            cancellations.append(cancellation)
-            raise
+        except Exception as reason:
+            raise _Cancelled(reason) from None
 
-    failure = attempt(job, on_progress)
-    if cancellations:
-        raise cancellations[0]
-    progress.finish(job, failure)
+    try:
+        outcomes = attempt(job, on_progress)
+    except _Cancelled as cancelled:
+        raise cancelled.args[0] from None
+    progress.finish(job, outcomes)
 
 
 def run_in_processes(jobs: list[Job], progress: JobProgress, count: int) -> None:
     """Run jobs in `count` processes, which share the cores. A crashed job is tried again alone."""
     crashed = _run(jobs, progress, min(count, len(jobs)))
     for job in _run(crashed, progress, 1):
-        progress.finish(job, f"{job.input}: {_CRASHED}")
+        progress.finish(job, job.fail(f"{job.input}: {_CRASHED}"))
 
 
 def _run(jobs: list[Job], progress: JobProgress, count: int) -> list[Job]:
@@ -124,7 +127,7 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _work(job: Job) -> str:
+def _work(job: Job) -> list[Outcome]:
     from nucleonym.batch.screens.update import attempt
 
     def send(step: Progress) -> None:

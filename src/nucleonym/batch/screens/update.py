@@ -1,203 +1,152 @@
-"""Bringing the results of one worm up to date."""
+"""Bringing the results of one specimen up to date."""
 
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from nucleonym import io, pipeline, review
 from nucleonym.atlas import Atlas
-from nucleonym.batch.measurement import LEVELS, measure_nuclei
-from nucleonym.batch.results.files import STATE, staged_names, staging
-from nucleonym.batch.results.state import Fingerprint, Quality, Worm, checksum, stamp
-from nucleonym.batch.screens.jobs import Job
-from nucleonym.batch.settings import ScreenSettings
-from nucleonym.errors import InputError, describe_failure
-from nucleonym.io.guards import reading
-from nucleonym.naming.annotation import Annotation
+from nucleonym.batch.results.checksums import InputChecksum, same_content, stamp
+from nucleonym.batch.results.files import STATE, is_there, staged_names, staging
+from nucleonym.batch.results.state import SpecimenState
+from nucleonym.batch.results.worms import WormResult
+from nucleonym.batch.screens.inputs import RESULT_FILE, is_project
+from nucleonym.batch.screens.jobs import Job, Outcome
+from nucleonym.batch.screens.projects import import_project
+from nucleonym.batch.screens.reopening import attach_if_own, reopen
+from nucleonym.batch.screens.worm_files import WormToWrite, stage_worm
+from nucleonym.batch.screens.worm_names import animal_names
+from nucleonym.errors import InputError, OutputError, describe_failure
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
 
-_CELL_COLUMNS = [
-    *("worm", "cell", "id", "z", "y", "x", "confidence", "pinned"),
-    *("voxels", "volume", "volume_unit", "channel", *LEVELS),
-]
-_PICTURE_WIDTH = 900
-# Masks fit an image if at least this share of them is brighter than their surroundings.
-_FITTING_SHARE = 0.9
-
-
-@dataclass(frozen=True)
-class _Result:
-    specimen: Specimen
-    annotation: Annotation
-    notes: tuple[str, ...] = ()
-
-
-def attempt(job: Job, on_progress: Listener = ignore) -> str:
-    """Do the job, and return why it failed, or ""."""
-    try:
-        _update(job, on_progress)
-    except Exception as error:
-        return describe_failure(error, job.input)
-    return ""
-
-
-def _update(job: Job, on_progress: Listener) -> None:
-    on_progress(Progress("Reading", 0.0))
-    record = _own_record(job)
-    if job.is_done(record):  # It has moved, or a lost worker got this far.
-        record.save(job.record_path)
-        return
-    corrections = job.corrections(record)
-    if corrections:
-        fingerprint, result = _corrected(job, record)
-    else:
-        fingerprint, specimen = _read_with_fingerprint(job)
-        result = _automatic(job, specimen, portion(on_progress, 0.05, 0.85))
-
-    with staging(job.folder, checksum([job.input])[:16]) as staged:
-        (staged / STATE).mkdir()
-        cells = _cells(job.name, result, portion(on_progress, 0.85, 0.9))
-        on_progress(Progress("Writing", 0.9))
-        io.write_csv(cells, staged / record.cells_file)
-        picture = review.overview_picture(result.annotation, result.specimen.image, _PICTURE_WIDTH)
-        picture.save(staged / record.picture_file, quality=70, optimize=True)
-        notes = [*result.notes, *_stage_export(job, record, result, staged)]
-        if not corrections:
-            _stage_results(job, result, staged)
-
-        # That took a while, in which the user may have saved a correction.
-        record = _own_record(job)
-        if job.corrections(record) == corrections:
-            record.fingerprint, record.corrections = fingerprint, corrections
-            record.settings, record.recipe = job.settings, job.recipe
-            record.quality, record.notes = _quality(result.annotation), notes
-            record.publish(staged, job.folder, job.record_path)
-            return
-    _update(job, on_progress)
-
-
-def _own_record(job: Job) -> Worm:
-    if str(job.input) != str(job.input).encode(errors="ignore").decode():
-        raise InputError("Its path is not valid UTF-8. Rename it.")
-    record = job.record()
-    if job.is_taken(record):
-        raise InputError(f"Another run gave the name {job.name} to {record.input}. Run again.")
-    return job.claimed(record)
-
-
-def _read(source: Path, settings: ScreenSettings) -> Specimen:
-    return pipeline.load(source, settings.reading)
-
-
-def _read_with_fingerprint(job: Job) -> tuple[Fingerprint, Specimen]:
-    with reading(job.input):
-        before = stamp(io.input_files(job.input))
-        specimen = _read(job.input, job.settings)  # First, since it refuses a huge file at once.
-        fingerprint = Fingerprint.of(io.input_files(job.input))
-        if fingerprint.stamp != before:
-            raise InputError("It changed while it was being read. Run again once it is whole.")
-    return fingerprint, specimen
-
-
 _load_atlas = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
 
 
-def _automatic(job: Job, specimen: Specimen, on_progress: Listener) -> _Result:
-    atlas = Atlas.builtin() if job.atlas is None else _load_atlas(job.atlas)
-    settings = Settings(**{stage: getattr(job.settings, stage) for stage in Settings.stages()})
-    [annotation] = pipeline.annotate(specimen, atlas, settings, on_progress=on_progress)
-    return _Result(specimen, annotation, annotation.notes)
+def attempt(job: Job, on_progress: Listener = ignore) -> list[Outcome]:
+    """Do the job. Any error becomes its outcome."""
+    on_progress(Progress("Reading", 0.0))
+    try:
+        if str(job.input) != str(job.input).encode(errors="ignore").decode():
+            raise InputError("Its path is not valid UTF-8. Rename it.")
+        with job.locked(lambda: on_progress(Progress("Waiting for another run", 0.0))):
+            outcomes = job.skip_if_done()
+            while not outcomes:
+                outcomes = _update(job, on_progress)
+        if job.requested and not is_there(job.input):
+            raise InputError(f"There is no such file in {job.input.parent}.")
+        return outcomes
+    except Exception as error:
+        message = describe_failure(error, job.input)
+        if job.scene is not None:
+            message = f"Scene {job.scene}: {message}"
+        return job.fail(message, outdated=job.requested and not isinstance(error, OutputError))
 
 
-def _corrected(job: Job, record: Worm) -> tuple[Fingerprint, _Result]:
-    """The user's version of the worm, and the input that it is a correction of."""
-    table = job.folder / record.names_file
-    opened = review.open_results(table, image=False)
-    annotation, notes = opened.annotation, opened.notes
-    project = table.with_name(job.name + review.PROJECT_SUFFIX)
-    both = project.exists() and record.is_users(job.folder, table.name)
-    if both and table.stat().st_mtime > project.stat().st_mtime:
-        notes.append(f"{table.name} was changed later, but {project.name} is what counts.")
-
-    specimen = Specimen(source=opened.source)
-    if record.fingerprint is None or job.has_same_input(record):
-        specimen = _read(job.input, job.settings)
-    elif not job.input.exists():
-        notes.append("Its input is gone, so it was not measured.")
+def _update(job: Job, on_progress: Listener) -> list[Outcome]:
+    """Returns nothing if a correction was saved meanwhile, so that it must be done again."""
+    state, projects = job.state(), job.projects_checksum()
+    specimen = checksum = unread = None
+    try:
+        specimen, checksum = _read(job, state)
+    except InputError as error:
+        unread = error
+    notes = import_project(job, state, specimen)
+    corrections = state.find_corrections(job.folder)
+    automatic = job.requested and not corrections and is_there(job.input)
+    if automatic and specimen is not None:
+        worms = _name(job, specimen, portion(on_progress, 0.05, 0.85))
     else:
-        changed = _read(job.input, job.settings)
-        if _masks_fit(annotation, changed.image):
-            specimen = changed
-            notes.append("Its input has changed. The corrected masks still fit, and were measured.")
-        else:
-            notes.append(
-                "Its input has changed. The corrections were kept, and nothing was taken from the "
-                f"new input. To name that, move {' and '.join(job.corrections(record))} away."
-            )
-    if specimen.voxel_size is not None:
-        nuclei = annotation.nuclei.replace(voxel_size=specimen.voxel_size)
-        annotation = replace(annotation, nuclei=nuclei)
-    fingerprint = record.fingerprint or Fingerprint.of(io.input_files(job.input))
-    return fingerprint, _Result(specimen, annotation, tuple(notes))
+        replaced = state.original is not None and not same_content(state.original, checksum)
+        worms = [] if automatic else _reopen(job, state, specimen, unread, replaced)
+    if not worms:
+        raise unread or InputError(" ".join(notes) or "Its results are gone. Name it again.")
+
+    with staging(job.folder, job.key) as staged:
+        results = []
+        for worm in worms:
+            worm.review.notes += notes
+            results.append(stage_worm(worm, job, state, staged, portion(on_progress, 0.85, 1)))
+        if state.find_corrections(job.folder) != corrections:
+            return []
+        own_input = all(worm.review.specimen for worm in worms)
+        state.publish(
+            staged,
+            job.folder,
+            job.state_path,
+            _obsolete(state, results, staged, job.folder) if automatic else [],
+            original=checksum if own_input else state.original,
+            last_read=checksum,
+            settings=job.settings,
+            atlas=job.atlas,
+            automatic=automatic,
+            corrections=corrections,
+            projects=projects,
+            worms=results,
+        )
+    rows = job.state().rows(job.folder)
+    if automatic:
+        return [Outcome("named", row) for row in rows]
+    return [Outcome("corrected" if row.status == "corrected" else "updated", row) for row in rows]
 
 
-def _masks_fit(annotation: Annotation, image: np.ndarray | None) -> bool:
-    if image is None or annotation.labels is None or image.shape != annotation.labels.shape:
-        return False
-    contrast = measure_nuclei(annotation.nuclei, annotation.labels, [image])["corrected_mean"]
-    return bool((contrast.dropna() > 0).mean() >= _FITTING_SHARE)
+def _read(job: Job, state: SpecimenState) -> tuple[Specimen, InputChecksum]:
+    with io.reading(job.input):
+        if is_project(job.input):
+            review.load_project(job.input, image=False)
+            raise InputError("It does not say which file it was made from.")
+        before = stamp(job.input)
+        reading = job.settings.reading.model_copy(update={"scene": state.scene})
+        specimen = pipeline.load(job.input, reading)  # First, since it refuses a huge file at once.
+        checksum = state.checksum_of(job.input)
+        if checksum is None or checksum.stamp != before:
+            raise InputError("It changed while it was being read. Run again once it is whole.")
+    return specimen, checksum
 
 
-def _cells(stem: str, result: _Result, on_progress: Listener) -> pd.DataFrame:
-    """The worm's rows of the tidy table: one per named nucleus and channel."""
-    annotation, specimen, unit = result.annotation, result.specimen, result.specimen.source.unit
-    nuclei = annotation.nuclei.take(annotation.nuclei.names != "")
-    cells = annotation.table.rename(columns={"name": "cell"}).assign(worm=stem)
-    cells = cells[cells["cell"] != ""].round({"z": 3, "y": 3, "x": 3, "confidence": 4})
-    if annotation.labels is not None:
-        channels = specimen.channels, specimen.channel_names
-        measured = measure_nuclei(nuclei, annotation.labels, *channels, on_progress=on_progress)
-        cells = cells.merge(measured, on="id")
-        cells["volume"] = cells["voxels"] * (nuclei.voxel_size.prod() if unit else 1.0)
-        cells["volume_unit"] = "um3" if unit else "voxels"
-    return cells.reindex(columns=_CELL_COLUMNS)
+def _name(job: Job, specimen: Specimen, on_progress: Listener) -> list[WormToWrite]:
+    atlas = _load_atlas(job.folder / STATE / job.atlas) if job.atlas else Atlas.builtin()
+    settings = Settings(**{stage: getattr(job.settings, stage) for stage in Settings.stages()})
+    found = pipeline.annotate(specimen, atlas, settings, on_progress=on_progress)
+    return [
+        WormToWrite(name, review.Review(annotation, specimen), annotation.source.fingerprint, True)
+        for name, annotation in zip(animal_names(job.name, len(found)), found, strict=True)
+    ]
 
 
-def _quality(annotation: Annotation) -> Quality:
-    named = annotation.nuclei.names != ""
-    wanted = len(annotation.atlas.names) - len(annotation.absent)
-    return Quality(
-        nuclei=len(named),
-        named=int(named.sum()),
-        missing=len(annotation.missing),
-        pinned=int(annotation.nuclei.pinned.sum()),
-        expected_accuracy=round(float(np.nansum(annotation.confidence[named])) / max(wanted, 1), 4),
-        misfit=round(float(annotation.misfit), 4),
-        mirrored=annotation.mirrored,
-        method=annotation.settings.naming.method,
-        atlas=annotation.atlas.info.title,
-    )
+def _reopen(
+    job: Job,
+    state: SpecimenState,
+    specimen: Specimen | None,
+    unread: InputError | None,
+    replaced: bool,
+) -> list[WormToWrite]:
+    """Every worm as it stands. One correction keeps them all, as a new run may find others."""
+    worms = []
+    for worm in state.known_worms():
+        edited = [name for name in worm.editable_files if state.is_users(job.folder, name)]
+        if edited or worm.can_be_opened(job.folder):
+            opened = reopen(worm, state, job.folder)
+            worms.append(WormToWrite(worm.name, opened, opened.source.fingerprint, False))
+            if specimen is None:
+                opened.notes.append(f"Its input was not read. {unread}")
+            elif not attach_if_own(opened, specimen, replaced=replaced):
+                way = f"move {' and '.join(edited)} away and " if edited else ""
+                opened.notes.append(
+                    f"Its input has changed: {job.input.name} does not hold the data that were "
+                    f"named, and was not used. To name it, {way}run the batch again."
+                )
+    return worms
 
 
-def _stage_results(job: Job, result: _Result, staged: Path) -> None:
-    path = staged / (job.name + review.NAMES_SUFFIX)
-    review.export(review.Review(result.annotation), path, home=job.folder)
-
-
-def _stage_export(job: Job, record: Worm, result: _Result, staged: Path) -> list[str]:
-    """Write the worm for Vaa3D or VANO, unless the user has worked on it there."""
-    if suffix := {"apo": ".names.apo", "vano": ".names.ano"}.get(job.settings.export):
-        exporting = review.Review(result.annotation, result.specimen)
-        review.export(exporting, staged / (job.name + suffix))
-    exported = [name for name in staged_names(staged) if not name.startswith(STATE)]
-    edited = [name for name in exported if record.is_users(job.folder, name)]
-    if not edited:
-        return []
-    for name in exported:
-        (staged / name).unlink()
-    return [f"{edited[0]} was edited, so it was left as it is. The summary does not follow it."]
+def _obsolete(
+    state: SpecimenState, results: list[WormResult], staged: Path, folder: Path
+) -> list[str]:
+    """Unedited files of worms that are no longer found, and masks that a worm no longer has."""
+    names, obsolete = {result.name for result in results}, []
+    for name in sorted(state.written.keys() - set(staged_names(staged))):
+        match = RESULT_FILE.fullmatch(name)
+        gone = match and (match["worm"] not in names or name.endswith(review.LABELS_SUFFIX))
+        if gone and not state.is_users(folder, name):
+            obsolete.append(name)
+    return obsolete

@@ -1,116 +1,71 @@
-"""Giving each input a name for its results that no other input or file has."""
+"""Giving each specimen a name for its results that no other specimen or file has."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
-from nucleonym import io
-from nucleonym.batch.results.state import Worm, read_records
-from nucleonym.batch.screens.inputs import RESULT_NAME
+from nucleonym import io, review
+from nucleonym.batch.screens.earlier_runs import folded, same_file
+from nucleonym.batch.screens.inputs import RESULT_FILE, Scene
 from nucleonym.errors import InputError
-from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
-_PARENTS_IN_A_STEM = 3
-
-
-def choose_stems(sources: list[Path], folder: Path) -> list[str]:
-    """The stem that each input had in earlier runs, or else the shortest that is its own.
-
-    Stems that differ only in letter case count as the same, as they do on macOS and Windows.
-    """
-    records = read_records(folder)
-    stems = _earlier_stems(sources, records, folder)
-    taken = {record.name.casefold() for record in records if _holds_its_stem(record, folder)}
-    taken |= {stem.casefold() for stem in stems.values()}
-    unrecorded = _stems_of_results(folder) - taken
-    for source in sources:
-        stem = io.input_stem(source)
-        if source in stems or stem.casefold() in taken or stem.casefold() not in unrecorded:
-            continue
-        if _has_results_from_napari(source, folder):
-            stems[source] = stem
-            taken.add(stem.casefold())
-    taken |= unrecorded
-    wanted = Counter(stem.casefold() for source in sources for stem in set(_proposals(source)))
-    for source in sources:
-        if source not in stems:
-            own = (stem for stem in _proposals(source) if wanted[stem.casefold()] == 1)
-            stems[source] = next(
-                stem
-                for options in (own, _numbered(source))
-                for stem in options
-                if stem.casefold() not in taken
-            )
-            taken.add(stems[source].casefold())
-    return [stems[source] for source in sources]
+_PARENTS_IN_A_NAME = 3
 
 
-def _proposals(source: Path) -> Iterator[str]:
+def choose_names(
+    scenes: list[Scene], known: dict[Scene, str], taken: set[str], folder: Path
+) -> dict[Scene, str]:
+    """The `known` name of each scene, or else the shortest that is its own and is not `taken`."""
+    names, taken = dict(known), set(map(folded, taken))
+    files = (RESULT_FILE.fullmatch(folded(path.name)) for path in folder.iterdir())
+    in_the_way = {match["specimen"] for match in files if match} - taken
+    for scene in scenes:
+        plain = next(_proposals(scene))
+        unclaimed = (
+            scene not in names and folded(plain) in in_the_way and folded(plain) not in taken
+        )
+        if unclaimed and _are_results_of(scene, folder / (plain + review.NAMES_SUFFIX)):
+            names[scene] = plain
+            taken.add(folded(plain))
+    taken |= in_the_way
+    wanted = Counter(name for scene in scenes for name in set(map(folded, _proposals(scene))))
+    for scene in scenes:
+        if scene not in names:
+            own = (name for name in _proposals(scene) if wanted[folded(name)] == 1)
+            numbered = (f"{next(_proposals(scene))}_{number}" for number in count(2))
+            names[scene] = next(name for name in chain(own, numbered) if folded(name) not in taken)
+            taken.add(folded(names[scene]))
+    return names
+
+
+def animal_names(name: str, animals: int) -> list[str]:
+    """The names of the worms of one specimen."""
+    return [name] if animals == 1 else [f"{name}.animal{n}" for n in range(1, animals + 1)]
+
+
+def _proposals(scene: Scene) -> Iterator[str]:
     """worm, plate1_worm and so on up the folders, and then the same with _tif."""
-    stem = io.input_stem(source)
-    kind = source.name.removeprefix(stem).replace(".", "_")
-    parents = source.parent.parts[1:]
+    stem = io.input_stem(scene.path)
+    kind = scene.path.name.removeprefix(stem).replace(".", "_")
+    parents, title = scene.path.parent.parts[1:], f"_{scene.title}" if scene.title else ""
     for ending in ("", kind):
-        for depth in range(min(len(parents), _PARENTS_IN_A_STEM) + 1):
-            yield _usable("_".join([*parents[len(parents) - depth :], stem]) + ending)
+        for depth in range(min(len(parents), _PARENTS_IN_A_NAME) + 1):
+            yield _usable("_".join([*parents[len(parents) - depth :], stem]) + ending + title)
 
 
-def _numbered(source: Path) -> Iterator[str]:
-    return (f"{_usable(io.input_stem(source))}_{number}" for number in count(2))
+def _usable(name: str) -> str:
+    """Not hidden, not an animal's, and with room for suffixes in 255 bytes."""
+    name = name.lstrip(".").encode(errors="ignore")[:200].decode(errors="ignore")
+    return re.sub(r"\.(?=animal\d+$)", "_", name, flags=re.IGNORECASE) or "worm"
 
 
-def _usable(stem: str) -> str:
-    """Not hidden, and with room for the suffixes in a file name of 255 bytes."""
-    return stem.lstrip(".").encode(errors="ignore")[:200].decode(errors="ignore") or "worm"
-
-
-def _earlier_stems(sources: list[Path], records: list[Worm], folder: Path) -> dict[Path, str]:
-    wanted, stems, lost = set(sources), {}, []
-    for record in records:
-        places = [record.source_as_seen_from(folder), record.input]
-        place = next((p for p in places if p in wanted and p not in stems), None)
-        if place is not None:
-            stems[place] = record.name
-        elif not any(map(Path.exists, places)):
-            lost.append(record)
-
-    # An input that was moved on its own is known by its name and content.
-    by_name: dict[str, list[Path]] = {}
-    for source in sources:
-        by_name.setdefault(source.name, []).append(source)
-    for record in lost:
-        for source in by_name.get(record.input.name, []):
-            if source not in stems and _has_content_of(record, source):
-                stems[source] = record.name
-                break
-    return stems
-
-
-def _has_content_of(record: Worm, source: Path) -> bool:
-    with suppress(OSError):
-        return record.fingerprint is not None and record.fingerprint.matches(io.input_files(source))
-    return False
-
-
-def _holds_its_stem(record: Worm, folder: Path) -> bool:
-    """A worm that left nothing behind, such as a mistyped path, gives its stem up."""
-    return any((folder / name).exists() for name in record.written)
-
-
-def _stems_of_results(folder: Path) -> set[str]:
-    matches = (RESULT_NAME.fullmatch(path.name.casefold()) for path in folder.iterdir())
-    return {match[1] for match in matches if match}
-
-
-def _has_results_from_napari(source: Path, folder: Path) -> bool:
-    """Whether the folder holds a project or an export of this very image, under its stem."""
-    from nucleonym.review import open_results
-
+def _are_results_of(scene: Scene, table: Path) -> bool:
+    """Whether this table, or the project beside it, was saved from napari for this very scene."""
     with suppress(InputError, OSError):
-        image = open_results(
-            folder / (io.input_stem(source) + NAMES_SUFFIX), image=False
-        ).source.path
-        return image is not None and image.samefile(source)
+        source = review.open_results(table, image=False).source
+        same_scene = (source.scene or 0) == (scene.number or 0)
+        return source.path is not None and same_scene and same_file(source.path, scene.path)
     return False

@@ -6,13 +6,11 @@ from pathlib import Path
 
 import jinja2
 
-from nucleonym.batch.results.state import Worm
+from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.summary.heat_map import COLOURS, MISSING_COLOUR, HeatMap
 
 
-def write_report(
-    path: Path, folder: Path, records: list[Worm], heat_maps: Iterable[HeatMap]
-) -> None:
+def write_report(path: Path, folder: Path, worms: list[Worm], heat_maps: Iterable[HeatMap]) -> None:
     """Write a page that needs no other file. Pictures are read one at a time, as it is written."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -26,9 +24,9 @@ def write_report(
     environment.filters["level"] = lambda value: f"{value:.3g}" if value < 100 else f"{value:,.0f}"
     page = environment.get_template("report.html.jinja").stream(
         title=folder.name,
-        failed=[record for record in records if record.failure],
-        worms=[record for record in records if not record.failure],
-        picture=lambda record: (folder / record.picture_file).read_bytes(),
+        failed=[worm for worm in worms if worm.failure],
+        worms=[worm for worm in worms if not worm.failure],
+        picture=lambda worm: (folder / worm.picture_file).read_bytes(),
         heat_maps=heat_maps,
         colours=COLOURS,
         missing_colour=MISSING_COLOUR,

@@ -1,0 +1,55 @@
+"""Telling whether the files of an input have changed, without reading them if untouched."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from nucleonym import io
+from nucleonym.batch.results.files import file_digest
+
+
+class InputChecksum(BaseModel):
+    """Of the bytes of an input's files."""
+
+    content: str
+    stamp: str
+    """Changes whenever one of the files is touched."""
+    size: int | None = None
+
+    @classmethod
+    def of(cls, path: Path, *known: InputChecksum | None) -> InputChecksum | None:
+        """None if it cannot be read. Files with the stamp of a `known` checksum are not read."""
+        try:
+            files, now = tuple(io.input_files(path)), stamp(path)
+            earlier = next((old for old in known if old and old.stamp == now), None)
+            return earlier or cls(content=_content(files, now), stamp=now, size=input_size(path))
+        except OSError:
+            return None
+
+
+def same_content(one: InputChecksum | None, other: InputChecksum | None) -> bool:
+    return one is not None and other is not None and one.content == other.content
+
+
+def checksum(parts: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
+
+
+def stamp(path: Path) -> str:
+    # On Windows the ctime is that of creation, so only the inode shows that two files were swapped.
+    stats = map(Path.stat, io.input_files(path))
+    return checksum((s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats)
+
+
+def input_size(path: Path) -> int:
+    return sum(file.stat().st_size for file in io.input_files(path))
+
+
+@lru_cache(maxsize=4096)  # The scenes of a file share one reading.
+def _content(files: tuple[Path, ...], stamp: str) -> str:
+    return checksum(map(file_digest, files))

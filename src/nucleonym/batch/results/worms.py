@@ -1,0 +1,83 @@
+"""One row of a screen: a worm with its results, or an input that failed."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from nucleonym.batch.results.files import STATE
+from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
+
+EDITABLE_SUFFIXES = (PROJECT_SUFFIX, NAMES_SUFFIX, LABELS_SUFFIX)
+"""Of the files in which a user can correct a worm."""
+
+
+class Quality(BaseModel):
+    """How a worm was named, and how well."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    nuclei: int
+    named: int
+    missing: int
+    pinned: int
+    expected_accuracy: float
+    """The share of the atlas's names that are on the right nucleus, by their confidence."""
+    misfit: float
+    mirrored: bool
+    method: str
+    atlas: str
+    channel: int | None = None
+    """The one that was taken as the nuclear stain."""
+    channel_name: str = ""
+
+    @property
+    def stain(self) -> str:
+        """The nuclear channel in words; "" if no image was named."""
+        name = f" ({self.channel_name})" if self.channel_name else ""
+        return "" if self.channel is None else f"channel {self.channel}{name}"
+
+
+class WormResult(BaseModel):
+    """What is stored about one worm."""
+
+    name: str
+    """What the names of its files begin with."""
+    quality: Quality | None = None
+    notes: list[str] = []
+
+    @property
+    def names_file(self) -> str:
+        return self.name + NAMES_SUFFIX
+
+    @property
+    def project_file(self) -> str:
+        return self.name + PROJECT_SUFFIX
+
+    @property
+    def editable_files(self) -> list[str]:
+        return [self.name + suffix for suffix in EDITABLE_SUFFIXES]
+
+    @property
+    def cells_file(self) -> str:
+        return f"{STATE}/{self.name}.cells.csv"
+
+    @property
+    def levels_file(self) -> str:
+        return f"{STATE}/{self.name}.levels.csv"
+
+    @property
+    def picture_file(self) -> str:
+        return f"{STATE}/{self.name}.jpg"
+
+    def can_be_opened(self, folder: Path) -> bool:
+        return (folder / self.names_file).exists() or (folder / self.project_file).exists()
+
+
+class Worm(WormResult):
+    """A worm as lists and summaries show it. Paths of its files are relative to the results."""
+
+    input: Path
+    scene: int | None = None
+    status: Literal["automatic", "corrected", "failed"]
+    failure: str = ""

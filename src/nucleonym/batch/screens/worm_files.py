@@ -1,0 +1,114 @@
+"""The files of one worm, written to a staging folder."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nucleonym import review as reviews
+from nucleonym.batch.results.files import staged_names
+from nucleonym.batch.results.state import SpecimenState
+from nucleonym.batch.results.worms import Quality, WormResult
+from nucleonym.batch.screens.cells import measure_cells, read_levels, write_cells, write_levels
+from nucleonym.batch.screens.jobs import Job
+from nucleonym.naming.annotation import Annotation
+from nucleonym.progress import Listener, Progress, portion
+from nucleonym.review import Review
+
+_PICTURE_WIDTH = 900
+_EXPORT_SUFFIXES = {"apo": ".names.apo", "vano": ".names.ano"}
+
+
+class WormToWrite(NamedTuple):
+    """A result, whose review has a specimen only if it was made on that."""
+
+    name: str
+    review: Review
+    fingerprint: str
+    """As the result had it stored, which old results did not."""
+    is_new: bool
+
+
+def stage_worm(
+    worm: WormToWrite, job: Job, state: SpecimenState, staged: Path, on_progress: Listener
+) -> WormResult:
+    """Write everything that is not a user's, and return what the summary needs."""
+    review, result = worm.review, WormResult(name=worm.name, notes=list(worm.review.notes))
+    annotation, specimen = review.annotation, review.specimen
+    if not worm.is_new and specimen is not None and specimen.source.unit:
+        nuclei = annotation.nuclei.replace(voxel_size=specimen.voxel_size)
+        annotation = replace(annotation, nuclei=nuclei, source=specimen.source)
+
+    kept = read_levels(
+        None if worm.is_new else _levels(result, state, job.folder), worm.fingerprint
+    )
+    cells = measure_cells(annotation, specimen, kept, portion(on_progress, 0, 0.3))
+    if specimen is None and len(kept):
+        result.notes.append(_describe_kept(cells))
+    on_progress(Progress("Writing", 0.3))
+    write_cells(cells, worm.name, staged / result.cells_file)
+    if annotation.labels is not None:
+        write_levels(cells, annotation.source.fingerprint, kept, staged / result.levels_file)
+    picture = reviews.overview_picture(annotation, review.image, _PICTURE_WIDTH)
+    picture.save(staged / result.picture_file, quality=70, optimize=True)
+
+    result.notes += _stage_export(worm, job, state, staged)
+    project, *tables = (state.is_users(job.folder, name) for name in result.editable_files)
+    if worm.is_new or (project and not any(tables)):
+        reviews.export(review, staged / result.names_file, home=job.folder)
+    result.quality = _quality(annotation)
+    return result
+
+
+def _levels(worm: WormResult, state: SpecimenState, folder: Path) -> Path | None:
+    """Where its earlier levels are. Version 1 had them only in the table of cells."""
+    for name in (worm.levels_file, worm.cells_file):
+        if (folder / name).exists() and not state.is_users(folder, name):
+            return folder / name
+    return None
+
+
+def _describe_kept(cells: pd.DataFrame) -> str:
+    unmeasured = cells.loc[cells["mean"].isna() & (cells["cell"] != ""), "cell"].unique()
+    others = (
+        f" {', '.join(unmeasured)} will have levels once it is back." if len(unmeasured) else ""
+    )
+    return f"Its levels were measured earlier, on its own image.{others}"
+
+
+def _stage_export(worm: WormToWrite, job: Job, state: SpecimenState, staged: Path) -> list[str]:
+    """Write the worm for Vaa3D or VANO, unless the user has worked on it there."""
+    if job.settings.export == "none":
+        return []
+    name = worm.name + _EXPORT_SUFFIXES[job.settings.export]
+    if worm.review.specimen is None:
+        return [f"{name} needs the input, and was not written anew."]
+    before = set(staged_names(staged))
+    reviews.export(worm.review, staged / name)
+    exported = [name for name in staged_names(staged) if name not in before]
+    edited = [name for name in exported if state.is_users(job.folder, name)]
+    if not edited:
+        return []
+    for name in exported:
+        (staged / name).unlink()
+    return [f"{edited[0]} was edited, so it was left as it is. The summary does not follow it."]
+
+
+def _quality(annotation: Annotation) -> Quality:
+    named = annotation.nuclei.names != ""
+    wanted = len(annotation.atlas.names) - len(annotation.absent)
+    return Quality(
+        nuclei=len(named),
+        named=int(named.sum()),
+        missing=len(annotation.missing),
+        pinned=int(annotation.nuclei.pinned.sum()),
+        expected_accuracy=round(float(np.nansum(annotation.confidence[named])) / max(wanted, 1), 4),
+        misfit=round(float(annotation.misfit), 4),
+        mirrored=annotation.mirrored,
+        method=annotation.settings.naming.method,
+        atlas=annotation.atlas.info.title,
+        channel=annotation.source.channel,
+        channel_name=annotation.source.channel_name,
+    )

@@ -1,0 +1,85 @@
+"""The archive is what version 0.1.0 wrote for simulated worms, each named after its correction.
+
+To keep it small, its pictures are emptied and its report is left out.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from nucleonym import Atlas, review
+from nucleonym.batch import ScreenSettings, list_worms, update_summary
+
+SETTINGS = ScreenSettings(export="apo", voxel_size=(0.6, 0.6, 0.6), channel=0)
+
+
+@pytest.fixture
+def out(tmp_path):
+    with tarfile.open(Path(__file__).with_name("results-0.1.0.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "results"
+
+
+@pytest.fixture
+def resume(tmp_path, out, run):
+    atlas = Atlas.load(tmp_path / "sparse.atlas")
+    return lambda settings=SETTINGS: run(tmp_path / "plate", settings, atlas=atlas)
+
+
+def cells(out):
+    return pd.read_csv(out / "summary/cells.csv")
+
+
+def edit_states(out, edit):
+    for path in out.glob(".batch/*.record.json"):
+        state = json.loads(path.read_text())
+        path.write_text(json.dumps(state | edit(state)))
+
+
+@pytest.mark.parametrize("from_windows", [False, True])
+def test_it_resumes_with_nothing_renamed_or_redone(out, from_windows, resume, contents):
+    if from_windows:
+        paths = "source", "folder"
+        edit_states(out, lambda old: {key: "D:" + old[key].replace("/", "\\") for key in paths})
+    before = contents(out)
+    for _ in range(2):
+        result = resume()
+        assert (str(result), result.notes) == ("5 unchanged, 1 failed", [])
+    changed = {name for name, content in contents(out).items() if content != before.get(name)}
+    assert changed == {"report.html", "summary/worms.csv"}
+    corrected = {worm.name for worm in list_worms(out) if worm.status == "corrected"}
+    assert corrected == {"centres", "masks", "project", "table"}
+
+
+def test_its_corrections_survive_other_settings(out, resume):
+    columns = ["worm", "cell", "id", "pinned", "voxels", "channel", "mean"]
+    before = cells(out).query("worm != 'automatic'")[columns]
+    result = resume(ScreenSettings(voxel_size=(0.6, 0.6, 0.6)))
+    assert str(result) == "1 named, 1 failed, 4 corrected"
+    after = cells(out).query("worm != 'automatic'")[columns]
+    pd.testing.assert_frame_equal(after.reset_index(drop=True), before.reset_index(drop=True))
+
+
+@pytest.mark.parametrize("worm", ["automatic", "masks", "project"])
+def test_its_levels_follow_a_new_correction_without_the_inputs(tmp_path, out, worm):
+    before = cells(out).query("worm == @worm").set_index(["id", "channel"])
+    (tmp_path / "plate").rename(tmp_path / "unplugged")
+    opened = review.open_results(out / f"{worm}.names.csv")
+    opened.swap(3, 4)
+    review.save_project(opened, opened.path)
+    assert str(update_summary(out)) == "1 corrected"
+    after = cells(out).query("worm == @worm").set_index(["id", "channel"])
+    assert after["mean"].equals(before["mean"])
+    assert after["cell"][3, "GFP"] == before["cell"][4, "GFP"]
+
+
+def test_levels_that_it_took_from_a_replaced_image_are_dropped(tmp_path, out, resume):
+    note = "Its input has changed. The corrected masks still fit, and were measured."
+    edit_states(out, lambda old: {"notes": [note]} if old["stem"] == "table" else {})
+    with (tmp_path / "plate/table.ano").open("a") as link:
+        link.write("\n")
+    resume()
+    assert cells(out).query("worm == 'table'")["mean"].isna().all()
