@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 RUN_DTYPE = np.dtype("<i8")
 NO_VOXELS = np.empty(0, np.int64)
+_PIECE = 2**18
 
 
 class RunLengths(NamedTuple):
@@ -41,16 +42,19 @@ class RunLengths(NamedTuple):
 
 def encode_runs(labels: np.ndarray) -> RunLengths:
     """Runs of one id along the last axis. Flatten `labels` to let them go on past a row's end."""
-    flat = labels.ravel()
-    changes = np.ones(flat.size + 1, bool)
-    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
-    changes[:: labels.shape[-1]] = True
-    edges = np.flatnonzero(changes)
-    values = flat[edges[:-1]]
-    runs = np.flatnonzero(values)
-    runs = runs[np.argsort(values[runs], kind="stable")]
-    ids, firsts = np.unique(values[runs], return_index=True)
-    return RunLengths(ids, np.append(firsts, len(runs)), edges[runs], edges[runs + 1] - edges[runs])
+    flat = labels.reshape(-1)
+    # In pieces that stay in the cache, so that a large field needs no second array of its size.
+    changes = [np.zeros(1, np.int64)]
+    for start in range(1, flat.size, _PIECE):
+        piece = flat[start - 1 : start + _PIECE]
+        changes.append(start + np.flatnonzero(piece[1:] != piece[:-1]))
+    edges = np.concatenate([*changes, [flat.size]])
+    runs = np.flatnonzero(flat[edges[:-1]])
+    starts, stops = edges[runs], edges[runs + 1]
+    _, starts, lengths = _cut_at_rows(starts, stops - starts, labels.shape[-1])
+    order = np.argsort(flat[starts], kind="stable")
+    ids, firsts = np.unique(flat[starts[order]], return_index=True)
+    return RunLengths(ids, np.append(firsts, len(order)), starts[order], lengths[order])
 
 
 @dataclass(frozen=True)
@@ -163,12 +167,8 @@ class Masks:
         counts = [len(own) // (2 * RUN_DTYPE.itemsize) for own in self.runs.values()]
         ids = np.repeat(np.array(list(self.runs), np.int64), counts)
         starts, lengths = runs_of(b"".join(self.runs.values())).T
-        width, stops = self.shape[-1], starts + lengths
-        spans = (stops - 1) // width - starts // width + 1
-        run = np.repeat(np.arange(len(starts)), spans)
-        rows = starts[run] // width + np.arange(len(run)) - (spans.cumsum() - spans)[run]
-        starts = np.maximum(starts[run], rows * width)
-        return ids[run], starts, np.minimum(stops[run], (rows + 1) * width) - starts
+        run, starts, lengths = _cut_at_rows(starts, lengths, self.shape[-1])
+        return ids[run], starts, lengths
 
     @classmethod
     def _of_rows(
@@ -189,6 +189,18 @@ def runs_of(encoded: bytes) -> np.ndarray:
 
 def _decode(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+
+
+def _cut_at_rows(
+    starts: np.ndarray, lengths: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Runs cut where they pass a row's end: each piece's run, start and length."""
+    stops = starts + lengths
+    spans = (stops - 1) // width - starts // width + 1
+    run = np.repeat(np.arange(len(starts)), spans)
+    rows = starts[run] // width + np.arange(len(run)) - (spans.cumsum() - spans)[run]
+    starts = np.maximum(starts[run], rows * width)
+    return run, starts, np.minimum(stops[run], (rows + 1) * width) - starts
 
 
 def _encode(voxels: np.ndarray) -> bytes:

@@ -11,6 +11,7 @@ from .images.reading import read_metadata as read_metadata
 from .images.reading import scene_names as scene_names
 from .images.reading import stack_scenes as stack_scenes
 from .images.slices import slice_files as slice_files
+from .images.tiff_writing import write_image as write_image
 from .images.tiff_writing import write_labels as write_labels
 from .inputs import InputKind as InputKind
 from .inputs import find_inputs as find_inputs

@@ -31,9 +31,7 @@ def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> N
         io.write_csv(now.table, path)
         if now.masks is not None:
             calibration = now.nuclei.voxel_size, review.source.unit
-            io.write_labels(
-                now.masks.to_array(), path.with_name(stem + LABELS_SUFFIX), *calibration
-            )
+            io.write_labels(now.masks, path.with_name(stem + LABELS_SUFFIX), *calibration)
         # Last, or the old names of a table that could not be replaced would pass for typed ones.
         write_baseline(now, path.parent, stem, Path(home or path.parent))
         return
