@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+import pandas as pd
+
 DATA = Path(os.environ.get("NUCLEONYM_DATA", Path(__file__).parents[2] / "shared" / "data"))
 AHA = DATA / "l1-images" / "aha-1.tif"
 
@@ -15,6 +17,14 @@ def worm_tables(*folders, without=MISLABELLED):
     """Paths of the L1 tables in "train" or "dev"."""
     paths = [path for folder in folders for path in sorted((DATA / "l1-tables" / folder).iterdir())]
     return [path for path in paths if not path.name.startswith(without)]
+
+
+def head_index():
+    """One row per adult head, with the paths of its tables in the columns "matched" and "raw"."""
+    folder = DATA / "adult-heads"
+    index = pd.read_csv(folder / "index.csv", dtype={"fold": str})
+    kinds = {kind: [folder / kind / file for file in index["file"]] for kind in ("matched", "raw")}
+    return index.assign(**kinds)
 
 
 def timed(function, repeats=3):

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import nucleonym as nn
 from nucleonym.atlas.alignment import align
-from nucleonym.atlas.model import BUILTIN_PATH
+from nucleonym.atlas.model import builtin_path
 from nucleonym.atlas.symmetry import mirror_partners
 
 BODY = np.random.default_rng(0).uniform(-1, 1, (80, 3)) * [20, 30, 90]
@@ -106,7 +106,7 @@ def test_a_saved_atlas_comes_back_whole(atlas, tmp_path):
 
 
 def newer(arrays):
-    return arrays | {"header": json.dumps(json.loads(str(arrays["header"])) | {"version": 2})}
+    return arrays | {"header": json.dumps(json.loads(str(arrays["header"])) | {"version": 3})}
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def newer(arrays):
     ],
 )
 def test_a_file_that_is_not_a_sound_atlas_is_refused(spoil, cause, tmp_path):
-    with np.load(BUILTIN_PATH) as arrays:
+    with np.load(builtin_path("l1")) as arrays:
         np.savez(tmp_path / "spoilt.npz", **spoil(dict(arrays)))
     with pytest.raises(nn.InputError, match=rf"spoilt\.npz.*{cause}"):
         nn.Atlas.load(tmp_path / "spoilt.npz")
@@ -146,7 +146,7 @@ def test_a_flipped_byte_is_refused_unless_it_changes_nothing(atlas):
 def test_the_builtin_atlas_is_small_credited_and_bilateral():
     atlas = nn.Atlas.builtin()
     assert len(atlas.names) == 558
-    assert BUILTIN_PATH.stat().st_size < 5e6
+    assert builtin_path("l1").stat().st_size < 5e6
     assert "Nature Communications" in atlas.info.citation
     assert mirror_partners(atlas.mean)[0][atlas.index("adal")] == atlas.index("ADAR")
     assert atlas.mean[atlas.index("PLML"), 2] < atlas.mean[atlas.index("ADAL"), 2]

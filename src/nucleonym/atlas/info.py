@@ -3,6 +3,8 @@
 from pydantic import BaseModel, ConfigDict
 
 ATLAS_SUFFIX = ".atlas"
+BUILTIN_ATLASES = {"l1": "L1 larva", "adult-head": "Adult head (NeuroPAL)"}
+"""The name of each built-in atlas, the default first, and a label for it."""
 
 
 class AtlasInfo(BaseModel):

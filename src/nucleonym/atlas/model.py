@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from nucleonym.atlas import storage
 from nucleonym.atlas.alignment import spacing
-from nucleonym.atlas.info import AtlasInfo
+from nucleonym.atlas.features import COLOURS, FeatureModel
+from nucleonym.atlas.info import ATLAS_SUFFIX, BUILTIN_ATLASES, AtlasInfo
+from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField
 from nucleonym.atlas.specimens import name_key
 from nucleonym.atlas.training import adapted_mean, learn
@@ -23,7 +25,13 @@ from nucleonym.files import PathLike, atomic_path
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
 
-BUILTIN_PATH = Path(__file__).with_name("l1.atlas")
+
+def builtin_path(name: str) -> Path:
+    """The file of a built-in atlas."""
+    if name not in BUILTIN_ATLASES:
+        known = " and ".join(BUILTIN_ATLASES)
+        raise InputError(f"There is no built-in atlas {name!r}. There are {known}.")
+    return Path(__file__).with_name(name + ATLAS_SUFFIX)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +43,7 @@ class Atlas:
     mean: np.ndarray
     """(n, 3) mean centres."""
     presence: np.ndarray
-    """(n,) share of the training specimens that have each name."""
+    """(n,) probability that a specimen has a nucleus for each name, labelled or not."""
     modes: np.ndarray
     """(modes, n, 3) displacements at one standard deviation of each principal component."""
     mode_range: np.ndarray
@@ -52,12 +60,19 @@ class Atlas:
     """(pairs, 3, 3) the paper's D(i, j)."""
     field: GaussianRandomField
     """The joint Gaussian that the default method uses."""
+    features: FeatureModel | None = None
+    """The colours, or other measurements, of each name."""
+    census: Census | None = None
+    """How many nuclei its specimens have. Files of version 1 do not say."""
 
     @staticmethod
-    @cache
-    def builtin() -> Atlas:
-        """The 558 nuclei of a straightened *C. elegans* L1 larva."""
-        return Atlas.load(BUILTIN_PATH)
+    def builtin(name: str = "l1") -> Atlas:
+        """An atlas of *C. elegans* that comes with nucleonym.
+
+        "l1" has the 558 nuclei of a newly hatched larva, and "adult-head" the neurons of an adult
+        hermaphrodite's head, with their NeuroPAL colours.
+        """
+        return _load_once(builtin_path(name))
 
     @classmethod
     def load(cls, path: PathLike | IO[bytes]) -> Atlas:
@@ -70,6 +85,7 @@ class Atlas:
         specimens: Sequence[Nuclei],
         *,
         info: AtlasInfo | None = None,
+        features: Sequence[str] | None = None,
         inpaint_from: Nuclei | None = None,
         on_progress: Listener = ignore,
     ) -> Atlas:
@@ -77,10 +93,11 @@ class Atlas:
 
         Copies, misspelt names, and specimens and labels that disagree grossly with the rest are
         left out, exactly as by `nucleonym atlas build`.
+        `features` are the columns to learn: by default red, green and blue, if there are such.
         `inpaint_from` is one complete segmentation: its unnamed nuclei are warped into every
         specimen, so that they do not attract the names of others.
         """
-        training = check_specimens(specimens)
+        training = check_specimens(specimens, features=features)
         return build_atlas(training, None, info, inpaint_from, on_progress=on_progress)
 
     def adapted(self, specimens: Sequence[Nuclei]) -> Atlas:
@@ -114,6 +131,15 @@ class Atlas:
         return self.mean + self.field.sample(rng)
 
     @cached_property
+    def colours(self) -> np.ndarray | None:
+        """(n, 3) the typical red, green and blue of each name, from 0 to 1; None without any."""
+        if self.features is None or set(COLOURS).isdisjoint(map(name_key, self.features.names)):
+            return None
+        values = self.features.values(self.features.means)
+        known = dict(zip(map(name_key, self.features.names), values.T, strict=True))
+        return np.column_stack([known.get(colour, np.zeros(len(values))) for colour in COLOURS])
+
+    @cached_property
     def spacing(self) -> float:
         """The median distance between nearest neighbours."""
         return spacing(self.mean)
@@ -135,6 +161,9 @@ class Atlas:
         return f"<Atlas {self.info.title!r}: {len(self.names)} names>"
 
 
+_load_once = cache(Atlas.load)
+
+
 def build_atlas(
     training: TrainingSet,
     base: Atlas | None = None,
@@ -153,4 +182,7 @@ def build_atlas(
     if inpaint_from is not None:
         raise InputError("An atlas that is adapted keeps its nuclei, so cannot be in-painted.")
     mean = adapted_mean(base.mean, training.centres[training.usable])
-    return dataclasses.replace(base, mean=mean, info=info)
+    features = base.features
+    if features:
+        features = features.adapted(training.ranks(features.names)[training.usable])
+    return dataclasses.replace(base, mean=mean, info=info, features=features)

@@ -88,7 +88,7 @@ class GaussianRandomField:
 
 
 def learn_random_field(
-    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float = 0.35
+    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float
 ) -> GaussianRandomField:
     """Learn from (specimens, n, 3) displacements, of which the share `seen` were measured.
 

@@ -26,9 +26,23 @@ def tabulate(
     specimens: Sequence[Nuclei], names: Sequence[str], titles: Sequence[str] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
     """(specimens, names, 3) physical centres and shapes; NaN where a specimen lacks a name."""
+    rows = rows_of_names(specimens, names, titles)
+    centres = by_name([specimen.physical for specimen in specimens], rows)
+    return centres, by_name([measured_shapes(specimen) for specimen in specimens], rows)
+
+
+def by_name(values: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """(specimens, names, k) from each specimen's (nuclei, k) values and `rows_of_names`."""
+    picked = [own[row] for own, row in zip(values, rows, strict=True)]
+    return np.where(rows[..., None] >= 0, picked, np.nan)
+
+
+def rows_of_names(
+    specimens: Sequence[Nuclei], names: Sequence[str], titles: Sequence[str] = ()
+) -> np.ndarray:
+    """(specimens, names) the row that has each name, or -1."""
     column_of = {name_key(name): column for column, name in enumerate(names)}
-    centres = np.full((len(specimens), len(names), 3), np.nan)
-    shapes = centres.copy()
+    rows = np.full((len(specimens), len(names)), -1)
     for index, specimen in enumerate(specimens):
         title = titles[index] if titles else f"Specimen {index + 1}"
         row_of: dict[int, int] = {}
@@ -41,7 +55,5 @@ def tabulate(
                 raise InputError(f"{title}, row {row + 1}: the name {name!r} is used twice.")
         if not row_of:
             raise InputError(f"{title} has no names.")
-        columns, rows = list(row_of), list(row_of.values())
-        centres[index, columns] = specimen.physical[rows]
-        shapes[index, columns] = measured_shapes(specimen)[rows]
-    return centres, shapes
+        rows[index, list(row_of)] = list(row_of.values())
+    return rows

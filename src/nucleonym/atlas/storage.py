@@ -4,13 +4,16 @@ import json
 from typing import IO, Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from nucleonym.archives import Shapes, check_format, read_members, reading_archive, unpack_arrays
+from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import AtlasInfo
+from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField
 from nucleonym.files import PathLike
 
-VERSION = 1
+VERSION = 2
 
 _SHAPES: Shapes = {
     "mean": ("names", 3),
@@ -25,14 +28,30 @@ _SHAPES: Shapes = {
     "parents": ("names", "parents"),
     "weights": ("names", "parents", 3, 3),
 }
+_FEATURE_SHAPES: Shapes = {
+    "means": ("names", "features"),
+    "covariances": ("names", "features", "features"),
+    "levels": (21, "features"),
+}
+_FEATURE_PREFIX = "feature_"
+_RECORDS: dict[str, type[BaseModel]] = {"census": Census}
 
 
 def write(fields: dict[str, Any], file: IO[bytes]) -> None:
-    """Write the fields of an `Atlas`."""
-    header = {"format": "nucleonym atlas", "version": VERSION, "names": fields["names"]}
-    header["info"] = fields["info"].model_dump()
-    arrays = fields | {"parents": fields["field"].parents, "weights": fields["field"].weights}
-    np.savez(file, header=json.dumps(header), **{name: arrays[name] for name in _SHAPES})
+    """Write the fields of an `Atlas`.
+
+    One of version 1 stays so, byte for byte, since results recognise their atlas by a checksum.
+    """
+    field, features = fields["field"], fields["features"]
+    parts = fields | {"parents": field.parents, "weights": field.weights}
+    arrays = {name: parts[name] for name in _SHAPES}
+    newer = {name: fields[name].model_dump() for name in _RECORDS if fields[name]}
+    if features:
+        newer["features"] = features.names
+        arrays |= {_FEATURE_PREFIX + name: getattr(features, name) for name in _FEATURE_SHAPES}
+    header = {"format": "nucleonym atlas", "version": VERSION if newer else 1}
+    header |= {"names": fields["names"], "info": fields["info"].model_dump(), **newer}
+    np.savez(file, header=json.dumps(header), **arrays)
 
 
 def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
@@ -51,4 +70,20 @@ def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
             raise ValueError("a number is not finite")
         field = GaussianRandomField(arrays.pop("parents"), arrays.pop("weights").copy("C"))
         info = AtlasInfo.model_validate(header["info"])
-    return {"names": names, "info": info, "field": field, **arrays}
+        records = {n: kind.model_validate(header[n]) for n, kind in _RECORDS.items() if n in header}
+        features = _read_features(members, tuple(header.get("features", ())), len(names))
+    return {"names": names, "info": info, "field": field, "features": features, **arrays, **records}
+
+
+def _read_features(
+    members: dict[str, bytes], features: tuple[str, ...], names: int
+) -> FeatureModel | None:
+    if not features:
+        return None
+    arrays = unpack_arrays(
+        members, _FEATURE_SHAPES, _FEATURE_PREFIX, names=names, features=len(features)
+    )
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("a number is not finite")
+    np.linalg.cholesky(arrays["covariances"])  # raises unless they are positive definite
+    return FeatureModel(features, **arrays)

@@ -7,15 +7,19 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import align, inpaint, procrustes, spacing
+from nucleonym.atlas.features import FeatureModel, feature_values, learn_features, typical_levels
 from nucleonym.atlas.info import AtlasInfo
+from nucleonym.atlas.presence import learn_presence
 from nucleonym.atlas.random_field import learn_random_field
 from nucleonym.atlas.shapes import shape_statistics
 from nucleonym.atlas.specimens import tabulate
+from nucleonym.atlas.symmetry import named_partners, symmetrised
 from nucleonym.atlas.training_set import TrainingSet
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress
 
 _MODES = 20
+_MIRROR_SHARE = 0.35
 _NEIGHBOURHOOD = 6  # the paper's K
 _PRIOR_SPECIMENS = 3  # weight of the typical covariance in each nucleus's own
 
@@ -31,7 +35,9 @@ def learn(
     centres = training.centres[kept]
     aligned = procrustes(centres, [training.titles[index] for index in training.usable])
     shapes = training.shapes[kept] + _log_scales(centres, aligned)[:, None, None]
-    presence, seen = training.present[kept].mean(axis=0), np.isfinite(centres[..., 0]).mean(axis=0)
+    seen = np.isfinite(centres[..., 0]).mean(axis=0)
+    counts = np.array([len(training.specimens[index]) for index in training.usable])
+    presence, census = learn_presence(training.rows[kept] >= 0, counts)
 
     on_progress(Progress("In-painting missing nuclei", 0.5))
     typical = np.nanmean(aligned, axis=0)
@@ -42,10 +48,13 @@ def learn(
         added = aligned.shape[1] - len(names)
         placeholders = tuple(f"(in-painted {number + 1})" for number in range(added))
         presence, seen = np.append(presence, np.ones(added)), np.append(seen, np.zeros(added))
+        census = census.model_copy(update={"nameless": max(census.nameless - added, 0.0)})
 
     on_progress(Progress("Learning how nuclei vary", 0.7))
     mean = aligned.mean(axis=0)
-    displacements = aligned - mean
+    displacements, partners = aligned - mean, named_partners(names + placeholders)
+    if bilateral := symmetrised(mean, displacements, seen, partners):
+        mean, displacements, seen = bilateral
     shape_means, shape_covariances = shape_statistics(shapes)
     return {
         "names": names + placeholders,
@@ -54,10 +63,28 @@ def learn(
         "presence": presence,
         "radii": np.exp(shape_means),
         "shape_covariances": shape_covariances,
-        "field": learn_random_field(mean, displacements, seen),
+        "field": learn_random_field(mean, displacements, seen, 0 if bilateral else _MIRROR_SHARE),
+        "features": _feature_model(training, known, partners),
+        "census": census,
         **_modes(displacements),
         **_local_covariances(mean, displacements, seen),
     }
+
+
+def _feature_model(
+    training: TrainingSet, known: np.ndarray, partners: np.ndarray
+) -> FeatureModel | None:
+    """For the `known` names of the training set, and then for any placeholders."""
+    if not training.features:
+        return None
+    ranks = training.ranks(training.features)[training.usable][:, known]
+    ranks = np.pad(
+        ranks, [(0, 0), (0, len(partners) - known.sum()), (0, 0)], constant_values=np.nan
+    )
+    levels = typical_levels(
+        [feature_values(nuclei, training.features) for nuclei in training.specimens]
+    )
+    return learn_features(training.features, ranks, levels, partners)
 
 
 def _log_scales(centres: np.ndarray, aligned: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nucleonym.atlas.features import choose_features, feature_values, to_ranks
 from nucleonym.atlas.label_checks import Finding, Reference, check_labels
-from nucleonym.atlas.specimens import collect_names, tabulate
+from nucleonym.atlas.specimens import by_name, collect_names, rows_of_names, tabulate
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
@@ -25,11 +26,20 @@ class TrainingSet:
     """(s, n, 3) physical centres; NaN where a name is lacking or looks wrong."""
     shapes: np.ndarray
     """(s, n, 3) logarithms of the semi-axes, likewise."""
-    present: np.ndarray
-    """(s, n) whether each specimen has each name, be it in a wrong place."""
+    specimens: Sequence[Nuclei]
+    """As they were given, with their unnamed nuclei and their features."""
+    rows: np.ndarray
+    """(s, n) the row that has each name, be it in a wrong place; -1 if none has."""
+    features: tuple[str, ...]
+    """The columns to learn."""
     findings: Sequence[Finding]
     usable: list[int]
     """The specimens to learn from."""
+
+    def ranks(self, features: Sequence[str]) -> np.ndarray:
+        """(s, n, f) of these features, each within its specimen; NaN wherever `centres` are."""
+        ranks = [to_ranks(feature_values(specimen, features)) for specimen in self.specimens]
+        return by_name(ranks, np.where(np.isfinite(self.centres[..., 0]), self.rows, -1))
 
     def without(self, left_out: Sequence[int]) -> "TrainingSet":
         """The same, less these specimens and those that they are copies of."""
@@ -38,9 +48,15 @@ class TrainingSet:
 
 
 def check_specimens(
-    specimens: Sequence[Nuclei], base: Reference | None = None, titles: Sequence[str] = ()
+    specimens: Sequence[Nuclei],
+    base: Reference | None = None,
+    titles: Sequence[str] = (),
+    features: Sequence[str] | None = None,
 ) -> TrainingSet:
-    """Leave out the specimens and labels that disagree with the rest, or with `base`."""
+    """Leave out the specimens and labels that disagree with the rest, or with `base`.
+
+    `features` are the columns to learn; by default red, green and blue, where specimens have them.
+    """
     fewest = 1 if base else FEWEST_SPECIMENS
     if len(specimens) < fewest:
         raise InputError(f"This needs {fewest} or more specimens, not {len(specimens)}.")
@@ -52,8 +68,8 @@ def check_specimens(
             f"and the specimens have {len(names):,}."
         )
     centres, shapes = tabulate(specimens, names, titles)
-    present = np.isfinite(centres[..., 0])
-    if base and (counts := present.sum(axis=1)).min() < FEWEST_NAMES:
+    rows = rows_of_names(specimens, names)
+    if base and (counts := (rows >= 0).sum(axis=1)).min() < FEWEST_NAMES:
         raise InputError(f"{titles[counts.argmin()]} has fewer than {FEWEST_NAMES} names.")
 
     findings = check_labels(centres, names, titles, base)
@@ -65,4 +81,5 @@ def check_specimens(
     if len(usable) < fewest:
         causes = "; ".join(f"{titles[index]}: {problem}" for index, problem in left_out.items())
         raise InputError(f"Fewer than {fewest} of the specimens can be used. {causes}.")
-    return TrainingSet(titles, names, centres, shapes, present, findings, usable)
+    features = choose_features([specimens[index] for index in usable], features)
+    return TrainingSet(titles, names, centres, shapes, specimens, rows, features, findings, usable)

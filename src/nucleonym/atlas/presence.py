@@ -1,0 +1,43 @@
+"""How often each name has a nucleus, when specimens leave some of theirs unnamed."""
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt
+from scipy.special import expit, logit
+
+_MOST_FILLED = 0.95  # of the names that a specimen lacks, the share its unnamed nuclei can be
+
+
+class Census(BaseModel):
+    """How many nuclei the training specimens have, named or not."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    fewest: PositiveInt
+    most: PositiveInt
+    nameless: NonNegativeFloat
+    """The mean number that none of the atlas's names is left for."""
+
+
+def learn_presence(named: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, Census]:
+    """(n,) the probability that a specimen has a nucleus for each name, and the census.
+
+    `named` is (specimens, n), and `counts` are the specimens' numbers of nuclei. Unnamed nuclei
+    are shared among the names that their specimen lacks, by expectation-maximisation.
+    """
+    unnamed = counts - named.sum(axis=1)
+    filled = np.minimum(unnamed, _MOST_FILLED * (~named).sum(axis=1))
+    present = 1.0 * named
+    for _ in range(3):
+        presence = present.mean(axis=0).clip(max=0.99)
+        for row in np.flatnonzero(filled):
+            present[row, ~named[row]] = with_total(presence[~named[row]], filled[row])
+    nameless = float((unnamed - filled).mean())
+    return present.mean(axis=0), Census(fewest=counts.min(), most=counts.max(), nameless=nameless)
+
+
+def with_total(probabilities: np.ndarray, total: float) -> np.ndarray:
+    """The probabilities with all their odds scaled alike, to come as near as may be to this sum."""
+    log_odds, shift = logit(probabilities), 0.0
+    for step in 8 * 0.5 ** np.arange(16):
+        shift += step if expit(log_odds + shift).sum() < total else -step
+    return expit(log_odds + shift)
