@@ -1,0 +1,5 @@
+"""The midline of a slender body, and straightening along it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,4 @@
+from .midline import fit_midline as fit_midline
+from .midline import geodesic_midline as geodesic_midline
+from .model import Posture as Posture
+from .tracing import trace_midlines as trace_midlines

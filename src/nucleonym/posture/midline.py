@@ -1,0 +1,89 @@
+"""The midline of a body from the centres of its nuclei, as a principal curve.
+
+Points are physical. `radius` is the body's typical one: the median distance from the midline.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.spatial import KDTree
+
+from nucleonym.posture.model import Posture
+from nucleonym.posture.splines import difference_penalty, spline_basis
+
+# Lengths are in radii.
+_NEIGHBOURS = 16
+_LONGEST_EDGE = 2.5
+_LONGEST_GAP = 7.0  # the tip of a tail has few nuclei
+_KNOT_SPACING = 2.5
+_MOST_INTERVALS = 100
+_BENDING, _BENDING_CHANGE = 0.5, 2.0  # weights of the second and third differences, in points
+_OUTLYING = 2.2
+_ROUNDS = 4
+
+
+def geodesic_midline(points: np.ndarray, radius: float) -> Posture:
+    """The midline of a body that does not touch itself.
+
+    The points are ordered by their geodesic distances from the two ends, on the graph of near
+    neighbours. Those that the graph does not reach are left out.
+    """
+    distances, neighbours = KDTree(points).query(points, min(_NEIGHBOURS + 1, len(points)))
+    rows = np.broadcast_to(np.arange(len(points))[:, None], neighbours.shape)
+    near = distances < _LONGEST_GAP * radius
+    # Long edges join what nothing else does, and are too costly to be short cuts.
+    lengths = distances * np.maximum(distances / (_LONGEST_EDGE * radius), 1) ** 4
+    graph = sparse.csr_array((lengths[near], (rows[near], neighbours[near])), (len(points),) * 2)
+    _, components = connected_components(graph, directed=False)
+    body = components == np.bincount(components).argmax()
+    graph, points = graph[body][:, body], points[body]
+    first = dijkstra(graph, directed=False, indices=0).argmax()
+    from_first, previous = dijkstra(graph, directed=False, indices=first, return_predecessors=True)
+    path = [from_first.argmax()]
+    from_last = dijkstra(graph, directed=False, indices=path[0])
+    while path[-1] != first:
+        path.append(previous[path[-1]])
+    arc = np.append(0, np.linalg.norm(np.diff(points[path], axis=0), axis=1).cumsum())
+    order = from_last - from_first
+    places = np.interp(order, order[path], arc)
+    return fit_midline(points, _smooth_curve(points, places, np.ones(len(points)), radius), radius)
+
+
+def fit_midline(points: np.ndarray, start: Posture, radius: float) -> Posture:
+    """Project the points on the midline and smooth them, in turn (Hastie and Stuetzle 1989).
+
+    The result runs the way of `start`, from the first point near it to the last.
+    """
+    posture = start
+    for _ in range(_ROUNDS):
+        straight = posture.from_input(points)
+        off_axis = np.hypot(straight[:, 0], straight[:, 1])
+        reach = _OUTLYING * max(radius, np.quantile(off_axis, 0.25))
+        weights = 1 / (1 + (off_axis / reach) ** 8)
+        body = _without_stragglers(straight[:, 2], weights > 0.1, radius)
+        posture = _smooth_curve(points[body], straight[body, 2], weights[body], radius)
+    return posture
+
+
+def _without_stragglers(places: np.ndarray, near: np.ndarray, radius: float) -> np.ndarray:
+    """The rows of the longest run of `near` points without a wide gap."""
+    rows = np.flatnonzero(near)[np.argsort(places[near])]
+    gaps = np.flatnonzero(np.diff(places[rows]) > _LONGEST_GAP * radius)
+    return max(np.split(rows, gaps + 1), key=len)
+
+
+def _smooth_curve(
+    points: np.ndarray, places: np.ndarray, weights: np.ndarray, radius: float
+) -> Posture:
+    length = max(np.ptp(places), 1e-6 * radius)
+    intervals = int(np.clip(np.ceil(length / (_KNOT_SPACING * radius)), 2, _MOST_INTERVALS))
+    basis = spline_basis((places - places.min()) / length, intervals)
+    fineness = _KNOT_SPACING * radius * intervals / length
+    penalty = _BENDING * fineness**3 * difference_penalty(intervals, 2)
+    penalty += _BENDING_CHANGE * fineness**5 * difference_penalty(intervals, 3)
+    weighted = basis.T * weights
+    coefficients = np.linalg.lstsq(weighted @ basis + penalty, weighted @ points, rcond=None)[0]
+    samples = spline_basis(np.linspace(0, 1, 8 * intervals), intervals)
+    off_axis = np.linalg.norm(points - basis @ coefficients, axis=1)
+    radii = samples @ ((weighted @ off_axis + 0.1 * radius) / (weighted.sum(axis=1) + 0.1))
+    return Posture.along(samples @ coefficients, radii=1.5 * radii)

@@ -1,0 +1,199 @@
+"""A posture: the map between a straightened body and the body as it lies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym.compiled import kernel
+from nucleonym.errors import InputError
+from nucleonym.nuclei import as_voxel_size
+
+_SAMPLES = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Posture:
+    """A midline with a cross-section at each of m samples. Build one with `Posture.along`.
+
+    The straightened point (z, y, x) lies at `centres[k] + z * axes[k, 0] + y * axes[k, 1]`, where
+    k = x / `step`. Samples are interpolated, and past the ends the body runs straight on.
+    Straightened coordinates are physical, and have the handedness of the input.
+    """
+
+    centres: np.ndarray
+    """(m, 3) the midline, in physical coordinates."""
+    axes: np.ndarray
+    """(m, 2, 3) the directions of straightened z and y; a flattened body's are not orthonormal."""
+    radii: np.ndarray
+    """(m,) of the body. Where it touches itself, a point belongs to the nearer surface."""
+    step: float
+    voxel_size: np.ndarray
+    """(3,) physical length of a step of 1 in the input's coordinates."""
+
+    @classmethod
+    def along(
+        cls,
+        midline: ArrayLike,
+        voxel_size: ArrayLike | None = None,
+        *,
+        y_directions: ArrayLike | None = None,
+        radii: ArrayLike = 0.0,
+    ) -> Posture:
+        """The posture that keeps lengths, along a (k, 3) polyline in the input's coordinates.
+
+        `y_directions` (physical) and `radii` belong to the vertices. Without directions, the
+        cross-section is carried along without turning: a rotation-minimising frame.
+        """
+        size = as_voxel_size(voxel_size)
+        vertices = as_polyline(midline) * size
+        arc = np.append(0, np.linalg.norm(np.diff(vertices, axis=0), axis=1).cumsum())
+        samples, step = np.linspace(0, arc[-1], _SAMPLES, retstep=True)
+        places = np.interp(samples, arc, np.arange(len(arc)))
+        centres = _interpolate(vertices, places)
+        tangents = _tangents(centres)
+        if y_directions is None:
+            y_axes = _parallel_transport(tangents)
+        else:
+            y_axes = _interpolate(np.broadcast_to(y_directions, vertices.shape), places)
+        z_axes = _unit(np.cross(y_axes, tangents))
+        axes = np.stack([z_axes, np.cross(tangents, z_axes)], axis=1)
+        widths = _interpolate(np.broadcast_to(radii, len(arc)), places)
+        return cls(centres, axes, widths, float(step), size)
+
+    @property
+    def length(self) -> float:
+        """The straightened x of the last sample; that of the first is 0."""
+        return self.step * (len(self.centres) - 1)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """(m,) the straightened x of each sample."""
+        return self.step * np.arange(len(self.centres))
+
+    @property
+    def midline(self) -> np.ndarray:
+        """(m, 3) `centres` in the input's coordinates."""
+        return self.centres / self.voxel_size
+
+    def to_input(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) straightened points in the input's coordinates."""
+        places = points[..., 2] / self.step
+        axes = _interpolate(self.axes, places.clip(0, len(self.axes) - 1))
+        across = points[..., :1] * axes[..., 0, :] + points[..., 1:2] * axes[..., 1, :]
+        return (_interpolate(self.centres, places) + across) / self.voxel_size
+
+    def from_input(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `to_input`, for points nearer to the midline than it is to itself."""
+        physical = np.ascontiguousarray(np.reshape(points, (-1, 3)) * self.voxel_size)
+        straight = np.empty_like(physical)
+        _straighten(physical, self.centres, self.axes, self._normals, self.radii, straight)
+        return (straight * [1, 1, self.step]).reshape(np.shape(points))
+
+    def adjusted(self, shifts: np.ndarray, matrices: np.ndarray) -> Posture:
+        """The posture in which a section's point (z, y) lies at the present shift + (z, y) @ matrix.
+
+        There are (m, 2) shifts and (m, 2, 2) matrices. Sections stay normal to the midline.
+        """
+        centres = self.centres + np.einsum("ma,mab->mb", shifts, self.axes)
+        axes, tangents = matrices @ self.axes, _tangents(centres)[:, None]
+        axes -= (axes * tangents).sum(axis=2, keepdims=True) * tangents
+        return replace(self, centres=centres, axes=axes)
+
+    @cached_property
+    def _normals(self) -> np.ndarray:
+        return _unit(np.cross(self.axes[:, 0], self.axes[:, 1]))
+
+
+def as_polyline(midline: ArrayLike) -> np.ndarray:
+    """(k, 3) finite vertices, without repeats."""
+    try:
+        vertices = np.array(midline, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A midline must be numbers: {error}.") from error
+    if vertices.ndim != 2 or vertices.shape[1] != 3 or not np.isfinite(vertices).all():
+        raise InputError("A midline needs a row of three finite numbers, z, y, x, for each point.")
+    vertices = vertices[(np.diff(vertices, axis=0, prepend=np.inf) != 0).any(axis=1)]
+    if len(vertices) < 2:
+        raise InputError("A midline needs at least two different points.")
+    return vertices
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-300)
+
+
+def _tangents(centres: np.ndarray) -> np.ndarray:
+    return _unit(np.gradient(centres, axis=0))
+
+
+def _interpolate(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Rows at fractional row numbers, linearly, and also past the ends."""
+    below = places.astype(int).clip(0, len(values) - 2)
+    shares = (places - below).reshape(*places.shape, *[1] * (values.ndim - 1))
+    return values[below] + shares * np.diff(values, axis=0)[below]
+
+
+def _parallel_transport(tangents: np.ndarray) -> np.ndarray:
+    normals = np.empty_like(tangents)
+    normal = np.eye(3)[1 if abs(tangents[0, 1]) < 0.9 else 2]
+    for k, tangent in enumerate(tangents):
+        normal = normal - (normal @ tangent) * tangent
+        normal = normals[k] = normal / (np.sqrt(normal @ normal) or 1.0)
+    return normals
+
+
+@kernel
+def _straighten(
+    points: np.ndarray,
+    centres: np.ndarray,
+    axes: np.ndarray,
+    normals: np.ndarray,
+    radii: np.ndarray,
+    straight: np.ndarray,
+) -> None:
+    """Fill `straight` with each point's z, y and fractional sample number."""
+    last = len(centres) - 2
+    for i in range(len(points)):
+        k, least = 0, np.inf
+        for sample in range(len(centres)):
+            squared = 0.0
+            for a in range(3):
+                squared += (points[i, a] - centres[sample, a]) ** 2
+            if np.sqrt(squared) - radii[sample] < least:
+                k, least = min(sample, last), np.sqrt(squared) - radii[sample]
+
+        # Move on to the two sections that the point lies between.
+        before = after = 0.0
+        for _ in range(8):
+            before = after = 0.0
+            for a in range(3):
+                before += (points[i, a] - centres[k, a]) * normals[k, a]
+                after += (points[i, a] - centres[k + 1, a]) * normals[k + 1, a]
+            if before < 0 and k > 0:
+                k -= 1
+            elif after > 0 and k < last:
+                k += 1
+            else:
+                break
+        share = min(max(before / max(before - after, 1e-300), 0.0), 1.0)
+        beyond = 0.0
+        if (before < 0 and k == 0) or (after > 0 and k == last):
+            share, pace = (0.0 if before < 0 and k == 0 else 1.0), 0.0
+            for a in range(3):
+                pace += (centres[k + 1, a] - centres[k, a]) ** 2
+            beyond = (after if share else before) / np.sqrt(pace)
+
+        zz = zy = yy = z = y = 0.0
+        for a in range(3):
+            offset = points[i, a] - centres[k, a] - share * (centres[k + 1, a] - centres[k, a])
+            u = axes[k, 0, a] + share * (axes[k + 1, 0, a] - axes[k, 0, a])
+            v = axes[k, 1, a] + share * (axes[k + 1, 1, a] - axes[k, 1, a])
+            zz, zy, yy, z, y = zz + u * u, zy + u * v, yy + v * v, z + u * offset, y + v * offset
+        determinant = zz * yy - zy * zy
+        straight[i, 0] = (yy * z - zy * y) / determinant
+        straight[i, 1] = (zz * y - zy * z) / determinant
+        straight[i, 2] = k + share + beyond
