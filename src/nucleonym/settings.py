@@ -57,6 +57,11 @@ class NamingSettings(StageSettings):
         default="auto",
         description="auto is the most accurate; the others follow Kainmueller et al. 2014.",
     )
+    mirrored: bool | None = Field(
+        default=None,
+        description="Whether the specimens are mirror images of those that the atlas learned "
+        "from, as when z is reversed. By default it is worked out for each.",
+    )
 
 
 class Settings(StageSettings):

@@ -59,6 +59,8 @@ class Specimen:
     source: Source = Source()
     hypotheses: Nuclei | None = None
     """Detections in the image to choose among, in place of finding them anew."""
+    midline: np.ndarray | None = None
+    """(k, 3) a polyline along the body, head first, in place of finding it."""
     row_numbers: np.ndarray | None = None
     """(n,) the row of each of `nuclei` in its file, for messages."""
     notes: tuple[str, ...] = ()

@@ -9,24 +9,15 @@ def straight():
     return nn.Atlas.builtin().sample(np.random.default_rng(1))
 
 
-def bent(points):
-    radius = np.ptp(points[:, 2]) / 2
-    arm, angle = radius + points[:, 1], points[:, 2] / radius
-    return np.column_stack([points[:, 0], arm * np.cos(angle), arm * np.sin(angle)])
-
-
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (bent, "bent"),
-        (lambda points: points[points[:, 2] > np.median(points[:, 2])], "part of a specimen"),
-        (lambda points: np.vstack([points, points + 200]), "several specimens"),
-        (lambda points: np.random.default_rng(0).random(points.shape), "another tissue"),
-        (lambda points: np.random.default_rng(0).permuted(points, axis=0), "another tissue"),
+        (lambda points: np.random.default_rng(0).random(points.shape), "not arranged as"),
+        (lambda points: np.random.default_rng(0).permuted(points, axis=0), "not arranged as"),
         (lambda points: points[:0], "0 nuclei"),
     ],
 )
-def test_what_is_not_a_straight_whole_worm_is_refused_with_its_cause(straight, spoil, cause):
+def test_what_is_not_one_worm_is_refused_with_what_was_found(straight, spoil, cause):
     with pytest.raises(nn.PoorFitError, match=cause):
         nn.annotate_points(spoil(straight))
 

@@ -32,9 +32,13 @@ def test_masks_keep_their_ids_and_their_pins(sample):
         nn.annotate_labels(masks, pins={15: "ADAR"})
 
 
-def test_half_an_image_is_refused(sample):
-    with pytest.raises(nn.PoorFitError, match="part of a specimen"):
-        nn.annotate_image(sample.image[..., : sample.image.shape[2] // 2])
+def test_half_an_image_is_named_and_the_rest_is_out_of_view(sample):
+    cut = sample.image.shape[2] // 2
+    result = nn.annotate_image(sample.image[..., :cut])
+    along = sample.nuclei.centres[:, 2]
+    assert naming_accuracy(result.nuclei, sample.nuclei.take(along < cut)) > 0.85
+    assert set(sample.nuclei.names[along > cut + 15]) <= set(result.out_of_view)
+    assert not set(sample.nuclei.names[along < cut - 15]) & set(result.out_of_view)
 
 
 @pytest.mark.parametrize(("method", "least"), [("auto", 0.958), ("paper", 0.83)])

@@ -1,6 +1,7 @@
 """Naming the nuclei of an image, of masks or of centres."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -14,13 +15,18 @@ from nucleonym.errors import InputError
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.joint import choose_and_name
+from nucleonym.naming.loop import best_trial
+from nucleonym.naming.slender import transform_from_matches
 from nucleonym.naming.specimens import annotate_specimen
 from nucleonym.naming.steps import decide, run_loop, to_annotation
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei, as_voxel_size
+from nucleonym.posture.model import as_polyline
 from nucleonym.progress import Listener, ignore
 from nucleonym.settings import Method, NamingSettings, Settings
 from nucleonym.specimen import Specimen
+
+_SETTLED_POSE = 0.98
 
 
 def annotate_image(
@@ -29,15 +35,21 @@ def annotate_image(
     atlas: Atlas | None = None,
     method: Method = "auto",
     *,
+    mirrored: bool | None = None,
+    midline: ArrayLike | None = None,
     on_progress: Listener = ignore,
 ) -> Annotation:
-    """Find, outline and name the nuclei in a z, y, x stack of a nuclear stain.
+    """Find, outline and name the nuclei of one animal in a z, y, x stack of a nuclear stain.
+
+    A slender animal may be bent, twisted, touch itself, or be there only in part.
 
     Args:
         image: bright nuclei on a dark ground, in any intensity range.
         voxel_size: z, y, x, in any unit. Without it, the proportions are estimated.
         atlas: the built-in L1 atlas by default.
         method: "auto", or the paper's "paper" or "paper-hungarian".
+        mirrored: whether it is a mirror image of the atlas's specimens; by default worked out.
+        midline: (k, 3) points along the body, head first, in place of finding it. Rough will do.
         on_progress: hears of each step, and cancels by raising.
 
     Raises:
@@ -45,7 +57,7 @@ def annotate_image(
         PoorFitError: the atlas does not fit what is in it.
     """
     specimen = Specimen((detection.as_volume(image, "The image"),))
-    return _annotate(specimen, voxel_size, atlas, method, on_progress)
+    return _annotate(specimen, voxel_size, midline, atlas, _settings(method, mirrored), on_progress)
 
 
 def annotate_hypotheses(
@@ -67,6 +79,8 @@ def annotate_labels(
     method: Method = "auto",
     *,
     pins: Mapping[int, str] | None = None,
+    mirrored: bool | None = None,
+    midline: ArrayLike | None = None,
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Name the nuclei in z, y, x masks from any segmenter, keeping their ids.
@@ -76,7 +90,7 @@ def annotate_labels(
     ids, names = list(pins or ()), [str(name).strip() for name in (pins or {}).values()]
     pinned = Nuclei.at(np.zeros((len(ids), 3)), ids=ids, names=names, pinned=True)
     specimen = Specimen(masks=detection.as_volume(masks, "The masks"), nuclei=pinned)
-    return _annotate(specimen, voxel_size, atlas, method, on_progress)
+    return _annotate(specimen, voxel_size, midline, atlas, _settings(method, mirrored), on_progress)
 
 
 def annotate_points(
@@ -86,6 +100,8 @@ def annotate_points(
     pins: Mapping[int, str] | None = None,
     *,
     voxel_size: ArrayLike | None = None,
+    mirrored: bool | None = None,
+    midline: ArrayLike | None = None,
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Name (n, 3) centres, in any pose and scale. The result has their rows, in their order.
@@ -95,7 +111,14 @@ def annotate_points(
     `annotate_image`.
     """
     nuclei = _with_pins(zyx if isinstance(zyx, Nuclei) else Nuclei.at(zyx), pins or {})
-    return _annotate(Specimen(nuclei=nuclei), voxel_size, atlas, method, on_progress)
+    return _annotate(
+        Specimen(nuclei=nuclei),
+        voxel_size,
+        midline,
+        atlas,
+        _settings(method, mirrored),
+        on_progress,
+    )
 
 
 def solve_again(
@@ -104,11 +127,14 @@ def solve_again(
     settings: Settings | None = None,
     absent: frozenset[str] = frozenset(),
     *,
+    previous: Annotation | None = None,
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Name corrected nuclei again, starting from the names that they have and keeping the pins.
 
     The `absent` names are given to no nucleus. This always uses the default method, and says so.
+    The `previous` result lends its posture and its view; without it, they follow from the names.
+    If its pose was in doubt, the poses compete again, so that a pin can settle the hand.
     """
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
@@ -116,34 +142,47 @@ def solve_again(
     pinned = {name_key(name) for name in absent.union(nuclei.names[nuclei.pinned])}
     free = [row for row in target.open_rows if name_key(nuclei.names[row]) not in pinned]
     matches = np.where(target.open_names, target.matches_of(free), target.pins)
-    if is_flat(target.points[matches[matches >= 0]]):
+    named = np.flatnonzero(matches >= 0)
+    if is_flat(nuclei.centres[matches[named]]):
         raise InputError("Too few nuclei have names to solve again from.")
-    start = FieldFit.from_matches(target, matches)
+    settings = settings or Settings()
+    if previous is None:
+        transform = transform_from_matches(atlas, named, nuclei.take(matches[named]))
+        start = FieldFit.from_matches(target, transform, matches)
+    elif previous.pose_probability > _SETTLED_POSE:
+        start = FieldFit.from_matches(target, previous.transform, matches)
+    else:
+        start = best_trial(target, settings.naming.mirrored)
     fit, history = run_loop(start, 1, on_progress)
-    rows = np.arange(len(nuclei))
-    used = (settings or Settings()).model_copy(update={"naming": NamingSettings()})
-    return to_annotation(*decide(fit, previous=matches), rows, used, history)
+    rows, naming = np.arange(len(nuclei)), NamingSettings(mirrored=settings.naming.mirrored)
+    used = settings.model_copy(update={"naming": naming})
+    result = to_annotation(*decide(fit, previous=matches), rows, used, history)
+    if previous is None or previous.pose_probability <= _SETTLED_POSE:
+        return result
+    return replace(result, beyond_view=previous.beyond_view)
 
 
 def _annotate(
     specimen: Specimen,
     voxel_size: ArrayLike | None,
+    midline: ArrayLike | None,
     atlas: Atlas | None,
-    method: Method,
+    settings: Settings,
     on_progress: Listener,
 ) -> Annotation:
     if voxel_size is not None:
         specimen = specimen.replace(voxel_size=as_voxel_size(voxel_size))
-    atlas = atlas or Atlas.builtin()
-    return annotate_specimen(specimen, atlas, _settings(method), on_progress=on_progress)
+    if midline is not None:
+        specimen = specimen.replace(midline=as_polyline(midline))
+    return annotate_specimen(specimen, atlas or Atlas.builtin(), settings, on_progress=on_progress)
 
 
-def _settings(method: Method) -> Settings:
+def _settings(method: Method, mirrored: bool | None = None) -> Settings:
     if method not in get_args(Method):
         raise InputError(
             f"The method must be one of {', '.join(get_args(Method))}, not {method!r}."
         )
-    return Settings(naming=NamingSettings(method=method))
+    return Settings(naming=NamingSettings(method=method, mirrored=mirrored))
 
 
 def _with_pins(nuclei: Nuclei, pins: Mapping[int, str]) -> Nuclei:

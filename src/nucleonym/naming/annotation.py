@@ -1,6 +1,6 @@
 """The result of naming one specimen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,10 @@ import pandas as pd
 from nucleonym.atlas import Atlas
 from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks
+from nucleonym.naming.anatomy import body_axes
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
+from nucleonym.posture import Posture
 from nucleonym.progress import Iteration
 from nucleonym.settings import Settings
 from nucleonym.specimen import Source
@@ -50,6 +52,10 @@ class Annotation:
     """What else lay in the image and got no names. All of an image's results list the same."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the input was taken."""
+    beyond_view: frozenset[str] = frozenset()
+    """Names that are expected beyond the imaged part; see `out_of_view`."""
+    pose_probability: float = 1.0
+    """That the pose, the hand and the part of the body are right. `confidence` includes this."""
 
     @cached_property
     def labels(self) -> np.ndarray | None:
@@ -58,8 +64,49 @@ class Annotation:
 
     @property
     def affine(self) -> np.ndarray:
-        """(4, 4) map from atlas coordinates to the input's: the affine part of `transform`."""
-        return self.transform.affine
+        """(4, 4) map from atlas coordinates to the input's: `transform`, if the body is straight.
+
+        For a bent body it holds only near the middle of `midline`.
+        """
+        middle, affine = self._axis.mean(axis=0, keepdims=True), np.eye(4)
+        affine[:3, :3] = self.transform.jacobians(middle)[0]
+        affine[:3, 3] = self.transform.to_input(middle)[0] - affine[:3, :3] @ middle[0]
+        return affine
+
+    @cached_property
+    def posture(self) -> Posture:
+        """The straightening that keeps lengths and handedness, for straight and bent bodies alike.
+
+        Straightened x runs from the head over the part in view, and dorsal is toward -y.
+        """
+        size, jacobians = self.nuclei.voxel_size, self.transform.jacobians(self._axis)
+        ventral = -(jacobians @ body_axes(self.atlas)[1]) * size
+        midline = self.transform.to_input(self._axis)
+        posture = Posture.along(midline, size, y_directions=ventral)
+        straight = posture.from_input(self.expected[self._in_view])
+        radius = np.quantile(np.hypot(straight[:, 0], straight[:, 1]), 0.98)
+        return replace(posture, radii=np.full(len(posture.radii), radius))
+
+    @property
+    def midline(self) -> np.ndarray:
+        """(m, 3) the part of the body's axis that is in view, head first, in input coordinates."""
+        return self.posture.midline
+
+    @property
+    def dorsal(self) -> np.ndarray:
+        """(m, 3) from each point of `midline` to the dorsal side, in input coordinates."""
+        return -self.posture.axes[:, 1] * self.posture.radii[:, None] / self.nuclei.voxel_size
+
+    @cached_property
+    def _in_view(self) -> np.ndarray:
+        return np.array([name not in self.beyond_view for name in self.atlas.names])
+
+    @cached_property
+    def _axis(self) -> np.ndarray:
+        """Points on the atlas's long axis, from the head to the tail of the part in view."""
+        head = body_axes(self.atlas)[0]
+        ahead, margin = self.atlas.mean[self._in_view] @ head, self.atlas.spacing
+        return np.outer(np.linspace(ahead.max() + margin, ahead.min() - margin, 128), head)
 
     @property
     def mirrored(self) -> bool:
@@ -68,9 +115,17 @@ class Annotation:
 
     @property
     def missing(self) -> tuple[str, ...]:
-        """Names that no nucleus got, other than those marked as absent."""
+        """Names that should be in view and that no nucleus got, unless marked as absent."""
+        return tuple(name for name in self._unplaced() if name not in self.beyond_view)
+
+    @property
+    def out_of_view(self) -> tuple[str, ...]:
+        """Names that no nucleus got because they lie beyond the imaged part."""
+        return tuple(name for name in self._unplaced() if name in self.beyond_view)
+
+    def _unplaced(self) -> list[str]:
         accounted = self.absent.union(self.nuclei.names, self.atlas.info.inpainted)
-        return tuple(name for name in self.atlas.names if name not in accounted)
+        return [name for name in self.atlas.names if name not in accounted]
 
     @property
     def table(self) -> pd.DataFrame:

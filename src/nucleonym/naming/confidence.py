@@ -28,14 +28,27 @@ class Marginals:
     @cached_property
     def pooled(self) -> sparse.csr_array:
         """(N, n) probability that a name belongs to a row, or to a near copy of it."""
-        target, points = self.fit.target, self.fit.points
         names, slots = np.nonzero(self.candidates >= 0)
-        shape = (len(self.candidates), len(points))
+        shape = (len(self.candidates), len(self.fit.points))
         own = (self.probabilities[names, slots], (names, self.candidates[names, slots]))
+        return sparse.csr_array(own, shape) @ self._near_copies
+
+    @cached_property
+    def _near_copies(self) -> sparse.csr_array:
+        target, points = self.fit.target, self.fit.points
         copies = target.rivals.tocoo(copy=True)
         apart = np.linalg.norm(points[copies.row] - points[copies.col], axis=1)
         copies.data = 1.0 * (apart < _SAME_PLACE * target.atlas.spacing)
-        return sparse.csr_array(own, shape) @ copies.tocsr()
+        return copies.tocsr()
+
+    def _over_all_poses(self) -> sparse.csr_array:
+        """`pooled`, averaged over the poses that may be right."""
+        total = self.fit.pose_probability * self.pooled
+        for chance, matches in self.fit.other_poses:
+            names = np.flatnonzero(matches >= 0)
+            entries = (np.full(len(names), chance), (names, matches[names]))
+            total += sparse.csr_array(entries, total.shape) @ self._near_copies
+        return total
 
     def best_matches(self, previous: np.ndarray | None) -> np.ndarray:
         """(N,) the matching with the most right names in expectation."""
@@ -59,7 +72,7 @@ class Marginals:
         given[matches[matches >= 0]] = np.flatnonzero(matches >= 0)
         given = np.where(names[given] == "", -1, given)[rows]
 
-        table = self.pooled[:, rows].tocoo()
+        table = self._over_all_poses()[:, rows].tocoo()
         real = names[table.row] != ""
         name, row, probability = table.row[real], table.col[real], table.data[real]
         totals = np.bincount(row, probability, len(rows))

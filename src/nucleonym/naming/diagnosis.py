@@ -6,11 +6,14 @@ from scipy.spatial import KDTree
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
 from nucleonym.errors import InputError, PoorFitError
+from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.confidence import Marginals
 from nucleonym.naming.field_fit import FieldFit
 
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
+_FEWEST_SLENDER = 0.04  # a slender body may be seen in part
+_OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
 _LEAST_SURE = 0.85  # expected share of right names
 _PATCH = 40
 _WORST_EXCESS = 0.38  # of one patch's misfit over the whole specimen's
@@ -20,9 +23,13 @@ def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
     """Refuse (n, 3) centres that could not be a specimen of this atlas, before any fitting."""
     if len(points) > MOST_NUCLEI:
         raise InputError(f"There are {len(points):,} nuclei, and the limit is {MOST_NUCLEI:,}.")
-    expected = atlas.presence.sum()
-    if not _FEWEST_SHARE * expected <= len(points) <= _MOST_SHARE * expected:
-        raise _poor_fit(_likely_cause(points, atlas))
+    expected = round(atlas.presence.sum())
+    fewest = max(_FEWEST_SLENDER * expected, 12) if is_slender(atlas) else _FEWEST_SHARE * expected
+    counted = "There is 1 nucleus" if len(points) == 1 else f"There are {len(points):,} nuclei"
+    if len(points) < fewest:
+        raise poor_fit(f"{counted}, and naming needs at least {np.ceil(fewest):,.0f}.")
+    if len(points) > _MOST_SHARE * expected:
+        raise poor_fit(f"{counted}, and one animal of the atlas has {expected:,}.")
     if is_flat(points):
         raise InputError("The nuclei all lie in one plane, and naming needs three dimensions.")
 
@@ -39,12 +46,28 @@ def check_fit(marginals: Marginals) -> None:
     fit, target = marginals.fit, marginals.fit.target
     named = np.flatnonzero(fit.matches >= 0)
     sure = marginals.pooled[named, fit.matches[named]].sum() if len(named) else 0
-    possible = min(len(target.landmarks), target.atlas.presence.sum())
+    count = len(target.landmarks)
+    possible = min(count - count_outside(fit), fit.presence.sum())
     # An atlas of few specimens fits even a good one less well.
     allowance = 1 / np.sqrt(max(target.atlas.info.specimens, 3))
-    unsure = sure < (_LEAST_SURE - 0.5 * allowance) * possible
-    if unsure or _worst_patch(fit) > fit.misfit + _WORST_EXCESS + 0.3 * allowance:
-        raise _poor_fit(_likely_cause(target.landmarks, target.atlas))
+    if sure <= (_LEAST_SURE - 0.5 * allowance) * possible:
+        raise poor_fit(
+            f"The {count:,} nuclei are not arranged as in the atlas: "
+            f"even in the best pose, only about {sure:,.0f} names would be right."
+        )
+    if count_outside(fit) > _MOST_OUTSIDE * len(named):
+        raise poor_fit(
+            f"{len(named):,} nuclei fit one animal, but {count_outside(fit):,} more lie outside it."
+        )
+    if _worst_patch(fit) > fit.misfit + _WORST_EXCESS + 0.3 * allowance:
+        raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
+
+
+def count_outside(fit: FieldFit) -> int:
+    """How many nuclei lie outside the part of the body that is in view."""
+    body = KDTree(fit.expected[fit.visible > 0.01])
+    distances = body.query(fit.transform.to_atlas(fit.target.landmarks))[0]
+    return int(np.count_nonzero(distances > _OUTSIDE * fit.target.atlas.spacing))
 
 
 def _worst_patch(fit: FieldFit) -> float:
@@ -57,28 +80,6 @@ def _worst_patch(fit: FieldFit) -> float:
     return float(fit.misfits[patches].mean(axis=1).max())
 
 
-def _poor_fit(cause: str) -> PoorFitError:
+def poor_fit(cause: str) -> PoorFitError:
+    """A refusal, with what was found."""
     return PoorFitError(f"The atlas does not fit, so no names were given. {cause}")
-
-
-def _likely_cause(points: np.ndarray, atlas: Atlas) -> str:
-    expected = round(atlas.presence.sum())
-    counts = f"There are {len(points):,} nuclei where the atlas expects {expected:,}"
-    if len(points) < 0.85 * expected:
-        return f"{counts}: this may be only part of a specimen, or another tissue."
-    if len(points) > 1.4 * expected:
-        return f"{counts}: this may be several specimens, an older stage or another tissue."
-    if _bend(points) > max(0.5, 2 * _bend(atlas.mean)):
-        return "The specimen looks bent. Straighten it first."
-    return (
-        "The nuclei are not arranged as in the atlas: "
-        "this may be another tissue or stage, or a specimen that is cut off or badly straightened."
-    )
-
-
-def _bend(points: np.ndarray) -> float:
-    """How much of the spread across the longest axis a smooth midline explains."""
-    centred = points - points.mean(axis=0)
-    along, *across = np.linalg.svd(centred, full_matrices=False)[0].T
-    curve = np.vander(along / along.std(), 6)
-    return float(1 - np.linalg.lstsq(curve, across[0], rcond=None)[1].sum())

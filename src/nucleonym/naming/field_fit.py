@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nucleonym.atlas.alignment import fit_affine_robustly, transform
 from nucleonym.naming.costs import Costs
 from nucleonym.naming.deformation import apply, gradients_at, smooth
-from nucleonym.naming.pose import refit_affine
 from nucleonym.naming.proximity import mahalanobis_neighbours, soft_targets
 from nucleonym.naming.sampling import MatchingSampler
 from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
+from nucleonym.naming.view import visibility, window_visibility
 
 # Lengths are in spacings of the atlas.
 _FIRST_SPREAD = 3.0  # times each name's position covariance, halved at each blur
@@ -23,6 +23,8 @@ _PAIRS_PER_NAME = 6
 _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuclei
 _WIDTH = 10
 _MISFIT_CAP = 30.0
+_PIN_WEIGHT = 5.0  # a user's word counts for more than a match of our own
+_USUAL_RATE = 0.02  # of missing and of extra nuclei, when fits are compared
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class FieldFit:
     """The state of the default method."""
 
     target: Target
-    to_atlas: np.ndarray
+    transform: Transform
     matches: np.ndarray
     displacements: np.ndarray
     """(N, 3) of each name from the atlas mean."""
@@ -38,45 +40,45 @@ class FieldFit:
     """Factor on the field's precision: some specimens are tidier than others."""
     missing_rate: float = 0.05
     clutter_rate: float = 0.05
+    other_poses: tuple[tuple[float, np.ndarray], ...] = ()
+    """The probability and the matches of each other pose, hand or window that may be right."""
 
     turns = 3
     effort = 2
 
     @classmethod
-    def from_pose(cls, target: Target, to_atlas: np.ndarray) -> FieldFit:
+    def from_pose(cls, target: Target, transform: Transform) -> FieldFit:
         """Deform the atlas onto the nuclei by soft assignment, with deterministic annealing."""
         atlas = target.atlas
         displacements = np.zeros_like(atlas.mean)
         expected = atlas.mean
         for step, blur in enumerate(target.parameters.blurs):
-            points = transform(to_atlas, target.landmarks)
+            points = transform.to_atlas(target.landmarks)
             variance = (blur * atlas.spacing) ** 2
             covariances = atlas.field.own_covariances + variance * np.eye(3)
             covariances += _FIRST_SPREAD * 0.5**step * atlas.position_covariances
             rows, distances = mahalanobis_neighbours(expected, covariances, points, 16, 10)
-            targets, shares, _ = soft_targets(rows, _MATCH_ODDS * np.exp(-distances / 2), points)
-            refitted = refit_affine(to_atlas, atlas.mean + displacements, targets, shares)
-            targets, to_atlas = transform(refitted @ np.linalg.inv(to_atlas), targets), refitted
+            odds = _MATCH_ODDS * window_visibility(atlas, expected, points)[:, None] ** 3
+            targets, shares, _ = soft_targets(rows, odds * np.exp(-distances / 2), points)
+            transform, targets = transform.refitted(atlas.mean + displacements, targets, shares)
             displacements = smooth(atlas, targets - atlas.mean, shares / variance, displacements, 6)
             slack = apply(atlas.field.own_covariances, gradients_at(atlas, displacements))
             expected = atlas.mean + displacements - slack
-        return cls(target, to_atlas, np.full(len(expected), -1), displacements)
+        return cls(target, transform, np.full(len(expected), -1), displacements)
 
     @classmethod
-    def from_matches(cls, target: Target, matches: np.ndarray) -> FieldFit:
-        """Start from names that are mostly right."""
+    def from_matches(cls, target: Target, transform: Transform, matches: np.ndarray) -> FieldFit:
+        """Start from names that are mostly right, and a transform that is nearly so."""
         atlas, matched = target.atlas, matches >= 0
-        to_input = fit_affine_robustly(atlas.mean[matched], target.points[matches[matched]])
-        to_atlas = np.linalg.inv(to_input)
-        observed = transform(to_atlas, target.points[matches]) - atlas.mean
+        observed = transform.to_atlas(target.nuclei.centres[matches]) - atlas.mean
         weights = matched / (0.3 * atlas.spacing) ** 2
         displacements = smooth(atlas, observed, weights, np.zeros_like(observed), 25)
-        return cls(target, to_atlas, matches, displacements).refitted(matches, 0)
+        return cls(target, transform, matches, displacements).refitted(matches, 0)
 
     @cached_property
     def points(self) -> np.ndarray:
         """(n, 3) the target in the atlas's frame."""
-        return transform(self.to_atlas, self.target.points)
+        return self.transform.to_atlas(self.target.nuclei.centres)
 
     @cached_property
     def gradients(self) -> np.ndarray:
@@ -88,6 +90,41 @@ class FieldFit:
         """(N, 3) where all the others put each name."""
         atlas = self.target.atlas
         return atlas.mean + self.displacements - apply(atlas.field.own_covariances, self.gradients)
+
+    @cached_property
+    def visible(self) -> np.ndarray:
+        """(N,) the probability that each name is in view."""
+        seen = self.points[self.matches[self.matches >= 0]]
+        if not len(seen):
+            seen = self.transform.to_atlas(self.target.landmarks)
+        return visibility(self.target.atlas, self.transform, self.expected, seen)
+
+    @property
+    def pose_probability(self) -> float:
+        """That this pose, hand and window are right, and none of the `other_poses`."""
+        return 1 - sum(chance for chance, _ in self.other_poses)
+
+    @property
+    def presence(self) -> np.ndarray:
+        """(N,) the probability that each name has a nucleus in view."""
+        return self.target.atlas.presence * self.visible
+
+    @cached_property
+    def total_cost(self) -> float:
+        """Minus the log pseudo-likelihood of all nuclei, by which fits of one target compare."""
+        atlas, matched = self.target.atlas, self.matches >= 0
+        if matched.sum() < 4:
+            return np.inf
+        usual = replace(self, missing_rate=_USUAL_RATE, clutter_rate=_USUAL_RATE)
+        squared, tail = self.stiffness * self.surprises[matched], self.target.parameters.tail
+        robust = np.minimum(squared, tail) + tail * np.log(np.maximum(squared / tail, 1))
+        robust *= np.where(self.target.pins[matched] >= 0, _PIN_WEIGHT, 1)
+        unary = usual.costs.unary_costs(self.matches[:, None])[matched].sum()
+        unmatched = 1 - self.presence * (1 - _USUAL_RATE)
+        gaps = -np.log(np.where(matched, unmatched.clip(max=0.95), unmatched)).sum()
+        volumes = np.abs(np.linalg.det(self.transform.jacobians(atlas.mean[matched])))
+        scale = len(self.target.landmarks) * np.log(volumes + 1e-300).mean()
+        return float(robust.sum() / 2 + unary + gaps + scale)
 
     @cached_property
     def surprises(self) -> np.ndarray:
@@ -143,7 +180,7 @@ class FieldFit:
     def _name_costs(self) -> np.ndarray:
         """Minus the log odds of a name at its expected place, against leaving it out."""
         atlas = self.target.atlas
-        missing = np.clip(1 - atlas.presence * (1 - self.missing_rate), 1e-4, 0.95)
+        missing = np.clip(1 - self.presence * (1 - self.missing_rate), 1e-4, 0.95)
         volumes = np.sqrt(np.linalg.det(2 * np.pi / self.stiffness * atlas.field.own_covariances))
         density = len(atlas.names) / np.prod(np.sqrt(12) * atlas.mean.std(axis=0))
         return np.log(volumes * density * missing / (1 - missing))
@@ -159,22 +196,23 @@ class FieldFit:
         )
 
     def refitted(self, matches: np.ndarray, turn: int) -> FieldFit:
-        """The displacements, the affine map, the stiffness and the rates for these matches."""
+        """The displacements, the transform, the stiffness and the rates for these matches."""
         atlas, matched = self.target.atlas, matches >= 0
         displacements = self.sampler.displacements_for(matches)
-        correction = refit_affine(np.eye(4), atlas.mean, atlas.mean + displacements, 1.0 * matched)
-        fit = replace(
-            self,
-            to_atlas=correction @ self.to_atlas,
-            matches=matches,
-            displacements=transform(correction, atlas.mean + displacements) - atlas.mean,
+        transform, moved = self.transform.refitted(
+            atlas.mean, atlas.mean + displacements, 1.0 * matched
         )
+        # Far out of view the change of transform is extrapolated, and says nothing.
+        displacements += np.maximum(matched, self.visible)[:, None] * (
+            moved - atlas.mean - displacements
+        )
+        fit = replace(self, transform=transform, matches=matches, displacements=displacements)
         scatter = np.median(fit.surprises[matched]) if matched.any() else np.inf
-        unexplained = (atlas.presence * (~matched & self.target.open_names)).sum()
+        unexplained = (fit.presence * (~matched & self.target.open_names)).sum()
         unnamed = max(len(self.target.landmarks) - matched.sum(), 0)
         return replace(
             fit,
             stiffness=_USUAL_MEDIAN / float(np.clip(scatter, 1.2, 6)),
-            missing_rate=(unexplained + 1) / (len(matches) + 2),
-            clutter_rate=(unnamed + 1) / len(matches),
+            missing_rate=(unexplained + 1) / (fit.visible.sum() + 2),
+            clutter_rate=(unnamed + 1) / (fit.visible.sum() + 2),
         )

@@ -7,7 +7,6 @@ from scipy.spatial import KDTree
 
 from nucleonym import detection
 from nucleonym.atlas import Atlas
-from nucleonym.atlas.alignment import transform
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.steps import decide_or_refuse, fit_atlas, run_loop, to_annotation
@@ -39,9 +38,10 @@ def choose_and_name(
     atlas: Atlas,
     settings: Settings,
     listener: Listener,
+    midline: np.ndarray | None = None,
 ) -> Annotation:
     """The named hypotheses, then the convincing ones that got no name, numbered from 1."""
-    target = hypothesis_target(hypotheses, atlas)
+    target = replace(hypothesis_target(hypotheses, atlas), midline=midline)
     fit, history = fit_atlas(target, settings.naming, portion(listener, 0, 0.5))
     if evidence is not None and isinstance(fit, FieldFit):
         fit, more = run_loop(_looked_again(fit, evidence), 1, portion(listener, 0.5, 0.6))
@@ -60,10 +60,10 @@ def choose_and_name(
 def _looked_again(fit: FieldFit, evidence: "detection.Evidence") -> FieldFit:
     """The fit with new hypotheses where the atlas expects a nucleus and has none."""
     target = fit.target
-    wanted = fit.expected[fit.surprises > _SURPRISING]
+    wanted = fit.expected[(fit.surprises > _SURPRISING) & (fit.visible > 0.5)]
     if not len(wanted):
         return fit
-    centres = transform(np.linalg.inv(fit.to_atlas), wanted) / target.nuclei.voxel_size
+    centres = fit.transform.to_input(wanted)
     found = detection.look_near(evidence, centres, among=target.nuclei)
     hypotheses = target.nuclei.extended(found.take(found.scores > _WORTH_OFFERING))
     return replace(fit, target=hypothesis_target(hypotheses, target.atlas))

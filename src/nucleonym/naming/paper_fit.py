@@ -7,9 +7,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nucleonym.atlas.alignment import transform
 from nucleonym.naming.costs import Costs, shape_costs
+from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
 
 _MATCH_REWARD = -150.0  # c
 _SCORE_WEIGHT = 10.0  # λ3
@@ -23,9 +24,11 @@ class PaperFit:
     """The state of ActiveGM (λ1 = 0, λ4 = 1) or of ActiveHungarian (λ1 = 1, λ4 = 0)."""
 
     target: Target
-    to_atlas: np.ndarray
+    transform: Transform
     matches: np.ndarray
     hungarian: bool
+    start: FieldFit
+    """The default method's trial, which chose the posture and the names in view."""
     weights: np.ndarray = field(default_factory=lambda: np.zeros(1))
 
     turns = 6
@@ -37,9 +40,10 @@ class PaperFit:
         atlas, scores = self.target.atlas, self.target.nuclei.scores
         from_image = self.target.probabilities is not None
         evidence = _SCORE_WEIGHT * (1 - scores) if from_image else np.zeros(len(scores))
+        rewards = _MATCH_REWARD * np.sqrt(self.start.visible.clip(1e-4))[:, None]
         springs = slice(0 if self.hungarian else None)
         return Costs(
-            points=transform(self.to_atlas, self.target.points),
+            points=self.transform.to_atlas(self.target.nuclei.centres),
             expected=atlas.instance(self.weights),
             search=atlas.position_covariances,
             reach=_REACH,
@@ -47,7 +51,7 @@ class PaperFit:
             precisions=2 * self.hungarian * np.linalg.inv(atlas.position_covariances),
             tail=np.inf,
             pulls=np.zeros_like(atlas.mean),
-            unary=[lambda rows: _MATCH_REWARD + evidence[rows], partial(shape_costs, self.target)],
+            unary=[lambda rows: rewards + evidence[rows], partial(shape_costs, self.target)],
             pairs=atlas.neighbours[springs],
             couplings=np.linalg.inv(atlas.offset_covariances[springs]),
             springs=True,
@@ -64,7 +68,8 @@ class PaperFit:
             change = self._least_squares(design, costs.expected - points, matches)
             step = np.eye(4)
             step[:3] += np.column_stack([change[:9].reshape(3, 3), change[9:]])
-            return replace(self, to_atlas=step @ self.to_atlas, matches=matches)
+            affine = self.transform.affine @ np.linalg.inv(step)
+            return replace(self, transform=replace(self.transform, affine=affine), matches=matches)
         modes = atlas.modes[:_MODES].transpose(1, 2, 0)
         weights = self._least_squares(modes, points - atlas.mean, matches)
         return replace(self, weights=weights, matches=matches)

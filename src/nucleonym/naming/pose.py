@@ -1,58 +1,87 @@
-"""The first affine map from a specimen to the atlas: body axes, then a few soft fits."""
+"""First transforms from the atlas to a specimen: many starts, improved by soft assignment."""
 
-from dataclasses import dataclass
-from itertools import chain, product
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice, product
+from typing import NamedTuple
 
 import numpy as np
 
-from nucleonym.atlas import Atlas
-from nucleonym.atlas.alignment import fit_affine, transform
+from nucleonym.atlas.alignment import transform
+from nucleonym.naming.anatomy import body_axes, is_slender
 from nucleonym.naming.proximity import mahalanobis_neighbours, soft_targets
+from nucleonym.naming.slender import body_radius, slender_starts
+from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
+from nucleonym.naming.view import window_visibility
+from nucleonym.posture import Posture, fit_midline, geodesic_midline, trace_midlines
+from nucleonym.posture.model import as_polyline
 
 _ROLLS = np.arange(8) * np.pi / 4
 _PERTURBATION = 0.3  # radians
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
-_SLENDER = 5.0  # ratio of spreads above which density along that axis is worth matching
-_CUT_COST = 0.15  # log likelihood per nucleus for losing the whole atlas off the ends
 _REACH, _WIDTH = 12.0, 8
 _MATCH_ODDS = 30.0
-# Each round blurs the atlas less (in spacings) and keeps fewer poses of each hand.
+_UNMATCHED_NAME = 1.0  # cost of each name in view, so that windows of any size compare
+# Each round blurs the atlas less (in spacings) and keeps fewer candidates of each hand.
 _ROUNDS = ((0.5, 0.5), (0.4, 0.3, 0.3), (0.2, 0.2))
 _SURVIVORS = (3, 2, 2)
+_SLENDER_ROUNDS, _SLENDER_SURVIVORS = ((0.5, 0.4), (0.3, 0.25)), (5, 3)
+_SLENDER_STARTS = 8  # of each hand
+_TRACED = 4
+_WIDEST = 2.6  # times the expected radius; a cloud that is wider is no coiled body
 
 
-@dataclass(frozen=True, eq=False)
-class AffineCandidate:
-    """A (4, 4) map from physical coordinates to the atlas, and its cost."""
+class Candidate(NamedTuple):
+    """A transform, and the free energy of its soft assignment."""
 
-    to_atlas: np.ndarray
+    transform: Transform
     cost: float = 0.0
 
 
-def find_poses(points: np.ndarray, atlas: Atlas) -> list[AffineCandidate]:
-    """A few distinct poses of each hand, the cheapest first."""
-    whiten, whiten_atlas = _whitening(points), _whitening(atlas.mean)
-    unwhiten = np.linalg.inv(whiten_atlas)
-    spread = np.sort(atlas.mean.std(axis=0))
-    elongation = spread[2] / spread[1]
-    along, atlas_along = transform(whiten, points)[:, 2], transform(whiten_atlas, atlas.mean)[:, 2]
-    ends = [np.diag([1.0, flip, flip, 1]) for flip in (1, -1)]
-    if elongation > _SLENDER:
-        blur = np.sqrt(np.median(atlas.position_covariances[:, 2, 2])) / spread[2]
-        ends = [_match_density(end[2, 2] * along, atlas_along, blur) @ end for end in ends]
-    elif elongation < _DISTINCT_AXIS:
-        ends = [end[:, [*np.roll(range(3), shift), 3]] for end in ends for shift in range(3)]
+def candidate_transforms(target: Target, mirrored: bool | None) -> Iterator[list[Candidate]]:
+    """A few distinct candidates of each hand; then more for each further midline, if asked."""
+    if not is_slender(target.atlas):
+        yield _compact_candidates(target, mirrored)
+        return
+    direction = None if target.midline is None else -body_axes(target.atlas)[0][2]
+    for midline in _midlines(target):
+        starts = slender_starts(
+            target.landmarks, midline, target.atlas, mirrored, direction, _SLENDER_STARTS
+        )
+        yield _anneal(starts, target, _SLENDER_ROUNDS, _SLENDER_SURVIVORS)
 
+
+def _midlines(target: Target) -> Iterator[Posture]:
+    atlas, voxel_size = target.atlas, target.nuclei.voxel_size
+    points = target.landmarks * voxel_size
+    radius = body_radius(atlas, points)
+    if target.midline is not None:
+        first = fit_midline(points, Posture.along(as_polyline(target.midline) * voxel_size), radius)
+    else:
+        first = geodesic_midline(points, radius)
+    yield replace(first, voxel_size=voxel_size)
+    if target.midline is None and np.median(first.radii) < _WIDEST * radius:
+        radius = min(radius, float(np.median(first.radii)) / 1.5 * 1.1)
+        for traced in islice(trace_midlines(points, radius), _TRACED):
+            yield replace(traced, voxel_size=voxel_size)
+
+
+def _compact_candidates(target: Target, mirrored: bool | None) -> list[Candidate]:
+    """From the principal axes, in every order that their spreads allow, and in eight rolls."""
+    atlas, voxel_size = target.atlas, target.nuclei.voxel_size
+    unwhiten = np.linalg.inv(_whitening(target.landmarks * voxel_size) * [*voxel_size, 1])
+    whiten_atlas, spread = _whitening(atlas.mean), np.sort(atlas.mean.std(axis=0))
+    ends = [np.diag([1.0, flip, flip, 1]) for flip in (1, -1)]
+    if spread[2] < _DISTINCT_AXIS * spread[1]:
+        ends = [end[:, [*np.roll(range(3), shift), 3]] for end in ends for shift in range(3)]
     best = []
     for hand in (1, -1):
-        starts = [_roll(angle, hand) @ end for end in ends for angle in _ROLLS]
-        poses = [AffineCandidate(unwhiten @ start @ whiten) for start in starts]
-        for blurs, survivors in zip(_ROUNDS, _SURVIVORS, strict=True):
-            for blur in blurs:
-                poses = [_improved(pose, points, atlas, blur) for pose in poses]
-            poses = _distinct(poses, points, atlas)[:survivors]
-        best += poses if elongation > _SLENDER else [_best_perturbation(poses[0], points, atlas)]
-    return sorted(best, key=lambda pose: pose.cost)
+        turns = [_roll(angle, hand) @ end for end in ends for angle in _ROLLS]
+        starts = [Transform(unwhiten @ turn.T @ whiten_atlas) for turn in turns]
+        if mirrored in (None, starts[0].mirrored):
+            best.append(_best_perturbation(_anneal(starts, target, _ROUNDS, _SURVIVORS)[0], target))
+    return best
 
 
 def _whitening(points: np.ndarray) -> np.ndarray:
@@ -69,28 +98,6 @@ def _whitening(points: np.ndarray) -> np.ndarray:
     return affine
 
 
-def _match_density(along: np.ndarray, atlas_along: np.ndarray, blur: float) -> np.ndarray:
-    """The stretch and shift along x under which the nuclei best follow the atlas's density.
-
-    Means and spreads alone would be far off for a specimen that lacks the tip of its tail.
-    """
-    step = max(blur / 2, 0.008)
-    grid = np.arange(-6, 6, step)
-    counts = np.bincount(((atlas_along + 6) / step).round().astype(int), minlength=len(grid))
-    density = np.convolve(counts, np.exp(-((np.arange(-8, 9) / 2) ** 2) / 2), "same")
-    density = density / density.sum() + 1e-3 * step
-    stretches, shifts = np.meshgrid(np.geomspace(0.65, 1.15, 30), np.arange(-0.4, 0.4, step))
-    sampled = np.sort(along)[:: -(-len(along) // 300)]
-    cells = (stretches[..., None] * sampled + shifts[..., None] + 6) / step
-    cells = cells.round().astype(int).clip(0, len(grid) - 1)
-    covered = np.cumsum(density)[cells[..., -1]] - np.cumsum(density)[cells[..., 0]] + 1e-9
-    fits = np.log(density)[cells].mean(axis=2) + np.log(stretches / covered)
-    fits -= _CUT_COST * (1 - covered)
-    affine = np.eye(4)
-    affine[2, 2:] = stretches.flat[fits.argmax()], shifts.flat[fits.argmax()]
-    return affine
-
-
 def _roll(angle: float, hand: int) -> np.ndarray:
     cos, sin = np.cos(angle), np.sin(angle)
     affine = np.eye(4)
@@ -98,44 +105,56 @@ def _roll(angle: float, hand: int) -> np.ndarray:
     return affine
 
 
-def _best_perturbation(pose: AffineCandidate, points: np.ndarray, atlas: Atlas) -> AffineCandidate:
+def _best_perturbation(best: Candidate, target: Target) -> Candidate:
     """The best of small turns about each axis: an evenly filled body can stick one nucleus off."""
-    whiten, poses = _whitening(atlas.mean), [pose]
+    whiten, candidates = _whitening(target.atlas.mean), [best]
     for shift, angle in product(range(3), (-_PERTURBATION, _PERTURBATION)):
         turn = _roll(angle, 1)
         turn[:3, :3] = np.roll(turn[:3, :3], shift, (0, 1))
-        poses.append(AffineCandidate(np.linalg.solve(whiten, turn @ whiten @ pose.to_atlas)))
-        for blur in chain(*_ROUNDS[1:]):
-            poses[-1] = _improved(poses[-1], points, atlas, blur)
-    return min(poses, key=lambda pose: pose.cost)
+        turned = Transform(best.transform.affine @ np.linalg.solve(whiten, turn @ whiten))
+        candidates += _anneal([turned], target, (tuple(chain(*_ROUNDS[1:])),), (1,))
+    return min(candidates, key=lambda candidate: candidate.cost)
 
 
-def _distinct(
-    poses: list[AffineCandidate], points: np.ndarray, atlas: Atlas
-) -> list[AffineCandidate]:
-    """By cost, without those that have converged on a cheaper one."""
-    kept: list[AffineCandidate] = []
-    for pose in sorted(poses, key=lambda pose: pose.cost):
-        gaps = (transform(pose.to_atlas - other.to_atlas, points[::8]) for other in kept[:4])
-        if all(np.abs(gap).mean() > 0.15 * atlas.spacing for gap in gaps):
-            kept.append(pose)
+def _anneal(
+    starts: list[Transform],
+    target: Target,
+    rounds: tuple[tuple[float, ...], ...],
+    survivors: tuple[int, ...],
+) -> list[Candidate]:
+    """Deterministic annealing, which keeps so many distinct candidates of each hand per round."""
+    kept = []
+    for mirrored in (False, True):
+        candidates = [Candidate(start) for start in starts if start.mirrored == mirrored]
+        for blurs, count in zip(rounds, survivors, strict=True):
+            for blur in blurs:
+                candidates = [_improved(old.transform, target, blur) for old in candidates]
+            candidates = _distinct(candidates, target)[:count]
+        kept += candidates
     return kept
 
 
-def _improved(
-    pose: AffineCandidate, points: np.ndarray, atlas: Atlas, blur: float
-) -> AffineCandidate:
-    moved = transform(pose.to_atlas, points)
-    covariances = atlas.position_covariances + (blur * atlas.spacing) ** 2 * np.eye(3)
-    rows, distances = mahalanobis_neighbours(atlas.mean, covariances, moved, _REACH, _WIDTH)
-    targets, shares, cost = soft_targets(rows, _MATCH_ODDS * np.exp(-distances / 2), moved)
-    return AffineCandidate(refit_affine(pose.to_atlas, atlas.mean, targets, shares), cost)
+def _distinct(candidates: list[Candidate], target: Target) -> list[Candidate]:
+    """By cost, without those that have converged on a cheaper one."""
+    kept: list[tuple[Candidate, np.ndarray]] = []
+    for candidate in sorted(candidates, key=lambda candidate: candidate.cost):
+        places = candidate.transform.to_atlas(target.landmarks[::8])
+        if all(np.abs(places - other).mean() > 0.15 * target.atlas.spacing for _, other in kept):
+            kept.append((candidate, places))
+    return [candidate for candidate, _ in kept]
 
 
-def refit_affine(
-    to_atlas: np.ndarray, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """`to_atlas`, corrected so that the (N, 3) targets that it gave lie on the model."""
-    # A faint pull toward no change keeps the map invertible when next to nothing matches.
-    anchored = (targets * weights[:, None] + 1e-3 * model) / (weights[:, None] + 1e-3)
-    return np.linalg.solve(fit_affine(model, anchored, weights + 1e-3), to_atlas)
+def _improved(old: Transform, target: Target, blur: float) -> Candidate:
+    atlas, points = target.atlas, old.to_atlas(target.landmarks)
+    visible = window_visibility(atlas, atlas.mean, points)
+    names = np.flatnonzero(visible > 0.01)
+    if len(names) < 4:
+        return Candidate(old, np.inf)
+    model, visible = atlas.mean[names], visible[names]
+    covariances = atlas.position_covariances[names] + (blur * atlas.spacing) ** 2 * np.eye(3)
+    rows, distances = mahalanobis_neighbours(model, covariances, points, _REACH, _WIDTH)
+    likelihoods = _MATCH_ODDS * visible[:, None] * np.exp(-distances / 2)
+    targets, shares, cost = soft_targets(rows, likelihoods, points)
+    return Candidate(
+        old.refitted(model, targets, shares)[0], cost + _UNMATCHED_NAME * visible.sum()
+    )

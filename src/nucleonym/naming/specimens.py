@@ -32,7 +32,7 @@ def annotate_specimen(
         nuclei = specimen.nuclei
         if specimen.voxel_size is not None:
             nuclei = nuclei.replace(voxel_size=as_voxel_size(specimen.voxel_size))
-        result = _from_centres(nuclei, atlas, settings, on_progress)
+        result = _from_centres(nuclei, specimen.midline, atlas, settings, on_progress)
     else:
         result = _from_image(specimen, atlas, settings, on_progress)
     return replace(result, source=specimen.source, notes=specimen.notes + result.notes)
@@ -50,7 +50,8 @@ def _from_image(
     hypotheses = specimen.hypotheses
     if hypotheses is None:
         hypotheses = detection.find_hypotheses(evidence, on_progress=searching)
-    named = choose_and_name(hypotheses, evidence, atlas, settings, portion(on_progress, 0.5, 0.85))
+    choosing = portion(on_progress, 0.5, 0.85)
+    named = choose_and_name(hypotheses, evidence, atlas, settings, choosing, specimen.midline)
     outlining = portion(on_progress, 0.85, 1)
     labels, nuclei = detection.segment(evidence, named.nuclei, on_progress=outlining)
     notes = evidence.notes + named.notes
@@ -71,7 +72,8 @@ def _from_masks(
         names = np.array([name_of.get(id, "") for id in nuclei.ids.tolist()], object)
         nuclei = nuclei.replace(names=names, pinned=np.isin(nuclei.ids, pins.ids))
     specks &= ~nuclei.pinned
-    named = _from_centres(nuclei.take(~specks), atlas, settings, portion(on_progress, 0.3, 1))
+    matching = portion(on_progress, 0.3, 1)
+    named = _from_centres(nuclei.take(~specks), specimen.midline, atlas, settings, matching)
     named = _with_unnamed(named, nuclei.take(specks))
     return replace(named, masks=Masks.from_array(labels), notes=notes + named.notes)
 
@@ -95,10 +97,15 @@ def _with_unnamed(result: Annotation, unnamed: Nuclei) -> Annotation:
 
 
 def _from_centres(
-    nuclei: Nuclei, atlas: Atlas, settings: Settings, on_progress: Listener
+    nuclei: Nuclei,
+    midline: np.ndarray | None,
+    atlas: Atlas,
+    settings: Settings,
+    on_progress: Listener,
 ) -> Annotation:
     check_distinct(nuclei.centres)
-    target = Target(nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, "")), atlas)
+    nuclei = nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, ""))
+    target = Target(nuclei, atlas, midline=midline)
     target.matches_of(np.flatnonzero(nuclei.pinned))  # refuse bad pins before the work
     fit, history = fit_atlas(target, settings.naming, portion(on_progress, 0, 0.6))
     on_progress(Progress("Weighing the alternatives", 0.6))

@@ -4,27 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from nucleonym.atlas.alignment import transform
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import Marginals
 from nucleonym.naming.diagnosis import check_fit, check_landmarks
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import AnyFit, Fit, first_fit, iterate
 from nucleonym.naming.target import Target
-from nucleonym.naming.transform import Transform
-from nucleonym.progress import Iteration, Listener, Progress
+from nucleonym.progress import Iteration, Listener, Progress, ignore
 from nucleonym.settings import NamingSettings, Settings
 
 History = tuple[Iteration, ...]
 
 _CYCLES, _QUICK_CYCLES = 5, 3  # of sampling
+_STRAIGHT = 0.6  # spacings from an affine map, within which a result needs no posture
 
 
 def fit_atlas(target: Target, settings: NamingSettings, listener: Listener) -> tuple[Fit, History]:
     """Find the pose and run the loop."""
     check_landmarks(target.landmarks, target.atlas)
     listener(Progress("Finding the body axes", 0.0))
-    fit = first_fit(target, settings.method)
+    fit = first_fit(target, settings)
     return run_loop(fit, fit.turns, listener)
 
 
@@ -47,14 +46,14 @@ def decide(
 
 
 def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:
-    """The default method gives no names that it does not believe; the paper's keep their own."""
-    if not isinstance(fit, FieldFit):
-        field_fit = FieldFit.from_matches(fit.target, fit.matches)
-        return replace(decide(field_fit)[0], fit=field_fit), fit.matches
+    """Every method is refused where the default one is unsure; the paper's keep their own names."""
+    field_fit = fit
+    if not isinstance(field_fit, FieldFit):
+        field_fit = run_loop(field_fit.start, 1, ignore)[0]
     # A short round mends most chains, so that the second looks for each name in the right place.
-    marginals, matches = decide(decide(fit)[0].fit, _CYCLES)
+    marginals, matches = decide(decide(field_fit)[0].fit, _CYCLES)
     check_fit(marginals)
-    return marginals, matches
+    return marginals, matches if isinstance(fit, FieldFit) else fit.matches
 
 
 def to_annotation(
@@ -67,17 +66,20 @@ def to_annotation(
     """The annotation of these rows of the target."""
     fit, target = marginals.fit, marginals.fit.target
     columns = marginals.of_rows(rows, matches)
-    to_input = np.diag([*1 / target.nuclei.voxel_size, 1]) @ np.linalg.inv(fit.to_atlas)
+    atlas, in_view = target.atlas, (fit.visible > 0.5) | (matches >= 0)
+    out_of_view = {atlas.names[name] for name in np.flatnonzero(~in_view)}
     return Annotation(
         nuclei=replace(target.nuclei.take(rows), names=columns["names"]),
         confidence=columns["confidence"],
         alternatives=columns["alternatives"],
         alternative_probabilities=columns["alternative_probabilities"],
-        expected=transform(to_input, fit.expected),
-        transform=Transform(to_input),
+        expected=fit.transform.to_input(fit.expected),
+        transform=fit.transform.simplified(atlas.mean[in_view], _STRAIGHT * atlas.spacing),
         misfit=fit.misfit,
-        atlas=target.atlas,
+        atlas=atlas,
         settings=settings,
         absent=target.absent,
         history=history,
+        beyond_view=frozenset(out_of_view),
+        pose_probability=fit.pose_probability,
     )

@@ -43,17 +43,14 @@ class Target:
     """(n,) that each hypothesis is a nucleus; None when these are nuclei already."""
     likely: np.ndarray | None = None
     """Rows of the hypotheses that detection alone would keep."""
+    midline: np.ndarray | None = None
+    """(k, 3) a polyline along the body, head first, if the user gave one."""
     parameters: ModelParameters = ModelParameters()
 
     @cached_property
-    def points(self) -> np.ndarray:
-        """(n, 3) physical centres."""
-        return self.nuclei.physical
-
-    @cached_property
     def landmarks(self) -> np.ndarray:
-        """Physical centres, one per nucleus, to find the pose from."""
-        return self.points if self.likely is None else self.points[self.likely]
+        """Centres, one per nucleus, to find the pose from."""
+        return self.nuclei.centres[slice(None) if self.likely is None else self.likely]
 
     @cached_property
     def pins(self) -> np.ndarray:

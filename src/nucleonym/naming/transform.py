@@ -1,28 +1,30 @@
-"""The map between an atlas and a specimen."""
+"""The map between an atlas and a specimen, and refitting it to matches."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from nucleonym.atlas.alignment import transform
+from nucleonym.atlas.alignment import fit_affine, transform
+from nucleonym.posture import Posture
+from nucleonym.posture.splines import difference_penalty, spline_basis
 
-
-class Warp(Protocol):
-    """A smooth map, which keeps handedness, from a straightened specimen to the input."""
-
-    def to_input(self, points: np.ndarray) -> np.ndarray: ...
-
-    def from_input(self, points: np.ndarray) -> np.ndarray: ...
+# Knots of the corrections to a posture, in body radii, and their penalties, in nuclei.
+_MIDLINE_KNOTS, _SECTION_KNOTS = 3.0, 7.0
+_MIDLINE_PENALTY, _SECTION_PENALTY, _RIDGE = 2.0, 4.0, 0.3
+_MOST_INTERVALS = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """From atlas coordinates to the input's: an affine map, and then any warp."""
+    """From atlas coordinates to the input's: an affine map, and then any posture."""
 
     affine: np.ndarray
-    """(4, 4)"""
-    warp: Warp | None = None
+    """(4, 4) into the straightened coordinates of `warp`, or else into the input's."""
+    warp: Posture | None = None
 
     @property
     def mirrored(self) -> bool:
@@ -30,11 +32,75 @@ class Transform:
         return bool(np.linalg.det(self.affine) < 0)
 
     def to_input(self, points: np.ndarray) -> np.ndarray:
-        """(n, 3) points of the atlas in the input's coordinates."""
+        """(..., 3) points of the atlas in the input's coordinates."""
         straight = transform(self.affine, points)
         return straight if self.warp is None else self.warp.to_input(straight)
 
     def to_atlas(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `to_input`."""
         straight = points if self.warp is None else self.warp.from_input(points)
-        return transform(np.linalg.inv(self.affine), straight)
+        return transform(self._inverse, straight)
+
+    def jacobians(self, points: np.ndarray) -> np.ndarray:
+        """(n, 3, 3) the linear part of `to_input` at (n, 3) points of the atlas."""
+        if self.warp is None:
+            return np.broadcast_to(self.affine[:3, :3], (len(points), 3, 3))
+        step = self.warp.step / np.linalg.norm(self.affine[:3, 2]) / 2
+        ahead, behind = (self.to_input(points[:, None] + s * np.eye(3)) for s in (step, -step))
+        return (ahead - behind).mT / (2 * step)
+
+    def refitted(
+        self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> tuple[Transform, np.ndarray]:
+        """The map under which (N, 3) targets lie nearest to the model, by weighted least squares.
+
+        Targets are given in this map's atlas frame, and are returned in the new one's.
+        """
+        # A faint pull toward no change keeps the map invertible when next to nothing matches.
+        pull = 1e-3 * max(weights.mean(), 0.01) ** 2
+        anchored = (targets * weights[:, None] + pull * model) / (weights[:, None] + pull)
+        affine = self.affine @ fit_affine(model, anchored, weights + pull)
+        straight, warp = transform(self.affine, targets), self.warp
+        if warp is not None:
+            warp, straight = _refit_posture(warp, transform(affine, model), straight, weights)
+        refitted = Transform(affine, warp)
+        return refitted, transform(refitted._inverse, straight)
+
+    def simplified(self, points: np.ndarray, tolerance: float) -> Transform:
+        """An affine map, if one is this close to it at (n, 3) points of the atlas; else itself."""
+        affine = fit_affine(points, self.to_input(points), np.ones(len(points)))
+        errors = np.linalg.norm(self.to_atlas(transform(affine, points)) - points, axis=1)
+        return Transform(affine) if np.quantile(errors, 0.95) < tolerance else self
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.affine)
+
+
+def _refit_posture(
+    posture: Posture, model: np.ndarray, observed: np.ndarray, weights: np.ndarray
+) -> tuple[Posture, np.ndarray]:
+    """Regress observed (z, y) on the model's, with a shift and a matrix that are splines in x."""
+    radius = np.sqrt(np.average(np.square(model[:, :2]).sum(axis=1), weights=weights + 1e-9))
+    fine, coarse = (
+        int(np.clip(posture.length / (knots * radius), 1, _MOST_INTERVALS))
+        for knots in (_MIDLINE_KNOTS, _SECTION_KNOTS)
+    )
+    places = np.append(observed[:, 2], posture.positions) / posture.length
+    shifting, turning, count = spline_basis(places, fine), spline_basis(places, coarse), len(model)
+    sections = model[:, :2, None] / radius * turning[:count, None]
+    design = np.column_stack([shifting[:count], sections.reshape(count, -1)])
+    section_penalty = _SECTION_PENALTY * difference_penalty(coarse, 1)
+    penalty = block_diag(_MIDLINE_PENALTY * difference_penalty(fine, 2), *[section_penalty] * 2)
+    weighted = design.T * weights
+    coefficients = np.linalg.solve(
+        weighted @ design + penalty + _RIDGE * np.eye(len(penalty)),
+        weighted @ (observed - model)[:, :2],
+    )
+    shifts = shifting @ coefficients[: fine + 3]
+    changes = (turning @ coefficients[fine + 3 :].reshape(2, -1, 2)).swapaxes(0, 1) / radius
+    matrices = np.eye(2) + changes.clip(-0.45, 0.45)  # always invertible
+    (a, b), (c, d) = matrices[:count].transpose(1, 2, 0)
+    z, y = (observed[:, :2] - shifts[:count]).T / (a * d - b * c)
+    moved = np.column_stack([z * d - y * c, y * a - z * b, observed[:, 2]])
+    return posture.adjusted(shifts[count:], matrices[count:]), moved

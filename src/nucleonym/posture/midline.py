@@ -45,7 +45,11 @@ def geodesic_midline(points: np.ndarray, radius: float) -> Posture:
         path.append(previous[path[-1]])
     arc = np.append(0, np.linalg.norm(np.diff(points[path], axis=0), axis=1).cumsum())
     order = from_last - from_first
-    places = np.interp(order, order[path], arc)
+    return ordered_midline(points, np.interp(order, order[path], arc), radius)
+
+
+def ordered_midline(points: np.ndarray, places: np.ndarray, radius: float) -> Posture:
+    """The midline of points whose (n,) distances along it are roughly known."""
     return fit_midline(points, _smooth_curve(points, places, np.ones(len(points)), radius), radius)
 
 

@@ -94,7 +94,7 @@ class Posture:
         return (straight * [1, 1, self.step]).reshape(np.shape(points))
 
     def adjusted(self, shifts: np.ndarray, matrices: np.ndarray) -> Posture:
-        """The posture in which a section's point (z, y) lies at the present shift + (z, y) @ matrix.
+        """The posture whose point (z, y) of a section is this one's shift + (z, y) @ matrix.
 
         There are (m, 2) shifts and (m, 2, 2) matrices. Sections stay normal to the midline.
         """

@@ -22,7 +22,7 @@ _LENGTH_COST, _BENDING_COST, _COLLISION_COST = 0.12, 3.0, 2.0  # per step; bendi
 _CLEARANCE = 2.2  # between two parts of a midline
 _LONGEST_GAP = 3  # steps without gain
 _PATHS_PER_CELL, _CELL = 5, 2.5
-_MOST_STEPS = 200
+_MOST_PATHS, _MOST_STEPS = 800, 200
 _FINALISTS = 150
 
 
@@ -118,13 +118,15 @@ def _advance(paths: _Paths, tree: KDTree) -> _Paths:
     rows = alive[np.argsort(-scores[alive], kind="stable")]
     rows = _first_per_cell(rows, np.column_stack([ends[rows] / 0.5, headings[rows] / 0.4]), 1)
     cells = np.column_stack([ends[rows] / _CELL, headings[rows] / 1.5])
-    rows = _first_per_cell(rows, cells, _PATHS_PER_CELL)
+    rows = _first_per_cell(rows, cells, _PATHS_PER_CELL)[:_MOST_PATHS]
     parents = rows // len(turns)
     covered = paths.gains[parents]
     np.put_along_axis(covered, near[parents], gains.reshape(-1, _NEAREST)[rows], axis=1)
     nodes = np.concatenate([paths.nodes[parents], ends[rows, None]], axis=1)
     advanced = _Paths(nodes, headings[rows], covered, scores[rows], gaps[rows])
-    return advanced.take(np.flatnonzero(advanced.scores > 0.6 * advanced.scores.max(initial=0) - 12))
+    return advanced.take(
+        np.flatnonzero(advanced.scores > 0.6 * advanced.scores.max(initial=0) - 12)
+    )
 
 
 def _first_per_cell(rows: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from nucleonym.specimen import Specimen
 def solved(now: Snapshot) -> Snapshot:
     """`now` with every name that is not pinned solved again. Safe to call in a thread."""
     old = now.annotation
-    new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent)
+    new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent, previous=old)
     kept = ("history", "masks", "source", "notes", "left_out")
     solution = dataclasses.replace(new, **{field: getattr(old, field) for field in kept})
     return now.replace(annotation=solution, solved=True)

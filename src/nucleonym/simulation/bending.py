@@ -82,7 +82,8 @@ class Bend:
         """The inverse of `apply`, near the midline."""
         grid, headings, curvatures, midline = self._along
         nearest = KDTree(midline).query(points[:, 1:])[1]
-        leaning, y = _rotated(*(points[:, :0:-1] - midline[nearest, ::-1]).T, -headings[nearest])
+        offsets = points[:, 1:] - midline[nearest]
+        leaning, y = _rotated(offsets[:, 1], offsets[:, 0], -headings[nearest])
         leaning, bulged, x = leaning + grid[nearest], y, grid[nearest]
         for _ in range(4):
             y = bulged - (self.stretch * np.interp(x, grid, curvatures) * y**2).clip(-20, 20)
@@ -153,7 +154,7 @@ def bend_image(
     if blur:
         values = ndimage.gaussian_filter1d(values, blur, axis=0)
     bent = np.zeros((len(values[::z_step]), *shape[1:]), image.dtype)
-    bent[:, *pixels] = values[::z_step]
+    bent[:, pixels[0], pixels[1]] = values[::z_step]
     return bent, origin
 
 

@@ -1,0 +1,35 @@
+"""The body axes of an atlas. Its x axis is the longest, but its signs and roll are arbitrary."""
+
+import re
+
+import numpy as np
+
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.specimens import name_key
+
+_SLENDER = 5.0  # ratio of the two greatest spreads
+# C. elegans: the sensory cells of the nose, and pairs such as CEPDL and CEPVL, or DL12 and VL12.
+_NOSE = re.compile(r"(il[12]|olq|oll|ur[aby]|bag)[dv]?[lr]")
+_DORSAL = re.compile(r"(.*)d([lr]\d*)")
+
+
+def is_slender(atlas: Atlas) -> bool:
+    """Whether the body is long enough to have a midline, to bend and to be seen in part."""
+    spread = atlas.mean.std(axis=0)
+    return bool(spread[2] > _SLENDER * spread[:2].max())
+
+
+def body_axes(atlas: Atlas) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors toward the head and toward the dorsal side, from the names.
+
+    Without such names, the head is the more crowded end, and dorsal is -y.
+    """
+    keys = {name_key(name): place for name, place in zip(atlas.names, atlas.mean, strict=True)}
+    along = atlas.mean[:, 2]
+    nose = [place[2] for key, place in keys.items() if _NOSE.fullmatch(key)]
+    ahead = np.median(nose or along) - (along.min() + along.max()) / 2
+    dorsal = np.array([0, -1e-9, 0])
+    for key, place in keys.items():
+        if (parts := _DORSAL.fullmatch(key)) and (ventral := parts.expand(r"\1v\2")) in keys:
+            dorsal[:2] += (place - keys[ventral])[:2]
+    return np.array([0, 0, np.copysign(1, ahead)]), dorsal / np.linalg.norm(dorsal)

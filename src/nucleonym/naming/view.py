@@ -1,0 +1,45 @@
+"""Which names lie in the imaged part of a slender body."""
+
+import numpy as np
+from scipy.spatial import ConvexHull
+from scipy.special import expit
+
+from nucleonym.atlas import Atlas
+from nucleonym.naming.anatomy import is_slender
+from nucleonym.naming.transform import Transform
+
+_FEWEST_BEYOND = 4  # names past a boundary that show a cut; fewer are simply missing
+_MARGIN, _SOFTNESS = 0.3, 0.2  # in spacings; a nucleus on the cut may lie on either side
+
+
+def window_visibility(atlas: Atlas, expected: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """(N,) the probability that each name lies between the ends of what is `seen`.
+
+    Both are in the atlas's frame.
+    """
+    if not is_slender(atlas) or not len(seen):
+        return np.ones(len(expected))
+    beyond = np.column_stack([seen[:, 2].min() - expected[:, 2], expected[:, 2] - seen[:, 2].max()])
+    return _within_cuts(beyond / (2 * atlas.spacing), np.ones(len(expected), bool))
+
+
+def visibility(
+    atlas: Atlas, transform: Transform, expected: np.ndarray, seen: np.ndarray
+) -> np.ndarray:
+    """The same, also for a body that leaves the frame or the stack by its side.
+
+    Such a cut is flat in the input, and so is a face of the convex hull of what is seen.
+    """
+    visible = window_visibility(atlas, expected, seen)
+    if not is_slender(atlas) or len(seen) < 5:
+        return visible
+    to_spacings = np.abs(np.linalg.det(transform.jacobians(seen[:1])[0])) ** (-1 / 3)
+    places, hull = (to_spacings / atlas.spacing * transform.to_input(p) for p in (expected, seen))
+    faces = ConvexHull(hull, qhull_options="QJ").equations
+    return np.minimum(visible, _within_cuts(places @ faces[:, :3].T + faces[:, 3], visible > 0.5))
+
+
+def _within_cuts(beyond: np.ndarray, witnesses: np.ndarray) -> np.ndarray:
+    """From (N, boundaries) signed distances; only `witnesses` count toward showing a cut."""
+    cuts = (beyond[witnesses] > _MARGIN).sum(axis=0) >= _FEWEST_BEYOND
+    return expit(-(beyond[:, cuts].max(axis=1, initial=-np.inf) + _MARGIN) / _SOFTNESS)
