@@ -13,6 +13,7 @@ from nucleonym import InputError, annotate, io
 from nucleonym.io import guards
 from nucleonym.io.tables import sheet
 from nucleonym.simulation import simulate_worm
+from nucleonym.specimen import Specimen
 
 CLEAN = "name,z,y,x\nADAL,1.5,2,3\nK',4,-5,1216\n"
 CENTRES = [[1.5, 2, 3], [4, -5, 1216]]
@@ -156,6 +157,12 @@ def test_what_is_not_text_is_refused(saved):
             {"GFP": [5, 6]},
             id="a result",
         ),
+        pytest.param(
+            "z,y,x,confidence,lineage\n1.5,2,3,0.5,ABa\n4,-5,1216,1,MS\n",
+            [1, 2],
+            {"table_confidence": [0.5, 1], "table_lineage": ["ABa", "MS"]},
+            id="titles that results use",
+        ),
     ],
 )
 def test_ids_and_further_columns_are_kept(saved, tmp_path, text, ids, features):
@@ -185,6 +192,17 @@ def test_a_result_joins_its_table_on_id(saved):
     table = result.table.sort_values("id")
     assert table["id"].tolist() == list(range(len(centres))) == (table["GFP"] / 2).tolist()
     np.testing.assert_allclose(table[["z", "y", "x"]], centres)
+
+
+def test_a_result_reads_back_with_only_the_users_own_features(tmp_path):
+    worm = simulate_worm(scale=0.2)
+    (result,) = annotate(Specimen((worm.image,), ("GFP",), masks=worm.labels))
+    assert "GFP_level" in result.table
+    io.write_csv(result.table.assign(mCherry_mean=2.0, switched_on=1), tmp_path / "w.names.csv")
+    assert list(io.read_nuclei(tmp_path / "w.names.csv").features) == [
+        "mCherry_mean",
+        "switched_on",
+    ]
 
 
 def test_a_pin_in_a_comment_does_not_travel_as_text(saved):

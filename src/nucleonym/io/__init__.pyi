@@ -4,7 +4,6 @@ from .guards import FileError as FileError
 from .guards import naming_file as naming_file
 from .guards import reading as reading
 from .images.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
-from .images.reading import read_header as read_header
 from .images.reading import read_image as read_image
 from .images.reading import read_masks as read_masks
 from .images.reading import read_metadata as read_metadata
@@ -25,10 +24,8 @@ from .recognition import is_stack_folder as is_stack_folder
 from .recognition import is_vaa3d_image as is_vaa3d_image
 from .recognition import is_vano_link as is_vano_link
 from .specimen import read_specimen as read_specimen
-from .stack import Header as Header
 from .stack import ImageMetadata as ImageMetadata
 from .stack import Stack as Stack
-from .stack import nuclear_channel as nuclear_channel
 from .tables.frames import read_csv as read_csv
 from .tables.frames import write_csv as write_csv
 from .tables.reading import TABLE_SUFFIXES as TABLE_SUFFIXES

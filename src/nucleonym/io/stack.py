@@ -94,10 +94,3 @@ def check_stated_axes(sizes: Mapping[str, int]) -> None:
                 f"The image has a further axis ({axis}, of length {length}). One 3D stack is "
                 "needed, with or without channels."
             )
-
-
-Header = ImageMetadata
-
-
-def nuclear_channel(channel_names: Sequence[str]) -> int:
-    return detection.stain_by_name(channel_names) or 0

@@ -55,9 +55,6 @@ def read_metadata(path: PathLike, *, scene: int | None = None) -> ImageMetadata:
         return images.metadata(_chosen(images, scene))
 
 
-read_header = read_metadata
-
-
 def scene_names(path: PathLike) -> tuple[str, ...]:
     """A name, perhaps "", for each image in a file, whether or not it is 3D."""
     with reading(path) as file, _opened(file) as images:

@@ -25,6 +25,7 @@ _RESULT_TITLE = re.compile(
     r"id|name|[zyx]|confidence|pinned|state|(alternative|probability)_\d+"
     r"|standard_name|lineage|tissue"
 )
+_INTENSITIES = ("mean", "background", "spill", "level", "on")  # a result has each for each channel
 _IMAGE_COUNTERS = ("imagenumber", "frame", "positiont")  # of CellProfiler, Fiji and TrackMate
 
 _PREFIXES = ("centroid", "centre", "center", "position", "pos", "coord", "coordinate", "location")
@@ -138,11 +139,24 @@ def feature_columns(header: Sequence[str], layout: Layout, has_ids: bool) -> dic
         coloured = any(title_of(cell).startswith("color") for cell in header)
         read |= set(range(len(VAA3D_TITLES) if coloured else VANO_WIDTH))
     features = {"table_id": layout.columns["id"]} if "id" in layout.columns and not has_ids else {}
-    for column, cell in enumerate(header):
-        title = title_of(cell) if title_of(cell) in _COLOURS else cell.strip()
-        if title and column not in read and not _RESULT_TITLE.fullmatch(title):
-            features[f"{title} ({column + 1})" if title in features else title] = column
+    titles = [title_of(cell) if title_of(cell) in _COLOURS else cell.strip() for cell in header]
+    ours = _written_by_naming(titles)
+    for column, title in enumerate(titles):
+        if title and column not in read and title not in ours:
+            free = f"table_{title}" if _RESULT_TITLE.fullmatch(title) else title
+            features[f"{free} ({column + 1})" if free in features else free] = column
     return features
+
+
+def _written_by_naming(titles: Sequence[str]) -> set[str]:
+    """The titles that nucleonym wrote, if this table is a result. They would go stale."""
+    if not {"confidence", "pinned"} <= set(titles):
+        return set()
+    ours = set(filter(_RESULT_TITLE.fullmatch, titles))
+    for channel in (title.removesuffix("_on") for title in titles if title.endswith("_on")):
+        if (measured := {f"{channel}_{kind}" for kind in _INTENSITIES}) <= set(titles):
+            ours |= measured
+    return ours
 
 
 def title_of(cell: str) -> str:
