@@ -90,6 +90,12 @@ def test_dropped_ome_files_give_what_the_command_reads(
         assert ("first of 2" in " ".join(specimen.notes)) == (len(firsts) < len(scenes))
 
 
+def test_stage_positions_from_naparis_reader_are_not_channels(viewer_model, load, real_data):
+    viewer_model.open(real_data / "formats" / "positions_MMStack.ome.tif", plugin="napari")
+    with pytest.raises(InputError, match="2 stage positions"):
+        load()
+
+
 def test_a_damaged_file_is_refused_by_name(qapp, tmp_path):
     (tmp_path / "cut.atlas").write_bytes(b"PK")
     with pytest.raises(InputError, match=r"cut\.atlas"):

@@ -105,6 +105,11 @@ def _file_metadata(
         if not _has_named_axes(layer) and _tiff_shape(path) == shape:
             raise
         return None, [source.scene]
+    if len(scenes) > 1 and sorted(shape) == sorted([len(scenes), *_long_axes(metadata.shape)]):
+        raise InputError(
+            f"This layer holds {len(scenes)} stage positions. Open its file again with nucleonym "
+            "as the reader, which gives a layer for each."
+        )
     one_channel = [n for n, axis in zip(metadata.shape, metadata.axes, strict=True) if axis != "C"]
     fits = sorted(shape) in (sorted(_long_axes(metadata.shape)), sorted(_long_axes(one_channel)))
     return (metadata, scenes) if fits else (None, [source.scene])
