@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from napari.layers import Labels, Shapes
+from napari.layers import Labels
 from qtpy.QtCore import Qt
 
 from nucleonym.atlas import Atlas
 from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.review import is_result, review_of, reviews_of
+from nucleonym.gui.widgets.energy_plot import names_changed
 from nucleonym.naming import annotate_points
 
 
@@ -52,7 +53,7 @@ def test_one_button_names_the_chosen_channel_of_a_moved_image(viewer, dock, pres
     dock.input.channels.setCurrentText("channel 1")
     dock.truth.layer = true_names
     plot, live = dock.result.plot, []
-    dock.jobs.progressed.connect(lambda _: live.append(plot.accuracy.getData()[1]))
+    dock.jobs.progressed.connect(lambda _: live.append(len(plot.accuracy.labels)))
     assert press() == ""
 
     annotation = review_of(viewer, image).annotation
@@ -60,13 +61,31 @@ def test_one_button_names_the_chosen_channel_of_a_moved_image(viewer, dock, pres
     assert accuracy > 0.8
     assert f"{accuracy:.1%} agree with the true names" in dock.result.details.text()
     assert "channel 1" in dock.result.details.text()
-    assert any(len(accuracies) == 1 for accuracies in live if accuracies is not None)
+    assert 1 in live
     assert plot.energy.getData()[1].tolist() == [turn.energy for turn in annotation.history]
     assert plot.bound.getData()[1].tolist() == [turn.bound for turn in annotation.history]
+    gaps = [f"{turn.energy - turn.bound:.1f}" for turn in annotation.history]
+    assert [label.toPlainText() for label in plot.gap.labels] == gaps
+    assert len(plot.changed.labels) == len(gaps) - 1
     (masks,) = [layer for layer in results(viewer) if isinstance(layer, Labels)]
     assert masks.data.shape == small_worm.image.shape
     np.testing.assert_allclose(masks.data_to_world((1, 2, 3)), (7.3, -19.4, 5.9))
     assert dock.input.layers.layer is image
+
+
+def test_a_name_changes_with_its_nucleus_and_not_with_its_hypothesis():
+    before = np.outer([0, 10, 20, 30, 40, np.nan], [0, 0, 1.0])
+    swapped_nudged_lost_found = np.outer([10, 0, 21, 30, np.nan, 50], [0, 0, 1.0])
+    assert names_changed(before, swapped_nudged_lost_found) == 4
+    assert names_changed(before, before) == 0
+
+
+def test_a_setting_in_use_is_never_hidden(bare_dock):
+    radius, method = (bare_dock.settings[name] for name in ("radius", "method"))
+    bare_dock.input.more.setChecked(True)
+    radius.value = "3"
+    bare_dock.input.more.setChecked(False)
+    assert [row.native.isVisibleTo(bare_dock) for row in (radius, method)] == [True, False]
 
 
 def test_masks_keep_their_ids_and_pins_and_show_the_fitted_atlas(
@@ -83,14 +102,21 @@ def test_masks_keep_their_ids_and_pins_and_show_the_fitted_atlas(
     before = list(viewer.layers)
     dock.result.atlas_box.setChecked(True)
     finish(dock.jobs)
-    fitted = viewer.layers["fitted atlas"]
-    assert fitted.features["name"].tolist() == truth.names.tolist()
-    assert np.median(np.linalg.norm(fitted.data - truth.centres, axis=1)) < 3
+    fitted, centre_of = (
+        viewer.layers["fitted atlas"],
+        dict(zip(truth.names, truth.centres, strict=True)),
+    )
     assert fitted.scale.tolist() == [2, 2, 2]
-    assert isinstance(viewer.layers[-1], Shapes)
-    qtbot.waitUntil(lambda: viewer.layers[-1].nshapes > 10)
+    assert not any(layer.visible for layer in results(viewer))
+    qtbot.waitUntil(lambda: viewer.layers["fitted atlas: outlines"].nshapes > 10)
+    for viewer.dims.ndisplay in (2, 3):
+        qtbot.waitUntil(lambda: (np.ptp(fitted.data[:, 0]) > 0) == (viewer.dims.ndisplay == 3))
+        true_places = [centre_of[name] for name in fitted.text.values]
+        assert len(true_places) > 3
+        assert np.median(np.linalg.norm(fitted.data - true_places, axis=1)) < 4
     dock.result.atlas_box.setChecked(False)
     assert list(viewer.layers) == before
+    assert all(layer.visible for layer in results(viewer))
 
 
 def test_pressing_again_keeps_corrections_and_deleting_results_leaves_nothing_stale(

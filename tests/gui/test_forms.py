@@ -1,4 +1,5 @@
 import pytest
+from pydantic import BaseModel
 
 from nucleonym.errors import InputError
 from nucleonym.gui.widgets.forms import SettingsForm
@@ -18,6 +19,15 @@ def test_entries_become_settings_with_either_decimal_mark():
     for box, text in zip(form["voxel_size"], ["0,5", "0.1", "1e-1"], strict=True):
         box.value = text
     assert form.value == ReadingSettings(labels=True, channel=2, voxel_size=(0.5, 0.1, 0.1))
+
+
+def test_text_keeps_its_commas():
+    class Search(BaseModel):
+        cells: str = ""
+
+    form = SettingsForm(Search)
+    form["cells"].value = "ADAL, AVA"
+    assert form.value.cells == "ADAL, AVA"
 
 
 @pytest.mark.parametrize("texts", [("1", "", ""), ("1", "1", "-1"), ("1", "1", "wide")])

@@ -59,18 +59,18 @@ def ome_tiff(path):
 
 
 def ome_zarr(path):
-    from bioio_ome_zarr.writers import Channel, OMEZarrWriter
+    import zarr
 
-    OMEZarrWriter(
-        str(path),
-        [VOXELS.shape],
-        VOXELS.dtype,
-        axes_names=list("czyx"),
-        axes_types=["channel", *["space"] * 3],
-        axes_units=[None, *["micrometer"] * 3],
-        physical_pixel_size=[1, 0.5, 0.1, 0.1],
-        channels=[Channel(label=name, color="FFFFFF") for name in ("GFP", "DAPI")],
-    ).write_full_volume(VOXELS)
+    axes = [{"name": axis, "type": "space", "unit": "micrometer"} for axis in "zyx"]
+    scale = [{"type": "scale", "scale": [1, 0.5, 0.1, 0.1]}]
+    pyramid = {
+        "version": "0.4",
+        "axes": [{"name": "c", "type": "channel"}, *axes],
+        "datasets": [{"path": "0", "coordinateTransformations": scale}],
+    }
+    channels = {"channels": [{"label": "GFP"}, {"label": "DAPI"}]}
+    attributes = {"multiscales": [pyramid], "omero": channels}
+    zarr.open_group(path, mode="w", zarr_format=2, attributes=attributes)["0"] = VOXELS
 
 
 @pytest.mark.parametrize("reader", ["nucleonym", "napari"])
@@ -110,7 +110,8 @@ def test_a_vano_link_opens_image_masks_and_pins_together(viewer_model, load, tmp
     io.write_vano(tmp_path / "worm.ano", nuclei, VOXELS, masks)
     layers = viewer_model.open(tmp_path / "worm.ano", plugin=None)
     assert [type(layer) for layer in layers] == [Image, Image, Labels, Points]
-    np.testing.assert_array_equal([layer.data for layer in layers[:2]], VOXELS)
+    channels = sorted(layers[:2], key=lambda layer: layer.name)
+    np.testing.assert_array_equal([layer.data for layer in channels], VOXELS)
     linked = load(layers[2])
     assert linked.source == pipeline.load(tmp_path / "worm.ano").source
     np.testing.assert_array_equal(linked.channels, VOXELS)

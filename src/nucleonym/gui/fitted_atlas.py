@@ -5,37 +5,79 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Layer, Points, Surface
+from superqt.utils import qdebounced
 
-from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_ellipsoids, atlas_layers
+from nucleonym.gui import review as review_views
+from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_ellipsoids
+from nucleonym.gui.ellipsoids import Ellipsoids
 from nucleonym.gui.layer_input.placement import add_on
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 
 if TYPE_CHECKING:
     from nucleonym.naming import Annotation
 
-_OUTLINE_COLOUR = (0.2, 0.75, 1.0, 1.0)
+_COLOUR = (0.2, 0.75, 1.0, 1.0)
+_TEXT_COLOUR = "#ffe14d"
+_PAUSE_MILLISECONDS = 80
 
 
 class FittedAtlas:
-    """Layers that show where the atlas expects each cell. Make it in a worker, then `add` it."""
+    """Layers that show where the atlas expects each cell. Make it in a worker, then `add` it.
+
+    The cells are outlines on a slice and translucent in 3D, each named where there is room.
+    Meanwhile the result's own masks and names are hidden, since they would lie on the same spots.
+    """
 
     def __init__(self, annotation: "Annotation") -> None:
-        fit = (annotation.atlas, annotation.expected, annotation.affine[:3, :3])
-        self.layers = [Layer.create(*data) for data in atlas_layers(*fit, name="fitted atlas")]
-        self.layers[-1].metadata[ATLAS_KEY] = None  # ours, but not another atlas to choose
-        self._ellipsoids = next(iter(atlas_ellipsoids(*fit).values()))
+        atlas = annotation.atlas
+        in_view = ~np.isin(atlas.names, annotation.out_of_view)
+        spreads = next(iter(atlas_ellipsoids(atlas, atlas.mean, np.eye(3)).values())).spreads
+        linear = annotation.transform.jacobians(atlas.mean)
+        spreads = linear @ spreads @ linear.mT
+        self.ellipsoids = Ellipsoids(annotation.expected[in_view], spreads[in_view])
+        self._names = np.array(atlas.names, object)[in_view]
+        vertices, faces, _ = self.ellipsoids.mesh(np.zeros(len(self._names)))
+        self._surface = Surface(
+            (vertices, faces),
+            name="fitted atlas: 3D",
+            vertex_colors=np.tile(_COLOUR, (len(vertices), 1)),
+            shading="smooth",
+            blending="translucent_no_depth",
+            opacity=0.13,
+        )
+        self.labels = Points(
+            ndim=3,
+            name="fitted atlas",
+            face_color="transparent",
+            border_width=0,
+            blending="translucent_no_depth",
+            text={"size": 9, "color": _TEXT_COLOUR, "blending": "translucent_no_depth"},
+        )
+        self.layers: list[Layer] = [self._surface, self.labels]
+        self._hidden: list[Layer] = []
+        for layer in self.layers:
+            layer.metadata[ATLAS_KEY] = None  # ours, but not another atlas to choose
 
     def add(self, viewer: ViewerModel, on: Layer) -> Iterator[None]:
         """Add the layers one at a time, and leave the user's layer selected."""
-        active = viewer.layers.selection.active
-        show_only_in_3d(viewer, self.layers[0])
-        for layer in self.layers:
-            add_on(viewer, on, layer)
-            yield
-        colours = np.tile(_OUTLINE_COLOUR, (len(self._ellipsoids.centres), 1))
-        outlines = SliceOutlines(viewer, on, self._ellipsoids, colours, "fitted atlas: outlines")
+        self._viewer, active = viewer, viewer.layers.selection.active
+        self._hidden = [x for x in viewer.layers if review_views.is_result(x) and x.visible]
+        for layer in self._hidden:
+            layer.visible = False
+        show_only_in_3d(viewer, self._surface)
+        add_on(viewer, on, self._surface)
+        yield
+        colours = np.tile(_COLOUR, (len(self._names), 1))
+        outlines = SliceOutlines(viewer, on, self.ellipsoids, colours, "fitted atlas: outlines")
         self.layers.append(outlines.layer)
+        yield
+        add_on(viewer, on, self.labels)
+        self._label_soon = qdebounced(self._label, _PAUSE_MILLISECONDS)
+        dims, camera = viewer.dims.events, viewer.scene.camera.events
+        for event in (dims.point, dims.order, dims.ndisplay, camera):
+            event.connect(self._label_soon.throttle)
+        self._label()
         yield
         if active in viewer.layers:
             viewer.layers.selection.active = active
@@ -44,3 +86,28 @@ class FittedAtlas:
         for layer in self.layers:
             if layer in viewer.layers:
                 viewer.layers.remove(layer)
+        for layer in self._hidden:
+            layer.visible = True
+
+    def _label(self) -> None:
+        """The widest outlines are named first, and in 3D the cells nearest to the eye."""
+        from nucleonym.gui.review import camera
+        from nucleonym.gui.review.marks import legible
+
+        viewer, layer = self._viewer, self.labels
+        if layer not in viewer.layers:
+            return
+        if (axis := camera.sliced_axis(viewer)) is None:
+            rows, places = np.arange(len(self._names)), self.ellipsoids.centres
+            forward = np.array(viewer.scene.camera.view_direction)
+            ranks = places * layer.scale @ forward
+        else:
+            position = round(camera.slice_position(viewer, layer, axis))
+            rows, corners = self.ellipsoids.sections(axis, position)
+            places, ranks = corners.mean(axis=1), -corners.var(axis=1).sum(axis=1)
+        pixels = camera.on_screen(viewer, layer, places)
+        in_sight = (abs(pixels) < np.array(viewer.canvas.size) / 2).all(axis=1)
+        texts = legible(np.where(in_sight, self._names[rows], ""), pixels, ranks)
+        layer.data = places[texts != ""]
+        layer.text.string = {"array": texts[texts != ""].astype(str), "default": ""}
+        layer.editable = False

@@ -55,8 +55,8 @@ class AnnotateDock(QScrollArea):
         self.truth = LayerChoice(viewer, _has_names, none="none")
         self.truth.setToolTip("Named points to score the result against. Naming never sees them.")
         self.input.add_row("Atlas", self.atlas)
-        self.input.add_settings(self.settings)
         self.input.add_row("True names", self.truth)
+        self.input.add_more_settings(self.settings)
         self.button = QPushButton(self.action)
         self.button.setStyleSheet(_MAIN_BUTTON)
         self.jobs = JobPanel(self.button)
@@ -158,8 +158,6 @@ class AnnotateDock(QScrollArea):
 
     def _show_chosen(self) -> None:
         self.input.show_row(self.truth, self.truth.count() > 1)
-        chosen = self.input.layers.layer
-        self.input.show_row(self.settings["radius"].native, isinstance(chosen, Image))
         if self._job is None:
             layer = self._chosen()
             review = None if layer is None else review_views.review_of(self._viewer, layer)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QDockWidget, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 from superqt.utils import qdebounced
 
 from nucleonym.gui import review as review_views
@@ -98,6 +98,10 @@ class ResultView(QWidget):
         if self._stale:
             self._refresh()
 
+    def _on_frame_shown(self, shown: bool) -> None:
+        if not shown:  # the review needs the layers that the fitted atlas hides
+            self.atlas_box.setChecked(False)
+
     def _on_review_changed(self) -> None:
         # Edits must feel instant, and while they are made this dock is usually behind another.
         self._stale = True
@@ -135,6 +139,7 @@ class ResultView(QWidget):
         return truth if len(truth) > 1 and (truth.names != "").any() else None
 
     def _open_review(self) -> None:
+        self.atlas_box.setChecked(False)
         review_views.open_dock(self._viewer)
 
     def _on_busy_changed(self, busy: bool) -> None:
@@ -151,4 +156,9 @@ class ResultView(QWidget):
     def _add_atlas(self, fitted: FittedAtlas) -> Iterator[None]:
         if self.atlas_box.isChecked() and self._layer is not None:
             self._fitted = fitted
+            frame = self.parent()
+            while frame is not None and not isinstance(frame, QDockWidget):
+                frame = frame.parent()
+            if frame is not None:
+                frame.visibilityChanged.connect(self._on_frame_shown)
             yield from fitted.add(self._viewer, self._layer)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from nucleonym.review import Review
 
 _MOST_LISTED = 6
+_SURE_POSE = 0.9
 
 
 def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
@@ -15,12 +16,21 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
     annotation = review.now.dropping(review.now.rejected).annotation
     named = annotation.nuclei.names != ""
     missing = annotation.missing
-    lines = [f"Named {named.sum()} of the atlas's {len(annotation.atlas.names)} cells."]
+    unseen, cells = len(annotation.out_of_view), len(annotation.atlas.names)
+    lines = [f"Named {named.sum()} of the atlas's {cells} cells."]
+    if unseen:
+        lines = [f"Named {named.sum()} of the {cells - unseen} cells in view."]
+        lines.append(f"{_count(unseen, 'more lies', 'more lie')} beyond the imaged part.")
     if accuracy is not None:
         lines.append(f"{accuracy:.1%} agree with the true names.")
     doubtful = round(float(np.nansum(1 - annotation.confidence[named])))
     if doubtful:
         lines.append(f"About {_count(doubtful, 'name is', 'names are')} probably wrong.")
+    if annotation.pose_probability < _SURE_POSE:
+        lines.append(
+            f"The pose is only {annotation.pose_probability:.0%} sure. Check the midline, or set "
+            "Mirrored under More settings."
+        )
     if not named.all():
         lines.append(f"{_count((~named).sum(), 'nucleus is', 'nuclei are')} unnamed.")
     if missing:

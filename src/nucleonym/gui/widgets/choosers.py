@@ -13,6 +13,7 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QComboBox, QFileDialog
 
 from nucleonym import atlas as atlases
+from nucleonym.atlas.info import BUILTIN_ATLASES
 from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import ATLAS_KEY
 from nucleonym.gui.layer_input.origin import source_of
@@ -81,16 +82,18 @@ class LayerChoice(NarrowComboBox):
 
 
 class AtlasChoice(NarrowComboBox):
-    """The built-in atlas, any atlas that has been opened as layers, or a file."""
+    """A built-in atlas, any atlas that has been opened as layers, or a file."""
 
     changed = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self._loaders: list[Callable[[], Atlas]] = [lambda: atlases.Atlas.builtin()]
+        self._loaders: list[Callable[[], Atlas]] = [
+            partial(_builtin, name) for name in BUILTIN_ATLASES
+        ]
         self._offered: list[Atlas] = []
         self._chosen = 0
-        self.addItems(["Built-in L1 larva", "From a file…"])
+        self.addItems([*BUILTIN_ATLASES.values(), "From a file…"])
         self.setToolTip("The model of where each named nucleus lies.")
         self.currentIndexChanged.connect(self._choose)
         viewer = inspect.unwrap(viewer)
@@ -103,6 +106,9 @@ class AtlasChoice(NarrowComboBox):
     def loader(self) -> Callable[[], "Atlas"]:
         """Call this in a worker to get the chosen atlas."""
         return self._loaders[self._chosen]
+
+    def choose_builtin(self, name: str) -> None:
+        self.setCurrentIndex(list(BUILTIN_ATLASES).index(name))
 
     def choose_file(self, path: Path) -> None:
         self.setCurrentIndex(self._add(path.name, partial(_load, path), str(path)))
@@ -144,6 +150,10 @@ class AtlasChoice(NarrowComboBox):
         )
         if path:
             self.choose_file(Path(path))
+
+
+def _builtin(name: str) -> "Atlas":
+    return atlases.Atlas.builtin(name)
 
 
 def _load(path: Path) -> "Atlas":

@@ -1,6 +1,7 @@
 """The live plots of a run, as in Figure 3 of Kainmueller et al. 2014."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyqtgraph as pg
@@ -11,34 +12,47 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 from nucleonym.gui.widgets.plots import BLUE, GREEN, ORANGE, Plot
 from nucleonym.progress import Iteration
 
-_AXIS_WIDTH = 56
+_AXIS_WIDTH = 62
 _MOST_TICKS = 8
 
 
 class EnergyPlot(QWidget):
-    """Energy and lower bound per iteration and, when true names are known, accuracy under them."""
+    """For each iteration: energy and lower bound, their gap, names changed, and any accuracy."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self._energy_plot = Plot(viewer, y_label="Energy", height=130)
-        self._energy_plot.setToolTip(
-            "How badly the names fit the atlas; lower is better.\n"
-            "Where the energy meets the bound, no matching in that iteration could fit better."
+        self._energy_plot = Plot(viewer, y_label="Energy", height=115)
+        self._energy_plot.setToolTip("How badly the names fit the atlas; lower is better.")
+        key = (
+            f"<font color={BLUE}>● energy</font> &nbsp; <font color={ORANGE}>··· lower bound</font>"
         )
-        self._energy_plot.addLegend(offset=(-1, 1), verSpacing=-8)
-        self._accuracy_plot = Plot(viewer, y_label="% right", height=100)
-        self.energy = _curve(self._energy_plot, BLUE, "energy")
+        self._energy_plot.setTitle(key, size="8pt")  # a legend would lie on the curves
+        pen = pg.mkPen(BLUE, width=2)
+        self.energy = self._energy_plot.plot(
+            pen=pen, symbol="o", symbolSize=5, symbolPen=None, symbolBrush=BLUE
+        )
         dashes = pg.mkPen(ORANGE, width=2, style=Qt.PenStyle.DotLine)
-        self.bound = self._energy_plot.plot(pen=dashes, name="lower bound", connect="finite")
-        self.accuracy = _curve(self._accuracy_plot, GREEN, "accuracy")
-        self._energy_plot.follow_theme()
+        self.bound = self._energy_plot.plot(pen=dashes, connect="finite")
+        self._energy_plot.setMaximumHeight(160)
+        self._energy_plot.getAxis("bottom").setTicks([[]])
+        self._energy_plot.getAxis("bottom").setStyle(showValues=False)
 
+        self.gap = _Bars(viewer, "Gap", ORANGE, "{:.1f}")
+        self.gap.setToolTip(
+            "The energy less its lower bound.\n"
+            "No other matching in that iteration could be better by more than this."
+        )
+        self.changed = _Bars(viewer, "Names\nchanged", BLUE, "{:.0f}")
+        self.changed.setToolTip("How many names went to another nucleus than the time before.")
+        self.accuracy = _Bars(viewer, "% right", GREEN, "{:.1f}")
+        self.accuracy.setToolTip("The share of the true names that each iteration gave.")
+
+        self._plots = self._energy_plot, self.gap, self.changed, self.accuracy
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        for plot in (self._energy_plot, self._accuracy_plot):
+        for plot in self._plots:
             plot.setMouseEnabled(x=False, y=False)
-            plot.setMaximumHeight(2 * plot.sizeHint().height())
             plot.getAxis("left").setWidth(_AXIS_WIDTH)
             column.addWidget(plot)
         self.hide()
@@ -48,21 +62,68 @@ class EnergyPlot(QWidget):
         turns = np.arange(1, len(history) + 1)
         self.energy.setData(turns, [turn.energy for turn in history])
         self.bound.setData(turns, [turn.bound for turn in history])
-        self.accuracy.setData(turns[: len(accuracies)], 100 * np.array(accuracies))
+        self.gap.draw([max(turn.energy - turn.bound, 0) for turn in history])
+        changes = [names_changed(a.positions, b.positions) for a, b in pairwise(history)]
+        self.changed.draw([np.nan, *changes])
+        self.accuracy.draw(100 * np.array(accuracies))
+        self.accuracy.setVisible(len(accuracies) > 0)
         ticks = [(turn, str(turn)) for turn in turns[:: len(turns) // _MOST_TICKS + 1]]
-        lowest = self._accuracy_plot if len(accuracies) else self._energy_plot
-        for plot in (self._energy_plot, self._accuracy_plot):
-            plot.setXRange(1, max(len(turns), 2))
-            axis = plot.getAxis("bottom")
-            axis.setTicks([ticks])
-            axis.setStyle(showValues=plot is lowest)
-            axis.setLabel("Iteration" if plot is lowest else "")
-        self._accuracy_plot.setVisible(lowest is self._accuracy_plot)
+        lowest = self.accuracy if len(accuracies) else self.changed
+        for plot in self._plots:
+            plot.setXRange(0.5, max(len(turns), 3) + 0.5, padding=0)
+        for bars in (self.gap, self.changed, self.accuracy):
+            bars.number_iterations(ticks if bars is lowest else [])
         self.setVisible(len(history) > 0)
 
 
-def _curve(plot: Plot, colour: str, name: str) -> pg.PlotDataItem:
-    pen = pg.mkPen(colour, width=2)
-    return plot.plot(
-        pen=pen, name=name, symbol="o", symbolSize=5, symbolPen=None, symbolBrush=colour
-    )
+def names_changed(before: np.ndarray, after: np.ndarray) -> int:
+    """How many of the (names, 3) positions appeared, vanished, or moved to another nucleus.
+
+    A move of less than half the way to the next name is to another hypothesis of one nucleus.
+    """
+    had, has = ~np.isnan(before[:, 0]), ~np.isnan(after[:, 0])
+    moved = np.flatnonzero(had & has & (before != after).any(axis=1))
+    gaps = np.linalg.norm(before[moved, None] - before, axis=2)
+    reach = gaps.min(axis=1, where=gaps > 0, initial=np.inf) / 2
+    return int((had != has).sum() + (np.linalg.norm(after - before, axis=1)[moved] > reach).sum())
+
+
+class _Bars(Plot):
+    """A low strip with a bar for each iteration, and its value written above it."""
+
+    _HEIGHT, _AXIS_HEIGHT = 42, 34
+
+    def __init__(self, viewer: ViewerModel, title: str, colour: str, format: str) -> None:
+        super().__init__(viewer, height=self._HEIGHT)
+        self._colour, self._format = colour, format
+        self.labels: list[pg.TextItem] = []
+        self.setYRange(0, 2, padding=0)
+        self.getAxis("left").setTicks([[(1, title)]])
+        self.getAxis("left").setStyle(tickLength=0, hideOverlappingLabels=False)
+        self.getAxis("bottom").setStyle(tickLength=0)
+
+    def draw(self, values: Sequence[float] | np.ndarray) -> None:
+        """Those that are not finite are left blank."""
+        self.plotItem.clear()
+        turns = np.flatnonzero(np.isfinite(values))
+        known = np.array(values, float)[turns]
+        heights = known / max(known.max(initial=0), 1)
+        self.labels = []
+        if len(turns):
+            bars = pg.BarGraphItem(x=turns + 1, height=heights, width=0.4, brush=self._colour)
+            bars.setOpts(pen=pg.mkPen(None))
+            self.addItem(bars)
+        for turn, value, height in zip(turns, known, heights, strict=True):
+            label = pg.TextItem(self._format.format(value), self._colour, anchor=(0.5, 0.85))
+            label.setFont(self.small_font)
+            label.setPos(turn + 1, height)
+            self.addItem(label)
+            self.labels.append(label)
+
+    def number_iterations(self, ticks: list[tuple[int, str]]) -> None:
+        axis = self.getAxis("bottom")
+        axis.setTicks([ticks])
+        axis.setStyle(showValues=bool(ticks))
+        axis.setLabel("Iteration" if ticks else "")
+        axis.setHeight(self._AXIS_HEIGHT if ticks else 1)
+        self.setFixedHeight(self._HEIGHT + self._AXIS_HEIGHT * bool(ticks))

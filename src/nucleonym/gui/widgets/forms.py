@@ -25,11 +25,8 @@ class SettingsForm(Generic[Settings]):
 
     def __init__(self, model: type[Settings], exclude: Collection[str] = ()) -> None:
         self._model = model
-        self._rows = {
-            name: _row(name, field)
-            for name, field in option_fields(model).items()
-            if name not in exclude
-        }
+        self._fields = {k: v for k, v in option_fields(model).items() if k not in exclude}
+        self._rows = {name: _row(name, field) for name, field in self._fields.items()}
         self.widget = Container(widgets=list(self._rows.values()))
         self.widget.margins = (0, 0, 0, 0)
         self.native = self.widget.native
@@ -43,7 +40,7 @@ class SettingsForm(Generic[Settings]):
     @property
     def value(self) -> Settings:
         """The settings as entered; an InputError names the row that is wrong."""
-        entered = {name: _entered(row) for name, row in self._rows.items()}
+        entered = {name: _entered(self[name], field) for name, field in self._fields.items()}
         try:
             return self._model(**{k: v for k, v in entered.items() if v is not None})
         except ValidationError as error:
@@ -53,12 +50,19 @@ class SettingsForm(Generic[Settings]):
             )
             raise InputError(f"{where}{first['msg']}.") from error
 
+    def is_default(self, name: str) -> bool:
+        return _entered(self[name], self._fields[name]) in (None, self._fields[name].default)
 
-def _row(name: str, field: FieldInfo) -> Widget:
+
+def _kind(field: FieldInfo) -> Any:
     kind = field.annotation
     if get_origin(kind) in (Union, UnionType):
-        kind = next(option for option in get_args(kind) if option is not NoneType)
-    default = field.default
+        return next(option for option in get_args(kind) if option is not NoneType)
+    return kind
+
+
+def _row(name: str, field: FieldInfo) -> Widget:
+    kind, default = _kind(field), field.default
     row: Widget
     if get_origin(kind) is Literal or (kind is bool and default is None):
         options = get_args(kind) or (True, False)
@@ -69,7 +73,8 @@ def _row(name: str, field: FieldInfo) -> Widget:
     elif kind is bool:
         row = CheckBox(value=default)
     elif get_origin(kind) is tuple:
-        hints = default or "zyx"[-len(get_args(kind)) :]
+        extra: Any = field.json_schema_extra or {}
+        hints = default or extra.get("metavar", "Z Y X").lower().split()[-len(get_args(kind)) :]
         row = Container(widgets=[_box(hint) for hint in hints], layout="horizontal", labels=False)
         row.margins = (0, 0, 0, 0)
     else:
@@ -87,11 +92,12 @@ def _box(hint: object) -> LineEdit:
     return box
 
 
-def _entered(row: Any) -> Any:
+def _entered(row: Any, field: FieldInfo) -> Any:
     """What a row holds, for pydantic to parse, or None if it is empty."""
     if isinstance(row, Container):
-        parts = tuple(_entered(box) or "" for box in row)
+        parts = tuple(_entered(box, field) or "" for box in row)
         return parts if any(parts) else None
     if isinstance(row, LineEdit):
-        return row.value.strip().replace(",", ".") or None
+        text = row.value.strip()
+        return (text if _kind(field) is str else text.replace(",", ".")) or None
     return row.value

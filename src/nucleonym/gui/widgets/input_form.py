@@ -8,7 +8,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points
 from qtpy.QtCore import QSize, Signal
-from qtpy.QtWidgets import QFormLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QFormLayout, QWidget
 
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.images import LayerStack
@@ -69,6 +69,19 @@ class InputForm(QWidget):
     def add_settings(self, form: SettingsForm[Any]) -> None:
         for row in form:
             self.add_row(row.label, row.native)
+
+    def add_more_settings(self, form: SettingsForm[Any]) -> None:
+        """Rows behind a tick box. One that is not at its default is never hidden."""
+        self.more = QCheckBox("More settings")
+        self._rows.addRow("", self.more)
+        self.add_settings(form)
+
+        def show_rows() -> None:
+            for row in form:
+                self.show_row(row.native, self.more.isChecked() or not form.is_default(row.name))
+
+        self.more.toggled.connect(show_rows)
+        show_rows()
 
     def show_row(self, widget: QWidget, shown: bool) -> None:
         widget.setVisible(shown)

@@ -22,7 +22,7 @@ class Plot(pg.PlotWidget):
         self.setMinimumHeight(height * 2 // 3)
         self.plotItem.hideButtons()
         self.plotItem.setContentsMargins(0, 6, 4, 0)
-        font = QFont(self.font())
+        self.small_font = font = QFont(self.font())
         font.setPointSizeF(0.85 * font.pointSizeF())
         for side, label in (("bottom", x_label), ("left", y_label), ("right", "")):
             axis = self.plotItem.getAxis(side)
