@@ -8,8 +8,7 @@ from qtpy.QtCore import QEventLoop, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from nucleonym.gui.review import open_dock, show_review_in_steps, warm_up
-from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.review import ViewerReviews, open_dock, show_review_in_steps, warm_up
 from nucleonym.gui.widgets.jobs import JobPanel
 from scripts.pictures.screenshots import finish, laptop_viewer, settle
 
@@ -23,8 +22,8 @@ def latencies(review):
         source = viewer.add_image(review.image)
         settle(1)
         yield from _showing(viewer, review, source)
-        shown = Desk.of(viewer).current
-        while shown.solving:
+        controller = ViewerReviews.of(viewer).current
+        while controller.solver.busy:
             settle(0.05)
         table = open_dock(viewer).widget().panel.table.view
 
@@ -34,7 +33,7 @@ def latencies(review):
         def until_solved(gesture):
             def solve():
                 gesture()
-                while shown.solving:
+                while controller.solver.busy:
                     QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
 
             return solve
@@ -56,24 +55,24 @@ def latencies(review):
             },
         ]
         for gestures in rounds:
-            times = [[_timed(do, shown) for do in gestures.values()] for _ in range(REPEATS)]
+            times = [[_timed(do, controller) for do in gestures.values()] for _ in range(REPEATS)]
             for name, (wall, cpu) in zip(gestures, np.transpose(times, (1, 2, 0)), strict=True):
                 if name:
                     yield name, *(f"{t:.3f}" for t in (np.median(wall), wall.max(), np.median(cpu)))
-        shown.autosave.discard()
+        controller.autosave.discard()
 
 
 def _clocks():
     return np.array([time.perf_counter(), time.thread_time()])
 
 
-def _timed(gesture, shown):
+def _timed(gesture, controller):
     """From the gesture to the end of the repaint."""
     start = _clocks()
     gesture()
     QApplication.processEvents()
     spent = _clocks() - start
-    while shown.solving:
+    while controller.solver.busy:
         settle(0.02)
     settle(0.12)
     return spent

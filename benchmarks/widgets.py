@@ -32,7 +32,7 @@ def watched(action):
 
 
 def pressing(button, jobs):
-    """An action that lasts until the button's job has ended and its result is shown."""
+    """An action that lasts until the button's job has ended and its result is controller."""
     from scripts.pictures.screenshots import finish
 
     def press():
@@ -95,18 +95,20 @@ def swap_two(review):
 
 
 def edit(viewer, path, _):
-    from nucleonym.gui.review.desk import Desk
+    from nucleonym.gui.review import ViewerReviews
 
     viewer.open(path, plugin="nucleonym")
-    while (shown := Desk.of(viewer).current) is None or shown.solving:
+    while (controller := ViewerReviews.of(viewer).current) is None or controller.solver.busy:
         settle(0.05)
     settle()
 
     def until_solved():
-        swap_two(shown.review)
-        while shown.solving:
+        swap_two(controller.review)
+        while controller.solver.busy:
             settle(0.005)
-        shown.review.saved_edit = shown.review.now.edit  # or removing its layers would ask
+        controller.review.saved_edit = (
+            controller.review.now.edit
+        )  # or removing its layers would ask
 
     return until_solved
 

@@ -1,8 +1,7 @@
 """The pictures of docs/correcting.md."""
 
 import nucleonym as nn
-from nucleonym.gui.review import open_dock, show_review
-from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.review import ViewerReviews, open_dock, show_review
 from nucleonym.review import Review, least_confident_first
 from nucleonym.review.queue import choices
 from nucleonym.simulation import simulate_worm
@@ -16,10 +15,10 @@ def main():
     review = Review(named, Specimen((worm.image,)), title="simulated L1")
     with laptop_viewer() as viewer:
         show_review(viewer, review)
-        shown, table = Desk.of(viewer).current, open_dock(viewer).widget().panel.table
+        controller, table = ViewerReviews.of(viewer).current, open_dock(viewer).widget().panel.table
 
         def solve():
-            while shown.solving:
+            while controller.solver.busy:
                 settle(0.05)
 
         now = review.now
@@ -28,25 +27,25 @@ def main():
             for id in least_confident_first(now)
             if now.names.get(id) and choices(now, id)[0].name in now.owners
         )
-        shown.selection.select(doubtful)
+        controller.state.selection.select(doubtful)
         save("review-queue")
-        shown.commands.take(0)
+        controller.commands.take(0)
         solve()
         save("review-knock-on")
 
         review.delete(review.now.owners["BDUL"])
         solve()
-        shown.selection.select("BDUL")
-        shown.say("")
+        controller.state.selection.select("BDUL")
+        controller.state.say("")
         save("review-missing")
 
         review.undo()
-        viewer.theme, shown.source.visible = "light", False
+        viewer.theme, controller.source_layer.visible = "light", False
         table.cell_class.setCurrentText("body muscle")
         table.alone.setChecked(True)
         viewer.dims.ndisplay = 3
-        shown.selection.select("DL8")
+        controller.state.selection.select("DL8")
         viewer.scene.camera.zoom /= 3
-        shown.say("")
+        controller.state.say("")
         save("review-group")
-        shown.autosave.discard()
+        controller.autosave.discard()

@@ -5,11 +5,12 @@ import pytest
 import tifffile
 from napari.layers import Tracks
 from qtpy.QtCore import QPointF
-from qtpy.QtWidgets import QMainWindow, QMessageBox
+from qtpy.QtWidgets import QMainWindow
 
 from benchmarks.tube_scores import score_tubes
 from nucleonym import io
 from nucleonym.gui.tubes import TubesDock
+from nucleonym.gui.widgets import dialogs
 from nucleonym.simulation import simulate_bundle
 from nucleonym.tubes import measure_tubes
 
@@ -43,7 +44,7 @@ def result(viewer_model, dock, link):
 
 def click(viewer, result, tube, *modifiers):
     lines = result.edits.tubes.centre_lines
-    position = result.layers.body.data_to_world(lines[lines["id"] == tube].iloc[0, 1:].to_numpy())
+    position = result.layers.main.data_to_world(lines[lines["id"] == tube].iloc[0, 1:].to_numpy())
     viewer.dims.set_point(0, position[0])
     event = SimpleNamespace(
         type="mouse_release",
@@ -69,13 +70,13 @@ def test_the_sample_is_linked_in_a_real_viewer(viewer, finish):
     assert "starts at slice 3" in dock.job.message.text()
     viewer.dims.ndisplay = 3
     result.buttons["Undo"].click()
-    assert np.array_equal(result.layers.body.data, result.edits.tubes.labels)
+    assert np.array_equal(result.layers.main.data, result.edits.tubes.labels)
     viewer.dims.ndisplay = 2
-    assert not result.layers.body.editable
+    assert not result.layers.main.editable
 
 
 def test_tubes_lie_on_their_layer_with_physical_sizes(viewer_model, result):
-    assert score_tubes(result.layers.body.data, BUNDLE.truth).errors == 0
+    assert score_tubes(result.layers.main.data, BUNDLE.truth).errors == 0
     for layer in result.layers.all:
         assert np.allclose(layer.data_to_world((1, 2, 4)), (15, 6, 13))
     assert result.edits.tubes.table["mean_radius"].mean() == pytest.approx(6, rel=0.15)
@@ -85,10 +86,10 @@ def test_masks_and_lines_share_their_colours(result):
     layers, lines = result.layers, result.edits.tubes.centre_lines
     for by_length in (False, True):
         result.by_length.setChecked(by_length)
-        colours = np.array([layers.body.get_color(tube) for tube in lines["id"]])
+        colours = np.array([layers.main.get_color(tube) for tube in lines["id"]])
         assert np.allclose(layers.lines.track_colors, colours, atol=0.01)
     lengths = result.edits.tubes.table.set_index("id")["length"]
-    assert np.allclose(layers.body.get_color(lengths.idxmax())[:3], (0.99, 0.91, 0.15), atol=0.01)
+    assert np.allclose(layers.main.get_color(lengths.idxmax())[:3], (0.99, 0.91, 0.15), atol=0.01)
 
 
 def test_a_tube_selects_its_cycle_and_a_cycle_its_tube(viewer_model, result, finish):
@@ -105,7 +106,7 @@ def test_a_tube_selects_its_cycle_and_a_cycle_its_tube(viewer_model, result, fin
 
 
 def test_cut_join_undo_and_save(viewer_model, dock, result, finish, tmp_path):
-    body = result.layers.body
+    body = result.layers.main
     before = body.data.copy()
     viewer_model.dims.set_point(0, 10 + 5 * 3)
     result.buttons["Cut"].click()
@@ -157,7 +158,7 @@ def test_points_are_linked_along_another_axis(viewer_model, dock, link):
     dock.axis.setCurrentText("x")
     assert link().startswith("12 tubes.")
     assert viewer_model.dims.not_displayed == (2,)
-    assert len(np.unique(dock.result.layers.body.face_color, axis=0)) == 12
+    assert len(np.unique(dock.result.layers.main.face_color, axis=0)) == 12
     assert np.allclose(dock.result.layers.lines.data[:, 1, 2], 1)
 
 
@@ -166,7 +167,7 @@ def test_closing_asks_about_unsaved_cuts(viewer_model, qtbot, finish, monkeypatc
     qtbot.addWidget(window)
     window.setCentralWidget(dock)
     window.show()
-    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Cancel)
+    monkeypatch.setattr(dialogs, "ask", lambda *_: dialogs.Button.Cancel)
     viewer_model.add_labels(BUNDLE.segments)
     dock.button.click()
     finish(dock.job)

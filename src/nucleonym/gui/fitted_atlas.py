@@ -92,7 +92,7 @@ class FittedAtlas:
     def _label(self) -> None:
         """The widest outlines are named first, and in 3D the cells nearest to the eye."""
         from nucleonym.gui.review import camera
-        from nucleonym.gui.review.marks import legible
+        from nucleonym.gui.review.marks import without_overlaps
 
         viewer, layer = self._viewer, self.labels
         if layer not in viewer.layers:
@@ -107,7 +107,7 @@ class FittedAtlas:
             places, ranks = corners.mean(axis=1), -corners.var(axis=1).sum(axis=1)
         pixels = camera.on_screen(viewer, layer, places)
         in_sight = (abs(pixels) < np.array(viewer.canvas.size) / 2).all(axis=1)
-        texts = legible(np.where(in_sight, self._names[rows], ""), pixels, ranks)
+        texts = without_overlaps(np.where(in_sight, self._names[rows], ""), pixels, ranks)
         layer.data = places[texts != ""]
         layer.text.string = {"array": texts[texts != ""].astype(str), "default": ""}
         layer.editable = False

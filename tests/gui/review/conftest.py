@@ -7,8 +7,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget
 
 from nucleonym import annotate_labels
-from nucleonym.gui.review import open_dock, saving, show_review
-from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.review import ViewerReviews, open_dock, show_review
+from nucleonym.gui.widgets import dialogs as questions
 from nucleonym.review import Review
 from nucleonym.simulation import simulate_worm
 from nucleonym.specimen import Specimen
@@ -40,7 +40,7 @@ class User:
     def __init__(self, qtbot, viewer, review, source):
         show_review(viewer, review, source)
         self.qtbot, self.viewer, self.review = qtbot, viewer, review
-        self.shown = Desk.of(viewer).current
+        self.controller = ViewerReviews.of(viewer).current
         frame = open_dock(viewer)
         self.dock, self.window = frame.widget(), frame.parent()
         self.canvas = self.window.findChild(QOpenGLWidget)
@@ -59,7 +59,7 @@ class User:
 
     @property
     def selected(self):
-        return self.shown.selection.item
+        return self.controller.state.selection.item
 
     def press(self, *keys):
         for key in keys:
@@ -78,7 +78,7 @@ class User:
 
     def aim(self, point):
         """Bring z, y, x to the middle of the canvas, and return that pixel."""
-        world = np.array(self.shown.nuclei.layer.data_to_world(point))
+        world = np.array(self.controller.nuclei.layer.data_to_world(point))
         if self.viewer.dims.ndisplay == 2:
             self.viewer.dims.set_point(self.viewer.dims.ndim - 3, world[0])
         self.viewer.scene.camera.center, self.viewer.scene.camera.zoom = world, 12
@@ -92,10 +92,11 @@ class User:
     def wait(self):
         """Until the solver has answered."""
         self.qtbot.wait(5)
-        self.qtbot.waitUntil(lambda: not self.shown.solving, timeout=300_000)
+        self.qtbot.waitUntil(lambda: not self.controller.solver.busy, timeout=300_000)
 
     def _focus(self):
-        return QApplication.activePopupWidget() or QApplication.focusWidget()
+        # Without a window manager, no window is active after a dialog.
+        return QApplication.activePopupWidget() or self.window.focusWidget()
 
 
 @pytest.fixture
@@ -129,9 +130,9 @@ def dialogs(monkeypatch):
 
     def ask(text, *_):
         answers.asked += text
-        return getattr(saving.Button, answers.pop(0))
+        return getattr(questions.Button, answers.pop(0))
 
-    monkeypatch.setattr(saving, "ask", ask)
+    monkeypatch.setattr(questions, "ask", ask)
     for name in ("getSaveFileName", "getOpenFileName"):
         monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (str(answers.pop(0)), ""))
     return answers

@@ -28,9 +28,9 @@ def test_no_key_of_napari_is_taken(user):
 
     # The digits belong to the review only on the names layer, which has no tools.
     user.press("N")
-    assert user.viewer.layers.selection.active is user.shown.names.layer
-    assert not user.shown.names.layer.editable
-    user.viewer.layers.selection.active = masks = user.shown.nuclei.layer
+    assert user.viewer.layers.selection.active is user.controller.names.layer
+    assert not user.controller.names.layer.editable
+    user.viewer.layers.selection.active = masks = user.controller.nuclei.layer
     user.press("2")
     assert masks.mode == "paint"
     assert not user.review.can_undo

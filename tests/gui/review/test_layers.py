@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from napari.layers import Labels, Points
 
-from nucleonym.gui.review import ReviewDock, is_result, review_of, show_review
-from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.review import ReviewDock, ViewerReviews, is_result, review_of, show_review
 from nucleonym.masks import Masks
 from nucleonym.review import Review
 
@@ -14,7 +13,7 @@ from nucleonym.review import Review
 def show(viewer_model):
     def show(review, source=None):
         show_review(viewer_model, review, source)
-        return Desk.of(viewer_model).current
+        return ViewerReviews.of(viewer_model).current
 
     yield show
     viewer_model.layers.clear()
@@ -30,20 +29,20 @@ def show(viewer_model):
 )
 def test_layers_lie_on_the_source_and_follow_it(viewer_model, show, review, worm, place):
     source = viewer_model.add_image(worm.image, **place)
-    shown = show(review, source)
+    controller = show(review, source)
     for _ in range(2):
-        for layer in shown.layers:
+        for layer in controller.layers:
             assert layer.data_to_world((3, 4, 50)) == pytest.approx(
                 source.data_to_world((3, 4, 50))
             )
-        shown.selection.select("Z2")
-        centre = source.data_to_world(review.now.position(shown.selection.item))
+        controller.state.selection.select("Z2")
+        centre = source.data_to_world(review.now.position(controller.state.selection.item))
         assert (
-            shown.nuclei.layer.get_value(viewer_model.dims.point[:1] + centre[1:], world=True)
-            == shown.selection.item
+            controller.nuclei.layer.get_value(viewer_model.dims.point[:1] + centre[1:], world=True)
+            == controller.state.selection.item
         )
         assert (
-            shown.names.layer.get_value(viewer_model.dims.point[:1] + centre[1:], world=True)
+            controller.names.layer.get_value(viewer_model.dims.point[:1] + centre[1:], world=True)
             is not None
         )
         source.translate = (20, 30, 40)
@@ -51,25 +50,25 @@ def test_layers_lie_on_the_source_and_follow_it(viewer_model, show, review, worm
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
 def test_the_nuclei_that_a_slice_cuts_are_named(viewer_model, show, review, worm, order):
-    shown = show(review, viewer_model.add_image(worm.image))
+    controller = show(review, viewer_model.add_image(worm.image))
     viewer_model.dims.order, viewer_model.canvas.size = order, (40_000, 40_000)
     viewer_model.scene.camera.zoom = 30
     for position in np.rint(review.now.position("AVAL")[order[0]]).astype(int) + np.array([1, 4]):
         viewer_model.dims.set_point(order[0], position)
         cut = np.unique(worm.labels.take(position, order[0]))[1:]
-        written = set(shown.names.layer.text.values)
+        written = set(controller.names.layer.text.values)
         assert written <= {review.now.names[id] for id in cut}
         assert len(written) >= 0.9 * len(cut) > 0
     viewer_model.scene.camera.zoom = 1
-    shown.names.update()
-    assert 0 < len(shown.names.layer.data) < len(written) / 2
+    controller.names.update()
+    assert 0 < len(controller.names.layer.data) < len(written) / 2
 
 
 def test_the_status_bar_names_a_mask(show, review):
-    shown, name = show(review), review.now.names[2]
+    controller, name = show(review), review.now.names[2]
     review.swap(1, 2)
-    shown.selection.select(1)
-    layer = shown.nuclei.layer
+    controller.state.selection.select(1)
+    layer = controller.nuclei.layer
     status = layer.get_status(layer.data_to_world(review.now.position(1)), world=True)
     assert f"name: {name}," in status["value"]
 
@@ -85,13 +84,13 @@ def test_large_ids_keep_their_colours_and_widen(viewer_model, show, annotation, 
         )
     )
     source = viewer_model.add_layer(Labels(labels.copy()))
-    shown = show(review, source)
+    controller = show(review, source)
     review.add([2, 2, 2])
     review.add([2, 2, 12])
-    layer = shown.nuclei.layer
+    layer = controller.nuclei.layer
     assert layer.data[2, 2, 12] == largest + 2
     colours = layer.colormap.map(review.now.nuclei.ids.astype(layer.data.dtype))
-    assert colours == pytest.approx(shown.appearance.colours(review.now), abs=1e-6)
+    assert colours == pytest.approx(controller.state.colours(review.now), abs=1e-6)
     assert np.array_equal(source.data, labels)
 
 
@@ -120,17 +119,17 @@ def test_the_dock_follows_the_active_worm_and_keeps_nothing_of_a_deleted_one(
     qtbot.addWidget(dock)
     callbacks = list(viewer_model.mouse_drag_callbacks)
     first, second = show(review), show(points)
-    assert dock.panel.shown is second
-    viewer_model.layers.selection.active = image = first.source
-    assert dock.panel.shown is first
+    assert dock.panel.controller is second
+    viewer_model.layers.selection.active = image = first.source_layer
+    assert dock.panel.controller is first
     assert review_of(viewer_model, image) is review_of(viewer_model, first.names.layer) is review
     assert [is_result(layer) for layer in viewer_model.layers] == [False] + [True] * 4
 
     viewer_model.layers.remove(first.names.layer)
-    first.selection.select(1)
+    first.state.selection.select(1)
     assert first.names.layer in viewer_model.layers
-    for shown in (first, second):
-        viewer_model.layers.remove(shown.nuclei.layer)
+    for controller in (first, second):
+        viewer_model.layers.remove(controller.nuclei.layer)
     qtbot.waitUntil(lambda: list(viewer_model.layers) == [image])
     assert dock.panel is None
     assert review_of(viewer_model, image) is None

@@ -15,7 +15,7 @@ def placed(worm):
 
 def test_nuclei_are_deleted_added_moved_merged_and_split(sit_down, review, worm):
     user = sit_down(review, placed(worm))
-    layer, start = user.shown.nuclei.layer, review.now
+    layer, start = user.controller.nuclei.layer, review.now
     id = start.owners["Z2"]
     centre = start.position(id)
     user.click(centre)
@@ -25,7 +25,7 @@ def test_nuclei_are_deleted_added_moved_merged_and_split(sit_down, review, worm)
 
     user.press("G")
     assert user.selected == "Z2"
-    assert "Z2?" in "".join(user.shown.names.layer.text.values)
+    assert "Z2?" in "".join(user.controller.names.layer.text.values)
     user.press("Shift+B")
     assert review.now.annotation.absent == {"Z2"}
     user.press("Shift+I")
@@ -79,14 +79,14 @@ def test_hover_and_clicks_work_in_2d_and_3d_and_a_drag_only_pans(user):
     front = int(now.nuclei.ids[(facing * now.nuclei.centres[:, 0]).argmin()])
     user.click(now.position(front))
     assert user.selected == front
-    assert now.names[front] in user.shown.names.layer.text.values
+    assert now.names[front] in user.controller.names.layer.text.values
     user.press("N")
-    world = user.shown.nuclei.layer.data_to_world(now.position(user.selected))
+    world = user.controller.nuclei.layer.data_to_world(now.position(user.selected))
     assert user.viewer.scene.camera.center == pytest.approx(world)
 
 
 def test_napari_painting_is_taken_in_one_stroke_a_step(user, worm):
-    review, layer = user.review, user.shown.nuclei.layer
+    review, layer = user.review, user.controller.nuclei.layer
     user.viewer.layers.selection.active = layer
     layer.brush_size = 3
     user.press("M", "2")

@@ -13,7 +13,7 @@ def test_the_queue_is_worked_through_by_keys(user):
     overview = viewer.scene.camera.zoom
     user.press("N")
     assert user.selected == first
-    world = user.shown.nuclei.layer.data_to_world(review.now.position(first))
+    world = user.controller.nuclei.layer.data_to_world(review.now.position(first))
     assert viewer.scene.camera.center[1:] == pytest.approx(world[1:])
     assert viewer.dims.current_step[0] == round(review.now.position(first)[0])
     assert viewer.scene.camera.zoom > 5 * overview
@@ -48,7 +48,7 @@ def test_the_queue_is_worked_through_by_keys(user):
 
 
 def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
-    review, renaming = user.review, user.panel.queue.renaming
+    review, editor = user.review, user.panel.queue.name_editor
     user.press("N")
     id, old = user.selected, review.now.names[user.selected]
     owner = review.now.owners["EXC DUCT"]
@@ -58,18 +58,18 @@ def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
     assert "no name 'nucleus'" in user.message
     user.press("Escape", "W")
     user.type("exc d")
-    assert renaming.field.completer().currentCompletion() == "EXC DUCT"
+    assert editor.field.completer().currentCompletion() == "EXC DUCT"
     user.press("Return")
-    assert renaming.question.text() == f"EXC DUCT belongs to nucleus {owner}."
+    assert editor.question.text() == f"EXC DUCT belongs to nucleus {owner}."
     assert not review.can_undo
-    user.push(renaming.swap_button)
+    user.push(editor.swap_button)
     assert (review.now.names[id], review.now.names[owner]) == ("EXC DUCT", old)
     assert review.now.pinned(owner)
 
     user.press("W")
     user.type(old.lower())
     user.press("Return")
-    assert "is pinned to" in renaming.question.text()
+    assert "is pinned to" in editor.question.text()
     user.press("Return")
     assert review.now.names[id] == old
     assert not review.now.pinned(owner)
@@ -88,7 +88,7 @@ def test_the_sections_show_the_nucleus_and_the_dock_fits_a_laptop(user):
 
     sections = user.panel.queue.sections
     assert np.median(picture(sections)) == 0
-    user.shown.selection.select("ADAL")
+    user.controller.state.selection.select("ADAL")
     for panel in np.array_split(picture(sections), 3):
         assert panel[len(panel) // 2 - 4 : len(panel) // 2 + 4].mean() > 80
     smallest = user.dock.minimumSizeHint()

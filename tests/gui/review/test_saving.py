@@ -4,12 +4,11 @@ import numpy as np
 import tifffile
 
 from nucleonym import Source, Specimen
-from nucleonym.gui.review import ReviewDock, close_review, saving, show_review
-from nucleonym.gui.review.desk import Desk
+from nucleonym.gui.review import ReviewDock, ViewerReviews, close_review, saving, show_review
 from nucleonym.review import Review, find_recoverable, load_project, open_results
 
 
-def test_saving_exporting_and_closing(user, dialogs, tmp_path, finish):
+def test_saving_exporting_and_closing(user, dialogs, tmp_path):
     review = user.review
     user.press("N", "Y")
     assert user.panel.buttons["save"].text() == "Save *"
@@ -28,7 +27,7 @@ def test_saving_exporting_and_closing(user, dialogs, tmp_path, finish):
     assert "Replace worm.labels.tif?" in dialogs.asked
     assert not (tmp_path / "worm.names.csv").exists()
     user.panel.project_actions["Export…"].trigger()
-    assert "worm.overview.png" in finish(user.panel.jobs)
+    assert "worm.overview.png" in user.message
     assert open_results(tmp_path / "worm.names.csv").now.nuclei.pinned.sum() == 2
 
     user.press("Y")
@@ -36,7 +35,7 @@ def test_saving_exporting_and_closing(user, dialogs, tmp_path, finish):
     assert not user.window.close()
     assert user.window.isVisible()
     dialogs.append("Save")
-    assert saving.offer_to_save(user.shown)
+    assert saving.offer_to_save(user.controller.state, user.controller.autosave)
     assert load_project(review.path).now.nuclei.pinned.sum() == 3
     assert find_recoverable() == []
 
@@ -53,7 +52,7 @@ def test_deleted_layers_leave_their_corrections_to_recover(viewer_model, review,
 
     dock.banner.recover_button.click()
     finish(dock.banner.jobs)
-    recovered = dock.panel.shown.review
+    recovered = dock.panel.controller.review
     assert recovered.unsaved
     assert np.array_equal(recovered.annotation.labels, review.annotation.labels)
     assert dock.banner.isHidden()
@@ -80,7 +79,7 @@ def test_a_failing_autosave_is_told_and_deleting_the_layers_then_asks(
 
 
 def test_a_lost_image_is_located_and_closing_saves(
-    viewer_model, annotation, worm, dialogs, tmp_path, qtbot, finish
+    viewer_model, annotation, worm, dialogs, tmp_path, qtbot
 ):
     dock = ReviewDock(viewer_model)
     qtbot.addWidget(dock)
@@ -94,7 +93,6 @@ def test_a_lost_image_is_located_and_closing_saves(
     tifffile.imwrite(tmp_path / "here.tif", worm.image)
     dialogs.append(tmp_path / "here.tif")
     dock.panel.project_actions["Locate image…"].trigger()
-    finish(dock.panel.jobs)
     image, masks, _ = viewer_model.layers
     assert np.array_equal(image.data, worm.image)
     assert np.array_equal(image.scale, masks.scale)
@@ -102,5 +100,5 @@ def test_a_lost_image_is_located_and_closing_saves(
     review.confirm(1)
     close_review(viewer_model, review)
     assert not viewer_model.layers
-    assert Desk.of(viewer_model).current is None
+    assert ViewerReviews.of(viewer_model).current is None
     assert load_project(review.path).source.path == tmp_path / "here.tif"

@@ -8,12 +8,12 @@ from nucleonym.review.colours import CLASS_COLOURS
 def test_table_and_canvas_share_the_selection(user):
     table, now = user.panel.table, user.review.now
     view, header = table.view, table.view.horizontalHeader()
-    confidences = [entry.confidence for entry in table.model.entries]
+    confidences = view.rows["confidence"].tolist()
     assert confidences == sorted(confidences)
     QTest.mouseClick(header.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(20, 5))
-    assert [entry.name for entry in table.model.entries[:2]] == ["ADAL", "ADAR"]
+    assert view.rows["name"].tolist()[:2] == ["ADAL", "ADAR"]
 
-    cell = view.visualRect(table.model.index(0, 0)).center()
+    cell = view.visualRect(view.model().index(0, 0)).center()
     QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=cell)
     assert user.selected == now.owners["ADAL"]
     user.press("Down")
@@ -28,17 +28,17 @@ def test_table_and_canvas_share_the_selection(user):
     assert view.viewport().rect().contains(view.visualRect(index).center())
 
     table.state.setCurrentText("confirmed")
-    assert [entry.name for entry in table.model.entries] == ["ADAR"]
+    assert view.rows["name"].tolist() == ["ADAR"]
     table.state.setCurrentIndex(0)
     user.press("Shift+F")
     user.type("pha")
-    assert [entry.name for entry in table.model.entries] == ["PHAL", "PHAR"]
+    assert view.rows["name"].tolist() == ["PHAL", "PHAR"]
     user.press("Return")
     assert user.selected == user.review.now.owners["PHAL"]
 
 
 def test_a_group_is_coloured_and_shown_alone(user):
-    table, now, layer = user.panel.table, user.review.now, user.shown.nuclei.layer
+    table, now, layer = user.panel.table, user.review.now, user.controller.nuclei.layer
     table.colouring.setCurrentText("By cell class")
     assert np.allclose(layer.get_color(now.owners["Z1"])[:3], CLASS_COLOURS["gonad"])
     table.cell_class.setCurrentText("gonad")
@@ -47,5 +47,5 @@ def test_a_group_is_coloured_and_shown_alone(user):
     assert sorted(drawn) == ["Z1", "Z2", "Z3", "Z4"]
     user.aim(now.position("Z2"))
     user.viewer.dims.ndisplay = 3
-    user.shown.selection.select("Z2")
-    assert "Z2" in set(user.shown.names.layer.text.values) <= {*drawn, ""}
+    user.controller.state.selection.select("Z2")
+    assert "Z2" in set(user.controller.names.layer.text.values) <= {*drawn, ""}

@@ -1,50 +1,44 @@
 """What the keys and the buttons do to the selection."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.gui.review import saving
 from nucleonym.gui.review.keys import Binding
+from nucleonym.gui.review.name_layer import NameLayer
+from nucleonym.gui.review.view_state import ViewState
 from nucleonym.review.queue import choices
-
-if TYPE_CHECKING:
-    from nucleonym.gui.review.open_review import OpenReview
 
 
 class Commands:
-    def __init__(self, shown: OpenReview) -> None:
-        self._shown, self._review, self._selection = shown, shown.review, shown.selection
-        self.tool: str | None = None
-        """The command that waits for a click: "add", "move" or "merge"."""
+    def __init__(self, state: ViewState, names: NameLayer) -> None:
+        self._state, self._names = state, names
+        self._review, self._selection = state.review, state.selection
 
     def run(self, binding: Binding) -> None:
-        if binding.command != self.tool:
-            self.put_tool_away()
-        with self._shown.reporting():
+        if binding.command != self._state.tool:
+            self.cancel_tool()
+        with self._state.reporting():
             arguments = () if binding.argument is None else (binding.argument,)
             getattr(self, binding.command)(*arguments)
 
     def next(self) -> None:
         if not self._selection.next():
-            self._shown.say("Every nucleus has been checked.")
+            self._state.say("Every nucleus has been checked.")
 
     def back(self) -> None:
         self._selection.back()
 
     def next_missing(self) -> None:
         if not self._selection.next([*self._review.now.annotation.missing]):
-            self._shown.say("No name is missing.")
+            self._state.say("No name is missing.")
 
     def confirm(self) -> None:
         item = self._selection.item
         if isinstance(item, str):
             self._selection.select(self._review.add(self._review.now.position(item), item))
             return
-        with self._shown.names.updating_once():
+        with self._names.updating_once():
             self._review.confirm(self._nucleus())
             self.next()
 
@@ -57,7 +51,7 @@ class Commands:
 
     def write_name(self) -> None:
         self._nucleus()
-        self._shown.asked.emit("write_name")
+        self._state.dock_command.emit("write_name")
 
     def clear_name(self) -> None:
         self._review.rename(self._nucleus(), "")
@@ -92,16 +86,16 @@ class Commands:
         title = self._review.now.title(self._nucleus())
         self._toggle_tool("merge", f"Click on the nucleus to merge into {title}")
 
-    def put_tool_away(self) -> None:
+    def cancel_tool(self) -> None:
         """This also clears the last message."""
-        self.tool = None
-        self._shown.say("")
+        self._state.tool = None
+        self._state.say("")
 
     def click(self, point: np.ndarray, id: int | None) -> None:
         """A click at z, y, x, on the nucleus `id` or on none."""
-        tool, item = self.tool, self._selection.item
-        self.put_tool_away()
-        with self._shown.reporting():
+        tool, item = self._state.tool, self._selection.item
+        self.cancel_tool()
+        with self._state.reporting():
             if tool == "add":
                 self._selection.select(
                     self._review.add(point, item if isinstance(item, str) else ""), go=False
@@ -117,26 +111,26 @@ class Commands:
         if not self._review.can_undo:
             raise InputError("There is nothing to undo.")
         edit = self._review.now.edit
-        with self._shown.names.updating_once():
+        with self._names.updating_once():
             self._review.undo()
             self._return_to(edit.subject)
-        self._shown.say(f"Undone: {edit.description}.")
+        self._state.say(f"Undone: {edit.description}.")
 
     def redo(self) -> None:
         if not self._review.can_redo:
             raise InputError("There is nothing to redo.")
-        with self._shown.names.updating_once():
+        with self._names.updating_once():
             self._review.redo()
             self._return_to(self._review.now.edit.subject)
 
     def find(self) -> None:
-        self._shown.asked.emit("find")
+        self._state.dock_command.emit("find")
 
     def list_keys(self) -> None:
-        self._shown.asked.emit("list_keys")
+        self._state.dock_command.emit("list_keys")
 
     def save(self) -> None:
-        saving.save(self._shown)
+        saving.save(self._state)
 
     def _nucleus(self) -> int:
         if not isinstance(self._selection.item, int):
@@ -148,12 +142,9 @@ class Commands:
             self._selection.select(subject)
 
     def _toggle_tool(self, tool: str, prompt: str) -> None:
-        if self.tool == tool:
-            self.put_tool_away()
+        if self._state.tool == tool:
+            self.cancel_tool()
             return
-        self.tool = tool
-        active = self._shown.viewer.layers.selection.active
-        if active is not None:
-            active.mode = "pan_zoom"
-        self._shown.names.activate()
-        self._shown.say(f"{prompt}. Esc cancels.")
+        self._state.tool = tool
+        self._names.activate(interrupt_tool=True)
+        self._state.say(f"{prompt}. Esc cancels.")

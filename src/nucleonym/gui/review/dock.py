@@ -8,8 +8,8 @@ from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from nucleonym.gui.review.desk import Desk
 from nucleonym.gui.review.recovery import RecoveryBanner
+from nucleonym.gui.review.registry import ViewerReviews
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.panel import ReviewPanel
@@ -25,7 +25,7 @@ class ReviewDock(QWidget):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self._desk = Desk.of(napari_viewer)
+        self._registry = ViewerReviews.of(napari_viewer)
         self.panel: ReviewPanel | None = None
         self.banner = RecoveryBanner(napari_viewer)
         self._hint = QLabel(_NOTHING_YET)
@@ -36,19 +36,20 @@ class ReviewDock(QWidget):
         self._column.addWidget(self.banner)
         self._column.addWidget(self._hint, stretch=1)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self._desk.changed.connect(self._show_current)
+        self._registry.changed.connect(self._show_current)
         self._show_current()
 
     def _show_current(self) -> None:
-        shown = self._desk.current
+        controller = self._registry.current
         if self.panel is not None:
-            if self.panel.shown is shown:
+            if self.panel.controller is controller:
                 return
-            self.panel.detach()
+            self.panel.hide()
+            self.panel.deleteLater()
             self.panel = None
-        self._hint.setVisible(shown is None)
-        if shown is not None:
+        self._hint.setVisible(controller is None)
+        if controller is not None:
             from nucleonym.gui.review.panel import ReviewPanel
 
-            self.panel = ReviewPanel(shown)
+            self.panel = ReviewPanel(controller)
             self._column.addWidget(self.panel, stretch=1)

@@ -1,15 +1,10 @@
 """The one table of key bindings."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from nucleonym.gui.review.desk import open_dock
-
-if TYPE_CHECKING:
-    from nucleonym.gui.review.open_review import OpenReview
+Scope = Literal["viewer", "names", "results"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +14,7 @@ class Binding:
     """A method of `Commands`."""
     label: str
     help: str
-    scope: Literal["viewer", "names", "results"] = "viewer"
+    scope: Scope = "viewer"
     """napari gives the digits to each layer's tools, so they are bound only on the names layer,
     which has no tools. It uses Y on images, and Ctrl+Z to undo painting, as the review does."""
     argument: int | None = None
@@ -50,7 +45,7 @@ BINDINGS = (
     Binding("Shift-M", "merge", "Merge", "Merge the next nucleus clicked into this one"),
     Binding("Shift-S", "split", "Split", "Split the nucleus in two"),
     Binding("Shift-D", "delete", "Delete", "Delete the nucleus"),
-    Binding("Escape", "put_tool_away", "", "Cancel Add, Move or Merge", "names"),
+    Binding("Escape", "cancel_tool", "", "Cancel Add, Move or Merge", "names"),
     Binding("U", "undo", "Undo", "Undo"),
     Binding("Shift-U", "redo", "Redo", "Redo"),
     Binding("Control-Z", "undo", "", "Undo", "results"),
@@ -65,36 +60,12 @@ def binding_of(command: str) -> Binding:
     return next(binding for binding in BINDINGS if binding.command == command)
 
 
-class Keys:
-    """Binds the table while a review is the current one."""
-
-    def __init__(self, shown: OpenReview) -> None:
-        self._shown = shown
-        self.bound = False
-        # These stay bound: napari's own undo would change the masks behind the review's back.
-        for binding in BINDINGS:
-            scopes = {"viewer": (), "names": shown.layers[1:], "results": shown.layers}
-            for layer in scopes[binding.scope]:
-                layer.bind_key(binding.key, self._handler(binding), overwrite=True)
-
-    def bind(self) -> None:
-        self.bound = True
-        for binding in _on_viewer():
-            self._shown.viewer.bind_key(binding.key, self._handler(binding), overwrite=True)
-
-    def unbind(self) -> None:
-        self.bound = False
-        for binding in _on_viewer():
-            self._shown.viewer.bind_key(binding.key, None, overwrite=True)
-
-    def _handler(self, binding: Binding) -> Callable[[Any], None]:
-        def press(_: Any) -> None:
-            if self.bound:
-                open_dock(self._shown.viewer)
-                self._shown.commands.run(binding)
-
-        return press
+def bind_keys(target: Any, scopes: set[Scope], run: Callable[[Binding], None] | None) -> None:
+    """Have the keys of these scopes call `run` on a viewer or a layer, or with None free them."""
+    for binding in BINDINGS:
+        if binding.scope in scopes:
+            target.bind_key(binding.key, run and _handler(run, binding), overwrite=True)
 
 
-def _on_viewer() -> Iterator[Binding]:
-    return (binding for binding in BINDINGS if binding.scope == "viewer")
+def _handler(run: Callable[[Binding], None], binding: Binding) -> Callable[[object], None]:
+    return lambda _: run(binding)

@@ -1,20 +1,17 @@
 """The layer of names and marks that lies over the nuclei."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from napari.layers import Points
-from qtpy.QtCore import QTimer
+from napari.components import ViewerModel
+from napari.layers import Layer, Points
+from superqt.utils import qdebounced
 
 from nucleonym.gui.review import camera
-from nucleonym.gui.review.desk import RESULT_KEY
 from nucleonym.gui.review.marks import marks_in_view
-
-if TYPE_CHECKING:
-    from nucleonym.gui.review.open_review import OpenReview
+from nucleonym.gui.review.view_state import ViewState
+from nucleonym.gui.review.viewer import RESULT_KEY
 
 _FONT_POINTS = 9
 _RESTING_MILLISECONDS = 80
@@ -25,16 +22,15 @@ _HELP = "<N> next, <Y> confirm, <1> to <4> alternatives, <K> all keys"
 class NameLayer:
     """A Points layer that is drawn again for each slice, zoom and selection."""
 
-    def __init__(self, shown: OpenReview, place: dict[str, Any]) -> None:
-        self._shown = shown
-        self._held = False
-        self._resting = QTimer(shown)
-        self._resting.setSingleShot(True)
-        self._resting.setInterval(_RESTING_MILLISECONDS)
-        self._resting.timeout.connect(self.update)
+    def __init__(
+        self, viewer: ViewerModel, state: ViewState, nuclei: Layer, place: dict[str, Any]
+    ) -> None:
+        self._viewer, self._state, self._nuclei = viewer, state, nuclei
+        self._paused = False
+        self._update_soon = qdebounced(self.update, timeout=_RESTING_MILLISECONDS, parent=state)
         self.layer = Points(
-            shown.review.now.nuclei.centres[:1].copy(),
-            name=f"{shown.review.title} names",
+            state.review.now.nuclei.centres[:1].copy(),
+            name=f"{state.review.title} names",
             face_color="transparent",
             border_color="transparent",
             border_width=0.035,
@@ -49,8 +45,8 @@ class NameLayer:
 
         The canvas takes 4 ms for each letter that it has not drawn before.
         """
-        letters = sorted(set("".join(self._shown.review.now.annotation.atlas.names)))
-        viewer, centre = self._shown.viewer, self.layer.data.copy()
+        letters = sorted(set("".join(self._state.review.now.annotation.atlas.names)))
+        viewer, centre = self._viewer, self.layer.data.copy()
         if (axis := camera.sliced_axis(viewer)) is not None:
             centre[:, axis] = camera.slice_position(viewer, self.layer, axis)
         self.layer.data, self.layer.text.color = centre, "transparent"
@@ -65,14 +61,16 @@ class NameLayer:
             event.connect(slot)
 
     def stop(self) -> None:
-        self._resting.stop()
+        self._update_soon.cancel()
         for event, slot in self._triggers():
             event.disconnect(slot)
 
-    def activate(self) -> None:
+    def activate(self, interrupt_tool: bool = False) -> None:
         """Make this the active layer, which has the number keys, unless a tool is in use."""
-        layers = self._shown.viewer.layers
+        layers = self._viewer.layers
         active = layers.selection.active
+        if interrupt_tool and active is not None:
+            active.mode = "pan_zoom"
         if self.layer not in layers:
             layers.append(self.layer)
             self.update()
@@ -81,18 +79,18 @@ class NameLayer:
 
     @contextmanager
     def updating_once(self) -> Iterator[None]:
-        held, self._held = self._held, True
+        paused, self._paused = self._paused, True
         try:
             yield
         finally:
-            self._held = held
+            self._paused = paused
         self.update()
 
     def update(self) -> None:
-        self._resting.stop()
-        if self._held or not self.layer.visible or self.layer not in self._shown.viewer.layers:
+        self._update_soon.cancel()
+        if self._paused or not self.layer.visible or self.layer not in self._viewer.layers:
             return
-        layer, marks = self.layer, marks_in_view(self._shown)
+        layer, marks = self.layer, marks_in_view(self._viewer, self._state, self._nuclei)
         # Each assignment would otherwise have the canvas lay all the text out again.
         with layer.events.blocker_all(), layer.text.events.blocker_all():
             layer.data = marks.centres
@@ -100,17 +98,17 @@ class NameLayer:
                 layer.size, layer.symbol = marks.sizes, marks.symbols
                 layer.face_color, layer.border_color = marks.faces, marks.borders
                 layer.text.string = {"array": marks.texts.astype(str), "default": ""}
-                layer.text.color = {"array": marks.inks, "default": "white"}
+                layer.text.color = {"array": marks.text_colours, "default": "white"}
         layer.editable = False
         layer.help = _HELP
         layer.refresh(thumbnail=False, extent=False)
 
     def _triggers(self) -> list:
-        viewer = self._shown.viewer
+        viewer = self._viewer
         dims, view, own = viewer.dims.events, viewer.scene.camera.events, self.layer.events
         at_once = (dims.point, dims.order, dims.ndisplay, own.visible, viewer.events.theme)
         at_rest = (view.center, view.zoom, view.angles, own.scale, own.translate, own.affine)
         return [(e, self.update) for e in at_once] + [(e, self._update_at_rest) for e in at_rest]
 
     def _update_at_rest(self) -> None:
-        self._resting.start()
+        self._update_soon()

@@ -1,8 +1,6 @@
 """The nuclei as a Labels or a Points layer. What napari's own tools do to it is taken in."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +9,9 @@ from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QTimer
 
 from nucleonym.errors import InputError
-from nucleonym.gui.review.desk import RESULT_KEY
-from nucleonym.review.snapshot import Item, Snapshot
-
-if TYPE_CHECKING:
-    from nucleonym.gui.review.open_review import OpenReview
+from nucleonym.gui.review.view_state import ViewState
+from nucleonym.gui.review.viewer import RESULT_KEY
+from nucleonym.review.snapshot import Snapshot
 
 _MOST_COLOURS = 2**16 - 3
 _SPARE_COLOURS = 64
@@ -54,16 +50,16 @@ def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
 class MaskLayer:
     """The masks. The layer has its own array, in which only the masks that change are repainted."""
 
-    def __init__(self, shown: OpenReview, place: dict[str, Any]) -> None:
-        self._shown = shown
-        now = shown.review.now
+    def __init__(self, state: ViewState, place: dict[str, Any]) -> None:
+        self._state = state
+        now = state.review.now
         assert now.masks is not None
         self._masks, self._ids = now.masks, now.nuclei.ids
-        self._colours = shown.appearance.colours(now)
+        self._colours = state.colours(now)
         self._labels = now.masks.to_array()
         self.layer = Labels(
             self._labels,
-            name=f"{shown.review.title} nuclei",
+            name=f"{state.review.title} nuclei",
             colormap=label_colormap(self._ids, self._colours),
             features=hover_features(now, "index"),
             opacity=0.55,
@@ -74,9 +70,9 @@ class MaskLayer:
         self.layer.events.data.connect(self._take_painting)
 
     def update(self) -> None:
-        now = self._shown.review.now
+        now = self._state.review.now
         assert now.masks is not None
-        masks, colours = now.masks, self._shown.appearance.colours(now)
+        masks, colours = now.masks, self._state.colours(now)
         repainted = masks is not self._masks
         if masks.dtype.itemsize > self._labels.itemsize or self.layer.data is not self._labels:
             self._replace_array()
@@ -92,13 +88,8 @@ class MaskLayer:
         elif repainted:
             self.layer.refresh(extent=False)
 
-    def select(self, item: Item) -> None:
-        """Load the brush with the selected nucleus."""
-        if isinstance(item, int):
-            self.layer.selected_label = item
-
     def _replace_array(self) -> None:
-        self._labels = self._shown.review.now.masks.to_array()  # type: ignore[union-attr]
+        self._labels = self._state.review.now.masks.to_array()  # type: ignore[union-attr]
         with self.layer.events.data.blocker(self._take_painting):
             self.layer.data = self._labels
 
@@ -107,8 +98,8 @@ class MaskLayer:
         QTimer.singleShot(0, self._read_layer)
 
     def _read_layer(self) -> None:
-        review = self._shown.review
-        with self._shown.reporting():
+        review = self._state.review
+        with self._state.reporting():
             try:
                 review.take_labels(np.asarray(self.layer.data))
             except InputError:
@@ -119,22 +110,22 @@ class MaskLayer:
 class PointLayer:
     """The centres, when there are no masks."""
 
-    def __init__(self, shown: OpenReview, place: dict[str, Any]) -> None:
-        self._shown = shown
+    def __init__(self, state: ViewState, place: dict[str, Any]) -> None:
+        self._state = state
         self.layer = Points(
-            shown.review.now.nuclei.centres.copy(),
-            name=f"{shown.review.title} nuclei",
+            state.review.now.nuclei.centres.copy(),
+            name=f"{state.review.title} nuclei",
             border_width=0,
             shading="spherical",
             metadata={RESULT_KEY: True},
             **place,
         )
-        self._centres = shown.review.now.nuclei.centres
+        self._centres = state.review.now.nuclei.centres
         self.update()
         self.layer.events.data.connect(self._take_points)
 
     def update(self) -> None:
-        now, layer = self._shown.review.now, self.layer
+        now, layer = self._state.review.now, self.layer
         if not np.array_equal(self._centres, now.nuclei.centres):
             self._centres = now.nuclei.centres
             with layer.events.data.blocker(self._take_points):
@@ -142,16 +133,13 @@ class PointLayer:
                 layer.data = now.nuclei.centres.copy()
         if len(layer.data) != len(now.nuclei):
             return  # a gesture is about to be taken in
-        colours = self._shown.appearance.colours(now)
+        colours = self._state.colours(now)
         layer.features = hover_features(now)
         with layer.events.set_data.blocker():
             layer.size = 1.4 * now.radius / now.nuclei.voxel_size[-1]
             layer.shown = colours[:, 3] > 0
         layer.face_color = colours
         layer.refresh(extent=False, thumbnail=False)
-
-    def select(self, item: Item) -> None:
-        """The layer's own selection is left to napari's tools."""
 
     def _take_points(self, event: Any) -> None:
         # napari goes on with its gesture after the event, so the layer must not change yet.
@@ -160,6 +148,6 @@ class PointLayer:
 
     def _read_layer(self) -> None:
         self._centres = self.layer.data.copy()
-        with self._shown.reporting():
-            self._shown.review.take_points(self.layer.features["id"], self._centres)
+        with self._state.reporting():
+            self._state.review.take_points(self.layer.features["id"], self._centres)
         self.update()

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPushButton, QWidget
 
-from nucleonym.gui.review.desk import Desk
-from nucleonym.gui.review.widgets import row
+from nucleonym.gui.review.registry import ViewerReviews
+from nucleonym.gui.review.widgets import column, row
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.review.files.autosave import Recoverable, find_recoverable
 
@@ -25,30 +25,26 @@ class RecoveryBanner(QWidget):
         super().__init__()
         self._viewer = inspect.unwrap(viewer)  # type: ignore[arg-type]
         self._offered: Recoverable | None = None
-        self._put_off: set[Recoverable] = set()
+        self._postponed: set[Recoverable] = set()
         self.recover_button = QPushButton("Recover")
         self.recover_button.clicked.connect(self._recover)
         self.discard_button = QPushButton("Discard")
         self.discard_button.clicked.connect(self._discard)
         self.later_button = QPushButton("Later")
-        self.later_button.clicked.connect(self._put_it_off)
+        self.later_button.clicked.connect(self._postpone)
         buttons = (self.recover_button, self.discard_button, self.later_button)
         self.jobs = JobPanel(*buttons)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self.jobs)
-        column.addLayout(row(*buttons))
-        self._desk = Desk.of(viewer)
-        self._desk.changed.connect(self.refresh)
+        column(self, self.jobs, row(*buttons))
+        self._registry = ViewerReviews.of(viewer)
+        self._registry.changed.connect(self.refresh)
         self.refresh()
 
     def refresh(self) -> None:
-        if self.jobs.busy:
-            return
-        self._show_offer()
+        if not self.jobs.busy:
+            self._show_offer()
 
     def _show_offer(self) -> None:
-        waiting = [each for each in find_recoverable() if each not in self._put_off]
+        waiting = [each for each in find_recoverable() if each not in self._postponed]
         self._offered = offered = waiting[0] if waiting else None
         if offered is not None:
             when = f"{offered.time:%d %b at %H:%M}"
@@ -72,19 +68,20 @@ class RecoveryBanner(QWidget):
             from nucleonym.gui.review.showing import show_review_in_steps
 
             yield from show_review_in_steps(self._viewer, review)
-            if any(s.review is review and s.autosave.holds_corrections for s in self._desk.reviews):
+            opened = (each for each in self._registry.controllers if each.review is review)
+            if any(each.autosave.holds_corrections for each in opened):
                 offered.discard()
             self._show_offer()
-            self._desk.changed.emit()
+            self._registry.changed.emit()
 
         self.jobs.start(load, show, "Recovering")
 
     def _discard(self) -> None:
         assert self._offered is not None
         self._offered.discard()
-        self._desk.changed.emit()
+        self._registry.changed.emit()
 
-    def _put_it_off(self) -> None:
+    def _postpone(self) -> None:
         assert self._offered is not None
-        self._put_off.add(self._offered)
+        self._postponed.add(self._offered)
         self.refresh()

@@ -7,10 +7,9 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen
 from qtpy.QtWidgets import QWidget
 
-from nucleonym.gui.review.appearance import EXPECTED, HIGHLIGHT
-from nucleonym.gui.review.marks import legible, reach_along
-from nucleonym.gui.review.mouse import nucleus_at
-from nucleonym.gui.review.open_review import OpenReview
+from nucleonym.gui.review.marks import reach_along, without_overlaps
+from nucleonym.gui.review.mouse import OnClick, nucleus_at
+from nucleonym.gui.review.view_state import EXPECTED, HIGHLIGHT, ViewState
 from nucleonym.review.snapshot import Item, Snapshot
 
 _PLANES = ((1, 2), (0, 2), (1, 0))  # the axes that run down and across
@@ -22,12 +21,12 @@ _OUTLINE = (80, 220, 255)
 class Sections(QWidget):
     """Three squares in true proportions. A click on one is a click at that place."""
 
-    def __init__(self, shown: OpenReview) -> None:
+    def __init__(self, state: ViewState, on_click: OnClick) -> None:
         super().__init__()
-        self._shown = shown
+        self._state, self._on_click = state, on_click
         self.setFixedHeight(_HEIGHT)
-        shown.changed.connect(self.update)
-        shown.selected.connect(self.update)
+        state.changed.connect(self.update)
+        state.selected.connect(self.update)
 
     def paintEvent(self, event: Any) -> None:
         painter = QPainter(self)
@@ -35,7 +34,7 @@ class Sections(QWidget):
         font = QFont(self.font())
         font.setPixelSize(10)
         painter.setFont(font)
-        item = self._shown.selection.item
+        item = self._state.selection.item
         pictures = [] if item is None else self._pictures(item)
         for index, plane in enumerate(_PLANES):
             frame = self._frame(index)
@@ -51,14 +50,14 @@ class Sections(QWidget):
         painter.end()
 
     def mouseReleaseEvent(self, event: Any) -> None:
-        now, item = self._shown.review.now, self._shown.selection.item
+        now, item = self._state.review.now, self._state.selection.item
         for index, plane in enumerate(_PLANES):
             frame = self._frame(index)
             if item is not None and frame.contains(event.position()):
                 offset = event.position() - frame.center()
                 point = now.position(item).copy()
                 point[[*plane]] += np.array([offset.y(), offset.x()]) / self._zoom(now)[[*plane]]
-                self._shown.commands.click(point, nucleus_at(now, point))
+                self._on_click(point, nucleus_at(now, point))
 
     def _frame(self, index: int) -> QRectF:
         width = (self.width() - 2 * _GAP) // 3
@@ -70,7 +69,7 @@ class Sections(QWidget):
 
     def _pictures(self, item: Item) -> list[np.ndarray]:
         """RGB of each plane, in one contrast, with the outline of the selected mask."""
-        now, image = self._shown.review.now, self._shown.review.image
+        now, image = self._state.review.now, self._state.review.image
         shape = (_HEIGHT, int(self._frame(0).width()))
         greys, insides = np.zeros((3, *shape)), np.zeros((3, *shape), bool)
         pixels = np.indices(shape) - (np.reshape(shape, (2, 1, 1)) - 1) / 2
@@ -96,16 +95,16 @@ class Sections(QWidget):
     def _draw_marks(
         self, painter: QPainter, frame: QRectF, plane: tuple[int, int], item: Item
     ) -> None:
-        now = self._shown.review.now
+        now = self._state.review.now
         centre, zoom, axis = now.position(item), self._zoom(now), 3 - sum(plane)
         pixels = ((now.nuclei.centres - centre) * zoom)[:, plane]
         depth = abs(now.nuclei.centres[:, axis] - centre[axis]) / reach_along(now, axis)
         rows = np.flatnonzero((depth < 1) & (abs(pixels) < _HEIGHT / 2).all(axis=1))
         others = np.where(now.nuclei.ids[rows] == item, "", now.nuclei.names[rows])
-        texts = legible(others, 1.3 * pixels[rows], depth[rows])
+        texts = without_overlaps(others, 1.3 * pixels[rows], depth[rows])
         for row, text in zip(rows, texts, strict=True):
             id, place = int(now.nuclei.ids[row]), frame.center() + QPointF(*pixels[row, ::-1])
-            if now.masks is None or (self._shown.review.image is None and id != item):
+            if now.masks is None or (self._state.review.image is None and id != item):
                 radius = _HEIGHT / (2 * _HALF_WIDTH) * np.sqrt(1 - depth[row] ** 2)
                 painter.setPen(QColor(*_OUTLINE) if id == item else QColor("gray"))
                 painter.drawEllipse(place, radius, radius)

@@ -8,11 +8,13 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from nucleonym.gui.review.desk import Desk, open_dock
+from nucleonym.gui.review.controller import ReviewController
+from nucleonym.gui.review.image_layers import image_layer, open_image_layer
 from nucleonym.gui.review.nucleus_layers import label_colormap
-from nucleonym.gui.review.open_review import OpenReview
-from nucleonym.gui.review.saving import CloseGuard
-from nucleonym.gui.review.source_layer import image_layer, open_image_layer
+from nucleonym.gui.review.registry import ViewerReviews
+from nucleonym.gui.review.viewer import open_dock
+from nucleonym.gui.specimen_layers import calibrated
+from nucleonym.gui.widgets.dialogs import CloseGuard
 from nucleonym.review import Review, save_project
 from nucleonym.review.files.members import atlas_bytes
 from nucleonym.review.listing import entries
@@ -48,31 +50,36 @@ def show_review_in_steps(
     source = open_image_layer(viewer, review) if source is None else source
     owns_source = source is None and review.image is not None
     if owns_source:
-        source = viewer.add_layer(image_layer(review))
+        source = viewer.add_layer(
+            image_layer(review, calibrated(review.now.nuclei.voxel_size, review.source.unit))
+        )
         yield
-    shown = OpenReview(viewer, review, source)
-    shown.owns_source = owns_source
-    for layer in shown.layers:
+    controller = ReviewController(viewer, review, source)
+    controller.owns_source = owns_source
+    for layer in controller.layers:
         yield
         viewer.add_layer(layer)
     if source is not None and not isinstance(source, Image):
         source.visible = False  # its colours would mix with the result's
     yield
-    yield from shown.names.prepare_letters()
-    if shown.nuclei.layer not in viewer.layers:
-        shown.remove_layers()
+    yield from controller.names.prepare_letters()
+    if controller.nuclei.layer not in viewer.layers:
+        controller.remove_layers()
         return
-    shown.start()
+    controller.start()
+    registry = ViewerReviews.of(viewer)
+    registry.make_current(controller)
+    controller.closed.connect(registry.remove)
     yield
-    frame = open_dock(viewer, in_front=raise_dock)
-    if frame is not None and frame.parent().findChild(CloseGuard) is None:
-        CloseGuard(frame.parent(), Desk.of(viewer))
+    guard = CloseGuard(controller, controller.may_close)
+    guard.watch(open_dock(viewer, in_front=raise_dock))
+    controller.closed.connect(guard.deleteLater)
     if source_layer is None:
         yield
         viewer.fit_to_view()  # the dock has narrowed the canvas
-    shown.load_kernels()
+    controller.solver.load_kernels()
     if review.image is None and review.source.channel is not None:
-        shown.say(" ".join([*review.notes, "Use Project > Locate image."]), True)
+        controller.state.say(" ".join([*review.notes, "Use Project > Locate image."]), True)
 
 
 def close_review(viewer: ViewerModel, review: Review) -> None:
@@ -81,12 +88,14 @@ def close_review(viewer: ViewerModel, review: Review) -> None:
     If saving fails, this raises `InputError` and the review stays open.
     """
     viewer = _unwrapped(viewer)
-    for shown in [each for each in Desk.of(viewer).reviews if each.review is review]:
+    for controller in [
+        each for each in ViewerReviews.of(viewer).controllers if each.review is review
+    ]:
         if review.unsaved and review.path is not None:
             save_project(review, review.path)
-        shown.remove_layers()
-        if shown.owns_source and shown.source in viewer.layers:
-            viewer.layers.remove(shown.source)
+        controller.remove_layers()
+        if controller.owns_source and controller.source_layer in viewer.layers:
+            viewer.layers.remove(controller.source_layer)
 
 
 def _unwrapped(proxy: Any) -> Any:

@@ -1,16 +1,47 @@
 """Small parts of the review dock."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from typing import Any
 
-from typing import TYPE_CHECKING
-
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QSizePolicy, QWidget
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import (
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from nucleonym.gui.review.keys import Binding
 
-if TYPE_CHECKING:
-    from nucleonym.gui.review.open_review import OpenReview
+
+class LineEdit(QLineEdit):
+    """A line of text whose Enter and Escape do not reach napari."""
+
+    escaped = Signal()
+
+    def keyPressEvent(self, event: Any) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.escaped.emit()
+        else:
+            super().keyPressEvent(event)
+        event.accept()
+
+
+def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
+    """Lay `parent` out from top to bottom, without margins."""
+    layout = QVBoxLayout(parent)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(3)
+    for part in parts:
+        if isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout
 
 
 def row(*widgets: QWidget) -> QHBoxLayout:
@@ -36,8 +67,10 @@ def button(text: str) -> QPushButton:
     return widget
 
 
-def command_button(shown: OpenReview, binding: Binding, with_key: bool = False) -> QPushButton:
+def command_button(
+    run: Callable[[Binding], None], binding: Binding, with_key: bool = False
+) -> QPushButton:
     widget = button(f"{binding.label} ({binding.caption})" if with_key else binding.label)
     widget.setToolTip(f"{binding.help} ({binding.caption})")
-    widget.clicked.connect(lambda: shown.commands.run(binding))
+    widget.clicked.connect(lambda: run(binding))
     return widget

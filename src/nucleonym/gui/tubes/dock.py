@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
-from qtpy.QtCore import QEvent
-from qtpy.QtWidgets import QCheckBox, QMainWindow, QMessageBox, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
 
 from nucleonym import tubes as linking
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.placement import add_on
+from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.choosers import NarrowComboBox
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
@@ -58,6 +58,7 @@ class TubesDock(QWidget):
         self.inputs.toggled.connect(self.form.setVisible)
         self.button = QPushButton("Link tubes")
         self.button.setStyleSheet(f"QPushButton:enabled {{ background: {ACCENT}; color: white; }}")
+        self._guard = dialogs.CloseGuard(self, self._may_close)
         self.job = JobPanel(self.form, self.button)
 
         self._column = QVBoxLayout(self)
@@ -107,7 +108,7 @@ class TubesDock(QWidget):
 
                 if layer not in self._viewer.layers:
                     raise InputError(f"The layer {name} was deleted, so its tubes were dropped.")
-                self._put_away_result()
+                self._remove_result()
                 for each in layers.all:
                     each.metadata[_RESULT_KEY] = True
                     add_on(self._viewer, layer, each)
@@ -117,30 +118,19 @@ class TubesDock(QWidget):
                 self.result = TubePanel(self._viewer, layers, self.job, source.unit, source.path)
                 self._column.insertWidget(self._column.count() - 1, self.result, 1)
                 self._make_room(True)
-                self._watch_window()
+                self._guard.watch(self)
                 self.job.say(f"{layers.tubes.summary} Click a tube to select it.")
 
             self.job.start(work, lambda linked: show(*linked), "Linking")
 
-    def eventFilter(self, watched: Any, event: Any) -> bool:
-        """Ask before the window closes on cuts and joins that are not saved."""
-        if event.type() != QEvent.Type.Close or self.result is None or not self.result.unsaved:
-            return False
-        discard, cancel = QMessageBox.StandardButton.Discard, QMessageBox.StandardButton.Cancel
+    def _may_close(self) -> bool:
+        if self.result is None or not self.result.unsaved:
+            return True
+        discard, cancel = dialogs.Button.Discard, dialogs.Button.Cancel
         question = "Your corrections to the tubes are not saved. Close without them?"
-        if QMessageBox.question(self, "nucleonym", question, discard | cancel, cancel) == discard:
-            return False
-        event.ignore()
-        return True
+        return dialogs.ask(question, discard | cancel, cancel) == discard
 
-    def _watch_window(self) -> None:
-        window = self.parentWidget()  # not `window()`, which for a floating dock is the dock
-        while window is not None and not isinstance(window, QMainWindow):
-            window = window.parentWidget()
-        if window is not None:
-            window.installEventFilter(self)
-
-    def _put_away_result(self) -> None:
+    def _remove_result(self) -> None:
         """Remove the last result. If it was corrected, its masks stay as a plain, hidden layer."""
         old, self.result = self.result, None
         if old is None:
@@ -149,7 +139,7 @@ class TubesDock(QWidget):
         for layer in old.layers.all:
             if layer not in self._viewer.layers:
                 continue
-            if layer is old.layers.body and old.edits.history.can_undo:
+            if layer is old.layers.main and old.edits.history.can_undo:
                 del layer.metadata[_RESULT_KEY]
                 layer.name, layer.visible = f"{layer.name} (corrected)", False
             else:
@@ -162,7 +152,7 @@ class TubesDock(QWidget):
             dims.order = (*range(space[0]), space[axis], *(a for a in space if a != space[axis]))
 
     def _on_removed(self, event: Any) -> None:
-        if self.result is not None and event.value is self.result.layers.body:
+        if self.result is not None and event.value is self.result.layers.main:
             self.result.close_result()
             self.result = None
             self._make_room(False)

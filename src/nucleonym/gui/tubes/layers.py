@@ -25,13 +25,13 @@ class TubeLayers:
     def __init__(self, tubes: Tubes, name: str) -> None:
         self.tubes, self.by_length = tubes, False
         self._shades = pd.Series()
-        self.body: Labels | Points
+        self.main: Labels | Points
         if tubes.segments.frame.shape is None:
             centres = tubes.points[["z", "y", "x"]].to_numpy()
-            self.body = Points(centres, name=f"{name}: tubes", size=tubes.spacing / 2)
+            self.main = Points(centres, name=f"{name}: tubes", size=tubes.spacing / 2)
         else:
             # Its own copy, since edits repaint it in place.
-            self.body = Labels(replace(tubes).labels, name=f"{name}: tubes", opacity=0.6)
+            self.main = Labels(replace(tubes).labels, name=f"{name}: tubes", opacity=0.6)
         # Tracks run along a layer's first axis only.
         self.lines: Tracks | Vectors
         if tubes.segments.frame.axis == 0:
@@ -51,7 +51,7 @@ class TubeLayers:
     @property
     def all(self) -> list[Layer]:
         """From bottom to top."""
-        return [self.lines, self.marks, self.body]
+        return [self.lines, self.marks, self.main]
 
     def colours(self, ids: Any) -> np.ndarray:
         """(n, 4) the colours of these tubes."""
@@ -61,11 +61,11 @@ class TubeLayers:
         """Follow an edit, by repainting only the segments that changed their tube."""
         changed = np.flatnonzero(tubes.ids != self.tubes.ids)
         self.tubes = tubes
-        if isinstance(self.body, Labels):
-            if tubes.ids.max() > np.iinfo(self.body.data.dtype).max:
-                self.body.data = replace(tubes).labels
+        if isinstance(self.main, Labels):
+            if tubes.ids.max() > np.iinfo(self.main.data.dtype).max:
+                self.main.data = replace(tubes).labels
             else:
-                tubes.segments.paint(self.body.data, changed, tubes.ids[changed])
+                tubes.segments.paint(self.main.data, changed, tubes.ids[changed])
         self.recolour()
 
     def recolour(self) -> None:
@@ -74,12 +74,12 @@ class TubeLayers:
         ids, lengths = table["id"].to_numpy(), table["length"].to_numpy()
         shades = (lengths - lengths.min()) / (np.ptp(lengths) or 1)
         self._shades = pd.Series(shades if self.by_length else ids * _GOLDEN % 1, ids)
-        if isinstance(self.body, Labels):
+        if isinstance(self.main, Labels):
             colours = dict(zip(ids.tolist(), self.colours(ids), strict=True))
-            self.body.colormap = DirectLabelColormap(color_dict={None: np.zeros(4), **colours})
+            self.main.colormap = DirectLabelColormap(color_dict={None: np.zeros(4), **colours})
         else:
-            self.body.features = self.tubes.points[["id"]]
-            self.body.face_color = self.colours(self.tubes.points["id"])
+            self.main.features = self.tubes.points[["id"]]
+            self.main.face_color = self.colours(self.tubes.points["id"])
         if isinstance(self.lines, Tracks):
             self.lines.color_by = "track_id"  # new data drop the features
             self.lines.data = lines.to_numpy()
@@ -104,13 +104,13 @@ class TubeLayers:
 
     def tube_at(self, event: Any) -> int | None:
         """The tube under the mouse."""
-        value = self.body.get_value(
+        value = self.main.get_value(
             event.position,
             view_direction=event.view_direction,
             dims_displayed=event.dims_displayed,
             world=True,
         )
-        if isinstance(self.body, Labels):
+        if isinstance(self.main, Labels):
             return int(value) if value else None
         return None if value is None else int(self.tubes.points["id"].iloc[value])
 

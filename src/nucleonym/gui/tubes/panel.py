@@ -19,14 +19,13 @@ from qtpy.QtWidgets import (
 
 from nucleonym import io
 from nucleonym.errors import InputError
+from nucleonym.gui.review.mouse import is_click
 from nucleonym.gui.tubes.layers import TubeLayers
 from nucleonym.gui.tubes.plots import CyclePlots, DriftPlot
-from nucleonym.gui.tubes.table import TubeTable
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.table_model import Column, Table
 from nucleonym.review.tube_edits import TubeEdits, save_tubes
 from nucleonym.tubes.spectrum import Spectrum
-
-_DRAG_PIXELS = 4
 
 
 class TubePanel(QWidget):
@@ -41,7 +40,7 @@ class TubePanel(QWidget):
         self.selected: list[int] = []
         self._saved = layers.tubes
         self._spectrum: Spectrum | None = None
-        self.table, self.cycles, self.drift = TubeTable(), CyclePlots(viewer), DriftPlot(viewer)
+        self.table, self.cycles, self.drift = Table(), CyclePlots(viewer), DriftPlot(viewer)
         self.solving = JobPanel()
         self.solving.setParent(self)
         self.solving.hide()
@@ -60,12 +59,7 @@ class TubePanel(QWidget):
             (editing, "Undo", self.undo, "Take back the last cut or join."),
             (editing, "Redo", self.redo, "Make it again."),
             (saving, "Table…", self._ask_for_table, "Export the table as CSV."),
-            (
-                saving,
-                "Save…",
-                self._ask_to_save,
-                "Save the tubes' masks, and the table beside them.",
-            ),
+            (saving, "Save…", self._ask_to_save, "Save the masks, and the table beside them."),
         ):
             self.buttons[text] = button = QPushButton(text)
             button.setToolTip(tooltip)
@@ -191,7 +185,7 @@ class TubePanel(QWidget):
         return self.edits.tubes.segments.frame.axis
 
     def _position(self) -> np.ndarray:
-        return np.array(self.layers.body.world_to_data(self._viewer.dims.point))
+        return np.array(self.layers.main.world_to_data(self._viewer.dims.point))
 
     def _edited(self, selected: list[int], message: str) -> None:
         self.layers.show(self.edits.tubes)
@@ -205,7 +199,9 @@ class TubePanel(QWidget):
 
     def _refresh(self, selected: list[int]) -> None:
         tubes = self.edits.tubes
-        self.table.show_table(tubes.table, self.layers.colours, self._unit or "the layer's units")
+        rows = tubes.table.set_axis(tubes.table["id"].tolist())
+        rows["colour"] = self.layers.colours(rows.index).tolist()
+        self.table.show_rows(rows, _columns(self._unit))
         self.select([tube for tube in selected if tube in tubes.ids])
 
     def _go_to(self, tubes: list[int]) -> None:
@@ -217,7 +213,7 @@ class TubePanel(QWidget):
         centres = lines.loc[lines["id"] == tubes[-1], ["z", "y", "x"]].to_numpy()
         centre = centres[np.argmin(np.abs(centres - self._position())[:, self._axis])]
         world = np.array(viewer.dims.point)
-        world[-3:] = self.layers.body.data_to_world(centre)
+        world[-3:] = self.layers.main.data_to_world(centre)
         viewer.dims.set_point(viewer.dims.ndim - 3 + self._axis, world[self._axis - 3])
         camera, shown = viewer.scene.camera, world[list(viewer.dims.displayed)]
         offset = np.abs(shown - camera.center[-len(shown) :]).max() * camera.zoom
@@ -245,14 +241,23 @@ class TubePanel(QWidget):
             self.solving.start(lambda _: tubes.spectrum_around(tube), show)
 
     def _on_mouse(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        if np.abs(event.pos - start).max() <= _DRAG_PIXELS and self.layers.body.visible:
+        if (yield from is_click(event)) and self.layers.main.visible:
             tube = self.layers.tube_at(event)
             kept = self.selected[:1] if "Shift" in event.modifiers else []
             self.select(kept if tube is None or tube in kept else [*kept, tube])
+
+
+def _columns(unit: str) -> list[Column]:
+    unit = unit or "the layer's units"
+    return [
+        Column("id", "Tube", str, "Its value in the masks"),
+        Column("first_slice", "First", str, "Its first slice"),
+        Column("last_slice", "Last", str, "Its last slice"),
+        Column("length", "Length", "{:.4g}".format, f"Along its centre line, in {unit}"),
+        Column("mean_radius", "Radius", "{:.3g}".format, f"Its mean radius, in {unit}"),
+        Column("tilt", "Tilt", "{:.0f}".format, "Degrees from the stack axis"),
+        Column("gaps", "Gaps", str, "Slices from which it is missing"),
+    ]
 
 
 def _discard(callbacks: list, callback: Callable, *_: object) -> None:

@@ -1,40 +1,25 @@
 """Typing a name, and the offer to swap when another nucleus has it."""
 
-from typing import Any
-
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QApplication, QCompleter, QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QCompleter, QWidget
 
 from nucleonym.errors import InputError
 from nucleonym.gui.review.keys import binding_of
-from nucleonym.gui.review.open_review import OpenReview
-from nucleonym.gui.review.widgets import button, plain_label, row
+from nucleonym.gui.review.view_state import ViewState
+from nucleonym.gui.review.widgets import LineEdit, button, column, plain_label, row
 
 
-class Field(QLineEdit):
-    """A line of text whose Enter and Escape do not reach napari."""
-
-    escaped = Signal()
-
-    def keyPressEvent(self, event: Any) -> None:
-        if event.key() == Qt.Key.Key_Escape:
-            self.escaped.emit()
-        else:
-            super().keyPressEvent(event)
-        event.accept()
-
-
-class Renaming(QWidget):
-    """The offer. Its `field` is laid out by the owner."""
+class NameEditor(QWidget):
+    """The question about a name that is taken. Its `field` is laid out by the owner."""
 
     finished = Signal()
 
-    def __init__(self, shown: OpenReview) -> None:
+    def __init__(self, state: ViewState) -> None:
         super().__init__()
-        self._shown = shown
+        self._state = state
         self._offered = ""
         self._names: tuple[str, ...] = ()
-        self.field = Field()
+        self.field = LineEdit()
         self.field.setPlaceholderText(f"Rename ({binding_of('write_name').caption})")
         self.field.returnPressed.connect(self._enter)
         self.field.textEdited.connect(self._withdraw)
@@ -47,17 +32,14 @@ class Renaming(QWidget):
         self.take_button.clicked.connect(self._enter)
         self.swap_button.clicked.connect(self._swap)
         self.cancel_button.clicked.connect(self._finish)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self.question)
-        column.addLayout(row(self.take_button, self.swap_button, self.cancel_button))
+        column(self, self.question, row(self.take_button, self.swap_button, self.cancel_button))
         self.hide()
-        shown.selected.connect(self._reset)
-        shown.changed.connect(self._follow_atlas)
+        state.selected.connect(self._reset)
+        state.changed.connect(self._follow_atlas)
         self._follow_atlas()
 
     def _follow_atlas(self) -> None:
-        atlas = self._shown.review.now.annotation.atlas
+        atlas = self._state.review.now.annotation.atlas
         names = tuple(name for name in atlas.names if name not in atlas.info.inpainted)
         if names != self._names:
             self._names = names
@@ -66,11 +48,11 @@ class Renaming(QWidget):
             self.field.setCompleter(completer)
 
     def _enter(self) -> None:
-        review, id = self._shown.review, self._shown.selection.item
+        review, id = self._state.review, self._state.selection.item
         if not isinstance(id, int) or not self.field.text().strip():
             self._finish()
             return
-        with self._shown.reporting():
+        with self._state.reporting():
             name = self._completed(self.field.text().strip())
             owner = review.now.owners.get(name, id)
             if popup := QApplication.activePopupWidget():
@@ -86,11 +68,11 @@ class Renaming(QWidget):
 
     def _completed(self, typed: str) -> str:
         starting = [name for name in self._names if name.casefold().startswith(typed.casefold())]
-        return self._shown.review.now.spelled(starting[0] if len(starting) == 1 else typed)
+        return self._state.review.now.spelled(starting[0] if len(starting) == 1 else typed)
 
     def _swap(self) -> None:
-        review, id = self._shown.review, self._shown.selection.item
-        with self._shown.reporting():
+        review, id = self._state.review, self._state.selection.item
+        with self._state.reporting():
             if not isinstance(id, int) or self._offered not in review.now.owners:
                 raise InputError(f"No nucleus has the name {self._offered} any more.")
             review.swap(id, review.now.owners[self._offered])

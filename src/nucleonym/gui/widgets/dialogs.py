@@ -1,0 +1,39 @@
+"""Questions to the user, and asking them before a window closes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QApplication, QMainWindow, QMessageBox, QWidget
+
+Button = QMessageBox.StandardButton
+
+
+def ask(text: str, buttons: Button, default: Button) -> Button:
+    """Put a question, in plain text, and return the answer."""
+    window = QApplication.activeWindow()
+    box = QMessageBox(QMessageBox.Icon.Question, "nucleonym", text, buttons, window)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(default)
+    return Button(box.exec())
+
+
+class CloseGuard(QObject):
+    """While its parent lives, a main window closes only if `may_close()` agrees."""
+
+    def __init__(self, parent: QObject, may_close: Callable[[], bool]) -> None:
+        super().__init__(parent)
+        self._may_close = may_close
+
+    def watch(self, docked: QWidget | None) -> None:
+        """Guard the main window that a widget belongs to, even while its dock floats."""
+        while docked is not None and not isinstance(docked, QMainWindow):
+            docked = docked.parentWidget()
+        if docked is not None:
+            docked.installEventFilter(self)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        refused = event.type() == QEvent.Type.Close and not self._may_close()
+        if refused:
+            event.ignore()
+        return refused
