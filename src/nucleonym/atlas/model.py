@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nucleonym.atlas import storage
-from nucleonym.atlas.alignment import spacing
+from nucleonym.atlas.alignment import is_elongated, spacing
+from nucleonym.atlas.calibration import Calibration, calibrate
 from nucleonym.atlas.features import COLOURS, FeatureModel
 from nucleonym.atlas.info import ATLAS_SUFFIX, BUILTIN_ATLASES, AtlasInfo
 from nucleonym.atlas.presence import Census
@@ -23,7 +24,7 @@ from nucleonym.atlas.training_set import TrainingSet, check_specimens
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.nuclei import Nuclei
-from nucleonym.progress import Listener, ignore
+from nucleonym.progress import Listener, Progress, ignore, portion
 
 
 def builtin_path(name: str) -> Path:
@@ -64,6 +65,8 @@ class Atlas:
     """The colours, or other measurements, of each name."""
     census: Census | None = None
     """How many nuclei its specimens have. Files of version 1 do not say."""
+    calibration: Calibration | None = None
+    """How they fared in cross-validation. A slender body is judged by the limits of the L1."""
 
     @staticmethod
     def builtin(name: str = "l1") -> Atlas:
@@ -178,7 +181,12 @@ def build_atlas(
     info = info or (base.info if base else AtlasInfo())
     info = info.model_copy(update={"specimens": count, "left_out": left_out})
     if base is None:
-        return Atlas(**learn(training, info, inpaint_from, on_progress))
+        atlas = Atlas(**learn(training, info, inpaint_from, portion(on_progress, 0, 0.5)))
+        if is_elongated(atlas.mean):
+            return atlas
+        on_progress(Progress("Setting limits by cross-validation", 0.5))
+        calibration = calibrate(training, lambda rest: learn(rest, info, None, ignore))
+        return dataclasses.replace(atlas, calibration=calibration)
     if inpaint_from is not None:
         raise InputError("An atlas that is adapted keeps its nuclei, so cannot be in-painted.")
     mean = adapted_mean(base.mean, training.centres[training.usable])

@@ -5,6 +5,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt
 from scipy.special import expit, logit
 
 _MOST_FILLED = 0.95  # of the names that a specimen lacks, the share its unnamed nuclei can be
+_NAMEABLE = 0.96  # share of the nuclei, and of the names, that are expected to be matched
 
 
 class Census(BaseModel):
@@ -33,6 +34,13 @@ def learn_presence(named: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, C
             present[row, ~named[row]] = with_total(presence[~named[row]], filled[row])
     nameless = float((unnamed - filled).mean())
     return present.mean(axis=0), Census(fewest=counts.min(), most=counts.max(), nameless=nameless)
+
+
+def presence_among(count: int, presence: np.ndarray, census: Census, specimens: int) -> np.ndarray:
+    """(n,) the presence to expect in a specimen with so many nuclei."""
+    doubtful = presence.clip(max=1 - 1 / (specimens + 2))
+    named = np.clip(_NAMEABLE * count - census.nameless, 1, _NAMEABLE * len(presence))
+    return with_total(doubtful, named)
 
 
 def with_total(probabilities: np.ndarray, total: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu, spsolve
 from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import spacing
@@ -23,6 +23,7 @@ _SMOOTH_ROUGHNESS = 0.05
 _JITTER = 0.055
 _AFFINE_SLACK = 0.15
 _BATCH = 128
+_MAIN_MODES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,18 @@ class GaussianRandomField:
         own = np.trace(self.own_precisions, axis1=1, axis2=2)
         order = np.argsort(-np.square(blocks).sum(axis=(1, 2)) / own[pairs].prod(axis=1))
         return pairs[order], blocks[order]
+
+    @cached_property
+    def main_modes(self) -> np.ndarray:
+        """(modes, n, 3) principal components at one standard deviation, by subspace iteration."""
+        size = self._whitening.shape[0]
+        factor = splu(self._whitening.tocsc())
+        span = np.random.default_rng(0).standard_normal((size, min(_MAIN_MODES + 10, size)))
+        for _ in range(3):
+            span = np.linalg.qr(factor.solve(span, "T"))[0]
+            span = factor.solve(span)
+        directions, lengths, _ = np.linalg.svd(span, full_matrices=False)
+        return (directions * lengths).T[: min(_MAIN_MODES, size // 6)].reshape(-1, size // 3, 3)
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         """(n, 3) random displacements."""

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from nucleonym.archives import Shapes, check_format, read_members, reading_archive, unpack_arrays
+from nucleonym.atlas.calibration import Calibration
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import AtlasInfo
 from nucleonym.atlas.presence import Census
@@ -34,7 +35,7 @@ _FEATURE_SHAPES: Shapes = {
     "levels": (21, "features"),
 }
 _FEATURE_PREFIX = "feature_"
-_RECORDS: dict[str, type[BaseModel]] = {"census": Census}
+_RECORDS: dict[str, type[BaseModel]] = {"census": Census, "calibration": Calibration}
 
 
 def write(fields: dict[str, Any], file: IO[bytes]) -> None:

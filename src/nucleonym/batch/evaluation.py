@@ -73,7 +73,11 @@ def shuffled_and_turned(truth: Nuclei, rng: np.random.Generator) -> Nuclei:
     rows = truth.take(rng.permutation(len(truth)))
     turn = Rotation.from_quat(rng.normal(size=4)).as_matrix()
     return Nuclei.at(
-        rows.physical @ turn.T, names=rows.names, radii=rows.radii, axes=rows.axes @ turn.T
+        rows.physical @ turn.T,
+        names=rows.names,
+        radii=rows.radii,
+        axes=rows.axes @ turn.T,
+        features=rows.features,
     )
 
 

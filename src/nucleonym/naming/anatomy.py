@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import is_elongated
 from nucleonym.atlas.specimens import name_key
 
-_SLENDER = 5.0  # ratio of the two greatest spreads
 # C. elegans: the sensory cells of the nose, and pairs such as CEPDL and CEPVL, or DL12 and VL12.
 _NOSE = re.compile(r"(il[12]|olq|oll|ur[aby]|bag)[dv]?[lr]")
 _DORSAL = re.compile(r"(.*)d([lr]\d*)")
@@ -15,8 +15,7 @@ _DORSAL = re.compile(r"(.*)d([lr]\d*)")
 
 def is_slender(atlas: Atlas) -> bool:
     """Whether the body is long enough to have a midline, to bend and to be seen in part."""
-    spread = atlas.mean.std(axis=0)
-    return bool(spread[2] > _SLENDER * spread[:2].max())
+    return is_elongated(atlas.mean)
 
 
 def body_axes(atlas: Atlas) -> tuple[np.ndarray, np.ndarray]:

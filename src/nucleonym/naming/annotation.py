@@ -56,6 +56,8 @@ class Annotation:
     """Names that are expected beyond the imaged part; see `out_of_view`."""
     pose_probability: float = 1.0
     """That the pose, the hand and the part of the body are right. `confidence` includes this."""
+    mirrored_log_odds: float = 0.0
+    """That the input is a mirror image, by its own evidence; `pool_hands` joins a batch's."""
 
     @cached_property
     def labels(self) -> np.ndarray | None:

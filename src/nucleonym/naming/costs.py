@@ -10,6 +10,8 @@ from nucleonym.naming.proximity import mahalanobis_neighbours
 from nucleonym.naming.target import Target
 
 _SHAPE_CAP = 16.0  # a squared distance past which a mask is more likely wrong than the name
+_SHORTLIST = 3  # times as many of the nearest points, from which features pick the candidates
+_GUESS_TAIL = 8.0
 
 Term = Callable[[np.ndarray], np.ndarray]
 """From the (N, width) candidate rows of each name to costs that broadcast to that shape."""
@@ -49,10 +51,17 @@ class Costs:
 def find_candidates(costs: Costs, target: Target, held: np.ndarray) -> np.ndarray:
     """(N, width) rows that each name may take, padded with -1. They include the `held` ones."""
     rows = target.open_rows
-    found = mahalanobis_neighbours(
-        costs.expected, costs.search, costs.points[rows], costs.reach, costs.width
-    )[0]
+    width = costs.width * (1 if target.log_odds is None else _SHORTLIST)
+    found, distances = mahalanobis_neighbours(
+        costs.expected, costs.search, costs.points[rows], costs.reach, width
+    )
     candidates = np.append(rows, -1)[found]
+    if target.log_odds is not None:
+        guesses = _GUESS_TAIL * np.log1p(distances / _GUESS_TAIL) / 2 + feature_costs(
+            target, candidates
+        )
+        order = np.argsort(np.where(found < 0, np.inf, guesses), axis=1)[:, : costs.width]
+        candidates = np.take_along_axis(candidates, order, axis=1)
     lost = np.flatnonzero(np.isin(held, rows) & (candidates != held[:, None]).all(axis=1))
     candidates[lost, np.minimum((candidates[lost] >= 0).sum(axis=1), costs.width - 1)] = held[lost]
     candidates[~target.open_names] = -1
@@ -92,6 +101,13 @@ def build_problem(costs: Costs, target: Target, held: np.ndarray) -> Problem:
 
 def _quadratic(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     return np.einsum("nka,nka->nk", vectors @ matrices, vectors)
+
+
+def feature_costs(target: Target, candidates: np.ndarray) -> np.ndarray:
+    """Minus `target.log_odds`."""
+    if target.log_odds is None:
+        return np.zeros(1)
+    return -np.take_along_axis(target.log_odds, candidates, axis=1)
 
 
 def shape_costs(target: Target, candidates: np.ndarray) -> np.ndarray:

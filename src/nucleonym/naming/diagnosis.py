@@ -1,20 +1,26 @@
 """Refusing input that the atlas does not fit, and saying why."""
 
+from itertools import compress
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
+from nucleonym.atlas.soft_matching import MOST_POINTS
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.confidence import Marginals
 from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.target import Target
 
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
 _FEWEST_SLENDER = 0.04  # a slender body may be seen in part
 _OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
 _LEAST_SURE = 0.85  # expected share of right names
+# Shares of what the atlas's own specimens reached in cross-validation.
+_LEAST_OF_ACCURACY, _LEAST_OF_EVIDENCE = 0.5, 0.3
 _PATCH = 40
 _WORST_EXCESS = 0.38  # of one patch's misfit over the whole specimen's
 
@@ -25,10 +31,13 @@ def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
         raise InputError(f"There are {len(points):,} nuclei, and the limit is {MOST_NUCLEI:,}.")
     expected = round(atlas.presence.sum())
     fewest = max(_FEWEST_SLENDER * expected, 12) if is_slender(atlas) else _FEWEST_SHARE * expected
+    if atlas.census and not is_slender(atlas):
+        fewest = _FEWEST_SHARE * min(atlas.census.fewest, expected)
+    most = _MOST_SHARE * (expected + (atlas.census.nameless if atlas.census else 0))
     counted = "There is 1 nucleus" if len(points) == 1 else f"There are {len(points):,} nuclei"
     if len(points) < fewest:
         raise poor_fit(f"{counted}, and naming needs at least {np.ceil(fewest):,.0f}.")
-    if len(points) > _MOST_SHARE * expected:
+    if len(points) > most:
         raise poor_fit(f"{counted}, and one animal of the atlas has {expected:,}.")
     if is_flat(points):
         raise InputError("The nuclei all lie in one plane, and naming needs three dimensions.")
@@ -50,7 +59,12 @@ def check_fit(marginals: Marginals) -> None:
     possible = min(count - count_outside(fit), fit.presence.sum())
     # An atlas of few specimens fits even a good one less well.
     allowance = 1 / np.sqrt(max(target.atlas.info.specimens, 3))
-    if sure <= (_LEAST_SURE - 0.5 * allowance) * possible:
+    least_sure = _LEAST_SURE - 0.5 * allowance
+    if usual := target.expectation:
+        least_sure = min(least_sure, _LEAST_OF_ACCURACY * usual.accuracy)
+        if fit.evidence is not None and not is_evident(fit.evidence, target):
+            raise poor_fit(f"The {count:,} nuclei are not arranged as in the atlas.")
+    if sure <= least_sure * possible:
         raise poor_fit(
             f"The {count:,} nuclei are not arranged as in the atlas: "
             f"even in the best pose, only about {sure:,.0f} names would be right."
@@ -61,6 +75,25 @@ def check_fit(marginals: Marginals) -> None:
         )
     if _worst_patch(fit) > fit.misfit + _WORST_EXCESS + 0.3 * allowance:
         raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
+
+
+def is_evident(evidence: float, target: Target) -> bool:
+    """Whether a pose has a fair share of the evidence that the atlas's own specimens had."""
+    usual = target.expectation.evidence if target.expectation else 0.0
+    return evidence > _LEAST_OF_EVIDENCE * usual * min(len(target.landmarks), MOST_POINTS)
+
+
+def feature_notes(target: Target) -> tuple[str, ...]:
+    """Which of the atlas's features could not be used."""
+    features = target.atlas.features.names if target.atlas.features else ()
+    lacking = list(compress(features, np.isnan(target.ranks).all(axis=0)))
+    if not lacking:
+        return ()
+    rest = "position alone" if len(lacking) == len(features) else "the rest"
+    return (
+        f"The atlas knows each name's {', '.join(lacking)}, which the nuclei have no numbers for. "
+        f"They were named by {rest}, which is less sure.",
+    )
 
 
 def count_outside(fit: FieldFit) -> int:

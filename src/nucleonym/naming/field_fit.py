@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from nucleonym.naming.costs import Costs
+from nucleonym.naming.costs import Costs, feature_costs
 from nucleonym.naming.deformation import apply, gradients_at, smooth
 from nucleonym.naming.proximity import mahalanobis_neighbours, soft_targets
 from nucleonym.naming.sampling import MatchingSampler
@@ -42,6 +42,9 @@ class FieldFit:
     clutter_rate: float = 0.05
     other_poses: tuple[tuple[float, np.ndarray], ...] = ()
     """The probability and the matches of each other pose, hand or window that may be right."""
+    evidence: float | None = None
+    """For a compact body, the log odds of its pose against a Gaussian cloud."""
+    mirrored_log_odds: float = 0.0
 
     turns = 3
     effort = 2
@@ -107,7 +110,12 @@ class FieldFit:
     @property
     def presence(self) -> np.ndarray:
         """(N,) the probability that each name has a nucleus in view."""
-        return self.target.atlas.presence * self.visible
+        return self.target.presence * self.visible
+
+    @property
+    def pose_cost(self) -> float:
+        """By which poses compare. Where names are ambiguous, one matching would say too little."""
+        return self.total_cost if self.evidence is None else -self.evidence
 
     @cached_property
     def total_cost(self) -> float:
@@ -165,7 +173,11 @@ class FieldFit:
             tail=self.target.parameters.tail,
             pulls=self.stiffness * pulls,
             # Shapes are no term here: sizes did not help on real masks.
-            unary=[lambda _: name_costs[:, None], lambda rows: point_costs[rows]],
+            unary=[
+                lambda _: name_costs[:, None],
+                lambda rows: point_costs[rows],
+                partial(feature_costs, self.target),
+            ],
             pairs=pairs,
             couplings=self.stiffness * blocks,
             springs=False,
@@ -209,6 +221,7 @@ class FieldFit:
         fit = replace(self, transform=transform, matches=matches, displacements=displacements)
         scatter = np.median(fit.surprises[matched]) if matched.any() else np.inf
         unexplained = (fit.presence * (~matched & self.target.open_names)).sum()
+        unexplained = max(unexplained - (1 - self.target.presence[matched]).sum(), 0)
         unnamed = max(len(self.target.landmarks) - matched.sum(), 0)
         return replace(
             fit,

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from nucleonym.matching import Problem, solve
+from nucleonym.naming.anatomy import is_slender
+from nucleonym.naming.compact import compact_starts
 from nucleonym.naming.costs import build_problem
 from nucleonym.naming.diagnosis import poor_fit
 from nucleonym.naming.field_fit import FieldFit
@@ -25,6 +27,7 @@ _MOST_TRIALS = 5  # for each midline
 _CONVINCING_SHARE, _CONVINCING_MISFIT = 0.96, 0.5  # of nuclei matched
 _SAME_ANSWER = 0.8  # share of equal matches
 _TEMPERATURE = 10.0  # of the total costs of rival fits; the pseudo-likelihood is overconfident
+_CERTAIN = 20.0  # log odds
 
 
 def first_fit(target: Target, settings: NamingSettings) -> Fit:
@@ -41,6 +44,8 @@ def best_trial(target: Target, mirrored: bool | None) -> FieldFit:
 
     Further midlines are tried until a trial is convincing. The other trials are kept as rivals.
     """
+    if not is_slender(target.atlas):
+        return _best_of([next(iterate(fit, 1))[0] for fit in compact_starts(target, mirrored)])
     trials: list[FieldFit] = []
     for candidates in candidate_transforms(target, mirrored):
         candidates.sort(key=lambda candidate: candidate.cost)
@@ -52,7 +57,7 @@ def best_trial(target: Target, mirrored: bool | None) -> FieldFit:
             break
     if not trials:
         raise poor_fit("The nuclei do not form a slender body.")
-    return replace(trials[0], other_poses=_other_poses(trials))
+    return _best_of(trials)
 
 
 def iterate(fit: AnyFit, turns: int) -> Iterator[tuple[AnyFit, Iteration]]:
@@ -77,6 +82,16 @@ def _is_convincing(fit: FieldFit) -> bool:
     return bool(share > _CONVINCING_SHARE and fit.misfit < _CONVINCING_MISFIT)
 
 
+def _best_of(trials: list[FieldFit]) -> FieldFit:
+    """The first, with the others as its rivals."""
+    straight, mirrored = (
+        min([1e300, *(fit.pose_cost for fit in trials if fit.transform.mirrored == hand)])
+        for hand in (False, True)
+    )
+    log_odds = float(np.clip((straight - mirrored) / _TEMPERATURE, -_CERTAIN, _CERTAIN))
+    return replace(trials[0], other_poses=_other_poses(trials), mirrored_log_odds=log_odds)
+
+
 def _other_poses(trials: list[FieldFit]) -> tuple[tuple[float, np.ndarray], ...]:
     """The probability and matches of the trials, best first, that disagree with all before."""
     distinct: list[FieldFit] = []
@@ -85,7 +100,7 @@ def _other_poses(trials: list[FieldFit]) -> tuple[tuple[float, np.ndarray], ...]
         agreements = ((trial.matches == other.matches)[named].sum() for other in distinct)
         if all(agreement < _SAME_ANSWER * named.sum() for agreement in agreements):
             distinct.append(trial)
-    costs = np.nan_to_num([trial.total_cost for trial in distinct], posinf=1e300)
+    costs = np.nan_to_num([trial.pose_cost for trial in distinct], posinf=1e300)
     chances = softmax(-costs / _TEMPERATURE)
     rivals = zip(chances[1:], distinct[1:], strict=True)
     return tuple((float(chance), trial.matches) for chance, trial in rivals if chance > 1e-3)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import Marginals
-from nucleonym.naming.diagnosis import check_fit, check_landmarks
+from nucleonym.naming.diagnosis import check_fit, check_landmarks, feature_notes
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import AnyFit, Fit, first_fit, iterate
 from nucleonym.naming.target import Target
@@ -82,4 +82,6 @@ def to_annotation(
         history=history,
         beyond_view=frozenset(out_of_view),
         pose_probability=fit.pose_probability,
+        mirrored_log_odds=fit.mirrored_log_odds,
+        notes=feature_notes(target),
     )

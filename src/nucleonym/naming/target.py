@@ -10,8 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from nucleonym.atlas import Atlas
+from nucleonym.atlas.calibration import Expectation
+from nucleonym.atlas.features import feature_values, to_ranks
+from nucleonym.atlas.presence import presence_among
 from nucleonym.atlas.shapes import measured_shapes
 from nucleonym.errors import InputError
+from nucleonym.naming.anatomy import is_slender
 from nucleonym.nuclei import Nuclei
 
 
@@ -85,6 +89,44 @@ class Target:
         if np.isnan(sizes).all() or np.isnan(expected).all():
             return np.full_like(shapes, np.nan)
         return shapes + np.nanmedian(expected) - np.nanmedian(sizes)
+
+    @cached_property
+    def presence(self) -> np.ndarray:
+        """(N,) the probability that each name has a nucleus, given how many nuclei there are.
+
+        A slender body with few nuclei is more likely seen in part, which is the fit's to find.
+        """
+        atlas = self.atlas
+        if atlas.census is None or is_slender(atlas):
+            return atlas.presence
+        return presence_among(
+            len(self.landmarks), atlas.presence, atlas.census, atlas.info.specimens
+        )
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """(n, f) of the atlas's features within this animal; NaN where unknown."""
+        features = self.atlas.features
+        values = feature_values(self.nuclei, features.names if features else ())
+        return to_ranks(values, None if self.likely is None else values[self.likely])
+
+    @cached_property
+    def log_odds(self) -> np.ndarray | None:
+        """(N, n) how much all that is not a position speaks for each name in each row, if any does.
+
+        The pose search, the choice of candidates, the costs and the sampling all read this.
+        """
+        if self.atlas.features is None or np.isnan(self.ranks).all():
+            return None
+        return self.atlas.features.log_odds(self.ranks)
+
+    @property
+    def expectation(self) -> Expectation | None:
+        """How the atlas's own specimens fared, if they had as many features as this one."""
+        if (calibration := self.atlas.calibration) is None:
+            return None
+        complete = np.isfinite(self.ranks).any(axis=0).all()
+        return calibration.with_features if complete else calibration.by_position
 
     def matches_of(self, rows: Iterable[int]) -> np.ndarray:
         """(N,) for each name, the one of these rows that bears it, or -1."""

@@ -1,0 +1,111 @@
+"""The pose of a body that is not slender, such as a head or an embryo: many starts, annealed."""
+
+from itertools import product
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from nucleonym.atlas.soft_matching import FINAL_BLURS, MOST_POINTS, Poses, SoftMatching
+from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
+
+_ROLLS = 8
+_DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
+# The blurs of each round, in spacings, and how many poses of each hand go on from it.
+_ROUNDS = (((2.0, 1.6, 1.3), 10), ((1.0, 0.85, 0.7, 0.6), 4), (FINAL_BLURS, 2))
+_SAME_POSE = 0.5  # spacings
+_CLEAR_LEAD = 80.0  # in evidence, by which a pose beats another beyond doubt
+
+
+def compact_starts(target: Target, mirrored: bool | None) -> list[FieldFit]:
+    """The model in each pose that may be right, of the hands that are allowed; the best first."""
+    matching, fits = _soft_matching(target), []
+    to_input = np.diag([*1 / target.nuclei.voxel_size, 1])
+    starts = _starts(target.atlas.mean, matching.presence, matching.points)
+    unmatched = np.full(len(target.atlas.names), -1)
+    for hand in (False, True) if mirrored is None else (mirrored,):
+        poses = matching.begin(starts[(np.linalg.det(starts) < 0) == hand])
+        for blurs, survivors in _ROUNDS:
+            poses = _distinct(matching, matching.annealed(poses, blurs), survivors)
+        for affine, displacements, evidence in zip(
+            poses.affines, matching.displacements(poses), poses.evidence, strict=True
+        ):
+            transform = Transform(to_input @ affine)
+            fits.append(FieldFit(target, transform, unmatched, displacements, evidence=evidence))
+    fits.sort(key=lambda fit: fit.pose_cost)
+    return [fit for fit in fits if fit.pose_cost <= fits[0].pose_cost + _CLEAR_LEAD]
+
+
+def _soft_matching(target: Target) -> SoftMatching:
+    rows = np.arange(len(target.nuclei)) if target.likely is None else target.likely
+    pinned = np.flatnonzero(target.pins >= 0)
+    sample = np.random.default_rng(0).permutation(rows)[:MOST_POINTS]
+    sample = np.union1d(sample, target.pins[pinned])
+    allowed = np.outer(target.open_names, ~target.nuclei.pinned[sample])
+    log_odds = 0 if target.log_odds is None else target.log_odds[:, sample]
+    return SoftMatching(
+        target.atlas.mean,
+        target.atlas.field,
+        target.nuclei.physical[sample],
+        target.presence * min(len(sample) / len(rows), 1),
+        np.where(allowed, log_odds, -np.inf),
+        np.column_stack([pinned, np.searchsorted(sample, target.pins[pinned])]),
+    )
+
+
+def _distinct(matching: SoftMatching, poses: Poses, count: int) -> Poses:
+    """The best, without those that have converged on a better one."""
+    places = (matching.mean + matching.displacements(poses))[:, :: len(matching.mean) // 30 + 1]
+    places = places @ poses.affines[:, :3, :3].mT + poses.affines[:, None, :3, 3]
+    units = np.cbrt(np.abs(np.linalg.det(poses.affines))) * matching.unit
+    kept: list[int] = []
+    for row in np.argsort(-poses.evidence):
+        apart = np.linalg.norm(places[kept] - places[row], axis=2).mean(axis=1)
+        if len(kept) < count and (apart > _SAME_POSE * units[row]).all():
+            kept.append(row)
+    return poses.take(np.array(kept))
+
+
+def _starts(model: np.ndarray, presence: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(s, 4, 4) maps that lay principal axes on each other, in all orders that spreads allow.
+
+    Each is tried with every axis scaled to fit, and with the cross-section's scale for the length
+    too, which suits a cropped body.
+    """
+    centre, axes, spreads = _principal_axes(_core(points))
+    own_centre, own_axes, own_spreads = _principal_axes(model, presence)
+    shifts = range(1 if own_spreads[2] > _DISTINCT_AXIS * own_spreads[1] else 3)
+    rolls = Rotation.from_rotvec(np.outer(np.arange(_ROLLS) * 2 * np.pi / _ROLLS, [0, 0, 1]))
+    ratios = spreads / own_spreads
+    cropped = spreads * [1, 1, np.sqrt(ratios[0] * ratios[1]) / ratios[2]]
+    starts = []
+    for shift, end, hand, roll, sizes in product(
+        shifts, (1, -1), (1, -1), rolls.as_matrix(), (spreads, cropped)
+    ):
+        turn = np.roll(roll * [hand, 1, end], shift, axis=1)
+        linear = axes * sizes @ turn @ (own_axes / own_spreads).T
+        starts.append(
+            np.vstack([np.column_stack([linear, centre - linear @ own_centre]), [0, 0, 0, 1]])
+        )
+    return np.array(starts)
+
+
+def _principal_axes(
+    points: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The centre, the axes as columns, the longest last, and the spread along each."""
+    centre = np.average(points, axis=0, weights=weights)
+    variances, axes = np.linalg.eigh(np.cov(points.T, aweights=weights))
+    axes *= np.where((((points - centre) @ axes) ** 3).sum(axis=0) < 0, -1, 1)
+    return centre, axes, np.sqrt(np.maximum(variances, 1e-14 * variances[2]))
+
+
+def _core(points: np.ndarray) -> np.ndarray:
+    """The points less stray ones."""
+    distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    core = points[distances <= 3 * np.quantile(distances, 0.9)]
+    for _ in range(3):
+        centre, axes, spreads = _principal_axes(core)
+        core = points[np.square((points - centre) @ axes / spreads).sum(axis=1) < 14]
+    return core
