@@ -3,11 +3,12 @@
 import io
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from nucleonym.files import PathLike
 from nucleonym.io.guards import parsing, reading
-from nucleonym.io.tables.sheet import unescape, write_rows
+from nucleonym.io.tables.sheet import quoted, unescape, write_quoted_rows
 from nucleonym.io.text import decode
 
 
@@ -16,11 +17,21 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
 
     A file named .tsv gets tabs.
     """
-    columns = [
-        ["" if absent else str(value) for value, absent in zip(c.array, c.isna(), strict=True)]
-        for _, c in frame.items()
-    ]
-    write_rows([list(map(str, frame.columns)), *zip(*columns, strict=True)], path, _separator(path))
+    separator = _separator(path)
+    header = [quoted(str(title), separator) for title in frame.columns]
+    columns = [_cells(column, separator) for _, column in frame.items()]
+    write_quoted_rows([header, *zip(*columns, strict=True)], path, separator)
+
+
+def _cells(column: pd.Series, separator: str) -> list[str]:
+    # As Python's float, a float32 would gain digits.
+    texts = list(map(str, column.to_numpy() if column.dtype == "f4" else column.tolist()))
+    for row in np.flatnonzero(pd.isna(column.array)).tolist():
+        texts[row] = ""
+    if column.dtype.kind in "biuf":
+        return texts
+    cells = {text: quoted(text, separator) for text in set(texts)}
+    return [cells[text] for text in texts]
 
 
 def read_csv(path: PathLike, *, text: tuple[str, ...] = ("name",)) -> pd.DataFrame:

@@ -74,13 +74,21 @@ def write_rows(
     rows: Iterable[Sequence[str]], path: PathLike, separator: str = ",", newline: str = "\n"
 ) -> None:
     """Write delimited text that spreadsheets open without running or splitting any cell."""
+    cells = ([quoted(text, separator) for text in row] for row in rows)
+    write_quoted_rows(cells, path, separator, newline)
 
-    def quoted(text: str) -> str:
-        cell = escape(text)
-        if separator in cell or (_NEEDS_QUOTES.search(cell) and not NUMBER.fullmatch(cell)):
-            return '"' + cell.replace('"', '""') + '"'
-        return cell
 
-    text = "".join(separator.join(map(quoted, row)) + newline for row in rows)
+def quoted(text: str, separator: str = ",") -> str:
+    """A cell as a delimited file holds it."""
+    cell = escape(text)
+    if separator in cell or (_NEEDS_QUOTES.search(cell) and not NUMBER.fullmatch(cell)):
+        return '"' + cell.replace('"', '""') + '"'
+    return cell
+
+
+def write_quoted_rows(
+    rows: Iterable[Sequence[str]], path: PathLike, separator: str, newline: str = "\n"
+) -> None:
+    text = "".join(separator.join(row) + newline for row in rows)
     # Excel needs the byte-order mark to see UTF-8; plain ASCII is spared it.
     write_text(text if text.isascii() else "\ufeff" + text, path)
