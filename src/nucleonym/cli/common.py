@@ -18,6 +18,7 @@ import typer
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
+from nucleonym.atlas.info import BUILTIN_ATLASES
 from nucleonym.errors import InputError
 from nucleonym.settings import option_fields
 
@@ -27,7 +28,11 @@ if TYPE_CHECKING:
 
 AtlasOption = Annotated[
     Path | None,
-    typer.Option("--atlas", metavar="FILE", help="An atlas to use instead of the built-in L1."),
+    typer.Option(
+        "--atlas",
+        metavar="|".join(["FILE", *BUILTIN_ATLASES]),
+        help="An atlas file, or a built-in atlas; by default l1.",
+    ),
 ]
 
 _SECONDS_BETWEEN_LOG_LINES = 3.0
@@ -54,8 +59,10 @@ def load_atlas(path: Path | None) -> "Atlas":
     """The atlas that `AtlasOption` chose."""
     from nucleonym.atlas import Atlas
 
+    if path is None or str(path) in BUILTIN_ATLASES:
+        return Atlas.builtin(str(path or "l1"))
     with reporting_errors(path):
-        return Atlas.builtin() if path is None else Atlas.load(path)
+        return Atlas.load(path)
 
 
 @contextmanager
@@ -134,6 +141,8 @@ def _option(name: str, field: FieldInfo) -> inspect.Parameter:
     metavar = str(extra["metavar"]) if "metavar" in extra else None
     # Left to name it, typer makes a --flag/--no-flag pair, which only a true default needs.
     flags = [] if field.default is True else [_flag(name)]
+    if field.annotation == bool | None:
+        flags = [f"{_flag(name)}/{_flag('not_' + name)}"]
     option = typer.Option(*flags, help=field.description, metavar=metavar)
     annotation = Annotated[_without_constraints(field.annotation), option]  # type: ignore[valid-type]
     return inspect.Parameter(
