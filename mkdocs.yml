@@ -13,6 +13,7 @@ nav:
       - correcting.md
       - atlases.md
       - batches.md
+      - comparing.md
       - tubes.md
       - formats.md
   - Reference:

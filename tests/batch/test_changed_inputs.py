@@ -49,14 +49,14 @@ def test_old_masks_never_measure_a_new_image(out, run, write_coded, gfp):
     assert (gfp(), notes(out)) == (expected, "")
 
 
-def test_a_project_of_the_former_image_gets_no_levels_of_the_new(out, run, write_coded):
+def test_a_project_of_the_former_image_keeps_its_own_levels(out, run, write_coded, gfp):
     run(write_coded("worm.ano", 1))
     opened = review.open_results(out / "worm.names.csv")
     run(write_coded("worm.ano", 2))
     opened.swap(1, 2)
     review.save_project(opened, opened.path)
     update_summary(out)
-    assert not (io.read_csv(out / "summary/cells.csv")["mean"] > 200).any()
+    assert sorted(gfp().values()) == list(range(101, 171))
     assert "input has changed" in notes(out)
 
 

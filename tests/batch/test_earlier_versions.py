@@ -40,16 +40,18 @@ def edit_states(out, edit):
 
 
 @pytest.mark.parametrize("from_windows", [False, True])
-def test_it_resumes_with_nothing_renamed_or_redone(out, from_windows, resume, contents):
+def test_it_resumes_with_nothing_named_anew(out, from_windows, resume, contents):
     if from_windows:
         paths = "source", "folder"
         edit_states(out, lambda old: {key: "D:" + old[key].replace("/", "\\") for key in paths})
     before = contents(out)
-    for _ in range(2):
+    for expected in ("1 updated, 1 failed, 4 corrected", "5 unchanged, 1 failed"):
         result = resume()
-        assert (str(result), result.notes) == ("5 unchanged, 1 failed", [])
+        assert (str(result), result.notes) == (expected, [])
+    assert cells(out).query("worm != 'centres'")["on"].notna().all()
     changed = {name for name, content in contents(out).items() if content != before.get(name)}
-    assert changed == {"report.html", "summary/worms.csv"}
+    tables = {"centres.names.csv", "project.names.csv"}  # which now follow their projects
+    assert {name for name in changed if name.endswith((".names.csv", ".nucleonym"))} <= tables
     corrected = {worm.name for worm in list_worms(out) if worm.status == "corrected"}
     assert corrected == {"centres", "masks", "project", "table"}
 

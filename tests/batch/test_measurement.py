@@ -25,6 +25,8 @@ def test_each_nucleus_is_measured_against_its_own_background(two_cubes):
         "mean": [250, 250],
         "total": [16000, 2000],
         "background": [10, 40],
+        "spill": [0, 0],
+        "on": [1, 1],
         "corrected_mean": [240, 210],
         "corrected_total": [240 * 64, 210 * 8],
     }

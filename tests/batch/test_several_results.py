@@ -1,10 +1,12 @@
 """One input with several scenes, and one scene with several animals."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tifffile
 
-from nucleonym import io, pipeline, review
+from nucleonym import LeftOut, io, pipeline, review
 from nucleonym.batch import ScreenSettings, list_worms
 
 
@@ -46,18 +48,45 @@ def test_scenes_can_be_named_one_run_at_a_time(out, run, write_scenes):
     assert {worm.name for worm in list_worms(out)} == {"slide_a", "slide_c"}
 
 
-def test_each_animal_has_its_own_files_and_corrections(out, run, write_centres, monkeypatch):
-    annotate, animals = pipeline.annotate, [3]
-    monkeypatch.setattr(pipeline, "annotate", lambda *a, **k: annotate(*a, **k) * animals[0])
+@pytest.fixture
+def animals(monkeypatch):
+    """The numbers of the animals that every input is found to hold, beside an egg."""
+    annotate, numbers = pipeline.annotate, [1, 2, 4]
+    egg = (LeftOut("egg or debris", "It is an egg.", 80, (1, 2, 3)),)
+
+    def as_field(*arguments, **options):
+        [one] = annotate(*arguments, **options)
+        return [replace(one, source=one.source.replace(animal=n), left_out=egg) for n in numbers]
+
+    monkeypatch.setattr(pipeline, "annotate", as_field)
+    return numbers
+
+
+def test_each_animal_has_its_own_files_and_corrections(out, run, write_centres, animals):
     assert str(run(write_centres("field.csv"))) == "3 named"
-    animals[0] = 2
+    animals.remove(2)
     field = write_centres("field.csv", seed=1)
     assert str(run(field)) == "2 named"
     tables = sorted(out.glob("*.names.csv"))
-    assert [path.name for path in tables] == [f"field.animal{n}.names.csv" for n in (1, 2)]
+    assert [path.name for path in tables] == [f"field.animal{n}.names.csv" for n in (1, 4)]
 
     opened = review.open_results(tables[1])
     opened.swap(1, 2)
     review.save_project(opened, opened.path)
-    assert str(run(field)) == "1 updated, 1 corrected"
+    result = run(field)
+    assert str(result) == "1 updated, 1 corrected"
     assert list(io.read_csv(out / "summary/worms.csv")["pinned"]) == [0, 2]
+    assert list(io.read_csv(out / "summary/left_out.csv")["reason"]) == ["It is an egg."]
+    assert result.report.read_text().count("It is an egg.") == 1
+
+
+def test_a_project_of_one_animal_leaves_the_others_to_be_named(
+    out, run, write_coded, animals, sparse_atlas
+):
+    field = write_coded("in/field.ano")
+    opened = review.Review(pipeline.annotate(field, sparse_atlas)[1])
+    opened.swap(1, 2)
+    review.save_project(opened, field.with_name("mine.nucleonym"))
+    assert str(run(field)) == "1 corrected, 2 named"
+    assert list(io.read_csv(out / "summary/worms.csv")["pinned"]) == [0, 2, 0]
+    assert str(run(field)) == "3 unchanged"

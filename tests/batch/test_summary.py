@@ -1,6 +1,6 @@
 import base64
 import dataclasses
-import json
+import html
 import re
 
 import numpy as np
@@ -17,11 +17,15 @@ def test_the_tables_agree_with_each_other(out, run, write_link, write_centres):
     cells = pd.read_csv(out / "summary/cells.csv", dtype={"worm": str})
     assert list(cells["worm"].unique()) == ["007", "worm2", "worm10"]
     wide = pd.read_csv(out / "summary/channel_1.csv", index_col="cell")
+    facts = ["standard_name", "lineage", "tissue"]
+    assert list(wide.loc["ADAL", facts]) == ["ADAL", "AB.plapaaaapp", "neuron"]
+    assert wide[facts].equals(cells.groupby("cell")[facts].first().loc[wide.index])
+    wide = wide.drop(columns=facts)
     long = cells[cells["channel"] == "channel 1"]
     expected = long.pivot(index="cell", columns="worm", values="corrected_mean")
     assert list(wide.columns) == ["007", "worm10"]
     assert np.allclose(wide, expected.loc[wide.index], rtol=1e-6)
-    assert pd.read_csv(out / "summary/confidence.csv", index_col="cell").shape == (70, 3)
+    assert pd.read_csv(out / "summary/confidence.csv", index_col="cell").shape == (70, 6)
     assert list(pd.read_csv(out / "summary/worms.csv")["status"]) == ["automatic"] * 3
 
 
@@ -37,12 +41,12 @@ def test_the_report_is_one_file_with_the_worst_first(
     assert page.index("spoilt.csv") < page.index("data-name")
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
 
-    heat_map = json.loads(re.search('application/json">(.*?)</script>', page)[1])
-    values = np.frombuffer(base64.b64decode(heat_map["values"]), "<f4").reshape(2, -1)
+    cells = re.findall("<span>(.*?)</span>", page)
+    worms = re.findall(r"<div>(\w+)</div>", page)
+    values = np.frombuffer(base64.b64decode(re.search('plain">(.*?)<', page)[1]), "<f4")
     table = pd.read_csv(out / "summary/confidence.csv", index_col="cell")
-    assert np.allclose(
-        1 - values.T, table.loc[heat_map["cells"], heat_map["worms"]], atol=1e-6, equal_nan=True
-    )
+    expected = table.loc[list(map(html.unescape, cells)), worms]
+    assert np.allclose(1 - values.reshape(2, -1).T, expected, atol=1e-6, equal_nan=True)
 
 
 def test_users_text_stays_text(tmp_path, out, run, sparse_atlas, imaged_worm):

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import time
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from nucleonym import Atlas, Nuclei, io
-from nucleonym.cli import app, common
+from nucleonym.cli import app, common, main
 from nucleonym.compiled import kernel
 from nucleonym.progress import Progress
 
@@ -65,6 +66,9 @@ def test_one_bad_file_makes_the_status_non_zero(tmp_path, table):
         (["--method", "best"], "paper-hungarian"),
         (["--atlas", __file__], "not a nucleonym atlas"),
         (["-o", __file__], "is a file"),
+        (["--samples", __file__], "file and group"),
+        (["--samples", __file__, "--group-by", "folder"], "either"),
+        (["--control", "N2"], "needs groups"),
     ],
 )
 def test_a_wrong_option_gets_one_message(tmp_path, table, options, cause):
@@ -73,6 +77,17 @@ def test_a_wrong_option_gets_one_message(tmp_path, table, options, cause):
     assert result.exit_code != 0
     assert cause in message
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp932"])
+def test_a_name_outside_the_code_page_is_printed(tmp_path, table, encoding, monkeypatch):
+    log = TextIOWrapper(BytesIO(), encoding, write_through=True)
+    worm = table.rename(tmp_path / "µ線虫ő.csv")
+    monkeypatch.setattr(sys, "stdout", log)
+    monkeypatch.setattr(sys, "argv", ["nucleonym", "annotate", str(worm), "-o", str(tmp_path)])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert rb"\u0151: " in log.buffer.getvalue()
 
 
 def test_a_log_says_when_the_wait_is_for_the_compiler(tmp_path, capsys, monkeypatch):
@@ -95,7 +110,8 @@ def test_the_reference_has_every_option():
         for name, inner in getattr(command, "commands", {}).items():
             check(f"{title} {name}".strip(), inner)
         if not hasattr(command, "commands"):
-            flags = {flag for p in command.params for flag in p.opts if flag.startswith("--")}
+            every = (flag for p in command.params for flag in [*p.opts, *p.secondary_opts])
+            flags = {flag for flag in every if flag.startswith("--")} - {"--no-remove-drift"}
             assert flags == set(re.findall("--[a-z][a-z-]*", sections[title])), title
 
     check("", get_command(app))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from qtpy.QtCore import Qt
 
 from nucleonym import Atlas, Nuclei, batch, io
@@ -36,7 +37,7 @@ def test_a_batch_is_run_reviewed_and_summed_up_again(viewer, qtbot, finish, plat
     assert column(dock, 0) == ["<b>bad", "holed", "whole"]
     assert "&lt;b&gt;bad" in worms.table.topLevelItem(0).toolTip(0)
     worms.table.itemClicked.emit(worms.table.topLevelItem(0), 0)
-    assert "x is empty" in worms.jobs.message.text()
+    assert "x is empty" in finish(worms.jobs)
 
     click(worms.stepper.next_button, worms.jobs)
     assert worms.stepper.label.text() == "2 of 3: holed"
@@ -55,6 +56,40 @@ def test_a_batch_is_run_reviewed_and_summed_up_again(viewer, qtbot, finish, plat
     cells = io.read_csv(out / "summary/cells.csv").query("id == 1")
     assert dict(zip(cells["worm"], cells["cell"], strict=True)) == wanted
     assert dock.report_button.isEnabled()
+    assert worms.stepper.label.text() == "3 of 3: whole"
+
+
+def test_a_failed_worm_shows_its_image_until_the_next(viewer_model, qtbot, finish, tmp_path):
+    tifffile.imwrite(tmp_path / "blank.tif", np.zeros((5, 32, 32), "u1"))
+    batch.run_screen(tmp_path / "blank.tif", tmp_path / "out")
+    dock = BatchDock(viewer_model)
+    qtbot.addWidget(dock)
+    dock.choose_output(tmp_path / "out")
+    finish(dock.worms.jobs)
+    for _ in range(2):
+        dock.worms.open_worm(0)
+        assert "blank.tif" in finish(dock.worms.jobs)
+        assert [layer.data.shape for layer in viewer_model.layers] == [(5, 32, 32)]
+
+
+def test_groups_are_shown_kept_and_changed(viewer_model, qtbot, finish, tmp_path, plate):
+    sheet, out = tmp_path / "samples.csv", tmp_path / "out"
+    sheet.write_text("file,group\nwhole.csv,N2\nholed.csv,ced-3\n")
+    batch.run_screen(plate / "whole.csv", out, groups=batch.GroupSettings(samples=sheet))
+    batch.run_screen(plate / "holed.csv", out)
+    dock = BatchDock(viewer_model)
+    qtbot.addWidget(dock)
+    dock.choose_output(out)
+    finish(dock.worms.jobs)
+    assert (dock.groups.way.currentText(), dock.groups.control.currentText()) == (sheet.name, "N2")
+    dock.groups.control.setCurrentText("ced-3")
+    dock.update_button.click()
+    assert "N2 (n = 1) against ced-3 (n = 1): too few worms" in finish(dock.jobs)
+
+    dock.groups.way.activated.emit(0)
+    dock.update_button.click()
+    finish(dock.jobs)
+    assert not (out / "summary/comparison.csv").exists()
 
 
 def test_earlier_results_are_listed_and_mistakes_explained(

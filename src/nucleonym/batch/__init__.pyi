@@ -7,6 +7,9 @@ from .screens.jobs import Outcome as Outcome
 from .screens.run import ScreenResult as ScreenResult
 from .screens.run import run_screen as run_screen
 from .screens.run import update_summary as update_summary
-from .screens.samples import write_sample as write_sample
+from .screens.simulated import write_sample as write_sample
+from .settings import GroupSettings as GroupSettings
 from .settings import RunSettings as RunSettings
 from .settings import ScreenSettings as ScreenSettings
+from .summary.groups import group_names as group_names
+from .summary.groups import stored_group_settings as stored_group_settings

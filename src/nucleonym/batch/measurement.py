@@ -1,4 +1,4 @@
-"""How bright each nucleus is in each channel."""
+"""How bright each nucleus is in each channel, as a tidy table."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,9 @@ from nucleonym import detection
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
+from nucleonym.specimen import Specimen
 
-LEVELS = ("mean", "total", "background", "corrected_mean", "corrected_total")
+LEVELS = ("mean", "total", "background", "spill", "corrected_mean", "corrected_total", "on")
 
 
 def measure_nuclei(
@@ -32,19 +33,25 @@ def measure_nuclei(
 
     Returns:
         One row per channel and nucleus: `id`, `voxels`, `channel`, `mean`, `total`, `background`
-        (the median of the voxels near the nucleus that lie in no mask), `corrected_mean` (the
-        mean less the background) and `corrected_total`. A nucleus without a mask has NaN. Without
-        channels there is one row per nucleus, with the first two columns.
+        (the median of the voxels near the nucleus that lie in no mask), `spill` (the light of its
+        neighbours), `corrected_mean` (the mean less those two), `corrected_total` and `on` (1 or
+        0). A nucleus without a mask has NaN. Without channels there is one row per nucleus, with
+        the first two columns.
     """
-    masks = Masks.from_array(labels)
-    volumes = masks.volumes(nuclei.ids)
+    masks, image = Masks.from_array(labels), Specimen(tuple(channels), tuple(channel_names or ()))
+    bare = nuclei.replace(features={})
+    return level_table(
+        detection.measure_channels(bare, masks, image, on_progress=on_progress), masks
+    )
+
+
+def level_table(nuclei: Nuclei, masks: Masks | None) -> pd.DataFrame:
+    """The table of `measure_nuclei`, from the intensities that the nuclei carry."""
+    volumes = np.zeros(len(nuclei)) if masks is None else masks.volumes(nuclei.ids)
     voxels = np.where(volumes, volumes, np.nan)
-    measured = detection.measure_intensities(nuclei, masks, channels, on_progress=on_progress)
     sizes, tables = {"id": nuclei.ids, "voxels": voxels}, []
-    names = detection.channel_titles(channel_names, len(channels))
-    for name, (mean, background, *_) in zip(names, measured, strict=True):
-        corrected = mean - background
-        levels = mean, mean * voxels, background, corrected, corrected * voxels
+    for name, (mean, background, spill, level, on) in detection.intensities_of(nuclei).items():
+        levels = mean, mean * voxels, background, spill, level, level * voxels, on
         columns = dict(zip(LEVELS, levels, strict=True))
         tables.append(pd.DataFrame({**sizes, "channel": name, **columns}))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(sizes)

@@ -1,22 +1,50 @@
-"""What users can choose about a screen."""
+"""What users can choose about a batch."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from nucleonym.settings import Settings
 
 
 class ScreenSettings(Settings):
-    """Everything but the atlas that the results of a screen depend on."""
+    """Everything but the atlas that the results of a batch depend on."""
 
     export: Literal["none", "apo", "vano"] = Field(
         default="none", description="Also write each worm for Vaa3D (.apo) or for VANO (.ano)."
     )
 
 
+class GroupSettings(BaseModel):
+    """Which worms to compare. A results folder keeps its groups until it is given others."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    samples: Path | None = Field(
+        default=None,
+        description="A table with the columns file and group. Each group is compared with the "
+        "control.",
+        json_schema_extra={"metavar": "FILE"},
+    )
+    group_by: Literal["folder", "none"] | None = Field(
+        default=None, description="Make each folder of inputs a group, or drop the groups."
+    )
+    control: str | None = Field(
+        default=None,
+        description="The group to compare the others with; by default the first.",
+        json_schema_extra={"metavar": "GROUP"},
+    )
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.samples and self.group_by:
+            raise ValueError("groups come either from a sample sheet or from folders")
+        return self
+
+
 class RunSettings(BaseModel):
-    """Where a screen runs, which makes no difference to its results."""
+    """Where a batch runs, which makes no difference to its results."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

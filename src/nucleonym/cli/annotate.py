@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nucleonym import batch
-from nucleonym.batch.settings import RunSettings, ScreenSettings
+from nucleonym.batch.settings import GroupSettings, RunSettings, ScreenSettings
 from nucleonym.cli.common import (
     AtlasOption,
     load_atlas,
@@ -33,6 +33,7 @@ def annotate(
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
     ],
     settings: ScreenSettings,
+    groups: GroupSettings,
     where: RunSettings,
     atlas: AtlasOption = None,
 ) -> None:
@@ -48,6 +49,7 @@ def annotate(
             output,
             settings,
             load_atlas(atlas),
+            groups=groups,
             jobs=where.jobs,
             scheduler=where.scheduler,
             on_progress=on_progress,
@@ -73,3 +75,5 @@ def _print_outcome(outcome: "Outcome") -> None:
         counts = f"{quality.named} of {quality.nuclei} nuclei named{stain}"
         line = f"{worm.name}: {state}{counts}, {quality.expected_accuracy:.1%} expected right."
         typer.echo(" ".join([line, *worm.notes]))
+    for part in worm.left_out:
+        typer.echo(f"{worm.input.name}: {part}")

@@ -32,10 +32,14 @@ from .tables.reading import TABLE_SUFFIXES as TABLE_SUFFIXES
 from .tables.reading import Table as Table
 from .tables.reading import read_nuclei as read_nuclei
 from .tables.reading import read_table as read_table
+from .tables.samples import Sample as Sample
+from .tables.samples import read_samples as read_samples
+from .tables.sheet import quoted as quoted
 from .tables.sheet import unescape as unescape
 from .tables.sheet import write_rows as write_rows
 from .tables.writing import write_nuclei as write_nuclei
 from .tables.writing import write_table as write_table
+from .vaa3d.link import folded as folded
 from .vaa3d.link import linked_files as linked_files
 from .vaa3d.v3draw import write_v3draw as write_v3draw
 from .vano import write_vano as write_vano

@@ -1,4 +1,4 @@
-"""Knowing which files a screen wrote, so that it replaces those and never a user's work."""
+"""Knowing which files a batch wrote, so that it replaces those and never a user's work."""
 
 import hashlib
 import os
@@ -17,13 +17,13 @@ from nucleonym.files import PathLike, atomic_path, replace_file
 REPORT = "report.html"
 SUMMARY = "summary"
 STATE = ".batch"
-"""The folder, inside the results folder, in which a screen keeps what only it reads."""
+"""The folder, inside the results folder, in which a batch keeps what only it reads."""
 
 _POLL_SECONDS = 0.25
 
 
 def is_results_folder(path: PathLike) -> bool:
-    """Whether a screen has written its results here."""
+    """Whether a batch has written its results here."""
     return Path(path, STATE).is_dir()
 
 

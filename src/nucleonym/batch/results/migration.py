@@ -28,7 +28,7 @@ def from_version_1(old: dict[str, Any], state_folder: Path) -> dict[str, Any]:
         "input": old["source"],
         "scene": settings["scene"],
         "original": old["fingerprint"],
-        "last_read": old["fingerprint"],
+        "last_read": None,  # so that it is measured again, now with spill and on or off
         "settings": settings | {"scene": None},
         "atlas": _atlas_copy(state_folder, _flat_json(settings), old["recipe"]),
         "automatic": not old["corrections"],
@@ -38,7 +38,7 @@ def from_version_1(old: dict[str, Any], state_folder: Path) -> dict[str, Any]:
         new["worms"] = [{"name": worm.name, "quality": quality, "notes": old["notes"]}]
     # Only a note tells that the levels were dropped, or taken from an image that was replaced.
     if any(note.startswith("Its input ") for note in old["notes"]):
-        new["last_read"], new["corrections"] = None, {}
+        new["corrections"] = {}
         new["written"].pop(worm.cells_file, None)
     return new
 

@@ -13,6 +13,7 @@ from nucleonym.batch.results.files import STATE, WrittenFiles, file_digest
 from nucleonym.batch.results.migration import from_version_1
 from nucleonym.batch.results.worms import Worm, WormResult
 from nucleonym.batch.settings import ScreenSettings
+from nucleonym.left_out import LeftOut
 from nucleonym.review.files.suffixes import NAMES_SUFFIX
 
 _SUFFIX = ".record.json"
@@ -50,10 +51,11 @@ class SpecimenState(WrittenFiles):
     """The user's files that the summary follows, with their checksums."""
     projects: str = ""
     """A checksum of the projects elsewhere that were considered."""
-    imported: tuple[str, str] = ("", "")
-    """Checksums of the one that was taken in, and of its copy here."""
+    imported: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """By worm, the checksums of the one that was taken in and of its copy here."""
 
     worms: list[WormResult] = Field(default_factory=list)
+    left_out: tuple[LeftOut, ...] = ()
     failure: str = ""
     """Why there are no results, or why those that there are stay out of the summary."""
     warning: str = ""
@@ -73,7 +75,7 @@ class SpecimenState(WrittenFiles):
     def known_worms(self) -> list[WormResult]:
         """Every worm that may have files, including those of an interrupted run."""
         tables = (name for name in self.written if name.endswith(NAMES_SUFFIX))
-        names = [worm.name for worm in self.worms]
+        names = [*(worm.name for worm in self.worms), *self.imported]
         names += [*(table.removesuffix(NAMES_SUFFIX) for table in tables), self.name]
         return [WormResult(name=name) for name in dict.fromkeys(names)]
 
@@ -103,6 +105,7 @@ class SpecimenState(WrittenFiles):
                 notes=worm.notes + notes,
                 input=self.input,
                 scene=self.scene,
+                left_out=self.left_out if worm is self.worms[0] else (),
                 status="corrected"
                 if self.corrections.keys() & worm.editable_files
                 else "automatic",

@@ -1,4 +1,4 @@
-"""One row of a screen: a worm with its results, or an input that failed."""
+"""One row of a batch: a worm with its results, or an input that failed."""
 
 from pathlib import Path
 from typing import Literal
@@ -6,10 +6,17 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from nucleonym.batch.results.files import STATE
+from nucleonym.left_out import LeftOut
 from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
 
 EDITABLE_SUFFIXES = (PROJECT_SUFFIX, NAMES_SUFFIX, LABELS_SUFFIX)
 """Of the files in which a user can correct a worm."""
+CELL_COLUMNS = (
+    *("worm", "cell", "standard_name", "lineage", "tissue", "id", "z", "y", "x", "confidence"),
+    *("pinned", "voxels", "volume", "volume_unit", "channel", "mean", "total", "background"),
+    *("spill", "corrected_mean", "corrected_total", "on"),
+)
+"""Of a worm's `cells_file`."""
 
 
 class Quality(BaseModel):
@@ -20,9 +27,10 @@ class Quality(BaseModel):
     nuclei: int
     named: int
     missing: int
+    out_of_view: int = 0
     pinned: int
     expected_accuracy: float
-    """The share of the atlas's names that are on the right nucleus, by their confidence."""
+    """The share of the names in view that are on the right nucleus, by their confidence."""
     misfit: float
     mirrored: bool
     method: str
@@ -45,6 +53,8 @@ class WormResult(BaseModel):
     """What the names of its files begin with."""
     quality: Quality | None = None
     notes: list[str] = []
+    lacking: list[str] = []
+    """The names that are missing, and those that the user marked as absent."""
 
     @property
     def names_file(self) -> str:
@@ -81,3 +91,5 @@ class Worm(WormResult):
     scene: int | None = None
     status: Literal["automatic", "corrected", "failed"]
     failure: str = ""
+    left_out: tuple[LeftOut, ...] = ()
+    """What got no result in its image. Only the image's first worm lists it."""

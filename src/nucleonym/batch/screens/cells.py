@@ -5,44 +5,45 @@ from pathlib import Path
 import pandas as pd
 
 from nucleonym import io
-from nucleonym.batch.measurement import LEVELS, measure_nuclei
+from nucleonym.atlas.cells import cell_columns
+from nucleonym.batch.measurement import LEVELS, level_table
+from nucleonym.batch.results.worms import CELL_COLUMNS
 from nucleonym.naming.annotation import Annotation
-from nucleonym.progress import Listener
-from nucleonym.specimen import Specimen
 
-_CELL_COLUMNS = [
-    *("worm", "cell", "id", "z", "y", "x", "confidence", "pinned"),
-    *("voxels", "volume", "volume_unit", "channel", *LEVELS),
-]
 # Names and ids can change. A mask with the same centre and size is the same mask.
 _MASK = ["z", "y", "x", "voxels"]
 _CENTRE_DIGITS = dict.fromkeys("zyx", 3)
 _KEPT_COLUMNS = ["fingerprint", *_MASK, "volume", "volume_unit", "channel", *LEVELS]
 
 
-def measure_cells(
-    annotation: Annotation, specimen: Specimen | None, kept: pd.DataFrame, on_progress: Listener
-) -> pd.DataFrame:
-    """One row per nucleus and channel. Without the specimen, levels are those that were `kept`."""
-    cells = annotation.table[["id", "name", "z", "y", "x", "confidence", "pinned"]]
-    cells = cells.rename(columns={"name": "cell"}).round(_CENTRE_DIGITS | {"confidence": 4})
-    if annotation.labels is None:
+def cell_table(annotation: Annotation) -> pd.DataFrame:
+    """One row per nucleus and channel, with the levels that the nuclei carry."""
+    nuclei = annotation.nuclei
+    columns = {"id": nuclei.ids, "cell": nuclei.names}
+    columns |= cell_columns(nuclei.names, annotation.atlas.names)
+    columns |= dict(zip("zyx", nuclei.centres.T, strict=True))
+    columns |= {"confidence": annotation.confidence.round(4), "pinned": nuclei.pinned}
+    cells = pd.DataFrame(columns).round(_CENTRE_DIGITS)
+    cells = cells.merge(level_table(nuclei, annotation.masks), on="id")
+    if annotation.masks is None:
         return cells
-    nuclei, unit = annotation.nuclei, annotation.source.unit
-    channels = (specimen.channels, specimen.channel_names) if specimen else ((), ())
-    measured = measure_nuclei(nuclei, annotation.labels, *channels, on_progress=on_progress)
-    cells = cells.merge(measured, on="id")
-    voxel, volume_unit = (nuclei.voxel_size.prod(), "um3") if unit else (1.0, "voxels")
-    if specimen is None and len(kept):
-        voxel, volume_unit = (kept["volume"] / kept["voxels"]).iloc[0], kept["volume_unit"].iloc[0]
-        cells = cells.merge(kept[["channel"]].drop_duplicates(), how="cross")
-        cells = cells.merge(kept[[*_MASK, "channel", *LEVELS]], on=[*_MASK, "channel"], how="left")
-    return cells.assign(volume=cells["voxels"] * voxel, volume_unit=volume_unit)
+    voxel, unit = (nuclei.voxel_size.prod(), "um3") if annotation.source.unit else (1.0, "voxels")
+    return cells.assign(volume=cells["voxels"] * voxel, volume_unit=unit)
+
+
+def with_kept_levels(annotation: Annotation, kept: pd.DataFrame) -> pd.DataFrame:
+    """The `cell_table`, with the levels and the voxel size that were `kept` of its masks."""
+    cells = cell_table(annotation).drop(columns=["channel", *LEVELS], errors="ignore")
+    cells = cells.drop_duplicates("id").merge(kept[["channel"]].drop_duplicates(), how="cross")
+    cells = cells.merge(kept[[*_MASK, "channel", *LEVELS]], on=[*_MASK, "channel"], how="left")
+    first = kept.iloc[0]
+    voxel = first["volume"] / first["voxels"]
+    return cells.assign(volume=cells["voxels"] * voxel, volume_unit=first["volume_unit"])
 
 
 def write_cells(cells: pd.DataFrame, worm: str, path: Path) -> None:
     named = cells[cells["cell"] != ""].assign(worm=worm)
-    io.write_csv(named.reindex(columns=_CELL_COLUMNS), path)
+    io.write_csv(named.reindex(columns=CELL_COLUMNS).astype({"on": "Int8"}), path)
 
 
 def write_levels(cells: pd.DataFrame, fingerprint: str, kept: pd.DataFrame, path: Path) -> None:
@@ -59,8 +60,7 @@ def read_levels(path: Path | None, fingerprint: str) -> pd.DataFrame:
     """The rows of a table of levels or of cells, less those known to be of other data."""
     if path is None:
         return pd.DataFrame(columns=_KEPT_COLUMNS)
-    text = dict.fromkeys(["fingerprint", "channel"], io.unescape)
-    table = pd.read_csv(path, converters=text).round(_CENTRE_DIGITS)
-    table = table.reindex(columns=_KEPT_COLUMNS, fill_value="").dropna(subset="mean")
-    own = table["fingerprint"].isin(["", fingerprint]) | (not fingerprint)
-    return table[own].drop_duplicates([*_MASK, "channel"])
+    table = io.read_csv(path, text=("fingerprint", "channel")).round(_CENTRE_DIGITS)
+    table = table.reindex(columns=_KEPT_COLUMNS).dropna(subset=["mean", "voxels"])
+    own = table["fingerprint"].isna() | table["fingerprint"].isin(["", fingerprint])
+    return table[own | (not fingerprint)].drop_duplicates([*_MASK, "channel"])

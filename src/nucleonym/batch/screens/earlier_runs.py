@@ -1,6 +1,5 @@
 """Recognising the specimens of earlier runs after their files were moved, renamed or replaced."""
 
-import unicodedata
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -9,11 +8,7 @@ from nucleonym.batch.results.checksums import InputChecksum, input_size, same_co
 from nucleonym.batch.results.files import is_there
 from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.screens.inputs import Scene
-
-
-def folded(name: object) -> str:
-    """Equal for the names that macOS or Windows takes as the same."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
+from nucleonym.io import folded
 
 
 def same_file(one: Path, other: Path) -> bool:

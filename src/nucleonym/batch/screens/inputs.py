@@ -66,7 +66,7 @@ def is_project(path: Path) -> bool:
 
 
 def has_state(path: Path) -> bool:
-    """Whether a screen has this file down as one of a worm's."""
+    """Whether a batch has this file down as one of a worm's."""
     match = RESULT_FILE.fullmatch(path.name)
     return match is not None and state_path(path.parent, match["specimen"]).exists()
 
@@ -76,7 +76,7 @@ def _is_bookkeeping(path: Path) -> bool:
 
 
 def _is_result(path: Path) -> bool:
-    """Whether a screen or napari exported this file."""
+    """Whether a batch or napari exported this file."""
     match = RESULT_FILE.fullmatch(path.name)
     if match is None or is_project(path):
         return has_state(path)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from nucleonym.atlas import ATLAS_SUFFIX, Atlas
-from nucleonym.batch.results.checksums import checksum, same_content
+from nucleonym.batch.results.checksums import InputChecksum, checksum, same_content
 from nucleonym.batch.results.files import STATE, file_digest, is_there, locked, staging_folder
 from nucleonym.batch.results.state import SpecimenState, read_state, state_path
 from nucleonym.batch.results.worms import Worm
@@ -71,12 +71,21 @@ class Job:
     def projects_checksum(self) -> str:
         return checksum(map(file_digest, self.projects)) if self.projects else ""
 
+    def would_repeat(self, state: SpecimenState, now: InputChecksum | None) -> bool:
+        """Whether naming it would only give the results that it has."""
+        return (
+            state.automatic
+            and state.settings == self.settings
+            and same_content(now, state.original)
+            and _same_atlas(self.folder, state.atlas, self.atlas)
+            and state.is_whole(self.folder)
+        )
+
     def is_done(self, state: SpecimenState) -> bool:
         """Whether doing it again would change nothing."""
         now = state.checksum_of(self.input)
         if self.requested:
-            same_atlas = _same_atlas(self.folder, state.atlas, self.atlas)
-            named = bool(state.corrections) or (state.automatic and same_atlas)
+            named = bool(state.corrections) or self.would_repeat(state, now)
             if now is None or not named or state.settings != self.settings:
                 return False
         return (

@@ -1,4 +1,4 @@
-"""Projects that were saved outside a screen: finding their specimens, and taking them in."""
+"""Projects that were saved outside a batch: finding their specimens, and taking them in."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,11 +9,13 @@ from pathlib import Path
 from nucleonym import io, review
 from nucleonym.batch.results.files import file_digest, is_there
 from nucleonym.batch.results.state import SpecimenState
-from nucleonym.batch.screens.earlier_runs import folded
+from nucleonym.batch.results.worms import WormResult
 from nucleonym.batch.screens.inputs import Scene, has_state, is_project
 from nucleonym.batch.screens.jobs import Job
 from nucleonym.batch.screens.reopening import attach_if_own
+from nucleonym.batch.screens.worm_names import animal_name
 from nucleonym.errors import InputError, describe_failure
+from nucleonym.io import folded
 from nucleonym.specimen import Specimen
 
 
@@ -67,14 +69,14 @@ def _projects_in(folders: Iterable[Path]) -> list[Path]:
     return sorted(modified, key=lambda path: (-modified[path], path))
 
 
-def import_project(job: Job, state: SpecimenState, specimen: Specimen | None) -> list[str]:
-    """Copy the first project of this specimen into the results, and say which were not used.
+def import_projects(job: Job, state: SpecimenState, specimen: Specimen | None) -> list[str]:
+    """Copy the first project of each animal into the results, and say which were not used.
 
     Corrections that were made in the results folder are never replaced.
     """
-    copy, notes = job.folder / (job.name + review.PROJECT_SUFFIX), []
-    used = None
-    for path in (path for path in job.projects if path != copy):
+    notes: list[str] = []
+    used: dict[str, Path] = {}
+    for path in job.projects:
         link = linked_scene(path)
         is_linked = path == job.input or (link is not None and link.path == job.input)
         try:
@@ -83,28 +85,34 @@ def import_project(job: Job, state: SpecimenState, specimen: Specimen | None) ->
             if is_linked or path.stem == io.input_stem(job.input):
                 notes.append(f"A project was not used. {describe_failure(error, path)}")
             continue
+        worm = WormResult(name=animal_name(job.name, project.source.animal))
+        if path == job.folder / worm.project_file:
+            continue
         if not (is_linked if specimen is None else attach_if_own(project, specimen)):
             if is_linked or path.stem == io.input_stem(job.input):
                 notes.append(f"{path} was made on other data, so it was not used.")
         elif specimen is not None and not project.now.corrected:
             continue
-        elif used is not None:
-            notes.append(f"{path} was not used, since {used.name} was.")
+        elif used.setdefault(worm.name, path) != path:
+            notes.append(f"{path} was not used, since {used[worm.name].name} was.")
         else:
-            used = path
-            notes += _copy(project, path, copy, job, state)
+            notes.append(_copy(project, path, worm, job, state))
     return notes
 
 
 def _copy(
-    project: review.Review, path: Path, copy: Path, job: Job, state: SpecimenState
-) -> list[str]:
-    digest = file_digest(path)
-    if digest != state.imported[0] or not copy.exists():
-        corrections = state.find_corrections(job.folder)
-        if own := [name for name, found in corrections.items() if found != state.imported[1]]:
-            return [f"{path} was not used, since {own[0]} has corrections too. Move one away."]
-        review.save_project(project, copy)
-        state.imported = digest, file_digest(copy)
+    project: review.Review, path: Path, worm: WormResult, job: Job, state: SpecimenState
+) -> str:
+    digest, copy = file_digest(path), job.folder / worm.project_file
+    taken, copied = state.imported.get(worm.name, ("", ""))
+    if digest != taken or not copy.exists():
+        for name in worm.editable_files:
+            if state.is_users(job.folder, name) and file_digest(job.folder / name) != copied:
+                return f"{path} was not used, since {name} has corrections too. Move one away."
+        # First, or a kill would leave a copy that belongs to no known worm.
+        state.imported[worm.name] = taken, copied
         state.save(job.state_path)
-    return [f"It has the corrections of {path}."]
+        review.save_project(project, copy)
+        state.imported[worm.name] = digest, file_digest(copy)
+        state.save(job.state_path)
+    return f"The corrections of {path} were taken in."

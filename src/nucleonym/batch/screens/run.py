@@ -13,8 +13,9 @@ from nucleonym.batch.screens.job_progress import JobProgress
 from nucleonym.batch.screens.jobs import Job, Outcome
 from nucleonym.batch.screens.planning import plan, plan_updates
 from nucleonym.batch.screens.processes import default_worker_count, run_here, run_in_processes
-from nucleonym.batch.settings import ScreenSettings
-from nucleonym.batch.summary.tables import summarise
+from nucleonym.batch.settings import GroupSettings, ScreenSettings
+from nucleonym.batch.summary.groups import Grouping
+from nucleonym.batch.summary.writing import summarise
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.progress import Listener, Progress, ignore, portion
@@ -30,6 +31,7 @@ class ScreenResult:
     outcomes: list[Outcome]
     """In the order of the inputs."""
     notes: list[str]
+    """What differs between the groups, and whatever else the user should know of the summary."""
 
     @property
     def failures(self) -> list[str]:
@@ -51,6 +53,7 @@ def run_screen(
     settings: ScreenSettings | None = None,
     atlas: Atlas | None = None,
     *,
+    groups: GroupSettings | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     on_progress: Listener = ignore,
@@ -67,6 +70,7 @@ def run_screen(
         output: the folder for the results; it is made if need be.
         settings: how to read, name and export.
         atlas: the built-in L1 atlas by default.
+        groups: which worms to compare; by default as in the folder's last run.
         jobs: how many worms to do at once; by default one per core, as far as memory goes.
         scheduler: the address of a dask.distributed scheduler to run on instead.
         on_progress: hears of each step, and cancels by raising.
@@ -76,16 +80,24 @@ def run_screen(
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
     on_progress(Progress("Looking for worms", 0.0))
     folder = Path(output).resolve()
+    earlier = Grouping.stored(folder)
+    grouping = earlier.changed(groups)
+    sheets = {each.settings.samples for each in (earlier, grouping)}
     paths = find_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
+    paths = [path for path in paths if path not in sheets]
     planned = plan(paths, folder, settings or ScreenSettings(), atlas, on_progress)
+    grouping.save(folder)
     return _carry_out(planned, folder, jobs, scheduler, on_progress, on_outcome)
 
 
-def update_summary(output: PathLike, *, on_progress: Listener = ignore) -> ScreenResult:
+def update_summary(
+    output: PathLike, *, groups: GroupSettings | None = None, on_progress: Listener = ignore
+) -> ScreenResult:
     """Take the corrections in an output folder into its tables and report, naming nothing anew."""
     folder = Path(output).resolve()
     if not is_results_folder(folder):
         raise InputError(f"{folder} holds no results of a batch.")
+    Grouping.stored(folder).changed(groups).save(folder)
     return _carry_out([], folder, None, None, on_progress, lambda outcome: None)
 
 

@@ -11,10 +11,10 @@ from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.results.worms import WormResult
 from nucleonym.batch.screens.inputs import RESULT_FILE, is_project
 from nucleonym.batch.screens.jobs import Job, Outcome
-from nucleonym.batch.screens.projects import import_project
+from nucleonym.batch.screens.projects import import_projects
 from nucleonym.batch.screens.reopening import attach_if_own, reopen
 from nucleonym.batch.screens.worm_files import WormToWrite, stage_worm
-from nucleonym.batch.screens.worm_names import animal_names
+from nucleonym.batch.screens.worm_names import animal_name
 from nucleonym.errors import InputError, OutputError, describe_failure
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import Settings
@@ -51,14 +51,15 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome]:
         specimen, checksum = _read(job, state)
     except InputError as error:
         unread = error
-    notes = import_project(job, state, specimen)
+    notes = import_projects(job, state, specimen)
     corrections = state.find_corrections(job.folder)
     automatic = job.requested and not corrections and is_there(job.input)
-    if automatic and specimen is not None:
-        worms = _name(job, specimen, portion(on_progress, 0.05, 0.85))
-    else:
-        replaced = state.original is not None and not same_content(state.original, checksum)
-        worms = [] if automatic else _reopen(job, state, specimen, unread, replaced)
+    afresh = automatic and not job.would_repeat(state, checksum)
+    replaced = state.original is not None and not same_content(state.original, checksum)
+    worms = [] if afresh else _reopen(job, state, specimen, unread, replaced)
+    if specimen is not None and (afresh or _lacks_animals(job, state, worms)):
+        found = _name(job, specimen, portion(on_progress, 0.05, 0.85))
+        worms += [new for new in found if all(new.name != worm.name for worm in worms)]
     if not worms:
         raise unread or InputError(" ".join(notes) or "Its results are gone. Name it again.")
 
@@ -74,7 +75,7 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome]:
             staged,
             job.folder,
             job.state_path,
-            _obsolete(state, results, staged, job.folder) if automatic else [],
+            _obsolete(state, results, staged, job.folder) if afresh else [],
             original=checksum if own_input else state.original,
             last_read=checksum,
             settings=job.settings,
@@ -83,11 +84,22 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome]:
             corrections=corrections,
             projects=projects,
             worms=results,
+            left_out=worms[-1].review.annotation.left_out,
         )
     rows = job.state().rows(job.folder)
-    if automatic:
-        return [Outcome("named", row) for row in rows]
-    return [Outcome("corrected" if row.status == "corrected" else "updated", row) for row in rows]
+    new = {worm.name for worm in worms if worm.is_new}
+    return [
+        Outcome("corrected", row)
+        if row.status == "corrected"
+        else Outcome("named" if row.name in new else "updated", row)
+        for row in rows
+    ]
+
+
+def _lacks_animals(job: Job, state: SpecimenState, worms: list[WormToWrite]) -> bool:
+    """Whether all that there is of a field are projects of some of its animals."""
+    in_field = any(worm.review.source.animal and worm.review.specimen for worm in worms)
+    return job.requested and in_field and all(worm.name in state.imported for worm in worms)
 
 
 def _read(job: Job, state: SpecimenState) -> tuple[Specimen, InputChecksum]:
@@ -109,8 +121,13 @@ def _name(job: Job, specimen: Specimen, on_progress: Listener) -> list[WormToWri
     settings = Settings(**{stage: getattr(job.settings, stage) for stage in Settings.stages()})
     found = pipeline.annotate(specimen, atlas, settings, on_progress=on_progress)
     return [
-        WormToWrite(name, review.Review(annotation, specimen), annotation.source.fingerprint, True)
-        for name, annotation in zip(animal_names(job.name, len(found)), found, strict=True)
+        WormToWrite(
+            animal_name(job.name, annotation.source.animal),
+            review.Review(annotation, specimen),
+            annotation.source.fingerprint,
+            is_new=True,
+        )
+        for annotation in found
     ]
 
 

@@ -7,15 +7,23 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from nucleonym import detection
 from nucleonym import review as reviews
 from nucleonym.batch.results.files import staged_names
 from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.results.worms import Quality, WormResult
-from nucleonym.batch.screens.cells import measure_cells, read_levels, write_cells, write_levels
+from nucleonym.batch.screens.cells import (
+    cell_table,
+    read_levels,
+    with_kept_levels,
+    write_cells,
+    write_levels,
+)
 from nucleonym.batch.screens.jobs import Job
 from nucleonym.naming.annotation import Annotation
 from nucleonym.progress import Listener, Progress, portion
 from nucleonym.review import Review
+from nucleonym.specimen import Specimen
 
 _PICTURE_WIDTH = 900
 _EXPORT_SUFFIXES = {"apo": ".names.apo", "vano": ".names.ano"}
@@ -39,19 +47,30 @@ def stage_worm(
     annotation, specimen = review.annotation, review.specimen
     if not worm.is_new and specimen is not None and specimen.source.unit:
         nuclei = annotation.nuclei.replace(voxel_size=specimen.voxel_size)
-        annotation = replace(annotation, nuclei=nuclei, source=specimen.source)
+        source = annotation.source.replace(unit=specimen.source.unit)
+        annotation = replace(annotation, nuclei=nuclei, source=source)
+    if not worm.is_new and specimen is not None:
+        measuring = portion(on_progress, 0, 0.3)
+        nuclei = detection.measure_channels(
+            annotation.nuclei, annotation.masks, specimen, on_progress=measuring
+        )
+        annotation = replace(annotation, nuclei=nuclei)
 
     kept = read_levels(
         None if worm.is_new else _levels(result, state, job.folder), worm.fingerprint
     )
-    cells = measure_cells(annotation, specimen, kept, portion(on_progress, 0, 0.3))
-    if specimen is None and len(kept):
+    if specimen is not None or kept.empty:
+        cells = cell_table(annotation)
+    else:
+        cells = with_kept_levels(annotation, kept)
         result.notes.append(_describe_kept(cells))
     on_progress(Progress("Writing", 0.3))
     write_cells(cells, worm.name, staged / result.cells_file)
-    if annotation.labels is not None:
+    if annotation.masks is not None:
         write_levels(cells, annotation.source.fingerprint, kept, staged / result.levels_file)
-    picture = reviews.overview_picture(annotation, review.image, _PICTURE_WIDTH)
+    picture = reviews.overview_picture(
+        annotation, review.image, _PICTURE_WIDTH, reporters=_reporters(specimen)
+    )
     picture.save(staged / result.picture_file, quality=70, optimize=True)
 
     result.notes += _stage_export(worm, job, state, staged)
@@ -59,7 +78,16 @@ def stage_worm(
     if worm.is_new or (project and not any(tables)):
         reviews.export(review, staged / result.names_file, home=job.folder)
     result.quality = _quality(annotation)
+    result.lacking = sorted({*annotation.missing, *annotation.absent})
     return result
+
+
+def _reporters(specimen: Specimen | None) -> dict[str, np.ndarray]:
+    if specimen is None:
+        return {}
+    titles = detection.channel_titles(specimen.channel_names, len(specimen.channels))
+    channels = zip(titles, specimen.channels, strict=True)
+    return {title: image for title, image in channels if image is not specimen.image}
 
 
 def _levels(worm: WormResult, state: SpecimenState, folder: Path) -> Path | None:
@@ -98,11 +126,12 @@ def _stage_export(worm: WormToWrite, job: Job, state: SpecimenState, staged: Pat
 
 def _quality(annotation: Annotation) -> Quality:
     named = annotation.nuclei.names != ""
-    wanted = len(annotation.atlas.names) - len(annotation.absent)
+    wanted = len(annotation.atlas.names) - len({*annotation.absent, *annotation.out_of_view})
     return Quality(
         nuclei=len(named),
         named=int(named.sum()),
         missing=len(annotation.missing),
+        out_of_view=len(annotation.out_of_view),
         pinned=int(annotation.nuclei.pinned.sum()),
         expected_accuracy=round(float(np.nansum(annotation.confidence[named])) / max(wanted, 1), 4),
         misfit=round(float(annotation.misfit), 4),

@@ -8,9 +8,10 @@ from itertools import chain, count
 from pathlib import Path
 
 from nucleonym import io, review
-from nucleonym.batch.screens.earlier_runs import folded, same_file
+from nucleonym.batch.screens.earlier_runs import same_file
 from nucleonym.batch.screens.inputs import RESULT_FILE, Scene
 from nucleonym.errors import InputError
+from nucleonym.io import folded
 
 _PARENTS_IN_A_NAME = 3
 
@@ -41,9 +42,9 @@ def choose_names(
     return names
 
 
-def animal_names(name: str, animals: int) -> list[str]:
-    """The names of the worms of one specimen."""
-    return [name] if animals == 1 else [f"{name}.animal{n}" for n in range(1, animals + 1)]
+def animal_name(specimen: str, animal: int | None) -> str:
+    """The name of one of a specimen's worms."""
+    return specimen if animal is None else f"{specimen}.animal{animal}"
 
 
 def _proposals(scene: Scene) -> Iterator[str]:

@@ -18,6 +18,12 @@ _LEAST_MEAN_CONFIDENCE = 0.75  # of a name in a group, for it to be tested
 _PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
 _PRIOR_WORMS = 3  # weight of the typical variance in each cell's own
 _LEAST_VARIANCE = 0.05**2
+_COLUMNS = (
+    *("cell", "channel", "group", "control", "differs", "change", "worms", "control_worms"),
+    *("level", "control_level", "share_on", "control_share_on"),
+    *("share_missing", "control_share_missing"),
+    *("log2_fold_change", "interval_low", "interval_high", "p_value", "fdr"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,11 @@ class Observations:
     """By channel."""
     on: Mapping[str, pd.DataFrame]
     """By channel: 1, 0 or NaN."""
+
+    def sure_levels(self, channel: str, cell: str) -> pd.Series:
+        """By worm, the levels of one cell that count."""
+        sure = self.confidence.loc[cell] >= _LEAST_CONFIDENCE
+        return self.levels[channel].loc[cell].where(sure)
 
     def pooled(self, tissues: pd.Series) -> "Observations":
         """The mean of each tissue's surely named cells in each worm."""
@@ -62,7 +73,7 @@ def compare_groups(observed: Observations, groups: pd.Series, control: str) -> p
         for channel, table in (by_channel | {PRESENCE: _compare_presence(observed, pair)}).items():
             about = {"cell": table.index, "channel": channel, "group": group, "control": control}
             tables.append(pd.DataFrame(about, table.index).join(table))
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables, ignore_index=True).reindex(columns=_COLUMNS)
 
 
 def _compare_levels(

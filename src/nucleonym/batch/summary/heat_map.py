@@ -1,4 +1,4 @@
-"""A worms × cells table as a picture, with what the report needs to label it."""
+"""A table of cells × worms as pictures, with what the report needs to label them."""
 
 import io
 from dataclasses import dataclass
@@ -8,56 +8,62 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from nucleonym.atlas.cell_classes import CELL_CLASSES, cell_class
+from nucleonym.atlas.cells import TISSUES, cell_columns
 
 COLOURS = ("#1b1444", "#21918c", "#fde725")
 """Of the lowest, middle and highest values."""
 MISSING_COLOUR = "#b9bec6"
-_STRONGEST = 12
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a heat map, with one pixel per row and cell."""
+
+    title: str
+    rows: list[str]
+    png: bytes
+    values: bytes
+    """Row by row, as little-endian float32."""
 
 
 @dataclass(frozen=True)
 class HeatMap:
-    """One pixel per worm and cell, with the cells grouped by tissue."""
+    """The cells are grouped by tissue, and the worms into blocks."""
 
-    title: str
-    worms: list[str]
     cells: list[str]
     tissues: list[tuple[str, int]]
     """Each tissue, and how many consecutive cells it has."""
-    low: float
     high: float
-    png: bytes
-    values: bytes
-    """The table itself, row by row, as little-endian float32."""
-    strongest: dict[str, float]
-    """The cells with the highest median over the worms."""
+    blocks: list[Block]
 
     @classmethod
-    def of(cls, title: str, table: pd.DataFrame, limits: tuple | None = None) -> "HeatMap":
-        """Draw a cells × worms table. By default the colours span 0 to its 99.5th percentile."""
-        cells = sorted(table.index, key=lambda name: CELL_CLASSES.index(cell_class(name)))
-        values = np.ascontiguousarray(table.loc[cells].to_numpy("<f4").T)
-        known = np.isfinite(values)
-        low, high = limits or (0.0, _upper_limit(values[known]))
-        levels = np.where(known, (values - low) / (high - low), 0).clip(0, 1) * 255
-        dark, middle, bright = COLOURS
-        picture = ImageOps.colorize(Image.fromarray(levels.astype("u1")), dark, bright, middle)
-        picture.paste(MISSING_COLOUR, mask=Image.fromarray(~known))
-        png = io.BytesIO()
-        picture.save(png, "png")
-        medians = table.dropna(how="all").median(axis="columns")
-        return cls(
-            title=title,
-            worms=list(table.columns),
-            cells=cells,
-            tissues=[(tissue, len(list(run))) for tissue, run in groupby(cells, cell_class)],
-            low=low,
-            high=high,
-            png=png.getvalue(),
-            values=values.tobytes(),
-            strongest={} if limits else medians.nlargest(_STRONGEST).to_dict(),
-        )
+    def of(
+        cls, table: pd.DataFrame, groups: dict[str, list[str]], high: float | None = None
+    ) -> "HeatMap":
+        """Draw the worms of each group. The colours span 0 to `high`, or the 99.5th percentile."""
+        names = list(table.index)
+        tissue = dict(zip(names, cell_columns(names, names)["tissue"], strict=True))
+        table = table.loc[sorted(names, key=lambda name: (*TISSUES, "").index(tissue[name]))]
+        parts = [(title, table[worms]) for title, worms in groups.items() if worms]
+        if len(parts) > 1:
+            means = pd.DataFrame({title: part.mean(axis="columns") for title, part in parts})
+            parts.insert(0, ("Means of the groups", means))
+        high = high or _upper_limit(table.to_numpy())
+        runs = groupby(table.index, tissue.__getitem__)
+        tissues = [(name, len(list(run))) for name, run in runs]
+        return cls(list(table.index), tissues, high, [_block(*part, high) for part in parts])
+
+
+def _block(title: str, table: pd.DataFrame, high: float) -> Block:
+    values = np.ascontiguousarray(table.to_numpy("<f4").T)
+    known = np.isfinite(values)
+    levels = np.where(known, values / high, 0).clip(0, 1) * 255
+    dark, middle, bright = COLOURS
+    picture = ImageOps.colorize(Image.fromarray(levels.astype("u1")), dark, bright, middle)
+    picture.paste(MISSING_COLOUR, mask=Image.fromarray(~known))
+    png = io.BytesIO()
+    picture.save(png, "png")
+    return Block(title, list(table.columns), png.getvalue(), values.tobytes())
 
 
 def _upper_limit(values: np.ndarray) -> float:

@@ -1,157 +1,112 @@
-"""The tables and the report that sum up every worm in an output folder."""
+"""The tables that sum up every worm in a results folder."""
 
-import filecmp
+import codecs
 import re
-import shutil
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from nucleonym import io
-from nucleonym.batch.results.files import (
-    REPORT,
-    STATE,
-    SUMMARY,
-    WrittenFiles,
-    is_there,
-    locked,
-    staged_names,
-    staging,
-)
-from nucleonym.batch.results.state import list_worms
-from nucleonym.batch.results.worms import Quality, Worm
-from nucleonym.batch.summary.heat_map import HeatMap
-from nucleonym.batch.summary.report import write_report
-from nucleonym.io import unescape, write_rows
-from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.atlas.cells import cell_columns
+from nucleonym.batch.results.worms import CELL_COLUMNS, Quality, Worm
+from nucleonym.batch.summary.findings import Findings
+from nucleonym.batch.summary.gathering import Gathered
+from nucleonym.batch.summary.groups import Groups
 
-_OWN_TABLES = ("cells", "worms", "volume", "confidence")
+_OWN_TABLES = (
+    *("cells", "worms", "left_out", "volume", "confidence", "missing"),
+    *("comparison", "comparison_by_tissue"),
+)
 # Windows takes these for devices, whatever their suffix.
 _DEVICES = (
-    "con",
-    "prn",
-    "aux",
-    "nul",
+    *("con", "prn", "aux", "nul"),
     *(f"{port}{n}" for port in ("com", "lpt") for n in range(10)),
 )
-_Columns = dict[str, pd.Series]
-"""For each worm, a value for each of its cells."""
+_HEADER = ",".join(CELL_COLUMNS).encode()
 
 
-def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> list[str]:
-    """Write the summary anew, and return a note on each edited file that had to make way.
-
-    It covers the worms in `names`, and those of earlier runs that are still there.
-    """
-    # Runs that share a folder take turns, so that the last to finish sums up them all.
-    waiting = Progress("Waiting for another run", 0.0)
-    with locked(folder, SUMMARY, lambda: on_progress(waiting)), staging(folder, SUMMARY) as staged:
-        worms = [
-            worm
-            for worm in list_worms(folder)
-            if worm.name in names or not worm.failure or is_there(worm.input)
-        ]
-        in_order = sorted(worms, key=lambda worm: io.natural_order(worm.name))
-        named = [worm for worm in in_order if not worm.failure]
-        (staged / SUMMARY).mkdir()
-        io.write_csv(_worms_table(in_order), staged / SUMMARY / "worms.csv")
-        _write_cells(folder, named, staged / SUMMARY / "cells.csv")
-        own, channels = _gather(folder, named, on_progress)
-        files = own | dict(zip(_file_names(list(channels)), channels.values(), strict=True))
-        for name, columns in files.items():
-            on_progress(Progress("Writing the summary", 0.6))
-            _write_cells_by_worms(_table(columns), staged / SUMMARY / f"{name}.csv")
-        heat_maps = _heat_maps(own, channels, worms, on_progress)
-        write_report(staged / REPORT, folder, worms, heat_maps)
-        return _replace_summary(staged, folder)
+def summary_tables(
+    worms: list[Worm], groups: Groups, gathered: Gathered, findings: Findings | None
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each table but the tidy one, with its file's stem."""
+    yield "worms", _worms_table(worms, groups)
+    if any(worm.left_out for worm in worms):
+        yield "left_out", _left_out_table(worms)
+    observed = gathered.observed
+    wide = {"confidence": observed.confidence, "volume": gathered.volume}
+    wide |= {"missing": observed.missing}
+    wide |= zip(_file_names(list(observed.levels)), observed.levels.values(), strict=True)
+    for name, table in wide.items():
+        if not (known := table.dropna(axis="columns", how="all")).empty:
+            known = known.astype("Int8") if name == "missing" else known
+            yield name, _with_facts(known.reset_index(allow_duplicates=True))
+    if findings is not None:
+        yield "comparison", _with_facts(findings.cells)
+        yield "comparison_by_tissue", findings.tissues.rename(columns={"cell": "tissue"})
 
 
-def _worms_table(worms: list[Worm]) -> pd.DataFrame:
+def write_tidy_table(folder: Path, worms: list[Worm], groups: Groups, path: Path) -> None:
+    """Join the worms' own tables, without holding them all."""
+    paths = [folder / worm.cells_file for worm in worms]
+    # As in `io.write_csv`, Excel's mark for UTF-8 is there only if some text needs it.
+    is_ascii = "".join(groups.names).isascii() and all(p.read_bytes().isascii() for p in paths)
+    with path.open("wb") as joined:
+        joined.write(b"" if is_ascii else codecs.BOM_UTF8)
+        joined.write(_HEADER + (b",group\n" if groups.names else b"\n"))
+        for worm, own in zip(worms, paths, strict=True):
+            rows = _rows(own, scratch=path.with_suffix(".part"))
+            group = io.quoted(groups.of.get(worm.name, "")).encode()
+            joined.write(_with_last_cell(rows, group) if groups.names else rows)
+
+
+def _rows(path: Path, scratch: Path) -> bytes:
+    header, _, rows = path.read_bytes().partition(b"\n")
+    if header.removeprefix(codecs.BOM_UTF8) == _HEADER:
+        return rows
+    # Version 0.1.0 wrote fewer columns.
+    table = _with_facts(io.read_csv(path, text=("worm", "cell", "channel")))
+    io.write_csv(table.reindex(columns=CELL_COLUMNS), scratch)
+    rows = scratch.read_bytes().partition(b"\n")[2]
+    scratch.unlink()
+    return rows
+
+
+def _with_last_cell(rows: bytes, cell: bytes) -> bytes:
+    pieces = rows.split(b'"')  # A line break between quotes does not end its row.
+    pieces[::2] = [piece.replace(b"\n", b"," + cell + b"\n") for piece in pieces[::2]]
+    return b'"'.join(pieces)
+
+
+def _with_facts(table: pd.DataFrame) -> pd.DataFrame:
+    """With each cell's standard name, lineage and tissue beside it."""
+    after = list(table.columns).index("cell") + 1
+    cells = table.iloc[:, after - 1]
+    facts = pd.DataFrame(cell_columns(cells, list(cells)), table.index)
+    return pd.concat([table.iloc[:, :after], facts, table.iloc[:, after:]], axis="columns")
+
+
+def _worms_table(worms: list[Worm], groups: Groups) -> pd.DataFrame:
     def row(worm: Worm) -> dict:
         quality = worm.quality.model_dump() if worm.quality else {}
-        message = worm.failure or " ".join(worm.notes)
-        about = {"worm": worm.name, "status": worm.status, "input": worm.input}
-        about["scene"] = worm.scene
-        return about | quality | {"note": message}
+        about = worm.model_dump(include={"status", "input", "scene"})
+        note = worm.failure or " ".join([*worm.notes, *map(str, worm.left_out)])
+        return about | quality | {"worm": worm.name, "note": note}
 
     columns = ["worm", "status", *Quality.model_fields, "input", "scene", "note"]
-    return pd.DataFrame(map(row, worms), columns=columns, dtype=object)
+    table = pd.DataFrame(map(row, worms), columns=columns, dtype=object)
+    return table.assign(group=table["worm"].map(groups.of)) if groups.names else table
 
 
-def _write_cells(folder: Path, worms: list[Worm], path: Path) -> None:
-    """Join the worms' own tables, which have the same columns, without holding them all."""
-    if not worms:
-        return
-    with path.open("wb") as joined:
-        # As in `io.write_csv`, Excel's mark for UTF-8 is there only if some text needs it.
-        headers = (_split_header(folder / worm.cells_file)[0] for worm in worms)
-        joined.write(max(headers, key=len))
-        joined.writelines(_split_header(folder / worm.cells_file)[1] for worm in worms)
-
-
-def _split_header(path: Path) -> tuple[bytes, bytes]:
-    with path.open("rb") as file:
-        return file.readline(), file.read()
-
-
-def _gather(
-    folder: Path, worms: list[Worm], on_progress: Listener
-) -> tuple[dict[str, _Columns], dict[str, _Columns]]:
-    """Confidence and volume, and then the corrected mean of each channel."""
-    own: dict[str, _Columns] = defaultdict(dict)
-    channels: dict[str, _Columns] = defaultdict(dict)
-    known: dict[str, int] = {}
-    index = pd.Index([])
-    for done, worm in enumerate(worms):
-        on_progress(Progress("Writing the summary", 0.6 * done / len(worms)))
-        cells = _read_cells(folder / worm.cells_file)
-        # Columns that share one index take four bytes a cell.
-        numbers = [known.setdefault(cell, len(known)) for cell in cells["cell"].tolist()]
-        places = np.array(numbers, int)
-        index = index if len(index) == len(known) else pd.Index(list(map(unescape, known)))
-        own["confidence"][worm.name] = _spread(cells["confidence"], places, index)
-        if cells["volume"].notna().any():
-            own["volume"][worm.name] = _spread(cells["volume"], places, index)
-        for channel, rows in cells.groupby("channel", sort=False).indices.items():
-            if channel:
-                levels = cells["corrected_mean"].to_numpy()[rows]
-                channels[unescape(str(channel))][worm.name] = _spread(levels, places[rows], index)
-    return own, channels
-
-
-def _read_cells(path: Path) -> pd.DataFrame:
-    """The columns that the summary needs, with their text still escaped."""
-    numbers = dict.fromkeys(["confidence", "volume", "corrected_mean"], float)
-    types = numbers | {"cell": object, "channel": object}
-    empty = {name: [""] for name in numbers}
-    return pd.read_csv(
-        path, usecols=list(types), dtype=types, keep_default_na=False, na_values=empty
-    )
-
-
-def _spread(values: ArrayLike, places: np.ndarray, index: pd.Index) -> pd.Series:
-    column = np.full(len(index), np.nan, np.float32)
-    column[places] = values
-    return pd.Series(column, index)
-
-
-def _table(columns: _Columns) -> pd.DataFrame:
-    table = pd.DataFrame(columns)
-    return table.loc[sorted(table.index, key=io.natural_order)]
-
-
-def _write_cells_by_worms(table: pd.DataFrame, path: Path) -> None:
-    rows = (
-        [cell, *np.where(np.isnan(values), "", values.astype(str)).tolist()]
-        for cell, values in zip(table.index, table.to_numpy(), strict=True)
-    )
-    write_rows(chain([["cell", *table.columns]], rows), path)
+def _left_out_table(worms: list[Worm]) -> pd.DataFrame:
+    rows = [
+        (w.input, w.scene, o.kind, o.animal, o.count, *(o.centre or [None] * 3), o.reason)
+        for w in worms
+        for o in w.left_out
+    ]
+    columns = ["input", "scene", "kind", "animal", "nuclei", *"zyx", "reason"]
+    return pd.DataFrame(rows, columns=columns, dtype=object)
 
 
 def _file_names(channels: list[str]) -> Iterator[str]:
@@ -163,43 +118,3 @@ def _file_names(channels: list[str]) -> Iterator[str]:
         name = next(name for name in options if name.casefold() not in taken)
         taken.add(name.casefold())
         yield name
-
-
-def _heat_maps(
-    own: dict[str, _Columns],
-    channels: dict[str, _Columns],
-    worms: list[Worm],
-    on_progress: Listener,
-) -> Iterator[HeatMap]:
-    def worst_first(columns: _Columns) -> pd.DataFrame:
-        on_progress(Progress("Writing the report", 0.8))
-        return _table({worm.name: columns[worm.name] for worm in worms if worm.name in columns})
-
-    for channel, columns in channels.items():
-        yield HeatMap.of(f"Expression: {channel}, mean above background", worst_first(columns))
-    if "confidence" in own:
-        doubt = 1 - worst_first(own["confidence"])
-        yield HeatMap.of("Doubt: the chance that a name is wrong", doubt, (0.0, 1.0))
-
-
-def _replace_summary(staged: Path, folder: Path) -> list[str]:
-    state_path, state = folder / STATE / "summary.json", WrittenFiles()
-    with suppress(FileNotFoundError, ValueError):
-        state = WrittenFiles.model_validate_json(state_path.read_bytes())
-    fresh = staged_names(staged)
-    edited = [name for name in {*fresh, *state.written} if state.is_users(folder, name)]
-    obsolete = [name for name in state.written if name not in fresh and name not in edited]
-    copies: dict[str, Path] = {}
-    try:
-        for name in (name for name in fresh if name in edited):
-            path = folder / name
-            options = (path.with_suffix(f".edited-{number}{path.suffix}") for number in count(1))
-            copies[name] = next(option for option in options if not option.exists())
-            shutil.copy2(path, copies[name])
-        state.publish(staged, folder, state_path, obsolete)
-    except OSError:
-        for name, copy in copies.items():
-            if copy.exists() and filecmp.cmp(folder / name, copy, shallow=False):
-                copy.unlink()
-        raise
-    return [f"Your version of {name} is kept as {copy.name}." for name, copy in copies.items()]

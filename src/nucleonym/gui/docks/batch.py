@@ -26,6 +26,7 @@ from nucleonym import batch
 from nucleonym.batch import REPORT, Worm, list_worms
 from nucleonym.batch.settings import RunSettings, ScreenSettings
 from nucleonym.errors import InputError
+from nucleonym.gui.docks.batch_groups import GroupChoice
 from nucleonym.gui.docks.batch_worms import WormList
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.forms import SettingsForm
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 
 class BatchDock(QScrollArea):
-    """Runs the same screen as `nucleonym annotate`, or opens the results of one."""
+    """Runs the same batch as `nucleonym annotate`, or opens the results of one."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
@@ -49,16 +50,18 @@ class BatchDock(QScrollArea):
         self.browse_button = QPushButton("Choose…")
         self.atlas = AtlasChoice(viewer)
         self.settings, self.where = SettingsForm(ScreenSettings), SettingsForm(RunSettings)
+        self.groups = GroupChoice()
         self.run_button = QPushButton("Name all")
         self.run_button.setToolTip("Finished worms are skipped, and corrections are kept.")
         self.update_button = QPushButton("Update summary")
-        self.update_button.setToolTip("Take your corrections into the tables and the report.")
+        self.update_button.setToolTip("Take corrections and groups into the tables and the report.")
         self.report_button = QPushButton("Open report")
         self.worms = WormList(viewer)
         self.jobs = JobPanel(self.run_button, self.update_button, self.output, self.browse_button)
         self._lay_out()
         self._show(None, [])
 
+        self.groups.failed.connect(self.jobs.warn)
         self.inputs.added.connect(self._suggest_output)
         self.output.editingFinished.connect(self._list_results)
         self.browse_button.clicked.connect(self._ask_for_output)
@@ -77,33 +80,34 @@ class BatchDock(QScrollArea):
             if not paths:
                 raise InputError("Add your worms to the list first.")
             folder, settings, where = self._folder(), self.settings.value, self.where.value
+            options = dict(where, groups=self.groups.value)
             self._start(
                 lambda on_progress: batch.run_screen(
-                    paths, folder, settings, load_atlas(), **dict(where), on_progress=on_progress
+                    paths, folder, settings, load_atlas(), **options, on_progress=on_progress
                 )
             )
 
     def update_summary(self) -> None:
         with self.jobs.reporting():
-            folder = self._folder()
-            self._start(lambda on_progress: batch.update_summary(folder, on_progress=on_progress))
+            update = partial(batch.update_summary, self._folder(), groups=self.groups.value)
+            self._start(lambda on_progress: update(on_progress=on_progress))
 
-    def _start(self, screen: Callable[[Listener], "ScreenResult"]) -> None:
+    def _start(self, run: Callable[[Listener], "ScreenResult"]) -> None:
         def work(on_progress: Listener) -> tuple["ScreenResult", list[Worm]]:
-            done = screen(on_progress)
+            done = run(on_progress)
             return done, list_worms(done.folder)
 
         self.worms.save_corrections()
         self.jobs.start(work, lambda result: self._finish(*result), "Looking for worms")
 
-    def _finish(self, screen: "ScreenResult", worms: list[Worm]) -> None:
-        self._show(screen.folder, worms)
-        counts = f"{screen}. " if screen.outcomes else ""
-        message = " ".join([f"{counts}The summary is up to date.", *screen.notes])
-        if len(screen.failures) == len(screen.outcomes) == 1:
-            self.jobs.warn(screen.failures[0])
-        elif screen.failures:
-            self.jobs.warn(f"{message} Click a failed worm to see why.")
+    def _finish(self, result: "ScreenResult", worms: list[Worm]) -> None:
+        self._show(result.folder, worms)
+        counts = f"{result}. " if result.outcomes else ""
+        message = "\n".join([f"{counts}The summary is up to date.", *result.notes])
+        if len(result.failures) == len(result.outcomes) == 1:
+            self.jobs.warn(result.failures[0])
+        elif result.failures:
+            self.jobs.warn(f"{message}\nClick a failed worm to see why.")
         else:
             self.jobs.say(message)
 
@@ -114,12 +118,16 @@ class BatchDock(QScrollArea):
 
     def _list_results(self) -> None:
         if self.output.text().strip() and (folder := self._folder()) != self.worms.folder:
+            stored = batch.stored_group_settings(folder)
+            if stored.samples or stored.group_by == "folder":
+                self.groups.show_settings(stored)
             self.worms.jobs.start(
                 lambda _: list_worms(folder), partial(self._show, folder), "Listing the worms"
             )
 
     def _show(self, folder: Path | None, worms: list[Worm]) -> None:
         self.worms.show_worms(folder, worms)
+        self.groups.offer_folders_of([worm.input for worm in worms])
         self.report_button.setEnabled(folder is not None and (folder / REPORT).exists())
 
     def _suggest_output(self) -> None:
@@ -152,7 +160,7 @@ class BatchDock(QScrollArea):
         column.addWidget(QLabel("Add or drop images, tables or folders."))
         column.addWidget(self.inputs)
         column.addLayout(_row(QLabel("Results"), self.output, self.browse_button))
-        for widget in (self.more, self.run_button, self.jobs):
+        for widget in (self.groups, self.more, self.run_button, self.jobs):
             column.addWidget(widget)
         column.addWidget(self.worms, stretch=1)
         column.addLayout(_row(self.update_button, self.report_button))

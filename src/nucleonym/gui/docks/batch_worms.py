@@ -2,10 +2,13 @@
 
 import html
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
+from napari.layers import Layer
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
     QHBoxLayout,
@@ -18,9 +21,13 @@ from qtpy.QtWidgets import (
 )
 from superqt import QElidingLabel
 
+from nucleonym import io
 from nucleonym import review as reviews
 from nucleonym.batch import Worm
+from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
+from nucleonym.gui.atlas_layers import LayerData
+from nucleonym.gui.specimen_layers import specimen_layers
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener
 
@@ -44,6 +51,7 @@ class WormList(QWidget):
         self._viewer = viewer
         self._worms: list[Worm] = []
         self._row = -1
+        self._failed_layers: list[Layer] = []
 
         self.table = QTreeWidget()
         self.table.setRootIsDecorated(False)
@@ -73,10 +81,15 @@ class WormList(QWidget):
         return f"{self._row + 1} of {len(self._worms)}: {self._worms[self._row].name}"
 
     def show_worms(self, folder: Path | None, worms: list[Worm]) -> None:
-        """List these worms. Stepping starts again from the worst."""
-        self.folder, self._worms, self._row = folder, worms, -1
+        """List these worms. While one of them is open, they keep their order and it its place."""
+        is_stepping = folder == self.folder and self._row >= 0
+        places = {worm.name: row for row, worm in enumerate(self._worms) if is_stepping}
+        worms = sorted(worms, key=lambda worm: places.get(worm.name, len(places)))
+        rows = (row for row, worm in enumerate(worms) if places.get(worm.name) == self._row)
+        self.folder, self._worms, self._row = folder, worms, next(rows, -1)
         self.table.clear()
         self.table.addTopLevelItems([_item(worm) for worm in worms])
+        self.table.setCurrentItem(self.table.topLevelItem(self._row))
         self.listed.emit()
 
     def neighbour(self, step: int) -> int | None:
@@ -88,20 +101,26 @@ class WormList(QWidget):
         if row is None or self.folder is None or self.jobs.busy:
             return
         worm, path = self._worms[row], self.folder / self._worms[row].names_file
-        if worm.failure:
-            self.jobs.warn(worm.failure)
-            return
 
-        def work(_: Listener) -> "Review":
+        def read_results(_: Listener) -> "Review":
             review = reviews.open_results(path)
             review_views.warm_up(review)
             return review
+
+        def read_input(_: Listener) -> list[LayerData]:
+            with suppress(InputError):  # That is then why it failed.
+                return specimen_layers(io.read_specimen(worm.input, scene=worm.scene), worm.name)
+            return []
 
         with self.jobs.reporting():
             self._close_worm()  # First, in case it is the one to be opened.
             self._row = row
             self.table.setCurrentItem(self.table.topLevelItem(row))
-            self.jobs.start(work, lambda review: self._show(review, worm), f"Opening {worm.name}")
+            stage = f"Opening {worm.name}"
+            if worm.failure:
+                self.jobs.start(read_input, partial(self._show_failed, worm), stage)
+            else:
+                self.jobs.start(read_results, partial(self._show, worm), stage)
 
     def save_corrections(self) -> None:
         """Save the worm that is open, if it has been corrected."""
@@ -114,6 +133,10 @@ class WormList(QWidget):
         return any(review_views.review_of(viewer, layer) is review for layer in viewer.layers)
 
     def _close_worm(self) -> None:
+        for layer in self._failed_layers:
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+        self._failed_layers = []
         if self.review is None:
             return
         review_views.close_review(self._viewer, self.review)
@@ -122,10 +145,14 @@ class WormList(QWidget):
         if item is not None and project is not None and project.exists():
             item.setText(_STATUS_COLUMN, "corrected")
 
-    def _show(self, review: "Review", worm: Worm) -> Iterator[None]:
+    def _show_failed(self, worm: Worm, layers: list[LayerData]) -> None:
+        self._failed_layers = [self._viewer.add_layer(Layer.create(*data)) for data in layers]
+        self.jobs.warn(worm.failure)
+
+    def _show(self, worm: Worm, review: "Review") -> Iterator[None]:
         self.review = review
         yield from review_views.show_review_in_steps(self._viewer, review)
-        self.jobs.say(" ".join(worm.notes))
+        self.jobs.say(" ".join([*worm.notes, *map(str, worm.left_out)]))
         # The review dock now covers this one, so the buttons are offered under the image too.
         window = getattr(self._viewer, "window", None)
         if window is not None and _BAR_TITLE not in window.dock_widgets:

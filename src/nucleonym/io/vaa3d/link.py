@@ -79,6 +79,6 @@ def _located(written: str, folder: Path) -> Path:
     )
 
 
-def folded(name: str) -> str:
+def folded(name: str | Path) -> str:
     """A file's name as Windows and macOS compare it: in any case, however accents are stored."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", str(name)).casefold()

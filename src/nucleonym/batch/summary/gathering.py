@@ -1,0 +1,96 @@
+"""The worms' own tables, gathered into tables of cells × worms."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from nucleonym import io
+from nucleonym.batch.results.worms import Worm
+from nucleonym.batch.summary.comparison import Observations
+from nucleonym.progress import Listener, Progress
+
+_NUMBERS = ("confidence", "volume", "corrected_mean", "on")
+_Columns = dict[str, tuple[np.ndarray, np.ndarray]]
+"""For each worm, row numbers and their values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    """Everything that is known of each cell in each worm."""
+
+    observed: Observations
+    volume: pd.DataFrame
+    stains: dict[str, str]
+    """The nuclear channel of each worm that has other channels too."""
+
+    @property
+    def reporters(self) -> list[str]:
+        """The channels that are more than the nuclear stain."""
+        return [channel for channel in self.observed.levels if self._usable(channel).any(axis=None)]
+
+    def to_compare(self) -> Observations:
+        """Without the nuclear stain, and without the levels of version 0.1.0, which have spill."""
+        all, usable = self.observed, {channel: self._usable(channel) for channel in self.reporters}
+        levels, on = (
+            {channel: tables[channel].where(mask) for channel, mask in usable.items()}
+            for tables in (all.levels, all.on)
+        )
+        return Observations(all.confidence, all.missing, levels, on)
+
+    def _usable(self, channel: str) -> pd.DataFrame:
+        on = self.observed.on[channel]
+        return on.notna() & np.array([self.stains.get(worm) != channel for worm in on.columns])
+
+
+def gather(folder: Path, worms: list[Worm], on_progress: Listener) -> Gathered:
+    """Read the worms one at a time. The tables take four bytes for each cell and worm."""
+    own: dict[str, _Columns] = defaultdict(dict)
+    levels: dict[str, _Columns] = defaultdict(dict)
+    on: dict[str, _Columns] = defaultdict(dict)
+    rows: dict[str, int] = {}
+    stains = {}
+    for done, worm in enumerate(worms):
+        on_progress(Progress("Writing the summary", done / len(worms)))
+        names, channels, values = _read_cells(folder / worm.cells_file)
+        cells = [*map(io.unescape, names), *worm.lacking]
+        every = np.array([rows.setdefault(cell, len(rows)) for cell in cells], np.int32)
+        places = every[: len(names)]
+        own["missing"][worm.name] = every, np.arange(len(every)) >= len(names)
+        for kind in ("confidence", "volume"):
+            own[kind][worm.name] = places, values[kind]
+        titles = list(filter(None, pd.unique(channels)))
+        for title in titles:
+            these, channel = channels == title, io.unescape(title)
+            levels[channel][worm.name] = places[these], values["corrected_mean"][these]
+            on[channel][worm.name] = places[these], values["on"][these]
+        stain = worm.quality.channel if worm.quality else None
+        if stain is not None and len(titles) > max(stain, 1):
+            stains[worm.name] = io.unescape(titles[stain])
+
+    in_order = pd.Index(sorted(rows, key=io.natural_order), name="cell")
+
+    def table(columns: _Columns) -> pd.DataFrame:
+        array = np.full((len(rows), len(worms)), np.nan, np.float32)
+        for number, worm in enumerate(worms):
+            if worm.name in columns:
+                array[columns[worm.name][0], number] = columns[worm.name][1]
+        return pd.DataFrame(array, list(rows), [worm.name for worm in worms]).reindex(in_order)
+
+    by_channel = ({name: table(c) for name, c in tables.items()} for tables in (levels, on))
+    observed = Observations(table(own["confidence"]), table(own["missing"]), *by_channel)
+    return Gathered(observed, table(own["volume"]), stains)
+
+
+def _read_cells(path: Path) -> tuple[list[str], np.ndarray, dict[str, np.ndarray]]:
+    """The cells and channels, still escaped, and the numbers that the summary needs."""
+    types = dict.fromkeys(_NUMBERS, "f4") | {"cell": object, "channel": object}
+    empty = {name: [""] for name in _NUMBERS}
+    table = pd.read_csv(
+        path, usecols=types.__contains__, dtype=types, keep_default_na=False, na_values=empty
+    )
+    unknown = np.full(len(table), np.nan, "f4")
+    values = {name: table[name].to_numpy() if name in table else unknown for name in _NUMBERS}
+    return table["cell"].tolist(), table["channel"].to_numpy(), values

@@ -1,0 +1,81 @@
+"""Writing the summary of a results folder anew, whole or not at all."""
+
+import filecmp
+import shutil
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from nucleonym import io
+from nucleonym.batch.results.files import (
+    REPORT,
+    STATE,
+    SUMMARY,
+    WrittenFiles,
+    is_there,
+    locked,
+    staged_names,
+    staging,
+)
+from nucleonym.batch.results.state import list_worms
+from nucleonym.batch.summary.findings import find_differences
+from nucleonym.batch.summary.gathering import gather
+from nucleonym.batch.summary.groups import Grouping
+from nucleonym.batch.summary.report import write_report
+from nucleonym.batch.summary.tables import summary_tables, write_tidy_table
+from nucleonym.progress import Listener, Progress, ignore, portion
+
+
+def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> list[str]:
+    """Write the tables and the report, and return what the user should be told.
+
+    They cover the worms in `names`, and those of earlier runs that are still there.
+    """
+    # Runs that share a folder take turns, so that the last to finish sums up them all.
+    waiting = Progress("Waiting for another run", 0.0)
+    with locked(folder, SUMMARY, lambda: on_progress(waiting)), staging(folder, SUMMARY) as staged:
+        worms = [
+            worm
+            for worm in list_worms(folder)
+            if worm.name in names or not worm.failure or is_there(worm.input)
+        ]
+        in_order = sorted(worms, key=lambda worm: io.natural_order(worm.name))
+        named = [worm for worm in in_order if not worm.failure]
+        groups = Grouping.stored(folder).groups(in_order)
+        gathered = gather(folder, named, portion(on_progress, 0, 0.5))
+        findings, notes = find_differences(gathered.to_compare(), groups)
+        notes = groups.notes + notes
+
+        (staged / SUMMARY).mkdir()
+        if named:
+            write_tidy_table(folder, named, groups, staged / SUMMARY / "cells.csv")
+        for name, table in summary_tables(in_order, groups, gathered, findings):
+            on_progress(Progress("Writing the summary", 0.6))
+            io.write_csv(table, staged / SUMMARY / f"{name}.csv")
+        on_progress(Progress("Writing the report", 0.8))
+        write_report(staged / REPORT, folder, worms, groups, gathered, findings, notes)
+        headlines = list(map(findings.headline, findings.others)) if findings else []
+        return headlines + notes + _replace_summary(staged, folder)
+
+
+def _replace_summary(staged: Path, folder: Path) -> list[str]:
+    state_path, state = folder / STATE / "summary.json", WrittenFiles()
+    with suppress(FileNotFoundError, ValueError):
+        state = WrittenFiles.model_validate_json(state_path.read_bytes())
+    fresh = staged_names(staged)
+    edited = [name for name in {*fresh, *state.written} if state.is_users(folder, name)]
+    obsolete = [name for name in state.written if name not in fresh and name not in edited]
+    copies: dict[str, Path] = {}
+    try:
+        for name in (name for name in fresh if name in edited):
+            path = folder / name
+            options = (path.with_suffix(f".edited-{number}{path.suffix}") for number in count(1))
+            copies[name] = next(option for option in options if not option.exists())
+            shutil.copy2(path, copies[name])
+        state.publish(staged, folder, state_path, obsolete)
+    except OSError:
+        for name, copy in copies.items():
+            if copy.exists() and filecmp.cmp(folder / name, copy, shallow=False):
+                copy.unlink()
+        raise
+    return [f"Your version of {name} is kept as {copy.name}." for name, copy in copies.items()]

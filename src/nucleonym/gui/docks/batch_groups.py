@@ -1,0 +1,75 @@
+"""Choosing how the worms of a batch are grouped, and which group is the control."""
+
+from pathlib import Path
+
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QFileDialog, QFormLayout, QWidget
+
+from nucleonym import batch
+from nucleonym.batch.settings import GroupSettings
+from nucleonym.errors import InputError
+from nucleonym.gui.widgets.choosers import NarrowComboBox
+
+_NONE, _BY_FOLDER, _SHEET = range(3)
+
+
+class GroupChoice(QWidget):
+    """No groups, groups by folder or groups from a sample sheet."""
+
+    failed = Signal(str)
+    """Why a sample sheet cannot be used."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sheet: Path | None = None
+        self._inputs: list[Path] = []
+        self._chosen = _NONE
+        self.way = NarrowComboBox()
+        self.way.addItems(["None", "By folder", "From a sample sheet…"])
+        self.way.setToolTip("A sample sheet is a table with the columns file and group.")
+        self.control = NarrowComboBox()
+        self.control.setToolTip("Each other group is compared with this one.")
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Groups", self.way)
+        form.addRow("Control", self.control)
+        self.way.activated.connect(self._choose)
+        self.show_settings(GroupSettings())
+
+    @property
+    def value(self) -> GroupSettings:
+        control = self.control.currentText() or None
+        if self._chosen == _SHEET:
+            return GroupSettings(samples=self._sheet, control=control)
+        if self._chosen == _BY_FOLDER:
+            return GroupSettings(group_by="folder", control=control)
+        return GroupSettings(group_by="none")
+
+    def show_settings(self, settings: GroupSettings) -> None:
+        """Show these choices, and offer their groups as controls."""
+        self._sheet, by_folder = settings.samples, settings.group_by == "folder"
+        self._chosen = _SHEET if self._sheet else _BY_FOLDER if by_folder else _NONE
+        self.way.setCurrentIndex(self._chosen)
+        self.way.setItemText(_SHEET, self._sheet.name if self._sheet else "From a sample sheet…")
+        try:
+            names = batch.group_names(settings, self._inputs)
+        except InputError as error:
+            names = []
+            self.failed.emit(str(error))
+        self.control.clear()
+        self.control.addItems(dict.fromkeys(filter(None, [settings.control, *names])))
+        self.control.setEnabled(self.control.count() > 1)
+
+    def offer_folders_of(self, inputs: list[Path]) -> None:
+        """Grouping by folder has the folders of these files to choose its control from."""
+        self._inputs = inputs
+        if self._chosen == _BY_FOLDER:
+            self.show_settings(self.value)
+
+    def _choose(self, row: int) -> None:
+        if row != _SHEET:
+            self.show_settings(GroupSettings(group_by="folder" if row == _BY_FOLDER else "none"))
+            return
+        kinds = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
+        path, _ = QFileDialog.getOpenFileName(self, "Choose a sample sheet", filter=kinds)
+        self.show_settings(GroupSettings(samples=Path(path)) if path else self.value)

@@ -1,0 +1,96 @@
+"""Reading a sample sheet: which files belong to which group."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from nucleonym.errors import InputError
+from nucleonym.files import PathLike
+from nucleonym.io.guards import reading
+from nucleonym.io.tables.columns import HEADER_SEARCH_ROWS
+from nucleonym.io.tables.sheet import split_rows, unescape
+from nucleonym.io.text import read_text
+
+# Where a sheet has several of these, the earlier one counts.
+_FILE_TITLES = ("file", "filename", "files", "path", "filepath", "image", "worm")
+_GROUP_TITLES = ("group", "groups", "genotype", "condition", "treatment", "strain")
+_Rows = list[list[str]]
+
+
+class Sample(NamedTuple):
+    """One row of a sample sheet."""
+
+    row: int
+    """Counted from 1, as in a spreadsheet."""
+    file: str
+    group: str
+    """Empty if the row gives none."""
+
+
+def read_samples(path: PathLike) -> list[Sample]:
+    """The rows of a CSV, TSV or xlsx table with the columns `file` and `group`.
+
+    Groups that differ only in letter case or spaces are one, spelled as it first is.
+    """
+    with reading(path) as file:
+        tables = list(_tables(file))
+        if not tables:
+            raise InputError("No row names the columns file and group. Add the header: file,group")
+        if len(tables) > 1:
+            raise InputError("Several sheets have the columns file and group. Keep one.")
+        samples = list(_samples(*tables[0]))
+        if not any(sample.group for sample in samples):
+            raise InputError("No row has both a file and a group.")
+        first: dict[str, Sample] = {}
+        for sample in (sample for sample in samples if sample.group):
+            if (other := first.setdefault(sample.file, sample)).group != sample.group:
+                raise InputError(
+                    f'{sample.file} is in "{other.group}" in row {other.row}, and in '
+                    f'"{sample.group}" in row {sample.row}. Give its folder too, or drop a row.'
+                )
+        return samples
+
+
+def _tables(file: Path) -> Iterator[tuple[_Rows, int]]:
+    """The rows of each sheet that has a header, and where that is."""
+    if file.suffix.lower() == ".xlsx":
+        from nucleonym.io.tables.workbook import read_sheets
+
+        for sheet in read_sheets(file):
+            if (header := _header(sheet.rows)) is not None:
+                yield sheet.rows, header
+        return
+    text = read_text(file)
+    for separator in ",;\t|":
+        if (header := _header(split_rows(text, separator, HEADER_SEARCH_ROWS))) is not None:
+            yield split_rows(text, separator), header
+            return
+
+
+def _header(rows: _Rows) -> int | None:
+    return next((n for n, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if _columns(row)), None)
+
+
+def _columns(row: list[str]) -> tuple[int, int] | None:
+    titles = [re.sub(r"[\W_]", "", cell).casefold() for cell in row]
+    files, groups = (
+        [titles.index(title) for title in known if title in titles]
+        for known in (_FILE_TITLES, _GROUP_TITLES)
+    )
+    return (files[0], groups[0]) if files and groups else None
+
+
+def _samples(rows: _Rows, header: int) -> Iterator[Sample]:
+    columns, spellings = _columns(rows[header]), dict[str, str]()
+    assert columns is not None
+    for number, row in enumerate(rows[header + 1 :], header + 2):
+        if _columns(row) == columns:  # the header again, where two sheets were joined
+            continue
+        if any(map(str.strip, row[len(rows[header]) :])):
+            raise InputError(f"Row {number} has more cells than the header. Put text in quotes.")
+        # Windows puts quotes around a path that is copied.
+        name, group = (unescape("".join(row[n : n + 1]).strip().strip('"')) for n in columns)
+        if name:
+            group = " ".join(group.split())
+            yield Sample(number, name, spellings.setdefault(group.casefold(), group))
