@@ -11,6 +11,7 @@ nav:
   - Manual:
       - first-worm.md
       - correcting.md
+      - postures.md
       - atlases.md
       - batches.md
       - comparing.md

@@ -11,8 +11,10 @@ from nucleonym.settings import Settings
 class ScreenSettings(Settings):
     """Everything but the atlas that the results of a batch depend on."""
 
-    export: Literal["none", "apo", "vano"] = Field(
-        default="none", description="Also write each worm for Vaa3D (.apo) or for VANO (.ano)."
+    export: Literal["none", "apo", "vano", "straight"] = Field(
+        default="none",
+        description="Also write each worm for Vaa3D (.apo), for VANO (.ano), or straightened "
+        "(.straight.tif).",
     )
 
 

@@ -14,6 +14,7 @@ from .files.suffixes import LABELS_SUFFIX as LABELS_SUFFIX
 from .files.suffixes import NAMES_SUFFIX as NAMES_SUFFIX
 from .files.suffixes import OVERVIEW_SUFFIX as OVERVIEW_SUFFIX
 from .files.suffixes import PROJECT_SUFFIX as PROJECT_SUFFIX
+from .files.suffixes import STRAIGHT_SUFFIX as STRAIGHT_SUFFIX
 from .history import History as History
 from .model import Review as Review
 from .name_edits import NameTakenError as NameTakenError

@@ -4,5 +4,7 @@ from .bending import headings_of as headings_of
 from .bending import random_headings as random_headings
 from .bundles import SimulatedStack as SimulatedStack
 from .bundles import simulate_bundle as simulate_bundle
+from .field import SimulatedField as SimulatedField
+from .field import simulate_field as simulate_field
 from .worm import SimulatedWorm as SimulatedWorm
 from .worm import simulate_worm as simulate_worm

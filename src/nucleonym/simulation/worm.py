@@ -62,11 +62,16 @@ def simulate_worm(
         atlas = atlas or Atlas.builtin()
         nuclei = Nuclei.at(pushed_apart(atlas.sample(rng), rng), names=atlas.names)
     radii, axes = ellipsoids(nuclei, rng)
+    return render(nuclei.replace(radii=radii, axes=axes), rng, scale, reporter)
+
+
+def render(nuclei: Nuclei, rng: np.random.Generator, scale: float, reporter: bool) -> SimulatedWorm:
+    """`simulate_worm` for nuclei that have their ellipsoids."""
     truth = Nuclei.at(
         (nuclei.physical - nuclei.physical.min(axis=0) + _MARGIN) * scale,
         names=nuclei.names,
-        radii=radii * _MICROMETRES_PER_VOXEL,
-        axes=axes,
+        radii=nuclei.radii * _MICROMETRES_PER_VOXEL,
+        axes=nuclei.axes,
         voxel_size=_MICROMETRES_PER_VOXEL / scale,
     )
     shape = tuple(np.ceil(truth.centres.max(axis=0) + _MARGIN * scale).astype(int))

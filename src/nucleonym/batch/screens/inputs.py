@@ -15,7 +15,7 @@ from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 
 RESULT_FILE = re.compile(
     r"(?P<worm>(?P<specimen>.+?)(\.animal\d+)?)"
-    r"\.(names\.(csv|apo|ano[a-z.0-9]*)|labels\.tif|nucleonym)"
+    r"\.(names\.(csv|apo|ano[a-z.0-9]*)|(straight\.)?labels\.tif|straight\.(tif|csv)|nucleonym)"
 )
 
 

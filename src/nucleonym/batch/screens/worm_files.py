@@ -26,7 +26,7 @@ from nucleonym.review import Review
 from nucleonym.specimen import Specimen
 
 _PICTURE_WIDTH = 900
-_EXPORT_SUFFIXES = {"apo": ".names.apo", "vano": ".names.ano"}
+_EXPORT_SUFFIXES = {"apo": ".names.apo", "vano": ".names.ano", "straight": ".straight.tif"}
 
 
 class WormToWrite(NamedTuple):

@@ -81,7 +81,7 @@ def _strips(masks: Masks, dtype: np.dtype, rows: int) -> Iterator[bytes]:
     occupied, strip = masks.cropped((zs, ys, xs)).to_array(), np.zeros((rows, width), dtype)
 
     def compressed(values: np.ndarray) -> bytes:
-        return bytes(imagecodecs.zlibng_encode(values, level=2))
+        return bytes(imagecodecs.zlibng_encode(values.tobytes(), level=2))
 
     blank = {count: compressed(strip[:count]) for count in (rows, height % rows or rows)}
     for z in range(depth):

@@ -10,7 +10,18 @@ from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.review.files.baseline import write_baseline
 from nucleonym.review.files.overview import overview_picture
-from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, OVERVIEW_SUFFIX
+from nucleonym.review.files.straightened import (
+    lies_straight,
+    straightened,
+    straightened_files,
+    write_straightened,
+)
+from nucleonym.review.files.suffixes import (
+    LABELS_SUFFIX,
+    NAMES_SUFFIX,
+    OVERVIEW_SUFFIX,
+    STRAIGHT_SUFFIX,
+)
 from nucleonym.review.model import Review
 from nucleonym.specimen import Source
 
@@ -19,9 +30,9 @@ def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> N
     """Write a result with its corrections. The same result gives the same bytes.
 
     `worm.names.csv` comes with `worm.labels.tif`, `worm.ano` is a VANO set, `worm.overview.png` a
-    picture, and any other name a table of that format. Tables and VANO sets keep the other rows
-    and columns of the table that was named. `home` is the folder where the files will end up, if
-    `path` only stages them.
+    picture, `worm.straight.tif` the straightened image with its masks and table, and any other
+    name a table of that format. Tables and VANO sets keep the other rows and columns of the table
+    that was named. `home` is the folder where the files will end up, if `path` only stages them.
     """
     path = Path(path)
     if path.name.endswith(NAMES_SUFFIX):
@@ -39,10 +50,10 @@ def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> N
     if path.name.endswith(OVERVIEW_SUFFIX):
         with atomic_path(path) as temporary:
             overview_picture(annotation, review.image).save(temporary)
+    elif path.name.endswith(STRAIGHT_SUFFIX):
+        write_straightened(review, path)
     elif path.suffix.lower() == ".ano":
-        channels = review.specimen.channels if review.specimen else ()
-        image, original = np.stack(channels) if channels else None, _original_table(review.source)
-        io.write_vano(path, annotation.nuclei, image, annotation.labels, original)
+        _write_vano(review, path)
     else:
         io.write_nuclei(annotation.nuclei, path, _original_table(review.source))
 
@@ -51,9 +62,23 @@ def exported_files(review: Review, path: Path) -> list[Path]:
     """The files that `export` writes, other than hidden ones."""
     if path.name.endswith(NAMES_SUFFIX) and review.now.masks is not None:
         return [path, path.with_name(path.name.removesuffix(NAMES_SUFFIX) + LABELS_SUFFIX)]
+    if path.name.endswith(STRAIGHT_SUFFIX):
+        return straightened_files(review, path)
     if path.suffix.lower() == ".ano":
         return [path, *(Path(f"{path}{end}") for end in (".ano.txt", ".mask.raw", ".gray.raw"))]
     return [path]
+
+
+def _write_vano(review: Review, path: Path) -> None:
+    """VANO is made for one straight worm. What came from a VANO set goes back in its own frame."""
+    annotation, original = review.annotation, _original_table(review.source)
+    if lies_straight(annotation) or (original and original.suffix.lower() == ".ano"):
+        channels = list(review.specimen.channels) if review.specimen else []
+        nuclei, labels = annotation.nuclei, annotation.labels
+    else:
+        nuclei, channels, labels = straightened(review)
+        nuclei = nuclei.replace(centres=nuclei.centres.clip(0))
+    io.write_vano(path, nuclei, np.stack(channels) if channels else None, labels, original)
 
 
 def _original_table(source: Source) -> Path | None:
