@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike
 
 from nucleonym.errors import InputError
 
+COLOURS = ("red", "green", "blue")
+"""The features that hold a nucleus's colour."""
+
 _COLUMNS = ("centres", "ids", "names", "pinned", "radii", "axes", "scores")
 
 

@@ -2,7 +2,15 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
 Method = Literal["auto", "paper", "paper-hungarian"]
@@ -48,6 +56,19 @@ class DetectionSettings(StageSettings):
         description="Radius of a typical nucleus, in the units of the voxel size.",
         json_schema_extra={"metavar": "R"},
     )
+    colours: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] | None = Field(
+        default=None,
+        description="The red, green and blue channels of a NeuroPAL image, counted from 0. By "
+        "default they are found from the channels' names.",
+        json_schema_extra={"metavar": "RED GREEN BLUE"},
+    )
+
+    @field_validator("colours")
+    @classmethod
+    def _are_distinct(cls, colours: tuple[int, int, int] | None) -> tuple[int, int, int] | None:
+        if colours and len(set(colours)) < len(colours):
+            raise ValueError("red, green and blue must be three different channels")
+        return colours
 
 
 class NamingSettings(StageSettings):

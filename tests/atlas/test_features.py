@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import nucleonym as nn
-from nucleonym.atlas import COLOURS
 from nucleonym.atlas.features import feature_values, to_ranks
 from nucleonym.atlas.model import builtin_path
+from nucleonym.nuclei import COLOURS
 
 VERSION_1 = ("format", "version", "names", "info")
 RNG = np.random.default_rng(0)

@@ -1,5 +1,4 @@
 from .cell_classes import cell_class as cell_class
-from .features import COLOURS as COLOURS
 from .info import ATLAS_SUFFIX as ATLAS_SUFFIX
 from .info import BUILTIN_ATLASES as BUILTIN_ATLASES
 from .info import AtlasInfo as AtlasInfo

@@ -14,9 +14,7 @@ from scipy.special import logsumexp
 
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
-from nucleonym.nuclei import Nuclei
-
-COLOURS = ("red", "green", "blue")
+from nucleonym.nuclei import COLOURS, Nuclei
 
 _FREEDOM = 5.0  # degrees of freedom of the Student-t
 _PRIOR_SPECIMENS = 6  # weight of the typical covariance in each name's own

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from nucleonym.atlas import storage
 from nucleonym.atlas.alignment import is_elongated, spacing
 from nucleonym.atlas.calibration import Calibration, calibrate
-from nucleonym.atlas.features import COLOURS, FeatureModel
+from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import ATLAS_SUFFIX, BUILTIN_ATLASES, AtlasInfo
 from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField
@@ -23,7 +23,7 @@ from nucleonym.atlas.training import adapted_mean, learn
 from nucleonym.atlas.training_set import TrainingSet, check_specimens
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
-from nucleonym.nuclei import Nuclei
+from nucleonym.nuclei import COLOURS, Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
 
 

@@ -1,3 +1,5 @@
+from .colours import colour_channels as colour_channels
+from .colours import measure_colours as measure_colours
 from .evidence import Evidence as Evidence
 from .expression import channel_titles as channel_titles
 from .expression import intensities_of as intensities_of

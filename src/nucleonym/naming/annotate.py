@@ -12,6 +12,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
+from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.joint import choose_and_name
@@ -134,7 +135,8 @@ def solve_again(
 
     The `absent` names are given to no nucleus. This always uses the default method, and says so.
     The `previous` result lends its posture and its view; without it, they follow from the names.
-    If its pose was in doubt, the poses compete again, so that a pin can settle the hand.
+    If its pose was in doubt, as a compact body's always is, the poses compete again, so that a pin
+    can settle the hand.
     """
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
@@ -146,10 +148,11 @@ def solve_again(
     if is_flat(nuclei.centres[matches[named]]):
         raise InputError("Too few nuclei have names to solve again from.")
     settings = settings or Settings()
+    settled = previous and previous.pose_probability > _SETTLED_POSE and is_slender(atlas)
     if previous is None:
         transform = transform_from_matches(atlas, named, nuclei.take(matches[named]))
         start = FieldFit.from_matches(target, transform, matches)
-    elif previous.pose_probability > _SETTLED_POSE:
+    elif settled:
         start = FieldFit.from_matches(target, previous.transform, matches)
     else:
         start = best_trial(target, settings.naming.mirrored)
@@ -157,7 +160,7 @@ def solve_again(
     rows, naming = np.arange(len(nuclei)), NamingSettings(mirrored=settings.naming.mirrored)
     used = settings.model_copy(update={"naming": naming})
     result = to_annotation(*decide(fit, previous=matches), rows, used, history)
-    if previous is None or previous.pose_probability <= _SETTLED_POSE:
+    if previous is None or not settled:
         return result
     return replace(result, beyond_view=previous.beyond_view)
 

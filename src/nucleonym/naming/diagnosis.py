@@ -1,7 +1,5 @@
 """Refusing input that the atlas does not fit, and saying why."""
 
-from itertools import compress
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -16,11 +14,13 @@ from nucleonym.naming.target import Target
 
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
+_MOST_COMPACT = 2.0  # of the nuclei of its fullest specimen
 _FEWEST_SLENDER = 0.04  # a slender body may be seen in part
 _OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
 _LEAST_SURE = 0.85  # expected share of right names
 # Shares of what the atlas's own specimens reached in cross-validation.
-_LEAST_OF_ACCURACY, _LEAST_OF_EVIDENCE = 0.5, 0.3
+_LEAST_OF_ACCURACY = 0.5
+_LEAST_OF_EVIDENCE = 0.45, 0.2  # by position, and with features, which chance fits far worse
 _PATCH = 40
 _WORST_EXCESS = 0.38  # of one patch's misfit over the whole specimen's
 
@@ -32,12 +32,11 @@ def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
     expected = round(atlas.presence.sum())
     fewest = max(_FEWEST_SLENDER * expected, 12) if is_slender(atlas) else _FEWEST_SHARE * expected
     if atlas.census and not is_slender(atlas):
-        fewest = _FEWEST_SHARE * min(atlas.census.fewest, expected)
-    most = _MOST_SHARE * (expected + (atlas.census.nameless if atlas.census else 0))
+        fewest, expected = _FEWEST_SHARE * min(atlas.census.fewest, expected), atlas.census.most
     counted = "There is 1 nucleus" if len(points) == 1 else f"There are {len(points):,} nuclei"
     if len(points) < fewest:
         raise poor_fit(f"{counted}, and naming needs at least {np.ceil(fewest):,.0f}.")
-    if len(points) > most:
+    if len(points) > (_MOST_SHARE if is_slender(atlas) else _MOST_COMPACT) * expected:
         raise poor_fit(f"{counted}, and one animal of the atlas has {expected:,}.")
     if is_flat(points):
         raise InputError("The nuclei all lie in one plane, and naming needs three dimensions.")
@@ -62,7 +61,8 @@ def check_fit(marginals: Marginals) -> None:
     least_sure = _LEAST_SURE - 0.5 * allowance
     if usual := target.expectation:
         least_sure = min(least_sure, _LEAST_OF_ACCURACY * usual.accuracy)
-        if fit.evidence is not None and not is_evident(fit.evidence, target):
+        least = _LEAST_OF_EVIDENCE[target.has_features] * usual_evidence(target)
+        if fit.evidence is not None and fit.evidence < least:
             raise poor_fit(f"The {count:,} nuclei are not arranged as in the atlas.")
     if sure <= least_sure * possible:
         raise poor_fit(
@@ -77,23 +77,10 @@ def check_fit(marginals: Marginals) -> None:
         raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
 
 
-def is_evident(evidence: float, target: Target) -> bool:
-    """Whether a pose has a fair share of the evidence that the atlas's own specimens had."""
-    usual = target.expectation.evidence if target.expectation else 0.0
-    return evidence > _LEAST_OF_EVIDENCE * usual * min(len(target.landmarks), MOST_POINTS)
-
-
-def feature_notes(target: Target) -> tuple[str, ...]:
-    """Which of the atlas's features could not be used."""
-    features = target.atlas.features.names if target.atlas.features else ()
-    lacking = list(compress(features, np.isnan(target.ranks).all(axis=0)))
-    if not lacking:
-        return ()
-    rest = "position alone" if len(lacking) == len(features) else "the rest"
-    return (
-        f"The atlas knows each name's {', '.join(lacking)}, which the nuclei have no numbers for. "
-        f"They were named by {rest}, which is less sure.",
-    )
+def usual_evidence(target: Target) -> float:
+    """The `FieldFit.evidence` that as many nuclei of the atlas's own specimens would have."""
+    per_nucleus = target.expectation.evidence if target.expectation else 0.0
+    return per_nucleus * min(len(target.landmarks), MOST_POINTS)
 
 
 def count_outside(fit: FieldFit) -> int:

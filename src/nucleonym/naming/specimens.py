@@ -11,7 +11,9 @@ from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.diagnosis import check_distinct
+from nucleonym.naming.features import with_colours
 from nucleonym.naming.joint import choose_and_name
+from nucleonym.naming.other_atlases import suggesting_another_atlas
 from nucleonym.naming.steps import decide_or_refuse, fit_atlas, to_annotation
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei, as_voxel_size
@@ -32,6 +34,7 @@ def annotate_specimen(
         nuclei = specimen.nuclei
         if specimen.voxel_size is not None:
             nuclei = nuclei.replace(voxel_size=as_voxel_size(specimen.voxel_size))
+        nuclei = with_colours(nuclei, specimen, atlas, settings)
         result = _from_centres(nuclei, specimen.midline, atlas, settings, on_progress)
     else:
         result = _from_image(specimen, atlas, settings, on_progress)
@@ -50,10 +53,12 @@ def _from_image(
     hypotheses = specimen.hypotheses
     if hypotheses is None:
         hypotheses = detection.find_hypotheses(evidence, on_progress=searching)
+    hypotheses = with_colours(hypotheses, specimen, atlas, settings)
     choosing = portion(on_progress, 0.5, 0.85)
     named = choose_and_name(hypotheses, evidence, atlas, settings, choosing, specimen.midline)
     outlining = portion(on_progress, 0.85, 1)
     labels, nuclei = detection.segment(evidence, named.nuclei, on_progress=outlining)
+    nuclei = with_colours(nuclei, specimen, atlas, settings)
     notes = evidence.notes + named.notes
     return replace(named, nuclei=nuclei, masks=Masks.from_array(labels), notes=notes)
 
@@ -71,6 +76,7 @@ def _from_masks(
             raise InputError(f"The id {unknown.pop()} is pinned, but no mask has it.")
         names = np.array([name_of.get(id, "") for id in nuclei.ids.tolist()], object)
         nuclei = nuclei.replace(names=names, pinned=np.isin(nuclei.ids, pins.ids))
+    nuclei = with_colours(nuclei, specimen, atlas, settings)
     specks &= ~nuclei.pinned
     matching = portion(on_progress, 0.3, 1)
     named = _from_centres(nuclei.take(~specks), specimen.midline, atlas, settings, matching)
@@ -107,9 +113,11 @@ def _from_centres(
     nuclei = nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, ""))
     target = Target(nuclei, atlas, midline=midline)
     target.matches_of(np.flatnonzero(nuclei.pinned))  # refuse bad pins before the work
-    fit, history = fit_atlas(target, settings.naming, portion(on_progress, 0, 0.6))
-    on_progress(Progress("Weighing the alternatives", 0.6))
-    return to_annotation(*decide_or_refuse(fit), np.arange(len(nuclei)), settings, history)
+    with suggesting_another_atlas(target, on_progress):
+        fit, history = fit_atlas(target, settings.naming, portion(on_progress, 0, 0.6))
+        on_progress(Progress("Weighing the alternatives", 0.6))
+        marginals, matches = decide_or_refuse(fit)
+    return to_annotation(marginals, matches, np.arange(len(nuclei)), settings, history)
 
 
 def _check_pins(specimen: Specimen, atlas: Atlas) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import Marginals
-from nucleonym.naming.diagnosis import check_fit, check_landmarks, feature_notes
+from nucleonym.naming.diagnosis import check_fit, check_landmarks
+from nucleonym.naming.features import check_features, feature_notes
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import AnyFit, Fit, first_fit, iterate
 from nucleonym.naming.target import Target
@@ -50,6 +51,7 @@ def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:
     field_fit = fit
     if not isinstance(field_fit, FieldFit):
         field_fit = run_loop(field_fit.start, 1, ignore)[0]
+    check_features(field_fit)
     # A short round mends most chains, so that the second looks for each name in the right place.
     marginals, matches = decide(decide(field_fit)[0].fit, _CYCLES)
     check_fit(marginals)

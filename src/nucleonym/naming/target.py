@@ -125,8 +125,12 @@ class Target:
         """How the atlas's own specimens fared, if they had as many features as this one."""
         if (calibration := self.atlas.calibration) is None:
             return None
-        complete = np.isfinite(self.ranks).any(axis=0).all()
-        return calibration.with_features if complete else calibration.by_position
+        return calibration.with_features if self.has_features else calibration.by_position
+
+    @property
+    def has_features(self) -> bool:
+        """Whether the atlas has features, and the nuclei have them all."""
+        return bool(self.ranks.size and np.isfinite(self.ranks).any(axis=0).all())
 
     def matches_of(self, rows: Iterable[int]) -> np.ndarray:
         """(N,) for each name, the one of these rows that bears it, or -1."""

@@ -6,5 +6,7 @@ from .bundles import SimulatedStack as SimulatedStack
 from .bundles import simulate_bundle as simulate_bundle
 from .field import SimulatedField as SimulatedField
 from .field import simulate_field as simulate_field
+from .head import SimulatedHead as SimulatedHead
+from .head import simulate_head as simulate_head
 from .worm import SimulatedWorm as SimulatedWorm
 from .worm import simulate_worm as simulate_worm

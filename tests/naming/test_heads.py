@@ -1,0 +1,136 @@
+"""Adult heads: named by position and colour, from tables and from images."""
+
+import numpy as np
+import pytest
+
+import nucleonym as nn
+from nucleonym import detection, naming, simulation
+from nucleonym.batch.evaluation import naming_accuracy, row_accuracy, shuffled_and_turned
+from nucleonym.nuclei import COLOURS
+
+
+@pytest.fixture(scope="module")
+def atlas():
+    return nn.Atlas.builtin("adult-head")
+
+
+@pytest.fixture(scope="module")
+def head(atlas):
+    rng = np.random.default_rng(0)
+    colours = dict(zip(COLOURS, atlas.features.sample(rng).T, strict=True))
+    whole = nn.Nuclei.at(atlas.sample(rng), names=atlas.names, features=colours)
+    return shuffled_and_turned(whole.take(rng.random(len(whole)) < 0.9), rng)
+
+
+@pytest.fixture(scope="module")
+def stack():
+    return simulation.simulate_head()
+
+
+def accuracy(head, atlas, **options):
+    return row_accuracy(nn.annotate_points(head, atlas, **options).nuclei.names, head.names)
+
+
+def test_colours_help_whatever_their_gain_and_position_alone_says_so(head, atlas):
+    raw = {name.title(): 100 + 4000 * values**2 for name, values in head.features.items()}
+    coloured = nn.annotate_points(head.replace(features=raw), atlas, mirrored=False)
+    plain = nn.annotate_points(head.centres, atlas, mirrored=False)
+    scores = [row_accuracy(result.nuclei.names, head.names) for result in (coloured, plain)]
+    assert scores[0] > max(0.85, scores[1] + 0.1)
+    assert scores[1] > 0.5
+    assert coloured.notes == ()
+    assert "position alone" in plain.notes[0]
+
+
+def test_a_sparse_bent_and_cropped_head_is_named(head, atlas):
+    places = atlas.mean[[atlas.index(name) for name in head.names]]
+    along, across = np.linalg.svd(head.centres - head.centres.mean(axis=0), False)[2][:2]
+    bent = head.centres + np.outer(0.003 * (head.centres @ along) ** 2, across)
+    kept = (np.arange(len(head)) % 2 == 0) & (places[:, 2] < np.quantile(places[:, 2], 0.85))
+    assert accuracy(head.replace(centres=bent).take(kept), atlas, mirrored=False) > 0.7
+
+
+def test_the_hand_is_found_or_obeyed(head, atlas):
+    mirrored = head.replace(centres=head.centres * [-1, 1, 1])
+    result = nn.annotate_points(mirrored, atlas)
+    assert result.mirrored
+    assert result.mirrored_log_odds > 0
+    assert accuracy(mirrored, atlas, mirrored=False) < 0.3
+
+
+def test_doubt_about_the_hand_shows_and_one_pin_settles_it(head, atlas):
+    pairs = {name[:-1] for name in atlas.names if name[-1] == "L"} - {"ASE", "AWC", "AV"}
+    even = head.take([name[:-1] in pairs for name in head.names])
+    row = list(even.names).index("AVAL")
+    doubtful = nn.annotate_points(even, atlas)
+    assert doubtful.confidence[row] < 0.9
+    assert {doubtful.nuclei.names[row], doubtful.alternatives[row, 0]} == {"AVAL", "AVAR"}
+    for name, mirrored in (("AVAL", False), ("AVAR", True)):
+        pinned = np.arange(len(even)) == row
+        names = np.where(doubtful.nuclei.names == name, "", doubtful.nuclei.names)
+        nuclei = doubtful.nuclei.replace(names=np.where(pinned, name, names), pinned=pinned)
+        settled = naming.solve_again(nuclei, atlas, previous=doubtful)
+        assert settled.mirrored == mirrored
+        assert settled.pose_probability > 0.95
+
+
+@pytest.mark.parametrize(
+    ("log_odds", "hands"),
+    [
+        ([2, 3, -1, 2, 1, 2], [True] * 6),
+        ([-2, -3, -2, -2, -3, 15], [False] * 5 + [True]),
+        ([9, -9, 9, -9, 0.5], [True, False, True, False, None]),
+        ([], []),
+    ],
+)
+def test_a_batch_pools_its_hands(log_odds, hands):
+    assert naming.pool_hands(log_odds) == hands
+
+
+def test_mixed_up_colours_are_refused_with_their_order(head, atlas):
+    swapped = dict(zip(("green", "red", "blue"), head.features.values(), strict=True))
+    with pytest.raises(nn.PoorFitError, match="given as green, red, blue are taken as red, green"):
+        nn.annotate_points(head.replace(features=swapped), atlas)
+
+
+def test_random_points_are_refused(atlas):
+    with pytest.raises(nn.PoorFitError, match=r"not arranged as in the atlas\.$"):
+        nn.annotate_points(np.random.default_rng(0).random((100, 3)) * [20, 22, 100], atlas)
+
+
+def test_a_refusal_points_to_the_builtin_atlas_that_fits(head, atlas):
+    with pytest.raises(nn.PoorFitError, match='"adult-head" does fit'):
+        nn.annotate_points(head)
+    with pytest.raises(nn.PoorFitError, match='"l1" does fit'):
+        nn.annotate_points(nn.Atlas.builtin().sample(np.random.default_rng(0)), atlas)
+
+
+def test_an_image_is_named_by_the_channels_that_the_user_gives(stack, atlas):
+    shuffled = stack.specimen.replace(channels=stack.channels[::-1], channel_names=())
+    (result,) = nn.annotate(shuffled, atlas, nn.Settings(channel=0, colours=(3, 2, 1)))
+    assert naming_accuracy(result.nuclei, stack.nuclei) > 0.85
+    assert result.table[list(COLOURS)].notna().all(axis=None)
+    with pytest.raises(nn.InputError, match="no channel 4"):
+        nn.annotate(shuffled, atlas, nn.Settings(channel=0, colours=(4, 2, 1)))
+
+
+def test_masks_take_their_colours_from_channels_with_telling_names(stack, atlas):
+    (result,) = nn.annotate(stack.specimen.replace(masks=stack.labels), atlas)
+    assert naming_accuracy(result.nuclei, stack.nuclei) > 0.85
+    true = stack.nuclei.take(result.nuclei.ids - 1)
+    assert np.corrcoef(result.nuclei.features["green"], true.features["green"])[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("names", "colours", "marker"),
+    [
+        (["mTagBFP2", "GCaMP green", "CyOFP1", "TagRFP-T", "mNeptune2.5"], (4, 2, 0), 3),
+        (["Red", "Green", "Blue", "White"], (0, 1, 2), 3),
+        (["DAPI", "green", "red"], None, 0),
+        (["GFP", "TagRFP"], None, None),
+    ],
+)
+def test_the_names_of_channels_tell_colours_and_marker(names, colours, marker):
+    specimen = nn.Specimen((np.zeros((2, 2, 2)),) * len(names), tuple(names))
+    assert detection.colour_channels(specimen, nn.Settings().detection) == colours
+    assert detection.stain_by_name(names) == marker
