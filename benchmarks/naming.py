@@ -22,8 +22,9 @@ from nucleonym.batch.evaluation import (
     same_names,
     shuffled_and_turned,
 )
+from nucleonym.naming.confidence import decide
 from nucleonym.naming.joint import hypothesis_target
-from nucleonym.naming.steps import decide, fit_atlas
+from nucleonym.naming.steps import fit_atlas
 from nucleonym.naming.target import ModelParameters, Target
 from nucleonym.progress import ignore
 from nucleonym.settings import NamingSettings

@@ -16,8 +16,9 @@ from benchmarks.dd import OPTIMA, read_dd
 from nucleonym import detection
 from nucleonym.matching import Problem, solve
 from nucleonym.naming.joint import hypothesis_target
-from nucleonym.naming.loop import first_fit, problem_of
+from nucleonym.naming.loop import problem_of
 from nucleonym.naming.target import Target
+from nucleonym.naming.trials import first_fit
 
 METHODS = ("paper", "auto")
 IMAGES = ("aha-1", "ada-2a")

@@ -32,3 +32,9 @@ def body_axes(atlas: Atlas) -> tuple[np.ndarray, np.ndarray]:
         if (parts := _DORSAL.fullmatch(key)) and (ventral := parts.expand(r"\1v\2")) in keys:
             dorsal[:2] += (place - keys[ventral])[:2]
     return np.array([0, 0, np.copysign(1, ahead)]), dorsal / np.linalg.norm(dorsal)
+
+
+def sagittal_reflection(atlas: Atlas) -> np.ndarray:
+    """The (4, 4) map that exchanges left and right."""
+    lateral = np.append(np.cross(*body_axes(atlas)), 0)
+    return np.eye(4) - 2 * np.outer(lateral, lateral)

@@ -14,13 +14,14 @@ from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.confidence import decide
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.joint import choose_and_name
-from nucleonym.naming.loop import best_trial
 from nucleonym.naming.slender import transform_from_matches
 from nucleonym.naming.specimens import annotate_specimen
-from nucleonym.naming.steps import decide, run_loop, to_annotation
+from nucleonym.naming.steps import run_loop, to_annotation
 from nucleonym.naming.target import Target
+from nucleonym.naming.trials import best_trial
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.posture.model import as_polyline
 from nucleonym.progress import Listener, ignore

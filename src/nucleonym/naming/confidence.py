@@ -1,6 +1,6 @@
 """From sampled matchings to one name for each nucleus, its probability and its alternatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.naming.field_fit import FieldFit
 
 _SAME_PLACE = 0.45  # spacings within which two hypotheses count as one answer
+_QUICK_CYCLES = 3  # of sampling
 _WORTH_SHOWING = 1e-4
 _HYSTERESIS = 0.25  # in favour of previous names, so that an edit does not flip toss-ups far away
 
@@ -96,3 +97,12 @@ class Marginals:
             "alternatives": alternatives,
             "alternative_probabilities": chances,
         }
+
+
+def decide(
+    fit: FieldFit, cycles: int = _QUICK_CYCLES, previous: np.ndarray | None = None
+) -> tuple[Marginals, np.ndarray]:
+    """The sampled marginals, and the matching that they favour."""
+    marginals = Marginals(fit, *fit.sampler.marginals(fit.matches, cycles))
+    matches = marginals.best_matches(previous)
+    return replace(marginals, fit=fit.refitted(matches, 0)), matches

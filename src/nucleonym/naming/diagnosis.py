@@ -73,7 +73,7 @@ def check_fit(marginals: Marginals) -> None:
         raise poor_fit(
             f"{len(named):,} nuclei fit one animal, but {count_outside(fit):,} more lie outside it."
         )
-    if _worst_patch(fit) > fit.misfit + _WORST_EXCESS + 0.3 * allowance:
+    if worst_patch(fit) > fit.misfit + _WORST_EXCESS + 0.3 * allowance:
         raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
 
 
@@ -90,7 +90,12 @@ def count_outside(fit: FieldFit) -> int:
     return int(np.count_nonzero(distances > _OUTSIDE * fit.target.atlas.spacing))
 
 
-def _worst_patch(fit: FieldFit) -> float:
+def usual_misfit(atlas: Atlas) -> float:
+    """Of a rightly named specimen. An atlas of few specimens fits even a good one less well."""
+    return 0.22 + 0.38 / float(np.sqrt(max(atlas.info.specimens, 3)))
+
+
+def worst_patch(fit: FieldFit) -> float:
     """The highest mean misfit in any neighbourhood of matched names."""
     matched = fit.matches >= 0
     if matched.sum() < 2:

@@ -9,15 +9,13 @@ import numpy as np
 
 from nucleonym.naming.costs import Costs, feature_costs
 from nucleonym.naming.deformation import apply, gradients_at, smooth
-from nucleonym.naming.proximity import mahalanobis_neighbours, soft_targets
 from nucleonym.naming.sampling import MatchingSampler
+from nucleonym.naming.soft_assignment import Deformed, best_region, deform_all, deform_outward
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
-from nucleonym.naming.view import visibility, window_visibility
+from nucleonym.naming.view import visibility
 
 # Lengths are in spacings of the atlas.
-_FIRST_SPREAD = 3.0  # times each name's position covariance, halved at each blur
-_MATCH_ODDS = 3000.0
 _SEARCH_BLUR = 0.3
 _PAIRS_PER_NAME = 6
 _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuclei
@@ -51,23 +49,9 @@ class FieldFit:
 
     @classmethod
     def from_pose(cls, target: Target, transform: Transform) -> FieldFit:
-        """Deform the atlas onto the nuclei by soft assignment, with deterministic annealing."""
-        atlas = target.atlas
-        displacements = np.zeros_like(atlas.mean)
-        expected = atlas.mean
-        for step, blur in enumerate(target.parameters.blurs):
-            points = transform.to_atlas(target.landmarks)
-            variance = (blur * atlas.spacing) ** 2
-            covariances = atlas.field.own_covariances + variance * np.eye(3)
-            covariances += _FIRST_SPREAD * 0.5**step * atlas.position_covariances
-            rows, distances = mahalanobis_neighbours(expected, covariances, points, 16, 10)
-            odds = _MATCH_ODDS * window_visibility(atlas, expected, points)[:, None] ** 3
-            targets, shares, _ = soft_targets(rows, odds * np.exp(-distances / 2), points)
-            transform, targets = transform.refitted(atlas.mean + displacements, targets, shares)
-            displacements = smooth(atlas, targets - atlas.mean, shares / variance, displacements, 6)
-            slack = apply(atlas.field.own_covariances, gradients_at(atlas, displacements))
-            expected = atlas.mean + displacements - slack
-        return cls(target, transform, np.full(len(expected), -1), displacements)
+        """Start from a rough pose."""
+        transform, displacements = deform_all(target, transform)
+        return cls(target, transform, np.full(len(displacements), -1), displacements)
 
     @classmethod
     def from_matches(cls, target: Target, transform: Transform, matches: np.ndarray) -> FieldFit:
@@ -77,6 +61,16 @@ class FieldFit:
         weights = matched / (0.3 * atlas.spacing) ** 2
         displacements = smooth(atlas, observed, weights, np.zeros_like(observed), 25)
         return cls(target, transform, matches, displacements).refitted(matches, 0)
+
+    def regrown(self) -> FieldFit | None:
+        """A new start that grows outward from the region that fits best; None if none fits."""
+        region = best_region(self.target, self.surprises, self.visible > 0.5)
+        if region.sum() < 8:
+            return None
+        seed = self.from_matches(self.target, self.transform, np.where(region, self.matches, -1))
+        start = Deformed(seed.transform, seed.displacements)
+        transform, displacements = deform_outward(self.target, start, region)
+        return FieldFit(self.target, transform, np.full(len(region), -1), displacements)
 
     @cached_property
     def points(self) -> np.ndarray:

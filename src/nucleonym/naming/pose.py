@@ -20,8 +20,8 @@ _REACH, _WIDTH = 12.0, 8
 _MATCH_ODDS = 30.0
 _UNMATCHED_NAME = 1.0  # cost of each name in view, so that windows of any size compare
 # Each round blurs the atlas less (in spacings) and keeps fewer candidates of each hand.
-_SLENDER_ROUNDS, _SLENDER_SURVIVORS = ((0.5, 0.4), (0.3, 0.25)), (5, 3)
-_SLENDER_STARTS = 8  # of each hand
+_ROUNDS, _SURVIVORS = ((0.5, 0.4), (0.3, 0.25)), (5, 3)
+_STARTS = 8  # of each hand
 _TRACED = 4
 _WIDEST = 2.6  # times the expected radius; a cloud that is wider is no coiled body
 
@@ -38,9 +38,9 @@ def candidate_transforms(target: Target, mirrored: bool | None) -> Iterator[list
     direction = None if target.midline is None else -body_axes(target.atlas)[0][2]
     for midline in _midlines(target):
         starts = slender_starts(
-            target.landmarks, midline, target.atlas, mirrored, direction, _SLENDER_STARTS
+            target.landmarks, midline, target.atlas, mirrored, direction, _STARTS
         )
-        yield _anneal(starts, target, _SLENDER_ROUNDS, _SLENDER_SURVIVORS)
+        yield _anneal(starts, target)
 
 
 def _midlines(target: Target) -> Iterator[Posture]:
@@ -54,21 +54,16 @@ def _midlines(target: Target) -> Iterator[Posture]:
     yield replace(first, voxel_size=voxel_size)
     if target.midline is None and np.median(first.radii) < _WIDEST * radius:
         radius = min(radius, float(np.median(first.radii)) / 1.5 * 1.1)
-        for traced in islice(trace_midlines(points, radius), _TRACED):
+        for traced in islice(trace_midlines(points, radius, first), _TRACED):
             yield replace(traced, voxel_size=voxel_size)
 
 
-def _anneal(
-    starts: list[Transform],
-    target: Target,
-    rounds: tuple[tuple[float, ...], ...],
-    survivors: tuple[int, ...],
-) -> list[Candidate]:
+def _anneal(starts: list[Transform], target: Target) -> list[Candidate]:
     """Deterministic annealing, which keeps so many distinct candidates of each hand per round."""
     kept = []
     for mirrored in (False, True):
         candidates = [Candidate(start) for start in starts if start.mirrored == mirrored]
-        for blurs, count in zip(rounds, survivors, strict=True):
+        for blurs, count in zip(_ROUNDS, _SURVIVORS, strict=True):
             for blur in blurs:
                 candidates = [_improved(old.transform, target, blur) for old in candidates]
             candidates = _distinct(candidates, target)[:count]

@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from nucleonym.naming.annotation import Annotation
-from nucleonym.naming.confidence import Marginals
+from nucleonym.naming.confidence import Marginals, decide
 from nucleonym.naming.diagnosis import check_fit, check_landmarks
 from nucleonym.naming.features import check_features, feature_notes
 from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.loop import AnyFit, Fit, first_fit, iterate
+from nucleonym.naming.loop import AnyFit, Fit, iterate
 from nucleonym.naming.target import Target
+from nucleonym.naming.trials import first_fit
 from nucleonym.progress import Iteration, Listener, Progress, ignore
 from nucleonym.settings import NamingSettings, Settings
 
 History = tuple[Iteration, ...]
 
-_CYCLES, _QUICK_CYCLES = 5, 3  # of sampling
+_CYCLES = 5  # of sampling
 _STRAIGHT = 0.6  # spacings from an affine map, within which a result needs no posture
 
 
@@ -35,15 +36,6 @@ def run_loop(fit: AnyFit, turns: int, listener: Listener) -> tuple[AnyFit, Histo
         fit, history = refitted, (*history, iteration)
         listener(Progress("Matching the atlas", len(history) / turns, iteration))
     return fit, history
-
-
-def decide(
-    fit: FieldFit, cycles: int = _QUICK_CYCLES, previous: np.ndarray | None = None
-) -> tuple[Marginals, np.ndarray]:
-    """The sampled marginals, and the matching that they favour."""
-    marginals = Marginals(fit, *fit.sampler.marginals(fit.matches, cycles))
-    matches = marginals.best_matches(previous)
-    return replace(marginals, fit=fit.refitted(matches, 0)), matches
 
 
 def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:

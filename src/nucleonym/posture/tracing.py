@@ -37,8 +37,13 @@ class _Paths(NamedTuple):
         return _Paths(*(column[rows] for column in self))
 
 
-def trace_midlines(points: np.ndarray, radius: float) -> Iterator[Posture]:
-    """Midlines that order the physical (n, 3) points differently, the likeliest first."""
+def trace_midlines(
+    points: np.ndarray, radius: float, tried: Posture | None = None
+) -> Iterator[Posture]:
+    """Midlines that order the physical (n, 3) points differently, the likeliest first.
+
+    They also differ from the one that was `tried`.
+    """
     tree = KDTree(_thinned(points / radius))
     if not _NEAREST <= tree.n <= _MOST_POINTS:
         return
@@ -49,7 +54,7 @@ def trace_midlines(points: np.ndarray, radius: float) -> Iterator[Posture]:
         best = ended[np.argsort(-paths.scores[ended])[: _FINALISTS // 4]]
         finished += [(paths.scores[row], paths.nodes[row]) for row in best]
 
-    orders: list[np.ndarray] = []
+    orders = [] if tried is None else [tried.from_input(tree.data * radius)[:, 2] / radius]
     for _, nodes in sorted(finished, key=lambda path: -path[0])[:_FINALISTS]:
         order = _STEP * KDTree(nodes).query(tree.data)[1]
         if not any(_same_order(order, other) for other in orders):
