@@ -44,6 +44,8 @@ class SpecimenState(WrittenFiles):
     settings: ScreenSettings = ScreenSettings()
     atlas: str = ""
     """The file name of the atlas's copy, or "" for the built-in one."""
+    mirrored: bool | None = None
+    """The hand that it was named with because the batch's other animals have it."""
     automatic: bool = False
     """Whether the results are just what naming `original` with these settings gave."""
 
@@ -97,6 +99,9 @@ class SpecimenState(WrittenFiles):
         if self.failure:
             return [self.failed_with(self.failure)]
         notes = [self.warning] if self.warning else []
+        if self.mirrored is not None:
+            hand = "mirrored" if self.mirrored else "not mirrored"
+            notes.append(f"It was taken as {hand}, like the other animals of its batch.")
         if self.renamed_from:
             notes.append(f"Its input was renamed from {self.renamed_from} to {self.input.name}.")
         return [

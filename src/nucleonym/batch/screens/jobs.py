@@ -43,6 +43,8 @@ class Job:
     """Whether the input was given to this run. If not, it is never named."""
     projects: tuple[Path, ...] = ()
     """Those that may hold corrections to it, the preferred one first."""
+    mirrored: bool | None = None
+    """The hand that the batch's other animals show, if its own is in doubt."""
 
     @property
     def state_path(self) -> Path:
@@ -76,6 +78,7 @@ class Job:
         return (
             state.automatic
             and state.settings == self.settings
+            and self.mirrored in (None, state.mirrored)
             and same_content(now, state.original)
             and _same_atlas(self.folder, state.atlas, self.atlas)
             and state.is_whole(self.folder)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nucleonym.atlas import Atlas
 from nucleonym.batch.results.files import REPORT, is_results_folder
+from nucleonym.batch.screens.hands import jobs_for_pooled_hands
 from nucleonym.batch.screens.inputs import find_inputs
 from nucleonym.batch.screens.job_progress import JobProgress
 from nucleonym.batch.screens.jobs import Job, Outcome
@@ -123,15 +124,19 @@ def _carry_out(
             conclude(job, unchanged)
     pending = [job for job in planned if job.name not in outcomes]
 
-    progress = JobProgress(len(pending), portion(on_progress, 0, 0.95), conclude)
-    if pending and scheduler:
-        from nucleonym.batch.screens.cluster import run_on_cluster
+    def run(jobs: list[Job], start: float, stop: float) -> None:
+        progress = JobProgress(len(jobs), portion(on_progress, start, stop), conclude)
+        if jobs and scheduler:
+            from nucleonym.batch.screens.cluster import run_on_cluster
 
-        run_on_cluster(pending, progress, scheduler)
-    elif len(planned) == len(pending) == 1:
-        run_here(pending[0], progress)
-    elif pending:
-        run_in_processes(pending, progress, workers or default_worker_count())
+            run_on_cluster(jobs, progress, scheduler)
+        elif len(planned) == len(jobs) == 1:
+            run_here(jobs[0], progress)
+        elif jobs:
+            run_in_processes(jobs, progress, workers or default_worker_count())
+
+    run(pending, 0, 0.9)
+    run(jobs_for_pooled_hands(planned, outcomes), 0.9, 0.95)
 
     result = ScreenResult(folder, [each for job in planned for each in outcomes[job.name]], [])
     if len(planned) == len(result.failures) == 1 and not result.report.exists():

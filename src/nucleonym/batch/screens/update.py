@@ -80,6 +80,7 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome]:
             last_read=checksum,
             settings=job.settings,
             atlas=job.atlas,
+            mirrored=job.mirrored if afresh else state.mirrored,
             automatic=automatic,
             corrections=corrections,
             projects=projects,
@@ -118,7 +119,8 @@ def _read(job: Job, state: SpecimenState) -> tuple[Specimen, InputChecksum]:
 
 def _name(job: Job, specimen: Specimen, on_progress: Listener) -> list[WormToWrite]:
     atlas = _load_atlas(job.folder / STATE / job.atlas) if job.atlas else Atlas.builtin()
-    settings = Settings(**{stage: getattr(job.settings, stage) for stage in Settings.stages()})
+    stages = {stage: getattr(job.settings, stage) for stage in Settings.stages()}
+    settings = Settings(**stages, **({} if job.mirrored is None else {"mirrored": job.mirrored}))
     found = pipeline.annotate(specimen, atlas, settings, on_progress=on_progress)
     return [
         WormToWrite(

@@ -79,6 +79,11 @@ def stage_worm(
         reviews.export(review, staged / result.names_file, home=job.folder)
     result.quality = _quality(annotation)
     result.lacking = sorted({*annotation.missing, *annotation.absent})
+    if worm.is_new and annotation.settings.naming.mirrored is None:
+        result.mirrored_log_odds = annotation.mirrored_log_odds
+    elif not worm.is_new or job.mirrored is not None:
+        earlier = (old.mirrored_log_odds for old in state.worms if old.name == worm.name)
+        result.mirrored_log_odds = next(earlier, None)
     return result
 
 

@@ -1,0 +1,25 @@
+from dataclasses import replace
+
+import pytest
+
+from nucleonym import pipeline
+
+
+@pytest.mark.parametrize(("others", "hand"), [([-9] * 9, False), ([-9, 9] * 2, None)])
+def test_a_doubtful_animal_takes_the_hand_of_the_others(
+    others, hand, run, write_centres, monkeypatch
+):
+    annotate, odds, given = pipeline.annotate, [0.3, *others], []
+
+    def with_odds(specimen, atlas, settings, **options):
+        number = int(specimen.source.path.stem)
+        given.append((number, settings.naming.mirrored))
+        [result] = annotate(specimen, atlas, settings, **options)
+        return [replace(result, mirrored_log_odds=odds[number])]
+
+    monkeypatch.setattr(pipeline, "annotate", with_odds)
+    inputs = [write_centres(f"{number}.csv") for number in range(len(odds))]
+    notes = run(inputs).outcomes[0].worm.notes
+    assert str(run(inputs)) == f"{len(odds)} unchanged"
+    assert given[len(odds) :] == ([] if hand is None else [(0, hand)])
+    assert ("taken as not mirrored" in " ".join(notes)) == (hand is False)
