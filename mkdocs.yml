@@ -12,6 +12,7 @@ nav:
       - first-worm.md
       - correcting.md
       - postures.md
+      - expression.md
       - atlases.md
       - batches.md
       - comparing.md
@@ -33,6 +34,7 @@ nav:
       - benchmarks/solver.md
       - benchmarks/review.md
       - benchmarks/atlases.md
+      - benchmarks/expression.md
       - benchmarks/screens.md
       - benchmarks/tubes.md
       - benchmarks/files.md

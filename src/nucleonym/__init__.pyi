@@ -1,4 +1,5 @@
 from . import detection as detection
+from . import figures as figures
 from . import matching as matching
 from . import naming as naming
 from .atlas import Atlas as Atlas
@@ -13,6 +14,7 @@ from .naming import annotate_labels as annotate_labels
 from .naming import annotate_points as annotate_points
 from .nuclei import Nuclei as Nuclei
 from .pipeline import annotate as annotate
+from .pipeline import segment as segment
 from .settings import Settings as Settings
 from .specimen import Source as Source
 from .specimen import Specimen as Specimen

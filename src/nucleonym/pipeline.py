@@ -51,6 +51,23 @@ def annotate(
     return results
 
 
+def segment(
+    source: PathLike | Specimen,
+    atlas: Atlas | None = None,
+    settings: Settings | None = None,
+    *,
+    on_progress: Listener = ignore,
+) -> Annotation:
+    """The nuclei of one scene with their masks and levels, and no names: for what no atlas fits.
+
+    The arguments are those of `annotate`. The atlas only lends its spellings to a review.
+    """
+    settings, atlas = settings or Settings(), atlas or Atlas.builtin()
+    specimen = load(source, settings.reading)
+    found = naming.segment_specimen(specimen, atlas, settings, on_progress=on_progress)
+    return replace(found, nuclei=detection.measure_channels(found.nuclei, found.masks, specimen))
+
+
 def load(source: PathLike | Specimen, reading: ReadingSettings | None = None) -> Specimen:
     """One specimen exactly as `annotate` sees it, for callers that also show or measure it."""
     reading = reading or ReadingSettings()

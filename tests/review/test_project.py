@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import tifffile
 
-from nucleonym import InputError, pipeline
+from nucleonym import Atlas, InputError, annotate_points, pipeline
 from nucleonym.archives import read_members
 from nucleonym.review import Review, State, load_project, save_project
 from nucleonym.review.files.project import write_members
 from nucleonym.settings import ReadingSettings
+from nucleonym.simulation import Bend
 
 
 @pytest.fixture
@@ -139,3 +140,17 @@ def test_a_cut_or_absent_file_gives_one_message(saved):
         load_project(saved)
     with pytest.raises(InputError, match="No such file"):
         load_project(saved.with_name("other.nucleonym"))
+
+
+def test_a_bent_part_reopens_with_its_posture_and_its_view(fingerprint, tmp_path):
+    atlas, rng = Atlas.builtin(), np.random.default_rng(0)
+    straight = atlas.sample(rng)
+    bent = Bend.of(straight, np.linspace(0, 3.5, 50)).apply(straight)
+    review = Review(annotate_points(bent[straight[:, 2] > -500]))
+    assert review.annotation.out_of_view
+    save_project(review, tmp_path / "bent.nucleonym")
+    reopened = load_project(tmp_path / "bent.nucleonym")
+    assert fingerprint(reopened) == fingerprint(review)
+    assert np.array_equal(reopened.annotation.midline, review.annotation.midline)
+    reopened.confirm(1)
+    assert len(reopened.now.knock_on) <= 4

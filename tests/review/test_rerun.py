@@ -46,7 +46,9 @@ def test_an_atlas_without_a_pinned_name_is_refused(review, annotation):
     review.confirm(1)
     names = tuple(n + "x" * (n == review.now.names[1]) for n in annotation.atlas.names)
     other = dataclasses.replace(
-        annotation, atlas=dataclasses.replace(annotation.atlas, names=names)
+        annotation,
+        atlas=dataclasses.replace(annotation.atlas, names=names),
+        nuclei=annotation.nuclei.take(annotation.nuclei.ids != 1),
     )
     before = review.now
     with pytest.raises(InputError, match=review.now.names[1]):

@@ -11,5 +11,6 @@ from .screens.simulated import write_sample as write_sample
 from .settings import GroupSettings as GroupSettings
 from .settings import RunSettings as RunSettings
 from .settings import ScreenSettings as ScreenSettings
+from .summary.expression import read_expression as read_expression
 from .summary.groups import group_names as group_names
 from .summary.groups import stored_group_settings as stored_group_settings

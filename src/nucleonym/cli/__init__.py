@@ -9,6 +9,7 @@ import typer
 from nucleonym.cli import atlas
 from nucleonym.cli.annotate import annotate
 from nucleonym.cli.evaluate import evaluate
+from nucleonym.cli.figure import figure
 from nucleonym.cli.tubes import tubes
 from nucleonym.cli.viewing import demo, view
 
@@ -23,6 +24,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(view)
 app.command()(annotate)
+app.command()(figure)
 app.add_typer(atlas.app, name="atlas")
 app.command()(evaluate)
 app.command()(tubes)

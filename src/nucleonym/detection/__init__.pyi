@@ -3,6 +3,7 @@ from .colours import measure_colours as measure_colours
 from .evidence import Evidence as Evidence
 from .expression import channel_titles as channel_titles
 from .expression import intensities_of as intensities_of
+from .expression import intensity_features as intensity_features
 from .expression import measure_channels as measure_channels
 from .expression import without_intensities as without_intensities
 from .given_masks import nuclei_in_masks as nuclei_in_masks

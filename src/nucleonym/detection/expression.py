@@ -18,7 +18,7 @@ def measure_channels(
     if masks is None or not specimen.channels:
         return nuclei
     measured = measure_intensities(nuclei, masks, specimen.channels, on_progress=on_progress)
-    stale = _intensity_features(nuclei)
+    stale = intensity_features(nuclei)
     features = {name: values for name, values in nuclei.features.items() if name not in stale}
     titles = channel_titles(specimen.channel_names, len(measured))
     for channel, intensities in zip(titles, measured, strict=True):
@@ -39,7 +39,7 @@ def intensities_of(nuclei: Nuclei) -> dict[str, Intensities]:
 def without_intensities(nuclei: Nuclei, rows: np.ndarray) -> Nuclei:
     """The nuclei with the intensities of these rows unknown, as after a change of their masks."""
     blank = {
-        name: np.where(rows, np.nan, nuclei.features[name]) for name in _intensity_features(nuclei)
+        name: np.where(rows, np.nan, nuclei.features[name]) for name in intensity_features(nuclei)
     }
     return nuclei.replace(features={**nuclei.features, **blank})
 
@@ -53,7 +53,8 @@ def channel_titles(names: Sequence[str] | None, count: int) -> list[str]:
     ]
 
 
-def _intensity_features(nuclei: Nuclei) -> list[str]:
+def intensity_features(nuclei: Nuclei) -> list[str]:
+    """The titles of the features that `measure_channels` gave."""
     return [
         f"{channel}_{kind}" for channel in intensities_of(nuclei) for kind in Intensities._fields
     ]

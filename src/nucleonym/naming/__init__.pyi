@@ -6,3 +6,4 @@ from .annotate import solve_again as solve_again
 from .annotation import Annotation as Annotation
 from .hands import pool_hands as pool_hands
 from .specimens import annotate_specimen as annotate_specimen
+from .unnamed import segment_specimen as segment_specimen

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nucleonym.atlas import Atlas
+from nucleonym.atlas import Atlas, cells
+from nucleonym.errors import InputError
 from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks
 from nucleonym.naming.anatomy import body_axes
@@ -65,6 +66,11 @@ class Annotation:
         return None if self.masks is None else self.masks.to_array()
 
     @property
+    def fitted(self) -> bool:
+        """False for a result of `segment`, which has no `expected` places and misses no name."""
+        return not np.isnan(self.misfit)
+
+    @property
     def affine(self) -> np.ndarray:
         """(4, 4) map from atlas coordinates to the input's: `transform`, if the body is straight.
 
@@ -81,6 +87,8 @@ class Annotation:
 
         Straightened x runs from the head over the part in view, and dorsal is toward -y.
         """
+        if not self.fitted:
+            raise InputError("No atlas fits this specimen, so its head and back are not known.")
         size, jacobians = self.nuclei.voxel_size, self.transform.jacobians(self._axis)
         ventral = -(jacobians @ body_axes(self.atlas)[1]) * size
         midline = self.transform.to_input(self._axis)
@@ -127,11 +135,14 @@ class Annotation:
 
     def _unplaced(self) -> list[str]:
         accounted = self.absent.union(self.nuclei.names, self.atlas.info.inpainted)
-        return [name for name in self.atlas.names if name not in accounted]
+        return [name for name in self.atlas.names if self.fitted and name not in accounted]
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row per nucleus: id, name, z, y, x, confidence, pinned, alternatives, features."""
+        """One row per nucleus: id, name, z, y, x, confidence, pinned, alternatives, and features.
+
+        Between the last two come the cell's standard_name, lineage and tissue.
+        """
         nuclei = self.nuclei
         columns = {"id": nuclei.ids, "name": nuclei.names}
         columns |= dict(zip("zyx", nuclei.centres.T, strict=True))
@@ -139,6 +150,7 @@ class Annotation:
         for rank in range(self.alternatives.shape[1]):
             columns[f"alternative_{rank + 1}"] = self.alternatives[:, rank]
             columns[f"probability_{rank + 1}"] = self.alternative_probabilities[:, rank]
+        columns |= cells.cell_columns(nuclei.names, among=self.atlas.names)
         own = {name: values for name, values in nuclei.features.items() if name not in columns}
         return pd.DataFrame(columns | own)
 

@@ -22,5 +22,6 @@ from .queue import Selection as Selection
 from .queue import least_confident_first as least_confident_first
 from .snapshot import Snapshot as Snapshot
 from .snapshot import State as State
+from .snapshot import UnknownNameError as UnknownNameError
 from .tube_edits import TubeEdits as TubeEdits
 from .tube_edits import save_tubes as save_tubes

@@ -1,6 +1,8 @@
 """The one object that holds the truth about a specimen under review."""
 
 import dataclasses
+from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +19,15 @@ from nucleonym.specimen import Specimen
 
 def solved(now: Snapshot) -> Snapshot:
     """`now` with every name that is not pinned solved again. Safe to call in a thread."""
-    old = now.annotation
+    if not now.annotation.fitted:
+        return now.replace(solved=True)
+    # To the solver, a nucleus with a name of the user's own is one that must stay unnamed.
+    is_own, names = now.among(now.own_names), now.nuclei.names
+    old = now.annotated(nuclei=now.nuclei.replace(names=np.where(is_own, "", names))).annotation
     new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent, previous=old)
+    nuclei = new.nuclei.replace(names=np.where(is_own, names, new.nuclei.names))
     kept = ("history", "masks", "source", "notes", "left_out")
-    solution = dataclasses.replace(new, **{field: getattr(old, field) for field in kept})
+    solution = dataclasses.replace(new, nuclei=nuclei, **{key: getattr(old, key) for key in kept})
     return now.replace(annotation=solution, solved=True)
 
 
@@ -102,21 +109,29 @@ class Review:
         self.source = specimen.source.replace(unit=self.source.unit, animal=self.source.animal)
         self._history.amend(self._measured(self.now))
 
-    def confirm(self, id: int) -> None:
-        """Pin a nucleus to the name that it has."""
-        title = self.now.title(id)
-        if not self.now.pinned(id):
-            self._apply(name_edits.pin(self.now, id, self.now.names[id]), f"Confirm {title}", id)
+    def confirm(self, *ids: int) -> None:
+        """Pin nuclei to the names that they have."""
+        free = [id for id in dict.fromkeys(ids) if not self.now.pinned(id)]
+        if free:
+            edited = reduce(lambda now, id: name_edits.pin(now, id, now.names[id]), free, self.now)
+            self._apply(edited, f"Confirm {self._titles(free)}", free[0])
 
-    def rename(self, id: int, name: str, *, force: bool = False) -> None:
+    def rename(self, id: int, name: str, *, force: bool = False, own: bool = False) -> None:
         """Pin a nucleus to a name in any letter case, or to "" to clear its name.
 
         The name is taken from its present owner. If that one is pinned, this raises
-        `NameTakenError` unless `force` is given.
+        `NameTakenError` unless `force` is given. A name that the atlas lacks raises
+        `UnknownNameError` unless `own` is given.
         """
-        edited = name_edits.pin(self.now, id, name, force)
+        edited = name_edits.pin(self.now, id, name, force, own)
         old, new = self.now.title(id), edited.names[id]
         self._apply(edited, f"Rename {old} to {new}" if new else f"Clear the name of {old}", id)
+
+    def set_note(self, id: int, text: str) -> None:
+        """Keep any text with a nucleus. It is saved, and exported in the column `note`."""
+        if text.strip() != self.now.note(id):
+            edit = Edit(f"Note on {self.now.title(id)}", id, self.now.names)
+            self._push(name_edits.set_note(self.now, id, text).replace(edit=edit))
 
     def swap(self, id: int, other: int) -> None:
         """Exchange two names, and pin both."""
@@ -127,10 +142,11 @@ class Review:
         """Leave a name to the solver again."""
         self._apply(name_edits.unpin(self.now, id), f"Unpin {self.now.title(id)}", id)
 
-    def reject(self, id: int) -> None:
-        """Mark a blob as not a nucleus. It stays in view, and is left out of the result."""
-        edited = name_edits.reject(self.now, id)
-        self._apply(edited, f"Mark {self.now.title(id)} as not a nucleus", id)
+    def reject(self, *ids: int) -> None:
+        """Mark blobs as not nuclei. They stay in view, and are left out of the result."""
+        if ids:
+            edited = reduce(name_edits.reject, ids, self.now)
+            self._apply(edited, f"Mark {self._titles(ids)} as not a nucleus", ids[0])
 
     def mark_absent(self, name: str, absent: bool = True) -> None:
         """Say that the specimen lacks this cell, or take that back."""
@@ -198,6 +214,9 @@ class Review:
         if solution.edit is self.now.edit and not self.now.solved:
             self._history.amend(solution)
             self.changed.emit()
+
+    def _titles(self, ids: Sequence[int]) -> str:
+        return self.now.title(ids[0]) if len(ids) == 1 else f"{len(ids)} nuclei"
 
     def _apply(self, edited: Snapshot, description: str, subject: Item | None = None) -> None:
         self._push(edited.replace(edit=Edit(description, subject, self.now.names), solved=False))

@@ -3,17 +3,27 @@
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.review.snapshot import Snapshot
+from nucleonym.review.snapshot import NOTE, Snapshot, UnknownNameError
+
+LONGEST_NAME, LONGEST_NOTE = 100, 2000
 
 
 class NameTakenError(InputError):
     """Another nucleus is pinned to the name. Swap the two, or take the name by force."""
 
 
-def pin(now: Snapshot, id: int, name: str, force: bool = False) -> Snapshot:
-    """Pin a nucleus to a name, or to none. The name's owner gets the old one, until solved."""
+def pin(now: Snapshot, id: int, name: str, force: bool = False, own: bool = False) -> Snapshot:
+    """Pin a nucleus to a name, or to none. The name's owner gets the old one, until solved.
+
+    With `own`, it may be a name that the atlas lacks.
+    """
     row = now.row(id)
-    name = name.strip() and now.spelled(name)
+    try:
+        name = name.strip() and now.spelled(name)
+    except UnknownNameError:
+        if not own:
+            raise
+        name = _within(" ".join(name.split()), LONGEST_NAME, "name")
     owner = now.owners.get(name, id)
     names, pinned = now.nuclei.names.copy(), now.nuclei.pinned.copy()
     confidence = now.annotation.confidence.copy()
@@ -22,7 +32,8 @@ def pin(now: Snapshot, id: int, name: str, force: bool = False) -> Snapshot:
         if now.pinned(owner) and not force:
             raise NameTakenError(f"{name} is pinned to nucleus {owner}.")
         other = now.row(owner)
-        names[other], pinned[other], confidence[other] = names[row], False, 0
+        given_up = "" if id in now.own_names or not now.annotation.fitted else names[row]
+        names[other], pinned[other], confidence[other] = given_up, False, 0
         renamed -= {owner}
     names[row], pinned[row], confidence[row] = name, True, 1
     edited = now.annotated(
@@ -39,7 +50,7 @@ def swap(now: Snapshot, id: int, other: int) -> Snapshot:
     if id == other:
         raise InputError("A nucleus cannot swap names with itself.")
     names = now.nuclei.names
-    swapped = pin(pin(now, id, names[other_row], force=True), other, names[row])
+    swapped = pin(pin(now, id, names[other_row], force=True), other, names[row], own=True)
     return swapped.replace(renamed=now.renamed | {id, other})
 
 
@@ -53,19 +64,38 @@ def unpin(now: Snapshot, id: int) -> Snapshot:
     if not now.pinned(id):
         raise InputError(f"The name of nucleus {id} is not pinned.")
     pinned = now.nuclei.pinned & (now.nuclei.ids != id)
-    edited = now.annotated(nuclei=now.nuclei.replace(pinned=pinned))
+    # No solver would take these names away.
+    is_dropped = now.among([id]) & (id in now.own_names or not now.annotation.fitted)
+    names = np.where(is_dropped, "", now.nuclei.names)
+    edited = now.annotated(nuclei=now.nuclei.replace(names=names, pinned=pinned))
     return edited.replace(renamed=now.renamed - {id}, rejected=now.rejected - {id})
 
 
 def mark_absent(now: Snapshot, name: str, absent: bool = True) -> Snapshot:
     """Say that the specimen lacks a cell, or take that back. Its owner is solved again."""
     name = now.spelled(name)
+    if name in now.own_names.values():
+        return unpin(now, now.owners[name])
     if not absent:
         return now.annotated(absent=now.annotation.absent - {name})
     if name in now.owners:
         owner = now.owners[name]
         now = unpin(pin(now, owner, ""), owner)
     return _ruling_out(now.annotated(absent=now.annotation.absent | {name}), name)
+
+
+def set_note(now: Snapshot, id: int, text: str) -> Snapshot:
+    """Give a nucleus a note, or "" for none."""
+    notes = np.array([now.note(each) for each in now.rows], object)
+    notes[now.row(id)] = _within(text.strip(), LONGEST_NOTE, "note")
+    nuclei = now.nuclei.replace(features={**now.nuclei.features, NOTE: notes})
+    return now.annotated(nuclei=nuclei).replace(noted=now.noted | {id})
+
+
+def _within(text: str, longest: int, kind: str) -> str:
+    if len(text) > longest:
+        raise InputError(f"A {kind} may have at most {longest} characters.")
+    return text
 
 
 def _ruling_out(now: Snapshot, name: str) -> Snapshot:

@@ -39,6 +39,8 @@ def choices(now: Snapshot, item: Item) -> list[Choice]:
     Where the solver sees too few, the nearest that are not pinned fill the list.
     """
     annotation, nuclei = now.annotation, now.nuclei
+    if not annotation.fitted:
+        return []
     chances = annotation.alternative_probabilities
     if isinstance(item, str):
         chance = (chances * (annotation.alternatives == item)).sum(axis=1)

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.review.correspondence import ids_by_place
-from nucleonym.review.snapshot import Snapshot
+from nucleonym.review.snapshot import Snapshot, UnknownNameError
 from nucleonym.specimen import Source, Specimen
 
 
@@ -31,10 +31,11 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
     """
     if (old.masks and old.masks.shape) != (fresh.masks and fresh.masks.shape):
         raise InputError("The corrections belong to a stack of another shape.")
-    is_kept = old.nuclei.pinned | old.among(old.reshaped)
+    is_kept = old.nuclei.pinned | old.among(old.reshaped | old.noted)
     kept = old.nuclei.take(is_kept)
     try:
-        pins = [name and fresh.spelled(name) for name in np.where(kept.pinned, kept.names, "")]
+        names = np.where(kept.pinned, kept.names, "")
+        pins = [_in_new_atlas(name, old, fresh) for name in names]
         absent = frozenset(map(fresh.spelled, old.annotation.absent))
     except InputError as error:
         raise InputError(f"{error} The corrections use it, so they stay as they are.") from None
@@ -51,8 +52,21 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
         now = now.annotated(masks=masks).dropping(now.masks.runs.keys() - masks.runs.keys())
     as_before = np.argsort([old.rows.get(id, len(old.rows)) for id in now.rows], kind="stable")
     return now.taking(as_before).replace(
-        renamed=old.renamed, rejected=old.rejected, reshaped=old.reshaped, vacated=old.vacated
+        renamed=old.renamed,
+        rejected=old.rejected,
+        reshaped=old.reshaped,
+        noted=old.noted,
+        vacated=old.vacated,
     )
+
+
+def _in_new_atlas(name: str, old: Snapshot, fresh: Snapshot) -> str:
+    try:
+        return name and fresh.spelled(name)
+    except UnknownNameError:
+        if name not in old.own_names.values():
+            raise
+        return name
 
 
 def _superseded(old: Snapshot, is_kept: np.ndarray, fresh: Snapshot) -> set[int]:

@@ -65,7 +65,7 @@ def merge(now: Snapshot, id: int, other: int) -> Snapshot:
         raise InputError("A nucleus cannot be merged with itself.")
     merged = delete(now, {other})
     if now.pinned(other) and now.names[other] and not (now.pinned(id) and now.names[id]):
-        merged = name_edits.pin(merged, id, now.names[other])
+        merged = name_edits.pin(merged, id, now.names[other], own=True)
     if now.masks is None:
         middle = now.nuclei.centres[rows].mean(axis=0, keepdims=True)
         return _placing(merged, now.nuclei.take(rows[:1]).replace(centres=middle))
@@ -88,7 +88,8 @@ def split(now: Snapshot, id: int) -> Snapshot:
         beyond = (points - middle) @ across > 0
         near, far = points[~beyond].mean(axis=0), points[beyond].mean(axis=0)
         middle, across = (near + far) / 2, far - near
-    if now.names[id] and (now.position(now.names[id]) * size - middle) @ across > 0:
+    is_expected = now.names[id] and id not in now.own_names
+    if is_expected and (now.position(now.names[id]) * size - middle) @ across > 0:
         beyond = ~beyond
     return _redrawing(now, {id: voxels[~beyond], now.last_id + 1: voxels[beyond]})
 

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nucleonym.atlas.alignment import spacing
+from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
@@ -20,7 +22,14 @@ from nucleonym.nuclei import Nuclei
 Item = int | str
 """What can be selected: a nucleus by its id, or a name that no nucleus has."""
 
+NOTE = "note"
+"""The feature that holds a user's notes."""
+
 _PER_NUCLEUS = {"confidence": 0.0, "alternatives": "", "alternative_probabilities": 0.0}
+
+
+class UnknownNameError(InputError):
+    """The atlas lacks the name. It is a slip, or else the user's own name for a cell."""
 
 
 class State(StrEnum):
@@ -29,6 +38,7 @@ class State(StrEnum):
     AUTOMATIC = "automatic"
     CONFIRMED = "confirmed"
     CHANGED = "changed"
+    OWN_NAME = "own name"
     UNNAMED = "unnamed"
     REJECTED = "not a nucleus"
     MISSING = "missing"
@@ -55,6 +65,8 @@ class Snapshot:
     """Marked as not a nucleus."""
     reshaped: frozenset[int] = frozenset()
     """Added, moved, merged, split or painted."""
+    noted: frozenset[int] = frozenset()
+    """Given a note here, and not by the table that was named."""
     vacated: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     """(k, 3) where deleted and reshaped nuclei were, so that a new run does not restore them."""
     last_id: int = 0
@@ -94,6 +106,12 @@ class Snapshot:
         return {name: id for id, name in self.names.items() if name}
 
     @cached_property
+    def own_names(self) -> dict[int, str]:
+        """The names that the atlas lacks, by id. They are always pinned."""
+        known = set(self.annotation.atlas.names)
+        return {id: name for name, id in self.owners.items() if name not in known}
+
+    @cached_property
     def knock_on(self) -> dict[int, str]:
         """The former names of the nuclei that changed as a result of the last edit."""
         before = self.edit.names_before
@@ -114,6 +132,8 @@ class Snapshot:
         radii = np.cbrt(self.nuclei.radii.prod(axis=1))
         if (radii > 0).any():
             return float(np.median(radii[radii > 0]))
+        if not self.annotation.fitted:
+            return spacing(self.nuclei.physical) / 2
         to_physical = self.annotation.affine[:3, :3] * self.nuclei.voxel_size[:, None]
         return float(np.cbrt(abs(np.linalg.det(to_physical))) * self.annotation.atlas.spacing / 2)
 
@@ -121,7 +141,7 @@ class Snapshot:
     def corrected(self) -> bool:
         """Whether it holds anything that a plain run would not give again."""
         named = self.nuclei.pinned.any() or self.annotation.absent
-        return bool(named or self.reshaped or len(self.vacated))
+        return bool(named or self.reshaped or self.noted or len(self.vacated))
 
     @property
     def expected_errors(self) -> float:
@@ -135,7 +155,10 @@ class Snapshot:
 
     def row(self, id: int) -> int:
         if id not in self.rows:
-            raise InputError(f"There is no nucleus {id}." if id else "That is the background.")
+            is_background = id == 0 and self.masks is not None
+            raise InputError(
+                "That is the background." if is_background else f"There is no nucleus {id}."
+            )
         return self.rows[id]
 
     def among(self, ids: Iterable[int]) -> np.ndarray:
@@ -149,10 +172,20 @@ class Snapshot:
         """How messages speak of a nucleus."""
         return self.nuclei.names[self.row(id)] or f"nucleus {id}"
 
+    def note(self, id: int) -> str:
+        notes = self.nuclei.features.get(NOTE)
+        return "" if notes is None else as_note(notes[self.row(id)])
+
     def spelled(self, name: str) -> str:
-        """The atlas's spelling of a name in any letter case."""
+        """The spelling of a name in any letter case: the atlas's, or as it was first typed."""
         atlas = self.annotation.atlas
-        spelled = atlas.names[atlas.index(name.strip())]
+        for own in self.own_names.values():
+            if name_key(own) == name_key(name):
+                return own
+        try:
+            spelled = atlas.names[atlas.index(name.strip())]
+        except InputError as error:
+            raise UnknownNameError(str(error)) from None
         if spelled in atlas.info.inpainted:
             raise InputError(f"{spelled} only holds a place in the atlas, and is not a name.")
         return spelled
@@ -186,6 +219,7 @@ class Snapshot:
             renamed=self.renamed - ids,
             rejected=self.rejected - ids,
             reshaped=self.reshaped - ids,
+            noted=self.noted - ids,
         )
 
     def adding(self, nuclei: Nuclei) -> Snapshot:
@@ -204,6 +238,13 @@ class Snapshot:
             return State.REJECTED
         if not self.names[id]:
             return State.UNNAMED
+        if id in self.own_names:
+            return State.OWN_NAME
         if not self.nuclei.pinned[row]:
             return State.AUTOMATIC
         return State.CHANGED if id in self.renamed else State.CONFIRMED
+
+
+def as_note(value: str | float) -> str:
+    """A table's column of notes is read as numbers if it is empty, or holds only those."""
+    return value if isinstance(value, str) else "" if np.isnan(value) else f"{value:.15g}"

@@ -54,9 +54,12 @@ def test_every_l1_name_has_a_standard_one_and_most_are_leaves_of_the_lineage():
     columns = cells.cell_columns(L1, among=L1)
     assert all(columns["standard_name"])
     nodes = [node for node, _ in cells.lineage_tree(L1).walk()]
-    assert all(len(node.children) <= 2 for node in nodes)
+    assert all(sum(bool(child.label) for child in node.children) <= 2 for node in nodes)
     assert all(len(node.names) == (not node.children) for node in nodes)
-    assert sum(len(node.names) for node in nodes) == sum(columns["lineage"] != "") >= 390
+    settled = sum(len(node.names) for node in nodes if node.label)
+    assert settled == sum(columns["lineage"] != "") >= 390
+    [intestine] = [node for node in nodes if node.label == "E"]
+    assert sum(len(node.names) for node, _ in intestine.walk()) == 20
 
 
 def test_the_tree_runs_from_the_zygote_through_blast_cells_anterior_first():

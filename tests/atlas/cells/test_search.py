@@ -65,3 +65,28 @@ def test_a_damaged_file_of_sets_is_never_overwritten(sets_file):
     with pytest.raises(InputError, match=r"sets\.json is damaged"):
         cells.save_cell_set("Tail", ["PVT"])
     assert sets_file.read_text() == '{"Head": ["ADAL"'
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ("adal", "ADAL"),
+        ("M1, M2", "M1 M2L M2R"),
+        ("ADA, rme", "ADAL ADAR RMED RMEL RMER RMEV"),
+        ("CEP", "CEPDL CEPDR CEPVL CEPVR"),
+        ("DD", "DD1 DD2 DD3 DD4 DD5 DD6"),
+        ("RMD", "RMDDL RMDDR RMDL RMDR RMDVL RMDVR"),
+        ("Y", "YPDA"),
+        ("gonad", "Z1 Z2 Z3 Z4"),
+        ("ABplapaaaap", "ADAL ADEL"),
+        ("mine, U", "AVG U"),
+    ],
+)
+def test_a_selection_takes_only_what_whole_terms_mean(query, names):
+    assert cells.select_cells(query, L1, {"Mine": ["avg"]}) == names.split()
+
+
+def test_a_selection_refuses_a_term_that_means_nothing():
+    assert len(cells.select_cells("hypodermis", L1)) > len(cells.select_cells("hyp7", L1)) == 23
+    with pytest.raises(InputError, match="Is it intestine"):
+        cells.select_cells("ADAL, intestin", L1)

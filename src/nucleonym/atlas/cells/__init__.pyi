@@ -8,6 +8,7 @@ from .facts import tissue as tissue
 from .lineage import LineageNode as LineageNode
 from .lineage import lineage_tree as lineage_tree
 from .search import cell_search as cell_search
+from .search import select_cells as select_cells
 from .sets import delete_cell_set as delete_cell_set
 from .sets import load_cell_sets as load_cell_sets
 from .sets import save_cell_set as save_cell_set

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from nucleonym.atlas.cells.facts import look_up
 
@@ -23,7 +24,7 @@ class LineageNode:
     """One cell of the lineage."""
 
     label: str
-    """Such as "EMS" or "AB.pl"."""
+    """Such as "EMS" or "AB.pl"; "" for a descendant of its mother by divisions not known."""
     names: list[str] = field(default_factory=list)
     """Those of the given names that are this cell."""
     children: list[LineageNode] = field(default_factory=list)
@@ -37,16 +38,24 @@ class LineageNode:
 
 
 def lineage_tree(names: Iterable[str]) -> LineageNode:
-    """The part of the lineage that leads to these names, less those whose place is not settled."""
+    """The part of the lineage that leads to these names.
+
+    A cell that may have one of several lineages hangs from their last common ancestor, as the
+    intestine does from E. It is left out if that is the zygote.
+    """
     root = LineageNode("P0")
     for name in dict.fromkeys(names):
-        node, line = root, ancestry(look_up(name).lineage)
+        lines = [ancestry(lineage) for lineage in look_up(name).lineages]
+        shared = takewhile(lambda cells: len(set(cells)) == 1, zip(*lines, strict=False))
+        node, line = root, [cells[0] for cells in shared]
         for label in line[1:]:
             if not (child := next((c for c in node.children if c.label == label), None)):
                 node.children.append(child := LineageNode(label))
                 node.children.sort(key=lambda c: (c.label not in _ANTERIOR_FOUNDERS, c.label))
             node = child
-        if line:
+        if len(lines) > 1 and len(line) > 1:
+            node.children.append(LineageNode("", [name]))
+        elif len(lines) == 1 and line:
             node.names.append(name)
     return root
 

@@ -1,10 +1,12 @@
 """Finding cells by whatever a biologist calls them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 
 from nucleonym.atlas.cells.facts import TISSUES, embryonic_lineage, look_up, partner
 from nucleonym.atlas.cells.lineage import ancestry
+from nucleonym.errors import InputError
 
 _SYNONYMS = {
     "bwm": "body muscle",
@@ -35,39 +37,89 @@ def cell_search(
     "seam", or the title of one of `sets`. A whole name also finds its left or right partner.
     An empty query finds everything.
     """
-    members = {title.casefold(): names for title, names in (sets or {}).items()}
-    terms = [query] if query.strip().casefold() in members else query.split(",")
-    tests = [_test(term, members) for term in map(str.strip, terms) if term]
+    members = _by_title(sets)
+    tests = [_loose_test(term, members) for term in _terms(query, members)]
     return lambda name: not tests or any(test(name) for test in tests)
 
 
-def _test(term: str, sets: Mapping[str, Iterable[str]]) -> Callable[[str], bool]:
+def select_cells(
+    query: str, names: Sequence[str], sets: Mapping[str, Iterable[str]] | None = None
+) -> list[str]:
+    """Those of `names` that the comma-separated terms of `query` mean, in their order.
+
+    Unlike in a search, a term must be whole: a name, a class such as ADA or CEP, a standard name, a
+    tissue, a group, an ancestor or a set. It is the first of these that fits, and else an error.
+    """
+    members, chosen = _by_title(sets), set()
+    for term in _terms(query, members):
+        found = next(filter(None, (list(filter(t, names)) for t in _tests(term, members))), None)
+        if found is None:
+            spelled = {
+                word.casefold(): word for word in (*names, *TISSUES, *_GROUPS, *(sets or ()))
+            }
+            hint = "".join(
+                f" Is it {spelled[word]}?"
+                for word in get_close_matches(term.casefold(), spelled, 1)
+            )
+            raise InputError(f'No cell, tissue or set of cells is called "{term}".{hint}')
+        chosen.update(found)
+    return [name for name in names if name in chosen]
+
+
+def _by_title(sets: Mapping[str, Iterable[str]] | None) -> dict[str, set[str]]:
+    return {title.casefold(): set(map(_identity, names)) for title, names in (sets or {}).items()}
+
+
+def _terms(query: str, sets: Mapping[str, set[str]]) -> list[str]:
+    terms = [query] if query.strip().casefold() in sets else query.split(",")
+    return [term for term in map(str.strip, terms) if term]
+
+
+def _tests(term: str, sets: Mapping[str, set[str]]) -> list[Callable[[str], bool]]:
+    """What a whole term can mean, likeliest first."""
     text = term.casefold()
     if text in sets:
-        members = {_identity(name) for name in sets[text]}
-        return lambda name: _identity(name) in members
-
-    def is_meant(word: str) -> bool:
-        is_start = len(text) >= _SHORTEST_START and word.startswith(text)
-        return is_start or text.removesuffix("s") == word
-
-    tissues = {*filter(is_meant, TISSUES), *(_SYNONYMS[w] for w in filter(is_meant, _SYNONYMS))}
-    group = "|".join(_GROUPS[word] for word in filter(is_meant, _GROUPS))
-    starts = text, text.replace(" ", "_")
-    partners = {partner(text), partner(look_up(term).standard_name).casefold()} - {""}
+        return [lambda name: _identity(name) in sets[text]]
+    word = text if text in (*TISSUES, *_SYNONYMS) else text.removesuffix("s")
+    in_class = re.compile(rf"{re.escape(text)}([dv]?[lr]|[dv]|(?<=[a-z])\d+)")
     # A blast cell such as QR stands for its lineage, and so finds its descendants.
     ancestor = embryonic_lineage(term) or look_up(term).lineage or term
 
+    def descends(name: str) -> bool:
+        lineages = look_up(name).lineages
+        return bool(lineages) and all(_descends(own, ancestor) for own in lineages)
+
+    return [
+        lambda name: name.casefold() == text,
+        lambda name: look_up(name).standard_name.casefold() in (text, text.replace(" ", "_")),
+        lambda name: bool(in_class.fullmatch(look_up(name).standard_name.casefold())),
+        lambda name: bool(in_class.fullmatch(name.casefold())),
+        lambda name: look_up(name).tissue == _SYNONYMS.get(word, word),
+        lambda name: bool(
+            word in _GROUPS and re.fullmatch(_GROUPS[word], look_up(name).standard_name)
+        ),
+        descends,
+    ]
+
+
+def _loose_test(term: str, sets: Mapping[str, set[str]]) -> Callable[[str], bool]:
+    """A term as it is being typed."""
+    text = term.casefold()
+    if text in sets:
+        return _tests(term, sets)[0]
+    words = [*TISSUES, *_SYNONYMS, *_GROUPS] if len(text) >= _SHORTEST_START else []
+    meant = [term, *(word for word in words if word.startswith(text))]
+    tests = [test for word in meant for test in _tests(word, sets)]
+    starts = text, text.replace(" ", "_")
+    partners = {partner(text), partner(look_up(term).standard_name).casefold()} - {""}
+
     def test(name: str) -> bool:
-        cell = look_up(name)
-        spellings = name.casefold(), cell.standard_name.casefold()
+        spellings = name.casefold(), look_up(name).standard_name.casefold()
         return (
             text in spellings[0]
             or spellings[1].startswith(starts)
             or not partners.isdisjoint(spellings)
-            or cell.tissue in tissues
-            or bool(group and re.fullmatch(group, cell.standard_name))
-            or (bool(cell.lineages) and all(_descends(own, ancestor) for own in cell.lineages))
+            or any(whole(name) for whole in tests)
         )
 
     return test

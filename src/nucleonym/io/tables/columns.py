@@ -150,7 +150,7 @@ def feature_columns(header: Sequence[str], layout: Layout, has_ids: bool) -> dic
 
 def _written_by_naming(titles: Sequence[str]) -> set[str]:
     """The titles that nucleonym wrote, if this table is a result. They would go stale."""
-    if not {"confidence", "pinned"} <= set(titles):
+    if "confidence" not in titles or {"pinned", "standard_name"}.isdisjoint(titles):
         return set()
     ours = set(filter(_RESULT_TITLE.fullmatch, titles))
     for channel in (title.removesuffix("_on") for title in titles if title.endswith("_on")):

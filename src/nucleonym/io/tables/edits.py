@@ -1,6 +1,7 @@
 """Putting new names, pins and centres into a table, and touching nothing else."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,20 +23,35 @@ def new_table(nuclei: Nuclei, *, vaa3d: bool) -> Table:
     else:
         titles = ("id", "name", *"zyx", "pinned", *(() if np.isnan(nuclei.radii).all() else RADII))
         columns = {title: column for column, title in enumerate(titles)}
-    features = (
-        {} if vaa3d else {t: v for t, v in nuclei.features.items() if t.lower() not in titles}
+    sheet, layout = Sheet([list(titles)]), Layout(0, columns, vaa3d)
+    table = with_nuclei(
+        Table(Path(), nuclei.take([]), np.empty(0, int), {}, True, sheet, layout), nuclei
     )
-    sheet, layout = Sheet([[*titles, *features]]), Layout(0, columns, vaa3d)
-    empty = Table(Path(), nuclei.take([]), np.empty(0, int), {}, True, sheet, layout)
-    table = with_nuclei(empty, nuclei)
-    for row, *values in zip(table.sheet.rows[1:], *features.values(), strict=True):
-        row[len(titles) :] = map(_feature_text, values)
-    return table
+    own = {
+        title: values for title, values in nuclei.features.items() if title.lower() not in titles
+    }
+    return with_columns(table, own)
 
 
-def _feature_text(value: object) -> str:
+def with_columns(table: Table, columns: Mapping[str, np.ndarray]) -> Table:
+    """The table with these values of its nuclei, under their titles. Vaa3D's have no room.
+
+    A column that the table's author made, such as their own `tissue`, stays as it is.
+    """
+    if table.layout.vaa3d:
+        return table
+    editor, header = _Editor(table), table.sheet.rows[table.layout.header or 0]
+    editor.columns = {title.strip(): column for column, title in enumerate(header)}
+    for title, values in columns.items():
+        if f"table_{title}" not in table.nuclei.features:
+            for row, value in zip(table.row_numbers.tolist(), values.tolist(), strict=True):
+                editor.put(row - 1, title, _text(value, table.decimal_mark))
+    return replace(table, sheet=replace(table.sheet, rows=editor.rows))
+
+
+def _text(value: object, decimal_mark: str) -> str:
     if isinstance(value, float):
-        return "" if np.isnan(value) else format_number(value)
+        return "" if np.isnan(value) else format_number(value, decimal_mark)
     return str(value)
 
 

@@ -1,14 +1,17 @@
 """Writing tables of nuclei in each format that is read."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import naming_file
 from nucleonym.io.tables.columns import VAA3D_TITLES, VANO_WIDTH
-from nucleonym.io.tables.edits import new_table, with_nuclei
+from nucleonym.io.tables.edits import new_table, with_columns, with_nuclei
 from nucleonym.io.tables.reading import VAA3D_TABLE_SUFFIXES, Table, is_for_vaa3d, read_table
 from nucleonym.io.tables.sheet import write_rows
 from nucleonym.io.text import write_text
@@ -18,14 +21,20 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _APO_TAIL = ["", "", "", "255", "255", "255"]  # three spare columns and a colour
 
 
-def write_nuclei(nuclei: Nuclei, path: PathLike, source: Table | PathLike | None = None) -> None:
+def write_nuclei(
+    nuclei: Nuclei,
+    path: PathLike,
+    source: Table | PathLike | None = None,
+    columns: Mapping[str, np.ndarray] | None = None,
+) -> None:
     """Write nuclei as .csv, .tsv, .txt, .xlsx, Vaa3D .apo or VANO .ano.txt.
 
     `source` is the table that they were read from. Its rows are matched by id, and its other
-    columns and rejected rows are kept.
+    columns and rejected rows are kept. Further `columns` go into any table but Vaa3D's.
     """
     with naming_file(path) as file:
-        write_table(table_of(nuclei, source, vaa3d=_format(file) in VAA3D_TABLE_SUFFIXES), file)
+        table = table_of(nuclei, source, vaa3d=_format(file) in VAA3D_TABLE_SUFFIXES)
+        write_table(with_columns(table, columns or {}), file)
 
 
 def write_table(table: Table, path: PathLike) -> None:

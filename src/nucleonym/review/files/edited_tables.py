@@ -8,13 +8,14 @@ import numpy as np
 
 from nucleonym import detection, io, naming
 from nucleonym.atlas import Atlas
+from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.io.guards import naming_file
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.review import name_edits, shape_edits
 from nucleonym.review.correspondence import ids_by_place
-from nucleonym.review.snapshot import Snapshot
+from nucleonym.review.snapshot import NOTE, Snapshot, as_note
 from nucleonym.specimen import Source, Specimen
 
 # In radii. A spreadsheet rounds the numbers that it saves.
@@ -52,7 +53,8 @@ def take_changes(now: Snapshot, path: Path, written: Snapshot) -> tuple[Snapshot
     typed = np.array([name.casefold() != old for name, old in zip(rows.names, before, strict=True)])
     pinned = rows.pinned | typed
     pins = dataclasses.replace(table, nuclei=rows.replace(pinned=pinned))
-    pins.check_names(now.annotation.atlas.names, pins_only=True)
+    known = [*now.annotation.atlas.names, *written.owners] if now.annotation.fitted else None
+    pins.check_names(known, pins_only=True)
     with naming_file(table.path):
         now = shape_edits.delete(now, lacking)
         for id, centre, name, pin in zip(ids, rows.centres, rows.names, pinned, strict=True):
@@ -64,7 +66,7 @@ def take_changes(now: Snapshot, path: Path, written: Snapshot) -> tuple[Snapshot
                     now = shape_edits.move(now, id, centre)
             if id in now.rows:
                 now = _pinning(now, id, name, pin)
-    return now, notes
+    return _with_notes(now, ids, rows, written), notes
 
 
 def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
@@ -132,6 +134,14 @@ def _pinning(now: Snapshot, id: int, name: str, pin: bool) -> Snapshot:
         return name_edits.unpin(now, id) if now.pinned(id) else now
     if now.pinned(id) and now.names[id] == name:
         return now
-    if name and now.owners.get(now.spelled(name), id) != id:
+    owners = {name_key(given): owner for given, owner in now.owners.items()}
+    if owners.get(name_key(name), id) != id:
         now = name_edits.mark_absent(now, name)  # leaves its former owner unnamed
-    return name_edits.pin(now, id, name)
+    return name_edits.pin(now, id, name, own=True)
+
+
+def _with_notes(now: Snapshot, ids: list[int], rows: Nuclei, written: Snapshot) -> Snapshot:
+    for id, note in zip(ids, map(as_note, rows.features.get(NOTE, ())), strict=False):
+        if id in now.rows and note != (written.note(id) if id in written.rows else ""):
+            now = name_edits.set_note(now, id, note)
+    return now

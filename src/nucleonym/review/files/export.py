@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nucleonym import io
+from nucleonym import detection, io
+from nucleonym.atlas import cells
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.review.files.baseline import write_baseline
@@ -23,6 +24,7 @@ from nucleonym.review.files.suffixes import (
     STRAIGHT_SUFFIX,
 )
 from nucleonym.review.model import Review
+from nucleonym.review.snapshot import NOTE
 from nucleonym.specimen import Source
 
 
@@ -55,7 +57,8 @@ def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> N
     elif path.suffix.lower() == ".ano":
         _write_vano(review, path)
     else:
-        io.write_nuclei(annotation.nuclei, path, _original_table(review.source))
+        original = _original_table(review.source)
+        io.write_nuclei(annotation.nuclei, path, original, _findings(review))
 
 
 def exported_files(review: Review, path: Path) -> list[Path]:
@@ -72,13 +75,22 @@ def exported_files(review: Review, path: Path) -> list[Path]:
 def _write_vano(review: Review, path: Path) -> None:
     """VANO is made for one straight worm. What came from a VANO set goes back in its own frame."""
     annotation, original = review.annotation, _original_table(review.source)
-    if lies_straight(annotation) or (original and original.suffix.lower() == ".ano"):
+    is_from_vano = original is not None and original.suffix.lower() == ".ano"
+    if is_from_vano or not annotation.fitted or lies_straight(annotation):
         channels = list(review.specimen.channels) if review.specimen else []
         nuclei, labels = annotation.nuclei, annotation.labels
     else:
         nuclei, channels, labels = straightened(review)
         nuclei = nuclei.replace(centres=nuclei.centres.clip(0))
     io.write_vano(path, nuclei, np.stack(channels) if channels else None, labels, original)
+
+
+def _findings(review: Review) -> dict[str, np.ndarray]:
+    """The columns that naming and the review add to a table."""
+    annotation = review.annotation
+    titles = ["confidence", *cells.COLUMNS, *detection.intensity_features(annotation.nuclei)]
+    table = annotation.table
+    return {title: table[title].to_numpy() for title in titles + [NOTE] * bool(review.now.noted)}
 
 
 def _original_table(source: Source) -> Path | None:

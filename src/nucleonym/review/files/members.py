@@ -18,6 +18,7 @@ from nucleonym.masks import Masks, runs_of
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
+from nucleonym.posture import Posture
 from nucleonym.progress import Iteration
 from nucleonym.review.files.source_link import SourceLink
 from nucleonym.review.model import Review
@@ -55,6 +56,13 @@ _OTHERS: dict[str, tuple[int | str, ...]] = {
     "energies": ("turns", 2),
     "positions": ("turns", "names", 3),
 }
+_POSTURE: dict[str, tuple[int | str, ...]] = {
+    "centres": ("m", 3),
+    "axes": ("m", 2, 3),
+    "radii": ("m",),
+    "step": (),
+    "voxel_size": (3,),
+}
 
 
 class Manifest(BaseModel):
@@ -69,10 +77,13 @@ class Manifest(BaseModel):
     left_out: tuple[LeftOut, ...] = ()
     features: list[str] = []
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
+    beyond_view: list[str] = []
+    pose_probability: float = 1.0
     absent: list[str]
     renamed: list[int]
     rejected: list[int]
     reshaped: list[int]
+    noted: list[int] = []
     last_id: int
     solved: bool
 
@@ -95,10 +106,13 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         left_out=annotation.left_out,
         features=list(now.nuclei.features),
         shape=now.masks.shape if now.masks else None,
+        beyond_view=sorted(annotation.beyond_view),
+        pose_probability=annotation.pose_probability,
         absent=sorted(annotation.absent),
         renamed=sorted(now.renamed),
         rejected=sorted(now.rejected),
         reshaped=sorted(now.reshaped),
+        noted=sorted(now.noted),
         last_id=now.last_id,
         solved=now.solved,
     )
@@ -107,11 +121,13 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
     arrays |= {name: getattr(annotation, name) for name in _ANNOTATION}
     arrays |= {f"feature-{n}": values for n, values in enumerate(now.nuclei.features.values())}
     arrays |= {
-        "affine": annotation.affine,
+        "affine": annotation.transform.affine,
         "vacated": now.vacated,
         "energies": np.reshape([(turn.energy, turn.bound) for turn in turns], (-1, 2)),
         "positions": np.reshape([t.positions for t in turns], (-1, *annotation.expected.shape)),
     }
+    if (posture := annotation.transform.warp) is not None:
+        arrays |= {f"posture/{name}": getattr(posture, name) for name in _POSTURE}
     return {
         MANIFEST: manifest.model_dump_json(indent=1).encode(),
         ATLAS: atlas_bytes(annotation.atlas),
@@ -135,13 +151,15 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
     turns = zip(arrays["energies"].tolist(), arrays["positions"], strict=True)
     annotation = Annotation(
         nuclei=Nuclei.at(**{name: arrays[name] for name in _NUCLEI}, features=columns),
-        transform=Transform(arrays["affine"]),
+        transform=Transform(arrays["affine"], _posture(members)),
         source=manifest.source.source(folder),
         notes=tuple(manifest.notes),
         left_out=manifest.left_out,
         masks=None if manifest.shape is None else _masks(members, manifest.shape),
         atlas=atlas,
         settings=manifest.settings,
+        beyond_view=frozenset(manifest.beyond_view),
+        pose_probability=manifest.pose_probability,
         absent=frozenset(manifest.absent),
         history=tuple(Iteration(energy, bound, at) for (energy, bound), at in turns),
         **{name: arrays[name][()] for name in _ANNOTATION},
@@ -151,12 +169,14 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         frozenset(manifest.renamed),
         frozenset(manifest.rejected),
         frozenset(manifest.reshaped),
+        frozenset(manifest.noted),
         arrays["vacated"],
         manifest.last_id,
         manifest.solved,
     )
     named = np.count_nonzero(now.nuclei.names != "")
-    if len(now.rows) < len(now.nuclei) or len(now.owners.keys() & set(atlas.names)) < named:
+    is_stray = now.among(now.own_names) & ~now.nuclei.pinned
+    if len(now.rows) < len(now.nuclei) or len(now.owners) < named or is_stray.any():
         raise ValueError("ids or names repeat, or are not in the atlas")
     return Review(now, title=manifest.title)
 
@@ -165,6 +185,13 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     """It linked only to images, with no fingerprint, and had the naming settings alone."""
     image = fields["image"] and fields["image"] | {"channel": fields["image"]["channel"] or 0}
     return fields | {"source": (image or {}) | {"unit": fields["unit"]}}
+
+
+def _posture(members: Mapping[str, bytes]) -> Posture | None:
+    if "arrays/posture/centres.npy" not in members:  # a straight body, as all are in version 1
+        return None
+    arrays: dict[str, Any] = unpack_arrays(members, _POSTURE, "arrays/posture/")
+    return Posture(step=float(arrays.pop("step")), **arrays)
 
 
 def _masks(members: Mapping[str, bytes], shape: tuple[int, ...]) -> Masks:

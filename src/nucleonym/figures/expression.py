@@ -1,0 +1,87 @@
+"""What figures show: each cell's level in one worm or in groups of worms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nucleonym import detection
+from nucleonym.atlas import cells
+from nucleonym.errors import InputError
+from nucleonym.naming.annotation import Annotation
+
+LEAST_CONFIDENCE = 0.6
+"""Of a name, for its level to count in a mean."""
+_STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """Levels of named cells."""
+
+    table: pd.DataFrame
+    """One row per worm, cell and channel: worm, group, cell, confidence, channel, level, on."""
+    annotation: Annotation
+    """Of any one of the worms. Several are drawn on its atlas, at its size."""
+
+    @classmethod
+    def of(cls, annotation: Annotation, title: str = "") -> Expression:
+        """Of one result."""
+        nuclei = annotation.nuclei
+        about = {"worm": title, "group": "", "cell": nuclei.names}
+        rows = pd.DataFrame(about | {"confidence": annotation.confidence})
+        tables = [
+            rows.assign(channel=channel, level=measured.level, on=measured.on)
+            for channel, measured in detection.intensities_of(nuclei).items()
+        ]
+        table = pd.concat(
+            tables or [rows.assign(channel="", level=np.nan, on=np.nan)], ignore_index=True
+        )
+        return cls(table[table["cell"] != ""], annotation)
+
+    @cached_property
+    def channels(self) -> list[str]:
+        """Those that were measured, in the files' order."""
+        return self.table.dropna(subset="level")["channel"].unique().tolist()
+
+    @cached_property
+    def groups(self) -> dict[str, list[str]]:
+        """The worms of each group."""
+        worms = self.table.drop_duplicates("worm")
+        return {str(g): rows["worm"].tolist() for g, rows in worms.groupby("group", sort=False)}
+
+    def in_channel(self, channel: str | None = None) -> Expression:
+        """Only the channel with this name or number; by default the first reporter."""
+        if not self.channels:
+            raise InputError("There are no levels to draw. They are measured in named images.")
+        if channel is None:
+            shares = self.table.groupby("channel", observed=True)["on"].mean()
+            channel = min(self.channels, key=lambda name: shares[name] > _STAIN_SHARE)
+        known = {str(number): name for number, name in enumerate(self.channels)}
+        known |= {name.casefold(): name for name in self.channels}
+        name = channel if channel in self.channels else known.get(channel.strip().casefold())
+        if name is None:
+            raise InputError(f'There is no channel "{channel}", only {", ".join(self.channels)}.')
+        return replace(self, table=self.table[self.table["channel"] == name])
+
+    def means(self, column: str) -> pd.DataFrame:
+        """Cells × groups, over the worms in which the name is sure. One worm is shown whole."""
+        sure = self.table[(self.table["confidence"] >= LEAST_CONFIDENCE) | self.is_single]
+        table = sure.groupby(["cell", "group"], observed=True)[column].mean().unstack()
+        return table.reindex(columns=list(self.groups))
+
+    def chosen_cells(self, query: str | None) -> list[str]:
+        """Those that `query` names, or else those that are on in most worms of some group."""
+        if query:
+            names = dict.fromkeys([*self.annotation.atlas.names, *self.table["cell"].unique()])
+            return cells.select_cells(query, list(names), cells.load_cell_sets())
+        on = self.means("on").max(axis="columns")
+        return on.index[on >= 0.5].tolist()
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is only one worm."""
+        return sum(map(len, self.groups.values())) == 1
