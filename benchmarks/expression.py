@@ -1,11 +1,14 @@
-"""On and off calls, on made-up reporters: `python -m benchmarks.expression`."""
+"""On and off calls and known markers, on made-up reporters: `python -m benchmarks.expression`."""
+
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
 import nucleonym as nn
-from benchmarks.common import print_table
+from benchmarks.common import print_table, worm_tables
 from benchmarks.images import WITHIN, ada, aha
 from nucleonym import detection
 from nucleonym.simulation import simulate_worm
@@ -79,6 +82,28 @@ def rows():
             )
 
 
+def marker_rows():
+    """Errors among 30 random cells of each real table, without a marker on them and with one."""
+    atlas = nn.Atlas.train([nn.read_nuclei(path) for path in worm_tables("train")])
+    rng, kinds = np.random.default_rng(0), ("none", "clean", "10% dark, 10 others lit", "wrong")
+    among, overall, cells = Counter(), Counter(), 0
+    for truth in map(nn.read_nuclei, worm_tables("dev")):
+        known = np.flatnonzero(np.isin(truth.names, atlas.names))
+        own, others = np.split(rng.permutation(known)[:60], 2)
+        plain, cells = nn.annotate_points(truth.centres, atlas), cells + len(own)
+        for kind, lit in zip(kinds, ([], own, [*own[3:], *others[:10]], others), strict=True):
+            levels = np.isin(np.arange(len(truth)), lit).astype(float)
+            result = replace(plain, nuclei=plain.nuclei.replace(features={"GFP": levels}))
+            text = "" if kind == "none" else "GFP: " + ", ".join(truth.names[own])
+            wrong = (
+                nn.naming.use_markers(result, nn.Settings(marker=text)).nuclei.names != truth.names
+            )
+            among[kind] += wrong[own].sum()
+            overall[kind] += wrong[known].sum()
+    return [(kind, f"{among[kind]} of {cells}", overall[kind]) for kind in kinds]
+
+
 if __name__ == "__main__":
     header = ["Stack", "Reporter", "F1", "False on", "False off", "Negatives over 10% of positive"]
     print_table(header, rows())
+    print_table(["Marker", "Errors among its cells", "Errors in all"], marker_rows())

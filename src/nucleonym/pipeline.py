@@ -47,7 +47,7 @@ def annotate(
         specimen = load(source, reading)
         named = naming.annotate_specimen(specimen, atlas, settings, on_progress=listener)
         measured = detection.measure_channels(named.nuclei, named.masks, specimen)
-        results.append(replace(named, nuclei=measured))
+        results.append(naming.use_markers(replace(named, nuclei=measured), settings))
     return results
 
 

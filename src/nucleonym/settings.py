@@ -1,6 +1,6 @@
 """What users can choose. One model reaches every stage, and drives forms, options and files."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -83,6 +83,18 @@ class NamingSettings(StageSettings):
         description="Whether the specimens are mirror images of those that the atlas learned "
         "from, as when z is reversed. By default it is worked out for each.",
     )
+    marker: str = Field(
+        default="",
+        description="A channel and the cells that it is known to label, which helps to name them: "
+        "GFP: ADAL, AVA, intestine. Put a semicolon between markers.",
+        json_schema_extra={"metavar": "TEXT"},
+    )
+
+    @model_validator(mode="after")
+    def _markers_need_the_default_method(self) -> Self:
+        if self.marker.strip() and self.method != "auto":
+            raise ValueError("only the method auto uses a marker")
+        return self
 
 
 class Settings(StageSettings):
@@ -94,6 +106,10 @@ class Settings(StageSettings):
     reading: ReadingSettings = ReadingSettings()
     detection: DetectionSettings = DetectionSettings()
     naming: NamingSettings = NamingSettings()
+
+    def with_marker(self, marker: str) -> Self:
+        """A copy with another `naming.marker`."""
+        return self.model_copy(update={"naming": self.naming.model_copy(update={"marker": marker})})
 
     @classmethod
     def stages(cls) -> dict[str, type[StageSettings]]:

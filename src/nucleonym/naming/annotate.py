@@ -12,6 +12,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
+from nucleonym.naming import markers
 from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import decide
@@ -29,6 +30,7 @@ from nucleonym.settings import Method, NamingSettings, Settings
 from nucleonym.specimen import Specimen
 
 _SETTLED_POSE = 0.98
+_OF_THE_RUN = ("history", "masks", "source", "notes", "left_out")
 
 
 def annotate_image(
@@ -141,14 +143,14 @@ def solve_again(
     """
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
-    target = Target(nuclei, atlas, absent, probabilities=support)
+    settings = settings or Settings()
+    target = Target(nuclei, atlas, absent, probabilities=support, marker=settings.naming.marker)
     pinned = {name_key(name) for name in absent.union(nuclei.names[nuclei.pinned])}
     free = [row for row in target.open_rows if name_key(nuclei.names[row]) not in pinned]
     matches = np.where(target.open_names, target.matches_of(free), target.pins)
     named = np.flatnonzero(matches >= 0)
     if is_flat(nuclei.centres[matches[named]]):
         raise InputError("Too few nuclei have names to solve again from.")
-    settings = settings or Settings()
     settled = previous and previous.pose_probability > _SETTLED_POSE and is_slender(atlas)
     if previous is None:
         transform = transform_from_matches(atlas, named, nuclei.take(matches[named]))
@@ -158,12 +160,23 @@ def solve_again(
     else:
         start = best_trial(target, settings.naming.mirrored)
     fit, history = run_loop(start, 1, on_progress)
-    rows, naming = np.arange(len(nuclei)), NamingSettings(mirrored=settings.naming.mirrored)
+    rows, naming = np.arange(len(nuclei)), settings.naming.model_copy(update={"method": "auto"})
     used = settings.model_copy(update={"naming": naming})
     result = to_annotation(*decide(fit, previous=matches), rows, used, history)
-    if previous is None or not settled:
+    if previous is None:
         return result
-    return replace(result, beyond_view=previous.beyond_view)
+    kept = (*_OF_THE_RUN, "beyond_view") if settled else _OF_THE_RUN
+    return replace(result, **{field: getattr(previous, field) for field in kept})
+
+
+def use_markers(result: Annotation, settings: Settings) -> Annotation:
+    """A measured result, named again with the markers of `settings` if there are any."""
+    text = markers.without_sets(settings.naming.marker, result.atlas)
+    if not text:
+        return result
+    notes = markers.marker_notes(text, result.nuclei, result.atlas)
+    previous = replace(result, settings=settings.with_marker(""), notes=result.notes + notes)
+    return solve_again(result.nuclei, result.atlas, settings.with_marker(text), previous=previous)
 
 
 def _annotate(

@@ -16,6 +16,7 @@ from nucleonym.atlas.presence import presence_among
 from nucleonym.atlas.shapes import measured_shapes
 from nucleonym.errors import InputError
 from nucleonym.naming.anatomy import is_slender
+from nucleonym.naming.markers import marker_log_odds
 from nucleonym.nuclei import Nuclei
 
 
@@ -49,6 +50,8 @@ class Target:
     """Rows of the hypotheses that detection alone would keep."""
     midline: np.ndarray | None = None
     """(k, 3) a polyline along the body, head first, if the user gave one."""
+    marker: str = ""
+    """`NamingSettings.marker`, once the nuclei have names and levels."""
     parameters: ModelParameters = ModelParameters()
 
     @cached_property
@@ -116,9 +119,10 @@ class Target:
 
         The pose search, the choice of candidates, the costs and the sampling all read this.
         """
+        of_markers = marker_log_odds(self.marker, self.nuclei, self.atlas)
         if self.atlas.features is None or np.isnan(self.ranks).all():
-            return None
-        return self.atlas.features.log_odds(self.ranks)
+            return of_markers
+        return self.atlas.features.log_odds(self.ranks) + (0 if of_markers is None else of_markers)
 
     @property
     def expectation(self) -> Expectation | None:

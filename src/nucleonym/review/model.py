@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from psygnal import Signal
 
 from nucleonym import detection, naming
+from nucleonym.errors import InputError
+from nucleonym.naming import markers
 from nucleonym.naming.annotation import Annotation
 from nucleonym.review import name_edits, rerun, shape_edits
 from nucleonym.review.history import History
@@ -26,9 +28,7 @@ def solved(now: Snapshot) -> Snapshot:
     old = now.annotated(nuclei=now.nuclei.replace(names=np.where(is_own, "", names))).annotation
     new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent, previous=old)
     nuclei = new.nuclei.replace(names=np.where(is_own, names, new.nuclei.names))
-    kept = ("history", "masks", "source", "notes", "left_out")
-    solution = dataclasses.replace(new, nuclei=nuclei, **{key: getattr(old, key) for key in kept})
-    return now.replace(annotation=solution, solved=True)
+    return now.replace(annotation=dataclasses.replace(new, nuclei=nuclei), solved=True)
 
 
 class Review:
@@ -153,6 +153,18 @@ class Review:
         name = self.now.spelled(name)
         edited = name_edits.mark_absent(self.now, name, absent)
         self._apply(edited, f"Mark {name} as {'absent' if absent else 'present'}", name)
+
+    def set_marker(self, text: str) -> None:
+        """Say which cells a channel is known to label, as in "GFP: ADAL, AVA"; "" for none."""
+        annotation = self.now.annotation
+        text = markers.without_sets(text, annotation.atlas)
+        if problems := markers.marker_notes(text, self.now.nuclei, annotation.atlas):
+            raise InputError(" ".join(problems))
+        if text != annotation.settings.naming.marker:
+            edited = self.now.annotated(settings=annotation.settings.with_marker(text))
+            self._apply(
+                edited.replace(marked=True), "Set the marker" if text else "Clear the marker"
+            )
 
     def add(self, point: ArrayLike, name: str = "") -> int:
         """Add the nucleus at a place, pinned to `name` if one is given, and return its id."""

@@ -50,6 +50,9 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
     if old.masks is not None and now.masks is not None:
         masks = now.masks.painted({id: old.masks.voxels(id) for id in kept.ids.tolist()})
         now = now.annotated(masks=masks).dropping(now.masks.runs.keys() - masks.runs.keys())
+    if old.marked and not fresh.annotation.settings.naming.marker:
+        settings = fresh.annotation.settings.with_marker(old.annotation.settings.naming.marker)
+        now = now.annotated(settings=settings).replace(marked=True)
     as_before = np.argsort([old.rows.get(id, len(old.rows)) for id in now.rows], kind="stable")
     return now.taking(as_before).replace(
         renamed=old.renamed,

@@ -73,6 +73,8 @@ class Snapshot:
     """The largest id ever used. Ids are never used twice."""
     solved: bool = True
     """False until the names that are not pinned have been solved again."""
+    marked: bool = False
+    """Whether the marker of the settings was given here, and not to the run."""
     edit: Edit = field(default_factory=Edit)
 
     @classmethod
@@ -141,7 +143,7 @@ class Snapshot:
     def corrected(self) -> bool:
         """Whether it holds anything that a plain run would not give again."""
         named = self.nuclei.pinned.any() or self.annotation.absent
-        return bool(named or self.reshaped or self.noted or len(self.vacated))
+        return bool(named or self.reshaped or self.noted or self.marked or len(self.vacated))
 
     @property
     def expected_errors(self) -> float:

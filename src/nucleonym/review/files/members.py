@@ -86,6 +86,7 @@ class Manifest(BaseModel):
     noted: list[int] = []
     last_id: int
     solved: bool
+    marked: bool = False
 
 
 @lru_cache(maxsize=2)
@@ -115,6 +116,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         noted=sorted(now.noted),
         last_id=now.last_id,
         solved=now.solved,
+        marked=now.marked,
     )
     turns = annotation.history
     arrays = {name: getattr(now.nuclei, name) for name in _NUCLEI}
@@ -173,6 +175,7 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         arrays["vacated"],
         manifest.last_id,
         manifest.solved,
+        manifest.marked,
     )
     named = np.count_nonzero(now.nuclei.names != "")
     is_stray = now.among(now.own_names) & ~now.nuclei.pinned

@@ -1,0 +1,107 @@
+"""Markers: channels that are known to label certain cells, as evidence for their names."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from nucleonym import detection
+from nucleonym.atlas import Atlas, cells
+from nucleonym.errors import InputError
+from nucleonym.nuclei import Nuclei
+
+# The user's word counts as this many of a marker's cells, with this share of them on.
+_PRIOR_CELLS, _PRIOR_SHARE = 4, 0.9
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A channel, or a table's column, and the names of the cells in which it is on."""
+
+    channel: str
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.channel}: {', '.join(self.names)}"
+
+
+def parse_markers(
+    text: str, atlas: Atlas, sets: Mapping[str, Iterable[str]] | None = None
+) -> list[Marker]:
+    """From text such as "GFP: ADAL, AVA; mCherry: intestine". `sets` default to the saved."""
+    markers = []
+    for part in filter(str.strip, text.split(";")):
+        channel, _, query = (piece.strip() for piece in part.rpartition(":"))
+        if not (channel and query.strip(", ")):
+            raise InputError(f'Give a marker as in "GFP: ADAL, AVA", not "{part.strip()}".')
+        names = cells.select_cells(
+            query, atlas.names, cells.load_cell_sets() if sets is None else sets
+        )
+        markers.append(Marker(channel, tuple(names)))
+    return markers
+
+
+def without_sets(text: str, atlas: Atlas) -> str:
+    """The same markers with saved sets spelled out, since those may change or be elsewhere."""
+    markers = parse_markers(text, atlas)
+    with suppress(InputError):
+        if parse_markers(text, atlas, sets={}) == markers:
+            return text.strip()
+    return "; ".join(map(str, markers))
+
+
+def marker_log_odds(text: str, nuclei: Nuclei, atlas: Atlas) -> np.ndarray | None:
+    """(names, n) how much each nucleus's calls speak for each name; None if they say nothing.
+
+    How often a marker is on, in its cells and in the others, is counted in this specimen under the
+    names that it has. So a marker that is dark, or that labels other cells, moves no name.
+    """
+    log_odds = None
+    for marker, calls, (own, others) in _informative(text, nuclei, atlas):
+        ratios = np.where(calls == 1, own / others, (1 - own) / (1 - others))
+        log_odds = np.zeros((len(atlas.names), len(nuclei))) if log_odds is None else log_odds
+        log_odds[np.isin(atlas.names, marker.names)] += np.where(np.isnan(calls), 0, np.log(ratios))
+    return log_odds
+
+
+def marker_notes(text: str, nuclei: Nuclei, atlas: Atlas) -> tuple[str, ...]:
+    """A sentence on each marker that was of no use."""
+    used = [marker for marker, *_ in _informative(text, nuclei, atlas)]
+    return tuple(
+        f"The marker {marker.channel} was not used: it does not single out the cells given for it."
+        for marker in parse_markers(text, atlas, sets={})
+        if marker not in used
+    )
+
+
+def _informative(
+    text: str, nuclei: Nuclei, atlas: Atlas
+) -> Iterator[tuple[Marker, np.ndarray, tuple[float, float]]]:
+    """Markers with their calls, and the chances of a call in their cells and in the others."""
+    for marker in parse_markers(text, atlas, sets={}):
+        calls, is_own = _calls(nuclei, marker.channel), np.isin(nuclei.names, marker.names)
+        known, on = np.isfinite(calls), calls == 1
+        own = (on[is_own].sum() + _PRIOR_CELLS * _PRIOR_SHARE) / (
+            known[is_own].sum() + _PRIOR_CELLS
+        )
+        others = (on[~is_own].sum() + 1) / (known[~is_own].sum() + 2)
+        if on.any() and own > max(others, 0.5):
+            yield marker, calls, (own, others)
+
+
+def _calls(nuclei: Nuclei, channel: str) -> np.ndarray:
+    """(n,) 1 for on, 0 for off, or NaN. A table's column is cut by Otsu's method."""
+    measured = detection.intensities_of(nuclei)
+    for number, (title, intensities) in enumerate(measured.items()):
+        if channel.casefold() in (title.casefold(), str(number)):
+            return intensities.on
+    columns = {title: values for title, values in nuclei.features.items() if values.dtype != object}
+    for title, values in columns.items():
+        if channel.casefold() == title.casefold() and np.isfinite(values).any():
+            from skimage.filters import threshold_otsu
+
+            is_on = values > threshold_otsu(values[np.isfinite(values)])
+            return np.where(np.isfinite(values), is_on, np.nan)
+    have = f"only {', '.join(measured or columns)}" if measured or columns else "nor any other"
+    raise InputError(f'There is no channel or column "{channel}" for the marker, {have}.')
