@@ -15,11 +15,12 @@ def cohort(seed, worms=6):
     return levels, np.where(wrong, rng.uniform(0.3, 1, shape), 0.99)
 
 
-def compared(levels, confidence):
+def compared(levels, confidence, rivals=None):
     levels = pd.DataFrame(levels).where(np.isfinite(confidence))
     on = (levels > 10).astype(float).where(levels.notna())
     missing = pd.DataFrame(np.isnan(confidence).astype(float))
-    observed = Observations(pd.DataFrame(confidence), missing, {"GFP": levels}, {"GFP": on})
+    channels = {"GFP": levels}, {"GFP": on}
+    observed = Observations(pd.DataFrame(confidence), missing, *channels, rivals or {})
     groups = pd.Series(np.repeat(["wild type", "mutant"], levels.shape[1] // 2))
     return compare_groups(observed, groups, "wild type")
 
@@ -56,9 +57,25 @@ def test_ablated_cells_are_lost_and_not_switched_off():
 def test_doubtful_names_make_no_difference():
     levels, confidence = cohort(3)
     levels[[0, 100], 6:], confidence[[0, 100], 6:] = levels[[100, 0], 6:], 0.65
-    table = compared(levels, confidence)
+    confidence[[0, 100], :6] = 0.65
+    table = compared(levels, confidence, {0: {100}, 100: {0}})
     assert not table["differs"].any()
     assert table["change"][0] == "name too doubtful"
+
+
+def test_doubt_among_dark_cells_hides_no_difference():
+    levels, confidence = cohort(3)
+    levels[0, 6:], confidence[[0, 100]] = 0, 0.65
+    found = compared(levels, confidence, {0: {100}, 100: {0}}).query("differs")
+    assert found["cell"].tolist() == [0]
+
+
+def test_a_lost_cell_whose_name_goes_to_scraps_is_not_called_off():
+    levels, confidence = cohort(5)
+    levels[:2, 6:] = 0
+    confidence[:2, 6:] = [[np.nan] * 4 + [0.5, 0.7], [np.nan] * 2 + [0.6, 0.7, 0.8, 0.7]]
+    found = compared(levels, confidence).query("differs")
+    assert found[["cell", "change"]].to_numpy().tolist() == [[0, "lost"]]
 
 
 def test_two_worms_give_a_statement_and_no_p_value():

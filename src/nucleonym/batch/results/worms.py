@@ -55,6 +55,8 @@ class WormResult(BaseModel):
     notes: list[str] = []
     lacking: list[str] = []
     """The names that are missing, and those that the user marked as absent."""
+    rivals: dict[str, list[str]] = {}
+    """For each doubtful name, the others that its nucleus may well have."""
     mirrored_log_odds: float | None = None
     """From this animal alone; None if its hand was given."""
 

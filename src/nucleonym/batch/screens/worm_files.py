@@ -26,6 +26,7 @@ from nucleonym.review import Review
 from nucleonym.specimen import Specimen
 
 _PICTURE_WIDTH = 900
+_LEAST_RIVAL_CHANCE = 0.05
 _EXPORT_SUFFIXES = {"apo": ".names.apo", "vano": ".names.ano", "straight": ".straight.tif"}
 
 
@@ -79,12 +80,20 @@ def stage_worm(
         reviews.export(review, staged / result.names_file, home=job.folder)
     result.quality = _quality(annotation)
     result.lacking = sorted({*annotation.missing, *annotation.absent})
+    result.rivals = _rivals(annotation)
     if worm.is_new and annotation.settings.naming.mirrored is None:
         result.mirrored_log_odds = annotation.mirrored_log_odds
     elif not worm.is_new or job.mirrored is not None:
         earlier = (old.mirrored_log_odds for old in state.worms if old.name == worm.name)
         result.mirrored_log_odds = next(earlier, None)
     return result
+
+
+def _rivals(annotation: Annotation) -> dict[str, list[str]]:
+    names, others = annotation.nuclei.names, annotation.alternatives
+    likely = (annotation.alternative_probabilities >= _LEAST_RIVAL_CHANCE) & (others != "")
+    rows = np.flatnonzero(likely.any(axis=1) & (names != ""))
+    return {names[row]: others[row, likely[row]].tolist() for row in rows}
 
 
 def _reporters(specimen: Specimen | None) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 """Which cells differ between a group of worms and the control. The worm is the replicate."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,12 @@ FALSE_DISCOVERY_RATE = 0.05
 LEAST_FOLD_CHANGE = 1.5  # exposure alone moves every level by tens of per cent
 FEWEST_WORMS = 3
 
-_LEAST_CONFIDENCE = 0.6  # of one name, for its level to count
-_LEAST_MEAN_CONFIDENCE = 0.75  # of a name in a group, for it to be tested
+_NULL_FOLD_CHANGE = 1.1  # what is tested is that a change is larger than this
+_LEAST_CONFIDENCE = 0.5  # of one name for its level to count, and of its mean in each group
+_SURE = 0.85  # a name with this mean confidence in both groups is not taken to be confused
+_MOST_PRESENCE_LOST = 0.3  # by the darker group, beyond which the cell may be gone and not off
+_FEWEST_MISSING = 3
+_MOST_EXACT = 20  # worms in a group
 _PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
 _PRIOR_WORMS = 3  # weight of the typical variance in each cell's own
 _LEAST_VARIANCE = 0.05**2
@@ -38,6 +42,13 @@ class Observations:
     """By channel."""
     on: Mapping[str, pd.DataFrame]
     """By channel: 1, 0 or NaN."""
+    rivals: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For each cell, the names that it could be confused with."""
+
+    @property
+    def presence(self) -> pd.DataFrame:
+        """The chance that a cell has been found; NaN if it is out of view."""
+        return self.confidence.fillna(0) * (1 - self.missing)
 
     def sure_levels(self, channel: str, cell: str) -> pd.Series:
         """By worm, the levels of one cell that count."""
@@ -63,8 +74,9 @@ def compare_groups(observed: Observations, groups: pd.Series, control: str) -> p
     """One row per cell, channel and group other than the control; `groups` is by worm.
 
     Levels are compared by Welch's t-test on their logarithms, with variances that lean on those
-    of the other cells, and presence by Fisher's exact test. The false discovery rate is Benjamini
-    and Hochberg's, within each channel and group. `change` says what was found, or why not.
+    of the other cells, and presence by Mann and Whitney's test. The false discovery rate is
+    Benjamini and Hochberg's, within each channel and group. `change` says what was found, or why
+    not.
     """
     tables = []
     for group in groups[groups != control].unique():
@@ -95,7 +107,7 @@ def _compare_levels(
     reasons = {
         "mostly missing": table[["share_missing", "control_share_missing"]].max(axis=1) >= 0.5,
         "too few worms": table[["worms", "control_worms"]].min(axis=1) < FEWEST_WORMS,
-        "name too doubtful": confidence.min(axis=1) < _LEAST_MEAN_CONFIDENCE,
+        "name too doubtful": confidence.min(axis=1) < _LEAST_CONFIDENCE,
         "not expressed": ~expressed,
     }
     tested = ~pd.concat(reasons, axis=1).any(axis=1)
@@ -104,9 +116,11 @@ def _compare_levels(
     table = table.join(_moderated_t_test(logs[pair[0]], logs[pair[1]]))
     table["fdr"] = _adjusted(table["p_value"])
     change = table["log2_fold_change"]
-    table["differs"] = (table["fdr"] <= FALSE_DISCOVERY_RATE) & (
-        change.abs() >= np.log2(LEAST_FOLD_CHANGE)
-    )
+    stands_out = table["fdr"] <= FALSE_DISCOVERY_RATE
+    stands_out &= change.abs() >= np.log2(LEAST_FOLD_CHANGE)
+    misnamed = stands_out & _may_be_misnamed(observed, channel, pair)
+    reasons["name too doubtful"] |= misnamed
+    table["differs"] = stands_out & ~misnamed
     is_on, was_on = table["share_on"] >= 0.5, table["control_share_on"] >= 0.5
     findings = reasons | {
         "no clear change": ~table["differs"],
@@ -115,6 +129,31 @@ def _compare_levels(
         "lower": change < 0,
     }
     return table.assign(change=np.select(list(findings.values()), list(findings), "higher"))
+
+
+def _may_be_misnamed(
+    observed: Observations, channel: str, pair: tuple[pd.Index, pd.Index]
+) -> pd.Series:
+    """Whether wrong names could explain a cell's change of level.
+
+    They move light between cells that can be confused, or give a lost cell's name to a dark scrap.
+    """
+
+    def means(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        return table[pair[0]].mean(axis=1), table[pair[1]].mean(axis=1)
+
+    level, control_level = means(observed.levels[channel])
+    change = level - control_level
+    sign = np.sign(change)
+    is_large = change.abs() > np.maximum(level, control_level) * (1 - 1 / LEAST_FOLD_CHANGE)
+    large = change[is_large].to_dict()
+    opposite = [
+        max((-own * large.get(rival, 0) for rival in observed.rivals.get(cell, ())), default=0)
+        for cell, own in sign.items()
+    ]
+    is_moved = (change.abs() / 2 < opposite) & (np.minimum(*means(observed.confidence)) < _SURE)
+    presence, control_presence = means(observed.presence)
+    return is_moved | (sign * (presence - control_presence) > _MOST_PRESENCE_LOST)
 
 
 def _moderated_t_test(group: pd.DataFrame, control: pd.DataFrame) -> pd.DataFrame:
@@ -130,42 +169,42 @@ def _moderated_t_test(group: pd.DataFrame, control: pd.DataFrame) -> pd.DataFram
     freedom = variance**2 / (errors[0] ** 2 / freedoms[0] + errors[1] ** 2 / freedoms[1])
     difference, error = group.mean(axis=1) - control.mean(axis=1), np.sqrt(variance)
     reach = stats.t.ppf(0.975, freedom) * error
+    # McCarthy and Smyth's test against a threshold (TREAT)
+    tails = ((difference.abs() + side * np.log2(_NULL_FOLD_CHANGE)) / error for side in (-1, 1))
     return pd.DataFrame(
         {
             "log2_fold_change": difference,
             "interval_low": difference - reach,
             "interval_high": difference + reach,
-            "p_value": 2 * stats.t.sf((difference / error).abs(), freedom),
+            "p_value": sum(stats.t.sf(tail, freedom) for tail in tails),
         }
     )
 
 
 def _compare_presence(observed: Observations, pair: tuple[pd.Index, pd.Index]) -> pd.DataFrame:
+    """A lost cell's name may go, with doubt, to a scrap. So the chances of presence are ranked."""
     table = pd.DataFrame(index=observed.missing.index)
     for prefix, worms in zip(("", "control_"), pair, strict=True):
         table[f"{prefix}worms"] = observed.missing[worms].count(axis=1)
         table[f"{prefix}share_missing"] = observed.missing[worms].mean(axis=1)
-    own, others = table["worms"], table["control_worms"]
-    lacking = [observed.missing[worms].sum(axis=1) for worms in pair]
-    total = lacking[0] + lacking[1]
+    fewest = table[["worms", "control_worms"]].min(axis=1)
+    shares = table[["share_missing", "control_share_missing"]]
+    gap = shares["share_missing"] - shares["control_share_missing"]
 
-    def p_value(count: pd.Series) -> np.ndarray:
-        draws = stats.hypergeom(own + others, total.round(), own)
-        return np.minimum(2 * np.minimum(draws.cdf(count.round()), draws.sf(count.round() - 1)), 1)
-
-    # Tarone's rule: a cell that is seldom missing could not be significant, and so costs no power.
-    extremes = np.minimum(total, own), np.maximum(total - others, 0)
-    few = np.minimum(own, others) < FEWEST_WORMS
-    tested = ~few & (np.minimum(*map(p_value, extremes)) <= FALSE_DISCOVERY_RATE)
-    table["p_value"] = np.where(tested, p_value(lacking[0]), np.nan)
+    # Leaving out cells that are seldom missing is blind to the groups, and so biases no test.
+    often = observed.missing[pair[0].append(pair[1])].sum(axis=1) >= _FEWEST_MISSING
+    table["p_value"] = np.nan
+    for cell, chances in observed.presence[often & (fewest >= FEWEST_WORMS)].iterrows():
+        own, others = (chances[worms].dropna() for worms in pair)
+        method = "exact" if max(len(own), len(others)) <= _MOST_EXACT else "asymptotic"
+        table.loc[cell, "p_value"] = stats.mannwhitneyu(own, others, method=method).pvalue
     table["fdr"] = _adjusted(table["p_value"])
-    table["differs"] = table["fdr"] <= FALSE_DISCOVERY_RATE
-    is_lost = table["share_missing"] > table["control_share_missing"]
-    is_split = (table["share_missing"] - table["control_share_missing"]).abs() == 1
+    is_large = (gap.abs() * fewest > _FEWEST_MISSING - 0.5) & (gap.abs() >= shares.min(axis=1))
+    table["differs"] = (table["fdr"] <= FALSE_DISCOVERY_RATE) & is_large
     findings = {
-        "too few worms": few | (is_split & ~tested),
+        "too few worms": (fewest < FEWEST_WORMS) | ((gap.abs() == 1) & ~table["differs"]),
         "no clear change": ~table["differs"],
-        "lost": is_lost,
+        "lost": gap > 0,
     }
     return table.assign(change=np.select(list(findings.values()), list(findings), "gained"))
 

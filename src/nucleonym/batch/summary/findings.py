@@ -42,14 +42,18 @@ class Findings:
     def untested(self, group: str) -> list[str]:
         """Sentences on the cells that look different, but for which the data are too thin."""
         rows = self.cells[(self.cells["group"] == group) & ~self.cells["differs"]]
-        gap = (rows["share_missing"] - rows["control_share_missing"]).abs()
+        chances = (
+            self.observed.presence[self.worms[g]].mean(axis=1) for g in (group, self.control)
+        )
+        own, controls = chances
+        gap = rows["cell"].map(controls - own)
         doubtful = rows[rows["change"] == "name too doubtful"]
         expressed = doubtful[["share_on", "control_share_on"]].max(axis=1) >= 0.5
         lost = self.cells.loc[(self.cells["group"] == group) & self.cells["differs"], "cell"]
         lists = {
             "Expressed, but named too doubtfully to be tested": doubtful.loc[expressed, "cell"],
-            "Missing far more often in one group, which these few worms cannot establish": rows.loc[
-                (gap >= 0.5) & ~rows["cell"].isin(lost), "cell"
+            "Perhaps lost, since they are missing or doubtful far more often": rows.loc[
+                (gap >= 0.4) & ~rows["cell"].isin(lost), "cell"
             ],
         }
         return [

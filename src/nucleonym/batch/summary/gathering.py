@@ -1,7 +1,7 @@
 """The worms' own tables, gathered into tables of cells × worms."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from nucleonym.batch.summary.comparison import Observations
 from nucleonym.progress import Listener, Progress
 
 _NUMBERS = ("confidence", "volume", "corrected_mean", "on")
+_LEAST_SHARE = 0.05
 _Columns = dict[str, tuple[np.ndarray, np.ndarray]]
 """For each worm, row numbers and their values."""
 
@@ -33,12 +34,12 @@ class Gathered:
 
     def to_compare(self) -> Observations:
         """Without the nuclear stain, and without the levels of version 0.1.0, which have spill."""
-        all, usable = self.observed, {channel: self._usable(channel) for channel in self.reporters}
+        usable = {channel: self._usable(channel) for channel in self.reporters}
         levels, on = (
             {channel: tables[channel].where(mask) for channel, mask in usable.items()}
-            for tables in (all.levels, all.on)
+            for tables in (self.observed.levels, self.observed.on)
         )
-        return Observations(all.confidence, all.missing, levels, on)
+        return replace(self.observed, levels=levels, on=on)
 
     def _usable(self, channel: str) -> pd.DataFrame:
         on = self.observed.on[channel]
@@ -79,9 +80,26 @@ def gather(folder: Path, worms: list[Worm], on_progress: Listener) -> Gathered:
                 array[columns[worm.name][0], number] = columns[worm.name][1]
         return pd.DataFrame(array, list(rows), [worm.name for worm in worms]).reindex(in_order)
 
-    by_channel = ({name: table(c) for name, c in tables.items()} for tables in (levels, on))
-    observed = Observations(table(own["confidence"]), table(own["missing"]), *by_channel)
+    observed = Observations(
+        table(own["confidence"]),
+        table(own["missing"]),
+        {channel: table(columns) for channel, columns in levels.items()},
+        {channel: table(columns) for channel, columns in on.items()},
+        _rivals(worms),
+    )
     return Gathered(observed, table(own["volume"]), stains)
+
+
+def _rivals(worms: list[Worm]) -> dict[str, set[str]]:
+    """The pairs of names that are in doubt in more than a few of the worms."""
+    counts: Counter[frozenset[str]] = Counter()
+    for worm in worms:
+        counts.update({frozenset((a, b)) for a, others in worm.rivals.items() for b in others})
+    rivals = defaultdict(set)
+    for pair in (pair for pair, count in counts.items() if count >= _LEAST_SHARE * len(worms)):
+        for name in pair:
+            rivals[name] |= pair - {name}
+    return rivals
 
 
 def _read_cells(path: Path) -> tuple[list[str], np.ndarray, dict[str, np.ndarray]]:

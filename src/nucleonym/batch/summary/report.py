@@ -50,7 +50,7 @@ def write_report(
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.filters["percent"] = "{:.1%}".format
-    environment.filters["level"] = lambda value: f"{value:.3g}" if value < 100 else f"{value:,.0f}"
+    environment.filters["level"] = lambda value: f"{value:.2g}" if value < 10 else f"{value:,.0f}"
     environment.filters["fold"] = lambda log2: f"{2**log2:.2g}" if log2 < 6 else f"{2**log2:.0f}"
     environment.filters["facts"] = look_up
     page = environment.get_template("report.html.jinja").stream(
