@@ -62,3 +62,9 @@ def _successors(ids: np.ndarray) -> np.ndarray:
     successors = np.full(len(ids), -1)
     successors[order[:-1][same]] = order[1:][same]
     return successors
+
+
+def mixed_tubes(tubes, objects) -> int:
+    """How many tubes hold segments of several of the `objects`."""
+    pairs = np.unique([tubes.ids, tubes.segments.values_in(objects)], axis=1)
+    return int(np.sum(np.bincount(pairs[0]) > 1))

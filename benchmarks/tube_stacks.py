@@ -6,6 +6,15 @@ from skimage.measure import label
 
 from nucleonym.simulation.bundles import SimulatedStack, complex_normal, draw_discs
 
+# Images and their true masks, in the folder of real data.
+RAW_NUCLEI = {
+    "plant-nuclei": ("tube-stacks/plant-nuclei.tif", "tube-stacks/plant-nuclei_truth.tif"),
+    **{
+        name: (f"nuclei-images/{name}_t501.tif", f"nuclei-images/{name}_t501_masks.tif")
+        for name in ("Emb04", "Emb07", "Emb08")
+    },
+}
+
 
 def simulate_fibres(
     seed: int = 0,
@@ -43,6 +52,80 @@ def simulate_fibres(
     shown = [np.flatnonzero(rng.random(fibres) >= missing) for _ in paths]
     planes = [(ids, path[ids], radii[ids]) for ids, path in zip(shown, paths, strict=True)]
     return draw_discs(planes, fibres, seed)
+
+
+def simulate_lattice(
+    seed=0,
+    *,
+    shape="round",
+    square=False,
+    tubes=60,
+    slices=6,
+    spacing=14.0,
+    radius=4.0,
+    disorder=0.2,
+    wobble=0.3,
+    shortest=1.0,
+    shrink=0.04,
+    shift=6.0,
+    jolt=3.0,
+    missing=0.1,
+    clutter=0.1,
+):
+    """Equal discs on a near-perfect lattice, which fits itself at many shifts.
+
+    The bundle's `shape` is "round", or a "block" whose tubes get shorter from row to row.
+    `shortest` is the share of the slices that the shortest tubes cross. `disorder` and `wobble` are
+    in pixels (sd), for each tube and for each segment. The rest is as for `simulate_bundle`.
+    """
+    rng = np.random.default_rng(seed)
+    row, column = np.mgrid[-20:21, -20:21].reshape(2, -1)
+    sites = row + 1j * column if square else row * 3**0.5 / 2 + 1j * (column + row % 2 / 2)
+    sites = sites - rng.random() - 1j * rng.random()
+    extent = np.maximum(1.5 * abs(sites.real), abs(sites.imag)) if shape == "block" else abs(sites)
+    sites = sites[np.argsort(extent)[:tubes]]
+    rank = sites.real if shape == "block" else abs(sites)
+    heights = np.rint(slices * np.interp(rank, [rank.min(), rank.max()], [1.1, shortest]))
+    turn, heading = np.exp(2j * np.pi * rng.random(2))
+    sites = spacing * turn * sites + complex_normal(rng, disorder, tubes)
+    planes = []
+    for index in range(slices):
+        scale = (1 - shrink) ** index
+        ids = np.flatnonzero((index < heights) & (rng.random(tubes) >= missing))
+        false = np.full(rng.binomial(len(ids), clutter), -1)
+        scattered = rng.choice(sites, len(false)) + complex_normal(rng, spacing, len(false))
+        centres = np.concatenate([scattered, sites[ids] + complex_normal(rng, wobble, len(ids))])
+        centres = scale * centres + shift * heading * index + complex_normal(rng, jolt, 1)
+        planes.append(
+            (np.concatenate([false, ids]), centres, np.full(len(centres), scale * radius))
+        )
+    return draw_discs(planes, tubes, seed)
+
+
+def simulate_nuclei(seed=0, *, nuclei=60, radius=8.0, step=2, closest=0.85, roughness=0.04):
+    """Ellipsoids that press on each other, in slices `step` pixels apart.
+
+    Centres lie at least `closest` times their radii apart. Outlines vary by `roughness` (sd).
+    """
+    rng = np.random.default_rng(seed)
+    side = 2.4 * radius * np.cbrt(nuclei)
+    centres, radii = np.empty((0, 3)), np.empty(0)
+    while len(radii) < nuclei:
+        centre, size = side * rng.random(3) + 2 * radius, radius * rng.uniform(0.75, 1.25)
+        if (np.linalg.norm(centres - centre, axis=1) > closest * (radii + size)).all():
+            centres, radii = np.vstack([centres, centre]), np.append(radii, size)
+    end = int(side + 4 * radius)
+    voxels = np.moveaxis(np.mgrid[:end:step, :end, :end], 0, -1)
+    noise = ndimage.gaussian_filter(rng.normal(size=voxels.shape[:3]), (0.5, 3, 3))
+    nearest, objects = 1 + roughness * noise / noise.std(), np.zeros(noise.shape, int)
+    for number, (centre, size) in enumerate(zip(centres, radii, strict=True), 1):
+        axes = np.linalg.qr(rng.normal(size=(3, 3)))[0] / (size * rng.uniform(0.8, 1.25, 3))
+        corners = (centre + 2 * radius * np.array([[-1], [1]])) / [step, 1, 1]
+        box = tuple(map(slice, *corners.astype(int)))
+        distances = np.linalg.norm((voxels[box] - centre) @ axes, axis=-1)
+        objects[box][distances < nearest[box]] = number
+        nearest[box] = np.minimum(nearest[box], distances)
+    return linking_task(objects, 1, 0)
 
 
 def linking_task(objects, step, jolt):

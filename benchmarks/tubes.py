@@ -1,6 +1,6 @@
 """Tube linking beside overlap matching, laptrack and trackpy, each tuned with the truth.
 
-python -m benchmarks.tubes [spectral] [simulated] [real] [others] [raw] [large]
+python -m benchmarks.tubes [spectral] [simulated] [lattices] [real] [others] [raw] [nuclei] [large]
 """
 
 import sys
@@ -15,8 +15,8 @@ import tifffile
 
 from benchmarks.common import DATA, print_table, timed
 from benchmarks.tube_peers import PEERS
-from benchmarks.tube_scores import score_ids, score_tubes
-from benchmarks.tube_stacks import linking_task, simulate_fibres
+from benchmarks.tube_scores import mixed_tubes, score_ids, score_tubes
+from benchmarks.tube_stacks import RAW_NUCLEI, linking_task, simulate_fibres, simulate_lattice
 from nucleonym.simulation import simulate_bundle
 from nucleonym.tubes import link_tubes
 from nucleonym.tubes.segments import from_masks
@@ -114,6 +114,27 @@ def simulated():
     print_table(HEADER, (compared(*case) for case in cases.items()))
 
 
+def lattices():
+    cases = {
+        "Hexagonal": {},
+        "Square": {"square": True},
+        "Hexagonal, segments wobbling by 0.7 px": {"wobble": 0.7},
+        "150 thin tubes": {"tubes": 150, "spacing": 12, "radius": 3},
+        "Outer tubes ending early": {"shortest": 0.4},
+        "Rows ending one after the other": {"shape": "block", "shortest": 0.4},
+    }
+    print_table(
+        ["Lattice", "nucleonym"],
+        (
+            [
+                name,
+                cell(own_scores([simulate_lattice(seed, **options) for seed in range(100, 120)])),
+            ]
+            for name, options in cases.items()
+        ),
+    )
+
+
 def sampled(volumes, jolts):
     for jolt in jolts:
         print(f"\nJolts of {jolt} px")
@@ -133,7 +154,7 @@ def real():
 
 
 def others():
-    """Real masks that played no part in development."""
+    """Real masks of nuclei."""
     worm = tifffile.imread(DATA / "l1-images" / "aha-1_masks.tif")[::2, :, 900:1300]
     embryo = tifffile.imread(DATA / "nuclei-images" / "Emb08_t501_masks.tif")
     sampled({"Mouse embryo": embryo, "Worm, mid-body": worm}, (0,))
@@ -147,12 +168,36 @@ def raw():
     print_table(
         ["Raw image", "nucleonym"],
         [
+            row("Bright, aligned", bundles()),
             row("Bright, drifting", bundles(**DRIFTING)),
             row("Dark, drifting, missing, clutter", bundles(**DRIFTING, **NOISY), dark=True),
             row("Bright, noise 40% of the contrast", bundles(**DRIFTING), noise=0.4),
             row("Bright, radius 9", bundles(tubes=30, spacing=26, radius=9, **DRIFTING)),
         ],
     )
+
+
+def nuclei():
+    def row(name, image, truth):
+        tubes = link_tubes(image, dots="auto")
+        both = (tubes.labels > 0) & (truth > 0)
+        (own, true), shared = np.unique(
+            [tubes.labels[both], truth[both]], axis=1, return_counts=True
+        )
+        union = np.bincount(tubes.labels.ravel())[own] + np.bincount(truth.ravel())[true] - shared
+        found = len(set(true[shared > 0.3 * union]))
+        return [name, len(np.unique(truth)) - 1, len(tubes.table), found, f"{tubes.dot_radius:.1f}"]
+
+    print_table(
+        ["Raw image", "Nuclei", "Tubes", "Matched", "Radius"],
+        (
+            row(name, *(tifffile.imread(DATA / path) for path in paths))
+            for name, paths in RAW_NUCLEI.items()
+        ),
+    )
+    worm = tifffile.imread(DATA / "l1-images" / "aha-1_masks.tif")[::3]
+    tubes = link_tubes(linking_task(worm, 1, 0).segments)
+    print(f"\naha-1's masks: {mixed_tubes(tubes, worm)} of {len(tubes.table)} tubes are mixed")
 
 
 def large():
@@ -190,6 +235,6 @@ def large():
 
 if __name__ == "__main__":
     print("Link F1 / whole tubes (link errors)")
-    for part in (spectral, simulated, real, others, raw, large):
+    for part in (spectral, simulated, lattices, real, others, raw, nuclei, large):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

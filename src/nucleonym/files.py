@@ -1,5 +1,6 @@
 """Writing files whole or not at all."""
 
+import hashlib
 import os
 import re
 import socket
@@ -54,6 +55,12 @@ def replace_file(new: Path, target: Path) -> None:
         locked = isinstance(error, PermissionError) and target.is_file()
         advice = f"It is locked or read-only. Close {target.name} if it is open, and try again"
         raise OutputError(error.errno, advice if locked else error.strerror, str(target)) from error
+
+
+def file_digest(path: Path) -> str:
+    """A checksum of the file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @lru_cache(maxsize=64)  # once per folder, since a screen's has thousands of files

@@ -122,7 +122,11 @@ def test_cut_join_undo_and_save(viewer_model, dock, result, finish, tmp_path):
     assert np.array_equal(tifffile.imread(tmp_path / "tubes.tif"), cut)
     result.export_table(tmp_path / "table.csv")
     finish(dock.job)
-    assert len(io.read_csv(tmp_path / "table.csv")) == 13
+    assert len(io.read_csv(tmp_path / "table.csv")["unit"]) == 13
+    tifffile.imwrite(tmp_path / "raw.tif", BUNDLE.image())
+    result.save(tmp_path / "raw.tif")
+    assert "in the way" in finish(dock.job)
+    assert np.array_equal(tifffile.imread(tmp_path / "raw.tif"), BUNDLE.image())
 
 
 def test_linking_again_keeps_corrected_tubes(viewer_model, result, link):

@@ -3,6 +3,7 @@ import pytest
 
 from nucleonym import InputError, io, link_tubes
 from nucleonym.review import TubeEdits, save_tubes
+from nucleonym.review.tube_files import save_tube_table
 from nucleonym.simulation import simulate_bundle
 from nucleonym.tubes import measure_tubes
 
@@ -52,8 +53,28 @@ def test_corrections_survive_saving_and_reopening(edits, tmp_path):
     assert np.allclose(io.read_csv(table)["mean_radius"], reopened.table["mean_radius"])
 
 
-def test_the_table_never_replaces_another_kind_of_file(edits, tmp_path):
-    (tmp_path / "tubes.csv").write_text("my notes")
+@pytest.mark.parametrize("name", ["tubes.csv", "tubes.tif"])
+def test_another_kind_of_file_is_never_replaced(edits, tmp_path, name):
+    (tmp_path / name).write_text("my notes")
     with pytest.raises(InputError, match="in the way"):
         save_tubes(edits.tubes, tmp_path / "tubes.tif")
+    with pytest.raises(InputError, match="in the way"):
+        save_tube_table(edits.tubes, tmp_path / name)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["my notes"]
+
+
+def test_corrections_give_way_only_to_corrections_of_the_same_stack(edits, tmp_path):
+    path, linked = tmp_path / "tubes.tif", edits.tubes
+    other = TubeEdits(link_tubes(simulate_bundle(1, tubes=8).segments))
+    other.cut(1, 3)
+    edits.cut(1, 3)
+    save_tubes(edits.tubes, path)
+    for tubes in (linked, other.tubes):
+        with pytest.raises(InputError, match="corrected"):
+            save_tubes(tubes, path)
+    reopened = measure_tubes(io.read_specimen(path, labels=True).masks)
+    assert np.array_equal(reopened.labels, edits.tubes.labels)
+    save_tubes(reopened, path)
+    edits.undo()
+    save_tubes(edits.tubes, path)
+    assert np.array_equal(io.read_specimen(path, labels=True).masks, linked.labels)

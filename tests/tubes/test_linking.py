@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.tube_scores import score_ids, score_tubes
-from benchmarks.tube_stacks import simulate_fibres
+from benchmarks.tube_stacks import simulate_fibres, simulate_lattice
 from nucleonym import link_tubes
 from nucleonym.simulation import SimulatedStack, simulate_bundle
 from nucleonym.tubes.cycle_cover import best_cover
@@ -145,3 +145,11 @@ def test_the_default_method_solves_an_embedding_on_demand():
     spectrum = tubes.spectrum_around(1)
     assert len(spectrum.rows) < len(tubes.ids)
     assert spectrum.cycle(tubes.rows_of(1)).winding == 1
+
+
+@pytest.mark.parametrize("options", [{"wobble": 0.7}, {"tubes": 150, "spacing": 12, "radius": 3}])
+def test_a_regular_lattice_is_not_shifted_by_a_row(options):
+    stacks = [simulate_lattice(seed, **options) for seed in range(200, 210)]
+    scores = [score_tubes(link_tubes(stack.segments).labels, stack.truth) for stack in stacks]
+    assert np.mean([score.f1 for score in scores]) >= 0.98
+    assert np.mean([score.whole_tubes for score in scores]) >= 0.92

@@ -1,7 +1,7 @@
 """`nucleonym tubes`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from pydantic import Field
@@ -9,6 +9,9 @@ from pydantic import Field
 from nucleonym.cli.common import fail, progress_bar, reporting_errors, settings_as_options
 from nucleonym.settings import ReadingSettings
 from nucleonym.tubes.settings import Polarity, TubeSettings
+
+if TYPE_CHECKING:
+    from nucleonym.specimen import Specimen
 
 
 class StackSettings(ReadingSettings):
@@ -18,7 +21,8 @@ class StackSettings(ReadingSettings):
     channel: int | None = Field(
         None,
         ge=0,
-        description="The channel with the tubes, counted from 0.",
+        description="The channel with the tubes, counted from 0. By default it is found from the "
+        "channels' names and contents.",
         json_schema_extra={"metavar": "N"},
     )
     axis: Literal["z", "y", "x"] = Field("z", description="The axis that the tubes run along.")
@@ -40,21 +44,37 @@ def tubes(
     linking: TubeSettings,
 ) -> None:
     """Link the 2D segments of a stack into 3D tubes."""
+    from nucleonym import io
     from nucleonym.pipeline import load
-    from nucleonym.review.tube_edits import save_tubes, tube_paths
+
+    shared = ReadingSettings(**reading.model_dump(include=set(ReadingSettings.model_fields)))
+    with reporting_errors(stack):
+        scenes = io.stack_scenes(stack) if reading.scene is None else [reading.scene]
+    for scene in scenes:
+        with reporting_errors(stack):
+            found = load(stack, shared.model_copy(update={"scene": scene}))
+        for note in found.notes:
+            typer.echo(note)
+        own = output.with_stem(f"{output.stem}-scene{scene}") if len(scenes) > 1 else output
+        _link(stack, found, own, reading, linking)
+
+
+def _link(
+    stack: Path, found: "Specimen", output: Path, reading: StackSettings, linking: TubeSettings
+) -> None:
+    from nucleonym.review.tube_files import check_replaceable, length_unit, save_tubes, tube_paths
     from nucleonym.tubes import link_tubes
 
-    with reporting_errors(stack):
-        shared = reading.model_dump(include=set(ReadingSettings.model_fields))
-        found = load(stack, ReadingSettings(**shared))
     data = found.image if found.masks is None else found.masks
     if data is None:
         assert found.nuclei is not None
         data = found.nuclei.centres
     with reporting_errors(output):
-        for path in tube_paths(output, points=data.ndim == 2):
+        paths = tube_paths(output, points=data.ndim == 2)
+        for path in paths:
             if path.exists() and path.samefile(stack):
                 fail(f"{stack}: The result would replace this input. Choose another name for it.")
+        check_replaceable(*paths)
         output.parent.mkdir(parents=True, exist_ok=True)
     with reporting_errors(stack), progress_bar() as on_progress:
         result = link_tubes(
@@ -68,3 +88,6 @@ def tubes(
     with reporting_errors(output):
         written, table = save_tubes(result, output, found.source.unit)
     typer.echo(f"{result.summary} Wrote {written} and {table}.")
+    if not found.source.unit:
+        unit = length_unit(result, "")
+        typer.echo(f"The voxel size is unknown, so the table's unit is {unit}. See --voxel-size.")

@@ -24,4 +24,4 @@ from .snapshot import Snapshot as Snapshot
 from .snapshot import State as State
 from .snapshot import UnknownNameError as UnknownNameError
 from .tube_edits import TubeEdits as TubeEdits
-from .tube_edits import save_tubes as save_tubes
+from .tube_files import save_tubes as save_tubes

@@ -1,18 +1,12 @@
-"""A user's cuts and joins of tubes, with undo, and the files of the result."""
+"""A user's cuts and joins of tubes, with undo."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from nucleonym import io
 from nucleonym.errors import InputError
-from nucleonym.files import PathLike
 from nucleonym.review.history import History
 from nucleonym.tubes import Tubes
-
-_TABLE_START = b"id,first_slice,"
-_POINTS_START = b"id,z,y,x"
 
 
 class TubeEdits:
@@ -65,34 +59,4 @@ class TubeEdits:
         ids = self.tubes.ids.copy()
         ids[rows] = tube
         self.history.push(ids)
-        self.tubes = replace(self.tubes, ids=ids)
-
-
-def tube_paths(path: PathLike, *, points: bool) -> tuple[Path, Path]:
-    """Where `save_tubes` writes the masks, or the points, and the table.
-
-    The names that are derived from `path` must not belong to other kinds of file.
-    """
-    path = Path(path)
-    if path.suffix.lower() not in ((".tif", ".tiff", ".csv") if points else (".tif", ".tiff")):
-        raise InputError(f"The name {path.name} must end in .tif.")
-    derived = {path.with_suffix(".csv"): _TABLE_START}
-    if points:
-        derived[path.with_suffix(".points.csv")] = _POINTS_START
-    for file, start in derived.items():
-        if file.exists():
-            with file.open("rb") as existing:
-                if start not in existing.read(len(start) + 3):  # after a byte order mark
-                    raise InputError(f"{file} is in the way. Choose another name for the result.")
-    return path.with_suffix(".points.csv") if points else path, path.with_suffix(".csv")
-
-
-def save_tubes(tubes: Tubes, path: PathLike, unit: str = "") -> tuple[Path, Path]:
-    """Write the masks to `path`, or the points beside it, and the table as CSV. Returns both."""
-    result, table = tube_paths(path, points=tubes.labels is None)
-    if tubes.labels is None:
-        io.write_csv(tubes.points, result)
-    else:
-        io.write_labels(tubes.labels, result, tubes.segments.geometry.voxel_size, unit)
-    io.write_csv(tubes.table, table)
-    return result, table
+        self.tubes = replace(self.tubes, ids=ids, corrected=True)

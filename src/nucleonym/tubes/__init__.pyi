@@ -1,4 +1,3 @@
-from .dots import find_dots as find_dots
 from .linking import link_tubes as link_tubes
 from .linking import measure_tubes as measure_tubes
 from .result import Tubes as Tubes

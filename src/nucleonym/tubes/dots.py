@@ -1,19 +1,30 @@
 """Finding bright or dark dots in each slice of a raw image, and separating those that touch."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
-from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.tubes.dot_size import (
+    TypicalDot,
+    dot_strength,
+    local_maxima,
+    typical_dot,
+)
+from nucleonym.tubes.planes import cleaned, imaged_part, pixel_noise
 from nucleonym.tubes.segments import SliceGeometry, as_stack
 from nucleonym.tubes.settings import Polarity
 
-_SIZES = 1.5 * 1.25 ** np.arange(14)  # radii that are tried, in pixels: 1.5 to 27
-_SPREAD = 1.25 ** np.arange(-2, 3)  # and those of single dots, against the typical one
+_SPREAD = 1.25 ** np.arange(-2, 3)  # radii of single dots, against the typical one
 _CLOSEST = 1.4  # typical radii between the centres of two dots
-_SURVEY = 384  # side of the crops from which size and polarity are judged
+_WEAKEST = np.array([0.2, 0.4])  # of a typical dot's strength, in a clean and in a noisy image
+_LONGEST = 2.5  # typical radii between two peaks of one dot
 
 
 def find_dots(
@@ -24,8 +35,8 @@ def find_dots(
     axis: int = 0,
     voxel_size: ArrayLike | None = None,
     on_progress: Listener = ignore,
-) -> np.ndarray:
-    """Masks of the round cross-sections in each slice, with ids that count per slice.
+) -> tuple[np.ndarray, TypicalDot]:
+    """Masks of the round cross-sections, with ids that count per slice, and the typical one.
 
     The dots' contrast, their `radius` in pixels unless it is given and, for "auto", whether they
     are "bright" or "dark" are found from the image.
@@ -35,94 +46,48 @@ def find_dots(
         raise InputError(f"The dots must be auto, bright or dark, not {polarity!r}.")
     geometry = SliceGeometry.of(axis, voxel_size)
     stack = as_stack(image, geometry.axis)
-    fitting = _SIZES[: max(1, np.sum(min(stack.shape[1:]) > 4 * _SIZES))]
-    sizes = fitting if radius is None else np.array([radius])
-    sign, radius, least = _survey(stack, signs, sizes, geometry.aspect, on_progress)
+    typical = typical_dot(stack, signs, radius, geometry.aspect, portion(on_progress, 0, 0.2))
+    reach = round(2 * typical.depth)
+
+    @lru_cache(2 * reach + 1)
+    def blurs(index: int) -> np.ndarray:
+        plane, size = typical.sign * cleaned(stack[index]), typical.radius / geometry.aspect
+        smooth = ndimage.gaussian_filter(plane, size / 5)
+        return np.array([plane, smooth, ndimage.gaussian_filter(smooth, 0.45 * size, truncate=3)])
+
     masks = np.zeros(stack.shape, np.uint16)
     for index, plane in enumerate(stack):
         on_progress(Progress("Finding dots", 0.2 + 0.8 * index / len(stack)))
-        found = _segment(sign * plane.astype(np.float32), radius, least, geometry.aspect)
+        near = np.arange(max(0, index - reach), min(len(stack), index + reach + 1))
+        weights = np.exp(-(((near - index) / max(typical.depth, 0.1)) ** 2) / 2, dtype=np.float32)
+        window = np.array([blurs(z) for z in near])
+        averaged = np.tensordot(weights / weights.sum(), window, 1)
+        found = _segment(averaged, window[:, -1], typical, geometry.aspect) * imaged_part(plane)
         masks = masks.astype(
             np.promote_types(masks.dtype, np.min_scalar_type(found.max())), copy=False
         )
         masks[index] = found
-    return np.moveaxis(masks, 0, geometry.axis)
+    return np.moveaxis(masks, 0, geometry.axis), typical
 
 
-def _survey(
-    stack: np.ndarray,
-    signs: tuple[int, ...],
-    sizes: np.ndarray,
-    aspect: np.ndarray,
-    on_progress: Listener,
-) -> tuple[int, float, float]:
-    """The sign and radius at which dots stand out most, and the least strength of a real one."""
-    busiest = np.argsort([-plane[::2, ::2].std() for plane in stack])
-    crops = [
-        _busiest_crop(stack[index])
-        for index in busiest[: len(stack) // 2 + 1 : len(stack) // 5 + 1]
-    ]
-    best = 0.0, 1, 0.0, np.empty(0)
-    for index, radius in enumerate(sizes):
-        on_progress(Progress("Measuring dots", 0.2 * index / len(sizes)))
-        for sign in signs:
-            peaks, heights = np.hstack([_spots(sign * crop, radius, aspect) for crop in crops])
-            # The holes between packed dots are round too, but do not stand out of the background.
-            # The power lets many real dots outweigh both countless specks and one large blur.
-            merit = float((np.clip(heights, 0, peaks) ** 4).sum())
-            if merit > best[0]:
-                best = merit, sign, radius, peaks
-    merit, sign, radius, peaks = best
-    if merit == 0:
-        raise InputError("The image shows no dots: it is blank, or has no round spots.")
-    typical = np.quantile(peaks, 0.5, weights=peaks**2, method="inverted_cdf")
-    return sign, radius, 0.4 * float(typical)
+def _segment(
+    blurs: np.ndarray, nearby: np.ndarray, typical: TypicalDot, aspect: np.ndarray
+) -> np.ndarray:
+    """Each dot gets the pixels nearest to it that are over half way up from its surroundings.
 
-
-def _busiest_crop(plane: np.ndarray) -> np.ndarray:
-    starts = [range(0, max(1, side - _SURVEY // 2), _SURVEY // 2) for side in plane.shape]
-    crops = (plane[y : y + _SURVEY, x : x + _SURVEY] for y in starts[0] for x in starts[1])
-    return max(crops, key=np.std).astype(np.float32)
-
-
-def _spots(crop: np.ndarray, radius: float, aspect: np.ndarray) -> np.ndarray:
-    """(2, n) the strength of each spot of this radius, and its height over the background."""
-    strength, noise = _strength(crop, radius, aspect), _noise(crop) / radius
-    spots = _peaks(strength, noise)
-    return np.array([strength[spots], crop[spots] - np.median(crop[::3, ::3])], float)
-
-
-def _noise(plane: np.ndarray) -> float:
-    """The strength that pixel noise alone rarely reaches at radius 1; it falls as 1 / radius."""
-    return float(np.median(np.abs(np.diff(plane[::2]))))
-
-
-def _strength(plane: np.ndarray, radius: float, aspect: np.ndarray) -> np.ndarray:
-    """How much each pixel is the centre of a bright disc: the root of the Hessian's determinant.
-
-    Unlike the Laplacian, it is blind to edges and to the ridges between dots of the other sign.
+    `blurs` are the slice as it is, without its grain, and without the texture of its dots.
+    `nearby` are the slices around it, blurred like the last.
     """
-    sigma = radius / np.sqrt(2) / aspect
-    s = np.pad(ndimage.gaussian_filter(plane, sigma, truncate=3.5), 1, mode="edge")
-    yy = s[2:, 1:-1] + s[:-2, 1:-1] - 2 * s[1:-1, 1:-1]
-    xx = s[1:-1, 2:] + s[1:-1, :-2] - 2 * s[1:-1, 1:-1]
-    yx = (s[2:, 2:] + s[:-2, :-2] - s[2:, :-2] - s[:-2, 2:]) / 4
-    return np.sqrt(np.maximum(yy * xx - yx * yx, 0) * float(sigma.prod()) ** 2) * (yy < 0)
-
-
-def _peaks(strength: np.ndarray, least: float) -> np.ndarray:
-    return (strength > least) & (strength == ndimage.maximum_filter(strength, 3))
-
-
-def _segment(plane: np.ndarray, radius: float, least: float, aspect: np.ndarray) -> np.ndarray:
-    """Each dot gets the pixels nearest to it that are over half way up from its surroundings."""
-    noise = _noise(plane)
-    strengths = np.array([_strength(plane, size, aspect) for size in radius * _SPREAD])
+    plane, smooth, blurred = blurs
+    radius, noise = typical.radius, pixel_noise(plane)
+    least = np.clip(6 * noise / radius, *_WEAKEST * typical.strength)
+    strengths = np.array([dot_strength(plane, size, aspect) for size in radius * _SPREAD])
     strengths *= strengths > noise / (radius * _SPREAD[:, None, None])
-    # Small scales are favoured, or two dots that touch would be seen as one large one.
-    strengths /= _SPREAD[:, None, None]
+    if not typical.depth:
+        # Small scales are favoured, or two dots that touch would be seen as one large one.
+        strengths /= _SPREAD[:, None, None]
     strength = strengths.max(axis=0)
-    y, x = np.nonzero(_peaks(strength, least))
+    y, x = np.nonzero(local_maxima(strength, least))
     order = np.argsort(-strength[y, x], kind="stable")
     y, x = y[order], x[order]
     radii = radius * _SPREAD[strengths[:, y, x].argmax(axis=0)]
@@ -141,7 +106,24 @@ def _segment(plane: np.ndarray, radius: float, least: float, aspect: np.ndarray)
     seeds[y, x] = np.arange(1, len(y) + 1)
     distances, closest = ndimage.distance_transform_edt(seeds == 0, aspect, return_indices=True)
     owners = seeds[tuple(closest)] - 1
-    smooth = ndimage.gaussian_filter(plane, radius / 5 / aspect)
     floor = ndimage.minimum_filter(smooth, np.ceil(4 * radius / aspect).astype(int))
-    levels = (smooth[y, x] + floor[y, x]) / 2
-    return (owners + 1) * ((smooth > levels[owners]) & (distances < 1.7 * radii[owners]))
+    # The top may lie in another slice. This keeps a dot's out-of-focus glow out of its mask.
+    tops = nearby[:, y, x].max(axis=0) if typical.depth else smooth[y, x]
+    levels = (tops + floor[y, x]) / 2
+    inside = (smooth > levels[owners]) & (distances < 1.7 * radii[owners])
+    if typical.depth:
+        owners = _dots_of_peaks(blurred, y, x, radius / aspect)[owners]
+    return (owners + 1) * inside
+
+
+def _dots_of_peaks(
+    smooth: np.ndarray, y: np.ndarray, x: np.ndarray, radius: np.ndarray
+) -> np.ndarray:
+    """(n,) the dot of each peak. Peaks with no dip between them lie in one long or grainy dot."""
+    peaks = np.column_stack([y, x])
+    a, b = KDTree(peaks / radius).query_pairs(_LONGEST, output_type="ndarray").T
+    lines = np.rint(np.linspace(peaks[a], peaks[b], 9)).astype(int)
+    profiles = smooth[lines[..., 0], lines[..., 1]]
+    joined = profiles[2:-2].min(axis=0) > (profiles[0] + profiles[-1]) / 2
+    graph = coo_array((np.ones(joined.sum()), (a[joined], b[joined])), (len(y), len(y)))
+    return connected_components(graph, directed=False)[1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -16,7 +17,7 @@ _MIN_SEGMENTS = 3  # With fewer segments, drift cannot be told from their own mo
 _MIN_SEGMENTS_AFFINE = 10
 _PATCH = 48  # Over so few segments, shrinkage hardly blurs the votes for a shift.
 _PEAKS = 14
-_CANDIDATE_FITS = 5
+_CANDIDATE_FITS = 7  # On a hexagonal lattice, the right one and its six neighbours.
 _WARP = 0.05  # The shrinkage or turn that is expected of a step.
 
 
@@ -43,6 +44,27 @@ class Drift:
             path.append(path[-1] + c + a * path[-1] + b * path[-1].conj())
         return np.array(path)
 
+    def shifts(self, segments: Segments) -> np.ndarray:
+        """(levels,) how far the drift moves the middle of the level before to each level."""
+        levels = np.flatnonzero(segments.counts)
+        totals = np.add.reduceat(segments.positions, segments.bounds[levels])
+        each = np.arange(len(segments.counts) - 1)
+        middles = np.interp(each, levels, totals / segments.counts[levels])
+        return np.concatenate([[0], self.propagate(middles, each, 1)[1] - middles])
+
+
+class _Fits(NamedTuple):
+    """The k candidate maps from one level to the next."""
+
+    steps: np.ndarray
+    """(k, 3) as in `Drift`."""
+    moves: np.ndarray
+    """(k, 2) the shift of the level's centroid, and what that leaves of its jump to the next's."""
+    evidence: np.ndarray
+    """(k,) log odds of their pairs of segments against chance."""
+    pairs: np.ndarray
+    """(k,) how many segments they pair."""
+
 
 def find_drift(segments: Segments, spacing: float, on_progress: Listener = ignore) -> Drift:
     """Vote for shifts, refine the best few into affine maps, and keep the most probable."""
@@ -53,17 +75,37 @@ def find_drift(segments: Segments, spacing: float, on_progress: Listener = ignor
         on_progress(Progress("Removing drift", level / len(segments.counts)))
         if following - level <= 2:
             fits[following - 1] = _fit_step(segments, level, following, spacing)
+    if not fits:
+        return drift
     # A lattice fits itself at many shifts, so what the other steps did decides close cases.
-    usual, scatter = 0j, spacing / 2
-    for _ in range(3 if fits else 0):
-        shifts = []
-        for level, (steps, moves, evidence) in fits.items():
-            best = np.argmax(evidence - 2 * np.log1p(np.abs(moves - usual) ** 2 / scatter**2))
-            drift.steps[level] = steps[best]
-            shifts.append(moves[best])
-        usual = np.median(np.real(shifts)) + 1j * np.median(np.imag(shifts))
-        scatter = np.median([*np.abs(shifts - usual), spacing / 2]) + spacing / 50
+    usual, scatter = np.zeros(2, complex), np.array([spacing / 2, spacing / 3])
+    for _ in range(4):
+        chosen = []
+        for level, fit in fits.items():
+            best = _most_probable(fit, np.abs(fit.moves - usual) / scatter, spacing)
+            drift.steps[level] = fit.steps[best]
+            chosen.append(fit.moves[best])
+        usual = np.median(np.real(chosen), axis=0) + 1j * np.median(np.imag(chosen), axis=0)
+        usual[1] /= 2  # or steps that are all off by one lattice row would confirm each other
+        scatter = np.median([*np.abs(chosen - usual), [spacing / 2] * 2], axis=0) + spacing / 50
     return drift
+
+
+def _most_probable(fits: _Fits, surprises: np.ndarray, spacing: float) -> int:
+    """The best of the fits, whose moves lie (k, 2) `surprises` from the usual, in its scatter."""
+    _, moves, evidence, pairs = fits
+    best = evidence.argmax()
+    rivals = (pairs > 0.6 * pairs[best]) & (evidence > evidence[best] / 2)
+    elsewhere = np.abs(moves[:, 0] - moves[best, 0]) > spacing / 2
+    if pairs[best] < _MIN_SEGMENTS_AFFINE or not (rivals & elsewhere).any():
+        return int(np.argmax(evidence - 2 * np.log1p(surprises[:, 0] ** 2)))
+    # On a lattice, the pairs of a wrong shift are as close as the true ones, give or take luck.
+    # So a small deficit in closeness counts for little, and the bundle's outline for more.
+    closeness = evidence / np.maximum(pairs, 1)
+    deficits = (closeness[rivals].max() - closeness) * pairs
+    scores = 1.5 * pairs - np.minimum(deficits, deficits**2 / (5 * pairs[best]))
+    scores -= np.log1p((surprises / [1, 2]) ** 2) @ [4, 10]
+    return int(np.argmax(np.where(rivals, scores, -np.inf)))
 
 
 def refit_drift(
@@ -123,10 +165,8 @@ def _shrink_to_mean(
     return mean + trust * (estimates - mean), scatter * (1 - trust)
 
 
-def _fit_step(
-    segments: Segments, level: int, following: int, spacing: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Candidate maps (k, 3), the shift that each gives the slice's centre, and its log evidence."""
+def _fit_step(segments: Segments, level: int, following: int, spacing: float) -> _Fits:
+    """The candidate maps from one level to a following one."""
     positions = segments.positions
     rows = np.arange(*segments.bounds[level : level + 2])
     ahead = np.arange(*segments.bounds[following : following + 2])
@@ -178,14 +218,16 @@ def _fit_step(
     c, a, b = maps.T
     middle = arms.mean()
     steps = np.column_stack([c - a * centre - b * centre.conj(), a, b])
-    return steps, c + a * middle + b * middle.conj(), evidence
+    shifts = c + a * middle + b * middle.conj()
+    moves = np.column_stack([shifts, jump - shifts])
+    return _Fits(steps, moves, evidence, (odds / (1 + odds)).sum(axis=1))
 
 
 def _best_distinct(shifts: np.ndarray, evidence: np.ndarray, spacing: float) -> np.ndarray:
-    """The fit that began at no shift, and the best few others that differ from each other."""
+    """The fits that began at no shift and at the centroid's jump, and the best few that differ."""
     order = np.argsort(-evidence)
     repeated = np.tril(np.abs(shifts[order] - shifts[order, None]) < spacing / 20, -1).any(axis=1)
-    return np.union1d([0], order[~repeated][:_CANDIDATE_FITS])
+    return np.union1d([0, 1], order[~repeated][:_CANDIDATE_FITS])
 
 
 def _size_odds(

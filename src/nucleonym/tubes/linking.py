@@ -14,6 +14,7 @@ from nucleonym.tubes.dots import find_dots
 from nucleonym.tubes.drift import Drift, find_drift
 from nucleonym.tubes.fragments import merge_fragments
 from nucleonym.tubes.graph import candidate_links
+from nucleonym.tubes.necks import split_at_necks, split_at_waists
 from nucleonym.tubes.neighbours import Neighbours
 from nucleonym.tubes.result import Tubes
 from nucleonym.tubes.segments import SliceGeometry, as_stack, from_masks, from_points
@@ -51,6 +52,7 @@ def link_tubes(
         raise InputError(
             f"Cannot use {fault['loc'][0]}={fault['input']!r}. {fault['msg']}."
         ) from error
+    typical = None
     if np.shape(segments)[1:] == (3,):
         found = from_points(segments, axis, voxel_size)
     else:
@@ -59,7 +61,7 @@ def link_tubes(
             and detection.holds_masks(as_stack(segments, SliceGeometry.of(axis, None).axis))
         ):
             finding, on_progress = portion(on_progress, 0, 0.7), portion(on_progress, 0.7, 1)
-            segments = find_dots(
+            segments, typical = find_dots(
                 segments,
                 dots,
                 radius=settings.dot_radius,
@@ -85,8 +87,14 @@ def link_tubes(
     chains = chosen.chains(len(found))
     if found.runs is not None:
         chains = merge_fragments(found, drift, links, chains)
+        if settings.split_stacked and typical and typical.depth:
+            chains = split_at_waists(found, chains)
+        elif settings.split_stacked:
+            chains = split_at_necks(found, drift, chains)
     longest_first = np.argsort(-np.bincount(chains), kind="stable")
-    return Tubes(found, np.argsort(longest_first)[chains] + 1, drift, spacing, settings, spectra)
+    ids = np.argsort(longest_first)[chains] + 1
+    dot_radius = typical.radius if typical else None
+    return Tubes(found, ids, drift, spacing, settings, spectra, dot_radius)
 
 
 def measure_tubes(
@@ -101,4 +109,4 @@ def measure_tubes(
     ids = found.values_in(np.asarray(labels)).astype(np.int64)
     spacing = Neighbours.of(found).spacing
     drift = find_drift(found, spacing, portion(on_progress, 0.5, 1))
-    return Tubes(found, ids, drift, spacing, TubeSettings())
+    return Tubes(found, ids, drift, spacing, TubeSettings(), corrected=True)

@@ -31,6 +31,10 @@ class Tubes:
     settings: TubeSettings
     spectra: tuple[Spectrum, ...] = ()
     """The windows in which the spectral method traced the tubes."""
+    dot_radius: float | None = None
+    """The typical radius, in pixels, of the dots that were found in a raw image."""
+    corrected: bool = False
+    """Whether the ids are a user's, which linking again would not give back."""
 
     @property
     def axis(self) -> int:
@@ -107,17 +111,20 @@ class Tubes:
         geometry, warps = segments.geometry, 1 + np.roll(self.drift.steps[:, 1], 1)
         warps[0] = 1
         names = [f"shift_{'zyx'[axis]}" for axis in geometry.across]
-        table = pd.DataFrame(geometry.indices(self._shifts), columns=names)
+        table = pd.DataFrame(geometry.indices(self.drift.shifts(self.segments)), columns=names)
         table.insert(0, "slice", segments.slices[0] + segments.stride * np.arange(len(table)))
         return table.assign(scale=np.abs(warps), turn=np.angle(warps, deg=True))
 
     @property
     def summary(self) -> str:
-        """How many tubes there are, as a sentence."""
+        """How many tubes there are and, for a raw image, how large its dots are, in words."""
         sizes = np.unique(self.ids, return_counts=True)[1]
         linked, single = np.sum(sizes > 1), np.sum(sizes == 1)
         tubes = f"{linked:,} tube{'' if linked == 1 else 's'}"
-        return f"{tubes}, and {single:,} of a single segment." if single else f"{tubes}."
+        count = f"{tubes}, and {single:,} of a single segment." if single else f"{tubes}."
+        if self.dot_radius is None:
+            return count
+        return f"{count} The dots have a radius of about {self.dot_radius:.1f} pixels."
 
     def rows_of(self, tube: int) -> np.ndarray:
         """The segments of a tube, by slice."""
@@ -157,21 +164,9 @@ class Tubes:
         return sections.assign(position=positions / areas, area=areas)
 
     @cached_property
-    def _shifts(self) -> np.ndarray:
-        """(levels,) how far the drift moves the middle of the level before to each level."""
-        segments = self.segments
-        levels = np.flatnonzero(segments.counts)
-        middles = (
-            np.add.reduceat(segments.positions, segments.bounds[levels]) / segments.counts[levels]
-        )
-        each = np.arange(len(segments.counts) - 1)
-        here, there = self.drift.propagate(np.interp(each, levels, middles), each, 1)
-        return np.concatenate([[0], there - here])
-
-    @cached_property
     def _jolts(self) -> np.ndarray:
         """(levels,) each level's offset from a steady drift, which may as well be a real slant."""
-        offsets = self._shifts.cumsum()
+        offsets = self.drift.shifts(self.segments).cumsum()
         design = np.vander(np.arange(len(offsets)), 2)
         return offsets - design @ np.linalg.lstsq(design, offsets)[0]
 

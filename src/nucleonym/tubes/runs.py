@@ -41,14 +41,13 @@ class Runs:
         return area, np.column_stack([y, x]), np.column_stack([yy - y * y, xx - x * x, yx - y * x])
 
     def border_pixels(self) -> np.ndarray:
-        """(n,) each segment's pixels on the box around them all, for the runs of one slice."""
+        """(n, 4) each segment's pixels on the sides of the box around all, for one slice."""
         row, first, end = self.spans.T
         if not len(row):
-            return np.empty(0, int)
-        horizontal = (end - first) * ((row == row.min()) | (row == row.max()))
-        return np.add.reduceat(
-            horizontal + (first == first.min()) + (end == end.max()), self.bounds[:-1]
-        )
+            return np.empty((0, 4), int)
+        horizontal = [(end - first) * (row == side) for side in (row.min(), row.max())]
+        sides = np.column_stack([*horizontal, first == first.min(), end == end.max()])
+        return np.add.reduceat(sides, self.bounds[:-1])
 
     def paint(self, plane: np.ndarray, values: np.ndarray) -> None:
         """Give the pixels of each segment its value."""

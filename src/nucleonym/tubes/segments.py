@@ -91,10 +91,6 @@ class Segments:
     input_rows: np.ndarray | None = None
     """(n,) each point's row in the input; None for masks."""
 
-    @property
-    def frame(self) -> SliceGeometry:
-        return self.geometry
-
     def __len__(self) -> int:
         return len(self.slices)
 
@@ -163,8 +159,6 @@ def as_stack(data: ArrayLike, axis: int) -> np.ndarray:
     stack = np.asarray(data)
     if stack.dtype.kind not in "buif":
         raise InputError(f"The stack must hold numbers, not {stack.dtype}.")
-    if stack.dtype.kind == "f" and not np.isfinite([stack.min(), stack.max()]).all():
-        raise InputError("The stack holds NaN or infinite values. Replace them first.")
     return np.moveaxis(stack, axis, 0)
 
 
@@ -201,6 +195,8 @@ def from_masks(
     yy, xx, yx = (covariances[order] * [height**2, width**2, height * width]).T
     # The semi-axes are twice the covariance's square root, which has a closed form in 2D.
     widths = np.sqrt(yy + xx + 2 * np.sqrt(np.maximum(yy * xx - yx**2, 0)))
+    # The field may lie anywhere in a padded slice; its edge is longer than a disc's flat side.
+    borders = np.concatenate([part.border_pixels() for part in parts]).max(axis=1)
     return Segments(
         geometry,
         slices,
@@ -208,10 +204,7 @@ def from_masks(
         radii=np.sqrt(pixels[order] * height * width / np.pi),
         widths=widths,
         elongations=(yy - xx + 2j * yx) / widths,
-        # The field may lie anywhere in a padded slice; its edge is longer than a disc's flat side.
-        cropped=(np.concatenate([part.border_pixels() for part in parts]) > 2 * pixels**0.25)[
-            order
-        ],
+        cropped=(borders > 2.2 * pixels**0.25)[order],
         runs=runs.take(order),
     )
 

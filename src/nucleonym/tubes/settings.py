@@ -23,11 +23,15 @@ class TubeSettings(StageSettings):
     remove_drift: bool = Field(
         default=True, description="Align each slice with the next before linking."
     )
+    split_stacked: bool = Field(
+        default=True, description="Cut tubes at the necks between round bodies, such as nuclei."
+    )
     dot_radius: float | None = Field(
         default=None,
         ge=1,
         le=100,
-        description="Raw images only: the dots' typical radius in pixels, if it is misjudged.",
+        description="Raw images only: the dots' typical radius in pixels. By default it is "
+        "found from the image.",
     )
     radius: float = Field(
         default=25.0, gt=0, description="Spectral only: the longest link, in pixels."

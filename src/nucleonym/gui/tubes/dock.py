@@ -86,13 +86,11 @@ class TubesDock(QWidget):
             options["dots"] = self.dots.currentText() if isinstance(layer, Image) else None
             frame: dict[str, Any] = {"axis": self.axis.currentIndex()}
 
-            def work(on_progress: Listener) -> tuple["TubeLayers", Source]:
+            def work(on_progress: Listener) -> tuple["TubeLayers", Source, tuple[str, ...]]:
                 specimen = load()
                 data = specimen.image if specimen.masks is None else specimen.masks
                 if points and specimen.nuclei is not None:
                     data = specimen.nuclei.centres
-                if specimen.masks is not None:
-                    options["dots"] = None
                 assert data is not None
                 frame["voxel_size"] = specimen.voxel_size
                 if method is None:
@@ -101,9 +99,11 @@ class TubesDock(QWidget):
                     tubes = linking.link_tubes(data, on_progress=on_progress, **frame, **options)
                 from nucleonym.gui.tubes import panel  # slow to import
 
-                return panel.TubeLayers(tubes, name), specimen.source
+                return panel.TubeLayers(tubes, name), specimen.source, specimen.notes
 
-            def show(layers: "TubeLayers", source: Source) -> Iterator[None]:
+            def show(
+                layers: "TubeLayers", source: Source, notes: tuple[str, ...]
+            ) -> Iterator[None]:
                 from nucleonym.gui.tubes.panel import TubePanel
 
                 if layer not in self._viewer.layers:
@@ -119,7 +119,7 @@ class TubesDock(QWidget):
                 self._column.insertWidget(self._column.count() - 1, self.result, 1)
                 self._make_room(True)
                 self._guard.watch(self)
-                self.job.say(f"{layers.tubes.summary} Click a tube to select it.")
+                self.job.say(" ".join([layers.tubes.summary, *notes, "Click a tube to select it."]))
 
             self.job.start(work, lambda linked: show(*linked), "Linking")
 

@@ -26,7 +26,7 @@ class TubeLayers:
         self.tubes, self.by_length = tubes, False
         self._shades = pd.Series()
         self.main: Labels | Points
-        if tubes.segments.frame.shape is None:
+        if tubes.segments.geometry.shape is None:
             centres = tubes.points[["z", "y", "x"]].to_numpy()
             self.main = Points(centres, name=f"{name}: tubes", size=tubes.spacing / 2)
         else:
@@ -34,7 +34,7 @@ class TubeLayers:
             self.main = Labels(replace(tubes).labels, name=f"{name}: tubes", opacity=0.6)
         # Tracks run along a layer's first axis only.
         self.lines: Tracks | Vectors
-        if tubes.segments.frame.axis == 0:
+        if tubes.segments.geometry.axis == 0:
             self.lines = Tracks(tubes.centre_lines.to_numpy(), tail_length=_TAIL, tail_width=2)
         else:
             self.lines = Vectors(ndim=3, vector_style="line", edge_width=0.7)

@@ -17,14 +17,14 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from nucleonym import io
 from nucleonym.errors import InputError
 from nucleonym.gui.review.mouse import is_click
 from nucleonym.gui.tubes.layers import TubeLayers
 from nucleonym.gui.tubes.plots import CyclePlots, DriftPlot
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.table_model import Column, Table
-from nucleonym.review.tube_edits import TubeEdits, save_tubes
+from nucleonym.review.tube_edits import TubeEdits
+from nucleonym.review.tube_files import length_unit, save_tube_table, save_tubes
 from nucleonym.tubes.spectrum import Spectrum
 
 
@@ -148,13 +148,8 @@ class TubePanel(QWidget):
         self._write(path, write)
 
     def export_table(self, path: Path) -> None:
-        table = self.edits.tubes.table
-
-        def write() -> tuple[Path, ...]:
-            io.write_csv(table, path)
-            return (path,)
-
-        self._write(path, write)
+        tubes, unit = self.edits.tubes, self._unit
+        self._write(path, lambda: (save_tube_table(tubes, path, unit),))
 
     def _write(self, path: Path, write: Callable[[], tuple[Path, ...]]) -> None:
         if self._source is not None and path.resolve() == self._source.resolve():
@@ -182,7 +177,7 @@ class TubePanel(QWidget):
 
     @property
     def _axis(self) -> int:
-        return self.edits.tubes.segments.frame.axis
+        return self.edits.tubes.segments.geometry.axis
 
     def _position(self) -> np.ndarray:
         return np.array(self.layers.main.world_to_data(self._viewer.dims.point))
@@ -201,7 +196,7 @@ class TubePanel(QWidget):
         tubes = self.edits.tubes
         rows = tubes.table.set_axis(tubes.table["id"].tolist())
         rows["colour"] = self.layers.colours(rows.index).tolist()
-        self.table.show_rows(rows, _columns(self._unit))
+        self.table.show_rows(rows, _columns(length_unit(tubes, self._unit)))
         self.select([tube for tube in selected if tube in tubes.ids])
 
     def _go_to(self, tubes: list[int]) -> None:
@@ -248,14 +243,13 @@ class TubePanel(QWidget):
 
 
 def _columns(unit: str) -> list[Column]:
-    unit = unit or "the layer's units"
     return [
         Column("id", "Tube", str, "Its value in the masks"),
         Column("first_slice", "First", str, "Its first slice"),
         Column("last_slice", "Last", str, "Its last slice"),
-        Column("length", "Length", "{:.4g}".format, f"Along its centre line, in {unit}"),
-        Column("mean_radius", "Radius", "{:.3g}".format, f"Its mean radius, in {unit}"),
-        Column("tilt", "Tilt", "{:.0f}".format, "Degrees from the stack axis"),
+        Column("length", f"Length\n({unit})", "{:.4g}".format, "Along its centre line"),
+        Column("mean_radius", f"Radius\n({unit})", "{:.3g}".format, "Its mean radius"),
+        Column("tilt", "Tilt\n(°)", "{:.0f}".format, "Degrees from the stack axis"),
         Column("gaps", "Gaps", str, "Slices from which it is missing"),
     ]
 
