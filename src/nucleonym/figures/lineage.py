@@ -61,7 +61,8 @@ def _layout(root: LineageNode) -> dict[LineageNode, tuple[float, float]]:
     places = {leaf: (x, -_TREE_HEIGHT) for leaf, x in zip(leaves, across.tolist(), strict=True)}
     for node, depth in reversed(nodes):
         if node.children:
-            middle = np.mean([places[child][0] for child in node.children])
+            daughters = [child for child in node.children if child.label] or node.children
+            middle = np.mean([places[child][0] for child in daughters])
             places[node] = float(middle), -step * depth
     return places
 

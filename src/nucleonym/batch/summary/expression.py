@@ -7,6 +7,7 @@ import pandas as pd
 from nucleonym import io
 from nucleonym.batch.results.files import SUMMARY
 from nucleonym.batch.results.state import list_worms
+from nucleonym.batch.summary.groups import Grouping
 from nucleonym.errors import InputError
 from nucleonym.figures import Expression
 from nucleonym.files import PathLike
@@ -30,5 +31,9 @@ def read_expression(path: PathLike) -> Expression:
     if lacking := sorted({*_TEXT, *_NUMBERS} - {"group", *cells}):
         raise InputError(f"{table.name} has no column {lacking[0]}. Update the summary.")
     cells = cells.reindex(columns=[*_TEXT, *_NUMBERS], fill_value="")
+    places = {name: place for place, name in enumerate(Grouping.stored(path).groups(named).names)}
+    if places:
+        cells = cells[cells["group"] != ""]
+        cells = cells.sort_values("group", key=lambda groups: groups.map(places), kind="stable")
     example = open_results(path / named[0].names_file, image=False).annotation
-    return Expression(pd.DataFrame(cells).rename(columns={"corrected_mean": "level"}), example)
+    return Expression(cells.rename(columns={"corrected_mean": "level"}), example)
