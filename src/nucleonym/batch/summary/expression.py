@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from nucleonym import io
 from nucleonym.batch.results.files import SUMMARY
 from nucleonym.batch.results.state import list_worms
