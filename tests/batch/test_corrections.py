@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nucleonym import annotate, io, review
+from nucleonym import Atlas, annotate, io, review
 from nucleonym.batch import ScreenSettings, update_summary
 
 OTHER_SETTINGS = ScreenSettings(method="paper-hungarian")
@@ -107,3 +107,17 @@ def test_an_export_that_was_edited_is_left_alone(out, run, write_centres):
     [outcome] = run(write_centres("worm.csv", seed=1), ScreenSettings(export="vano")).outcomes
     assert table.read_text() == "edited in VANO"
     assert table.name in outcome.worm.notes[0]
+
+
+def test_a_refused_image_gets_its_masks_and_can_be_named_by_hand(out, run, write_coded, gfp):
+    link, other_atlas = write_coded("worm.ano"), Atlas.builtin()
+    for _ in range(2):
+        assert "without names" in run(link, atlas=other_atlas).failures[0]
+    assert len(np.unique(io.read_masks(out / "worm.labels.tif"))) == 71
+    assert not (out / "summary/cells.csv").exists()
+
+    opened = review.open_results(out / "worm.names.csv")
+    opened.rename(7, "QL.a", own=True)
+    review.save_project(opened, opened.path)
+    assert str(run(link, atlas=other_atlas)) == "1 corrected"
+    assert gfp() == {"QL.a": 107}

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import tifffile
@@ -85,6 +87,9 @@ def test_groups_are_shown_kept_and_changed(viewer_model, qtbot, finish, tmp_path
     dock.groups.control.setCurrentText("ced-3")
     dock.update_button.click()
     assert "N2 (n = 1) against ced-3 (n = 1): too few worms" in finish(dock.jobs)
+    with mock.patch("nucleonym.gui.widgets.figure_dialog.show_figure_dialog") as show:
+        dock.figure_button.click()
+    show.assert_called_once_with(dock, out)
 
     dock.groups.way.activated.emit(0)
     dock.update_button.click()

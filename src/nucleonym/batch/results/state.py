@@ -92,7 +92,8 @@ class SpecimenState(WrittenFiles):
 
     def failed_with(self, failure: str) -> Worm:
         about = self.model_dump(include={"name", "input", "scene"})
-        return Worm(**about, status="failed", failure=failure)
+        is_segmented = bool(self.current) and not self.worms
+        return Worm(**about, status="failed", failure=failure, is_segmented=is_segmented)
 
     def rows(self, folder: Path) -> list[Worm]:
         """Its finished worms, or its failure."""

@@ -95,5 +95,7 @@ class Worm(WormResult):
     scene: int | None = None
     status: Literal["automatic", "corrected", "failed"]
     failure: str = ""
+    is_segmented: bool = False
+    """Whether it failed, and has masks to be named by hand."""
     left_out: tuple[LeftOut, ...] = ()
     """What got no result in its image. Only the image's first worm lists it."""

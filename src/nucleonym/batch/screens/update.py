@@ -15,7 +15,7 @@ from nucleonym.batch.screens.projects import import_projects
 from nucleonym.batch.screens.reopening import attach_if_own, reopen
 from nucleonym.batch.screens.worm_files import WormToWrite, stage_worm
 from nucleonym.batch.screens.worm_names import animal_name
-from nucleonym.errors import InputError, OutputError, describe_failure
+from nucleonym.errors import InputError, OutputError, PoorFitError, describe_failure
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
@@ -58,7 +58,12 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome]:
     replaced = state.original is not None and not same_content(state.original, checksum)
     worms = [] if afresh else _reopen(job, state, specimen, unread, replaced)
     if specimen is not None and (afresh or _lacks_animals(job, state, worms)):
-        found = _name(job, specimen, portion(on_progress, 0.05, 0.85))
+        try:
+            found = _name(job, specimen, portion(on_progress, 0.05, 0.85))
+        except PoorFitError as refusal:
+            if state.worms or not afresh or (specimen.masks is None and not specimen.channels):
+                raise
+            raise _keep_unnamed(job, state, specimen, checksum, refusal) from None
         worms += [new for new in found if all(new.name != worm.name for worm in worms)]
     if not worms:
         raise unread or InputError(" ".join(notes) or "Its results are gone. Name it again.")
@@ -117,11 +122,15 @@ def _read(job: Job, state: SpecimenState) -> tuple[Specimen, InputChecksum]:
     return specimen, checksum
 
 
-def _name(job: Job, specimen: Specimen, on_progress: Listener) -> list[WormToWrite]:
+def _atlas_and_settings(job: Job) -> tuple[Atlas, Settings]:
     atlas = _load_atlas(job.folder / STATE / job.atlas) if job.atlas else Atlas.builtin()
     stages = {stage: getattr(job.settings, stage) for stage in Settings.stages()}
-    settings = Settings(**stages, **({} if job.mirrored is None else {"mirrored": job.mirrored}))
-    found = pipeline.annotate(specimen, atlas, settings, on_progress=on_progress)
+    hand = {} if job.mirrored is None else {"mirrored": job.mirrored}
+    return atlas, Settings.model_validate(stages | hand)
+
+
+def _name(job: Job, specimen: Specimen, on_progress: Listener) -> list[WormToWrite]:
+    found = pipeline.annotate(specimen, *_atlas_and_settings(job), on_progress=on_progress)
     return [
         WormToWrite(
             animal_name(job.name, annotation.source.animal),
@@ -131,6 +140,28 @@ def _name(job: Job, specimen: Specimen, on_progress: Listener) -> list[WormToWri
         )
         for annotation in found
     ]
+
+
+def _keep_unnamed(
+    job: Job,
+    state: SpecimenState,
+    specimen: Specimen,
+    checksum: InputChecksum | None,
+    refusal: PoorFitError,
+) -> PoorFitError:
+    """Write the masks of a refused specimen, to be named by hand. It stays a failure."""
+    try:
+        unnamed = review.Review(pipeline.segment(specimen, *_atlas_and_settings(job)), specimen)
+    except InputError:
+        return refusal
+    table = job.name + review.NAMES_SUFFIX
+    with staging(job.folder, job.key) as staged:
+        review.export(unnamed, staged / table, home=job.folder)
+        if state.find_corrections(job.folder):
+            return refusal
+        about = {"original": checksum, "settings": job.settings, "failure": str(refusal)}
+        state.publish(staged, job.folder, job.state_path, (), **about)
+    return PoorFitError(f"{refusal} Its nuclei are in {table}, without names.")
 
 
 def _reopen(

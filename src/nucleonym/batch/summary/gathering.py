@@ -95,7 +95,7 @@ def _rivals(worms: list[Worm]) -> dict[str, set[str]]:
     counts: Counter[frozenset[str]] = Counter()
     for worm in worms:
         counts.update({frozenset((a, b)) for a, others in worm.rivals.items() for b in others})
-    rivals = defaultdict(set)
+    rivals: dict[str, set[str]] = defaultdict(set)
     for pair in (pair for pair, count in counts.items() if count >= _LEAST_SHARE * len(worms)):
         for name in pair:
             rivals[name] |= pair - {name}

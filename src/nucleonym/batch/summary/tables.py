@@ -48,7 +48,9 @@ def summary_tables(
 
 
 def write_tidy_table(folder: Path, worms: list[Worm], groups: Groups, path: Path) -> None:
-    """Join the worms' own tables, without holding them all."""
+    """Join the worms' own tables, without holding them all. The control's come first."""
+    ranks = {group: rank for rank, group in enumerate(groups.names)}
+    worms = sorted(worms, key=lambda worm: ranks.get(groups.of.get(worm.name, ""), len(ranks)))
     paths = [folder / worm.cells_file for worm in worms]
     # As in `io.write_csv`, Excel's mark for UTF-8 is there only if some text needs it.
     is_ascii = "".join(groups.names).isascii() and all(p.read_bytes().isascii() for p in paths)

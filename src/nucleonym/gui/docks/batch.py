@@ -56,6 +56,8 @@ class BatchDock(QScrollArea):
         self.update_button = QPushButton("Update summary")
         self.update_button.setToolTip("Take corrections and groups into the tables and the report.")
         self.report_button = QPushButton("Open report")
+        self.figure_button = QPushButton("Figure…")
+        self.figure_button.setToolTip("Draw the summary's levels, as SVG, PDF or PNG.")
         self.worms = WormList(viewer)
         self.jobs = JobPanel(self.run_button, self.update_button, self.output, self.browse_button)
         self._lay_out()
@@ -68,6 +70,7 @@ class BatchDock(QScrollArea):
         self.run_button.clicked.connect(self.run)
         self.update_button.clicked.connect(self.update_summary)
         self.report_button.clicked.connect(self._open_report)
+        self.figure_button.clicked.connect(self._draw_figure)
 
     def choose_output(self, folder: str | Path) -> None:
         """Set the folder of results, and list the worms that are in it."""
@@ -80,12 +83,8 @@ class BatchDock(QScrollArea):
             if not paths:
                 raise InputError("Add your worms to the list first.")
             folder, settings, where = self._folder(), self.settings.value, self.where.value
-            options = dict(where, groups=self.groups.value)
-            self._start(
-                lambda on_progress: batch.run_screen(
-                    paths, folder, settings, load_atlas(), **options, on_progress=on_progress
-                )
-            )
+            run = partial(batch.run_screen, paths, folder, settings, groups=self.groups.value)
+            self._start(lambda listener: run(load_atlas(), **dict(where), on_progress=listener))
 
     def update_summary(self) -> None:
         with self.jobs.reporting():
@@ -129,6 +128,7 @@ class BatchDock(QScrollArea):
         self.worms.show_worms(folder, worms)
         self.groups.offer_folders_of([worm.input for worm in worms])
         self.report_button.setEnabled(folder is not None and (folder / REPORT).exists())
+        self.figure_button.setEnabled(any(not worm.failure for worm in worms))
 
     def _suggest_output(self) -> None:
         if not self.output.text():
@@ -144,6 +144,12 @@ class BatchDock(QScrollArea):
     def _open_report(self) -> None:
         if self.worms.folder is not None:
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.worms.folder / REPORT)))
+
+    def _draw_figure(self) -> None:
+        from nucleonym.gui.widgets.figure_dialog import show_figure_dialog
+
+        if self.worms.folder is not None:
+            show_figure_dialog(self, self.worms.folder)
 
     def _lay_out(self) -> None:
         options = QWidget()
@@ -163,7 +169,7 @@ class BatchDock(QScrollArea):
         for widget in (self.groups, self.more, self.run_button, self.jobs):
             column.addWidget(widget)
         column.addWidget(self.worms, stretch=1)
-        column.addLayout(_row(self.update_button, self.report_button))
+        column.addLayout(_row(self.update_button, self.report_button, self.figure_button))
         self.setWidget(page)
         self.setWidgetResizable(True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)

@@ -117,7 +117,7 @@ class WormList(QWidget):
             self._row = row
             self.table.setCurrentItem(self.table.topLevelItem(row))
             stage = f"Opening {worm.name}"
-            if worm.failure:
+            if worm.failure and not (worm.is_segmented and worm.can_be_opened(self.folder)):
                 self.jobs.start(read_input, partial(self._show_failed, worm), stage)
             else:
                 self.jobs.start(read_results, partial(self._show, worm), stage)
@@ -152,7 +152,10 @@ class WormList(QWidget):
     def _show(self, worm: Worm, review: "Review") -> Iterator[None]:
         self.review = review
         yield from review_views.show_review_in_steps(self._viewer, review)
-        self.jobs.say(" ".join([*worm.notes, *map(str, worm.left_out)]))
+        if worm.failure:
+            self.jobs.warn(worm.failure)
+        else:
+            self.jobs.say(" ".join([*worm.notes, *map(str, worm.left_out)]))
         # The review dock now covers this one, so the buttons are offered under the image too.
         window = getattr(self._viewer, "window", None)
         if window is not None and _BAR_TITLE not in window.dock_widgets:
