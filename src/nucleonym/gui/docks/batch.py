@@ -168,8 +168,8 @@ class BatchDock(QScrollArea):
         column.addLayout(_row(QLabel("Results"), self.output, self.browse_button))
         for widget in (self.groups, self.more, self.run_button, self.jobs):
             column.addWidget(widget)
-        column.addWidget(self.worms, stretch=1)
         column.addLayout(_row(self.update_button, self.report_button, self.figure_button))
+        column.addWidget(self.worms, stretch=1)
         self.setWidget(page)
         self.setWidgetResizable(True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)
