@@ -58,12 +58,11 @@ class Evidence:
     def as_nuclei(self, ellipsoids: np.ndarray, scores: ArrayLike) -> Nuclei:
         """The inverse of `on_grid`."""
         vectors = ellipsoids @ self.to_input[:3, :3].T
-        semi_axes = vectors[:, 1:] * self.voxel_size
-        radii = np.linalg.norm(semi_axes, axis=2)
+        _, radii, axes = np.linalg.svd(vectors[:, 1:] * self.voxel_size)
         return Nuclei.at(
             (vectors[:, 0] + self.to_input[:3, 3]).clip(0, np.array(self.shape) - 1),
             radii=radii,
-            axes=semi_axes / radii[:, :, None],
+            axes=axes,
             scores=scores,
             voxel_size=self.voxel_size,
         )
@@ -83,23 +82,24 @@ def build_evidence(
     if voxel_size is None or radius is None:
         radii = apparent_radii(view, levels)[np.argsort(orientation.order)]
     size = guess_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
+    # Nuclei are found best where they are round, even if that is not what the voxel size says.
+    rounding = size * guess_voxel_size(radii * size)
 
     def for_radius(radius: float, listener: Listener) -> Evidence:
-        steps = radius / RADIUS / size[orientation.order]
+        steps = radius / RADIUS / rounding[orientation.order]
         counts = np.floor((np.array(view.shape) - 1) / steps) + 1
         _check_grid(counts, steps, radius)
         positions = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
         volume = resample(view, positions, _BLUR * RADIUS * steps, levels.clipped, listener)
         to_input = orientation.to_input(stack.shape) @ np.diag([*steps, 1])
-        imaged = None
-        if levels.has_gaps:
-            imaged = np.isfinite(view)[np.ix_(*(at.astype(int) for at in positions))]
+        if (imaged := levels.imaged(view)) is not None:
+            imaged = imaged[np.ix_(*(at.astype(int) for at in positions))]
         noise = normalise(volume, levels, imaged)
         return Evidence(volume, noise, to_input, stack.shape, size, radius, radii)
 
     if radius is not None:
         return for_radius(radius, on_progress)
-    radius = float(np.cbrt(np.prod(radii * size)))
+    radius = float(np.cbrt(np.prod(radii * rounding)))
     for start, stop in itertools.pairwise(_ATTEMPTS):
         evidence = for_radius(radius, portion(on_progress, start, stop))
         ratio = _fitted_radius(evidence) / RADIUS

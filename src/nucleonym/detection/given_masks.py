@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from nucleonym.detection.mask_checks import as_masks, is_binary
+from nucleonym.detection.mask_checks import as_masks, is_binary, on_zero
 from nucleonym.detection.measurement import as_volume, measure_runs
-from nucleonym.detection.size import check_voxel_size, estimate_notes, guess_voxel_size
+from nucleonym.detection.size import check_voxel_size, guess_voxel_size, voxel_size_notes
 from nucleonym.errors import InputError
 from nucleonym.masks import RunLengths, encode_runs
 from nucleonym.nuclei import Nuclei, as_voxel_size
@@ -23,6 +23,8 @@ _SPREAD_OUT = 1.3
 # Pieces of one id whose centres are more typical radii apart than this are separate objects.
 _APART = 2
 _SAMPLED_SLICES = 16
+# This many masks may be far too large, as bodies or beads are.
+_HUGE = 20
 
 
 class MaskedNuclei(NamedTuple):
@@ -41,7 +43,7 @@ def nuclei_in_masks(masks: ArrayLike, voxel_size: ArrayLike | None = None) -> Ma
     An unknown voxel size is estimated. Masks that cannot give one nucleus per id, and a voxel size
     that they contradict, are refused with that cause.
     """
-    labels, notes = as_masks(as_volume(masks, "The masks")), []
+    labels, notes = as_masks(on_zero(as_volume(masks, "The masks"))), []
     if binary := is_binary(labels):
         labels = ndimage.label(labels)[0]
         notes.append("The masks have only one value, so each connected patch got its own id.")
@@ -65,16 +67,16 @@ def nuclei_in_masks(masks: ArrayLike, voxel_size: ArrayLike | None = None) -> Ma
     radii = np.median(extents[~specks], axis=0)
     if voxel_size is None:
         size = guess_voxel_size(radii)
-        notes += estimate_notes(size)
     else:
         check_voxel_size(radii, size := as_voxel_size(voxel_size))
+    notes += voxel_size_notes(radii, voxel_size)
     return MaskedNuclei(labels, measure_runs(runs, labels.shape, size), specks, tuple(notes))
 
 
 def _typical(volumes: np.ndarray) -> float:
-    """A median that neither many specks nor one huge mask can move."""
+    """A median that neither many specks nor a few huge masks can move."""
     ordered = np.sort(volumes)
-    weights = np.cumsum(np.sqrt(ordered))
+    weights = np.cumsum(ordered.clip(max=ordered[-min(_HUGE, len(ordered) // 2 + 1)]))
     return float(ordered[np.searchsorted(weights, weights[-1] / 2)])
 
 

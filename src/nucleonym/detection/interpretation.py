@@ -1,6 +1,6 @@
 """Settling what a specimen's arrays show."""
 
-from nucleonym.detection.mask_checks import holds_masks
+from nucleonym.detection.mask_checks import holds_masks, on_zero
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.stain_names import stain_by_name
 from nucleonym.specimen import Specimen
@@ -17,8 +17,8 @@ def interpret(specimen: Specimen) -> Specimen:
     if specimen.image is not None:
         image = as_volume(specimen.image, "The image")
         alone = specimen.masks is None and specimen.nuclei is None and len(specimen.channels) == 1
-        if alone and holds_masks(image):
-            specimen = specimen.replace(channels=(), channel_names=(), masks=image)
+        if alone and holds_masks(masks := on_zero(image)):
+            specimen = specimen.replace(channels=(), channel_names=(), masks=masks)
             source = source.replace(channel=None, channel_name="")
         else:
             specimen = _with_stain(specimen)
@@ -36,7 +36,7 @@ def _with_stain(specimen: Specimen) -> Specimen:
     # Imported late, since its kernels take a while to load and most files never need them.
     from nucleonym.detection.preparation import nuclear_area
 
-    areas = [nuclear_area(image, specimen.voxel_size) for image in specimen.channels]
+    areas = [nuclear_area(image) for image in specimen.channels]
     chosen = specimen.with_channel(areas.index(max(areas)))
     if not max(areas):
         return chosen

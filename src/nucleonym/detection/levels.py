@@ -12,9 +12,11 @@ _DARK, _BLACK, _WHITE = 0.1, 0.4, 0.999
 # Specks are cut off at this multiple of the contrast.
 _CEILING = 2
 # Beads and unusually bright nuclei fill at most this share of a stack. Where the usual nuclei
-# begin, halving a threshold multiplies the voxels above it by at least the second.
-_OUTLIERS, _STEEP = 0.025, 3
-_THRESHOLDS = 2 ** -np.arange(1, 9, 0.5)
+# begin, an octave of brightness holds the second times as many voxels as the one above it.
+_OUTLIERS, _STEEP = 0.1, 3.5
+_THRESHOLDS = 2 ** -np.arange(1, 12, 0.5)
+# Another reading is worth a trial if its contrast is at most this share of the usual one's.
+_DIMMER = 0.55
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,10 @@ class Levels:
     """Darker voxels are padding, not image."""
     inverted: bool = False
     """Whether nuclei are darker than the ground. The levels are then of the negated image."""
-    has_gaps: bool = False
-    """Whether the image may hold NaN or infinite voxels, which were not imaged."""
+    padding: float | None = None
+    """A value brighter than any nucleus that fills the margins."""
+    has_nan: bool = False
+    """Whether the image holds NaN or infinite voxels."""
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "Levels":
@@ -51,13 +55,19 @@ class Levels:
         """From the background to bright nuclei."""
         return self.white - self.black
 
+    def imaged(self, voxels: np.ndarray) -> np.ndarray | None:
+        """Whether each voxel is neither NaN nor bright padding; None if the image has neither."""
+        if self.padding is None:
+            return np.isfinite(voxels) if self.has_nan else None
+        return np.isfinite(voxels) & (voxels != (-self.padding if self.inverted else self.padding))
+
     def clipped(self, voxels: np.ndarray) -> np.ndarray:
         """A float32 copy with bright nuclei, cut to the range that says anything about them."""
         values = voxels.astype(np.float32, order="C")
         if self.inverted:
             np.negative(values, out=values)
-        if self.has_gaps:
-            values[~np.isfinite(values)] = self.black
+        if (imaged := self.imaged(voxels)) is not None:
+            values[~imaged] = self.black
         return values.clip(self.floor, self.black + _CEILING * self.contrast, out=values)
 
     def scaled(self, clipped: np.ndarray) -> np.ndarray:
@@ -68,29 +78,41 @@ class Levels:
 def candidate_levels(stack: np.ndarray) -> list[Levels]:
     """The readings that a stack's histogram allows, the likeliest first. Most allow one."""
     sample = symmetric_sample(stack)
+    corners = sample[np.ix_(*[[0, -1]] * 3)]
     sample = sample[np.isfinite(sample)]
-    candidates = [Levels.of(sample)]
-    if dimmer := _without_outliers(sample, candidates[0]):
-        candidates.insert(0, dimmer)
-    unpadded = sample[sample > sample.min()]
-    lowest, middle, highest = np.quantile(unpadded, [1 - _WHITE, 0.5, _WHITE])
+    candidates = _upright_levels(sample, corners)
+    lowest, middle, highest = np.quantile(sample[sample > sample.min()], [1 - _WHITE, 0.5, _WHITE])
     if middle - lowest > 1.5 * (highest - middle):
-        candidates.append(replace(Levels.of(-unpadded), inverted=True))
-    has_gaps = stack.dtype.kind == "f" and not np.isfinite([stack.min(), stack.max()]).all()
-    return [replace(levels, has_gaps=has_gaps) for levels in candidates]
+        candidates += [replace(c, inverted=True) for c in _upright_levels(-sample, -corners)]
+    has_nan = stack.dtype.kind == "f" and not np.isfinite([stack.min(), stack.max()]).all()
+    return [replace(levels, has_nan=has_nan) for levels in candidates]
+
+
+def _upright_levels(sample: np.ndarray, corners: np.ndarray) -> list[Levels]:
+    """The readings in which nuclei are bright, from the dimmest to the brightest."""
+    found, padding = [Levels.of(sample)], None
+    rest = sample[sample < sample.max()]
+    if np.count_nonzero(corners == sample.max()) > 1 and np.ptp(rest):
+        found, padding, sample = [Levels.of(rest)], float(sample.max()), rest
+    while dimmer := _without_outliers(sample, found[0]):
+        found.insert(0, dimmer)
+    return [replace(levels, padding=padding) for levels in found]
 
 
 def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
     """Levels for a large population of voxels that lies far below a small, bright one."""
     values = np.sort(usual.scaled(sample))
-    noise = -max(np.quantile(values, _DARK), usual.scaled(np.array(usual.floor)))
-    shares = 1 - np.searchsorted(values, _THRESHOLDS) / len(values)
-    for level, above, above_half in zip(_THRESHOLDS, shares, shares[2:], strict=False):
-        if above > _OUTLIERS or level < 8 * noise:
+    noise = -max(values[int(_DARK * len(values))], usual.scaled(np.array(usual.floor)))
+    # For whole numbers, an octave of a few grey levels is not a population.
+    noise = max(noise, np.diff(np.unique(values)).min())
+    for level in _THRESHOLDS[_THRESHOLDS > 8 * noise]:
+        below, here, above = np.searchsorted(values, [level / 2, level, 2 * level]) / len(values)
+        if 1 - here > _OUTLIERS:
             break
-        if level < 0.4 and above_half > _STEEP * above:
-            white = np.quantile(values[values < 1.5 * level], _WHITE) * usual.contrast + usual.black
-            return replace(usual, white=float(white))
+        if here - below > max(_STEEP * (above - here), 1 - _WHITE):
+            white = np.quantile(values[values < 1.5 * level], _WHITE)
+            if 0 < white < _DIMMER:
+                return replace(usual, white=usual.black + float(white) * usual.contrast)
     return None
 
 

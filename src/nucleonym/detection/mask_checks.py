@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 
 _PLANES = 8
+_SAMPLED_VOXELS = 50_000
 # Of the runs of one value along a row, the share that may be one pixel long.
 _SINGLE_PIXELS = 0.4
 # Of the foreground, the share that must lie in the largest patch of its value in its slice.
@@ -39,6 +40,16 @@ def holds_masks(volume: np.ndarray) -> bool:
         return True
     connected = sum(map(_area_of_largest_patches, sample))
     return bool(connected >= _CONNECTED * np.count_nonzero(sample))
+
+
+def on_zero(volume: np.ndarray) -> np.ndarray:
+    """The stack with 0 in place of a value that fills most of it, as 1 or -1 does in some masks."""
+    step = max(1, round(np.cbrt(volume.size / _SAMPLED_VOXELS)))
+    values, counts = np.unique(volume[::step, ::step, ::step], return_counts=True)
+    ground = values[counts.argmax()]
+    if counts.max() <= counts.sum() / 2 or ground == 0 or np.isnan(ground):
+        return volume
+    return volume != ground if len(values) == 2 else np.where(volume == ground, 0, volume)
 
 
 def is_binary(masks: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from nucleonym.detection.hypotheses import find_hypotheses
 from nucleonym.detection.levels import Levels, candidate_levels, symmetric_sample
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.selection import thin
-from nucleonym.detection.size import apparent_radii, estimate_notes
+from nucleonym.detection.size import apparent_radii, guess_voxel_size, voxel_size_notes
 from nucleonym.errors import InputError
 from nucleonym.progress import Listener, Progress, ignore
 from nucleonym.settings import DetectionSettings
@@ -22,6 +22,7 @@ _AUTOMATIC = DetectionSettings()
 _TRIAL_VOXELS = 6_000_000
 # A less likely reading must show this much more to be taken.
 _MARGIN = 1.1
+_TEXTURE = 0.3
 
 
 def prepare(
@@ -37,48 +38,49 @@ def prepare(
     candidates = candidate_levels(stack)
     levels = candidates[0]
     if len(candidates) > 1:
-        areas = [_trial(stack, option, voxel_size, settings.radius) for option in candidates]
+        areas = [_trial(stack, option) for option in candidates]
         areas[0] *= _MARGIN
         levels = candidates[areas.index(max(areas))]
     evidence = build_evidence(stack, levels, voxel_size, settings.radius, on_progress)
-    notes = estimate_notes(evidence.voxel_size) if voxel_size is None else ()
+    notes = voxel_size_notes(evidence.apparent_radii, voxel_size)
     if levels.inverted:
         notes += ("The nuclei are darker than their background, so the image was inverted.",)
     return replace(evidence, notes=notes)
 
 
-def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> float:
+def nuclear_area(stack: np.ndarray) -> float:
     """How much of a stack is clear nuclei: the sum of their squared radii, in voxels.
 
     A count would favour a channel of small spots, and a volume one of a few large cells.
     """
     with suppress(InputError):  # a blank channel
-        return max(_trial(stack, levels, voxel_size) for levels in candidate_levels(stack))
+        return max(_trial(stack, levels) for levels in candidate_levels(stack))
     return 0.0
 
 
-def _trial(
-    stack: np.ndarray, levels: Levels, voxel_size: ArrayLike | None, radius: float | None = None
-) -> float:
+def _trial(stack: np.ndarray, levels: Levels) -> float:
     """`nuclear_area` under these levels."""
-    part, share = _middle_part(stack, levels)
+    radii = apparent_radii(stack, levels)
+    size = guess_voxel_size(radii)
+    part, share = _middle_part(stack, levels, radii)
     try:
-        evidence = build_evidence(part, levels, voxel_size, radius)
+        evidence = build_evidence(part, levels, size, float(np.cbrt(np.prod(radii * size))))
+        # Texture, as in transmitted light, has troughs as deep as its peaks are high, and gives
+        # many blobs but few sure ones.
+        flat_ground = 1 + np.quantile(symmetric_sample(evidence.volume), 0.001)
+        if flat_ground < _TEXTURE:
+            return 0.0
         hypotheses = find_hypotheses(evidence)
     except InputError:
         return 0.0
     found = hypotheses.take(thin(hypotheses))
-    areas = (found.radii.prod(axis=1) / found.voxel_size.prod()) ** (2 / 3)
-    # Texture, as in transmitted light, gives many blobs, but few sure ones, and has troughs as deep
-    # as its peaks are high.
-    sure = np.mean(found.scores > 0.95)
-    flat_ground = max(0, 1 + np.quantile(symmetric_sample(evidence.volume), 0.001))
-    return float(areas @ found.scores * (sure * flat_ground) ** 2 / share)
+    areas = (found.radii.prod(axis=1) / size.prod()) ** (2 / 3)
+    return float(areas @ found.scores * (np.mean(found.scores > 0.95) * flat_ground) ** 2 / share)
 
 
-def _middle_part(stack: np.ndarray, levels: Levels) -> tuple[np.ndarray, float]:
+def _middle_part(stack: np.ndarray, levels: Levels, radii: np.ndarray) -> tuple[np.ndarray, float]:
     """A slab across the longest axis that is quick to search, and its share of the brightness."""
-    fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / apparent_radii(stack, levels)))
+    fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / radii))
     if fraction >= 1:
         return stack, 1.0
     axis = int(np.argmax(stack.shape))

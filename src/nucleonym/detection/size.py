@@ -1,10 +1,12 @@
 """How large the nuclei are, judged before any has been found."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft
 
 from nucleonym.detection.levels import Levels
 from nucleonym.errors import InputError
+from nucleonym.nuclei import as_voxel_size
 
 _SAMPLED_VOXELS = 500_000
 _SCALES = np.geomspace(0.5, 100, 400)
@@ -53,13 +55,21 @@ def check_voxel_size(radii: np.ndarray, voxel_size: np.ndarray) -> None:
     )
 
 
-def estimate_notes(voxel_size: np.ndarray) -> tuple[str, ...]:
-    """What to say of an estimated voxel size; nothing if it is a cube."""
-    text = (
-        "The voxel size is unknown. From the shapes of the nuclei, its proportions were taken to "
-        f"be {_as_text(voxel_size)} (z, y, x)."
+def voxel_size_notes(radii: np.ndarray, stated: ArrayLike | None) -> tuple[str, ...]:
+    """What to say if nuclei of (3,) `radii`, in voxels, are not round at the stated size."""
+    size = as_voxel_size(stated)
+    likely = size * guess_voxel_size(radii * size)
+    if (likely == size).all():
+        return ()
+    if stated is None:
+        return (
+            "The voxel size is unknown. From the shapes of the nuclei, its proportions were taken "
+            f"to be {_as_text(likely)} (z, y, x).",
+        )
+    return (
+        f"Check the voxel size, on which volumes depend. It is given as {_as_text(size)} "
+        f"(z, y, x), and the shapes of the nuclei suggest about {_as_text(likely)}.",
     )
-    return (text,) if np.ptp(voxel_size) else ()
 
 
 def _as_text(voxel_size: np.ndarray) -> str:
