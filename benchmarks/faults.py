@@ -49,7 +49,7 @@ def with_bead(image, rng, radii=3.5, factor=16):
     reach = radii * RADIUS
     image = np.pad(image, [(0, 0), (0, int(2 * reach) + 6), (0, 0)])
     centre = [len(image) / 2, image.shape[1] - reach - 3, rng.uniform(0.1, 0.9) * image.shape[2]]
-    ball = np.linalg.norm(np.indices(image.shape).T - centre, axis=-1).T < reach
+    ball = reach > np.linalg.norm(np.indices(image.shape).T - centre, axis=-1).T
     return image + rng.poisson(120 * factor * ndimage.gaussian_filter(1.0 * ball, 1)).astype("u2")
 
 

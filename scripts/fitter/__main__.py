@@ -17,7 +17,7 @@ from scripts.fitter.training import initial_layers, train
 HIDDEN = (448, 320, 256, 192)
 # Scenes, passes and the highest learning rate.
 FROM_SCRATCH = 180, 170, 2e-3
-FINE_TUNING = 80, 30, 3e-4
+FINE_TUNING = 130, 70, 5e-4
 
 
 def main():

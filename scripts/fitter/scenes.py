@@ -27,8 +27,8 @@ def scene(worm, rng):
     margin = rng.uniform(3, 18, 3) * SCALE
     centres = (centres - centres.min(axis=0)) * SCALE + margin
     size = tuple(np.ceil(centres.max(axis=0) + margin).astype(int))
-    if rng.random() < 0.25:
-        stains = stains * np.where(rng.random(len(stains)) < 0.02, _between(rng, 2, 8), 1)
+    if rng.random() < 0.3:
+        stains = stains * np.where(rng.random(len(stains)) < 0.04, _between(rng, 2, 14), 1)
     # Cells that were ablated, or never born, leave a gap among their neighbours.
     present = rng.random(len(centres)) > rng.uniform(0.02, 0.08)
     bodies = (values[present] for values in (centres, shapes * SCALE, stains, holes))

@@ -43,7 +43,7 @@ def test_size_comes_from_the_image_and_is_physical(phantom, evidence):
 
 def test_a_given_radius_is_used(phantom):
     settings = DetectionSettings(radius=5)
-    assert detection.prepare(phantom.image, settings=settings).radius == 5
+    assert detection.prepare(phantom.image, settings=settings).radius == pytest.approx(5)
 
 
 @pytest.mark.parametrize(("order", "flips"), [((0, 1, 2), 0), ((2, 0, 1), (1, 2)), ((1, 0, 2), ())])

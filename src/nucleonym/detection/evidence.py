@@ -1,17 +1,16 @@
 """An image made ready for detection."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nucleonym.detection.fitter import refine
 from nucleonym.detection.grid import RADIUS, Orientation, resample
-from nucleonym.detection.levels import Levels, normalise, symmetric_sample
-from nucleonym.detection.size import apparent_radii, guess_voxel_size
+from nucleonym.detection.levels import Levels, clear_of, normalise
 from nucleonym.errors import InputError
-from nucleonym.nuclei import Nuclei, as_voxel_size
+from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
 
 # Smoothing, in radii.
@@ -19,7 +18,8 @@ _BLUR = 0.16
 # The radius is tried up to four times; these are the bounds of each try's share of the progress.
 _ATTEMPTS = (0, 0.7, 0.85, 0.95, 1)
 _PROBES = 300
-_BRIGHT = 0.25
+# Probes start at voxels between these levels.
+_BRIGHT, _BEAD = 0.25, 1.4
 _TOLERANCE = 0.07
 _OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
@@ -44,7 +44,7 @@ class Evidence:
     radius: float
     """Physical radius of a typical nucleus."""
     apparent_radii: np.ndarray
-    """(3,) of a typical nucleus, in voxels along each axis; NaN if no size had to be judged."""
+    """(3,) of a typical nucleus, in voxels along each axis."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the image was taken."""
 
@@ -68,51 +68,47 @@ class Evidence:
         )
 
 
-def build_evidence(
-    stack: np.ndarray,
-    levels: Levels,
-    voxel_size: ArrayLike | None,
-    radius: float | None = None,
-    on_progress: Listener = ignore,
-) -> Evidence:
-    """Judge the size of the nuclei in a stack with these levels, and bring it to the grid."""
-    brightness = levels.scaled(levels.clipped(symmetric_sample(stack))).clip(0, 1).astype(float)
-    orientation = Orientation.of(brightness, stack.shape)
-    view, radii = orientation.view(stack), np.full(3, np.nan)
-    if voxel_size is None or radius is None:
-        radii = apparent_radii(view, levels)[np.argsort(orientation.order)]
-    size = guess_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
-    # Nuclei are found best where they are round, even if that is not what the voxel size says.
-    rounding = size * guess_voxel_size(radii * size)
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """One way to bring a stack to the working grid."""
 
-    def for_radius(radius: float, listener: Listener) -> Evidence:
-        steps = radius / RADIUS / rounding[orientation.order]
+    levels: Levels
+    orientation: Orientation
+    voxel_size: np.ndarray
+    radii: np.ndarray
+    """(3,) of a typical nucleus, in voxels along each axis; the grid makes that a ball."""
+
+    def evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
+        """The stack on the working grid."""
+        view, steps = self.orientation.view(stack), self.radii[self.orientation.order] / RADIUS
+        radius = float(np.cbrt(np.prod(self.radii * self.voxel_size)))
         counts = np.floor((np.array(view.shape) - 1) / steps) + 1
         _check_grid(counts, steps, radius)
         positions = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
-        volume = resample(view, positions, _BLUR * RADIUS * steps, levels.clipped, listener)
-        to_input = orientation.to_input(stack.shape) @ np.diag([*steps, 1])
-        if (imaged := levels.imaged(view)) is not None:
+        volume = resample(view, positions, _BLUR * RADIUS * steps, self.levels.clipped, on_progress)
+        to_input = self.orientation.to_input(stack.shape) @ np.diag([*steps, 1])
+        if (imaged := self.levels.imaged(view)) is not None:
             imaged = imaged[np.ix_(*(at.astype(int) for at in positions))]
-        noise = normalise(volume, levels, imaged)
-        return Evidence(volume, noise, to_input, stack.shape, size, radius, radii)
+        noise = normalise(volume, self.levels, imaged)
+        return Evidence(volume, noise, to_input, stack.shape, self.voxel_size, radius, self.radii)
 
-    if radius is not None:
-        return for_radius(radius, on_progress)
-    radius = float(np.cbrt(np.prod(radii * rounding)))
-    for start, stop in itertools.pairwise(_ATTEMPTS):
-        evidence = for_radius(radius, portion(on_progress, start, stop))
-        ratio = _fitted_radius(evidence) / RADIUS
-        if abs(np.log(ratio)) < _TOLERANCE:
-            break
-        # Fitted radii lean toward the one that was assumed, so go a little further.
-        radius *= ratio**_OVERSHOOT
-    return evidence
+    def fitted_evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
+        """The same, with `radii` scaled until they agree with ellipsoids fitted on the grid."""
+        radii = self.radii
+        for start, stop in itertools.pairwise(_ATTEMPTS):
+            evidence = replace(self, radii=radii).evidence(stack, portion(on_progress, start, stop))
+            ratio = _fitted_radius(evidence) / RADIUS
+            if abs(np.log(ratio)) < _TOLERANCE:
+                break
+            # Fitted radii lean toward the one that was assumed, so go a little further.
+            radii = radii * ratio**_OVERSHOOT
+        return evidence
 
 
 def _fitted_radius(evidence: Evidence) -> float:
     """The median radius, on the working grid, of the nuclei at a few hundred bright voxels."""
-    bright = np.argwhere(evidence.volume[::3, ::3, ::3] > _BRIGHT) * 3
+    sample = evidence.volume[::3, ::3, ::3]
+    bright = np.argwhere((sample > _BRIGHT) & clear_of(sample > _BEAD, 1)) * 3
     places = bright[:: len(bright) // _PROBES + 1]
     probes = np.zeros((len(places), 4, 3), np.float32)
     probes[:, 0], probes[:, 1:] = places, RADIUS * np.eye(3)

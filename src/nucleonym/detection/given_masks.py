@@ -8,7 +8,12 @@ from scipy import ndimage
 
 from nucleonym.detection.mask_checks import as_masks, is_binary, on_zero
 from nucleonym.detection.measurement import as_volume, measure_runs
-from nucleonym.detection.size import check_voxel_size, guess_voxel_size, voxel_size_notes
+from nucleonym.detection.size import (
+    check_voxel_size,
+    implied_voxel_size,
+    rounded_radii,
+    voxel_size_notes,
+)
 from nucleonym.errors import InputError
 from nucleonym.masks import RunLengths, encode_runs
 from nucleonym.nuclei import Nuclei, as_voxel_size
@@ -64,11 +69,9 @@ def nuclei_in_masks(masks: ArrayLike, voxel_size: ArrayLike | None = None) -> Ma
     if specks.any():
         notes.append(f"Masks too small to be nuclei were left unnamed: {specks.sum():,}.")
     extents = np.linalg.norm(nuclei.radii[:, :, None] * nuclei.axes, axis=1)
-    radii = np.median(extents[~specks], axis=0)
-    if voxel_size is None:
-        size = guess_voxel_size(radii)
-    else:
-        check_voxel_size(radii, size := as_voxel_size(voxel_size))
+    radii = rounded_radii(np.median(extents[~specks], axis=0), as_voxel_size(voxel_size))
+    size = implied_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
+    check_voxel_size(radii, size)
     notes += voxel_size_notes(radii, voxel_size)
     return MaskedNuclei(labels, measure_runs(runs, labels.shape, size), specks, tuple(notes))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nucleonym.detection.levels import Levels, symmetric_sample
 from nucleonym.detection.threads import in_parts
 from nucleonym.progress import Listener, ignore, portion
 
@@ -28,11 +29,12 @@ class Orientation:
     """(3,) -1 where the axis, in that order, is reversed."""
 
     @classmethod
-    def of(cls, sample: np.ndarray, shape: tuple[int, ...]) -> "Orientation":
-        """From a sample of the brightness that is symmetric about the middle of the stack."""
+    def of(cls, stack: np.ndarray, levels: Levels) -> "Orientation":
+        """The one in which each axis points away from its brighter half."""
+        sample = levels.brightness(symmetric_sample(stack)).astype(float)
         profiles = [sample.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
         leanings = np.array([p @ np.linspace(-1, 1, len(p)) for p in profiles])
-        order = np.lexsort((np.abs(leanings), shape))
+        order = np.lexsort((np.abs(leanings), stack.shape))
         return cls(order, np.where(leanings[order] > 0, -1, 1))
 
     def view(self, image: np.ndarray) -> np.ndarray:

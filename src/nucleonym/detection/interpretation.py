@@ -36,7 +36,7 @@ def _with_stain(specimen: Specimen) -> Specimen:
     # Imported late, since its kernels take a while to load and most files never need them.
     from nucleonym.detection.preparation import nuclear_area
 
-    areas = [nuclear_area(image) for image in specimen.channels]
+    areas = [nuclear_area(image, specimen.voxel_size) for image in specimen.channels]
     chosen = specimen.with_channel(areas.index(max(areas)))
     if not max(areas):
         return chosen

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from nucleonym.errors import InputError
 
@@ -74,6 +75,10 @@ class Levels:
         """With black at 0 and white at 1."""
         return (clipped - self.black) / self.contrast
 
+    def brightness(self, voxels: np.ndarray) -> np.ndarray:
+        """float32 from 0, at black and below, to 1, at white and above."""
+        return self.scaled(self.clipped(voxels)).clip(0, 1)
+
 
 def candidate_levels(stack: np.ndarray) -> list[Levels]:
     """The readings that a stack's histogram allows, the likeliest first. Most allow one."""
@@ -105,7 +110,7 @@ def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
     noise = -max(values[int(_DARK * len(values))], usual.scaled(np.array(usual.floor)))
     # For whole numbers, an octave of a few grey levels is not a population.
     noise = max(noise, np.diff(np.unique(values)).min())
-    for level in _THRESHOLDS[_THRESHOLDS > 8 * noise]:
+    for level in _THRESHOLDS[8 * noise < _THRESHOLDS]:
         below, here, above = np.searchsorted(values, [level / 2, level, 2 * level]) / len(values)
         if 1 - here > _OUTLIERS:
             break
@@ -124,6 +129,11 @@ def symmetric_sample(stack: np.ndarray) -> np.ndarray:
     return stack[np.ix_(*picks)].astype(float)
 
 
+def clear_of(marked: np.ndarray, reach: int) -> np.ndarray:
+    """Whether each voxel is more than `reach` from any that is marked."""
+    return ~(ndimage.maximum_filter(marked, 2 * reach + 1) if marked.any() else marked)
+
+
 def normalise(volume: np.ndarray, first: Levels, imaged: np.ndarray | None = None) -> float:
     """Bring black to 0 and white to 1, in place, and return the noise of the background.
 
@@ -131,10 +141,12 @@ def normalise(volume: np.ndarray, first: Levels, imaged: np.ndarray | None = Non
     """
     sample, lines = symmetric_sample(volume), volume[::4, ::4]
     steps = np.abs(lines[..., 2:] - lines[..., :-2])
+    # What was cut off at the ceiling, and its blur, is no guide to how bright nuclei are.
+    usable = clear_of(first.scaled(sample) > 0.7 * _CEILING, 2)
     if imaged is not None and (kept := imaged[::4, ::4, 2:]).any():
-        sample, steps = sample[symmetric_sample(imaged) > 0], steps[kept]
-    # What was cut off at the ceiling is no guide to how bright nuclei are.
-    levels = Levels.of(sample[first.scaled(sample) < 0.7 * _CEILING])
+        usable, steps = usable & (symmetric_sample(imaged) > 0), steps[kept]
+    sample = sample[usable]
+    levels = Levels.of(sample)
     volume -= levels.black
     volume /= levels.contrast
     # Each is about one standard deviation or more. An uneven background inflates the first, and

@@ -6,14 +6,20 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.detection.evidence import Evidence, build_evidence
-from nucleonym.detection.grid import RADIUS
+from nucleonym.detection.evidence import Evidence, Sampling
+from nucleonym.detection.grid import RADIUS, Orientation
 from nucleonym.detection.hypotheses import find_hypotheses
 from nucleonym.detection.levels import Levels, candidate_levels, symmetric_sample
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.selection import thin
-from nucleonym.detection.size import apparent_radii, guess_voxel_size, voxel_size_notes
+from nucleonym.detection.size import (
+    apparent_radii,
+    implied_voxel_size,
+    rounded_radii,
+    voxel_size_notes,
+)
 from nucleonym.errors import InputError
+from nucleonym.nuclei import as_voxel_size
 from nucleonym.progress import Listener, Progress, ignore
 from nucleonym.settings import DetectionSettings
 
@@ -22,7 +28,10 @@ _AUTOMATIC = DetectionSettings()
 _TRIAL_VOXELS = 6_000_000
 # A less likely reading must show this much more to be taken.
 _MARGIN = 1.1
-_TEXTURE = 0.3
+# Troughs in the background that are this deep, as a share of the contrast, make it a texture.
+_TEXTURE = 0.7
+# Blur makes nuclei look about this much longer across the slices.
+_AXIAL_STRETCH = 1.15
 
 
 def prepare(
@@ -34,57 +43,83 @@ def prepare(
 ) -> Evidence:
     """Check a (Z, Y, X) image, judge the size of its nuclei and bring it to the working grid."""
     on_progress(Progress("Measuring the image", 0))
-    stack = as_volume(image, "The image")
+    stack, size = as_volume(image, "The image"), as_voxel_size(voxel_size)
     candidates = candidate_levels(stack)
-    levels = candidates[0]
-    if len(candidates) > 1:
-        areas = [_trial(stack, option) for option in candidates]
-        areas[0] *= _MARGIN
-        levels = candidates[areas.index(max(areas))]
-    evidence = build_evidence(stack, levels, voxel_size, settings.radius, on_progress)
-    notes = voxel_size_notes(evidence.apparent_radii, voxel_size)
-    if levels.inverted:
+    if voxel_size is not None and settings.radius is not None:
+        options = [
+            Sampling(levels, Orientation.of(stack, levels), size, settings.radius / size)
+            for levels in candidates
+        ]
+    else:
+        options = [option for levels in candidates for option in _samplings(stack, levels, size)]
+    areas = [_trial(stack, option) for option in options] if len(options) > 1 else [1.0]
+    areas[0] *= _MARGIN
+    best = options[areas.index(max(areas))]
+
+    notes = voxel_size_notes(best.radii, voxel_size)
+    if best.levels.inverted:
         notes += ("The nuclei are darker than their background, so the image was inverted.",)
-    return replace(evidence, notes=notes)
+    if voxel_size is None:
+        best = replace(best, voxel_size=implied_voxel_size(best.radii))
+    if settings.radius is None:
+        return replace(best.fitted_evidence(stack, on_progress), notes=notes)
+    best = replace(best, radii=settings.radius / best.voxel_size)
+    return replace(best.evidence(stack, on_progress), notes=notes)
 
 
-def nuclear_area(stack: np.ndarray) -> float:
+def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> float:
     """How much of a stack is clear nuclei: the sum of their squared radii, in voxels.
 
     A count would favour a channel of small spots, and a volume one of a few large cells.
     """
+    size = as_voxel_size(voxel_size)
     with suppress(InputError):  # a blank channel
-        return max(_trial(stack, levels) for levels in candidate_levels(stack))
+        return max(
+            _trial(stack, option)
+            for levels in candidate_levels(stack)
+            for option in _samplings(stack, levels, size)
+        )
     return 0.0
 
 
-def _trial(stack: np.ndarray, levels: Levels) -> float:
-    """`nuclear_area` under these levels."""
-    radii = apparent_radii(stack, levels)
-    size = guess_voxel_size(radii)
-    part, share = _middle_part(stack, levels, radii)
+def _samplings(stack: np.ndarray, levels: Levels, size: np.ndarray) -> list[Sampling]:
+    """For nuclei as they look; and as round at this voxel size, if they look far from that.
+
+    Slices that are out of register make nuclei look flat, so looks alone do not settle it.
+    """
+    orientation = Orientation.of(stack, levels)
+    radii = apparent_radii(orientation.view(stack), levels)[np.argsort(orientation.order)]
+    options = [rounded_radii(radii, size, _AXIAL_STRETCH)]
+    if voxel_size_notes(options[0], size):
+        options.append(np.median(radii * size) / size)
+    return [Sampling(levels, orientation, size, option) for option in options]
+
+
+def _trial(stack: np.ndarray, sampling: Sampling) -> float:
+    """`nuclear_area` under this sampling."""
+    part, share = _middle_part(stack, sampling)
     try:
-        evidence = build_evidence(part, levels, size, float(np.cbrt(np.prod(radii * size))))
+        evidence = sampling.evidence(part)
         # Texture, as in transmitted light, has troughs as deep as its peaks are high, and gives
         # many blobs but few sure ones.
-        flat_ground = 1 + np.quantile(symmetric_sample(evidence.volume), 0.001)
-        if flat_ground < _TEXTURE:
+        trough = -np.quantile(symmetric_sample(evidence.volume), 0.001)
+        if trough > _TEXTURE:
             return 0.0
         hypotheses = find_hypotheses(evidence)
     except InputError:
         return 0.0
     found = hypotheses.take(thin(hypotheses))
-    areas = (found.radii.prod(axis=1) / size.prod()) ** (2 / 3)
-    return float(areas @ found.scores * (np.mean(found.scores > 0.95) * flat_ground) ** 2 / share)
+    areas = (found.radii.prod(axis=1) / found.voxel_size.prod()) ** (2 / 3)
+    return float(areas @ found.scores * (np.mean(found.scores > 0.95) * (1 - trough)) ** 2 / share)
 
 
-def _middle_part(stack: np.ndarray, levels: Levels, radii: np.ndarray) -> tuple[np.ndarray, float]:
+def _middle_part(stack: np.ndarray, sampling: Sampling) -> tuple[np.ndarray, float]:
     """A slab across the longest axis that is quick to search, and its share of the brightness."""
-    fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / radii))
+    fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / sampling.radii))
     if fraction >= 1:
         return stack, 1.0
     axis = int(np.argmax(stack.shape))
-    brightness = levels.scaled(levels.clipped(symmetric_sample(stack))).clip(0, 1) ** 2
+    brightness = sampling.levels.brightness(symmetric_sample(stack)) ** 2
     profile = brightness.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float)
     places = np.linspace(0, stack.shape[axis], len(profile) + 1)
     so_far = np.append(0, profile.cumsum() / profile.sum())

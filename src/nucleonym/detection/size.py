@@ -14,9 +14,7 @@ _RADIUS_PER_SCALE = 2.6
 # Nuclei that all lie one way can look this much flatter, or longer, along one axis than the next.
 _NATURAL_FLATNESS, _NATURAL_LENGTH = 1.4, 1.9
 # Neither their shapes nor blur explain more than this.
-_IMPOSSIBLE_FLATNESS, _IMPOSSIBLE_LENGTH = 2.1, 2.8
-# Blur makes nuclei look about this much longer across the slices.
-_AXIAL_STRETCH = 1.15
+_IMPOSSIBLE = 2.5
 
 
 def apparent_radii(image: np.ndarray, levels: Levels) -> np.ndarray:
@@ -27,48 +25,55 @@ def apparent_radii(image: np.ndarray, levels: Levels) -> np.ndarray:
     return np.array([_apparent_radius(np.moveaxis(image, a, 2), levels) for a in range(3)])
 
 
-def guess_voxel_size(radii: np.ndarray) -> np.ndarray:
-    """Cubes, unless nuclei are so flat or long on one axis that it must have another step."""
-    size, ratios = np.ones(3), radii / np.median(radii)
+def rounded_radii(radii: np.ndarray, voxel_size: np.ndarray, stretch: float = 1) -> np.ndarray:
+    """(3,) in voxels, of a ball as large as nuclei with these `radii`.
+
+    It is a ball at this voxel size, unless the nuclei are so flat or long on one axis that its step
+    must be another. They look `stretch` times longer on that axis than they are.
+    """
+    size, ratios = voxel_size.copy(), radii * voxel_size / np.median(radii * voxel_size)
     if ratios.min() < 1 / _NATURAL_FLATNESS:
-        size[ratios.argmin()] = _AXIAL_STRETCH / ratios.min()
+        size[ratios.argmin()] *= stretch / ratios.min()
     elif ratios.max() > _NATURAL_LENGTH:
-        size[ratios.argmax()] = _AXIAL_STRETCH / ratios.max()
-    return size
+        size[ratios.argmax()] *= stretch / ratios.max()
+    return np.cbrt(np.prod(radii * size)) / size
+
+
+def implied_voxel_size(radii: np.ndarray, stated: ArrayLike | None = None) -> np.ndarray:
+    """The voxel size, with at most one step changed, at which `rounded_radii` are a ball's."""
+    return np.median(radii * as_voxel_size(stated)) / radii
 
 
 def check_voxel_size(radii: np.ndarray, voxel_size: np.ndarray) -> None:
-    """Refuse a voxel size that gives nuclei of (3,) `radii`, in voxels, an impossible shape."""
-    ratios = radii * voxel_size / np.median(radii * voxel_size)
-    if ratios.min() < 1 / _IMPOSSIBLE_FLATNESS:
-        axis, shape = ratios.argmin(), f"{1 / ratios.min():.1f} times flatter"
-    elif ratios.max() > _IMPOSSIBLE_LENGTH:
-        axis, shape = ratios.argmax(), f"{ratios.max():.1f} times longer"
+    """Refuse a voxel size that gives nuclei of these `rounded_radii` an impossible shape."""
+    implied = implied_voxel_size(radii, voxel_size)
+    ratios = voxel_size / implied
+    if ratios.min() < 1 / _IMPOSSIBLE:
+        shape = f"{1 / ratios.min():.1f} times flatter along {'zyx'[ratios.argmin()]}"
+    elif ratios.max() > _IMPOSSIBLE:
+        shape = f"{ratios.max():.1f} times longer along {'zyx'[ratios.argmax()]}"
     else:
         return
-    likely = voxel_size.copy()
-    likely[axis] *= _AXIAL_STRETCH / ratios[axis]
     raise InputError(
-        f"The voxel size {_as_text(voxel_size)} (z, y, x) cannot be right: it makes the nuclei "
-        f"{shape} along {'zyx'[axis]} than across. Give the true voxel size; the nuclei suggest "
-        f"about {_as_text(likely)}."
+        f"At the voxel size {_as_text(voxel_size)} (z, y, x), the nuclei are {shape} than across, "
+        f"so it is almost surely wrong. Give the true voxel size; the nuclei suggest about "
+        f"{_as_text(implied)}."
     )
 
 
 def voxel_size_notes(radii: np.ndarray, stated: ArrayLike | None) -> tuple[str, ...]:
-    """What to say if nuclei of (3,) `radii`, in voxels, are not round at the stated size."""
-    size = as_voxel_size(stated)
-    likely = size * guess_voxel_size(radii * size)
-    if (likely == size).all():
+    """What to say if these `rounded_radii` are not a ball's at the stated size."""
+    size, implied = as_voxel_size(stated), implied_voxel_size(radii, stated)
+    if np.allclose(implied / size, 1):
         return ()
     if stated is None:
         return (
             "The voxel size is unknown. From the shapes of the nuclei, its proportions were taken "
-            f"to be {_as_text(likely)} (z, y, x).",
+            f"to be {_as_text(implied)} (z, y, x).",
         )
     return (
         f"Check the voxel size, on which volumes depend. It is given as {_as_text(size)} "
-        f"(z, y, x), and the shapes of the nuclei suggest about {_as_text(likely)}.",
+        f"(z, y, x), and the shapes of the nuclei suggest about {_as_text(implied)}.",
     )
 
 
@@ -82,6 +87,8 @@ def _apparent_radius(lines: np.ndarray, levels: Levels) -> float:
     shift = 2 if lines.shape[1] > 2 else 1
     parts = np.stack([lines[:-1:step, :-shift:step], lines[1::step, shift::step]])
     parts = np.minimum(levels.scaled(levels.clipped(parts)), 1)
+    # What whole slices share is flicker or the coverslip.
+    parts -= parts.mean(axis=(1, 2), keepdims=True)
     # Mirrored up to a length for which the transform is quick.
     extra = fft.next_fast_len(parts.shape[3], real=True) - parts.shape[3]
     first, second = fft.dct(np.pad(parts, [(0, 0)] * 3 + [(0, extra)], "symmetric"))
