@@ -7,9 +7,14 @@ from scipy import ndimage
 
 from nucleonym.errors import InputError
 
+FOREGROUND = 0.2
+"""The share of the contrast from which a voxel is taken to be tissue."""
+
 _SAMPLED_VOXELS = 400_000
 # Quantiles. Most of a stack is background, and specks fill less than a thousandth of it.
 _DARK, _BLACK, _WHITE = 0.1, 0.4, 0.999
+# In a stack that is nearly empty, white is this quantile of the foreground instead.
+_SPARSE_WHITE = 0.97
 # Specks are cut off at this multiple of the contrast.
 _CEILING = 2
 # Beads and unusually bright nuclei fill at most this share of a stack. Where the usual nuclei
@@ -49,6 +54,9 @@ class Levels:
         if stands_apart and np.mean(sample == least) > 0.01:
             return cls(float(black), float(white), floor=float(black))
         black, white = np.quantile(sample, [_BLACK, _WHITE])
+        foreground = sample[sample > black + FOREGROUND * (white - black)]
+        if white > black and (1 - _SPARSE_WHITE) * len(foreground) < (1 - _WHITE) * sample.size:
+            white = np.quantile(foreground, _SPARSE_WHITE)
         return cls(float(black), float(white)) if white > black else cls(float(least), float(most))
 
     @property
@@ -123,10 +131,14 @@ def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
 
 def symmetric_sample(stack: np.ndarray) -> np.ndarray:
     """Evenly spread voxels, which are the same ones if an axis is reversed."""
-    step = max(1, round(np.cbrt(stack.size / _SAMPLED_VOXELS)))
-    halves = [np.arange(0, (size + 1) // 2, step) for size in stack.shape]
-    picks = [np.union1d(h, size - 1 - h) for h, size in zip(halves, stack.shape, strict=True)]
-    return stack[np.ix_(*picks)].astype(float)
+    return stack[np.ix_(*sample_indices(stack.shape))].astype(float)
+
+
+def sample_indices(shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Where `symmetric_sample` lies along each axis."""
+    step = max(1, round(np.cbrt(np.prod(shape) / _SAMPLED_VOXELS)))
+    halves = [np.arange(0, (size + 1) // 2, step) for size in shape]
+    return [np.union1d(half, size - 1 - half) for half, size in zip(halves, shape, strict=True)]
 
 
 def clear_of(marked: np.ndarray, reach: int) -> np.ndarray:

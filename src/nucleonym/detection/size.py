@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from nucleonym.detection.levels import Levels
+from nucleonym.detection.levels import FOREGROUND, Levels, sample_indices
 from nucleonym.errors import InputError
 from nucleonym.nuclei import as_voxel_size
 
-_SAMPLED_VOXELS = 500_000
+_SAMPLED_VOXELS = 400_000
 _SCALES = np.geomspace(0.5, 100, 400)
 _RADIUS_PER_SCALE = 2.6
 # Nuclei that all lie one way can look this much flatter, or longer, along one axis than the next.
@@ -20,9 +20,21 @@ _IMPOSSIBLE = 2.5
 def apparent_radii(image: np.ndarray, levels: Levels) -> np.ndarray:
     """(3,) radius of a typical nucleus along each axis, in voxels.
 
-    It is set by the scale at which lines along that axis respond most to a Mexican hat.
+    It is set by the scale at which lines through the foreground respond most to a Mexican hat.
     """
-    return np.array([_apparent_radius(np.moveaxis(image, a, 2), levels) for a in range(3)])
+    indices, radii = sample_indices(image.shape), np.empty(3)
+    brightness = levels.brightness(image[np.ix_(*indices)])
+    foreground = brightness >= min(FOREGROUND, brightness.max())
+    for axis in range(3):
+        lines, hits = np.moveaxis(image, axis, 2), np.argwhere(foreground.any(axis=axis))
+        hits = hits[:: len(hits) * lines.shape[2] // _SAMPLED_VOXELS + 1].T
+        rows, columns = map(np.take, indices[:axis] + indices[axis + 1 :], hits)
+        # Nearby lines share their nuclei but not their noise, which drops out of a cross spectrum.
+        nearby = np.abs(rows - 1), np.abs(columns - min(2, lines.shape[1] - 1))
+        radii[axis] = _peak_radius(
+            levels.brightness(np.stack([lines[rows, columns], lines[nearby]]))
+        )
+    return radii
 
 
 def rounded_radii(radii: np.ndarray, voxel_size: np.ndarray, stretch: float = 1) -> np.ndarray:
@@ -81,18 +93,14 @@ def _as_text(voxel_size: np.ndarray) -> str:
     return " × ".join(f"{step:.3g}" for step in voxel_size)
 
 
-def _apparent_radius(lines: np.ndarray, levels: Levels) -> float:
-    step = max(1, round(np.sqrt(lines.size / _SAMPLED_VOXELS)))
-    # Nearby lines share their nuclei but not their noise, which drops out of the cross spectrum.
-    shift = 2 if lines.shape[1] > 2 else 1
-    parts = np.stack([lines[:-1:step, :-shift:step], lines[1::step, shift::step]])
-    parts = np.minimum(levels.scaled(levels.clipped(parts)), 1)
+def _peak_radius(pairs: np.ndarray) -> float:
+    """From (2, n, length) lines and their neighbours."""
     # What whole slices share is flicker or the coverslip.
-    parts -= parts.mean(axis=(1, 2), keepdims=True)
+    pairs = pairs - pairs.mean(axis=1, keepdims=True)
     # Mirrored up to a length for which the transform is quick.
-    extra = fft.next_fast_len(parts.shape[3], real=True) - parts.shape[3]
-    first, second = fft.dct(np.pad(parts, [(0, 0)] * 3 + [(0, extra)], "symmetric"))
-    power = np.einsum("ijk,ijk->k", first, second)
+    extra = fft.next_fast_len(pairs.shape[2], real=True) - pairs.shape[2]
+    first, second = fft.dct(np.pad(pairs, [(0, 0)] * 2 + [(0, extra)], "symmetric"))
+    power = np.einsum("ik,ik->k", first, second)
     phase = np.outer(_SCALES, np.linspace(0, np.pi, len(power), endpoint=False)) ** 2
     # Favouring small scales keeps clusters of nuclei, and the body itself, from winning.
     response = (phase**2 * np.exp(-phase)) @ power / _SCALES**2
