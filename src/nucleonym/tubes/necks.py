@@ -17,7 +17,7 @@ from nucleonym.tubes.segments import Segments
 # A logistic regression on masks of nuclei; docs/methods/tubes.md defines the features.
 _WEIGHTS = {"kink": 7.2, "overhang": 8.2, "roughness": -7.7, "move": 3.3, "length": 8.2, "gap": 2}
 _LIKELY, _POSSIBLE = 7.0, 5.0
-_SHARP_KINK = 0.25
+_SHARP_KINK, _SMOOTH = 0.25, 0.5
 _STRETCHED = 1.2  # a tube's length over its radius, against that of the typical tube
 _ROUGHLY, _CLOSELY = 0.1, 0.06  # how an ellipsoid fits: the rms error, as a share of its top area
 _LAGS_PER_TUBE = 10
@@ -46,6 +46,7 @@ def split_at_necks(segments: Segments, drift: Drift, chains: np.ndarray) -> np.n
     peaks = ndimage.maximum_filter1d(scores_apart, 2 * lag + 1) == scores_apart
     likely = peaks[spaced] & (scores > _LIKELY) & (features["stretch"].to_numpy() > _STRETCHED)
     sharp = peaks[spaced] & (scores > _POSSIBLE) & (features["kink"].to_numpy() > _SHARP_KINK)
+    sharp &= features["roughness"].to_numpy() < _SMOOTH
 
     starts = np.flatnonzero(firsts | likely | sharp)
     lengths = np.diff(starts, append=len(rows))
