@@ -22,8 +22,12 @@ _SMOOTH_LENGTH = 8.0
 _SMOOTH_ROUGHNESS = 0.05
 _JITTER = 0.055
 _AFFINE_SLACK = 0.15
+_RESTORED = (
+    0.5  # of the scatter that in-painting loses; much of it is outliers, which naming allows
+)
+_PRIOR_SPECIMENS = 4
 _BATCH = 128
-_MAIN_MODES = 30
+_MAIN_MODES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +159,9 @@ class _Covariance:
         both = [rest * np.sqrt(1 - share), mirror @ rest[partners] * np.sqrt(share)]
         self.tapered = np.concatenate(both, axis=2) * np.sqrt(1 - self.smooth_share)
 
-        # In-painted positions are too smooth, so they get back the scatter that they lack.
-        self.jitter = self.unit**2 * (_JITTER**2 + 0.25**2 * (1 - seen) ** 2)
+        self.jitter = (_JITTER * self.unit) ** 2 * np.eye(3) + _lost_scatter(
+            mean, displacements, seen
+        )
 
     def among(self, groups: np.ndarray) -> np.ndarray:
         """(groups, 3k, 3k) covariance within each row of (groups, k) nuclei."""
@@ -175,8 +180,23 @@ class _Covariance:
         smooth = decay(self.smooth_length) + self.roughness * same
         total = gram(self.untapered) + gram(self.tapered) * decay(self.taper_lengths)
         total += self.smooth_share * smooth * self.typical[:, None, :]
-        total += self.jitter[groups][:, :, None, None, None] * (same * np.eye(3)[:, None, :])
+        total += self.jitter[groups][:, :, :, None] * same
         return total.reshape(count, 3 * size, 3 * size)
+
+
+def _lost_scatter(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """(n, 3, 3) what in-painting, which is too smooth, takes from each nucleus's covariance.
+
+    It is judged by the scatter about the neighbours where the nucleus was seen. A rare one leans
+    on the others that are often lacking, and its mean is in doubt too.
+    """
+    neighbours = KDTree(mean).query(mean, range(2, 10))[1]
+    local = displacements - sum(displacements[:, column] for column in neighbours.T) / 8
+    scatter, counts = np.einsum("sna,snb->nab", local, local), len(local) * seen
+    freedom, weights = (counts - 1).clip(0), 1.01 - seen
+    typical = np.tensordot(weights, scatter, 1) / (weights @ freedom + 1)
+    own = (scatter + _PRIOR_SPECIMENS * typical) / (freedom + _PRIOR_SPECIMENS)[:, None, None]
+    return _RESTORED * own * ((1 - seen) * (1 + 1 / counts.clip(1)))[:, None, None]
 
 
 def _choose_parents(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,14 @@ from nucleonym.naming.transform import Transform
 _ROLLS = 8
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
 # The blurs of each round, in spacings, and how many poses of each hand go on from it.
-_ROUNDS = (((2.0, 1.6, 1.3), 10), ((1.0, 0.85, 0.7, 0.6), 4), (FINAL_BLURS, 2))
+_ROUNDS = (
+    ((2.0, 1.6, 1.3), 16),
+    ((1.0, 0.8, 0.65, 0.5), 2),
+    ((0.7, 0.6, 0.5, 0.5), 4),
+    (FINAL_BLURS, 2),
+)
+_PERTURBED_ROUND = 2
+_PERTURBATION = 0.3  # radians
 _SAME_POSE = 0.5  # spacings
 _CLEAR_LEAD = 80.0  # in evidence, by which a pose beats another beyond doubt
 
@@ -26,7 +33,9 @@ def compact_starts(target: Target, mirrored: bool | None) -> list[FieldFit]:
     unmatched = np.full(len(target.atlas.names), -1)
     for hand in (False, True) if mirrored is None else (mirrored,):
         poses = matching.begin(starts[(np.linalg.det(starts) < 0) == hand])
-        for blurs, survivors in _ROUNDS:
+        for number, (blurs, survivors) in enumerate(_ROUNDS):
+            if number == _PERTURBED_ROUND:
+                poses = _perturbed(matching, poses)
             poses = _distinct(matching, matching.annealed(poses, blurs), survivors)
         for affine, displacements, evidence in zip(
             poses.affines, matching.displacements(poses), poses.evidence, strict=True
@@ -52,6 +61,16 @@ def _soft_matching(target: Target) -> SoftMatching:
         np.where(allowed, log_odds, -np.inf),
         np.column_stack([pinned, np.searchsorted(sample, target.pins[pinned])]),
     )
+
+
+def _perturbed(matching: SoftMatching, poses: Poses) -> Poses:
+    """The poses and small turns of them: an evenly filled body can stick one nucleus off."""
+    angles = _PERTURBATION * np.vstack(
+        [np.zeros(3), np.eye(3), -np.eye(3), [[0, 0, 2], [0, 0, -2]]]
+    )
+    spreads, turns = matching.mean.std(axis=0), np.tile(np.eye(4), (len(angles), 1, 1))
+    turns[:, :3, :3] = spreads[:, None] * Rotation.from_rotvec(angles).as_matrix() / spreads
+    return matching.begin((poses.affines[:, None] @ turns).reshape(-1, 4, 4))
 
 
 def _distinct(matching: SoftMatching, poses: Poses, count: int) -> Poses:
