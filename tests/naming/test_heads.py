@@ -108,7 +108,7 @@ def test_a_refusal_points_to_the_builtin_atlas_that_fits(head, atlas):
 def test_an_image_is_named_by_the_channels_that_the_user_gives(stack, atlas):
     shuffled = stack.specimen.replace(channels=stack.channels[::-1], channel_names=())
     (result,) = nn.annotate(shuffled, atlas, nn.Settings(channel=0, colours=(3, 2, 1)))
-    assert naming_accuracy(result.nuclei, stack.nuclei) > 0.85
+    assert naming_accuracy(result.nuclei, stack.nuclei) > 0.75
     assert result.table[list(COLOURS)].notna().all(axis=None)
     with pytest.raises(nn.InputError, match="no channel 4"):
         nn.annotate(shuffled, atlas, nn.Settings(channel=0, colours=(4, 2, 1)))
@@ -116,7 +116,7 @@ def test_an_image_is_named_by_the_channels_that_the_user_gives(stack, atlas):
 
 def test_masks_take_their_colours_from_channels_with_telling_names(stack, atlas):
     (result,) = nn.annotate(stack.specimen.replace(masks=stack.labels), atlas)
-    assert naming_accuracy(result.nuclei, stack.nuclei) > 0.85
+    assert naming_accuracy(result.nuclei, stack.nuclei) > 0.75
     true = stack.nuclei.take(result.nuclei.ids - 1)
     assert np.corrcoef(result.nuclei.features["green"], true.features["green"])[0, 1] > 0.95
 

@@ -13,6 +13,8 @@ from nucleonym.naming.target import Target
 _CHAINS = 2
 _WIDTH, _REACH = 20, 200.0  # wider than the solver's, since some nuclei wander far
 _HOT, _COLD = 0.3, 0.5  # inverse temperatures; the field alone is overconfident
+_SHARPNESS = 0.62  # the `Expectation.sharpness` that those suit
+_CLEAR = 0.95  # accuracy below which so many names are in doubt that more samples pay
 _BURN_IN_SWEEPS, _ANNEALING_SWEEPS, _COUNTED_SWEEPS = 8, 14, 8
 _ATTEMPTS = 4
 _HOT_MARGIN, _COLD_MARGIN = 24.0, 14.0  # below these a name gets that many attempts, not one
@@ -31,6 +33,10 @@ class MatchingSampler:
     ) -> None:
         atlas = target.atlas
         self.target, self.costs, self.displacements = target, costs, displacements
+        self.hot, self.cold, self.counted_sweeps = _HOT, _COLD, _COUNTED_SWEEPS
+        if usual := target.expectation:
+            self.hot, self.cold = np.array([_HOT, _COLD]) * usual.sharpness / _SHARPNESS
+            self.counted_sweeps *= 1 if usual.accuracy > _CLEAR else 3
         along = np.argsort(atlas.mean[:, 2])
         self.regions = [np.sort(part) for part in np.array_split(along, len(along) // _REGION + 1)]
         starts, columns, springs = atlas.springs
@@ -65,7 +71,7 @@ class MatchingSampler:
         return kernels.Candidates(
             rows=np.ascontiguousarray(rows),
             offsets=places - self.target.atlas.mean[:, None],
-            costs=costs.unary_costs(rows) / _COLD,  # true odds need no tempering
+            costs=costs.unary_costs(rows) / self.cold,  # true odds need no tempering
             rival_starts=rivals.indptr.astype(np.int64),
             rivals=rivals.indices.astype(np.int64),
         )
@@ -87,7 +93,7 @@ class MatchingSampler:
             margins=np.full((count, width + 1), np.inf),
         )
         no_attempts, no_draws = np.zeros(count, int), np.empty(0)
-        self._sweep(candidates, state, state.visits, no_attempts, np.full(4, _COLD), no_draws)
+        self._sweep(candidates, state, state.visits, no_attempts, np.full(4, self.cold), no_draws)
         return state
 
     def _run(
@@ -99,10 +105,10 @@ class MatchingSampler:
         counted = state._replace(visits=state.visits * 0, margins=state.margins.copy())
         near = self._first_proposals(candidates)
         movable = self.target.open_names & (candidates.rows[:, 0] >= 0)
-        hot, cold = np.full(_BURN_IN_SWEEPS, _HOT), np.full(_COUNTED_SWEEPS, _COLD)
+        hot, cold = np.full(_BURN_IN_SWEEPS, self.hot), np.full(self.counted_sweeps, self.cold)
         self._sweep(candidates, state, near, _ATTEMPTS * movable, hot, rng.random(_DRAWS))
 
-        annealing = np.geomspace(_HOT, _COLD, _ANNEALING_SWEEPS)
+        annealing = np.geomspace(self.hot, self.cold, _ANNEALING_SWEEPS)
         for cycle in range(cycles):
             margins = state.margins.clip(0)
             margins[np.arange(len(near)), state.slots] = 0
@@ -124,7 +130,7 @@ class MatchingSampler:
             candidates.rows >= 0,
         )
         distances = (offsets @ np.linalg.inv(self.costs.search) * offsets).sum(axis=2)
-        excess = _COLD * (candidates.costs - candidates.costs.min(axis=1, keepdims=True))
+        excess = self.cold * (candidates.costs - candidates.costs.min(axis=1, keepdims=True))
         near = real * np.exp(-(excess - 2).clip(0) / 2) / (1 + distances / 8) ** 3
         near = np.column_stack([near, np.full(len(near), 0.03)])
         return near / near.sum(axis=1, keepdims=True)
@@ -139,7 +145,7 @@ class MatchingSampler:
         draws: np.ndarray,
     ) -> None:
         gap_cost = -np.median(candidates.costs.min(axis=1))
-        heat = np.log(_COLD / inverse_temperatures) / np.log(_COLD / _HOT)
+        heat = np.log(self.cold / inverse_temperatures) / np.log(self.cold / self.hot)
         discounts = heat * max(gap_cost - self.target.parameters.hot_gap_cost, 0)
         schedule = inverse_temperatures, discounts, draws, kernels.empty_move()
         for region in self.regions:

@@ -1,0 +1,231 @@
+"""Real adult NeuroPAL heads, by the folds of WormID-Bench, and simulated stacks of them.
+
+python -m benchmarks.heads [accuracy] [review] [refusal] [images] [--folds 0 1 2]
+
+Settings are chosen with `--folds 0` alone.
+"""
+
+import argparse
+import time
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import nucleonym as nn
+from benchmarks.common import DATA, head_index, print_table, worm_tables
+from nucleonym import naming, simulation
+from nucleonym.atlas.alignment import fit_affine_robustly
+from nucleonym.atlas.specimens import tabulate
+from nucleonym.batch.evaluation import (
+    detection_f1,
+    naming_accuracy,
+    row_accuracy,
+    shuffled_and_turned,
+)
+from nucleonym.nuclei import COLOURS
+from nucleonym.review import Review, least_confident_first
+
+INDEX = head_index()
+FOLDS = ["0", "1", "2"]
+PUBLISHED = {"CRF_ID": "crf_id", "Statistical atlas": "statistical_atlas", "fDNC": "fdnc"}
+REVIEWED = 15
+
+
+@cache
+def atlas_without(kind, fold=None, lab=None):
+    """From NP and folds 0 to 2, less a fold or a lab. SK1 and SK2 are one lab."""
+    heads = INDEX[INDEX.fold.isin(["original", *FOLDS]) & (INDEX.fold != fold)]
+    return nn.Atlas.train([nn.read_nuclei(path) for path in heads[heads.lab.str[:2] != lab][kind]])
+
+
+def scored():
+    return INDEX[INDEX.scored & INDEX.fold.isin(OPTIONS.folds)]
+
+
+def truth_of(head, kind="matched", mirror=False):
+    truth = shuffled_and_turned(
+        nn.read_nuclei(getattr(head, kind)), np.random.default_rng(head.Index)
+    )
+    return truth.replace(centres=truth.centres * [-1 if mirror else 1, 1, 1])
+
+
+def is_mirrored(truth, atlas):
+    known = truth.take(np.isin(truth.names, atlas.names))
+    centres = tabulate([known], atlas.names)[0][0]
+    return bool(np.linalg.det(fit_affine_robustly(atlas.mean, centres)) < 0)
+
+
+def named(nuclei, atlas, mirrored=None):
+    """The result, or None for a refusal."""
+    try:
+        unnamed = nuclei.replace(names=np.full(len(nuclei), "", object))
+        return nn.annotate_points(unnamed, atlas, mirrored=mirrored)
+    except nn.PoorFitError:
+        return None
+
+
+def trial(truth, atlas, mirrored):
+    start = time.process_time()
+    result = named(truth, atlas, mirrored)
+    return {"truth": truth, "result": result, "seconds": time.process_time() - start}
+
+
+@cache
+def hand_given(kind="matched", colours=True, unseen_lab=False):
+    trials = []
+    for head in scored().itertuples():
+        without = {"lab": head.lab[:2]} if unseen_lab else {"fold": head.fold}
+        atlas, truth = atlas_without(kind, **without), truth_of(head, kind)
+        truth = truth if colours else truth.replace(features={})
+        trials.append(trial(truth, atlas, is_mirrored(truth, atlas)))
+    return trials
+
+
+def hand_unknown():
+    """Each head mirrored at random. Then the same, with each lab's heads as they came, pooled."""
+    heads = list(scored().itertuples())
+    mirrors = np.random.default_rng(0).random(len(heads)) < 0.5
+    alone = [
+        trial(truth_of(head, mirror=mirror), atlas_without("matched", fold=head.fold), None)
+        for head, mirror in zip(heads, mirrors, strict=True)
+    ]
+    log_odds = np.array([t["result"].mirrored_log_odds if t["result"] else 0 for t in alone])
+    log_odds *= np.where(mirrors, -1, 1)
+    pooled = list(alone)
+    for rows in scored().groupby("lab").indices.values():
+        for row, hand in zip(rows, naming.pool_hands(log_odds[rows]), strict=True):
+            if hand is not None and alone[row]["result"]:
+                atlas = alone[row]["result"].atlas
+                pooled[row] = trial(alone[row]["truth"], atlas, bool(hand != mirrors[row]))
+    return alone, pooled
+
+
+def share_right(truth, result, alternatives=0):
+    if result is None:
+        return 0.0
+    given = np.column_stack([result.nuclei.names, result.alternatives[:, :alternatives]])
+    return (given == truth.names[:, None]).any(axis=1)[truth.names != ""].mean()
+
+
+def calibration_error(trials):
+    """The mean gap between confidence and accuracy, over ten bins of the named neurons."""
+    pairs = [(t["truth"].names, t["result"]) for t in trials if t["result"]]
+    confidence = np.concatenate([result.confidence[names != ""] for names, result in pairs])
+    right = np.concatenate([(result.nuclei.names == names)[names != ""] for names, result in pairs])
+    bins = (10 * confidence).astype(int).clip(max=9)
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(right)
+
+
+def by_lab(shares):
+    means = pd.Series(shares, scored().index).groupby(scored().lab).mean()
+    return [f"{share:.1%}" for share in (np.mean(shares), *means)]
+
+
+def lab_header():
+    counts = scored().groupby("lab").size()
+    return [f"All {counts.sum()}", *(f"{lab} ({count})" for lab, count in counts.items())]
+
+
+def accuracy():
+    def row(title, trials, alternatives=0):
+        shares = [share_right(t["truth"], t["result"], alternatives) for t in trials]
+        refused = sum(t["result"] is None for t in trials)
+        return title, *by_lab(shares), f"{calibration_error(trials):.3f}", refused
+
+    def rows():
+        yield row("Hand given", hand_given())
+        yield row("The same, in the top 3", hand_given(), alternatives=2)
+        yield row("Raw colours", hand_given("raw"))
+        yield row("A lab that the atlas has not seen", hand_given(unseen_lab=True))
+        yield row("No colours", hand_given(colours=False))
+        alone, pooled = hand_unknown()
+        yield row("Hand unknown, mirrored at random", alone)
+        yield row("Hand unknown, pooled within each set", pooled)
+        for title, column in PUBLISHED.items():
+            yield f"{title}, published", *by_lab(scored()[column].to_numpy()), "", ""
+
+    print_table(["", *lab_header(), "Calibration error", "Refused"], rows())
+    seconds = [t["seconds"] for t in hand_given()]
+    print(f"\nCPU seconds a head: median {np.median(seconds):.2f}, most {max(seconds[1:]):.2f}")
+
+
+def review():
+    """The reviewer takes the queue in order, and passes over nuclei that the lab left unnamed."""
+
+    def reviewed(truth, result):
+        if result is None:
+            return 0.0
+        review, true_names = Review(result), dict(zip(truth.ids, truth.names, strict=True))
+        for _ in range(REVIEWED):
+            id = next(item for item in least_confident_first(review.now) if true_names.get(item))
+            review.rename(id, true_names[id], own=True)
+        return row_accuracy(review.now.nuclei.names, truth.names)
+
+    shares = [reviewed(t["truth"], t["result"]) for t in hand_given()]
+    print_table(["", *lab_header()], [(f"After a review of {REVIEWED} neurons", *by_lab(shares))])
+
+
+def refusal():
+    atlas, rng = nn.Atlas.builtin("adult-head"), np.random.default_rng(0)
+    larvae = [nn.read_nuclei(path) for path in worm_tables("dev")[::20]]
+    heads = [truth_of(head) for head in scored().itertuples()][::4]
+    counts = (30, 50, 80, 120, 190)
+    clouds = [nn.Nuclei.at(rng.random((count, 3)) * [20, 22, 100]) for count in counts]
+
+    def recoloured(nuclei, colours):
+        return nuclei.replace(features=dict(zip(COLOURS, colours, strict=True)))
+
+    cases = {
+        "L1 larvae": larvae,
+        "30 to 190 of their nuclei": [
+            larva.take(rng.permutation(len(larva))[:count])
+            for larva, count in zip(larvae, counts, strict=True)
+        ],
+        "Embryos": [
+            nn.read_nuclei(path) for path in sorted((DATA / "embryo-tables").glob("*.csv"))
+        ],
+        "30 to 190 random points, in a box the size of a head": clouds,
+        "The same with random colours": [recoloured(c, rng.random((3, len(c)))) for c in clouds],
+        "Heads with red and green exchanged": [
+            recoloured(head, [head.features[colour] for colour in ("green", "red", "blue")])
+            for head in heads
+        ],
+    }
+    rows = (
+        (case, len(inputs), sum(named(nuclei, atlas) is None for nuclei in inputs))
+        for case, inputs in cases.items()
+    )
+    print_table(["Given to the adult-head atlas", "Tried", "Refused"], rows)
+
+
+def images():
+    """Real heads' centres and colours, rendered, and named by an atlas that has not seen them."""
+
+    def figures(head):
+        atlas, real = atlas_without("matched", fold=head.fold), nn.read_nuclei(head.matched)
+        colours = {name: (values / values.max()).clip(0) for name, values in real.features.items()}
+        stack = simulation.simulate_head(head.Index, nuclei=real.replace(features=colours))
+        settings = nn.Settings(mirrored=is_mirrored(real, atlas))
+        start = time.process_time()
+        (result,) = nn.annotate(stack.specimen, atlas, settings)
+        seconds = time.process_time() - start
+        of_table = share_right(stack.nuclei, named(stack.nuclei, atlas, settings.naming.mirrored))
+        found = result.nuclei, stack.nuclei
+        return detection_f1(*found), naming_accuracy(*found), of_table, seconds
+
+    heads = list(scored().itertuples())[::3]
+    f1, of_image, of_table, seconds = np.mean(list(map(figures, heads)), axis=0)
+    header = ["Simulated stacks", "Detection F1", "Named right", "From true centres", "CPU seconds"]
+    row = len(heads), f"{f1:.3f}", f"{of_image:.1%}", f"{of_table:.1%}", f"{seconds:.1f}"
+    print_table(header, [row])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (accuracy, review, refusal, images)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--folds", nargs="+", choices=FOLDS, default=FOLDS)
+    OPTIONS = parser.parse_args()
+    for name in OPTIONS.parts or parts:
+        parts[name]()
