@@ -78,6 +78,13 @@ def test_a_lost_cell_whose_name_goes_to_scraps_is_not_called_off():
     assert found[["cell", "change"]].to_numpy().tolist() == [[0, "lost"]]
 
 
+def test_cells_that_are_missing_now_and_then_are_not_lost_in_large_groups():
+    levels, confidence = cohort(6, worms=200)
+    confidence[:2, 200:] *= 0.9
+    confidence[0, 200:220] = confidence[1, 200:280] = np.nan
+    assert compared(levels, confidence).query("differs")["cell"].tolist() == [1]
+
+
 def test_two_worms_give_a_statement_and_no_p_value():
     table = compared(*cohort(4, worms=2))
     assert set(table["change"]) == {"too few worms"}

@@ -18,6 +18,7 @@ _LEAST_CONFIDENCE = 0.5  # of one name for its level to count, and of its mean i
 _SURE = 0.85  # a name with this mean confidence in both groups is not taken to be confused
 _MOST_PRESENCE_LOST = 0.3  # by the darker group, beyond which the cell may be gone and not off
 _FEWEST_MISSING = 3
+_LEAST_SHARE_MISSING = 0.2  # dimmer images alone lose a nucleus now and then
 _MOST_EXACT = 20  # worms in a group
 _PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
 _PRIOR_WORMS = 3  # weight of the typical variance in each cell's own
@@ -199,7 +200,8 @@ def _compare_presence(observed: Observations, pair: tuple[pd.Index, pd.Index]) -
         method = "exact" if max(len(own), len(others)) <= _MOST_EXACT else "asymptotic"
         table.loc[cell, "p_value"] = stats.mannwhitneyu(own, others, method=method).pvalue
     table["fdr"] = _adjusted(table["p_value"])
-    is_large = (gap.abs() * fewest > _FEWEST_MISSING - 0.5) & (gap.abs() >= shares.min(axis=1))
+    is_large = gap.abs() >= shares.min(axis=1).clip(lower=_LEAST_SHARE_MISSING)
+    is_large &= (gap.abs() * fewest).round() >= _FEWEST_MISSING
     table["differs"] = (table["fdr"] <= FALSE_DISCOVERY_RATE) & is_large
     findings = {
         "too few worms": (fewest < FEWEST_WORMS) | ((gap.abs() == 1) & ~table["differs"]),

@@ -109,7 +109,7 @@ def _maps(gathered: Gathered, groups: Groups, findings: Findings | None) -> Iter
         measured = levels.notna().any()
         own = {title: [w for w in worms if measured[w]] for title, worms in blocks.items()}
         shares = pd.concat([observed.on[channel][w].mean(axis=1) for w in blocks.values()], axis=1)
-        shown = (shares.max(axis=1) >= _LEAST_SHARE_ON) | levels.index.isin(marked)
+        shown = shares.max(axis=1) >= _LEAST_SHARE_ON
         caption = f"The {shown.sum()} cells that are on in at least a quarter of a group's worms."
         if not shown.any():
             shown, caption = ~shown, "No cell is on in a quarter of the worms, so all are shown."
