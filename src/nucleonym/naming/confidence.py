@@ -7,11 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from nucleonym.matching import Problem, solve
+from nucleonym.naming.anatomy import crosswise_pairs
 from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.naming.field_fit import FieldFit
 
 _SAME_PLACE = 0.45  # spacings within which two hypotheses count as one answer
-_QUICK_CYCLES = 3  # of sampling
+_QUICK_CYCLES = 2  # of sampling
+_CROSSWISE_DOUBT = 0.1
 _WORTH_SHOWING = 1e-4
 _HYSTERESIS = 0.25  # in favour of previous names, so that an edit does not flip toss-ups far away
 
@@ -49,7 +51,21 @@ class Marginals:
             names = np.flatnonzero(matches >= 0)
             entries = (np.full(len(names), chance), (names, matches[names]))
             total += sparse.csr_array(entries, total.shape) @ self._near_copies
-        return total
+        return self._confusions() @ total
+
+    def _confusions(self) -> sparse.csr_array:
+        """(N, N) how likely each name is, given the one that the atlas's own labels imply."""
+        target = self.fit.target
+        pairs = crosswise_pairs(target.atlas)
+        pairs = pairs[target.open_names[pairs].all(axis=1)]
+        entries = (np.full(pairs.size, _CROSSWISE_DOUBT), (pairs.ravel(), pairs[:, ::-1].ravel()))
+        swaps = sparse.csr_array(entries, (len(self.candidates),) * 2)
+        return swaps + sparse.diags_array(1 - swaps.sum(axis=0))
+
+    @property
+    def doubt(self) -> float:
+        """The expected number of wrong names, in this pose."""
+        return float((1 - self.probabilities.max(axis=1)).sum())
 
     def best_matches(self, previous: np.ndarray | None) -> np.ndarray:
         """(N,) the matching with the most right names in expectation."""

@@ -44,7 +44,7 @@ class FieldFit:
     """For a compact body, the log odds of its pose against a Gaussian cloud."""
     mirrored_log_odds: float = 0.0
 
-    turns = 3
+    turns = 2
     effort = 2
 
     @classmethod

@@ -13,7 +13,7 @@ import numpy as np
 from nucleonym.compiled import bare_kernel
 
 _LONGEST_CHAIN = 6
-_REJECT_ABOVE = 45.0  # a rise in energy that no temperature accepts and no spring makes up for
+_REJECT_ABOVE = 26.0  # a rise in energy that no temperature accepts and no spring makes up for
 
 
 class BlockMatrix(NamedTuple):
@@ -28,6 +28,8 @@ class Energy(NamedTuple):
     """The field's energy and heavy-tailed springs between neighbours."""
 
     precision: BlockMatrix
+    lookup: np.ndarray
+    """The `column_lookup` of `precision`."""
     own_covariances: np.ndarray
     stiffness: float
     tail: float
@@ -68,6 +70,21 @@ class Move(NamedTuple):
     links: np.ndarray
     steps: np.ndarray
     own_costs: np.ndarray
+
+
+def column_lookup(matrix: BlockMatrix) -> np.ndarray:
+    """For each row a hash table, with linear probing, from a column to its place in the row."""
+    lengths = np.diff(matrix.starts)
+    width = 1 << int(2 * lengths.max()).bit_length()
+    table = np.full((len(lengths), width), -1, np.int16)
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    places, cells = np.arange(len(rows)) - matrix.starts[rows], matrix.columns % width
+    while len(rows):
+        free = table[rows, cells] < 0
+        table[rows[free], cells[free]] = places[free]
+        left = table[rows, cells] != places
+        rows, places, cells = rows[left], places[left], (cells[left] + 1) % width
+    return table
 
 
 def empty_move() -> Move:
@@ -160,7 +177,7 @@ def _field_change(
     """Fill in where the move puts each name, and return what that costs."""
     starts, columns, values = energy.precision
     names, slots, links, steps, own_costs = move
-    none = candidates.rows.shape[1]
+    none, lookup, mask = candidates.rows.shape[1], energy.lookup, energy.lookup.shape[1] - 1
     for t in range(length):
         i = names[t]
         for a in range(3):
@@ -169,12 +186,10 @@ def _field_change(
                 candidates.offsets[i, slots[t], a] - state.displacements[i, a] if on_point else 0
             )
         for u in range(length):
-            low, count = starts[i], starts[i + 1] - starts[i]
-            while count > 1:
-                half = count >> 1
-                low += half if columns[low + half] <= names[u] else 0
-                count -= half
-            links[t, u] = low if columns[low] == names[u] else -1
+            cell = names[u] & mask
+            while lookup[i, cell] >= 0 and columns[starts[i] + lookup[i, cell]] != names[u]:
+                cell = (cell + 1) & mask
+            links[t, u] = starts[i] + lookup[i, cell] if lookup[i, cell] >= 0 else -1
 
     change = 0.0
     for t in range(length):
@@ -303,12 +318,14 @@ def metropolis_hastings(
                     continue
             change = _field_change(energy, candidates, state, move, length)
             if not updating:
-                if change > _REJECT_ABOVE:
-                    continue
-                change += _spring_change(energy, candidates, state, move, length)
+                hopeless = change - gap_discounts[sweep] > _REJECT_ABOVE
+                if not hopeless:
+                    change += _spring_change(energy, candidates, state, move, length)
                 for t in range(length):
                     i, slot = move.names[t], move.slots[t]
                     state.margins[i, slot] = min(state.margins[i, slot], change)
+                if hopeless:
+                    continue
                 # Only a chain's first name can have had no point, and only its last take none.
                 first, last = move.names[0], move.names[length - 1]
                 gaps = int(move.slots[length - 1] == none) - int(state.slots[first] == none)

@@ -1,9 +1,11 @@
 """Marginal probabilities of assignments, by Metropolis-Hastings with simulated annealing."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
+from nucleonym.atlas import Atlas
 from nucleonym.compiled import in_threads
 from nucleonym.naming import field_kernels as kernels
 from nucleonym.naming.costs import Costs, find_candidates
@@ -15,14 +17,19 @@ _WIDTH, _REACH = 20, 200.0  # wider than the solver's, since some nuclei wander 
 _HOT, _COLD = 0.3, 0.5  # inverse temperatures; the field alone is overconfident
 _SHARPNESS = 0.62  # the `Expectation.sharpness` that those suit
 _CLEAR = 0.95  # accuracy below which so many names are in doubt that more samples pay
-_BURN_IN_SWEEPS, _ANNEALING_SWEEPS, _COUNTED_SWEEPS = 8, 14, 8
+_BURN_IN_SWEEPS, _ANNEALING_SWEEPS, _COUNTED_SWEEPS = 5, 12, 8
 _ATTEMPTS = 4
-_HOT_MARGIN, _COLD_MARGIN = 24.0, 14.0  # below these a name gets that many attempts, not one
+_HOT_MARGIN, _COLD_MARGIN = 16.0, 10.0  # below these a name gets that many attempts, not one
 _PROPOSAL_SCALE = 8.0
 _SPRING_SCALE = 4.0
 _REJECTED_WEIGHT, _REJECTED_SCALE = 0.06, 5.0  # fitted to the errors of cross-validation
 _REGION = 640  # names swept at a time, so that a large atlas stays in the cache
 _DRAWS = 50_021
+
+
+@lru_cache(4)
+def _lookup_of(atlas: Atlas) -> np.ndarray:
+    return kernels.column_lookup(kernels.BlockMatrix(*atlas.field.precision))
 
 
 class MatchingSampler:
@@ -42,6 +49,7 @@ class MatchingSampler:
         starts, columns, springs = atlas.springs
         self.energy = kernels.Energy(
             kernels.BlockMatrix(*atlas.field.precision),
+            _lookup_of(atlas),
             atlas.field.own_covariances,
             stiffness,
             costs.tail,

@@ -17,7 +17,7 @@ from nucleonym.settings import NamingSettings, Settings
 
 History = tuple[Iteration, ...]
 
-_CYCLES = 5  # of sampling
+_FEWEST_CYCLES, _MOST_CYCLES, _CYCLES_PER_DOUBT = 3, 10, 250  # of sampling
 _STRAIGHT = 0.6  # spacings from an affine map, within which a result needs no posture
 
 
@@ -45,9 +45,16 @@ def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:
         field_fit = run_loop(field_fit.start, 1, ignore)[0]
     check_features(field_fit)
     # A short round mends most chains, so that the second looks for each name in the right place.
-    marginals, matches = decide(decide(field_fit)[0].fit, _CYCLES)
+    first = decide(field_fit)[0]
+    marginals, matches = decide(first.fit, _cycles_for(first))
     check_fit(marginals)
     return marginals, matches if isinstance(fit, FieldFit) else fit.matches
+
+
+def _cycles_for(first: Marginals) -> int:
+    """The larger the share of names in doubt, the longer the chains take to mix."""
+    doubt = first.doubt / len(first.fit.target.landmarks)
+    return int(np.clip(round(_CYCLES_PER_DOUBT * doubt), _FEWEST_CYCLES, _MOST_CYCLES))
 
 
 def to_annotation(

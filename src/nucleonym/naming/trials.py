@@ -55,7 +55,7 @@ def best_trial(target: Target, mirrored: bool | None) -> FieldFit:
         raise poor_fit("The nuclei do not form a slender body.")
     close = _close(trials)
     if len(close) > 1:
-        trials = _by_cost([*trials, *(decide(fit, 2)[0].fit for fit in close[:_MOST_SAMPLED])])
+        trials = _by_cost([*trials, *(decide(fit)[0].fit for fit in close[:_MOST_SAMPLED])])
     return _best_of(trials)
 
 

@@ -31,7 +31,7 @@ def visibility(
     Such a cut is flat in the input, and so is a face of the convex hull of what is seen.
     """
     visible = window_visibility(atlas, expected, seen)
-    if not is_slender(atlas) or len(seen) < 5:
+    if not is_slender(atlas) or not 5 <= len(seen) < visible.sum() - 2 * _FEWEST_BEYOND:
         return visible
     to_spacings = np.abs(np.linalg.det(transform.jacobians(seen[:1])[0])) ** (-1 / 3)
     places, hull = (to_spacings / atlas.spacing * transform.to_input(p) for p in (expected, seen))
