@@ -18,6 +18,7 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import decide
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.joint import choose_and_name
+from nucleonym.naming.local import solve_near_edits
 from nucleonym.naming.slender import transform_from_matches
 from nucleonym.naming.specimens import annotate_specimen
 from nucleonym.naming.steps import run_loop, to_annotation
@@ -30,6 +31,7 @@ from nucleonym.settings import Method, NamingSettings, Settings
 from nucleonym.specimen import Specimen
 
 _SETTLED_POSE = 0.98
+_CYCLES = 4  # of sampling
 _OF_THE_RUN = ("history", "masks", "source", "notes", "left_out")
 
 
@@ -132,6 +134,7 @@ def solve_again(
     absent: frozenset[str] = frozenset(),
     *,
     previous: Annotation | None = None,
+    unedited: Annotation | None = None,
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Name corrected nuclei again, starting from the names that they have and keeping the pins.
@@ -139,7 +142,8 @@ def solve_again(
     The `absent` names are given to no nucleus. This always uses the default method, and says so.
     The `previous` result lends its posture and its view; without it, they follow from the names.
     If its pose was in doubt, as a compact body's always is, the poses compete again, so that a pin
-    can settle the hand.
+    can settle the hand. Otherwise, if `previous` has these nuclei and is an edit of the solved
+    result `unedited`, only what the edit bears on changes.
     """
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
@@ -159,10 +163,13 @@ def solve_again(
         start = FieldFit.from_matches(target, previous.transform, matches)
     else:
         start = best_trial(target, settings.naming.mirrored)
-    fit, history = run_loop(start, 1, on_progress)
-    rows, naming = np.arange(len(nuclei)), settings.naming.model_copy(update={"method": "auto"})
+    naming = settings.naming.model_copy(update={"method": "auto"})
     used = settings.model_copy(update={"naming": naming})
-    result = to_annotation(*decide(fit, previous=matches), rows, used, history)
+    if previous and settled and unedited and unedited.settings.naming == naming:
+        return solve_near_edits(start, previous, unedited)
+    fit, history = run_loop(start, 1, on_progress)
+    decided = decide(fit, _CYCLES, previous=matches)
+    result = to_annotation(*decided, np.arange(len(nuclei)), used, history)
     if previous is None:
         return result
     kept = (*_OF_THE_RUN, "beyond_view") if settled else _OF_THE_RUN

@@ -14,7 +14,7 @@ from nucleonym.naming.field_fit import FieldFit
 _SAME_PLACE = 0.45  # spacings within which two hypotheses count as one answer
 _QUICK_CYCLES = 2  # of sampling
 _CROSSWISE_DOUBT = 0.1
-_WORTH_SHOWING = 1e-4
+_WORTH_CHOOSING, _WORTH_SHOWING = 0.005, 1e-4
 _HYSTERESIS = 0.25  # in favour of previous names, so that an edit does not flip toss-ups far away
 
 
@@ -75,6 +75,7 @@ class Marginals:
         gains = 0.8 * pooled + 0.2 * self.probabilities[:, :-1] - self.probabilities[:, -1:] / 2
         if previous is not None:
             gains += _HYSTERESIS * (rows == previous[:, None])
+        gains[(self.probabilities[:, :-1] < _WORTH_CHOOSING) & (gains < 0.5)] = -1
         problem = Problem.from_blocks(
             rows, -gains, [], [], required=target.pins >= 0, exclusive=target.conflicts
         )
@@ -98,6 +99,11 @@ class Marginals:
         confidence = np.where(
             given >= 0, np.bincount(row, probability * own, len(rows)), 1 - totals
         )
+
+        if (support := self.fit.target.probabilities) is not None:
+            # Where the image speaks against a nucleus, its name rests on the atlas alone.
+            unsupported = (given >= 0) & (support[rows] < 0.5)
+            confidence[unsupported] = confidence[unsupported].clip(max=0.5)
 
         shown = np.flatnonzero(~own & (probability >= _WORTH_SHOWING))
         shown = shown[np.lexsort((-probability[shown], row[shown]))]

@@ -26,9 +26,12 @@ def solved(now: Snapshot) -> Snapshot:
     # To the solver, a nucleus with a name of the user's own is one that must stay unnamed.
     is_own, names = now.among(now.own_names), now.nuclei.names
     old = now.annotated(nuclei=now.nuclei.replace(names=np.where(is_own, "", names))).annotation
-    new = naming.solve_again(old.nuclei, old.atlas, old.settings, old.absent, previous=old)
+    new = naming.solve_again(
+        old.nuclei, old.atlas, old.settings, old.absent, previous=old, unedited=now.last_solution
+    )
     nuclei = new.nuclei.replace(names=np.where(is_own, names, new.nuclei.names))
-    return now.replace(annotation=dataclasses.replace(new, nuclei=nuclei), solved=True)
+    solution = dataclasses.replace(new, nuclei=nuclei)
+    return now.replace(annotation=solution, solved=True, last_solution=None)
 
 
 class Review:
@@ -211,7 +214,9 @@ class Review:
         edited = rerun.carry_over(self.now, fresh.now)
         self.source, self.notes = fresh.source, fresh.notes
         self.specimen = fresh.specimen or self.specimen
-        self._push(edited.replace(edit=Edit("Run again"), solved=not edited.corrected))
+        self._push(
+            edited.replace(edit=Edit("Run again"), solved=not edited.corrected, last_solution=None)
+        )
 
     def undo(self) -> None:
         self._history.undo()
@@ -231,7 +236,9 @@ class Review:
         return self.now.title(ids[0]) if len(ids) == 1 else f"{len(ids)} nuclei"
 
     def _apply(self, edited: Snapshot, description: str, subject: Item | None = None) -> None:
-        self._push(edited.replace(edit=Edit(description, subject, self.now.names), solved=False))
+        last = self.now.annotation if self.now.solved else self.now.last_solution
+        edit = Edit(description, subject, self.now.names)
+        self._push(edited.replace(edit=edit, solved=False, last_solution=last))
 
     def _measured(self, now: Snapshot) -> Snapshot:
         if self.specimen is None:

@@ -76,6 +76,8 @@ class Snapshot:
     marked: bool = False
     """Whether the marker of the settings was given here, and not to the run."""
     edit: Edit = field(default_factory=Edit)
+    last_solution: Annotation | None = None
+    """Until it is `solved`, the result before the edits, which shows what they bear on."""
 
     @classmethod
     def of(cls, annotation: Annotation) -> Snapshot:
