@@ -101,10 +101,12 @@ class Lab:
         self.start()
         worms = self.check()
         for path, image in self.images.items() if self.drive.exists() else ():
-            [worm] = [worm for worm in worms if worm.input == path and worm.name in self.measured]
-            if self.measured[worm.name] != image:
-                assert worm.status == "corrected"
-                assert "input has changed" in " ".join(worm.notes)
+            own = [worm for worm in worms if worm.input == path and worm.name in self.measured]
+            former = [worm for worm in own if self.measured[worm.name] != image]
+            assert all("input has changed" in " ".join(worm.notes) for worm in former)
+            if len(own) != len(former) + 1:  # Only corrections keep an image from being named.
+                assert own == former
+                assert "corrected" in {worm.status for worm in own}
 
     def update(self):
         with suppress(InputError):  # before the first run
@@ -140,7 +142,8 @@ class Lab:
                 images, nuclei = np.divmod(rows["mean"].to_numpy(int), 100)
                 assert len(set(images)) == 1
                 assert list(nuclei) == list(rows["id"])
-                assert len(rows) >= 68
+                result = review.open_results(self.out / f"{worm}.names.csv", image=False)
+                assert set(rows["cell"]) == set(result.annotation.nuclei.names) - {""}
                 self.measured[worm] = images[0]
                 found |= dict(zip(zip(images, nuclei, strict=True), rows["cell"], strict=True))
         assert self.corrections.items() <= found.items()

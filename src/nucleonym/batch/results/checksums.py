@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from nucleonym import io
-from nucleonym.batch.results.files import file_digest
+from nucleonym.files import file_digest
 
 
 class InputChecksum(BaseModel):

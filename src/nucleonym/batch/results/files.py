@@ -1,6 +1,5 @@
 """Knowing which files a batch wrote, so that it replaces those and never a user's work."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +11,7 @@ import locket
 from pydantic import BaseModel
 
 from nucleonym.errors import OutputError
-from nucleonym.files import PathLike, atomic_path, replace_file
+from nucleonym.files import PathLike, atomic_path, file_digest, replace_file
 
 REPORT = "report.html"
 SUMMARY = "summary"
@@ -30,11 +29,6 @@ def is_results_folder(path: PathLike) -> bool:
 def is_there(path: Path) -> bool:
     """Unlike `Path.exists`, this does not raise for a network drive that has gone."""
     return os.access(path, os.F_OK)
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class WrittenFiles(BaseModel):

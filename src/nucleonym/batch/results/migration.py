@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from nucleonym.batch.results.checksums import checksum
-from nucleonym.batch.results.files import file_digest
 from nucleonym.batch.results.worms import WormResult
+from nucleonym.files import file_digest
 
 _DEFAULTS = {
     "labels": False,

@@ -9,10 +9,11 @@ from pydantic import BeforeValidator, Field
 
 from nucleonym import io
 from nucleonym.batch.results.checksums import InputChecksum
-from nucleonym.batch.results.files import STATE, WrittenFiles, file_digest
+from nucleonym.batch.results.files import STATE, WrittenFiles
 from nucleonym.batch.results.migration import from_version_1
 from nucleonym.batch.results.worms import Worm, WormResult
 from nucleonym.batch.settings import ScreenSettings
+from nucleonym.files import file_digest
 from nucleonym.left_out import LeftOut
 from nucleonym.review.files.suffixes import NAMES_SUFFIX
 

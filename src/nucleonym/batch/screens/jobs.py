@@ -11,11 +11,12 @@ from typing import Literal
 
 from nucleonym.atlas import ATLAS_SUFFIX, Atlas
 from nucleonym.batch.results.checksums import InputChecksum, checksum, same_content
-from nucleonym.batch.results.files import STATE, file_digest, is_there, locked, staging_folder
+from nucleonym.batch.results.files import STATE, is_there, locked, staging_folder
 from nucleonym.batch.results.state import SpecimenState, read_state, state_path
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.errors import InputError
+from nucleonym.files import file_digest
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from nucleonym import io, review
-from nucleonym.batch.results.files import file_digest, is_there
+from nucleonym.batch.results.files import is_there
 from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.results.worms import WormResult
 from nucleonym.batch.screens.inputs import Scene, has_state, is_project
@@ -15,6 +15,7 @@ from nucleonym.batch.screens.jobs import Job
 from nucleonym.batch.screens.reopening import attach_if_own
 from nucleonym.batch.screens.worm_names import animal_name
 from nucleonym.errors import InputError, describe_failure
+from nucleonym.files import file_digest
 from nucleonym.io import folded
 from nucleonym.specimen import Specimen
 
