@@ -41,8 +41,8 @@ def main():
 
         review.undo()
         viewer.theme, controller.source_layer.visible = "light", False
-        table.cell_class.setCurrentText("body muscle")
-        table.alone.setChecked(True)
+        controller.state.listed_only = True
+        table.search.setText("body muscle")
         viewer.dims.ndisplay = 3
         controller.state.selection.select("DL8")
         viewer.scene.camera.zoom /= 3

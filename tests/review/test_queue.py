@@ -64,9 +64,9 @@ def test_filters_combine(annotation):
     review.confirm(review.now.owners["PHAL"])
 
     def listed(**choices):
-        return {entry.name for entry in filter(Filter(**choices), entries(review.now))}
+        return set(entries(review.now)["name"][Filter(**choices).passes(review.now)])
 
     assert listed(text="pha, phb") == {"PHAL", "PHAR", "PHBL", "PHBR"}
-    assert listed(text="pha", state=State.AUTOMATIC, cell_class="neuron") == {"PHAR"}
-    assert listed(text="pha", cell_class="glia") == set()
+    assert listed(text="pha", state=State.AUTOMATIC, tissue="neuron") == {"PHAR"}
+    assert listed(text="pha", tissue="glia") == set()
     assert listed(confidence=0.1) == {review.now.names[48]}

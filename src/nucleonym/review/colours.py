@@ -3,49 +3,66 @@
 import colorsys
 import zlib
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nucleonym.atlas.cell_classes import CELL_CLASSES, cell_class
+from nucleonym.atlas.cells import TISSUES, cell_columns
+from nucleonym.detection.expression import intensities_of
 from nucleonym.naming.annotation import Annotation
 
-Colouring = Literal["name", "confidence", "cell class"]
+
+class Level(NamedTuple):
+    """Colouring by the level in one channel."""
+
+    channel: str
+
+
+Colouring = Literal["confidence", "tissue", "name"] | Level
 
 
 def _rgb(*codes: str) -> np.ndarray:
     return np.array([list(bytes.fromhex(code)) for code in codes]) / 255
 
 
-UNNAMED = _rgb("909090")[0]
-# From vermilion through yellow to blue, which colour-blind readers tell apart.
-_RAMP = _rgb("e8500a", "f0e442", "3a9fd8")
-_RAMP_STOPS = (0.4, 0.8, 1.0)
+UNNAMED, OFF = _rgb("909090", "5a6068")
+# Colour-blind readers tell these apart, and neither ramp has the green of a reporter.
+_CONFIDENCE_RAMP = _rgb("e8500a", "f0c842", "c8c8c8", "3a9fd8")
+_CONFIDENCE_STOPS = (0.4, 0.8, 0.92, 1.0)
+_LEVEL_RAMP = _rgb("b040f0", "ff6080", "ffe040")
 _PALETTE = _rgb(
     "e69f00", "f0e442", "00ab7d", "e8500a", "56b4e9", "cc79a7",
     "9467ff", "b2df8a", "a6761d", "ff4fd8", "d0d0d0",
 )  # fmt: skip
-CLASS_COLOURS = dict(zip(CELL_CLASSES, _PALETTE, strict=True))
+TISSUE_COLOURS = dict(zip(TISSUES, _PALETTE, strict=True))
 
 
 def confidence_colours(confidence: np.ndarray) -> np.ndarray:
-    """(n, 3) for probabilities."""
-    return np.column_stack([np.interp(confidence, _RAMP_STOPS, ramp) for ramp in _RAMP.T])
+    """(n, 3) for probabilities: from vermilion through yellow to blue."""
+    return _on_ramp(confidence, _CONFIDENCE_STOPS, _CONFIDENCE_RAMP)
 
 
 def nucleus_colours(annotation: Annotation, by: Colouring) -> np.ndarray:
     """(n, 3) for each nucleus. A name has the same colour in every specimen."""
+    names = annotation.nuclei.names
+    if isinstance(by, Level):
+        measured = intensities_of(annotation.nuclei)[by.channel]
+        on = measured.on == 1
+        stops = np.linspace(0, measured.level[on].max(initial=0), len(_LEVEL_RAMP))
+        return np.where(on[:, None], _on_ramp(measured.level, stops, _LEVEL_RAMP), OFF)
     if by == "confidence":
         return confidence_colours(annotation.confidence)
-    return np.reshape([_colour(name, by) for name in annotation.nuclei.names], (-1, 3))
+    if by == "tissue":
+        tissues = cell_columns(names, annotation.atlas.names)["tissue"]
+        return np.array([TISSUE_COLOURS.get(tissue, UNNAMED) for tissue in tissues])
+    return np.array([_name_colour(name) if name else UNNAMED for name in names])
+
+
+def _on_ramp(values: np.ndarray, stops: np.ndarray | tuple, ramp: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.interp(values, stops, component) for component in ramp.T])
 
 
 @cache
-def _colour(name: str, by: Colouring) -> tuple[float, ...]:
-    if not name:
-        return tuple(UNNAMED)
-    if by == "cell class":
-        return tuple(CLASS_COLOURS[cell_class(name)])
+def _name_colour(name: str) -> tuple[float, ...]:
     code = zlib.crc32(name.encode())
-    # Dark enough for a white name to be read on them.
-    return colorsys.hsv_to_rgb(code % 359 / 359, 0.7 + code % 4 / 10, 0.8 - code % 3 / 10)
+    return colorsys.hsv_to_rgb(code % 359 / 359, 0.6 + code % 4 / 10, 1 - code % 3 / 10)

@@ -1,37 +1,39 @@
 """Nuclei and missing names as rows to search, filter and sort."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 
-from nucleonym.atlas.cell_classes import cell_class
-from nucleonym.review.snapshot import Item, Snapshot, State
-
-
-class Entry(NamedTuple):
-    """A nucleus, or a name that no nucleus has."""
-
-    name: str
-    confidence: float
-    state: State
-    cell_class: str
-    item: Item
+from nucleonym.atlas.cells import cell_columns, cell_search
+from nucleonym.detection.expression import intensities_of
+from nucleonym.review.snapshot import Snapshot, State
 
 
-def entries(now: Snapshot) -> list[Entry]:
-    """The nuclei in their order, then the missing and the absent names."""
+@lru_cache(maxsize=1)
+def entries(now: Snapshot) -> pd.DataFrame:
+    """The nuclei in their order, then the missing and the absent names, indexed by `Item`.
+
+    The columns are name, id, confidence, state, note, the facts about the cell, and each
+    channel's `<channel>_level` and `<channel>_on`. Do not change the frame: it is shared.
+    """
     annotation = now.annotation
-    rows: list[tuple[str, float, State, Item]]
-    rows = [
-        *zip(now.nuclei.names, annotation.confidence.tolist(), now.states, now.rows, strict=True)
-    ]
-    rows += [(name, 0.0, State.MISSING, name) for name in annotation.missing]
-    rows += [(name, 1.0, State.ABSENT, name) for name in sorted(annotation.absent)]
-    return [
-        Entry(name, sure, state, name and cell_class(name), item)
-        for name, sure, state, item in rows
-    ]
+    missing, absent = annotation.missing, sorted(annotation.absent)
+    names, count = [*now.nuclei.names, *missing, *absent], len(missing) + len(absent)
+    measures = {"confidence": annotation.confidence}
+    for channel, measured in intensities_of(now.nuclei).items():
+        measures |= {f"{channel}_level": measured.level, f"{channel}_on": measured.on}
+    columns = {
+        "name": np.array(names, object),
+        "id": pd.array([*now.rows, *[None] * count], "Int64"),
+        "state": [*now.states, *[State.MISSING] * len(missing), *[State.ABSENT] * len(absent)],
+        "note": [*map(now.note, now.rows), *[""] * count],
+        **cell_columns(names, annotation.atlas.names),
+        **{title: np.append(values, [np.nan] * count) for title, values in measures.items()},
+    }
+    return pd.DataFrame(columns, pd.Index([*now.rows, *missing, *absent], object))
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,36 @@ class Filter:
     """A group of entries. The default lets all through."""
 
     text: str = ""
-    """Parts of names in any letter case, or ids, separated by commas."""
+    """Terms for `cell_search`, ids, or words of notes, separated by commas."""
     state: State | None = None
-    cell_class: str | None = None
-    confidence: float = 1.0
+    tissue: str | None = None
+    confidence: float | None = None
     """The highest that passes."""
+    expression: tuple[str, bool] | None = None
+    """A channel, and whether it is on."""
+    sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The sets of cells that `text` may name."""
 
-    def __call__(self, entry: Entry) -> bool:
-        words = [word.strip() for word in self.text.casefold().split(",") if word.strip()]
-        return (
-            (not words or any(w in entry.name.casefold() or w == str(entry.item) for w in words))
-            and self.state in (None, entry.state)
-            and self.cell_class in (None, entry.cell_class)
-            and entry.confidence <= self.confidence
+    def passes(self, now: Snapshot) -> np.ndarray:
+        """Whether each of the `entries` is in the group."""
+        rows = entries(now)
+        passing = self._found(rows) if self.text.strip(", ") else np.ones(len(rows), bool)
+        for column, wanted in (("state", self.state), ("tissue", self.tissue)):
+            if wanted is not None:
+                passing &= rows[column].to_numpy() == wanted
+        if self.confidence is not None:
+            passing &= rows["confidence"].to_numpy() <= self.confidence
+        if self.expression is not None:
+            channel, on = self.expression
+            passing &= rows[f"{channel}_on"].to_numpy() == on
+        return passing
+
+    def _found(self, rows: pd.DataFrame) -> np.ndarray:
+        terms = [term.strip() for term in self.text.casefold().split(",") if term.strip()]
+        is_cell = cell_search(self.text, self.sets)
+        return np.array(
+            [
+                is_cell(name) or any(term == str(item) or term in note.casefold() for term in terms)
+                for item, name, note in zip(rows.index, rows["name"], rows["note"], strict=True)
+            ]
         )
-
-    def nuclei(self, now: Snapshot) -> np.ndarray:
-        """(n,) whether each nucleus passes."""
-        return np.array([self(entry) for entry in entries(now)[: len(now.nuclei)]], bool)

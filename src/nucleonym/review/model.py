@@ -11,6 +11,7 @@ from psygnal import Signal
 
 from nucleonym import detection, naming
 from nucleonym.errors import InputError
+from nucleonym.masks import Masks
 from nucleonym.naming import markers
 from nucleonym.naming.annotation import Annotation
 from nucleonym.review import name_edits, rerun, shape_edits
@@ -195,7 +196,7 @@ class Review:
         self._apply(edited, f"Split {self.now.title(id)}", id)
         return edited.last_id
 
-    def take_labels(self, labels: np.ndarray) -> None:
+    def take_labels(self, labels: np.ndarray | Masks) -> None:
         """Take in masks that were painted on."""
         edited = shape_edits.take_labels(self.now, labels)
         if edited is not self.now:

@@ -1,28 +1,38 @@
 """What to look at next, and the one owner of the selection."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from psygnal import Signal
 
+from nucleonym.detection.expression import intensities_of
 from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Item, Snapshot
 
-# More missing names than this means that part of the specimen was not imaged.
+# When more names than this are missing, looking for each is no longer the best use of time.
 _FEW_MISSING = 0.05
 
 
-def least_confident_first(now: Snapshot) -> list[Item]:
+def least_confident_first(now: Snapshot, channel: str | None = None) -> list[Item]:
     """The nuclei that are not pinned, and the names that are missing.
 
     A missing name counts as a toss-up. If many are missing, they come last.
+    With a channel, there are only the nuclei in which it is on.
     """
     free, missing = ~now.nuclei.pinned, now.annotation.missing
+    if channel is not None:
+        free, missing = free & expressing(now, channel), ()
     few = len(missing) <= _FEW_MISSING * len(now.annotation.atlas.names)
     items: list[Item] = [*now.nuclei.ids[free].tolist(), *missing]
     confidence = [*now.annotation.confidence[free], *[0.5 if few else np.inf] * len(missing)]
     return [items[place] for place in np.argsort(confidence, kind="stable")]
+
+
+def expressing(now: Snapshot, channel: str) -> np.ndarray:
+    """(n,) whether the channel is on in each nucleus, other than rejected blobs."""
+    return (intensities_of(now.nuclei)[channel].on == 1) & ~now.among(now.rejected)
 
 
 class Choice(NamedTuple):
@@ -57,29 +67,73 @@ def choices(now: Snapshot, item: Item) -> list[Choice]:
     return [Choice(item, name, ranked.get(name, 0.0)) for name in names[:ALTERNATIVES]]
 
 
+class Candidate(NamedTuple):
+    """Where a name is expected, given all the other nuclei."""
+
+    name: str
+    rank: int
+    """0 for the selection's own name, and from 1 for its `choices`."""
+    probability: float
+    centre: np.ndarray
+    """(3,) in the input's coordinates."""
+    covariance: np.ndarray
+    """(3, 3) physical."""
+
+
+def candidates(now: Snapshot, item: Item) -> list[Candidate]:
+    """A missing name, or the name of a nucleus and, until it is pinned, the alternatives."""
+    annotation, atlas = now.annotation, now.annotation.atlas
+    if not annotation.fitted:
+        return []
+    offers = [(item, 0, 1.0)] if isinstance(item, str) else []
+    if isinstance(item, int) and now.names[item] and item not in now.own_names:
+        offers.append((now.names[item], 0, annotation.confidence[now.row(item)]))
+    if isinstance(item, int) and not now.pinned(item):
+        offers += [(c.name, rank, c.probability) for rank, c in enumerate(choices(now, item), 1)]
+    rows = [atlas.index(name) for name, _, _ in offers]
+    linear = annotation.transform.jacobians(atlas.mean[rows]) * now.nuclei.voxel_size[:, None]
+    covariances = linear @ atlas.field.own_covariances[rows] @ linear.mT
+    places = zip(offers, annotation.expected[rows], covariances, strict=True)
+    return [Candidate(*offer, centre, covariance) for offer, centre, covariance in places]
+
+
 class Selection:
-    """The selected nucleus or name. Table, canvas and queue all set it and follow it."""
+    """The selected nuclei and names. Table, canvas and queue all set it and follow it."""
 
     changed = Signal(bool)
     """Carries whether the view should go to the selection."""
 
     def __init__(self, review: Review) -> None:
         self._review = review
-        self._item: Item | None = None
+        self._items: list[Item] = []
         self._trail: list[Item] = []
         self._skipped: set[Item] = set()
 
     @property
+    def items(self) -> list[Item]:
+        """Ids of nuclei, and names that no nucleus has."""
+        return [item for item in map(self._present, self._items) if item is not None]
+
+    @property
     def item(self) -> Item | None:
-        """The id of a nucleus, a name that no nucleus has, or None."""
-        return self._present(self._item)
+        """The last of `items`, which the sections show."""
+        return next(reversed(self.items), None)
 
     def select(self, item: Item | None, go: bool = True) -> None:
         """Select a nucleus by its id or name, or a name that none has."""
-        if self.item is not None and self.item != item:
-            self._trail.append(self.item)
-        self._item = self._present(item)
+        self.select_many([] if item is None else [item], go)
+
+    def select_many(self, items: Iterable[Item], go: bool = False) -> None:
+        before, self._items = self.item, list(items)
+        self._items = self.items
+        if before is not None and before not in self._items:
+            self._trail.append(before)
         self.changed.emit(go)
+
+    def toggle(self, item: Item) -> None:
+        """Add one to the selection, or take it out."""
+        others = [each for each in self.items if each != item]
+        self.select_many(others if item in self.items else [*others, item])
 
     def next(self, among: list[Item] | None = None) -> bool:
         """Go to the first of the queue, or of `among`, that has not been skipped. False if none."""
@@ -93,18 +147,24 @@ class Selection:
             self.select(waiting[0])
         return bool(waiting)
 
+    def start_over(self) -> None:
+        """Have `next` go to the first of the queue, even if that was skipped."""
+        self._skipped.clear()
+        self.select(None)
+
     def back(self) -> None:
         """Return to what was selected before."""
         while self._trail:
             item = self._present(self._trail.pop())
             if item is not None:
                 self._skipped.discard(item)
-                self._item = item
+                self._items = [item]
                 self.changed.emit(True)
                 return
 
-    def _present(self, item: Item | None) -> Item | None:
+    def _present(self, item: Item) -> Item | None:
         now = self._review.now
         if isinstance(item, str):
-            return now.owners.get(item, item) if item in now.annotation.atlas.names else None
+            is_expected = now.annotation.fitted and item in now.annotation.atlas.names
+            return now.owners.get(item, item if is_expected else None)
         return item if item in now.rows else None

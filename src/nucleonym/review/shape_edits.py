@@ -94,10 +94,10 @@ def split(now: Snapshot, id: int) -> Snapshot:
     return _redrawing(now, {id: voxels[~beyond], now.last_id + 1: voxels[beyond]})
 
 
-def take_labels(now: Snapshot, labels: np.ndarray) -> Snapshot:
+def take_labels(now: Snapshot, labels: np.ndarray | Masks) -> Snapshot:
     """Follow masks that were painted on, and so have kept their ids."""
     _require_same_shape(now, labels)
-    return _taking(now, Masks.from_array(labels))
+    return _taking(now, labels if isinstance(labels, Masks) else Masks.from_array(labels))
 
 
 def take_labels_by_place(now: Snapshot, labels: np.ndarray) -> Snapshot:
@@ -106,7 +106,7 @@ def take_labels_by_place(now: Snapshot, labels: np.ndarray) -> Snapshot:
     return _taking(now, renumbered_masks(now, labels))
 
 
-def _require_same_shape(now: Snapshot, labels: np.ndarray) -> None:
+def _require_same_shape(now: Snapshot, labels: np.ndarray | Masks) -> None:
     if now.masks is None or labels.shape != now.masks.shape:
         raise InputError("These masks do not have the shape of the reviewed ones.")
 

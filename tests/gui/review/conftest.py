@@ -7,7 +7,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget
 
 from nucleonym import annotate_labels
-from nucleonym.gui.review import ViewerReviews, open_dock, show_review
+from nucleonym.gui.review import ReviewDock, ViewerReviews, open_dock, show_review
 from nucleonym.gui.widgets import dialogs as questions
 from nucleonym.review import Review
 from nucleonym.simulation import simulate_worm
@@ -34,13 +34,28 @@ def points(annotation):
     return Review(dataclasses.replace(annotation, masks=None), title="worm")
 
 
+@pytest.fixture(name="choose")
+def choose_fixture():
+    return choose
+
+
+def choose(button, *path):
+    """Trigger an entry of a button's menu, by the starts of the texts that lead to it."""
+    menu = button.menu()
+    for start in path:
+        menu.aboutToShow.emit()
+        action = next(each for each in menu.actions() if each.text().startswith(start))
+        assert action.isEnabled()
+        menu = action.menu()
+    action.trigger()
+
+
 class User:
     """Works on a review through the window, with keys and clicks."""
 
     def __init__(self, qtbot, viewer, review, source):
         show_review(viewer, review, source)
         self.qtbot, self.viewer, self.review = qtbot, viewer, review
-        self.controller = ViewerReviews.of(viewer).current
         frame = open_dock(viewer)
         self.dock, self.window = frame.widget(), frame.parent()
         self.canvas = self.window.findChild(QOpenGLWidget)
@@ -48,6 +63,10 @@ class User:
         self.window.activateWindow()
         qtbot.waitUntil(self.window.isActiveWindow)
         self.canvas.setFocus()
+
+    @property
+    def controller(self):
+        return ViewerReviews.of(self.viewer).current
 
     @property
     def panel(self):
@@ -77,16 +96,17 @@ class User:
         QTest.mouseClick(button, Qt.MouseButton.LeftButton)
 
     def aim(self, point):
-        """Bring z, y, x to the middle of the canvas, and return that pixel."""
-        world = np.array(self.controller.nuclei.layer.data_to_world(point))
+        """Bring the input's z, y, x to the middle of the canvas, and return that pixel."""
+        shown = self.controller.state.frame.from_input(np.array(point, float))
+        world = np.array(self.controller.nuclei.layer.data_to_world(shown))
         if self.viewer.dims.ndisplay == 2:
             self.viewer.dims.set_point(self.viewer.dims.ndim - 3, world[0])
         self.viewer.scene.camera.center, self.viewer.scene.camera.zoom = world, 12
         QApplication.processEvents()
         return QPoint(self.canvas.width() // 2, self.canvas.height() // 2)
 
-    def click(self, point):
-        QTest.mouseClick(self.canvas, Qt.MouseButton.LeftButton, pos=self.aim(point))
+    def click(self, point, modifier=Qt.KeyboardModifier.NoModifier):
+        QTest.mouseClick(self.canvas, Qt.MouseButton.LeftButton, modifier, self.aim(point))
         self.qtbot.wait(5)
 
     def wait(self):
@@ -120,6 +140,15 @@ def user(sit_down, review):
 
 
 @pytest.fixture
+def dock(viewer_model, qtbot):
+    """The dock of a viewer that has no window, which is far quicker to make."""
+    dock = ReviewDock(viewer_model)
+    qtbot.addWidget(dock)
+    yield dock
+    viewer_model.layers.clear()
+
+
+@pytest.fixture
 def dialogs(monkeypatch):
     """Answers for the next questions and file dialogs; `asked` collects the questions."""
 
@@ -132,7 +161,12 @@ def dialogs(monkeypatch):
         answers.asked += text
         return getattr(questions.Button, answers.pop(0))
 
+    def ask_for_text(question, *_):
+        answers.asked += question
+        return answers.pop(0)
+
     monkeypatch.setattr(questions, "ask", ask)
+    monkeypatch.setattr(questions, "ask_for_text", ask_for_text)
     for name in ("getSaveFileName", "getOpenFileName"):
         monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (str(answers.pop(0)), ""))
     return answers

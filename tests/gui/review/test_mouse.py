@@ -13,7 +13,7 @@ def placed(worm):
     return lambda viewer: viewer.add_image(np.stack([worm.image] * 2), **place)
 
 
-def test_nuclei_are_deleted_added_moved_merged_and_split(sit_down, review, worm):
+def test_nuclei_are_deleted_added_moved_merged_and_split(sit_down, review, worm, choose):
     user = sit_down(review, placed(worm))
     layer, start = user.controller.nuclei.layer, review.now
     id = start.owners["Z2"]
@@ -29,7 +29,7 @@ def test_nuclei_are_deleted_added_moved_merged_and_split(sit_down, review, worm)
     user.press("Shift+B")
     assert review.now.annotation.absent == {"Z2"}
     user.press("Shift+I")
-    assert user.panel.buttons["add"].isChecked()
+    assert "Click on Z2" in user.message
     user.click(centre + np.array([0, 1, -1]))
     new = review.now.owners["Z2"]
     assert user.selected == new == start.last_id + 1
@@ -37,7 +37,7 @@ def test_nuclei_are_deleted_added_moved_merged_and_split(sit_down, review, worm)
     assert layer.data[tuple(np.rint(centre).astype(int))] == new
 
     target = np.rint(centre) + np.array([1, 0, 2])
-    user.push(user.panel.buttons["move"])
+    choose(user.panel.shape_button, "Move")
     user.click(target)
     assert review.now.position(new) == pytest.approx(target, abs=0.2)
 
@@ -48,7 +48,7 @@ def test_nuclei_are_deleted_added_moved_merged_and_split(sit_down, review, worm)
         assert message in user.message
     user.press("Shift+M", "Escape")
     assert review.now.edit is steps
-    assert not user.panel.buttons["merge"].isChecked()
+    assert user.controller.state.tool is None
     user.press("Shift+M")
     user.click(start.position(start.owners["Z1"]))
     assert len(review.now.nuclei) == 557

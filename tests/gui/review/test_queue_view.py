@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from PIL import ImageQt
 
-from nucleonym.review import State, least_confident_first
+import nucleonym as nn
+from nucleonym.gui.review import show_review
+from nucleonym.review import Review, State, least_confident_first
 from nucleonym.review.queue import choices
 
 
@@ -26,7 +29,7 @@ def test_the_queue_is_worked_through_by_keys(user):
     before, offer = review.now, choices(review.now, first)[1]
     owner = before.owners[offer.name]
     assert offer.name in queue.alternatives[1].text()
-    assert f"#{owner}" in queue.alternatives[1].text()
+    assert f"nucleus {owner}" in queue.alternatives[1].text()
     user.press("2")
     user.wait()
     after = review.now
@@ -55,7 +58,7 @@ def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
     user.press("W")
     user.type("nucleus")  # its N and U must not act as keys
     user.press("Return")
-    assert "no name 'nucleus'" in user.message
+    assert editor.question.text() == "The atlas has no name nucleus."
     user.press("Escape", "W")
     user.type("exc d")
     assert editor.field.completer().currentCompletion() == "EXC DUCT"
@@ -83,19 +86,57 @@ def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
 
 def test_the_sections_show_the_nucleus_and_the_dock_fits_a_laptop(user):
     def picture(widget):
-        image = widget.grab().toImage()
-        return np.array([image.pixelColor(x, 54).lightness() for x in range(0, image.width(), 2)])
+        return np.array(ImageQt.fromqpixmap(widget.grab()).convert("L"))
 
     sections = user.panel.queue.sections
     assert np.median(picture(sections)) == 0
     user.controller.state.selection.select("ADAL")
-    for panel in np.array_split(picture(sections), 3):
-        assert panel[len(panel) // 2 - 4 : len(panel) // 2 + 4].mean() > 80
+    for frame in map(sections.frame, range(3)):
+        x, y = round(frame.center().x()), round(frame.center().y())
+        assert picture(sections)[y - 6 : y + 6, x - 6 : x + 6].mean() > 80
+        assert min(frame.width(), frame.height()) >= 130
     smallest = user.dock.minimumSizeHint()
-    assert smallest.width() <= 340
+    assert smallest.width() <= 350
     assert smallest.height() <= 560
     assert (user.window.width(), user.window.height()) == (1366, 768)
 
     dark = picture(user.panel.table.view.viewport()).mean()
     user.viewer.theme = "light"
     assert picture(user.panel.table.view.viewport()).mean() > dark + 80
+
+
+def test_each_candidate_is_marked_where_it_is_expected(user):
+    user.press("N")
+    now, layer = user.review.now, user.controller.names.layer
+    names = [now.names[user.selected], *(choice.name for choice in choices(now, user.selected))]
+    texts = [f"{names[0]}?", *(f"{rank}: {name}" for rank, name in enumerate(names[1:], 1))]
+    places = dict(zip(map(str.strip, layer.text.values), layer.data, strict=True))
+    for name, text in zip(names, texts, strict=True):
+        assert places[text][1:] == pytest.approx(now.position(name)[1:])
+
+
+def test_a_specimen_that_no_atlas_fits_is_named_by_hand(viewer_model, dock, dialogs, choose):
+    centres = np.random.default_rng(0).uniform(0, 50, (30, 3))
+    specimen = nn.Specimen(nuclei=nn.Nuclei.at(centres, ids=range(30)))
+    review = Review(nn.segment(specimen))
+    review.notes.append("Nothing fits.")
+    show_review(viewer_model, review)
+    panel, editor = dock.panel, dock.panel.queue.name_editor
+    assert panel.jobs.message.text().endswith("Nothing fits.")
+    assert not panel.straightened.isEnabled()
+    panel.queue.buttons["next"].click()
+    assert panel.queue.heading.text() == "Unnamed nucleus 0"
+    editor.field.setText("HM")  # the start of one name of the atlas
+    editor.field.returnPressed.emit()
+    dialogs.append("<b>odd</b>")
+    choose(panel.name_button, "Write a note")
+    assert (review.now.names[0], review.now.note(0)) == ("HM", "<b>odd</b>")
+    assert "1 of 30 named by hand" in panel.summary.text()
+    panel.table.search.setText("odd")
+    assert panel.table.view.rows.index.tolist() == [0]
+    assert not panel.grab().isNull()
+
+    panel.controller.state.selection.select(1)
+    choose(panel.shape_button, "Merge")
+    panel.controller.commands.click(centres[0], 0)
+    assert review.now.names[1] == "HM"

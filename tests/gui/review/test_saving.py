@@ -5,10 +5,10 @@ import tifffile
 
 from nucleonym import Source, Specimen
 from nucleonym.gui.review import ReviewDock, ViewerReviews, close_review, saving, show_review
-from nucleonym.review import Review, find_recoverable, load_project, open_results
+from nucleonym.review import Review, find_recoverable, load_project, open_results, save_project
 
 
-def test_saving_exporting_and_closing(user, dialogs, tmp_path):
+def test_saving_exporting_and_closing(user, dialogs, tmp_path, choose):
     review = user.review
     user.press("N", "Y")
     assert user.panel.buttons["save"].text() == "Save *"
@@ -23,10 +23,10 @@ def test_saving_exporting_and_closing(user, dialogs, tmp_path):
     user.press("Y")
     (tmp_path / "worm.labels.tif").write_text("someone's masks")
     dialogs += [tmp_path / "worm", "No", tmp_path / "worm", "Yes"]
-    user.panel.project_actions["Export…"].trigger()
+    choose(user.panel.project_button, "Export")
     assert "Replace worm.labels.tif?" in dialogs.asked
     assert not (tmp_path / "worm.names.csv").exists()
-    user.panel.project_actions["Export…"].trigger()
+    choose(user.panel.project_button, "Export")
     assert "worm.overview.png" in user.message
     assert open_results(tmp_path / "worm.names.csv").now.nuclei.pinned.sum() == 2
 
@@ -79,7 +79,7 @@ def test_a_failing_autosave_is_told_and_deleting_the_layers_then_asks(
 
 
 def test_a_lost_image_is_located_and_closing_saves(
-    viewer_model, annotation, worm, dialogs, tmp_path, qtbot
+    viewer_model, annotation, worm, dialogs, tmp_path, qtbot, choose
 ):
     dock = ReviewDock(viewer_model)
     qtbot.addWidget(dock)
@@ -92,7 +92,7 @@ def test_a_lost_image_is_located_and_closing_saves(
     assert "Locate image" in dock.panel.jobs.message.text()
     tifffile.imwrite(tmp_path / "here.tif", worm.image)
     dialogs.append(tmp_path / "here.tif")
-    dock.panel.project_actions["Locate image…"].trigger()
+    choose(dock.panel.project_button, "Locate image")
     image, masks, _ = viewer_model.layers
     assert np.array_equal(image.data, worm.image)
     assert np.array_equal(image.scale, masks.scale)
@@ -102,3 +102,27 @@ def test_a_lost_image_is_located_and_closing_saves(
     assert not viewer_model.layers
     assert ViewerReviews.of(viewer_model).current is None
     assert load_project(review.path).source.path == tmp_path / "here.tif"
+
+
+def test_a_project_saved_from_another_window_is_replaced_only_on_request(
+    viewer_model, points, dialogs, tmp_path
+):
+    path, copy = tmp_path / "worm.nucleonym", tmp_path / "copy.nucleonym"
+    save_project(points, path)
+    show_review(viewer_model, points)
+    state, other = ViewerReviews.of(viewer_model).current.state, load_project(path)
+    other.solves_at_once = False
+    for id, answers, keeps_ours in [(1, ["Cancel"], False), (2, ["Discard"], True)]:
+        other.confirm(id)
+        save_project(other, path, force=True)
+        points.confirm(10 + id)
+        dialogs += answers
+        assert saving.save(state) == keeps_ours
+        assert load_project(path).now.pinned(10 + id) == keeps_ours
+    assert "saved from another window" in dialogs.asked
+
+    save_project(other, path, force=True)
+    dialogs += ["Save", copy]
+    assert saving.save(state)
+    assert (load_project(path).now.pinned(1), load_project(copy).now.pinned(11)) == (True, True)
+    viewer_model.layers.clear()

@@ -12,7 +12,7 @@ from nucleonym.specimen import MICRONS
 
 LAST_AXES = (-3, -2, -1)
 
-_TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
+TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 def to_world(layer: Layer, axes: Sequence[int] = LAST_AXES) -> np.ndarray:
@@ -57,7 +57,7 @@ def keep_on(source: Layer, follower: Layer) -> None:
         if leader is not None and layer is not None:
             _place(layer, leader)
 
-    for name in _TRANSFORMS:
+    for name in TRANSFORMS:
         getattr(source.events, name).connect(follow)
 
 

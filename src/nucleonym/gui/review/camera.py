@@ -2,12 +2,12 @@
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Labels, Layer
 
 from nucleonym.gui.layer_input.placement import to_world
-from nucleonym.review.snapshot import Item, Snapshot
 
 _RADII_IN_VIEW = 20
+_FILLED = 0.92
 
 
 def sliced_axis(viewer: ViewerModel) -> int | None:
@@ -25,30 +25,55 @@ def slice_position(viewer: ViewerModel, layer: Layer, axis: int) -> float:
     return float(to_data[axis, axis] * viewer.dims.point[axis - 3] + to_data[axis, 3])
 
 
+def screen_axes(viewer: ViewerModel) -> np.ndarray:
+    """(3, 3) the viewer's z, y, x directions that run down, across and into the canvas."""
+    camera, axis = viewer.scene.camera, sliced_axis(viewer)
+    shown = np.eye(viewer.dims.ndim)[list(viewer.dims.displayed), -3:]
+    if viewer.dims.ndisplay == 3:
+        up, view = np.array(camera.up_direction), np.array(camera.view_direction)
+        mirrored = camera.handedness != "right"
+        return np.array([-up, np.cross(up, view) if mirrored else np.cross(view, up), view]) @ shown
+    vertical, horizontal = camera.orientation2d
+    signs = [[1 if vertical == "down" else -1], [1 if horizontal == "right" else -1]]
+    return np.vstack([shown * signs, np.eye(3)[axis or 0]])
+
+
 def on_screen(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> np.ndarray:
     """(k, 2) pixels from the middle of the canvas, down and across, for z, y, x."""
-    camera, dims, matrix = viewer.scene.camera, viewer.dims, to_world(layer)
-    world = np.pad(points @ matrix[:3, :3].T + matrix[:3, 3], [(0, 0), (dims.ndim - 3, 0)])
-    offsets = world[:, list(dims.displayed)] - camera.center[-dims.ndisplay :]
-    if dims.ndisplay == 3:
-        up = np.array(camera.up_direction)
-        offsets = offsets @ np.transpose([-up, np.cross(camera.view_direction, up)])
-    return offsets * camera.zoom
+    camera, dims = viewer.scene.camera, viewer.dims
+    centre = np.zeros(dims.ndim)
+    centre[list(dims.displayed)] = camera.center[-dims.ndisplay :]
+    return (_in_world(layer, points) - centre[-3:]) @ screen_axes(viewer)[:2].T * camera.zoom
 
 
-def go_to(viewer: ViewerModel, layer: Layer, now: Snapshot, item: Item) -> None:
-    """Centre on a nucleus or a missing name, and zoom in unless the user is closer already."""
-    camera, dims, matrix = viewer.scene.camera, viewer.dims, to_world(layer)
-    place, axis = now.position(item).copy(), sliced_axis(viewer)
+def go_to(viewer: ViewerModel, layer: Layer, place: np.ndarray, radius: float) -> None:
+    """Centre on z, y, x, and zoom in to nuclei of `radius` (in x) unless the user is closer."""
+    _centre_on(viewer, layer, place)
+    camera, radius = viewer.scene.camera, radius * np.linalg.norm(to_world(layer)[:3, 2])
+    camera.zoom = max(camera.zoom, min(viewer.canvas.size) / (_RADII_IN_VIEW * radius))
+
+
+def fit(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> None:
+    """Fill the canvas with these z, y, x."""
+    _centre_on(viewer, layer, (points.min(axis=0) + points.max(axis=0)) / 2)
+    reach = abs(on_screen(viewer, layer, points)).max(axis=0) / viewer.canvas.size
+    viewer.scene.camera.zoom *= _FILLED / 2 / (reach.max() or 1)
+
+
+def _centre_on(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> None:
+    dims, axis, place = viewer.dims, sliced_axis(viewer), place.copy()
     if axis is not None:
-        place[axis] = np.rint(place[axis]) if now.masks else place[axis]
-        to_data = np.linalg.inv(matrix)
+        place[axis] = np.rint(place[axis]) if isinstance(layer, Labels) else place[axis]
+        to_data = np.linalg.inv(to_world(layer))
         if abs(to_data[axis, axis]) > 1e-9:
             dims.set_point(
                 dims.ndim - 3 + axis, (place[axis] - to_data[axis, 3]) / to_data[axis, axis]
             )
     world = np.array(dims.point)
-    world[-3:] = matrix[:3, :3] @ place + matrix[:3, 3]
-    camera.center = tuple(world[list(dims.displayed)])
-    radius = now.radius * np.linalg.norm(matrix[:3, 2]) / now.nuclei.voxel_size[2]
-    camera.zoom = max(camera.zoom, min(viewer.canvas.size) / (_RADII_IN_VIEW * radius))
+    world[-3:] = _in_world(layer, place)
+    viewer.scene.camera.center = tuple(world[list(dims.displayed)])
+
+
+def _in_world(layer: Layer, points: np.ndarray) -> np.ndarray:
+    matrix = to_world(layer)
+    return points @ matrix[:3, :3].T + matrix[:3, 3]

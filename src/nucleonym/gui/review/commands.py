@@ -7,7 +7,8 @@ from nucleonym.gui.review import saving
 from nucleonym.gui.review.keys import Binding
 from nucleonym.gui.review.name_layer import NameLayer
 from nucleonym.gui.review.view_state import ViewState
-from nucleonym.review.queue import choices
+from nucleonym.gui.widgets import dialogs
+from nucleonym.review.queue import choices, least_confident_first
 
 
 class Commands:
@@ -23,8 +24,10 @@ class Commands:
             getattr(self, binding.command)(*arguments)
 
     def next(self) -> None:
-        if not self._selection.next():
-            self._state.say("Every nucleus has been checked.")
+        channel = self._state.queue_channel
+        if not self._selection.next(least_confident_first(self._review.now, channel)):
+            which = "" if channel is None else f" in which {channel} is on"
+            self._state.say(f"Every nucleus{which} has been checked.")
 
     def back(self) -> None:
         self._selection.back()
@@ -35,6 +38,9 @@ class Commands:
 
     def confirm(self) -> None:
         item = self._selection.item
+        if len(self._selection.items) > 1:
+            self._review.confirm(*self._nuclei())
+            return
         if isinstance(item, str):
             self._selection.select(self._review.add(self._review.now.position(item), item))
             return
@@ -43,7 +49,7 @@ class Commands:
             self.next()
 
     def take(self, rank: int) -> None:
-        item = self._selection.item
+        item = self._only_item()
         ranked = [] if item is None else choices(self._review.now, item)
         if rank >= len(ranked):
             raise InputError(f"There is no alternative {rank + 1}.")
@@ -53,6 +59,11 @@ class Commands:
         self._nucleus()
         self._state.dock_command.emit("write_name")
 
+    def write_note(self) -> None:
+        now, id = self._review.now, self._nucleus()
+        if (text := dialogs.ask_for_text(f"Note on {now.title(id)}", now.note(id))) is not None:
+            self._review.set_note(id, text)
+
     def clear_name(self) -> None:
         self._review.rename(self._nucleus(), "")
 
@@ -60,10 +71,10 @@ class Commands:
         self._review.unpin(self._nucleus())
 
     def reject(self) -> None:
-        self._review.reject(self._nucleus())
+        self._review.reject(*self._nuclei())
 
     def toggle_absent(self) -> None:
-        now, item = self._review.now, self._selection.item
+        now, item = self._review.now, self._only_item()
         name = item if isinstance(item, str) else now.names[self._nucleus()]
         if not name:
             raise InputError("This nucleus has no name to mark as absent.")
@@ -103,7 +114,9 @@ class Commands:
             elif tool == "move":
                 self._review.move(self._nucleus(), point)
             elif tool == "merge":
-                self._review.merge(self._nucleus(), id or 0)
+                if id is None:
+                    raise InputError("That is the background. Nothing was merged.")
+                self._review.merge(self._nucleus(), id)
             elif id is not None:
                 self._selection.select(id, go=False)
 
@@ -126,6 +139,9 @@ class Commands:
     def find(self) -> None:
         self._state.dock_command.emit("find")
 
+    def straighten(self) -> None:
+        self._state.dock_command.emit("straighten")
+
     def list_keys(self) -> None:
         self._state.dock_command.emit("list_keys")
 
@@ -133,8 +149,17 @@ class Commands:
         saving.save(self._state)
 
     def _nucleus(self) -> int:
-        if not isinstance(self._selection.item, int):
+        self._only_item()
+        return self._nuclei()[0]
+
+    def _nuclei(self) -> list[int]:
+        if not (ids := [item for item in self._selection.items if isinstance(item, int)]):
             raise InputError("Select a nucleus first: click on one, or press N.")
+        return ids
+
+    def _only_item(self) -> int | str | None:
+        if len(self._selection.items) > 1:
+            raise InputError("Select a single nucleus for that.")
         return self._selection.item
 
     def _return_to(self, subject: int | str | None) -> None:

@@ -2,16 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Image, Layer
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from nucleonym.errors import InputError
-from nucleonym.gui.layer_input.placement import keep_on, placement
-from nucleonym.gui.review import saving, wording
-from nucleonym.gui.review.camera import go_to
+from nucleonym.gui.layer_input.placement import TRANSFORMS, placement
+from nucleonym.gui.review import camera, saving, wording
 from nucleonym.gui.review.commands import Commands
-from nucleonym.gui.review.image_layers import image_layer
+from nucleonym.gui.review.frames import Frame, InputFrame, StraightFrame
+from nucleonym.gui.review.image_layers import ChannelLayers
 from nucleonym.gui.review.keys import Binding, bind_keys
 from nucleonym.gui.review.mouse import Mouse
 from nucleonym.gui.review.name_layer import NameLayer
@@ -20,6 +21,7 @@ from nucleonym.gui.review.solver import BackgroundSolver
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import open_dock
 from nucleonym.gui.specimen_layers import calibrated
+from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.review import Autosave, Review
 
 
@@ -29,20 +31,26 @@ class ReviewController(QObject):
     closed = Signal(object)
     """Carries the controller, once its layer of nuclei has been deleted."""
 
-    def __init__(self, viewer: ViewerModel, review: Review, source_layer: Layer | None) -> None:
+    def __init__(
+        self, viewer: ViewerModel, review: Review, source: Layer | None, channels: ChannelLayers
+    ) -> None:
         super().__init__()
         self.viewer, self.review, self.state = viewer, review, ViewState(review)
-        self.owns_source = False
+        self.channels, self.source_layer = channels, source
         self.autosave, self.solver = Autosave(review), BackgroundSolver(self.state)
-        unplaced = calibrated(review.now.nuclei.voxel_size, review.source.unit)
-        place = unplaced if source_layer is None else placement(source_layer)
+        self._input_place = unplaced(review) if source is None else placement(source)
+        place = self.state.frame.placement(self._input_place)
         self.nuclei = (PointLayer if review.now.masks is None else MaskLayer)(self.state, place)
+        self.nuclei.follow_dims(viewer.dims.ndisplay)
         self.names = NameLayer(viewer, self.state, self.nuclei.layer, place)
         self.layers = self.nuclei.layer, self.names.layer
         self.commands = Commands(self.state, self.names)
-        self._mouse = Mouse(viewer, self.state, self.nuclei.layer, self.commands.click)
+        self.mouse = Mouse(viewer, self.state, self.nuclei.layer, self.commands.click)
         self._reported_edit = review.now.edit
-        self._lie_on(source_layer)
+
+    @property
+    def straightened(self) -> bool:
+        return isinstance(self.state.frame, StraightFrame)
 
     def start(self) -> None:
         """Begin to follow the review, once the layers are in the viewer."""
@@ -50,47 +58,107 @@ class ReviewController(QObject):
         self.review.changed.connect(self._on_review_changed)
         self.state.changed.connect(self._redraw)
         self.state.selection.changed.connect(self._on_selected)
-        self.viewer.layers.events.removed.connect(self._on_layer_removed)
+        self.viewer.layers.events.connect(self._on_layer_event)
+        self.viewer.dims.events.ndisplay.connect(self._on_ndisplay)
+        self.viewer.canvas.overlays.scale_bar.visible = True
         bind_keys(self.nuclei.layer, {"results"}, self._on_key)
         bind_keys(self.names.layer, {"results", "names"}, self._on_key)
-        self.names.start()
         self._on_review_changed()
 
     def take_input(self) -> None:
-        """Have the viewer's keys and mouse act on this review."""
+        """Show this review's names, and have the viewer's keys and mouse act on it."""
         bind_keys(self.viewer, {"viewer"}, self._on_key)
-        self.viewer.mouse_drag_callbacks.append(self._mouse.on_drag)
-        self.viewer.mouse_move_callbacks.append(self._mouse.on_move)
+        self.viewer.mouse_drag_callbacks.append(self.mouse.on_drag)
+        self.viewer.mouse_move_callbacks.append(self.mouse.on_move)
+        self.names.start()
 
     def release_input(self) -> None:
         bind_keys(self.viewer, {"viewer"}, None)
-        self.viewer.mouse_drag_callbacks.remove(self._mouse.on_drag)
-        self.viewer.mouse_move_callbacks.remove(self._mouse.on_move)
+        self.viewer.mouse_drag_callbacks.remove(self.mouse.on_drag)
+        self.viewer.mouse_move_callbacks.remove(self.mouse.on_move)
+        self.names.stop()
+        if self.straightened:  # napari may be in the middle of changing its list of layers
+            QTimer.singleShot(0, lambda: self.straighten(False))
 
     def may_close(self) -> bool:
         """Ask about unsaved corrections, unless the layers have been deleted already."""
-        is_open = self.nuclei.layer in self.viewer.layers
-        return not is_open or saving.offer_to_save(self.state, self.autosave)
+        return not self._is_open or saving.offer_to_save(self.state, self.autosave)
 
     def remove_layers(self) -> None:
+        self.channels.show_as_they_lie()
         for layer in reversed(self.layers):
             if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
-        if self.source_layer is not None:
+        if self.source_layer is not None and not isinstance(self.source_layer, Image):
             self.source_layer.visible = True
 
     def show_image(self) -> None:
-        """Add the review's image under its layers, as their source."""
-        layer, self.owns_source = image_layer(self.review, placement(self.nuclei.layer)), True
-        self.viewer.layers.insert(self.viewer.layers.index(self.nuclei.layer), layer)
-        self._lie_on(layer)
-        self.state.changed.emit()
+        """Add the review's channels under its layers, with the stain as their source."""
+        self.straighten(False)
+        self.channels.add_lacking(self._input_place, self.viewer.layers.index(self.nuclei.layer))
+        self.source_layer = self.channels.stain
+        self._on_review_changed()
 
-    def _lie_on(self, source_layer: Layer | None) -> None:
-        self.source_layer = source_layer
+    def straighten(self, wanted: bool) -> None:
+        """Show the worm straightened in place of all other layers, or again as it lies."""
+        if wanted == self.straightened or not self._is_open:
+            return
+        if wanted:
+            frame, volumes = wait_for(self._straightened, "Straightening")
+        else:
+            frame = InputFrame(self.review.now)
+        was_active = self.viewer.layers.selection.active
+        with self.names.updating_once():
+            if wanted:
+                self.channels.show_straightened(
+                    volumes, frame.placement(self._input_place), self.layers
+                )
+                self.viewer.dims.order = tuple(range(self.viewer.dims.ndim))
+                self.viewer.scene.camera.angles = (0, 0, 0)
+            else:
+                self.channels.show_as_they_lie()
+            if was_active in self.viewer.layers:
+                self.viewer.layers.selection.active = was_active
+            self._take_frame(frame)
+            self.state.changed.emit()
+            if self.names.is_shown:
+                self.look_at_worm()
+
+    def look_at(self, point: np.ndarray) -> None:
+        """Bring a place in the input's coordinates to the middle of the canvas."""
+        frame = self.state.frame
+        radius = self.review.now.radius / frame.voxel_size[2]
+        with self.names.updating_once():
+            camera.go_to(self.viewer, self.nuclei.layer, frame.from_input(point), radius)
+
+    def look_at_worm(self) -> None:
+        """Show the selection if there is one, and else the whole worm."""
+        now, item = self.review.now, self.state.selection.item
+        with self.names.updating_once():
+            if item is None:
+                camera.fit(self.viewer, self.nuclei.layer, self.state.frame.nuclei(now).centres)
+            else:
+                self.look_at(now.position(item))
+
+    @property
+    def _is_open(self) -> bool:
+        return self.nuclei.layer in self.viewer.layers
+
+    def _straightened(self, _: object) -> tuple[Any, dict[int, np.ndarray]]:
+        now = self.review.now
+        frame = StraightFrame(now)
+        if now.masks is not None:
+            frame.masks(now.masks)
+        return frame, self.channels.straighten(frame)
+
+    def _take_frame(self, frame: Frame) -> None:
+        self.state.frame = frame
+        self._place_layers()
+
+    def _place_layers(self) -> None:
         for layer in self.layers:
-            if source_layer is not None:
-                keep_on(source_layer, layer)
+            for name, value in self.state.frame.placement(self._input_place).items():
+                setattr(layer, name, value)
 
     def _redraw(self) -> None:
         self.nuclei.update()
@@ -100,40 +168,67 @@ class ReviewController(QObject):
         open_dock(self.viewer)
         self.commands.run(binding)
 
+    def _on_ndisplay(self, event: Any) -> None:
+        self.nuclei.follow_dims(event.value)
+
     def _on_review_changed(self) -> None:
         now, state = self.review.now, self.state
+        state.forget_lost_channels()
         try:
             self.autosave.update()
             state.autosave_error = ""
         except InputError as error:
             state.autosave_error = str(error)
+        self.solver.update()
+        if not state.frame.suits(now):
+            self.straighten(False)
+            self._take_frame(InputFrame(now))
         state.changed.emit()
         if now.edit is not self._reported_edit or now.knock_on or state.autosave_error:
             self._reported_edit = now.edit
             state.say(wording.outcome(now))
-        self.solver.update()
 
     def _on_selected(self, go: bool) -> None:
         item = self.state.selection.item
         with self.names.updating_once():
             if item is not None and go:
-                go_to(self.viewer, self.nuclei.layer, self.review.now, item)
+                self.look_at(self.review.now.position(item))
         if isinstance(item, int) and isinstance(self.nuclei, MaskLayer):
             self.nuclei.layer.selected_label = item  # for napari's brush
         if item is not None:
             self.names.activate()
         self.state.selected.emit()
 
-    def _on_layer_removed(self, event: Any) -> None:
-        if event.value is self.source_layer:
+    def _on_layer_event(self, event: Any) -> None:
+        """The list of layers also passes on the events of each layer."""
+        if event.type in ("contrast_limits", "colormap") and self.nuclei.layer not in event.sources:
+            self.state.contrast_changed.emit()
+        elif (
+            event.type in TRANSFORMS
+            and self.source_layer is not None
+            and self.source_layer in event.sources
+        ):
+            self._input_place = placement(self.source_layer)
+            if not self.straightened:
+                self._place_layers()
+        elif event.type == "removed" and event.value is self.source_layer:
             self.source_layer = None
-        elif event.value is self.nuclei.layer:
-            saving.after_layers_deleted(self.state, self.autosave)
-            self.review.changed.disconnect(self._on_review_changed)
-            self.review.solves_at_once = True
-            self.viewer.layers.events.removed.disconnect(self._on_layer_removed)
-            self.names.stop()
-            self.autosave.close()
-            self.closed.emit(self)
-            # napari may be in the middle of removing several.
-            QTimer.singleShot(0, lambda: self.remove_layers())
+        elif event.type == "removed" and event.value is self.nuclei.layer:
+            self._close()
+
+    def _close(self) -> None:
+        saving.after_layers_deleted(self.state, self.autosave)
+        self.review.changed.disconnect(self._on_review_changed)
+        self.review.solves_at_once = True
+        self.viewer.layers.events.disconnect(self._on_layer_event)
+        self.viewer.dims.events.ndisplay.disconnect(self._on_ndisplay)
+        self.autosave.close()
+        self.closed.emit(self)
+        # napari may be in the middle of removing several.
+        QTimer.singleShot(0, lambda: self.remove_layers())
+
+
+def unplaced(review: Review) -> dict[str, Any]:
+    """The keywords that place the input of a review that lies on no layer."""
+    upright = {"translate": np.zeros(3), "affine": np.eye(4)}
+    return calibrated(review.now.nuclei.voxel_size, review.source.unit) | upright

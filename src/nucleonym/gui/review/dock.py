@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from nucleonym.gui.review.recovery import RecoveryBanner
 from nucleonym.gui.review.registry import ViewerReviews
+from nucleonym.gui.review.worm_chooser import WormChooser
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.panel import ReviewPanel
@@ -19,27 +20,41 @@ _NOTHING_YET = (
     "a .nucleonym project or a .names.csv result on the window."
 )
 
+_WIDTH = 380
+_STYLE = """
+QPushButton { padding: 2px 4px; min-height: 16px; }
+QLineEdit { min-height: 16px; padding: 2px 4px; }
+"""
+
 
 class ReviewDock(QWidget):
     """Check and correct the names of a specimen."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
+        self.setStyleSheet(_STYLE)
         self._registry = ViewerReviews.of(napari_viewer)
         self.panel: ReviewPanel | None = None
         self.banner = RecoveryBanner(napari_viewer)
+        self.worms = WormChooser(self._registry)
         self._hint = QLabel(_NOTHING_YET)
         self._hint.setWordWrap(True)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(4, 2, 4, 2)
+        self._column.setSpacing(3)
         self._column.addWidget(self.banner)
+        self._column.addWidget(self.worms)
         self._column.addWidget(self._hint, stretch=1)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._registry.changed.connect(self._show_current)
         self._show_current()
 
+    def sizeHint(self) -> QSize:
+        return super().sizeHint().expandedTo(QSize(_WIDTH, 0))
+
     def _show_current(self) -> None:
+        self.worms.refresh()
         controller = self._registry.current
         if self.panel is not None:
             if self.panel.controller is controller:

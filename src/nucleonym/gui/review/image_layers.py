@@ -1,33 +1,144 @@
-"""The image layer under a review that was opened from a file."""
+"""The layers that show a review's channels, as they lie or straightened."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
+from napari.utils.colormaps import ensure_colormap
 
-from nucleonym.gui import specimen_layers
+from nucleonym import detection
 from nucleonym.gui.layer_input.origin import SOURCE_KEY, source_of
+from nucleonym.gui.review.frames import StraightFrame
+from nucleonym.gui.review.viewer import RESULT_KEY, is_result
+from nucleonym.gui.specimen_layers import specimen_layers
+from nucleonym.nuclei import COLOURS
 from nucleonym.review import Review
 
-
-def image_layer(review: Review, place: dict[str, Any]) -> Layer:
-    assert review.image is not None
-    metadata = {SOURCE_KEY: review.source}
-    return Layer.create(
-        *specimen_layers.image_layer(review.image, review.title, metadata=metadata, **place)
-    )
+_STYLE = ("colormap", "contrast_limits", "gamma", "blending")
 
 
-def open_image_layer(viewer: ViewerModel, review: Review) -> Image | None:
-    """A layer that already shows the review's image file."""
-    for layer in viewer.layers:
-        path = source_of(layer).path
-        if (
-            isinstance(layer, Image)
-            and review.image is not None
-            and path is not None
-            and path == review.source.path
-            and tuple(layer.data.shape[-3:]) == review.image.shape
-        ):
-            return layer
-    return None
+class ChannelStyle(NamedTuple):
+    volume: np.ndarray
+    colour: np.ndarray
+    """RGB at full brightness."""
+    limits: tuple[float, ...] | None
+    """None for the nuclear stain, whose contrast can suit each place."""
+
+
+class ChannelLayers:
+    """Which layer of the viewer shows each channel of a review's image."""
+
+    def __init__(self, viewer: ViewerModel, review: Review) -> None:
+        self._viewer, self._review = viewer, review
+        self.added: list[Layer] = []
+        """Those that were made for this review."""
+        self._straightened: dict[int, Layer] = {}
+        self._hidden: list[Layer] = []
+        self._specimen: object = None
+        self._defaults: dict[int, tuple[np.ndarray, dict[str, Any]]] = {}
+        self._layers: dict[int, Layer] = {}
+
+    @property
+    def stain(self) -> Layer | None:
+        return self._found().get(self._review.source.channel or 0)
+
+    def add_lacking(self, place: dict[str, Any], index: int) -> None:
+        """Insert a layer for each channel that has none."""
+        found = self._found()
+        for number, (volume, options) in self._defaults.items():
+            if number not in found:
+                self._layers[number] = layer = Image(volume, **options | place)
+                self._insert(layer, index)
+                self.added.append(layer)
+                index += 1
+
+    def styles(self) -> list[ChannelStyle]:
+        """How to draw the channels elsewhere, so that they look as on the canvas."""
+        layers, styles = self._found() | self._straightened, []
+        for number, (volume, options) in self._defaults.items():
+            if not options.get("visible", True):
+                continue
+            colour = ensure_colormap(options.get("colormap", "gray")).map([1.0])[0, :3]
+            limits = options.get("contrast_limits") or (0, 1)
+            if isinstance(layer := layers.get(number), Image) and layer.visible:
+                own, limits = layer.colormap.map([1.0])[0, :3], layer.contrast_limits
+                colour = own if np.ptp(own) > 0 else colour
+            is_stain = number == (self._review.source.channel or 0) and np.ptp(colour) == 0
+            styles.append(ChannelStyle(volume, colour, None if is_stain else tuple(limits)))
+        return styles
+
+    def straighten(self, frame: StraightFrame) -> dict[int, np.ndarray]:
+        """The slow part of `show_straightened`, for a worker."""
+        channels = self._review.specimen.channels if self._review.specimen else ()
+        return dict(enumerate(map(frame.straightening.image, channels)))
+
+    def show_straightened(
+        self, volumes: dict[int, np.ndarray], place: dict[str, Any], above: tuple[Layer, ...]
+    ) -> None:
+        """Put these under the layers `above`, and hide all others, which lie in other places."""
+        found, layers = self._found(), self._viewer.layers
+        others = [layer for layer in layers if layer.visible and layer not in above]
+        for number, (_, options) in self._defaults.items():
+            is_styled = number in found and found[number].visible
+            style = {key: getattr(found[number], key) for key in _STYLE if is_styled}
+            own = {"name": f"{options['name']} (straightened)", "metadata": {RESULT_KEY: True}}
+            self._straightened[number] = Image(volumes[number], **options | style | own | place)
+            self._insert(self._straightened[number], layers.index(above[0]))
+        self._hidden = others
+        for layer in others:
+            layer.visible = False
+
+    def show_as_they_lie(self) -> None:
+        straightened, self._straightened = self._straightened, {}
+        for layer in straightened.values():
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+        while self._hidden:
+            self._hidden.pop().visible = True
+
+    def _insert(self, layer: Layer, index: int) -> None:
+        """napari's own `insert` has Qt complain of an invalid range."""
+        layers = self._viewer.layers
+        layers.append(layer)
+        layers.move(len(layers) - 1, index)
+
+    def _found(self) -> dict[int, Layer]:
+        if self._review.specimen is not self._specimen:
+            self._specimen, self._defaults = self._review.specimen, _default_layers(self._review)
+            self._layers = {
+                number: layer
+                for number, (volume, _) in self._defaults.items()
+                for layer in reversed(self._viewer.layers)
+                if self._shows(layer, volume)
+            }
+        return {n: layer for n, layer in self._layers.items() if layer in self._viewer.layers}
+
+    def _shows(self, layer: Layer, volume: np.ndarray) -> bool:
+        """A path says too little: the file has scenes and channels, and may have been replaced."""
+        if not isinstance(layer, Image) or is_result(layer) or layer.data.shape != volume.shape:
+            return False
+        data, middle = layer.data[0] if layer.multiscale else layer.data, len(volume) // 2
+        same_file = source_of(layer).path in (None, self._review.source.path)
+        return same_file and np.array_equal(data[middle], volume[middle], equal_nan=True)
+
+
+def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any]]]:
+    """The voxels and the keywords of each channel's layer, by its number, the stain first."""
+    if review.specimen is None:
+        return {}
+    source = review.source.replace(animal=None, channel=review.source.channel or 0)
+    image = review.specimen.replace(masks=None, nuclei=None, source=source)
+    name = source.path.stem if source.path and review.source.animal else review.title
+    layers = {
+        options["metadata"][SOURCE_KEY].channel: (volume, options)
+        for volume, options, _ in specimen_layers(image, name)
+    }
+    annotation = review.now.annotation
+    colours = detection.colour_channels(image, annotation.settings.detection)
+    if layers and colours and annotation.atlas.colours is not None:
+        for number, (_, options) in layers.items():
+            options["visible"] = number in colours  # any other would wash the composite out
+        for number, colour in zip(colours, COLOURS, strict=True):
+            layers[number][1].update(colormap=colour, blending="additive")
+    return layers

@@ -23,6 +23,14 @@ class Binding:
     def caption(self) -> str:
         return self.key.replace("Control", "Ctrl").replace("-", "+")
 
+    @property
+    def tooltip(self) -> str:
+        return f"{self.help} ({self.caption})"
+
+    @property
+    def menu_text(self) -> str:
+        return f"{self.help}\t{self.caption}"
+
 
 BINDINGS = (
     Binding("N", "next", "Next", "Go to the least confident nucleus"),
@@ -36,6 +44,7 @@ BINDINGS = (
     ),
     Binding("G", "next_missing", "Missing", "Go to where a missing name is expected"),
     Binding("W", "write_name", "Rename", "Write another name"),
+    Binding("Shift-T", "write_note", "Note", "Write a note on the nucleus"),
     Binding("Shift-C", "clear_name", "Clear", "Clear the name, and keep it clear"),
     Binding("Shift-R", "unpin", "Unpin", "Release the name to the solver again"),
     Binding("Shift-X", "reject", "Not a nucleus", "Mark the blob as not a nucleus"),
@@ -50,6 +59,7 @@ BINDINGS = (
     Binding("Shift-U", "redo", "Redo", "Redo"),
     Binding("Control-Z", "undo", "", "Undo", "results"),
     Binding("Control-Shift-Z", "redo", "", "Redo", "results"),
+    Binding("Shift-H", "straighten", "Straightened", "Show the worm straightened, or as it lies"),
     Binding("Shift-F", "find", "Find", "Search the table"),
     Binding("Shift-W", "save", "Save", "Save the project"),
     Binding("K", "list_keys", "Keys", "List these keys"),

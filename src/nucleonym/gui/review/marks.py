@@ -8,24 +8,28 @@ from dataclasses import dataclass
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
+from napari.layers import Image, Labels, Layer
 from napari.utils.color import ColorValue
 
+from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review import camera
-from nucleonym.gui.review.view_state import EXPECTED, HIGHLIGHT, ViewState
-from nucleonym.review.snapshot import Snapshot
+from nucleonym.gui.review.view_state import ALTERNATIVE, EXPECTED, HIGHLIGHT, SPREAD, ViewState
+from nucleonym.nuclei import Nuclei
+from nucleonym.review.queue import Candidate, candidates
 
-_LINE_PIXELS, _LETTER_PIXELS = 14, 11
+_LINE_PIXELS, _LETTER_PIXELS, _GAP_PIXELS = 15, 11, 12
+_LINES_AWAY = (1, -1, 2, -2, 3, -3)  # where the name of a cross is tried
+_SHADOW_PIXELS = 1.2
 _NAMED_IN_3D = 13
 _MOST_NAMES = 150
 _SCREENS_DRAWN = 1.5
-# In typical radii.
-_RING, _CROSS = 3.0, 0.6
+_SMALLEST_RADIUS_PIXELS = 8  # from which the alternatives can be told apart
+_RING, _CROSS = 3.0, 0.45  # diameters, in typical radii
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Marks:
-    """The columns of a Points layer."""
+    """The columns of a Points layer. Sizes are in typical radii until `marks_in_view` returns."""
 
     centres: np.ndarray
     sizes: np.ndarray
@@ -34,98 +38,178 @@ class Marks:
     borders: np.ndarray
     texts: np.ndarray
     text_colours: np.ndarray
+    ranks: np.ndarray
+    """Where there is no room for all texts, the lowest are written."""
+
+    @classmethod
+    def blank(cls, centres: np.ndarray, symbol: str = "disc") -> "Marks":
+        count = len(centres)
+        sizes, ranks = np.ones((2, count))
+        faces, borders, text_colours = np.zeros((3, count, 4))
+        symbols, texts = np.full(count, symbol, object), np.full(count, "", object)
+        return cls(centres.copy(), sizes, symbols, faces, borders, texts, text_colours, ranks)
+
+    def take(self, rows: np.ndarray) -> "Marks":
+        return Marks(*(column[rows] for column in vars(self).values()))
+
+    def __add__(self, other: "Marks") -> "Marks":
+        return Marks(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
-def marks_in_view(viewer: ViewerModel, state: ViewState, nuclei: Layer) -> Marks:
-    """The nuclei in view, followed by crosses where missing names and the selected one belong."""
-    now, item = state.review.now, state.selection.item
-    own_name = now.names[item] if isinstance(item, int) else item
-    expected = [name for name in dict.fromkeys([own_name, *now.annotation.missing]) if name]
-    items = [*now.rows, *expected]
-    crosses = np.arange(len(items)) >= len(now.nuclei)
-    selected = np.array([each in (item, own_name) for each in items])
-    changed = np.array([each in now.knock_on for each in items])
-    drawn = np.full(len(items), not state.listed_only)
-    drawn[~crosses] = state.visible(now)
-    texts = np.array([*now.nuclei.names, *(f"{n}?" * (n not in now.owners) for n in expected)], "O")
-    centres = np.vstack([now.nuclei.centres, *map(now.position, expected)])
-
-    depth, axis = np.zeros(len(items)), camera.sliced_axis(viewer)
-    if axis is not None:
-        centres, depth = _on_slice(viewer, nuclei, now, centres, axis)
-    elif not state.listed_only:
-        nameable = changed | crosses
-        if item is not None:
-            nameable[np.argsort(now.distances(now.position(item)))[:_NAMED_IN_3D]] = True
-        drawn = drawn & nameable
-    pixels = camera.on_screen(viewer, nuclei, centres)
-    in_view = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
-    drawn = in_view & (drawn & (depth < 1) | selected & (depth < _RING))
-    pixels[crosses, 0] += _LINE_PIXELS  # a cross would hide a name that was not below it
-    texts = without_overlaps(
-        np.where(drawn, texts, ""), pixels, depth - 10 * selected - 5 * changed
-    )
-    texts[crosses] = [text and f"\n\n{text}" for text in texts[crosses]]
-
-    text_colour = _text_colour(viewer)
-    sizes = 2 * np.sqrt(np.clip(1 - depth**2, 0.1, 1))
-    sizes[changed], sizes[selected], sizes[crosses] = 0.8 * _RING, _RING, _CROSS
-    faces, borders = np.zeros((2, len(items), 4))
-    text_colours = np.tile(text_colour, (len(items), 1))
-    if now.masks is None and axis is not None:
-        faces[~crosses] = state.colours(now) * [1, 1, 1, 0.5]
-    faces[crosses] = text_colours[crosses] = ColorValue(EXPECTED)
-    borders[changed] = ColorValue(HIGHLIGHT)
-    borders[selected & ~crosses] = text_colour
-    rows = drawn & ((texts != "") | (faces[:, 3] > 0) | (borders[:, 3] > 0))
-    sizes *= now.radius / now.nuclei.voxel_size[-1]
-    symbols = np.where(crosses, "cross", "disc")
-    columns = (centres, sizes, symbols, faces, borders, texts, text_colours)
-    return Marks(*(column[rows] for column in columns))
+def marks_in_view(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
+    """The nuclei in view, and crosses where missing names and the selection's candidates belong."""
+    marks = _nucleus_marks(viewer, state, layer) + _expected_marks(viewer, state, layer)
+    if (axis := camera.sliced_axis(viewer)) is not None:
+        marks.centres[:, axis] = camera.slice_position(viewer, layer, axis)
+    pixels = camera.on_screen(viewer, layer, marks.centres)
+    near = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
+    marks = marks.take(near)
+    lines = line_shifts(marks.texts, pixels[near], marks.ranks, marks.symbols == "cross")
+    # napari cannot shift single texts, but it centres them, so two line breaks shift by one line.
+    marks.texts[:] = [
+        "" if np.isnan(line) else "\n\n" * int(line) + text + "\n\n" * -int(line)
+        for text, line in zip(marks.texts, lines, strict=True)
+    ]
+    marks.sizes *= state.review.now.radius / state.frame.voxel_size[-1]
+    marks = marks.take((marks.texts != "") | (marks.faces[:, 3] > 0) | (marks.borders[:, 3] > 0))
+    return _shadows(viewer, layer, marks) + marks if _lies_on_image(viewer) else marks
 
 
-def reach_along(now: Snapshot, axis: int) -> np.ndarray:
-    """(n,) how far each nucleus extends from its centre along an axis, in voxels."""
-    nuclei = now.nuclei
-    reach = np.linalg.norm(nuclei.radii * nuclei.axes[:, :, axis], axis=1)
-    return np.maximum(np.where(reach > 0, reach, now.radius) / nuclei.voxel_size[axis], 0.51)
+def candidate_text(candidate: Candidate) -> str:
+    """An alternative goes with the key that takes it."""
+    return f"{candidate.rank}: {candidate.name}" if candidate.rank else f"{candidate.name}?"
+
+
+def candidate_opacity(candidate: Candidate) -> float:
+    """Of its ring. Unlikely names fade, or five rings would hide what matters."""
+    return float(np.interp(candidate.probability, [0, 0.3], [0.25, 0.9])) if candidate.rank else 0.9
+
+
+def depths(nuclei: Nuclei, radius: float, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """(n,) how far each nucleus is from a plane, in its own extent: below 1 if that cuts it."""
+    reach = np.linalg.norm(nuclei.radii * (nuclei.axes @ normal), axis=1)
+    reach = np.maximum(np.where(reach > 0, reach, radius), 0.51 * nuclei.voxel_size @ normal**2)
+    return abs((nuclei.centres - point) * nuclei.voxel_size @ normal) / reach
 
 
 def without_overlaps(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) -> np.ndarray:
     """The texts, less those that would touch one of a lower `rank`."""
-    kept = np.full(len(texts), "", object)
-    halves = np.reshape([(_LINE_PIXELS, _LETTER_PIXELS * len(text)) for text in texts], (-1, 2)) / 2
-    free = np.flatnonzero(texts != "")
-    free = free[np.argsort(rank[free], kind="stable")]
+    lines = line_shifts(texts, pixels, rank, np.zeros(len(texts), bool))
+    return np.where(np.isnan(lines), "", texts)
+
+
+def line_shifts(
+    texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray, beside: np.ndarray
+) -> np.ndarray:
+    """By how many lines each text is moved down so that it touches no other; NaN to leave it out.
+
+    Those that are `beside` their place go above or below it, and the rest do not move.
+    """
+    rows = np.flatnonzero(texts != "")
+    rows = rows[np.argsort(rank[rows], kind="stable")]
+    lines = np.array([line for row in rows for line in (_LINES_AWAY if beside[row] else [0])])
+    rows = np.repeat(rows, np.where(beside[rows], len(_LINES_AWAY), 1))
+    places = pixels[rows] + np.outer(lines, [_LINE_PIXELS, 0])
+    widths = [_LETTER_PIXELS * len(text) + _GAP_PIXELS for text in texts[rows]]
+    halves = np.column_stack([np.full(len(rows), _LINE_PIXELS), widths]) / 2
+    shifts, free = np.full(len(texts), np.nan), np.arange(len(rows))
     for _ in range(_MOST_NAMES):
         if not len(free):
             break
-        row = free[0]
-        kept[row] = texts[row]
-        free = free[(abs(pixels[free] - pixels[row]) > halves[free] + halves[row]).any(axis=1)]
-    return kept
+        best = free[0]
+        shifts[rows[best]] = lines[best]
+        apart = (abs(places[free] - places[best]) >= halves[free] + halves[best]).any(axis=1)
+        free = free[apart & (rows[free] != rows[best])]
+    return shifts
 
 
-def _on_slice(
-    viewer: ViewerModel, nuclei: Layer, now: Snapshot, centres: np.ndarray, axis: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The centres moved onto the slice, and how far off it they are: below 1 if it cuts them."""
-    position = camera.slice_position(viewer, nuclei, axis)
-    reach = np.full(len(centres), max(now.radius / now.nuclei.voxel_size[axis], 0.51))
-    reach[: len(now.nuclei)] = reach_along(now, axis)
-    depth = abs(centres[:, axis] - position) / reach
-    if now.masks is not None:
-        index, labels = round(position), nuclei.data
-        plane = labels.take(index, axis) if 0 <= index < labels.shape[axis] else np.zeros(0)
-        cut = np.isin(now.nuclei.ids, plane[plane > 0].astype(np.int64))
-        own = depth[: len(cut)]
-        own[:] = np.where(cut, own.clip(max=0.99), own.clip(min=1))
-    centres[:, axis] = position
-    return centres, depth
+def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
+    now, item = state.review.now, state.selection.item
+    nuclei, axis = state.frame.nuclei(now), camera.sliced_axis(viewer)
+    selected = now.among(each for each in state.selection.items if isinstance(each, int))
+    changed, drawn = now.among(now.knock_on), state.visible(now)
+    depth = np.zeros(len(nuclei)) if axis is None else _slice_depths(viewer, state, layer, axis)
+    if axis is None and not state.listed_only:
+        named = changed.copy()
+        if item is not None:
+            named[np.argsort(now.distances(now.position(item)))[:_NAMED_IN_3D]] = True
+        drawn = drawn & named
+
+    marks = Marks.blank(nuclei.centres)
+    marks.texts[:], marks.ranks = nuclei.names, depth - 10 * selected - 2 * changed
+    marks.sizes = 2 * np.sqrt(np.clip(1 - depth**2, 0.1, 1))
+    marks.sizes[changed], marks.sizes[selected] = 0.8 * _RING, _RING
+    if now.masks is None and axis is not None:
+        marks.borders = state.colours(now)
+    marks.borders[changed] = ColorValue(HIGHLIGHT)
+    marks.text_colours[:] = marks.borders[selected] = _text_colour(viewer)
+    return marks.take(drawn & (depth < 1) | selected & (depth < _RING))
+
+
+def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
+    """A cross for each missing name, and a cross in a ring for each candidate."""
+    now, item, frame = state.review.now, state.selection.item, state.frame
+    axis, radii = camera.sliced_axis(viewer), now.radius / frame.voxel_size
+
+    def radii_away(centres: np.ndarray) -> np.ndarray:
+        if axis is None:
+            return np.zeros(len(centres))
+        position = camera.slice_position(viewer, layer, axis)
+        return abs(centres[:, axis] - position) / max(radii[axis], 0.51)
+
+    shown = []
+    if item is not None and radii_away(frame.from_input(now.position(item)[None])) < _RING:
+        pixels = np.ptp(camera.on_screen(viewer, layer, np.diag(radii)), axis=0).max()
+        shown = [c for c in candidates(now, item) if pixels > _SMALLEST_RADIUS_PIXELS or not c.rank]
+    taken = {candidate.name for candidate in shown}
+    missing = [n for n in now.annotation.missing if not (n in taken or state.listed_only)]
+    centres = np.reshape([*(c.centre for c in shown), *map(now.position, missing)], (-1, 3))
+
+    crosses, count = Marks.blank(frame.from_input(centres), "cross"), len(shown)
+    crosses.texts[:] = [*map(candidate_text, shown), *(f"{name}?" for name in missing)]
+    crosses.sizes[:], crosses.ranks[:count] = _CROSS, -5
+    crosses.faces[:] = ColorValue(EXPECTED)
+    crosses.faces[[row for row, c in enumerate(shown) if c.rank]] = ColorValue(ALTERNATIVE)
+    crosses.text_colours = crosses.faces
+    rings = Marks.blank(crosses.centres[:count])
+    rings.sizes[:] = [2 * SPREAD * np.sqrt(c.covariance.trace() / 3) / now.radius for c in shown]
+    rings.borders = crosses.faces[:count].copy()
+    rings.borders[:, 3] = [candidate_opacity(candidate) for candidate in shown]
+    return rings + crosses.take(
+        (np.arange(len(centres)) < count) | (radii_away(crosses.centres) < 1)
+    )
+
+
+def _slice_depths(viewer: ViewerModel, state: ViewState, layer: Layer, axis: int) -> np.ndarray:
+    now, position = state.review.now, camera.slice_position(viewer, layer, axis)
+    depth = depths(state.frame.nuclei(now), now.radius, np.full(3, position), np.eye(3)[axis])
+    if not isinstance(layer, Labels):
+        return depth
+    index, labels = round(position), layer.data
+    plane = labels.take(index, axis) if 0 <= index < labels.shape[axis] else np.zeros(0)
+    cut = np.isin(now.nuclei.ids, plane[plane > 0].astype(np.int64))
+    return np.where(cut, depth.clip(max=0.99), depth.clip(min=1))
+
+
+def _shadows(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
+    """The texts again, in black and a pixel aside, so that they can be read on a bright nucleus."""
+    written = marks.take(marks.texts != "")
+    aside = camera.screen_axes(viewer)[:2].sum(axis=0) * _SHADOW_PIXELS / viewer.scene.camera.zoom
+    step = np.linalg.solve(to_world(layer)[:3, :3], aside)
+    if (axis := camera.sliced_axis(viewer)) is not None:
+        step[axis] = 0
+    shadows = Marks.blank(written.centres + step)
+    shadows.texts, shadows.text_colours[:, 3] = written.texts, 1
+    return shadows
+
+
+def _lies_on_image(viewer: ViewerModel) -> bool:
+    return any(isinstance(layer, Image) and layer.visible for layer in viewer.layers)
 
 
 def _text_colour(viewer: ViewerModel) -> np.ndarray:
     """White on an image, and whatever stands out on a bare canvas."""
-    on_image = any(isinstance(layer, Image) and layer.visible for layer in viewer.layers)
-    dark = on_image or viewer.canvas.background_color[:3].mean() < 0.5
+    dark = _lies_on_image(viewer) or viewer.canvas.background_color[:3].mean() < 0.5
     return np.array(ColorValue("white" if dark else "black"))

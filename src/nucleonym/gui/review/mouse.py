@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
+from qtpy.QtCore import QObject, Signal
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QToolTip
 
@@ -23,77 +24,103 @@ _CLICK_PIXELS = 4
 _NEAREST_MASKS = 8
 
 
-class Mouse:
+class Mouse(QObject):
+    clicked_beside = Signal(object, object)
+    """Carries the position and view direction of a click on none of this review's nuclei."""
+
     def __init__(
         self, viewer: ViewerModel, state: ViewState, nuclei: Layer, on_click: OnClick
     ) -> None:
+        super().__init__()
         self._viewer, self._state, self._nuclei, self._on_click = viewer, state, nuclei, on_click
         self._hovered: int | None = None
 
     def on_drag(self, viewer: Any, event: Any) -> Iterator[None]:
         """A napari mouse callback. Drags, and clicks with a layer's tool, are left to napari."""
-        active = viewer.layers.selection.active
+        active, adds = viewer.layers.selection.active, list(event.modifiers) == ["Shift"]
         using_tool = active is not None and active.mode != "pan_zoom"
-        if event.button != 1 or event.modifiers or using_tool:
+        if event.button != 1 or using_tool or (event.modifiers and not adds):
             return
         position, direction = event.position, event.view_direction
-        if (yield from is_click(event)):
-            self._on_click(*self._locate(position, direction, placing=True))
+        if not (yield from is_click(event)):
+            return
+        id = self.nucleus_under(position, direction)
+        if adds:
+            if id is not None:
+                self._state.selection.toggle(id)
+        elif id is None and self._state.tool is None:
+            self.clicked_beside.emit(position, direction)
+        else:
+            point, ray = self._locate(position, direction)
+            point = point if ray is None else self._depth_on(point, ray)
+            self._on_click(self._state.frame.to_input(point), id)
 
     def on_move(self, viewer: Any, event: Any) -> None:
         """A napari mouse callback: the name under the pointer, whichever layer is active."""
-        now, id = self._state.review.now, None
-        if not event.is_dragging and self._nuclei.visible:
-            _, id = self._locate(event.position, event.view_direction, placing=False)
+        now = self._state.review.now
+        id = None if event.is_dragging else self.nucleus_under(event.position, event.view_direction)
         if id != self._hovered:
             self._hovered = id
             text = "" if id is None else f"<nobr>{html.escape(heading(now, id))}</nobr>"
             QToolTip.showText(QCursor.pos(), text)
 
+    def nucleus_under(self, position: Sequence[float], direction: np.ndarray | None) -> int | None:
+        """The nucleus in view at a position of the viewer."""
+        state, now = self._state, self._state.review.now
+        if not (self._nuclei.visible or state.in_view.size):
+            return None
+        point, ray = self._locate(position, direction)
+        if ray is not None:
+            return self._first_on(point, ray)
+        id = nucleus_at(now, state.frame.to_input(point))
+        return id if id is not None and state.visible(now)[now.row(id)] else None
+
     def _locate(
-        self, position: Sequence[float], direction: np.ndarray | None, placing: bool
-    ) -> tuple[np.ndarray, int | None]:
-        """The z, y, x under the pointer, and the nucleus in view there."""
-        state, now, world = self._state, self._state.review.now, np.array(position[-3:])
+        self, position: Sequence[float], direction: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The layer's z, y, x under the pointer, and in 3D a physical unit step along the view."""
         layer, axis = self._nuclei, camera.sliced_axis(self._viewer)
         matrix = to_world(layer)
+        world = np.array(position[-3:]) - matrix[:3, 3]
         if axis is None:
-            point = np.linalg.solve(matrix[:3, :3], world - matrix[:3, 3])
             ray = np.linalg.solve(matrix[:3, :3], np.asarray(direction)[-3:])
-            ray /= np.linalg.norm(ray * now.nuclei.voxel_size)
-            return self._depth_on(point, ray) if placing else point, self._first_on(point, ray)
+            ray /= np.linalg.norm(ray * self._state.frame.voxel_size)
+            return np.linalg.solve(matrix[:3, :3], world), ray
         plane = [other for other in range(3) if other != axis]
         point = np.full(3, camera.slice_position(self._viewer, layer, axis))
-        in_plane = matrix[np.ix_(plane, plane)]
-        point[plane] = np.linalg.lstsq(in_plane, (world - matrix[:3, 3])[plane])[0]
-        id = nucleus_at(now, point)
-        return point, id if id and state.visible(now)[now.row(id)] else None
+        point[plane] = np.linalg.lstsq(matrix[np.ix_(plane, plane)], world[plane])[0]
+        return point, None
 
     def _first_on(self, point: np.ndarray, ray: np.ndarray) -> int | None:
         """The nearest nucleus in view that a ray passes through."""
         now = self._state.review.now
-        size = now.nuclei.voxel_size
-        offsets, ray = (now.nuclei.centres - point) * size, ray * size
+        nuclei = self._state.frame.nuclei(now)
+        offsets, ray = (nuclei.centres - point) * nuclei.voxel_size, ray * nuclei.voxel_size
         along = offsets @ ray
         aside = np.linalg.norm(offsets - along[:, None] * ray, axis=1)
         hit = np.flatnonzero((aside < now.radius) & self._state.visible(now))
-        return int(now.nuclei.ids[hit[along[hit].argmin()]]) if len(hit) else None
+        return int(nuclei.ids[hit[along[hit].argmin()]]) if len(hit) else None
 
     def _depth_on(self, point: np.ndarray, ray: np.ndarray) -> np.ndarray:
         """The place on a ray that a click means: level with the selection, or else brightest."""
-        state, now = self._state, self._state.review.now
-        item, size, image = state.selection.item, now.nuclei.voxel_size, state.review.image
-        anchor = now.nuclei.centres.mean(axis=0) if item is None else now.position(item)
+        state, now, frame = self._state, self._state.review.now, self._state.frame
+        item, size, image = state.selection.item, frame.voxel_size, state.review.image
+        centres = frame.nuclei(now).centres
+        anchor = centres.mean(axis=0) if item is None else frame.from_input(now.position(item))
         point = point + ray * ((anchor - point) * size @ (ray * size))
         if image is None or state.tool != "add" or isinstance(item, str):
             return point
-        length, step = np.linalg.norm(image.shape * size), now.radius / 4
-        places = point + np.arange(-length, length, step)[:, None] * ray
-        places = places[((places >= 0) & (places <= np.subtract(image.shape, 1))).all(axis=1)]
-        if len(places) < 5:
+        along = (centres - point) * size @ (ray * size)
+        steps = np.arange(
+            along.min() - 2 * now.radius, along.max() + 2 * now.radius, now.radius / 4
+        )
+        places = point + steps[:, None] * ray
+        voxels = np.rint(frame.to_input(places)).astype(int)
+        inside = ((voxels >= 0) & (voxels < image.shape)).all(axis=1)
+        if inside.sum() < 5:
             return point
-        brightness = image[tuple(np.rint(places).astype(int).T)]
-        return places[np.convolve(brightness, np.ones(5), "same").argmax()]
+        brightness = image[tuple(voxels[inside].T)]
+        return places[inside][np.convolve(brightness, np.ones(5), "same").argmax()]
 
 
 def is_click(event: Any) -> Generator[None, None, bool]:

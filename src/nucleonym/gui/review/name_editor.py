@@ -1,16 +1,19 @@
-"""Typing a name, and the offer to swap when another nucleus has it."""
+"""Typing a name, and the questions when another nucleus has it or the atlas lacks it."""
 
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QApplication, QCompleter, QWidget
 
+from nucleonym.atlas.cells import look_up
 from nucleonym.errors import InputError
 from nucleonym.gui.review.keys import binding_of
 from nucleonym.gui.review.view_state import ViewState
-from nucleonym.gui.review.widgets import LineEdit, button, column, plain_label, row
+from nucleonym.gui.review.widgets import LineEdit, button, column, row
+from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.review import UnknownNameError
 
 
 class NameEditor(QWidget):
-    """The question about a name that is taken. Its `field` is laid out by the owner."""
+    """The question about a typed name. Its `field` is laid out by the owner."""
 
     finished = Signal()
 
@@ -26,7 +29,6 @@ class NameEditor(QWidget):
         self.field.escaped.connect(self._finish)
         self.question = plain_label()
         self.take_button, self.swap_button = button("Take it (Enter)"), button("Swap")
-        self.take_button.setToolTip("The other nucleus is named again by the solver.")
         self.swap_button.setToolTip("The other nucleus is pinned to this one's name.")
         self.cancel_button = button("Cancel")
         self.take_button.clicked.connect(self._enter)
@@ -39,8 +41,9 @@ class NameEditor(QWidget):
         self._follow_atlas()
 
     def _follow_atlas(self) -> None:
-        atlas = self._state.review.now.annotation.atlas
-        names = tuple(name for name in atlas.names if name not in atlas.info.inpainted)
+        annotation = self._state.review.now.annotation
+        known = annotation.atlas.names if annotation.fitted else ()
+        names = tuple(name for name in known if name not in annotation.atlas.info.inpainted)
         if names != self._names:
             self._names = names
             completer = QCompleter(sorted(names, key=str.casefold), self)
@@ -53,22 +56,31 @@ class NameEditor(QWidget):
             self._finish()
             return
         with self._state.reporting():
-            name = self._completed(self.field.text().strip())
+            name, is_known = self._completed(self.field.text().strip())
             owner = review.now.owners.get(name, id)
             if popup := QApplication.activePopupWidget():
                 popup.hide()
-            if owner == id or name == self._offered:
-                review.rename(id, name, force=True)
+            if (owner == id and is_known) or name == self._offered:
+                review.rename(id, name, force=True, own=True)
                 self._finish()
                 return
-            self._offered = name
             held = "is pinned to" if review.now.pinned(owner) else "belongs to"
-            self.question.setText(f"{name} {held} nucleus {owner}.")
+            taken, unknown = f"{name} {held} nucleus {owner}.", f"The atlas has no name {name}."
+            self.question.setText(taken if is_known else unknown)
+            self.take_button.setText(f"{'Take it' if is_known else 'Use it anyway'} (Enter)")
+            self.swap_button.setVisible(is_known)
+            self._offered = name
             self.show()
 
-    def _completed(self, typed: str) -> str:
-        starting = [name for name in self._names if name.casefold().startswith(typed.casefold())]
-        return self._state.review.now.spelled(starting[0] if len(starting) == 1 else typed)
+    def _completed(self, typed: str) -> tuple[str, bool]:
+        """The name that is meant, and False if it would be new to an atlas that fits."""
+        now, key = self._state.review.now, typed.casefold()
+        try:
+            return now.spelled(typed), True
+        except UnknownNameError:
+            meant = [name for name in self._names if look_up(name).standard_name.casefold() == key]
+            meant = meant or [name for name in self._names if name.casefold().startswith(key)]
+            return (meant[0], True) if len(meant) == 1 else (typed, not now.annotation.fitted)
 
     def _swap(self) -> None:
         review, id = self._state.review, self._state.selection.item

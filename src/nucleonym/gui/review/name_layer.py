@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer, Points
 from superqt.utils import qdebounced
 
 from nucleonym.gui.review import camera
-from nucleonym.gui.review.marks import marks_in_view
+from nucleonym.gui.review.marks import Marks, marks_in_view
+from nucleonym.gui.review.orientation import show_compass
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import RESULT_KEY
+from nucleonym.gui.review.wording import title
 
 _FONT_POINTS = 9
+_LINE_WIDTH = 0.07  # typical radii
 _RESTING_MILLISECONDS = 80
 _LETTERS_AT_ONCE = 13
 _HELP = "<N> next, <Y> confirm, <1> to <4> alternatives, <K> all keys"
@@ -26,14 +30,14 @@ class NameLayer:
         self, viewer: ViewerModel, state: ViewState, nuclei: Layer, place: dict[str, Any]
     ) -> None:
         self._viewer, self._state, self._nuclei = viewer, state, nuclei
-        self._paused = False
+        self._paused = self.is_shown = False
         self._update_soon = qdebounced(self.update, timeout=_RESTING_MILLISECONDS, parent=state)
         self.layer = Points(
-            state.review.now.nuclei.centres[:1].copy(),
-            name=f"{state.review.title} names",
+            state.frame.from_input(state.review.now.nuclei.centres[:1]),
+            name=f"{title(state.review)} names",
             face_color="transparent",
             border_color="transparent",
-            border_width=0.035,
+            border_width_is_relative=False,
             blending="translucent_no_depth",
             text={"size": _FONT_POINTS, "blending": "translucent_no_depth"},
             metadata={RESULT_KEY: True},
@@ -59,11 +63,15 @@ class NameLayer:
     def start(self) -> None:
         for event, slot in self._triggers():
             event.connect(slot)
+        self.is_shown = True
+        self.update()
 
     def stop(self) -> None:
-        self._update_soon.cancel()
+        """Take the names off the canvas, where only those of the current worm are written."""
         for event, slot in self._triggers():
             event.disconnect(slot)
+        self.is_shown = False
+        self._refresh()
 
     def activate(self, interrupt_tool: bool = False) -> None:
         """Make this the active layer, which has the number keys, unless a tool is in use."""
@@ -87,15 +95,37 @@ class NameLayer:
         self.update()
 
     def update(self) -> None:
+        if self.is_shown:
+            self._refresh()
+
+    def _refresh(self) -> None:
         self._update_soon.cancel()
-        if self._paused or not self.layer.visible or self.layer not in self._viewer.layers:
+        if self._paused and self.is_shown:
             return
-        layer, marks = self.layer, marks_in_view(self._viewer, self._state, self._nuclei)
+        viewer, state, now = self._viewer, self._state, self._state.review.now
+        is_shown, state.in_view = (
+            self.is_shown and self._nuclei in viewer.layers,
+            now.nuclei.ids[:0],
+        )
+        if is_shown:
+            pixels = camera.on_screen(viewer, self._nuclei, state.frame.nuclei(now).centres)
+            on_canvas = (abs(pixels) < np.array(viewer.canvas.size) / 2).all(axis=1)
+            state.in_view = now.nuclei.ids[on_canvas]
+        state.view_moved.emit()
+        if self.layer.visible and self.layer in viewer.layers:
+            blank = Marks.blank(np.empty((0, 3)))
+            self._draw(marks_in_view(viewer, state, self._nuclei) if is_shown else blank)
+        show_compass(viewer, state, self._nuclei)
+
+    def _draw(self, marks: Marks) -> None:
+        layer, state = self.layer, self._state
+        line = _LINE_WIDTH * state.review.now.radius / state.frame.voxel_size[-1]
         # Each assignment would otherwise have the canvas lay all the text out again.
         with layer.events.blocker_all(), layer.text.events.blocker_all():
             layer.data = marks.centres
             if len(marks.centres):
                 layer.size, layer.symbol = marks.sizes, marks.symbols
+                layer.border_width = line
                 layer.face_color, layer.border_color = marks.faces, marks.borders
                 layer.text.string = {"array": marks.texts.astype(str), "default": ""}
                 layer.text.color = {"array": marks.text_colours, "default": "white"}

@@ -11,10 +11,13 @@ from qtpy.QtCore import QTimer
 from nucleonym.errors import InputError
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import RESULT_KEY
+from nucleonym.gui.review.wording import title
+from nucleonym.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 
 _MOST_COLOURS = 2**16 - 3
 _SPARE_COLOURS = 64
+_OPACITY = {2: 0.9, 3: 0.35}  # of outlines on a slice, and of solid masks
 _FRESH_PAINT = (0.9, 0.9, 0.9, 1.0)
 
 
@@ -54,31 +57,35 @@ class MaskLayer:
         self._state = state
         now = state.review.now
         assert now.masks is not None
-        self._masks, self._ids = now.masks, now.nuclei.ids
+        self._masks, self._ids = state.frame.masks(now.masks), now.nuclei.ids
         self._colours = state.colours(now)
-        self._labels = now.masks.to_array()
+        self._labels = self._masks.to_array()
         self.layer = Labels(
             self._labels,
-            name=f"{state.review.title} nuclei",
+            name=f"{title(state.review)} nuclei",
             colormap=label_colormap(self._ids, self._colours),
             features=hover_features(now, "index"),
-            opacity=0.55,
             metadata={RESULT_KEY: True},
             **place,
         )
         self.layer.events.paint.connect(self._take_painting)
         self.layer.events.data.connect(self._take_painting)
+        self.layer.contour = 1  # filled masks would hide the reporter
+
+    def follow_dims(self, ndisplay: int) -> None:
+        self.layer.opacity = _OPACITY[ndisplay]
 
     def update(self) -> None:
         now = self._state.review.now
         assert now.masks is not None
-        masks, colours = now.masks, self._state.colours(now)
-        repainted = masks is not self._masks
-        if masks.dtype.itemsize > self._labels.itemsize or self.layer.data is not self._labels:
+        masks, colours = self._state.frame.masks(now.masks), self._state.colours(now)
+        shown, self._masks, labels = self._masks, masks, self._labels
+        repainted = masks is not shown
+        has_room = masks.shape == labels.shape and masks.dtype.itemsize <= labels.itemsize
+        if not has_room or self.layer.data is not labels:
             self._replace_array()
         elif repainted:
-            masks.repaint(self._labels, self._masks)
-        self._masks = masks
+            masks.repaint(labels, shown)
         self.layer.features = hover_features(now, "index")
         if not (
             np.array_equal(now.nuclei.ids, self._ids) and np.array_equal(colours, self._colours)
@@ -89,7 +96,7 @@ class MaskLayer:
             self.layer.refresh(extent=False)
 
     def _replace_array(self) -> None:
-        self._labels = self._state.review.now.masks.to_array()  # type: ignore[union-attr]
+        self._labels = self._masks.to_array()
         with self.layer.events.data.blocker(self._take_painting):
             self.layer.data = self._labels
 
@@ -98,45 +105,54 @@ class MaskLayer:
         QTimer.singleShot(0, self._read_layer)
 
     def _read_layer(self) -> None:
-        review = self._state.review
+        review, frame, labels = self._state.review, self._state.frame, np.asarray(self.layer.data)
+        masks, shown = review.now.masks, self._masks
+        assert masks is not None
         with self._state.reporting():
             try:
-                review.take_labels(np.asarray(self.layer.data))
-            except InputError:
-                self._replace_array()
-                raise
+                if labels.shape != shown.shape:
+                    raise InputError("These masks do not have the shape of the reviewed ones.")
+                # Resampled there and back, a stroke differs a little from how it was painted.
+                self._masks = Masks.from_array(labels)
+                review.take_labels(frame.painted(masks, self._masks))
+            finally:
+                self.update()
 
 
 class PointLayer:
     """The centres, when there are no masks."""
 
     def __init__(self, state: ViewState, place: dict[str, Any]) -> None:
-        self._state = state
+        self._state, self._centres = state, state.frame.nuclei(state.review.now).centres
         self.layer = Points(
-            state.review.now.nuclei.centres.copy(),
-            name=f"{state.review.title} nuclei",
+            self._centres.copy(),
+            name=f"{title(state.review)} nuclei",
             border_width=0,
             shading="spherical",
             metadata={RESULT_KEY: True},
             **place,
         )
-        self._centres = state.review.now.nuclei.centres
         self.update()
         self.layer.events.data.connect(self._take_points)
 
+    def follow_dims(self, ndisplay: int) -> None:
+        """On a slice, the layer of names draws their outlines."""
+        self.layer.opacity = 1.0 if ndisplay == 3 else 0.35
+
     def update(self) -> None:
         now, layer = self._state.review.now, self.layer
-        if not np.array_equal(self._centres, now.nuclei.centres):
-            self._centres = now.nuclei.centres
+        nuclei = self._state.frame.nuclei(now)
+        if not np.array_equal(self._centres, nuclei.centres):
+            self._centres = nuclei.centres
             with layer.events.data.blocker(self._take_points):
                 layer.selected_data = set()
-                layer.data = now.nuclei.centres.copy()
+                layer.data = nuclei.centres.copy()
         if len(layer.data) != len(now.nuclei):
             return  # a gesture is about to be taken in
         colours = self._state.colours(now)
         layer.features = hover_features(now)
         with layer.events.set_data.blocker():
-            layer.size = 1.4 * now.radius / now.nuclei.voxel_size[-1]
+            layer.size = 1.4 * now.radius / nuclei.voxel_size[-1]
             layer.shown = colours[:, 3] > 0
         layer.face_color = colours
         layer.refresh(extent=False, thumbnail=False)
@@ -147,7 +163,13 @@ class PointLayer:
             QTimer.singleShot(0, self._read_layer)
 
     def _read_layer(self) -> None:
+        state, now, ids = self._state, self._state.review.now, self.layer.features["id"]
+        # The way through a frame and back is not exact, and must not count as a move.
+        shown_centres = map(tuple, state.frame.nuclei(now).centres)
+        unmoved = dict(zip(shown_centres, now.nuclei.centres, strict=True))
         self._centres = self.layer.data.copy()
-        with self._state.reporting():
-            self._state.review.take_points(self.layer.features["id"], self._centres)
+        places = zip(map(tuple, self._centres), state.frame.to_input(self._centres), strict=True)
+        with state.reporting():
+            centres = np.reshape([unmoved.get(shown, moved) for shown, moved in places], (-1, 3))
+            state.review.take_points(ids, centres)
         self.update()

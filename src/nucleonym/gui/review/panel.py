@@ -1,28 +1,39 @@
 """Everything that the dock shows of one review."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QAction
-from qtpy.QtWidgets import QMenu, QWidget
+from qtpy.QtWidgets import QWidget
 
+from nucleonym.errors import InputError
 from nucleonym.gui.review import saving, wording
 from nucleonym.gui.review.controller import ReviewController
 from nucleonym.gui.review.keys import BINDINGS, binding_of
+from nucleonym.gui.review.orientation import has_body_axes
 from nucleonym.gui.review.queue_view import QueueView
+from nucleonym.gui.review.strip import WormStrip
 from nucleonym.gui.review.table import NucleusTable
-from nucleonym.gui.review.widgets import button, column, command_button, plain_label, row
+from nucleonym.gui.review.widgets import (
+    Menu,
+    button,
+    column,
+    command_button,
+    menu_button,
+    row,
+    tick,
+)
+from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.naming.anatomy import is_slender
 
-_NAME_EDITS = ("clear_name", "unpin", "toggle_absent", "reject")
+_NAME_EDITS = ("write_name", "write_note", "clear_name", "unpin", "toggle_absent")
 _SHAPE_EDITS = ("add", "move", "merge", "split", "delete")
-_OTHERS = ("undo", "redo", "list_keys", "save")
-_TOOLS = ("add", "move", "merge")
-_STYLE = """
-QPushButton { padding: 2px 4px; min-height: 16px; }
-QComboBox, QLineEdit, QAbstractSpinBox { min-height: 16px; padding: 2px 4px; }
-"""
+_MARKER_QUESTION = (
+    "Which cells is a channel known to label? The names are then solved again with that.\n"
+    "For example, {0}: ADAL, AVA, intestine, or the title of a saved set. Empty means no marker."
+)
 
 
 class ReviewPanel(QWidget):
@@ -30,47 +41,69 @@ class ReviewPanel(QWidget):
         super().__init__()
         self.controller, self._state = controller, controller.state
         state, run = controller.state, controller.commands.run
-        self.setStyleSheet(_STYLE)
         self.summary = plain_label()
-        self.queue = QueueView(state, controller.commands)
+        self.strip = WormStrip(state, controller.look_at)
+        self.queue = QueueView(controller)
         self.table = NucleusTable(state)
         self.jobs = JobPanel()
-        commands = (*_NAME_EDITS, *_SHAPE_EDITS, *_OTHERS)
+        commands = ("reject", "undo", "redo", "save")
         self.buttons = {name: command_button(run, binding_of(name)) for name in commands}
-        for tool in _TOOLS:
-            self.buttons[tool].setCheckable(True)
-        self.project_button = button("Project")
-        self.project_button.setMenu(self._project_menu())
-        self.key_list = QMenu(self)
+        self.name_button = menu_button("Name", self._fill_name_edits)
+        self.shape_button = menu_button("Shape", partial(self._fill_commands, _SHAPE_EDITS))
+        self.project_button = menu_button("Project", self._fill_project)
+        self.figure_button = button("Figure…", "Draw the expression, as SVG, PDF or PNG.")
+        self.straightened = tick("Straightened", binding_of("straighten").tooltip)
+        self.key_list = Menu(self)
         for binding in BINDINGS:
-            action = QAction(f"{binding.help}\t{binding.caption}", self)
-            self.key_list.addAction(action)
-            action.triggered.connect(lambda _=False, each=binding: run(each))
+            self.key_list.add(binding.menu_text, partial(run, binding))
 
-        edits = [
-            row(*map(self.buttons.__getitem__, names)) for names in (_NAME_EDITS, _SHAPE_EDITS)
-        ]
-        last = row(*map(self.buttons.__getitem__, _OTHERS), self.project_button)
-        layout = column(self, self.summary, self.queue, *edits, self.table, self.jobs, last)
-        layout.setStretchFactor(self.table, 1)
+        reject, undo, redo, save = self.buttons.values()
+        edits = row(reject, self.name_button, self.shape_button, undo, redo)
+        last = row(self.straightened, self.figure_button, save, self.project_button)
+        parts = self.summary, self.strip, self.queue, edits, self.table, self.jobs, last
+        column(self, *parts).setStretchFactor(self.table, 1)
 
         self.queue.name_editor.finished.connect(self.table.view.setFocus)
+        self.figure_button.clicked.connect(self._show_figure)
+        self.straightened.clicked.connect(self._straighten)
         state.changed.connect(self._refresh)
         state.selected.connect(self._refresh)
         state.said.connect(self._show_message)
         state.dock_command.connect(self._carry_out)
         self._refresh()
+        self._show_message()
 
-    def _project_menu(self) -> QMenu:
-        menu: Any = QMenu(self)
-        entries: dict[str, Callable[[], object]] = {
-            "Save as…": lambda: saving.save(self._state, anew=True),
-            "Export…": lambda: saving.export_files(self._state),
-            "Locate image…": self._locate_image,
+    def _fill_commands(self, commands: tuple[str, ...], menu: Menu) -> None:
+        now, selected = self._state.review.now, self._state.selection.items
+        item = selected[0] if len(selected) == 1 else None
+        name = now.names[item] if isinstance(item, int) else item
+        enabled = dict.fromkeys(commands, isinstance(item, int)) | {
+            "unpin": isinstance(item, int) and now.pinned(item),
+            "toggle_absent": bool(name) and now.annotation.fitted,
+            "add": True,
+            "split": isinstance(item, int) and now.masks is not None,
         }
-        self.project_actions = {text: menu.addAction(text) for text in entries}
-        menu.triggered.connect(lambda action: self._attempt(entries[action.text()]))
-        return menu
+        for binding in map(binding_of, commands):
+            run = partial(self.controller.commands.run, binding)
+            menu.add(binding.menu_text, run, enabled[binding.command])
+
+    def _fill_name_edits(self, menu: Menu) -> None:
+        self._fill_commands(_NAME_EDITS, menu)
+        menu.addSeparator()
+        usable = bool(self._state.reporters) and self._state.review.now.annotation.fitted
+        menu.add("Say which cells a marker labels…", self._ask_for_marker, usable)
+
+    def _fill_project(self, menu: Menu) -> None:
+        state, review = self._state, self._state.review
+        entries: list[tuple[str, Callable[[], object], bool]] = [
+            ("Save as…", lambda: saving.save(state, anew=True), True),
+            ("Export…", lambda: saving.export_files(state), True),
+            ("Locate image…", self._locate_image, review.image is None),
+            ("Show the notes on this result", self._show_notes, bool(wording.notes(review))),
+            ("List the keys\tK", lambda: self._carry_out("list_keys"), True),
+        ]
+        for text, do, enabled in entries:
+            menu.add(text, partial(self._attempt, do), enabled)
 
     def _attempt(self, do: Callable[[], object]) -> None:
         with self._state.reporting():
@@ -78,42 +111,61 @@ class ReviewPanel(QWidget):
 
     def _locate_image(self) -> None:
         if saving.locate_image(self._state.review):
-            self._state.say("")
             self.controller.show_image()
+            self._state.say("")
+
+    def _show_notes(self) -> None:
+        review = self._state.review
+        self._state.say(wording.notes(review), warning=wording.lacks_image(review))
+
+    def _show_figure(self) -> None:
+        from nucleonym.gui.widgets.figure_dialog import show_figure_dialog
+
+        with self._state.reporting():
+            review = self._state.review
+            show_figure_dialog(self.window() or self, review.annotation, wording.title(review))
+
+    def _ask_for_marker(self) -> None:
+        """A text that is refused comes back with the reason, to be mended."""
+        review, channel, problem = self._state.review, self._state.reporters[0], ""
+        text: str | None = review.now.annotation.settings.naming.marker or f"{channel}: "
+        question = _MARKER_QUESTION.format(channel)
+        while (text := dialogs.ask_for_text(problem + question, text or "")) is not None:
+            try:
+                review.set_marker(text)
+                break
+            except InputError as error:
+                problem = f"{error}\n\n"
+
+    def _straighten(self, wanted: bool) -> None:
+        with self._state.reporting():
+            self.controller.straighten(wanted)
+        self._refresh()
 
     def _refresh(self) -> None:
-        review, item = self._state.review, self._state.selection.item
-        now, is_nucleus = review.now, isinstance(item, int)
-        self.summary.setText(wording.summary(now))
-        enabled = dict.fromkeys((*_NAME_EDITS, *_SHAPE_EDITS), is_nucleus) | {
-            "unpin": isinstance(item, int) and now.pinned(item),
-            "toggle_absent": bool(now.names[item] if isinstance(item, int) else item),
-            "add": True,
-            "split": is_nucleus and now.masks is not None,
-            "undo": review.can_undo,
-            "redo": review.can_redo,
-        }
-        for name, value in enabled.items():
-            self.buttons[name].setEnabled(value)
-        self.buttons["toggle_absent"].setText(
-            "Present" if item in now.annotation.absent else "Absent"
-        )
+        state, review = self._state, self._state.review
+        annotation = review.now.annotation
+        self.summary.setText(wording.summary(review.now, state.queue_channel))
+        self.buttons["reject"].setEnabled(any(isinstance(i, int) for i in state.selection.items))
+        self.buttons["undo"].setEnabled(review.can_undo)
+        self.buttons["redo"].setEnabled(review.can_redo)
         self.buttons["save"].setText("Save *" if review.unsaved else "Save")
-        self.project_actions["Locate image…"].setEnabled(review.image is None)
+        self.figure_button.setEnabled(bool(state.channels) and annotation.fitted)
+        has_body = has_body_axes(annotation) or (annotation.fitted and is_slender(annotation.atlas))
+        self.straightened.setEnabled(has_body)
+        self.straightened.setChecked(self.controller.straightened)
 
     def _show_message(self) -> None:
         (self.jobs.warn if self._state.is_warning else self.jobs.say)(self._state.message)
-        # The table would otherwise squeeze a message of several lines.
-        self.jobs.message.setMinimumHeight(0)
-        self.jobs.message.setMinimumHeight(max(self.jobs.message.heightForWidth(self.width()), 0))
-        for tool in _TOOLS:
-            self.buttons[tool].setChecked(tool == self._state.tool)
+        self.jobs.setVisible(bool(self._state.message))
 
     def _carry_out(self, command: str) -> None:
         if command == "list_keys":
             self.key_list.popup(self.mapToGlobal(self.rect().topLeft()))
-            return
-        field = self.table.search if command == "find" else self.queue.name_editor.field
-        field.activateWindow()
-        field.setFocus(Qt.FocusReason.ShortcutFocusReason)
-        field.selectAll()
+        elif command == "straighten":
+            self.straightened.click()
+        else:
+            field = self.table.search if command == "find" else self.queue.name_editor.field
+            field.activateWindow()
+            field.setFocus(Qt.FocusReason.ShortcutFocusReason)
+            field.selectAll()

@@ -28,7 +28,8 @@ class ViewerReviews(QObject):
         super().__init__()
         watch(viewer)
         self.controllers: list[ReviewController] = []
-        """The current one comes last."""
+        """In the order in which they were opened."""
+        self.current: ReviewController | None = None
         viewer.layers.selection.events.active.connect(self._follow_active_layer)
 
     @staticmethod
@@ -39,34 +40,56 @@ class ViewerReviews(QObject):
             weakref.finalize(viewer, _by_viewer.pop, id(viewer))
         return _by_viewer[id(viewer)]
 
-    @property
-    def current(self) -> ReviewController | None:
-        return self.controllers[-1] if self.controllers else None
+    def add(self, controller: ReviewController) -> None:
+        self.controllers.append(controller)
+        controller.closed.connect(self._remove)
+        controller.mouse.clicked_beside.connect(self._select_in_another)
+        self.make_current(controller)
 
-    def make_current(self, controller: ReviewController) -> None:
-        """This adds it, if it is new."""
-        if controller is not self.current:
-            self._set([*(each for each in self.controllers if each is not controller), controller])
+    def make_current(self, controller: ReviewController | None) -> None:
+        if controller is self.current:
+            return
+        if self.current is not None:
+            self.current.release_input()
+        self.current = controller
+        if controller is not None:
+            controller.take_input()
+        self.changed.emit()
 
-    def remove(self, controller: ReviewController) -> None:
-        self._set([each for each in self.controllers if each is not controller])
+    def switch_to(self, controller: ReviewController) -> None:
+        """Make another worm the current one and look at it, straightened if the last one was."""
+        straightened = self.current is not None and self.current.straightened
+        if self.current is not None:
+            self.current.straighten(False)
+        self.make_current(controller)
+        controller.names.activate()
+        with controller.state.reporting():
+            controller.straighten(straightened)
+        controller.look_at_worm()
 
     def on_layer(self, layer: Layer) -> list[ReviewController]:
-        """The review that a layer shows, or all those that lie on it."""
+        """The review that a layer shows, or all those that lie on it, with the current one last."""
         layer = inspect.unwrap(layer)  # type: ignore[arg-type]
-        return [each for each in self.controllers if layer in (each.source_layer, *each.layers)]
+        owners = [each for each in self.controllers if layer in (each.source_layer, *each.layers)]
+        return sorted(owners, key=lambda each: each is self.current)
+
+    def _remove(self, controller: ReviewController) -> None:
+        self.controllers.remove(controller)
+        if controller is self.current:
+            self.make_current(self.controllers[-1] if self.controllers else None)
+        else:
+            self.changed.emit()
 
     def _follow_active_layer(self, event: Any) -> None:
         if event.value is not None and (owners := self.on_layer(event.value)):
             self.make_current(owners[-1])
 
-    def _set(self, controllers: list[ReviewController]) -> None:
-        if self.current is not None:
-            self.current.release_input()
-        self.controllers = controllers
-        if self.current is not None:
-            self.current.take_input()
-        self.changed.emit()
+    def _select_in_another(self, position: Any, direction: Any) -> None:
+        for controller in self.controllers:
+            if (id := controller.mouse.nucleus_under(position, direction)) is not None:
+                self.make_current(controller)
+                controller.state.selection.select(id, go=False)
+                return
 
 
 def reviews_of(viewer: ViewerModel, layer: Layer) -> list[Review]:

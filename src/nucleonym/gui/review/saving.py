@@ -9,14 +9,21 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 from nucleonym import review as reviews
 from nucleonym.errors import InputError, describe_failure
 from nucleonym.gui.review.view_state import ViewState
+from nucleonym.gui.review.wording import title as title_of
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.dialogs import Button
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.review import Autosave, Review
-from nucleonym.review.files.suffixes import NAMES_SUFFIX, OVERVIEW_SUFFIX, PROJECT_SUFFIX
+from nucleonym.review.files.suffixes import (
+    NAMES_SUFFIX,
+    OVERVIEW_SUFFIX,
+    PROJECT_SUFFIX,
+    STRAIGHT_SUFFIX,
+)
 
 _EXPORTS = {
     f"Table, masks and overview picture (*{NAMES_SUFFIX})": NAMES_SUFFIX,
+    f"Straightened image, masks and table (*{STRAIGHT_SUFFIX})": STRAIGHT_SUFFIX,
     "VANO (*.ano)": ".ano",
     "Vaa3D point cloud (*.apo)": ".apo",
     "Excel table (*.xlsx)": ".xlsx",
@@ -31,7 +38,16 @@ def save(state: ViewState, anew: bool = False) -> bool:
         path = _choose("Save the project", review, {f"Project (*{PROJECT_SUFFIX})": PROJECT_SUFFIX})
         if path is None or not (path == review.path or _may_replace([path])):
             return False
-    reviews.save_project(review, path)
+    try:
+        reviews.save_project(review, path)
+    except reviews.SavedElsewhereError:
+        question = f"{path.name} was saved from another window since it was opened here."
+        captions = {Button.Save: "Save under another name…", Button.Discard: "Replace it with mine"}
+        buttons = Button.Save | Button.Discard | Button.Cancel
+        answer = dialogs.ask(question, buttons, Button.Save, captions)
+        if answer != Button.Discard:
+            return answer == Button.Save and save(state, anew=True)
+        reviews.save_project(review, path, force=True)
     state.say(f"Saved {path}.")
     return True
 
@@ -50,8 +66,8 @@ def export_files(state: ViewState) -> None:
         return
     # A project beside the table opens in its place, so it must not be left behind.
     beside = path.with_name(path.name.removesuffix(NAMES_SUFFIX) + PROJECT_SUFFIX)
-    if review.path == beside and review.unsaved:
-        reviews.save_project(review, beside)
+    if review.path == beside and review.unsaved and not save(state):
+        return
     frozen = review.holding(review.now)
 
     def write(_: object) -> None:
@@ -75,7 +91,7 @@ def offer_to_save(state: ViewState, autosave: Autosave, may_cancel: bool = True)
     """Ask about unsaved corrections until they are saved or discarded. False to cancel."""
     problem, buttons = "", Button.Save | Button.Discard
     while state.review.unsaved:
-        question = f"{problem}Save your corrections to {state.review.title}?"
+        question = f"{problem}Save your corrections to {title_of(state.review)}?"
         offered = buttons | Button.Cancel if may_cancel else buttons
         answer = dialogs.ask(question, offered, Button.Save)
         if answer == Button.Discard:
@@ -98,7 +114,7 @@ def after_layers_deleted(state: ViewState, autosave: Autosave) -> None:
 
 
 def _choose(title: str, review: Review, suffixes: dict[str, str]) -> Path | None:
-    stem = review.path.stem if review.path else re.sub(r'[\\/:*?"<>|]', "_", review.title)
+    stem = review.path.stem if review.path else re.sub(r'[\\/:*?"<>|]', "_", title_of(review))
     chosen, kind = QFileDialog.getSaveFileName(
         QApplication.activeWindow(),
         title,
@@ -111,14 +127,13 @@ def _choose(title: str, review: Review, suffixes: dict[str, str]) -> Path | None
     for suffix in suffixes.values():
         if chosen.lower().endswith(suffix):
             return Path(chosen[: -len(suffix)] + suffix)
-    stem = re.sub(r"(?i)\.csv$", "", chosen)
+    stem = re.sub(r"(?i)\.(csv|tiff?)$", "", chosen)
     return Path(stem + suffixes.get(kind, next(iter(suffixes.values()))))
 
 
 def _may_replace(files: list[Path]) -> bool:
     there = ", ".join(file.name for file in files if file.exists())
-    yes, no = Button.Yes, Button.No
-    return not there or dialogs.ask(f"Replace {there}?", yes | no, no) == yes
+    return not there or dialogs.agrees(f"Replace {there}?")
 
 
 def _folder(review: Review) -> Path:

@@ -1,140 +1,196 @@
-"""Cross-sections through the selection along all three axes."""
+"""Cross-sections through the selection, with its neighbours and its candidates."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import QPointF, QRectF, QSize, Qt
+from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen, QPolygonF
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from nucleonym.gui.review.marks import reach_along, without_overlaps
+from nucleonym.gui.review.image_layers import ChannelStyle
+from nucleonym.gui.review.marks import candidate_opacity, candidate_text, depths
 from nucleonym.gui.review.mouse import OnClick, nucleus_at
-from nucleonym.gui.review.view_state import EXPECTED, HIGHLIGHT, ViewState
-from nucleonym.review.snapshot import Item, Snapshot
+from nucleonym.gui.review.section_pictures import Section, outlines, pictures, sections_through
+from nucleonym.gui.review.view_state import ALTERNATIVE, EXPECTED, HIGHLIGHT, SPREAD, ViewState
+from nucleonym.review.queue import Candidate, candidates
+from nucleonym.review.snapshot import Item
 
-_PLANES = ((1, 2), (0, 2), (1, 0))  # the axes that run down and across
-_HALF_WIDTH = 3.6  # typical radii
-_HEIGHT, _GAP = 108, 3
-_OUTLINE = (80, 220, 255)
+_HALF_HEIGHT = 3.4  # typical radii
+_LEAST_HEIGHT, _ASPECT, _GAP = 100, 0.74, 3
+_OUTLINE = "#50dcff"
+_BESIDE = [(0, 11), (0, -11), (0, 23), (0, -23), (0, 35), (0, -35)]  # where a label is tried
+_CIRCLE = np.column_stack([f(np.linspace(0, 2 * np.pi, 33)) for f in (np.cos, np.sin)])
 
 
 class Sections(QWidget):
-    """Three squares in true proportions. A click on one is a click at that place."""
+    """Three sections in true proportions, and `corner` as the fourth cell of their grid.
 
-    def __init__(self, state: ViewState, on_click: OnClick) -> None:
+    A click on a section is a click at that place.
+    """
+
+    def __init__(
+        self,
+        state: ViewState,
+        styles: Callable[[], list[ChannelStyle]],
+        on_click: OnClick,
+        corner: QWidget,
+    ) -> None:
         super().__init__()
-        self._state, self._on_click = state, on_click
-        self.setFixedHeight(_HEIGHT)
-        state.changed.connect(self.update)
-        state.selected.connect(self.update)
+        self._state, self._styles, self._on_click, self._corner = state, styles, on_click, corner
+        self._drawn: tuple = ()
+        self._sections: list[Section] = []
+        self._pictures = np.empty(0)
+        self._outlines: list[list[np.ndarray]] = []
+        corner.setParent(self)
+        self.setMinimumHeight(2 * _LEAST_HEIGHT + _GAP)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        for signal in (state.changed, state.selected, state.contrast_changed):
+            signal.connect(self.update)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, round(self.width() * _ASPECT))
+
+    def resizeEvent(self, event: Any) -> None:
+        self._corner.setGeometry(self.frame(3).toRect())
+        self.updateGeometry()
+
+    def frame(self, index: int) -> QRectF:
+        width, height = (self.width() - _GAP) // 2, (self.height() - _GAP) // 2
+        return QRectF(index % 2 * (width + _GAP), index // 2 * (height + _GAP), width, height)
 
     def paintEvent(self, event: Any) -> None:
-        painter = QPainter(self)
+        painter, font, item = QPainter(self), QFont(self.font()), self._state.selection.item
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        font = QFont(self.font())
-        font.setPixelSize(10)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        font.setPixelSize(11)
         painter.setFont(font)
-        item = self._state.selection.item
-        pictures = [] if item is None else self._pictures(item)
-        for index, plane in enumerate(_PLANES):
-            frame = self._frame(index)
-            painter.setClipRect(frame)
-            painter.fillRect(frame, QColor("black"))
-            if item is not None:
-                pixels, (height, width, _) = pictures[index].tobytes(), pictures[index].shape
-                picture = QImage(pixels, width, height, 3 * width, QImage.Format.Format_RGB888)
-                painter.drawImage(frame, picture)
-                self._draw_marks(painter, frame, plane, item)
-            painter.setPen(QColor("silver"))
-            painter.drawText(frame.adjusted(3, 0, 0, 0), "".join("zyx"[a] for a in plane[::-1]))
+        for index in range(3):
+            painter.fillRect(self.frame(index), QColor("black"))
+        if item is not None:
+            self._cut(item)
+            expected = candidates(self._state.review.now, item)
+            for index in range(3):
+                self._draw(painter, index, item, expected)
         painter.end()
 
     def mouseReleaseEvent(self, event: Any) -> None:
-        now, item = self._state.review.now, self._state.selection.item
-        for index, plane in enumerate(_PLANES):
-            frame = self._frame(index)
-            if item is not None and frame.contains(event.position()):
+        for index, section in enumerate(self._sections):
+            frame = self.frame(index)
+            if self._state.selection.item is not None and frame.contains(event.position()):
                 offset = event.position() - frame.center()
-                point = now.position(item).copy()
-                point[[*plane]] += np.array([offset.y(), offset.x()]) / self._zoom(now)[[*plane]]
-                self._on_click(point, nucleus_at(now, point))
+                point = section.points(np.array([offset.y(), offset.x()]))
+                self._on_click(point, nucleus_at(self._state.review.now, point))
+                return
 
-    def _frame(self, index: int) -> QRectF:
-        width = (self.width() - 2 * _GAP) // 3
-        return QRectF(index * (width + _GAP), 0, width, _HEIGHT)
-
-    def _zoom(self, now: Snapshot) -> np.ndarray:
-        """(3,) pixels per voxel."""
-        return now.nuclei.voxel_size * _HEIGHT / (2 * _HALF_WIDTH * now.radius)
-
-    def _pictures(self, item: Item) -> list[np.ndarray]:
-        """RGB of each plane, in one contrast, with the outline of the selected mask."""
-        now, image = self._state.review.now, self._state.review.image
-        shape = (_HEIGHT, int(self._frame(0).width()))
-        greys, insides = np.zeros((3, *shape)), np.zeros((3, *shape), bool)
-        pixels = np.indices(shape) - (np.reshape(shape, (2, 1, 1)) - 1) / 2
-        for index, plane in enumerate(_PLANES):
-            places = np.tile(now.position(item)[:, None, None], (1, *shape))
-            places[[*plane]] += pixels / self._zoom(now)[[*plane], None, None]
-            if image is not None:
-                greys[index] = _sampled(image, places)
+    def _cut(self, item: Item) -> None:
+        """Sample the image again, unless only names have changed."""
+        now, styles = self._state.review.now, self._styles()
+        centre, size = now.position(item), self.frame(0).size().toSize()
+        shape, looks = (size.height(), size.width()), [(s.limits, *s.colour) for s in styles]
+        mask = now.masks and isinstance(item, int) and now.masks.runs.get(item)
+        zoom = min(shape) / (2 * _HALF_HEIGHT * now.radius)
+        sections = sections_through(now, centre, zoom)
+        drawn = (
+            item,
+            tuple(centre),
+            shape,
+            looks,
+            mask,
+            [s.axes.round(1).tolist() for s in sections],
+        )
+        if drawn != self._drawn:
+            self._drawn, self._sections = drawn, sections
+            self._pictures = pictures(sections, shape, styles)
+            self._outlines = [[] for _ in sections]
             if now.masks is not None and isinstance(item, int):
-                voxels = np.rint(places).astype(int)
-                flat = np.ravel_multi_index(tuple(voxels), now.masks.shape, mode="clip")
-                insides[index] = np.isin(flat, now.masks.voxels(item)) & _within(
-                    places, now.masks.shape
-                )
-        known = greys[np.isfinite(greys)]
-        low, high = np.percentile(known, [1, 99.7]) if len(known) else (0, 0)
-        greys = np.nan_to_num(230 * (greys - low) / (high - low or 1)).clip(0, 255)
-        pictures = np.repeat(greys.astype(np.uint8)[..., None], 3, axis=-1)
-        outlines = (insides != np.roll(insides, 1, 1)) | (insides != np.roll(insides, 1, 2))
-        pictures[outlines] = _OUTLINE
-        return list(pictures)
+                self._outlines = [outlines(each, shape, now.masks, item) for each in sections]
 
-    def _draw_marks(
-        self, painter: QPainter, frame: QRectF, plane: tuple[int, int], item: Item
+    def _draw(self, painter: QPainter, index: int, item: Item, expected: list[Candidate]) -> None:
+        frame, section, picture = self.frame(index), self._sections[index], self._pictures[index]
+        pixels, (height, width, _) = picture.tobytes(), picture.shape
+        painter.setClipRect(frame)
+        painter.drawImage(
+            frame, QImage(pixels, width, height, 3 * width, QImage.Format.Format_RGB888)
+        )
+        for line in self._outlines[index]:
+            _draw_line(painter, frame, line, QPen(QColor(_OUTLINE), 1.5))
+        labels = _Labels(painter, frame)
+        labels.write(section.caption, frame.topLeft(), "silver")
+        for candidate in expected:
+            self._draw_candidate(painter, labels, section, candidate)
+        self._draw_neighbours(painter, labels, section, item)
+        labels.draw()
+
+    def _draw_candidate(
+        self, painter: QPainter, labels: "_Labels", section: Section, candidate: Candidate
     ) -> None:
-        now = self._state.review.now
-        centre, zoom, axis = now.position(item), self._zoom(now), 3 - sum(plane)
-        pixels = ((now.nuclei.centres - centre) * zoom)[:, plane]
-        depth = abs(now.nuclei.centres[:, axis] - centre[axis]) / reach_along(now, axis)
-        rows = np.flatnonzero((depth < 1) & (abs(pixels) < _HEIGHT / 2).all(axis=1))
-        others = np.where(now.nuclei.ids[rows] == item, "", now.nuclei.names[rows])
-        texts = without_overlaps(others, 1.3 * pixels[rows], depth[rows])
-        for row, text in zip(rows, texts, strict=True):
-            id, place = int(now.nuclei.ids[row]), frame.center() + QPointF(*pixels[row, ::-1])
+        frame, colour = labels.frame, ALTERNATIVE if candidate.rank else EXPECTED
+        place, faint = section.pixels(candidate.centre), QColor(colour)
+        faint.setAlphaF(candidate_opacity(candidate))
+        shadow = section.axes[:2] @ candidate.covariance @ section.axes[:2].T
+        ellipse = SPREAD * section.zoom * _CIRCLE @ np.linalg.cholesky(shadow).T
+        _draw_line(painter, frame, place + ellipse, QPen(faint, 1, Qt.PenStyle.DashLine))
+        for arm in 4 * np.eye(2):
+            _draw_line(painter, frame, place + np.array([-arm, arm]), QPen(QColor(colour), 2))
+        if frame.contains(point := _point(frame, place)):
+            labels.keep_clear(QRectF(point - QPointF(3, 3), point + QPointF(3, 3)))
+            labels.write(str(candidate.rank or candidate_text(candidate)), point, colour, _BESIDE)
+
+    def _draw_neighbours(
+        self, painter: QPainter, labels: "_Labels", section: Section, item: Item
+    ) -> None:
+        now, frame = self._state.review.now, labels.frame
+        depth = depths(now.nuclei, now.radius, section.centre, section.axes[2])
+        pixels = section.pixels(now.nuclei.centres)
+        inside = (abs(pixels) < [frame.height() / 2, frame.width() / 2]).all(axis=1)
+        rows = np.flatnonzero((depth < 1) & inside)
+        for row in rows[np.argsort(depth[rows])]:
+            id, point = int(now.nuclei.ids[row]), _point(frame, pixels[row])
             if now.masks is None or (self._state.review.image is None and id != item):
-                radius = _HEIGHT / (2 * _HALF_WIDTH) * np.sqrt(1 - depth[row] ** 2)
-                painter.setPen(QColor(*_OUTLINE) if id == item else QColor("gray"))
-                painter.drawEllipse(place, radius, radius)
-            half = painter.fontMetrics().horizontalAdvance(text) / 2
-            left = np.clip(place.x() - half, frame.left() + 1, frame.right() - 2 * half - 1)
-            for shift, colour in ((1, "black"), (0, HIGHLIGHT if id in now.knock_on else "white")):
-                painter.setPen(QColor(colour))
-                painter.drawText(
-                    QPointF(left + shift, min(place.y() + 4, _HEIGHT - 3) + shift), text
-                )
-        if name := now.names[item] if isinstance(item, int) else item:
-            offset = ((now.position(name) - centre) * zoom)[[*plane]].clip(
-                4 - _HEIGHT / 2, _HEIGHT / 2 - 4
-            )
-            place = frame.center() + QPointF(*offset[::-1])
-            painter.setPen(QPen(QColor(EXPECTED), 2, cap=Qt.PenCapStyle.FlatCap))
-            for arm in (QPointF(5, 0), QPointF(0, 5)):
-                painter.drawLine(place - arm, place + arm)
+                radius = section.zoom * now.radius * np.sqrt(1 - depth[row] ** 2)
+                painter.setPen(QColor(_OUTLINE if id == item else "gray"))
+                painter.drawEllipse(point, radius, radius)
+            if id != item:
+                colour = HIGHLIGHT if id in now.knock_on else "white"
+                labels.write(now.names[id], point, colour, [(0, 0), (0, 5), (0, -5)])
 
 
-def _within(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return ((places >= -0.5) & (places < np.reshape(shape, (3, 1, 1)) - 0.5)).all(axis=0)
+class _Labels:
+    """Texts within a frame. One that would touch an earlier one is left out."""
+
+    def __init__(self, painter: QPainter, frame: QRectF) -> None:
+        self._painter, self.frame = painter, frame
+        self._taken: list[QRectF] = []
+        self._texts: list[tuple[QRectF, str, str]] = []
+
+    def keep_clear(self, box: QRectF) -> None:
+        self._taken.append(box)
+
+    def write(self, text: str, at: QPointF, colour: str, shifts: list | None = None) -> None:
+        frame, width = self.frame, self._painter.fontMetrics().horizontalAdvance(text) + 5
+        for across, down in shifts or [(0, 0)]:
+            left = min(max(at.x() + across - width / 2, frame.left()), frame.right() - width)
+            top = min(max(at.y() + down - 6, frame.top() + 1), frame.bottom() - 13)
+            box = QRectF(left, top, width, 12)
+            if text and not any(map(box.intersects, self._taken)):
+                self._taken.append(box)
+                self._texts.append((box, text, colour))
+                return
+
+    def draw(self) -> None:
+        flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
+        for box, text, colour in self._texts:
+            self._painter.fillRect(box.adjusted(1, 0, -1, 0), QColor(0, 0, 0, 110))
+            self._painter.setPen(QColor(colour))
+            self._painter.drawText(box, flags, text)
 
 
-def _sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The image between its voxels; NaN outside it."""
-    from scipy.ndimage import map_coordinates
+def _point(frame: QRectF, pixel: np.ndarray) -> QPointF:
+    return frame.center() + QPointF(pixel[1], pixel[0])
 
-    low = np.floor(places.min(axis=(1, 2))).astype(int).clip(0, np.subtract(image.shape, 1))
-    high = np.maximum(np.ceil(places.max(axis=(1, 2))).astype(int), low) + 1
-    crop = np.asarray(image[tuple(map(slice, low, high))], np.float32)
-    values = map_coordinates(crop, places - low[:, None, None], order=1, mode="nearest")
-    return np.where(_within(places, image.shape), values, np.nan)
+
+def _draw_line(painter: QPainter, frame: QRectF, pixels: np.ndarray, pen: QPen) -> None:
+    places = pixels + np.array([frame.center().y(), frame.center().x()])
+    painter.setPen(pen)
+    painter.drawPolyline(QPolygonF([QPointF(x, y) for y, x in places.tolist()]))

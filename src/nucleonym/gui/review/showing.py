@@ -8,16 +8,19 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from nucleonym.gui.review.controller import ReviewController
-from nucleonym.gui.review.image_layers import image_layer, open_image_layer
+from nucleonym.gui.layer_input.placement import placement
+from nucleonym.gui.review import wording
+from nucleonym.gui.review.controller import ReviewController, unplaced
+from nucleonym.gui.review.image_layers import ChannelLayers
 from nucleonym.gui.review.nucleus_layers import label_colormap
+from nucleonym.gui.review.orientation import has_body_axes
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.viewer import open_dock
-from nucleonym.gui.specimen_layers import calibrated
 from nucleonym.gui.widgets.dialogs import CloseGuard
 from nucleonym.review import Review, save_project
 from nucleonym.review.files.members import atlas_bytes
 from nucleonym.review.listing import entries
+from nucleonym.review.queue import candidates
 
 
 def warm_up(review: Review) -> None:
@@ -27,6 +30,8 @@ def warm_up(review: Review) -> None:
     now = review.now
     atlas_bytes(now.annotation.atlas)
     entries(now)
+    candidates(now, int(now.nuclei.ids[0]))
+    has_body_axes(now.annotation)
     if now.masks is not None:
         colormap = label_colormap(np.array([1]), np.ones((1, 4)))
         Labels(np.ones((2, 2, 2), now.masks.dtype), colormap=colormap)
@@ -47,39 +52,36 @@ def show_review_in_steps(
     viewer, source = _unwrapped(viewer), _unwrapped(source_layer)
     if not review.title:
         review.title = "specimen" if source is None else source.name
-    source = open_image_layer(viewer, review) if source is None else source
-    owns_source = source is None and review.image is not None
-    if owns_source:
-        source = viewer.add_layer(
-            image_layer(review, calibrated(review.now.nuclei.voxel_size, review.source.unit))
-        )
+    channels, registry = ChannelLayers(viewer, review), ViewerReviews.of(viewer)
+    if source is None:
+        place = unplaced(review) if channels.stain is None else placement(channels.stain)
+        channels.add_lacking(place, len(viewer.layers))
+        source = channels.stain
         yield
-    controller = ReviewController(viewer, review, source)
-    controller.owns_source = owns_source
+    controller = ReviewController(viewer, review, source, channels)
     for layer in controller.layers:
         yield
         viewer.add_layer(layer)
     if source is not None and not isinstance(source, Image):
         source.visible = False  # its colours would mix with the result's
     yield
-    yield from controller.names.prepare_letters()
+    if registry.current is None:
+        yield from controller.names.prepare_letters()
     if controller.nuclei.layer not in viewer.layers:
         controller.remove_layers()
         return
     controller.start()
-    registry = ViewerReviews.of(viewer)
-    registry.make_current(controller)
-    controller.closed.connect(registry.remove)
+    registry.add(controller)
     yield
     guard = CloseGuard(controller, controller.may_close)
     guard.watch(open_dock(viewer, in_front=raise_dock))
     controller.closed.connect(guard.deleteLater)
     if source_layer is None:
         yield
-        viewer.fit_to_view()  # the dock has narrowed the canvas
+        controller.look_at_worm()  # the dock has narrowed the canvas
     controller.solver.load_kernels()
-    if review.image is None and review.source.channel is not None:
-        controller.state.say(" ".join([*review.notes, "Use Project > Locate image."]), True)
+    if notes := wording.notes(review):
+        controller.state.say(notes, warning=wording.lacks_image(review))
 
 
 def close_review(viewer: ViewerModel, review: Review) -> None:
@@ -88,14 +90,17 @@ def close_review(viewer: ViewerModel, review: Review) -> None:
     If saving fails, this raises `InputError` and the review stays open.
     """
     viewer = _unwrapped(viewer)
-    for controller in [
-        each for each in ViewerReviews.of(viewer).controllers if each.review is review
-    ]:
+    registry = ViewerReviews.of(viewer)
+    for controller in [each for each in registry.controllers if each.review is review]:
         if review.unsaved and review.path is not None:
             save_project(review, review.path)
         controller.remove_layers()
-        if controller.owns_source and controller.source_layer in viewer.layers:
-            viewer.layers.remove(controller.source_layer)
+        stain, added = controller.source_layer, controller.channels.added
+        if stain is not None and (others := registry.on_layer(stain)):
+            others[0].channels.added += added
+        else:
+            for layer in [layer for layer in added if layer in viewer.layers]:
+                viewer.layers.remove(layer)
 
 
 def _unwrapped(proxy: Any) -> Any:

@@ -1,60 +1,57 @@
-"""The table of nuclei and missing names, with its filters."""
+"""The table of nuclei and missing names, with its search, filters and colouring."""
 
-from typing import Any, get_args
+from dataclasses import replace
+from typing import Any
 
-import pandas as pd
+import numpy as np
 from napari.utils.color import ColorValue
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QComboBox, QWidget
+from qtpy.QtWidgets import QWidget
 
-from nucleonym.atlas.cell_classes import CELL_CLASSES
+from nucleonym.atlas import cells
+from nucleonym.gui.review import wording
 from nucleonym.gui.review.view_state import EXPECTED, HIGHLIGHT, ViewState
-from nucleonym.gui.review.widgets import LineEdit, column, row
-from nucleonym.gui.review.wording import percent
-from nucleonym.gui.widgets.choosers import NarrowComboBox
+from nucleonym.gui.review.widgets import LineEdit, Menu, column, menu_button, row
+from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.table_model import Column, Table
-from nucleonym.review.colours import Colouring
-from nucleonym.review.listing import Entry, Filter, entries
+from nucleonym.review.colours import Level
+from nucleonym.review.listing import Filter, entries
 from nucleonym.review.snapshot import State
 
-_COLUMNS = (
+_FIRST = (
     Column("name", "Name"),
-    Column("confidence", "Sure", percent),
+    Column("confidence", "Sure", wording.percent, "The probability that the name is right"),
+)
+_MIDDLE = (
+    Column("id", "Id", tooltip="The value of its mask"),
     Column("state", "State"),
-    Column("cell_class", "Class"),
-    Column("id", "Id"),
+    Column("tissue", "Tissue"),
+    Column("standard_name", "Standard name", tooltip="As WormAtlas spells it"),
+    Column("lineage", "Lineage"),
 )
 _CONFIDENCES = (0.99, 0.9, 0.7, 0.5)
+_LEVEL_HELP = "The mean in the mask, less the background and the light of neighbours"
+_SEARCH_HELP = (
+    "Names, lineages, tissues, saved sets, ids or words of notes, separated by commas:\n"
+    "AVA, ABpl, seam, BWM. A whole name also finds its left or right partner."
+)
 
 
 class NucleusTable(QWidget):
     def __init__(self, state: ViewState) -> None:
         super().__init__()
-        self._state, chosen = state, state.filter
-        self.search = LineEdit(chosen.text)
-        self.search.setPlaceholderText("Search")
+        self._state = state
+        self.search = LineEdit(state.filter.text)
+        self.search.setPlaceholderText("Search cells")
+        self.search.setToolTip(_SEARCH_HELP)
         self.search.setClearButtonEnabled(True)
-        self.state = _choice({"Any state": None} | {str(s): s for s in State}, chosen.state)
-        classes = {"Any class": None} | {c: c for c in CELL_CLASSES}
-        self.cell_class = _choice(classes, chosen.cell_class)
-        limits = {f"≤ {limit:.0%} sure": limit for limit in _CONFIDENCES}
-        self.confidence = _choice({"Any %": 1.0} | limits, chosen.confidence)
-        self.colouring = _choice({f"By {by}": by for by in get_args(Colouring)}, state.colouring)
-        self.colouring.setToolTip("How the nuclei are coloured.")
-        self.alone = QCheckBox("Show alone")
-        self.alone.setChecked(state.listed_only)
-        self.alone.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.alone.setToolTip("Show on the canvas only the nuclei that the table lists.")
+        self.filter_button = menu_button("Filter", self._fill_filters)
+        self.sets_button = menu_button("Sets", self._fill_sets, "Saved sets of cells.")
+        self.colour_button = menu_button("Colour", self._fill_colourings, "Colour the nuclei.")
         self.view = Table(sort_by=1)
-        self.view.setSelectionMode(Table.SelectionMode.SingleSelection)
-        second = row(self.confidence, self.alone, self.colouring)
-        second.setStretch(2, 1)
-        column(self, row(self.search, self.state, self.cell_class), second, self.view)
+        menus = self.filter_button, self.sets_button, self.colour_button
+        column(self, row(self.search, *menus, stretching=self.search), self.view)
 
-        for box in (self.state, self.cell_class, self.confidence, self.colouring):
-            box.currentIndexChanged.connect(self._take_choices)
-        self.alone.toggled.connect(self._take_choices)
-        self.search.textChanged.connect(self._take_choices)
+        self.search.textChanged.connect(self._take_search)
         self.search.returnPressed.connect(self._select_found)
         self.search.escaped.connect(self.search.clear)
         self.search.escaped.connect(self.view.setFocus)
@@ -65,47 +62,116 @@ class NucleusTable(QWidget):
 
     def _reload(self) -> None:
         state, now = self._state, self._state.review.now
-        listed = list(filter(state.filter, entries(now)))
-        items = [entry.item for entry in listed]
-        rows = pd.DataFrame(listed, pd.Index(items, object), Entry._fields)
-        rows["id"] = pd.array([item if item in now.rows else None for item in items], "Int64")
-        colours: dict = dict(zip(now.rows, state.colours(now)[:, :3].tolist(), strict=True))
-        missing, tint = ColorValue(EXPECTED).tolist(), ColorValue(HIGHLIGHT)[:3].tolist()
-        rows["colour"] = [colours.get(item, missing) for item in items]
-        rows["background"] = [(*tint, 0.4 * (item in now.knock_on)) for item in items]
-        rows["confidence"] = rows["confidence"].where(rows["id"].notna())
-        self.view.show_rows(rows, _COLUMNS)
-        self.view.mark([state.selection.item], scroll=False)
+        rows = entries(now)
+        colours = np.tile(ColorValue(EXPECTED)[:3], (len(rows), 1))
+        colours[: len(now.nuclei)] = state.colours(now)[:, :3]
+        tint = ColorValue(HIGHLIGHT)[:3].tolist()
+        backgrounds = [(*tint, 0.4 * (item in now.knock_on)) for item in rows.index]
+        listed = rows.assign(colour=colours.tolist(), background=backgrounds)[state.listed(now)]
+        levels = [
+            Column(key, channel, wording.level_format(rows[key]), _LEVEL_HELP)
+            for channel, key in ((channel, f"{channel}_level") for channel in state.channels)
+        ]
+        count = len(state.reporters)
+        notes = [Column("note", "Note")] if rows["note"].any() else []
+        self.view.show_rows(listed, [*_FIRST, *levels[:count], *_MIDDLE, *levels[count:], *notes])
+        self.view.mark(state.selection.items, scroll=False)
+        filtered = replace(state.filter, text="", sets={}) != Filter()
+        self.filter_button.setText(f"{len(listed)} of {len(rows)}" if filtered else "Filter")
 
-    def _take_choices(self) -> None:
-        state, boxes = self._state, (self.state, self.cell_class, self.confidence)
-        state.filter = Filter(self.search.text(), *(box.currentData() for box in boxes))
-        canvas = self.colouring.currentData(), self.alone.isChecked()
-        if canvas == (state.colouring, state.listed_only) and not state.listed_only:
-            self._reload()
-        else:
-            state.colouring, state.listed_only = canvas
-            state.changed.emit()
+    def _fill_filters(self, menu: Menu) -> None:
+        state, rows = self._state, entries(self._state.review.now)
+        tissues = [tissue for tissue in cells.TISSUES if tissue in set(rows["tissue"])]
+        calls = {"on": True, "off": False}
+        options: dict[str, dict[str, Any]] = {
+            "confidence": {f"At most {limit:.0%} sure": limit for limit in _CONFIDENCES},
+            "state": {each.capitalize(): each for each in State},
+            "tissue": {tissue.capitalize(): tissue for tissue in tissues},
+            "expression": {f"{c} {w}": (c, on) for c in state.channels for w, on in calls.items()},
+        }
+        for field, values in options.items():
+            if values:
+                menu.add_menu(field.capitalize()).add_options(
+                    {"Any": None} | values,
+                    getattr(state.filter, field),
+                    lambda value, field=field: self._filter(**{field: value}),
+                )
+        menu.add("No filter", lambda: self._filter(**dict.fromkeys(options)))
+        menu.addSeparator()
+        alone = menu.add("Show only the listed nuclei on the canvas", self._toggle_listed_only)
+        alone.setCheckable(True)
+        alone.setChecked(state.listed_only)
+        menu.add("Select all the listed nuclei\tCtrl+A", self.view.selectAll)
+
+    def _fill_sets(self, menu: Menu) -> None:
+        titles = list(self._sets())
+        for title in titles:
+            menu.add(title, lambda title=title: self.search.setText(title))  # type: ignore[misc]
+        menu.addSeparator()
+        which = "selected" if len(self._state.selection.items) > 1 else "listed"
+        menu.add(f"Save the {which} cells as a set…", self._save_set)
+        deleting = menu.add_menu("Delete")
+        deleting.setEnabled(bool(titles))
+        for title in titles:
+            deleting.add(title, lambda title=title: self._delete_set(title))  # type: ignore[misc]
+
+    def _fill_colourings(self, menu: Menu) -> None:
+        options = {"Confidence: orange is doubtful, blue is sure": "confidence"}
+        options |= {"Tissue": "tissue", "A colour for each name": "name"}
+        levels = {f"{c}: yellow is bright, grey is off": Level(c) for c in self._state.channels}
+        menu.add_options(options | levels, self._state.colouring, self._colour)
+
+    def _sets(self) -> dict[str, tuple[str, ...]]:
+        with self._state.reporting():
+            return cells.load_cell_sets()
+        return {}
+
+    def _save_set(self) -> None:
+        selected, rows = self._state.selection.items, self.view.rows
+        if len(selected) > 1:
+            rows = entries(self._state.review.now)
+            rows = rows[rows.index.isin(selected)]
+        names = [name for name in rows["name"] if name]
+        if not (
+            title := (dialogs.ask_for_text(f"A title for these {len(names)} cells") or "").strip()
+        ):
+            return
+        is_taken = title.casefold() in map(str.casefold, self._sets())
+        if not is_taken or dialogs.agrees(f'Replace the set "{title}"?'):
+            with self._state.reporting():
+                cells.save_cell_set(title, names, replace=True)
+                self._state.say(f'Saved {len(names)} cells as "{title}".')
+
+    def _delete_set(self, title: str) -> None:
+        if dialogs.agrees(f'Delete the set "{title}"?'):
+            with self._state.reporting():
+                cells.delete_cell_set(title)
+
+    def _take_search(self) -> None:
+        self._filter(text=self.search.text(), sets=self._sets())
+
+    def _filter(self, **fields: Any) -> None:
+        self._state.filter = replace(self._state.filter, **fields)
+        (self._state.changed.emit if self._state.listed_only else self._reload)()
+
+    def _toggle_listed_only(self) -> None:
+        self._state.listed_only = not self._state.listed_only
+        self._state.changed.emit()
+
+    def _colour(self, colouring: Any) -> None:
+        self._state.colouring = colouring
+        self._state.changed.emit()
 
     def _select_found(self) -> None:
         rows, typed = self.view.rows, self.search.text().strip().casefold()
-        exact = [item for item, name in rows["name"].items() if name.casefold() == typed]
-        self._select(exact or rows.index.tolist())
+        exact = [
+            item for item, name in rows["name"].items() if typed in (name.casefold(), str(item))
+        ]
+        self._select((exact or rows.index.tolist())[:1])
         self.view.setFocus()
 
     def _select(self, items: list) -> None:
-        if items:
-            self._state.selection.select(items[0])
+        self._state.selection.select_many(items, go=len(items) == 1)
 
     def _show_selection(self) -> None:
-        self.view.mark([self._state.selection.item])
-
-
-def _choice(values: dict[str, Any], chosen: Any) -> QComboBox:
-    box = NarrowComboBox()
-    box.setMinimumWidth(80)
-    box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    for text, value in values.items():
-        box.addItem(text, value)
-    box.setCurrentIndex(list(values.values()).index(chosen))
-    return box
+        self.view.mark(self._state.selection.items)

@@ -2,29 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
+from nucleonym.detection.expression import channel_titles, intensities_of
 from nucleonym.errors import InputError, describe_failure
+from nucleonym.gui.review.frames import Frame, InputFrame
 from nucleonym.review import Review, Selection, Snapshot
-from nucleonym.review.colours import Colouring, nucleus_colours
+from nucleonym.review.colours import Colouring, Level, nucleus_colours
 from nucleonym.review.listing import Filter
 
 HIGHLIGHT = "#ffd400"
 """Names that changed as a result of the last edit."""
-EXPECTED = "#ff4fd8"
-"""Where the atlas expects a name."""
+EXPECTED, ALTERNATIVE = "#ff4fd8", "#c9a6ff"
+"""Where the atlas expects a name, and the names that a nucleus could have instead."""
+SPREAD = 2.0
+"""The standard deviations at which the ring around such a place is drawn."""
 
 _REJECTED_OPACITY = 0.35
 
 
 class ViewState(QObject):
-    """The selection, the colouring, the filter, the tool in use and the last message."""
+    """The selection, the queue, the colouring, the filter, the tool in use and the last message."""
 
     changed = Signal()
-    """The review, or how it is coloured."""
+    """The review, or how it is shown."""
     selected = Signal()
+    view_moved = Signal()
+    """There is a new `in_view`."""
+    contrast_changed = Signal()
     said = Signal()
     """There is a new `message`."""
     dock_command = Signal(str)
@@ -33,18 +41,59 @@ class ViewState(QObject):
     def __init__(self, review: Review) -> None:
         super().__init__()
         self.review, self.selection = review, Selection(review)
-        self.colouring: Colouring = "name"
+        self.frame: Frame = InputFrame(review.now)
+        self.queue_channel: str | None = None
+        """The queue holds only the nuclei in which this is on."""
+        self.colouring: Colouring = "confidence"
         self.filter = Filter()
         """What the table lists."""
         self.listed_only = False
         """Whether the canvas shows only that."""
+        self.in_view = np.empty(0, np.int64)
+        """The ids of the nuclei on the canvas, at any depth."""
         self.tool: str | None = None
         """The command that waits for a click: "add", "move" or "merge"."""
         self.message, self.is_warning, self.autosave_error = "", False, ""
+        self._passing: tuple[Snapshot, Filter, np.ndarray] | None = None
+
+    @property
+    def channels(self) -> list[str]:
+        """The titles of the measured channels, with the nuclear stain last."""
+        return sorted(intensities_of(self.review.now.nuclei), key=lambda c: c == self._stain)
+
+    @property
+    def reporters(self) -> list[str]:
+        """All `channels` but the nuclear stain."""
+        return [channel for channel in self.channels if channel != self._stain]
+
+    @property
+    def _stain(self) -> str | None:
+        specimen, number = self.review.specimen, self.review.source.channel
+        titles = list(intensities_of(self.review.now.nuclei))
+        if specimen is not None and specimen.channels:
+            titles = channel_titles(specimen.channel_names, len(specimen.channels))
+        return titles[number] if number is not None and number < len(titles) else None
+
+    def forget_lost_channels(self) -> None:
+        """A new run, or undoing one, may bring other channels."""
+        channels = self.channels
+        if self.queue_channel not in channels:
+            self.queue_channel = None
+        if isinstance(self.colouring, Level) and self.colouring.channel not in channels:
+            self.colouring = "confidence"
+        if self.filter.expression and self.filter.expression[0] not in channels:
+            self.filter = replace(self.filter, expression=None)
+
+    def listed(self, now: Snapshot) -> np.ndarray:
+        """Whether each of the `entries` passes the filter."""
+        if self._passing is None or self._passing[:2] != (now, self.filter):
+            self._passing = now, self.filter, self.filter.passes(now)
+        return self._passing[2]
 
     def visible(self, now: Snapshot) -> np.ndarray:
         """(n,) whether each nucleus is drawn."""
-        return self.filter.nuclei(now) if self.listed_only else np.ones(len(now.nuclei), bool)
+        count = len(now.nuclei)
+        return self.listed(now)[:count] if self.listed_only else np.ones(count, bool)
 
     def colours(self, now: Snapshot) -> np.ndarray:
         """(n, 4) RGBA."""

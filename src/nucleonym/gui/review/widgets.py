@@ -1,21 +1,25 @@
 """Small parts of the review dock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QAction, QActionGroup, QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
+    QCheckBox,
     QHBoxLayout,
-    QLabel,
     QLayout,
     QLineEdit,
+    QMenu,
     QPushButton,
-    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
 
 from nucleonym.gui.review.keys import Binding
+
+_SWATCH_PIXELS = 14
 
 
 class LineEdit(QLineEdit):
@@ -31,6 +35,50 @@ class LineEdit(QLineEdit):
         event.accept()
 
 
+class Menu(QMenu):
+    """A menu that shows users' text as it is. `fill` gives it its entries each time it opens."""
+
+    def __init__(self, parent: QWidget, fill: Callable[["Menu"], None] | None = None) -> None:
+        super().__init__(parent)
+        self._fill = fill
+        self.aboutToShow.connect(self.refill)
+
+    def refill(self) -> None:
+        if self._fill is not None:
+            self.clear()
+            for child in self.children():
+                if isinstance(child, Menu | QActionGroup):
+                    child.deleteLater()
+            self._fill(self)
+
+    def add(self, text: str, do: Callable[[], object], enabled: bool = True) -> QAction:
+        action = QAction(as_caption(text), self)
+        action.setEnabled(enabled)
+        action.triggered.connect(lambda: do())
+        self.addAction(action)
+        return action
+
+    def add_menu(self, text: str) -> "Menu":
+        menu = Menu(self)
+        menu.setTitle(as_caption(text))
+        self.addMenu(menu)
+        return menu
+
+    def add_options(self, options: Mapping[str, Any], chosen: Any, take: Callable) -> None:
+        """One entry for each value, of which the `chosen` one is ticked."""
+        group = QActionGroup(self)
+        for text, value in options.items():
+            action = self.add(text, lambda value=value: take(value))  # type: ignore[misc]
+            action.setCheckable(True)
+            action.setChecked(value == chosen)
+            group.addAction(action)
+
+
+def as_caption(text: str) -> str:
+    """Qt takes a single & in a button or menu for the mark of a shortcut."""
+    return text.replace("&", "&&")
+
+
 def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
     """Lay `parent` out from top to bottom, without margins."""
     layout = QVBoxLayout(parent)
@@ -44,33 +92,49 @@ def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
     return layout
 
 
-def row(*widgets: QWidget) -> QHBoxLayout:
+def row(*widgets: QWidget, stretching: QWidget | None = None) -> QHBoxLayout:
     layout = QHBoxLayout()
     layout.setSpacing(3)
     for widget in widgets:
-        layout.addWidget(widget)
+        layout.addWidget(widget, stretch=int(widget is stretching))
     return layout
 
 
-def plain_label(text: str = "") -> QLabel:
-    """A label that shows its text as it is, and never widens the dock."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    return label
-
-
-def button(text: str) -> QPushButton:
+def button(text: str, tooltip: str = "") -> QPushButton:
     """A button that leaves the keyboard where it is."""
     widget = QPushButton(text)
     widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setToolTip(tooltip)
+    return widget
+
+
+def menu_button(text: str, fill: Callable[[Menu], None], tooltip: str = "") -> QPushButton:
+    widget = button(text, tooltip)
+    widget.setMenu(Menu(widget, fill))
+    widget.setStyleSheet("QPushButton { padding-right: 12px; }")  # for the arrow
     return widget
 
 
 def command_button(
     run: Callable[[Binding], None], binding: Binding, with_key: bool = False
 ) -> QPushButton:
-    widget = button(f"{binding.label} ({binding.caption})" if with_key else binding.label)
-    widget.setToolTip(f"{binding.help} ({binding.caption})")
+    text = f"{binding.label} ({binding.caption})" if with_key else binding.label
+    widget = button(text, binding.tooltip)
     widget.clicked.connect(lambda: run(binding))
     return widget
+
+
+def tick(text: str, tooltip: str) -> QCheckBox:
+    widget = QCheckBox(text)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setToolTip(tooltip)
+    return widget
+
+
+def swatch(colour: np.ndarray | None) -> QIcon:
+    """A square of this RGB; no icon for None."""
+    if colour is None:
+        return QIcon()
+    square = QPixmap(_SWATCH_PIXELS, _SWATCH_PIXELS)
+    square.fill(QColor.fromRgbF(*colour.clip(0, 1).tolist()))
+    return QIcon(square)

@@ -1,12 +1,17 @@
 """How the dock and the tooltips speak of a review."""
 
-import numpy as np
+import math
+from collections.abc import Callable, Sequence
 
-from nucleonym.review.queue import Choice
+import pandas as pd
+
+from nucleonym.review import Review
+from nucleonym.review.listing import entries
+from nucleonym.review.queue import Choice, expressing
 from nucleonym.review.snapshot import Item, Snapshot, State
 
-_NEIGHBOURS = 5
 _KNOCK_ONS_TOLD = 3
+_LONGEST_NOTE = 60
 
 
 def percent(probability: float) -> str:
@@ -16,48 +21,87 @@ def percent(probability: float) -> str:
     return ">99%" if 0.995 <= probability < 1 else f"{probability:.0%}"
 
 
-def summary(now: Snapshot) -> str:
-    errors, missing = now.expected_errors, len(now.annotation.missing)
-    left = f"About {errors:.0f} errors left" if errors >= 1.5 else "About 1 error left"
-    left = left if errors >= 0.5 else "Likely no errors left"
-    checked = f"{now.nuclei.pinned.sum()} of {len(now.nuclei)} checked"
-    return f"{left} · {checked}" + (f" · {missing} missing" if missing else "")
+def level_format(levels: pd.Series) -> Callable[[float], str]:
+    """With as many decimals as give the brightest of a channel three digits."""
+    brightest = levels.abs().max()
+    decimals = max(0, 2 - math.floor(math.log10(brightest))) if 0 < brightest < math.inf else 0
+    return f"{{:z.{decimals}f}}".format
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def title(review: Review) -> str:
+    animal = review.source.animal
+    return f"{review.title}, animal {animal}" if animal else review.title
+
+
+def lacks_image(review: Review) -> bool:
+    return review.image is None and review.source.channel is not None
+
+
+def notes(review: Review) -> str:
+    """What the user should know about how the review was made and opened."""
+    problem = [review.image_problem, "Use Project > Locate image."] * lacks_image(review)
+    return " ".join(filter(None, [*problem, *review.notes]))
+
+
+def errors_left(expected: float) -> str:
+    count = round(expected)
+    return f"About {count} error{'s' * (count > 1)} left" if count else "Likely no errors left"
+
+
+def summary(now: Snapshot, channel: str | None = None) -> str:
+    """The progress through all the nuclei, or through those in which a channel is on."""
+    annotation, pinned = now.annotation, now.nuclei.pinned
+    if not annotation.fitted:
+        return f"No atlas fits · {len(now.owners)} of {len(now.nuclei)} named by hand"
+    if channel is not None:
+        on = expressing(now, channel)
+        errors = errors_left((1 - annotation.confidence[on & ~pinned]).sum())
+        return f"{errors} · {pinned[on].sum()} of {on.sum()} with {channel} checked"
+    parts = [errors_left(now.expected_errors), f"{pinned.sum()} of {len(now.nuclei)} checked"]
+    unplaced = {"missing": annotation.missing, "out of view": annotation.out_of_view}
+    return " · ".join(parts + [f"{len(names)} {why}" for why, names in unplaced.items() if names])
 
 
 def heading(now: Snapshot, item: Item) -> str:
     if isinstance(item, str):
-        return f"{item} · {'absent' if item in now.annotation.absent else 'missing'}"
-    row, name = now.row(item), now.names[item] or "No name"
+        return f"{item} · {_why_unplaced(now, item)}"
+    row, name = now.row(item), now.names[item]
     if now.states[row] == State.REJECTED:
         return "Not a nucleus"
+    if not name:
+        return f"Unnamed nucleus {item}"
     if now.pinned(item):
-        return f"{name} · {now.states[row] if now.names[item] else 'pinned'}"
+        return f"{name} · {now.states[row]}"
     return f"{name} · {percent(now.annotation.confidence[row])} sure"
 
 
-def surroundings(now: Snapshot, item: Item) -> str:
-    ids = now.nuclei.ids[np.argsort(now.distances(now.position(item)))[: _NEIGHBOURS + 1]].tolist()
-    near = ", ".join([now.names[id] or "no name" for id in ids if id != item][:_NEIGHBOURS])
-    if isinstance(item, str):
-        expected = "The atlas expects it at the cross."
-    elif not now.names[item]:
-        expected = f"Nucleus {item} has no name."
-    else:
-        away = now.distances(now.position(now.names[item]))[now.row(item)] / now.radius
-        expected = f"Expected at the cross, {away:.1f} radii away."
-    if item in now.knock_on:
-        expected = f"Was {now.knock_on[item] or 'unnamed'}. {expected}"
-    return f"{expected}\nNext to {near}"
+def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
+    """The facts about the cell and its levels, and on a second line what else there is to know."""
+    if item not in (rows := entries(now)).index:
+        return ""
+    entry = rows.loc[item]
+    standard = entry.standard_name if entry.standard_name != entry["name"] else ""
+    facts = [standard, entry.tissue if entry.tissue != "other" else "", entry.lineage]
+    for channel in reporters:
+        if entry[f"{channel}_on"] in (0, 1):
+            call = "on" if entry[f"{channel}_on"] else "off"
+            level = level_format(rows[f"{channel}_level"])(entry[f"{channel}_level"])
+            facts.append(f"{channel} {call} (level {level})")
+    return "\n".join(filter(None, [" · ".join(filter(None, facts)), _remark(now, item)]))
 
 
-def describe(now: Snapshot, choice: Choice, item: Item | None) -> str:
-    """The name or nucleus on offer, its probability, and who or what it would be taken from."""
+def describe(now: Snapshot, choice: Choice, item: Item | None) -> tuple[str, str]:
+    """The name or nucleus on offer with its probability, and what taking it would change."""
+    chance = percent(choice.probability)
     if isinstance(item, str):
-        return f"Rename {now.names[choice.id] or f'#{choice.id}'} {percent(choice.probability)}"
+        return f"Nucleus {choice.id} · {chance}", f"now {now.names[choice.id] or 'unnamed'}"
     owner = now.owners.get(choice.name)
-    return (
-        f"{choice.name} {percent(choice.probability)} · {'free' if owner is None else f'#{owner}'}"
-    )
+    held = _why_unplaced(now, choice.name) if owner is None else f"on nucleus {owner}"
+    return f"{choice.name} · {chance}", f"now {held}"
 
 
 def outcome(now: Snapshot) -> str:
@@ -68,3 +112,21 @@ def outcome(now: Snapshot) -> str:
     changes = [f"{old or 'none'} → {now.names[id] or 'none'}" for id, old in now.knock_on.items()]
     more = f" and {len(changes) - _KNOCK_ONS_TOLD} more" if len(changes) > _KNOCK_ONS_TOLD else ""
     return f"{text} As a result: {', '.join(changes[:_KNOCK_ONS_TOLD])}{more}."
+
+
+def _why_unplaced(now: Snapshot, name: str) -> str:
+    if name in now.annotation.absent:
+        return "absent"
+    return "out of view" if name in now.annotation.beyond_view else "missing"
+
+
+def _remark(now: Snapshot, item: Item) -> str:
+    if isinstance(item, str):
+        return "The atlas expects it at the cross."
+    if note := now.note(item):
+        return f"Note: {shortened(note, _LONGEST_NOTE)}"
+    if item in now.knock_on:
+        return f"It was {now.knock_on[item] or 'unnamed'} before the last edit."
+    if now.names[item] or now.pinned(item) or not now.annotation.fitted:
+        return ""
+    return f"{percent(now.annotation.confidence[now.row(item)])} likely to be no cell of the atlas."

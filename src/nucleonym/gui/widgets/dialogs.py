@@ -1,21 +1,40 @@
 """Questions to the user, and asking them before a window closes."""
 
-from collections.abc import Callable
+import html
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QApplication, QMainWindow, QMessageBox, QWidget
+from qtpy.QtWidgets import QApplication, QInputDialog, QMainWindow, QMessageBox, QWidget
 
 Button = QMessageBox.StandardButton
 
 
-def ask(text: str, buttons: Button, default: Button) -> Button:
+def ask(
+    text: str, buttons: Button, default: Button, captions: Mapping[Button, str] | None = None
+) -> Button:
     """Put a question, in plain text, and return the answer."""
     window = QApplication.activeWindow()
     box = QMessageBox(QMessageBox.Icon.Question, "nucleonym", text, buttons, window)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setDefaultButton(default)
+    for button in box.buttons():
+        button.setText((captions or {}).get(box.standardButton(button), button.text()))
     return Button(box.exec())
+
+
+def agrees(question: str) -> bool:
+    """A question of yes or no, to which Enter says no."""
+    return ask(question, Button.Yes | Button.No, Button.No) == Button.Yes
+
+
+def ask_for_text(question: str, text: str = "") -> str | None:
+    """A line that the user types; None if they cancel."""
+    label = f"<p style='white-space: pre-wrap'>{html.escape(question)}</p>"
+    typed, accepted = QInputDialog.getText(
+        QApplication.activeWindow(), "nucleonym", label, text=text
+    )
+    return typed if accepted else None
 
 
 class CloseGuard(QObject):

@@ -1,17 +1,26 @@
 """The one sortable table, which shows a DataFrame."""
 
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, Qt, Signal
-from qtpy.QtGui import QColor
+from qtpy.QtCore import (
+    QAbstractTableModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    Qt,
+    Signal,
+)
+from qtpy.QtGui import QColor, QKeySequence
 from qtpy.QtWidgets import QTableView
 
 Role = Qt.ItemDataRole
 
 _COLOUR_COLUMNS = {Role.DecorationRole: "colour", Role.BackgroundRole: "background"}
 _BROWSING_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+_TEXTS_MEASURED = 40  # the longest of a column
 _PADDING_PIXELS, _SWATCH_PIXELS = 8, 16
 
 
@@ -72,6 +81,7 @@ class Table(QTableView):
         super().__init__()
         self._model, self._marking = TableModel(self), False
         self._marked: Collection = ()
+        self._widths: list[int] = []
         self.setModel(self._model)
         self.setShowGrid(False)
         self.setWordWrap(False)
@@ -87,7 +97,6 @@ class Table(QTableView):
         self._header, self._selection = header, selection
         self._header.setHighlightSections(False)
         self._header.setMinimumSectionSize(20)
-        self._header.setStretchLastSection(True)
         self._header.setSortIndicator(sort_by, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self._header.setSortIndicatorShown(False)  # the arrow would cover a narrow heading
@@ -104,31 +113,58 @@ class Table(QTableView):
         self._model.rows, self._model.columns = rows, columns
         self._model.sort(self._header.sortIndicatorSection(), self._header.sortIndicatorOrder())
         self.ensurePolished()
-        for number, column in enumerate(columns):
-            texts = {column.heading, *map(column.format, rows[column.key].dropna().unique())}
-            width = max(map(self.fontMetrics().horizontalAdvance, texts)) + _PADDING_PIXELS
-            self.setColumnWidth(number, width + _SWATCH_PIXELS * (number == 0 and "colour" in rows))
+        self._widths = [self._width(rows[column.key], column) for column in columns]
+        self._widths[0] += _SWATCH_PIXELS * ("colour" in rows)
+        self._fit_columns()
 
     def mark(self, keys: Collection, scroll: bool = True) -> None:
         """Select the rows with these keys, without emitting `picked`."""
-        self._marked = keys
-        self._restore_marks()
+        if set(keys) != set(self._marked):  # or a range that the user is extending would start anew
+            self._marked = keys
+            self._restore_marks()
         if scroll:
             self.scrollTo(self.currentIndex())
 
     def keyPressEvent(self, event: Any) -> None:
         """Pass all but the browsing keys on to the viewer."""
-        if event.key() in _BROWSING_KEYS:
+        is_ours = event.key() in _BROWSING_KEYS or event.matches(QKeySequence.StandardKey.SelectAll)
+        if is_ours:
             super().keyPressEvent(event)
-        event.setAccepted(event.key() in _BROWSING_KEYS)
+        event.setAccepted(is_ours)
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def _width(self, values: pd.Series, column: Column) -> int:
+        texts = sorted(set(map(column.format, values.dropna().unique())), key=len)[
+            -_TEXTS_MEASURED:
+        ]
+        return (
+            max(map(self.fontMetrics().horizontalAdvance, [*column.heading.split("\n"), *texts]))
+            + _PADDING_PIXELS
+        )
+
+    def _fit_columns(self) -> None:
+        """Those that fit share the whole width, so that the next is not cut by the edge."""
+        viewport: Any = self.viewport()
+        room = viewport.width()
+        fitting = [end for end in itertools.accumulate(self._widths) if end <= room]
+        for number, width in enumerate(self._widths):
+            spare = (room - fitting[-1] + number) // len(fitting) if number < len(fitting) else 0
+            self.setColumnWidth(number, width + spare)
 
     def _restore_marks(self) -> None:
         flags = QItemSelectionModel.SelectionFlag
         self._marking = True
         self.setAutoScroll(False)
         self._selection.clear()
-        for row in self.rows.index.isin(self._marked).nonzero()[0].tolist():
-            self._selection.setCurrentIndex(self._model.index(row, 0), flags.Select | flags.Rows)
+        rows, marked = self.rows.index.isin(self._marked).nonzero()[0].tolist(), QItemSelection()
+        for row in rows:
+            marked.select(self._model.index(row, 0), self._model.index(row, 0))
+        self._selection.select(marked, flags.Select | flags.Rows)
+        if rows:
+            self._selection.setCurrentIndex(self._model.index(rows[-1], 0), flags.NoUpdate)
         self.setAutoScroll(True)
         self._marking = False
 

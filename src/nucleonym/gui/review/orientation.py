@@ -1,0 +1,92 @@
+"""Which way anterior, dorsal and left lie, in the input and on the canvas."""
+
+from functools import lru_cache
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.components.overlays import TextOverlay
+from napari.layers import Layer
+
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.cells import partner
+from nucleonym.gui.layer_input.placement import to_world
+from nucleonym.gui.review import camera
+from nucleonym.gui.review.view_state import ViewState
+from nucleonym.naming.anatomy import body_axes
+from nucleonym.naming.annotation import Annotation
+
+_OVERLAY = "nucleonym_orientation"
+_FEWEST_PAIRS = 10
+_SAMPLES = 16
+_AGREEMENT = 0.9  # length of the mean of unit vectors; a quarter of a circle has as much
+_ARROWS = "→↘↓↙←↖↑↗"
+
+
+def has_body_axes(annotation: Annotation) -> bool:
+    """Whether the names are those of a worm, and so tell its head, back and sides."""
+    return annotation.fitted and _atlas_axes(annotation.atlas) is not None
+
+
+def body_directions(annotation: Annotation, points: np.ndarray) -> np.ndarray:
+    """(k, 3, 3) at each point the physical unit vectors to anterior, dorsal and left, as rows."""
+    transform, size = annotation.transform, annotation.nuclei.voxel_size
+    linear = transform.jacobians(transform.to_atlas(points)) * size[:, None]
+    axes = _atlas_axes(annotation.atlas)
+    assert axes is not None
+    basis, lengths = np.linalg.qr(linear @ axes.T)
+    return basis.mT * np.sign(lengths.diagonal(axis1=1, axis2=2))[:, :, None]
+
+
+def side_view(annotation: Annotation, points: np.ndarray) -> np.ndarray:
+    """(k, 2) places toward ventral and toward posterior; without an atlas, as the image lies."""
+    if not annotation.fitted:
+        flat = (points * annotation.nuclei.voxel_size)[:, 1:]
+        return flat[:, np.argsort(flat.std(axis=0))]
+    anterior, dorsal = _anterior_and_dorsal(annotation.atlas)
+    return -annotation.transform.to_atlas(points) @ np.transpose([dorsal, anterior])
+
+
+_anterior_and_dorsal = lru_cache(maxsize=4)(body_axes)
+
+
+@lru_cache(maxsize=4)
+def _atlas_axes(atlas: Atlas) -> np.ndarray | None:
+    places = dict(zip(atlas.names, atlas.mean, strict=True))
+    lefts = [name for name in places if name.endswith("L") and partner(name) in places]
+    if len(lefts) < _FEWEST_PAIRS:
+        return None
+    return np.array(
+        [*_anterior_and_dorsal(atlas), sum(places[n] - places[partner(n)] for n in lefts)]
+    )
+
+
+def show_compass(viewer: ViewerModel, state: ViewState, nuclei: Layer) -> None:
+    """Write the directions on the canvas, unless they differ across the part that is in view."""
+    text = ""
+    if len(state.in_view) and has_body_axes(state.review.now.annotation):
+        text = _compass_text(viewer, state, nuclei)
+    if _OVERLAY not in viewer.canvas.overlays:
+        viewer.canvas.overlays[_OVERLAY] = TextOverlay(position="top_left", font_size=10)
+    overlay = viewer.canvas.overlays[_OVERLAY]
+    overlay.text, overlay.visible = text, bool(text)
+
+
+def _compass_text(viewer: ViewerModel, state: ViewState, nuclei: Layer) -> str:
+    now, frame = state.review.now, state.frame
+    points = now.nuclei.centres[now.among(state.in_view)][:: len(state.in_view) // _SAMPLES + 1]
+    steps = body_directions(now.annotation, points) * now.radius / now.nuclei.voxel_size
+    moves = frame.from_input(points[:, None] + steps) - frame.from_input(points)[:, None]
+    moves = moves @ to_world(nuclei)[:3, :3].T
+    means = (moves / np.linalg.norm(moves, axis=2, keepdims=True)).mean(axis=0)
+    axis, parts = camera.sliced_axis(viewer), []
+    for word, mean in zip(("anterior", "dorsal", "left"), means, strict=True):
+        down, across, depth = camera.screen_axes(viewer) @ mean
+        if np.linalg.norm(mean) < _AGREEMENT:
+            continue
+        if abs(depth) < 0.85:
+            parts.append(f"{_ARROWS[round(np.arctan2(down, across) * 4 / np.pi) % 8]} {word}")
+        elif axis is None:
+            parts.append(f"{word}: {'far' if depth > 0 else 'near'} side")
+        else:
+            parts.append(f"{word}: {'later' if depth > 0 else 'earlier'} slices")
+    return "    ".join(parts)

@@ -1,0 +1,99 @@
+"""The whole worm in small: where the doubt lies, and which part the canvas shows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
+from qtpy.QtWidgets import QWidget
+
+from nucleonym.gui.review.orientation import has_body_axes, side_view
+from nucleonym.gui.review.view_state import EXPECTED, ViewState
+from nucleonym.review.colours import confidence_colours
+from nucleonym.review.snapshot import Snapshot
+
+Align = Qt.AlignmentFlag
+
+_HEIGHT, _BAR_HEIGHT, _BAR_WIDTH = 52, 14, 6
+_MARGINS = np.array([5, 16])
+_FULL_BAR = 1.0  # expected errors
+_SHADES = 20
+
+
+class WormStrip(QWidget):
+    """Nuclei as dots in the colours of confidence, over bars of the errors expected there."""
+
+    def __init__(self, state: ViewState, look_at: Callable[[np.ndarray], None]) -> None:
+        super().__init__()
+        self._state, self._look_at = state, look_at
+        self._places: tuple[Snapshot, np.ndarray] | None = None
+        self.setFixedHeight(_HEIGHT)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setToolTip(
+            "The whole animal, from anterior (A) to posterior (P), with dorsal up.\n"
+            "Orange names are doubtful, and the bars show where errors are expected.\n"
+            "The frame is what the canvas shows. Click to look elsewhere."
+        )
+        for signal in (state.changed, state.selected, state.view_moved):
+            signal.connect(self.update)
+
+    def pixels(self) -> np.ndarray:
+        """(n + missing, 2) down and across, for the nuclei and then the missing names."""
+        now = self._state.review.now
+        if self._places is None or self._places[0] is not now:
+            points = np.vstack([now.nuclei.centres, *map(now.position, now.annotation.missing)])
+            places = side_view(now.annotation, points)
+            # A few stray objects must not flatten the body.
+            low, high = np.quantile(places, [0.005, 0.995], axis=0)
+            low[1], high[1] = places[:, 1].min(), places[:, 1].max()
+            self._places = now, ((places - low) / np.maximum(high - low, 1e-9)).clip(0, 1)
+        room = np.array([_HEIGHT - _BAR_HEIGHT, self.width()]) - 2 * _MARGINS
+        return _MARGINS + self._places[1] * room
+
+    def paintEvent(self, event: Any) -> None:
+        state, now, painter = self._state, self._state.review.now, QPainter(self)
+        pixels, missing = np.split(self.pixels(), [len(now.nuclei)])
+        confidence = np.where(now.nuclei.pinned, 1, now.annotation.confidence)
+        painter.fillRect(self.rect(), QColor("black"))
+        self._draw_bars(painter, pixels[:, 1], 1 - confidence)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        shades = np.rint(confidence * _SHADES) / _SHADES
+        for shade in np.unique(shades)[::-1]:
+            colour = QColor.fromRgbF(*confidence_colours(shade[None])[0])
+            _draw_dots(painter, pixels[shades == shade], colour, 2 if shade > 0.9 else 3.5)
+        _draw_dots(painter, missing, QColor(EXPECTED), 3.5)
+
+        painter.setPen(QColor("white"))
+        if len(across := pixels[now.among(state.in_view), 1]):
+            painter.drawRect(QRectF(across.min() - 3, 0.5, np.ptp(across) + 6, _HEIGHT - 1))
+        if isinstance(item := state.selection.item, int):
+            painter.drawEllipse(QPointF(*pixels[now.row(item), ::-1]), 4, 4)
+        if has_body_axes(now.annotation):
+            body = self.rect().adjusted(2, 0, -2, -_BAR_HEIGHT)
+            painter.setPen(QColor("silver"))
+            for side, letter in ((Align.AlignLeft, "A"), (Align.AlignRight, "P")):
+                painter.drawText(body, side | Align.AlignVCenter, letter)
+        painter.end()
+
+    def mousePressEvent(self, event: Any) -> None:
+        """Look at the nearest nucleus, so that the slice is one that shows something."""
+        now, at = self._state.review.now, event.position()
+        offsets = (self.pixels()[: len(now.nuclei)] - [at.y(), at.x()]) * [0.2, 1]
+        self._look_at(now.nuclei.centres[np.hypot(*offsets.T).argmin()])
+
+    def mouseMoveEvent(self, event: Any) -> None:
+        self.mousePressEvent(event)
+
+    def _draw_bars(self, painter: QPainter, across: np.ndarray, doubt: np.ndarray) -> None:
+        errors = np.bincount((across // _BAR_WIDTH).astype(int), doubt)
+        heights = np.rint(errors / max(errors.max(), _FULL_BAR) * _BAR_HEIGHT).astype(int)
+        colour = QColor.fromRgbF(*confidence_colours(np.zeros(1))[0])
+        for bar in np.flatnonzero(heights).tolist():
+            height = int(heights[bar])
+            painter.fillRect(bar * _BAR_WIDTH, _HEIGHT - height, _BAR_WIDTH - 1, height, colour)
+
+
+def _draw_dots(painter: QPainter, pixels: np.ndarray, colour: QColor, size: float) -> None:
+    painter.setPen(QPen(colour, size))
+    painter.drawPoints(QPolygonF([QPointF(x, y) for y, x in pixels.tolist()]))
