@@ -14,6 +14,7 @@ from .naming import annotate_labels as annotate_labels
 from .naming import annotate_points as annotate_points
 from .nuclei import Nuclei as Nuclei
 from .pipeline import annotate as annotate
+from .pipeline import annotate_along as annotate_along
 from .pipeline import segment as segment
 from .settings import Settings as Settings
 from .specimen import Source as Source

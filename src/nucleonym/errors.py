@@ -1,6 +1,7 @@
 """The errors that are meant for users to read."""
 
 from pathlib import Path
+from typing import Any
 
 
 class InputError(ValueError):
@@ -9,6 +10,9 @@ class InputError(ValueError):
 
 class PoorFitError(InputError):
     """The atlas does not fit the input, so any names would be wrong."""
+
+    left_out: tuple[Any, ...] = ()
+    """A `LeftOut` for each group of nuclei, if there were several."""
 
 
 class OutputError(OSError):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 Kind = Literal["egg or debris", "older animal", "scrap", "unresolved", "scene"]
 Point = tuple[float, float, float]
 
@@ -15,7 +17,7 @@ class LeftOut:
     """An "unresolved" one looks like an animal, and may be named along a given midline."""
     reason: str
     count: int = 0
-    """Of its nuclei."""
+    """Of its nuclei; 0 if none were looked for."""
     centre: Point | None = None
     """A z, y, x on it, in the input's coordinates; None for a whole scene."""
     box: tuple[Point, Point] | None = None
@@ -25,10 +27,22 @@ class LeftOut:
     scene: int | None = None
     """Which image, if the file has several."""
 
+    @classmethod
+    def around(cls, centres: np.ndarray, kind: Kind, reason: str) -> "LeftOut":
+        """For the nuclei at (n, 3) centres."""
+        box = tuple(centres.min(axis=0).tolist()), tuple(centres.max(axis=0).tolist())
+        return cls(kind, reason, len(centres), middle_of(centres), box)
+
     def __str__(self) -> str:
         scene = "" if self.scene is None else f" of scene {self.scene}"
         if self.centre is None:
             return f"All{scene} was left out. {self.reason}"
-        title = f"{self.count:,} nuclei" if self.animal is None else f"animal {self.animal}"
+        title = f"{self.count:,} nuclei" if self.count else "a patch"
+        title = title if self.animal is None else f"animal {self.animal}"
         _, y, x = self.centre
         return f"Left out: {title} at x {x:.0f}, y {y:.0f}{scene}. {self.reason}"
+
+
+def middle_of(centres: np.ndarray) -> Point:
+    """The one of (n, 3) centres that is nearest to their mean, which a curled body lies around."""
+    return tuple(centres[np.square(centres - centres.mean(axis=0)).sum(axis=1).argmin()].tolist())

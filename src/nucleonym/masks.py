@@ -162,6 +162,18 @@ class Masks:
         dropped = set(ids)
         return replace(self, runs={id: own for id, own in self.runs.items() if id not in dropped})
 
+    def only(self, ids: Iterable[int]) -> Masks:
+        return replace(self, runs={id: self.runs[id] for id in ids if id in self.runs})
+
+    def disjoint(self) -> Masks:
+        """For runs that were put together from several sources: an overlap goes to the first."""
+        ids, starts, lengths = self._rows()
+        order, stops = np.argsort(starts, kind="stable"), starts + lengths
+        taken = np.append(0, np.maximum.accumulate(stops[order])[:-1])
+        starts[order] = np.maximum(starts[order], taken[: len(order)])
+        kept = starts < stops
+        return self._of_rows(self.shape, ids[kept], starts[kept], (stops - starts)[kept])
+
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The id, start and length of every run, with those that pass a row's end cut there."""
         counts = [len(own) // (2 * RUN_DTYPE.itemsize) for own in self.runs.values()]

@@ -4,11 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
 from nucleonym import detection, io, naming
 from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import spacing
+from nucleonym.errors import InputError
 from nucleonym.files import PathLike
+from nucleonym.left_out import LeftOut
 from nucleonym.naming.annotation import Annotation
 from nucleonym.nuclei import as_voxel_size
+from nucleonym.posture.model import as_polyline
 from nucleonym.progress import Listener, ignore, portion
 from nucleonym.settings import ReadingSettings, Settings
 from nucleonym.specimen import MICRONS, Specimen
@@ -30,25 +38,59 @@ def annotate(
         on_progress: hears of each step, and cancels by raising.
 
     Returns:
-        One result for each 3D scene, in the input's own coordinates. Masks are measured in every
-        channel.
+        One result for each animal of each 3D scene, in the input's own coordinates. Masks are
+        measured in every channel. What got no names is listed in `left_out` of every result.
 
     Raises:
         InputError: the input cannot be used.
-        PoorFitError: the atlas does not fit what is in it.
+        PoorFitError: the atlas fits nothing in it.
     """
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     readings = [settings.reading]
     if not isinstance(source, Specimen):
         readings = list(_each_scene(Path(source), settings.reading))
-    results = []
+    results: list[Annotation] = []
+    refusals: dict[int | None, InputError] = {}
     for done, reading in enumerate(readings):
         listener = portion(on_progress, done / len(readings), (done + 1) / len(readings))
-        specimen = load(source, reading)
-        named = naming.annotate_specimen(specimen, atlas, settings, on_progress=listener)
-        measured = detection.measure_channels(named.nuclei, named.masks, specimen)
-        results.append(naming.use_markers(replace(named, nuclei=measured), settings))
-    return results
+        try:
+            results += _annotate_scene(load(source, reading), atlas, settings, listener)
+        except InputError as error:
+            refusals[reading.scene] = error.with_traceback(None) if len(readings) > 1 else error
+    if refusals and not results:
+        raise next(iter(refusals.values()))
+    scenes = tuple(LeftOut("scene", str(error), scene=scene) for scene, error in refusals.items())
+    return [replace(result, left_out=result.left_out + scenes) for result in results]
+
+
+def annotate_along(
+    source: PathLike | Specimen,
+    midline: ArrayLike,
+    atlas: Atlas | None = None,
+    settings: Settings | None = None,
+    *,
+    animal: int | None = None,
+    on_progress: Listener = ignore,
+) -> Annotation:
+    """Name the one animal that lies along a midline, whatever else is in the image.
+
+    `midline` is a rough polyline, head first: rows of z, y, x, or of y, x alone. `animal` is the
+    number that the result is to have. The rest is as in `annotate`, for one scene.
+    """
+    settings, atlas = settings or Settings(), atlas or Atlas.builtin()
+    line, specimen = as_polyline(midline, flat_too=True), load(source, settings.reading)
+    specimen = specimen.replace(source=specimen.source.replace(animal=animal))
+    named = naming.annotate_animal_along(specimen, line, atlas, settings, on_progress=on_progress)
+    return naming.use_markers(_measured(named, specimen), settings)
+
+
+def same_animal(one: Annotation, other: Annotation) -> bool:
+    """Whether two results on one image share most of the nuclei that the smaller has named."""
+    named = [result.nuclei.centres[result.nuclei.names != ""] for result in (one, other)]
+    fewer, more = sorted((centres * one.nuclei.voxel_size for centres in named), key=len)
+    if len(fewer) < 2:
+        return one.source.animal == other.source.animal
+    return bool(np.median(KDTree(more).query(fewer)[0]) < spacing(more) / 2)
 
 
 def segment(
@@ -65,7 +107,7 @@ def segment(
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     specimen = load(source, settings.reading)
     found = naming.segment_specimen(specimen, atlas, settings, on_progress=on_progress)
-    return replace(found, nuclei=detection.measure_channels(found.nuclei, found.masks, specimen))
+    return _measured(found, specimen)
 
 
 def load(source: PathLike | Specimen, reading: ReadingSettings | None = None) -> Specimen:
@@ -85,6 +127,22 @@ def load(source: PathLike | Specimen, reading: ReadingSettings | None = None) ->
             channels=(), channel_names=(), masks=specimen.image, source=unstained
         )
     return detection.interpret(specimen)
+
+
+def _annotate_scene(
+    specimen: Specimen, atlas: Atlas, settings: Settings, listener: Listener
+) -> list[Annotation]:
+    if specimen.midline is not None:
+        line, animal = specimen.midline, specimen.source.animal
+        return [
+            annotate_along(specimen, line, atlas, settings, animal=animal, on_progress=listener)
+        ]
+    animals = naming.annotate_animals(specimen, atlas, settings, on_progress=listener)
+    return [naming.use_markers(_measured(animal, specimen), settings) for animal in animals]
+
+
+def _measured(result: Annotation, specimen: Specimen) -> Annotation:
+    return replace(result, nuclei=detection.measure_channels(result.nuclei, result.masks, specimen))
 
 
 def _each_scene(path: Path, reading: ReadingSettings) -> Iterator[ReadingSettings]:

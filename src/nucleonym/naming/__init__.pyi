@@ -6,5 +6,7 @@ from .annotate import solve_again as solve_again
 from .annotate import use_markers as use_markers
 from .annotation import Annotation as Annotation
 from .hands import pool_hands as pool_hands
+from .specimens import annotate_animal_along as annotate_animal_along
+from .specimens import annotate_animals as annotate_animals
 from .specimens import annotate_specimen as annotate_specimen
 from .unnamed import segment_specimen as segment_specimen

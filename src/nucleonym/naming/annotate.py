@@ -17,8 +17,9 @@ from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import decide
 from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.joint import choose_and_name
+from nucleonym.naming.joint import choose_and_name, hypothesis_target
 from nucleonym.naming.local import solve_near_edits
+from nucleonym.naming.other_atlases import suggesting_another_atlas
 from nucleonym.naming.slender import transform_from_matches
 from nucleonym.naming.specimens import annotate_specimen
 from nucleonym.naming.steps import run_loop, to_annotation
@@ -32,7 +33,7 @@ from nucleonym.specimen import Specimen
 
 _SETTLED_POSE = 0.98
 _CYCLES = 4  # of sampling
-_OF_THE_RUN = ("history", "masks", "source", "notes", "left_out")
+_OF_THE_RUN = ("history", "masks", "source", "notes", "left_out", "given_midline")
 
 
 def annotate_image(
@@ -74,8 +75,9 @@ def annotate_hypotheses(
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Choose among the overlapping results of `detection.find_hypotheses`, and name the chosen."""
-    settings = _settings(method)
-    return choose_and_name(hypotheses, None, atlas or Atlas.builtin(), settings, on_progress)
+    settings, atlas = _settings(method), atlas or Atlas.builtin()
+    with suggesting_another_atlas(hypothesis_target(hypotheses, atlas), on_progress):
+        return choose_and_name(hypotheses, None, atlas, settings, on_progress)
 
 
 def annotate_labels(

@@ -51,6 +51,8 @@ class Annotation:
     """The file, scene and channel that were named."""
     left_out: tuple[LeftOut, ...] = ()
     """What else lay in the image and got no names. All of an image's results list the same."""
+    given_midline: np.ndarray | None = None
+    """The (k, 3) or (k, 2) vertices that it was named along, if a user gave them."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the input was taken."""
     beyond_view: frozenset[str] = frozenset()

@@ -25,10 +25,15 @@ _PATCH = 40
 _WORST_EXCESS = 0.38  # of one patch's misfit over the whole specimen's
 
 
+def check_count(count: int) -> None:
+    """Refuse more nuclei than the limit."""
+    if count > MOST_NUCLEI:
+        raise InputError(f"There are {count:,} nuclei, and the limit is {MOST_NUCLEI:,}.")
+
+
 def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
     """Refuse (n, 3) centres that could not be a specimen of this atlas, before any fitting."""
-    if len(points) > MOST_NUCLEI:
-        raise InputError(f"There are {len(points):,} nuclei, and the limit is {MOST_NUCLEI:,}.")
+    check_count(len(points))
     expected = round(atlas.presence.sum())
     fewest = max(_FEWEST_SLENDER * expected, 12) if is_slender(atlas) else _FEWEST_SHARE * expected
     if atlas.census and not is_slender(atlas):

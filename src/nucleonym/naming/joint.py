@@ -1,5 +1,6 @@
 """Joint segmentation and naming: the atlas chooses among overlapping hypotheses."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,14 @@ from nucleonym import detection
 from nucleonym.atlas import Atlas
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.other_atlases import suggesting_another_atlas
 from nucleonym.naming.steps import decide_or_refuse, fit_atlas, run_loop, to_annotation
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, portion
 from nucleonym.settings import Settings
+
+LookNear = Callable[[np.ndarray, Nuclei], Nuclei]
+"""Gives new hypotheses near (k, 3) places, judged against those that there are."""
 
 _OUTSIDE = 2.5  # spacings from every named nucleus, past which an unnamed one is debris
 _WORTH_OFFERING = 0.01  # the least probability of what a second look finds
@@ -35,7 +38,7 @@ def hypothesis_target(hypotheses: Nuclei, atlas: Atlas) -> Target:
 
 def choose_and_name(
     hypotheses: Nuclei,
-    evidence: "detection.Evidence | None",
+    look_near: LookNear | None,
     atlas: Atlas,
     settings: Settings,
     listener: Listener,
@@ -43,13 +46,12 @@ def choose_and_name(
 ) -> Annotation:
     """The named hypotheses, then the convincing ones that got no name, numbered from 1."""
     target = replace(hypothesis_target(hypotheses, atlas), midline=midline)
-    with suggesting_another_atlas(target, listener):
-        fit, history = fit_atlas(target, settings.naming, portion(listener, 0, 0.5))
-        if evidence is not None and isinstance(fit, FieldFit):
-            fit, more = run_loop(_looked_again(fit, evidence), 1, portion(listener, 0.5, 0.6))
-            history += more
-        listener(Progress("Weighing the alternatives", 0.6))
-        beliefs, matches = decide_or_refuse(fit)
+    fit, history = fit_atlas(target, settings.naming, portion(listener, 0, 0.5))
+    if look_near is not None and isinstance(fit, FieldFit):
+        fit, more = run_loop(_looked_again(fit, look_near), 1, portion(listener, 0.5, 0.6))
+        history += more
+    listener(Progress("Weighing the alternatives", 0.6))
+    beliefs, matches = decide_or_refuse(fit)
     named = matches[matches >= 0]
     unnamed = np.setdiff1d(detection.thin(fit.target.nuclei, named, fit.target.conflicts), named)
     points = beliefs.fit.points
@@ -59,13 +61,13 @@ def choose_and_name(
     return replace(annotation, nuclei=annotation.nuclei.replace(ids=np.arange(1, len(rows) + 1)))
 
 
-def _looked_again(fit: FieldFit, evidence: "detection.Evidence") -> FieldFit:
+def _looked_again(fit: FieldFit, look_near: LookNear) -> FieldFit:
     """The fit with new hypotheses where the atlas expects a nucleus and has none."""
     target = fit.target
     wanted = fit.expected[(fit.surprises > _SURPRISING) & (fit.visible > 0.5)]
     if not len(wanted):
         return fit
     centres = fit.transform.to_input(wanted)
-    found = detection.look_near(evidence, centres, among=target.nuclei)
+    found = look_near(centres, target.nuclei)
     hypotheses = target.nuclei.extended(found.take(found.scores > _WORTH_OFFERING))
     return replace(fit, target=hypothesis_target(hypotheses, target.atlas))

@@ -1,123 +1,126 @@
-"""Naming one specimen from whatever it holds."""
+"""Naming the animals of a specimen, from whatever it holds."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from nucleonym import detection
+from nucleonym import detection, posture
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.specimens import name_key
-from nucleonym.errors import InputError
-from nucleonym.masks import Masks
+from nucleonym.errors import InputError, PoorFitError
+from nucleonym.left_out import LeftOut, Point, middle_of
 from nucleonym.naming.annotation import Annotation
-from nucleonym.naming.diagnosis import check_distinct
-from nucleonym.naming.features import with_colours
-from nucleonym.naming.joint import choose_and_name
+from nucleonym.naming.candidates import FoundNuclei, GivenNuclei
+from nucleonym.naming.diagnosis import check_count, poor_fit
 from nucleonym.naming.other_atlases import suggesting_another_atlas
-from nucleonym.naming.steps import decide_or_refuse, fit_atlas, to_annotation
-from nucleonym.naming.target import Target
-from nucleonym.nuclei import Nuclei, as_voxel_size
-from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.naming.parting import Animal, Parting
+from nucleonym.progress import Listener, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
+
+Candidates = FoundNuclei | GivenNuclei
+
+_MOST_REASONS = 3
 
 
 def annotate_specimen(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> Annotation:
-    """Name its masks, or else its table, or else its image."""
-    specimen = detection.interpret(specimen)
-    _check_pins(specimen, atlas)
-    if specimen.masks is not None:
-        result = _from_masks(specimen, atlas, settings, on_progress)
-    elif specimen.nuclei is not None:
-        nuclei = specimen.nuclei
-        if specimen.voxel_size is not None:
-            nuclei = nuclei.replace(voxel_size=as_voxel_size(specimen.voxel_size))
-        nuclei = with_colours(nuclei, specimen, atlas, settings)
-        result = _from_centres(nuclei, specimen.midline, atlas, settings, on_progress)
-    else:
-        result = _from_image(specimen, atlas, settings, on_progress)
-    return replace(result, source=specimen.source, notes=specimen.notes + result.notes)
+    """Name its masks, or else its table, or else its image, as one animal."""
+    specimen, candidates = _candidates(specimen, atlas, settings, on_progress)
+    rows, naming = np.arange(len(candidates.nuclei)), portion(on_progress, *candidates.shares)
+    with suggesting_another_atlas(candidates.target, naming):
+        animal = Animal(rows, candidates.name(rows, specimen.midline, naming))
+    [result] = _finished([animal], True, specimen, candidates, on_progress)
+    return replace(result, given_midline=specimen.midline)
 
 
-def _from_image(
-    specimen: Specimen, atlas: Atlas, settings: Settings, on_progress: Listener
-) -> Annotation:
-    assert specimen.image is not None
-    measuring, searching = portion(on_progress, 0, 0.15), portion(on_progress, 0.15, 0.5)
-    evidence = detection.prepare(
-        specimen.image, specimen.voxel_size, settings.detection, on_progress=measuring
+def annotate_animals(
+    specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
+) -> list[Annotation]:
+    """Name each animal in it, from the top to the bottom, and list what is left out."""
+    specimen, candidates = _candidates(specimen, atlas, settings, on_progress)
+    naming = portion(on_progress, *candidates.shares)
+    parting = Parting(candidates.nuclei, atlas, candidates.name, naming)
+    with suggesting_another_atlas(candidates.target, naming):
+        parting.find_all()
+    left_out = [*parting.left_out(), *candidates.left_out]
+    places = [middle_of(candidates.nuclei.centres[rows]) for rows, _ in parting.animals]
+    numbers = _numbers([*places, *(o.centre for o in left_out if o.kind == "unresolved")])
+    listed = tuple(
+        replace(o, animal=numbers.get(o.centre), scene=specimen.source.scene) for o in left_out
     )
-    detection.check_voxel_size(evidence.apparent_radii, evidence.voxel_size)
-    hypotheses = specimen.hypotheses
-    if hypotheses is None:
-        hypotheses = detection.find_hypotheses(evidence, on_progress=searching)
-    hypotheses = with_colours(hypotheses, specimen, atlas, settings)
-    choosing = portion(on_progress, 0.5, 0.85)
-    named = choose_and_name(hypotheses, evidence, atlas, settings, choosing, specimen.midline)
-    outlining = portion(on_progress, 0.85, 1)
-    labels, nuclei = detection.segment(evidence, named.nuclei, on_progress=outlining)
-    nuclei = with_colours(nuclei, specimen, atlas, settings)
-    notes = evidence.notes + named.notes
-    return replace(named, nuclei=nuclei, masks=Masks.from_array(labels), notes=notes)
-
-
-def _from_masks(
-    specimen: Specimen, atlas: Atlas, settings: Settings, on_progress: Listener
-) -> Annotation:
-    assert specimen.masks is not None
-    on_progress(Progress("Measuring the masks", 0.0))
-    labels, nuclei, specks, notes = detection.nuclei_in_masks(specimen.masks, specimen.voxel_size)
-    if specimen.nuclei is not None:
-        pins = specimen.nuclei.take(specimen.nuclei.pinned)
-        name_of = dict(zip(pins.ids.tolist(), pins.names, strict=True))
-        if unknown := name_of.keys() - nuclei.ids.tolist():
-            raise InputError(f"The id {unknown.pop()} is pinned, but no mask has it.")
-        names = np.array([name_of.get(id, "") for id in nuclei.ids.tolist()], object)
-        nuclei = nuclei.replace(names=names, pinned=np.isin(nuclei.ids, pins.ids))
-    nuclei = with_colours(nuclei, specimen, atlas, settings)
-    specks &= ~nuclei.pinned
-    matching = portion(on_progress, 0.3, 1)
-    named = _from_centres(nuclei.take(~specks), specimen.midline, atlas, settings, matching)
-    named = _with_unnamed(named, nuclei.take(specks))
-    return replace(named, masks=Masks.from_array(labels), notes=notes + named.notes)
-
-
-def _with_unnamed(result: Annotation, unnamed: Nuclei) -> Annotation:
-    """The result with more rows, which surely have no name, all in the order of their ids."""
-    nuclei = result.nuclei.extended(unnamed)
-    order = np.argsort(nuclei.ids)
-
-    def longer(column: np.ndarray, blank: object) -> np.ndarray:
-        more = np.full((len(unnamed), *column.shape[1:]), blank, column.dtype)
-        return np.concatenate([column, more])[order]
-
-    return replace(
-        result,
-        nuclei=nuclei.take(order),
-        confidence=longer(result.confidence, 1),
-        alternatives=longer(result.alternatives, ""),
-        alternative_probabilities=longer(result.alternative_probabilities, 0),
+    if not parting.animals:
+        raise _nothing_named(listed)
+    results = _finished(parting.animals, not numbers, specimen, candidates, on_progress)
+    numbered = (
+        replace(result, source=result.source.replace(animal=numbers.get(place)), left_out=listed)
+        for place, result in zip(places, results, strict=True)
     )
+    return sorted(numbered, key=lambda result: result.source.animal or 0)
 
 
-def _from_centres(
-    nuclei: Nuclei,
-    midline: np.ndarray | None,
+def annotate_animal_along(
+    specimen: Specimen,
+    midline: np.ndarray,
     atlas: Atlas,
     settings: Settings,
-    on_progress: Listener,
+    *,
+    on_progress: Listener = ignore,
 ) -> Annotation:
-    check_distinct(nuclei.centres)
-    nuclei = nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, ""))
-    target = Target(nuclei, atlas, midline=midline)
-    target.matches_of(np.flatnonzero(nuclei.pinned))  # refuse bad pins before the work
-    with suggesting_another_atlas(target, on_progress):
-        fit, history = fit_atlas(target, settings.naming, portion(on_progress, 0, 0.6))
-        on_progress(Progress("Weighing the alternatives", 0.6))
-        marginals, matches = decide_or_refuse(fit)
-    return to_annotation(marginals, matches, np.arange(len(nuclei)), settings, history)
+    """Name the animal along a (k, 3) or (k, 2) midline. `specimen.source.animal` is its number."""
+    specimen, candidates = _candidates(specimen, atlas, settings, on_progress)
+    nuclei, naming = candidates.nuclei, portion(on_progress, *candidates.shares)
+    parting, line = Parting(nuclei, atlas, candidates.name, naming), midline
+    if len(nuclei) < 2:
+        raise poor_fit("There are no nuclei along this midline.")
+    if midline.shape[1] == 2:
+        size = nuclei.voxel_size
+        line = posture.with_depth(midline * size[1:], nuclei.physical, parting.radius) / size
+    parting.follow(line)
+    alone = specimen.source.animal is None and len(parting.animals[0].rows) > len(nuclei) / 2
+    [result] = _finished(parting.animals, alone, specimen, candidates, on_progress)
+    return replace(result, given_midline=midline)
+
+
+def _candidates(
+    specimen: Specimen, atlas: Atlas, settings: Settings, on_progress: Listener
+) -> tuple[Specimen, Candidates]:
+    specimen = detection.interpret(specimen)
+    _check_pins(specimen, atlas)
+    kind = FoundNuclei if specimen.masks is None and specimen.nuclei is None else GivenNuclei
+    candidates = kind(specimen, atlas, settings, on_progress)
+    check_count(len(candidates.nuclei))
+    return specimen, candidates
+
+
+def _finished(
+    animals: list[Animal],
+    alone: bool,
+    specimen: Specimen,
+    candidates: Candidates,
+    on_progress: Listener,
+) -> list[Annotation]:
+    notes = specimen.notes + candidates.notes
+    return [
+        replace(result, source=specimen.source, notes=notes + result.notes)
+        for result in candidates.finish(
+            animals, alone, portion(on_progress, candidates.shares[1], 1)
+        )
+    ]
+
+
+def _numbers(places: list[Point]) -> dict[Point, int]:
+    """From 1, by y and then x; none for an animal that is alone."""
+    ordered = sorted(places, key=lambda place: place[1:]) if len(places) > 1 else []
+    return {place: number for number, place in enumerate(ordered, 1)}
+
+
+def _nothing_named(left_out: tuple[LeftOut, ...]) -> PoorFitError:
+    largest = sorted(left_out, key=lambda part: -part.count)[:_MOST_REASONS]
+    error = poor_fit(" ".join(map(str, largest)) or "The nuclei are scattered, and form no body.")
+    error.left_out = left_out
+    return error
 
 
 def _check_pins(specimen: Specimen, atlas: Atlas) -> None:

@@ -18,15 +18,15 @@ def segment_specimen(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> Annotation:
     """The nuclei of its masks, or else of its table, or else those that its image alone shows."""
-    labels, notes = None, specimen.notes
+    masks, notes = None, specimen.notes
     if specimen.masks is not None:
         labels, nuclei, _, more = detection.nuclei_in_masks(specimen.masks, specimen.voxel_size)
-        notes += more
+        masks, notes = Masks.from_array(labels), notes + more
     elif specimen.nuclei is not None:
         size = specimen.nuclei.voxel_size if specimen.voxel_size is None else specimen.voxel_size
         nuclei = specimen.nuclei.replace(voxel_size=as_voxel_size(size))
     else:
-        labels, nuclei, more = _detected(specimen, settings, on_progress)
+        masks, nuclei, more = _detected(specimen, settings, on_progress)
         notes += more
     if len(nuclei) < 2:
         raise InputError(
@@ -42,7 +42,7 @@ def segment_specimen(
         misfit=np.nan,
         atlas=atlas,
         settings=settings,
-        masks=None if labels is None else Masks.from_array(labels),
+        masks=masks,
         source=specimen.source,
         notes=notes,
     )
@@ -50,14 +50,12 @@ def segment_specimen(
 
 def _detected(
     specimen: Specimen, settings: Settings, on_progress: Listener
-) -> tuple[np.ndarray, Nuclei, tuple[str, ...]]:
+) -> tuple[Masks, Nuclei, tuple[str, ...]]:
     assert specimen.image is not None
-    measuring, searching = portion(on_progress, 0, 0.2), portion(on_progress, 0.2, 0.7)
-    evidence = detection.prepare(
-        specimen.image, specimen.voxel_size, settings.detection, on_progress=measuring
+    searching = portion(on_progress, 0, 0.7)
+    tissue = detection.Tissue.search(
+        specimen.image, specimen.voxel_size, settings.detection, on_progress=searching
     )
-    hypotheses = detection.find_hypotheses(evidence, on_progress=searching)
-    chosen = hypotheses.take(detection.thin(hypotheses))
+    chosen = tissue.hypotheses.take(detection.thin(tissue.hypotheses))
     numbered = chosen.replace(ids=np.arange(1, len(chosen) + 1))
-    labels, nuclei = detection.segment(evidence, numbered, on_progress=portion(on_progress, 0.7, 1))
-    return labels, nuclei, evidence.notes
+    return *tissue.segment(numbered, portion(on_progress, 0.7, 1)), tissue.notes

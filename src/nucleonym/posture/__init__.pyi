@@ -1,6 +1,12 @@
+from .animals import along_midline as along_midline
+from .animals import build_of as build_of
+from .animals import linked_groups as linked_groups
+from .animals import with_depth as with_depth
 from .midline import fit_midline as fit_midline
 from .midline import geodesic_midline as geodesic_midline
 from .midline import ordered_midline as ordered_midline
 from .model import Posture as Posture
 from .straightening import Straightening as Straightening
 from .tracing import trace_midlines as trace_midlines
+from .tube_search import Profile as Profile
+from .untangling import untangle as untangle

@@ -108,13 +108,14 @@ class Posture:
         return _unit(np.cross(self.axes[:, 0], self.axes[:, 1]))
 
 
-def as_polyline(midline: ArrayLike) -> np.ndarray:
-    """(k, 3) finite vertices, without repeats."""
+def as_polyline(midline: ArrayLike, flat_too: bool = False) -> np.ndarray:
+    """(k, 3) finite vertices, without repeats; or (k, 2), if those are allowed too."""
     try:
         vertices = np.array(midline, float)
     except (TypeError, ValueError) as error:
         raise InputError(f"A midline must be numbers: {error}.") from error
-    if vertices.ndim != 2 or vertices.shape[1] != 3 or not np.isfinite(vertices).all():
+    widths = (2, 3) if flat_too else (3,)
+    if vertices.ndim != 2 or vertices.shape[1] not in widths or not np.isfinite(vertices).all():
         raise InputError("A midline needs a row of three finite numbers, z, y, x, for each point.")
     vertices = vertices[(np.diff(vertices, axis=0, prepend=np.inf) != 0).any(axis=1)]
     if len(vertices) < 2:

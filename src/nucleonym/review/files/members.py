@@ -75,6 +75,7 @@ class Manifest(BaseModel):
     settings: Settings
     notes: list[str] = []
     left_out: tuple[LeftOut, ...] = ()
+    given_midline: list[list[float]] | None = None
     features: list[str] = []
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
     beyond_view: list[str] = []
@@ -105,6 +106,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         settings=annotation.settings,
         notes=list(annotation.notes),
         left_out=annotation.left_out,
+        given_midline=None if (line := annotation.given_midline) is None else line.tolist(),
         features=list(now.nuclei.features),
         shape=now.masks.shape if now.masks else None,
         beyond_view=sorted(annotation.beyond_view),
@@ -157,6 +159,7 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         source=manifest.source.source(folder),
         notes=tuple(manifest.notes),
         left_out=manifest.left_out,
+        given_midline=np.array(line) if (line := manifest.given_midline) else None,
         masks=None if manifest.shape is None else _masks(members, manifest.shape),
         atlas=atlas,
         settings=manifest.settings,

@@ -26,8 +26,6 @@ class Straightened(NamedTuple):
 def straightened(review: Review) -> Straightened:
     """The corrected nuclei, their masks, and every channel that is at hand."""
     annotation = review.annotation
-    if not np.isfinite(annotation.expected).all():
-        raise InputError("The atlas does not fit this specimen, so it has no midline.")
     straightening, masks = Straightening.of(annotation.posture), annotation.masks
     channels = review.specimen.channels if review.specimen else ()
     return Straightened(
@@ -39,7 +37,7 @@ def straightened(review: Review) -> Straightened:
 
 def lies_straight(annotation: Annotation) -> bool:
     """Whether it is alone in its image, and its midline keeps within a radius of a line."""
-    if not is_slender(annotation.atlas) or not np.isfinite(annotation.expected).all():
+    if not is_slender(annotation.atlas) or not annotation.fitted:
         return True
     posture = annotation.posture
     chord = np.linspace(posture.centres[0], posture.centres[-1], len(posture.centres))

@@ -1,0 +1,160 @@
+"""Where in a large field there is tissue, found without looking for nuclei.
+
+Each region is cut out in strips, which are laid end to end. That gives a small stack, mostly
+filled by the animal, whatever its posture.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from nucleonym.detection.levels import candidate_levels
+from nucleonym.masks import Masks
+
+# In margins, which are the room that the search for a nucleus needs around it.
+_CELLS, _BACKGROUND, _JOINED = 3, 16, 2
+_SMALLEST_FIELD = 12
+_NOISE_MULTIPLE = 6
+_FAINTEST = 0.1  # of the usual brightness of tissue
+_FAINTEST_SLICE = 0.03
+_MOST_STRIPS = 24
+_TISSUE_COST = 4  # of searching it, over that of an empty place
+_WORTH_CUTTING = 0.6  # share of the field, above which it is searched whole
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Connected tissue, and p boxes of the field that cover it, all equally deep and high."""
+
+    low: np.ndarray
+    """(p, 3) the first voxel of each box."""
+    high: np.ndarray
+    """(p, 3) past its last."""
+    cells: np.ndarray
+    """Which squares of the field's y, x plane belong to it, margin included."""
+    cell_size: int
+    area: float
+    """Of the tissue itself, in pixels."""
+
+    @classmethod
+    def whole(cls, shape: tuple[int, ...]) -> Region:
+        everywhere = np.ones((1, 1), bool)
+        return cls(np.zeros((1, 3), int), np.array([shape]), everywhere, max(shape), np.inf)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """(p, 3) from a voxel of `cut` to the same one in the field."""
+        widths = (self.high - self.low)[:, 2]
+        return self.low - np.outer(widths.cumsum() - widths, [0, 0, 1])
+
+    def cut(self, image: np.ndarray) -> np.ndarray:
+        """The boxes of an image, end to end along x."""
+        pieces = [image[tuple(map(slice, *box))] for box in zip(self.low, self.high, strict=True)]
+        return np.concatenate(pieces, axis=2) if len(pieces) > 1 else pieces[0]
+
+    def box_of_cut(self, points: np.ndarray) -> np.ndarray:
+        """(n,) the box that each point of `cut` lies in."""
+        return np.searchsorted((self.low - self.offsets)[1:, 2] - 0.5, points[:, 2])
+
+    def depths(self, points: np.ndarray) -> np.ndarray:
+        """(n, p) how far within each box each point of the field lies, in pixels."""
+        inside = np.minimum(points[:, None] - self.low, self.high - 1 - points[:, None])
+        return np.where(inside[..., 2] < -0.5, inside[..., 1:].min(axis=2), inside[..., 1])
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """(n,) whether each point of the field is in one of its `cells`."""
+        cells = (points[:, 1:] // self.cell_size).clip(0, np.subtract(self.cells.shape, 1))
+        return self.cells[tuple(cells.astype(int).T)]
+
+    def pasted(self, masks: Masks, boxes: dict[int, int], shape: tuple[int, ...]) -> Masks:
+        """Masks of `cut` in the field, given the box of each id. They may overlap at the seams."""
+        if masks.shape == shape and len(self.low) == 1:
+            return masks
+        runs: dict[int, bytes] = {}
+        for box, offset in enumerate(self.offsets):
+            own = masks.only(id for id in boxes if boxes[id] == box)
+            runs |= own.moved(offset, shape).runs
+        return Masks(shape, runs)
+
+
+def find_regions(image: np.ndarray, margin: int) -> list[Region]:
+    """The regions of a (z, y, x) image, largest first; the whole of it, unless that is wasteful.
+
+    `margin` is about three radii of a nucleus, in pixels.
+    """
+    whole, size = [Region.whole(image.shape)], max(margin // _CELLS, 1)
+    if min(image.shape[1:]) < _SMALLEST_FIELD * margin:
+        return whole
+    tissue = _tissue(image, size)
+    padded = ndimage.maximum_filter(tissue, 2 * _CELLS + 1)
+    if not 0 < padded.mean() < _WORTH_CUTTING:
+        return whole
+    if any(levels.inverted for levels in candidate_levels(image)):
+        return whole
+    labels, count = ndimage.label(ndimage.maximum_filter(tissue, 2 * _JOINED * _CELLS + 1))
+    regions = [
+        _region(image, tissue & own, padded & own, size)
+        for own in (labels == label for label in range(1, count + 1))
+    ]
+    return sorted(regions, key=lambda region: -region.area)
+
+
+def _tissue(image: np.ndarray, size: int) -> np.ndarray:
+    """Which squares are brighter than the slide around them, in the mean of their maxima over z."""
+    brightest = np.fmax.reduce(image, axis=0).astype(np.float32)
+    imaged = np.isfinite(brightest)
+    brightest[~imaged] = np.median(brightest[::size, ::size][imaged[::size, ::size]])
+    brightest = np.pad(brightest, [(0, -n % size) for n in brightest.shape], "edge")
+    means = brightest.reshape(-1, size, brightest.shape[1]).mean(axis=1)
+    means = means.reshape(len(means), -1, size).mean(axis=2)
+    excess = means - ndimage.grey_opening(ndimage.uniform_filter(means, 3), _BACKGROUND * _CELLS)
+    dark, middle = np.quantile(excess, [0.16, 0.5])
+    excess -= middle
+    clear = excess > _NOISE_MULTIPLE * (middle - dark)
+    return clear & (excess > _FAINTEST * np.median(excess[clear])) if clear.any() else clear
+
+
+def _region(image: np.ndarray, tissue: np.ndarray, cells: np.ndarray, size: int) -> Region:
+    rows = np.flatnonzero(cells.any(axis=1))
+    top, height = rows[0], rows[-1] + 1 - rows[0]
+    counts = range(1, np.clip(height // (4 * _CELLS), 1, _MOST_STRIPS) + 1)
+
+    def cost(boxes: np.ndarray) -> float:
+        parts = [tissue[y0:y1, x0:x1] for (y0, x0), (y1, x1) in boxes]
+        return sum(part.size + _TISSUE_COST * np.count_nonzero(part) for part in parts)
+
+    boxes = size * min((_strips(cells, top, height, count) for count in counts), key=cost)
+    boxes[:, :, 0] -= (boxes[:, 1:, 0] - image.shape[1]).clip(0)
+    boxes = boxes.clip(0, image.shape[1:])
+    first, last = _slices(image, tissue, size)
+    low, high = np.insert(boxes[:, 0], 0, first, axis=1), np.insert(boxes[:, 1], 0, last, axis=1)
+    return Region(low, high, cells, size, float(tissue.sum() * size**2))
+
+
+def _strips(cells: np.ndarray, top: int, height: int, count: int) -> np.ndarray:
+    """(p, 2, 2) corners of boxes in so many strips, which overlap by two margins."""
+    pitch = max(-(-(height - 2 * _CELLS) // count), 1)
+    side, boxes = min(pitch + 2 * _CELLS, height), []
+    for y in (top + pitch * np.arange(count)).clip(max=top + height - side):
+        occupied = cells[y + min(_CELLS, side // 3) : y + side - min(_CELLS, side // 3)].any(axis=0)
+        for start, stop in np.flatnonzero(np.diff(occupied, prepend=0, append=0)).reshape(-1, 2):
+            boxes.append([[y, start], [y + side, stop]])
+    return np.array(boxes)
+
+
+def _slices(image: np.ndarray, tissue: np.ndarray, size: int) -> tuple[int, int]:
+    """The range of z in which any stretch of the tissue shows, with a tenth more on each side."""
+    y, x = np.nonzero(tissue)
+    offsets = np.arange(0, size, max(size // 3, 1))
+    ys = (y[:, None, None] * size + offsets[:, None]).clip(max=image.shape[1] - 1)
+    xs = (x[:, None, None] * size + offsets).clip(max=image.shape[2] - 1)
+    columns = np.nan_to_num(image[:, ys, xs].mean(axis=(2, 3), dtype=np.float32))
+    # The few brightest columns count, so that a thin tail that leaves the plane is not cut off.
+    rank = min(_CELLS, len(y))
+    profile = np.partition(columns, -rank, axis=1)[:, -rank]
+    shown = np.flatnonzero(profile - profile.min() >= _FAINTEST_SLICE * np.ptp(profile))
+    extra = np.ptp(shown) // 10 + 2
+    return max(shown[0] - extra, 0), min(shown[-1] + extra + 1, len(image))

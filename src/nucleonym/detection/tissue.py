@@ -1,0 +1,175 @@
+"""Detection in all the regions of an image, in the image's own coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nucleonym.detection.evidence import Evidence
+from nucleonym.detection.hypotheses import find_hypotheses, look_near
+from nucleonym.detection.masks import segment
+from nucleonym.detection.measurement import as_volume
+from nucleonym.detection.preparation import prepare
+from nucleonym.detection.regions import Region, find_regions
+from nucleonym.errors import InputError
+from nucleonym.left_out import LeftOut
+from nucleonym.masks import Masks
+from nucleonym.nuclei import Nuclei
+from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.settings import DetectionSettings
+
+_USUAL_MARGIN = 24  # pixels
+# In radii of a nucleus.
+_MARGIN, _LEAST_MARGIN, _SEAM = 3.0, 2.3, 0.5
+_SMALLEST_AREA, _LISTED_AREA = 120, 15
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Tissue:
+    """An image's regions, each with its own grey levels and size of nuclei."""
+
+    shape: tuple[int, ...]
+    parts: tuple[tuple[Region, Evidence], ...]
+    hypotheses: Nuclei
+    left_out: tuple[LeftOut, ...] = ()
+    """Bright patches that are too small for an animal, or that show no nuclei."""
+
+    @classmethod
+    def search(
+        cls,
+        image: ArrayLike,
+        voxel_size: ArrayLike | None,
+        settings: DetectionSettings,
+        hypotheses: Nuclei | None = None,
+        on_progress: Listener = ignore,
+    ) -> Tissue:
+        """Find the regions, and the hypotheses in them unless those are given."""
+        stack = as_volume(image, "The image")
+        if hypotheses is not None:
+            evidence = prepare(stack, voxel_size, settings, on_progress=on_progress)
+            return cls(stack.shape, ((Region.whole(stack.shape), evidence),), hypotheses)
+        on_progress(Progress("Measuring the image", 0))
+        regions = find_regions(stack, _USUAL_MARGIN)
+        tissue = cls._in(regions, stack, voxel_size, settings, on_progress)
+        radius = _pixels(tissue.parts[0][1])
+        if np.isfinite(regions[0].area) and _LEAST_MARGIN * radius > _USUAL_MARGIN:
+            regions = find_regions(stack, round(_MARGIN * radius))
+            return cls._in(regions, stack, voxel_size, settings, portion(on_progress, 1, 1))
+        return tissue
+
+    @classmethod
+    def _in(
+        cls,
+        regions: list[Region],
+        stack: np.ndarray,
+        voxel_size: ArrayLike | None,
+        settings: DetectionSettings,
+        on_progress: Listener,
+    ) -> Tissue:
+        parts, found, blank, refusals, radius = [], [], [], [], 0.0
+        work = np.cumsum(
+            [0, *((region.high - region.low).prod(axis=1).sum() for region in regions)]
+        )
+        for region, start, stop in zip(regions, work / work[-1], work[1:] / work[-1], strict=False):
+            if region.area < _SMALLEST_AREA * radius**2:
+                blank.append(region)
+                continue
+            middle = start + 0.3 * (stop - start)
+            measuring, finding = (
+                portion(on_progress, start, middle),
+                portion(on_progress, middle, stop),
+            )
+            try:
+                evidence = prepare(region.cut(stack), voxel_size, settings, on_progress=measuring)
+                found.append(
+                    _in_field(find_hypotheses(evidence, on_progress=finding), region, evidence)
+                )
+            except InputError as error:
+                blank.append(region)
+                refusals.append(error)
+                continue
+            parts.append((region, evidence))
+            voxel_size, radius = evidence.voxel_size, min(radius or np.inf, _pixels(evidence))
+        if not parts:
+            raise refusals[0]
+        hypotheses = reduce(Nuclei.extended, found)
+        listed = [region for region in blank if region.area > _LISTED_AREA * radius**2]
+        left_out = tuple(map(_as_debris, listed[:_MOST_LISTED]))
+        numbered = hypotheses.replace(ids=np.arange(1, len(hypotheses) + 1))
+        return cls(stack.shape, tuple(parts), numbered, left_out)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know about how the image was taken, by its largest region."""
+        return self.parts[0][1].notes
+
+    def look_near(self, centres: np.ndarray, among: Nuclei) -> Nuclei:
+        """`look_near` each of these places, in any order; none for one far from all tissue."""
+        found = among.take([])
+        for region, evidence, rows, offsets in self._placed(centres):
+            own = among.take(region.holds(among.centres))
+            boxes = region.depths(own.centres).argmax(axis=1)
+            near = look_near(evidence, centres[rows] - offsets, _moved(own, -region.offsets[boxes]))
+            found = found.extended(_moved(near, offsets))
+        return found
+
+    def segment(self, chosen: Nuclei, on_progress: Listener = ignore) -> tuple[Masks, Nuclei]:
+        """`segment` these hypotheses, which have ids of their own."""
+        runs, centres, placed = {}, chosen.centres.copy(), list(self._placed(chosen.centres, True))
+        for done, (region, evidence, rows, offsets) in enumerate(placed):
+            listener = portion(on_progress, done / len(placed), (done + 1) / len(placed))
+            own = _moved(chosen.take(rows), -offsets)
+            labels, centred = segment(evidence, own, on_progress=listener)
+            centres[rows] = centred.centres + offsets
+            boxes = dict(zip(own.ids.tolist(), region.box_of_cut(own.centres), strict=True))
+            runs |= region.pasted(Masks.from_array(labels), boxes, self.shape).runs
+        masks = Masks(self.shape, runs)
+        seamless = len(self.parts) == 1 and len(self.parts[0][0].low) == 1
+        return masks if seamless else masks.disjoint(), chosen.replace(centres=centres)
+
+    def _placed(
+        self, points: np.ndarray, all_of_them: bool = False
+    ) -> Iterator[tuple[Region, Evidence, np.ndarray, np.ndarray]]:
+        """Each region that has any of the points, their rows, and the offsets of their boxes."""
+        held = np.array([region.holds(points) for region, _ in self.parts])
+        depths = np.array([region.depths(points).max(axis=1) for region, _ in self.parts])
+        owners = (depths + held * max(self.shape)).argmax(axis=0)
+        wanted = held.any(axis=0) | (depths.max(axis=0) >= 0) | all_of_them
+        for number, (region, evidence) in enumerate(self.parts):
+            if len(rows := np.flatnonzero((owners == number) & wanted)):
+                boxes = region.depths(points[rows]).argmax(axis=1)
+                yield region, evidence, rows, region.offsets[boxes]
+
+
+def _in_field(hypotheses: Nuclei, region: Region, evidence: Evidence) -> Nuclei:
+    """Those that are the region's own, each from the box that shows most around it.
+
+    One that lies on a seam is taken from both sides, as rivals.
+    """
+    boxes = region.box_of_cut(hypotheses.centres)
+    moved = _moved(hypotheses, region.offsets[boxes])
+    depths = region.depths(moved.centres)
+    own = depths[np.arange(len(boxes)), boxes] >= depths.max(axis=1) - _SEAM * _pixels(evidence)
+    return moved.take(own & region.holds(moved.centres))
+
+
+def _moved(nuclei: Nuclei, offsets: np.ndarray) -> Nuclei:
+    return nuclei.replace(centres=nuclei.centres + offsets)
+
+
+def _pixels(evidence: Evidence) -> float:
+    """The radius of a typical nucleus within a slice."""
+    return float(evidence.radius / evidence.voxel_size[1:].min())
+
+
+def _as_debris(region: Region) -> LeftOut:
+    corners = np.array([region.low.min(axis=0), region.high.max(axis=0) - 1])
+    left = LeftOut.around(
+        corners, "egg or debris", "It is too small for an animal, or has no nuclei."
+    )
+    return replace(left, count=0, centre=tuple(corners.mean(axis=0).tolist()))
