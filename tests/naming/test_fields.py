@@ -1,11 +1,14 @@
 """Several animals in one file."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tifffile
 
 import nucleonym as nn
 from nucleonym import pipeline
+from nucleonym.atlas import AtlasInfo
 from nucleonym.simulation import Bend, simulate_field
 from nucleonym.simulation.field import egg_centres
 
@@ -74,8 +77,8 @@ def test_what_is_no_animal_is_listed_and_stops_nothing():
 
 
 def test_a_worm_that_does_not_fit_is_refused_alone_and_keeps_its_number():
-    scrambled = straight(1)
-    scrambled[:, 2] = np.random.default_rng(0).uniform(-700, 700, 558)
+    scrambled = straight(1)[::4]
+    scrambled[:, 2] = np.random.default_rng(0).uniform(-200, 200, len(scrambled))
     [result] = nn.annotate(table(straight(0), scrambled - FAR))
     [refused] = result.left_out
     assert (refused.kind, refused.animal, result.source.animal) == ("unresolved", 1, 2)
@@ -84,7 +87,7 @@ def test_a_worm_that_does_not_fit_is_refused_alone_and_keeps_its_number():
 def test_a_field_of_eggs_is_refused_with_their_places():
     egg = egg_centres(np.random.default_rng(0), 80)
     with pytest.raises(nn.PoorFitError, match="egg") as refusal:
-        nn.annotate(table(egg, egg + FAR))
+        nn.annotate(table(egg, egg + FAR), replace(ATLAS, info=AtlasInfo()))
     assert sorted(round(part.centre[1], -3) for part in refusal.value.left_out) == [0, 2000]
 
 

@@ -124,7 +124,7 @@ def _region(image: np.ndarray, tissue: np.ndarray, cells: np.ndarray, size: int)
 
     def cost(boxes: np.ndarray) -> float:
         parts = [tissue[y0:y1, x0:x1] for (y0, x0), (y1, x1) in boxes]
-        return sum(part.size + _TISSUE_COST * np.count_nonzero(part) for part in parts)
+        return sum(part.size + _TISSUE_COST * int(part.sum()) for part in parts)
 
     boxes = size * min((_strips(cells, top, height, count) for count in counts), key=cost)
     boxes[:, :, 0] -= (boxes[:, 1:, 0] - image.shape[1]).clip(0)

@@ -120,7 +120,8 @@ class Tissue:
 
     def segment(self, chosen: Nuclei, on_progress: Listener = ignore) -> tuple[Masks, Nuclei]:
         """`segment` these hypotheses, which have ids of their own."""
-        runs, centres, placed = {}, chosen.centres.copy(), list(self._placed(chosen.centres, True))
+        runs: dict[int, bytes] = {}
+        centres, placed = chosen.centres.copy(), list(self._placed(chosen.centres, True))
         for done, (region, evidence, rows, offsets) in enumerate(placed):
             listener = portion(on_progress, done / len(placed), (done + 1) / len(placed))
             own = _moved(chosen.take(rows), -offsets)

@@ -15,6 +15,7 @@ from nucleonym.errors import PoorFitError
 from nucleonym.left_out import Kind, LeftOut
 from nucleonym.naming.anatomy import body_axes, is_slender
 from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.diagnosis import poor_fit
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress
 
@@ -28,7 +29,7 @@ _UNSEEN = 1.0  # added to the distance from a name that is out of view
 # In shares of an animal's nuclei.
 _ONE_ANIMAL, _SMALLEST_PART, _WORTH_RENAMING = 1.25, 0.09, 0.03
 _SHORTEST_PART = 0.17  # of its length
-_WIDE, _ROUND = 1.5, 10.0  # its radius; a body's length over its radius
+_WIDE, _ROUND = 1.5, 9.0  # its radius; a body's length over its radius
 _SMALLEST_GROUP = 4
 # A traced body with less than the first share of its group must have names for the second.
 _ALONE, _OWN = 0.9, 0.85
@@ -69,7 +70,9 @@ class Parting:
         if is_slender(self.atlas):
             groups = self._groups(everything, _LOOSE)
             alone = sum(len(group) >= _SMALLEST_GROUP for group in groups) <= 1
-            for group in [everything] if alone else groups:
+            # Whole animals come first, as they show how large the others should be.
+            likeliest = sorted(groups, key=lambda group: abs(np.log(len(group) / self._expected)))
+            for group in [everything] if alone else likeliest:
                 self._resolve(group, alone)
             self._join()
         else:
@@ -77,21 +80,22 @@ class Parting:
             alone = len(groups) == 1
             for group in groups:
                 self._keep(self._try(group), group)
-        if not self.animals:
-            largest = everything if alone else groups[0]
-            if animal := self._try(largest):
-                self.animals, self.pieces = [animal], [] if alone else groups[1:]
-            elif alone:
+        if alone and not self.animals:
+            if (animal := self._try(everything)) is None:
                 raise self.refusals[everything.tobytes()]
+            self.animals, self.pieces = [animal], []
 
     def follow(self, midline: np.ndarray) -> None:
         """Name the one animal that lies along a rough midline, or raise why it was refused."""
         everything, size = np.arange(len(self.nuclei)), self.nuclei.voxel_size
-        rows = posture.along_midline(self._points, midline * size, self.radius)
-        if len(rows) < _SMALLEST_GROUP:
-            raise PoorFitError("There are no nuclei along this midline.")
-        self.animals.append(Animal(rows, self.name(rows, midline, self.listener)))
-        self.pieces = self._groups(np.setdiff1d(everything, rows), _TIGHT)
+        readings = posture.along_midline(self._points, midline * size, self._profile, self.radius)
+        animal = next(filter(None, (self._try(rows, midline) for rows in readings)), None)
+        if animal is None:
+            raise next(
+                iter(self.refusals.values()), poor_fit("There are no nuclei along this midline.")
+            )
+        self.animals = [animal]
+        self.pieces = self._groups(np.setdiff1d(everything, animal.rows), _TIGHT)
         self._join()
 
     def left_out(self) -> list[LeftOut]:
@@ -123,9 +127,11 @@ class Parting:
         return posture.Profile.of(self.atlas.mean)
 
     def _groups(self, rows: np.ndarray, link: float) -> list[np.ndarray]:
-        return [
-            rows[own] for own in posture.linked_groups(self._points[rows], link * self._spacing)
-        ]
+        """Those set apart by so many spacings; an older animal's spacing may be the wider."""
+        points = self._points[rows]
+        own = spacing(points) if len(rows) > self._expected / 2 else 0
+        reach = link * np.clip(own, self._spacing, 2 * self._spacing)
+        return [rows[group] for group in posture.linked_groups(points, reach)]
 
     def _compact_groups(self) -> list[np.ndarray]:
         """Bodies that are not slender are parted only if there are too many nuclei for one."""
@@ -141,13 +147,16 @@ class Parting:
         if not alone and len(group) < _SMALLEST_PART * self._expected:
             self.pieces += self._groups(group, _TIGHT)
             return
-        first, whole = len(self.animals), None
+        first, pieces, whole = len(self.animals), len(self.pieces), None
         if len(group) <= _ONE_ANIMAL * self._expected and (alone or not self._misshapen(group)):
             whole = self._try(group)
         rest = self._trim(whole) if whole else self._untangle(group)
         for rows in self._groups(rest, _TIGHT):
             self._keep(None if self._misshapen(rows) else self._try(rows), rows)
-        if len(self.animals) > first + 1 or not whole:
+        crossed = sum(abs(np.log(len(p) / self._expected)) < 0.3 for p in self.pieces[pieces:]) > 1
+        if len(self.animals) == first and not crossed:
+            self.pieces[pieces:] = [group]
+        elif len(self.animals) > first + 1 or not whole:
             self._share(range(first, len(self.animals)), group)
 
     def _trim(self, whole: Animal) -> np.ndarray:
@@ -168,7 +177,11 @@ class Parting:
         backwards = body_axes(self.atlas)[0][2] > 0
         for number, midline in enumerate(midlines):
             rows, line = group[owners == number], midline.centres / self.nuclei.voxel_size
-            animal = self._try(rows)
+            if len(rows) < _ALONE * len(self.nuclei) and self._misshapen(rows):
+                owners[owners == number] = -1
+                continue
+            refused = group.tobytes() in self.refusals and len(rows) > _ALONE * len(group)
+            animal = None if refused else self._try(rows)
             if not animal or animal.named < 0.9 * min(len(rows), self._expected):
                 animal = _fuller(animal, self._try(rows, line[::-1] if backwards else line))
             if animal and len(rows) < _ALONE * len(group) and animal.named < _OWN * len(rows):
@@ -292,9 +305,9 @@ class Parting:
         scale = spacing(self._points[whole[0] if whole else rows]) / self.atlas.spacing
         radius = self._profile.radius * scale
         build = posture.build_of(self._points[rows], radius)
-        if build.radius > _WIDE * radius:
-            if few or build.length < _ROUND * build.radius:
-                return debris
+        if build.length < _ROUND * build.radius and not (few and build.radius < _WIDE * radius):
+            return debris
+        if build.radius > _WIDE * radius and not few:
             return "older animal", "It is too thick: an older animal, or several that overlap."
         if few or (whole and build.length < _SHORTEST_PART * scale * np.ptp(self.atlas.mean[:, 2])):
             return "scrap", "It is too short to name: a scrap of an animal, or debris."
@@ -309,7 +322,7 @@ class Parting:
                 "It has too many nuclei: an older animal, or several that overlap.",
             )
         refusal = self.refusals.get(rows.tobytes(), _OVERLAPPING)
-        return "unresolved", str(refusal)
+        return "unresolved", str(refusal).removeprefix(str(poor_fit("")))
 
 
 def _fuller(*animals: Animal | None) -> Animal | None:

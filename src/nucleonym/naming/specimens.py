@@ -46,7 +46,9 @@ def annotate_animals(
         parting.find_all()
     left_out = [*parting.left_out(), *candidates.left_out]
     places = [middle_of(candidates.nuclei.centres[rows]) for rows, _ in parting.animals]
-    numbers = _numbers([*places, *(o.centre for o in left_out if o.kind == "unresolved")])
+    numbers = _numbers(
+        [*places, *(o.centre for o in left_out if o.centre and o.kind == "unresolved")]
+    )
     listed = tuple(
         replace(o, animal=numbers.get(o.centre), scene=specimen.source.scene) for o in left_out
     )
@@ -110,7 +112,7 @@ def _finished(
     ]
 
 
-def _numbers(places: list[Point]) -> dict[Point, int]:
+def _numbers(places: list[Point]) -> dict[Point | None, int]:
     """From 1, by y and then x; none for an animal that is alone."""
     ordered = sorted(places, key=lambda place: place[1:]) if len(places) > 1 else []
     return {place: number for number, place in enumerate(ordered, 1)}

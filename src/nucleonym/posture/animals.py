@@ -9,11 +9,13 @@ from scipy.spatial import KDTree
 
 from nucleonym.posture.midline import geodesic_midline, ordered_midline
 from nucleonym.posture.model import Posture
+from nucleonym.posture.tube_search import Profile
+from nucleonym.posture.untangling import single_body
 
 _CELLS = 5  # to the reach of a link
 # In body radii.
-_CAPTURE, _BODY = 3.0, 2.2
-_ROUNDS = 4
+_CORRIDOR, _BODY = 3.2, 2.1
+_ROUNDS = 3
 
 
 class Build(NamedTuple):
@@ -41,10 +43,7 @@ def linked_groups(points: np.ndarray, reach: float) -> list[np.ndarray]:
 def build_of(points: np.ndarray, radius: float) -> Build:
     """The build of one group. `radius` is that of the body which it is expected to be."""
     z, y, x = geodesic_midline(points, radius).from_input(points).T
-    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False) / np.sqrt(len(points))
-    # A midline can wind about in a round clump, and so make it look thin.
-    width = max(np.median(np.hypot(z, y)), spreads[1] if spreads[0] < 5 * radius else 0)
-    return Build(float(np.ptp(x)), float(width))
+    return Build(float(np.ptp(x)), float(np.median(np.hypot(z, y))))
 
 
 def with_depth(line: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
@@ -57,15 +56,24 @@ def with_depth(line: np.ndarray, points: np.ndarray, radius: float) -> np.ndarra
     return np.column_stack([sums[0] / sums[1], midline[:, 1:]])
 
 
-def along_midline(points: np.ndarray, line: np.ndarray, radius: float) -> np.ndarray:
-    """The rows of the body that a rough (k, 3) polyline runs along."""
-    midline = Posture.along(line)
-    for reach in np.linspace(_CAPTURE, _BODY, _ROUNDS):
-        z, y, x = midline.from_input(points).T
-        beyond = x - x.clip(0, midline.length)
-        rows = np.flatnonzero(np.sqrt(z**2 + y**2 + beyond**2) < reach * radius)
-        if len(rows) < 4:
-            break
-        core = rows[np.abs(beyond[rows]) <= np.abs(beyond[rows]).min() + radius / 2]
-        midline = ordered_midline(points[core], x[core], radius)
-    return rows
+def along_midline(
+    points: np.ndarray, line: np.ndarray, profile: Profile, radius: float
+) -> list[np.ndarray]:
+    """Readings of which rows are the body that a rough (k, 3) polyline runs along, best first."""
+    given = midline = Posture.along(line)
+    corridor = _within(points, given, _CORRIDOR * radius)
+    starts = _within(points[corridor], given, radius)
+    readings = [corridor[rows] for rows in single_body(points[corridor], starts, profile)]
+    for _ in range(_ROUNDS):
+        own = points[_within(points, midline, _BODY * radius)]
+        places = midline.from_input(own)[:, 2].clip(0, midline.length)
+        if len(own) < 4 or not np.ptp(places):
+            return []
+        midline = ordered_midline(own, places, radius)
+    rows = _within(points, midline, _BODY * radius)
+    return [*(traced for traced in readings if len(traced) > len(rows) / 2), rows]
+
+
+def _within(points: np.ndarray, midline: Posture, reach: float) -> np.ndarray:
+    z, y, x = midline.from_input(points).T
+    return np.flatnonzero(z**2 + y**2 + (x - x.clip(0, midline.length)) ** 2 < reach**2)

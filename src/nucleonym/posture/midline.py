@@ -64,16 +64,20 @@ def fit_midline(points: np.ndarray, start: Posture, radius: float) -> Posture:
         off_axis = np.hypot(straight[:, 0], straight[:, 1])
         reach = _OUTLYING * max(radius, np.quantile(off_axis, 0.25))
         weights = 1 / (1 + (off_axis / reach) ** 8)
-        body = _without_stragglers(straight[:, 2], weights > 0.1, radius)
+        body = _without_stragglers(straight[:, 2], weights > 0.1, radius, posture.length)
         posture = _smooth_curve(points[body], straight[body, 2], weights[body], radius)
     return posture
 
 
-def _without_stragglers(places: np.ndarray, near: np.ndarray, radius: float) -> np.ndarray:
-    """The rows of the longest run of `near` points without a wide gap."""
+def _without_stragglers(
+    places: np.ndarray, near: np.ndarray, radius: float, length: float
+) -> np.ndarray:
+    """The rows of `near` points, less those that a wide gap parts from a midline of this length."""
     rows = np.flatnonzero(near)[np.argsort(places[near])]
     gaps = np.flatnonzero(np.diff(places[rows]) > _LONGEST_GAP * radius)
-    return max(np.split(rows, gaps + 1), key=len)
+    runs = np.split(rows, gaps + 1)
+    within = [run for run in runs if len(run) > 3 and 0 < np.median(places[run]) < length]
+    return np.union1d(max(runs, key=len), np.concatenate([rows[:0], *within]))
 
 
 def _smooth_curve(

@@ -9,9 +9,10 @@ from nucleonym.posture.midline import ordered_midline
 from nucleonym.posture.model import Posture
 from nucleonym.posture.tube_search import STEP, SURFACE, Path, Profile, best_path, crowd_radii
 
-_CORE, _CLAIMED = 1.1, 2.2  # in widths, as `SURFACE` is
+_CORE, _OWN, _CLAIMED = 1.1, 1.85, 2.2  # in widths, as `SURFACE` is
 _LEAST_SCORE = 0.2  # per step
 _LEAST_OWN = 0.3  # share of a body's nuclei that no surer body may have
+_EMBEDDED = 2.3  # twice as wide a tube with this many times the nuclei shows a thicker body
 _LARGEST_SCALE = 1.5  # over that of the most crowded place
 _APART = 4  # body radii between two places that are tried
 _RUN_UP = 9  # steps
@@ -48,8 +49,10 @@ def untangle(points: np.ndarray, profile: Profile) -> tuple[list[Posture], np.nd
         reach = _APART * profile.radius * scales[row]
         untried &= np.linalg.norm(points - points[row], axis=1) > reach
         if tube := _follow(points, points[row], profile, scales[row]):
-            tubes.append(tube)
-            untried &= tube.distances(points) > _CLAIMED
+            distances = tube.distances(points)
+            untried &= distances > _CLAIMED
+            if np.sum(distances < 2 * SURFACE) < _EMBEDDED * np.sum(distances < SURFACE):
+                tubes.append(tube)
     # Each is followed again without the others' nuclei, the surest first.
     tubes.sort(key=lambda tube: -tube.score)
     settled = tubes[:1]
@@ -61,6 +64,17 @@ def untangle(points: np.ndarray, profile: Profile) -> tuple[list[Posture], np.nd
         owners = _owners(settled, points)
         settled = [_refitted(t, points[owners == k], profile) for k, t in enumerate(settled)]
     return [tube.midline for tube in settled], _owners(settled, points)
+
+
+def single_body(points: np.ndarray, starts: np.ndarray, profile: Profile) -> list[np.ndarray]:
+    """The rows of the body through the most crowded of the rows `starts`, if one is found."""
+    if len(points) <= 2 * profile.crowd or not len(starts):
+        return []
+    scales = crowd_radii(points, profile.crowd) / profile.crowd_radius
+    row = starts[scales[starts].argmin()]
+    if (tube := _follow(points, points[row], profile, scales[row])) is None:
+        return []
+    return [np.flatnonzero(_refitted(tube, points, profile).distances(points) < _OWN)]
 
 
 def _follow(points: np.ndarray, start: np.ndarray, profile: Profile, scale: float) -> _Tube | None:
@@ -117,7 +131,7 @@ def _owners(tubes: list[_Tube], points: np.ndarray) -> np.ndarray:
 
 
 def _refitted(tube: _Tube, own: np.ndarray, profile: Profile) -> _Tube:
-    own, old = own[tube.distances(own) < 1.15 * SURFACE], tube.midline
+    own, old = own[tube.distances(own) < _OWN], tube.midline
     if len(own) < profile.crowd:
         return tube
     new = ordered_midline(own, old.from_input(own)[:, 2], profile.radius * tube.scale)
