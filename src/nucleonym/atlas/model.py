@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
@@ -16,6 +17,7 @@ from nucleonym.atlas.alignment import is_elongated, spacing
 from nucleonym.atlas.calibration import Calibration, calibrate
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import ATLAS_SUFFIX, BUILTIN_ATLASES, AtlasInfo
+from nucleonym.atlas.numbering import Consistency, FormerNames, is_numbered
 from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField
 from nucleonym.atlas.specimens import name_key
@@ -67,6 +69,9 @@ class Atlas:
     """How many nuclei its specimens have. Files of version 1 do not say."""
     calibration: Calibration | None = None
     """How they fared in cross-validation. A slender body is judged by the limits of the L1."""
+    consistency: Consistency | None = None
+    """How well its cells were found, if it was learned from unnamed nuclei."""
+    former_names: FormerNames | None = None
 
     @staticmethod
     def builtin(name: str = "l1") -> Atlas:
@@ -106,6 +111,22 @@ class Atlas:
     def adapted(self, specimens: Sequence[Nuclei]) -> Atlas:
         """This atlas with its mean moved toward corrected specimens of another strain or lab."""
         return build_atlas(check_specimens(specimens, self), self)
+
+    def renamed(self, new_names: Mapping[str, str]) -> Atlas:
+        """This atlas with other names for some cells. `index` still knows their former numbers."""
+        names = list(self.names)
+        for old, new in new_names.items():
+            if not new.strip() or old in self.info.inpainted:
+                raise InputError(f"{old} cannot be called {new!r}.")
+            names[self.index(old)] = " ".join(new.split())
+        keys = Counter(map(name_key, names))
+        for name in (name for name in names if keys[name_key(name)] > 1):
+            raise InputError(f"Two cells would be called {name}.")
+        numbers = [*filter(is_numbered, self.names), *(self.former_names or FormerNames({})).root]
+        former = {old: names[self.index(old)] for old in numbers if name_key(old) not in keys}
+        return dataclasses.replace(
+            self, names=tuple(names), former_names=FormerNames(former) if former else None
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one file, under exactly this name."""
@@ -158,7 +179,9 @@ class Atlas:
 
     @cached_property
     def _index_of(self) -> dict[str, int]:
-        return {name_key(name): index for index, name in enumerate(self.names)}
+        index_of = {name_key(name): index for index, name in enumerate(self.names)}
+        former = self.former_names.root if self.former_names else {}
+        return {name_key(old): index_of[name_key(new)] for old, new in former.items()} | index_of
 
     def __repr__(self) -> str:
         return f"<Atlas {self.info.title!r}: {len(self.names)} names>"

@@ -10,6 +10,7 @@ from nucleonym.archives import Shapes, check_format, read_members, reading_archi
 from nucleonym.atlas.calibration import Calibration
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import AtlasInfo
+from nucleonym.atlas.numbering import Consistency, FormerNames
 from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField
 from nucleonym.files import PathLike
@@ -35,7 +36,12 @@ _FEATURE_SHAPES: Shapes = {
     "levels": (21, "features"),
 }
 _FEATURE_PREFIX = "feature_"
-_RECORDS: dict[str, type[BaseModel]] = {"census": Census, "calibration": Calibration}
+_RECORDS: dict[str, type[BaseModel]] = {
+    "census": Census,
+    "calibration": Calibration,
+    "consistency": Consistency,
+    "former_names": FormerNames,
+}
 
 
 def write(fields: dict[str, Any], file: IO[bytes]) -> None:
@@ -72,8 +78,16 @@ def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
         field = GaussianRandomField(arrays.pop("parents"), arrays.pop("weights").copy("C"))
         info = AtlasInfo.model_validate(header["info"])
         records = {n: kind.model_validate(header[n]) for n, kind in _RECORDS.items() if n in header}
+        _check_records(records, names)
         features = _read_features(members, tuple(header.get("features", ())), len(names))
     return {"names": names, "info": info, "field": field, "features": features, **arrays, **records}
+
+
+def _check_records(records: dict[str, Any], names: tuple[str, ...]) -> None:
+    if "consistency" in records and len(records["consistency"].cells) != len(names):
+        raise ValueError("its consistency is of other cells")
+    if "former_names" in records and not set(records["former_names"].root.values()) <= set(names):
+        raise ValueError("a renamed cell is not in it")
 
 
 def _read_features(

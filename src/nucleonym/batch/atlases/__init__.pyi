@@ -4,6 +4,7 @@ from .building import build_from_files as build_from_files
 from .building import cross_validate as cross_validate
 from .description import describe_atlas as describe_atlas
 from .description import given_names as given_names
+from .renaming import rename_cells as rename_cells
 from .report import ReportSection as ReportSection
 from .report import describe_accuracy as describe_accuracy
 from .report import describe_findings as describe_findings
