@@ -11,7 +11,7 @@ from nucleonym.atlas.specimens import name_key
 _CLOSE = 0.8  # spacings between a mirrored nucleus and its partner
 _LEAST_PAIRED = 0.5  # share of nuclei; a cloud with no symmetry pairs about a third
 _BILATERAL = 0.7  # share of names in left and right pairs, from which a body counts as symmetric
-_ASYMMETRY = 8.0  # chi-squared of the difference between two sides that is put down to chance
+_ASYMMETRY = 4.0  # chi-squared of the difference between two sides that is put down to chance
 
 
 def mirror_partners(mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -55,6 +55,7 @@ def learn(
     displacements, partners = aligned - mean, named_partners(names + placeholders)
     if bilateral := symmetrised(mean, displacements, seen, partners):
         mean, displacements, seen = bilateral
+        presence = (presence + presence[partners]) / 2  # a lab may favour the side it sees best
     shape_means, shape_covariances = shape_statistics(shapes)
     return {
         "names": names + placeholders,

@@ -80,6 +80,7 @@ class Manifest(BaseModel):
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
     beyond_view: list[str] = []
     pose_probability: float = 1.0
+    mirrored_log_odds: float = 0.0
     absent: list[str]
     renamed: list[int]
     rejected: list[int]
@@ -111,6 +112,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         shape=now.masks.shape if now.masks else None,
         beyond_view=sorted(annotation.beyond_view),
         pose_probability=annotation.pose_probability,
+        mirrored_log_odds=annotation.mirrored_log_odds,
         absent=sorted(annotation.absent),
         renamed=sorted(now.renamed),
         rejected=sorted(now.rejected),
@@ -165,6 +167,7 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         settings=manifest.settings,
         beyond_view=frozenset(manifest.beyond_view),
         pose_probability=manifest.pose_probability,
+        mirrored_log_odds=manifest.mirrored_log_odds,
         absent=frozenset(manifest.absent),
         history=tuple(Iteration(energy, bound, at) for (energy, bound), at in turns),
         **{name: arrays[name][()] for name in _ANNOTATION},
