@@ -16,7 +16,7 @@ from nucleonym.errors import InputError
 
 _FOLDS = 3
 _MOST_TRIALS = 8  # in each fold
-_SHARPNESSES = np.geomspace(0.4, 1.6, 7)
+_SHARPNESSES = np.geomspace(0.5, 1.4, 9)
 _WRONG_LABELS = 0.02
 _MESSAGE_ROUNDS = 15
 

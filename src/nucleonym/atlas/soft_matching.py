@@ -27,7 +27,7 @@ _MOST_PAIRS = 1_000_000  # of names and points, over the poses that are matched 
 # A Student-t of 5 degrees of freedom in three dimensions is _PEAK / (1 + q / 5) ** 4.
 _FREEDOM, _POWER, _PEAK = 5, 4, 0.0725
 _PIN_ODDS = 1e12
-_PIN_WEIGHT = 10.0  # a user's word counts for more than a match of our own
+_PIN_WEIGHT = 6.0  # a user's word counts for more than a match of our own
 _AFFINE = 12
 
 

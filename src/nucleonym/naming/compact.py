@@ -11,6 +11,7 @@ from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
 _ROLLS = 8
+_PART = 0.65  # share of the nuclei that is left of a cropped body
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
 # The blurs of each round, in spacings, and how many poses of each hand go on from it.
 _ROUNDS = (
@@ -89,25 +90,29 @@ def _distinct(matching: SoftMatching, poses: Poses, count: int) -> Poses:
 def _starts(model: np.ndarray, presence: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(s, 4, 4) maps that lay principal axes on each other, in all orders that spreads allow.
 
-    Each is tried with every axis scaled to fit, and with the cross-section's scale for the length
-    too, which suits a cropped body.
+    The whole atlas is tried with every axis scaled to fit, and with its own ratio of length to
+    width. So is the part of it toward either end, since the specimen may be cropped.
     """
     centre, axes, spreads = _principal_axes(_core(points))
-    own_centre, own_axes, own_spreads = _principal_axes(model, presence)
-    shifts = range(1 if own_spreads[2] > _DISTINCT_AXIS * own_spreads[1] else 3)
+    whole = _principal_axes(model, presence)
+    ratios = spreads / whole[2]
+    layouts = [(whole, spreads), (whole, spreads * [1, 1, np.sqrt(ratios[:2].prod()) / ratios[2]])]
+    order = np.argsort(model[:, 2])
+    before = np.cumsum(presence[order]) / presence.sum()
+    for part in (order[before < _PART], order[before > 1 - _PART]):
+        layouts.append((_principal_axes(model[part], presence[part]), spreads))
+
     rolls = Rotation.from_rotvec(np.outer(np.arange(_ROLLS) * 2 * np.pi / _ROLLS, [0, 0, 1]))
-    ratios = spreads / own_spreads
-    cropped = spreads * [1, 1, np.sqrt(ratios[0] * ratios[1]) / ratios[2]]
     starts = []
-    for shift, end, hand, roll, sizes in product(
-        shifts, (1, -1), (1, -1), rolls.as_matrix(), (spreads, cropped)
-    ):
-        turn = np.roll(roll * [hand, 1, end], shift, axis=1)
-        linear = axes * sizes @ turn @ (own_axes / own_spreads).T
-        starts.append(
-            np.vstack([np.column_stack([linear, centre - linear @ own_centre]), [0, 0, 0, 1]])
-        )
-    return np.array(starts)
+    for (own_centre, own_axes, own_spreads), sizes in layouts:
+        distinct = own_spreads[2] > _DISTINCT_AXIS * own_spreads[1]
+        for shift, end, hand in product(range(1 if distinct else 3), (1, -1), (1, -1)):
+            turns = np.roll(rolls.as_matrix() * [hand, 1, end], shift, axis=2)
+            affines = np.tile(np.eye(4), (_ROLLS, 1, 1))
+            affines[:, :3, :3] = axes * sizes @ turns @ (own_axes / own_spreads).T
+            affines[:, :3, 3] = centre - affines[:, :3, :3] @ own_centre
+            starts.append(affines)
+    return np.concatenate(starts)
 
 
 def _principal_axes(

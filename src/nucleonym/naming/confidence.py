@@ -72,7 +72,10 @@ class Marginals:
         target, rows = self.fit.target, self.candidates
         names = np.broadcast_to(np.arange(len(rows))[:, None], rows.shape)
         pooled = self.pooled[names.ravel(), rows.clip(0).ravel()].reshape(rows.shape)
-        gains = 0.8 * pooled + 0.2 * self.probabilities[:, :-1] - self.probabilities[:, -1:] / 2
+        doubts = self.probabilities[:, -1:]
+        if target.expectation:  # names are often lacking, so ask whether the nucleus has none
+            doubts = (1 - self.pooled.sum(axis=0)).clip(0)[rows] / 2
+        gains = 0.8 * pooled + 0.2 * self.probabilities[:, :-1] - doubts / 2
         if previous is not None:
             gains += _HYSTERESIS * (rows == previous[:, None])
         gains[(self.probabilities[:, :-1] < _WORTH_CHOOSING) & (gains < 0.5)] = -1

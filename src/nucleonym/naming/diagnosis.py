@@ -19,7 +19,7 @@ _FEWEST_SLENDER = 0.04  # a slender body may be seen in part
 _OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
 _LEAST_SURE = 0.85  # expected share of right names
 # Shares of what the atlas's own specimens reached in cross-validation.
-_LEAST_OF_ACCURACY = 0.5
+_LEAST_OF_ACCURACY = 0.4
 _LEAST_OF_EVIDENCE = 0.45, 0.2  # by position, and with features, which chance fits far worse
 _PATCH = 40
 _WORST_EXCESS = 0.38  # of one patch's misfit over the whole specimen's

@@ -22,6 +22,7 @@ _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuc
 _WIDTH = 10
 _MISFIT_CAP = 30.0
 _PIN_WEIGHT = 5.0  # a user's word counts for more than a match of our own
+_NOT_STRAYS = 0.3  # of what is unmatched in a compact body; the rest has strayed from its place
 _USUAL_RATE = 0.02  # of missing and of extra nuclei, when fits are compared
 
 
@@ -217,6 +218,8 @@ class FieldFit:
         unexplained = (fit.presence * (~matched & self.target.open_names)).sum()
         unexplained = max(unexplained - (1 - self.target.presence[matched]).sum(), 0)
         unnamed = max(len(self.target.landmarks) - matched.sum(), 0)
+        if self.target.expectation:
+            unexplained, unnamed = _NOT_STRAYS * unexplained, _NOT_STRAYS * unnamed
         return replace(
             fit,
             stiffness=_USUAL_MEDIAN / float(np.clip(scatter, 1.2, 6)),

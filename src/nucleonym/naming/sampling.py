@@ -15,7 +15,7 @@ from nucleonym.naming.target import Target
 _CHAINS = 2
 _WIDTH, _REACH = 20, 200.0  # wider than the solver's, since some nuclei wander far
 _HOT, _COLD = 0.3, 0.5  # inverse temperatures; the field alone is overconfident
-_SHARPNESS = 0.62  # the `Expectation.sharpness` that those suit
+_SHARPNESS = 0.7  # the `Expectation.sharpness` that those suit
 _CLEAR = 0.95  # accuracy below which so many names are in doubt that more samples pay
 _BURN_IN_SWEEPS, _ANNEALING_SWEEPS, _COUNTED_SWEEPS = 5, 12, 8
 _ATTEMPTS = 4

@@ -23,7 +23,7 @@ _CONVINCING_EXCESS, _CONVINCING_PATCH = 0.05, 0.2  # of the misfit over the usua
 _FAIR_SHARE, _FAIR_EXCESS, _FAIR_PATCH = 0.96, 0.25, 0.25  # enough to trace no other midline
 _MOST_REGROWTHS, _MOST_SAMPLED = 3, 3
 _SAME_ANSWER = 0.8  # share of equal matches
-_COMPACT_TEMPERATURE = 10.0
+_COMPACT_TEMPERATURE = 5.0
 _CLOSE, _CERTAIN = 6.0, 20.0  # log odds
 
 

@@ -1,4 +1,4 @@
-"""Which names lie in the imaged part of a slender body."""
+"""Which names lie in the imaged part of a body."""
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -17,7 +17,7 @@ def window_visibility(atlas: Atlas, expected: np.ndarray, seen: np.ndarray) -> n
 
     Both are in the atlas's frame.
     """
-    if not is_slender(atlas) or not len(seen):
+    if not len(seen):
         return np.ones(len(expected))
     beyond = np.column_stack([seen[:, 2].min() - expected[:, 2], expected[:, 2] - seen[:, 2].max()])
     return _within_cuts(beyond / (2 * atlas.spacing), np.ones(len(expected), bool))
@@ -26,7 +26,7 @@ def window_visibility(atlas: Atlas, expected: np.ndarray, seen: np.ndarray) -> n
 def visibility(
     atlas: Atlas, transform: Transform, expected: np.ndarray, seen: np.ndarray
 ) -> np.ndarray:
-    """The same, also for a body that leaves the frame or the stack by its side.
+    """The same, also for a slender body that leaves the frame or the stack by its side.
 
     Such a cut is flat in the input, and so is a face of the convex hull of what is seen.
     """
