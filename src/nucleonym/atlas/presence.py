@@ -1,6 +1,7 @@
 """How often each name has a nucleus, when specimens leave some of theirs unnamed."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt
 from scipy.special import expit, logit
 
@@ -43,9 +44,13 @@ def presence_among(count: int, presence: np.ndarray, census: Census, specimens: 
     return with_total(doubtful, named)
 
 
-def with_total(probabilities: np.ndarray, total: float) -> np.ndarray:
-    """The probabilities with all their odds scaled alike, to come as near as may be to this sum."""
-    log_odds, shift = logit(probabilities), 0.0
-    for step in 8 * 0.5 ** np.arange(16):
-        shift += step if expit(log_odds + shift).sum() < total else -step
-    return expit(log_odds + shift)
+def with_total(probabilities: np.ndarray, total: ArrayLike, weights: ArrayLike = 1.0) -> np.ndarray:
+    """(n,) probabilities with their odds scaled alike, so that their weighted sum nears `total`.
+
+    With (s,) totals and (s, n) weights the result is (s, n).
+    """
+    log_odds, shifts = logit(probabilities), np.zeros((*np.shape(total), 1))
+    for step in 8 * 0.5 ** np.arange(12):
+        sums = (weights * expit(log_odds + shifts)).sum(axis=-1)
+        shifts += np.where(sums < total, step, -step)[..., None]
+    return expit(log_odds + shifts)

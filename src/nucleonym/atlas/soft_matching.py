@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.presence import with_total
@@ -21,14 +22,15 @@ FINAL_BLURS = (0.5, 0.4, 0.3, 0.3, 0.2, 0.2, 0.1, 0.1)
 
 _STRAIN = 0.2  # standard deviation of stretch and shear
 _CLUTTER = 0.04
-_SPREAD = 1.0
+_VIEW_MARGIN = 2.0  # spacings past the outermost point that are still in view
 _BALANCING_ROUNDS = 4
-_MOST_PAIRS = 1_000_000  # of names and points, over the poses that are matched at a time
+_MOST_PAIRS = 400_000  # of names and points, over the poses that are matched at a time
 # A Student-t of 5 degrees of freedom in three dimensions is _PEAK / (1 + q / 5) ** 4.
 _FREEDOM, _POWER, _PEAK = 5, 4, 0.0725
 _PIN_ODDS = 1e12
 _PIN_WEIGHT = 6.0  # a user's word counts for more than a match of our own
-_AFFINE = 12
+_AFFINE, _FREE = 12, 7  # parameters of the map, and of its similarity
+_COARSE, _COARSE_MODES = 0.8, 10  # from this blur on, so few modes are enough
 
 
 class Poses(NamedTuple):
@@ -45,6 +47,19 @@ class Poses(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> Poses:
         return Poses(*(column[rows] for column in self))
+
+
+class _Comparison(NamedTuple):
+    """Of N names with n points in s poses, all in the atlas's frame."""
+
+    places: np.ndarray
+    points: np.ndarray
+    presence: np.ndarray
+    clutter: np.ndarray
+    """(s,) the density of points that have no name."""
+    closeness: np.ndarray
+    """(s, N, n) 1 / (1 + q / 5) at the squared Mahalanobis distance q."""
+    likelihoods: np.ndarray
 
 
 class SoftMatching:
@@ -67,23 +82,20 @@ class SoftMatching:
     ) -> None:
         self.mean, self.field, self.points, self.unit = mean, field, points, spacing(mean)
         self.pins = tuple(np.empty((2, 0), int) if pins is None else pins.T)
-        count = len(points)
-        named = (1 - _CLUTTER) * min(presence.sum(), count)
-        self.presence = presence = with_total(presence.clip(0.001, 0.98), named)
-        clutter = (count - presence.sum()) / np.prod(np.sqrt(12) * mean.std(axis=0))
-        self.odds = (np.exp(log_odds) * (presence / (1 - presence) / clutter)[:, None]).astype("f4")
+        self.presence = presence.clip(0.001, 0.98)
+        self.odds = np.exp(log_odds).astype("f4")
         self.odds[self.pins] = _PIN_ODDS
-        # The evidence of leaving every point to the clutter, less the affine map's part.
-        cloud = np.log(count) - np.linalg.slogdet(2 * np.pi * np.e * np.cov(points.T))[1] / 2
-        self.baseline = (
-            np.log1p(-presence).sum() + presence.sum() + count * (np.log(clutter) - cloud)
-        )
+        self.volume = np.prod(np.sqrt(12) * mean.std(axis=0))
+        entropy = np.linalg.slogdet(2 * np.pi * np.e * np.cov(points.T))[1] / 2
+        self.cloud = len(points) * (np.log(len(points)) - entropy)
 
         self.steps = _affine_steps()
         moves = np.column_stack([mean, np.ones(len(mean))]) @ self.steps.mT
         self.basis = np.concatenate([moves, field.main_modes]).transpose(1, 2, 0).astype("f4")
         self.prior = np.r_[
-            np.full(7, 1e-3), np.full(5, _STRAIN**-2), np.ones(len(field.main_modes))
+            np.full(_FREE, 1e-3),
+            np.full(_AFFINE - _FREE, _STRAIN**-2),
+            np.ones(len(field.main_modes)),
         ]
 
     def begin(self, affines: np.ndarray) -> Poses:
@@ -98,57 +110,73 @@ class SoftMatching:
 
     def annealed(self, poses: Poses, blurs: tuple[float, ...]) -> Poses:
         """One step of expectation-maximisation for each blur of the atlas, in spacings."""
-        size = max(_MOST_PAIRS // self.odds.size, 1)
-        batches = [poses.take(slice(at, at + size)) for at in range(0, len(poses.scales), size)]
+        step = max(_MOST_PAIRS // self.odds.size, 1)
+        batches = [poses.take(slice(at, at + step)) for at in range(0, len(poses.scales), step)]
         for blur in blurs:
             precisions = self._precisions(blur)
-            batches = [self._improved(batch, precisions) for batch in batches]
+            size = _AFFINE + (_COARSE_MODES if blur >= _COARSE else len(self.field.main_modes))
+            batches = [self._improved(batch, precisions, size) for batch in batches]
         return Poses(*map(np.concatenate, zip(*batches, strict=True)))
 
     def likelihoods(self, poses: Poses) -> np.ndarray:
         """(s, N, n) of each name at each point, relative to leaving both unmatched."""
-        return self._compared(poses, self._precisions(FINAL_BLURS[-1]))[0]
+        return self._compared(poses, self._precisions(FINAL_BLURS[-1])).likelihoods
 
     def _precisions(self, blur: float) -> np.ndarray:
-        return np.linalg.inv(
-            _SPREAD * self.field.own_covariances + (blur * self.unit) ** 2 * np.eye(3)
-        )
+        return np.linalg.inv(self.field.own_covariances + (blur * self.unit) ** 2 * np.eye(3))
 
-    def _compared(self, poses: Poses, precisions: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Likelihoods, the Student-t's weights, the names' places, and the points among those."""
+    def _compared(self, poses: Poses, precisions: np.ndarray) -> _Comparison:
         inverses = np.linalg.inv(poses.affines)
         points = self.points @ inverses[:, :3, :3].mT + inverses[:, None, :3, 3]
         places = self.mean + self.displacements(poses)
+        presence = self._presence_in_view(places[..., 2], points[..., 2])
+        clutter = (len(self.points) - presence.sum(axis=1, keepdims=True)) / self.volume
+        peaks = _PEAK * np.sqrt(np.linalg.det(precisions)) * presence / (1 - presence) / clutter
         closeness = 1 / (1 + _squared_distances(places, precisions / _FREEDOM, points))
         likelihoods = np.square(np.square(closeness))
-        likelihoods *= self.odds * (_PEAK * np.sqrt(np.linalg.det(precisions))[:, None]).astype(
-            "f4"
-        )
-        return likelihoods, closeness, places, points
+        likelihoods *= self.odds
+        likelihoods *= peaks[..., None].astype("f4")
+        return _Comparison(places, points, presence, clutter[:, 0], closeness, likelihoods)
 
-    def _improved(self, poses: Poses, precisions: np.ndarray) -> Poses:
-        likelihoods, closeness, places, points = self._compared(poses, precisions)
-        unmatched = np.tile(1 - self.presence, (len(places), 1)).astype("f4")
+    def _presence_in_view(self, places: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """(s, N) from positions along the body, which may be cropped at the outermost points."""
+        beyond = np.maximum(
+            points.min(axis=1)[:, None] - places, places - points.max(axis=1)[:, None]
+        )
+        in_view = expit(2 * (_VIEW_MARGIN - beyond / self.unit)).clip(0.01)
+        most = np.minimum(in_view.sum(axis=1), min(self.presence.sum(), len(self.points)))
+        return in_view * with_total(self.presence, (1 - _CLUTTER) * most, in_view).clip(max=0.99)
+
+    def _improved(self, poses: Poses, precisions: np.ndarray, size: int) -> Poses:
+        """With a step in the first `size` of the weights."""
+        places, points, presence, clutter, closeness, likelihoods = self._compared(
+            poses, precisions
+        )
+        unmatched = (1 - presence).astype("f4")
         if poses.scales.any():
             unmatched = 1 / (1 + (likelihoods @ poses.scales[..., None])[..., 0])
         for _ in range(_BALANCING_ROUNDS):
             scales = 1 / (1 + (unmatched[:, None] @ likelihoods)[:, 0])
             unmatched = 1 / (1 + (likelihoods @ scales[..., None])[..., 0])
-        evidence = self.baseline - np.log(unmatched).sum(axis=1) - np.log(scales).sum(axis=1)
+        densities = np.log(clutter) - np.linalg.slogdet(poses.affines)[1]
+        evidence = (np.log((1 - presence) / unmatched) + presence).sum(axis=1) - self.cloud
+        evidence += len(self.points) * densities - np.log(scales).sum(axis=1)
         evidence += _PIN_WEIGHT * _POWER * np.log(closeness[:, *self.pins]).sum(axis=1)
-        evidence -= len(self.points) * np.linalg.slogdet(poses.affines)[1]
 
         homogeneous = np.concatenate([points, np.ones_like(points[..., :1])], axis=2)
         sums = (likelihoods * closeness) @ (homogeneous * scales[..., None]).astype("f4")
         sums *= 2 * _POWER / _FREEDOM * unmatched[..., None]
         shares, pulls = sums[..., 3], sums[..., :3] - sums[..., 3:] * places
-        size, weighted = len(self.prior), precisions.astype("f4") @ self.basis
-        design = (shares[..., None, None] * weighted).reshape(len(shares), -1, size)
-        normal = self.basis.reshape(-1, size).T @ design + np.diag(self.prior)
-        slopes = pulls.reshape(len(pulls), -1) @ weighted.reshape(-1, size)
-        change = np.linalg.solve(normal, (slopes - self.prior * poses.weights)[..., None])[..., 0]
+        basis, prior = np.ascontiguousarray(self.basis[..., :size]), self.prior[:size]
+        weighted = precisions.astype("f4") @ basis
+        design = (shares[..., None, None] * weighted).reshape(len(shares), -1, len(prior))
+        normal = basis.reshape(-1, len(prior)).T @ design + np.diag(prior)
+        slopes = pulls.reshape(len(pulls), -1) @ weighted.reshape(-1, len(prior))
+        slopes -= prior * poses.weights[:, :size]
+        change = np.zeros_like(poses.weights)
+        change[:, :size] = np.linalg.solve(normal, slopes[..., None])[..., 0]
         # Laplace's approximation, without which a few random points would fit well.
-        flexible = normal[:, 7:, 7:] / self.prior[7:]
+        flexible = normal[:, _FREE:, _FREE:] / prior[_FREE:]
         evidence -= (np.square(poses.weights) @ self.prior + np.linalg.slogdet(flexible)[1]) / 2
 
         steps = np.tile(np.eye(4), (len(change), 1, 1))

@@ -11,17 +11,18 @@ from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
 _ROLLS = 8
-_PART = 0.65  # share of the nuclei that is left of a cropped body
+_PARTS = (0.5, 0.7)  # shares of the nuclei that may be left of a cropped body
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
 # The blurs of each round, in spacings, and how many poses of each hand go on from it.
 _ROUNDS = (
-    ((2.0, 1.6, 1.3), 16),
+    ((1.5, 1.2, 1.0), 16),
     ((1.0, 0.8, 0.65, 0.5), 2),
-    ((0.7, 0.6, 0.5, 0.5), 4),
+    ((1.0, 0.8, 0.6, 0.5, 0.5), 4),
     (FINAL_BLURS, 2),
 )
 _PERTURBED_ROUND = 2
-_PERTURBATION = 0.3  # radians
+_TURN = 0.3  # radians
+_STRETCH, _SLIDE = 0.25, 2.0  # along the body: a share, and spacings
 _SAME_POSE = 0.5  # spacings
 _CLEAR_LEAD = 80.0  # in evidence, by which a pose beats another beyond doubt
 
@@ -65,13 +66,14 @@ def _soft_matching(target: Target) -> SoftMatching:
 
 
 def _perturbed(matching: SoftMatching, poses: Poses) -> Poses:
-    """The poses and small turns of them: an evenly filled body can stick one nucleus off."""
-    angles = _PERTURBATION * np.vstack(
-        [np.zeros(3), np.eye(3), -np.eye(3), [[0, 0, 2], [0, 0, -2]]]
-    )
-    spreads, turns = matching.mean.std(axis=0), np.tile(np.eye(4), (len(angles), 1, 1))
-    turns[:, :3, :3] = spreads[:, None] * Rotation.from_rotvec(angles).as_matrix() / spreads
-    return matching.begin((poses.affines[:, None] @ turns).reshape(-1, 4, 4))
+    """The poses, and small turns, stretches and slides of them: one can stick a nucleus off."""
+    angles = _TURN * np.vstack([np.zeros(3), np.eye(3), -np.eye(3), [[0, 0, 2], [0, 0, -2]]])
+    along = np.kron([[1], [-1]], np.diag([_STRETCH, _SLIDE * matching.unit]))
+    spreads, moves = matching.mean.std(axis=0), np.tile(np.eye(4), (len(angles) + len(along), 1, 1))
+    turns = Rotation.from_rotvec(angles).as_matrix()
+    moves[: len(turns), :3, :3] = spreads[:, None] * turns / spreads
+    moves[len(turns) :, 2, 2:] += along
+    return matching.begin((poses.affines[:, None] @ moves).reshape(-1, 4, 4))
 
 
 def _distinct(matching: SoftMatching, poses: Poses, count: int) -> Poses:
@@ -99,7 +101,8 @@ def _starts(model: np.ndarray, presence: np.ndarray, points: np.ndarray) -> np.n
     layouts = [(whole, spreads), (whole, spreads * [1, 1, np.sqrt(ratios[:2].prod()) / ratios[2]])]
     order = np.argsort(model[:, 2])
     before = np.cumsum(presence[order]) / presence.sum()
-    for part in (order[before < _PART], order[before > 1 - _PART]):
+    for share, passed in product(_PARTS, (before, 1 - before)):
+        part = order[passed < share]
         layouts.append((_principal_axes(model[part], presence[part]), spreads))
 
     rolls = Rotation.from_rotvec(np.outer(np.arange(_ROLLS) * 2 * np.pi / _ROLLS, [0, 0, 1]))

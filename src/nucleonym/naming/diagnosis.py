@@ -14,7 +14,7 @@ from nucleonym.naming.target import Target
 
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
-_MOST_COMPACT = 2.0  # of the nuclei of its fullest specimen
+_FEWEST_COMPACT, _MOST_COMPACT = 0.3, 2.0  # of the nuclei of its sparsest and fullest specimen
 _FEWEST_SLENDER = 0.04  # a slender body may be seen in part
 _OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
 _LEAST_SURE = 0.85  # expected share of right names
@@ -37,7 +37,8 @@ def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
     expected = round(atlas.presence.sum())
     fewest = max(_FEWEST_SLENDER * expected, 12) if is_slender(atlas) else _FEWEST_SHARE * expected
     if atlas.census and not is_slender(atlas):
-        fewest, expected = _FEWEST_SHARE * min(atlas.census.fewest, expected), atlas.census.most
+        fewest = max(_FEWEST_COMPACT * min(atlas.census.fewest, expected), min(fewest, 25))
+        expected = atlas.census.most
     counted = "There is 1 nucleus" if len(points) == 1 else f"There are {len(points):,} nuclei"
     if len(points) < fewest:
         raise poor_fit(f"{counted}, and naming needs at least {np.ceil(fewest):,.0f}.")

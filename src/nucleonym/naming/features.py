@@ -1,5 +1,6 @@
 """Getting a specimen's features for an atlas, and saying when they are lacking or do not fit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, permutations
 
@@ -22,7 +23,9 @@ from nucleonym.specimen import Specimen
 _SUSPICIOUS = 0.6
 _CREDIBLE = 0.25
 _FAR_BETTER = 0.1
+
 _MOST_REORDERED = 3
+_NEAREST = 4
 
 
 def with_colours(nuclei: Nuclei, specimen: Specimen, atlas: Atlas, settings: Settings) -> Nuclei:
@@ -56,32 +59,29 @@ def check_features(fit: FieldFit) -> None:
     target, model = fit.target, fit.target.atlas.features
     if model is None or fit.evidence is None or not target.has_features:
         return
-    usual, given = usual_evidence(target), list(range(len(model.names)))
-    orders = list(map(list, permutations(given))) if len(given) <= _MOST_REORDERED else [given]
-    likeliest = max(orders, key=lambda order: _agreement(fit, model, order))
-    if likeliest == given and fit.evidence > _SUSPICIOUS * usual:
-        return
-    values = feature_values(target.nuclei, model.names)
+    usual, values = usual_evidence(target), feature_values(target.nuclei, model.names)
 
-    def evidence(order: list[int]) -> float:
-        features = dict(zip(model.names, values.T[order], strict=False))
+    def posed(order: Sequence[int]) -> FieldFit:
+        features = {name: values[:, index] for name, index in zip(model.names, order, strict=False)}
         other = replace(target, nuclei=target.nuclei.replace(features=features))
-        return -compact_starts(other, None)[0].pose_cost
+        return compact_starts(other, fit.transform.mirrored)[0]
 
+    # Features that are wrong can spoil the pose, so a weak one is found anew without them.
+    plain = fit if fit.evidence > _SUSPICIOUS * usual else posed(())
+    given = tuple(range(len(model.names)))
+    orders = permutations(given) if len(given) <= _MOST_REORDERED else [given]
+    order = max(orders, key=lambda order: _agreement(plain, model, target.ranks[:, order]))
     listed, to_beat = ", ".join(model.names), max(fit.evidence, _CREDIBLE * usual)
-    score, order = max(((evidence(order), order) for order in orders[1:]), default=(0, given))
-    if score > to_beat + _FAR_BETTER * usual:
+    if order != given and -posed(order).pose_cost > to_beat + _FAR_BETTER * usual:
         raise poor_fit(
             "The channels or columns seem to be mixed up: it fits if those given as "
             f"{', '.join(model.names[index] for index in order)} are taken as {listed}."
         )
-    if evidence([]) > to_beat + 2 * _FAR_BETTER * usual:
+    if -plain.pose_cost > to_beat + 2 * _FAR_BETTER * usual:
         raise poor_fit(f"The nuclei lie as in the atlas, but their {listed} do not agree with it.")
 
 
-def _agreement(fit: FieldFit, model: FeatureModel, order: list[int]) -> float:
-    """The log odds of the features in this order, if each name is one of the nuclei nearest it."""
-    names = np.flatnonzero(fit.matches >= 0)
-    nearest = KDTree(fit.points).query(fit.expected[names], 3)[1]
-    log_odds = model.log_odds(fit.target.ranks[:, order])[names[:, None], nearest]
-    return float(logsumexp(log_odds, axis=1).sum())
+def _agreement(fit: FieldFit, model: FeatureModel, ranks: np.ndarray) -> float:
+    """The log odds of these ranks, if each nucleus has one of the names expected nearest to it."""
+    nearest = KDTree(fit.expected).query(fit.points, _NEAREST)[1]
+    return logsumexp(np.take_along_axis(model.log_odds(ranks).T, nearest, 1), axis=1).sum()
