@@ -40,7 +40,7 @@ def l1():
 
 
 def adult_head():
-    heads = [read_nuclei(path) for path in head_index()["matched"]]
+    heads = [read_nuclei(path) for path in head_index()["raw"]]
     counts = Counter(name for head in heads for name in head.names)
     rare = [name for name, count in counts.items() if count < FEWEST_HEADS]
     heads = [

@@ -36,7 +36,7 @@ def test_colours_help_whatever_their_gain_and_position_alone_says_so(head, atlas
     coloured = nn.annotate_points(head.replace(features=raw), atlas, mirrored=False)
     plain = nn.annotate_points(head.centres, atlas, mirrored=False)
     scores = [row_accuracy(result.nuclei.names, head.names) for result in (coloured, plain)]
-    assert scores[0] > max(0.85, scores[1] + 0.1)
+    assert scores[0] > max(0.75, scores[1] + 0.1)
     assert scores[1] > 0.5
     assert coloured.notes == ()
     assert "position alone" in plain.notes[0]

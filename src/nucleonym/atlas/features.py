@@ -21,6 +21,7 @@ _PRIOR_SPECIMENS = 6  # weight of the typical covariance in each name's own
 _LEAST_SPREAD = 0.03  # of a rank
 _RANK_VARIANCE = 1 / 12
 _DIFFERENT_SIDES = 8.0  # chi-squared per feature, past which left and right are learned apart
+_ENOUGH = 16  # specimens; what takes more to show is slight, like the dimming of the far side
 _LEVELS = np.linspace(0, 1, 21)
 _FEWEST_VALUES = 10
 _FEWEST_SPECIMENS = 2
@@ -131,7 +132,7 @@ def learn_features(
     Each name also learns from its left or right partner, unless the two clearly differ.
     """
     means, covariances, counts = _fit_student(ranks)
-    variances = np.einsum("naa->na", covariances) / np.maximum(counts, 1e-9)
+    variances = np.einsum("naa->na", covariances) / counts.clip(1e-9, _ENOUGH)
     differences = np.square(means - means[partners]) / (variances + variances[partners])
     alike = (differences.mean(axis=1) < _DIFFERENT_SIDES) & (partners != np.arange(len(means)))
     both_sides = np.concatenate([ranks, np.where(alike[:, None], ranks[:, partners], np.nan)])
