@@ -22,6 +22,12 @@ def test_what_is_not_one_worm_is_refused_with_what_was_found(straight, spoil, ca
         nn.annotate_points(spoil(straight))
 
 
+@pytest.mark.parametrize("method", ["paper", "paper-hungarian"])
+def test_every_method_refuses_alike(method):
+    with pytest.raises(nn.PoorFitError, match="not arranged as"):
+        nn.annotate_points(np.random.default_rng(0).random((200, 3)), method=method)
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [

@@ -20,21 +20,27 @@ class Census(BaseModel):
     """The mean number that none of the atlas's names is left for."""
 
 
-def learn_presence(named: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, Census]:
+def learn_presence(
+    named: np.ndarray, counts: np.ndarray, in_view: np.ndarray
+) -> tuple[np.ndarray, Census]:
     """(n,) the probability that a specimen has a nucleus for each name, and the census.
 
-    `named` is (specimens, n), and `counts` are the specimens' numbers of nuclei. Unnamed nuclei
-    are shared among the names that their specimen lacks, by expectation-maximisation.
+    `named` and `in_view` are (specimens, n), and `counts` are the specimens' numbers of nuclei.
+    Unnamed nuclei are shared among the names that their specimen lacks, by
+    expectation-maximisation.
     """
-    unnamed = counts - named.sum(axis=1)
-    filled = np.minimum(unnamed, _MOST_FILLED * (~named).sum(axis=1))
+    unnamed, in_view = counts - named.sum(axis=1), in_view | named
+    lacking = in_view & ~named
+    filled = np.minimum(unnamed, _MOST_FILLED * lacking.sum(axis=1))
     present = 1.0 * named
     for _ in range(3):
-        presence = present.mean(axis=0).clip(max=0.99)
+        presence = present.mean(axis=0, where=in_view).clip(max=0.99)
         for row in np.flatnonzero(filled):
-            present[row, ~named[row]] = with_total(presence[~named[row]], filled[row])
+            present[row, lacking[row]] = with_total(presence[lacking[row]], filled[row])
     nameless = float((unnamed - filled).mean())
-    return present.mean(axis=0), Census(fewest=counts.min(), most=counts.max(), nameless=nameless)
+    return present.mean(axis=0, where=in_view), Census(
+        fewest=counts.min(), most=counts.max(), nameless=nameless
+    )
 
 
 def presence_among(count: int, presence: np.ndarray, census: Census, specimens: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from nucleonym.atlas.presence import learn_presence
 from nucleonym.atlas.random_field import learn_random_field
 from nucleonym.atlas.shapes import shape_statistics
 from nucleonym.atlas.specimens import tabulate
+from nucleonym.atlas.straightening import in_view
 from nucleonym.atlas.symmetry import named_partners, symmetrised
 from nucleonym.atlas.training_set import TrainingSet
 from nucleonym.nuclei import Nuclei
@@ -37,7 +38,7 @@ def learn(
     shapes = training.shapes[kept] + _log_scales(centres, aligned)[:, None, None]
     seen = np.isfinite(centres[..., 0]).mean(axis=0)
     counts = np.array([len(training.specimens[index]) for index in training.usable])
-    presence, census = learn_presence(training.rows[kept] >= 0, counts)
+    presence, census = learn_presence(training.rows[kept] >= 0, counts, in_view(aligned))
 
     on_progress(Progress("In-painting missing nuclei", 0.5))
     typical = np.nanmean(aligned, axis=0)

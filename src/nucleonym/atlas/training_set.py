@@ -8,6 +8,7 @@ import numpy as np
 from nucleonym.atlas.features import choose_features, feature_values, to_ranks
 from nucleonym.atlas.label_checks import Finding, Reference, check_labels
 from nucleonym.atlas.specimens import by_name, collect_names, rows_of_names, tabulate
+from nucleonym.atlas.straightening import straightened
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
@@ -23,7 +24,7 @@ class TrainingSet:
     titles: Sequence[str]
     names: tuple[str, ...]
     centres: np.ndarray
-    """(s, n, 3) physical centres; NaN where a name is lacking or looks wrong."""
+    """(s, n, 3) physical centres, straightened; NaN where a name is lacking or looks wrong."""
     shapes: np.ndarray
     """(s, n, 3) logarithms of the semi-axes, likewise."""
     specimens: Sequence[Nuclei]
@@ -68,6 +69,7 @@ def check_specimens(
             f"and the specimens have {len(names):,}."
         )
     centres, shapes = tabulate(specimens, names, titles)
+    centres = straightened(centres, base.mean if base else None)
     rows = rows_of_names(specimens, names)
     if base and (counts := (rows >= 0).sum(axis=1)).min() < FEWEST_NAMES:
         raise InputError(f"{titles[counts.argmin()]} has fewer than {FEWEST_NAMES} names.")

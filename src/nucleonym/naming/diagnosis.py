@@ -17,7 +17,7 @@ _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
 _FEWEST_COMPACT, _MOST_COMPACT = 0.3, 2.0  # of the nuclei of its sparsest and fullest specimen
 _FEWEST_SLENDER = 0.04  # a slender body may be seen in part
 _OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
-_LEAST_SURE = 0.85  # expected share of right names
+_LEAST_SURE, _LEAST_OF_ALL = 0.85, 0.2  # expected share of right names: in the body; in all
 # Shares of what the atlas's own specimens reached in cross-validation.
 _LEAST_OF_ACCURACY = 0.4
 _LEAST_OF_EVIDENCE = 0.45, 0.2  # by position, and with features, which chance fits far worse
@@ -70,7 +70,7 @@ def check_fit(marginals: Marginals) -> None:
         least = _LEAST_OF_EVIDENCE[target.has_features] * usual_evidence(target)
         if fit.evidence is not None and fit.evidence < least:
             raise poor_fit(f"The {count:,} nuclei are not arranged as in the atlas.")
-    if sure <= least_sure * possible:
+    if sure <= max(least_sure * possible, _LEAST_OF_ALL * min(count, target.presence.sum())):
         raise poor_fit(
             f"The {count:,} nuclei are not arranged as in the atlas: "
             f"even in the best pose, only about {sure:,.0f} names would be right."

@@ -13,10 +13,11 @@ from scipy import ndimage
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import fit_affine, fit_affine_robustly, spacing
+from nucleonym.atlas.straightening import fit_posture
 from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
-from nucleonym.posture import Posture, fit_midline, ordered_midline
+from nucleonym.posture import Posture, fit_midline
 
 # In body radii.
 _SECTION_BLUR, _SLAB, _OUTSIDE = 4.0, 3.0, 2.6
@@ -65,13 +66,9 @@ class _Tube:
         sums = ndimage.gaussian_filter1d(sums, _SECTION_BLUR, axis=0, mode="constant")[bins]
         covariances = (sums[:, :4] / sums[:, 4:]).reshape(-1, 2, 2)
         covariances += (0.05 * self.radius) ** 2 * np.eye(2)
-        roots = covariances + np.sqrt(np.linalg.det(covariances))[:, None, None] * np.eye(2)
-        return (
-            roots
-            / np.sqrt(2 * np.sqrt(np.linalg.det(covariances)) + np.einsum("naa->n", covariances))[
-                :, None, None
-            ]
-        )
+        areas = np.sqrt(np.linalg.det(covariances))[:, None, None]
+        traces = np.einsum("naa->n", covariances)[:, None, None]
+        return (covariances + areas * np.eye(2)) / np.sqrt(2 * areas + traces)
 
     @cached_property
     def whitened(self) -> np.ndarray:
@@ -167,23 +164,8 @@ def transform_from_matches(atlas: Atlas, names: np.ndarray, nuclei: Nuclei) -> T
     model = atlas.mean[names]
     if not is_slender(atlas) or np.ptp(model[:, 2]) < 2 * np.ptp(atlas.mean[:, :2]):
         return Transform(fit_affine_robustly(model, nuclei.centres))
-    scale, radius = spacing(nuclei.physical) / spacing(model), body_radius(atlas, atlas.mean)
-    midline = ordered_midline(nuclei.physical, scale * model[:, 2], scale * radius)
-    midline = replace(midline, voxel_size=nuclei.voxel_size)
-    straight = midline.from_input(nuclei.centres)
-    order = np.argsort(straight[:, 2])
-    straight, model = straight[order], model[order]
-    # The roll is the phase of the local correlation of cross-sections, in the hand that has more.
-    products = [model[:, :2] @ [1, hand * 1j] * (straight[:, :2] @ [1, -1j]) for hand in (1, -1)]
-    correlations = ndimage.gaussian_filter1d(products, 10, axis=1)
-    rolls = np.unwrap(np.angle(max(correlations, key=lambda hand: np.abs(hand).sum())))
-    transform = _transform(midline, straight, model, rolls)
-    targets = transform.to_atlas(nuclei.centres[order])
-    for _ in range(3):
-        errors = np.linalg.norm(targets - model, axis=1)
-        weights = 1 / (1 + (errors / (3 * np.median(errors) + 1e-12)) ** 4)
-        transform, targets = transform.refitted(model, targets, weights)
-    return transform
+    affine, posture = fit_posture(model, nuclei.physical)
+    return Transform(affine, replace(posture, voxel_size=nuclei.voxel_size))
 
 
 def _windows(
@@ -257,10 +239,7 @@ def _transform(
     midline: Posture, straight: np.ndarray, model: np.ndarray, rolls: np.ndarray
 ) -> Transform:
     """The map from the `model` to sorted `straight` points, whose sections turn by `rolls`."""
-    angles = np.interp(midline.positions, straight[:, 2], rolls)
-    cos, sin = np.cos(angles), np.sin(angles)
-    turns = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
-    posture = midline.adjusted(np.zeros((len(turns), 2)), turns)
+    posture = midline.rolled(np.interp(midline.positions, straight[:, 2], rolls))
     centres, weights = midline.to_input(straight), np.ones(len(model))
     start = Transform(fit_affine(model, posture.from_input(centres), weights), posture)
     return start.refitted(model, start.to_atlas(centres), weights)[0]

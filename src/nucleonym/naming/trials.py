@@ -1,6 +1,7 @@
 """Choosing the pose, the hand and the part in view: each candidate gets one turn of the loop."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -18,13 +19,24 @@ from nucleonym.settings import NamingSettings
 
 _CLEAR_LEAD = 40.0  # in the cost of a soft assignment, by which it beats another beyond doubt
 _MOST_TRIALS = 5  # for each midline
-_CONVINCING_SHARE = 0.97  # of nuclei matched
-_CONVINCING_EXCESS, _CONVINCING_PATCH = 0.05, 0.2  # of the misfit over the usual, and in a patch
-_FAIR_SHARE, _FAIR_EXCESS, _FAIR_PATCH = 0.96, 0.25, 0.25  # enough to trace no other midline
 _MOST_REGROWTHS, _MOST_SAMPLED = 3, 3
 _SAME_ANSWER = 0.8  # share of equal matches
 _COMPACT_TEMPERATURE = 5.0
 _CLOSE, _CERTAIN = 6.0, 20.0  # log odds
+
+
+class _Standard(NamedTuple):
+    share: float
+    """Of the nuclei, that are matched."""
+    excess: float
+    """Of the misfit over the usual one."""
+    patch: float
+    """Of the worst patch's misfit over that of all."""
+
+
+_CONVINCING = _Standard(0.97, 0.05, 0.2)  # needs no improving
+_FAIR = _Standard(0.96, 0.25, 0.25)  # needs no other midline
+_PROMISING = _Standard(0.55, 0.4, np.inf)  # is worth improving
 
 
 def first_fit(target: Target, settings: NamingSettings) -> Fit:
@@ -49,12 +61,12 @@ def best_trial(target: Target, mirrored: bool | None) -> FieldFit:
             if cost <= candidates[0].cost + _CLEAR_LEAD
         ]
         trials = _by_cost(trials + _improved(_by_cost(new), mirrored))
-        if trials and _fits(trials[0], _FAIR_SHARE, _FAIR_EXCESS, _FAIR_PATCH):
+        if trials and _fits(trials[0], _FAIR):
             break
     if not trials:
         raise poor_fit("The nuclei do not form a slender body.")
     close = _close(trials)
-    if len(close) > 1:
+    if len(close) > 1 and _fits(close[0], _PROMISING):
         trials = _by_cost([*trials, *(decide(fit)[0].fit for fit in close[:_MOST_SAMPLED])])
     return _best_of(trials)
 
@@ -78,10 +90,10 @@ def _improved(trials: list[FieldFit], mirrored: bool | None) -> list[FieldFit]:
 
     A nearly symmetric body fits fairly well in the wrong hand, so both get the same effort.
     """
-    if not trials:
+    if not trials or not _fits(trials[0], _PROMISING):
         return trials
     best, ahead = trials[0], len(_close(trials)) == 1
-    if ahead and _fits(best, _CONVINCING_SHARE, _CONVINCING_EXCESS, _CONVINCING_PATCH):
+    if ahead and _fits(best, _CONVINCING):
         return trials
     best = _regrown(best)
     trials = _by_cost([best, *trials])
@@ -106,13 +118,13 @@ def _regrown(fit: FieldFit) -> FieldFit:
     return fit
 
 
-def _fits(fit: FieldFit, share: float, excess: float, patch: float) -> bool:
+def _fits(fit: FieldFit, standard: _Standard) -> bool:
     target = fit.target
     possible = min(len(target.landmarks), target.atlas.presence.sum())
     return bool(
-        np.count_nonzero(fit.matches >= 0) > share * possible
-        and fit.misfit < usual_misfit(target.atlas) + excess
-        and worst_patch(fit) < fit.misfit + patch
+        np.count_nonzero(fit.matches >= 0) > standard.share * possible
+        and fit.misfit < usual_misfit(target.atlas) + standard.excess
+        and worst_patch(fit) < fit.misfit + standard.patch
     )
 
 

@@ -6,6 +6,7 @@ from .midline import fit_midline as fit_midline
 from .midline import geodesic_midline as geodesic_midline
 from .midline import ordered_midline as ordered_midline
 from .model import Posture as Posture
+from .refitting import refit_posture as refit_posture
 from .straightening import Straightening as Straightening
 from .tracing import trace_midlines as trace_midlines
 from .tube_search import Profile as Profile

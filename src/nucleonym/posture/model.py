@@ -103,6 +103,12 @@ class Posture:
         axes -= (axes * tangents).sum(axis=2, keepdims=True) * tangents
         return replace(self, centres=centres, axes=axes)
 
+    def rolled(self, angles: np.ndarray) -> Posture:
+        """The posture with its sections turned about the midline by (m,) angles."""
+        cos, sin = np.cos(angles), np.sin(angles)
+        turns = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
+        return self.adjusted(np.zeros((len(turns), 2)), turns)
+
     @cached_property
     def _normals(self) -> np.ndarray:
         return _unit(np.cross(self.axes[:, 0], self.axes[:, 1]))
