@@ -49,3 +49,16 @@ def test_a_real_worm_is_named_from_its_image(real_data, method, least):
     result = nn.annotate_image(tifffile.imread(folder / "aha-1.tif"), method=method)
     assert naming_accuracy(result.nuclei, truth, within=7) >= least
     assert detection_f1(result.nuclei, truth, within=7) >= 0.95
+
+
+def test_only_the_borders_of_a_stack_put_names_out_of_view(sample):
+    nuclei = sample.nuclei
+    cut = int(np.quantile(nuclei.centres[:, 0], 0.88))
+    top = set(nuclei.names[nuclei.centres[:, 0] > cut + 3])
+    left = np.isin(sample.labels, nuclei.ids[nuclei.centres[:, 0] < cut])
+    mutant, short = (
+        nn.annotate_labels(stack) for stack in (sample.labels * left, sample.labels[:cut])
+    )
+    assert len(top & set(mutant.missing)) > 0.7 * len(top)
+    assert len(short.missing) <= 5
+    assert len(top & set(short.out_of_view)) > 0.7 * len(top)

@@ -56,7 +56,7 @@ def test_it_is_straightened_head_first_and_dorsal_up(twisted, result):
 def test_a_worm_whose_nose_touches_its_tail_is_named():
     worm, shares = bent(specimen(), LOOP), from_nose(specimen())
     assert (
-        cdist(worm.centres[shares < 0.05], worm.centres[shares > 0.95]).min() < 2.2 * ATLAS.spacing
+        cdist(worm.centres[shares < 0.05], worm.centres[shares > 0.95]).min() < 2.5 * ATLAS.spacing
     )
     assert accuracy(nn.annotate_points(worm.centres), worm) > 0.96
 

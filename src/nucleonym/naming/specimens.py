@@ -14,6 +14,7 @@ from nucleonym.naming.candidates import FoundNuclei, GivenNuclei
 from nucleonym.naming.diagnosis import check_count, poor_fit
 from nucleonym.naming.other_atlases import suggesting_another_atlas
 from nucleonym.naming.parting import Animal, Parting
+from nucleonym.naming.view import beyond_frame
 from nucleonym.progress import Listener, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
@@ -105,11 +106,17 @@ def _finished(
 ) -> list[Annotation]:
     notes = specimen.notes + candidates.notes
     return [
-        replace(result, source=specimen.source, notes=notes + result.notes)
+        replace(_in_frame(result), source=specimen.source, notes=notes + result.notes)
         for result in candidates.finish(
             animals, alone, portion(on_progress, candidates.shares[1], 1)
         )
     ]
+
+
+def _in_frame(result: Annotation) -> Annotation:
+    if result.masks is None:
+        return result
+    return replace(result, beyond_view=beyond_frame(result, result.masks.shape))
 
 
 def _numbers(places: list[Point]) -> dict[Point | None, int]:

@@ -12,13 +12,13 @@ from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import AnyFit, Fit, iterate
 from nucleonym.naming.target import Target
 from nucleonym.naming.trials import first_fit
+from nucleonym.naming.view import SURELY_IN_VIEW
 from nucleonym.progress import Iteration, Listener, Progress, ignore
 from nucleonym.settings import NamingSettings, Settings
 
 History = tuple[Iteration, ...]
 
 _FEWEST_CYCLES, _MOST_CYCLES, _CYCLES_PER_DOUBT = 3, 10, 250  # of sampling
-_SURELY_IN_VIEW = 0.98  # below this, a name without a nucleus is likelier cut off than missing
 _STRAIGHT = 0.6  # spacings from an affine map, within which a result needs no posture
 
 
@@ -68,7 +68,7 @@ def to_annotation(
     """The annotation of these rows of the target."""
     fit, target = marginals.fit, marginals.fit.target
     columns = marginals.of_rows(rows, matches)
-    atlas, in_view = target.atlas, (fit.visible > _SURELY_IN_VIEW) | (matches >= 0)
+    atlas, in_view = target.atlas, (fit.visible > SURELY_IN_VIEW) | (matches >= 0)
     out_of_view = {atlas.names[name] for name in np.flatnonzero(~in_view)}
     return Annotation(
         nuclei=replace(target.nuclei.take(rows), names=columns["names"]),

@@ -1,13 +1,22 @@
 """Which names lie in the imaged part of a body."""
 
+from itertools import compress
+
 import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.special import expit
 
 from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import spacing
 from nucleonym.naming.anatomy import is_slender
+from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.transform import Transform
 
+SURELY_IN_VIEW = 0.98
+"""Below this, a name without a nucleus is likelier cut off than missing."""
+
+_EXPLAINED = 0.8  # share of the lacking names that a lengthwise cut must account for
+_NEAR_BORDER = 2.0  # spacings
 _FEWEST_BEYOND = 4  # names past a boundary that show a cut; fewer are simply missing
 _MARGIN, _SOFTNESS = 0.3, 0.2  # in spacings; a nucleus on the cut may lie on either side
 
@@ -36,7 +45,23 @@ def visibility(
     to_spacings = np.abs(np.linalg.det(transform.jacobians(seen[:1])[0])) ** (-1 / 3)
     places, hull = (to_spacings / atlas.spacing * transform.to_input(p) for p in (expected, seen))
     faces = ConvexHull(hull, qhull_options="QJ").equations
-    return np.minimum(visible, _within_cuts(places @ faces[:, :3].T + faces[:, 3], visible > 0.5))
+    within = np.minimum(visible, _within_cuts(places @ faces[:, :3].T + faces[:, 3], visible > 0.5))
+    # A mutant may lack cells on its surface too, but then most of what it lacks is further in.
+    is_cut = (visible - within).sum() > _EXPLAINED * (visible.sum() - len(seen))
+    return within if is_cut else visible
+
+
+def beyond_frame(result: Annotation, shape: tuple[int, ...]) -> frozenset[str]:
+    """`result.beyond_view`, knowing that a body can leave an image only by its ends or borders."""
+    atlas, nuclei, named = result.atlas, result.nuclei, result.nuclei.names != ""
+    if not is_slender(atlas):
+        return result.beyond_view
+    expected, seen = map(result.transform.to_atlas, (result.expected, nuclei.centres[named]))
+    inside = np.minimum(result.expected + 0.5, np.subtract(shape, 0.5) - result.expected)
+    depths = (inside * nuclei.voxel_size).min(axis=1) / spacing(nuclei.physical)
+    near_border = np.where(np.isin(atlas.names, list(result.beyond_view)), _NEAR_BORDER, _MARGIN)
+    beyond = (window_visibility(atlas, expected, seen) < SURELY_IN_VIEW) | (depths < near_border)
+    return frozenset(compress(atlas.names, beyond)).difference(nuclei.names)
 
 
 def _within_cuts(beyond: np.ndarray, witnesses: np.ndarray) -> np.ndarray:
