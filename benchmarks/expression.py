@@ -17,7 +17,7 @@ from nucleonym.simulation import simulate_worm
 REPORTERS = {
     "15% of cells, bright": (0.15, 200, 0.5),
     "50% of cells, bright": (0.5, 200, 0.5),
-    "15% of cells, dim": (0.15, 15, 0.5),
+    "15% of cells, dim": (0.15, 30, 0.5),
     "30% of cells, over a hundredfold range": (0.3, 100, 1.15),
 }
 BLUR = (2.5, 1.3, 1.3)  # voxels of 0.12 µm
@@ -36,11 +36,22 @@ def nuclear_regions(stain, centres):
     return regions
 
 
-def photographed(regions, stain, levels, rng):
+def autofluorescence(shape, centres):
+    """Of 20 to 40 photons within a tube around a straight worm's nuclei, and none outside."""
+    along = np.arange(shape[2])
+    weights = np.exp(-0.5 * ((along[:, None] - centres[:, 2]) / 50) ** 2) + 1e-12
+    weights /= weights.sum(axis=1, keepdims=True)
+    middle = weights @ centres[:, :2]
+    radii = 9 + 1.6 * np.sqrt(weights @ centres[:, :2] ** 2 - middle**2)
+    z, y = ((np.arange(shape[a])[:, None] - middle[:, a]) / radii[:, a] for a in (0, 1))
+    depth = 1.1 - np.hypot(z[:, None], y[None], dtype=np.float32)
+    return (8 * depth).clip(0, 1) * (30 + 10 * np.sin(along / 200, dtype=np.float32))
+
+
+def photographed(regions, glow, levels, rng):
     """Blurred, over the body's autofluorescence and a camera's offset, with shot and read noise."""
     light = np.append(0, levels).astype(np.float32)[regions]
-    light = ndimage.gaussian_filter(light, BLUR)
-    light += 0.1 * ndimage.uniform_filter(stain, 25, output=np.float32)
+    light = ndimage.gaussian_filter(light, BLUR) + glow
     noise = rng.standard_normal(light.shape, np.float32)
     return (100 + light + noise * np.sqrt(light + 9)).round().astype(np.uint16)
 
@@ -60,12 +71,12 @@ def rows():
         result = nn.annotate_image(stain)
         nuclei = result.nuclei
         centres = nuclei.centres if centres is None else centres
-        regions = nuclear_regions(stain, centres)
+        regions, glow = nuclear_regions(stain, centres), autofluorescence(stain.shape, centres)
         distances, true_rows = KDTree(centres).query(nuclei.centres)
         for reporter, (share, median, spread) in REPORTERS.items():
             levels = rng.lognormal(np.log(median), spread, len(centres))
             levels *= rng.random(len(centres)) < share
-            channel = photographed(regions, stain, levels, rng)
+            channel = photographed(regions, glow, levels, rng)
             [measured] = detection.measure_intensities(nuclei, result.masks, [channel])
             is_on = (levels[true_rows] > 0) & (distances < WITHIN)
             called = measured.on == 1

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_dilation, gaussian_filter
+from scipy.spatial import ConvexHull, Delaunay
 
 import nucleonym as nn
 from nucleonym import detection
@@ -31,6 +32,15 @@ def measured(worm, image):
 def test_cells_are_called_on_or_off(worm, share, level):
     on, image = reporter(worm, share, level)
     assert np.count_nonzero(measured(worm, image).on != on) <= 0.01 * len(on)
+
+
+@pytest.mark.parametrize("share", [0, 0.15])
+def test_a_body_that_glows_switches_no_cell_at_its_surface_on(worm, share):
+    on, image = reporter(worm, share)
+    voxels = np.indices(image.shape).reshape(3, -1).T
+    hull = Delaunay(worm.nuclei.centres[ConvexHull(worm.nuclei.centres).vertices])
+    body = binary_dilation((hull.find_simplex(voxels) >= 0).reshape(image.shape), iterations=4)
+    assert np.count_nonzero(measured(worm, image + 60 * body).on != on) <= 0.01 * len(on)
 
 
 def test_the_light_of_bright_neighbours_is_taken_off(worm):

@@ -13,6 +13,9 @@ from nucleonym.progress import Listener, Progress, ignore
 
 # The background comes from a grid around each nucleus that reaches 2.5 of its radii each way.
 _BACKGROUND_GRID = 2.5 * (np.argwhere(np.ones((8, 8, 8))) / 3.5 - 1)
+# The body's own glow is sampled among this many nuclei, and checked on the dimmest of fewer.
+_ENCLOSING, _NEARBY, _DIM_QUANTILE = 40, 20, 0.3
+_LEAST_CONTRAST = 0.15  # of nuclei over the gaps between them, under which they are off
 _SAMPLED_VOXELS = 128
 _NEIGHBOURS = 10
 _DECAY = 0.5  # radii over which a nucleus's light falls to 1/e outside its mask
@@ -31,7 +34,7 @@ class Intensities(NamedTuple):
     mean: np.ndarray
     """Within the mask."""
     background: np.ndarray
-    """The median of the voxels nearby that lie in no mask."""
+    """The median of the voxels nearby that lie in no mask, or the body's glow if that is more."""
     spill: np.ndarray
     """The part of the mean that is the light of neighbouring nuclei."""
     level: np.ndarray
@@ -71,9 +74,15 @@ class _Sampling:
         radii = np.cbrt(sizes * nuclei.voxel_size.prod() * 3 / (4 * np.pi))
 
         reach = radii[:, None, None] / nuclei.voxel_size
-        grid = np.rint(nuclei.centres[:, None] + reach * _BACKGROUND_GRID).astype(int)
-        self.around = np.ravel_multi_index(tuple(np.moveaxis(grid, 2, 0)), masks.shape, "clip")
+        self.around = _voxels(nuclei.centres[:, None] + reach * _BACKGROUND_GRID, masks.shape)
         self.is_empty = masks.owners(self.around) == 0
+
+        # Convex combinations of centres lie inside the body, even for a nucleus at its surface.
+        self.places, count = nuclei.physical, min(_ENCLOSING, len(nuclei))
+        nearest = KDTree(self.places).query(self.places, np.arange(1, count + 1))[1]
+        weights = np.random.default_rng(0).dirichlet(np.full(count, 2 / count), _SAMPLED_VOXELS)
+        self.between = _voxels(weights @ nuclei.centres[nearest], masks.shape)
+        self.is_gap, self.nearby = masks.owners(self.between) == 0, nearest[:, :_NEARBY]
 
         shares = (np.arange(_SAMPLED_VOXELS) + 0.5) / _SAMPLED_VOXELS
         self.sampled = self.starts[:, None] + (sizes[:, None] * shares).astype(int)
@@ -87,17 +96,35 @@ class _Sampling:
         mean = np.add.reduceat(np.where(imaged, values, 0), self.starts, dtype=float)
         mean /= np.where(counts, counts, np.nan)
         around = np.where(self.is_empty, _at(image, self.around), np.nan)
-        background = _median(around)
+        surroundings, brightest = _quantile(around, np.array([[0.5], [0.9]]))
+        deviations = np.nan_to_num(values[self.sampled] - mean[:, None])
+        own = mean - self._spill(deviations, mean - surroundings)[0]
+        background = np.fmax(surroundings, self._glow(image, own, surroundings).clip(max=brightest))
         excess = mean - background
-        spill, light = self._spill(np.nan_to_num(values[self.sampled] - mean[:, None]), excess)
+        spill, light = self._spill(deviations, excess)
         level = excess - spill
         threshold = (
-            _NOISE_MULTIPLE * _noise(around, background, excess)
+            _NOISE_MULTIPLE * _noise(around, surroundings, excess)
             + _SPILL_MULTIPLE * spill
             + _FLOOR * light
         )
         on = np.where(np.isnan(level), np.nan, level > threshold)
         return Intensities(mean, background, spill, level, on)
+
+    def _glow(self, image: np.ndarray, own: np.ndarray, surroundings: np.ndarray) -> np.ndarray:
+        """The body's autofluorescence, which surroundings that reach outside the body understate.
+
+        It is known where the dimmer nuclei are no brighter than the gaps between them. Where all
+        express, the gaps are full of their light, and it is taken from the nearest such place.
+        """
+        gaps = _quantile(np.where(self.is_gap, _at(image, self.between), np.nan), 0.5)
+        dim = _quantile(own[self.nearby], _DIM_QUANTILE)
+        darkest = _quantile(surroundings[None], 0.05)
+        glow, is_known = np.minimum(gaps, dim), dim - gaps < _LEAST_CONTRAST * (dim - darkest)
+        if not is_known.any():
+            return surroundings
+        nearest = KDTree(self.places[is_known]).query(self.places)[1]
+        return np.minimum(glow, glow[is_known][nearest])
 
     def _spill(self, deviations: np.ndarray, excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Regress each mask's voxels on their exposure to the neighbours' light.
@@ -141,13 +168,20 @@ def _noise(around: np.ndarray, background: np.ndarray, excess: np.ndarray) -> fl
     return float(max(of_voxels, 1.48 * np.median(below) if len(below) >= _FEWEST_BELOW else 0))
 
 
+def _voxels(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The flat index of the voxel nearest to each of (..., 3) points."""
+    indices = np.moveaxis(np.rint(points).astype(int), -1, 0)
+    return np.ravel_multi_index(tuple(indices), shape, "clip")
+
+
 def _at(image: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     flat = image.reshape(-1) if image.flags.c_contiguous else image.flat
     return flat[voxels].astype(np.float32)
 
 
-def _median(values: np.ndarray) -> np.ndarray:
-    """(n,) of the finite values in each row; NaN if there are none."""
-    counts, ordered = np.isfinite(values).sum(axis=1), np.sort(values, axis=1)
-    rows = np.arange(len(values))
-    return (ordered[rows, (counts - 1) // 2].astype(float) + ordered[rows, counts // 2]) / 2
+def _quantile(values: np.ndarray, share: float | np.ndarray) -> np.ndarray:
+    """Of the finite values in each row; NaN if none. `np.nanquantile` is far slower."""
+    places = share * (np.isfinite(values).sum(axis=1) - 1).clip(0)
+    ordered, rows = np.sort(values, axis=1), np.arange(len(values))
+    low, high = (ordered[rows, way(places).astype(int)] for way in (np.floor, np.ceil))
+    return low + (high - low) * (places % 1)
