@@ -4,7 +4,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from nucleonym import Atlas, Nuclei
-from nucleonym.atlas.cell_classes import cell_class
+from nucleonym.atlas.cells import tissue
 from nucleonym.simulation import simulate_worm
 
 
@@ -35,9 +35,9 @@ def test_nuclei_are_crowded_but_have_room(worm):
     assert 13 < np.median(nearest) < 16.5
 
 
-def test_brightness_follows_the_cell_class(worm):
+def test_brightness_follows_the_tissue(worm):
     means = ndimage.mean(worm.image, worm.labels, worm.nuclei.ids)
-    classes = np.array([cell_class(name) for name in worm.nuclei.names])
+    classes = np.array([tissue(name) for name in worm.nuclei.names])
     order = ["intestine", "hypodermis", "body muscle", "neuron"]
     assert (np.diff([np.median(means[classes == tissue]) for tissue in order]) > 5).all()
 

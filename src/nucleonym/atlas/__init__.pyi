@@ -1,4 +1,3 @@
-from .cell_classes import cell_class as cell_class
 from .info import ATLAS_SUFFIX as ATLAS_SUFFIX
 from .info import BUILTIN_ATLASES as BUILTIN_ATLASES
 from .info import AtlasInfo as AtlasInfo

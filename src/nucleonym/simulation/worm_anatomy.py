@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.atlas.cell_classes import cell_class
+from nucleonym.atlas.cells import tissue
 from nucleonym.nuclei import Nuclei
 
 _USUAL_SPACING = 14.6
@@ -38,7 +38,7 @@ _LOOKS = {
 
 def looks_of(nuclei: Nuclei) -> list[Look]:
     """The look of each nucleus; unknown names look like neurons."""
-    return [_LOOKS.get(cell_class(name), _COMPACT) for name in nuclei.names]
+    return [_LOOKS.get(tissue(name), _COMPACT) for name in nuclei.names]
 
 
 def pushed_apart(centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
