@@ -71,6 +71,14 @@ class Masks:
         pieces = np.split(np.column_stack([starts, lengths]).astype(RUN_DTYPE), bounds)[1:-1]
         return cls(labels.shape, {int(i): p.tobytes() for i, p in zip(ids, pieces, strict=True)})
 
+    @classmethod
+    def from_runs(
+        cls, shape: tuple[int, ...], ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+    ) -> Masks:
+        """From the id, first voxel and length of runs that are in reading order for each id."""
+        order = np.argsort(ids, kind="stable")
+        return cls._of_rows(shape, ids[order], starts[order], lengths[order])
+
     @property
     def dtype(self) -> np.dtype:
         """The smallest type from uint16 up that has room for every id and one more."""

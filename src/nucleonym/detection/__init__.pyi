@@ -15,6 +15,7 @@ from .interpretation import interpret as interpret
 from .mask_checks import as_masks as as_masks
 from .mask_checks import holds_masks as holds_masks
 from .mask_checks import is_binary as is_binary
+from .masks import outline as outline
 from .masks import segment as segment
 from .masks import snap as snap
 from .measurement import as_volume as as_volume

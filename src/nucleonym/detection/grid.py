@@ -13,7 +13,7 @@ RADIUS = 4.5
 """The radius of a typical nucleus, in voxels of the working grid."""
 
 _STAGE = "Measuring the image"
-_BLOCK = 12
+_BLOCK = 16
 _SLAB_VOXELS = 1_000_000
 # A narrower Gaussian would leave steps between the input's voxels.
 _LEAST_BLUR = 0.48

@@ -4,12 +4,14 @@ import itertools
 
 import numpy as np
 
-from nucleonym.compiled import kernel
+from nucleonym.compiled import in_threads, kernel
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.grid import RADIUS, resample
 from nucleonym.detection.sphere import directions
 from nucleonym.detection.threads import in_parts
 from nucleonym.progress import Listener, ignore, portion
+
+Sizes = tuple[tuple[float, float], ...]
 
 _STAGE = "Finding nuclei"
 # Each run's templates, as a long and a short semi-axis in typical radii.
@@ -44,10 +46,11 @@ def hough_ellipsoids(evidence: Evidence, on_progress: Listener = ignore) -> np.n
     """
     accumulator = _Accumulator(evidence)
     shares = np.linspace(0, 1, len(_RUNS) + 1)
-    runs = [
-        accumulator.run(sizes, portion(on_progress, *shares[k : k + 2]))
+    votes = [
+        accumulator.vote(sizes, portion(on_progress, *shares[k : k + 2]))
         for k, sizes in enumerate(_RUNS)
     ]
+    runs = in_threads(lambda k: accumulator.peaks(_RUNS[k], *votes[k]), range(len(_RUNS)))
     return (np.concatenate(runs) * _COARSENING).astype(np.float32)
 
 
@@ -69,10 +72,9 @@ class _Accumulator:
         starts, self._slots = np.empty_like(self._voxels), np.empty_like(self._voxels)
         self._starts = starts[: _cover(self._voxels, starts, self._slots)]
 
-    def run(self, sizes: tuple[tuple[float, float], ...], on_progress: Listener) -> np.ndarray:
-        """(n, 4, 3) the best template at each peak that no better peak overlaps."""
-        templates = _templates(sizes)
-        offsets, normals = _surfaces(templates, self._strides)
+    def vote(self, sizes: Sizes, on_progress: Listener) -> tuple[np.ndarray, np.ndarray]:
+        """The best score in each slot, and which of the templates of these sizes has it."""
+        offsets, normals = _surfaces(_templates(sizes), self._strides)
         scores = np.zeros((len(self._starts), _CHUNK), np.int16)
         winners = np.zeros_like(scores)
 
@@ -80,12 +82,16 @@ class _Accumulator:
             _vote(self._field, self._starts[part], offsets, normals, scores[part], winners[part])
 
         in_parts(vote, len(scores), _CHUNKS_PER_PART, _STAGE, on_progress)
-        peaks = self._peaks(scores.ravel()[self._slots], sizes[0][0] * RADIUS / _COARSENING)
+        return scores.ravel(), winners.ravel()
+
+    def peaks(self, sizes: Sizes, scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
+        """(n, 4, 3) the best template at each peak that no better peak overlaps."""
+        peaks = self._local_maxima(scores[self._slots], sizes[0][0] * RADIUS / _COARSENING)
         centres = np.stack(np.unravel_index(self._voxels[peaks], self._shape), axis=1) - _MARGIN
-        shapes = templates[winners.ravel()[self._slots[peaks]]]
+        shapes = _templates(sizes)[winners[self._slots[peaks]]]
         return np.concatenate([centres[:, None], shapes], axis=1)
 
-    def _peaks(self, scores: np.ndarray, radius: float) -> np.ndarray:
+    def _local_maxima(self, scores: np.ndarray, radius: float) -> np.ndarray:
         rows = np.flatnonzero(scores > _LEAST_SCORE * _POINTS * _GRADIENT * _NORMAL)
         rows = rows[np.argsort(-scores[rows], kind="stable")]
         beside, near = _ball(1.5, self._strides), _ball(radius, self._strides)
@@ -94,7 +100,7 @@ class _Accumulator:
         return rows[kept]
 
 
-def _templates(sizes: tuple[tuple[float, float], ...]) -> np.ndarray:
+def _templates(sizes: Sizes) -> np.ndarray:
     """(t, 3, 3) symmetric matrices that take the unit sphere to each template."""
     long_axes = _ORIENTATIONS / np.linalg.norm(_ORIENTATIONS, axis=1, keepdims=True)
     matrices = [

@@ -42,21 +42,21 @@ class Levels:
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "Levels":
-        """From a sample of finite voxels, with nuclei taken to be the brightest."""
-        if not sample.size or (least := sample.min()) == (most := sample.max()):
+        """From a sorted sample of finite voxels, with nuclei taken to be the brightest."""
+        if not sample.size or (least := sample[0]) == (most := sample[-1]):
             raise InputError(
                 "The image is blank: nothing in it is brighter than its background. "
                 "Choose the channel with the nuclear stain."
             )
         # Straightening or turning pads a stack with one value, maybe far below its background.
-        dark, black, white = np.quantile(sample[sample > least], [_DARK, _BLACK, _WHITE])
+        dark, black, white = _quantiles(sample[sample > least], _DARK, _BLACK, _WHITE)
         stands_apart = min(dark - least, white - black) > 3 * (black - dark)
         if stands_apart and np.mean(sample == least) > 0.01:
             return cls(float(black), float(white), floor=float(black))
-        black, white = np.quantile(sample, [_BLACK, _WHITE])
+        black, white = _quantiles(sample, _BLACK, _WHITE)
         foreground = sample[sample > black + FOREGROUND * (white - black)]
         if white > black and (1 - _SPARSE_WHITE) * len(foreground) < (1 - _WHITE) * sample.size:
-            white = np.quantile(foreground, _SPARSE_WHITE)
+            (white,) = _quantiles(foreground, _SPARSE_WHITE)
         return cls(float(black), float(white)) if white > black else cls(float(least), float(most))
 
     @property
@@ -92,11 +92,11 @@ def candidate_levels(stack: np.ndarray) -> list[Levels]:
     """The readings that a stack's histogram allows, the likeliest first. Most allow one."""
     sample = symmetric_sample(stack)
     corners = sample[np.ix_(*[[0, -1]] * 3)]
-    sample = sample[np.isfinite(sample)]
+    sample = np.sort(sample[np.isfinite(sample)])
     candidates = _upright_levels(sample, corners)
-    lowest, middle, highest = np.quantile(sample[sample > sample.min()], [1 - _WHITE, 0.5, _WHITE])
+    lowest, middle, highest = _quantiles(sample[sample > sample[0]], 1 - _WHITE, 0.5, _WHITE)
     if middle - lowest > 1.5 * (highest - middle):
-        candidates += [replace(c, inverted=True) for c in _upright_levels(-sample, -corners)]
+        candidates += [replace(c, inverted=True) for c in _upright_levels(-sample[::-1], -corners)]
     has_nan = stack.dtype.kind == "f" and not np.isfinite([stack.min(), stack.max()]).all()
     return [replace(levels, has_nan=has_nan) for levels in candidates]
 
@@ -104,9 +104,9 @@ def candidate_levels(stack: np.ndarray) -> list[Levels]:
 def _upright_levels(sample: np.ndarray, corners: np.ndarray) -> list[Levels]:
     """The readings in which nuclei are bright, from the dimmest to the brightest."""
     found, padding = [Levels.of(sample)], None
-    rest = sample[sample < sample.max()]
-    if np.count_nonzero(corners == sample.max()) > 1 and np.ptp(rest):
-        found, padding, sample = [Levels.of(rest)], float(sample.max()), rest
+    rest = sample[: np.searchsorted(sample, sample[-1])]
+    if np.count_nonzero(corners == sample[-1]) > 1 and rest[0] < rest[-1]:
+        found, padding, sample = [Levels.of(rest)], float(sample[-1]), rest
     while dimmer := _without_outliers(sample, found[0]):
         found.insert(0, dimmer)
     return [replace(levels, padding=padding) for levels in found]
@@ -114,19 +114,24 @@ def _upright_levels(sample: np.ndarray, corners: np.ndarray) -> list[Levels]:
 
 def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
     """Levels for a large population of voxels that lies far below a small, bright one."""
-    values = np.sort(usual.scaled(sample))
+    values = usual.scaled(sample)
     noise = -max(values[int(_DARK * len(values))], usual.scaled(np.array(usual.floor)))
     # For whole numbers, an octave of a few grey levels is not a population.
-    noise = max(noise, np.diff(np.unique(values)).min())
+    steps = np.diff(values)
+    noise = max(noise, steps[steps > 0].min())
     for level in _THRESHOLDS[8 * noise < _THRESHOLDS]:
         below, here, above = np.searchsorted(values, [level / 2, level, 2 * level]) / len(values)
         if 1 - here > _OUTLIERS:
             break
         if here - below > max(_STEEP * (above - here), 1 - _WHITE):
-            white = np.quantile(values[values < 1.5 * level], _WHITE)
+            (white,) = _quantiles(values[values < 1.5 * level], _WHITE)
             if 0 < white < _DIMMER:
                 return replace(usual, white=usual.black + float(white) * usual.contrast)
     return None
+
+
+def _quantiles(ordered: np.ndarray, *shares: float) -> np.ndarray:
+    return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)]
 
 
 def symmetric_sample(stack: np.ndarray) -> np.ndarray:
@@ -157,11 +162,11 @@ def normalise(volume: np.ndarray, first: Levels, imaged: np.ndarray | None = Non
     usable = clear_of(first.scaled(sample) > 0.7 * _CEILING, 2)
     if imaged is not None and (kept := imaged[::4, ::4, 2:]).any():
         usable, steps = usable & (symmetric_sample(imaged) > 0), steps[kept]
-    sample = sample[usable]
+    sample = np.sort(sample[usable])
     levels = Levels.of(sample)
     volume -= levels.black
     volume /= levels.contrast
     # Each is about one standard deviation or more. An uneven background inflates the first, and
     # crowded nuclei the second.
-    spread = levels.black - np.quantile(sample, _DARK)
+    spread = levels.black - _quantiles(sample, _DARK)[0]
     return float(min(spread, 1.6 * np.median(steps)) / levels.contrast)

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.hypotheses import look_near
 from nucleonym.detection.preparation import prepare
-from nucleonym.detection.sampling import OUTERMOST, paint, read_points, sum_voxels
+from nucleonym.detection.sampling import OUTERMOST, paint, read_points
 from nucleonym.detection.sphere import directions
 from nucleonym.detection.threads import in_parts
 from nucleonym.errors import InputError
+from nucleonym.masks import Masks, encode_runs
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, ignore
 from nucleonym.settings import DetectionSettings
@@ -19,7 +20,7 @@ from nucleonym.settings import DetectionSettings
 Box = tuple[slice, ...]
 
 _STAGE = "Drawing masks"
-_SLAB_VOXELS = 4_000_000
+_SLAB_VOXELS = 1_000_000
 _SNAP_REACH = 4
 # Below this score, or above this share of noise in the contrast, a click has found nothing.
 _NOTHING, _ONLY_NOISE = 0.2, 0.2
@@ -28,11 +29,32 @@ _NOTHING, _ONLY_NOISE = 0.2, 0.2
 def segment(
     evidence: Evidence, chosen: Nuclei, *, on_progress: Listener = ignore
 ) -> tuple[np.ndarray, Nuclei]:
+    """`outline`, with the masks as an array."""
+    masks, nuclei = outline(evidence, chosen, on_progress=on_progress)
+    return masks.to_array(), nuclei
+
+
+def outline(
+    evidence: Evidence, chosen: Nuclei, *, on_progress: Listener = ignore
+) -> tuple[Masks, Nuclei]:
     """Masks numbered by `chosen.ids`, which follow the image and do not overlap, and the nuclei.
 
     Every nucleus gets at least the voxel at its centre. The centres move half way to the centroids
     of the masks, which is nearer the truth than either.
     """
+    rows, starts, lengths = _painted_runs(evidence, chosen, on_progress)
+    middles = np.column_stack(np.unravel_index(starts, evidence.shape)).astype(float)
+    middles[:, 2] += (lengths - 1) / 2
+    # Starting from the centre keeps the count above zero.
+    sums = [np.bincount(rows, lengths * column, len(chosen)) for column in middles.T]
+    counts = np.bincount(rows, lengths, len(chosen)) + 1
+    centroids = (chosen.centres + np.column_stack(sums)) / counts[:, None]
+    masks = Masks.from_runs(evidence.shape, chosen.ids[rows], starts, lengths)
+    return masks, chosen.replace(centres=(chosen.centres + centroids) / 2)
+
+
+def _painted_runs(evidence: Evidence, chosen: Nuclei, on_progress: Listener) -> np.ndarray:
+    """(3, runs) the row of `chosen`, the first voxel and the length of each run."""
     ellipsoids = evidence.on_grid(chosen)
     semi_axes = ellipsoids[:, 1:] @ evidence.to_input[:3, :3].T
     gauges = np.linalg.inv(semi_axes).swapaxes(1, 2)
@@ -40,25 +62,24 @@ def segment(
     reach = OUTERMOST * np.linalg.norm(semi_axes, axis=1)
     corners = np.stack([chosen.centres - reach, chosen.centres + reach], axis=1)
     boxes = np.ceil(corners).clip(0, evidence.shape).astype(np.int64)
+    middles = np.rint(chosen.centres).clip(0, np.array(evidence.shape) - 1).astype(int)
     levels = _outline_levels(evidence, ellipsoids)
     to_grid = np.linalg.inv(evidence.to_input)[:3].copy()
-
-    dtype = np.promote_types(np.min_scalar_type(chosen.ids.max(initial=0)), np.uint16)
-    labels, depths = np.zeros(evidence.shape, dtype), np.zeros(evidence.shape, np.uint8)
-    thickness = max(1, _SLAB_VOXELS // labels[0].size)
+    dtype = np.promote_types(np.min_scalar_type(len(chosen)), np.uint16)
+    area, parts = evidence.shape[1] * evidence.shape[2], {}
 
     def draw(slab: slice) -> None:
-        within = boxes.copy()
-        within[:, :, 0] = boxes[:, :, 0].clip(slab.start, slab.stop)
-        paint(evidence.volume, to_grid, to_ball, within, levels, chosen.ids, labels, depths)
+        shape = (slab.stop - slab.start, *evidence.shape[1:])
+        labels, depths = np.zeros(shape, dtype), np.zeros(shape, np.uint8)
+        paint(evidence.volume, to_grid, to_ball, boxes, levels, slab.start, labels, depths)
+        centred = np.flatnonzero((slab.start <= middles[:, 0]) & (middles[:, 0] < slab.stop))
+        labels[tuple((middles[centred] - [slab.start, 0, 0]).T)] = centred + 1
+        numbers, bounds, starts, lengths = encode_runs(labels)
+        rows = np.repeat(numbers.astype(int) - 1, np.diff(bounds))
+        parts[slab.start] = np.stack([rows, starts + slab.start * area, lengths])
 
-    in_parts(draw, len(labels), thickness, _STAGE, on_progress)
-    middles = np.rint(chosen.centres).clip(0, np.array(evidence.shape) - 1).astype(int)
-    labels[tuple(middles.T)] = chosen.ids
-    # Starting from the centre keeps the count above zero.
-    sums = np.column_stack([chosen.centres, np.ones(len(chosen))]).copy()
-    sum_voxels(labels, boxes, chosen.ids, sums)
-    return labels, chosen.replace(centres=(chosen.centres + sums[:, :3] / sums[:, 3:]) / 2)
+    in_parts(draw, evidence.shape[0], max(1, _SLAB_VOXELS // area), _STAGE, on_progress)
+    return np.hstack([parts[start] for start in sorted(parts)])
 
 
 def snap(

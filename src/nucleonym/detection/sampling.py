@@ -56,56 +56,55 @@ def paint(
     to_ball: np.ndarray,
     boxes: np.ndarray,
     levels: np.ndarray,
-    ids: np.ndarray,
+    first: int,
     labels: np.ndarray,
     depths: np.ndarray,
 ) -> None:
-    """Write `ids` into `labels`, at the input's resolution, within `boxes` (n, 2, 3).
+    """Number the ellipsoids from 1 in `labels`, the input's slices from `first` on.
 
-    `to_grid` (3, 4) takes a voxel to the working grid, and `to_ball` (n, 3, 4) to each ellipsoid's
-    frame. `levels` (n, 2) are the brightness at the outline and the contrast across it. A voxel is
-    taken if it is bright enough, the more readily the deeper it lies, and stays with the ellipsoid
-    that it is deepest in, for which `depths` is the uint8 scratch space.
+    `to_grid` (3, 4) takes a voxel to the working grid, and `to_ball` (n, 3, 4) to the frame of each
+    ellipsoid, which lies within `boxes` (n, 2, 3). `levels` (n, 2) are the brightness at the
+    outline and the contrast across it. A voxel is taken if it is bright enough, the more readily
+    the deeper it lies, and stays with the ellipsoid that it is deepest in, for which `depths` is
+    the uint8 scratch space.
     """
-    for n in range(len(ids)):
+    for n in range(len(boxes)):
         low, high, m, g = boxes[n, 0], boxes[n, 1], to_ball[n], to_grid
+        start, stop = max(low[0], first), min(high[0], first + len(labels))
+        if start >= stop:
+            continue
         room = (high[1] - low[1]) * (high[2] - low[2])
         values, places = np.empty((1, room), np.float32), np.empty((1, 3, room), np.float32)
-        voxels, reaches = np.empty((room, 2), np.int64), np.empty(room, np.float64)
-        for z in range(low[0], high[0]):
-            count = 0
+        voxels, reaches = np.empty((3, room), np.int32), np.empty((1, room), np.float32)
+        curvature = m[0, 2] ** 2 + m[1, 2] ** 2 + m[2, 2] ** 2
+        for z in range(start, stop):
+            count, plane, deepest = 0, labels[z - first], depths[z - first]
             for y in range(low[1], high[1]):
-                for x in range(low[2], high[2]):
-                    u = m[0, 0] * z + m[0, 1] * y + m[0, 2] * x + m[0, 3]
-                    v = m[1, 0] * z + m[1, 1] * y + m[1, 2] * x + m[1, 3]
-                    w = m[2, 0] * z + m[2, 1] * y + m[2, 2] * x + m[2, 3]
-                    reach = u * u + v * v + w * w
-                    if reach < OUTERMOST**2:
-                        voxels[count, 0], voxels[count, 1], reaches[count] = y, x, reach
-                        for k in range(3):
-                            places[0, k, count] = g[k, 0] * z + g[k, 1] * y + g[k, 2] * x + g[k, 3]
-                        count += 1
+                # Along a row, the squared distance from the centre is a parabola.
+                u = m[0, 0] * z + m[0, 1] * y + m[0, 3]
+                v = m[1, 0] * z + m[1, 1] * y + m[1, 3]
+                w = m[2, 0] * z + m[2, 1] * y + m[2, 3]
+                vertex = -(u * m[0, 2] + v * m[1, 2] + w * m[2, 2]) / curvature
+                least = u * u + v * v + w * w - curvature * vertex * vertex
+                if least >= OUTERMOST**2:
+                    continue
+                half = np.sqrt((OUTERMOST**2 - least) / curvature)
+                left, right = int(vertex - half + 1), int(vertex + half + 1)
+                for x in range(max(low[2], left), min(high[2], right)):
+                    reach = least + curvature * (x - vertex) ** 2
+                    depth = int(255 * (1 - reach / OUTERMOST**2))
+                    if depth <= deepest[y, x]:
+                        continue
+                    if reach < _CORE**2:
+                        plane[y, x], deepest[y, x] = n + 1, depth
+                        continue
+                    voxels[0, count], voxels[1, count], voxels[2, count] = y, x, depth
+                    reaches[0, count] = reach
+                    for k in range(3):
+                        places[0, k, count] = g[k, 0] * z + g[k, 1] * y + g[k, 2] * x + g[k, 3]
+                    count += 1
             _interpolate(volume, places, values, count)
             for p in range(count):
-                y, x, reach = voxels[p, 0], voxels[p, 1], reaches[p]
-                depth = int(255 * (1 - reach / OUTERMOST**2))
-                level = levels[n, 0] + levels[n, 1] * (reach - 1)
-                if depth > depths[z, y, x] and (reach < _CORE**2 or values[0, p] > level):
-                    labels[z, y, x], depths[z, y, x] = ids[n], depth
-
-
-@kernel
-def sum_voxels(labels: np.ndarray, boxes: np.ndarray, ids: np.ndarray, sums: np.ndarray) -> None:
-    """Add to `sums` (n, 4) the z, y and x of each voxel of each id in its box, and their number."""
-    for n in range(len(ids)):
-        for z in range(boxes[n, 0, 0], boxes[n, 1, 0]):
-            for y in range(boxes[n, 0, 1], boxes[n, 1, 1]):
-                count = along = 0
-                for x in range(boxes[n, 0, 2], boxes[n, 1, 2]):
-                    own = labels[z, y, x] == ids[n]
-                    count += own
-                    along += own * x
-                sums[n, 0] += count * z
-                sums[n, 1] += count * y
-                sums[n, 2] += along
-                sums[n, 3] += count
+                if values[0, p] > levels[n, 0] + levels[n, 1] * (reaches[0, p] - 1):
+                    y, x = voxels[0, p], voxels[1, p]
+                    plane[y, x], deepest[y, x] = n + 1, voxels[2, p]
