@@ -1,13 +1,16 @@
-"""Faults that real stacks and masks have, applied to aha-1 binned by 2."""
+"""Faults that real stacks and masks have, on aha-1 binned by 2: `python -m benchmarks.faults`."""
 
 import numpy as np
 import tifffile
 from scipy import ndimage
 from skimage.measure import block_reduce
 
+import nucleonym as nn
 from benchmarks import images
-from benchmarks.common import AHA
+from benchmarks.common import AHA, print_table
+from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.nuclei import Nuclei
+from nucleonym.specimen import Specimen
 
 RADIUS = 3.75
 """Of a typical nucleus, in binned voxels."""
@@ -26,7 +29,7 @@ def binned():
     return small, true_masks()[even][::2, ::2, ::2], truth
 
 
-def erased(image, masks, ids, rng, margin):
+def erased(image, masks, ids, rng, margin=2):
     """With these nuclei, and `margin` voxels of their blur, replaced by noisy local background."""
     image, boxes = image.copy(), ndimage.find_objects(masks)
     for id in ids:
@@ -86,3 +89,82 @@ def binary(masks):
     """0 and 255, with a line of background between nuclei that touch."""
     largest = ndimage.maximum_filter(masks, footprint=ndimage.generate_binary_structure(3, 1))
     return np.uint8(255) * ((masks > 0) & (masks == largest))
+
+
+def accuracy(result, truth):
+    return 100 * naming_accuracy(result.nuclei, truth, images.WITHIN)
+
+
+def degraded_rows(image, masks, truth):
+    """Each fault's mean and lowest accuracy, over three draws where it is random."""
+    flicker = (len(image), 1, 1)
+    faults = {
+        "20 nuclei ten times brighter": lambda rng: [brightened(image, masks, rng)],
+        "a bead of 3.5 radii, 16 times brighter": lambda rng: [with_bead(image, rng)],
+        "a bead of 7 radii, 4 times brighter": lambda rng: [with_bead(image, rng, 7, 4)],
+        "5% flicker from slice to slice": lambda rng: [
+            (image + 100) * rng.normal(1, 0.05, flicker)
+        ],
+        "a reporter first, in 70% of nuclei": lambda rng: [reporter(image, masks, rng), image],
+        "RGB, the stain in blue": lambda rng: [0 * image, reporter(image, masks, rng, 0.3), image],
+        "masks with 1,000 specks": lambda rng: [with_specks(masks, rng, 1000)],
+        "masks with five ids used twice": lambda rng: [with_shared_ids(masks, rng)],
+    }
+    fixed = {
+        "the clean image": image,
+        "NaN margins": with_nan_margins(image),
+        "dark nuclei on a bright ground": 255 - image,
+        "in a stack 20 times as large": np.pad(image, [(0, 0), (0, 19 * image.shape[1]), (0, 0)]),
+        "the clean masks": masks,
+        "masks of 0 and 255": binary(masks),
+    }
+
+    def score(channels):
+        return accuracy(nn.annotate(Specimen(tuple(channels)))[0], truth)
+
+    for title, stack in fixed.items():
+        yield title, f"{score([stack]):.1f}", ""
+    for title, spoil in faults.items():
+        scores = [score(spoil(np.random.default_rng(seed))) for seed in range(3)]
+        yield title, f"{np.mean(scores):.1f}", f"{min(scores):.1f}"
+
+
+def lost_cells_row(title, name_without, truth, draws=10, count=12):
+    """`name_without(rows, rng)` names the worm less these rows of the truth."""
+    confidences, others = [], []
+    for rng in map(np.random.default_rng, range(draws)):
+        rows = rng.choice(len(truth), count, replace=False)
+        result = name_without(rows, rng)
+        lost = {name.upper() for name in truth.names[rows]}
+        confidences += list(result.confidence[[n.upper() in lost for n in result.nuclei.names]])
+        others.append(accuracy(result, truth.take(np.setdiff1d(np.arange(len(truth)), rows))))
+    missing = 100 * (1 - len(confidences) / (draws * count))
+    return title, f"{missing:.1f}", sum(c > 0.5 for c in confidences), f"{np.mean(others):.1f}"
+
+
+def lost_cells_rows(image, masks, truth):
+    def from_image(masks):
+        return lambda rows, rng: nn.annotate_image(erased(image, masks, truth.ids[rows], rng))
+
+    def from_masks(rows, _):
+        return nn.annotate_labels(np.where(np.isin(masks, truth.ids[rows]), 0, masks))
+
+    # The given masks miss much of some nuclei. Each takes what is ours around its centre too.
+    ours = nn.annotate_image(image).labels
+    id_of = np.zeros(ours.max() + 1, masks.dtype)
+    id_of[ours[tuple(truth.centres.round().astype(int).T)]], id_of[0] = truth.ids, 0
+    completed = np.where(id_of[ours], id_of[ours], masks)
+    yield lost_cells_row("the given mask", from_image(masks), truth)
+    yield lost_cells_row("the given mask and our own", from_image(completed), truth)
+    yield lost_cells_row("no image: masks with 12 deleted", from_masks, truth)
+
+
+def main():
+    worm = binned()
+    header = ["Erased", "Called missing, %", "Named over 50% sure, of 120", "Others right, %"]
+    print_table(header, lost_cells_rows(*worm))
+    print_table(["Input", "Named right, %", "Worst draw"], degraded_rows(*worm))
+
+
+if __name__ == "__main__":
+    main()

@@ -21,8 +21,8 @@ _RUNS = (
     ((1.2, 1.2), (1.8, 0.85)),
     ((1.55, 1.55), (1.9, 1.9)),
 )
-# The axes, face diagonals and body diagonals of a cube.
-_ORIENTATIONS = np.array(list(itertools.product((1, 0, -1), repeat=3))[:13])
+# The axes and the body diagonals of a cube.
+_ORIENTATIONS = np.array([*np.eye(3), *itertools.product([1], [1, -1], [1, -1])])
 _POINTS = 40
 # Unit gradients and normals are integers of these lengths, so that a template's votes fit 16 bits.
 _GRADIENT, _NORMAL = 37, 20
@@ -35,7 +35,7 @@ _CHUNKS_PER_PART = 1500
 _DIMMEST = 0.04
 # Gradients much weaker than this, per voxel, are not scaled up to unit length.
 _SOFTENING = 0.01
-_LEAST_SCORE = 0.3
+_LEAST_SCORE = 0.35
 
 
 def hough_ellipsoids(evidence: Evidence, on_progress: Listener = ignore) -> np.ndarray:
