@@ -157,3 +157,16 @@ def test_the_real_worm(real_data):
     hypotheses = detection.find_hypotheses(evidence)
     assert np.mean(KDTree(hypotheses.centres).query(truth.centres)[0] <= 7) >= 0.99
     assert detection_f1(hypotheses.take(detection.thin(hypotheses)), truth, 7) > 0.965
+
+
+def test_the_large_germ_nucleus_is_one_mask(real_data):
+    table = pd.read_csv(real_data / "l1-images/aha-1_truth.csv")
+    z2 = table[table["name"].str.upper() == "Z2"].iloc[0]
+    box = np.s_[..., z2["x"] - 250 : z2["x"] + 250]
+    true = tifffile.imread(real_data / "l1-images/aha-1_masks.tif")[box] == z2["id"]
+    evidence = detection.prepare(tifffile.imread(real_data / "l1-images/aha-1.tif")[box])
+    hypotheses = detection.find_hypotheses(evidence)
+    labels, _ = detection.segment(evidence, hypotheses.take(detection.thin(hypotheses)))
+    shares = np.sort(np.bincount(labels[true])[1:]) / true.sum()
+    assert shares[-1] > 0.7
+    assert shares[-2] < 0.05

@@ -69,7 +69,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False)
-class Sampling:
+class Resampling:
     """One way to bring a stack to the working grid."""
 
     levels: Levels

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.detection.grid import RADIUS
-from nucleonym.detection.sampling import read_points
+from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.sphere import directions
 from nucleonym.detection.threads import in_parts
 from nucleonym.progress import Listener, ignore, portion

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.hypotheses import look_near
+from nucleonym.detection.interpolation import OUTERMOST, paint, read_points
 from nucleonym.detection.preparation import prepare
-from nucleonym.detection.sampling import OUTERMOST, paint, read_points
 from nucleonym.detection.sphere import directions
 from nucleonym.detection.threads import in_parts
 from nucleonym.errors import InputError

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.detection.evidence import Evidence, Sampling
+from nucleonym.detection.evidence import Evidence, Resampling
 from nucleonym.detection.grid import RADIUS, Orientation
 from nucleonym.detection.hypotheses import find_hypotheses
 from nucleonym.detection.levels import Levels, candidate_levels, symmetric_sample
@@ -47,11 +47,11 @@ def prepare(
     candidates = candidate_levels(stack)
     if voxel_size is not None and settings.radius is not None:
         options = [
-            Sampling(levels, Orientation.of(stack, levels), size, settings.radius / size)
+            Resampling(levels, Orientation.of(stack, levels), size, settings.radius / size)
             for levels in candidates
         ]
     else:
-        options = [option for levels in candidates for option in _samplings(stack, levels, size)]
+        options = [option for levels in candidates for option in _resamplings(stack, levels, size)]
     areas = [_trial(stack, option) for option in options] if len(options) > 1 else [1.0]
     areas[0] *= _MARGIN
     best = options[areas.index(max(areas))]
@@ -77,12 +77,12 @@ def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> floa
         return max(
             _trial(stack, option)
             for levels in candidate_levels(stack)
-            for option in _samplings(stack, levels, size)
+            for option in _resamplings(stack, levels, size)
         )
     return 0.0
 
 
-def _samplings(stack: np.ndarray, levels: Levels, size: np.ndarray) -> list[Sampling]:
+def _resamplings(stack: np.ndarray, levels: Levels, size: np.ndarray) -> list[Resampling]:
     """For nuclei as they look; and as round at this voxel size, if they look far from that.
 
     Slices that are out of register make nuclei look flat, so looks alone do not settle it.
@@ -92,14 +92,14 @@ def _samplings(stack: np.ndarray, levels: Levels, size: np.ndarray) -> list[Samp
     options = [rounded_radii(radii, size, _AXIAL_STRETCH)]
     if voxel_size_notes(options[0], size):
         options.append(np.median(radii * size) / size)
-    return [Sampling(levels, orientation, size, option) for option in options]
+    return [Resampling(levels, orientation, size, option) for option in options]
 
 
-def _trial(stack: np.ndarray, sampling: Sampling) -> float:
-    """`nuclear_area` under this sampling."""
-    part, share = _middle_part(stack, sampling)
+def _trial(stack: np.ndarray, resampling: Resampling) -> float:
+    """`nuclear_area` under this resampling."""
+    part, share = _middle_part(stack, resampling)
     try:
-        evidence = sampling.evidence(part)
+        evidence = resampling.evidence(part)
         # Texture, as in transmitted light, has troughs as deep as its peaks are high, and gives
         # many blobs but few sure ones.
         trough = -np.quantile(symmetric_sample(evidence.volume), 0.001)
@@ -113,13 +113,13 @@ def _trial(stack: np.ndarray, sampling: Sampling) -> float:
     return float(areas @ found.scores * (np.mean(found.scores > 0.95) * (1 - trough)) ** 2 / share)
 
 
-def _middle_part(stack: np.ndarray, sampling: Sampling) -> tuple[np.ndarray, float]:
+def _middle_part(stack: np.ndarray, resampling: Resampling) -> tuple[np.ndarray, float]:
     """A slab across the longest axis that is quick to search, and its share of the brightness."""
-    fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / sampling.radii))
+    fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / resampling.radii))
     if fraction >= 1:
         return stack, 1.0
     axis = int(np.argmax(stack.shape))
-    brightness = sampling.levels.brightness(symmetric_sample(stack)) ** 2
+    brightness = resampling.levels.brightness(symmetric_sample(stack)) ** 2
     profile = brightness.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float)
     places = np.linspace(0, stack.shape[axis], len(profile) + 1)
     so_far = np.append(0, profile.cumsum() / profile.sum())

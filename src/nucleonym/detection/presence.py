@@ -7,7 +7,7 @@ atlas that expects a cell there would then name it, and a lost cell would read a
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.detection.sampling import read_points
+from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.sphere import directions
 
 # Multiples of the way to the surface: two in the chromatin, clear of a nucleolus, and one outside.

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.hypotheses import find_hypotheses, look_near
-from nucleonym.detection.masks import segment
+from nucleonym.detection.masks import outline
 from nucleonym.detection.measurement import as_volume
 from nucleonym.detection.preparation import prepare
 from nucleonym.detection.regions import Region, find_regions
@@ -119,16 +119,16 @@ class Tissue:
         return found
 
     def segment(self, chosen: Nuclei, on_progress: Listener = ignore) -> tuple[Masks, Nuclei]:
-        """`segment` these hypotheses, which have ids of their own."""
+        """`outline` these hypotheses, which have ids of their own."""
         runs: dict[int, bytes] = {}
         centres, placed = chosen.centres.copy(), list(self._placed(chosen.centres, True))
         for done, (region, evidence, rows, offsets) in enumerate(placed):
             listener = portion(on_progress, done / len(placed), (done + 1) / len(placed))
             own = _moved(chosen.take(rows), -offsets)
-            labels, centred = segment(evidence, own, on_progress=listener)
+            masks, centred = outline(evidence, own, on_progress=listener)
             centres[rows] = centred.centres + offsets
             boxes = dict(zip(own.ids.tolist(), region.box_of_cut(own.centres), strict=True))
-            runs |= region.pasted(Masks.from_array(labels), boxes, self.shape).runs
+            runs |= region.pasted(masks, boxes, self.shape).runs
         masks = Masks(self.shape, runs)
         seamless = len(self.parts) == 1 and len(self.parts[0][0].low) == 1
         return masks if seamless else masks.disjoint(), chosen.replace(centres=centres)

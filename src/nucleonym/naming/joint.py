@@ -10,7 +10,7 @@ from nucleonym import detection
 from nucleonym.atlas import Atlas
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.steps import decide_or_refuse, fit_atlas, run_loop, to_annotation
+from nucleonym.naming.steps import decide_or_refuse, fit_atlas, to_annotation
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, portion
@@ -46,10 +46,9 @@ def choose_and_name(
 ) -> Annotation:
     """The named hypotheses, then the convincing ones that got no name, numbered from 1."""
     target = replace(hypothesis_target(hypotheses, atlas), midline=midline)
-    fit, history = fit_atlas(target, settings.naming, portion(listener, 0, 0.5))
+    fit, history = fit_atlas(target, settings.naming, portion(listener, 0, 0.6))
     if look_near is not None and isinstance(fit, FieldFit):
-        fit, more = run_loop(_looked_again(fit, look_near), 1, portion(listener, 0.5, 0.6))
-        history += more
+        fit = _looked_again(fit, look_near)
     listener(Progress("Weighing the alternatives", 0.6))
     beliefs, matches = decide_or_refuse(fit)
     named = matches[matches >= 0]

@@ -1,4 +1,4 @@
-"""Reading the working grid between its voxels."""
+"""Trilinear interpolation of the working grid, at points around ellipsoids and inside masks."""
 
 import numpy as np
 
