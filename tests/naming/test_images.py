@@ -65,15 +65,17 @@ def test_only_the_borders_of_a_stack_put_names_out_of_view(sample):
     assert len(top & set(short.out_of_view)) > 0.7 * len(top)
 
 
-def test_lost_cells_are_missing_and_not_invented(sample):
+@pytest.mark.parametrize(("smudge", "least_missing"), [(4, 12), (17, 9)])
+def test_lost_cells_are_missing_and_not_invented(sample, smudge, least_missing):
     rng = np.random.default_rng(0)
     lost = sample.nuclei.take(rng.choice(len(sample.nuclei), 12, replace=False))
     own = np.isin(sample.labels, lost.ids)
     gap = own | (ndimage.binary_dilation(own, iterations=2) & (sample.labels == 0))
     image = sample.image.copy()
-    image[gap] = rng.poisson(np.quantile(image[gap & ~own], 0.25), gap.sum())
+    image[gap] = rng.poisson(smudge, gap.sum())
     result = nn.annotate_image(image, sample.voxel_size)
     # A neighbour may take a lost cell's name, and its own is then the missing one.
-    assert len(result.missing) >= 12
+    assert len(result.missing) >= least_missing
     assert len(set(lost.names) & set(result.missing)) >= 8
-    assert not own[tuple(result.nuclei.centres.round().astype(int).T)].any()
+    invented = own[tuple(result.nuclei.centres.round().astype(int).T)]
+    assert (result.confidence[invented] <= 0.5).all()

@@ -8,7 +8,7 @@ from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.fitter import pruned, refine, refine_once
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
-from nucleonym.detection.presence import is_present
+from nucleonym.detection.presence import highest_probability
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
@@ -32,14 +32,14 @@ def find_hypotheses(evidence: Evidence, *, on_progress: Listener = ignore) -> Nu
     final, late_odds = refine(volume, noise, halfway, _ROUNDS, portion(on_progress, 0.85, 1))
     early_odds = np.minimum(early_odds - _PENALTY, _ALTERNATIVE)
     ellipsoids, log_odds = pruned(np.concatenate([final, halfway]), np.r_[late_odds, early_odds])
-    present = is_present(volume, noise, ellipsoids, ellipsoids[log_odds > _SURE])
-    ellipsoids, log_odds = ellipsoids[present], log_odds[present]
-    if not (log_odds > 0).any():
+    limits = highest_probability(volume, noise, ellipsoids, ellipsoids[log_odds > _SURE])
+    scores = np.minimum(expit(log_odds), limits)
+    if not (scores > 0.5).any():
         raise InputError(
-            "No nuclei were found in the image. Choose the channel with the nuclear stain, "
-            "in which nuclei are bright on a dark background."
+            "No nuclei were found in the image. Choose the channel with the nuclear stain."
         )
-    return evidence.as_nuclei(ellipsoids, expit(log_odds))
+    rows = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+    return evidence.as_nuclei(ellipsoids[rows], scores[rows])
 
 
 def look_near(evidence: Evidence, centres: ArrayLike, among: Nuclei | None = None) -> Nuclei:
@@ -57,7 +57,8 @@ def look_near(evidence: Evidence, centres: ArrayLike, among: Nuclei | None = Non
     sure = ellipsoids[:0]
     if among is not None:
         sure = evidence.on_grid(among.take(among.scores > expit(_SURE)))
-    scores = expit(log_odds) * is_present(evidence.volume, evidence.noise, ellipsoids, sure)
+    limits = highest_probability(evidence.volume, evidence.noise, ellipsoids, sure)
+    scores = np.minimum(expit(log_odds), limits)
     fits = ellipsoids.reshape(seeds.shape)
     offsets = places[:, None, None] - fits[:, :, :1]
     reach = np.linalg.norm(offsets @ np.linalg.inv(fits[:, :, 1:]), axis=(2, 3))

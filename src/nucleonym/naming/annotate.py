@@ -51,7 +51,7 @@ def annotate_image(
     A slender animal may be bent, twisted, touch itself, or be there only in part.
 
     Args:
-        image: bright nuclei on a dark ground, in any intensity range.
+        image: bright nuclei on a dark ground or the reverse, in any range. NaN is not imaged.
         voxel_size: z, y, x, in any unit. Without it, the proportions are estimated.
         atlas: the built-in L1 atlas by default.
         method: "auto", or the paper's "paper" or "paper-hungarian".
