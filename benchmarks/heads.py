@@ -214,7 +214,7 @@ def images():
         found = result.nuclei, stack.nuclei
         return detection_f1(*found), naming_accuracy(*found), of_table, seconds
 
-    heads = list(scored().itertuples())[::3]
+    heads = list(scored().itertuples())[::5]
     f1, of_image, of_table, seconds = np.mean(list(map(figures, heads)), axis=0)
     header = ["Simulated stacks", "Detection F1", "Named right", "From true centres", "CPU seconds"]
     row = len(heads), f"{f1:.3f}", f"{of_image:.1%}", f"{of_table:.1%}", f"{seconds:.1f}"

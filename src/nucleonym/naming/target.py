@@ -52,6 +52,8 @@ class Target:
     """(k, 3) a polyline along the body, head first, if the user gave one."""
     marker: str = ""
     """`NamingSettings.marker`, once the nuclei have names and levels."""
+    known_presence: np.ndarray | None = None
+    """(N,) in place of `presence`, once a fit has shown which cells have divided."""
     parameters: ModelParameters = ModelParameters()
 
     @cached_property
@@ -100,6 +102,8 @@ class Target:
         A slender body with few nuclei is more likely seen in part, which is the fit's to find.
         """
         atlas = self.atlas
+        if self.known_presence is not None:
+            return self.known_presence
         if atlas.census is None or is_slender(atlas):
             return atlas.presence
         return presence_among(

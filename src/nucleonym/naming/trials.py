@@ -10,6 +10,7 @@ from nucleonym.naming.anatomy import is_slender, sagittal_reflection
 from nucleonym.naming.compact import compact_starts
 from nucleonym.naming.confidence import decide
 from nucleonym.naming.diagnosis import poor_fit, usual_misfit, worst_patch
+from nucleonym.naming.divisions import with_divisions_judged
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import Fit, iterate
 from nucleonym.naming.paper_fit import PaperFit
@@ -51,7 +52,8 @@ def first_fit(target: Target, settings: NamingSettings) -> Fit:
 def best_trial(target: Target, mirrored: bool | None) -> FieldFit:
     """The pose that does best in one turn of the default method, with the others as its rivals."""
     if not is_slender(target.atlas):
-        return _best_of([_trial(fit) for fit in compact_starts(target, mirrored)])
+        best = _best_of([_trial(fit) for fit in compact_starts(target, mirrored)])
+        return with_divisions_judged(best)
     trials: list[FieldFit] = []
     for candidates in candidate_transforms(target, mirrored):
         candidates.sort(key=lambda candidate: candidate.cost)
