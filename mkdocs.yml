@@ -13,6 +13,7 @@ nav:
       - correcting.md
       - postures.md
       - expression.md
+      - adult-heads.md
       - atlases.md
       - batches.md
       - comparing.md
@@ -24,6 +25,7 @@ nav:
   - Methods:
       - methods/detection.md
       - methods/naming.md
+      - methods/heads.md
       - methods/solver.md
       - methods/tubes.md
   - Benchmarks:
