@@ -95,9 +95,9 @@ def hand_unknown():
     pooled = list(alone)
     for rows in scored().groupby("lab").indices.values():
         for row, hand in zip(rows, naming.pool_hands(log_odds[rows]), strict=True):
-            if hand is not None and alone[row]["result"]:
-                atlas = alone[row]["result"].atlas
-                pooled[row] = trial(alone[row]["truth"], atlas, bool(hand != mirrors[row]))
+            truth, result = alone[row]["truth"], alone[row]["result"]
+            if hand is not None and result and result.mirrored != (hand != mirrors[row]):
+                pooled[row] = trial(truth, result.atlas, not result.mirrored)
     return alone, pooled
 
 
@@ -141,7 +141,7 @@ def accuracy():
         yield row("No colours", hand_given(colours=False))
         alone, pooled = hand_unknown()
         yield row("Hand unknown, mirrored at random", alone)
-        yield row("Hand unknown, pooled within each set", pooled)
+        yield *row("Hand unknown, pooled within each set", pooled)[:-2], "", ""
         for title, column in PUBLISHED.items():
             yield f"{title}, published", *by_lab(scored()[column].to_numpy()), "", ""
 
@@ -151,7 +151,7 @@ def accuracy():
 
 
 def review():
-    """The reviewer takes the queue in order, and passes over nuclei that the lab left unnamed."""
+    """Of every other head. The reviewer passes over nuclei that the lab left unnamed."""
 
     def reviewed(truth, result):
         if result is None:
@@ -162,8 +162,10 @@ def review():
             review.rename(id, true_names[id], own=True)
         return row_accuracy(review.now.nuclei.names, truth.names)
 
-    shares = [reviewed(t["truth"], t["result"]) for t in hand_given()]
-    print_table(["", *lab_header()], [(f"After a review of {REVIEWED} neurons", *by_lab(shares))])
+    cases = [(t["truth"], t["result"]) for t in hand_given()[::2]]
+    means = (np.mean([score(*case) for case in cases]) for score in (share_right, reviewed))
+    header = ["Heads", "Named right", f"After a review of {REVIEWED} neurons"]
+    print_table(header, [(len(cases), *(f"{mean:.1%}" for mean in means))])
 
 
 def refusal():
@@ -214,7 +216,7 @@ def images():
         found = result.nuclei, stack.nuclei
         return detection_f1(*found), naming_accuracy(*found), of_table, seconds
 
-    heads = list(scored().itertuples())[::5]
+    heads = list(scored().itertuples())[::7]
     f1, of_image, of_table, seconds = np.mean(list(map(figures, heads)), axis=0)
     header = ["Simulated stacks", "Detection F1", "Named right", "From true centres", "CPU seconds"]
     row = len(heads), f"{f1:.3f}", f"{of_image:.1%}", f"{of_table:.1%}", f"{seconds:.1f}"

@@ -41,7 +41,9 @@ class MatchingSampler:
         atlas = target.atlas
         self.target, self.costs, self.displacements = target, costs, displacements
         self.hot, self.cold, self.counted_sweeps = _HOT, _COLD, _COUNTED_SWEEPS
+        self.rejected_weight = _REJECTED_WEIGHT
         if usual := target.expectation:
+            self.rejected_weight /= 2  # the calibrated temperature allows for strays too
             self.hot, self.cold = np.array([_HOT, _COLD]) * usual.sharpness / _SHARPNESS
             self.counted_sweeps *= 1 if usual.accuracy > _CLEAR else 3
         along = np.argsort(atlas.mean[:, 2])
@@ -70,7 +72,7 @@ class MatchingSampler:
         weights = visits / visits.sum(axis=1, keepdims=True)
         # Real nuclei stray further than the model allows, so rejected moves still count.
         margins = np.min([chain.margins for chain in chains], axis=0)
-        weights += _REJECTED_WEIGHT * np.exp(-margins.clip(0) / _REJECTED_SCALE)
+        weights += self.rejected_weight * np.exp(-margins.clip(0) / _REJECTED_SCALE)
         return candidates.rows, weights / weights.sum(axis=1, keepdims=True)
 
     def _candidates(self, rows: np.ndarray) -> kernels.Candidates:
