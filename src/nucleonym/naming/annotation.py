@@ -125,12 +125,12 @@ class Annotation:
         """Whether the input is a mirror image of the atlas, as when z is reversed."""
         return self.transform.mirrored
 
-    @property
+    @cached_property
     def missing(self) -> tuple[str, ...]:
         """Names that should be in view and that no nucleus got, unless marked as absent."""
         return tuple(name for name in self._unplaced() if name not in self.beyond_view)
 
-    @property
+    @cached_property
     def out_of_view(self) -> tuple[str, ...]:
         """Names that no nucleus got because they lie beyond the imaged part."""
         return tuple(name for name in self._unplaced() if name in self.beyond_view)

@@ -32,7 +32,7 @@ def middle_colour(sections):
 
 
 def test_a_reporter_is_shown_sorted_filtered_coloured_and_queued(
-    viewer_model, dock, reporter, choose
+    viewer_model, dock, reporter, choose, qtbot
 ):
     show_review(viewer_model, reporter)
     panel, owners = dock.panel, reporter.now.owners
@@ -70,7 +70,7 @@ def test_a_reporter_is_shown_sorted_filtered_coloured_and_queued(
     assert "5 of 5 with GFP checked" in panel.summary.text()
 
     reporter.move(owners["Z4"], [3, 3, 3])
-    assert "Z4" not in table.view.rows["name"].tolist()
+    qtbot.waitUntil(lambda: "Z4" not in table.view.rows["name"].tolist())
 
 
 def test_a_marker_is_asked_for_again_until_it_makes_sense(

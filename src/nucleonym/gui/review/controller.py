@@ -6,6 +6,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from qtpy.QtCore import QObject, QTimer, Signal
+from superqt.utils import qthrottled
 
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.placement import TRANSFORMS, placement
@@ -23,6 +24,8 @@ from nucleonym.gui.review.viewer import open_dock
 from nucleonym.gui.specimen_layers import calibrated
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.review import Autosave, Review
+
+_PATIENCE_MILLISECONDS = 200  # for the solver, before an edit is drawn without it
 
 
 class ReviewController(QObject):
@@ -46,7 +49,8 @@ class ReviewController(QObject):
         self.layers = self.nuclei.layer, self.names.layer
         self.commands = Commands(self.state, self.names)
         self.mouse = Mouse(viewer, self.state, self.nuclei.layer, self.commands.click)
-        self._reported_edit = review.now.edit
+        self._followed = review.now
+        self._show_soon = qthrottled(self._show, _PATIENCE_MILLISECONDS, leading=False, parent=self)
 
     @property
     def straightened(self) -> bool:
@@ -160,6 +164,9 @@ class ReviewController(QObject):
             for name, value in self.state.frame.placement(self._input_place).items():
                 setattr(layer, name, value)
 
+    def _show(self) -> None:
+        self.state.changed.emit()
+
     def _redraw(self) -> None:
         self.nuclei.update()
         self.names.update()
@@ -172,7 +179,8 @@ class ReviewController(QObject):
         self.nuclei.follow_dims(event.value)
 
     def _on_review_changed(self) -> None:
-        now, state = self.review.now, self.state
+        now, state, before = self.review.now, self.state, self._followed
+        self._followed = now
         state.forget_lost_channels()
         try:
             self.autosave.update()
@@ -183,9 +191,16 @@ class ReviewController(QObject):
         if not state.frame.suits(now):
             self.straighten(False)
             self._take_frame(InputFrame(now))
-        state.changed.emit()
-        if now.edit is not self._reported_edit or now.knock_on or state.autosave_error:
-            self._reported_edit = now.edit
+            self.nuclei.update()
+        if now.solved or now is before:
+            self._show_soon.cancel()
+            state.changed.emit()
+        else:
+            # Drawing takes as long as solving, so it is mostly done once, with the new names.
+            self._show_soon()
+            if now.masks is not before.masks or now.nuclei.centres is not before.nuclei.centres:
+                self.nuclei.update()
+        if now.edit is not before.edit or now.knock_on or state.autosave_error:
             state.say(wording.outcome(now))
 
     def _on_selected(self, go: bool) -> None:
@@ -222,6 +237,7 @@ class ReviewController(QObject):
         self.review.solves_at_once = True
         self.viewer.layers.events.disconnect(self._on_layer_event)
         self.viewer.dims.events.ndisplay.disconnect(self._on_ndisplay)
+        self._show_soon.cancel()
         self.autosave.close()
         self.closed.emit(self)
         # napari may be in the middle of removing several.

@@ -20,7 +20,7 @@ Role = Qt.ItemDataRole
 
 _COLOUR_COLUMNS = {Role.DecorationRole: "colour", Role.BackgroundRole: "background"}
 _BROWSING_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
-_TEXTS_MEASURED = 40  # the longest of a column
+_TEXTS_MEASURED = 12  # the longest of a column
 _PADDING_PIXELS, _SWATCH_PIXELS = 8, 16
 
 
@@ -137,13 +137,12 @@ class Table(QTableView):
         self._fit_columns()
 
     def _width(self, values: pd.Series, column: Column) -> int:
-        texts = sorted(set(map(column.format, values.dropna().unique())), key=len)[
-            -_TEXTS_MEASURED:
-        ]
-        return (
-            max(map(self.fontMetrics().horizontalAdvance, [*column.heading.split("\n"), *texts]))
-            + _PADDING_PIXELS
-        )
+        distinct = values.dropna().unique()
+        if pd.api.types.is_numeric_dtype(values) and len(distinct):
+            distinct = [distinct.min(), distinct.max(), *distinct[:_TEXTS_MEASURED]]
+        longest = sorted(map(column.format, list(distinct)), key=len)[-_TEXTS_MEASURED:]
+        texts = [*column.heading.split("\n"), *longest]
+        return max(map(self.fontMetrics().horizontalAdvance, texts)) + _PADDING_PIXELS
 
     def _fit_columns(self) -> None:
         """Those that fit share the whole width, so that the next is not cut by the edge."""
