@@ -32,7 +32,7 @@ def watched(action):
 
 
 def pressing(button, jobs):
-    """An action that lasts until the button's job has ended and its result is controller."""
+    """An action that lasts until the button's job has ended and its result is shown."""
     from scripts.pictures.screenshots import finish
 
     def press():

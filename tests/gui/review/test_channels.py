@@ -109,7 +109,7 @@ def test_a_head_is_shown_in_its_colours_beside_those_of_each_name(viewer_model, 
     review = Review(nn.annotate(specimen, atlas)[0], specimen)
     show_review(viewer_model, review)
     shown = [layer.colormap.name for layer in viewer_model.layers[:4] if layer.visible]
-    assert shown == ["red", "green", "blue"]
+    assert shown == ["gray", "red", "green", "blue"]
     dock.panel.queue.buttons["next"].click()
     for button in dock.panel.queue.alternatives:
         name = button.text().split()[1]

@@ -56,12 +56,12 @@ def test_the_nuclei_that_a_slice_cuts_are_named(viewer_model, show, review, worm
     for position in np.rint(review.now.position("AVAL")[order[0]]).astype(int) + np.array([1, 4]):
         viewer_model.dims.set_point(order[0], position)
         cut = np.unique(worm.labels.take(position, order[0]))[1:]
-        written = set(controller.names.layer.text.values)
+        written = set(controller.names.layer.text.values) - {""}
         assert written <= {review.now.names[id] for id in cut}
         assert len(written) >= 0.9 * len(cut) > 0
     viewer_model.scene.camera.zoom = 1
     controller.names.update()
-    assert 0 < len(controller.names.layer.data) < len(written) / 2
+    assert 0 < len(set(controller.names.layer.text.values)) < len(written) / 2
 
 
 def test_the_status_bar_names_a_mask(show, review):

@@ -110,9 +110,9 @@ def test_each_candidate_is_marked_where_it_is_expected(user):
     now, layer = user.review.now, user.controller.names.layer
     names = [now.names[user.selected], *(choice.name for choice in choices(now, user.selected))]
     texts = [f"{names[0]}?", *(f"{rank}: {name}" for rank, name in enumerate(names[1:], 1))]
-    places = dict(zip(map(str.strip, layer.text.values), layer.data, strict=True))
-    for name, text in zip(names, texts, strict=True):
-        assert places[text][1:] == pytest.approx(now.position(name)[1:])
+    crosses = layer.data[[str(symbol) == "cross" for symbol in layer.symbol]]
+    assert crosses[:, 1:] == pytest.approx(np.array([now.position(name)[1:] for name in names]))
+    assert set(texts) <= set(layer.text.values)
 
 
 def test_a_specimen_that_no_atlas_fits_is_named_by_hand(viewer_model, dock, dialogs, choose):

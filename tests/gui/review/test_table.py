@@ -49,8 +49,8 @@ def test_a_group_is_coloured_and_shown_alone(user, choose):
     user.aim(now.position("Z2"))
     user.viewer.dims.ndisplay = 3
     user.controller.state.selection.select("Z2")
-    written = {text for text in user.controller.names.layer.text.values if "\n" not in text}
-    assert "Z2" in written <= {*drawn, ""}
+    written = {text for text in user.controller.names.layer.text.values if text.isalnum()}
+    assert "Z2" in written <= {*drawn}
 
 
 def test_cells_are_searched_saved_as_a_set_and_confirmed_or_rejected_at_once(

@@ -7,15 +7,16 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from napari.utils.colormaps import ensure_colormap
 
-from nucleonym import detection
 from nucleonym.gui.layer_input.origin import SOURCE_KEY, source_of
 from nucleonym.gui.review.frames import StraightFrame
+from nucleonym.gui.review.view_state import colour_channels
 from nucleonym.gui.review.viewer import RESULT_KEY, is_result
 from nucleonym.gui.specimen_layers import specimen_layers
 from nucleonym.nuclei import COLOURS
 from nucleonym.review import Review
 
-_STYLE = ("colormap", "contrast_limits", "gamma", "blending")
+_STYLE = ("colormap", "contrast_limits", "gamma", "blending", "opacity")
+_STAIN_UNDER_COLOURS = 0.3  # its opacity; it shows the nuclei that have no colour
 
 
 class ChannelStyle(NamedTuple):
@@ -65,7 +66,7 @@ class ChannelLayers:
                 own, limits = layer.colormap.map([1.0])[0, :3], layer.contrast_limits
                 colour = own if np.ptp(own) > 0 else colour
             is_stain = number == (self._review.source.channel or 0) and np.ptp(colour) == 0
-            styles.append(ChannelStyle(volume, colour, None if is_stain else tuple(limits)))
+            styles.append(ChannelStyle(volume, colour * options.get("opacity", 1), None if is_stain else tuple(limits)))
         return styles
 
     def straighten(self, frame: StraightFrame) -> dict[int, np.ndarray]:
@@ -134,11 +135,10 @@ def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any
         options["metadata"][SOURCE_KEY].channel: (volume, options)
         for volume, options, _ in specimen_layers(image, name)
     }
-    annotation = review.now.annotation
-    colours = detection.colour_channels(image, annotation.settings.detection)
-    if layers and colours and annotation.atlas.colours is not None:
+    if colours := colour_channels(review):
         for number, (_, options) in layers.items():
-            options["visible"] = number in colours  # any other would wash the composite out
+            options["visible"] = number in (*colours, source.channel)
+        layers[source.channel][1]["opacity"] = _STAIN_UNDER_COLOURS
         for number, colour in zip(colours, COLOURS, strict=True):
-            layers[number][1].update(colormap=colour, blending="additive")
+            layers[number][1].update(colormap=colour, blending="additive", opacity=1.0)
     return layers

@@ -67,14 +67,19 @@ def marks_in_view(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
     near = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
     marks = marks.take(near)
     lines = line_shifts(marks.texts, pixels[near], marks.ranks, marks.symbols == "cross")
-    # napari cannot shift single texts, but it centres them, so two line breaks shift by one line.
-    marks.texts[:] = [
-        "" if np.isnan(line) else "\n\n" * int(line) + text + "\n\n" * -int(line)
-        for text, line in zip(marks.texts, lines, strict=True)
-    ]
     marks.sizes *= state.review.now.radius / state.frame.voxel_size[-1]
-    marks = marks.take((marks.texts != "") | (marks.faces[:, 3] > 0) | (marks.borders[:, 3] > 0))
-    return _shadows(viewer, layer, marks) + marks if _lies_on_image(viewer) else marks
+    # napari cannot shift single texts, so each gets a point of its own.
+    down, across = _pixel_steps(viewer, layer)
+    written = ~np.isnan(lines)
+    labels = Marks.blank(marks.centres[written] + np.outer(lines[written] * _LINE_PIXELS, down))
+    labels.texts, labels.text_colours = marks.texts[written], marks.text_colours[written]
+    marks.texts[:] = ""
+    marks = marks.take((marks.faces[:, 3] > 0) | (marks.borders[:, 3] > 0))
+    if _lies_on_image(viewer):  # a shadow lets a name be read on a bright nucleus
+        shadows = Marks.blank(labels.centres + _SHADOW_PIXELS * (down + across))
+        shadows.texts, shadows.text_colours[:, 3] = labels.texts, 1
+        marks += shadows
+    return marks + labels
 
 
 def candidate_text(candidate: Candidate) -> str:
@@ -144,7 +149,7 @@ def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks
     if now.masks is None and axis is not None:
         marks.borders = state.colours(now)
     marks.borders[changed] = ColorValue(HIGHLIGHT)
-    marks.text_colours[:] = marks.borders[selected] = _text_colour(viewer)
+    marks.text_colours[:] = marks.borders[selected] = ColorValue("white" if _is_dark(viewer) else "black")
     return marks.take(drawn & (depth < 1) | selected & (depth < _RING))
 
 
@@ -172,6 +177,7 @@ def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Mark
     crosses.sizes[:], crosses.ranks[:count] = _CROSS, -5
     crosses.faces[:] = ColorValue(EXPECTED)
     crosses.faces[[row for row, c in enumerate(shown) if c.rank]] = ColorValue(ALTERNATIVE)
+    crosses.faces[:, :3] *= 1 if _is_dark(viewer) else 0.65
     crosses.text_colours = crosses.faces
     rings = Marks.blank(crosses.centres[:count])
     rings.sizes[:] = [2 * SPREAD * np.sqrt(c.covariance.trace() / 3) / now.radius for c in shown]
@@ -193,23 +199,18 @@ def _slice_depths(viewer: ViewerModel, state: ViewState, layer: Layer, axis: int
     return np.where(cut, depth.clip(max=0.99), depth.clip(min=1))
 
 
-def _shadows(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
-    """The texts again, in black and a pixel aside, so that they can be read on a bright nucleus."""
-    written = marks.take(marks.texts != "")
-    aside = camera.screen_axes(viewer)[:2].sum(axis=0) * _SHADOW_PIXELS / viewer.scene.camera.zoom
-    step = np.linalg.solve(to_world(layer)[:3, :3], aside)
+def _pixel_steps(viewer: ViewerModel, layer: Layer) -> np.ndarray:
+    """(2, 3) one pixel down and one across the canvas, in the layer's coordinates."""
+    world = camera.screen_axes(viewer)[:2] / viewer.scene.camera.zoom
+    steps = np.linalg.solve(to_world(layer)[:3, :3], world.T).T
     if (axis := camera.sliced_axis(viewer)) is not None:
-        step[axis] = 0
-    shadows = Marks.blank(written.centres + step)
-    shadows.texts, shadows.text_colours[:, 3] = written.texts, 1
-    return shadows
+        steps[:, axis] = 0
+    return steps
 
 
 def _lies_on_image(viewer: ViewerModel) -> bool:
     return any(isinstance(layer, Image) and layer.visible for layer in viewer.layers)
 
 
-def _text_colour(viewer: ViewerModel) -> np.ndarray:
-    """White on an image, and whatever stands out on a bare canvas."""
-    dark = _lies_on_image(viewer) or viewer.canvas.background_color[:3].mean() < 0.5
-    return np.array(ColorValue("white" if dark else "black"))
+def _is_dark(viewer: ViewerModel) -> bool:
+    return _lies_on_image(viewer) or viewer.canvas.background_color[:3].mean() < 0.5

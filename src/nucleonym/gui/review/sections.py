@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, QSize, Qt
 from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen, QPolygonF
-from qtpy.QtWidgets import QSizePolicy, QWidget
+from qtpy.QtWidgets import QWidget
 
 from nucleonym.gui.review.image_layers import ChannelStyle
 from nucleonym.gui.review.marks import candidate_opacity, candidate_text, depths
@@ -44,16 +44,16 @@ class Sections(QWidget):
         self._outlines: list[list[np.ndarray]] = []
         corner.setParent(self)
         self.setMinimumHeight(2 * _LEAST_HEIGHT + _GAP)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.setMaximumHeight(self.minimumHeight())
         for signal in (state.changed, state.selected, state.contrast_changed):
             signal.connect(self.update)
 
     def sizeHint(self) -> QSize:
-        return QSize(0, round(self.width() * _ASPECT))
+        return QSize(0, self.maximumHeight())
 
     def resizeEvent(self, event: Any) -> None:
         self._corner.setGeometry(self.frame(3).toRect())
-        self.updateGeometry()
+        self.setMaximumHeight(max(round(self.width() * _ASPECT), self.minimumHeight()))
 
     def frame(self, index: int) -> QRectF:
         width, height = (self.width() - _GAP) // 2, (self.height() - _GAP) // 2

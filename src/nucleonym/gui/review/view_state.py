@@ -1,13 +1,14 @@
 """What the layers and the dock share of one review, beyond the review itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from nucleonym.detection.expression import channel_titles, intensities_of
+from nucleonym import detection
+from nucleonym.detection.expression import intensities_of
 from nucleonym.errors import InputError, describe_failure
 from nucleonym.gui.review.frames import Frame, InputFrame
 from nucleonym.review import Review, Selection, Snapshot
@@ -58,21 +59,18 @@ class ViewState(QObject):
 
     @property
     def channels(self) -> list[str]:
-        """The titles of the measured channels, with the nuclear stain last."""
-        return sorted(intensities_of(self.review.now.nuclei), key=lambda c: c == self._stain)
+        """The titles of the measured channels, with the `reporters` first."""
+        return sorted(intensities_of(self.review.now.nuclei), key=self._used_in_naming().__contains__)
 
     @property
     def reporters(self) -> list[str]:
-        """All `channels` but the nuclear stain."""
-        return [channel for channel in self.channels if channel != self._stain]
+        """All `channels` but the nuclear stain and the colours."""
+        used = self._used_in_naming()
+        return [channel for channel in self.channels if channel not in used]
 
-    @property
-    def _stain(self) -> str | None:
-        specimen, number = self.review.specimen, self.review.source.channel
-        titles = list(intensities_of(self.review.now.nuclei))
-        if specimen is not None and specimen.channels:
-            titles = channel_titles(specimen.channel_names, len(specimen.channels))
-        return titles[number] if number is not None and number < len(titles) else None
+    def _used_in_naming(self) -> set[str]:
+        numbers = {self.review.source.channel, *colour_channels(self.review)}
+        return {c for n, c in enumerate(intensities_of(self.review.now.nuclei)) if n in numbers}
 
     def forget_lost_channels(self) -> None:
         """A new run, or undoing one, may bring other channels."""
@@ -113,3 +111,11 @@ class ViewState(QObject):
             yield
         except (InputError, OSError) as error:
             self.say(describe_failure(error), warning=True)
+
+
+def colour_channels(review: Review) -> Sequence[int]:
+    """The red, green and blue channels, if the atlas knows colours and the image has them."""
+    annotation, specimen = review.now.annotation, review.specimen
+    if specimen is None or not specimen.channels or annotation.atlas.colours is None:
+        return ()
+    return detection.colour_channels(specimen, annotation.settings.detection) or ()

@@ -16,10 +16,10 @@ class WormChooser(QWidget):
     def __init__(self, registry: ViewerReviews) -> None:
         super().__init__()
         self._registry = registry
-        self.list_button = menu_button("", self._fill, "A click on another worm also goes to it.")
+        self.list_button = menu_button("", self._fill, "A click on another animal also goes to it.")
         self.list_button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.previous_button = button("Previous", "The worm before this one")
-        self.next_button = button("Next worm")
+        self.previous_button = button("Previous", "The animal before this one")
+        self.next_button = button("Next animal")
         self.previous_button.clicked.connect(partial(self._step, -1))
         self.next_button.clicked.connect(partial(self._step, 1))
         buttons = self.previous_button, self.list_button, self.next_button
@@ -32,7 +32,9 @@ class WormChooser(QWidget):
         if current is not None:
             animal, place = current.review.source.animal, controllers.index(current) + 1
             text = f"Animal {animal}" if animal else current.review.title[-_LONGEST_TITLE:]
-            self.list_button.setText(as_caption(f"{text}  ({place} of {len(controllers)})"))
+            count = f"of {len(controllers)}"
+            text = f"{text} {count}" if animal == place else f"{text}  ({place} {count})"
+            self.list_button.setText(as_caption(text))
 
     def _fill(self, menu: Menu) -> None:
         from nucleonym.gui.review import wording
