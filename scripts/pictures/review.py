@@ -3,49 +3,74 @@
 import nucleonym as nn
 from nucleonym.gui.review import ViewerReviews, open_dock, show_review
 from nucleonym.review import Review, least_confident_first
+from nucleonym.review.colours import Level
 from nucleonym.review.queue import choices
-from nucleonym.simulation import simulate_worm
-from nucleonym.specimen import Specimen
+from nucleonym.simulation import simulate_field, simulate_worm
 from scripts.pictures.screenshots import laptop_viewer, save, settle
 
 
 def main():
-    worm = simulate_worm()
-    named = nn.annotate_image(worm.image, worm.voxel_size)
-    review = Review(named, Specimen((worm.image,)), title="simulated L1")
     with laptop_viewer() as viewer:
-        show_review(viewer, review)
-        controller, table = ViewerReviews.of(viewer).current, open_dock(viewer).widget().panel.table
+        _one_worm(viewer)
+    with laptop_viewer() as viewer:
+        _field(viewer)
 
-        def solve():
-            while controller.solver.busy:
-                settle(0.05)
 
-        now = review.now
-        doubtful = next(
-            id
-            for id in least_confident_first(now)
-            if now.names.get(id) and choices(now, id)[0].name in now.owners
-        )
-        controller.state.selection.select(doubtful)
-        save("review-queue")
-        controller.commands.take(0)
-        solve()
-        save("review-knock-on")
+def _show(viewer, simulated, title):
+    specimen = nn.Specimen(
+        (simulated.image, simulated.reporter),
+        ("DAPI", "GFP"),
+        voxel_size=simulated.voxel_size,
+        source=nn.Source(channel=0, unit="µm"),
+    )
+    for result in nn.annotate(specimen):
+        show_review(viewer, Review(result, specimen, title=title))
+    return ViewerReviews.of(viewer).current, open_dock(viewer).widget().panel
 
-        review.delete(review.now.owners["BDUL"])
-        solve()
-        controller.state.selection.select("BDUL")
-        controller.state.say("")
-        save("review-missing")
 
-        review.undo()
-        viewer.theme, controller.source_layer.visible = "light", False
-        controller.state.listed_only = True
-        table.search.setText("body muscle")
-        viewer.dims.ndisplay = 3
-        controller.state.selection.select("DL8")
-        viewer.scene.camera.zoom /= 3
-        controller.state.say("")
-        save("review-group")
-        controller.autosave.discard()
+def _solve(controller):
+    while controller.solver.busy:
+        settle(0.05)
+
+
+def _one_worm(viewer):
+    controller, panel = _show(viewer, simulate_worm(reporter=True), "simulated L1")
+    review, state, now = controller.review, controller.state, controller.review.now
+    doubtful = next(
+        id
+        for id in least_confident_first(now)
+        if now.names.get(id) and choices(now, id)[0].name in now.owners
+    )
+    state.selection.select(doubtful)
+    save("review-queue")
+    controller.commands.take(0)
+    _solve(controller)
+    save("review-knock-on")
+
+    review.delete(review.now.owners["BDUL"])
+    _solve(controller)
+    state.selection.select("BDUL")
+    state.say("")
+    save("review-missing")
+
+    review.undo()
+    review.undo()
+    viewer.theme = "light"
+    for layer in controller.channels.added:
+        layer.visible = False
+    state.listed_only, state.colouring = True, Level("GFP")
+    panel.table.search.setText("body muscle")
+    viewer.dims.ndisplay = 3
+    state.selection.select("DL8")
+    viewer.scene.camera.zoom /= 3
+    state.say("")
+    save("review-group")
+
+
+def _field(viewer):
+    controller, panel = _show(viewer, simulate_field(scale=0.6, reporter=True), "field")
+    panel.straightened.click()
+    controller.look_at(controller.review.now.position(controller.review.now.owners["RIPL"]))
+    viewer.scene.camera.zoom /= 1.5
+    controller.state.selection.select("AVAL")
+    save("review-straightened")

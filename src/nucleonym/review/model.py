@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from psygnal import Signal
 
 from nucleonym import detection, naming
+from nucleonym.atlas import Atlas
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming import markers
@@ -157,6 +158,14 @@ class Review:
         name = self.now.spelled(name)
         edited = name_edits.mark_absent(self.now, name, absent)
         self._apply(edited, f"Mark {name} as {'absent' if absent else 'present'}", name)
+
+    def take_renamed_atlas(self, atlas: Atlas) -> None:
+        """Follow `Atlas.renamed` of the review's own atlas."""
+        edited = name_edits.with_renamed_atlas(self.now, atlas)
+        holds = self.now.solved and edited.own_names == self.now.own_names
+        self._push(
+            edited.replace(edit=Edit("Rename in the atlas"), solved=holds, last_solution=None)
+        )
 
     def set_marker(self, text: str) -> None:
         """Say which cells a channel is known to label, as in "GFP: ADAL, AVA"; "" for none."""

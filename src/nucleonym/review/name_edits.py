@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.review.snapshot import NOTE, Snapshot, UnknownNameError
 
@@ -82,6 +84,26 @@ def mark_absent(now: Snapshot, name: str, absent: bool = True) -> Snapshot:
         owner = now.owners[name]
         now = unpin(pin(now, owner, ""), owner)
     return _ruling_out(now.annotated(absent=now.annotation.absent | {name}), name)
+
+
+def with_renamed_atlas(now: Snapshot, atlas: Atlas) -> Snapshot:
+    """With the same cells under the names that `atlas` has for them.
+
+    A nucleus that had one of the new names as its own is now pinned to that cell.
+    """
+    new = dict(zip(now.annotation.atlas.names, atlas.names, strict=True))
+    cell_of = {name_key(name): old for old, name in new.items()}
+    for id, own in now.own_names.items():
+        if name_key(own) in cell_of:
+            now = pin(now, id, cell_of[name_key(own)], force=True)
+    annotation, rename = now.annotation, np.vectorize(lambda name: new.get(name, name), [object])
+    return now.annotated(
+        atlas=atlas,
+        nuclei=now.nuclei.replace(names=rename(now.nuclei.names)),
+        alternatives=rename(annotation.alternatives),
+        absent=frozenset(new[name] for name in annotation.absent),
+        beyond_view=frozenset(new[name] for name in annotation.beyond_view),
+    )
 
 
 def set_note(now: Snapshot, id: int, text: str) -> Snapshot:

@@ -67,7 +67,7 @@ def test_a_reporter_is_shown_sorted_filtered_coloured_and_queued(
         panel.queue.buttons["confirm"].click()
     assert sorted(visited) == EXPRESSING
     assert doubt[visited[0]] == min(map(doubt.get, EXPRESSING))
-    assert "5 of 5 with GFP checked" in panel.summary.text()
+    qtbot.waitUntil(lambda: "5 of 5 with GFP checked" in panel.summary.text())
 
     reporter.move(owners["Z4"], [3, 3, 3])
     qtbot.waitUntil(lambda: "Z4" not in table.view.rows["name"].tolist())

@@ -64,13 +64,13 @@ def test_the_nuclei_that_a_slice_cuts_are_named(viewer_model, show, review, worm
     assert 0 < len(set(controller.names.layer.text.values)) < len(written) / 2
 
 
-def test_the_status_bar_names_a_mask(show, review):
+def test_the_status_bar_names_a_mask(show, review, qtbot):
     controller, name = show(review), review.now.names[2]
     review.swap(1, 2)
     controller.state.selection.select(1)
     layer = controller.nuclei.layer
-    status = layer.get_status(layer.data_to_world(review.now.position(1)), world=True)
-    assert f"name: {name}," in status["value"]
+    place = layer.data_to_world(review.now.position(1))
+    qtbot.waitUntil(lambda: f"name: {name}," in layer.get_status(place, world=True)["value"])
 
 
 @pytest.mark.parametrize("largest", [65534, 2**31 + 5])

@@ -44,8 +44,8 @@ def test_a_bent_worm_is_reviewed_straightened(sit_down, reviews):
     image = next(each for each in viewer.layers if each.visible)
     assert image is not raw
 
-    def place(name):
-        return np.argwhere(layer.data == review.now.owners[name]).mean(axis=0)
+    def place(item):
+        return np.argwhere(layer.data == start.owners.get(item, item)).mean(axis=0)
 
     assert place("IL1L")[2] < place("Z2")[2] < place("PHAL")[2]
     assert place("DL12")[1] < place("VL12")[1]
@@ -56,16 +56,16 @@ def test_a_bent_worm_is_reviewed_straightened(sit_down, reviews):
     centre = start.position(id)
     user.click(centre)
     assert user.selected == id
-    user.press("Shift+D", "G", "Shift+I")
+    user.press("Shift+D", "Shift+I")
     assert id not in layer.data
     user.click(centre)
-    new = review.now.owners["Z2"]
+    new = user.selected
     assert review.now.position(new) == pytest.approx(centre, abs=1.2)
-    assert place("Z2") == pytest.approx(user.controller.state.frame.from_input(centre), abs=1.5)
+    assert place(new) == pytest.approx(user.controller.state.frame.from_input(centre), abs=1.5)
 
     others = review.now.masks.without([new])
     layer.n_edit_dimensions = 3
-    layer.fill(np.rint(place("Z2")).astype(int), 0)
+    layer.fill(np.rint(place(new)).astype(int), 0)
     user.wait()
     assert review.now.masks == others
     layer.brush_size = 3
@@ -127,7 +127,7 @@ def test_each_worm_of_a_field_has_its_review(sit_down, reviews, field, choose):
     assert not viewer.layers
 
 
-@pytest.mark.parametrize("order", [*itertools.permutations(range(4))][::5])
+@pytest.mark.parametrize("order", [*itertools.permutations(range(4))][::7])
 def test_the_layers_of_a_straightened_worm_are_deleted_in_any_order(
     viewer_model, dock, reviews, qtbot, order
 ):

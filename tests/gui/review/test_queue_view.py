@@ -108,14 +108,18 @@ def test_the_sections_show_the_nucleus_and_the_dock_fits_a_laptop(user):
 def test_each_candidate_is_marked_where_it_is_expected(user):
     user.press("N")
     now, layer = user.review.now, user.controller.names.layer
-    names = [now.names[user.selected], *(choice.name for choice in choices(now, user.selected))]
+    names = [
+        now.names[user.selected],
+        *(c.name for c in choices(now, user.selected) if c.probability >= 0.005),
+    ]
+    assert len(names) > 1
     texts = [f"{names[0]}?", *(f"{rank}: {name}" for rank, name in enumerate(names[1:], 1))]
     crosses = layer.data[[str(symbol) == "cross" for symbol in layer.symbol]]
     assert crosses[:, 1:] == pytest.approx(np.array([now.position(name)[1:] for name in names]))
     assert set(texts) <= set(layer.text.values)
 
 
-def test_a_specimen_that_no_atlas_fits_is_named_by_hand(viewer_model, dock, dialogs, choose):
+def test_a_specimen_that_no_atlas_fits_is_named_by_hand(viewer_model, dock, dialogs, choose, qtbot):
     centres = np.random.default_rng(0).uniform(0, 50, (30, 3))
     specimen = nn.Specimen(nuclei=nn.Nuclei.at(centres, ids=range(30)))
     review = Review(nn.segment(specimen))
@@ -131,7 +135,7 @@ def test_a_specimen_that_no_atlas_fits_is_named_by_hand(viewer_model, dock, dial
     dialogs.append("<b>odd</b>")
     choose(panel.name_button, "Write a note")
     assert (review.now.names[0], review.now.note(0)) == ("HM", "<b>odd</b>")
-    assert "1 of 30 named by hand" in panel.summary.text()
+    qtbot.waitUntil(lambda: "1 of 30 named by hand" in panel.summary.text())
     panel.table.search.setText("odd")
     assert panel.table.view.rows.index.tolist() == [0]
     assert not panel.grab().isNull()
@@ -140,3 +144,27 @@ def test_a_specimen_that_no_atlas_fits_is_named_by_hand(viewer_model, dock, dial
     choose(panel.shape_button, "Merge")
     panel.controller.commands.click(centres[0], 0)
     assert review.now.names[1] == "HM"
+
+
+def test_a_numbered_cell_is_named_in_the_atlas_and_in_every_open_review(
+    viewer_model, dock, points, dialogs, tmp_path
+):
+    path, now = tmp_path / "lab.atlas", points.now
+    numbered = now.annotation.atlas.renamed({"ADAL": "cell001", "ADAR": "cell002"})
+    numbered.save(path)
+    first, second = points.holding(now), points.holding(now)
+    for review in (first, second):
+        review.take_renamed_atlas(numbered)
+        show_review(viewer_model, review)
+    first.rename(now.owners["Z1"], "ql.p", own=True)
+    editor = dock.panel.queue.name_editor
+    dialogs.append(path)
+    for number, name in [("cell001", "QL.a"), ("cell002", "QL.p")]:
+        dock.panel.controller.state.selection.select(number)
+        editor.field.setText(name)
+        editor.field.returnPressed.emit()
+        assert not editor.atlas_button.isHidden()
+        editor.atlas_button.click()
+    assert {"QL.a", "QL.p"} <= set(nn.Atlas.load(path).names)
+    assert first.now.owners["QL.a"] == second.now.owners["QL.a"] == now.owners["ADAL"]
+    assert (first.now.owners["QL.p"], first.now.own_names) == (now.owners["Z1"], {})

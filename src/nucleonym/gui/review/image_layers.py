@@ -56,17 +56,21 @@ class ChannelLayers:
 
     def styles(self) -> list[ChannelStyle]:
         """How to draw the channels elsewhere, so that they look as on the canvas."""
-        layers, styles = self._found() | self._straightened, []
+        layers, styles = self._styled() | self._straightened, []
         for number, (volume, options) in self._defaults.items():
             if not options.get("visible", True):
                 continue
             colour = ensure_colormap(options.get("colormap", "gray")).map([1.0])[0, :3]
             limits = options.get("contrast_limits") or (0, 1)
-            if isinstance(layer := layers.get(number), Image) and layer.visible:
+            if isinstance(layer := layers.get(number), Image):
                 own, limits = layer.colormap.map([1.0])[0, :3], layer.contrast_limits
                 colour = own if np.ptp(own) > 0 else colour
             is_stain = number == (self._review.source.channel or 0) and np.ptp(colour) == 0
-            styles.append(ChannelStyle(volume, colour * options.get("opacity", 1), None if is_stain else tuple(limits)))
+            styles.append(
+                ChannelStyle(
+                    volume, colour * options.get("opacity", 1), None if is_stain else tuple(limits)
+                )
+            )
         return styles
 
     def straighten(self, frame: StraightFrame) -> dict[int, np.ndarray]:
@@ -78,11 +82,10 @@ class ChannelLayers:
         self, volumes: dict[int, np.ndarray], place: dict[str, Any], above: tuple[Layer, ...]
     ) -> None:
         """Put these under the layers `above`, and hide all others, which lie in other places."""
-        found, layers = self._found(), self._viewer.layers
+        found, layers = self._styled(), self._viewer.layers
         others = [layer for layer in layers if layer.visible and layer not in above]
         for number, (_, options) in self._defaults.items():
-            is_styled = number in found and found[number].visible
-            style = {key: getattr(found[number], key) for key in _STYLE if is_styled}
+            style = {key: getattr(found[number], key) for key in _STYLE if number in found}
             own = {"name": f"{options['name']} (straightened)", "metadata": {RESULT_KEY: True}}
             self._straightened[number] = Image(volumes[number], **options | style | own | place)
             self._insert(self._straightened[number], layers.index(above[0]))
@@ -103,6 +106,11 @@ class ChannelLayers:
         layers = self._viewer.layers
         layers.append(layer)
         layers.move(len(layers) - 1, index)
+
+    def _styled(self) -> dict[int, Layer]:
+        """Those whose look to follow. The layers under a composite may have any colours."""
+        found, has_colours = self._found(), bool(colour_channels(self._review))
+        return {n: layer for n, layer in found.items() if layer in self.added or not has_colours}
 
     def _found(self) -> dict[int, Layer]:
         if self._review.specimen is not self._specimen:

@@ -24,6 +24,7 @@ _NAMED_IN_3D = 13
 _MOST_NAMES = 150
 _SCREENS_DRAWN = 1.5
 _SMALLEST_RADIUS_PIXELS = 8  # from which the alternatives can be told apart
+_LEAST_PROBABLE = 0.005  # below it, an alternative is marked only in the sections
 _RING, _CROSS = 3.0, 0.45  # diameters, in typical radii
 
 
@@ -149,7 +150,9 @@ def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks
     if now.masks is None and axis is not None:
         marks.borders = state.colours(now)
     marks.borders[changed] = ColorValue(HIGHLIGHT)
-    marks.text_colours[:] = marks.borders[selected] = ColorValue("white" if _is_dark(viewer) else "black")
+    marks.text_colours[:] = marks.borders[selected] = ColorValue(
+        "white" if _is_dark(viewer) else "black"
+    )
     return marks.take(drawn & (depth < 1) | selected & (depth < _RING))
 
 
@@ -167,7 +170,8 @@ def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Mark
     shown = []
     if item is not None and radii_away(frame.from_input(now.position(item)[None])) < _RING:
         pixels = np.ptp(camera.on_screen(viewer, layer, np.diag(radii)), axis=0).max()
-        shown = [c for c in candidates(now, item) if pixels > _SMALLEST_RADIUS_PIXELS or not c.rank]
+        least = _LEAST_PROBABLE if pixels > _SMALLEST_RADIUS_PIXELS else np.inf
+        shown = [c for c in candidates(now, item) if c.probability >= least or not c.rank]
     taken = {candidate.name for candidate in shown}
     missing = [n for n in now.annotation.missing if not (n in taken or state.listed_only)]
     centres = np.reshape([*(c.centre for c in shown), *map(now.position, missing)], (-1, 3))

@@ -1,15 +1,18 @@
 """Typing a name, and the questions when another nucleus has it or the atlas lacks it."""
 
+from collections.abc import Callable
+
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QApplication, QCompleter, QWidget
 
 from nucleonym.atlas.cells import look_up
 from nucleonym.errors import InputError
+from nucleonym.gui.review.atlas_names import may_rename_in_atlas, rename_in_atlas
 from nucleonym.gui.review.keys import binding_of
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.widgets import LineEdit, button, column, row
 from nucleonym.gui.widgets.labels import plain_label
-from nucleonym.review import UnknownNameError
+from nucleonym.review import Review, UnknownNameError
 
 
 class NameEditor(QWidget):
@@ -17,9 +20,9 @@ class NameEditor(QWidget):
 
     finished = Signal()
 
-    def __init__(self, state: ViewState) -> None:
+    def __init__(self, state: ViewState, open_reviews: Callable[[], list[Review]]) -> None:
         super().__init__()
-        self._state = state
+        self._state, self._open_reviews = state, open_reviews
         self._offered = ""
         self._names: tuple[str, ...] = ()
         self.field = LineEdit()
@@ -30,11 +33,14 @@ class NameEditor(QWidget):
         self.question = plain_label()
         self.take_button, self.swap_button = button("Take it (Enter)"), button("Swap")
         self.swap_button.setToolTip("The other nucleus is pinned to this one's name.")
+        self.atlas_button = button("In the atlas too…", "Rename this cell in the atlas's file.")
+        self.atlas_button.clicked.connect(self._rename_in_atlas)
         self.cancel_button = button("Cancel")
         self.take_button.clicked.connect(self._enter)
         self.swap_button.clicked.connect(self._swap)
         self.cancel_button.clicked.connect(self._finish)
-        column(self, self.question, row(self.take_button, self.swap_button, self.cancel_button))
+        answers = self.take_button, self.swap_button, self.atlas_button, self.cancel_button
+        column(self, self.question, row(*answers))
         self.hide()
         state.selected.connect(self._reset)
         state.changed.connect(self._follow_atlas)
@@ -69,6 +75,7 @@ class NameEditor(QWidget):
             self.question.setText(taken if is_known else unknown)
             self.take_button.setText(f"{'Take it' if is_known else 'Use it anyway'} (Enter)")
             self.swap_button.setVisible(is_known)
+            self.atlas_button.setVisible(not is_known and may_rename_in_atlas(review.now, id))
             self._offered = name
             self.show()
 
@@ -88,6 +95,12 @@ class NameEditor(QWidget):
             if not isinstance(id, int) or self._offered not in review.now.owners:
                 raise InputError(f"No nucleus has the name {self._offered} any more.")
             review.swap(id, review.now.owners[self._offered])
+        self._finish()
+
+    def _rename_in_atlas(self) -> None:
+        if isinstance(id := self._state.selection.item, int):
+            with self._state.reporting():
+                rename_in_atlas(self._state, id, self._offered, self._open_reviews())
         self._finish()
 
     def _withdraw(self) -> None:

@@ -7,6 +7,7 @@ from nucleonym.gui.review import wording
 from nucleonym.gui.review.controller import ReviewController
 from nucleonym.gui.review.keys import BINDINGS, binding_of
 from nucleonym.gui.review.name_editor import NameEditor
+from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.sections import Sections
 from nucleonym.gui.review.widgets import (
     Menu,
@@ -31,7 +32,8 @@ class QueueView(QWidget):
         self.heading.setStyleSheet("font-size: 12pt; font-weight: bold;")
         self.colour = QLabel()
         self.colour.setToolTip("The colour that the atlas expects for this name.")
-        self.name_editor = NameEditor(state)
+        registry = ViewerReviews.of(controller.viewer)
+        self.name_editor = NameEditor(state, lambda: [c.review for c in registry.controllers])
         self.name_editor.field.setFixedWidth(96)
         self.details = plain_label()
         self.details.setMinimumHeight(2 * self.details.fontMetrics().height())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
@@ -54,13 +55,17 @@ class ViewState(QObject):
         """The ids of the nuclei on the canvas, at any depth."""
         self.tool: str | None = None
         """The command that waits for a click: "add", "move" or "merge"."""
+        self.atlas_path: Path | None = None
+        """The file in which cells are renamed, once the user has shown it."""
         self.message, self.is_warning, self.autosave_error = "", False, ""
         self._passing: tuple[Snapshot, Filter, np.ndarray] | None = None
 
     @property
     def channels(self) -> list[str]:
         """The titles of the measured channels, with the `reporters` first."""
-        return sorted(intensities_of(self.review.now.nuclei), key=self._used_in_naming().__contains__)
+        return sorted(
+            intensities_of(self.review.now.nuclei), key=self._used_in_naming().__contains__
+        )
 
     @property
     def reporters(self) -> list[str]:
