@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from typer.testing import CliRunner
 
-from nucleonym import batch, gui
+from nucleonym import gui, simulation
 from nucleonym.cli import app
 
 
@@ -18,7 +18,7 @@ def launches(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
 def test_without_a_screen_the_demo_writes_its_results(tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "write_sample", partial(batch.write_sample, scale=0.4))
+    monkeypatch.setattr(simulation, "simulate_field", partial(simulation.simulate_field, 2))
     monkeypatch.chdir(tmp_path)
     for variable in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(variable, raising=False)
@@ -27,7 +27,7 @@ def test_without_a_screen_the_demo_writes_its_results(tmp_path, monkeypatch):
     assert first.exit_code == 0
     assert str(folder) in first.output
     assert float(re.search(r"([\d.]+)% of the simulated", first.output)[1]) > 80
-    assert (folder / "simulated_worm.labels.tif").exists()
+    assert len(list(folder.glob("simulated_worms*.labels.tif"))) == 2
 
     again = CliRunner().invoke(app, ["demo", "--no-gui", "-o", str(folder)])
     assert again.output.splitlines()[-2:] == first.output.splitlines()[-2:]

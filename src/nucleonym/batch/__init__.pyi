@@ -8,6 +8,7 @@ from .screens.run import ScreenResult as ScreenResult
 from .screens.run import run_screen as run_screen
 from .screens.run import update_summary as update_summary
 from .screens.simulated import write_sample as write_sample
+from .screens.simulated import write_simulated as write_simulated
 from .settings import GroupSettings as GroupSettings
 from .settings import RunSettings as RunSettings
 from .settings import ScreenSettings as ScreenSettings

@@ -10,7 +10,7 @@ from nucleonym.cli.common import fail, progress_bar, reporting_errors
 from nucleonym.errors import InputError
 
 _DEMO_FOLDER = Path("nucleonym-demo")
-_SAMPLE = "simulated_worm"
+_SAMPLE = "simulated_worms"
 
 
 def demo(
@@ -20,12 +20,12 @@ def demo(
             "--output",
             "-o",
             metavar="DIR",
-            help=f"Write the worm and its results here; without a window, {_DEMO_FOLDER}.",
+            help=f"Write the worms and their results here; without a window, {_DEMO_FOLDER}.",
         ),
     ] = None,
     no_gui: Annotated[bool, typer.Option("--no-gui", help="Open no window.")] = False,
 ) -> None:
-    """Name a simulated worm, in napari if there is a screen."""
+    """Name a field of simulated worms, in napari if there is a screen."""
     if no_gui or output:
         _write_demo(output or _DEMO_FOLDER)
     if no_gui:
@@ -57,21 +57,24 @@ def view(
 
 def _write_demo(folder: Path) -> None:
     with reporting_errors(), progress_bar() as on_progress:
-        from nucleonym import io
+        from nucleonym import io, simulation
         from nucleonym.batch.evaluation import naming_accuracy
         from nucleonym.progress import Progress, portion
 
-        image, truth = folder / f"{_SAMPLE}.ome.tif", folder / f"{_SAMPLE}.truth.csv"
+        on_progress(Progress("Simulating worms", 0.0))
+        field, image = simulation.simulate_field(reporter=True), folder / f"{_SAMPLE}.ome.tif"
         if not image.exists():
-            on_progress(Progress("Simulating a worm", 0.0))
             folder.mkdir(parents=True, exist_ok=True)
-            io.write_nuclei(batch.write_sample(image).nuclei, truth)
-        result = batch.run_screen(image, folder, on_progress=portion(on_progress, 0.3, 1))
-        for failure in result.failures:
+            io.write_nuclei(field.nuclei, folder / f"{_SAMPLE}.truth.csv")
+            batch.write_simulated(field, image)
+        screen = batch.run_screen(image, folder, on_progress=portion(on_progress, 0.3, 1))
+        for failure in screen.failures:
             fail(failure)
-        names = folder / result.outcomes[0].worm.names_file
-        accuracy = naming_accuracy(io.read_nuclei(names), io.read_nuclei(truth))
+        tables = [folder / outcome.worm.names_file for outcome in screen.outcomes]
+        found = [io.read_nuclei(table) for table in tables]
+        shares = [max(naming_accuracy(each, worm) for each in found) for worm in field.worms]
     typer.echo(
-        f"{accuracy:.1%} of the simulated worm's nuclei got their true names.\n"
-        f"The results are in {result.folder}: see {names.name} and {result.report.name}."
+        f"{sum(shares) / len(shares):.1%} of the simulated nuclei of {len(shares)} bent worms got "
+        f"their true names.\nThe results are in {screen.folder}: see {tables[0].name} and "
+        f"{screen.report.name}."
     )

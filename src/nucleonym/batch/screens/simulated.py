@@ -10,6 +10,12 @@ from nucleonym.simulation import SimulatedWorm, simulate_worm
 def write_sample(path: PathLike, seed: int = 0, scale: float = 1.0) -> SimulatedWorm:
     """Write an OME-TIFF with the channels DAPI and GFP, and return the truth about it."""
     worm = simulate_worm(seed, scale=scale, reporter=True)
+    write_simulated(worm, path)
+    return worm
+
+
+def write_simulated(worm: SimulatedWorm, path: PathLike) -> None:
+    """Write a simulated worm or field that has a reporter."""
     assert worm.reporter is not None
     steps = zip("ZYX", worm.voxel_size.tolist(), strict=True)
     metadata = {f"PhysicalSize{axis}": step for axis, step in steps}
@@ -17,4 +23,3 @@ def write_sample(path: PathLike, seed: int = 0, scale: float = 1.0) -> Simulated
     with atomic_path(path) as temporary:
         channels = np.stack([worm.image, worm.reporter])
         tifffile.imwrite(temporary, channels, ome=True, photometric="minisblack", metadata=metadata)
-    return worm
