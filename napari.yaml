@@ -35,6 +35,12 @@ contributions:
     - id: nucleonym.read
       title: Open atlases, projects, tables of nuclei and microscope files
       python_name: nucleonym.gui.readers:get_reader
+    - id: nucleonym.simulated_field
+      title: Simulate L1 larvae on a slide
+      python_name: nucleonym.gui.samples:simulated_field
+    - id: nucleonym.simulated_head
+      title: Simulate an adult's head
+      python_name: nucleonym.gui.samples:simulated_head
     - id: nucleonym.simulated_worm
       title: Simulate an L1 larva
       python_name: nucleonym.gui.samples:simulated_worm
@@ -103,12 +109,18 @@ contributions:
         - "*.stk"
 
   sample_data:
+    - key: field
+      display_name: L1 larvae on a slide (simulated)
+      command: nucleonym.simulated_field
     - key: worm
-      display_name: L1 larva (simulated)
+      display_name: L1 larva, straight (simulated)
       command: nucleonym.simulated_worm
     - key: real-worm
       display_name: L1 larva (real, 84 MB from Zenodo)
       command: nucleonym.real_worm
+    - key: head
+      display_name: Adult head, NeuroPAL (simulated)
+      command: nucleonym.simulated_head
     - key: hair-bundle
       display_name: Hair bundle (simulated)
       command: nucleonym.hair_bundle

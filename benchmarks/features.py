@@ -37,6 +37,23 @@ def write_image(path, seed, scale):
     return _voxels(batch.write_sample(path, seed, scale).image)
 
 
+def write_field(path, seed, worms):
+    field = simulation.simulate_field(worms, seed=seed, reporter=True)
+    batch.write_simulated(field, path)
+    return f"{worms} worms, {_voxels(field.image)}"
+
+
+def write_head(path, seed, _):
+    import numpy as np
+    import tifffile
+
+    head = simulation.simulate_head(seed)
+    metadata = {f"PhysicalSize{a}": s for a, s in zip("ZYX", head.voxel_size.tolist(), strict=True)}
+    metadata |= {"axes": "CZYX", "Channel": {"Name": list(head.channel_names)}}
+    tifffile.imwrite(path, np.stack(head.channels), photometric="minisblack", metadata=metadata)
+    return _voxels(head.channels[0])
+
+
 def write_masks(path, seed, scale):
     worm = simulation.simulate_worm(seed, scale=scale)
     io.write_labels(worm.labels, path, worm.voxel_size)
@@ -129,6 +146,24 @@ FEATURES = {
         name_image,
         ("annotate",),
         widgets.name,
+    ),
+    "field": Feature(
+        "Name a field",
+        ".ome.tif",
+        (2, 20),
+        write_field,
+        lambda path, _: nn.annotate(path),
+        ("annotate",),
+        widgets.name,
+    ),
+    "head": Feature(
+        "Name a head",
+        ".ome.tif",
+        (None,),
+        write_head,
+        lambda path, _: nn.annotate(path, nn.Atlas.builtin("adult-head")),
+        ("annotate", "--atlas", "adult-head"),
+        widgets.name_head,
     ),
     "masks": Feature(
         "Name masks",

@@ -55,6 +55,11 @@ def name(viewer, path, _=None):
     return pressing(dock.button, dock.jobs)
 
 
+def name_head(viewer, path, _):
+    open_dock(viewer, MAIN_DOCK).atlas.setCurrentText("Adult head (NeuroPAL)")
+    return name(viewer, path)
+
+
 def name_masks(viewer, path, _):
     dock = open_dock(viewer, MAIN_DOCK)
     _open_masks(viewer, path)

@@ -16,13 +16,34 @@ def look_at_head(viewer, zoom):
     settle(1)
 
 
+def name_sample(viewer, dock, key):
+    """Returns the sample's own layers."""
+    viewer.layers.clear()
+    layers = viewer.open_sample("nucleonym", key)
+    dock.run()
+    finish(dock.jobs)
+    settle(1)
+    return layers
+
+
 def main():
     with laptop_viewer() as viewer:
         _, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Segment and name")
-        viewer.open_sample("nucleonym", "worm")
-        inputs = list(viewer.layers)
-        dock.run()
-        finish(dock.jobs)
+        name_sample(viewer, dock, "field")
+        save("named-field")
+        dock.animals.list.setCurrentItem(dock.animals.list.topLevelItem(1))
+        dock.animals.correct_button.click()
+        settle(1)
+        save("midline")
+
+        truth = name_sample(viewer, dock, "head")[-1]
+        centre = np.median(truth.data * truth.scale, axis=0)
+        viewer.dims.set_point(0, np.quantile(truth.data[:, 0], 0.8) * truth.scale[0])
+        viewer.scene.camera.center, viewer.scene.camera.zoom = centre, 9
+        settle(1)
+        save("named-head")
+
+        inputs = name_sample(viewer, dock, "worm")
         look_at_head(viewer, 26)
         save("named-worm")
 

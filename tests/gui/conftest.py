@@ -8,6 +8,14 @@ from nucleonym.errors import InputError
 os.environ["NAPARI_CONFIG"] = ""
 
 
+@pytest.fixture(autouse=True)
+def own_preferences(tmp_path_factory):
+    from qtpy.QtCore import QSettings
+
+    folder = str(tmp_path_factory.mktemp("preferences"))
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
+
+
 @pytest.fixture
 def viewer(make_napari_viewer):
     """A real, hidden napari window. It needs a screen: `scripts/test` brings a virtual one."""

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from napari.layers import Labels
@@ -10,7 +8,6 @@ from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.review import is_result, review_of, reviews_of
 from nucleonym.gui.widgets.energy_plot import names_changed
-from nucleonym.naming import annotate_points
 
 
 @pytest.fixture
@@ -99,7 +96,7 @@ def test_masks_keep_their_ids_and_pins_and_show_the_fitted_atlas(
     assert nuclei.ids.tolist() == truth.ids.tolist()
     assert (nuclei.names[0], nuclei.pinned[0]) == (truth.names[1], True)
 
-    before = list(viewer.layers)
+    before = [layer.name for layer in viewer.layers]
     dock.result.atlas_box.setChecked(True)
     finish(dock.jobs)
     fitted, centre_of = (
@@ -115,7 +112,7 @@ def test_masks_keep_their_ids_and_pins_and_show_the_fitted_atlas(
         assert len(true_places) > 3
         assert np.median(np.linalg.norm(fitted.data - true_places, axis=1)) < 4
     dock.result.atlas_box.setChecked(False)
-    assert list(viewer.layers) == before
+    assert [layer.name for layer in viewer.layers] == before
     assert all(layer.visible for layer in results(viewer))
 
 
@@ -174,7 +171,6 @@ def test_a_result_goes_with_its_own_layer_or_is_dropped(viewer, dock, press, sma
         (lambda viewer: viewer.add_image(np.ones((40, 40))), "2D"),
         (lambda viewer: viewer.add_image(np.ones((20, 9, 40, 40))), "time series"),
         (lambda viewer: viewer.add_labels(np.zeros((9, 40, 40), int)), "empty"),
-        (lambda viewer: viewer.add_points(np.random.default_rng(0).random((558, 3))), "atlas"),
     ],
 )
 def test_bad_input_gets_a_plain_message(viewer_model, bare_dock, finish, add, message):
@@ -235,24 +231,24 @@ def test_masks_that_napari_opened_as_an_image_are_named_as_masks(
     np.testing.assert_array_equal(review.image, small_worm.image)
 
 
-def test_each_animal_of_a_layer_gets_a_review_that_keeps_its_corrections(
-    viewer_model, bare_dock, finish, small_worm, monkeypatch
+def test_what_the_atlas_does_not_fit_is_opened_without_names(
+    viewer_model, bare_dock, finish, small_worm
 ):
-    first = annotate_points(small_worm.nuclei.centres)
-    second = replace(first, nuclei=first.nuclei.replace(centres=first.nuclei.centres + 500))
-    runs = iter([[first, second], [second, first]])
-    monkeypatch.setattr("nucleonym.pipeline.annotate", lambda *_, **__: next(runs))
-    points = viewer_model.add_points(small_worm.nuclei.centres, name="two")
+    points = viewer_model.add_points(np.random.default_rng(0).random((558, 3)))
     bare_dock.button.click()
-    assert "2 animals" in finish(bare_dock.jobs)
-    reviews = reviews_of(viewer_model, points)
-    assert [review.title for review in reviews] == ["two 1", "two 2"]
+    assert "atlas" in finish(bare_dock.jobs)
+    assert "558 nuclei, which the atlas does not name" in bare_dock.result.headline.text()
 
-    reviews[1].confirm(1)
+    points.data = small_worm.nuclei.centres
     bare_dock.button.click()
-    assert "corrections are kept" in finish(bare_dock.jobs)
-    assert reviews_of(viewer_model, points) == reviews
-    assert [review.now.pinned(1) for review in reviews] == [False, True]
+    assert finish(bare_dock.jobs) == ""
+    (review,) = reviews_of(viewer_model, points)
+    named = review.now
+
+    bare_dock.atlas.setCurrentText("Adult head (NeuroPAL)")
+    bare_dock.button.click()
+    assert "atlas" in finish(bare_dock.jobs)
+    assert [each.now for each in reviews_of(viewer_model, points)] == [named]
 
 
 def test_a_result_is_not_left_behind_the_atlas_that_was_opened(viewer, press, small_worm, tmp_path):

@@ -1,5 +1,6 @@
 import dataclasses
 import hashlib
+import re
 import threading
 import zipfile
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pytest
 import tifffile
 from napari.layers import Image, Labels, Layer, Points, Surface
 
-from nucleonym import io, pipeline
+from nucleonym import io, pipeline, simulation
 from nucleonym.atlas import Atlas
 from nucleonym.batch import run_screen
 from nucleonym.errors import InputError
@@ -153,13 +154,14 @@ def test_dropped_projects_and_results_open_for_review(viewer, tmp_path, small_wo
     assert kinds == ["image", "labels", "points"]
 
 
-def test_the_demo_names_a_worm_that_says_it_is_simulated(viewer, finish, small_worm, monkeypatch):
-    monkeypatch.setattr("nucleonym.simulation.simulate_worm", lambda scale: small_worm)
+def test_the_demo_names_worms_that_say_they_are_simulated(viewer, finish, monkeypatch):
+    monkeypatch.setattr(simulation, "simulate_field", partial(simulation.simulate_field, 2))
     set_up(viewer, demo=True)
     dock = viewer.window.dock_widgets["Segment and name (nucleonym)"]
     finish(dock.jobs)
     assert "simulated" in viewer.layers[0].name
-    assert "agree with the true names" in dock.result.details.text()
+    assert len(dock.animals.reviews) == 2
+    assert re.search(r"(9\d|100)\.\d% agree with the true names", dock.result.details.text())
 
 
 def test_the_real_worm_is_fetched_with_its_voxel_size(viewer_model, load, tmp_path, monkeypatch):

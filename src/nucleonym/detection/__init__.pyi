@@ -25,5 +25,6 @@ from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities
 from .selection import thin as thin
 from .size import check_voxel_size as check_voxel_size
+from .stain_names import colours_by_name as colours_by_name
 from .stain_names import stain_by_name as stain_by_name
 from .tissue import Tissue as Tissue

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nucleonym import detection
 from nucleonym.gui.atlas_layers import LayerData
 from nucleonym.gui.layer_input.origin import SOURCE_KEY
 from nucleonym.gui.layer_input.tables import TABLE_KEY
-from nucleonym.nuclei import Nuclei
+from nucleonym.nuclei import COLOURS, Nuclei
 
 if TYPE_CHECKING:
     from nucleonym.naming import Annotation
@@ -25,13 +26,19 @@ def calibrated(voxel_size: np.ndarray | None, unit: str) -> dict[str, Any]:
     return {"scale": tuple(voxel_size)} | ({"units": (unit,) * 3} if unit else {})
 
 
-def image_layer(volume: np.ndarray, name: str, **options: Any) -> LayerData:
-    """A layer whose contrast suits the whole stack, and not only its first slice."""
+def contrast_limits(
+    volume: np.ndarray, black: float = 0.0, saturated: float = _SATURATED
+) -> tuple[float, float] | None:
+    """The levels beyond which these shares of the voxels lie; None for a blank image."""
     some = volume.ravel()[:: volume.size // _SAMPLED_VOXELS | 1].astype(float)
     some = some[np.isfinite(some)]
-    if len(some):
-        low, high = np.quantile(some, [0, 1 - _SATURATED])
-        options["contrast_limits"] = (low, high) if high > low else None
+    low, high = np.quantile(some, [black, 1 - saturated]).tolist() if len(some) else (0, 0)
+    return (low, high) if high > low else None
+
+
+def image_layer(volume: np.ndarray, name: str, **options: Any) -> LayerData:
+    """A layer whose contrast suits the whole stack, and not only its first slice."""
+    options["contrast_limits"] = options.get("contrast_limits") or contrast_limits(volume)
     return volume, {"name": name, "rgb": False, **options}, "image"
 
 
@@ -78,7 +85,10 @@ def specimen_layers(specimen: "Specimen", name: str) -> list[LayerData]:
 
 
 def _channel_layers(specimen: "Specimen", name: str, place: dict[str, Any]) -> list[LayerData]:
-    """The nuclear channel comes first, in grey."""
+    """The nuclear channel comes first, in grey. Those named after NeuroPAL's colours get them."""
+    named = dict(
+        zip(detection.colours_by_name(specimen.channel_names) or (), COLOURS, strict=False)
+    )
     numbers = sorted(range(len(specimen.channels)), key=lambda n: n != specimen.source.channel)
     layers = []
     for rank, number in enumerate(numbers):
@@ -86,7 +96,9 @@ def _channel_layers(specimen: "Specimen", name: str, place: dict[str, Any]) -> l
         title = f"{name}: {source.channel_name}" if len(numbers) > 1 else name
         style: dict[str, Any] = {"metadata": {SOURCE_KEY: source}}
         if rank:
-            colour = _OTHER_COLOURS[(rank - 1) % len(_OTHER_COLOURS)]
+            colour = named.get(number) or _OTHER_COLOURS[(rank - 1) % len(_OTHER_COLOURS)]
             style |= {"colormap": colour, "blending": "additive"}
+            # From the median, or the background would tint cells that do not express.
+            style["contrast_limits"] = contrast_limits(specimen.channels[number], black=0.5)
         layers.append(image_layer(specimen.channels[number], title, **style, **place))
     return layers

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def launch(files: Iterable[PathLike] = (), demo: bool = False) -> None:
-    """Open napari on these files, or on a sample worm that is being named, until it is closed."""
+    """Open napari on these files, or on sample worms that are being named, until it is closed."""
     _check_that_a_window_can_open()
     import napari
 
@@ -39,7 +39,7 @@ def set_up(viewer: "Viewer", files: Iterable[PathLike] = (), demo: bool = False)
         for data in read(path, viewer):
             viewer.add_layer(Layer.create(*data))
     if demo:
-        viewer.open_sample("nucleonym", "worm")
+        viewer.open_sample("nucleonym", "field")
         dock.run()
 
 

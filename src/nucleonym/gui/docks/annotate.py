@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
 from qtpy.QtCore import QSize, Qt
@@ -15,13 +15,19 @@ from superqt.utils import qdebounced
 from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY
+from nucleonym.gui.composite import show_composite
+from nucleonym.gui.docks.animals import AnimalsPanel, show_as_they_lie
 from nucleonym.gui.docks.naming_job import NamingJob
 from nucleonym.gui.docks.result_view import ResultView
+from nucleonym.gui.docks.summary import in_brief
 from nucleonym.gui.hypothesis_layers import SEARCH_KEY
+from nucleonym.gui.layer_input.origin import COMPOSITE_KEY
 from nucleonym.gui.widgets.choosers import AtlasChoice, LayerChoice
+from nucleonym.gui.widgets.colour_choice import ColourChoice
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
+from nucleonym.left_out import LeftOut
 from nucleonym.progress import Iteration, Progress
 from nucleonym.settings import DetectionSettings, ReadingSettings, Settings
 
@@ -41,33 +47,38 @@ class AnnotateDock(QScrollArea):
 
     action = "Segment and name"
     kinds: tuple[type[Layer], ...] = (Image, Labels, Points)
-    wanted = "a 3D image of a straightened larva, its masks or its nuclei's centres"
+    wanted = "a 3D image of worms, its masks or its nuclei's centres"
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         self._viewer = viewer = inspect.unwrap(napari_viewer)
         self._job: NamingJob | None = None
+        self._stage = ""
         self._history: list[Iteration] = []
+        self._left_out: dict[object, tuple[LeftOut, ...]] = {}
+        """By the last run on each layer, under its `unique_id`."""
 
         self.input = InputForm(viewer, self._is_input)
         self.atlas = AtlasChoice(viewer)
-        self.settings = SettingsForm(Settings, exclude=ReadingSettings.model_fields)
+        self.settings = SettingsForm(Settings, exclude=[*ReadingSettings.model_fields, "colours"])
         self.truth = LayerChoice(viewer, _has_names, none="none")
         self.truth.setToolTip("Named points to score the result against. Naming never sees them.")
         self.input.add_row("Atlas", self.atlas)
+        self.colours = ColourChoice(self.input, self.atlas)
         self.input.add_row("True names", self.truth)
         self.input.add_more_settings(self.settings)
         self.button = QPushButton(self.action)
         self.button.setStyleSheet(_MAIN_BUTTON)
-        self.jobs = JobPanel(self.button)
+        self.animals = AnimalsPanel(viewer)
+        self.jobs = JobPanel(self.button, self.animals)
         self.result = ResultView(viewer, self.truth, self.jobs)
 
         page = QWidget()
         column = QVBoxLayout(page)
         column.addWidget(review_views.RecoveryBanner(viewer))
-        for widget in (self.input, self.button, self.jobs, self.result):
+        for widget in (self.input, self.button, self.jobs, self.animals, self.result):
             column.addWidget(widget)
-        column.addStretch()
+        column.addStretch(1)
         self.setWidget(page)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -78,7 +89,11 @@ class AnnotateDock(QScrollArea):
         self._show_chosen_soon = qdebounced(self._show_chosen, timeout=0)
         for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
             event.connect(self._show_chosen_soon.throttle)
+        review_views.ViewerReviews.of(viewer).changed.connect(self._show_chosen_soon.throttle)
         self.button.clicked.connect(self.run)
+        self.animals.editor.submitted.connect(self._run_along_midline)
+        self.animals.chosen.connect(self._show_animal)
+        self.animals.edited.connect(self.result.refresh_soon)
         self.input.changed.connect(self._on_input_changed)
         self.jobs.progressed.connect(self._on_progress)
         self.jobs.busy_changed.connect(self._on_busy_changed)
@@ -87,23 +102,45 @@ class AnnotateDock(QScrollArea):
     def run(self) -> None:
         """Name the chosen layer, as the button does."""
         with self.jobs.reporting():
-            job = self._job_as_entered()
-            self._pair_sample_with_its_truth()
-            self.result.follow(None, None)
-            self.jobs.start(job, partial(self._show, job))
-            self._job, self._history = job, []
+            self.animals.editor.stop()
+            self._start(self._job_as_entered())
 
     def sizeHint(self) -> QSize:
         return QSize(330, 600)  # a worm is long, so the canvas needs all the width it can get
 
+    def _run_along_midline(self) -> None:
+        """With the data, atlas and settings of the named animals, which a project may have set."""
+        with self.jobs.reporting():
+            job = replace(self._job_as_entered(), midline=self.animals.editor.vertices)
+            named = [review for review in self.animals.reviews if review.now.annotation.fitted]
+            if named and (specimen := named[0].specimen) is not None:
+                model = named[0].now.annotation
+                job.load_specimen, job.load_atlas = lambda: specimen, lambda: model.atlas
+                job.settings = self.settings.value_over(model.settings.model_dump())
+            self._start(job)
+
+    def _start(self, job: NamingJob) -> None:
+        self._pair_sample_with_its_truth()
+        self._show_chosen()
+        job.earlier = [review.annotation for review in self.animals.reviews]
+        job.left_out = self.animals.left_out
+        self.result.follow(None, None)
+        self.jobs.start(job, partial(self._show, job))
+        self._job, self._history = job, []
+
     def _job_as_entered(self) -> NamingJob:
         layer, load = self.input.value(self.wanted)
-        stages: dict[str, Any] = {"reading": self.input.reading}
+        entered: dict[str, Any] = {"reading": self.input.reading, "colours": self.colours.value}
+        settings = self.settings.value_over(entered)
+        self.colours.remember()
         if (search := layer.metadata.get(SEARCH_KEY)) is not None:
-            stages = {"detection": DetectionSettings(radius=search.radius)}
+            stages = {
+                "reading": ReadingSettings(),
+                "detection": DetectionSettings(radius=search.radius),
+            }
+            settings = settings.model_copy(update=stages)
             edited = search.as_edited(layer)
             load = lambda: edited  # noqa: E731
-        settings = self.settings.value.model_copy(update=stages)
         return NamingJob(self._result_layer(layer), load, self.atlas.loader, settings, search)
 
     def _is_input(self, layer: Layer) -> bool:
@@ -113,28 +150,53 @@ class AnnotateDock(QScrollArea):
         job = self._job
         if step.iteration is not None and job is not None and job.loaded is not None:
             specimen, atlas = job.loaded
+            if step.stage != self._stage:  # each animal's iterations have a stage of their own
+                self._stage, self._history = step.stage, []
             self._history.append(step.iteration)
             self.result.draw_run(job.layer, self._history, atlas.names, specimen.voxel_size)
 
-    def _show(self, job: NamingJob, reviews: list["Review"]) -> Iterator[object]:
+    def _show(self, job: NamingJob, reviews: list["Review"]) -> Iterator[None]:
         if job.layer not in self._viewer.layers:
             raise InputError(f"{job.layer.name} was closed during the run, so its result is too.")
-        earlier = _paired(reviews, review_views.reviews_of(self._viewer, job.layer))
-        for number, fresh in enumerate(reviews):
-            if number in earlier:
-                earlier[number].rerun(fresh)
-                continue
-            if len(reviews) > 1:
-                fresh.title = f"{fresh.title or job.layer.name} {number + 1}"
-            yield from review_views.show_review_in_steps(
-                self._viewer, fresh, job.layer, raise_dock=False
+        self.animals.editor.stop()
+        show_as_they_lie(self._viewer)
+        width = max(self._viewer.canvas.size[1], 1)
+        if job.composite is not None:
+            show_composite(self._viewer, job.layer, job.composite)
+            yield
+        self._left_out[job.layer.unique_id] = reviews[0].now.annotation.left_out
+        for each in review_views.reviews_of(self._viewer, job.layer):
+            if not (each.now.annotation.fitted or each.now.corrected):
+                review_views.close_review(self._viewer, each)
+        earlier = review_views.reviews_of(self._viewer, job.layer)
+        corrected, shown = any(review.now.corrected for review in earlier), []
+        for fresh in reviews:
+            if (old := _of_same_animal(fresh, earlier)) is not None:
+                earlier.remove(old)
+                old.rerun(fresh)
+            else:
+                yield from review_views.show_review_in_steps(
+                    self._viewer, fresh, job.layer, raise_dock=False
+                )
+                self._put_atlases_aside(job.layer)
+            shown.append(old or fresh)
+        yield
+        # The review's dock may have narrowed the canvas, and all that was in view should stay so.
+        self._viewer.scene.camera.zoom *= min(self._viewer.canvas.size[1] / width, 1)
+        for controller in review_views.ViewerReviews.of(self._viewer).controllers:
+            if controller.review is shown[0]:
+                controller.names.activate()
+                review_views.make_current(self._viewer, shown[0])
+        if job.refusal is not None:
+            self.jobs.warn(str(job.refusal))
+        elif earlier and job.midline is None:
+            titles = ", ".join(in_brief(old)[0] for old in earlier)
+            self.jobs.warn(f"Not named this time, and left as before: {titles}.")
+        elif corrected:
+            self.jobs.say(
+                "Your corrections are kept. Undo, in Review, brings back the last result."
             )
-            self._put_atlases_aside(job.layer)
-        if earlier:
-            self.jobs.say("Any corrections are kept. Undo, in Review, brings back the last result.")
-        elif len(reviews) > 1:
-            self.jobs.say(f"{len(reviews)} animals are named, each in layers of its own.")
-        if job.layer is not self._chosen():
+        elif job.layer is not self._chosen():
             self.jobs.say(f"{job.layer.name} is named.")
 
     def _put_atlases_aside(self, named: Layer) -> None:
@@ -160,8 +222,13 @@ class AnnotateDock(QScrollArea):
         self.input.show_row(self.truth, self.truth.count() > 1)
         if self._job is None:
             layer = self._chosen()
-            review = None if layer is None else review_views.review_of(self._viewer, layer)
-            self.result.follow(review, layer)
+            self.animals.follow(
+                layer, None if layer is None else self._left_out.get(layer.unique_id)
+            )
+
+    def _show_animal(self) -> None:
+        if self._job is None:
+            self.result.follow(self.animals.review, self.animals.layer)
 
     def _on_busy_changed(self, busy: bool) -> None:
         if not busy:
@@ -184,20 +251,15 @@ class AnnotateDock(QScrollArea):
             )
 
 
-def _paired(fresh: list["Review"], earlier: list["Review"]) -> dict[int, "Review"]:
-    """The earlier review of each animal that has one, by where the animals lie."""
-    from scipy.optimize import linear_sum_assignment
+def _of_same_animal(fresh: "Review", earlier: list["Review"]) -> "Review | None":
+    from nucleonym.pipeline import same_animal
 
-    new, old = (
-        np.reshape([review.now.nuclei.centres.mean(axis=0) for review in reviews], (-1, 3))
-        for reviews in (fresh, earlier)
-    )
-    pairs = linear_sum_assignment(np.linalg.norm(new[:, None] - old, axis=2))
-    return {int(row): earlier[column] for row, column in zip(*pairs, strict=True)}
+    new = fresh.now.annotation
+    return next((old for old in earlier if same_animal(old.now.annotation, new)), None)
 
 
 def _is_ours(layer: Layer) -> bool:
-    return ATLAS_KEY in layer.metadata or review_views.is_result(layer)
+    return bool({ATLAS_KEY, COMPOSITE_KEY} & layer.metadata.keys()) or review_views.is_result(layer)
 
 
 def _has_names(layer: Layer) -> bool:

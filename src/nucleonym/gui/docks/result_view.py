@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QDockWidget, QHBoxLayout, QPushButton, QVB
 from superqt.utils import qdebounced
 
 from nucleonym.gui import review as review_views
+from nucleonym.gui.docks.animals import show_as_they_lie
 from nucleonym.gui.docks.summary import summarise
 from nucleonym.gui.fitted_atlas import FittedAtlas
 from nucleonym.gui.layer_input.placement import to_world
@@ -69,10 +70,6 @@ class ResultView(QWidget):
         """Show the review of `layer`, or nothing."""
         if review is not self._review:
             self.atlas_box.setChecked(False)
-            if self._review is not None:
-                self._review.changed.disconnect(self._on_review_changed)
-            if review is not None:
-                review.changed.connect(self._on_review_changed)
         self._review, self._layer = review, layer
         self._refresh()
 
@@ -84,9 +81,8 @@ class ResultView(QWidget):
         voxel_size: np.ndarray | None,
     ) -> None:
         """Plot the iterations of a run on `layer`, whose atlas has these names."""
-        truth = self._true_nuclei(layer, voxel_size)
         accuracies = []
-        if truth is not None:
+        if history and (truth := self._true_nuclei(layer, voxel_size, history[-1].positions)):
             from nucleonym.batch.evaluation import named_positions, naming_accuracy
 
             accuracies = [
@@ -102,7 +98,7 @@ class ResultView(QWidget):
         if not shown:  # the review needs the layers that the fitted atlas hides
             self.atlas_box.setChecked(False)
 
-    def _on_review_changed(self) -> None:
+    def refresh_soon(self) -> None:
         # Edits must feel instant, and while they are made this dock is usually behind another.
         self._stale = True
         if not self.visibleRegion().isEmpty():
@@ -117,26 +113,34 @@ class ResultView(QWidget):
             return
         annotation = review.now.dropping(review.now.rejected).annotation
         nuclei, accuracy = annotation.nuclei, None
-        if (truth := self._true_nuclei(layer, nuclei.voxel_size)) is not None:
+        if (truth := self._true_nuclei(layer, nuclei.voxel_size, nuclei.centres)) is not None:
             from nucleonym.batch.evaluation import naming_accuracy
 
             accuracy = naming_accuracy(nuclei, truth)
+        self.atlas_box.setVisible(annotation.fitted)
         headline, *details = summarise(review, accuracy)
         self.headline.setText(headline)
         self.details.setText("\n".join(details))
         self.details.setVisible(bool(details))
         self.draw_run(layer, annotation.history, annotation.atlas.names, nuclei.voxel_size)
 
-    def _true_nuclei(self, layer: Layer, voxel_size: np.ndarray | None) -> Nuclei | None:
-        """The true names in the data coordinates of `layer`."""
+    def _true_nuclei(
+        self, layer: Layer, voxel_size: np.ndarray | None, near: np.ndarray
+    ) -> Nuclei | None:
+        """The true names in the data coordinates of `layer`, of the animal at these centres."""
         points = self._truth.layer
         if points is None or not len(points.data):
             return None
+        from scipy.spatial import KDTree
+
         truth = nuclei_of(points)
         matrix = np.linalg.inv(to_world(layer)) @ to_world(points)
         centres = truth.centres @ matrix[:3, :3].T + matrix[:3, 3]
         truth = truth.replace(centres=centres, voxel_size=as_voxel_size(voxel_size))
-        return truth if len(truth) > 1 and (truth.names != "").any() else None
+        distances = KDTree(near[np.isfinite(near[:, 0])]).query(centres)[0]
+        truth = truth.take(np.argsort(distances))
+        truth = truth.take(np.unique(truth.names.astype(str), return_index=True)[1])
+        return truth if len(truth) > 1 else None
 
     def _open_review(self) -> None:
         self.atlas_box.setChecked(False)
@@ -156,6 +160,7 @@ class ResultView(QWidget):
     def _add_atlas(self, fitted: FittedAtlas) -> Iterator[None]:
         if self.atlas_box.isChecked() and self._layer is not None:
             self._fitted = fitted
+            show_as_they_lie(self._viewer)
             frame = self.parent()
             while frame is not None and not isinstance(frame, QDockWidget):
                 frame = frame.parent()

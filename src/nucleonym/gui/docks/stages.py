@@ -41,7 +41,7 @@ class HypothesesDock(Container):
         super().__init__(labels=False)
         self._viewer = inspect.unwrap(napari_viewer)
         self.input = InputForm(self._viewer, lambda layer: isinstance(layer, Image))
-        self.settings = SettingsForm(DetectionSettings)
+        self.settings = SettingsForm(DetectionSettings, exclude=("colours",))
         self.input.add_settings(self.settings)
         self.button = PushButton(text="Find hypotheses")
         self.jobs = JobPanel(self.button.native)

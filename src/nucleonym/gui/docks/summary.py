@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nucleonym import detection
+from nucleonym.left_out import LeftOut
+
 if TYPE_CHECKING:
     from nucleonym.review import Review
 
@@ -21,30 +24,50 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
     if unseen:
         lines = [f"Named {named.sum()} of the {cells - unseen} cells in view."]
         lines.append(f"{_count(unseen, 'more lies', 'more lie')} beyond the imaged part.")
-    if accuracy is not None:
+    if not annotation.fitted:
+        lines = [f"Found {_count(len(named), 'nucleus', 'nuclei')}, which the atlas does not name."]
+    if accuracy is not None and annotation.fitted:
         lines.append(f"{accuracy:.1%} agree with the true names.")
-    doubtful = round(float(np.nansum(1 - annotation.confidence[named])))
-    if doubtful:
+    if annotation.fitted and (doubtful := round(review.now.expected_errors)):
         lines.append(f"About {_count(doubtful, 'name is', 'names are')} probably wrong.")
     if annotation.pose_probability < _SURE_POSE:
         lines.append(
             f"The pose is only {annotation.pose_probability:.0%} sure. Check the midline, or set "
             "Mirrored under More settings."
         )
-    if not named.all():
+    if annotation.fitted and not named.all():
         lines.append(f"{_count((~named).sum(), 'nucleus is', 'nuclei are')} unnamed.")
     if missing:
         rest = len(missing) - _MOST_LISTED
         listed = ", ".join(missing[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
         lines.append(f"{_count(len(missing), 'cell is', 'cells are')} missing: {listed}.")
-    if annotation.mirrored:
+    if annotation.fitted and annotation.mirrored:
         lines.append("The stack is mirrored, as when z is reversed. The names allow for that.")
     if review.specimen is not None and len(review.specimen.channels) > 1:
         number, name = f"channel {review.source.channel}", review.source.channel_name
         channel = number if name in ("", number) else f"{number} ({name})"
         if not any(number in note.lower() for note in review.notes):
-            lines.append(f"The nuclear stain is {channel}.")
+            lines.append(f"The nuclei were found in {channel}.")
+        colours = detection.colour_channels(review.specimen, annotation.settings.detection)
+        if colours and annotation.atlas.colours is not None:
+            listed = ", ".join(map(str, colours))
+            lines.append(f"Red, green and blue are channels {listed}.")
     return lines + review.notes
+
+
+def in_brief(entry: "Review | LeftOut") -> tuple[str, str]:
+    """A title and a few words, for a row of the list of animals."""
+    if isinstance(entry, LeftOut):
+        title = "Left out" if entry.animal is None else f"Animal {entry.animal}"
+        return title, f"{entry.kind}, {_count(entry.count, 'nucleus', 'nuclei')}"
+    annotation = entry.now.annotation
+    if not annotation.fitted:
+        return "No names", _count(len(annotation.nuclei), "nucleus", "nuclei")
+    named = np.count_nonzero(annotation.nuclei.names != "")
+    return (
+        f"Animal {entry.source.animal or 1}",
+        f"{named} named, about {round(entry.now.expected_errors)} wrong",
+    )
 
 
 def _count(number: int, one: str, many: str) -> str:

@@ -13,6 +13,8 @@ from nucleonym.specimen import Source
 
 SOURCE_KEY = "nucleonym source"
 """The key of the `Source` in the metadata of the layers that we make."""
+COMPOSITE_KEY = "nucleonym composite"
+"""Marks an RGB layer that only shows the colours of the layer with this `unique_id`."""
 
 _files_of_arrays: dict[int, Path] = {}
 

@@ -17,11 +17,12 @@ TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 def to_world(layer: Layer, axes: Sequence[int] = LAST_AXES) -> np.ndarray:
     """(4, 4) map from the z, y, x of a layer's data, which are its `axes`, to the viewer's."""
-    corners = np.zeros((4, layer.ndim))
-    corners[:, axes] = np.eye(4, 3)
-    matrix = np.eye(4)
-    matrix[:3] = np.transpose([layer.data_to_world(corner) for corner in corners])[list(axes)]
-    matrix[:3, :3] -= matrix[:3, 3:]
+    count = len(axes)
+    corners = np.zeros((count + 1, layer.ndim))
+    corners[:, axes] = np.eye(count + 1, count)
+    matrix = np.eye(count + 1)
+    matrix[:-1] = np.transpose([layer.data_to_world(corner) for corner in corners])[list(axes)]
+    matrix[:-1, :-1] -= matrix[:-1, -1:]
     return matrix
 
 
@@ -38,10 +39,10 @@ def stated_voxel_size(
 
 
 def placement(layer: Layer, axes: Sequence[int] = LAST_AXES) -> dict[str, Any]:
-    """Keywords that make a new three-axis layer lie exactly on `layer`."""
+    """Keywords that make a new layer with these axes lie exactly on `layer`."""
     scale, translate = layer.scale[list(axes)], layer.translate[list(axes)]
     upright = np.diag([*scale, 1.0])
-    upright[:3, 3] = translate
+    upright[:-1, -1] = translate
     rest = np.round(to_world(layer, axes) @ np.linalg.inv(upright), 12)
     units = tuple(layer.units[axis] for axis in axes)
     # Units come first: napari goes on slicing by the old ones until a transform is set.
@@ -62,12 +63,12 @@ def keep_on(source: Layer, follower: Layer) -> None:
 
 
 def add_on(viewer: ViewerModel, source: Layer, layer: Layer) -> None:
-    """Add a three-axis layer so that it lies on `source`, and stays there."""
+    """Add a layer of z, y, x, or of y, x, so that it lies on `source`, and stays there."""
     _place(layer, source)
     keep_on(source, layer)
     viewer.add_layer(layer)
 
 
 def _place(layer: Layer, source: Layer) -> None:
-    for name, value in placement(source).items():
+    for name, value in placement(source, LAST_AXES[-layer.ndim :]).items():
         setattr(layer, name, value)

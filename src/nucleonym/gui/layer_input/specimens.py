@@ -9,7 +9,12 @@ from napari.layers import Image, Layer, Points
 
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.images import LayerStack
-from nucleonym.gui.layer_input.origin import channel_layers, of_one_specimen, source_of
+from nucleonym.gui.layer_input.origin import (
+    COMPOSITE_KEY,
+    channel_layers,
+    of_one_specimen,
+    source_of,
+)
 from nucleonym.gui.layer_input.placement import stated_voxel_size
 from nucleonym.gui.layer_input.tables import TABLE_KEY, nuclei_of, table_of
 from nucleonym.nuclei import Nuclei
@@ -81,6 +86,7 @@ def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
         for other in viewer.layers
         if isinstance(other, Image)
         and other not in own
+        and COMPOSITE_KEY not in other.metadata
         and (of_one_specimen(layer, other) if linked else _shape(other) == _shape(layer))
     ]
     if images and all(of_one_specimen(images[0], other) for other in images):

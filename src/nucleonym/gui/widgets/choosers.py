@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QComboBox, QFileDialog
+from qtpy.QtWidgets import QComboBox, QFileDialog, QStyle, QStyleOptionComboBox, QStylePainter
 
 from nucleonym import atlas as atlases
 from nucleonym.atlas.info import BUILTIN_ATLASES
@@ -22,14 +22,28 @@ from nucleonym.gui.viewer_hooks import watch
 if TYPE_CHECKING:
     from nucleonym.atlas import Atlas
 
+BUILTIN_KEY = "nucleonym built-in atlas"
+"""The key, in the metadata of a sample's layer, of the name of the atlas that goes with it."""
+
+_ARROW_PIXELS = 44  # with napari's padding
+
 
 class NarrowComboBox(QComboBox):
-    """A list whose long entries do not widen the dock."""
+    """A list whose long entries do not widen the dock. They lose their middle instead."""
 
     def __init__(self) -> None:
         super().__init__()
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(8)
+
+    def paintEvent(self, event: object) -> None:
+        option, painter = QStyleOptionComboBox(), QStylePainter(self)
+        self.initStyleOption(option)
+        text = self.currentText() if self.currentIndex() >= 0 else self.placeholderText()
+        room = self.width() - _ARROW_PIXELS
+        option.currentText = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, room)
+        painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
+        painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
 
 
 class LayerChoice(NarrowComboBox):
@@ -107,8 +121,9 @@ class AtlasChoice(NarrowComboBox):
         """Call this in a worker to get the chosen atlas."""
         return self._loaders[self._chosen]
 
-    def choose_builtin(self, name: str) -> None:
-        self.setCurrentIndex(list(BUILTIN_ATLASES).index(name))
+    @property
+    def is_default(self) -> bool:
+        return self._chosen == 0
 
     def choose_file(self, path: Path) -> None:
         self.setCurrentIndex(self._add(path.name, partial(_load, path), str(path)))
@@ -129,6 +144,8 @@ class AtlasChoice(NarrowComboBox):
         self._offer(event.value)
 
     def _offer(self, layer: Layer) -> None:
+        if BUILTIN_KEY in layer.metadata:
+            self.setCurrentIndex(list(BUILTIN_ATLASES).index(layer.metadata[BUILTIN_KEY]))
         atlas = layer.metadata.get(ATLAS_KEY)
         if atlas is None or atlas in self._offered:
             return

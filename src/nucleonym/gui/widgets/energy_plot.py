@@ -21,7 +21,7 @@ class EnergyPlot(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self._energy_plot = Plot(viewer, y_label="Energy", height=115)
+        self._energy_plot = Plot(viewer, y_label="Energy", height=105)
         self._energy_plot.setToolTip("How badly the names fit the atlas; lower is better.")
         key = (
             f"<font color={BLUE}>● energy</font> &nbsp; <font color={ORANGE}>··· lower bound</font>"
@@ -35,7 +35,7 @@ class EnergyPlot(QWidget):
         self.bound = self._energy_plot.plot(pen=dashes, connect="finite")
         self._energy_plot.setMaximumHeight(160)
         self._energy_plot.getAxis("bottom").setTicks([[]])
-        self._energy_plot.getAxis("bottom").setStyle(showValues=False)
+        self._energy_plot.getAxis("bottom").setHeight(8)  # room for the lowest energy's figure
 
         self.gap = _Bars(viewer, "Gap", ORANGE, "{:.1f}")
         self.gap.setToolTip(
@@ -113,7 +113,10 @@ class _Bars(Plot):
             bars = pg.BarGraphItem(x=turns + 1, height=heights, width=0.4, brush=self._colour)
             bars.setOpts(pen=pg.mkPen(None))
             self.addItem(bars)
-        for turn, value, height in zip(turns, known, heights, strict=True):
+        written = list(zip(turns, known, heights, strict=True))[
+            :: -(len(values) // _MOST_TICKS + 1)
+        ]
+        for turn, value, height in reversed(written):
             label = pg.TextItem(self._format.format(value), self._colour, anchor=(0.5, 0.85))
             label.setFont(self.small_font)
             label.setPos(turn + 1, height)

@@ -1,6 +1,6 @@
 """A magicgui form for any of the pydantic settings models."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
@@ -40,9 +40,14 @@ class SettingsForm(Generic[Settings]):
     @property
     def value(self) -> Settings:
         """The settings as entered; an InputError names the row that is wrong."""
-        entered = {name: _entered(self[name], field) for name, field in self._fields.items()}
+        return self.value_over({})
+
+    def value_over(self, base: Mapping[str, Any]) -> Settings:
+        """`base`, a dump of the model, with the rows that are not at their defaults."""
+        changed = [name for name in self._fields if not self.is_default(name)]
+        entered = {name: _entered(self[name], self._fields[name]) for name in changed}
         try:
-            return self._model(**{k: v for k, v in entered.items() if v is not None})
+            return self._model(**{**base, **entered})
         except ValidationError as error:
             first = error.errors()[0]
             where = "".join(

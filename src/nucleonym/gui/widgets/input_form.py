@@ -8,7 +8,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points
 from qtpy.QtCore import QSize, Signal
-from qtpy.QtWidgets import QCheckBox, QFormLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QFormLayout, QLabel, QWidget
 
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.images import LayerStack
@@ -28,6 +28,8 @@ class InputForm(QWidget):
 
     changed = Signal()
     """Another layer is chosen."""
+    described = Signal()
+    """`channel_names` are listed anew."""
 
     def __init__(self, viewer: ViewerModel, accepts: Callable[[Layer], bool]) -> None:
         super().__init__()
@@ -35,9 +37,9 @@ class InputForm(QWidget):
         self.layers = LayerChoice(viewer, accepts)
         self.layers.setPlaceholderText("Drop a file on the window")
         self.channels = NarrowComboBox()
-        self.channels.setToolTip(
-            "The channel with the nuclear stain.\nIt is found from their names and contents."
-        )
+        self.channel_names: tuple[str, ...] = ()
+        self._channel_label = QLabel()
+        self.call_channel_marker(False)
         self.sizes = SettingsForm(ReadingSettings, exclude=("labels", "channel", "scene"))
         self.sizes["voxel_size"].tooltip = (
             "z, y, x in µm, if the layer and its file lack it or have it wrong.\n"
@@ -49,7 +51,7 @@ class InputForm(QWidget):
         self._rows.setContentsMargins(0, 0, 0, 0)
         self._rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.add_row("Layer", self.layers)
-        self.add_row("Channel", self.channels)
+        self._rows.addRow(self._channel_label, self.channels)
         self.add_settings(self.sizes)
 
         self._choose_likeliest()
@@ -82,6 +84,14 @@ class InputForm(QWidget):
 
         self.more.toggled.connect(show_rows)
         show_rows()
+
+    def call_channel_marker(self, is_marker: bool) -> None:
+        """In a NeuroPAL image, the channel that shows the nuclei is the pan-neuronal marker."""
+        shows = "pan-neuronal marker" if is_marker else "nuclear stain"
+        self._channel_label.setText("All neurons" if is_marker else "Channel")
+        self.channels.setToolTip(
+            f"The channel with the {shows}.\nIt is found from their names and contents."
+        )
 
     def show_row(self, widget: QWidget, shown: bool) -> None:
         widget.setVisible(shown)
@@ -123,7 +133,7 @@ class InputForm(QWidget):
 
     def _suggest(self, layer: Layer) -> None:
         self.layers.layer = layer
-        self.channels.setCurrentIndex(0)
+        self._describe()
 
     def _choose_likeliest(self) -> None:
         active = self._viewer.layers.selection.active
@@ -180,6 +190,8 @@ class InputForm(QWidget):
         for axis, box in enumerate(self.sizes["voxel_size"]):
             hint = f"{'zyx'[axis]}: auto" if size is None else f"{size[axis]:.3g}"
             box.native.setPlaceholderText(hint)
+        self.channel_names = names
+        self.described.emit()
 
 
 def _priority(layer: Layer) -> int:

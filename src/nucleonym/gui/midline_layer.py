@@ -1,0 +1,173 @@
+"""Each animal's midline, head and dorsal side, and a frame around whatever was left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer, Shapes
+from superqt.utils import qdebounced
+
+from nucleonym.gui.layer_input.placement import add_on, to_world
+from nucleonym.left_out import LeftOut
+
+if TYPE_CHECKING:
+    from nucleonym.naming import Annotation
+
+MIDLINE_COLOUR = "#ffb000"
+
+_KEY = "nucleonym midlines"
+_DORSAL_COLOUR, _LEFT_OUT_COLOUR = "#56d4ff", "#ff7b72"
+_VERTICES = 40
+_PAUSE_MILLISECONDS = 150
+_LINE_PIXELS, _ARROW_PIXELS, _LETTER_PIXELS = 1.5, 10, 7.5
+
+_Path = tuple[np.ndarray, str, str]
+"""(k, 3) vertices, their colour, and a text that takes the place of the line."""
+
+
+@dataclass(frozen=True, eq=False)
+class Midline:
+    """In a layer's data coordinates. Of one that is being edited, only the head is marked."""
+
+    points: np.ndarray
+    """(m, 3) head first."""
+    animal: int | None = None
+    dorsal: np.ndarray | None = None
+    """(m, 3) from each point to the dorsal surface."""
+
+    @classmethod
+    def of(cls, annotation: "Annotation") -> "Midline":
+        rows = np.linspace(0, len(annotation.midline) - 1, _VERTICES).round().astype(int)
+        return cls(annotation.midline[rows], annotation.source.animal, annotation.dorsal[rows])
+
+
+class MidlineLayer:
+    """A Shapes layer over one input.
+
+    napari leaves out a path that crosses slices, so in 2D the layer has only y and x, and is seen
+    on every slice. Lines and arrows keep their size on the screen.
+    """
+
+    def __init__(self, viewer: ViewerModel, source: Layer) -> None:
+        self._viewer, self.source = viewer, source
+        self._midlines: Sequence[Midline] = ()
+        self._left_out: Sequence[LeftOut] = ()
+        self.layer: Shapes | None = None
+        self._draw_soon = qdebounced(self._draw_if_open, _PAUSE_MILLISECONDS)
+        dims = viewer.dims.events
+        for event in (dims.ndisplay, dims.order, viewer.scene.camera.events.zoom):
+            event.connect(self._draw_soon.throttle)
+
+    @staticmethod
+    def all_in(viewer: ViewerModel) -> list["MidlineLayer"]:
+        return [layer.metadata[_KEY] for layer in viewer.layers if _KEY in layer.metadata]
+
+    def __deepcopy__(self, memo: Any) -> "MidlineLayer":
+        return self  # napari copies the metadata of a layer that is duplicated
+
+    def show(self, midlines: Sequence[Midline], left_out: Sequence[LeftOut] = ()) -> None:
+        """Draw these in place of the last. With none, the layer goes."""
+        self._midlines, self._left_out = midlines, [each for each in left_out if each.box]
+        if self._midlines or self._left_out:
+            self._draw()
+        elif self.layer in self._viewer.layers:
+            self._viewer.layers.remove(self.layer)
+
+    def _draw_if_open(self) -> None:
+        layer, layers = self.layer, self._viewer.layers
+        if layer is not None and layer in layers and layer.visible and self.source in layers:
+            self._draw()
+
+    def _draw(self) -> None:
+        dims = self._viewer.dims
+        layer = self._layer_of(dims.ndisplay)
+        layer.data = []
+        if min(dims.displayed) < dims.ndim - dims.ndisplay:  # a view from the side
+            return
+        voxel_size = np.linalg.norm(to_world(self.source)[:3, :3], axis=0)
+        pixel = 1 / (self._viewer.scene.camera.zoom * voxel_size[2])
+        paths = [path for each in self._midlines for path in _marks(each, pixel, voxel_size)]
+        paths += [path for each in self._left_out for path in _frame(each, pixel)]
+        vertices, colours, texts = zip(*paths, strict=True)
+        layer.add_paths(
+            [each[:, -layer.ndim :] for each in vertices],
+            edge_width=_LINE_PIXELS * pixel,
+            edge_color=["transparent" if text else colour for _, colour, text in paths],
+        )
+        layer.text.string = {"array": texts, "default": ""}
+        layer.text.color = {"array": colours, "default": "white"}
+        layer.editable = False
+
+    def _layer_of(self, ndim: int) -> Shapes:
+        layers, old = self._viewer.layers, self.layer
+        if old is not None and old in layers and old.ndim == ndim:
+            return old
+        active = layers.selection.active
+        self.layer = Shapes(
+            ndim=ndim,
+            name=f"{self.source.name} midlines",
+            opacity=0.9,
+            blending="translucent_no_depth",
+            text={"size": 9, "blending": "translucent_no_depth"},
+            metadata={_KEY: self},
+        )
+        self.layer.events.visible.connect(self._draw_soon.throttle)
+        if old is not None and old in layers:
+            self.layer.visible = old.visible
+            layers.remove(old)
+        add_on(self._viewer, self.source, self.layer)
+        if active in layers:
+            layers.selection.active = active
+        return self.layer
+
+
+def _marks(midline: Midline, pixel: float, voxel_size: np.ndarray) -> Iterator[_Path]:
+    points, dorsal = midline.points, midline.dorsal
+    ahead = _in_plane(points[0] - points[1])
+    aside = np.cross(ahead, [1, 0, 0])
+    if dorsal is not None and aside @ dorsal[0] > 0:
+        aside = -aside
+    barbs = np.array([0.6 * aside - ahead, 0 * ahead, -0.6 * aside - ahead, 0.6 * aside - ahead])
+    yield points[0] + _ARROW_PIXELS * pixel * barbs, MIDLINE_COLOUR, ""
+    # Beside the head, since a worm often reaches to the edge of the view.
+    title = "head" if midline.animal is None else f"head {midline.animal}"
+    width = 0 if dorsal is None else np.linalg.norm(dorsal[0] * voxel_size) / voxel_size[2]
+    beside = (
+        points[0] + max(width, _ARROW_PIXELS * pixel) * aside - 2 * _ARROW_PIXELS * pixel * ahead
+    )
+    yield _label(title, beside, aside, pixel, MIDLINE_COLOUR)
+    if dorsal is None:
+        return
+    yield points, MIDLINE_COLOUR, ""
+    yield points + dorsal, _DORSAL_COLOUR, ""
+    # The label stands where the back is seen most nearly from the side.
+    physical, inner = dorsal * voxel_size, np.arange(len(points) // 4, len(points) * 3 // 4)
+    depth = physical[:, 0] / np.linalg.norm(physical, axis=1)
+    row = inner[abs(depth[inner]).argmin()]
+    title = "dorsal"
+    if abs(depth[row]) > 0.8:
+        title += f": {'later' if depth[row] > 0 else 'earlier'} slices"
+    outward = _in_plane(dorsal[row])
+    surface = points[row] + outward * np.linalg.norm(physical[row]) / voxel_size[2]
+    yield _label(title, surface, outward, pixel, _DORSAL_COLOUR)
+
+
+def _frame(left_out: LeftOut, pixel: float) -> Iterator[_Path]:
+    assert left_out.box is not None
+    low, high = np.array(left_out.box) + 6 * pixel * np.array([[0, -1, -1], [0, 1, 1]])
+    corners = low + (high - low) * [[0.5, 0, 0], [0.5, 0, 1], [0.5, 1, 1], [0.5, 1, 0], [0.5, 0, 0]]
+    yield corners, _LEFT_OUT_COLOUR, ""
+    top, up = corners[:2].mean(axis=0), np.array([0, -1, 0])
+    yield _label(left_out.kind, top, up, pixel, _LEFT_OUT_COLOUR)
+
+
+def _label(text: str, beside: np.ndarray, away: np.ndarray, pixel: float, colour: str) -> _Path:
+    centre = beside + away * pixel * [0, 12, _LETTER_PIXELS * (len(text) / 2 + 1)]
+    return centre + np.array([[0, 0, -pixel], [0, 0, pixel]]), colour, text
+
+
+def _in_plane(direction: np.ndarray) -> np.ndarray:
+    angle = np.arctan2(direction[1], direction[2])
+    return np.array([0, np.sin(angle), np.cos(angle)])

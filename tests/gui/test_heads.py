@@ -1,0 +1,75 @@
+"""NeuroPAL heads in the main dock."""
+
+import numpy as np
+import pytest
+
+import nucleonym as nn
+from nucleonym.gui.docks.annotate import AnnotateDock
+from nucleonym.gui.review import review_of
+from nucleonym.simulation import simulate_head
+
+HEAD = "Adult head (NeuroPAL)"
+
+
+@pytest.fixture
+def new_dock(viewer_model, qtbot):
+    def new_dock():
+        dock = AnnotateDock(viewer_model)
+        qtbot.addWidget(dock)
+        return dock
+
+    return new_dock
+
+
+def choices(dock):
+    return [box.currentText() for box in (*dock.colours.boxes, dock.input.channels)]
+
+
+def test_the_sample_brings_its_atlas_and_its_colours(viewer_model, new_dock, finish):
+    dock = new_dock()
+    layers = viewer_model.open_sample("nucleonym", "head")
+    assert [layer.colormap.name for layer in layers[:4]] == ["gray", "red", "green", "blue"]
+    assert dock.atlas.currentText() == HEAD
+    assert choices(dock) == ["red", "green", "blue", "automatic"]
+    dock.button.click()
+    assert finish(dock.jobs) == ""
+    assert "agree with the true names" in dock.result.details.text()
+    assert review_of(viewer_model, layers[0]).source.channel_name == "white"
+    assert not dock.animals.correct_button.isVisibleTo(dock)
+
+
+def test_unnamed_channels_are_chosen_once_and_shown_as_a_composite(viewer_model, new_dock, finish):
+    head, dock = simulate_head(), new_dock()
+    red, green, blue, marker = head.channels
+    image = viewer_model.add_image(
+        np.stack([blue, marker, red, green]), scale=(1, *head.voxel_size)
+    )
+    assert not dock.colours.boxes[0].isVisibleTo(dock)
+    dock.atlas.setCurrentText(HEAD)
+    chosen = ["channel 2", "channel 3", "channel 0", "channel 1"]
+    dock.colours.boxes[0].setCurrentText(chosen[0])
+    dock.button.click()
+    assert "three different channels" in finish(dock.jobs)
+
+    for box, text in zip((*dock.colours.boxes, dock.input.channels), chosen, strict=True):
+        box.setCurrentText(text)
+    dock.button.click()
+    assert finish(dock.jobs) == ""
+    (expected,) = nn.annotate(head.specimen, nn.Atlas.builtin("adult-head"))
+    assert list(review_of(viewer_model, image).now.nuclei.names) == list(expected.nuclei.names)
+    assert "Red, green and blue are channels 2, 3, 0" in dock.result.details.text()
+    composite = viewer_model.layers[1]
+    assert dock.input.layers.count() == 1
+    for shown, channel in zip(np.moveaxis(composite.data, 3, 0), (red, green, blue), strict=True):
+        assert np.corrcoef(shown.ravel(), channel.ravel())[0, 1] > 0.9
+    np.testing.assert_allclose(composite.scale, head.voxel_size)
+
+    later = new_dock()
+    assert later.input.channels.currentText() == "automatic"
+    later.atlas.setCurrentText(HEAD)
+    assert choices(later) == chosen
+    viewer_model.add_image(np.ones((4, 9, 30, 30)))
+    assert choices(later) == chosen
+    later.atlas.setCurrentIndex(0)
+    assert later.input.reading.channel is None
+    assert later.colours.value is None
