@@ -89,7 +89,7 @@ class SoftMatching:
         entropy = np.linalg.slogdet(2 * np.pi * np.e * np.cov(points.T))[1] / 2
         self.cloud = len(points) * (np.log(len(points)) - entropy)
 
-        self.steps = _affine_steps()
+        self.steps = _affine_steps() * [1, 1, 1, self.unit]
         moves = np.column_stack([mean, np.ones(len(mean))]) @ self.steps.mT
         self.basis = np.concatenate([moves, field.main_modes]).transpose(1, 2, 0).astype("f4")
         self.prior = np.r_[
