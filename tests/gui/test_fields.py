@@ -1,14 +1,21 @@
 """Several bent worms in the main dock, and their midlines."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
+import tifffile
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtTest import QTest
 
 from nucleonym.batch.evaluation import naming_accuracy
+from nucleonym.errors import PoorFitError
 from nucleonym.gui.docks.annotate import AnnotateDock
+from nucleonym.gui.readers import read
 from nucleonym.gui.review import close_review, review_of
+from nucleonym.left_out import LeftOut
+from nucleonym.review import save_project
 from nucleonym.simulation import simulate_field
 
 
@@ -149,9 +156,40 @@ def test_a_midline_is_drawn_with_the_mouse_for_a_worm_without_names(
     assert accuracy(dock.animals.reviews[1], field) > 0.9
 
 
-def test_the_hand_can_be_given(viewer_model, dock, finish, small_worm):
-    points = viewer_model.add_points(small_worm.nuclei.centres)
+def test_a_refused_worm_is_rescued_and_corrected_again_from_its_project(
+    viewer_model, dock, finish, qtbot, small_worm, monkeypatch, tmp_path
+):
+    centres = small_worm.nuclei.centres
+    middle, ends = centres.mean(axis=0), centres[[centres[:, 2].argmax(), centres[:, 2].argmin()]]
+    refusal = PoorFitError("It crosses itself.")
+    refusal.left_out = (LeftOut("unresolved", "It crosses itself.", 558, tuple(middle), animal=2),)
+    monkeypatch.setattr("nucleonym.pipeline.annotate", Mock(side_effect=refusal))
+    tifffile.imwrite(tmp_path / "worm.tif", small_worm.image)
+    viewer_model.open(tmp_path / "worm.tif", plugin="napari")
     dock.settings["mirrored"].value = False
     dock.button.click()
-    finish(dock.jobs)
-    assert review_of(viewer_model, points).annotation.settings.naming.mirrored is False
+    assert finish(dock.jobs) == "It crosses itself."
+    assert [title for title, _ in rows(dock)] == ["No names", "Animal 2"]
+
+    editor = dock.animals.editor
+    dock.animals.draw_button.click()
+    editor.layer.add_paths([ends[:, 1:]])
+    qtbot.waitUntil(editor.name_button.isEnabled)
+    editor.name_button.click()
+    assert finish(dock.jobs) == ""
+    (review,) = dock.animals.reviews
+    assert (review.source.animal, dock.animals.left_out) == (2, [])
+    assert naming_accuracy(review.annotation.nuclei, small_worm.nuclei) > 0.9
+
+    review.confirm(1)
+    save_project(review, tmp_path / "worm.nucleonym")
+    viewer_model.layers.clear()
+    dock.settings["mirrored"].value = None
+    read(tmp_path / "worm.nucleonym", viewer_model)
+    qtbot.waitUntil(lambda: dock.animals.review not in (None, review))
+    dock.animals.correct_button.click()
+    editor.name_button.click()
+    assert "corrections are kept" in finish(dock.jobs)
+    (reopened,) = dock.animals.reviews
+    assert reopened.now.pinned(1)
+    assert reopened.annotation.settings.naming.mirrored is False

@@ -15,12 +15,13 @@ from nucleonym.left_out import LeftOut
 if TYPE_CHECKING:
     from nucleonym.naming import Annotation
 
-MIDLINE_COLOUR = "#ffb000"
+MIDLINE_COLOUR = "#8cf28c"
 
 _KEY = "nucleonym midlines"
-_DORSAL_COLOUR, _LEFT_OUT_COLOUR = "#56d4ff", "#ff7b72"
+_DORSAL_COLOUR, _LEFT_OUT_COLOUR = "#c9a7ff", "#ff7b72"
 _VERTICES = 40
 _PAUSE_MILLISECONDS = 150
+_ZOOM_TOLERANCE = 0.3
 _LINE_PIXELS, _ARROW_PIXELS, _LETTER_PIXELS = 1.5, 10, 7.5
 
 _Path = tuple[np.ndarray, str, str]
@@ -56,8 +57,9 @@ class MidlineLayer:
         self._left_out: Sequence[LeftOut] = ()
         self.layer: Shapes | None = None
         self._draw_soon = qdebounced(self._draw_if_open, _PAUSE_MILLISECONDS)
-        dims = viewer.dims.events
-        for event in (dims.ndisplay, dims.order, viewer.scene.camera.events.zoom):
+        self._zoom = viewer.scene.camera.zoom
+        viewer.scene.camera.events.zoom.connect(self._on_zoom)
+        for event in (viewer.dims.events.ndisplay, viewer.dims.events.order):
             event.connect(self._draw_soon.throttle)
 
     @staticmethod
@@ -80,25 +82,44 @@ class MidlineLayer:
         if layer is not None and layer in layers and layer.visible and self.source in layers:
             self._draw()
 
+    def _on_zoom(self) -> None:
+        if abs(np.log(self._viewer.scene.camera.zoom / self._zoom)) > _ZOOM_TOLERANCE:
+            self._draw_soon()
+
     def _draw(self) -> None:
-        dims = self._viewer.dims
-        layer = self._layer_of(dims.ndisplay)
-        layer.data = []
-        if min(dims.displayed) < dims.ndim - dims.ndisplay:  # a view from the side
-            return
-        voxel_size = np.linalg.norm(to_world(self.source)[:3, :3], axis=0)
-        pixel = 1 / (self._viewer.scene.camera.zoom * voxel_size[2])
-        paths = [path for each in self._midlines for path in _marks(each, pixel, voxel_size)]
-        paths += [path for each in self._left_out for path in _frame(each, pixel)]
-        vertices, colours, texts = zip(*paths, strict=True)
-        layer.add_paths(
-            [each[:, -layer.ndim :] for each in vertices],
-            edge_width=_LINE_PIXELS * pixel,
-            edge_color=["transparent" if text else colour for _, colour, text in paths],
-        )
-        layer.text.string = {"array": texts, "default": ""}
-        layer.text.color = {"array": colours, "default": "white"}
+        layer = self._layer_of(self._viewer.dims.ndisplay)
+        self._zoom, paths = self._viewer.scene.camera.zoom, self._paths()
+        # Each change of the data would otherwise have every layer sliced again.
+        with layer.events.blocker_all(), layer.text.events.blocker_all():
+            layer.data = []
+            if paths:
+                vertices, colours, texts = zip(*paths, strict=True)
+                layer.add_paths(
+                    [each[:, -layer.ndim :] for each in vertices],
+                    edge_width=_LINE_PIXELS * self._pixel,
+                    edge_color=["transparent" if text else colour for _, colour, text in paths],
+                )
+                layer.text.string = {"array": texts, "default": ""}
+                layer.text.color = {"array": colours, "default": "white"}
         layer.editable = False
+        layer.events.set_data.unblock()
+        layer.refresh(thumbnail=False)
+        layer.events.set_data.block()
+
+    @property
+    def _pixel(self) -> float:
+        """A pixel of the screen, in voxels along x."""
+        return float(
+            1 / (self._viewer.scene.camera.zoom * np.linalg.norm(to_world(self.source)[:3, 2]))
+        )
+
+    def _paths(self) -> list[_Path]:
+        dims, pixel = self._viewer.dims, self._pixel
+        if min(dims.displayed) < dims.ndim - dims.ndisplay:  # a view from the side
+            return []
+        voxel_size = np.linalg.norm(to_world(self.source)[:3, :3], axis=0)
+        paths = [path for each in self._midlines for path in _marks(each, pixel, voxel_size)]
+        return paths + [path for each in self._left_out for path in _frame(each, pixel)]
 
     def _layer_of(self, ndim: int) -> Shapes:
         layers, old = self._viewer.layers, self.layer
@@ -118,6 +139,8 @@ class MidlineLayer:
             self.layer.visible = old.visible
             layers.remove(old)
         add_on(self._viewer, self.source, self.layer)
+        # It is the same on every slice, and the canvas would lay its text out anew for each.
+        self.layer.events.set_data.block()
         if active in layers:
             layers.selection.active = active
         return self.layer
