@@ -26,11 +26,13 @@ nav:
       - methods/detection.md
       - methods/naming.md
       - methods/heads.md
+      - methods/posture.md
       - methods/solver.md
       - methods/tubes.md
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/naming.md
+      - benchmarks/postures.md
       - benchmarks/paper.md
       - benchmarks/detection.md
       - benchmarks/solver.md

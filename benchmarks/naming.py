@@ -1,13 +1,15 @@
-"""Naming: `python -m benchmarks.naming [tables] [images] [speed] [ablation]`."""
+"""Naming: `python -m benchmarks.naming [tables] [images] [edits] [speed] [ablation]`."""
 
 import subprocess
 import sys
+import time
 import tracemalloc
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 import nucleonym as nn
 from benchmarks import images
@@ -22,11 +24,11 @@ from nucleonym.batch.evaluation import (
     same_names,
     shuffled_and_turned,
 )
-from nucleonym.naming.confidence import decide
 from nucleonym.naming.joint import hypothesis_target
-from nucleonym.naming.steps import fit_atlas
+from nucleonym.naming.steps import fit_atlas, sample
 from nucleonym.naming.target import ModelParameters, Target
 from nucleonym.progress import ignore
+from nucleonym.review import Review
 from nucleonym.settings import NamingSettings
 from nucleonym.simulation import simulate_worm
 
@@ -121,6 +123,24 @@ def whole_images():
     print(f"\nada-2a: {(plain.names != '').sum()} named, {same:.1%} the same when flipped")
 
 
+def edits():
+    """The 30 least sure nuclei of aha-1 are confirmed or corrected in turn."""
+    case = images.aha()
+    review = Review(nn.annotate_image(case.image))
+    nuclei = review.now.nuclei
+    distances, nearest = KDTree(case.truth.centres).query(nuclei.centres)
+    along, seconds, shifts = nuclei.centres[:, 2], [], []
+    for row in np.argsort(review.now.annotation.confidence)[:30]:
+        name = case.truth.names[nearest[row]] if distances[row] <= images.WITHIN else ""
+        before, start = review.now.annotation.confidence, time.perf_counter()
+        review.rename(int(nuclei.ids[row]), name, force=True)
+        seconds.append(time.perf_counter() - start)
+        far = np.abs(along - along[row]) > np.ptp(along) / 4
+        shifts.append(np.abs(review.now.annotation.confidence - before)[far].max())
+    header = ["Median seconds to new names", "Largest change of confidence a quarter away"]
+    print_table(header, [(f"{np.median(seconds):.2f}", f"{max(shifts):.3f}")])
+
+
 def time_and_memory(function):
     seconds = timed(function, repeats=2)[1]
     tracemalloc.start()
@@ -181,7 +201,7 @@ def speed():
 def name_target(target, sampling=True):
     """The named nuclei: the default method's steps, without its refusals."""
     fit, _ = fit_atlas(target, NamingSettings(), ignore)
-    matches = decide(decide(fit)[0].fit, 5)[1] if sampling else fit.matches
+    matches = sample(fit)[1] if sampling else fit.matches
     names = np.array(target.atlas.names, object)[matches >= 0]
     return target.nuclei.take(matches[matches >= 0]).replace(names=names)
 
@@ -246,6 +266,12 @@ def ablation():
 
 
 if __name__ == "__main__":
-    parts = {"tables": tables, "images": whole_images, "speed": speed, "ablation": ablation}
+    parts = {
+        "tables": tables,
+        "images": whole_images,
+        "edits": edits,
+        "speed": speed,
+        "ablation": ablation,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -45,17 +45,19 @@ def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:
     if not isinstance(field_fit, FieldFit):
         field_fit = run_loop(field_fit.start, 1, ignore)[0]
     check_features(field_fit)
-    # A short round mends most chains, so that the second looks for each name in the right place.
-    first = decide(field_fit)[0]
-    marginals, matches = decide(first.fit, _cycles_for(first))
+    marginals, matches = sample(field_fit)
     check_fit(marginals)
     return marginals, matches if isinstance(fit, FieldFit) else fit.matches
 
 
-def _cycles_for(first: Marginals) -> int:
-    """The larger the share of names in doubt, the longer the chains take to mix."""
-    doubt = first.doubt / len(first.fit.target.landmarks)
-    return int(np.clip(round(_CYCLES_PER_DOUBT * doubt), _FEWEST_CYCLES, _MOST_CYCLES))
+def sample(fit: FieldFit) -> tuple[Marginals, np.ndarray]:
+    """A short round mends most chains, so that the second looks for each name in the right place.
+
+    The larger the share of names in doubt, the longer the second takes to mix.
+    """
+    first = decide(fit)[0]
+    cycles = round(_CYCLES_PER_DOUBT * first.doubt / len(fit.target.landmarks))
+    return decide(first.fit, int(np.clip(cycles, _FEWEST_CYCLES, _MOST_CYCLES)))
 
 
 def to_annotation(
