@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from nucleonym.matching import Problem, solve
-from nucleonym.naming.anatomy import crosswise_pairs
+from nucleonym.naming.anatomy import crosswise_pairs, is_slender
 from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.naming.field_fit import FieldFit
 
@@ -15,6 +16,7 @@ _SAME_PLACE = 0.45  # spacings within which two hypotheses count as one answer
 _QUICK_CYCLES = 2  # of sampling
 _CROSSWISE_DOUBT = 0.1
 _WORTH_CHOOSING, _WORTH_SHOWING = 0.005, 1e-4
+_TOLERATED_EXCESS, _DISTRUST, _MOST_DISTRUST = 0.26, 2.5, 0.7  # of the misfit of a patch
 _HYSTERESIS = 0.25  # in favour of previous names, so that an edit does not flip toss-ups far away
 
 
@@ -62,6 +64,20 @@ class Marginals:
         swaps = sparse.csr_array(entries, (len(self.candidates),) * 2)
         return swaps + sparse.diags_array(1 - swaps.sum(axis=0))
 
+    @cached_property
+    def trust(self) -> np.ndarray:
+        """(n,) the probability that the posture is right around each row.
+
+        Sampling cannot see that it is not, but the nuclei there fit far worse than the rest.
+        """
+        fit, atlas = self.fit, self.fit.target.atlas
+        if not is_slender(atlas) or not len(fit.misfits):
+            return np.ones(len(fit.points))
+        nearest = KDTree(fit.points[fit.matches[fit.matches >= 0]]).query(fit.points)[1]
+        excess = fit.patch_misfits[nearest] - np.quantile(fit.patch_misfits, 0.25)
+        tolerated = _TOLERATED_EXCESS + 0.2 / np.sqrt(max(atlas.info.specimens, 3))
+        return 1 - (_DISTRUST * (excess - tolerated)).clip(0, _MOST_DISTRUST)
+
     @property
     def doubt(self) -> float:
         """The expected number of wrong names, in this pose."""
@@ -103,6 +119,7 @@ class Marginals:
             given >= 0, np.bincount(row, probability * own, len(rows)), 1 - totals
         )
 
+        confidence *= self.trust[rows]
         if (support := self.fit.target.probabilities) is not None:
             # Where the image speaks against a nucleus, its name rests on the atlas alone.
             unsupported = (given >= 0) & (support[rows] < 0.5)

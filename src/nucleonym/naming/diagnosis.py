@@ -21,8 +21,8 @@ _LEAST_SURE, _LEAST_OF_ALL = 0.85, 0.2  # expected share of right names: in the 
 # Shares of what the atlas's own specimens reached in cross-validation.
 _LEAST_OF_ACCURACY = 0.4
 _LEAST_OF_EVIDENCE = 0.45, 0.2  # by position, and with features, which chance fits far worse
-_PATCH = 40
-_WORST_EXCESS = 0.38  # of one patch's misfit over the whole specimen's
+# Of one patch's misfit over the whole specimen's. A slender body's other parts can still be right.
+_WORST_EXCESS = {False: 0.38, True: 0.65}
 
 
 def check_count(count: int) -> None:
@@ -59,7 +59,8 @@ def check_fit(marginals: Marginals) -> None:
     """Refuse a finished fit that is unsure throughout, or has gone wrong in one region."""
     fit, target = marginals.fit, marginals.fit.target
     named = np.flatnonzero(fit.matches >= 0)
-    sure = marginals.pooled[named, fit.matches[named]].sum() if len(named) else 0
+    rows = fit.matches[named]
+    sure = marginals.pooled[named, rows] @ marginals.trust[rows] if len(named) else 0
     count = len(target.landmarks)
     possible = min(count - count_outside(fit), fit.presence.sum())
     # An atlas of few specimens fits even a good one less well.
@@ -79,7 +80,7 @@ def check_fit(marginals: Marginals) -> None:
         raise poor_fit(
             f"{len(named):,} nuclei fit one animal, but {count_outside(fit):,} more lie outside it."
         )
-    if worst_patch(fit) > fit.misfit + _WORST_EXCESS + 0.3 * allowance:
+    if fit.worst_patch > fit.misfit + _WORST_EXCESS[is_slender(target.atlas)] + 0.3 * allowance:
         raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
 
 
@@ -99,16 +100,6 @@ def count_outside(fit: FieldFit) -> int:
 def usual_misfit(atlas: Atlas) -> float:
     """Of a rightly named specimen. An atlas of few specimens fits even a good one less well."""
     return 0.22 + 0.38 / float(np.sqrt(max(atlas.info.specimens, 3)))
-
-
-def worst_patch(fit: FieldFit) -> float:
-    """The highest mean misfit in any neighbourhood of matched names."""
-    matched = fit.matches >= 0
-    if matched.sum() < 2:
-        return np.inf
-    places = fit.target.atlas.mean[matched]
-    patches = KDTree(places).query(places[::3], min(_PATCH, len(places)))[1]
-    return float(fit.misfits[patches].mean(axis=1).max())
 
 
 def poor_fit(cause: str) -> PoorFitError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym.naming.costs import Costs, feature_costs
 from nucleonym.naming.deformation import apply, gradients_at, smooth
@@ -20,6 +21,7 @@ _SEARCH_BLUR = 0.3
 _PAIRS_PER_NAME = 6
 _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuclei
 _WIDTH = 10
+_PATCH = 40  # names
 _MISFIT_CAP = 30.0
 _PIN_WEIGHT = 5.0  # a user's word counts for more than a match of our own
 _NOT_STRAYS = 0.3  # of what is unmatched in a compact body; the rest has strayed from its place
@@ -145,6 +147,19 @@ class FieldFit:
     def misfit(self) -> float:
         """The mean of `misfits`."""
         return float(self.misfits.mean()) if len(self.misfits) else np.inf
+
+    @cached_property
+    def patch_misfits(self) -> np.ndarray:
+        """The mean of `misfits` in the neighbourhood of each matched name."""
+        places = self.target.atlas.mean[self.matches >= 0]
+        if len(places) < 2:
+            return self.misfits
+        return self.misfits[KDTree(places).query(places, min(_PATCH, len(places)))[1]].mean(axis=1)
+
+    @property
+    def worst_patch(self) -> float:
+        """The highest of `patch_misfits`."""
+        return float(self.patch_misfits.max(initial=self.misfit))
 
     @cached_property
     def costs(self) -> Costs:

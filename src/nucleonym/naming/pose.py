@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from nucleonym.naming.slender import body_radius, slender_starts
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 from nucleonym.naming.view import window_visibility
-from nucleonym.posture import Posture, fit_midline, geodesic_midline, trace_midlines
+from nucleonym.posture import Posture, Profile, fit_midline, geodesic_midline, untangle
 from nucleonym.posture.model import as_polyline
 
 _REACH, _WIDTH = 12.0, 8
@@ -22,7 +21,7 @@ _UNMATCHED_NAME = 1.0  # cost of each name in view, so that windows of any size 
 # Each round blurs the atlas less (in spacings) and keeps fewer candidates of each hand.
 _ROUNDS, _SURVIVORS = ((0.5, 0.4), (0.3, 0.25)), (5, 3)
 _STARTS = 8  # of each hand
-_TRACED = 4
+_SAME_PLACE = 2.0  # body radii
 _WIDEST = 2.6  # times the expected radius; a cloud that is wider is no coiled body
 
 
@@ -34,7 +33,7 @@ class Candidate(NamedTuple):
 
 
 def candidate_transforms(target: Target, mirrored: bool | None) -> Iterator[list[Candidate]]:
-    """A few distinct candidates of each hand; then more for each further midline, if asked."""
+    """A few distinct candidates of each hand; then more for a traced midline, if asked."""
     direction = None if target.midline is None else -body_axes(target.atlas)[0][2]
     for midline in _midlines(target):
         starts = slender_starts(
@@ -52,10 +51,21 @@ def _midlines(target: Target) -> Iterator[Posture]:
     else:
         first = geodesic_midline(points, radius)
     yield replace(first, voxel_size=voxel_size)
-    if target.midline is None and np.median(first.radii) < _WIDEST * radius:
-        radius = min(radius, float(np.median(first.radii)) / 1.5 * 1.1)
-        for traced in islice(trace_midlines(points, radius, first), _TRACED):
+    if target.midline is not None or np.median(first.radii) > _WIDEST * radius:
+        return
+    midlines, owners = untangle(points, Profile.of(atlas.mean))
+    if midlines:
+        traced = midlines[np.bincount(owners + 1, minlength=len(midlines) + 1)[1:].argmax()]
+        if not _same_order(
+            *(midline.from_input(points)[:, 2] / radius for midline in (first, traced))
+        ):
             yield replace(traced, voxel_size=voxel_size)
+
+
+def _same_order(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether nearly all points have the same place along two midlines, in either direction."""
+    shifts = (one - other, one + other)
+    return any(np.mean(np.abs(shift - np.median(shift)) > _SAME_PLACE) < 0.005 for shift in shifts)
 
 
 def _anneal(starts: list[Transform], target: Target) -> list[Candidate]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import Marginals, decide
 from nucleonym.naming.diagnosis import check_fit, check_landmarks
@@ -19,6 +20,7 @@ from nucleonym.settings import NamingSettings, Settings
 History = tuple[Iteration, ...]
 
 _FEWEST_CYCLES, _MOST_CYCLES, _CYCLES_PER_DOUBT = 3, 10, 250  # of sampling
+_MOST_ROUNDS, _CONVERGED = 4, 12.0  # in the total cost
 _STRAIGHT = 0.6  # spacings from an affine map, within which a result needs no posture
 
 
@@ -53,11 +55,17 @@ def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:
 def sample(fit: FieldFit) -> tuple[Marginals, np.ndarray]:
     """A short round mends most chains, so that the second looks for each name in the right place.
 
-    The larger the share of names in doubt, the longer the second takes to mix.
+    The larger the share of names in doubt, the longer the second takes to mix. It is repeated
+    while the fit still improves much.
     """
-    first = decide(fit)[0]
-    cycles = round(_CYCLES_PER_DOUBT * first.doubt / len(fit.target.landmarks))
-    return decide(first.fit, int(np.clip(cycles, _FEWEST_CYCLES, _MOST_CYCLES)))
+    marginals, count = decide(fit)[0], len(fit.target.landmarks)
+    for _ in range(_MOST_ROUNDS if is_slender(fit.target.atlas) else 1):
+        cycles = np.clip(_CYCLES_PER_DOUBT * marginals.doubt / count, _FEWEST_CYCLES, _MOST_CYCLES)
+        before = marginals.fit
+        marginals, matches = decide(before, round(cycles))
+        if before.total_cost - marginals.fit.total_cost < _CONVERGED:
+            break
+    return marginals, matches
 
 
 def to_annotation(

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from nucleonym.naming.anatomy import is_slender, sagittal_reflection
 from nucleonym.naming.compact import compact_starts
 from nucleonym.naming.confidence import decide
-from nucleonym.naming.diagnosis import poor_fit, usual_misfit, worst_patch
+from nucleonym.naming.diagnosis import poor_fit, usual_misfit
 from nucleonym.naming.divisions import with_divisions_judged
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.loop import Fit, iterate
@@ -126,7 +126,7 @@ def _fits(fit: FieldFit, standard: _Standard) -> bool:
     return bool(
         np.count_nonzero(fit.matches >= 0) > standard.share * possible
         and fit.misfit < usual_misfit(target.atlas) + standard.excess
-        and worst_patch(fit) < fit.misfit + standard.patch
+        and fit.worst_patch < fit.misfit + standard.patch
     )
 
 

@@ -8,6 +8,5 @@ from .midline import ordered_midline as ordered_midline
 from .model import Posture as Posture
 from .refitting import refit_posture as refit_posture
 from .straightening import Straightening as Straightening
-from .tracing import trace_midlines as trace_midlines
 from .tube_search import Profile as Profile
 from .untangling import untangle as untangle
