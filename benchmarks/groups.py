@@ -136,7 +136,7 @@ def many_worms(results, folder, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep images and results")
-    parser.add_argument("--seed", type=int, default=1, help="the thresholds were chosen on 0")
+    parser.add_argument("--seed", type=int, default=2, help="thresholds were chosen on 0 and 1")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         work = (options.keep or Path(temporary)).resolve()

@@ -85,6 +85,14 @@ def test_cells_that_are_missing_now_and_then_are_not_lost_in_large_groups():
     assert compared(levels, confidence).query("differs")["cell"].tolist() == [1]
 
 
+def test_one_nucleus_under_two_names_is_neither_lost_nor_gained():
+    levels, confidence = cohort(7)
+    confidence[100:102] = 0.7
+    confidence[100, :6] = confidence[101, 6:] = np.nan
+    assert compared(levels, confidence)["differs"].sum() == 2
+    assert not compared(levels, confidence, {100: {101}, 101: {100}})["differs"].any()
+
+
 def test_two_worms_give_a_statement_and_no_p_value():
     table = compared(*cohort(4, worms=2))
     assert set(table["change"]) == {"too few worms"}

@@ -59,6 +59,7 @@ def animals(monkeypatch):
         return [replace(one, source=one.source.replace(animal=n), left_out=egg) for n in numbers]
 
     monkeypatch.setattr(pipeline, "annotate", as_field)
+    monkeypatch.setattr(pipeline, "same_animal", lambda a, b: a.source.animal == b.source.animal)
     return numbers
 
 

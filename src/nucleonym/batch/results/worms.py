@@ -55,6 +55,8 @@ class WormResult(BaseModel):
     notes: list[str] = []
     lacking: list[str] = []
     """The names that are missing, and those that the user marked as absent."""
+    unsupported: list[str] = []
+    """Names that were given, but as likely as not belong to no nucleus at all."""
     rivals: dict[str, list[str]] = {}
     """For each doubtful name, the others that its nucleus may well have."""
     mirrored_log_odds: float | None = None

@@ -1,6 +1,7 @@
 """Bringing the results of one specimen up to date."""
 
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 
 from nucleonym import io, pipeline, review
@@ -64,7 +65,7 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome]:
             if state.worms or not afresh or (specimen.masks is None and not specimen.channels):
                 raise
             raise _keep_unnamed(job, state, specimen, checksum, refusal) from None
-        worms += [new for new in found if all(new.name != worm.name for worm in worms)]
+        worms = _with_other_animals(job, worms, found)
     if not worms:
         raise unread or InputError(" ".join(notes) or "Its results are gone. Name it again.")
 
@@ -106,6 +107,19 @@ def _lacks_animals(job: Job, state: SpecimenState, worms: list[WormToWrite]) -> 
     """Whether all that there is of a field are projects of some of its animals."""
     in_field = any(worm.review.source.animal and worm.review.specimen for worm in worms)
     return job.requested and in_field and all(worm.name in state.imported for worm in worms)
+
+
+def _with_other_animals(
+    job: Job, known: list[WormToWrite], found: list[WormToWrite]
+) -> list[WormToWrite]:
+    """A project may have been made with other settings, under which its number was another's."""
+    worms, taken = list(known), {worm.name for worm in (*known, *found)}
+    free = (name for n in count(1) if (name := animal_name(job.name, n)) not in taken)
+    for new in found:
+        if not any(pipeline.same_animal(w.review.annotation, new.review.annotation) for w in known):
+            is_taken = any(worm.name == new.name for worm in known)
+            worms.append(new._replace(name=next(free)) if is_taken else new)
+    return worms
 
 
 def _read(job: Job, state: SpecimenState) -> tuple[Specimen, InputChecksum]:

@@ -27,6 +27,7 @@ from nucleonym.specimen import Specimen
 
 _PICTURE_WIDTH = 900
 _LEAST_RIVAL_CHANCE = 0.05
+_LEAST_CHANCE_OF_A_NUCLEUS = 0.6
 _EXPORT_SUFFIXES = {"apo": ".names.apo", "vano": ".names.ano", "straight": ".straight.tif"}
 
 
@@ -80,13 +81,23 @@ def stage_worm(
         reviews.export(review, staged / result.names_file, home=job.folder)
     result.quality = _quality(annotation)
     result.lacking = sorted({*annotation.missing, *annotation.absent})
-    result.rivals = _rivals(annotation)
+    result.unsupported, result.rivals = _unsupported(annotation), _rivals(annotation)
     if worm.is_new and annotation.settings.naming.mirrored is None:
         result.mirrored_log_odds = annotation.mirrored_log_odds
     elif not worm.is_new or job.mirrored is not None:
         earlier = (old.mirrored_log_odds for old in state.worms if old.name == worm.name)
         result.mirrored_log_odds = next(earlier, None)
     return result
+
+
+def _unsupported(annotation: Annotation) -> list[str]:
+    doubtful = zip(annotation.nuclei.names, annotation.confidence, strict=True)
+    others, chances = annotation.alternatives, annotation.alternative_probabilities
+    return [
+        name
+        for name, own in doubtful
+        if name and own <= 0.5 and own + chances[others == name].sum() < _LEAST_CHANCE_OF_A_NUCLEUS
+    ]
 
 
 def _rivals(annotation: Annotation) -> dict[str, list[str]]:

@@ -18,6 +18,7 @@ _LEAST_CONFIDENCE = 0.5  # of one name for its level to count, and of its mean i
 _SURE = 0.85  # a name with this mean confidence in both groups is not taken to be confused
 _MOST_PRESENCE_LOST = 0.3  # by the darker group, beyond which the cell may be gone and not off
 _FEWEST_MISSING = 3
+_PRESENCE_P_VALUE = 0.01  # a few true losses would otherwise let faint nuclei pass with them
 _LEAST_SHARE_MISSING = 0.2  # dimmer images alone lose a nucleus now and then
 _MOST_EXACT = 20  # worms in a group
 _PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
@@ -145,16 +146,23 @@ def _may_be_misnamed(
 
     level, control_level = means(observed.levels[channel])
     change = level - control_level
-    sign = np.sign(change)
     is_large = change.abs() > np.maximum(level, control_level) * (1 - 1 / LEAST_FOLD_CHANGE)
-    large = change[is_large].to_dict()
-    opposite = [
-        max((-own * large.get(rival, 0) for rival in observed.rivals.get(cell, ())), default=0)
-        for cell, own in sign.items()
-    ]
-    is_moved = (change.abs() / 2 < opposite) & (np.minimum(*means(observed.confidence)) < _SURE)
+    is_moved = _has_opposite_rival(change.where(is_large), change, observed.rivals)
+    is_moved &= np.minimum(*means(observed.confidence)) < _SURE
     presence, control_presence = means(observed.presence)
-    return is_moved | (sign * (presence - control_presence) > _MOST_PRESENCE_LOST)
+    return is_moved | (np.sign(change) * (presence - control_presence) > _MOST_PRESENCE_LOST)
+
+
+def _has_opposite_rival(
+    large: pd.Series, change: pd.Series, rivals: Mapping[str, Collection[str]]
+) -> pd.Series:
+    """Whether a rival's `large` change makes up for at least half of each cell's own."""
+    others = large.dropna().to_dict()
+    opposite = [
+        max((-sign * others.get(rival, 0) for rival in rivals.get(cell, ())), default=0)
+        for cell, sign in np.sign(change).items()
+    ]
+    return change.abs() / 2 < opposite
 
 
 def _moderated_t_test(group: pd.DataFrame, control: pd.DataFrame) -> pd.DataFrame:
@@ -202,8 +210,14 @@ def _compare_presence(observed: Observations, pair: tuple[pd.Index, pd.Index]) -
     table["fdr"] = _adjusted(table["p_value"])
     is_large = gap.abs() >= shares.min(axis=1).clip(lower=_LEAST_SHARE_MISSING)
     is_large &= (gap.abs() * fewest).round() >= _FEWEST_MISSING
-    table["differs"] = (table["fdr"] <= FALSE_DISCOVERY_RATE) & is_large
+    is_clear = (table["fdr"] <= FALSE_DISCOVERY_RATE) & (table["p_value"] <= _PRESENCE_P_VALUE)
+    stands_out = is_clear & is_large
+    # One nucleus may get one name in the control, and its rival in the other group.
+    exchanged = stands_out & _has_opposite_rival(gap.where(is_large), gap, observed.rivals)
+    exchanged &= np.maximum(*(observed.presence[worms].mean(axis=1) for worms in pair)) < _SURE
+    table["differs"] = stands_out & ~exchanged
     findings = {
+        "name too doubtful": exchanged,
         "too few worms": (fewest < FEWEST_WORMS) | ((gap.abs() == 1) & ~table["differs"]),
         "no clear change": ~table["differs"],
         "lost": gap > 0,

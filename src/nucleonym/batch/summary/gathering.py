@@ -1,7 +1,7 @@
 """The worms' own tables, gathered into tables of cells × worms."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,8 @@ class Gathered:
 
     observed: Observations
     volume: pd.DataFrame
+    unsupported: pd.DataFrame
+    """True where a name was given, but may well have no nucleus."""
     stains: dict[str, str]
     """The nuclear channel of each worm that has other channels too."""
 
@@ -33,13 +35,18 @@ class Gathered:
         return [channel for channel in self.observed.levels if self._usable(channel).any(axis=None)]
 
     def to_compare(self) -> Observations:
-        """Without the nuclear stain, and without the levels of version 0.1.0, which have spill."""
+        """Without the nuclear stain, and without the levels of version 0.1.0, which have spill.
+
+        A name without support counts as missing.
+        """
         usable = {channel: self._usable(channel) for channel in self.reporters}
         levels, on = (
             {channel: tables[channel].where(mask) for channel, mask in usable.items()}
             for tables in (self.observed.levels, self.observed.on)
         )
-        return replace(self.observed, levels=levels, on=on)
+        confidence = self.observed.confidence.mask(self.unsupported)
+        missing = self.observed.missing.mask(self.unsupported, 1)
+        return Observations(confidence, missing, levels, on, self.observed.rivals)
 
     def _usable(self, channel: str) -> pd.DataFrame:
         on = self.observed.on[channel]
@@ -60,6 +67,8 @@ def gather(folder: Path, worms: list[Worm], on_progress: Listener) -> Gathered:
         every = np.array([rows.setdefault(cell, len(rows)) for cell in cells], np.int32)
         places = every[: len(names)]
         own["missing"][worm.name] = every, np.arange(len(every)) >= len(names)
+        doubted = np.array([rows[name] for name in worm.unsupported if name in rows], np.int32)
+        own["unsupported"][worm.name] = doubted, np.ones(len(doubted))
         for kind in ("confidence", "volume"):
             own[kind][worm.name] = places, values[kind]
         titles = list(filter(None, pd.unique(channels)))
@@ -87,7 +96,7 @@ def gather(folder: Path, worms: list[Worm], on_progress: Listener) -> Gathered:
         {channel: table(columns) for channel, columns in on.items()},
         _rivals(worms),
     )
-    return Gathered(observed, table(own["volume"]), stains)
+    return Gathered(observed, table(own["volume"]), table(own["unsupported"]).notna(), stains)
 
 
 def _rivals(worms: list[Worm]) -> dict[str, set[str]]:

@@ -98,6 +98,8 @@ def _maps(gathered: Gathered, groups: Groups, findings: Findings | None) -> Iter
     for worm in sorted(observed.confidence.columns, key=io.natural_order):
         blocks.setdefault(groups.of.get(worm, "No group" if groups.names else ""), []).append(worm)
 
+    whom = "a group's worms" if groups.names else "the worms"
+
     def differing(channel: str) -> set[str]:
         if findings is None:
             return set()
@@ -110,7 +112,7 @@ def _maps(gathered: Gathered, groups: Groups, findings: Findings | None) -> Iter
         own = {title: [w for w in worms if measured[w]] for title, worms in blocks.items()}
         shares = pd.concat([observed.on[channel][w].mean(axis=1) for w in blocks.values()], axis=1)
         shown = shares.max(axis=1) >= _LEAST_SHARE_ON
-        caption = f"The {shown.sum()} cells that are on in at least a quarter of a group's worms."
+        caption = f"The {shown.sum()} cells that are on in at least a quarter of {whom}."
         if not shown.any():
             shown, caption = ~shown, "No cell is on in a quarter of the worms, so all are shown."
         heat_map = HeatMap.of(levels[shown], own)

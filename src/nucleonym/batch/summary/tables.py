@@ -103,12 +103,16 @@ def _worms_table(worms: list[Worm], groups: Groups) -> pd.DataFrame:
 
 def _left_out_table(worms: list[Worm]) -> pd.DataFrame:
     rows = [
-        (w.input, w.scene, o.kind, o.animal, o.count, *(o.centre or [None] * 3), o.reason)
+        (w.input, w.scene, o.kind, o.animal, o.count, *_rounded(o.centre), o.reason)
         for w in worms
         for o in w.left_out
     ]
     columns = ["input", "scene", "kind", "animal", "nuclei", *"zyx", "reason"]
     return pd.DataFrame(rows, columns=columns, dtype=object)
+
+
+def _rounded(centre: tuple[float, ...] | None) -> list[float | None]:
+    return [None] * 3 if centre is None else [round(value, 1) for value in centre]
 
 
 def _file_names(channels: list[str]) -> Iterator[str]:
