@@ -46,8 +46,8 @@ def thin(hypotheses: Nuclei, taken: ArrayLike = (), pairs: np.ndarray | None = N
     for first, second in (conflicts(hypotheses) if pairs is None else pairs).tolist():
         rivals[first].append(second)
         rivals[second].append(first)
-    kept = np.zeros(len(chance), bool)
-    kept[np.asarray(taken, int)] = True
-    for row in np.argsort(-chance, kind="stable")[: np.count_nonzero(chance >= 0.5)]:
-        kept[row] |= not kept[rivals[row]].any()
-    return np.flatnonzero(kept)
+    kept = set(np.asarray(taken, int).tolist())
+    for row in np.argsort(-chance, kind="stable")[: np.count_nonzero(chance >= 0.5)].tolist():
+        if kept.isdisjoint(rivals[row]):
+            kept.add(row)
+    return np.array(sorted(kept), int)
