@@ -8,21 +8,28 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from benchmarks import images
-from benchmarks.common import print_table, timed, worm_tables
+from benchmarks.common import print_table, worm_tables
 from benchmarks.watershed import log_watershed
 from nucleonym import detection
 from nucleonym.batch.evaluation import detection_f1
 from nucleonym.detection.hough import hough_ellipsoids
 from nucleonym.io import read_nuclei
 from nucleonym.nuclei import Nuclei
+from nucleonym.settings import DetectionSettings
 from nucleonym.simulation import simulate_worm
 
 
 def detect(image, voxel_size=None):
-    """The hypotheses, and the nuclei that are left after thinning and segmenting."""
+    """The hypotheses, and the nuclei that are left after thinning and outlining."""
     evidence = detection.prepare(image, voxel_size)
     hypotheses = detection.find_hypotheses(evidence)
-    return hypotheses, detection.segment(evidence, hypotheses.take(detection.thin(hypotheses)))[1]
+    return hypotheses, detection.outline(evidence, hypotheses.take(detection.thin(hypotheses)))[1]
+
+
+def detect_in_regions(image):
+    """The same work as the pipeline does it, which passes over the empty parts of a stack."""
+    tissue = detection.Tissue.search(image, None, DetectionSettings())
+    return tissue.segment(tissue.hypotheses.take(detection.thin(tissue.hypotheses)))
 
 
 def misses(found, truth):
@@ -91,18 +98,27 @@ def embryo_rows():
     return [[title, *(f"{f1:.3f}" for f1 in values)] for title, *values in (ours, best, fair)]
 
 
+def cpu_seconds(function, *arguments):
+    start = time.process_time()
+    function(*arguments)
+    return time.process_time() - start
+
+
 def speed_rows(image):
-    peer = timed(lambda: log_watershed(image), repeats=1)[1]
-    yield ["watershed, aha-1", f"{peer:.2f}", "", "1", ""]
-    for title, stack in (("aha-1", image), ("aha-1 tiled ten times", np.tile(image, (2, 5, 1)))):
-        seconds = timed(lambda stack=stack: detect(stack), repeats=2)[1]
-        start = time.process_time()
+    peer = cpu_seconds(log_watershed, image)
+    yield ["watershed, aha-1", f"{peer:.2f}", "1", ""]
+    stacks = {
+        "aha-1": image,
+        "aha-1 tiled ten times": np.tile(image, (2, 5, 1)),
+        "aha-1 in a stack ten times as large": np.pad(image, [(0, 0), (0, 9 * 131), (0, 0)]),
+    }
+    for title, stack in stacks.items():
         tracemalloc.start()
-        detect(stack)
+        detect_in_regions(stack)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        cpu = time.process_time() - start
-        yield [title, f"{seconds:.2f}", f"{cpu:.2f}", f"{seconds / peer:.2f}", f"{peak / 1e6:.0f}"]
+        seconds = min(cpu_seconds(detect_in_regions, stack) for _ in range(2))
+        yield [title, f"{seconds:.2f}", f"{seconds / peer:.2f}", f"{peak / 1e6:.0f}"]
 
 
 def main():
@@ -115,7 +131,7 @@ def main():
         ["Hough peaks", "True nuclei near one, %", "Median error, voxels"], [hough_row(aha)]
     )
     print_table(["F1", "Emb04", "Emb07", "Emb08", "Mean"], embryo_rows())
-    print_table(["", "Seconds", "CPU seconds", "Ratio", "Peak MB"], speed_rows(aha.image))
+    print_table(["", "CPU seconds", "Ratio", "Peak MB"], speed_rows(aha.image))
 
 
 if __name__ == "__main__":
