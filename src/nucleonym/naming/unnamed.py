@@ -7,8 +7,10 @@ from nucleonym.atlas import Atlas
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import ALTERNATIVES, Annotation
+from nucleonym.naming.candidates import GivenNuclei
+from nucleonym.naming.features import with_colours
 from nucleonym.naming.transform import Transform
-from nucleonym.nuclei import Nuclei, as_voxel_size
+from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
@@ -18,22 +20,18 @@ def segment_specimen(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> Annotation:
     """The nuclei of its masks, or else of its table, or else those that its image alone shows."""
-    masks, notes = None, specimen.notes
-    if specimen.masks is not None:
-        labels, nuclei, _, more = detection.nuclei_in_masks(specimen.masks, specimen.voxel_size)
-        masks, notes = Masks.from_array(labels), notes + more
-    elif specimen.nuclei is not None:
-        size = specimen.nuclei.voxel_size if specimen.voxel_size is None else specimen.voxel_size
-        nuclei = specimen.nuclei.replace(voxel_size=as_voxel_size(size))
+    if specimen.masks is None and specimen.nuclei is None:
+        masks, nuclei, notes = _detected(specimen, settings, on_progress)
+        nuclei = with_colours(nuclei, specimen, atlas, settings)
     else:
-        masks, nuclei, more = _detected(specimen, settings, on_progress)
-        notes += more
+        given = GivenNuclei(specimen, atlas, settings, on_progress)
+        masks, nuclei, notes = given.masks, given.everything, given.notes
     if len(nuclei) < 2:
         raise InputError(
             "There are no nuclei to review." if not len(nuclei) else "There is only one nucleus."
         )
     return Annotation(
-        nuclei=nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, "")),
+        nuclei=nuclei,
         confidence=nuclei.pinned.astype(float),
         alternatives=np.full((len(nuclei), ALTERNATIVES), "", object),
         alternative_probabilities=np.zeros((len(nuclei), ALTERNATIVES)),
@@ -44,13 +42,13 @@ def segment_specimen(
         settings=settings,
         masks=masks,
         source=specimen.source,
-        notes=notes,
+        notes=specimen.notes + notes,
     )
 
 
 def _detected(
     specimen: Specimen, settings: Settings, on_progress: Listener
-) -> tuple[Masks, Nuclei, tuple[str, ...]]:
+) -> tuple[Masks | None, Nuclei, tuple[str, ...]]:
     assert specimen.image is not None
     searching = portion(on_progress, 0, 0.7)
     tissue = detection.Tissue.search(
