@@ -1,4 +1,4 @@
-"""The Batch dock and the report, on a screen of simulated worms."""
+"""The Batch dock and the report, on a simulated mutant and its control."""
 
 import os
 import shutil
@@ -6,21 +6,24 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from PIL import Image
 
-from nucleonym import batch
+from benchmarks.groups import simulated, write_worm
+from nucleonym import Atlas
+from nucleonym.batch import GroupSettings
 from scripts.pictures.screenshots import IMAGES, finish, laptop_viewer, save
 
 
 def main(folder=IMAGES):
     with tempfile.TemporaryDirectory() as temporary:
         plate = Path(temporary, "plate 1")
-        plate.mkdir()
-        for seed in range(4):
-            batch.write_sample(plate / f"worm{seed + 1}.ome.tif", seed, scale=0.4)
+        write_worms(plate)
         with laptop_viewer() as viewer:
             frame, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Name a batch")
             dock.inputs.add([plate])
+            dock.groups.show_settings(GroupSettings(group_by="folder"))
             dock.run()
             finish(dock.jobs)
             dock.output.setText(dock.worms.folder.name)  # in place of a temporary path
@@ -31,12 +34,22 @@ def main(folder=IMAGES):
             photograph(dock.worms.folder / "report.html", Path(folder, "batch-report.png"))
 
 
+def write_worms(plate):
+    rng = np.random.default_rng(0)
+    cells = rng.choice(Atlas.builtin().names, 70, replace=False)
+    levels = pd.Series(rng.uniform(30, 200, len(cells)), cells)
+    for group, off, ablated in (("wild type", [], []), ("mutant", cells[:6], cells[6:8])):
+        for number in range(1, 7):
+            path = plate / group / f"{group} {number}.ome.tif"
+            write_worm(path, simulated, levels.drop(off), ablated, rng)
+
+
 def photograph(page, picture):
     with tempfile.TemporaryDirectory() as profile:
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
         flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-        flags += [f"--user-data-dir={profile}", "--window-size=1200,1320", "--hide-scrollbars"]
+        flags += [f"--user-data-dir={profile}", "--window-size=1300,1420", "--hide-scrollbars"]
         command = [shutil.which("chromium"), *flags, f"--screenshot={picture}", page.as_uri()]
         subprocess.run(command, check=True, capture_output=True)
     Image.open(picture).convert("RGB").quantize(256).save(picture, optimize=True)

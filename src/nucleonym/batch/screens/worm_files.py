@@ -152,6 +152,8 @@ def _stage_export(worm: WormToWrite, job: Job, state: SpecimenState, staged: Pat
 def _quality(annotation: Annotation) -> Quality:
     named = annotation.nuclei.names != ""
     wanted = len(annotation.atlas.names) - len({*annotation.absent, *annotation.out_of_view})
+    if annotation.atlas.calibration:  # A head or an embryo need not have every name.
+        wanted = min(wanted, len(named))
     return Quality(
         nuclei=len(named),
         named=int(named.sum()),
