@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 
 _PLANES = 8
-_SAMPLED_VOXELS = 50_000
+_SAMPLED_VOXELS, _MOST_COMPARED = 50_000, 4_000_000
 # Of the runs of one value along a row, the share that may be one pixel long.
 _SINGLE_PIXELS = 0.4
 # Of the foreground, the share that must lie in the largest patch of its value in its slice.
@@ -29,10 +29,11 @@ def holds_masks(volume: np.ndarray) -> bool:
         return False
     if sample.dtype.kind == "f" and (sample != np.rint(sample)).any():
         return False
-    middle = np.median(sample[:, ::4, ::4].astype(float))
-    if middle != 0 and np.mean(sample == middle) > 0.5:  # a flat background, but not of 0
+    rows = sample[:, :: 1 + sample.size // _MOST_COMPARED]
+    middle = np.median(rows[:, ::4, ::4].astype(float))
+    if middle != 0 and np.mean(rows == middle) > 0.5:  # a flat background, but not of 0
         return False
-    before, here, after = sample[..., :-2], sample[..., 1:-1], sample[..., 2:]
+    before, here, after = rows[..., :-2], rows[..., 1:-1], rows[..., 2:]
     entered = (here != before) & (here != 0)
     if np.count_nonzero(entered & (here != after)) > _SINGLE_PIXELS * np.count_nonzero(entered):
         return False
@@ -88,7 +89,7 @@ def _sample_planes(volume: np.ndarray) -> Iterator[np.ndarray]:
     """From each of a few slabs, the slice nearest its middle that is not empty."""
     for slab in np.array_split(np.arange(len(volume)), min(_PLANES, len(volume))):
         for z in sorted(slab.tolist(), key=lambda z: abs(z - slab.mean())):
-            plane = np.nan_to_num(np.asarray(volume[z]))
+            plane = np.nan_to_num(np.asarray(volume[z]), copy=volume.dtype.kind == "f")
             if plane.any():
                 yield plane
                 break

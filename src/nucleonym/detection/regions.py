@@ -12,14 +12,13 @@ import numpy as np
 from scipy import ndimage
 
 from nucleonym.detection.levels import candidate_levels
-from nucleonym.masks import Masks
 
 # In margins, which are the room that the search for a nucleus needs around it.
 _CELLS, _BACKGROUND, _JOINED = 3, 16, 2
 _SMALLEST_FIELD = 12
 _NOISE_MULTIPLE = 6
 _FAINTEST = 0.1  # of the usual brightness of tissue
-_FAINTEST_SLICE = 0.03
+_FAINTEST_SLICE = 0.15
 _MOST_STRIPS = 24
 _TISSUE_COST = 4  # of searching it, over that of an empty place
 _WORTH_CUTTING = 0.6  # share of the field, above which it is searched whole
@@ -68,16 +67,6 @@ class Region:
         """(n,) whether each point of the field is in one of its `cells`."""
         cells = (points[:, 1:] // self.cell_size).clip(0, np.subtract(self.cells.shape, 1))
         return self.cells[tuple(cells.astype(int).T)]
-
-    def pasted(self, masks: Masks, boxes: dict[int, int], shape: tuple[int, ...]) -> Masks:
-        """Masks of `cut` in the field, given the box of each id. They may overlap at the seams."""
-        if masks.shape == shape and len(self.low) == 1:
-            return masks
-        runs: dict[int, bytes] = {}
-        for box, offset in enumerate(self.offsets):
-            own = masks.only(id for id in boxes if boxes[id] == box)
-            runs |= own.moved(offset, shape).runs
-        return Masks(shape, runs)
 
 
 def find_regions(image: np.ndarray, margin: int) -> list[Region]:
@@ -129,8 +118,7 @@ def _region(image: np.ndarray, tissue: np.ndarray, cells: np.ndarray, size: int)
     boxes = size * min((_strips(cells, top, height, count) for count in counts), key=cost)
     boxes[:, :, 0] -= (boxes[:, 1:, 0] - image.shape[1]).clip(0)
     boxes = boxes.clip(0, image.shape[1:])
-    first, last = _slices(image, tissue, size)
-    low, high = np.insert(boxes[:, 0], 0, first, axis=1), np.insert(boxes[:, 1], 0, last, axis=1)
+    low, high = np.dstack([_slices(image, tissue, size, boxes), boxes]).swapaxes(0, 1)
     return Region(low, high, cells, size, float(tissue.sum() * size**2))
 
 
@@ -145,16 +133,23 @@ def _strips(cells: np.ndarray, top: int, height: int, count: int) -> np.ndarray:
     return np.array(boxes)
 
 
-def _slices(image: np.ndarray, tissue: np.ndarray, size: int) -> tuple[int, int]:
-    """The range of z in which any stretch of the tissue shows, with a tenth more on each side."""
-    y, x = np.nonzero(tissue)
+def _slices(image: np.ndarray, tissue: np.ndarray, size: int, boxes: np.ndarray) -> np.ndarray:
+    """(p, 2) equally long ranges of z that hold each box's tissue, with a tenth to spare."""
+    y, x = np.multiply(np.nonzero(tissue), size)
     offsets = np.arange(0, size, max(size // 3, 1))
-    ys = (y[:, None, None] * size + offsets[:, None]).clip(max=image.shape[1] - 1)
-    xs = (x[:, None, None] * size + offsets).clip(max=image.shape[2] - 1)
-    columns = np.nan_to_num(image[:, ys, xs].mean(axis=(2, 3), dtype=np.float32))
-    # The few brightest columns count, so that a thin tail that leaves the plane is not cut off.
-    rank = min(_CELLS, len(y))
-    profile = np.partition(columns, -rank, axis=1)[:, -rank]
-    shown = np.flatnonzero(profile - profile.min() >= _FAINTEST_SLICE * np.ptp(profile))
-    extra = np.ptp(shown) // 10 + 2
-    return max(shown[0] - extra, 0), min(shown[-1] + extra + 1, len(image))
+    ys = (y[:, None, None] + offsets[:, None]).clip(max=image.shape[1] - 1)
+    xs = (x[:, None, None] + offsets).clip(max=image.shape[2] - 1)
+    columns = image[:, ys, xs].mean(axis=(2, 3), dtype=np.float32)
+    columns = np.nan_to_num(columns - np.fmin.reduce(columns, axis=0), posinf=0)
+    faintest, ranges = _FAINTEST_SLICE * np.quantile(columns.max(axis=0), 0.9), []
+    for (top, left), (bottom, right) in boxes:
+        own = columns[:, (y >= top) & (y < bottom) & (x >= left) & (x < right)]
+        # The few brightest columns count, so that a thin tail that leaves the plane is kept.
+        profile = np.sort(own, axis=1)[:, -_CELLS:].sum(axis=1) / _CELLS
+        profile -= profile.min()
+        shown = np.flatnonzero(profile >= min(faintest, profile.max() / 2))
+        ranges.append(shown[[0, -1 if own.size else 0]])
+    spans = np.ptp(ranges, axis=1)
+    depth = min(round(1.2 * spans.max()) + 3, len(image))
+    first = ((np.sum(ranges, axis=1) + 1 - depth) // 2).clip(0, len(image) - depth)
+    return np.column_stack([first, first + depth])

@@ -109,42 +109,42 @@ class Tissue:
         return self.parts[0][1].notes
 
     def look_near(self, centres: np.ndarray, among: Nuclei) -> Nuclei:
-        """`look_near` each of these places, in any order; none for one far from all tissue."""
+        """`look_near` each of these places. The results are in any order."""
         found = among.take([])
-        for region, evidence, rows, offsets in self._placed(centres):
-            own = among.take(region.holds(among.centres))
-            boxes = region.depths(own.centres).argmax(axis=1)
-            near = look_near(evidence, centres[rows] - offsets, _moved(own, -region.offsets[boxes]))
-            found = found.extended(_moved(near, offsets))
+        for evidence, low, rows in self._boxes(centres):
+            shown = ((among.centres >= low) & (among.centres < low + evidence.shape)).all(axis=1)
+            near = look_near(evidence, centres[rows] - low, _moved(among.take(shown), -low))
+            found = found.extended(_moved(near, low))
         return found
 
     def segment(self, chosen: Nuclei, on_progress: Listener = ignore) -> tuple[Masks, Nuclei]:
         """`outline` these hypotheses, which have ids of their own."""
         runs: dict[int, bytes] = {}
-        centres, placed = chosen.centres.copy(), list(self._placed(chosen.centres, True))
-        for done, (region, evidence, rows, offsets) in enumerate(placed):
-            listener = portion(on_progress, done / len(placed), (done + 1) / len(placed))
-            own = _moved(chosen.take(rows), -offsets)
-            masks, centred = outline(evidence, own, on_progress=listener)
-            centres[rows] = centred.centres + offsets
-            boxes = dict(zip(own.ids.tolist(), region.box_of_cut(own.centres), strict=True))
-            runs |= region.pasted(masks, boxes, self.shape).runs
+        centres, boxes = chosen.centres.copy(), list(self._boxes(chosen.centres))
+        for done, (evidence, low, rows) in enumerate(boxes):
+            listener = portion(on_progress, done / len(boxes), (done + 1) / len(boxes))
+            masks, own = outline(evidence, _moved(chosen.take(rows), -low), on_progress=listener)
+            centres[rows] = own.centres + low
+            runs |= (masks if masks.shape == self.shape else masks.moved(low, self.shape)).runs
         masks = Masks(self.shape, runs)
-        seamless = len(self.parts) == 1 and len(self.parts[0][0].low) == 1
-        return masks if seamless else masks.disjoint(), chosen.replace(centres=centres)
+        return masks.disjoint() if len(boxes) > 1 else masks, chosen.replace(centres=centres)
 
-    def _placed(
-        self, points: np.ndarray, all_of_them: bool = False
-    ) -> Iterator[tuple[Region, Evidence, np.ndarray, np.ndarray]]:
-        """Each region that has any of the points, their rows, and the offsets of their boxes."""
+    def _boxes(self, points: np.ndarray) -> Iterator[tuple[Evidence, np.ndarray, np.ndarray]]:
+        """Each box that is the best for any of the points: its evidence, corner and their rows."""
         held = np.array([region.holds(points) for region, _ in self.parts])
-        depths = np.array([region.depths(points).max(axis=1) for region, _ in self.parts])
-        owners = (depths + held * max(self.shape)).argmax(axis=0)
-        wanted = held.any(axis=0) | (depths.max(axis=0) >= 0) | all_of_them
+        depths = [region.depths(points) for region, _ in self.parts]
+        owners = (np.array([d.max(axis=1) for d in depths]) + held * max(self.shape)).argmax(axis=0)
         for number, (region, evidence) in enumerate(self.parts):
-            if len(rows := np.flatnonzero((owners == number) & wanted)):
-                boxes = region.depths(points[rows]).argmax(axis=1)
-                yield region, evidence, rows, region.offsets[boxes]
+            boxes = np.where(owners == number, depths[number].argmax(axis=1), -1)
+            for box in np.unique(boxes[boxes >= 0]):
+                low, to_box = region.low[box], evidence.to_input.copy()
+                to_box[:3, 3] += region.offsets[box] - low
+                shape = tuple((region.high[box] - low).tolist())
+                yield (
+                    replace(evidence, to_input=to_box, shape=shape),
+                    low,
+                    np.flatnonzero(boxes == box),
+                )
 
 
 def _in_field(hypotheses: Nuclei, region: Region, evidence: Evidence) -> Nuclei:

@@ -27,7 +27,7 @@ _LOOSE, _TIGHT, _OUTSIDE = 12.0, 5.0, 3.0
 _COMPACT_LINKS = (_LOOSE, 3.0)
 _UNSEEN = 1.0  # added to the distance from a name that is out of view
 # In shares of an animal's nuclei.
-_ONE_ANIMAL, _SMALLEST_PART, _WORTH_RENAMING = 1.25, 0.09, 0.03
+_ONE_ANIMAL, _WHOLE, _SMALLEST_PART, _WORTH_RENAMING = 1.25, 0.08, 0.09, 0.03
 _SHORTEST_PART = 0.17  # of its length
 _WIDE, _ROUND = 1.5, 9.0  # its radius; a body's length over its radius
 _SMALLEST_GROUP = 4
@@ -68,7 +68,7 @@ class Parting:
             self.animals.append(Animal(everything, self.name(everything, None, self.listener)))
             return
         if is_slender(self.atlas):
-            groups = self._groups(everything, _LOOSE)
+            groups = [part for g in self._groups(everything, _LOOSE) for part in self._apart(g)]
             alone = sum(len(group) >= _SMALLEST_GROUP for group in groups) <= 1
             # Whole animals come first, as they show how large the others should be.
             likeliest = sorted(groups, key=lambda group: abs(np.log(len(group) / self._expected)))
@@ -132,6 +132,20 @@ class Parting:
         own = spacing(points) if len(rows) > self._expected / 2 else 0
         reach = link * np.clip(own, self._spacing, 2 * self._spacing)
         return [rows[group] for group in posture.linked_groups(points, reach)]
+
+    def _apart(self, group: np.ndarray) -> list[np.ndarray]:
+        """The animals of a group, if narrower gaps part it into whole ones; else the group."""
+        if len(group) <= _ONE_ANIMAL * self._expected:
+            return [group]
+        parts = self._groups(group, _TIGHT)
+        shares = np.array([len(part) for part in parts]) / self._expected
+        whole = np.abs(shares - 1) < _WHOLE
+        if whole.sum() < 2 or shares[~whole].max(initial=0) > _WORTH_RENAMING:
+            return [group]
+        core = np.concatenate(parts[: whole.sum()])
+        owners = np.repeat(np.arange(whole.sum()), [len(part) for part in parts[: whole.sum()]])
+        owners = owners[KDTree(self._points[core]).query(self._points[group])[1]]
+        return [group[owners == number] for number in range(whole.sum())]
 
     def _compact_groups(self) -> list[np.ndarray]:
         """Bodies that are not slender are parted only if there are too many nuclei for one."""
