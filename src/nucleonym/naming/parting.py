@@ -25,7 +25,8 @@ Namer = Callable[[np.ndarray, np.ndarray | None, Listener], Annotation]
 # In spacings.
 _LOOSE, _TIGHT, _OUTSIDE = 12.0, 5.0, 3.0
 _COMPACT_LINKS = (_LOOSE, 3.0)
-_UNSEEN = 1.0  # added to the distance from a name that is out of view
+_CLAIMED = 1.5  # from where an animal expects a nucleus
+_UNSEEN, _HELD = 1.0, 0.3  # added for a name that is out of view; taken off for one's own nucleus
 # In shares of an animal's nuclei.
 _ONE_ANIMAL, _WHOLE, _SMALLEST_PART, _WORTH_RENAMING = 1.25, 0.08, 0.09, 0.03
 _SHORTEST_PART = 0.17  # of its length
@@ -79,7 +80,10 @@ class Parting:
             groups = self._compact_groups()
             alone = len(groups) == 1
             for group in groups:
-                self._keep(self._try(group), group)
+                if animal := self._try(group):
+                    self.animals.append(animal)
+                else:
+                    self.pieces.append(group)
         if alone and not self.animals:
             if (animal := self._try(everything)) is None:
                 raise self.refusals[everything.tobytes()]
@@ -161,17 +165,33 @@ class Parting:
         if not alone and len(group) < _SMALLEST_PART * self._expected:
             self.pieces += self._groups(group, _TIGHT)
             return
-        first, pieces, whole = len(self.animals), len(self.pieces), None
+        first, whole = len(self.animals), None
         if len(group) <= _ONE_ANIMAL * self._expected and (alone or not self._misshapen(group)):
             whole = self._try(group)
-        rest = self._trim(whole) if whole else self._untangle(group)
-        for rows in self._groups(rest, _TIGHT):
-            self._keep(None if self._misshapen(rows) else self._try(rows), rows)
-        crossed = sum(abs(np.log(len(p) / self._expected)) < 0.3 for p in self.pieces[pieces:]) > 1
-        if len(self.animals) == first and not crossed:
-            self.pieces[pieces:] = [group]
-        elif len(self.animals) > first + 1 or not whole:
-            self._share(range(first, len(self.animals)), group)
+        refused = [] if whole else self._untangle(group)
+        rest = self._trim(whole) if whole else self._unclaimed(group, *refused)
+        self._name_each(rest)
+        if len(self.animals) == first:
+            crossed = sum(len(rows) > self._expected / 2 for rows in refused) > 1
+            self.pieces += refused if crossed else [group]
+            return
+        if len(self.animals) > first + 1 or not whole:
+            self._share(first, group)
+            # What was refused may fit now that its neighbours have let go of its nuclei.
+            if refused and self._name_each(self._unclaimed(group)):
+                self._share(first, group)
+        self.pieces += self._groups(self._unclaimed(group), _TIGHT)
+
+    def _unclaimed(self, group: np.ndarray, *others: np.ndarray) -> np.ndarray:
+        claimed = [group[:0], *others, *(animal.rows for animal in self.animals)]
+        return np.setdiff1d(group, np.concatenate(claimed))
+
+    def _name_each(self, rows: np.ndarray) -> bool:
+        """Name the groups among these rows that may be animals. Returns whether any was."""
+        groups = (group for group in self._groups(rows, _TIGHT) if not self._misshapen(group))
+        named = list(filter(None, map(self._try, groups)))
+        self.animals += named
+        return bool(named)
 
     def _trim(self, whole: Animal) -> np.ndarray:
         """Keep an animal less any groups outside its body, and return those."""
@@ -185,45 +205,37 @@ class Parting:
         self.animals.append(renamed or trimmed)
         return rest
 
-    def _untangle(self, group: np.ndarray) -> np.ndarray:
-        """Keep the bodies that can be traced in a group, and return the rest of it."""
+    def _untangle(self, group: np.ndarray) -> list[np.ndarray]:
+        """Keep the bodies that can be traced in a group, and return the large ones that failed."""
         midlines, owners = posture.untangle(self._points[group], self._profile)
-        backwards = body_axes(self.atlas)[0][2] > 0
+        backwards, failed = body_axes(self.atlas)[0][2] > 0, []
         for number, midline in enumerate(midlines):
             rows, line = group[owners == number], midline.centres / self.nuclei.voxel_size
             if len(rows) < _ALONE * len(self.nuclei) and self._misshapen(rows):
-                owners[owners == number] = -1
                 continue
-            refused = group.tobytes() in self.refusals and len(rows) > _ALONE * len(group)
-            animal = None if refused else self._try(rows)
-            if not animal or animal.named < 0.9 * min(len(rows), self._expected):
+            alone = len(rows) > _ALONE * len(group)
+            animal = None if alone and group.tobytes() in self.refusals else self._try(rows)
+            if not animal or animal.named < _OWN * min(len(rows), self._expected):
                 animal = _fuller(animal, self._try(rows, line[::-1] if backwards else line))
-            if animal and len(rows) < _ALONE * len(group) and animal.named < _OWN * len(rows):
+            if animal and not alone and animal.named < _OWN * len(rows):
                 animal, self.refusals[rows.tobytes()] = None, PoorFitError(_OVERLAPPING)
-            if animal or len(rows) > self._expected / 2:
-                self._keep(animal, rows)
-            else:
-                owners[owners == number] = -1
-        return group[owners < 0]
+            if animal:
+                self.animals.append(animal)
+            elif len(rows) > self._expected / 2:
+                failed.append(rows)
+        return failed
 
-    def _share(self, numbers: range, group: np.ndarray) -> None:
-        """Give each nucleus of a group to the animal that expects one nearest to it."""
-        if not numbers:
-            return
-        kept = [rows for rows in self.pieces if len(rows) >= _SMALLEST_PART * self._expected]
-        group = np.setdiff1d(group, np.concatenate([group[:0], *kept]))
-        distances = np.array([self._distances(self.animals[n].result, group) for n in numbers])
-        for row, number in enumerate(numbers):
-            own = np.isin(group, self.animals[number].rows)
-            distances[row, own] = distances[row, own].clip(max=_OUTSIDE / 2)
-        owners = np.where(distances.min(axis=0) < _OUTSIDE - 1, distances.argmin(axis=0), -1)
-        for row, number in enumerate(numbers):
-            rows, old = group[owners == row], self.animals[number]
-            if not np.array_equal(rows, old.rows):
+    def _share(self, first: int, group: np.ndarray) -> None:
+        """Give each nucleus of a group to the animal, from `first` on, that expects it nearest."""
+        animals = self.animals[first:]
+        distances = np.array([self._distances(animal.result, group) for animal in animals])
+        for own, animal in zip(distances, animals, strict=True):
+            own[np.isin(group, animal.rows)] -= _HELD
+        owners = np.where(distances.min(axis=0) < _CLAIMED, distances.argmin(axis=0), -1)
+        for number, old in enumerate(animals):
+            if not np.array_equal(rows := group[owners == number], old.rows):
                 new = self._try(rows, old.result.midline)
-                self.animals[number] = new or old._replace(rows=rows)
-        pieces = (np.setdiff1d(rows, group[owners >= 0]) for rows in self.pieces)
-        self.pieces = [rows for rows in pieces if len(rows)]
+                self.animals[first + number] = new or old._replace(rows=rows)
 
     def _distances(self, result: Annotation, rows: np.ndarray) -> np.ndarray:
         """(n,) in spacings, from the nearest place where a result expects a nucleus."""
@@ -278,12 +290,6 @@ class Parting:
         return (
             np.vstack([line, onward] if at_tail else [onward[::-1], line]) / self.nuclei.voxel_size
         )
-
-    def _keep(self, animal: Animal | None, rows: np.ndarray) -> None:
-        if animal:
-            self.animals.append(animal)
-        else:
-            self.pieces.append(rows)
 
     def _try(self, rows: np.ndarray, midline: np.ndarray | None = None) -> Animal | None:
         if midline is None and rows.tobytes() in self.refusals:
