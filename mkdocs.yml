@@ -27,12 +27,14 @@ nav:
       - methods/naming.md
       - methods/heads.md
       - methods/posture.md
+      - methods/fields.md
       - methods/solver.md
       - methods/tubes.md
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/naming.md
       - benchmarks/postures.md
+      - benchmarks/fields.md
       - benchmarks/paper.md
       - benchmarks/detection.md
       - benchmarks/solver.md

@@ -35,7 +35,7 @@ _SMALLEST_GROUP = 4
 # A traced body with less than the first share of its group must have names for the second.
 _ALONE, _OWN = 0.9, 0.85
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
-_DRIFT = 0.5  # of an extrapolated midline, over its length
+_DRIFT = 0.9  # of an extrapolated midline, over its length
 _JOINED = 0.6  # share of a piece that must get names
 
 
@@ -251,7 +251,6 @@ class Parting:
             pairs = (
                 (animal, rows)
                 for animal in self.animals
-                if animal.result.out_of_view
                 for rows in [*(other.rows for other in self.animals), *self.pieces]
                 if (animal.rows.tobytes(), rows.tobytes()) not in tried
                 and rows is not animal.rows
@@ -269,10 +268,9 @@ class Parting:
 
     def _lies_ahead(self, animal: Animal, rows: np.ndarray) -> bool:
         result = animal.result
-        if len(rows) > min(1.2 * len(result.out_of_view) + _SMALLEST_GROUP, len(animal.rows)):
+        if len(rows) > min(1.2 * (len(self.atlas.names) - animal.named), len(animal.rows)):
             return False
-        unseen = [self.atlas.index(name) for name in result.out_of_view]
-        places = result.expected[unseen] * self.nuclei.voxel_size
+        places = result.expected[~np.isin(self.atlas.names, result.nuclei.names)] * self.nuclei.voxel_size
         beyond = KDTree(self._points[animal.rows]).query(places)[0]
         distances = KDTree(self._points[rows]).query(places)[0]
         return bool((distances < _OUTSIDE * self._spacing + _DRIFT * beyond).any())

@@ -43,7 +43,9 @@ def linked_groups(points: np.ndarray, reach: float) -> list[np.ndarray]:
 def build_of(points: np.ndarray, radius: float) -> Build:
     """The build of one group. `radius` is that of the body which it is expected to be."""
     z, y, x = geodesic_midline(points, radius).from_input(points).T
-    return Build(float(np.ptp(x)), float(np.median(np.hypot(z, y))))
+    build = Build(float(np.ptp(x)), float(np.median(np.hypot(z, y))))
+    # In a thicker body, so supple a midline winds about.
+    return build_of(points, 1.5 * build.radius) if build.radius > 1.3 * radius else build
 
 
 def with_depth(line: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
