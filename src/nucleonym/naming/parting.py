@@ -22,6 +22,9 @@ from nucleonym.progress import Listener, Progress
 Namer = Callable[[np.ndarray, np.ndarray | None, Listener], Annotation]
 """Names some rows as one animal, along a midline if there is one, or raises `PoorFitError`."""
 
+Body = tuple[np.ndarray, np.ndarray]
+"""Its rows, and its midline from the head."""
+
 # In spacings.
 _LOOSE, _TIGHT, _OUTSIDE = 12.0, 5.0, 3.0
 _COMPACT_LINKS = (_LOOSE, 3.0)
@@ -166,9 +169,11 @@ class Parting:
             self.pieces += self._groups(group, _TIGHT)
             return
         first, whole = len(self.animals), None
-        if len(group) <= _ONE_ANIMAL * self._expected and (alone or not self._misshapen(group)):
+        bodies = None if len(group) <= _ONE_ANIMAL * self._expected else self._trace(group)
+        single = bodies is None or any(len(rows) > _ALONE * len(group) for rows, _ in bodies)
+        if single and (alone or not self._misshapen(group)):
             whole = self._try(group)
-        refused = [] if whole else self._untangle(group)
+        refused = [] if whole else self._name_bodies(bodies or self._trace(group), group)
         rest = self._trim(whole) if whole else self._unclaimed(group, *refused)
         self._name_each(rest)
         if len(self.animals) == first:
@@ -188,10 +193,15 @@ class Parting:
 
     def _name_each(self, rows: np.ndarray) -> bool:
         """Name the groups among these rows that may be animals. Returns whether any was."""
-        groups = (group for group in self._groups(rows, _TIGHT) if not self._misshapen(group))
-        named = list(filter(None, map(self._try, groups)))
-        self.animals += named
-        return bool(named)
+        before = len(self.animals)
+        for group in self._groups(rows, _TIGHT):
+            if self._misshapen(group):
+                continue
+            if animal := self._try(group):
+                self.animals.append(animal)
+            elif len(bodies := self._trace(group, other_end=True)) > 1:
+                self._name_bodies(bodies, group)
+        return len(self.animals) > before
 
     def _trim(self, whole: Animal) -> np.ndarray:
         """Keep an animal less any groups outside its body, and return those."""
@@ -205,18 +215,26 @@ class Parting:
         self.animals.append(renamed or trimmed)
         return rest
 
-    def _untangle(self, group: np.ndarray) -> list[np.ndarray]:
-        """Keep the bodies that can be traced in a group, and return the large ones that failed."""
-        midlines, owners = posture.untangle(self._points[group], self._profile)
-        backwards, failed = body_axes(self.atlas)[0][2] > 0, []
-        for number, midline in enumerate(midlines):
-            rows, line = group[owners == number], midline.centres / self.nuclei.voxel_size
+    def _trace(self, group: np.ndarray, other_end: bool = False) -> list[Body]:
+        """The bodies in a group, from their heads or from their other ends."""
+        profile = posture.Profile.of(self.atlas.mean, other_end)
+        midlines, owners = posture.untangle(self._points[group], profile)
+        way = -int(body_axes(self.atlas)[0][2])
+        return [
+            (group[owners == number], midline.centres[::way] / self.nuclei.voxel_size)
+            for number, midline in enumerate(midlines)
+        ]
+
+    def _name_bodies(self, bodies: list[Body], group: np.ndarray) -> list[np.ndarray]:
+        """Keep those that fit, and return the rows of the large ones that do not."""
+        failed = []
+        for rows, midline in bodies:
             if len(rows) < _ALONE * len(self.nuclei) and self._misshapen(rows):
                 continue
             alone = len(rows) > _ALONE * len(group)
             animal = None if alone and group.tobytes() in self.refusals else self._try(rows)
             if not animal or animal.named < _OWN * min(len(rows), self._expected):
-                animal = _fuller(animal, self._try(rows, line[::-1] if backwards else line))
+                animal = _fuller(animal, self._try(rows, midline))
             if animal and not alone and animal.named < _OWN * len(rows):
                 animal, self.refusals[rows.tobytes()] = None, PoorFitError(_OVERLAPPING)
             if animal:
@@ -270,7 +288,10 @@ class Parting:
         result = animal.result
         if len(rows) > min(1.2 * (len(self.atlas.names) - animal.named), len(animal.rows)):
             return False
-        places = result.expected[~np.isin(self.atlas.names, result.nuclei.names)] * self.nuclei.voxel_size
+        places = (
+            result.expected[~np.isin(self.atlas.names, result.nuclei.names)]
+            * self.nuclei.voxel_size
+        )
         beyond = KDTree(self._points[animal.rows]).query(places)[0]
         distances = KDTree(self._points[rows]).query(places)[0]
         return bool((distances < _OUTSIDE * self._spacing + _DRIFT * beyond).any())
@@ -323,7 +344,7 @@ class Parting:
         scale = spacing(self._points[whole[0] if whole else rows]) / self.atlas.spacing
         radius = self._profile.radius * scale
         build = posture.build_of(self._points[rows], radius)
-        if build.length < _ROUND * build.radius and not (few and build.radius < _WIDE * radius):
+        if build.length < _ROUND * build.radius and not (whole and build.radius < _WIDE * radius):
             return debris
         if build.radius > _WIDE * radius and not few:
             return "older animal", "It is too thick: an older animal, or several that overlap."

@@ -46,8 +46,11 @@ class Profile:
     """The steps at which a specimen may be the most crowded."""
 
     @classmethod
-    def of(cls, points: np.ndarray) -> Profile:
-        """From (n, 3) typical centres around the x axis."""
+    def of(cls, points: np.ndarray, other_end: bool = False) -> Profile:
+        """From (n, 3) typical centres around the x axis.
+
+        With `other_end`, crowding is judged only in the half that lacks the most crowded place.
+        """
         off_axis = np.hypot(points[:, 0], points[:, 1])
         radius = float(np.median(off_axis))
         along = (points[:, 2] - points[:, 2].min()) / (STEP * radius)
@@ -58,6 +61,9 @@ class Profile:
         widths = np.sqrt(wide @ off_axis**2 / wide.sum(axis=1) + (0.35 * radius) ** 2)
         crowd = max(round(_CROWD * len(points)), 4)
         radii = crowd_radii(points, crowd)
+        if other_end:
+            far = np.abs(along - along[radii.argmin()]) > along.max() / 2
+            radii[~far if far.any() else []] = np.inf
         crowded = np.unique(along[radii < 1.1 * radii.min()].round())
         return cls(radius, counts, widths, crowd, float(radii.min()), crowded)
 
