@@ -36,3 +36,12 @@ def test_masks_move_and_crop_as_arrays_do(labels, margins):
     for array, encoded in ((labels, masks), (padded, moved)):
         boxes = ndimage.find_objects((array > 0).astype(int))
         assert encoded.box == (boxes[0] if boxes else (slice(0, 0),) * 3)
+
+
+@given(stacks, stacks)
+def test_overlaps_are_settled_without_losing_a_voxel(one, other):
+    first, second = Masks.from_array(one), Masks.from_array(np.where(other, other + 10, 0))
+    both = Masks(one.shape, {**first.runs, **second.runs}).disjoint()
+    labels = both.to_array()
+    assert len(both.voxels(*both.runs)) == np.count_nonzero(one | other) == np.count_nonzero(labels)
+    assert ((labels == 0) | (labels == one) | (labels == other + 10)).all()

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from nucleonym.detection.levels import candidate_levels
-
 # In margins, which are the room that the search for a nucleus needs around it.
-_CELLS, _BACKGROUND, _JOINED = 3, 16, 2
+_CELLS, _BACKGROUND, _JOINED, _TIP = 3, 4, 2, 5
 _SMALLEST_FIELD = 12
-_NOISE_MULTIPLE = 6
+_NOISE_MULTIPLE, _TEXTURE = 6, 0.6
+_FEWEST_CELLS, _SAMPLED_LINES = 6, 100
 _FAINTEST = 0.1  # of the usual brightness of tissue
 _FAINTEST_SLICE = 0.15
 _MOST_STRIPS = 24
@@ -77,36 +76,55 @@ def find_regions(image: np.ndarray, margin: int) -> list[Region]:
     whole, size = [Region.whole(image.shape)], max(margin // _CELLS, 1)
     if min(image.shape[1:]) < _SMALLEST_FIELD * margin:
         return whole
-    tissue = _tissue(image, size)
+    bright = _tissue(np.fmax.reduce(image, axis=0).astype(np.float32), size)
+    dark = _tissue(-np.fmin.reduce(image, axis=0).astype(np.float32), size)
+    excess = bright - dark if dark.sum() > bright.sum() else bright
+    tissue = excess != 0
     padded = ndimage.maximum_filter(tissue, 2 * _CELLS + 1)
     if not 0 < padded.mean() < _WORTH_CUTTING:
         return whole
-    if any(levels.inverted for levels in candidate_levels(image)):
-        return whole
     labels, count = ndimage.label(ndimage.maximum_filter(tissue, 2 * _JOINED * _CELLS + 1))
     regions = [
-        _region(image, tissue & own, padded & own, size)
+        _region(image, int(np.sign(excess[own].sum())) or 1, tissue & own, padded & own, size)
         for own in (labels == label for label in range(1, count + 1))
     ]
     return sorted(regions, key=lambda region: -region.area)
 
 
-def _tissue(image: np.ndarray, size: int) -> np.ndarray:
-    """Which squares are brighter than the slide around them, in the mean of their maxima over z."""
-    brightest = np.fmax.reduce(image, axis=0).astype(np.float32)
+def _tissue(brightest: np.ndarray, size: int) -> np.ndarray:
+    """By how much each square of a projection is brighter than the slide; 0 unless clearly."""
     imaged = np.isfinite(brightest)
+    if not imaged[::size, ::size].any():
+        return np.zeros((1, 1))
     brightest[~imaged] = np.median(brightest[::size, ::size][imaged[::size, ::size]])
     brightest = np.pad(brightest, [(0, -n % size) for n in brightest.shape], "edge")
     means = brightest.reshape(-1, size, brightest.shape[1]).mean(axis=1)
     means = means.reshape(len(means), -1, size).mean(axis=2)
-    excess = means - ndimage.grey_opening(ndimage.uniform_filter(means, 3), _BACKGROUND * _CELLS)
-    dark, middle = np.quantile(excess, [0.16, 0.5])
-    excess -= middle
-    clear = excess > _NOISE_MULTIPLE * (middle - dark)
-    return clear & (excess > _FAINTEST * np.median(excess[clear])) if clear.any() else clear
+    # Carrying a slope on past the border keeps its upper end from passing for tissue.
+    window = _BACKGROUND * _CELLS + 1
+    slide = np.pad(ndimage.uniform_filter(means, 3), window, "reflect", reflect_type="odd")
+    excess = means - ndimage.grey_opening(slide, window)[window:-window, window:-window]
+    excess -= np.median(excess)
+    noise = _roughness(means)
+    patches = ndimage.label(excess > _NOISE_MULTIPLE * noise)[0]
+    large = (np.bincount(patches.ravel()) >= _FEWEST_CELLS)[patches] & (patches > 0)
+    # Noise averages out in a square. If most of the image does not, it is crowded, not empty.
+    if not large.any() or noise > _TEXTURE * _roughness(brightest[::2, ::2]):
+        return np.zeros_like(excess)
+    # A speck counts only near more tissue, where it may be the tip of a tail.
+    near = ndimage.maximum_filter(large, 2 * _TIP * _CELLS + 1) & (patches > 0)
+    return np.where(near & (excess > _FAINTEST * np.median(excess[large])), excess, 0)
 
 
-def _region(image: np.ndarray, tissue: np.ndarray, cells: np.ndarray, size: int) -> Region:
+def _roughness(plane: np.ndarray) -> float:
+    """The standard deviation of white noise that has the same median second difference."""
+    lines = (along[:: len(along) // _SAMPLED_LINES + 1] for along in (plane, plane.T))
+    return 0.6 * max(float(np.median(np.abs(np.diff(rows, 2)))) for rows in lines)
+
+
+def _region(
+    image: np.ndarray, sign: int, tissue: np.ndarray, cells: np.ndarray, size: int
+) -> Region:
     rows = np.flatnonzero(cells.any(axis=1))
     top, height = rows[0], rows[-1] + 1 - rows[0]
     counts = range(1, np.clip(height // (4 * _CELLS), 1, _MOST_STRIPS) + 1)
@@ -118,7 +136,7 @@ def _region(image: np.ndarray, tissue: np.ndarray, cells: np.ndarray, size: int)
     boxes = size * min((_strips(cells, top, height, count) for count in counts), key=cost)
     boxes[:, :, 0] -= (boxes[:, 1:, 0] - image.shape[1]).clip(0)
     boxes = boxes.clip(0, image.shape[1:])
-    low, high = np.dstack([_slices(image, tissue, size, boxes), boxes]).swapaxes(0, 1)
+    low, high = np.dstack([_slices(image, sign, tissue, size, boxes), boxes]).swapaxes(0, 1)
     return Region(low, high, cells, size, float(tissue.sum() * size**2))
 
 
@@ -133,13 +151,15 @@ def _strips(cells: np.ndarray, top: int, height: int, count: int) -> np.ndarray:
     return np.array(boxes)
 
 
-def _slices(image: np.ndarray, tissue: np.ndarray, size: int, boxes: np.ndarray) -> np.ndarray:
+def _slices(
+    image: np.ndarray, sign: int, tissue: np.ndarray, size: int, boxes: np.ndarray
+) -> np.ndarray:
     """(p, 2) equally long ranges of z that hold each box's tissue, with a tenth to spare."""
     y, x = np.multiply(np.nonzero(tissue), size)
     offsets = np.arange(0, size, max(size // 3, 1))
     ys = (y[:, None, None] + offsets[:, None]).clip(max=image.shape[1] - 1)
     xs = (x[:, None, None] + offsets).clip(max=image.shape[2] - 1)
-    columns = image[:, ys, xs].mean(axis=(2, 3), dtype=np.float32)
+    columns = sign * image[:, ys, xs].mean(axis=(2, 3), dtype=np.float32)
     columns = np.nan_to_num(columns - np.fmin.reduce(columns, axis=0), posinf=0)
     faintest, ranges = _FAINTEST_SLICE * np.quantile(columns.max(axis=0), 0.9), []
     for (top, left), (bottom, right) in boxes:
