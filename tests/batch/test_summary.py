@@ -18,14 +18,16 @@ def test_the_tables_agree_with_each_other(out, run, write_link, write_centres):
     assert list(cells["worm"].unique()) == ["007", "worm2", "worm10"]
     wide = pd.read_csv(out / "summary/channel_1.csv", index_col="cell")
     facts = ["standard_name", "lineage", "tissue"]
-    assert list(wide.loc["ADAL", facts]) == ["ADAL", "AB.plapaaaapp", "neuron"]
-    assert wide[facts].equals(cells.groupby("cell")[facts].first().loc[wide.index])
-    wide = wide.drop(columns=facts)
+    assert list(cells.groupby("cell").first().loc["ADAL", facts]) == [
+        "ADAL",
+        "AB.plapaaaapp",
+        "neuron",
+    ]
     long = cells[cells["channel"] == "channel 1"]
     expected = long.pivot(index="cell", columns="worm", values="corrected_mean")
     assert list(wide.columns) == ["007", "worm10"]
     assert np.allclose(wide, expected.loc[wide.index], rtol=1e-6)
-    assert pd.read_csv(out / "summary/confidence.csv", index_col="cell").shape == (70, 6)
+    assert pd.read_csv(out / "summary/confidence.csv", index_col="cell").shape == (70, 3)
     assert list(pd.read_csv(out / "summary/worms.csv")["status"]) == ["automatic"] * 3
 
 

@@ -41,7 +41,7 @@ def summary_tables(
     for name, table in wide.items():
         if not (known := table.dropna(axis="columns", how="all")).empty:
             known = known.astype("Int8") if name == "missing" else known
-            yield name, _with_facts(known.reset_index(allow_duplicates=True))
+            yield name, known.reset_index(allow_duplicates=True)
     if findings is not None:
         yield "comparison", _with_facts(findings.cells)
         yield "comparison_by_tissue", findings.tissues.rename(columns={"cell": "tissue"})
