@@ -13,11 +13,16 @@ from nucleonym.gui.specimen_layers import contrast_limits
 _SATURATED = 2e-3  # most voxels are background, and a few nuclei are far brighter than the rest
 
 
+def colour_limits(channel: np.ndarray) -> tuple[float, float]:
+    """The levels of a colour channel that are shown as black and as its full colour."""
+    return contrast_limits(channel, 0.5, _SATURATED) or (0, 1)
+
+
 def composite(channels: Sequence[np.ndarray]) -> np.ndarray:
     """(z, y, x, 3) uint8, with each of the red, green and blue channels stretched on its own."""
     rgb = np.empty((*channels[0].shape, 3), np.uint8)
     for number, channel in enumerate(channels):
-        low, high = contrast_limits(channel, 0.5, _SATURATED) or (0, 1)
+        low, high = colour_limits(channel)
         for z, plane in enumerate(channel):
             shares = np.nan_to_num((plane.astype(np.float32) - low) / (high - low))
             rgb[z, ..., number] = 255 * shares.clip(0, 1)

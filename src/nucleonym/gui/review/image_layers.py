@@ -7,6 +7,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from napari.utils.colormaps import ensure_colormap
 
+from nucleonym.gui.composite import colour_limits
 from nucleonym.gui.layer_input.origin import SOURCE_KEY, source_of
 from nucleonym.gui.review.frames import StraightFrame
 from nucleonym.gui.review.view_state import colour_channels
@@ -148,5 +149,7 @@ def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any
             options["visible"] = number in (*colours, source.channel)
         layers[source.channel][1]["opacity"] = _STAIN_UNDER_COLOURS
         for number, colour in zip(colours, COLOURS, strict=True):
-            layers[number][1].update(colormap=colour, blending="additive", opacity=1.0)
+            volume, options = layers[number]
+            options.update(colormap=colour, contrast_limits=colour_limits(volume))
+            options.update(blending="additive", opacity=1.0)
     return layers

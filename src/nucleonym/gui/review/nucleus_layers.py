@@ -70,9 +70,12 @@ class MaskLayer:
         )
         self.layer.events.paint.connect(self._take_painting)
         self.layer.events.data.connect(self._take_painting)
-        self.layer.contour = 1  # filled masks would hide the reporter
+        self._contour = self.layer.contour = 1  # filled masks would hide the reporter
 
     def follow_dims(self, ndisplay: int) -> None:
+        """napari draws no outlines in 3D, and would warn of that at every edit."""
+        self._contour = self.layer.contour if ndisplay == 3 else self._contour
+        self.layer.contour = self._contour if ndisplay == 2 else 0
         self.layer.opacity = _OPACITY[ndisplay]
 
     def update(self) -> None:
