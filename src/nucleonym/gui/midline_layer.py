@@ -166,7 +166,7 @@ def _marks(midline: Midline, pixel: float, voxel_size: np.ndarray) -> Iterator[_
     yield points, MIDLINE_COLOUR, ""
     yield points + dorsal, _DORSAL_COLOUR, ""
     # The label stands where the back is seen most nearly from the side.
-    physical, inner = dorsal * voxel_size, np.arange(len(points) // 4, len(points) * 3 // 4)
+    physical, inner = dorsal * voxel_size, np.arange(len(points) * 2 // 5, len(points) * 2 // 3)
     depth = physical[:, 0] / np.linalg.norm(physical, axis=1)
     row = inner[abs(depth[inner]).argmin()]
     title = "dorsal"

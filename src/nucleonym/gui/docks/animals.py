@@ -21,6 +21,7 @@ from superqt.utils import qdebounced
 
 from nucleonym.gui import review as review_views
 from nucleonym.gui.docks.midline_editor import MidlineEditor
+from nucleonym.gui.docks.run_results import show_as_they_lie
 from nucleonym.gui.docks.summary import in_brief
 from nucleonym.gui.midline_layer import Midline, MidlineLayer
 from nucleonym.gui.widgets.labels import plain_label
@@ -29,7 +30,7 @@ from nucleonym.left_out import LeftOut
 if TYPE_CHECKING:
     from nucleonym.review import Review
 
-_MOST_ROWS = 5
+_MOST_ROWS = 4
 _MARGIN = 0.3  # around what was left out, as a share of its size
 _PAUSE_MILLISECONDS = 200
 
@@ -200,12 +201,6 @@ class AnimalsPanel(QWidget):
             show_as_they_lie(self._viewer)
             self._edited = review
             self.editor.start(self.layer, midline)
-
-
-def show_as_they_lie(viewer: ViewerModel) -> None:
-    """Leave any straightened view, before something is drawn in the input's coordinates."""
-    for controller in review_views.ViewerReviews.of(viewer).controllers:
-        controller.straighten(False)
 
 
 def _is_slender(review: "Review") -> bool:

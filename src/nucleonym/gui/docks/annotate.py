@@ -16,9 +16,10 @@ from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY
 from nucleonym.gui.composite import show_composite
-from nucleonym.gui.docks.animals import AnimalsPanel, show_as_they_lie
+from nucleonym.gui.docks.animals import AnimalsPanel
 from nucleonym.gui.docks.naming_job import NamingJob
 from nucleonym.gui.docks.result_view import ResultView
+from nucleonym.gui.docks.run_results import show_results
 from nucleonym.gui.docks.summary import in_brief
 from nucleonym.gui.hypothesis_layers import SEARCH_KEY
 from nucleonym.gui.layer_input.origin import COMPOSITE_KEY
@@ -159,34 +160,14 @@ class AnnotateDock(QScrollArea):
         if job.layer not in self._viewer.layers:
             raise InputError(f"{job.layer.name} was closed during the run, so its result is too.")
         self.animals.editor.stop()
-        show_as_they_lie(self._viewer)
-        width = max(self._viewer.canvas.size[1], 1)
         if job.composite is not None:
             show_composite(self._viewer, job.layer, job.composite)
             yield
         self._left_out[job.layer.unique_id] = reviews[0].now.annotation.left_out
-        for each in review_views.reviews_of(self._viewer, job.layer):
-            if not (each.now.annotation.fitted or each.now.corrected):
-                review_views.close_review(self._viewer, each)
-        earlier = review_views.reviews_of(self._viewer, job.layer)
-        corrected, shown = any(review.now.corrected for review in earlier), []
-        for fresh in reviews:
-            if (old := _of_same_animal(fresh, earlier)) is not None:
-                earlier.remove(old)
-                old.rerun(fresh)
-            else:
-                yield from review_views.show_review_in_steps(
-                    self._viewer, fresh, job.layer, raise_dock=False
-                )
-                self._put_atlases_aside(job.layer)
-            shown.append(old or fresh)
-        yield
-        # The review's dock may have narrowed the canvas, and all that was in view should stay so.
-        self._viewer.scene.camera.zoom *= min(self._viewer.canvas.size[1] / width, 1)
-        for controller in review_views.ViewerReviews.of(self._viewer).controllers:
-            if controller.review is shown[0]:
-                controller.names.activate()
-                review_views.make_current(self._viewer, shown[0])
+        corrected = any(
+            old.now.corrected for old in review_views.reviews_of(self._viewer, job.layer)
+        )
+        earlier = yield from show_results(self._viewer, job.layer, reviews)
         if job.refusal is not None:
             self.jobs.warn(str(job.refusal))
         elif earlier and job.midline is None:
@@ -198,14 +179,6 @@ class AnnotateDock(QScrollArea):
             )
         elif job.layer is not self._chosen():
             self.jobs.say(f"{job.layer.name} is named.")
-
-    def _put_atlases_aside(self, named: Layer) -> None:
-        """An atlas that was opened lies in its own frame, over the specimen or far from it."""
-        shown = [x for x in self._viewer.layers if ATLAS_KEY in x.metadata and x.visible]
-        for layer in shown:
-            layer.visible = False
-        if shown:
-            self._viewer.fit_to_view(layers=[named])
 
     def _chosen(self) -> Layer | None:
         layer = self.input.layers.layer
@@ -219,9 +192,10 @@ class AnnotateDock(QScrollArea):
         )
 
     def _show_chosen(self) -> None:
-        self.input.show_row(self.truth, self.truth.count() > 1)
+        layer = self._chosen()
+        is_sample = layer is not None and layer.source.sample  # which brings its own
+        self.input.show_row(self.truth, self.truth.count() > 1 and not is_sample)
         if self._job is None:
-            layer = self._chosen()
             self.animals.follow(
                 layer, None if layer is None else self._left_out.get(layer.unique_id)
             )
@@ -249,13 +223,6 @@ class AnnotateDock(QScrollArea):
             self.truth.layer = next(
                 (x for x in later if x.source == layer.source and _has_names(x)), None
             )
-
-
-def _of_same_animal(fresh: "Review", earlier: list["Review"]) -> "Review | None":
-    from nucleonym.pipeline import same_animal
-
-    new = fresh.now.annotation
-    return next((old for old in earlier if same_animal(old.now.annotation, new)), None)
 
 
 def _is_ours(layer: Layer) -> bool:

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QDockWidget, QHBoxLayout, QPushButton, QVB
 from superqt.utils import qdebounced
 
 from nucleonym.gui import review as review_views
-from nucleonym.gui.docks.animals import show_as_they_lie
+from nucleonym.gui.docks.run_results import show_as_they_lie
 from nucleonym.gui.docks.summary import summarise
 from nucleonym.gui.fitted_atlas import FittedAtlas
 from nucleonym.gui.layer_input.placement import to_world

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nucleonym import detection
 from nucleonym.left_out import LeftOut
 
 if TYPE_CHECKING:
@@ -31,9 +30,14 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
     if annotation.fitted and (doubtful := round(review.now.expected_errors)):
         lines.append(f"About {_count(doubtful, 'name is', 'names are')} probably wrong.")
     if annotation.pose_probability < _SURE_POSE:
+        from nucleonym.naming.anatomy import is_slender
+
+        doubt, advice = "Left and right are", "Confirm or correct one paired name"
+        if is_slender(annotation.atlas):
+            doubt, advice = "The pose is", "Check the midline"
         lines.append(
-            f"The pose is only {annotation.pose_probability:.0%} sure. Check the midline, or set "
-            "Mirrored under More settings."
+            f"{doubt} only {annotation.pose_probability:.0%} sure. {advice}, or set Mirrored under "
+            "More settings."
         )
     if annotation.fitted and not named.all():
         lines.append(f"{_count((~named).sum(), 'nucleus is', 'nuclei are')} unnamed.")
@@ -48,8 +52,7 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
         channel = number if name in ("", number) else f"{number} ({name})"
         if not any(number in note.lower() for note in review.notes):
             lines.append(f"The nuclei were found in {channel}.")
-        colours = detection.colour_channels(review.specimen, annotation.settings.detection)
-        if colours and annotation.atlas.colours is not None:
+        if colours := annotation.settings.detection.colours:
             listed = ", ".join(map(str, colours))
             lines.append(f"Red, green and blue are channels {listed}.")
     return lines + review.notes

@@ -21,12 +21,14 @@ class EnergyPlot(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self._energy_plot = Plot(viewer, y_label="Energy", height=105)
+        self._energy_plot = Plot(viewer, y_label="Energy", height=92)
         self._energy_plot.setToolTip("How badly the names fit the atlas; lower is better.")
         key = (
             f"<font color={BLUE}>● energy</font> &nbsp; <font color={ORANGE}>··· lower bound</font>"
         )
-        self._energy_plot.setTitle(key, size="8pt")  # a legend would lie on the curves
+        self._energy_plot.setTitle(
+            f"By iteration: {key}", size="8pt"
+        )  # a legend would lie on the curves
         pen = pg.mkPen(BLUE, width=2)
         self.energy = self._energy_plot.plot(
             pen=pen, symbol="o", symbolSize=5, symbolPen=None, symbolBrush=BLUE
@@ -70,7 +72,7 @@ class EnergyPlot(QWidget):
         ticks = [(turn, str(turn)) for turn in turns[:: len(turns) // _MOST_TICKS + 1]]
         lowest = self.accuracy if len(accuracies) else self.changed
         for plot in self._plots:
-            plot.setXRange(0.5, max(len(turns), 3) + 0.5, padding=0)
+            plot.setXRange(0.5, max(len(turns), 2) + 0.5, padding=0)
         for bars in (self.gap, self.changed, self.accuracy):
             bars.number_iterations(ticks if bars is lowest else [])
         self.setVisible(len(history) > 0)
@@ -91,13 +93,13 @@ def names_changed(before: np.ndarray, after: np.ndarray) -> int:
 class _Bars(Plot):
     """A low strip with a bar for each iteration, and its value written above it."""
 
-    _HEIGHT, _AXIS_HEIGHT = 42, 34
+    _HEIGHT, _AXIS_HEIGHT = 36, 18
 
     def __init__(self, viewer: ViewerModel, title: str, colour: str, format: str) -> None:
         super().__init__(viewer, height=self._HEIGHT)
         self._colour, self._format = colour, format
         self.labels: list[pg.TextItem] = []
-        self.setYRange(0, 2, padding=0)
+        self.setYRange(0, 2.2, padding=0)
         self.getAxis("left").setTicks([[(1, title)]])
         self.getAxis("left").setStyle(tickLength=0, hideOverlappingLabels=False)
         self.getAxis("bottom").setStyle(tickLength=0)
@@ -127,6 +129,5 @@ class _Bars(Plot):
         axis = self.getAxis("bottom")
         axis.setTicks([ticks])
         axis.setStyle(showValues=bool(ticks))
-        axis.setLabel("Iteration" if ticks else "")
         axis.setHeight(self._AXIS_HEIGHT if ticks else 1)
         self.setFixedHeight(self._HEIGHT + self._AXIS_HEIGHT * bool(ticks))

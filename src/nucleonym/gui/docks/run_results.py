@@ -1,0 +1,60 @@
+"""Putting the results of a run into the viewer, each in place of the last one of its animal."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+from nucleonym.gui import review as review_views
+from nucleonym.gui.atlas_layers import ATLAS_KEY
+
+if TYPE_CHECKING:
+    from nucleonym.review import Review
+
+
+def show_results(
+    viewer: ViewerModel, on: Layer, reviews: list["Review"]
+) -> Generator[None, None, list["Review"]]:
+    """Pauses for repaints, and returns the open reviews of the animals that this run lacks."""
+    from nucleonym.pipeline import same_animal
+
+    show_as_they_lie(viewer)
+    width, shown = max(viewer.canvas.size[1], 1), []
+    for review in review_views.reviews_of(viewer, on):
+        if not (review.now.annotation.fitted or review.now.corrected):
+            review_views.close_review(viewer, review)
+    earlier = review_views.reviews_of(viewer, on)
+    for fresh in reviews:
+        same = [old for old in earlier if same_animal(old.now.annotation, fresh.now.annotation)]
+        if same:
+            earlier.remove(same[0])
+            same[0].rerun(fresh)
+        else:
+            yield from review_views.show_review_in_steps(viewer, fresh, on, raise_dock=False)
+            _put_atlases_aside(viewer, on)
+        shown.append(same[0] if same else fresh)
+    yield
+    # The review's dock may have narrowed the canvas, and all that was in view should stay so.
+    viewer.scene.camera.zoom *= min(viewer.canvas.size[1] / width, 1)
+    open_reviews = review_views.ViewerReviews.of(viewer)
+    for controller in open_reviews.controllers:
+        if controller.review is shown[0]:
+            controller.names.activate()
+            open_reviews.make_current(controller)
+    return earlier
+
+
+def show_as_they_lie(viewer: ViewerModel) -> None:
+    """Leave any straightened view, before something is drawn in the input's coordinates."""
+    for controller in review_views.ViewerReviews.of(viewer).controllers:
+        controller.straighten(False)
+
+
+def _put_atlases_aside(viewer: ViewerModel, named: Layer) -> None:
+    """An atlas that was opened lies in its own frame, over the specimen or far from it."""
+    shown = [layer for layer in viewer.layers if ATLAS_KEY in layer.metadata and layer.visible]
+    for layer in shown:
+        layer.visible = False
+    if shown:
+        viewer.fit_to_view(layers=[named])
