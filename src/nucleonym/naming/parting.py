@@ -248,8 +248,10 @@ class Parting:
         animals = self.animals[first:]
         distances = np.array([self._distances(animal.result, group) for animal in animals])
         for own, animal in zip(distances, animals, strict=True):
-            own[np.isin(group, animal.rows)] -= _HELD
-        owners = np.where(distances.min(axis=0) < _CLAIMED, distances.argmin(axis=0), -1)
+            held = np.isin(group, animal.rows)
+            own[held] -= _HELD
+            own[own > np.where(held, _OUTSIDE, _CLAIMED)] = np.inf
+        owners = np.where(np.isfinite(distances).any(axis=0), distances.argmin(axis=0), -1)
         for number, old in enumerate(animals):
             if not np.array_equal(rows := group[owners == number], old.rows):
                 new = self._try(rows, old.result.midline)
@@ -288,11 +290,10 @@ class Parting:
         result = animal.result
         if len(rows) > min(1.2 * (len(self.atlas.names) - animal.named), len(animal.rows)):
             return False
-        places = (
-            result.expected[~np.isin(self.atlas.names, result.nuclei.names)]
-            * self.nuclei.voxel_size
-        )
+        unplaced = ~np.isin(self.atlas.names, result.nuclei.names)
+        places = result.expected[unplaced] * self.nuclei.voxel_size
         beyond = KDTree(self._points[animal.rows]).query(places)[0]
+        beyond *= np.isin(self.atlas.names, result.out_of_view)[unplaced]
         distances = KDTree(self._points[rows]).query(places)[0]
         return bool((distances < _OUTSIDE * self._spacing + _DRIFT * beyond).any())
 
