@@ -25,6 +25,7 @@ nav:
   - Methods:
       - methods/detection.md
       - methods/naming.md
+      - methods/unnamed.md
       - methods/heads.md
       - methods/posture.md
       - methods/fields.md

@@ -35,7 +35,7 @@ def main(folder=IMAGES):
 
         _, browser = viewer.window.add_plugin_dock_widget("nucleonym", "Atlas browser")
         finish(browser.jobs)
-        browser.sliders[0].setValue(1.5)
+        browser.cells.search.setText("seam")
         settle()
         finish(browser.jobs)
         save("atlas-browser", folder=folder)

@@ -3,6 +3,7 @@ from . import figures as figures
 from . import matching as matching
 from . import naming as naming
 from .atlas import Atlas as Atlas
+from .batch.atlases import learn_atlas as learn_atlas
 from .errors import InputError as InputError
 from .errors import PoorFitError as PoorFitError
 from .io import read_image as read_image

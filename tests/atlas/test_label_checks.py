@@ -99,3 +99,14 @@ def test_the_real_specimens_known_to_be_wrong_are_found_and_no_others(real_data,
     findings = check_labels([read_nuclei(path) for path in paths])
     found = [paths[finding.specimen].name for finding in findings if not finding.name]
     assert [name[: len(start)] for name, start in zip(found, wrong, strict=True)] == wrong
+
+
+def test_a_pair_that_most_specimens_have_the_wrong_way_round_is_learned_as_its_mirror_pair():
+    specimens = worms(20)
+    mixed = [exchanged(worm, ("ASHL", "AIBL")) for worm in specimens[:12]] + specimens[12:]
+    training = check_specimens(mixed)
+    [convention] = [c for c in training.conventions if "ASHL" in c.names]
+    assert set(convention.names) == {"ASHL", "AIBL"}
+    assert convention.exchanged == tuple(range(12))
+    assert not training.findings
+    np.testing.assert_array_equal(training.rows, check_specimens(specimens).rows)

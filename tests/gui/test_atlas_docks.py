@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from napari.layers import Surface
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
@@ -100,3 +101,45 @@ def test_the_browser_describes_and_bends_an_atlas(viewer, qtbot, click, finish, 
     browser.choice.choose_file(tmp_path / "broken.atlas")
     assert "atlas" in finish(browser.jobs)
     assert not browser.sliders
+
+
+def test_the_browser_finds_and_renames_cells(viewer, qtbot, click, finish, tmp_path):
+    builtin, path = Atlas.builtin(), tmp_path / "lab.atlas"
+    builtin.renamed({"ADAL": "cell001", "ADAR": "cell002"}).save(path)
+    browser = AtlasBrowser(viewer)
+    qtbot.addWidget(browser)
+    viewer.open(path, plugin="nucleonym")
+    finish(browser.jobs)
+    cells = browser.cells
+    cells.search.setText("cell00")
+    assert sorted(cells.table.rows["cell"]) == ["cell001", "cell002"]
+    assert not cells.rename_button.isEnabled()
+    cells.search.setText("cell001")
+    qtbot.waitUntil(lambda: len(viewer.layers) == 7, timeout=60_000)
+    finish(browser.jobs)
+    qtbot.waitUntil(lambda: list(viewer.layers[-2].features["name"]) == ["cell001"])
+    cells.new_name.setText("ASHL")
+    click(cells.rename_button)
+    assert "Two cells would be called ASHL" in finish(browser.jobs)
+    cells.new_name.setText("Mine")
+    click(cells.rename_button)
+    assert "Saved 1 new name in lab.atlas" in finish(browser.jobs)
+    click(cells.lend_button)
+    finish(browser.jobs)
+    expected = builtin.renamed({"ADAL": "Mine"}).names
+    assert Atlas.load(path).names == browser.choice.loader().names == expected
+
+
+def test_an_atlas_is_never_drawn_on_an_image(viewer, qtbot, click, finish, tmp_path):
+    image = viewer.add_image(np.zeros((20, 100, 900)), scale=(0.5, 0.1, 0.1), units="um")
+    Atlas.builtin().save(tmp_path / "lab.atlas")
+    viewer.open(tmp_path / "lab.atlas", plugin="nucleonym")
+    assert [layer for layer in viewer.layers if layer.visible] == [image]
+    browser = AtlasBrowser(viewer)
+    qtbot.addWidget(browser)
+    finish(browser.jobs)
+    click(browser.show_button)
+    finish(browser.jobs)
+    assert all(layer.extent.world[0, 1] > 10 for layer in viewer.layers[1:] if len(layer.data))
+    viewer.dims.ndisplay = 2
+    assert not any(layer.visible for layer in viewer.layers if isinstance(layer, Surface))

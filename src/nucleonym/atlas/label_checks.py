@@ -5,7 +5,7 @@ blamed as a whole.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Protocol
 
@@ -13,6 +13,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import align, procrustes, spacing
+from nucleonym.atlas.conventions import Convention, find_conventions
 
 # In multiples of the usual distance between a nucleus and where its neighbours put it.
 _MISPLACED = 10
@@ -54,20 +55,28 @@ class Finding:
 
 def check_labels(
     centres: np.ndarray, names: Sequence[str], titles: Sequence[str], base: Reference | None
-) -> list[Finding]:
-    """Compare (specimens, names, 3) centres with each other, or with the atlas to be adapted."""
+) -> tuple[list[Finding], list[Convention]]:
+    """Compare (specimens, names, 3) centres with each other, or with the atlas to be adapted.
+
+    The findings are of the labels as they are once the conventions have been made one.
+    """
     copies = dict(_copies(centres))
     findings = [
         Finding(index, "", f"it is a copy of {titles[first]}", copy_of=first)
         for index, first in copies.items()
     ]
     distinct = [index for index in range(len(centres)) if index not in copies]
+    conventions = []
     if base:
         typical, aligned = base.mean, np.array([align(row, base.mean) for row in centres[distinct]])
     else:
         known = np.isfinite(centres[distinct, :, 0]).any(axis=0)  # a copy may have its own
         names = list(compress(names, known))
         aligned = procrustes(centres[distinct][:, known], [titles[index] for index in distinct])
+        for convention in find_conventions(aligned, names):
+            convention.exchange(aligned, names)
+            exchanged = tuple(distinct[row] for row in convention.exchanged)
+            conventions.append(replace(convention, exchanged=exchanged))
         typical = _median(aligned, axis=0)
         findings += [Finding(distinct[r], *why) for r, why in _misspelt(names, aligned, typical)]
     scatter = _local_scatter(aligned, typical)
@@ -90,7 +99,7 @@ def check_labels(
             nearest = names[places.query(aligned[row, column])[1]]
             problem = f"{surprise[row, column]:.0f} times further out than usual, near {nearest}"
             findings.append(Finding(index, names[column], problem))
-    return findings
+    return findings, conventions
 
 
 def _copies(centres: np.ndarray) -> Iterator[tuple[int, int]]:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from nucleonym.atlas import storage
 from nucleonym.atlas.alignment import is_elongated, spacing
 from nucleonym.atlas.calibration import Calibration, calibrate
+from nucleonym.atlas.extension import with_added_cells
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import ATLAS_SUFFIX, BUILTIN_ATLASES, AtlasInfo
 from nucleonym.atlas.numbering import Consistency, FormerNames, is_numbered
@@ -211,9 +212,11 @@ def build_atlas(
         calibration = calibrate(training, lambda rest: learn(rest, info, None, ignore))
         return dataclasses.replace(atlas, calibration=calibration)
     if inpaint_from is not None:
-        raise InputError("An atlas that is adapted keeps its nuclei, so cannot be in-painted.")
-    mean = adapted_mean(base.mean, training.centres[training.usable])
+        raise InputError("An atlas that is adapted cannot be in-painted.")
+    centres, known = training.centres[training.usable], len(base.names)
     features = base.features
     if features:
-        features = features.adapted(training.ranks(features.names)[training.usable])
-    return dataclasses.replace(base, mean=mean, info=info, features=features)
+        features = features.adapted(training.ranks(features.names)[training.usable, :known])
+    fields = {field.name: getattr(base, field.name) for field in dataclasses.fields(base)}
+    fields |= {"mean": adapted_mean(base.mean, centres[:, :known]), "features": features}
+    return Atlas(**with_added_cells(fields | {"info": info}, training.names, centres))

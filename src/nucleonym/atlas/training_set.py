@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
+from nucleonym.atlas.conventions import Convention
 from nucleonym.atlas.features import choose_features, feature_values, to_ranks
 from nucleonym.atlas.label_checks import Finding, Reference, check_labels
-from nucleonym.atlas.specimens import by_name, collect_names, rows_of_names, tabulate
+from nucleonym.atlas.specimens import by_name, collect_names, name_key, rows_of_names, tabulate
 from nucleonym.atlas.straightening import straightened
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
@@ -36,6 +38,8 @@ class TrainingSet:
     findings: Sequence[Finding]
     usable: list[int]
     """The specimens to learn from."""
+    conventions: Sequence[Convention] = ()
+    """Pairs that were labelled both ways round, and are now one way in these arrays."""
 
     def ranks(self, features: Sequence[str]) -> np.ndarray:
         """(s, n, f) of these features, each within its specimen; NaN wherever `centres` are."""
@@ -62,19 +66,26 @@ def check_specimens(
     if len(specimens) < fewest:
         raise InputError(f"This needs {fewest} or more specimens, not {len(specimens)}.")
     titles = titles or [f"Specimen {index + 1}" for index in range(len(specimens))]
-    names = base.names if base else collect_names(specimens)
+    names = base.names + _own_names(specimens, base) if base else collect_names(specimens)
     if not FEWEST_NAMES <= len(names) <= MOST_NAMES:
         raise InputError(
             f"An atlas needs {FEWEST_NAMES} to {MOST_NAMES:,} names, "
             f"and the specimens have {len(names):,}."
+            + " `nucleonym.learn_atlas` needs none."
+            * (not names)
         )
     centres, shapes = tabulate(specimens, names, titles)
-    centres = straightened(centres, base.mean if base else None)
+    known = len(base.names if base else names)
+    padding = [(0, len(names) - known), (0, 0)]
+    reference = np.pad(base.mean, padding, constant_values=np.nan) if base else None
+    centres = straightened(centres, reference)
     rows = rows_of_names(specimens, names)
-    if base and (counts := (rows >= 0).sum(axis=1)).min() < FEWEST_NAMES:
+    if base and (counts := (rows[:, :known] >= 0).sum(axis=1)).min() < FEWEST_NAMES:
         raise InputError(f"{titles[counts.argmin()]} has fewer than {FEWEST_NAMES} names.")
 
-    findings = check_labels(centres, names, titles, base)
+    findings, conventions = check_labels(centres[:, :known], names[:known], titles, base)
+    for convention, table in product(conventions, (centres, shapes, rows)):
+        convention.exchange(table, names)
     for finding in (finding for finding in findings if finding.name):
         wrong = finding.specimen, names.index(finding.name)
         centres[wrong] = shapes[wrong] = np.nan
@@ -84,4 +95,13 @@ def check_specimens(
         causes = "; ".join(f"{titles[index]}: {problem}" for index, problem in left_out.items())
         raise InputError(f"Fewer than {fewest} of the specimens can be used. {causes}.")
     features = choose_features([specimens[index] for index in usable], features)
-    return TrainingSet(titles, names, centres, shapes, specimens, rows, features, findings, usable)
+    return TrainingSet(
+        titles, names, centres, shapes, specimens, rows, features, findings, usable, conventions
+    )
+
+
+def _own_names(specimens: Sequence[Nuclei], base: Reference) -> tuple[str, ...]:
+    """Those that `base` lacks and a user has pinned. Any other may be a slip, and is refused."""
+    known = set(map(name_key, base.names))
+    pinned = collect_names([nuclei.take(nuclei.pinned) for nuclei in specimens])
+    return tuple(name for name in pinned if name_key(name) not in known)

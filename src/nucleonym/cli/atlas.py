@@ -1,14 +1,32 @@
-"""`nucleonym atlas build` and `nucleonym atlas info`."""
+"""`nucleonym atlas build`, `info` and `rename`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nucleonym.batch.atlases.settings import CHECK_HELP, AtlasDescription, Check
-from nucleonym.cli.common import load_atlas, progress_bar, reporting_errors, settings_as_options
+from nucleonym.atlas.info import BUILTIN_ATLASES
+from nucleonym.batch.atlases.settings import CHECK_HELP, AtlasDescription, Check, LearningSettings
+from nucleonym.cli.common import (
+    fail,
+    load_atlas,
+    progress_bar,
+    reporting_errors,
+    settings_as_options,
+)
+from nucleonym.settings import ReadingSettings
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build or inspect an atlas.")
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Build, inspect or name an atlas."
+)
+
+NamesFrom = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="|".join(["FILE", *BUILTIN_ATLASES]),
+        help="An atlas that lends its names to the numbered cells that it has too.",
+    ),
+]
 
 
 @app.command()
@@ -18,14 +36,17 @@ def build(
         list[Path],
         typer.Argument(
             metavar="INPUT...",
-            help="Tables of named centres, masks with a table of their names, corrected "
-            "projects, or folders of these.",
+            help="Images, masks, tables of centres, corrected projects, or folders of these. "
+            "They may have any share of names, or none.",
         ),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The atlas file to write.")
     ],
     description: AtlasDescription,
+    learning: LearningSettings,
+    reading: ReadingSettings,
+    names_from: NamesFrom = None,
     adapt: Annotated[
         bool, typer.Option("--adapt", help="Adapt the built-in L1 atlas to the specimens.")
     ] = False,
@@ -39,32 +60,33 @@ def build(
             help="One specimen with every nucleus found. Those without a name are in-painted.",
         ),
     ] = None,
-    voxel_size: Annotated[
-        tuple[float, float, float] | None,
-        typer.Option(metavar="Z Y X", help="Size of a voxel, if the files lack it."),
-    ] = None,
     check: Annotated[Check, typer.Option(help=CHECK_HELP)] = "quick",
 ) -> None:
-    """Learn an atlas from three or more named specimens, or adapt one to a few.
+    """Learn an atlas from three or more specimens, or adapt one to a few that are named.
 
+    Cells that recur and have no name are numbered along the body.
     Specimens and labels that look wrong are reported and left out. The atlas is written before
     it is checked.
     """
     from nucleonym.batch import atlases
 
     base = load_atlas(atlas) if adapt or atlas else None
+    lender = load_atlas(names_from) if names_from else None
     with reporting_errors(), progress_bar() as on_progress:
-        built = atlases.build_from_files(
+        built = atlases.learn_atlas(
             inputs,
             output,
             description,
+            learning=learning,
+            reading=reading,
             base=base,
+            names_from=lender,
             inpaint_from=inpaint_from,
-            voxel_size=voxel_size,
             on_progress=on_progress,
         )
     typer.echo(f"Wrote {output}: {built.summary}.")
-    for section in atlases.describe_findings(built):
+    consistency = atlases.describe_consistency(built.atlas) if built.discovery else []
+    for section in atlases.describe_findings(built) + consistency:
         typer.echo(f"\n{section}")
 
     with reporting_errors(), progress_bar() as on_progress:
@@ -79,10 +101,41 @@ def info(
         Path | None, typer.Argument(metavar="[FILE]", help="By default the built-in L1 atlas.")
     ] = None,
     names: Annotated[bool, typer.Option("--names", help="List its names instead.")] = False,
+    cells: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each cell's place and consistency as CSV."),
+    ] = None,
 ) -> None:
     """Say what an atlas holds and where it comes from."""
-    from nucleonym.batch.atlases import describe_atlas, given_names
+    from nucleonym.batch.atlases import describe_atlas, given_names, write_cells
 
     atlas = load_atlas(file)
     facts = (f"{caption + ':':13}{fact}" for caption, fact in describe_atlas(atlas).items())
     typer.echo("\n".join(given_names(atlas) if names else facts))
+    if cells:
+        with reporting_errors(cells):
+            write_cells(atlas, cells)
+
+
+@app.command()
+def rename(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The atlas, which is rewritten.")],
+    pairs: Annotated[
+        list[str] | None, typer.Argument(metavar="[OLD=NEW]...", help="Such as cell012=QL.a")
+    ] = None,
+    names_from: NamesFrom = None,
+) -> None:
+    """Give names to numbered cells. Every specimen that the atlas then names gets them."""
+    from nucleonym.batch import atlases
+
+    if not (pairs or names_from) or not all("=" in pair for pair in pairs or ()):
+        fail("Give pairs such as cell012=QL.a, or --names-from.")
+    before = after = load_atlas(file)
+    lender = load_atlas(names_from) if names_from else None
+    with reporting_errors(file), progress_bar() as on_progress:
+        if pairs:
+            after = atlases.rename_cells(file, dict(pair.split("=", 1) for pair in pairs))
+        if lender:
+            after = atlases.lend_names(file, lender, on_progress=on_progress)
+    count = sum(old != new for old, new in zip(before.names, after.names, strict=True))
+    typer.echo(f"Renamed {count} of the {len(after.names)} cells in {file}.")

@@ -7,12 +7,16 @@ import numpy as np
 from nucleonym.gui.ellipsoids import Ellipsoids
 
 if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
     from nucleonym.atlas import Atlas
 
 LayerData = tuple[Any, dict[str, Any], str]
 
 ATLAS_KEY = "nucleonym atlas"
 """The key of the `Atlas` in the metadata of its Points layer. Its surfaces hold None there."""
+
+_GAP = 0.5  # between an image and an atlas, in widths of the atlas
 
 
 def atlas_layers(
@@ -52,6 +56,22 @@ def atlas_layers(
         "metadata": {ATLAS_KEY: atlas},
     }
     return [*layers, (centres, points, "points")]
+
+
+def beside_the_data(viewer: "ViewerModel", centres: np.ndarray) -> dict[str, Any]:
+    """The options that lay an atlas with these centres below all other layers, at their size.
+
+    An atlas has a frame of its own. In that, slices of its ellipsoids would litter an image.
+    """
+    others = [layer for layer in viewer.layers if ATLAS_KEY not in layer.metadata]
+    others = [layer for layer in others if layer.ndim >= 3]
+    if not others:
+        return {}
+    low, high = viewer.layers.get_extent(others).world[:, -3:]
+    scale = (high - low).max() / np.ptp(centres, axis=0).max() or 1.0
+    translate = (low + high) / 2 - scale * (centres.min(axis=0) + centres.max(axis=0)) / 2
+    translate[1] = high[1] + scale * (_GAP * np.ptp(centres[:, 1]) - centres[:, 1].min())
+    return {"units": others[0].units[-3:], "scale": (scale,) * 3, "translate": translate}
 
 
 def atlas_ellipsoids(

@@ -17,7 +17,7 @@ from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.gui import review as review_views
-from nucleonym.gui.atlas_layers import LayerData, atlas_layers
+from nucleonym.gui.atlas_layers import LayerData, atlas_layers, beside_the_data
 from nucleonym.gui.layer_input.origin import SOURCE_KEY
 from nucleonym.gui.layer_input.placement import placement
 from nucleonym.gui.specimen_layers import (
@@ -63,6 +63,14 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
         layers = wait_for(lambda _: read_atlas(file), stage)
         if viewer is not None and not viewer.layers:
             viewer.dims.ndisplay = 3
+        elif viewer is not None:
+            from napari.utils.notifications import show_info
+
+            show_info(f"{file.name} is open. The Atlas browser shows it.")
+            return [
+                (data, options | beside_the_data(viewer, layers[-1][0]) | {"visible": False}, kind)
+                for data, options, kind in layers
+            ]
         return layers
     if name.endswith((PROJECT_SUFFIX, NAMES_SUFFIX)):
         return _open_review(file, viewer, stage)

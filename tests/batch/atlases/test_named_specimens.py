@@ -5,6 +5,7 @@ import tifffile
 
 from nucleonym import Atlas, InputError, Nuclei, annotate_points, review
 from nucleonym.batch.atlases import read_for_scoring, read_for_training
+from nucleonym.simulation import simulate_field
 
 CENTRES = np.array([(4, 4, 8), (9, 5, 24), (5, 10, 40), (10, 11, 56)])
 NAMES = ["A", "B", "C", "D"]
@@ -59,7 +60,7 @@ def test_names_follow_their_masks_when_one_is_deleted_and_the_rest_renumbered(tm
 def test_masks_of_something_else_or_without_a_table_are_refused(tmp_path):
     masks = write_masks(tmp_path / "one.tif")
     with pytest.raises(InputError, match=r"one\.tif: It needs a table .* one\.csv"):
-        read_for_training([masks])
+        read_for_scoring([masks])
     write_table(tmp_path / "one.csv", CENTRES[:, ::-1])
     with pytest.raises(InputError, match=r"one\.tif: These are not masks"):
         read_for_training([masks])
@@ -92,9 +93,9 @@ def test_the_truth_of_an_image_is_never_guessed_among_several_tables(tmp_path):
     assert titles(read_for_scoring([image, truth])) == ["worm.tif with worm_truth.csv"]
 
 
-def test_a_table_without_names_is_refused(tmp_path):
+def test_a_table_without_names_is_no_truth(tmp_path):
     with pytest.raises(InputError, match=r"blank\.csv: None of its nuclei has a name"):
-        read_for_training([write_table(tmp_path / "blank.csv", name="")])
+        read_for_scoring([write_table(tmp_path / "blank.csv", name="")])
 
 
 def test_a_folder_of_results_gives_the_corrections_without_rejected_blobs(tmp_path):
@@ -110,3 +111,21 @@ def test_a_folder_of_results_gives_the_corrections_without_rejected_blobs(tmp_pa
     [specimen] = read_for_training([tmp_path])
     assert len(specimen.nuclei) == 557
     assert specimen.nuclei.names[:2].tolist() == annotation.nuclei.names[1::-1].tolist()
+
+
+def test_a_folder_gives_the_images_that_have_no_table_and_each_animal_in_them(tmp_path):
+    field = simulate_field(worms=2, scale=0.3, eggs=0, debris=0)
+    write_table(tmp_path / "a.csv")
+    write_masks(tmp_path / "a.tif")
+    write_masks(tmp_path / "b.tif")
+    tifffile.imwrite(tmp_path / "b_masks.tif", field.labels)
+    specimens = read_for_training([tmp_path])
+    assert titles(specimens) == ["a.csv", "b_masks.tif, animal 1", "b_masks.tif, animal 2"]
+    assert [len(specimen.nuclei) for specimen in specimens[1:]] == pytest.approx([558] * 2, abs=10)
+
+
+def test_an_image_goes_with_the_results_of_all_its_animals(tmp_path):
+    tables = [write_table(tmp_path / f"field.animal{number}.names.csv") for number in (1, 2)]
+    image = write_masks(tmp_path / "field.tif")
+    assert [specimen.volume for specimen in read_for_scoring([image, *tables])] == [image] * 2
+    assert titles(read_for_training([tmp_path])) == [table.name for table in tables]

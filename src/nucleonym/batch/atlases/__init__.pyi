@@ -1,12 +1,16 @@
 from .building import BuiltAtlas as BuiltAtlas
 from .building import CrossValidation as CrossValidation
-from .building import build_from_files as build_from_files
 from .building import cross_validate as cross_validate
+from .building import learn_atlas as learn_atlas
+from .description import cell_table as cell_table
 from .description import describe_atlas as describe_atlas
 from .description import given_names as given_names
+from .description import write_cells as write_cells
+from .renaming import lend_names as lend_names
 from .renaming import rename_cells as rename_cells
 from .report import ReportSection as ReportSection
 from .report import describe_accuracy as describe_accuracy
+from .report import describe_consistency as describe_consistency
 from .report import describe_findings as describe_findings
 from .report import describe_names as describe_names
 from .report import describe_origin as describe_origin
@@ -15,6 +19,7 @@ from .report import describe_validation as describe_validation
 from .settings import CHECK_HELP as CHECK_HELP
 from .settings import AtlasDescription as AtlasDescription
 from .settings import Check as Check
+from .settings import LearningSettings as LearningSettings
 from .specimens import NamedSpecimen as NamedSpecimen
 from .specimens import read_for_scoring as read_for_scoring
 from .specimens import read_for_training as read_for_training

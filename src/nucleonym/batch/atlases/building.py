@@ -1,21 +1,30 @@
 """Building or adapting an atlas from a lab's files, and cross-validating it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from numpy.typing import ArrayLike
+import numpy as np
 
 from nucleonym.atlas import Atlas, AtlasInfo, TrainingSet, build_atlas, check_specimens
+from nucleonym.atlas.features import choose_features
+from nucleonym.atlas.numbering import is_numbered
+from nucleonym.atlas.specimens import collect_names
+from nucleonym.atlas.training_set import FEWEST_NAMES
 from nucleonym.batch.atlases.description import given_names
-from nucleonym.batch.atlases.settings import AtlasDescription, Check
+from nucleonym.batch.atlases.settings import AtlasDescription, Check, LearningSettings
 from nucleonym.batch.atlases.specimens import NamedSpecimen, read_for_training
 from nucleonym.batch.atlases.trials import Trial, run_trials
 from nucleonym.compiled import in_threads
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, PoorFitError
+from nucleonym.files import PathLike
+from nucleonym.naming.discovery import Discovery, discover_cells, lent_names
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.settings import ReadingSettings
 
+_COVERED = 0.95  # names per nucleus of a typical specimen, from which no cell needs a number
+_WELL_NAMED = 0.25  # the least share of a typical specimen's nuclei that then has names
 _QUICK_TRIALS = 10
 # Reading and training on many specimens leaves less of the ten seconds that building may take.
 _MANY, _QUICK_TRIALS_OF_MANY = 50, 6
@@ -31,6 +40,10 @@ class BuiltAtlas:
     base: Atlas | None = None
     """The atlas that was adapted, if any."""
     inpaint_from: Nuclei | None = None
+    discovery: Discovery | None = None
+    """How its cells were found, if the names did not say. `training` then has only its members."""
+    lending: str = ""
+    """What came of taking names from another atlas."""
 
     @property
     def summary(self) -> str:
@@ -38,7 +51,11 @@ class BuiltAtlas:
         used, total = len(self.training.usable), len(self.specimens)
         count = f"{used} of {total}" if used < total else f"{used}"
         source = "adapted to" if self.base else "from"
-        return f"{len(given_names(self.atlas))} names, {source} {count} specimen{'s' * (total > 1)}"
+        names = given_names(self.atlas)
+        numbered = sum(map(is_numbered, names))
+        kinds = (len(names) - numbered, "name"), (numbered, "numbered cell")
+        cells = " and ".join(f"{n} {kind}{'s' * (n > 1)}" for n, kind in kinds if n)
+        return f"{cells}, {source} {count} specimen{'s' * (total > 1)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,32 +69,117 @@ class CrossValidation:
     """The same specimens with the atlas as it was before adapting."""
 
 
-def build_from_files(
-    paths: Sequence[Path],
-    output: Path,
+def learn_atlas(
+    sources: Sequence[PathLike | Nuclei],
+    output: PathLike | None = None,
     description: AtlasDescription | None = None,
     *,
+    learning: LearningSettings | None = None,
+    reading: ReadingSettings | None = None,
     base: Atlas | None = None,
-    inpaint_from: Path | None = None,
-    voxel_size: ArrayLike | None = None,
+    names_from: Atlas | None = None,
+    inpaint_from: PathLike | None = None,
     on_progress: Listener = ignore,
 ) -> BuiltAtlas:
-    """Make the atlas and write it. Only another atlas is ever overwritten."""
-    if output.is_file() and output.stat().st_size:
-        try:
-            Atlas.load(output)
-        except InputError:
-            raise InputError(f"{output} is not an atlas. Choose another name.") from None
-    specimens = read_for_training(paths, voxel_size, on_progress=portion(on_progress, 0, 0.5))
-    complete = read_for_training([inpaint_from], voxel_size)[0].nuclei if inpaint_from else None
-    on_progress(Progress("Looking for wrong labels", 0.5))
-    training = check_specimens([s.nuclei for s in specimens], base, [s.title for s in specimens])
+    """Learn an atlas from three or more specimens with any share of names, down to none.
+
+    Cells that recur and have no name are numbered along the body.
+
+    Args:
+        sources: nuclei, or images, masks, tables, projects and folders of these.
+        output: the file to write. Only another atlas is ever overwritten.
+        description: its title and so on.
+        learning: what to learn.
+        reading: how to read the files.
+        base: an atlas to adapt instead, to one or more named specimens.
+        names_from: an atlas that lends its names to the numbered cells that it has too.
+        inpaint_from: a specimen whose unnamed nuclei hold their places, and get no numbers.
+        on_progress: hears of each step, and cancels by raising.
+
+    Raises:
+        InputError: the specimens cannot be used.
+        PoorFitError: they have no arrangement of nuclei in common.
+    """
+    learning, path = learning or LearningSettings(), None if output is None else Path(output)
+    if path is not None:
+        _check_output(path)
+    if base and learning.features:
+        raise InputError("An atlas that is adapted keeps the columns that it has learned.")
+    specimens = _specimens(sources, reading, portion(on_progress, 0, 0.2))
+    complete = read_for_training([Path(inpaint_from)], reading)[0].nuclei if inpaint_from else None
+    nuclei, titles = [s.nuclei for s in specimens], [s.title for s in specimens]
+    choose_features(nuclei, learning.columns)  # a wrong column is refused before the work
+    if base and base.former_names:
+        nuclei = [_renamed(own, base.former_names.root) for own in nuclei]
+    discovery = None
+    if not (base or complete or learning.named_only or _names_suffice(nuclei)):
+        discovery = discover_cells(nuclei, titles, on_progress=portion(on_progress, 0.2, 0.9))
+        nuclei = [discovery.specimens[index] for index in discovery.members]
+        titles = [titles[index] for index in discovery.members]
+
+    learned = 0.9 if discovery else 0.3
+    on_progress(Progress("Looking for wrong labels", learned))
+    training = check_specimens(nuclei, base, titles, learning.columns)
     given = (description or AtlasDescription()).model_dump(exclude_none=True)
-    info = (base.info if base else AtlasInfo()).model_copy(update={"title": output.stem} | given)
-    atlas = build_atlas(training, base, info, complete, on_progress=portion(on_progress, 0.6, 1))
-    output.parent.mkdir(parents=True, exist_ok=True)
-    atlas.save(output)
-    return BuiltAtlas(atlas, specimens, training, base, complete)
+    given = given if path is None else {"title": path.stem} | given
+    info = (base.info if base else AtlasInfo()).model_copy(update=given)
+    training_progress = portion(on_progress, learned, 0.96)
+    atlas = build_atlas(training, base, info, complete, on_progress=training_progress)
+    if discovery:
+        atlas = discovery.recorded_in(atlas)
+    built = BuiltAtlas(atlas, specimens, training, base, complete, discovery)
+    if names_from:
+        built = _with_lent_names(built, names_from, portion(on_progress, 0.96, 1))
+    if path is not None:
+        built.atlas.save(path)
+    return built
+
+
+def _check_output(path: Path) -> None:
+    if path.is_dir() or (path.is_file() and path.stat().st_size):
+        try:
+            Atlas.load(path)
+        except InputError:
+            raise InputError(f"{path} is not an atlas. Choose another name.") from None
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _specimens(
+    sources: Sequence[PathLike | Nuclei], reading: ReadingSettings | None, on_progress: Listener
+) -> list[NamedSpecimen]:
+    """The nuclei that are given as such, and then those of the files."""
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    paths = [Path(source) for source in sources if not isinstance(source, Nuclei)]
+    given = (source for source in sources if isinstance(source, Nuclei))
+    specimens = [NamedSpecimen(f"Specimen {n}", nuclei) for n, nuclei in enumerate(given, 1)]
+    return specimens + read_for_training(paths, reading, on_progress=on_progress)
+
+
+def _renamed(nuclei: Nuclei, new_names: dict[str, str]) -> Nuclei:
+    return nuclei.replace(names=np.array([new_names.get(n, n) for n in nuclei.names], object))
+
+
+def _names_suffice(specimens: Sequence[Nuclei]) -> bool:
+    """Whether the names align every specimen, and leave no cell over."""
+    counts = np.array([len(nuclei) for nuclei in specimens])
+    named = np.array([np.count_nonzero(nuclei.names != "") for nuclei in specimens])
+    return (named == counts).all() or bool(
+        named.min() >= FEWEST_NAMES
+        and np.median(named / counts) >= _WELL_NAMED
+        and len(collect_names(specimens)) >= _COVERED * np.median(counts)
+    )
+
+
+def _with_lent_names(built: BuiltAtlas, lender: Atlas, on_progress: Listener) -> BuiltAtlas:
+    try:
+        names = lent_names(built.atlas, lender, on_progress=on_progress)
+    except PoorFitError as error:
+        return replace(built, lending=str(error))
+    lent = len(set(names.values()) & set(lender.names))
+    lending = f'{lent} of the {len(given_names(lender))} names of "{lender.info.title}" were lent.'
+    # Nobody has seen the numbers yet.
+    atlas = replace(built.atlas.renamed(names), former_names=None)
+    return replace(built, atlas=atlas, lending=lending)
 
 
 def cross_validate(
@@ -87,8 +189,10 @@ def cross_validate(
 
     The quick check takes up to ten, spread over the list, and leaves out about a tenth of all
     specimens at a time. Labels that look wrong are scored as they stand, and results that nobody
-    corrected are not scored.
+    corrected are not scored. Nor is an atlas whose cells were found: it has its consistency.
     """
+    if built.discovery:
+        return CrossValidation()
     chosen, size = [i for i in built.training.usable if not built.specimens[i].uncorrected], 1
     if check == "none" or not chosen:
         return CrossValidation()

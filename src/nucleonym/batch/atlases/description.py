@@ -1,8 +1,17 @@
 """An atlas in plain words, for the command and the atlas browser alike."""
 
-import numpy as np
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from nucleonym import io
 from nucleonym.atlas import Atlas
+from nucleonym.atlas.numbering import is_numbered
+from nucleonym.batch.atlases.trials import check_table_path
+from nucleonym.naming.anatomy import body_axes
+
+CELL_COLUMNS = ["cell", "along", "presence", "consistency"]
 
 
 def given_names(atlas: Atlas) -> list[str]:
@@ -13,13 +22,20 @@ def given_names(atlas: Atlas) -> list[str]:
 
 def describe_atlas(atlas: Atlas) -> dict[str, str]:
     """The facts that an atlas has, by caption."""
-    info = atlas.info
+    info, numbered = atlas.info, sum(map(is_numbered, atlas.names))
+    expected = atlas.calibration.with_features if atlas.calibration else None
     facts = {
         "Title": info.title,
         "Species": info.species,
         "Names": f"{len(given_names(atlas))}",
+        "Numbered": f"{numbered} of these" if numbered else "",
         "In-painted": f"{len(info.inpainted)} nuclei without names" if info.inpainted else "",
         "Specimens": f"{info.specimens}",
+        "Consistency": f"{atlas.consistency.overall:.1%}" if atlas.consistency else "",
+        "Features": ", ".join(atlas.features.names) if atlas.features else "",
+        "Accuracy": f"{expected.accuracy:.0%} in cross-validation, given the pose"
+        if expected and not atlas.consistency
+        else "",
         "Modes": f"{len(atlas.modes)}",
         "Sizes": f"known for {np.isfinite(atlas.radii).all(axis=1).sum() or 'no'} nuclei",
         "Extent": " × ".join(f"{length:.4g}" for length in np.ptp(atlas.mean, axis=0)),
@@ -28,3 +44,18 @@ def describe_atlas(atlas: Atlas) -> dict[str, str]:
         "Citation": info.citation,
     }
     return {caption: fact for caption, fact in facts.items() if fact}
+
+
+def cell_table(atlas: Atlas) -> pd.DataFrame:
+    """One row per name, indexed by its position: `CELL_COLUMNS`, with NaN for what is unknown."""
+    along = atlas.mean @ -body_axes(atlas)[0]
+    consistency = np.array(atlas.consistency.cells, float) if atlas.consistency else np.nan
+    columns = atlas.names, (along - along.min()) / np.ptp(along), atlas.presence, consistency
+    table = pd.DataFrame(dict(zip(CELL_COLUMNS, columns, strict=True)))
+    return table[~table["cell"].isin(atlas.info.inpainted)]
+
+
+def write_cells(atlas: Atlas, path: Path) -> None:
+    """Write `cell_table` as CSV, over nothing but an earlier one."""
+    check_table_path(path, CELL_COLUMNS, "an atlas's cells")
+    io.write_csv(cell_table(atlas).round(3), path)

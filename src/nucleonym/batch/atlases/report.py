@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.numbering import is_numbered
 from nucleonym.batch.atlases.building import BuiltAtlas, CrossValidation
 from nucleonym.batch.atlases.specimens import NamedSpecimen
 from nucleonym.batch.atlases.trials import Trial
 
 _MOST_LISTED = 10
+_CONSISTENT = 0.8
 
 
 class ReportSection(NamedTuple):
@@ -25,12 +28,16 @@ class ReportSection(NamedTuple):
 
 def describe_findings(built: BuiltAtlas) -> list[ReportSection]:
     """The specimens and labels that look wrong, and the names that nobody has checked."""
-    findings = built.training.findings
+    findings, found = built.training.findings, built.discovery
     whole = {finding.specimen: finding for finding in findings if not finding.name}
-    specimens, labels = [], []
+    strays = sorted(found.left_out.items()) if found else []
+    specimens = [f"{built.specimens[index].title}: {why}. Left out." for index, why in strays]
+    labels = []
     for index, title in enumerate(built.training.titles):
+        given = set(built.specimens[found.members[index]].nuclei.names) if found else None
         own = [finding for finding in findings if finding.specimen == index and finding.name]
-        if index in whole:
+        own = [finding for finding in own if given is None or finding.name in given]
+        if index in whole and (whole[index].left_out or own):
             which = f" ({', '.join(finding.name for finding in own)})" if own else ""
             fate = "Left out" if whole[index].left_out else "Used without those"
             specimens.append(f"{title}: {whole[index].problem}{which}. {fate}.")
@@ -39,16 +46,63 @@ def describe_findings(built: BuiltAtlas) -> list[ReportSection]:
     sections = _sections(
         ReportSection("Specimens that look wrong", specimens),
         ReportSection("Labels that look wrong, and were left out", labels),
+        ReportSection("Names that conflict", _conflicts(built)),
+        ReportSection("Pairs that are labelled both ways round", _conventions(built)),
     )
     sound = ReportSection("No specimen or label looks wrong.")
-    return describe_origin(built.specimens) + (sections or [sound])
+    added = built.atlas.names[len(built.base.names) :] if built.base else ()
+    news = _sections(
+        ReportSection("Names from another atlas", [built.lending] if built.lending else []),
+        ReportSection("Cells that were added", [_listed(added)] if added else []),
+    )
+    return describe_origin(built.specimens) + news + (sections or [sound])
+
+
+def _conflicts(built: BuiltAtlas) -> list[str]:
+    titles = defaultdict(list)
+    for index, given, usual in built.discovery.conflicts if built.discovery else ():
+        titles[given, usual].append(built.specimens[index].title)
+    return [
+        f"{given} in {_listed(own)} is the cell that is otherwise called {usual}."
+        + f" It was learned as {usual}." * (given not in built.atlas.names)
+        for (given, usual), own in sorted(titles.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def _conventions(built: BuiltAtlas) -> list[str]:
+    titles = built.training.titles
+    return [
+        f"{' and '.join(convention.names)} were learned as {convention.guide} have them, and so "
+        f"exchanged in {len(convention.exchanged)} of {len(titles)} specimens: "
+        + _listed([titles[index] for index in convention.exchanged])
+        for convention in built.training.conventions
+        if not any(map(is_numbered, convention.names))
+    ]
+
+
+def describe_consistency(atlas: Atlas) -> list[ReportSection]:
+    """How good an atlas from unnamed nuclei is, and its worst cells. Empty for any other."""
+    if (consistency := atlas.consistency) is None:
+        return []
+    pairs = zip(consistency.cells, atlas.names, strict=True)
+    shares = sorted((share, name) for share, name in pairs if share is not None)
+    doubtful = [f"{name}: {share:.0%}" for share, name in shares if share < _CONSISTENT]
+    lines = [
+        f"{consistency.overall:.1%} of nuclei were named alike by two atlases that were learned "
+        f"apart, from halves of {consistency.specimens} specimens.",
+        f"{len(doubtful)} of {len(shares)} cells are below {_CONSISTENT:.0%}.",
+    ]
+    return _sections(
+        ReportSection("Consistency", lines),
+        ReportSection("Least consistent cells", doubtful[:_MOST_LISTED]),
+    )
 
 
 def describe_origin(specimens: Sequence[NamedSpecimen]) -> list[ReportSection]:
     """Which names are nucleonym's own, and so cannot tell how often it is right."""
     lines = []
     if titles := [specimen.title for specimen in specimens if specimen.uncorrected]:
-        listed = ", ".join(titles[:_MOST_LISTED]) + ", ..." * (len(titles) > _MOST_LISTED)
+        listed = _listed(titles)
         lines.append(f"Not scored, since no name in them is confirmed or changed: {listed}")
     if count := sum(len(s.automatic) for s in specimens if not s.uncorrected):
         lines.append(
@@ -115,6 +169,10 @@ def describe_names(trials: Sequence[Trial]) -> list[ReportSection]:
         commonest = max(filter(None, wrong[name]), key=wrong[name].count, default="")
         lines.append(f"{line}, taken for {commonest}" if commonest else line)
     return _sections(ReportSection("Least reliable names", lines))
+
+
+def _listed(words: Sequence[str]) -> str:
+    return ", ".join(words[:_MOST_LISTED]) + ", ..." * (len(words) > _MOST_LISTED)
 
 
 def _sections(*sections: ReportSection) -> list[ReportSection]:

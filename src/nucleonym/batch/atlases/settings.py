@@ -25,3 +25,25 @@ class AtlasDescription(BaseModel):
     )
     orientation: str | None = Field(default=None, description="What the atlas's axes point to.")
     citation: str | None = Field(default=None, description="Whom to credit for the specimens.")
+
+
+class LearningSettings(BaseModel):
+    """What to learn from the specimens."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    named_only: bool = Field(
+        default=False,
+        description="Learn only the nuclei that have names, and give the others no numbers.",
+    )
+    features: str = Field(
+        default="",
+        description="The columns to learn besides the positions, with commas between them. By "
+        "default red, green and blue, if the specimens have them.",
+        json_schema_extra={"metavar": "COLUMNS"},
+    )
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The `features`, or None for the default."""
+        return [column.strip() for column in self.features.split(",") if column.strip()] or None

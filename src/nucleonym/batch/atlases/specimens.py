@@ -1,30 +1,37 @@
-"""Reading specimens whose names are known: tables, masks with a table, and corrected results."""
+"""Reading specimens with the names that they have: tables, images, masks and results."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from nucleonym import detection, io, review
+from nucleonym import detection, io, pipeline, review
 from nucleonym.errors import InputError
+from nucleonym.naming import discovery
 from nucleonym.nuclei import Nuclei
-from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.review import NAMES_SUFFIX, PROJECT_SUFFIX
 from nucleonym.review.files.baseline import read_baseline
+from nucleonym.settings import ReadingSettings, Settings
 
 _MASKS = r"[._-](labels?|masks?|seg)"
 _ROLE = re.compile(rf"([._-](names|truth|manual)|{_MASKS})+$", re.IGNORECASE)
+_DERIVED = re.compile(r"\.(straight(\.labels)?\.(tif|csv)|png)$")  # other views of a result
+_ANIMAL = re.compile(r"\.animal\d+$")
 _MOST_FITTED = 200
+_TABLES_PER_IMAGE = 100  # that take as long to read
 
 
 @dataclass(frozen=True, eq=False)
 class NamedSpecimen:
-    """One specimen's true names."""
+    """One specimen's true names, if it has any."""
 
     title: str
     nuclei: Nuclei
@@ -36,60 +43,136 @@ class NamedSpecimen:
     @property
     def uncorrected(self) -> bool:
         """Whether it is a result in which no name was confirmed or changed."""
-        return self.automatic >= set(self.nuclei.names) - {""}
+        return bool(self.automatic) and self.automatic >= set(self.nuclei.names) - {""}
 
 
 def read_for_training(
-    paths: Sequence[Path], voxel_size: ArrayLike | None = None, *, on_progress: Listener = ignore
+    paths: Sequence[Path],
+    reading: ReadingSettings | None = None,
+    *,
+    on_progress: Listener = ignore,
 ) -> list[NamedSpecimen]:
-    """Specimens from files and folders, with the shapes of their masks where they have any."""
+    """Specimens from files and folders, with the shapes of their masks where they have any.
+
+    Nuclei are found in the images that have no table. Each scene and animal is a specimen.
+    """
+    reading = reading or ReadingSettings()
+    pairs, alone = _paired(paths, training=True)
+    share = len(pairs) / max(len(pairs) + _TABLES_PER_IMAGE * len(alone), 1)
     specimens = []
-    for table, specimen in _each(_paired(paths, with_masks=True), voxel_size, on_progress):
+    for table, specimen in _each(pairs, reading.voxel_size, portion(on_progress, 0, share)):
         nuclei = specimen.nuclei
         # A project has measured its own masks, which may have been corrected since.
         if (specimen.volume or io.input_kind(table) == "link") and not _is_project(table):
             with io.naming_file(specimen.volume or table) as source:
-                read = io.read_specimen(source, labels=True, voxel_size=voxel_size)
-                if read.masks is not None:
-                    measured = detection.measure_masks(read.masks, read.voxel_size)[1]
-                    nuclei = _named_by_place(measured, nuclei)
+                nuclei = _with_shapes(nuclei, source, reading)
         specimens.append(replace(specimen, nuclei=nuclei, volume=None))
-    return specimens
+    for done, (volume, title) in enumerate(zip(alone, _titles(alone), strict=True)):
+        fraction = share + (1 - share) * done / len(alone)
+        step = Progress(f"Finding the nuclei in image {done + 1} of {len(alone)}", fraction)
+        specimens += _segmented(volume, title, reading, partial(_repeat, on_progress, step))
+    return [animal for specimen in specimens for animal in _animals(specimen)]
 
 
 def read_for_scoring(
     paths: Sequence[Path], voxel_size: ArrayLike | None = None, *, on_progress: Listener = ignore
 ) -> list[NamedSpecimen]:
     """Specimens from files and folders. An image or masks among `paths` goes with its table."""
-    pairs = _paired(paths, with_masks=False)
-    return [specimen for _, specimen in _each(pairs, voxel_size, on_progress)]
+    specimens = []
+    for table, specimen in _each(_paired(paths, training=False)[0], voxel_size, on_progress):
+        with io.reading(table):
+            if (specimen.nuclei.names == "").all():
+                raise InputError("None of its nuclei has a name.")
+        specimens.append(specimen)
+    return specimens
 
 
 def _each(
     pairs: dict[Path, Path | None], voxel_size: ArrayLike | None, on_progress: Listener
 ) -> Iterator[tuple[Path, NamedSpecimen]]:
-    uses = Counter(table.name for table in pairs)
-    for done, (table, volume) in enumerate(pairs.items()):
+    for done, (table, title) in enumerate(zip(pairs, _titles(pairs), strict=True)):
         on_progress(Progress("Reading the specimens", done / len(pairs)))
         with io.reading(table):
-            nuclei, automatic = _read_names(table, voxel_size)
-            if (nuclei.names == "").all():
-                raise InputError("None of its nuclei has a name.")
-        title = table.name if uses[table.name] == 1 else str(table)
+            animals = dict(_read_animals(table, voxel_size))
+        volume = pairs[table]
         title = title if volume is None else f"{volume.name} with {title}"
-        yield table, NamedSpecimen(title, nuclei, volume, frozenset(automatic) - {""})
+        for animal, (nuclei, automatic) in animals.items():
+            own = f"{title}, {animal}" if len(animals) > 1 else title
+            yield table, NamedSpecimen(own, nuclei, volume, frozenset(automatic) - {""})
 
 
-def _read_names(path: Path, voxel_size: ArrayLike | None) -> tuple[Nuclei, set[str]]:
-    """The nuclei, and those of their names that are as nucleonym gave them."""
+def _repeat(listener: Listener, step: Progress, _: Progress) -> None:
+    listener(step)
+
+
+def _titles(files: Collection[Path]) -> list[str]:
+    uses = Counter(file.name for file in files)
+    return [file.name if uses[file.name] == 1 else str(file) for file in files]
+
+
+def _with_shapes(table: Nuclei, source: Path, reading: ReadingSettings) -> Nuclei:
+    """The table's nuclei as its masks show them, or its image if it lists only a few of them."""
+    if io.input_kind(source) == "link" or _is_masks(source):
+        reading = reading.model_copy(update={"labels": True})
+    specimen = pipeline.load(source, reading)
+    if specimen.masks is not None:
+        measured = detection.measure_masks(specimen.masks, specimen.voxel_size)[1]
+        return _named_by_place(measured, table)
+    if specimen.nuclei is not None:
+        return table
+    found = pipeline.segment(specimen).nuclei
+    if 2 * len(table) > len(found):
+        return table.replace(voxel_size=found.voxel_size)
+    return _named_by_place(found, table)
+
+
+def _segmented(
+    volume: Path, title: str, reading: ReadingSettings, on_progress: Listener
+) -> Iterator[NamedSpecimen]:
+    with io.naming_file(volume):
+        scenes = io.stack_scenes(volume) if reading.scene is None else [reading.scene]
+        for scene in scenes:
+            changes = {"scene": scene, "labels": reading.labels or _is_masks(volume)}
+            settings = Settings(reading=reading.model_copy(update=changes))
+            specimen, nuclei = pipeline.load(volume, settings.reading), Nuclei.at(np.empty((0, 3)))
+            with suppress(InputError):  # an empty image is left out like any that does not belong
+                nuclei = pipeline.segment(specimen, on_progress=on_progress).nuclei
+            yield NamedSpecimen(f"{title}, scene {scene}" if len(scenes) > 1 else title, nuclei)
+
+
+def _animals(specimen: NamedSpecimen) -> list[NamedSpecimen]:
+    """The bodies that lie apart in a specimen without names, less any debris."""
+    if (specimen.nuclei.names != "").any():
+        return [specimen]
+    found = discovery.split_bodies(specimen.nuclei)
+    if len(found) == 1:
+        return [replace(specimen, nuclei=found[0])]
+    return [NamedSpecimen(f"{specimen.title}, animal {n}", own) for n, own in enumerate(found, 1)]
+
+
+def _read_animals(
+    path: Path, voxel_size: ArrayLike | None
+) -> Iterator[tuple[str, tuple[Nuclei, set[str]]]]:
+    """Each animal's nuclei, and those of their names that are as nucleonym gave them."""
     if _is_project(path):
         now = review.load_project(path, image=False).now
         nuclei = now.dropping(now.rejected).nuclei
-        return nuclei, set(nuclei.names[~nuclei.pinned])
+        yield "", (nuclei, set(nuclei.names[~nuclei.pinned]))
+        return
     table = io.read_table(path, voxel_size=voxel_size)
+    title = next((t for t in table.nuclei.features if t.casefold() in ("animal", "worm")), "")
+    values = table.nuclei.features.get(title, np.zeros(len(table.nuclei)))
+    animals = np.array([f"{value:g}" if isinstance(value, float) else value for value in values])
+    for animal in dict.fromkeys(animals):
+        rows = animals == animal
+        own = replace(table, nuclei=table.nuclei.take(rows), row_numbers=table.row_numbers[rows])
+        yield f"{title} {animal}", _with_automatic(own)
+
+
+def _with_automatic(table: io.Table) -> tuple[Nuclei, set[str]]:
     table.check_names()
     table.check_places()
-    nuclei, rows = table.nuclei, table.sheet.rows
+    path, nuclei, rows = table.path, table.nuclei, table.sheet.rows
     stem, is_named_as_result, _ = path.name.rpartition(".names.")
     if is_named_as_result and (written := read_baseline(path.parent, stem)):
         given = set(written.now.names.items())
@@ -130,24 +213,33 @@ def _named_by_place(masks: Nuclei, table: Nuclei) -> Nuclei:
         return names
 
     names = max(map(names_at, placements), key=lambda names: np.count_nonzero(names != ""))
-    if 2 * np.count_nonzero(names != "") <= np.count_nonzero(table.names != ""):
+    if 0 < np.count_nonzero(table.names != "") >= 2 * np.count_nonzero(names != ""):
         raise InputError("These are not masks of the nuclei in its table: ids and centres differ.")
     return masks.replace(names=names)
 
 
-def _paired(paths: Sequence[Path], with_masks: bool) -> dict[Path, Path | None]:
-    """Each table or project, and the image or masks that goes with it."""
-    found = _find([file for path in paths for file in _expanded(path, with_masks)])
-    volumes = [file for file in found if found[file]]
+def _paired(paths: Sequence[Path], training: bool) -> tuple[dict[Path, Path | None], list[Path]]:
+    """Each table or project with the image or masks that goes with it; and those without one."""
+    found = _find([file for path in paths for file in _expanded(path, training)])
+    volumes, alone = [file for file in found if found[file]], []
     pairs: dict[Path, Path | None] = {_corrected(file): None for file in found if not found[file]}
     if len(volumes) == len(pairs) == 1:
-        return dict.fromkeys(pairs, volumes[0])
+        return dict.fromkeys(pairs, volumes[0]), []
+    masked = {(file.parent, _stem(file)) for file in volumes if _is_masks(file)}
     for volume in volumes:
-        table = _table_of(volume, list(pairs))
-        if (other := pairs.get(table)) is not None:
+        if training and not _is_masks(volume) and (volume.parent, _stem(volume)) in masked:
+            continue
+        if animals := [t for t in pairs if _ANIMAL.sub("", _stem(t)) == _stem(volume) != _stem(t)]:
+            pairs |= dict.fromkeys(animals, None if training else volume)
+        elif (table := _table_of(volume, list(pairs))) is None:
+            if not training:
+                raise InputError(f"{volume}: It needs a table of its names, {_stem(volume)}.csv.")
+            alone.append(volume)
+        elif (other := pairs.get(table)) is not None:
             raise InputError(f"{other.name} and {volume.name} both go with {table.name}. Give one.")
-        pairs[table] = volume
-    return pairs
+        else:
+            pairs[table] = volume
+    return pairs, alone
 
 
 def _find(paths: Sequence[Path]) -> dict[Path, bool]:
@@ -156,23 +248,27 @@ def _find(paths: Sequence[Path]) -> dict[Path, bool]:
     return {file: kind in ("image", "unreadable") for file, kind in found.items()}
 
 
-def _expanded(path: Path, with_masks: bool) -> list[Path]:
-    """A folder's tables and projects, and the masks of these."""
+def _expanded(path: Path, training: bool) -> list[Path]:
+    """A folder's tables and projects; for training also its masks, and images that have neither."""
     if not path.is_dir() or io.input_kind(path) != "other":
         return [path]
     found = _find([path])
     tables = [file for file in found if not found[file]]
-    if not tables:
-        raise InputError(f"{path} holds no tables of nuclei and no projects.")
     # Results that lie beside their inputs stand for them.
     results = [file for file in tables if file.name.endswith((NAMES_SUFFIX, PROJECT_SUFFIX))]
     done, stems = set(map(_stem, results)), set(map(_stem, tables))
     tables = results + [file for file in tables if _stem(file) not in done]
-    masks = [file for file in found if found[file] and re.search(f"(?i){_MASKS}", file.stem)]
-    return tables + [file for file in masks if with_masks and _stem(file) in stems]
+    # The results of an image with several animals or scenes have longer stems than it.
+    stems |= {stem[: gap.start()] for stem in done for gap in re.finditer("[._ -]", stem)}
+    volumes = [f for f in found if found[f] and (_is_masks(f) or _stem(f) not in stems)]
+    files = [file for file in tables + volumes * training if not _DERIVED.search(file.name)]
+    if not files:
+        kinds = "images, tables" if training else "tables"
+        raise InputError(f"{path} holds no {kinds} of nuclei and no projects.")
+    return files
 
 
-def _table_of(volume: Path, given: list[Path]) -> Path:
+def _table_of(volume: Path, given: list[Path]) -> Path | None:
     """The table with the same stem: one that was given, or else one in the same folder."""
     with io.reading(volume):
         matches = [file for file in given if _stem(file) == _stem(volume)]
@@ -180,12 +276,10 @@ def _table_of(volume: Path, given: list[Path]) -> Path:
             near = matches or [f for f, image in _find([volume.parent]).items() if not image]
             same = (f for f in near if f.parent == volume.parent and _stem(f) == _stem(volume))
             matches = list(dict.fromkeys(map(_corrected, same)))
-        if not matches:
-            raise InputError(f"It needs a table of its names, such as {_stem(volume)}.csv.")
         if len(matches) > 1:
             choices = " or ".join(file.name for file in matches)
             raise InputError(f"Its names could be in {choices}. Give the right one too.")
-    return matches[0]
+    return matches[0] if matches else None
 
 
 def _corrected(table: Path) -> Path:
@@ -196,6 +290,10 @@ def _corrected(table: Path) -> Path:
 
 def _stem(file: Path) -> str:
     return _ROLE.sub("", io.input_stem(file))
+
+
+def _is_masks(file: Path) -> bool:
+    return bool(re.search(f"(?i){_MASKS}", file.stem))
 
 
 def _is_project(file: Path) -> bool:

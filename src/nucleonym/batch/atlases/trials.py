@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from nucleonym.batch import evaluation
 from nucleonym.batch.atlases.specimens import NamedSpecimen
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
+from nucleonym.naming import Annotation
 from nucleonym.progress import Listener, Progress, ignore
 from nucleonym.settings import ReadingSettings, Settings
 from nucleonym.specimen import Specimen
@@ -52,18 +54,27 @@ def run_trials(
     Its image or masks are named if it has any, or else its centres, shuffled and turned.
     """
     finished: list[int] = []
+    chosen = settings or Settings()
 
     def report(_: Progress | None = None) -> None:
         done, total = len(finished), len(specimens)
         on_progress(Progress(f"Naming specimen {done + 1} of {total}", done / total))
+
+    @lru_cache(1)  # the animals of one image follow each other
+    def annotated(volume: Path, unseen: Atlas) -> list[Annotation]:
+        if chosen.reading.scene is None and len(io.stack_scenes(volume)) > 1:
+            raise InputError(f"{volume} holds several images. Choose one with --scene.")
+        return pipeline.annotate(volume, unseen, chosen, on_progress=report)
 
     def run(index: int) -> Trial:
         report()
         unseen = atlas(index) if callable(atlas) else atlas
         specimen = specimens[index]
         try:
-            score = _from_centres if specimen.volume is None else _from_volume
-            trial = score(specimen, unseen, settings or Settings(), report)
+            if specimen.volume is None:
+                trial = _from_centres(specimen, unseen, chosen, report)
+            else:
+                trial = _from_results(specimen, annotated(specimen.volume, unseen))
         except PoorFitError as error:
             names = specimen.nuclei.names[specimen.nuclei.names != ""]
             trial = Trial(specimen.title, names, np.zeros(len(names), bool), refusal=str(error))
@@ -78,11 +89,16 @@ def run_trials(
 
 def check_scores_path(path: Path) -> None:
     """Refuse a file that holds anything but earlier scores, such as a table of true names."""
+    check_table_path(path, _SCORE_COLUMNS, "scores")
+
+
+def check_table_path(path: Path, columns: Sequence[str], content: str) -> None:
+    """Refuse a file that is not empty, and not a table with these columns."""
     if path.is_file():
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             header = file.readline(1000).strip()
-        if header not in ("", ",".join(_SCORE_COLUMNS)):
-            raise InputError(f"{path} exists and is not a table of scores. Choose another name.")
+        if header not in ("", ",".join(columns)):
+            raise InputError(f"{path} exists and is not a table of {content}. Choose another name.")
 
 
 def write_scores(trials: Sequence[Trial], path: Path) -> None:
@@ -110,13 +126,7 @@ def _from_centres(
     return Trial(specimen.title, truth.names[named], right[named], given[named])
 
 
-def _from_volume(
-    specimen: NamedSpecimen, atlas: Atlas, settings: Settings, on_progress: Listener
-) -> Trial:
-    assert specimen.volume is not None
-    if settings.reading.scene is None and len(io.stack_scenes(specimen.volume)) > 1:
-        raise InputError(f"{specimen.volume} holds several images. Choose one with --scene.")
-    results = pipeline.annotate(specimen.volume, atlas, settings, on_progress=on_progress)
+def _from_results(specimen: NamedSpecimen, results: list[Annotation]) -> Trial:
     truth = specimen.nuclei.replace(voxel_size=results[0].nuclei.voxel_size)
     # Of several animals, the table is of the one whose nuclei lie on its centres.
     f1 = [evaluation.detection_f1(result.nuclei, truth) for result in results]

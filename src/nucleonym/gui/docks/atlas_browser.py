@@ -1,9 +1,10 @@
-"""The Atlas browser dock: what an atlas says about itself, and sliders for its modes."""
+"""The Atlas browser dock: an atlas's cells, what it says about itself, and its modes."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Layer
@@ -15,39 +16,49 @@ from qtpy.QtWidgets import (
     QLabel,
     QPushButton,
     QScrollArea,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 from superqt import QLabeledDoubleSlider
 from superqt.utils import qdebounced
 
-from nucleonym.gui.atlas_layers import atlas_layers
+from nucleonym.batch import atlases
+from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_layers, beside_the_data
+from nucleonym.gui.docks.atlas_cells import CellList
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from nucleonym.atlas import Atlas
 
+    _Described = tuple[Atlas, dict[str, str], pd.DataFrame]
+
 _MOST_SLIDERS = 8
+_MOST_LABELLED = 40
 
 
 class AtlasBrowser(QWidget):
-    """Shows an atlas, and bends it along the ways in which its specimens vary."""
+    """Shows an atlas, finds and renames its cells, and bends it as its specimens vary."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         self._viewer = inspect.unwrap(napari_viewer)
         self._atlas: Atlas | None = None
         self._layers: list[Layer] = []
+        self._hidden: list[Layer] = []
         self.sliders: list[QLabeledDoubleSlider] = []
         self.facts: dict[str, QLabel] = {}
 
         self.choice = AtlasChoice(self._viewer)
         self.show_button = QPushButton("Show in 3D")
         self.reset_button = QPushButton("Reset modes")
-        self.jobs = JobPanel(self.show_button, self.reset_button)
+        self.cells = CellList(AtlasChoice(self._viewer, takes_opened=False))
+        self.jobs = JobPanel(self.show_button, self.reset_button, self.cells.lend_button)
         self._page = QScrollArea()
         self._page.setWidgetResizable(True)
         self._page.setFrameShape(QScrollArea.Shape.NoFrame)
@@ -61,27 +72,61 @@ class AtlasBrowser(QWidget):
         column.addWidget(self.choice)
         column.addLayout(buttons)
         column.addWidget(self.jobs)
-        column.addWidget(self._page, stretch=1)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.cells, "Cells")
+        self.tabs.addTab(self._page, "Modes and description")
+        column.addWidget(self.tabs, stretch=1)
 
         self.choice.changed.connect(self._load)
         self.show_button.clicked.connect(self._show)
         self.reset_button.clicked.connect(self._reset)
+        self.cells.marked_changed.connect(self._bend_soon.throttle)
+        self.cells.renaming.connect(self._rename)
+        self.cells.lend_button.clicked.connect(self._borrow_names)
+        self._viewer.dims.events.ndisplay.connect(self._hide_in_slices)
         self._load()
 
     def _load(self) -> None:
         loader = self.choice.loader
-
-        def work(_: Listener) -> tuple["Atlas", dict[str, str]]:
-            from nucleonym.batch.atlases import describe_atlas
-
-            atlas = loader()
-            return atlas, describe_atlas(atlas)
-
         self._atlas, self.sliders, self.facts = None, [], {}
         self._page.setWidget(QWidget())
-        self.jobs.start(work, lambda loaded: self._describe(*loaded), "Opening the atlas")
+        self.cells.clear()
+        self.jobs.start(lambda _: _described(loader()), self._describe, "Opening the atlas")
 
-    def _describe(self, atlas: "Atlas", facts: dict[str, str]) -> None:
+    def _rename(self, old: str, new: str) -> None:
+        atlas = self._atlas
+        self._rewrite(lambda path, _: atlases.rename_cells(path, {old: new}, atlas))
+
+    def _borrow_names(self) -> None:
+        load = self.cells.lender.loader
+        self._rewrite(lambda path, tell: atlases.lend_names(path, load(), on_progress=tell))
+
+    def _rewrite(self, change: Callable[[Path, Listener], "Atlas"]) -> None:
+        path, before = self.choice.path, self._atlas
+        if path is None or before is None:
+            self.jobs.warn("Only the cells of an atlas file can be renamed.")
+            return
+
+        def done(described: "_Described") -> None:
+            atlas, facts, cells = described
+            self._atlas = atlas
+            self.cells.show_cells(cells, editable=True)
+            self._show_facts(facts)
+            for layer in self._viewer.layers:
+                if (own := layer.metadata.get(ATLAS_KEY)) and np.array_equal(own.mean, atlas.mean):
+                    layer.metadata[ATLAS_KEY], layer.features = atlas, {"name": list(atlas.names)}
+            count = sum(old != new for old, new in zip(before.names, atlas.names, strict=False))
+            self.jobs.say(
+                f"Saved {count} new name{'s' * (count != 1)} in {path.name}. "
+                "Specimens get them when they are next named."
+            )
+            self._bend_soon()
+
+        self.jobs.start(lambda tell: _described(change(path, tell)), done, "Renaming")
+
+    def _describe(self, described: "_Described") -> None:
+        atlas, facts, cells = described
+        self.cells.show_cells(cells, editable=self.choice.path is not None)
         page = QWidget()
         form = QFormLayout(page)
         form.setContentsMargins(0, 0, 4, 0)
@@ -97,13 +142,19 @@ class AtlasBrowser(QWidget):
             slider.valueChanged.connect(self._bend_soon.throttle)
             form.addRow(f"Mode {number + 1} ({shares[number]:.0%})", slider)
             self.sliders.append(slider)
-        for caption, fact in facts.items():
-            self.facts[caption] = label = plain_label(fact)
-            form.addRow(caption, label)
+        self._form = form
+        self._show_facts(facts)
         self._page.setWidget(page)
         self._atlas = atlas
         if self._shown():
             self._show()
+
+    def _show_facts(self, facts: dict[str, str]) -> None:
+        for label in self.facts.values():
+            self._form.removeRow(label)
+        self.facts = {caption: plain_label(fact) for caption, fact in facts.items()}
+        for caption, label in self.facts.items():
+            self._form.addRow(caption, label)
 
     def _shown(self) -> list[Layer]:
         return [layer for layer in self._layers if layer in self._viewer.layers]
@@ -113,7 +164,8 @@ class AtlasBrowser(QWidget):
 
     def _show(self) -> None:
         if (atlas := self._atlas) is not None:
-            work = partial(_make_layers, atlas, self._centres(atlas))
+            placement = beside_the_data(self._viewer, atlas.mean)
+            work = partial(_make_layers, atlas, self._centres(atlas), placement)
             self.jobs.start(work, self._add, "Drawing the atlas")
 
     def _add(self, layers: list[Layer]) -> Iterator[None]:
@@ -124,7 +176,7 @@ class AtlasBrowser(QWidget):
         for layer in layers:
             yield
             self._viewer.add_layer(layer)
-        self._viewer.reset_view()
+        self._viewer.fit_to_view(layers=layers)
         self._bend_soon()  # a slider may have moved meanwhile
 
     def _bend(self) -> None:
@@ -133,16 +185,53 @@ class AtlasBrowser(QWidget):
         if self.jobs.busy:
             self._bend_soon()
         elif self._shown():
-            drawn = atlas_layers(self._atlas, self._centres(self._atlas))
-            for layer, (data, _, _) in zip(self._layers, drawn, strict=True):
-                layer.data = data
-        elif any(slider.value() for slider in self.sliders):
+            centres, marked = self._centres(self._atlas), self.cells.marked
+            found, *others = self._layers[-2], *self._layers[:-2], self._layers[-1]
+            if not np.array_equal(others[-1].data, centres):
+                for layer, (data, *_) in zip(
+                    others, atlas_layers(self._atlas, centres), strict=True
+                ):
+                    layer.data = data
+            _mark(found, centres[marked], [self._atlas.names[cell] for cell in marked])
+        elif self.cells.marked or any(slider.value() for slider in self.sliders):
             self._show()
+
+    def _hide_in_slices(self) -> None:
+        """A slice through the ellipsoids is a litter of triangles."""
+        if self._viewer.dims.ndisplay == 2:
+            self._hidden = [layer for layer in self._layers[:-2] if layer.visible]
+        for layer in self._hidden:
+            layer.visible = self._viewer.dims.ndisplay == 3
 
     def _reset(self) -> None:
         for slider in self.sliders:
             slider.setValue(0)
 
 
-def _make_layers(atlas: "Atlas", centres: np.ndarray, _: Listener) -> list[Layer]:
-    return [Layer.create(*layer) for layer in atlas_layers(atlas, centres)]
+def _described(atlas: "Atlas") -> "_Described":
+    return atlas, atlases.describe_atlas(atlas), atlases.cell_table(atlas)
+
+
+def _make_layers(
+    atlas: "Atlas", centres: np.ndarray, placement: dict[str, Any], _: Listener
+) -> list[Layer]:
+    """Those of `atlas_layers`, and before the last a layer for the cells that are marked."""
+    *surfaces, points = atlas_layers(atlas, centres)
+    found = {
+        "name": f"{atlas.info.title}: found",
+        "ndim": 3,
+        "features": {"name": np.array([], object)},
+        "text": {"string": "{name}", "color": "white", "size": 9, "anchor": "upper_left"},
+        "size": 0.7 * atlas.spacing,
+        "face_color": "white",
+        "border_color": "black",
+        "blending": "translucent_no_depth",
+        "metadata": {ATLAS_KEY: None},
+    }
+    layers = *surfaces, (None, found, "points"), points
+    return [Layer.create(data, options | placement, kind) for data, options, kind in layers]
+
+
+def _mark(layer: Any, centres: np.ndarray, names: list[str]) -> None:
+    layer.data, layer.features = centres, {"name": np.array(names, object)}
+    layer.text.visible = len(names) <= _MOST_LABELLED

@@ -1,4 +1,4 @@
-"""The Build atlas dock: from named specimens to an atlas file, with a report on it."""
+"""The Build atlas dock: from specimens to an atlas file, with a report on it."""
 
 import html
 import inspect
@@ -24,16 +24,18 @@ from superqt import QCollapsible
 
 from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.batch import atlases
-from nucleonym.batch.atlases import CHECK_HELP, AtlasDescription, Check
+from nucleonym.batch.atlases import CHECK_HELP, AtlasDescription, Check, LearningSettings
 from nucleonym.errors import InputError
 from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
+from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener
+from nucleonym.settings import ReadingSettings
 
 _ADVICE = (
-    "Add or drop three or more specimens: tables of named centres, masks with a table of their "
-    "names, or corrected projects."
+    "Add or drop three or more specimens: images, masks, tables of centres or corrected projects. "
+    "They need no names: cells that recur and have none get numbers."
 )
 
 
@@ -45,11 +47,17 @@ class BuildAtlasDock(QScrollArea):
         self._viewer = inspect.unwrap(napari_viewer)
         self._built: Path | None = None
 
-        self.files = PathList("named specimens")
+        self.files = PathList("specimens")
         self.adapt = QCheckBox("Adapt")
         self.adapt.setToolTip("Move an atlas toward your specimens, from one up, instead.")
         self.base = AtlasChoice(self._viewer)
         self.base.setEnabled(False)
+        self.lend = QCheckBox("Take names from")
+        self.lend.setToolTip("Name the cells that another atlas has too, as a mutant's by the L1.")
+        self.lender = AtlasChoice(self._viewer, takes_opened=False)
+        self.lender.setEnabled(False)
+        self.learning = SettingsForm(LearningSettings)
+        self.reading = SettingsForm(ReadingSettings)
         self.inpaint = QCheckBox("In-paint from the first specimen")
         self.inpaint.setToolTip(
             "Its unnamed nuclei then no longer attract their neighbours' names."
@@ -69,6 +77,7 @@ class BuildAtlasDock(QScrollArea):
 
         self.adapt.toggled.connect(self.base.setEnabled)
         self.adapt.toggled.connect(self.inpaint.setDisabled)
+        self.lend.toggled.connect(self.lender.setEnabled)
         self.build_button.clicked.connect(self._ask_and_build)
         self.open_button.clicked.connect(self._open)
 
@@ -83,6 +92,8 @@ class BuildAtlasDock(QScrollArea):
             form.addRow(name.capitalize(), box)
         form.addRow("Check", self.check)
         form.addRow(self.inpaint)
+        form.addRow(self.learning.native)
+        form.addRow(self.reading.native)
         self.more = QCollapsible("Description and options")
         cast(QVBoxLayout, self.more.layout()).setContentsMargins(0, 0, 0, 0)
         self.more.addWidget(options)
@@ -92,6 +103,7 @@ class BuildAtlasDock(QScrollArea):
         column.addWidget(advice)
         column.addWidget(self.files)
         column.addLayout(_row(self.adapt, self.base))
+        column.addLayout(_row(self.lend, self.lender))
         column.addWidget(self.more)
         column.addLayout(_row(self.build_button, self.open_button))
         column.addWidget(self.jobs)
@@ -114,14 +126,19 @@ class BuildAtlasDock(QScrollArea):
     def _build(self, output: Path) -> None:
         paths, inpaint = self.files.paths, self.inpaint.isChecked() and self.inpaint.isEnabled()
         load_base = self.base.loader if self.adapt.isChecked() else lambda: None
+        load_lender = self.lender.loader if self.lend.isChecked() else lambda: None
+        learning, reading = self.learning.value, self.reading.value
         typed = {name: box.text().strip() or None for name, box in self.description.items()}
 
         def work(on_progress: Listener) -> "atlases.BuiltAtlas":
-            return atlases.build_from_files(
+            return atlases.learn_atlas(
                 paths,
                 output,
                 AtlasDescription(**typed),
+                learning=learning,
+                reading=reading,
                 base=load_base(),
+                names_from=load_lender(),
                 inpaint_from=paths[0] if inpaint else None,
                 on_progress=on_progress,
             )
@@ -134,7 +151,10 @@ class BuildAtlasDock(QScrollArea):
         self.open_button.setEnabled(True)
         saved = atlases.ReportSection(f"Saved {output.name}", [built.summary])
         findings = atlases.describe_findings(built)
-        self._show([saved, *findings])
+        consistency = atlases.describe_consistency(built.atlas) if built.discovery else []
+        self._show([saved, *consistency[:1], *findings, *consistency[1:]])
+        if built.discovery:
+            return
         check = cast(Check, self.check.currentText())
 
         def work(on_progress: Listener) -> list["atlases.ReportSection"]:

@@ -100,12 +100,14 @@ class AtlasChoice(NarrowComboBox):
 
     changed = Signal()
 
-    def __init__(self, viewer: ViewerModel) -> None:
+    def __init__(self, viewer: ViewerModel, takes_opened: bool = True) -> None:
         super().__init__()
+        self._takes_opened = takes_opened
         self._loaders: list[Callable[[], Atlas]] = [
             partial(_builtin, name) for name in BUILTIN_ATLASES
         ]
         self._offered: list[Atlas] = []
+        self._paths: dict[int, Path | None] = {}
         self._chosen = 0
         self.addItems([*BUILTIN_ATLASES.values(), "From a file…"])
         self.setToolTip("The model of where each named nucleus lies.")
@@ -125,18 +127,24 @@ class AtlasChoice(NarrowComboBox):
     def is_default(self) -> bool:
         return self._chosen == 0
 
-    def choose_file(self, path: Path) -> None:
-        self.setCurrentIndex(self._add(path.name, partial(_load, path), str(path)))
+    @property
+    def path(self) -> Path | None:
+        """The file of the chosen atlas, unless it is built in or has none."""
+        return self._paths.get(self._chosen)
 
-    def _add(self, title: str, loader: Callable[[], "Atlas"], tooltip: str = "") -> int:
+    def choose_file(self, path: Path) -> None:
+        self.setCurrentIndex(self._add(path.name, partial(_load, path), path))
+
+    def _add(self, title: str, loader: Callable[[], "Atlas"], path: Path | None) -> int:
         row = len(self._loaders)
+        self._paths[row] = path
         self._loaders.append(loader)
         self.blockSignals(True)
         self.insertItem(row, title)
         self.setCurrentIndex(self._chosen)
         self.blockSignals(False)
         self.setItemData(
-            row, f"<p>{html.escape(tooltip or title)}</p>", Qt.ItemDataRole.ToolTipRole
+            row, f"<p>{html.escape(str(path or title))}</p>", Qt.ItemDataRole.ToolTipRole
         )
         return row
 
@@ -151,8 +159,9 @@ class AtlasChoice(NarrowComboBox):
             return
         self._offered.append(atlas)
         path = source_of(layer).path
-        row = self._add(layer.name, lambda: atlas, str(path or ""))
-        if path is not None:  # whoever opens an atlas file means to use it
+        metadata = layer.metadata  # the atlas browser puts a renamed atlas there
+        row = self._add(layer.name, lambda: metadata[ATLAS_KEY], path)
+        if path is not None and self._takes_opened:  # whoever opens an atlas file means to use it
             self.setCurrentIndex(row)
 
     def _choose(self, row: int) -> None:

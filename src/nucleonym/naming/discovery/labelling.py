@@ -1,0 +1,89 @@
+"""One specimen's nuclei, each taken for a cell of an atlas that is still being learned."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import fit_affine_robustly, is_flat
+from nucleonym.errors import InputError
+from nucleonym.naming.confidence import decide
+from nucleonym.naming.diagnosis import check_landmarks
+from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
+from nucleonym.naming.trials import best_trial
+from nucleonym.nuclei import Nuclei
+from nucleonym.posture import Posture
+
+_CYCLES = 2  # of sampling
+_STRAIGHT = 0.6  # spacings from an affine map, within which a specimen needs no posture
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """What is thought of one specimen so far."""
+
+    nuclei: Nuclei
+    """With physical centres, and the names that were given."""
+    cells: np.ndarray
+    """(n,) the cell that each nucleus is taken for, or ""."""
+    confidence: np.ndarray
+    """(n,) the probability of that cell, or 0."""
+    warp: Posture | None = None
+    misfit: float = np.inf
+    """From 0 to 1.8, and infinite until an atlas has been fitted."""
+
+    @classmethod
+    def blank(cls, nuclei: Nuclei) -> Labelling:
+        return cls(nuclei, np.full(len(nuclei), "", object), np.zeros(len(nuclei)))
+
+    @cached_property
+    def straight(self) -> Nuclei:
+        """The nuclei straightened, with their cells as names."""
+        centres = self.nuclei.centres
+        straight = centres if self.warp is None else self.warp.from_input(centres)
+        return self.nuclei.replace(centres=straight, names=self.cells)
+
+    def renamed(self, names: Mapping[str, str]) -> Labelling:
+        """With other names for these cells; "" takes a cell away."""
+        return replace(self, cells=np.array([names.get(c, c) for c in self.cells], object))
+
+    def matches(self, atlas: Atlas) -> np.ndarray:
+        """(N,) the row of each of the atlas's cells, or -1."""
+        row_of = {cell: row for row, cell in enumerate(self.cells)}
+        return np.array([row_of.get(cell, -1) for cell in atlas.names])
+
+
+def relabel(old: Labelling, atlas: Atlas, *, search: bool, pin: bool = True) -> Labelling:
+    """Name it again, from the pose that it has unless told to `search`. Nothing is refused."""
+    cells_there = set(atlas.names) if pin else set()
+    pinned = np.array([name in cells_there for name in old.nuclei.names])
+    target = Target(old.nuclei.replace(pinned=pinned), atlas)
+    matches = old.matches(atlas)
+    known, straight = matches >= 0, old.straight.centres
+    try:
+        if search or is_flat(straight[matches[known]]):
+            check_landmarks(target.landmarks, atlas)
+            fit = best_trial(target, None)
+        else:
+            pose = Transform(
+                fit_affine_robustly(atlas.mean[known], straight[matches[known]]), old.warp
+            )
+            matches = np.where(target.open_names & ~pinned[matches], matches, -1)
+            fit = FieldFit.from_matches(target, pose, np.maximum(matches, target.pins))
+    except InputError:
+        return Labelling.blank(old.nuclei)
+    marginals, matches = decide(fit, _CYCLES)
+    fit, named = marginals.fit, np.flatnonzero(matches >= 0)
+    if is_flat(straight[matches[named]]):
+        return Labelling.blank(old.nuclei)
+    cells, confidence = np.full(len(straight), "", object), np.zeros(len(straight))
+    cells[matches[named]] = np.array(atlas.names, object)[named]
+    confidence[matches[named]] = marginals.pooled[named, matches[named]]
+    warp = fit.transform.simplified(atlas.mean[named], _STRAIGHT * atlas.spacing).warp
+    return Labelling(old.nuclei, cells, confidence, warp, fit.misfit)

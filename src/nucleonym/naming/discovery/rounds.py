@@ -1,0 +1,129 @@
+"""Naming the specimens and learning an atlas from those names, in turn.
+
+Each specimen is named by an atlas that has not seen it, or its errors would confirm themselves.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+import numpy as np
+
+from nucleonym.atlas import Atlas, check_specimens
+from nucleonym.atlas.training_set import FEWEST_NAMES, FEWEST_SPECIMENS
+from nucleonym.compiled import in_threads
+from nucleonym.errors import InputError
+from nucleonym.naming.anatomy import is_slender
+from nucleonym.naming.discovery import census
+from nucleonym.naming.discovery.labelling import Labelling, relabel
+from nucleonym.naming.discovery.reference import atlas_of_copies, draft_atlas
+from nucleonym.progress import Listener, Progress
+
+_FOLDS = 3
+_EXCESS_MISFIT = 0.25  # over the median, past which a specimen does not belong
+_LEAST_SURE = 0.6  # of the median share of nuclei that are surely named, likewise
+_SUSPECT_MISFIT = 0.08  # over the median, past which a specimen may be in the wrong pose
+_TRIAL_SHARE = 0.65  # a cell that is rarer is dropped, and must be found again
+
+
+def belonging(labellings: Sequence[Labelling]) -> np.ndarray:
+    """Whether each fits about as well as most of them."""
+    misfits = np.array([labelling.misfit for labelling in labellings])
+    sure = np.array([labelling.confidence.mean() for labelling in labellings])
+    named = np.array([np.count_nonzero(labelling.cells != "") for labelling in labellings])
+    fitted = np.isfinite(misfits) & (named >= FEWEST_NAMES)
+    if fitted.any():
+        fitted &= misfits <= np.median(misfits[fitted]) + _EXCESS_MISFIT
+        fitted &= sure >= _LEAST_SURE * np.median(sure[fitted])
+    return fitted
+
+
+@dataclass(eq=False)
+class Rounds:
+    """The steps of the loop, which report progress through a job of `total` namings."""
+
+    total: int
+    listener: Listener
+    stage: str = ""
+    _done: int = 0
+    _rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def __post_init__(self) -> None:
+        self.fresh_names = (f"<{number}>" for number in count())
+
+    def name(
+        self, labellings: Sequence[Labelling], atlas: Atlas, *, pin: bool = True
+    ) -> list[Labelling]:
+        """Each from scratch, with this atlas."""
+        return self._each(lambda old: relabel(old, atlas, search=True, pin=pin), labellings)
+
+    def atlas(self, labellings: Sequence[Labelling]) -> Atlas:
+        """Of those that belong."""
+        return self._trainer(labellings)([])
+
+    def again(
+        self, labellings: Sequence[Labelling], *, search: bool = False, pin: bool = True
+    ) -> tuple[list[Labelling], Atlas]:
+        """Each named by an atlas of others, and one of those atlases.
+
+        With `search`, the pose is sought again wherever it may be wrong.
+        """
+        without, order = self._trainer(labellings), self._rng.permutation(len(labellings))
+        folds = min(len(order), 2 * _FOLDS if len(order) <= 2 * _FOLDS + 1 else _FOLDS)
+        atlases = in_threads(lambda fold: without(order[fold::folds].tolist()), range(folds))
+        limit = np.median([labelling.misfit for labelling in labellings]) + _SUSPECT_MISFIT
+
+        def rename(index: int) -> Labelling:
+            old, atlas = labellings[index], atlases[places[index] % folds]
+            doubt = old.misfit > limit or not is_slender(atlas)
+            return relabel(old, atlas, search=search and doubt, pin=pin)
+
+        places = np.argsort(order)
+        return self._each(rename, range(len(labellings))), atlases[0]
+
+    def recounted(
+        self, labellings: Sequence[Labelling], atlas: Atlas, *, final: bool = False
+    ) -> list[Labelling]:
+        """With the cells that recur among those that belong, and every cell that has a name."""
+        members = np.flatnonzero(belonging(labellings)).tolist()
+        if len(members) < FEWEST_SPECIMENS:
+            return list(labellings)
+        given = {name for labelling in labellings for name in labelling.nuclei.names}
+        least = census.RAREST if final else _TRIAL_SHARE
+        own = census.without_rare_cells([labellings[i] for i in members], atlas, least, given)
+        new = dict(zip(members, census.with_new_cells(own, atlas, self.fresh_names), strict=True))
+        return [new.get(index, labelling) for index, labelling in enumerate(labellings)]
+
+    def _trainer(self, labellings: Sequence[Labelling]) -> Callable[[list[int]], Atlas]:
+        """What learns an atlas from those that belong, less those at some positions."""
+        members = np.flatnonzero(belonging(labellings)).tolist()
+        if not members:
+            raise InputError("No specimen fits an atlas of the others.")
+        try:
+            training = check_specimens([labellings[index].straight for index in members])
+            usable = [members[row] for row in training.usable]
+        except InputError:  # too few of them are usable
+            usable = members[: FEWEST_SPECIMENS - 1]
+
+        def without(unseen: list[int]) -> Atlas:
+            self.report()
+            seen = [labellings[index] for index in usable if index not in unseen]
+            if len(seen) < FEWEST_SPECIMENS:
+                return atlas_of_copies([each.straight for each in seen or [labellings[usable[0]]]])
+            rows = [row for row, index in enumerate(members) if index in unseen]
+            atlas = draft_atlas(training.without(rows))
+            # Training takes spare nuclei for cells that nobody named, but here all were tried.
+            return replace(atlas, presence=census.shares(seen, atlas).clip(0.05, 1))
+
+        return without
+
+    def _each(self, step: Callable, items: Sequence) -> list[Labelling]:
+        def reported(item: object) -> Labelling:
+            self.report()
+            self._done += 1
+            return step(item)
+
+        return in_threads(reported, items)
+
+    def report(self) -> None:
+        self.listener(Progress(self.stage, min(self._done / self.total, 1)))

@@ -1,0 +1,252 @@
+"""From specimens with any share of names to a name or a number for every cell that recurs.
+
+Two halves of the specimens each learn an atlas from a reference of their own. How well those agree
+says how good the result is. All specimens then go on together.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nucleonym.atlas import Atlas, check_specimens
+from nucleonym.atlas.alignment import is_flat, spacing
+from nucleonym.atlas.numbering import Consistency, cell_numbers
+from nucleonym.atlas.specimens import collect_names, name_key, rows_of_names
+from nucleonym.atlas.training_set import FEWEST_NAMES, FEWEST_SPECIMENS, MOST_NAMES
+from nucleonym.errors import InputError, PoorFitError
+from nucleonym.naming.anatomy import body_axes
+from nucleonym.naming.discovery import census
+from nucleonym.naming.discovery.given_names import Conflict, with_given_names
+from nucleonym.naming.discovery.labelling import Labelling
+from nucleonym.naming.discovery.reference import (
+    atlas_of_copies,
+    draft_atlas,
+    most_typical,
+    straightened,
+)
+from nucleonym.naming.discovery.rounds import Rounds, belonging
+from nucleonym.naming.discovery.votes import agreements, best_pairs, count_votes
+from nucleonym.nuclei import Nuclei
+from nucleonym.progress import Listener, ignore
+
+_LARGEST_HALF = 12
+_ROUNDS_APART, _ROUNDS_TOGETHER = 4, 5
+_LEAST_AGREEMENT = 0.3
+_WELL_NAMED = 0.7  # names per nucleus, over all named specimens, that make a first atlas
+_REFERENCE_PRESENCE = 0.95
+_DIGITS = 4  # of the distances by which a specimen is recognised
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    """The cells of s specimens."""
+
+    specimens: Sequence[Nuclei]
+    """Straightened, with the name or number of each nucleus's cell, or ""."""
+    left_out: dict[int, str]
+    """The specimens that do not belong, each with the reason."""
+    agreements: dict[int, np.ndarray]
+    """For the specimens of the two halves, whether both agree on each nucleus: 1, 0 or NaN."""
+    conflicts: Sequence[Conflict]
+
+    @property
+    def members(self) -> list[int]:
+        """The specimens that belong."""
+        return [index for index in range(len(self.specimens)) if index not in self.left_out]
+
+    def recorded_in(self, atlas: Atlas) -> Atlas:
+        """The atlas of the `members`, with its consistency and all that was left out."""
+        names = np.concatenate([self.specimens[index].names for index in self.agreements])
+        agreed = pd.Series(np.concatenate(list(self.agreements.values())), names).dropna()
+        means = agreed.groupby(level=0).mean().round(3).to_dict()
+        consistency = Consistency(
+            overall=agreed[agreed.index != ""].mean(),
+            cells=tuple(map(means.get, atlas.names)),
+            specimens=len(self.agreements),
+        )
+        left_out = sorted([*self.left_out, *(self.members[row] for row in atlas.info.left_out)])
+        info = atlas.info.model_copy(update={"left_out": tuple(left_out)})
+        return replace(atlas, info=info, consistency=consistency)
+
+
+def discover_cells(
+    specimens: Sequence[Nuclei], titles: Sequence[str], *, on_progress: Listener = ignore
+) -> Discovery:
+    """Find the cells that recur in three or more specimens, in any pose, straight or bent.
+
+    Raises:
+        InputError: too few specimens can be used.
+        PoorFitError: they have no arrangement in common.
+    """
+    prepared = _prepared(specimens, titles)
+    order, left_out = _usable(prepared, titles)
+    size = min(len(order), 2 * _LARGEST_HALF)
+    total = size * (_ROUNDS_APART + 4) + len(order) * (_ROUNDS_TOGETHER + 1)
+    rounds = Rounds(total, on_progress)
+    first, rest = (
+        [Labelling.blank(prepared[index]) for index in part] for part in np.split(order, [size])
+    )
+    labellings, agreed = _in_halves(first, rounds)
+    rounds.stage = "Naming the other specimens"
+    labellings += rounds.name(rest, rounds.atlas(labellings), pin=False) if rest else []
+    labellings, conflicts = _together(labellings, rounds)
+
+    members = belonging(labellings)
+    left_out |= dict.fromkeys(order[~members].tolist(), "it is not arranged as the others are")
+    numbers = _numbers(labellings, members, rounds)
+    for index, labelling in zip(order, labellings, strict=True):
+        prepared[index] = labelling.renamed(numbers).straight
+    return Discovery(
+        prepared,
+        left_out,
+        {i: own for i, own in zip(order.tolist(), agreed, strict=False) if i not in left_out},
+        sorted(c._replace(specimen=int(order[c.specimen])) for c in conflicts),
+    )
+
+
+def _prepared(specimens: Sequence[Nuclei], titles: Sequence[str]) -> list[Nuclei]:
+    """With physical centres, and one spelling of each name."""
+    names = collect_names(specimens)
+    named = [index for index, nuclei in enumerate(specimens) if collect_names([nuclei])]
+    rows_of_names([specimens[i] for i in named], names, [titles[i] for i in named])  # none twice
+    spelling = {name_key(name): name for name in (*names, "")}
+    return [
+        nuclei.replace(
+            centres=nuclei.physical,
+            voxel_size=np.ones(3),
+            names=np.array([spelling[name_key(name)] for name in nuclei.names], object),
+        )
+        for nuclei in specimens
+    ]
+
+
+def _usable(
+    specimens: Sequence[Nuclei], titles: Sequence[str]
+) -> tuple[np.ndarray, dict[int, str]]:
+    """Their positions, in an order that is their own and not the given one; and the rest."""
+    firsts: dict[bytes, int] = {}
+    left_out = {}
+    counts = [np.count_nonzero(nuclei.names != "") for nuclei in specimens]
+    for index in sorted(range(len(specimens)), key=lambda index: -counts[index]):
+        points = specimens[index].centres
+        if not FEWEST_NAMES < len(points) <= MOST_NAMES:
+            limits = f"{FEWEST_NAMES + 1} to {MOST_NAMES:,}"
+            left_out[index] = f"it has {len(points):,} nuclei, and needs {limits}"
+        elif not spacing(points):
+            left_out[index] = "most of its nuclei share their places"
+        elif is_flat(points):
+            left_out[index] = "its nuclei lie in one plane"
+        elif (first := firsts.setdefault(_signature(points), index)) != index:
+            left_out[index] = f"it is a copy of {titles[first]}"
+    if len(firsts) < FEWEST_SPECIMENS:
+        causes = "".join(f" {titles[index]}: {cause}." for index, cause in left_out.items())
+        raise InputError(
+            f"This needs {FEWEST_SPECIMENS} or more specimens, not {len(firsts)}.{causes}"
+        )
+    # Those with names come first, so that both halves can start from them.
+    ranked = sorted(firsts, key=lambda key: (counts[firsts[key]] < FEWEST_NAMES, key))
+    return np.array([firsts[key] for key in ranked]), left_out
+
+
+def _signature(points: np.ndarray) -> bytes:
+    """The same for the same nuclei in any order, pose and unit."""
+    distances = np.linalg.norm(points - points.mean(axis=0), axis=1)
+    shares = np.quantile(distances, [0.1, 0.3, 0.5, 0.7, 0.9]) / distances.mean()
+    return hashlib.sha256(np.append(shares.round(_DIGITS), len(points)).tobytes()).digest()
+
+
+def _in_halves(blank: list[Labelling], rounds: Rounds) -> tuple[list[Labelling], list[np.ndarray]]:
+    """Each as the other half's atlas names it, and where its own half agrees."""
+    halves = [_alone(blank[start::2], rounds, f"Half {start + 1} of 2") for start in (0, 1)]
+    rounds.stage = "Comparing the halves"
+    by_half = []
+    for start, (own, atlas) in enumerate(halves):
+        both = list(blank)
+        both[start::2], both[1 - start :: 2] = (
+            own,
+            rounds.name(blank[1 - start :: 2], atlas, pin=False),
+        )
+        by_half.append(both)
+    first, second = ([labelling.cells for labelling in both] for both in by_half)
+    agreed = agreements(first, second)
+    share = float(np.nan_to_num(np.nanmean(np.concatenate([*agreed, [0]]))))
+    if share < _LEAST_AGREEMENT:
+        raise PoorFitError(
+            "These specimens have no arrangement of nuclei in common, so no atlas was made: "
+            f"atlases from two halves of them agree on only {share:.0%} of the nuclei."
+        )
+    in_first = dict.fromkeys(halves[1][1].names, "") | best_pairs(count_votes(second, first))
+    crossed = [
+        by_half[0][index] if index % 2 else by_half[1][index].renamed(in_first)
+        for index in range(len(blank))
+    ]
+    return crossed, agreed
+
+
+def _alone(blank: list[Labelling], rounds: Rounds, stage: str) -> tuple[list[Labelling], Atlas]:
+    """What one half makes of itself."""
+    rounds.stage = f"{stage}: choosing a reference"
+    rounds.report()
+    atlas = _first_atlas([labelling.nuclei for labelling in blank], rounds)
+    rounds.stage = f"{stage}: finding the poses"
+    labellings = rounds.name(blank, atlas)
+    if (members := int(belonging(labellings).sum())) < 2:
+        return labellings, atlas
+    for number in range(count := min(_ROUNDS_APART, members - 1)):
+        rounds.stage = f"{stage}: round {number + 1} of {count}"
+        labellings, atlas = rounds.again(
+            rounds.recounted(labellings, atlas), search=number % 2 == 0
+        )
+    return labellings, rounds.atlas(labellings)
+
+
+def _first_atlas(specimens: list[Nuclei], rounds: Rounds) -> Atlas:
+    """Of the named specimens if their names cover the body, or else of the most typical one."""
+    named = [nuclei for nuclei in specimens if np.count_nonzero(nuclei.names != "") >= FEWEST_NAMES]
+    if len(collect_names(named)) >= _WELL_NAMED * np.median([len(nuclei) for nuclei in specimens]):
+        with suppress(InputError):  # they are too few, or share too few names
+            return draft_atlas(check_specimens(named))
+    reference = straightened(specimens[most_typical(specimens)[0]])
+    cells = np.array([next(rounds.fresh_names) for _ in range(len(reference))], object)
+    atlas = atlas_of_copies([reference.replace(names=cells)])
+    return replace(atlas, presence=_REFERENCE_PRESENCE * atlas.presence)
+
+
+def _together(
+    labellings: list[Labelling], rounds: Rounds
+) -> tuple[list[Labelling], list[Conflict]]:
+    """The last round has no pins, so that it can tell which of the given names conflict."""
+    for left in reversed(range(_ROUNDS_TOGETHER)):
+        rounds.stage = f"All specimens: round {_ROUNDS_TOGETHER - left} of {_ROUNDS_TOGETHER}"
+        labellings = _named(labellings, rounds)[0]
+        labellings, atlas = rounds.again(
+            labellings, search=left == _ROUNDS_TOGETHER - 2, pin=left > 0
+        )
+        if left:
+            labellings = rounds.recounted(labellings, atlas, final=left == 1)
+    return _named(labellings, rounds)
+
+
+def _named(labellings: list[Labelling], rounds: Rounds) -> tuple[list[Labelling], list[Conflict]]:
+    """With the names that were given in those that belong."""
+    members = np.flatnonzero(belonging(labellings)).tolist()
+    named, conflicts = with_given_names([labellings[i] for i in members], rounds.fresh_names)
+    new = dict(zip(members, named, strict=True))
+    conflicts = [conflict._replace(specimen=members[conflict.specimen]) for conflict in conflicts]
+    return [new.get(index, old) for index, old in enumerate(labellings)], conflicts
+
+
+def _numbers(labellings: list[Labelling], members: np.ndarray, rounds: Rounds) -> dict[str, str]:
+    """A number for each cell that recurs and has no name, from the head on; "" for the rest."""
+    given = set(collect_names([labelling.nuclei for labelling in labellings]))
+    atlas = rounds.atlas(labellings)
+    share = census.shares([labellings[index] for index in np.flatnonzero(members)], atlas)
+    recurs = (share >= census.RAREST * np.median(share)) & (share * members.sum() > 1.5)
+    order = np.argsort(-atlas.mean @ body_axes(atlas)[0])
+    cells = [atlas.names[cell] for cell in order[recurs[order]] if atlas.names[cell] not in given]
+    others = {cell: "" for labelling in labellings for cell in set(labelling.cells) - given}
+    return others | dict(zip(cells, cell_numbers(len(cells), given), strict=True))
