@@ -28,7 +28,7 @@ _MOST_PAIRS = 400_000  # of names and points, over the poses that are matched at
 # A Student-t of 5 degrees of freedom in three dimensions is _PEAK / (1 + q / 5) ** 4.
 _FREEDOM, _POWER, _PEAK = 5, 4, 0.0725
 _PIN_ODDS = 1e12
-_PIN_WEIGHT = 6.0  # a user's word counts for more than a match of our own
+_PIN_WEIGHT = 4.0  # a user's word counts for more than a match of our own
 _AFFINE, _FREE = 12, 7  # parameters of the map, and of its similarity
 _COARSE, _COARSE_MODES = 0.8, 10  # from this blur on, so few modes are enough
 
@@ -114,7 +114,7 @@ class SoftMatching:
         batches = [poses.take(slice(at, at + step)) for at in range(0, len(poses.scales), step)]
         for blur in blurs:
             precisions = self._precisions(blur)
-            size = _AFFINE + (_COARSE_MODES if blur >= _COARSE else len(self.field.main_modes))
+            size = len(self.prior[: _AFFINE + _COARSE_MODES if blur >= _COARSE else None])
             batches = [self._improved(batch, precisions, size) for batch in batches]
         return Poses(*map(np.concatenate, zip(*batches, strict=True)))
 
@@ -148,32 +148,17 @@ class SoftMatching:
         return in_view * with_total(self.presence, (1 - _CLUTTER) * most, in_view).clip(max=0.99)
 
     def _improved(self, poses: Poses, precisions: np.ndarray, size: int) -> Poses:
-        """With a step in the first `size` of the weights."""
-        places, points, presence, clutter, closeness, likelihoods = self._compared(
-            poses, precisions
-        )
-        unmatched = (1 - presence).astype("f4")
-        if poses.scales.any():
-            unmatched = 1 / (1 + (likelihoods @ poses.scales[..., None])[..., 0])
-        for _ in range(_BALANCING_ROUNDS):
-            scales = 1 / (1 + (unmatched[:, None] @ likelihoods)[:, 0])
-            unmatched = 1 / (1 + (likelihoods @ scales[..., None])[..., 0])
-        densities = np.log(clutter) - np.linalg.slogdet(poses.affines)[1]
-        evidence = (np.log((1 - presence) / unmatched) + presence).sum(axis=1) - self.cloud
-        evidence += len(self.points) * densities - np.log(scales).sum(axis=1)
-        evidence += _PIN_WEIGHT * _POWER * np.log(closeness[:, *self.pins]).sum(axis=1)
+        """One E step, and an M step in the first `size` of the weights."""
+        seen = self._compared(poses, precisions)
+        unmatched, scales = _balanced(seen.likelihoods, 1 - seen.presence, poses.scales)
+        densities = np.log(seen.clutter) - np.linalg.slogdet(poses.affines)[1]
+        evidence = (np.log((1 - seen.presence) / unmatched) + seen.presence).sum(axis=1)
+        evidence += len(self.points) * densities - np.log(scales).sum(axis=1) - self.cloud
+        evidence += _PIN_WEIGHT * _POWER * np.log(seen.closeness[:, *self.pins]).sum(axis=1)
 
-        homogeneous = np.concatenate([points, np.ones_like(points[..., :1])], axis=2)
-        sums = (likelihoods * closeness) @ (homogeneous * scales[..., None]).astype("f4")
-        sums *= 2 * _POWER / _FREEDOM * unmatched[..., None]
-        shares, pulls = sums[..., 3], sums[..., :3] - sums[..., 3:] * places
-        basis, prior = np.ascontiguousarray(self.basis[..., :size]), self.prior[:size]
-        weighted = precisions.astype("f4") @ basis
-        design = (shares[..., None, None] * weighted).reshape(len(shares), -1, len(prior))
-        normal = basis.reshape(-1, len(prior)).T @ design + np.diag(prior)
-        slopes = pulls.reshape(len(pulls), -1) @ weighted.reshape(-1, len(prior))
-        slopes -= prior * poses.weights[:, :size]
-        change = np.zeros_like(poses.weights)
+        normal, slopes = self._normal_equations(seen, unmatched, scales, precisions, size)
+        prior, change = self.prior[:size], np.zeros_like(poses.weights)
+        normal, slopes = normal + np.diag(prior), slopes - prior * poses.weights[:, :size]
         change[:, :size] = np.linalg.solve(normal, slopes[..., None])[..., 0]
         # Laplace's approximation, without which a few random points would fit well.
         flexible = normal[:, _FREE:, _FREE:] / prior[_FREE:]
@@ -182,6 +167,43 @@ class SoftMatching:
         steps = np.tile(np.eye(4), (len(change), 1, 1))
         steps[:, :3] += np.tensordot(change[:, :_AFFINE], self.steps, 1)
         return Poses(poses.affines @ steps, poses.weights + change, scales, evidence)
+
+    def _normal_equations(
+        self,
+        seen: _Comparison,
+        unmatched: np.ndarray,
+        scales: np.ndarray,
+        precisions: np.ndarray,
+        size: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of the least squares that move each name toward its share of the points."""
+        homogeneous = np.concatenate([seen.points, np.ones_like(seen.points[..., :1])], axis=2)
+        sums = (seen.likelihoods * seen.closeness) @ (homogeneous * scales[..., None]).astype("f4")
+        sums *= 2 * _POWER / _FREEDOM * unmatched[..., None]
+        shares, pulls = sums[..., 3], sums[..., :3] - sums[..., 3:] * seen.places
+        basis = np.ascontiguousarray(self.basis[..., :size])
+        weighted = precisions.astype("f4") @ basis
+        design = (shares[..., None, None] * weighted).reshape(len(shares), -1, size)
+        slopes = pulls.reshape(len(pulls), -1) @ weighted.reshape(-1, size)
+        return basis.reshape(-1, size).T @ design, slopes
+
+
+def _balanced(
+    likelihoods: np.ndarray, lacking: np.ndarray, scales: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sinkhorn's (s, N) and (s, n) scales, which are the shares that stay unmatched.
+
+    They start from earlier `scales` of the points, or else from the prior that a name is `lacking`.
+    """
+
+    def of_names(scales: np.ndarray) -> np.ndarray:
+        return 1 / (1 + (likelihoods @ scales[..., None])[..., 0])
+
+    unmatched = of_names(scales) if scales.any() else lacking.astype("f4")
+    for _ in range(_BALANCING_ROUNDS):
+        scales = 1 / (1 + (unmatched[:, None] @ likelihoods)[:, 0])
+        unmatched = of_names(scales)
+    return unmatched, scales
 
 
 def _affine_steps() -> np.ndarray:
