@@ -28,7 +28,8 @@ _MOST_PAIRS = 400_000  # of names and points, over the poses that are matched at
 # A Student-t of 5 degrees of freedom in three dimensions is _PEAK / (1 + q / 5) ** 4.
 _FREEDOM, _POWER, _PEAK = 5, 4, 0.0725
 _PIN_ODDS = 1e12
-_PIN_WEIGHT = 4.0  # a user's word counts for more than a match of our own
+_PIN_WEIGHT = 5.0  # a user's word counts for more than a match of our own
+_SLIP = 0.15  # the closeness below which a pin may be a slip, and costs no more
 _AFFINE, _FREE = 12, 7  # parameters of the map, and of its similarity
 _COARSE, _COARSE_MODES = 0.8, 10  # from this blur on, so few modes are enough
 
@@ -154,7 +155,9 @@ class SoftMatching:
         densities = np.log(seen.clutter) - np.linalg.slogdet(poses.affines)[1]
         evidence = (np.log((1 - seen.presence) / unmatched) + seen.presence).sum(axis=1)
         evidence += len(self.points) * densities - np.log(scales).sum(axis=1) - self.cloud
-        evidence += _PIN_WEIGHT * _POWER * np.log(seen.closeness[:, *self.pins]).sum(axis=1)
+        # Coarse poses differ so little in evidence that one slip of the user's would choose.
+        pinned, weight = seen.closeness[:, *self.pins], _PIN_WEIGHT * (size == len(self.prior))
+        evidence += _POWER * (weight * np.log(pinned.clip(_SLIP)) - np.log(pinned)).sum(axis=1)
 
         normal, slopes = self._normal_equations(seen, unmatched, scales, precisions, size)
         prior, change = self.prior[:size], np.zeros_like(poses.weights)

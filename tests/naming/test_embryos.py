@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import nucleonym as nn
 from nucleonym.naming.divisions import families
@@ -19,8 +20,12 @@ def embryo(seed, divided):
     return nn.Nuclei.at(list(places.values()) + noise, names=list(places))
 
 
-def test_daughters_are_expected_together_and_without_their_mother():
-    atlas = nn.Atlas.train([embryo(seed, np.arange(4) % 2 == seed % 2) for seed in range(6)])
+@pytest.fixture(scope="module")
+def atlas():
+    return nn.Atlas.train([embryo(seed, np.arange(4) % 2 == seed % 2) for seed in range(6)])
+
+
+def test_daughters_are_expected_together_and_without_their_mother(atlas):
     assert [atlas.names[row] for row in families(atlas)[0]] == ["C00", "C00a", "C00p"]
     assert len(families(atlas)) == 4
     fit = best_trial(Target(embryo(9, [True, True]), atlas), False)
@@ -31,3 +36,12 @@ def test_daughters_are_expected_together_and_without_their_mother():
 
 def test_a_larva_has_no_such_families():
     assert len(families(nn.Atlas.builtin())) == len(families(nn.Atlas.builtin("adult-head"))) == 0
+
+
+def test_two_wrong_pins_do_not_scramble_the_other_names(atlas):
+    truth = embryo(9, [True, False, True])
+    far = np.argsort(truth.centres[:, 2])[[0, -1]]
+    result = nn.annotate_points(
+        truth, atlas, pins=dict(zip(far, truth.names[far[::-1]], strict=True))
+    )
+    assert np.mean(result.nuclei.names == truth.names) > 0.85
