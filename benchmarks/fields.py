@@ -186,7 +186,8 @@ def fields(cases):
 
     def row(count, side, folder):
         truths = write_field(path := folder / "field.tif", stacks, count, side, rng)
-        run_on(path, truths, folder / "warm")
+        if side <= 2048:  # the first run may have to compile
+            run_on(path, truths, folder / "warm")
         run, right = run_on(path, truths, folder / "results")
         image = tifffile.imread(path)
         peer = timed(lambda: ndimage.gaussian_filter(image, 2), 1)[1] if side <= 2048 else np.nan
