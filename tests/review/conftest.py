@@ -50,7 +50,8 @@ def fingerprint():
 
     def plain(value):
         if dataclasses.is_dataclass(value):
-            fields = (f.name for f in dataclasses.fields(value) if f.name not in ("edit", "atlas"))
+            passing = ("edit", "last_solution", "atlas")
+            fields = (f.name for f in dataclasses.fields(value) if f.name not in passing)
             return {name: plain(getattr(value, name)) for name in fields}
         if isinstance(value, dict):
             return {key: plain(each) for key, each in value.items()}
