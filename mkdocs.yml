@@ -40,6 +40,7 @@ nav:
       - benchmarks/detection.md
       - benchmarks/solver.md
       - benchmarks/review.md
+      - benchmarks/heads.md
       - benchmarks/atlases.md
       - benchmarks/expression.md
       - benchmarks/screens.md

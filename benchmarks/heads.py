@@ -135,7 +135,7 @@ def accuracy():
 
     def rows():
         yield row("Hand given", hand_given())
-        yield row("The same, in the top 3", hand_given(), alternatives=2)
+        yield *row("The same, in the top 3", hand_given(), alternatives=2)[:-2], "", ""
         yield row("Raw colours", hand_given("raw"))
         yield row("A lab that the atlas has not seen", hand_given(unseen_lab=True))
         yield row("No colours", hand_given(colours=False))
