@@ -171,7 +171,7 @@ def _marks(midline: Midline, pixel: float, voxel_size: np.ndarray) -> Iterator[_
     row = inner[abs(depth[inner]).argmin()]
     title = "dorsal"
     if abs(depth[row]) > 0.8:
-        title += f": {'later' if depth[row] > 0 else 'earlier'} slices"
+        title += f":\n{'later' if depth[row] > 0 else 'earlier'} slices"
     outward = _in_plane(dorsal[row])
     surface = points[row] + outward * np.linalg.norm(physical[row]) / voxel_size[2]
     yield _label(title, surface, outward, pixel, _DORSAL_COLOUR)
@@ -187,7 +187,9 @@ def _frame(left_out: LeftOut, pixel: float) -> Iterator[_Path]:
 
 
 def _label(text: str, beside: np.ndarray, away: np.ndarray, pixel: float, colour: str) -> _Path:
-    centre = beside + away * pixel * [0, 12, _LETTER_PIXELS * (len(text) / 2 + 1)]
+    lines = text.splitlines()
+    reach = np.array([0, 2 * len(lines) + 1, max(map(len, lines)) + 2]) * _LETTER_PIXELS / 2
+    centre = beside + away * pixel * reach
     return centre + np.array([[0, 0, -pixel], [0, 0, pixel]]), colour, text
 
 
