@@ -1,5 +1,6 @@
 """Long work off the GUI thread, with a progress bar, Cancel and plain messages."""
 
+import atexit
 import inspect
 import logging
 import threading
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QThreadPool, Signal
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
 from superqt.utils import FunctionWorker, qdebounced, qthrottled
 
@@ -33,6 +34,13 @@ class Cancelled(BaseException):
 
 
 _this_thread = threading.local()
+
+
+@atexit.register
+def _wait_for_workers() -> None:
+    """Qt waits for them too, but only after it has deleted the signals that they end with."""
+    if pool := QThreadPool.globalInstance():
+        pool.waitForDone()
 
 
 class _Job(QObject):
