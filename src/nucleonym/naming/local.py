@@ -27,7 +27,7 @@ def solve_near_edits(start: FieldFit, edited: Annotation, unedited: Annotation) 
     """
     tree = KDTree(start.points * [1, 1, _ALONG])
 
-    def nearest(points: np.ndarray, count: int) -> np.ndarray:
+    def around(points: np.ndarray, count: int) -> np.ndarray:
         near = np.zeros(tree.n, bool)
         near[tree.query(points * [1, 1, _ALONG], min(count, tree.n))[1]] = True
         return near
@@ -37,11 +37,11 @@ def solve_near_edits(start: FieldFit, edited: Annotation, unedited: Annotation) 
     places = np.concatenate([places, start.points[rivals]])
     result, fit = edited, start
     for _ in range(_MOST_PASSES if len(places) else 0):
-        free = nearest(places, _FREE)
+        free = around(places, _FREE)
         marginals, matches = decide(_turn_of(fit, free), _CYCLES, previous=fit.matches)
-        matches, changed = _linked_changes(fit.matches, matches, nearest(places, _AFFECTED))
+        matches, changed = _linked_changes(fit.matches, matches, around(places, _AFFECTED))
         places = np.concatenate([places, start.points[changed]])
-        affected = nearest(places, _AFFECTED)
+        affected = around(places, _AFFECTED)
         rows = np.flatnonzero(affected & free)
         marginals = replace(marginals, fit=replace(marginals.fit, target=start.target))
         result = _with_rows(result, rows, marginals.of_rows(rows, matches))

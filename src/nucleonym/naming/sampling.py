@@ -134,7 +134,7 @@ class MatchingSampler:
         return counted
 
     def _first_proposals(self, candidates: kernels.Candidates) -> np.ndarray:
-        """(N, width + 1) favouring points that are near, and cheap in the unary terms."""
+        """(N, width + 1) favouring points that are near, and have low unary costs."""
         offsets, real = (
             candidates.offsets[:, :-1] - candidates.offsets[:, -1:],
             candidates.rows >= 0,
