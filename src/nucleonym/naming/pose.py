@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
 
 def candidate_transforms(target: Target, mirrored: bool | None) -> Iterator[list[Candidate]]:
-    """A few distinct candidates of each hand; then more for a traced midline, if asked."""
+    """A few distinct candidates of each hand; then more for each further midline, if asked."""
     direction = None if target.midline is None else -body_axes(target.atlas)[0][2]
     for midline in _midlines(target):
         starts = slender_starts(
@@ -53,13 +53,19 @@ def _midlines(target: Target) -> Iterator[Posture]:
     yield replace(first, voxel_size=voxel_size)
     if target.midline is not None or np.median(first.radii) > _WIDEST * radius:
         return
-    midlines, owners = untangle(points, Profile.of(atlas.mean))
+    orders = [first.from_input(points)[:, 2] / radius]
+    for midline in _midlines_of_a_loop(points, radius, Profile.of(atlas.mean)):
+        order = midline.from_input(points)[:, 2] / radius
+        if not any(_same_order(order, other) for other in orders):
+            orders.append(order)
+            yield replace(midline, voxel_size=voxel_size)
+
+
+def _midlines_of_a_loop(points: np.ndarray, radius: float, profile: Profile) -> Iterator[Posture]:
+    midlines, owners = untangle(points, profile)
     if midlines:
-        traced = midlines[np.bincount(owners + 1, minlength=len(midlines) + 1)[1:].argmax()]
-        if not _same_order(
-            *(midline.from_input(points)[:, 2] / radius for midline in (first, traced))
-        ):
-            yield replace(traced, voxel_size=voxel_size)
+        yield midlines[np.bincount(owners[owners >= 0], minlength=1).argmax()]
+    yield geodesic_midline(points, radius, sever=True)
 
 
 def _same_order(one: np.ndarray, other: np.ndarray) -> bool:

@@ -5,7 +5,7 @@ Points are physical. `radius` is the body's typical one: the median distance fro
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spanning_tree
 from scipy.spatial import KDTree
 
 from nucleonym.posture.model import Posture
@@ -13,7 +13,7 @@ from nucleonym.posture.splines import difference_penalty, spline_basis
 
 # Lengths are in radii.
 _NEIGHBOURS = 16
-_LONGEST_EDGE = 2.5
+_SHORT_EDGE, _LONGEST_EDGE = 1.3, 2.5
 _LONGEST_GAP = 7.0  # the tip of a tail has few nuclei
 _KNOT_SPACING = 2.5
 _MOST_INTERVALS = 100
@@ -22,11 +22,12 @@ _OUTLYING = 2.2
 _ROUNDS = 4
 
 
-def geodesic_midline(points: np.ndarray, radius: float) -> Posture:
+def geodesic_midline(points: np.ndarray, radius: float, *, sever: bool = False) -> Posture:
     """The midline of a body that does not touch itself.
 
     The points are ordered by their geodesic distances from the two ends, on the graph of near
-    neighbours. Those that the graph does not reach are left out.
+    neighbours. Those that the graph does not reach are left out. With `sever`, a loop is opened at
+    its widest gap: of the long edges, only those of the minimum spanning tree stay.
     """
     distances, neighbours = KDTree(points).query(points, min(_NEIGHBOURS + 1, len(points)))
     rows = np.broadcast_to(np.arange(len(points))[:, None], neighbours.shape)
@@ -34,6 +35,10 @@ def geodesic_midline(points: np.ndarray, radius: float) -> Posture:
     # Long edges join what nothing else does, and are too costly to be short cuts.
     lengths = distances * np.maximum(distances / (_LONGEST_EDGE * radius), 1) ** 4
     graph = sparse.csr_array((lengths[near], (rows[near], neighbours[near])), (len(points),) * 2)
+    if sever:
+        tree = minimum_spanning_tree(graph)
+        graph.data[graph.data > _SHORT_EDGE * radius] = 0
+        graph = graph.maximum(tree)
     _, components = connected_components(graph, directed=False)
     body = components == np.bincount(components).argmax()
     graph, points = graph[body][:, body], points[body]
