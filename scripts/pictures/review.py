@@ -39,7 +39,7 @@ def _one_worm(viewer):
     doubtful = next(
         id
         for id in least_confident_first(now)
-        if now.names.get(id) and choices(now, id)[0].name in now.owners
+        if now.names.get(id) and choices(now, id)[0].probability > 0.25
     )
     state.selection.select(doubtful)
     save("review-queue")
@@ -70,7 +70,6 @@ def _one_worm(viewer):
 def _field(viewer):
     controller, panel = _show(viewer, simulate_field(scale=0.6, reporter=True), "field")
     panel.straightened.click()
-    controller.look_at(controller.review.now.position(controller.review.now.owners["RIPL"]))
-    viewer.scene.camera.zoom /= 1.5
     controller.state.selection.select("AVAL")
+    viewer.scene.camera.zoom /= 2
     save("review-straightened")

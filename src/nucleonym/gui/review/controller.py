@@ -181,13 +181,13 @@ class ReviewController(QObject):
     def _on_review_changed(self) -> None:
         now, state, before = self.review.now, self.state, self._followed
         self._followed = now
+        self.solver.update()
         state.forget_lost_channels()
         try:
             self.autosave.update()
             state.autosave_error = ""
         except InputError as error:
             state.autosave_error = str(error)
-        self.solver.update()
         if not state.frame.suits(now):
             self.straighten(False)
             self._take_frame(InputFrame(now))

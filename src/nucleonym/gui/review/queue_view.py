@@ -83,7 +83,7 @@ class QueueView(QWidget):
             self.details.setText("Confirm and Not a nucleus act on all of them.")
         else:
             self.heading.setText("Press N to go on" if now.corrected else "Press N to begin")
-            self.details.setText("Or click on a nucleus. Shift and a click selects several.")
+            self.details.setText("Or click on a nucleus. Shift-click selects several.")
         colour = self._expected_colour(now.names[item] if isinstance(item, int) else item)
         self.colour.setPixmap(swatch(colour).pixmap(16))
         self.colour.setVisible(colour is not None)

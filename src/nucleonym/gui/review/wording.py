@@ -12,6 +12,7 @@ from nucleonym.review.snapshot import Item, Snapshot, State
 
 _KNOCK_ONS_TOLD = 3
 _LONGEST_NOTE = 60
+_NOTABLE_DOUBT = 0.2
 
 
 def percent(probability: float) -> str:
@@ -127,6 +128,12 @@ def _remark(now: Snapshot, item: Item) -> str:
         return f"Note: {shortened(note, _LONGEST_NOTE)}"
     if item in now.knock_on:
         return f"It was {now.knock_on[item] or 'unnamed'} before the last edit."
-    if now.names[item] or now.pinned(item) or not now.annotation.fitted:
+    annotation, row = now.annotation, now.row(item)
+    if now.pinned(item) or not annotation.fitted:
         return ""
-    return f"{percent(now.annotation.confidence[now.row(item)])} likely to be no cell of the atlas."
+    if not now.names[item]:
+        return f"{percent(annotation.confidence[row])} likely to be no cell of the atlas."
+    if annotation.pose_probability < 1 - _NOTABLE_DOUBT:
+        return "The whole animal's pose or hand is in doubt."
+    unexplained = 1 - annotation.confidence[row] - annotation.alternative_probabilities[row].sum()
+    return "It may be no nucleus, or none of these cells." if unexplained > _NOTABLE_DOUBT else ""
