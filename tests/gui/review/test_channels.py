@@ -115,3 +115,17 @@ def test_a_head_is_shown_in_its_colours_beside_those_of_each_name(viewer_model, 
         name = button.text().split()[1]
         colour = button.icon().pixmap(8).toImage().pixelColor(4, 4).getRgbF()[:3]
         assert colour == pytest.approx(atlas.colours[atlas.index(name)].clip(0, 1), abs=0.01)
+
+
+def test_a_users_masks_are_shown_with_the_channels_of_a_hyperstack(
+    viewer_model, dock, reporter, worm, load, tmp_path
+):
+    channels = reporter.specimen.channels
+    io.write_image(channels, tmp_path / "worm.tif", worm.voxel_size)
+    [hyperstack] = viewer_model.open(tmp_path / "worm.tif", plugin="napari")
+    assert hyperstack.data.shape[1] == 2
+    masks = viewer_model.add_labels(worm.labels)
+    specimen = load(masks)
+    show_review(viewer_model, Review(nn.annotate(specimen)[0], specimen), masks)
+    assert dock.panel.controller.state.reporters == ["channel 0"]
+    assert np.array_equal(viewer_model.layers["worm: channel 0"].data, channels[0])

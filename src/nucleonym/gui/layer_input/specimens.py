@@ -87,7 +87,11 @@ def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
         if isinstance(other, Image)
         and other not in own
         and COMPOSITE_KEY not in other.metadata
-        and (of_one_specimen(layer, other) if linked else _shape(other) == _shape(layer))
+        and (
+            of_one_specimen(layer, other)
+            if linked
+            else _shape(viewer, other) == _shape(viewer, layer)
+        )
     ]
     if images and all(of_one_specimen(images[0], other) for other in images):
         with suppress(InputError):
@@ -95,5 +99,10 @@ def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
     return None
 
 
-def _shape(layer: Layer) -> tuple[int, ...]:
-    return tuple(layer.data.shape[: layer.ndim][-3:])
+def _shape(viewer: ViewerModel, layer: Layer) -> tuple[int, ...]:
+    """Its z, y and x. A hyperstack from ImageJ has its channels between them."""
+    shape = tuple(layer.data.shape[: layer.ndim])
+    if layer.ndim > 3:
+        with suppress(InputError):
+            return tuple(shape[axis] for axis in LayerStack.of(viewer, layer).spatial_axes)
+    return shape[-3:]

@@ -58,6 +58,8 @@ def show_review_in_steps(
         channels.add_lacking(place, len(viewer.layers))
         source = channels.stain
         yield
+    elif not isinstance(source, Image):  # the image may be a hyperstack, which lies otherwise
+        channels.add_lacking(placement(source), viewer.layers.index(source))
     controller = ReviewController(viewer, review, source, channels)
     for layer in controller.layers:
         yield
