@@ -39,7 +39,9 @@ def _one_worm(viewer):
     doubtful = next(
         id
         for id in least_confident_first(now)
-        if now.names.get(id) and choices(now, id)[0].probability > 0.25
+        if now.names.get(id)
+        and (best := choices(now, id)[0]).probability > 0.25
+        and best.name in now.owners
     )
     state.selection.select(doubtful)
     save("review-queue")

@@ -2,7 +2,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QPoint, Qt, QThreadPool
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget
 
@@ -48,6 +48,12 @@ def choose(button, *path):
         assert action.isEnabled()
         menu = action.menu()
     action.trigger()
+
+
+@pytest.fixture(autouse=True)
+def no_solver_left_running():
+    yield
+    QThreadPool.globalInstance().waitForDone()
 
 
 class User:
