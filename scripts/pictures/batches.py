@@ -49,7 +49,7 @@ def photograph(page, picture):
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
         flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-        flags += [f"--user-data-dir={profile}", "--window-size=1300,1420", "--hide-scrollbars"]
+        flags += [f"--user-data-dir={profile}", "--window-size=1300,1130", "--hide-scrollbars"]
         command = [shutil.which("chromium"), *flags, f"--screenshot={picture}", page.as_uri()]
         subprocess.run(command, check=True, capture_output=True)
     Image.open(picture).convert("RGB").quantize(256).save(picture, optimize=True)

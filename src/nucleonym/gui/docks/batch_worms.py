@@ -70,8 +70,9 @@ class WormList(QWidget):
         self.stepper = Stepper(self)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.table, self.stepper, self.jobs):
-            column.addWidget(widget)
+        column.addWidget(self.table, stretch=1)
+        column.addWidget(self.stepper)
+        column.addWidget(self.jobs)
         self.table.itemClicked.connect(self._open_item)
         self.table.itemActivated.connect(self._open_item)
 
