@@ -306,3 +306,15 @@ def test_real_images(real_data, name, shape, z_step):
     stack = io.read_image(real_data / "formats" / name)
     assert stack.channels.shape == shape
     assert (stack.voxel_size[0] if stack.unit == "µm" else None) == pytest.approx(z_step)
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [(["GFP", "DAPI"] * 3, ("GFP", "DAPI")), (list("abcdef"), ("channel 0", "channel 1"))],
+)
+def test_imagej_labels_that_repeat_in_every_slice_name_the_channels(tmp_path, labels, names):
+    metadata = {"axes": "ZCYX", "Labels": labels}
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.ones((3, 2, 8, 8), "u1"), imagej=True, metadata=metadata
+    )
+    assert io.read_specimen(tmp_path / "a.tif").channel_names == names

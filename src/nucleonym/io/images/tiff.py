@@ -127,7 +127,10 @@ class TiffImages:
         x, y = page.resolution
         if "spacing" not in stated and unit in ("", "inch", "cm"):  # a size for printing
             x = y = 0
-        return [float(stated.get("spacing", "nan")), y and 1 / y, x and 1 / x], units, []
+        # Slices have labels. Those that repeat in every z are the channels' names.
+        labels, count = list(stated.get("Labels", ())), stated.get("channels", 1)
+        names = labels[:count] if count > 1 and labels[count:] == labels[:-count] else []
+        return [float(stated.get("spacing", "nan")), y and 1 / y, x and 1 / x], units, names
 
     def _from_ome(self, number: int) -> _Description:
         images, series = self._ome.findall("{*}Image"), self._tiff.series
