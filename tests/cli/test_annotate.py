@@ -110,8 +110,9 @@ def test_the_reference_has_every_option():
         for name, inner in getattr(command, "commands", {}).items():
             check(f"{title} {name}".strip(), inner)
         if not hasattr(command, "commands"):
-            every = (flag for p in command.params for flag in [*p.opts, *p.secondary_opts])
-            flags = {flag for flag in every if flag.startswith("--")} - {"--no-remove-drift"}
+            flags = {flag for p in command.params for flag in p.opts if flag.startswith("--")}
+            negated = (flag for p in command.params for flag in p.secondary_opts)
+            flags |= {flag for flag in negated if flag.startswith("--not-")}
             assert flags == set(re.findall("--[a-z][a-z-]*", sections[title])), title
 
     check("", get_command(app))
