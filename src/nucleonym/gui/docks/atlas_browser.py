@@ -39,7 +39,8 @@ if TYPE_CHECKING:
     _Described = tuple[Atlas, dict[str, str], pd.DataFrame]
 
 _MOST_SLIDERS = 8
-_MOST_LABELLED = 40
+_LABEL_WIDTH, _LABEL_HEIGHT = 0.07, 3.0  # in lengths of the body, and in spacings
+_ON_TOP = "translucent_no_depth"
 
 
 class AtlasBrowser(QWidget):
@@ -192,7 +193,7 @@ class AtlasBrowser(QWidget):
                     others, atlas_layers(self._atlas, centres), strict=True
                 ):
                     layer.data = data
-            _mark(found, centres[marked], [self._atlas.names[cell] for cell in marked])
+            _mark(found, self._atlas, centres, marked)
         elif self.cells.marked or any(slider.value() for slider in self.sliders):
             self._show()
 
@@ -220,18 +221,30 @@ def _make_layers(
     found = {
         "name": f"{atlas.info.title}: found",
         "ndim": 3,
-        "features": {"name": np.array([], object)},
-        "text": {"string": "{name}", "color": "white", "size": 9, "anchor": "upper_left"},
-        "size": 0.7 * atlas.spacing,
+        "features": {column: np.array([], object) for column in ("name", "label")},
+        "text": {
+            "string": "{label}",
+            "color": "white",
+            "size": 8,
+            "translation": (0, -_LABEL_HEIGHT * atlas.spacing, 0),
+            "blending": _ON_TOP,
+        },
+        "size": 1.2 * atlas.spacing,
         "face_color": "white",
         "border_color": "black",
-        "blending": "translucent_no_depth",
+        "blending": _ON_TOP,
         "metadata": {ATLAS_KEY: None},
     }
     layers = *surfaces, (None, found, "points"), points
     return [Layer.create(data, options | placement, kind) for data, options, kind in layers]
 
 
-def _mark(layer: Any, centres: np.ndarray, names: list[str]) -> None:
-    layer.data, layer.features = centres, {"name": np.array(names, object)}
-    layer.text.visible = len(names) <= _MOST_LABELLED
+def _mark(layer: Any, atlas: "Atlas", centres: np.ndarray, cells: list[int]) -> None:
+    """Only as many are labelled as fit side by side along the body."""
+    cells = sorted(cells, key=lambda cell: centres[cell, 2])
+    names, free_from = np.array(atlas.names, object)[cells], -np.inf
+    labels = np.full(len(cells), "", object)
+    for row, place in enumerate(centres[cells, 2]):
+        if place >= free_from:
+            labels[row], free_from = names[row], place + _LABEL_WIDTH * np.ptp(centres[:, 2])
+    layer.data, layer.features = centres[cells], {"name": names, "label": labels}

@@ -52,15 +52,15 @@ class BuildAtlasDock(QScrollArea):
         self.adapt.setToolTip("Move an atlas toward your specimens, from one up, instead.")
         self.base = AtlasChoice(self._viewer)
         self.base.setEnabled(False)
-        self.lend = QCheckBox("Take names from")
+        self.lend = QCheckBox("Names from")
         self.lend.setToolTip("Name the cells that another atlas has too, as a mutant's by the L1.")
         self.lender = AtlasChoice(self._viewer, takes_opened=False)
         self.lender.setEnabled(False)
         self.learning = SettingsForm(LearningSettings)
         self.reading = SettingsForm(ReadingSettings)
-        self.inpaint = QCheckBox("In-paint from the first specimen")
+        self.inpaint = QCheckBox("In-paint from the first")
         self.inpaint.setToolTip(
-            "Its unnamed nuclei then no longer attract their neighbours' names."
+            "The first specimen's unnamed nuclei then no longer attract their neighbours' names."
         )
         self.check = NarrowComboBox()
         self.check.addItems(get_args(Check))
@@ -91,9 +91,9 @@ class BuildAtlasDock(QScrollArea):
             box.setToolTip(AtlasDescription.model_fields[name].description)
             form.addRow(name.capitalize(), box)
         form.addRow("Check", self.check)
+        for row in (*self.learning, *self.reading):
+            form.addRow(row.label, row.native)
         form.addRow(self.inpaint)
-        form.addRow(self.learning.native)
-        form.addRow(self.reading.native)
         self.more = QCollapsible("Description and options")
         cast(QVBoxLayout, self.more.layout()).setContentsMargins(0, 0, 0, 0)
         self.more.addWidget(options)

@@ -11,11 +11,11 @@ from nucleonym.gui.widgets.table_model import Column, Table
 _PERCENT = "{:.0%}".format
 _COLUMNS = (
     Column("cell", "Cell"),
-    Column("along", "From the head", _PERCENT, "Its place, as a share of the body's length."),
-    Column("presence", "Present", _PERCENT, "The share of specimens that have it."),
+    Column("along", "Along", _PERCENT, "Its place from the head, as a share of the body's length."),
+    Column("presence", "Found", _PERCENT, "The share of specimens that have it."),
     Column(
         "consistency",
-        "Consistency",
+        "Consistent",
         _PERCENT,
         "How often two atlases, learned apart from halves of the specimens, agree on it.",
     ),
@@ -38,7 +38,7 @@ class CellList(QWidget):
         self.search.setClearButtonEnabled(True)
         self.table = Table(sort_by=1)
         self.new_name = QLineEdit()
-        self.new_name.setPlaceholderText("A name for the selected cell")
+        self.new_name.setPlaceholderText("New name")
         self.rename_button = QPushButton("Rename")
         self.lender, self.lend_button = lender, QPushButton("Take its names")
         self.lend_button.setToolTip("Name the numbered cells that this other atlas has too.")
