@@ -1,7 +1,7 @@
 """Atlases from specimens without names.
 
 python -m benchmarks.unnamed [hundred] [twenty] [bent] [one_named] [images] [embryos]
-                             [consistency] [unrelated] [time] [--every N] [--keep DIR]
+                             [unrelated] [time] [--every N] [--keep DIR]
 """
 
 import argparse
@@ -137,17 +137,6 @@ def images():
         yield row("30 simulated images", [folder], by_place)
 
 
-def consistency():
-    """Atlases that are meant to be poorer, so that there is a range to track."""
-    rng = np.random.default_rng(1)
-    yield row_of_tables("4 worms", drawn(4, 1))
-    yield row_of_tables("8 worms", drawn(8, 2))
-    for blur in (0.25, 0.45):
-        noise = (rng.normal(0, blur * spacing(w.centres), w.centres.shape) for w in drawn(8, 2))
-        moved = [w.replace(centres=w.centres + n) for w, n in zip(drawn(8, 2), noise, strict=True)]
-        yield row_of_tables(f"8 worms, jittered by {blur} spacings", moved)
-
-
 def embryos():
     """Each is named by an atlas of the other six."""
     paths = [p for p in sorted((DATA / "embryo-tables").iterdir()) if p.stem not in ODD_EMBRYOS]
@@ -164,11 +153,14 @@ def embryos():
         shares = [next(rights(*pair, [truths[index]]))[1].mean() for pair in atlases.items()]
         return built.atlas.consistency.overall, *shares
 
-    figures = np.array(list(map(held_out, range(len(truths)))))
-    labelled = zip(
-        [*(path.stem for path in paths), "Mean"], [*figures, figures.mean(0)], strict=True
-    )
-    rows = ((label, *(f"{share:.1%}" for share in shares)) for label, shares in labelled)
+    def lines():
+        figures = []
+        for index, path in enumerate(paths):
+            figures.append(held_out(index))
+            yield path.stem, figures[-1]
+        yield "Mean", np.mean(figures, axis=0)
+
+    rows = ((label, *(f"{share:.1%}" for share in shares)) for label, shares in lines())
     print_table(["Embryo, left out", "Consistency", "Without names", "With names"], rows)
 
 
@@ -215,7 +207,7 @@ def time():
 
 
 if __name__ == "__main__":
-    scored = hundred, twenty, bent, one_named, images, consistency
+    scored = hundred, twenty, bent, one_named, images
     parts = {part.__name__: part for part in (*scored, embryos, unrelated, time)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*")
