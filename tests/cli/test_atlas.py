@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import qmc
 from typer.testing import CliRunner
 
-from nucleonym import Atlas, annotate_points, read_nuclei, review
+from nucleonym import Atlas, Nuclei, annotate_points, read_nuclei, review
 from nucleonym.cli import app
 from nucleonym.simulation import simulate_worm
 
@@ -170,3 +170,18 @@ def test_evaluate_scores_an_image_or_masks_against_a_table(tmp_path, labels):
     [scores] = pd.read_csv(tmp_path / "scores.csv").itertuples()
     assert scores.accuracy > (0.95 if labels else 0.8)
     assert scores.detection_f1 > (0.99 if labels else 0.85)
+
+
+def test_a_batch_takes_up_a_new_name_and_keeps_a_correction_made_with_the_number(tmp_path, atlas):
+    numbers = [f"cell{number:03}" for number in range(60)]
+    Atlas.train([Nuclei.at(animal(seed), names=numbers) for seed in range(3)]).save(atlas)
+    arguments = write(tmp_path / "a.csv", animal(7), ""), "-o", tmp_path / "out", "--atlas", atlas
+    run("annotate", *arguments)
+    corrections = review.open_results(tmp_path / "out" / "a.names.csv")
+    corrections.confirm(6)
+    review.save_project(corrections, tmp_path / "out" / "a.nucleonym")
+    run("atlas", "rename", atlas, "cell005=QL", "cell006=QR")
+    run("annotate", *arguments)
+    for file in "a.names.csv", "a.nucleonym":
+        now = review.open_results(tmp_path / "out" / file).now
+        assert (now.names[6], now.pinned(6), now.names[7]) == ("QL", True, "QR")

@@ -1,11 +1,11 @@
 """Reading specimens with the names that they have: tables, images, masks and results."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,8 @@ _DERIVED = re.compile(r"\.(straight(\.labels)?\.(tif|csv)|png)$")  # other views
 _ANIMAL = re.compile(r"\.animal\d+$")
 _MOST_FITTED = 200
 _TABLES_PER_IMAGE = 100  # that take as long to read
+
+_ByStem = defaultdict[str, list[Path]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,12 +228,16 @@ def _paired(paths: Sequence[Path], training: bool) -> tuple[dict[Path, Path | No
     if len(volumes) == len(pairs) == 1:
         return dict.fromkeys(pairs, volumes[0]), []
     masked = {(file.parent, _stem(file)) for file in volumes if _is_masks(file)}
+    given, of_animals = _by_stem(pairs), defaultdict(list)
+    for stem in filter(_ANIMAL.search, given):
+        of_animals[_ANIMAL.sub("", stem)] += given[stem]
+    beside = cache(lambda folder: _by_stem(f for f, image in _find([folder]).items() if not image))
     for volume in volumes:
         if training and not _is_masks(volume) and (volume.parent, _stem(volume)) in masked:
             continue
-        if animals := [t for t in pairs if _ANIMAL.sub("", _stem(t)) == _stem(volume) != _stem(t)]:
+        if animals := of_animals[_stem(volume)]:
             pairs |= dict.fromkeys(animals, None if training else volume)
-        elif (table := _table_of(volume, list(pairs))) is None:
+        elif (table := _table_of(volume, given, beside)) is None:
             if not training:
                 raise InputError(f"{volume}: It needs a table of its names, {_stem(volume)}.csv.")
             alone.append(volume)
@@ -240,6 +246,13 @@ def _paired(paths: Sequence[Path], training: bool) -> tuple[dict[Path, Path | No
         else:
             pairs[table] = volume
     return pairs, alone
+
+
+def _by_stem(files: Iterable[Path]) -> _ByStem:
+    groups = defaultdict(list)
+    for file in files:
+        groups[_stem(file)].append(file)
+    return groups
 
 
 def _find(paths: Sequence[Path]) -> dict[Path, bool]:
@@ -268,14 +281,13 @@ def _expanded(path: Path, training: bool) -> list[Path]:
     return files
 
 
-def _table_of(volume: Path, given: list[Path]) -> Path | None:
+def _table_of(volume: Path, given: _ByStem, beside: Callable[[Path], _ByStem]) -> Path | None:
     """The table with the same stem: one that was given, or else one in the same folder."""
     with io.reading(volume):
-        matches = [file for file in given if _stem(file) == _stem(volume)]
+        matches = given[_stem(volume)]
         if len(matches) != 1:
-            near = matches or [f for f, image in _find([volume.parent]).items() if not image]
-            same = (f for f in near if f.parent == volume.parent and _stem(f) == _stem(volume))
-            matches = list(dict.fromkeys(map(_corrected, same)))
+            near = matches or beside(volume.parent)[_stem(volume)]
+            matches = list(dict.fromkeys(_corrected(f) for f in near if f.parent == volume.parent))
         if len(matches) > 1:
             choices = " or ".join(file.name for file in matches)
             raise InputError(f"Its names could be in {choices}. Give the right one too.")
