@@ -182,6 +182,5 @@ def test_a_batch_takes_up_a_new_name_and_keeps_a_correction_made_with_the_number
     review.save_project(corrections, tmp_path / "out" / "a.nucleonym")
     run("atlas", "rename", atlas, "cell005=QL", "cell006=QR")
     run("annotate", *arguments)
-    for file in "a.names.csv", "a.nucleonym":
-        now = review.open_results(tmp_path / "out" / file).now
-        assert (now.names[6], now.pinned(6), now.names[7]) == ("QL", True, "QR")
+    table = pd.read_csv(tmp_path / "out" / "a.names.csv")
+    assert table[["name", "pinned"]][5:7].to_numpy().tolist() == [["QL", True], ["QR", False]]

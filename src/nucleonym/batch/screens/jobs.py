@@ -18,6 +18,8 @@ from nucleonym.batch.settings import ScreenSettings
 from nucleonym.errors import InputError
 from nucleonym.files import file_digest
 
+load_atlas = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -85,12 +87,19 @@ class Job:
             and state.is_whole(self.folder)
         )
 
+    def new_names(self) -> dict[str, str]:
+        """What its atlas now calls the cells that had numbers."""
+        former = load_atlas(self.folder / STATE / self.atlas).former_names if self.atlas else None
+        return former.root if former else {}
+
     def is_done(self, state: SpecimenState) -> bool:
         """Whether doing it again would change nothing."""
         now = state.checksum_of(self.input)
         if self.requested:
             named = bool(state.corrections) or self.would_repeat(state, now)
             if now is None or not named or state.settings != self.settings:
+                return False
+            if state.atlas != self.atlas and self.new_names():
                 return False
         return (
             (state.is_whole(self.folder) if self.requested else bool(state.current))

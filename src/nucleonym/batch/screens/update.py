@@ -1,8 +1,10 @@
 """Bringing the results of one specimen up to date."""
 
-from functools import lru_cache
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
+
+import numpy as np
 
 from nucleonym import io, pipeline, review
 from nucleonym.atlas import Atlas
@@ -11,7 +13,7 @@ from nucleonym.batch.results.files import STATE, is_there, staged_names, staging
 from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.results.worms import WormResult
 from nucleonym.batch.screens.inputs import RESULT_FILE, is_project
-from nucleonym.batch.screens.jobs import Job, Outcome
+from nucleonym.batch.screens.jobs import Job, Outcome, load_atlas
 from nucleonym.batch.screens.projects import import_projects
 from nucleonym.batch.screens.reopening import attach_if_own, reopen
 from nucleonym.batch.screens.worm_files import WormToWrite, stage_worm
@@ -20,8 +22,6 @@ from nucleonym.errors import InputError, OutputError, PoorFitError, describe_fai
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
-
-_load_atlas = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
 
 
 def attempt(job: Job, on_progress: Listener = ignore) -> list[Outcome]:
@@ -137,7 +137,7 @@ def _read(job: Job, state: SpecimenState) -> tuple[Specimen, InputChecksum]:
 
 
 def _atlas_and_settings(job: Job) -> tuple[Atlas, Settings]:
-    atlas = _load_atlas(job.folder / STATE / job.atlas) if job.atlas else Atlas.builtin()
+    atlas = load_atlas(job.folder / STATE / job.atlas) if job.atlas else Atlas.builtin()
     stages = {stage: getattr(job.settings, stage) for stage in Settings.stages()}
     hand = {} if job.mirrored is None else {"mirrored": job.mirrored}
     return atlas, Settings.model_validate(stages | hand)
@@ -191,6 +191,7 @@ def _reopen(
         edited = [name for name in worm.editable_files if state.is_users(job.folder, name)]
         if edited or worm.can_be_opened(job.folder):
             opened = reopen(worm, state, job.folder)
+            _take_new_names(opened, job)
             worms.append(WormToWrite(worm.name, opened, opened.source.fingerprint, False))
             if specimen is None:
                 opened.notes.append(f"Its input was not read. {unread}")
@@ -214,3 +215,12 @@ def _obsolete(
         if gone and not state.is_users(folder, name):
             obsolete.append(name)
     return obsolete
+
+
+def _take_new_names(opened: review.Review, job: Job) -> None:
+    """A corrected worm is not named again, but must not keep the numbers that others have lost."""
+    own = opened.now.annotation.atlas
+    with suppress(InputError):  # The copy of the atlas is gone, or the worm has such a name.
+        new_names = {old: new for old, new in job.new_names().items() if old in own.names}
+        if new_names and np.array_equal(own.mean, _atlas_and_settings(job)[0].mean):
+            opened.take_renamed_atlas(own.renamed(new_names))
