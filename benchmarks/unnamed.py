@@ -1,11 +1,10 @@
 """Atlases from specimens without names.
 
 python -m benchmarks.unnamed [hundred] [twenty] [bent] [one_named] [images] [embryos]
-                             [unrelated] [time] [--every N] [--keep DIR]
+                             [unrelated] [time] [--every N]
 """
 
 import argparse
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -30,6 +29,7 @@ from nucleonym.simulation import simulate_worm
 HEADER = "Learned from", "Cells", "Consistency", "Worms named", "Right", "Rank correlation", "CPU s"
 ODD_EMBRYOS = "20241009_JIM767_25_L5", "20241107_JIM767_25_L3"
 SPOILT = 0.05
+BUILT = {}
 
 
 @cache
@@ -49,9 +49,7 @@ def unnamed(nuclei):
 def learned(label, sources):
     """What `learn_atlas` built, and its CPU time."""
     start = process_time()
-    built = nn.learn_atlas(sources)
-    if OPTIONS.keep:
-        (OPTIONS.keep / f"{label}.pickle").write_bytes(pickle.dumps(built))
+    built = BUILT[label] = nn.learn_atlas(sources)
     return built, process_time() - start
 
 
@@ -62,12 +60,26 @@ def by_majority(built, true_names):
     return dict(pair for pair, _ in reversed(votes.most_common()))
 
 
+def dev():
+    return tuple(worms("dev")[:: OPTIONS.every])
+
+
+@cache
+def named_by(atlas, specimens):
+    """For each specimen, the cell that each nucleus got and its true name."""
+    return [
+        (
+            [""] * len(trial.right) if trial.refusal else trial.given_names,
+            np.array([name.casefold() for name in trial.true_names]),
+        )
+        for trial in run_trials([NamedSpecimen("", nuclei) for nuclei in specimens], atlas)
+    ]
+
+
 def rights(atlas, name_of, specimens):
     """For each specimen, its true names and whether each nucleus got its own."""
-    for trial in run_trials([NamedSpecimen("", nuclei) for nuclei in specimens], atlas):
-        true = np.array([name.casefold() for name in trial.true_names])
-        given = [""] * len(true) if trial.refusal else trial.given_names
-        yield true, np.array([name_of.get(cell, "") for cell in given]) == true
+    for cells, true in named_by(atlas, tuple(specimens)):
+        yield true, np.array([name_of.get(cell, "") for cell in cells]) == true
 
 
 def row(label, sources, true_names=None):
@@ -75,7 +87,7 @@ def row(label, sources, true_names=None):
     built, seconds = learned(label, sources)
     atlas, name_of = built.atlas, {name: name.casefold() for name in built.atlas.names}
     name_of = by_majority(built, true_names(built)) if true_names else name_of
-    scored = list(rights(atlas, name_of, worms("dev")[:: OPTIONS.every]))
+    scored = list(rights(atlas, name_of, dev()))
     names, right = map(np.concatenate, zip(*scored, strict=True))
     pairs = [
         (share, right[names == name_of[cell]].mean())
@@ -113,8 +125,24 @@ def bent():
 
 
 def one_named():
+    """Then as if each other worm had been the named one, going by its cells in this run."""
     first, *rest = drawn(50)
     yield row("1 named and 49 not", [first, *map(unnamed, rest)])
+    built = BUILT["1 named and 49 not"]
+    shares = by_each(built, [first, *rest])[1:]
+    spread = f"{np.mean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
+    yield "The same, by each other worm's names", "", "", "", spread, "", ""
+
+
+def by_each(built, truths):
+    """The share that is right with the names that each single specimen would give the cells."""
+    votes = count_votes(*zip(*named_by(built.atlas, dev()), strict=True))
+    total = sum(map(len, dev()))
+    return [
+        sum(votes[cell, name.casefold()] for cell, name in zip(own.names, truth.names, strict=True))
+        / total
+        for own, truth in zip(built.discovery.specimens, truths, strict=True)
+    ]
 
 
 def images():
@@ -212,7 +240,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--every", type=int, default=1, help="Name only every Nth test worm.")
-    parser.add_argument("--keep", type=Path, help="A folder for what is learned.")
     OPTIONS = parser.parse_args()
     chosen = [parts[name] for name in OPTIONS.parts or parts]
     if any(part in scored for part in chosen):
