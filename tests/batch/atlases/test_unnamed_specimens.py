@@ -26,6 +26,10 @@ def animal(seed, spoilt=0):
     return shuffled_and_turned(whole.take(rng.permutation(120)[spoilt:]).extended(false), rng)
 
 
+def tip(seed):
+    return animal(seed).take(np.isin(animal(seed).names, NAMES[:15]))
+
+
 def keeping(nuclei, names=(), **changes):
     kept = {name: name for name in names} | changes
     return nuclei.replace(names=np.array([kept.get(name, "") for name in nuclei.names], object))
@@ -75,7 +79,7 @@ def test_another_atlas_lends_the_names_of_the_cells_that_it_shares(built):
     assert [name for name in NAMES if cells[name] != name] == ["N60"]
     assert is_numbered(cells["N60"])
     with pytest.raises(nn.PoorFitError, match="lends no names"):
-        lent_names(built.atlas, nn.Atlas.builtin("adult-head"))
+        lent_names(built.atlas, nn.Atlas.train([tip(seed) for seed in range(3)]))
 
 
 def test_a_few_names_carry_over_and_conflicts_are_reported(tmp_path):

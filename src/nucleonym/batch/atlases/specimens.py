@@ -228,7 +228,7 @@ def _paired(paths: Sequence[Path], training: bool) -> tuple[dict[Path, Path | No
     if len(volumes) == len(pairs) == 1:
         return dict.fromkeys(pairs, volumes[0]), []
     masked = {(file.parent, _stem(file)) for file in volumes if _is_masks(file)}
-    given, of_animals = _by_stem(pairs), defaultdict(list)
+    given, of_animals = _by_stem(pairs), _ByStem(list)
     for stem in filter(_ANIMAL.search, given):
         of_animals[_ANIMAL.sub("", stem)] += given[stem]
     beside = cache(lambda folder: _by_stem(f for f, image in _find([folder]).items() if not image))
