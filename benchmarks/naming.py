@@ -43,10 +43,6 @@ def train_atlas():
     return nn.Atlas.train(worms("train"))
 
 
-def mirrored(worm, rng):
-    return worm.replace(centres=worm.centres * [-1, 1, 1])
-
-
 def with_gaps_and_clutter(worm, rng):
     """5% removed, and 5% false ones added about 10 voxels per axis from real ones."""
     count = round(0.05 * len(worm))
@@ -73,13 +69,10 @@ def score_tables(truths, atlas, change=None, method="auto"):
 
 def tables():
     def rows():
-        dev, train = worms("dev"), worms("train")
+        dev = worms("dev")
         yield "Default", *score_tables(dev, train_atlas())
-        yield "Mirrored", *score_tables(dev, train_atlas(), mirrored)
         yield "5% removed, 5% false", *score_tables(dev, train_atlas(), with_gaps_and_clutter)
         yield "`paper`", *score_tables(dev, train_atlas(), method="paper")
-        both = nn.Atlas.train(train + dev[::2])
-        yield "Half of `dev/`, the other half added to the atlas", *score_tables(dev[1::2], both)
 
     header = ["Centres", "Named right", "Errors in the least confident 10%", "Calibration error"]
     print_table(header, rows())

@@ -75,10 +75,11 @@ def main(folder, worms=98, images=5):
         ]
 
     partial, inpainted = folder / "partial.atlas", folder / "inpainted.atlas"
-    sources = tables(train, "train")
+    # Unnamed nuclei in the training tables would be numbered, and join the atlas.
+    sources = tables(train, "train", only_named=True)
     build = "atlas", "build", *sources, "--check", "none", "-o"
     nucleonym(*build, partial)
-    nucleonym(*build, inpainted, "--inpaint-from", sources[0])
+    nucleonym(*build, inpainted, "--inpaint-from", *tables(train[:1], "complete"))
 
     simulated = []
     for number, nuclei in enumerate(dev[:images]):
