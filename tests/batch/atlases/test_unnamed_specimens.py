@@ -97,7 +97,9 @@ def test_a_few_names_carry_over_and_conflicts_are_reported(tmp_path):
     path = str(tmp_path / "lab.atlas")
     output = CliRunner().invoke(app, ["atlas", "build", str(tmp_path), "-o", path]).output
     assert "4 names and 116 numbered cells, from 4 specimens" in output
-    assert "Other in worms.csv, worm 2 is the cell that is otherwise called N50" in output
+    assert (
+        "Other in worms.csv, worm 2 lies where the others have N50. It was learned as N50" in output
+    )
     assert "were named alike by two atlases" in output
     cells = cells_by_true_name(nn.Atlas.load(path))
     assert [cells[name] for name in ("N1", "N50", "N90", "N119")] == ["N1", "N50", "N90", "QL.a"]

@@ -12,7 +12,7 @@ from nucleonym.batch.atlases.building import BuiltAtlas, CrossValidation
 from nucleonym.batch.atlases.specimens import NamedSpecimen
 from nucleonym.batch.atlases.trials import Trial
 
-_MOST_LISTED = 10
+_MOST_LISTED, _MOST_CONFLICTS = 10, 30
 _CONSISTENT = 0.8
 
 
@@ -62,11 +62,16 @@ def _conflicts(built: BuiltAtlas) -> list[str]:
     titles = defaultdict(list)
     for index, given, usual in built.discovery.conflicts if built.discovery else ():
         titles[given, usual].append(built.specimens[index].title)
-    return [
-        f"{given} in {_listed(own)} is the cell that is otherwise called {usual}."
-        + f" It was learned as {usual}." * (given not in built.atlas.names)
-        for (given, usual), own in sorted(titles.items(), key=lambda item: -len(item[1]))
-    ]
+    replaced, kept = [], []
+    for (given, usual), own in sorted(titles.items(), key=lambda item: -len(item[1])):
+        line = f"{given} in {_listed(own)} lies where the others have {usual}."
+        if given in built.atlas.names:
+            kept.append(f"{line} It was kept.")
+        else:
+            replaced.append(f"{line} It was learned as {usual}.")
+    if (more := len(kept) - _MOST_CONFLICTS) > 0:
+        kept[_MOST_CONFLICTS:] = [f"{more} more were kept."]
+    return replaced + kept
 
 
 def _conventions(built: BuiltAtlas) -> list[str]:
