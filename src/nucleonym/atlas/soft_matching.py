@@ -155,8 +155,10 @@ class SoftMatching:
         densities = np.log(seen.clutter) - np.linalg.slogdet(poses.affines)[1]
         evidence = (np.log((1 - seen.presence) / unmatched) + seen.presence).sum(axis=1)
         evidence += len(self.points) * densities - np.log(scales).sum(axis=1) - self.cloud
-        # Coarse poses differ so little in evidence that one slip of the user's would choose.
-        pinned, weight = seen.closeness[:, *self.pins], _PIN_WEIGHT * (size == len(self.prior))
+        # Coarse poses differ so little in evidence that one slip of the user's would choose. But
+        # if pins counted for nothing there, a pose could shrink away from them at no cost.
+        pinned = seen.closeness[:, *self.pins]
+        weight = _PIN_WEIGHT if size == len(self.prior) else 1
         evidence += _POWER * (weight * np.log(pinned.clip(_SLIP)) - np.log(pinned)).sum(axis=1)
 
         normal, slopes = self._normal_equations(seen, unmatched, scales, precisions, size)
