@@ -45,7 +45,7 @@ def decide_or_refuse(fit: Fit) -> tuple[Marginals, np.ndarray]:
     """Every method is refused where the default one is unsure; the paper's keep their own names."""
     field_fit = fit
     if not isinstance(field_fit, FieldFit):
-        field_fit = run_loop(field_fit.start, 1, ignore)[0]
+        field_fit = run_loop(field_fit.start, FieldFit.turns, ignore)[0]
     check_features(field_fit)
     marginals, matches = sample(field_fit)
     check_fit(marginals)
