@@ -4,13 +4,16 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 import pytest
+import tifffile
 
 from nucleonym import InputError
 from nucleonym.batch import run_screen
 from nucleonym.batch.screens import cluster
 from nucleonym.compiled import thread_count
+from nucleonym.simulation import simulate_worm
 
 
 @pytest.fixture
@@ -47,8 +50,12 @@ def test_a_killed_worker_costs_nothing(worms, out, sparse_atlas, unbroken, conte
     assert not workers()
 
 
-def test_a_worm_that_always_kills_its_worker_fails_alone(out, write_centres, sparse_atlas):
-    inputs, seen = [write_centres("good.csv"), write_centres("deadly.csv")], []
+def test_a_worm_that_always_kills_its_worker_fails_alone(
+    tmp_path, out, write_centres, sparse_atlas
+):
+    # A whole stack, since a table would be done before its progress is heard of.
+    tifffile.imwrite(tmp_path / "deadly.tif", np.tile(simulate_worm(scale=0.4).image, (2, 4, 1)))
+    inputs, seen = [write_centres("good.csv"), tmp_path / "deadly.tif"], []
 
     def kill_on_sight(step):
         if "deadly: Reading" in step.stage:

@@ -18,7 +18,7 @@ def launches(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
 def test_without_a_screen_the_demo_writes_its_results(tmp_path, monkeypatch):
-    monkeypatch.setattr(simulation, "simulate_field", partial(simulation.simulate_field, 2))
+    monkeypatch.setattr(simulation, "sample_field", partial(simulation.simulate_field, 2))
     monkeypatch.chdir(tmp_path)
     for variable in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(variable, raising=False)

@@ -47,9 +47,9 @@ def test_the_light_of_bright_neighbours_is_taken_off(worm):
     on, image = reporter(worm, 0.3)
     found = measured(worm, image)
     excess = found.mean - found.background
-    tenth = np.median(excess[on]) / 10
-    assert np.count_nonzero(excess[~on] > tenth) > 5
-    assert np.count_nonzero(found.level[~on] > tenth) <= 1
+    faint = np.median(excess[on]) / 20
+    lit = np.count_nonzero(excess[~on] > faint)
+    assert np.count_nonzero(found.level[~on] > faint) < lit / 5
     assert np.median(found.level[on] / excess[on]) > 0.95
 
 

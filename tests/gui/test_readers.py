@@ -155,7 +155,7 @@ def test_dropped_projects_and_results_open_for_review(viewer, tmp_path, small_wo
 
 
 def test_the_demo_names_worms_that_say_they_are_simulated(viewer, finish, monkeypatch):
-    monkeypatch.setattr(simulation, "simulate_field", partial(simulation.simulate_field, 2))
+    monkeypatch.setattr(simulation, "sample_field", partial(simulation.simulate_field, 2))
     set_up(viewer, demo=True)
     dock = viewer.window.dock_widgets["Segment and name (nucleonym)"]
     finish(dock.jobs)

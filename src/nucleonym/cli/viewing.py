@@ -62,7 +62,7 @@ def _write_demo(folder: Path) -> None:
         from nucleonym.progress import Progress, portion
 
         on_progress(Progress("Simulating worms", 0.0))
-        field, image = simulation.simulate_field(reporter=True), folder / f"{_SAMPLE}.ome.tif"
+        field, image = simulation.sample_field(reporter=True), folder / f"{_SAMPLE}.ome.tif"
         if not image.exists():
             folder.mkdir(parents=True, exist_ok=True)
             io.write_nuclei(field.nuclei, folder / f"{_SAMPLE}.truth.csv")

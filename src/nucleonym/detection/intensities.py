@@ -16,6 +16,7 @@ _BACKGROUND_GRID = 2.5 * (np.argwhere(np.ones((8, 8, 8))) / 3.5 - 1)
 # The body's own glow is sampled among this many nuclei, and checked on the dimmest of fewer.
 _ENCLOSING, _NEARBY, _DIM_QUANTILE = 40, 20, 0.3
 _LEAST_CONTRAST = 0.15  # of nuclei over the gaps between them, under which they are off
+_LEAST_KNOWN = 0.1  # a smaller share of such places is just where bright nuclei press together
 _SAMPLED_VOXELS = 128
 _NEIGHBOURS = 10
 _DECAY = 0.5  # radii over which a nucleus's light falls to 1/e outside its mask
@@ -24,7 +25,7 @@ _INDEPENDENT_VOXELS = 10  # to a nucleus; few, since noise and autofluorescence 
 _FEWEST_BELOW = 10
 # A nucleus is on if its level passes the sum of these multiples.
 _NOISE_MULTIPLE = 4.0
-_SPILL_MULTIPLE = 0.3
+_SPILL_MULTIPLE = 0.2
 _FLOOR = 0.05  # of the most light that neighbours throw on any of its voxels
 
 
@@ -121,7 +122,7 @@ class _Sampling:
         dim = _quantile(own[self.nearby], _DIM_QUANTILE)
         darkest = _quantile(surroundings[None], 0.05)
         glow, is_known = np.minimum(gaps, dim), dim - gaps < _LEAST_CONTRAST * (dim - darkest)
-        if not is_known.any():
+        if is_known.mean() < _LEAST_KNOWN:
             return surroundings
         nearest = KDTree(self.places[is_known]).query(self.places)[1]
         return np.minimum(glow, glow[is_known][nearest])

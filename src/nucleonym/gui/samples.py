@@ -20,7 +20,7 @@ def simulated_field() -> list[LayerData]:
     """Three bent larvae, an egg and debris, as they might lie on a slide."""
 
     def simulate() -> tuple[Specimen, Nuclei]:
-        field = simulation.simulate_field()
+        field = simulation.sample_field()
         return _stack(field.image, field.voxel_size), field.nuclei.take(field.nuclei.names != "")
 
     return _simulated("simulated worms", simulate, "l1")

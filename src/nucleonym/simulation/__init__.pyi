@@ -5,6 +5,7 @@ from .bending import random_headings as random_headings
 from .bundles import SimulatedStack as SimulatedStack
 from .bundles import simulate_bundle as simulate_bundle
 from .field import SimulatedField as SimulatedField
+from .field import sample_field as sample_field
 from .field import simulate_field as simulate_field
 from .head import SimulatedHead as SimulatedHead
 from .head import simulate_head as simulate_head

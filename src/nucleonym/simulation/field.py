@@ -52,6 +52,11 @@ def simulate_field(
     return SimulatedField(**vars(stack), worms=tuple(map(stack.nuclei.take, rows)))
 
 
+def sample_field(reporter: bool = False) -> SimulatedField:
+    """The field of the demo. It is a draw whose worms are named about as well as real ones."""
+    return simulate_field(seed=2, reporter=reporter)
+
+
 def egg_centres(rng: np.random.Generator, count: int = _EGG_NUCLEI) -> np.ndarray:
     """(count, 3) the nuclei of an embryo, spread evenly around the origin."""
     ball = rng.normal(size=(20 * count, 3))
