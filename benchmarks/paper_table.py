@@ -75,9 +75,7 @@ def main(folder, worms=98, images=5):
         ]
 
     partial, inpainted = folder / "partial.atlas", folder / "inpainted.atlas"
-    # Unnamed nuclei in the training tables would be numbered, and join the atlas.
-    sources = tables(train, "train", only_named=True)
-    build = "atlas", "build", *sources, "--check", "none", "-o"
+    build = "atlas", "build", *tables(train, "train"), "--named-only", "--check", "none", "-o"
     nucleonym(*build, partial)
     nucleonym(*build, inpainted, "--inpaint-from", *tables(train[:1], "complete"))
 

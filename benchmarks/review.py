@@ -89,7 +89,7 @@ def main():
 
         with tempfile.TemporaryDirectory() as os.environ["NUCLEONYM_AUTOSAVE"]:
             header = ("On aha-1", "Median (s)", "Longest (s)", "GUI thread's CPU (s)")
-            print_table(header, latencies(Review(named, stack, AHA)))
+            print_table(header, latencies(Review(named, Specimen((stack,)), title=AHA.stem)))
 
 
 if __name__ == "__main__":

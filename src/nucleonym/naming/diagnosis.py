@@ -66,6 +66,8 @@ def check_fit(marginals: Marginals) -> None:
     # An atlas of few specimens fits even a good one less well.
     allowance = 1 / np.sqrt(max(target.atlas.info.specimens, 3))
     least_sure = _LEAST_SURE - 0.5 * allowance
+    if census := target.atlas.census:  # nuclei that the atlas has no names for put others in doubt
+        least_sure -= 0.4 * census.nameless / (census.nameless + len(target.atlas.names))
     if usual := target.expectation:
         least_sure = min(least_sure, _LEAST_OF_ACCURACY * usual.accuracy)
         least = _LEAST_OF_EVIDENCE[target.has_features] * usual_evidence(target)
