@@ -55,6 +55,16 @@ def test_building_saves_reports_and_opens(builder, click, finish, tmp_path, view
     assert "lab.atlas exists" in finish(builder.jobs)
 
 
+def test_specimens_without_names_give_numbered_cells(builder, tables, click, finish, tmp_path):
+    for path in tables:
+        pd.read_csv(path).drop(columns="name").to_csv(path, index=False)
+    click(builder.files.add_button)
+    click(builder.build_button)
+    assert finish(builder.jobs) == ""
+    assert "40 numbered cells, from 4 specimens" in builder.report.toPlainText()
+    assert len(Atlas.load(tmp_path / "lab.atlas").names) == 40
+
+
 def test_too_few_specimens_get_a_message(builder, click, finish, tmp_path):
     click(builder.build_button)
     assert "Add your specimens" in finish(builder.jobs)
