@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Shapes
 
 from nucleonym.gui.layer_input.placement import placement
 from nucleonym.gui.review import wording
@@ -31,7 +31,8 @@ def warm_up(review: Review) -> None:
     atlas_bytes(now.annotation.atlas)
     entries(now)
     candidates(now, int(now.nuclei.ids[0]))
-    has_body_axes(now.annotation)
+    if has_body_axes(now.annotation):
+        Shapes(ndim=3)  # napari compiles for its first such layer, which will be the midlines
     if now.masks is not None:
         colormap = label_colormap(np.array([1]), np.ones((1, 4)))
         Labels(np.ones((2, 2, 2), now.masks.dtype), colormap=colormap)
