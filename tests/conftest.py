@@ -19,6 +19,15 @@ def real_data():
     return REAL_DATA
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A file's tests share a process, as do all of the GUI's: a screen has only one pointer."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            is_gui = item.path.is_relative_to(Path(__file__).with_name("gui"))
+            item.add_marker(pytest.mark.xdist_group("gui" if is_gui else item.path.stem))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Where the real data are there, or were asked for, a test on them may not skip."""
