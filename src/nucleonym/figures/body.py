@@ -14,7 +14,6 @@ from nucleonym.naming.anatomy import body_axes
 
 _BODY_WIDTH, _TALLEST_BODY = 6.6, 3.0  # inches
 _LEADER = 0.3
-_MOST_LABELS = int(style.WIDTH * 0.95 / style.LINE)  # on each side
 
 
 def draw_body(expression: Expression, labelled: list[str]) -> Figure:
@@ -28,7 +27,7 @@ def draw_body(expression: Expression, labelled: list[str]) -> Figure:
     levels, on = (expression.means(column).reindex(places.index) for column in ("level", "on"))
     colours = style.level_colours(levels)
     shown = places.index.intersection(labelled)
-    shown = levels.loc[shown].max(axis="columns").sort_values().index[-2 * _MOST_LABELS :]
+    shown = levels.loc[shown].max(axis="columns").sort_values().index[-2 * style.MOST_LABELS :]
     texts = _texts(expression, shown)
     reach = zoom * depth / 2 + _LEADER + style.label_height(texts.tolist())
 
@@ -102,7 +101,7 @@ def _label(axes: Axes, places: pd.DataFrame, texts: pd.Series, baseline: float) 
     """Dorsal cells are labelled above and ventral ones below, as far as there is room."""
     by_height = places.sort_values("up")
     ventral = np.count_nonzero(by_height["up"] < 0)
-    split = int(np.clip(ventral, len(places) - _MOST_LABELS, _MOST_LABELS))
+    split = int(np.clip(ventral, len(places) - style.MOST_LABELS, style.MOST_LABELS))
     for side, sign in ((by_height[:split], -1), (by_height[split:], 1)):
         points = side[["along", "up"]].to_numpy()
         style.add_labels(axes, points, texts[side.index].tolist(), sign * baseline, sign > 0)

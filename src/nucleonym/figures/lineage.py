@@ -14,7 +14,6 @@ from nucleonym.figures.expression import Expression
 
 _FOUNDERS = ("AB.al", "AB.ar", "AB.pl", "AB.pr", "AB", "MS", "E", "C", "D", "P4")
 _TREE_HEIGHT, _LEADER = 1.9, 0.3  # inches
-_MOST_LABELS = int(style.WIDTH * 0.95 / style.LINE)
 
 
 def draw_lineage(expression: Expression, labelled: list[str]) -> Figure:
@@ -27,7 +26,7 @@ def draw_lineage(expression: Expression, labelled: list[str]) -> Figure:
     ends = {name: places[node] for node in places for name in node.names}
     placed = [name for name in labelled if name in ends]
     brightness = levels.max(axis="columns")
-    shown = brightness[placed].sort_values().index[-_MOST_LABELS:].tolist()
+    shown = brightness[placed].sort_values().index[-style.MOST_LABELS :].tolist()
     bottom = -_TREE_HEIGHT - _LEADER - style.label_height(shown)
     colours = style.level_colours(levels)
 

@@ -18,6 +18,8 @@ WIDTH = 7.2
 SMALL, NORMAL = 5.5, 7.0
 LINE = 1.15 * SMALL / 72
 """The inches that a line of small text takes."""
+MOST_LABELS = int(WIDTH * 0.95 / LINE)
+"""That fit side by side, upright."""
 GREY, UNKNOWN = "#777777", "#ffffff"
 
 # From grey, so that cells that are off still show the body's shape on white paper.

@@ -5,7 +5,6 @@ from pathlib import Path
 from nucleonym import io
 from nucleonym.batch.results.files import SUMMARY
 from nucleonym.batch.results.state import list_worms
-from nucleonym.batch.summary.groups import Grouping
 from nucleonym.errors import InputError
 from nucleonym.figures import Expression
 from nucleonym.files import PathLike
@@ -28,10 +27,8 @@ def read_expression(path: PathLike) -> Expression:
     cells = io.read_csv(table, text=_TEXT)
     if lacking := sorted({*_TEXT, *_NUMBERS} - {"group", *cells}):
         raise InputError(f"{table.name} has no column {lacking[0]}. Update the summary.")
-    cells = cells.reindex(columns=[*_TEXT, *_NUMBERS], fill_value="")
-    places = {name: place for place, name in enumerate(Grouping.stored(path).groups(named).names)}
-    if places:
+    if "group" in cells:  # the table has the control's worms first
         cells = cells[cells["group"] != ""]
-        cells = cells.sort_values("group", key=lambda groups: groups.map(places), kind="stable")
+    cells = cells.reindex(columns=[*_TEXT, *_NUMBERS], fill_value="")
     example = open_results(path / named[0].names_file, image=False).annotation
     return Expression(cells.rename(columns={"corrected_mean": "level"}), example)
