@@ -74,7 +74,7 @@ def test_cancelling_stops_the_workers(worms, out, sparse_atlas):
             raise TimeoutError
 
     with pytest.raises(TimeoutError):
-        run_screen(worms, out, atlas=sparse_atlas, on_progress=cancel)
+        run_screen(worms, out, atlas=sparse_atlas, jobs=2, on_progress=cancel)
     assert not workers()
 
 

@@ -1,5 +1,6 @@
 """The `nucleonym` command."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -12,6 +13,8 @@ from nucleonym.cli.evaluate import evaluate
 from nucleonym.cli.figure import figure
 from nucleonym.cli.tubes import tubes
 from nucleonym.cli.viewing import demo, view
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 # Plain help: drawing it with rich would take a third of the time that `--help` may.
 app = typer.Typer(
@@ -53,4 +56,10 @@ def main() -> None:
     # A log in a Windows code page cannot hold every file name, nor always a µ.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="nucleonym")
+    # Searching the imported modules for garbage, as they load and again at the end, would take a
+    # quarter of a short command's time.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        app(prog_name="nucleonym")
+    finally:
+        gc.freeze()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import stats
+import scipy  # which loads its slow stats only for this figure
 
 from nucleonym.errors import InputError
 from nucleonym.figures import style
@@ -44,7 +44,7 @@ def _draw_groups(axes: Axes, expression: Expression, rows: pd.DataFrame) -> None
         faces = np.where(sure, colour, "none")
         axes.scatter(place + jitter, levels, 9, faces, edgecolors=colour, linewidths=0.5)
         if (count := np.count_nonzero(sure)) >= _FEWEST_FOR_INTERVAL:
-            reach = stats.t.ppf(0.975, count - 1) * stats.sem(levels[sure])
+            reach = scipy.stats.t.ppf(0.975, count - 1) * scipy.stats.sem(levels[sure])
             axes.errorbar(place + 0.25, levels[sure].mean(), reach, fmt="k_", linewidth=0.8)
         titles.append(f"{style.plain(group)}\n{len(own)} of {len(worms)} worms".strip())
     axes.axhline(0, color=style.GREY, linewidth=0.4, zorder=0)

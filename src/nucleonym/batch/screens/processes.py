@@ -1,5 +1,6 @@
 """Running jobs on this machine."""
 
+import gc
 import os
 import signal
 from collections import deque
@@ -118,6 +119,11 @@ def _set_up(to_parent: Connection) -> None:
     _to_parent = to_parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent stops its workers.
     Thread(target=_exit_with_parent, daemon=True).start()
+    gc.disable()  # Modules hold no garbage, so the collector is kept away from them.
+    import nucleonym.batch.screens.update  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
 
 
 def _exit_with_parent() -> None:

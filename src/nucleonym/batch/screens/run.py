@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nucleonym import io
 from nucleonym.atlas import Atlas
 from nucleonym.batch.results.files import REPORT, is_results_folder
 from nucleonym.batch.screens.hands import jobs_for_pooled_hands
@@ -22,6 +23,7 @@ from nucleonym.files import PathLike
 from nucleonym.progress import Listener, Progress, ignore, portion
 
 _CHECKING = Progress("Looking for finished worms", 0.0)
+_FEW_TABLES = 8
 
 
 @dataclass(frozen=True)
@@ -130,8 +132,9 @@ def _carry_out(
             from nucleonym.batch.screens.cluster import run_on_cluster
 
             run_on_cluster(jobs, progress, scheduler)
-        elif len(planned) == len(jobs) == 1:
-            run_here(jobs[0], progress)
+        elif len(planned) == 1 or (workers is None and _are_few_tables(jobs)):
+            for job in jobs:
+                run_here(job, progress)
         elif jobs:
             run_in_processes(jobs, progress, workers or default_worker_count())
 
@@ -142,6 +145,12 @@ def _carry_out(
     if len(planned) == len(result.failures) == 1 and not result.report.exists():
         return result  # One bad file is not worth a report.
     return replace(result, notes=summarise(folder, set(outcomes), portion(on_progress, 0.95, 1)))
+
+
+def _are_few_tables(jobs: list[Job]) -> bool:
+    """Whether they take less time than starting workers, and cannot run out of memory."""
+    tables = (job.input.suffix.lower() in io.TABLE_SUFFIXES for job in jobs)
+    return len(jobs) <= _FEW_TABLES and all(tables)
 
 
 def _skip_if_done(job: Job) -> list[Outcome]:

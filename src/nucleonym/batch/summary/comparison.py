@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # which loads its slow stats only if there are groups
 
 PRESENCE = "presence"
 """The channel of the rows that ask whether a cell is there at all."""
@@ -177,7 +177,7 @@ def _moderated_t_test(group: pd.DataFrame, control: pd.DataFrame) -> pd.DataFram
     variance = errors[0] + errors[1]
     freedom = variance**2 / (errors[0] ** 2 / freedoms[0] + errors[1] ** 2 / freedoms[1])
     difference, error = group.mean(axis=1) - control.mean(axis=1), np.sqrt(variance)
-    reach = stats.t.ppf(0.975, freedom) * error
+    reach = scipy.stats.t.ppf(0.975, freedom) * error
     # McCarthy and Smyth's test against a threshold (TREAT)
     tails = ((difference.abs() + side * np.log2(_NULL_FOLD_CHANGE)) / error for side in (-1, 1))
     return pd.DataFrame(
@@ -185,7 +185,7 @@ def _moderated_t_test(group: pd.DataFrame, control: pd.DataFrame) -> pd.DataFram
             "log2_fold_change": difference,
             "interval_low": difference - reach,
             "interval_high": difference + reach,
-            "p_value": sum(stats.t.sf(tail, freedom) for tail in tails),
+            "p_value": sum(scipy.stats.t.sf(tail, freedom) for tail in tails),
         }
     )
 
@@ -206,7 +206,7 @@ def _compare_presence(observed: Observations, pair: tuple[pd.Index, pd.Index]) -
     for cell, chances in observed.presence[often & (fewest >= FEWEST_WORMS)].iterrows():
         own, others = (chances[worms].dropna() for worms in pair)
         method = "exact" if max(len(own), len(others)) <= _MOST_EXACT else "asymptotic"
-        table.loc[cell, "p_value"] = stats.mannwhitneyu(own, others, method=method).pvalue
+        table.loc[cell, "p_value"] = scipy.stats.mannwhitneyu(own, others, method=method).pvalue
     table["fdr"] = _adjusted(table["p_value"])
     is_large = gap.abs() >= shares.min(axis=1).clip(lower=_LEAST_SHARE_MISSING)
     is_large &= (gap.abs() * fewest).round() >= _FEWEST_MISSING
@@ -227,4 +227,4 @@ def _compare_presence(observed: Observations, pair: tuple[pd.Index, pd.Index]) -
 
 def _adjusted(p_values: pd.Series) -> pd.Series:
     tested = p_values.dropna()
-    return pd.Series(stats.false_discovery_control(tested), tested.index, float)
+    return pd.Series(scipy.stats.false_discovery_control(tested), tested.index, float)
