@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from nucleonym.batch.summary.comparison import PRESENCE, Observations, compare_groups
+from nucleonym.batch.summary.comparison import PRESENCE, compare_groups
+from nucleonym.batch.summary.observations import Observations
 
 
 def cohort(seed, worms=6):

@@ -1,7 +1,10 @@
+import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from nucleonym.batch import GroupSettings, read_expression
+from nucleonym import io, review
+from nucleonym.batch import GroupSettings, read_expression, update_summary
 from nucleonym.cli import app
 
 
@@ -16,6 +19,43 @@ def test_a_screens_levels_come_by_group_with_the_control_first(screen):
     means = read_expression(screen).in_channel("GFP").means("level")
     assert list(means) == ["wt", "a-mutant"]
     assert (means["a-mutant"] - means["wt"]).median() == pytest.approx(100, abs=2)
+
+
+def test_a_figure_has_the_means_of_the_comparison(screen):
+    for path, confidence in zip(
+        sorted(screen.glob(".batch/*.cells.csv")), (0.55, 0.5), strict=True
+    ):
+        table = pd.read_csv(path)
+        table.loc[table["id"] < 9, "confidence"] = confidence
+        io.write_csv(table, path)
+    update_summary(screen)
+    means = read_expression(screen).in_channel("GFP").means("level")
+    rows = pd.read_csv(screen / "summary/comparison.csv").query("channel == 'GFP'")
+    compared = rows.set_index("cell").loc[means.index, ["control_level", "level"]]
+    assert means["wt"].isna().sum() >= 8 > means["a-mutant"].isna().sum()
+    np.testing.assert_allclose(means, compared, rtol=1e-5)
+
+
+def test_a_correction_reaches_the_figure_without_another_run(screen):
+    before = read_expression(screen).in_channel("GFP").means("level")["wt"]
+    opened = review.open_results(screen / "wt_worm.names.csv")
+    one, other = opened.now.names[3], opened.now.names[4]
+    opened.swap(3, 4)
+    review.save_project(opened, opened.path)
+    after = read_expression(screen).in_channel("GFP").means("level")["wt"]
+    assert (after[one], after[other]) == (before[other], before[one])
+
+
+def test_the_columns_of_tables_are_drawn_like_channels(run, sparse_worm, tmp_path, out):
+    for group, level in (("wt", 50), ("mutant", 5)):
+        worm = sparse_worm(0)
+        columns = {"red": np.arange(len(worm)), "GFP": np.where(worm.ids < 9, level, 1)}
+        (tmp_path / group).mkdir()
+        io.write_nuclei(worm.at(worm.centres, features=columns), tmp_path / group / "worm.csv")
+    run([tmp_path / "wt", tmp_path / "mutant"], groups=GroupSettings(group_by="folder"))
+    expression = read_expression(out).in_channel()
+    assert expression.chosen_cells(None) == sorted(worm.names[:8])
+    assert expression.means("level").loc[worm.names[0]].to_dict() == {"wt": 50, "mutant": 5}
 
 
 def test_the_command_draws_a_screen_and_replaces_no_file_unasked(screen, tmp_path):

@@ -1,3 +1,4 @@
+from .expression import read_expression as read_expression
 from .measurement import measure_nuclei as measure_nuclei
 from .results.files import REPORT as REPORT
 from .results.files import is_results_folder as is_results_folder
@@ -12,6 +13,5 @@ from .screens.simulated import write_simulated as write_simulated
 from .settings import GroupSettings as GroupSettings
 from .settings import RunSettings as RunSettings
 from .settings import ScreenSettings as ScreenSettings
-from .summary.expression import read_expression as read_expression
 from .summary.groups import group_names as group_names
 from .summary.groups import stored_group_settings as stored_group_settings

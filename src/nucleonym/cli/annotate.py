@@ -57,7 +57,7 @@ def annotate(
         )
     for note in result.notes:
         typer.echo(note)
-    if len(result.outcomes) > 1 or not result.failures:
+    if len(result.failures) < len(result.outcomes):
         typer.echo(f"{result}. The results are in {output}; start with {result.report.name}.")
     if result.failures:
         raise typer.Exit(1)
@@ -76,4 +76,4 @@ def _print_outcome(outcome: "Outcome") -> None:
         line = f"{worm.name}: {state}{counts}, {quality.expected_accuracy:.1%} expected right."
         typer.echo(" ".join([line, *worm.notes]))
     for part in worm.left_out:
-        typer.echo(f"{worm.input.name}: {part}")
+        typer.echo(f"{worm.specimen}: {part}")

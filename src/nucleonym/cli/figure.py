@@ -30,5 +30,10 @@ def figure(
     if output.exists() and not overwrite:
         fail(f"{output} exists. Choose another name, or add --overwrite.")
     with reporting_errors(results):
-        figures.save_figure(figures.draw(batch.read_expression(results), settings), output)
-    typer.echo(f"Wrote {output}.")
+        expression = batch.read_expression(results)
+        shown = expression.in_channel(settings.channel)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        figures.save_figure(figures.draw(expression, settings), output)
+    typer.echo(f"Wrote {output}, which shows {shown.channels[0]}.")
+    if settings.channel is None and len(expression.channels) > 2:
+        typer.echo(f"--channel chooses among {', '.join(expression.channels)}.")

@@ -9,16 +9,15 @@ from matplotlib.figure import Figure
 
 from nucleonym.atlas.alignment import spacing
 from nucleonym.figures import style
-from nucleonym.figures.expression import LEAST_CONFIDENCE, Expression
+from nucleonym.figures.expression import Expression, is_sure
 from nucleonym.naming.anatomy import body_axes
 
 _BODY_WIDTH, _TALLEST_BODY = 6.6, 3.0  # inches
 _LEADER = 0.3
 
 
-def draw_body(expression: Expression, labelled: list[str]) -> Figure:
+def draw_body(expression: Expression, labelled: list[str], *, only_where_on: bool) -> Figure:
     """A panel for each group. Doubtful names of a single worm end in a question mark."""
-    is_chosen = labelled != expression.chosen_cells(None)  # or else each group labels its own
     places, unit = _places(expression)
     radius = 0.42 * spacing(places.to_numpy())
     places -= (places.min() + places.max()) / 2
@@ -38,10 +37,14 @@ def draw_body(expression: Expression, labelled: list[str]) -> Figure:
         axes.set_axis_off()
         axes.set_title(style.group_title(expression, group), size=style.NORMAL, loc="left")
         _paint(axes, places * zoom, radius * zoom, levels[group], on[group], colours)
-        own = shown if expression.is_single or is_chosen else shown[on[group][shown] >= 0.5]
+        own = shown[on[group][shown] >= 0.5] if only_where_on else shown
         _label(axes, places.loc[own] * zoom, texts, zoom * depth / 2 + _LEADER)
     _add_scale_bar(panels[-1], -reach - 0.15, length, zoom, unit)
     legend = "Anterior is left and dorsal up."
+    if levels.isna().any(axis=None):
+        legend += " White: no level."
+    if only_where_on and not expression.is_measured:
+        legend += " Labelled: above Otsu's threshold."
     if len(shown) < len(places.index.intersection(labelled)):
         legend += f" The brightest {len(shown)} of {len(labelled)} cells are labelled."
     panels[-1].text(-3.4, -reach - 0.17, legend, size=style.SMALL, color=style.GREY)
@@ -52,7 +55,8 @@ def draw_body(expression: Expression, labelled: list[str]) -> Figure:
 def _places(expression: Expression) -> tuple[pd.DataFrame, str]:
     """Each cell's place along the body, toward dorsal and across; and their unit."""
     annotation, atlas = expression.annotation, expression.annotation.atlas
-    columns, unit = ["along", "up", "across"], annotation.source.unit or "pixels"
+    columns = ["along", "up", "across"]
+    unit = annotation.source.unit or ("table units" if annotation.masks is None else "pixels")
     if not expression.is_single:
         head, dorsal = body_axes(atlas)
         size = np.linalg.norm(annotation.affine[:3, :3] @ head * annotation.nuclei.voxel_size)
@@ -70,7 +74,7 @@ def _texts(expression: Expression, names: pd.Index) -> pd.Series:
     if not expression.is_single:
         return texts
     confidence = expression.table.set_index("cell")["confidence"]
-    return texts.where(confidence[names] >= LEAST_CONFIDENCE, texts + "?")
+    return texts.where(is_sure(confidence[names]), texts + "?")
 
 
 def _paint(

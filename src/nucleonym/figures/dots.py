@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import scipy  # which loads its slow stats only for this figure
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-import scipy  # which loads its slow stats only for this figure
 
 from nucleonym.errors import InputError
 from nucleonym.figures import style
-from nucleonym.figures.expression import LEAST_CONFIDENCE, Expression
+from nucleonym.figures.expression import Expression, is_sure
 
 MOST_CELLS = 24
 _FEWEST_FOR_INTERVAL = 3
@@ -39,7 +39,7 @@ def _draw_groups(axes: Axes, expression: Expression, rows: pd.DataFrame) -> None
     titles = []
     for place, (group, worms) in enumerate(expression.groups.items()):
         own, colour = rows[rows["group"] == group], _COLOURS[place % len(_COLOURS)]
-        levels, sure = own["level"].to_numpy(), own["confidence"].to_numpy() >= LEAST_CONFIDENCE
+        levels, sure = own["level"].to_numpy(), is_sure(own["confidence"]).to_numpy()
         jitter = 0.4 * (np.arange(len(own)) * 0.618 % 1) - 0.3
         faces = np.where(sure, colour, "none")
         axes.scatter(place + jitter, levels, 9, faces, edgecolors=colour, linewidths=0.5)

@@ -17,7 +17,7 @@ from nucleonym.files import PathLike, atomic_path
 from nucleonym.naming.annotation import Annotation
 
 MOST_GROUPS = 24
-_KINDS = {"worm": draw_body, "heat-map": draw_heat_map, "lineage": draw_lineage, "cell": draw_dots}
+_KINDS = {"heat-map": draw_heat_map, "lineage": draw_lineage, "cell": draw_dots}
 _PRINT_DPI = 400
 
 
@@ -31,6 +31,8 @@ def draw(results: Annotation | Expression, settings: FigureSettings | None = Non
     cells = expression.chosen_cells(settings.cells)
     if not cells and settings.kind in ("heat-map", "cell"):
         raise InputError(f"No cell expresses {expression.channels[0]}. Name the cells to show.")
+    if settings.kind == "worm":
+        return draw_body(expression, cells, only_where_on=not settings.cells)
     return _KINDS[settings.kind](expression, cells)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,16 @@ from nucleonym import detection
 from nucleonym.atlas import cells
 from nucleonym.errors import InputError
 from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.channels import bright_calls, find_channel, number_columns
+from nucleonym.nuclei import COLOURS
 
-LEAST_CONFIDENCE = 0.6
-"""Of a name, for its level to count in a mean."""
 _STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
+_Confidences = TypeVar("_Confidences", pd.Series, pd.DataFrame)
+
+
+def is_sure(confidence: _Confidences) -> _Confidences:
+    """Whether a name is more likely right than wrong. Only then does its level count in a mean."""
+    return confidence > 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +33,24 @@ class Expression:
     """One row per worm, cell and channel: worm, group, cell, confidence, channel, level, on."""
     annotation: Annotation
     """Of any one of the worms. Several are drawn on its atlas, at its size."""
+    is_measured: bool = True
+    """Whether the channels are those of images. If not, they are the columns of tables."""
 
     @classmethod
     def of(cls, annotation: Annotation, title: str = "") -> Expression:
         """Of one result."""
         nuclei = annotation.nuclei
+        measured = {name: (i.level, i.on) for name, i in detection.intensities_of(nuclei).items()}
+        channels = measured or {
+            name: (values, bright_calls(values)) for name, values in number_columns(nuclei).items()
+        }
         about = {"worm": title, "group": "", "cell": nuclei.names}
         rows = pd.DataFrame(about | {"confidence": annotation.confidence})
-        tables = [
-            rows.assign(channel=channel, level=measured.level, on=measured.on)
-            for channel, measured in detection.intensities_of(nuclei).items()
-        ]
+        tables = [rows.assign(channel=c, level=level, on=on) for c, (level, on) in channels.items()]
         table = pd.concat(
             tables or [rows.assign(channel="", level=np.nan, on=np.nan)], ignore_index=True
         )
-        return cls(table[table["cell"] != ""], annotation)
+        return cls(table[table["cell"] != ""], annotation, bool(measured))
 
     @cached_property
     def channels(self) -> list[str]:
@@ -56,20 +66,23 @@ class Expression:
     def in_channel(self, channel: str | None = None) -> Expression:
         """Only the channel with this name or number; by default the first reporter."""
         if not self.channels:
-            raise InputError("There are no levels to draw. They are measured in named images.")
-        if channel is None:
+            raise InputError(
+                "There are no levels to draw. They come from images, or from columns of numbers "
+                "in tables of centres."
+            )
+        if channel is None and self.is_measured:
             shares = self.table.groupby("channel", observed=True)["on"].mean()
             channel = min(self.channels, key=lambda name: shares[name] > _STAIN_SHARE)
-        known = {str(number): name for number, name in enumerate(self.channels)}
-        known |= {name.casefold(): name for name in self.channels}
-        name = channel if channel in self.channels else known.get(channel.strip().casefold())
+        elif channel is None:
+            channel = min(self.channels, key=lambda name: name in COLOURS)
+        name = find_channel(channel, self.channels)
         if name is None:
             raise InputError(f'There is no channel "{channel}", only {", ".join(self.channels)}.')
         return replace(self, table=self.table[self.table["channel"] == name])
 
     def means(self, column: str) -> pd.DataFrame:
         """Cells × groups, over the worms in which the name is sure. One worm is shown whole."""
-        sure = self.table[(self.table["confidence"] >= LEAST_CONFIDENCE) | self.is_single]
+        sure = self.table[is_sure(self.table["confidence"]) | self.is_single]
         table = sure.groupby(["cell", "group"], observed=True)[column].mean().unstack()
         return table.reindex(columns=list(self.groups))
 

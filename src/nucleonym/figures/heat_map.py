@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from nucleonym.atlas.cells import TISSUES, tissue
 from nucleonym.figures import style
-from nucleonym.figures.expression import LEAST_CONFIDENCE, Expression
+from nucleonym.figures.expression import Expression, is_sure
 
 _MOST_LABELLED_WORMS = 60
 _WIDEST_COLUMN, _WIDEST_MAP = 0.22, 5.6  # inches
@@ -31,7 +31,7 @@ def draw_heat_map(expression: Expression, cells: list[str]) -> Figure:
     axes.set_yticks(range(len(cells)), map(style.plain, cells))
     if is_labelled:
         axes.set_xticks(range(len(worms)), map(style.plain, worms), rotation=90)
-        doubtful = np.nonzero(confidence.to_numpy() < LEAST_CONFIDENCE)
+        doubtful = np.nonzero((confidence.notna() & ~is_sure(confidence)).to_numpy())
         axes.plot(*doubtful[::-1], ".", color="#d55e00", markersize=2)
     else:
         axes.set_xticks([])

@@ -19,7 +19,8 @@ class FigureSettings(StageSettings):
     )
     channel: str | None = Field(
         default=None,
-        description="The channel's name, or its number from 0. By default the first reporter.",
+        description="The name of a channel or of a table's column, or its number from 0. By "
+        "default the first reporter.",
         json_schema_extra={"metavar": "NAME"},
     )
     cells: str | None = Field(

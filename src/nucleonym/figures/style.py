@@ -44,7 +44,7 @@ def level_colours(levels: ArrayLike) -> ScalarMappable:
 
 
 def level_title(expression: Expression) -> str:
-    return f"{plain(expression.channels[0])} above background"
+    return plain(expression.channels[0]) + " above background" * expression.is_measured
 
 
 def group_title(expression: Expression, group: str) -> str:

@@ -1,14 +1,16 @@
 """Markers: channels that are known to label certain cells, as evidence for their names."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from nucleonym import detection
 from nucleonym.atlas import Atlas, cells
 from nucleonym.errors import InputError
+from nucleonym.naming.channels import bright_calls, find_channel, number_columns
 from nucleonym.nuclei import Nuclei
 
 # The user's word counts as this many of a marker's cells, with this share of them on.
@@ -27,26 +29,26 @@ class Marker:
 
 
 def parse_markers(
-    text: str, atlas: Atlas, sets: Mapping[str, Iterable[str]] | None = None
+    text: str, names: Sequence[str], sets: Mapping[str, Iterable[str]] | None = None
 ) -> list[Marker]:
-    """From text such as "GFP: ADAL, AVA; mCherry: intestine". `sets` default to the saved."""
+    """From text such as "GFP: ADAL, AVA; mCherry: intestine", among an atlas's `names`."""
     markers = []
     for part in filter(str.strip, text.split(";")):
         channel, _, query = (piece.strip() for piece in part.rpartition(":"))
         if not (channel and query.strip(", ")):
             raise InputError(f'Give a marker as in "GFP: ADAL, AVA", not "{part.strip()}".')
-        names = cells.select_cells(
-            query, atlas.names, cells.load_cell_sets() if sets is None else sets
-        )
-        markers.append(Marker(channel, tuple(names)))
+        markers.append(Marker(channel, tuple(cells.select_cells(query, names, sets))))
     return markers
+
+
+_parse_once = lru_cache(maxsize=8)(parse_markers)  # for every solve of a review
 
 
 def without_sets(text: str, atlas: Atlas) -> str:
     """The same markers with saved sets spelled out, since those may change or be elsewhere."""
-    markers = parse_markers(text, atlas)
+    markers = parse_markers(text, atlas.names, cells.load_cell_sets())
     with suppress(InputError):
-        if parse_markers(text, atlas, sets={}) == markers:
+        if _parse_once(text, atlas.names) == markers:
             return text.strip()
     return "; ".join(map(str, markers))
 
@@ -70,7 +72,7 @@ def marker_notes(text: str, nuclei: Nuclei, atlas: Atlas) -> tuple[str, ...]:
     used = [marker for marker, *_ in _informative(text, nuclei, atlas)]
     return tuple(
         f"The marker {marker.channel} was not used: it does not single out the cells given for it."
-        for marker in parse_markers(text, atlas, sets={})
+        for marker in _parse_once(text, atlas.names)
         if marker not in used
     )
 
@@ -79,7 +81,7 @@ def _informative(
     text: str, nuclei: Nuclei, atlas: Atlas
 ) -> Iterator[tuple[Marker, np.ndarray, tuple[float, float]]]:
     """Markers with their calls, and the chances of a call in their cells and in the others."""
-    for marker in parse_markers(text, atlas, sets={}):
+    for marker in _parse_once(text, atlas.names):
         calls, is_own = _calls(nuclei, marker.channel), np.isin(nuclei.names, marker.names)
         known, on = np.isfinite(calls), calls == 1
         own = (on[is_own].sum() + _PRIOR_CELLS * _PRIOR_SHARE) / (
@@ -91,17 +93,9 @@ def _informative(
 
 
 def _calls(nuclei: Nuclei, channel: str) -> np.ndarray:
-    """(n,) 1 for on, 0 for off, or NaN. A table's column is cut by Otsu's method."""
-    measured = detection.intensities_of(nuclei)
-    for number, (title, intensities) in enumerate(measured.items()):
-        if channel.casefold() in (title.casefold(), str(number)):
-            return intensities.on
-    columns = {title: values for title, values in nuclei.features.items() if values.dtype != object}
-    for title, values in columns.items():
-        if channel.casefold() == title.casefold() and np.isfinite(values).any():
-            from skimage.filters import threshold_otsu
-
-            is_on = values > threshold_otsu(values[np.isfinite(values)])
-            return np.where(np.isfinite(values), is_on, np.nan)
+    """(n,) 1 for on, 0 for off, or NaN."""
+    measured, columns = detection.intensities_of(nuclei), number_columns(nuclei)
+    if title := find_channel(channel, list(measured or columns)):
+        return measured[title].on if measured else bright_calls(columns[title])
     have = f"only {', '.join(measured or columns)}" if measured or columns else "nor any other"
     raise InputError(f'There is no channel or column "{channel}" for the marker, {have}.')

@@ -94,7 +94,9 @@ class SpecimenState(WrittenFiles):
     def failed_with(self, failure: str) -> Worm:
         about = self.model_dump(include={"name", "input", "scene"})
         is_segmented = bool(self.current) and not self.worms
-        return Worm(**about, status="failed", failure=failure, is_segmented=is_segmented)
+        return Worm(
+            **about, specimen=self.name, status="failed", failure=failure, is_segmented=is_segmented
+        )
 
     def rows(self, folder: Path) -> list[Worm]:
         """Its finished worms, or its failure."""
@@ -110,6 +112,7 @@ class SpecimenState(WrittenFiles):
             Worm(
                 **worm.model_dump(exclude={"notes"}),
                 notes=worm.notes + notes,
+                specimen=self.name,
                 input=self.input,
                 scene=self.scene,
                 left_out=self.left_out if worm is self.worms[0] else (),

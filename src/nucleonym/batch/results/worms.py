@@ -93,6 +93,8 @@ class WormResult(BaseModel):
 class Worm(WormResult):
     """A worm as lists and summaries show it. Paths of its files are relative to the results."""
 
+    specimen: str
+    """The name of its input or scene, which the animals of a field share."""
     input: Path
     scene: int | None = None
     status: Literal["automatic", "corrected", "failed"]

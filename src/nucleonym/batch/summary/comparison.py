@@ -1,11 +1,13 @@
 """Which cells differ between a group of worms and the control. The worm is the replicate."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import scipy  # which loads its slow stats only if there are groups
+
+from nucleonym.batch.summary.observations import Observations
+from nucleonym.figures import is_sure
 
 PRESENCE = "presence"
 """The channel of the rows that ask whether a cell is there at all."""
@@ -14,8 +16,7 @@ LEAST_FOLD_CHANGE = 1.5  # exposure alone moves every level by tens of per cent
 FEWEST_WORMS = 3
 
 _NULL_FOLD_CHANGE = 1.1  # what is tested is that a change is larger than this
-_LEAST_CONFIDENCE = 0.5  # of one name for its level to count, and of its mean in each group
-_SURE = 0.85  # a name with this mean confidence in both groups is not taken to be confused
+_UNCONFUSED = 0.85  # a name with this mean confidence in both groups is not confused
 _MOST_PRESENCE_LOST = 0.3  # by the darker group, beyond which the cell may be gone and not off
 _FEWEST_MISSING = 3
 _PRESENCE_P_VALUE = 0.01  # a few true losses would otherwise let faint nuclei pass with them
@@ -30,46 +31,6 @@ _COLUMNS = (
     *("share_missing", "control_share_missing"),
     *("log2_fold_change", "interval_low", "interval_high", "p_value", "fdr"),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Observations:
-    """Tables of cells × worms, all with the same rows and columns."""
-
-    confidence: pd.DataFrame
-    """NaN where no nucleus has the name."""
-    missing: pd.DataFrame
-    """1 where the cell should be in view and has no nucleus, 0 where it has one, or else NaN."""
-    levels: Mapping[str, pd.DataFrame]
-    """By channel."""
-    on: Mapping[str, pd.DataFrame]
-    """By channel: 1, 0 or NaN."""
-    rivals: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """For each cell, the names that it could be confused with."""
-
-    @property
-    def presence(self) -> pd.DataFrame:
-        """The chance that a cell has been found; NaN if it is out of view."""
-        return self.confidence.fillna(0) * (1 - self.missing)
-
-    def sure_levels(self, channel: str, cell: str) -> pd.Series:
-        """By worm, the levels of one cell that count."""
-        sure = self.confidence.loc[cell] >= _LEAST_CONFIDENCE
-        return self.levels[channel].loc[cell].where(sure)
-
-    def pooled(self, tissues: pd.Series) -> "Observations":
-        """The mean of each tissue's surely named cells in each worm."""
-        sure = self.confidence >= _LEAST_CONFIDENCE
-
-        def mean(table: pd.DataFrame) -> pd.DataFrame:
-            return table.groupby(tissues, sort=False).mean()
-
-        return Observations(
-            mean(self.confidence.where(sure)),
-            mean(self.missing),
-            {channel: mean(table.where(sure)) for channel, table in self.levels.items()},
-            {channel: mean(table.where(sure)) for channel, table in self.on.items()},
-        )
 
 
 def compare_groups(observed: Observations, groups: pd.Series, control: str) -> pd.DataFrame:
@@ -93,8 +54,7 @@ def compare_groups(observed: Observations, groups: pd.Series, control: str) -> p
 def _compare_levels(
     observed: Observations, channel: str, pair: tuple[pd.Index, pd.Index]
 ) -> pd.DataFrame:
-    sure = observed.confidence >= _LEAST_CONFIDENCE
-    levels, on = observed.levels[channel].where(sure), observed.on[channel].where(sure)
+    levels, on = observed.sure(observed.levels[channel]), observed.sure(observed.on[channel])
     table = pd.DataFrame(index=levels.index)
     for prefix, worms in zip(("", "control_"), pair, strict=True):
         table[f"{prefix}worms"] = levels[worms].count(axis=1)
@@ -109,7 +69,7 @@ def _compare_levels(
     reasons = {
         "mostly missing": table[["share_missing", "control_share_missing"]].max(axis=1) >= 0.5,
         "too few worms": table[["worms", "control_worms"]].min(axis=1) < FEWEST_WORMS,
-        "name too doubtful": confidence.min(axis=1) < _LEAST_CONFIDENCE,
+        "name too doubtful": ~is_sure(confidence.min(axis=1)),
         "not expressed": ~expressed,
     }
     tested = ~pd.concat(reasons, axis=1).any(axis=1)
@@ -148,7 +108,7 @@ def _may_be_misnamed(
     change = level - control_level
     is_large = change.abs() > np.maximum(level, control_level) * (1 - 1 / LEAST_FOLD_CHANGE)
     is_moved = _has_opposite_rival(change.where(is_large), change, observed.rivals)
-    is_moved &= np.minimum(*means(observed.confidence)) < _SURE
+    is_moved &= np.minimum(*means(observed.confidence)) < _UNCONFUSED
     presence, control_presence = means(observed.presence)
     return is_moved | (np.sign(change) * (presence - control_presence) > _MOST_PRESENCE_LOST)
 
@@ -214,7 +174,9 @@ def _compare_presence(observed: Observations, pair: tuple[pd.Index, pd.Index]) -
     stands_out = is_clear & is_large
     # One nucleus may get one name in the control, and its rival in the other group.
     exchanged = stands_out & _has_opposite_rival(gap.where(is_large), gap, observed.rivals)
-    exchanged &= np.maximum(*(observed.presence[worms].mean(axis=1) for worms in pair)) < _SURE
+    exchanged &= (
+        np.maximum(*(observed.presence[worms].mean(axis=1) for worms in pair)) < _UNCONFUSED
+    )
     table["differs"] = stands_out & ~exchanged
     findings = {
         "name too doubtful": exchanged,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from nucleonym.atlas.cells import cell_columns
-from nucleonym.batch.summary.comparison import FEWEST_WORMS, Observations, compare_groups
+from nucleonym.batch.summary.comparison import FEWEST_WORMS, compare_groups
 from nucleonym.batch.summary.groups import Groups
+from nucleonym.batch.summary.observations import Observations
 
 _MOST_NAMED = 20
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nucleonym import io
 from nucleonym.batch.results.worms import Worm
-from nucleonym.batch.summary.comparison import Observations
+from nucleonym.batch.summary.observations import Observations
 from nucleonym.progress import Listener, Progress
 
 _NUMBERS = ("confidence", "volume", "corrected_mean", "on")

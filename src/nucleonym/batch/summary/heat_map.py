@@ -38,16 +38,23 @@ class HeatMap:
 
     @classmethod
     def of(
-        cls, table: pd.DataFrame, groups: dict[str, list[str]], high: float | None = None
+        cls,
+        table: pd.DataFrame,
+        groups: dict[str, list[str]],
+        counted: pd.DataFrame,
+        high: float | None = None,
     ) -> "HeatMap":
-        """Draw the worms of each group. The colours span 0 to `high`, or the 99.5th percentile."""
+        """Draw the worms of each group, and the groups' means of the `counted` values.
+
+        The colours span 0 to `high`, or the 99.5th percentile.
+        """
         names = list(table.index)
         tissue = dict(zip(names, cell_columns(names, names)["tissue"], strict=True))
         table = table.loc[sorted(names, key=lambda name: (*TISSUES, "").index(tissue[name]))]
         parts = [(title, table[worms]) for title, worms in groups.items() if worms]
         if len(parts) > 1:
-            means = pd.DataFrame({title: part.mean(axis="columns") for title, part in parts})
-            parts.insert(0, ("Means of the groups", means))
+            means = {title: counted[part.columns].mean(axis="columns") for title, part in parts}
+            parts.insert(0, ("Means of the groups", pd.DataFrame(means, table.index)))
         high = high or _upper_limit(table.to_numpy())
         runs = groupby(table.index, tissue.__getitem__)
         tissues = [(name, len(list(run))) for name, run in runs]

@@ -1,6 +1,7 @@
 """The one page that shows what a batch found, and how it went."""
 
 import base64
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -50,7 +51,7 @@ def write_report(
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.filters["percent"] = "{:.1%}".format
-    environment.filters["level"] = lambda value: f"{value:.2g}" if value < 10 else f"{value:,.0f}"
+    environment.filters["level"] = _level
     environment.filters["fold"] = lambda log2: f"{2**log2:.2g}" if log2 < 6 else f"{2**log2:.0f}"
     environment.filters["facts"] = look_up
     page = environment.get_template("report.html.jinja").stream(
@@ -71,6 +72,12 @@ def write_report(
     page.dump(str(path), encoding="utf-8")
 
 
+def _level(value: float, beside: float = 0) -> str:
+    """To two digits of the larger of the two, so that noise around zero reads as 0."""
+    decimals = max(0, 1 - math.floor(math.log10(max(abs(value), abs(beside)) or 1)))
+    return f"{value:z,.{decimals}f}"
+
+
 def _differences(findings: Findings, group: str, *, by_tissue: bool) -> list[dict]:
     """The rows that differ, lost cells first and then the surest, each with its worms' levels."""
     table = findings.tissues if by_tissue else findings.cells
@@ -78,8 +85,9 @@ def _differences(findings: Findings, group: str, *, by_tissue: bool) -> list[dic
     table = table[(table["group"] == group) & table["differs"]]
     table = table.assign(has_level=table["channel"] != comparison.PRESENCE)
     rows = table.sort_values(["has_level", "fdr"], kind="stable").to_dict("records")
+    sure = {channel: observed.sure(levels) for channel, levels in observed.levels.items()}
     for row in (row for row in rows[:_MOST_DIFFERENCES] if row["has_level"]):
-        levels = observed.sure_levels(row["channel"], row["cell"])
+        levels = sure[row["channel"]].loc[row["cell"]]
         row["dots"] = _dots([levels[findings.worms[name]] for name in (findings.control, group)])
     return rows
 
@@ -115,9 +123,9 @@ def _maps(gathered: Gathered, groups: Groups, findings: Findings | None) -> Iter
         caption = f"The {shown.sum()} cells that are on in at least a quarter of {whom}."
         if not shown.any():
             shown, caption = ~shown, "No cell is on in a quarter of the worms, so all are shown."
-        heat_map = HeatMap.of(levels[shown], own)
+        heat_map = HeatMap.of(levels[shown], own, observed.sure(levels))
         yield _Map(f"Level of {channel}", caption, heat_map, channel in reporters, marked)
     if not observed.confidence.empty:
-        doubt = HeatMap.of(1 - observed.confidence, blocks, high=1.0)
+        doubt = HeatMap.of(wrong := 1 - observed.confidence, blocks, wrong, high=1.0)
         caption = "The chance that a name is wrong."
         yield _Map("Doubt", caption, doubt, not reporters, differing(comparison.PRESENCE))
