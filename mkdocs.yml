@@ -35,17 +35,13 @@ nav:
       - benchmarks/index.md
       - benchmarks/naming.md
       - benchmarks/postures.md
-      - benchmarks/fields.md
       - benchmarks/paper.md
       - benchmarks/detection.md
-      - benchmarks/solver.md
       - benchmarks/review.md
       - benchmarks/heads.md
       - benchmarks/atlases.md
-      - benchmarks/expression.md
       - benchmarks/screens.md
       - benchmarks/tubes.md
-      - benchmarks/files.md
       - benchmarks/speed.md
   - architecture.md
 

@@ -1,16 +1,20 @@
-"""What the benchmarks share: the real data, a stopwatch and Markdown tables."""
+"""What the benchmarks share: the real data, the command line, a stopwatch and Markdown tables."""
 
+import argparse
 import os
+import sys
 import time
+from functools import cache
 from pathlib import Path
 
-import pandas as pd
+import nucleonym as nn
 
 DATA = Path(os.environ.get("NUCLEONYM_DATA", Path(__file__).parents[2] / "shared" / "data"))
 AHA = DATA / "l1-images" / "aha-1.tif"
 
 MISLABELLED = ("sbp-1_XIL0201_20140326_0002", "T08G5.7_RW11640_20140403_0001")
 IMAGED = ("worm001", "worm030")
+OPTIONS = argparse.Namespace(every=1)
 
 
 def worm_tables(*folders, without=MISLABELLED):
@@ -19,8 +23,20 @@ def worm_tables(*folders, without=MISLABELLED):
     return [path for path in paths if not path.name.startswith(without)]
 
 
+@cache
+def worms(folder):
+    return [nn.read_nuclei(path) for path in worm_tables(folder)]
+
+
+@cache
+def train_atlas(count=100):
+    return nn.Atlas.train(worms("train")[:count])
+
+
 def head_index():
     """One row per adult head, with the paths of its tables in the columns "matched" and "raw"."""
+    import pandas as pd  # not at the top, so that cold runs are timed with this import
+
     folder = DATA / "adult-heads"
     index = pd.read_csv(folder / "index.csv", dtype={"fold": str})
     kinds = {kind: [folder / kind / file for file in index["file"]] for kind in ("matched", "raw")}
@@ -42,3 +58,21 @@ def print_table(header, rows):
     print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def sample(cases):
+    """All of the cases to score, unless `--every` thins them."""
+    return cases[:: OPTIONS.every]
+
+
+def run_parts(*parts):
+    """Call the functions that the command line names, or else all of them."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(named)}")
+    parser.add_argument("--every", type=int, default=1, help="score only every Nth case")
+    parser.parse_args(namespace=OPTIONS)
+    if unknown := set(OPTIONS.parts) - set(named):
+        parser.error(f"there is no part {', '.join(unknown)}")
+    for name in OPTIONS.parts or named:
+        named[name]()

@@ -1,13 +1,14 @@
-"""Faults that real stacks and masks have, on aha-1 binned by 2: `python -m benchmarks.faults`."""
+"""Faults that real stacks and masks have, simulated on aha-1 binned by 2."""
+
+from functools import cache
 
 import numpy as np
-import tifffile
 from scipy import ndimage
 from skimage.measure import block_reduce
 
 import nucleonym as nn
 from benchmarks import images
-from benchmarks.common import AHA, print_table
+from benchmarks.common import print_table, run_parts, sample
 from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.nuclei import Nuclei
 from nucleonym.specimen import Specimen
@@ -16,17 +17,14 @@ RADIUS = 3.75
 """Of a typical nucleus, in binned voxels."""
 
 
-def true_masks():
-    return tifffile.imread(AHA.with_name("aha-1_masks.tif"))
-
-
+@cache
 def binned():
     """The image, its masks and its truth, whose physical units stay those of the full size."""
     image, _, truth = images.aha()
     even = tuple(slice(size // 2 * 2) for size in image.shape)
     truth = Nuclei.at((truth.centres - 0.5) / 2, ids=truth.ids, names=truth.names, voxel_size=2)
     small = block_reduce(image[even], 2, np.mean).round().astype(np.uint16)
-    return small, true_masks()[even][::2, ::2, ::2], truth
+    return small, images.true_masks()[even][::2, ::2, ::2], truth
 
 
 def erased(image, masks, ids, rng, margin=2):
@@ -92,79 +90,76 @@ def binary(masks):
 
 
 def accuracy(result, truth):
-    return 100 * naming_accuracy(result.nuclei, truth, images.WITHIN)
+    return naming_accuracy(result.nuclei, truth, images.WITHIN)
 
 
 def degraded_rows(image, masks, truth):
-    """Each fault's mean and lowest accuracy, over three draws where it is random."""
+    """Each fault's mean accuracy, over three draws where it is random."""
     flicker = (len(image), 1, 1)
     faults = {
         "20 nuclei ten times brighter": lambda rng: [brightened(image, masks, rng)],
-        "a bead of 3.5 radii, 16 times brighter": lambda rng: [with_bead(image, rng)],
-        "a bead of 7 radii, 4 times brighter": lambda rng: [with_bead(image, rng, 7, 4)],
+        "A bead of 3.5 radii, 16 times brighter": lambda rng: [with_bead(image, rng)],
+        "A bead of 7 radii, 4 times brighter": lambda rng: [with_bead(image, rng, 7, 4)],
         "5% flicker from slice to slice": lambda rng: [
             (image + 100) * rng.normal(1, 0.05, flicker)
         ],
-        "a reporter first, in 70% of nuclei": lambda rng: [reporter(image, masks, rng), image],
+        "A reporter first, in 70% of nuclei": lambda rng: [reporter(image, masks, rng), image],
         "RGB, the stain in blue": lambda rng: [0 * image, reporter(image, masks, rng, 0.3), image],
-        "masks with 1,000 specks": lambda rng: [with_specks(masks, rng, 1000)],
-        "masks with five ids used twice": lambda rng: [with_shared_ids(masks, rng)],
+        "Masks with 1,000 specks": lambda rng: [with_specks(masks, rng, 1000)],
+        "Masks with five ids used twice": lambda rng: [with_shared_ids(masks, rng)],
     }
     fixed = {
-        "the clean image": image,
+        "The clean image": image,
         "NaN margins": with_nan_margins(image),
-        "dark nuclei on a bright ground": 255 - image,
-        "in a stack 20 times as large": np.pad(image, [(0, 0), (0, 19 * image.shape[1]), (0, 0)]),
-        "the clean masks": masks,
-        "masks of 0 and 255": binary(masks),
+        "Dark nuclei on a bright ground": 255 - image,
+        "In a stack 20 times as large": np.pad(image, [(0, 0), (0, 19 * image.shape[1]), (0, 0)]),
+        "The clean masks": masks,
+        "Masks of 0 and 255": binary(masks),
     }
 
     def score(channels):
         return accuracy(nn.annotate(Specimen(tuple(channels)))[0], truth)
 
     for title, stack in fixed.items():
-        yield title, f"{score([stack]):.1f}", ""
+        yield title, f"{score([stack]):.1%}"
     for title, spoil in faults.items():
-        scores = [score(spoil(np.random.default_rng(seed))) for seed in range(3)]
-        yield title, f"{np.mean(scores):.1f}", f"{min(scores):.1f}"
+        scores = [score(spoil(np.random.default_rng(seed))) for seed in sample(range(3))]
+        yield title, f"{np.mean(scores):.1%}"
 
 
 def lost_cells_row(title, name_without, truth, draws=10, count=12):
     """`name_without(rows, rng)` names the worm less these rows of the truth."""
     confidences, others = [], []
-    for rng in map(np.random.default_rng, range(draws)):
+    for rng in map(np.random.default_rng, sample(range(draws))):
         rows = rng.choice(len(truth), count, replace=False)
         result = name_without(rows, rng)
         lost = {name.upper() for name in truth.names[rows]}
         confidences += list(result.confidence[[n.upper() in lost for n in result.nuclei.names]])
         others.append(accuracy(result, truth.take(np.setdiff1d(np.arange(len(truth)), rows))))
-    missing = 100 * (1 - len(confidences) / (draws * count))
-    return title, f"{missing:.1f}", sum(c > 0.5 for c in confidences), f"{np.mean(others):.1f}"
+    erased = len(others) * count
+    sure = f"{sum(confidence > 0.5 for confidence in confidences)} of {erased}"
+    return title, f"{1 - len(confidences) / erased:.1%}", sure, f"{np.mean(others):.1%}"
 
 
 def lost_cells_rows(image, masks, truth):
-    def from_image(masks):
-        return lambda rows, rng: nn.annotate_image(erased(image, masks, truth.ids[rows], rng))
+    def from_image(rows, rng):
+        return nn.annotate_image(erased(image, masks, truth.ids[rows], rng))
 
     def from_masks(rows, _):
         return nn.annotate_labels(np.where(np.isin(masks, truth.ids[rows]), 0, masks))
 
-    # The given masks miss much of some nuclei. Each takes what is ours around its centre too.
-    ours = nn.annotate_image(image).labels
-    id_of = np.zeros(ours.max() + 1, masks.dtype)
-    id_of[ours[tuple(truth.centres.round().astype(int).T)]], id_of[0] = truth.ids, 0
-    completed = np.where(id_of[ours], id_of[ours], masks)
-    yield lost_cells_row("the given mask", from_image(masks), truth)
-    yield lost_cells_row("the given mask and our own", from_image(completed), truth)
-    yield lost_cells_row("no image: masks with 12 deleted", from_masks, truth)
+    yield lost_cells_row("The image", from_image, truth)
+    yield lost_cells_row("The true masks, with no image", from_masks, truth)
 
 
-def main():
-    worm = binned()
-    header = ["Erased", "Called missing, %", "Named over 50% sure, of 120", "Others right, %"]
-    print_table(header, lost_cells_rows(*worm))
-    print_table(["Input", "Named right, %", "Worst draw"], degraded_rows(*worm))
+def lost():
+    header = ["Erased from", "Called missing", "Named over 50% sure", "Others right"]
+    print_table(header, lost_cells_rows(*binned()))
+
+
+def degraded():
+    print_table(["Input", "Named right"], degraded_rows(*binned()))
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(lost, degraded)

@@ -12,8 +12,8 @@ import tifffile
 from scipy import ndimage
 from skimage.measure import block_reduce
 
-from benchmarks.common import DATA, print_table
-from benchmarks.images import aha
+from benchmarks.common import print_table
+from benchmarks.images import aha, true_masks
 from nucleonym import Atlas, Nuclei, batch
 from nucleonym.batch.results.state import read_states, state_path
 from nucleonym.batch.results.worms import WormResult
@@ -40,8 +40,7 @@ def simulated(ablated, rng):
 
 def real(ablated, rng):
     """aha-1, binned by 2 from a random corner, with noise added and perhaps flipped."""
-    image, _, truth = aha()
-    masks = tifffile.imread(DATA / "l1-images" / "aha-1_masks.tif")
+    (image, _, truth), masks = aha(), true_masks()
     box = tuple(slice(start, None) for start in rng.integers(2, size=3))
     image, masks = block_reduce(image[box], 2, np.mean), masks[box][::2, ::2, ::2].copy()
     spelling = {name.upper(): name for name in Atlas.builtin().names}
@@ -127,10 +126,9 @@ def many_worms(results, folder, count):
             written[kind.fget(new)] = state.written[kind.fget(old)]
         fields = {"name": name, "worms": [new], "written": written, "current": list(written)}
         state.model_copy(update=fields | {"folder": folder}).save(state_path(folder, name))
-    wall, cpu = time.perf_counter(), time.process_time()
+    start = time.process_time()
     report = batch.update_summary(folder).report
-    figures = time.perf_counter() - wall, time.process_time() - cpu, report.stat().st_size / 1e6
-    return count, *(f"{figure:.1f}" for figure in figures)
+    return f"{count:,}", f"{time.process_time() - start:.1f}", f"{report.stat().st_size / 1e6:.1f}"
 
 
 def main():
@@ -148,10 +146,8 @@ def main():
                 for title, source in (("Simulated", simulated), ("`aha-1`", real))
             ),
         )
-        print_table(
-            ["Worms", "Wall, s", "CPU, s", "Report, MB"],
-            (many_worms(work / "simulated/results", work / "many", n) for n in (100, 1000)),
-        )
+        row = many_worms(work / "simulated/results", work / "many", 1000)
+        print_table(["Worms", "CPU seconds", "Report, MB"], [row])
 
 
 if __name__ == "__main__":

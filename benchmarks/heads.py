@@ -1,11 +1,5 @@
-"""Real adult NeuroPAL heads, by the folds of WormID-Bench, and simulated stacks of them.
+"""Real adult NeuroPAL heads, by the folds of WormID-Bench, and simulated stacks of them."""
 
-python -m benchmarks.heads [accuracy] [review] [refusal] [images] [--folds 0 1 2]
-
-Settings are chosen with `--folds 0` alone.
-"""
-
-import argparse
 import time
 from functools import cache
 
@@ -13,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import nucleonym as nn
-from benchmarks.common import DATA, head_index, print_table, worm_tables
+from benchmarks.common import DATA, head_index, print_table, run_parts, sample, worms
 from nucleonym import naming, simulation
 from nucleonym.atlas.alignment import fit_affine_robustly
 from nucleonym.atlas.specimens import tabulate
@@ -40,7 +34,7 @@ def atlas_without(kind, fold=None, lab=None):
 
 
 def scored():
-    return INDEX[INDEX.scored & INDEX.fold.isin(OPTIONS.folds)]
+    return sample(INDEX[INDEX.scored & INDEX.fold.isin(FOLDS)])
 
 
 def truth_of(head, kind="matched", mirror=False):
@@ -147,11 +141,11 @@ def accuracy():
 
     print_table(["", *lab_header(), "Calibration error", "Refused"], rows())
     seconds = [t["seconds"] for t in hand_given()]
-    print(f"\nCPU seconds a head: median {np.median(seconds):.2f}, most {max(seconds[1:]):.2f}")
+    print(f"\nWith the hand given, the median head takes {np.median(seconds):.2f} CPU seconds.")
 
 
 def review():
-    """Of every other head. The reviewer passes over nuclei that the lab left unnamed."""
+    """The reviewer passes over nuclei that the lab left unnamed."""
 
     def reviewed(truth, result):
         if result is None:
@@ -162,7 +156,7 @@ def review():
             review.rename(id, true_names[id], own=True)
         return row_accuracy(review.now.nuclei.names, truth.names)
 
-    cases = [(t["truth"], t["result"]) for t in hand_given()[::2]]
+    cases = [(t["truth"], t["result"]) for t in hand_given()]
     means = (np.mean([score(*case) for case in cases]) for score in (share_right, reviewed))
     header = ["Heads", "Named right", f"After a review of {REVIEWED} neurons"]
     print_table(header, [(len(cases), *(f"{mean:.1%}" for mean in means))])
@@ -170,7 +164,7 @@ def review():
 
 def refusal():
     atlas, rng = nn.Atlas.builtin("adult-head"), np.random.default_rng(0)
-    larvae = [nn.read_nuclei(path) for path in worm_tables("dev")[::20]]
+    larvae = worms("dev")[::20]
     heads = [truth_of(head) for head in scored().itertuples()][::4]
     counts = (30, 50, 80, 120, 190)
     clouds = [nn.Nuclei.at(rng.random((count, 3)) * [20, 22, 100]) for count in counts]
@@ -209,25 +203,17 @@ def images():
         colours = {name: (values / values.max()).clip(0) for name, values in real.features.items()}
         stack = simulation.simulate_head(head.Index, nuclei=real.replace(features=colours))
         settings = nn.Settings(mirrored=is_mirrored(real, atlas))
-        start = time.process_time()
         (result,) = nn.annotate(stack.specimen, atlas, settings)
-        seconds = time.process_time() - start
         of_table = share_right(stack.nuclei, named(stack.nuclei, atlas, settings.naming.mirrored))
         found = result.nuclei, stack.nuclei
-        return detection_f1(*found), naming_accuracy(*found), of_table, seconds
+        return detection_f1(*found), naming_accuracy(*found), of_table
 
-    heads = list(scored().itertuples())[::7]
-    f1, of_image, of_table, seconds = np.mean(list(map(figures, heads)), axis=0)
-    header = ["Simulated stacks", "Detection F1", "Named right", "From true centres", "CPU seconds"]
-    row = len(heads), f"{f1:.3f}", f"{of_image:.1%}", f"{of_table:.1%}", f"{seconds:.1f}"
+    heads = list(scored().itertuples())
+    f1, of_image, of_table = np.mean(list(map(figures, heads)), axis=0)
+    header = ["Simulated stacks", "Detection F1", "Named right", "From true centres"]
+    row = len(heads), f"{f1:.3f}", f"{of_image:.1%}", f"{of_table:.1%}"
     print_table(header, [row])
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, review, refusal, images)}
-    parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*")
-    parser.add_argument("--folds", nargs="+", choices=FOLDS, default=FOLDS)
-    OPTIONS = parser.parse_args()
-    for name in OPTIONS.parts or parts:
-        parts[name]()
+    run_parts(accuracy, review, images, refusal)

@@ -7,7 +7,7 @@ import pandas as pd
 import tifffile
 from scipy import ndimage
 
-from benchmarks.common import DATA
+from benchmarks.common import AHA, DATA
 from nucleonym.detection import measure_masks
 from nucleonym.nuclei import Nuclei
 
@@ -26,7 +26,12 @@ class Case(NamedTuple):
 def aha():
     table = pd.read_csv(DATA / "l1-images" / "aha-1_truth.csv")
     truth = Nuclei.at(table[["z", "y", "x"]], ids=table["id"], names=table["name"])
-    return Case(tifffile.imread(DATA / "l1-images" / "aha-1.tif"), None, truth)
+    return Case(tifffile.imread(AHA), None, truth)
+
+
+def true_masks():
+    """Those of aha-1."""
+    return tifffile.imread(AHA.with_name("aha-1_masks.tif"))
 
 
 def ada():

@@ -1,7 +1,5 @@
 """Table 1 of Kainmueller et al. 2014 on these data, through the `nucleonym` command.
 
-python -m benchmarks.paper_table [dev worms, 98 by default] [simulated images, 5 by default]
-
 The paper's 357 names are not published. The 201 that it lacks are mainly in the brain, so the
 names of the 201 most crowded head nuclei are withheld here.
 """
@@ -10,6 +8,7 @@ import sys
 import tempfile
 from contextlib import redirect_stdout
 from io import StringIO
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,8 @@ import pandas as pd
 import tifffile
 from scipy.spatial import KDTree
 
-from benchmarks.common import DATA, IMAGED, print_table, worm_tables
+from benchmarks.common import AHA, IMAGED, print_table, run_parts, sample, worm_tables, worms
+from benchmarks.images import aha
 from nucleonym import Atlas, io
 from nucleonym.atlas.specimens import name_key
 from nucleonym.cli import app
@@ -63,9 +63,9 @@ def cell(truths, atlas, method):
     return f"{text}, {refused} refused" if refused else text
 
 
-def main(folder, worms=98, images=5):
+def rows(folder, images=3):
     train = [io.read_nuclei(path) for path in worm_tables("train", without=IMAGED)]
-    dev = [io.read_nuclei(path) for path in worm_tables("dev")[:worms]]
+    dev = sample(worms("dev"))
     withheld = crowded_head_names(Atlas.train(train))
 
     def tables(specimens, name, **options):
@@ -80,20 +80,16 @@ def main(folder, worms=98, images=5):
     nucleonym(*build, inpainted, "--inpaint-from", *tables(train[:1], "complete"))
 
     simulated = []
-    for number, nuclei in enumerate(dev[:images]):
+    for number, nuclei in enumerate(sample(worms("dev")[:images])):
         worm = simulate_worm(number, nuclei=nuclei)
         simulated += [folder / f"{number}.tif", folder / f"{number}.csv"]
         tifffile.imwrite(simulated[-2], worm.image)
         write_table(worm.nuclei, withheld, simulated[-1])
-    real = DATA / "l1-images" / "aha-1.tif"
     scenarios = {
         f"Synthetic, {len(dev)} worms": tables(dev, "named", only_named=True),
         f"SemiAuto, {len(dev)} worms": tables(dev, "all"),
-        "Automatic, `aha-1`": [
-            real,
-            *tables([io.read_nuclei(real.with_name("aha-1_truth.csv"))], "real"),
-        ],
-        f"Automatic, {images} simulated images": simulated,
+        "Automatic, `aha-1`": [AHA, *tables([aha().truth], "real")],
+        f"Automatic, {len(simulated) // 2} simulated images": simulated,
     }
 
     def row(scenario, truths):
@@ -102,10 +98,13 @@ def main(folder, worms=98, images=5):
         variants = [(partial, "paper"), (inpainted, "paper"), (fitting, "paper-hungarian")]
         return scenario, *(cell(truths, *variant) for variant in [*variants, (fitting, "auto")])
 
-    header = ["", "ActiveGM", "ActiveIGM", "ActiveHungarian", "`auto`"]
-    print_table(header, (row(scenario, truths) for scenario, truths in scenarios.items() if truths))
+    return starmap(row, scenarios.items())
+
+
+def table():
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(["", "ActiveGM", "ActiveIGM", "ActiveHungarian", "`auto`"], rows(Path(folder)))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), *map(int, sys.argv[1:]))
+    run_parts(table)

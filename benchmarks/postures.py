@@ -1,32 +1,20 @@
-"""Bent and partial worms: `python -m benchmarks.postures [tables] [doubt] [images] [WORMS]`."""
+"""Bent and partial worms."""
 
-import sys
 import time
 from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import nucleonym as nn
 from benchmarks import images
-from benchmarks.common import DATA, print_table, worm_tables
-from nucleonym.atlas.specimens import name_key
+from benchmarks.common import DATA, print_table, run_parts, sample, train_atlas, worms
+from nucleonym.batch.evaluation import naming_accuracy, row_accuracy
 from nucleonym.simulation import Bend, bend_image, headings_of, random_headings
 
 CORD = (0.2, 0.85)  # the part of the body's length that the measured cords are taken to span
 TOUCHING, APART = (70, 100), 120  # least distance within the midline, in voxels
-
-
-@cache
-def worms(folder):
-    return [nn.read_nuclei(path) for path in worm_tables(folder)]
-
-
-@cache
-def train_atlas(count=100):
-    return nn.Atlas.train(worms("train")[:count])
 
 
 @cache
@@ -71,18 +59,6 @@ def part(start, stop):
     return cut
 
 
-def with_neighbour(worm, rng):
-    """The 20 nearest nuclei of another worm that lies against it."""
-    worm, other = bent(worm, rng), bent(worms("dev")[rng.integers(98)], rng).centres
-    tree = KDTree(worm.centres)
-    direction = np.append(0, Rotation.random(random_state=rng).as_matrix()[0, 1:])
-    direction /= np.linalg.norm(direction)
-    other = other - other.mean(axis=0) + worm.centres.mean(axis=0) + 2000 * direction
-    for _ in range(200):
-        other = other - (tree.query(other)[0].min() - 20) * direction
-    return worm.extended(nn.Nuclei.at(other[np.argsort(tree.query(other)[0])[:20]]))
-
-
 def out_of_the_stack(worm, rng):
     """The stack is tilted, and ends below the top of the worm."""
     worm = bent(worm, rng)
@@ -94,15 +70,13 @@ WHOLE = {
     "Straight": lambda worm, rng: worm,
     "Real postures": lambda worm, rng: bent(worm, rng, headings=real_headings),
     "Random postures": bent,
-    "Up to 180° of twist": lambda worm, rng: bent(worm, rng, twist=rng.uniform(0, np.pi)),
     "180° of twist": lambda worm, rng: bent(worm, rng, twist=np.pi),
     "Touching itself": lambda worm, rng: bent(
         worm, rng, headings=curled_headings, clearance=TOUCHING
     ),
-    "With 20 nuclei of a neighbour": with_neighbour,
     "The top 15% beyond the stack": out_of_the_stack,
 }
-SPANS = ((0, 20), (0, 30), (0, 65), (20, 100), (60, 100), (80, 100), (15, 60), (30, 75), (45, 70))
+SPANS = ((0, 20), (0, 30), (0, 65), (30, 75), (80, 100))
 PARTS = {f"{a}–{b}% of the length": part(a / 100, b / 100) for a, b in SPANS}
 
 
@@ -114,61 +88,47 @@ def presented(worm, change, seed):
     return worm.replace(centres=worm.centres @ turn).take(rng.permutation(len(worm)))
 
 
-def score(truth, atlas, method="auto"):
+def score(truth, atlas):
     """Accuracy, the accuracy that is claimed (NaN if refused), and seconds of CPU."""
-    start, real = time.process_time(), truth.names != ""
+    start = time.process_time()
     try:
-        result = nn.annotate_points(truth.centres, atlas, method)
+        result = nn.annotate_points(truth.centres, atlas)
     except nn.PoorFitError:
         return 0.0, np.nan, time.process_time() - start
-    pairs = zip(result.nuclei.names[real], truth.names[real], strict=True)
-    right = np.mean([name_key(given) == name_key(true) for given, true in pairs])
-    return right, result.confidence[result.nuclei.names != ""].mean(), time.process_time() - start
+    claimed = result.confidence[result.nuclei.names != ""].mean()
+    return row_accuracy(result.nuclei.names, truth.names), claimed, time.process_time() - start
 
 
-def row(change, truths, atlas, method="auto"):
-    cases = (presented(truth, change, seed) for seed, truth in enumerate(truths))
-    right, claimed, seconds = np.transpose([score(case, atlas, method) for case in cases])
+def figures(change, atlas):
+    cases = (presented(worm, change, seed) for seed, worm in enumerate(sample(worms("dev"))))
+    right, claimed, seconds = np.transpose([score(case, atlas) for case in cases])
     overclaimed = np.count_nonzero((right < 0.7) & (claimed > 0.8))
     return f"{right.mean():.2%}", np.isnan(claimed).sum(), overclaimed, f"{np.median(seconds):.2f}"
 
 
-HEADER = ["Named right", "Refused", "Under 70% right, claiming over 80%", "CPU seconds"]
+HEADER = ["Named right", "Refused", "Overclaimed", "CPU seconds"]
 
 
-def tables(count):
-    truths = worms("dev")[-count:]
-    rows = ((title, *row(f, truths, train_atlas())) for title, f in (WHOLE | PARTS).items())
+def tables():
+    rows = ((title, *figures(change, train_atlas())) for title, change in (WHOLE | PARTS).items())
     print_table(["Centres", *HEADER], rows)
-    cases = {"Straight": WHOLE["Straight"], "Random postures": bent, "0–30%": part(0, 0.3)}
-    rows = (
-        (method, title, *row(change, truths[::4], train_atlas(), method))
-        for method in ("paper", "paper-hungarian")
-        for title, change in cases.items()
-    )
-    print_table(["Method", "Centres", *HEADER], rows)
 
 
-def doubt(count):
-    truths = worms("dev")[-count:]
-
+def small_atlases():
     def any_of(changes):
         return lambda worm, rng: rng.choice(list(changes.values()))(worm, rng)
 
-    groups = {"Straight": WHOLE["Straight"], "Whole": any_of(WHOLE), "Parts": any_of(PARTS)}
     rows = (
-        (size, title, *row(change, truths, train_atlas(size)))
+        (size, title, *figures(any_of(changes), train_atlas(size))[:3])
         for size in (3, 10)
-        for title, change in groups.items()
+        for title, changes in (("Whole", WHOLE), ("Parts", PARTS))
     )
-    print_table(["Worms in the atlas", "Centres", *HEADER], rows)
+    print_table(["Worms in the atlas", "Centres", *HEADER[:3]], rows)
 
 
 def score_stack(bend, head_only):
     """aha-1 bent, blurred along z, at every third slice."""
-    case = images.aha()
-    truth = case.truth
-    image = case.image
+    image, _, truth = images.aha()
     if head_only:
         head = share_from_nose(truth) <= 0.3
         low, high = truth.centres[head, 2].min(), truth.centres[head, 2].max()
@@ -176,14 +136,12 @@ def score_stack(bend, head_only):
         forward = truth.centres[head, 2].mean() > truth.centres[:, 2].mean()
         image, truth = image * (along > low - 4 if forward else along < high + 4), truth.take(head)
     stack, origin = bend_image(image, bend, z_step=3, blur=1.5)
-    result = nn.annotate_image(stack, (3, 1, 1))
-    places = dict(zip(map(name_key, result.nuclei.names), result.nuclei.physical, strict=True))
-    found = [places.get(name_key(name), np.full(3, np.inf)) for name in truth.names]
-    errors = np.linalg.norm(found - (bend.apply(truth.centres) - origin), axis=1)
-    return np.mean(errors <= images.WITHIN)
+    centres = (bend.apply(truth.centres) - origin) / [3, 1, 1]
+    truth = nn.Nuclei.at(centres, names=truth.names, voxel_size=(3, 1, 1))
+    return naming_accuracy(nn.annotate_image(stack, (3, 1, 1)).nuclei, truth, images.WITHIN)
 
 
-def stacks(_):
+def stacks():
     centres, rng = images.aha().truth.centres, np.random.default_rng(0)
     bends = {
         "Real postures": [random_bend(centres, rng, real_headings) for _ in range(2)],
@@ -194,13 +152,10 @@ def stacks(_):
     }
     rows = (
         (title, *(", ".join(f"{score_stack(b, head):.1%}" for b in some) for head in (False, True)))
-        for title, some in bends.items()
+        for title, some in sample(list(bends.items()))
     )
-    print_table(["aha-1", "Whole", "Front 30%"], rows)
+    print_table(["`aha-1`", "Whole", "Front 30%"], rows)
 
 
 if __name__ == "__main__":
-    parts = {"tables": tables, "doubt": doubt, "images": stacks}
-    count = next((int(word) for word in sys.argv[1:] if word.isdigit()), 98)
-    for name in [word for word in sys.argv[1:] if not word.isdigit()] or parts:
-        parts[name](count)
+    run_parts(tables, small_atlases, stacks)

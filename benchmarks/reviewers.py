@@ -4,11 +4,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from benchmarks.images import WITHIN
 from nucleonym.batch.evaluation import naming_accuracy, row_accuracy, same_names
 from nucleonym.review import least_confident_first
 from nucleonym.review.model import solved
 
-WITHIN = 7.0
 CLICK_ERROR = 1.5  # voxels, per axis
 
 
@@ -33,12 +33,12 @@ def review_names(review, true_names, steps, rng=None, solving=True):
 
 
 def review_image(review, truth, steps, rng):
-    """Accuracy before and after each action, and the actions. Looking at an item costs one."""
-    curve, actions = [naming_accuracy(review.now.nuclei, truth, WITHIN)], []
+    """Accuracy before and after each action. Looking at an item costs one."""
+    curve = [naming_accuracy(review.now.nuclei, truth, WITHIN)]
     for _ in range(steps):
-        actions.append(_act(review, least_confident_first(review.now)[0], truth, rng))
+        _act(review, least_confident_first(review.now)[0], truth, rng)
         curve.append(naming_accuracy(review.now.nuclei, truth, WITHIN))
-    return curve, actions
+    return curve
 
 
 def _first_nucleus(review):
@@ -53,19 +53,17 @@ def _act(review, item, truth, rng):
         row = [name.casefold() for name in truth.names].index(item.casefold())
         if row not in found_as:
             review.add(_click(truth, row, rng), item)
-            return "add"
+            return
         item = found_as[row]
     if item not in true_rows:
         distances = np.linalg.norm(truth.centres - now.position(item), axis=1)
         distances[list(found_as)] = np.inf
         if distances.min() < 2 * WITHIN:
             review.move(item, _click(truth, distances.argmin(), rng))
-            return "move"
-        review.delete(item)
-        return "delete"
-    name = now.spelled(truth.names[true_rows[item]])
-    review.rename(item, name, force=True)
-    return "confirm" if name == now.names[item] else "rename"
+        else:
+            review.delete(item)
+    else:
+        review.rename(item, now.spelled(truth.names[true_rows[item]]), force=True)
 
 
 def _click(truth, row, rng):

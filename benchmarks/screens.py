@@ -1,6 +1,5 @@
-"""Screens through the command: time, memory, resuming, and how well expression is recovered."""
+"""Screens through the command: labs' files, resuming, time and memory."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -10,39 +9,31 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from scipy.spatial import KDTree
 
 import nucleonym as nn
-from benchmarks.common import DATA, print_table, timed, worm_tables
+from benchmarks.common import DATA, print_table, run_parts, sample, worm_tables, worms
 from benchmarks.processes import COMMAND, run_command
-from nucleonym import batch, io
-from nucleonym.batch.evaluation import row_accuracy, shuffled_and_turned, typical_radius
+from nucleonym import io
+from nucleonym.batch.evaluation import row_accuracy, shuffled_and_turned
 
 
 def write_tables(folder, count):
     """Real worms, each copy in its own order and pose, without names."""
     folder.mkdir()
-    worms = [nn.read_nuclei(path) for path in worm_tables("dev")[:count]]
     rng = np.random.default_rng(0)
-    for number, worm in enumerate(islice(cycle(worms), count)):
+    for number, worm in enumerate(islice(cycle(worms("dev")), count)):
         nuclei = nn.Nuclei.at(shuffled_and_turned(worm, rng).centres)
         io.write_nuclei(nuclei, folder / f"worm{number}.csv")
     return folder
 
 
 def many_tables(work, count):
-    for tables in (max(count // 10, 2), count):
-        inputs, output = write_tables(work / f"in{tables}", tables), work / f"out{tables}"
-        centres = nn.read_nuclei(inputs / "worm0.csv").centres
-        _, alone = timed(lambda centres=centres: nn.annotate_points(centres))
-        wall, cpu, peak, *_ = run_command("annotate", inputs, "-o", output)
-        again = run_command("annotate", inputs, "-o", output).wall
-        report = (output / "report.html").stat().st_size / 1e6
-        figures = (wall, cpu, peak, again, report)
-        yield tables, *(f"{figure:.1f}" for figure in figures), f"{wall / tables / alone:.2f}"
+    inputs, output = write_tables(work / f"in{count}", count), work / f"out{count}"
+    run, again = (run_command("annotate", inputs, "-o", output) for _ in range(2))
+    return f"{count:,}", f"{run.wall:.1f}", f"{run.cpu:.1f}", f"{run.peak:.0f}", f"{again.wall:.1f}"
 
 
-def killed_midway(work, count):
+def killed_midway(work, count=12):
     inputs = write_tables(work / "to-kill", count)
     broken, whole = work / "broken" / "out", work / "whole" / "out"
     with psutil.Popen(
@@ -51,33 +42,21 @@ def killed_midway(work, count):
         list(islice(first.stdout, count // 2))
         for process in [*first.children(), first]:
             process.kill()
-    finished = len(list(broken.glob("*.names.csv")))
+    assert 0 < len(list(broken.glob("*.names.csv"))) < count
     for output in (broken, whole):
         run_command("annotate", inputs, "-o", output)
     files = [path.relative_to(whole) for path in whole.rglob("*.csv")] + ["report.html"]
     same = sum((broken / file).read_bytes() == (whole / file).read_bytes() for file in files)
-    yield count, finished, f"{same} of {len(files)}"
+    return f"{same} of {len(files)}"
 
 
-def expression(work, worms):
-    for seed in range(worms):
-        truth = batch.write_sample(work / f"reporter{seed}.ome.tif", seed)
-        screen = batch.run_screen(work / f"reporter{seed}.ome.tif", work / f"expression{seed}")
-        cells = pd.read_csv(screen.folder / "summary/cells.csv").query("channel == 'GFP'")
-        centres = cells[["z", "y", "x"]].to_numpy() * truth.voxel_size
-        distances, nearest = KDTree(truth.nuclei.physical).query(centres)
-        by_name = pd.Series(truth.levels, truth.nuclei.names)[cells["cell"]].to_numpy()
-        right = (truth.nuclei.names[nearest] == cells["cell"]) & (
-            distances <= typical_radius(truth.nuclei)
-        )
-        exact = batch.measure_nuclei(truth.nuclei, truth.labels, [truth.reporter])
-        pairs = [
-            (exact["corrected_mean"], truth.levels),
-            (cells["corrected_mean"], truth.levels[nearest]),
-            (cells["corrected_mean"], by_name),
-        ]
-        correlations = (f"{np.corrcoef(*pair)[0, 1]:.3f}" for pair in pairs)
-        yield seed, *correlations, f"{right.sum() / len(truth.nuclei):.1%}"
+def written_again(work):
+    def unchanged(path):
+        io.write_nuclei(io.read_nuclei(path), work / path.name, source=path)
+        return (work / path.name).read_bytes() == path.read_bytes()
+
+    tables = worm_tables("train", "dev", without=())
+    return f"{sum(map(unchanged, tables))} of {len(tables)}"
 
 
 def vano_example(work):
@@ -88,28 +67,26 @@ def vano_example(work):
     true = pd.Series(manual.names, manual.ids)[found.ids]
     pins = given.pinned.sum()
     kept = round(pins * row_accuracy(found.names[given.pinned], given.names[given.pinned]))
-    yield f"{kept} of {pins}", f"{row_accuracy(found.names, true):.1%}"
+    return f"{kept} of {pins}", f"{row_accuracy(found.names, true):.1%}"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("count", nargs="?", type=int, default=1000, help="how many tables")
-    parser.add_argument("--worms", type=int, default=3, help="how many simulated images")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        work = Path(temporary)
-        print_table(["Pins kept", "Names as in manual.txt"], vano_example(work))
-        print_table(
-            ["Seed", "True masks", "From the image, by place", "By name", "Named right"],
-            expression(work, options.worms),
-        )
-        print_table(
-            ["Tables", "Finished when killed", "Files equal to an unbroken run's"],
-            killed_midway(work, min(options.count, 12)),
-        )
-        header = ["Tables", "Wall, s", "CPU, s", "Peak, MB", "Rerun, s", "Report, MB"]
-        print_table([*header, "Per table ÷ `annotate_points`"], many_tables(work, options.count))
+def files():
+    def rows(work):
+        pins, names = vano_example(work)
+        yield "Pins kept in the real VANO example", pins
+        yield "Its names, as in its authors' `manual.txt`", names
+        yield "Real tables, read and written again byte for byte", written_again(work)
+        yield "Files as in an unbroken run, after a kill halfway", killed_midway(work)
+
+    with tempfile.TemporaryDirectory() as work:
+        print_table(["Check", "Result"], rows(Path(work)))
+
+
+def time():
+    with tempfile.TemporaryDirectory() as work:
+        rows = (many_tables(Path(work), len(sample(range(count)))) for count in (100, 1000))
+        print_table(["Tables", "Seconds", "CPU seconds", "Peak MB", "Rerun, seconds"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(files, time)

@@ -1,9 +1,5 @@
-"""The graph-matching solver against pylibmgm, on problems from real worms and real images.
+"""The graph-matching solver against pylibmgm, on problems from real worms and real images."""
 
-python -m benchmarks.solver [WORMS]
-"""
-
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +7,7 @@ import pylibmgm
 import tifffile
 
 import nucleonym as nn
-from benchmarks.common import DATA, print_table, timed, worm_tables
+from benchmarks.common import DATA, print_table, run_parts, sample, timed, worms
 from benchmarks.dd import OPTIMA, read_dd
 from nucleonym import detection
 from nucleonym.matching import Problem, solve
@@ -19,6 +15,7 @@ from nucleonym.naming.joint import hypothesis_target
 from nucleonym.naming.loop import problem_of
 from nucleonym.naming.target import Target
 from nucleonym.naming.trials import first_fit
+from nucleonym.settings import NamingSettings
 
 METHODS = ("paper", "auto")
 IMAGES = ("aha-1", "ada-2a")
@@ -69,79 +66,45 @@ def compare(problem):
 
 
 def peer_row(title, method, targets):
-    results = [compare(problem_of(first_fit(target, method))) for target in targets]
+    results = [
+        compare(problem_of(first_fit(target, NamingSettings(method=method)))) for target in targets
+    ]
     excess, gap, seconds, peer_seconds = np.transpose(results)
     lower, higher = (excess < -SAME_ENERGY).sum(), (excess > SAME_ENERGY).sum()
     ratios = seconds / peer_seconds
     return (
         title,
-        method,
+        f"`{method}`",
         f"{lower} / {len(excess) - lower - higher} / {higher}",
-        f"{excess.mean():.2f}",
         f"{np.median(gap):.3%}",
         f"{1000 * np.median(seconds):.0f}",
-        f"{1000 * np.median(peer_seconds):.0f}",
         f"{np.median(ratios):.3f} ({ratios.max():.3f})",
     )
 
 
-def effort_row(title, problem, effort):
-    solution, seconds = timed(lambda: solve(problem, effort=effort))
-    return title, effort, f"{solution.energy:.1f}", f"{solution.bound:.1f}", f"{1000 * seconds:.0f}"
-
-
-def dd_row(name):
-    terms = read_dd(DATA / "matching-problems" / name)
-    solution, seconds = timed(lambda: solve(Problem.from_terms(*terms)))
-    figures = (f"{value:.4f}" for value in (OPTIMA[name], solution.energy, solution.bound))
-    return name, *figures, f"{1000 * seconds:.0f}"
-
-
-def size_row(problems):
-    """Several problems side by side as one, at the default method's low effort."""
-    candidates, costs, edges, pair_costs = zip(*map(blocks_of, problems), strict=True)
-    nodes, rights = len(costs[0]), max(table.max() for table in candidates) + 1
-    candidates = [np.where(table < 0, -1, table + k * rights) for k, table in enumerate(candidates)]
-    edges = [table + k * nodes for k, table in enumerate(edges)]
-    blocks = [np.concatenate(parts) for parts in (candidates, costs, edges, pair_costs)]
-    problem, building = timed(lambda: Problem.from_blocks(*blocks))
-    _, solving = timed(lambda: solve(problem, effort=2))
-    return len(blocks[0]), len(blocks[2]), f"{1000 * building:.1f}", f"{1000 * solving:.1f}"
-
-
-def main(worm_count=98):
+def peer():
     atlas = nn.Atlas.builtin()
-    worms = [Target(nn.read_nuclei(path), atlas) for path in worm_tables("dev")[:worm_count]]
-    images = {}
+    tables = [Target(worm, atlas) for worm in sample(worms("dev"))]
+    groups = {f"{len(tables)} worms": tables}
     for name in IMAGES:
         evidence = detection.prepare(tifffile.imread(DATA / "l1-images" / f"{name}.tif"))
-        images[name] = hypothesis_target(detection.find_hypotheses(evidence), atlas)
-
-    # pylibmgm cannot express that hypotheses exclude each other.
-    groups = {f"{len(worms)} worms": worms} | {
-        name: [replace(target, conflicts=target.conflicts[:0])] for name, target in images.items()
-    }
-    header = ["Problems", "Method", "Energy lower / same / higher", "Mean difference", "Gap"]
+        target = hypothesis_target(detection.find_hypotheses(evidence), atlas)
+        # pylibmgm cannot express that hypotheses exclude each other.
+        groups[f"`{name}`"] = [replace(target, conflicts=target.conflicts[:0])]
+    header = ["Problems", "Method", "Energy lower / same / higher", "Gap", "ms"]
     print_table(
-        [*header, "Ours, ms", "pylibmgm, ms", "Time ratio (worst)"],
+        [*header, "÷ pylibmgm's time (worst)"],
         (peer_row(title, method, group) for title, group in groups.items() for method in METHODS),
     )
-    print_table(["Problem", "Optimum", "Energy", "Bound", "ms"], map(dd_row, OPTIMA))
-    efforts = {"paper": (2, 20, 100), "auto": (2, 20, 100), "paper-hungarian": (20,)}
-    print_table(
-        ["Method", "Effort", "Energy", "Bound", "ms"],
-        (
-            effort_row(method, problem_of(first_fit(images["aha-1"], method)), effort)
-            for method in efforts
-            for effort in efforts[method]
-        ),
-    )
-    problems = [problem_of(first_fit(worm, "auto")) for worm in worms[:10]]
-    print_table(
-        ["Left nodes", "Edges", "`from_blocks`, ms", "`solve`, ms"],
-        map(size_row, (problems[:1], problems)),
-    )
+
+
+def optima():
+    def row(name):
+        solution = solve(Problem.from_terms(*read_dd(DATA / "matching-problems" / name)))
+        return name, *(f"{value:.4f}" for value in (OPTIMA[name], solution.energy, solution.bound))
+
+    print_table(["Problem", "Known optimum", "Energy", "Bound"], map(row, OPTIMA))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    run_parts(peer, optima)

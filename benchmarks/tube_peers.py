@@ -68,7 +68,7 @@ def with_overlap(segments, least, gap):
 
 
 PEERS = {
-    "Overlap": (with_overlap, (0, 0.05, 0.1, 0.2, 0.3, 0.5)),
+    "overlap": (with_overlap, (0, 0.05, 0.1, 0.2, 0.3, 0.5)),
     "laptrack": (with_laptrack, DISTANCES),
     "trackpy": (with_trackpy, DISTANCES),
 }

@@ -1,47 +1,54 @@
-"""Tube linking beside overlap matching, laptrack and trackpy, each tuned with the truth.
+"""Tube linking beside overlap matching, laptrack and trackpy, each tuned with the truth."""
 
-python -m benchmarks.tubes [spectral] [simulated] [lattices] [real] [others] [raw] [nuclei] [large]
-"""
-
-import sys
 import time
 import tracemalloc
-from dataclasses import replace
-from unittest.mock import patch
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import tifffile
 
-from benchmarks.common import DATA, print_table, timed
+from benchmarks.common import DATA, print_table, run_parts, sample, timed
+from benchmarks.images import true_masks
 from benchmarks.tube_peers import PEERS
-from benchmarks.tube_scores import mixed_tubes, score_ids, score_tubes
+from benchmarks.tube_scores import score_ids, score_tubes
 from benchmarks.tube_stacks import RAW_NUCLEI, linking_task, simulate_fibres, simulate_lattice
 from nucleonym.simulation import simulate_bundle
 from nucleonym.tubes import link_tubes
 from nucleonym.tubes.segments import from_masks
-from nucleonym.tubes.spectrum import Spectrum
 
 SEEDS = range(100, 105)
 NOISY = {"missing": 0.1, "clutter": 0.1}
 DRIFTING = {"shrink": 0.04, "shift": 6, "jolt": 3}
-HEADER = ["Stack", *PEERS, "nucleonym"]
+LATTICES = {
+    "Hexagonal lattice": {},
+    "Square lattice": {"square": True},
+    "Lattice whose outer tubes end early": {"shortest": 0.4},
+    "Lattice whose rows end one by one": {"shape": "block", "shortest": 0.4},
+}
 
 
 def bundles(**options):
-    return [simulate_bundle(seed, **options) for seed in SEEDS]
+    return [simulate_bundle(seed, **options) for seed in sample(SEEDS)]
 
 
-def fibres(**options):
-    return [simulate_fibres(seed, **options) for seed in SEEDS[:2]]
+def lattices(**options):
+    return [simulate_lattice(seed, **options) for seed in sample(range(100, 120))]
 
 
-def own_scores(stacks, *method):
-    results = [link_tubes(stack.segments, *method) for stack in stacks]
+def scores_of(results, stacks):
     return [
         score_ids(r.ids, r.segments.values_in(s.truth))
         for r, s in zip(results, stacks, strict=True)
     ]
+
+
+def own_cell(stacks):
+    return cell(scores_of([link_tubes(stack.segments) for stack in stacks], stacks))
+
+
+def mean_f1(scores):
+    return np.mean([score.f1 for score in scores])
 
 
 def tuned(peer, stacks):
@@ -55,7 +62,7 @@ def tuned(peer, stacks):
         return setting, [score_ids(link(found, *setting), truth) for found, truth in tasks]
 
     def f1(attempted):
-        return np.mean([score.f1 for score in attempted[1]])
+        return mean_f1(attempted[1])
 
     # The distance or overlap first, with gaps closed; then whether to close them.
     best = max((attempt((value, 1)) for value in grid), key=f1)
@@ -67,114 +74,66 @@ def cell(scores):
     return f"{f1:.3f} / {whole:.2f} ({sum(score.errors for score in scores)})"
 
 
-def compared(name, stacks):
-    return [name, *(cell(tuned(peer, stacks)[1]) for peer in PEERS), cell(own_scores(stacks))]
+def compared(stacks):
+    """The cells of the best peer and of nucleonym."""
+    scores = {peer: tuned(peer, stacks)[1] for peer in PEERS}
+    best = max(scores, key=lambda peer: mean_f1(scores[peer]))
+    return f"{cell(scores[best])}, {best}", own_cell(stacks)
 
 
-def spectral():
-    solve, rng = Spectrum.of, np.random.default_rng(0)
-
-    def scrambled(*arguments):
-        spectrum = solve(*arguments)
-        return replace(spectrum, vectors=rng.normal(size=(*spectrum.vectors.shape, 2)) @ [1, 1j])
-
-    def row(name, stacks):
-        tables = [link_tubes(stack.segments, "spectral").table for stack in stacks]
-        table = pd.concat(tables).query("slices > 1")
-        periods = table.groupby("slices")["period"].median()
-        seconds = timed(lambda: link_tubes(stacks[0].segments, "spectral").labels)[1]
-        with patch.object(Spectrum, "of", scrambled):
-            random = cell(own_scores(stacks[:2], "spectral"))
-        return [
-            name,
-            cell(own_scores(stacks, "spectral")),
-            f"{seconds:.2f}",
-            f"{np.mean(table['winding'] == 1):.1%}",
-            ", ".join(f"{period:.1f}" for period in periods),
-            random,
-            cell(own_scores(stacks)),
-        ]
-
-    cases = {"Clean": {}, "10% missing, 10% clutter": NOISY}
-    print_table(
-        ["Bundles", "spectral", "Seconds", "Wind once", "Periods", "Random vectors", "assignment"],
-        (row(name, bundles(**options)) for name, options in cases.items()),
-    )
+def from_images(stacks, **look):
+    found = [link_tubes(stack.image(**look), dots="auto").labels for stack in stacks]
+    return cell([score_tubes(f, s.truth) for f, s in zip(found, stacks, strict=True)])
 
 
 def simulated():
-    hard = NOISY | DRIFTING
-    cases = {
-        "Bundles": bundles(**hard),
-        "Bundles, dense and regular": bundles(spacing=10, radius=3.5, disorder=0.03, **hard)[:2],
-        "Bundles, thin and wobbly": bundles(spacing=12, radius=3, wobble=1.2, **hard)[:2],
-        "Fibres": fibres(),
-        "Fibres, dense and fast": fibres(field=140, speed=3, missing=0.05),
-    }
-    print_table(HEADER, (compared(*case) for case in cases.items()))
+    def rows():
+        hard = bundles(**NOISY, **DRIFTING)
+        yield "Bundles", *compared(hard)
+        yield "Fibres", *compared([simulate_fibres(seed) for seed in sample(SEEDS[:2])])
+        for title, options in LATTICES.items():
+            yield title, "", own_cell(lattices(**options))
+        yield "Bundles, from a raw image of dark dots", "", from_images(hard, dark=True)
+
+    print_table(["Stack", "Best peer", "nucleonym"], rows())
 
 
-def lattices():
-    cases = {
-        "Hexagonal": {},
-        "Square": {"square": True},
-        "Hexagonal, segments wobbling by 0.7 px": {"wobble": 0.7},
-        "150 thin tubes": {"tubes": 150, "spacing": 12, "radius": 3},
-        "Outer tubes ending early": {"shortest": 0.4},
-        "Rows ending one after the other": {"shape": "block", "shortest": 0.4},
-    }
-    print_table(
-        ["Lattice", "nucleonym"],
-        (
-            [
-                name,
-                cell(own_scores([simulate_lattice(seed, **options) for seed in range(100, 120)])),
-            ]
-            for name, options in cases.items()
-        ),
-    )
-
-
-def sampled(volumes, jolts):
-    for jolt in jolts:
-        print(f"\nJolts of {jolt} px")
-        print_table(
-            HEADER,
-            (
-                compared(f"{name}, step {step}", [linking_task(objects, step, jolt)])
-                for name, objects in volumes.items()
-                for step in (1, 2, 4)
-            ),
-        )
+def tasks(volumes):
+    cases = [(name, objects, step) for name, objects in volumes.items() for step in (1, 2, 4)]
+    for name, objects, step in sample(cases):
+        yield f"{name}, step {step}", partial(linking_task, objects, step)
 
 
 def real():
     paths = sorted((DATA / "tube-stacks").glob("*_truth.tif"))
-    sampled({path.stem.removesuffix("_truth"): tifffile.imread(path) for path in paths}, (0, 5))
-
-
-def others():
-    """Real masks of nuclei."""
-    worm = tifffile.imread(DATA / "l1-images" / "aha-1_masks.tif")[::2, :, 900:1300]
-    embryo = tifffile.imread(DATA / "nuclei-images" / "Emb08_t501_masks.tif")
-    sampled({"Mouse embryo": embryo, "Worm, mid-body": worm}, (0,))
-
-
-def raw():
-    def row(name, stacks, **look):
-        found = [link_tubes(stack.image(**look), dots="auto").labels for stack in stacks]
-        return [name, cell([score_tubes(f, s.truth) for f, s in zip(found, stacks, strict=True)])]
-
+    volumes = {path.stem.removesuffix("_truth"): tifffile.imread(path) for path in paths}
     print_table(
-        ["Raw image", "nucleonym"],
-        [
-            row("Bright, aligned", bundles()),
-            row("Bright, drifting", bundles(**DRIFTING)),
-            row("Dark, drifting, missing, clutter", bundles(**DRIFTING, **NOISY), dark=True),
-            row("Bright, noise 40% of the contrast", bundles(**DRIFTING), noise=0.4),
-            row("Bright, radius 9", bundles(tubes=30, spacing=26, radius=9, **DRIFTING)),
-        ],
+        ["Stack", "Best peer", "nucleonym", "Jolted: best peer", "nucleonym"],
+        ((title, *compared([task(0)]), *compared([task(5)])) for title, task in tasks(volumes)),
     )
+
+
+def stacked():
+    """Real masks of nuclei, which touch from one slice to the next."""
+    embryo = tifffile.imread(DATA / "nuclei-images" / "Emb08_t501_masks.tif")
+    volumes = {"Mouse embryo": embryo, "Worm": true_masks()[::2, :, 900:1300]}
+    rows = ((title, *compared([task(0)])) for title, task in tasks(volumes))
+    print_table(["Masks", "Best peer", "nucleonym"], rows)
+
+
+def spectral():
+    def row(title, stacks):
+        results = [link_tubes(stack.segments, "spectral") for stack in stacks]
+        table = pd.concat([result.table for result in results]).query("slices > 1")
+        periods = ", ".join(f"{p:.1f}" for p in table.groupby("slices")["period"].median())
+        once = f"{np.mean(table['winding'] == 1):.1%}"
+        return title, cell(scores_of(results, stacks)), own_cell(stacks), once, periods
+
+    clean = bundles()
+    header = ["Bundles", "`spectral`", "`assignment`", "Wind once", "Median period, 2 to 6 slices"]
+    print_table(header, [row("Clean", clean), row("10% missing, 10% clutter", bundles(**NOISY))])
+    seconds = timed(lambda: link_tubes(clean[0].segments, "spectral").labels)[1]
+    print(f"\nA clean bundle takes {seconds:.2f} s.")
 
 
 def nuclei():
@@ -186,18 +145,15 @@ def nuclei():
         )
         union = np.bincount(tubes.labels.ravel())[own] + np.bincount(truth.ravel())[true] - shared
         found = len(set(true[shared > 0.3 * union]))
-        return [name, len(np.unique(truth)) - 1, len(tubes.table), found, f"{tubes.dot_radius:.1f}"]
+        return [name, len(np.unique(truth)) - 1, len(tubes.table), found]
 
     print_table(
-        ["Raw image", "Nuclei", "Tubes", "Matched", "Radius"],
+        ["Raw image", "Nuclei", "Tubes", "Matched"],
         (
             row(name, *(tifffile.imread(DATA / path) for path in paths))
-            for name, paths in RAW_NUCLEI.items()
+            for name, paths in sample(list(RAW_NUCLEI.items()))
         ),
     )
-    worm = tifffile.imread(DATA / "l1-images" / "aha-1_masks.tif")[::3]
-    tubes = link_tubes(linking_task(worm, 1, 0).segments)
-    print(f"\naha-1's masks: {mixed_tubes(tubes, worm)} of {len(tubes.table)} tubes are mixed")
 
 
 def large():
@@ -207,7 +163,6 @@ def large():
     link_tubes(small.segments)  # compiles, if need be
     segments = from_masks(stack.segments)
     truth = segments.values_in(stack.truth)
-    print(f"\n{len(segments):,} segments in {stack.segments.shape}")
 
     def row(name, link):
         start = time.process_time()
@@ -230,11 +185,8 @@ def large():
     own()
     peak = tracemalloc.get_traced_memory()[1] + stack.segments.nbytes
     tracemalloc.stop()
-    print(f"\nnucleonym's peak memory in arrays, the input included: {peak / 1e9:.2f} GB")
+    print(f"\nnucleonym's arrays peak at {peak / 1e9:.2f} GB, the input included.")
 
 
 if __name__ == "__main__":
-    print("Link F1 / whole tubes (link errors)")
-    for part in (spectral, simulated, lattices, real, others, raw, nuclei, large):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(simulated, real, stacked, spectral, nuclei, large)
