@@ -14,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_PARTS_PER_REPORT = 12
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS: dict[str, Any] = {
@@ -46,8 +47,32 @@ def thread_count() -> int:
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map in parallel. Unlike numba's `parallel=True`, this is safe from several threads."""
-    with ThreadPoolExecutor(thread_count()) as pool:
+    with _pool() as pool:
         return list(pool.map(function, items))
+
+
+def in_parts(
+    work: Callable[[slice], None], count: int, size: int, stage: str, on_progress: Listener
+) -> None:
+    """Call `work` in parallel on slices of `size` that cover `range(count)`.
+
+    Progress is reported from the calling thread.
+    """
+    parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    on_progress(Progress(stage, 0))
+    with _pool() as pool:
+        for done, _ in enumerate(pool.map(work, parts), 1):
+            if done % _PARTS_PER_REPORT == 0:
+                on_progress(Progress(stage, done / len(parts)))
+
+
+@contextmanager
+def _pool() -> Iterator[ThreadPoolExecutor]:
+    with ThreadPoolExecutor(thread_count()) as pool:
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 class _Announcer(event.Listener):

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from nucleonym.compiled import in_parts
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.sphere import directions
-from nucleonym.detection.threads import in_parts
+from nucleonym.products import dot_products
 from nucleonym.progress import Listener, ignore, portion
 
 WEIGHTS = Path(__file__).with_name("fitter.npz")
@@ -31,7 +32,7 @@ _FAINTEST = 0.02
 # In training most very bright things are specks, but no real nucleus may be lost for being bright.
 _BRIGHTEST = 0.7
 _STAGE = "Fitting ellipsoids"
-_BATCH = 128
+_BATCH = 256
 _LEAST_LOG_ODDS = -4.5
 # Ellipsoids that differ by less than these are one.
 _SAME_PLACE, _SAME_RADII = 0.25 * RADIUS, 0.4 * RADIUS
@@ -44,7 +45,7 @@ STRAIN = np.array([[3, 4, 5], [4, 6, 7], [5, 7, 8]])
 def trained_layers() -> Layers:
     """The weights that ship with the package."""
     with np.load(WEIGHTS) as file:
-        return [file[name].astype(np.float32) for name in sorted(file)]
+        return [file[name].astype(np.float32, "F") for name in sorted(file)]
 
 
 def refine(
@@ -85,7 +86,8 @@ def refine_once(
         outputs = activations(trained_layers(), features)[-1]
         better[rows], log_odds[rows] = corrected(frames, outputs), outputs[:, -1]
 
-    in_parts(fit, len(ellipsoids), _BATCH, _STAGE, on_progress)
+    batches = 2 * (len(ellipsoids) // (2 * _BATCH) + 1)  # even and equal, to share well
+    in_parts(fit, len(ellipsoids), len(ellipsoids) // batches + 1, _STAGE, on_progress)
     return better, log_odds
 
 
@@ -113,8 +115,8 @@ def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
     """The inputs of each layer, then the outputs: shift (3), strain (6) and log odds."""
     values = [inputs]
     for layer in layers:
-        sums = values[-1] @ layer[:-1]
-        sums += layer[-1]
+        ones = np.ones((len(inputs), 1), inputs.dtype)
+        sums = dot_products(np.hstack([values[-1], ones]), layer.T)
         values.append(sums if layer is layers[-1] else np.maximum(sums, 0, out=sums))
     return values
 
@@ -134,7 +136,8 @@ def _distinct(ellipsoids: np.ndarray) -> np.ndarray:
     radii = np.linalg.norm(ellipsoids[:, 1:], axis=2)
     features = np.hstack([ellipsoids[:, 0] / _SAME_PLACE, radii / _SAME_RADII])
     distinct = [True] * len(ellipsoids)
-    for earlier, later in sorted(KDTree(features).query_pairs(1)):
+    pairs = KDTree(features, balanced_tree=False).query_pairs(1, output_type="ndarray")
+    for earlier, later in pairs[np.argsort(pairs[:, 0])].tolist():
         if distinct[earlier]:
             distinct[later] = False
     return np.array(distinct, bool)

@@ -1,19 +1,18 @@
 """The working grid: cubic voxels, a fixed number to a nuclear radius, in a standard orientation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from nucleonym.compiled import bare_kernel, in_parts
 from nucleonym.detection.levels import Levels, symmetric_sample
-from nucleonym.detection.threads import in_parts
 from nucleonym.progress import Listener, ignore, portion
 
 RADIUS = 4.5
 """The radius of a typical nucleus, in voxels of the working grid."""
 
 _STAGE = "Measuring the image"
-_BLOCK = 16
 _SLAB_VOXELS = 1_000_000
 # A narrower Gaussian would leave steps between the input's voxels.
 _LEAST_BLUR = 0.48
@@ -58,10 +57,10 @@ def resample(
 ) -> np.ndarray:
     """float32 values at `positions` along each axis, through a Gaussian of `blur` voxels.
 
-    Slabs first go through `convert`. Each pass is a product with a band matrix, in blocks.
+    Slabs first go through `convert`.
     """
     along_z, along_y, along_x = (
-        list(_bands(at, size, max(sigma, _LEAST_BLUR)))
+        _taps(at, size, max(sigma, _LEAST_BLUR))
         for at, size, sigma in zip(positions, volume.shape, blur, strict=True)
     )
     depth, height, width = map(len, positions)
@@ -69,32 +68,39 @@ def resample(
     result = np.empty((depth, height * width), np.float32)
 
     def within_planes(slab: slice) -> None:
-        values = convert(volume[slab])
-        rows = np.empty((len(values), height, volume.shape[2]), np.float32)
-        for target, source, weights in along_y:
-            np.matmul(weights, values[:, source], out=rows[:, target])
-        flat, done = rows.reshape(-1, rows.shape[2]), planes[slab].reshape(-1, width)
-        for target, source, weights in along_x:
-            np.matmul(flat[:, source], weights.T, out=done[:, target])
+        rows = np.empty((height, volume.shape[2]), np.float32)
+        columns = np.empty((width, height), np.float32)
+        for values, plane in zip(convert(volume[slab]), planes[slab], strict=True):
+            _blend_rows(values, *along_y, rows)
+            _blend_rows(rows.T.copy(), *along_x, columns)
+            plane[:] = columns.T
 
-    def across_planes(blocks: slice) -> None:
-        for target, source, weights in along_z[blocks]:
-            np.matmul(weights, planes[source].reshape(-1, height * width), out=result[target])
+    def across_planes(part: slice) -> None:
+        firsts, weights = along_z
+        _blend_rows(planes.reshape(len(planes), -1), firsts[part], weights[part], result[part])
 
     thickness = max(1, _SLAB_VOXELS // volume[0].size)
     in_parts(within_planes, len(volume), thickness, _STAGE, portion(on_progress, 0, 0.8))
-    in_parts(across_planes, len(along_z), 1, _STAGE, portion(on_progress, 0.8, 1))
+    thickness = max(1, _SLAB_VOXELS // planes[0].size)
+    in_parts(across_planes, depth, thickness, _STAGE, portion(on_progress, 0.8, 1))
     return result.reshape(depth, height, width)
 
 
-def _bands(
-    positions: np.ndarray, size: int, sigma: float
-) -> Iterator[tuple[slice, slice, np.ndarray]]:
-    """Outputs, inputs and weights of each block. Beyond the border, the border repeats."""
-    for start in range(0, len(positions), _BLOCK):
-        at = positions[start : start + _BLOCK].clip(0, size - 1)
-        low, high = max(0, int(at[0] - 3 * sigma)), min(size, int(at[-1] + 3 * sigma) + 2)
-        distances = np.abs(np.arange(low, high) - at[:, None]) / sigma
-        weights = np.where(distances < 3, np.exp(-0.5 * distances**2), 0).astype(np.float32)
-        weights /= weights.sum(axis=1, keepdims=True)
-        yield slice(start, start + len(at)), slice(low, high), weights
+def _taps(positions: np.ndarray, size: int, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each output's first input, and the weights from there on. The border repeats outward."""
+    at, count = positions.clip(0, size - 1), min(int(6 * sigma) + 1, size)
+    firsts = np.ceil(at - 3 * sigma).astype(np.int64).clip(0, size - count)
+    distances = np.abs(firsts[:, None] + np.arange(count) - at[:, None]) / sigma
+    weights = np.where(distances < 3, np.exp(-0.5 * distances**2), 0).astype(np.float32)
+    return firsts, weights / weights.sum(axis=1, keepdims=True)
+
+
+@bare_kernel
+def _blend_rows(rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        for j in range(out.shape[1]):
+            out[i, j] = 0
+        for k in range(weights.shape[1]):
+            weight, row = weights[i, k], rows[firsts[i] + k]
+            for j in range(out.shape[1]):
+                out[i, j] += weight * row[j]

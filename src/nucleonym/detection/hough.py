@@ -4,11 +4,10 @@ import itertools
 
 import numpy as np
 
-from nucleonym.compiled import in_threads, kernel
+from nucleonym.compiled import in_parts, in_threads, kernel
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.grid import RADIUS, resample
 from nucleonym.detection.sphere import directions
-from nucleonym.detection.threads import in_parts
 from nucleonym.progress import Listener, ignore, portion
 
 Sizes = tuple[tuple[float, float], ...]

@@ -11,8 +11,7 @@ _CORE = 0.75
 
 def read_points(volume: np.ndarray, ellipsoids: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(n, p) the image at float32 `points` (p, 3), given in each ellipsoid's own frame."""
-    places = ellipsoids[:, 1:].swapaxes(1, 2) @ points.T
-    places += ellipsoids[:, 0, :, None]
+    places = ellipsoids.swapaxes(1, 2).copy() @ np.insert(points, 0, 1, axis=1).T.copy()
     values = np.empty((len(ellipsoids), len(points)), np.float32)
     _interpolate(volume, places, values, len(points))
     return values

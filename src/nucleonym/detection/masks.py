@@ -5,12 +5,12 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nucleonym.compiled import in_parts
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.hypotheses import look_near
 from nucleonym.detection.interpolation import OUTERMOST, paint, read_points
 from nucleonym.detection.preparation import prepare
 from nucleonym.detection.sphere import directions
-from nucleonym.detection.threads import in_parts
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks, encode_runs
 from nucleonym.nuclei import Nuclei, as_voxel_size

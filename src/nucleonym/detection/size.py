@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
+from nucleonym.compiled import in_threads
 from nucleonym.detection.levels import FOREGROUND, Levels, sample_indices
 from nucleonym.errors import InputError
 from nucleonym.nuclei import as_voxel_size
@@ -22,19 +23,19 @@ def apparent_radii(image: np.ndarray, levels: Levels) -> np.ndarray:
 
     It is set by the scale at which lines through the foreground respond most to a Mexican hat.
     """
-    indices, radii = sample_indices(image.shape), np.empty(3)
+    indices = sample_indices(image.shape)
     brightness = levels.brightness(image[np.ix_(*indices)])
     foreground = brightness >= min(FOREGROUND, brightness.max())
-    for axis in range(3):
+
+    def radius_along(axis: int) -> float:
         lines, hits = np.moveaxis(image, axis, 2), np.argwhere(foreground.any(axis=axis))
         hits = hits[:: len(hits) * lines.shape[2] // _SAMPLED_VOXELS + 1].T
         rows, columns = map(np.take, indices[:axis] + indices[axis + 1 :], hits)
         # Nearby lines share their nuclei but not their noise, which drops out of a cross spectrum.
         nearby = np.abs(rows - 1), np.abs(columns - min(2, lines.shape[1] - 1))
-        radii[axis] = _peak_radius(
-            levels.brightness(np.stack([lines[rows, columns], lines[nearby]]))
-        )
-    return radii
+        return _peak_radius(levels.brightness(np.stack([lines[rows, columns], lines[nearby]])))
+
+    return np.array(in_threads(radius_along, range(3)))
 
 
 def rounded_radii(radii: np.ndarray, voxel_size: np.ndarray, stretch: float = 1) -> np.ndarray:
@@ -103,5 +104,5 @@ def _peak_radius(pairs: np.ndarray) -> float:
     power = np.einsum("ik,ik->k", first, second)
     phase = np.outer(_SCALES, np.linspace(0, np.pi, len(power), endpoint=False)) ** 2
     # Favouring small scales keeps clusters of nuclei, and the body itself, from winning.
-    response = (phase**2 * np.exp(-phase)) @ power / _SCALES**2
+    response = np.einsum("sk,k->s", phase**2 * np.exp(-phase), power) / _SCALES**2
     return _RADIUS_PER_SCALE * float(_SCALES[response.argmax()])

@@ -43,7 +43,22 @@ def _assign(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> n
 
 
 def _pack(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
-    """An integer program, for cliques that overlap."""
+    """For cliques that overlap. A node that no clash can reach keeps its cheapest label."""
+    cheapest = np.lexsort((costs, rows))[np.flatnonzero(np.diff(rows, prepend=-1))]
+    held = cliques[cheapest]
+    contested = np.zeros(len(cheapest), bool)
+    reached = held @ (held.sum(axis=0) > 1)
+    while (reached & ~contested).any():
+        contested |= reached
+        reached = held @ (contested[rows] @ cliques)
+    if contested.any():
+        labels = np.flatnonzero(contested[rows])
+        nodes = np.unique(rows[labels], return_inverse=True)[1]
+        cheapest[contested] = labels[_integer_program(nodes, cliques[labels], costs[labels])]
+    return cheapest
+
+
+def _integer_program(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
     from scipy.optimize import LinearConstraint, milp  # slow to import, and seldom needed
 
     one_each = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))))
@@ -51,7 +66,7 @@ def _pack(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.
         costs * (1000 / (np.abs(costs).max() or 1)),  # its tolerances are absolute
         constraints=[LinearConstraint(one_each, 1, 1), LinearConstraint(cliques.T, ub=1)],
         integrality=1,
-        options={"mip_rel_gap": 0},
+        options={"mip_rel_gap": 0, "presolve": False},
     )
     if not result.success:
         raise InputError(_UNSATISFIABLE)

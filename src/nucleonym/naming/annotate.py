@@ -75,9 +75,9 @@ def annotate_hypotheses(
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Choose among the overlapping results of `detection.find_hypotheses`, and name the chosen."""
-    settings, atlas = _settings(method), atlas or Atlas.builtin()
-    with suggesting_another_atlas(hypothesis_target(hypotheses, atlas), on_progress):
-        return choose_and_name(hypotheses, None, atlas, settings, on_progress)
+    target = hypothesis_target(hypotheses, atlas or Atlas.builtin())
+    with suggesting_another_atlas(target, on_progress):
+        return choose_and_name(target, None, _settings(method), on_progress)
 
 
 def annotate_labels(

@@ -123,7 +123,7 @@ class FoundNuclei:
 
     def name(self, rows: np.ndarray, midline: np.ndarray | None, listener: Listener) -> Annotation:
         """Choose among the hypotheses that are nearest to these rows of `nuclei`."""
-        hypotheses, own = self.target.nuclei, np.isin(np.arange(len(self.nuclei)), rows)
+        target, own = self.target, np.isin(np.arange(len(self.nuclei)), rows)
 
         def look_near(centres: np.ndarray, among: Nuclei) -> Nuclei:
             found = self.tissue.look_near(centres, among)
@@ -131,8 +131,8 @@ class FoundNuclei:
             return found.take(own[nearest] | (distances > found.radii[:, 1]))
 
         if not own.all():
-            hypotheses = hypotheses.take(own[self._nearest])
-        return choose_and_name(hypotheses, look_near, self.atlas, self.settings, listener, midline)
+            target = hypothesis_target(target.nuclei.take(own[self._nearest]), self.atlas)
+        return choose_and_name(replace(target, midline=midline), look_near, self.settings, listener)
 
     def finish(self, animals: list[Animal], alone: bool, listener: Listener) -> list[Annotation]:
         """Each with its masks, which are drawn together so that they do not overlap."""

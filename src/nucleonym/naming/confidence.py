@@ -39,6 +39,13 @@ class Marginals:
         return sparse.csr_array(own, shape) @ self._near_copies
 
     @cached_property
+    def _pooled_by_slot(self) -> np.ndarray:
+        """(N, width) `pooled` at the `candidates`."""
+        real, table = self.candidates >= 0, np.zeros(self.candidates.shape)
+        table[real] = self.pooled[np.nonzero(real)[0], self.candidates[real]]
+        return table
+
+    @cached_property
     def _near_copies(self) -> sparse.csr_array:
         target, points = self.fit.target, self.fit.points
         copies = target.rivals.tocoo(copy=True)
@@ -81,17 +88,16 @@ class Marginals:
     @property
     def doubt(self) -> float:
         """The expected number of wrong names, in this pose."""
-        return float((1 - self.probabilities.max(axis=1)).sum())
+        likeliest = np.maximum(self._pooled_by_slot.max(axis=1), self.probabilities[:, -1])
+        return float((1 - likeliest).sum())
 
     def best_matches(self, previous: np.ndarray | None) -> np.ndarray:
         """(N,) the matching with the most right names in expectation."""
         target, rows = self.fit.target, self.candidates
-        names = np.broadcast_to(np.arange(len(rows))[:, None], rows.shape)
-        pooled = self.pooled[names.ravel(), rows.clip(0).ravel()].reshape(rows.shape)
         doubts = self.probabilities[:, -1:]
         if target.expectation:  # names are often lacking, so ask whether the nucleus has none
             doubts = (1 - self.pooled.sum(axis=0)).clip(0)[rows] / 2
-        gains = 0.8 * pooled + 0.2 * self.probabilities[:, :-1] - doubts / 2
+        gains = 0.8 * self._pooled_by_slot + 0.2 * self.probabilities[:, :-1] - doubts / 2
         if previous is not None:
             gains += _HYSTERESIS * (rows == previous[:, None])
         gains[(self.probabilities[:, :-1] < _WORTH_CHOOSING) & (gains < 0.5)] = -1

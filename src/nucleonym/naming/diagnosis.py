@@ -104,6 +104,8 @@ def usual_misfit(atlas: Atlas) -> float:
     return 0.22 + 0.38 / float(np.sqrt(max(atlas.info.specimens, 3)))
 
 
-def poor_fit(cause: str) -> PoorFitError:
+def poor_fit(finding: str) -> PoorFitError:
     """A refusal, with what was found."""
-    return PoorFitError(f"The atlas does not fit, so no names were given. {cause}")
+    error = PoorFitError(f"The atlas does not fit, so no names were given. {finding}")
+    error.finding = finding
+    return error

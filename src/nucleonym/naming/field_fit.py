@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
+from nucleonym.atlas import Atlas
 from nucleonym.naming.costs import Costs, feature_costs
 from nucleonym.naming.deformation import apply, gradients_at, smooth
 from nucleonym.naming.sampling import MatchingSampler
@@ -16,16 +18,30 @@ from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 from nucleonym.naming.view import visibility
 
+PATCH = 40
+"""How many neighbouring names show the fit in one place."""
+USUAL_COUNT = 600
+"""The nuclei of a larva, on which limits were set. They widen for larger bodies."""
+
 # Lengths are in spacings of the atlas.
 _SEARCH_BLUR = 0.3
 _PAIRS_PER_NAME = 6
 _USUAL_MEDIAN = 2.0  # of the squared Mahalanobis distances of rightly named nuclei
 _WIDTH = 10
-_PATCH = 40  # names
 _MISFIT_CAP = 30.0
 _PIN_WEIGHT = 5.0  # a user's word counts for more than a match of our own
 _NOT_STRAYS = 0.3  # of what is unmatched in a compact body; the rest has strayed from its place
 _USUAL_RATE = 0.02  # of missing and of extra nuclei, when fits are compared
+
+
+@lru_cache(4)
+def _couplings_of(atlas: Atlas) -> sparse.csr_array:
+    """(3N, 3N) the part of the field's precision that the strongest pairs hold."""
+    pairs, blocks = atlas.field.strongest_pairs(_PAIRS_PER_NAME)
+    pair, row, column = np.indices(blocks.shape).reshape(3, -1)
+    entries = blocks.ravel().astype(float), (3 * pairs[pair, 0] + row, 3 * pairs[pair, 1] + column)
+    upper = sparse.csr_array(entries, (atlas.mean.size,) * 2)
+    return upper + upper.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +170,7 @@ class FieldFit:
         places = self.target.atlas.mean[self.matches >= 0]
         if len(places) < 2:
             return self.misfits
-        return self.misfits[KDTree(places).query(places, min(_PATCH, len(places)))[1]].mean(axis=1)
+        return self.misfits[KDTree(places).query(places, min(PATCH, len(places)))[1]].mean(axis=1)
 
     @property
     def worst_patch(self) -> float:
@@ -167,18 +183,15 @@ class FieldFit:
         atlas, field = self.target.atlas, self.target.atlas.field
         pairs, blocks = field.strongest_pairs(_PAIRS_PER_NAME)
         slack = atlas.mean + self.displacements - self.expected
-        pulls = np.zeros_like(slack)
-        np.subtract.at(pulls, pairs[:, 0], apply(blocks, slack[pairs[:, 1]]))
-        np.subtract.at(pulls, pairs[:, 1], apply(blocks.mT, slack[pairs[:, 0]]))
+        pulls = -(_couplings_of(atlas) @ slack.ravel()).reshape(-1, 3)
         constant = ((self.displacements - slack) * self.gradients - slack * pulls).sum() / 2
-        from_image = self.target.probabilities is not None
         name_costs, point_costs = self._name_costs(), self._point_costs()
         return Costs(
             points=self.points,
             expected=self.expected,
             search=field.own_covariances + (_SEARCH_BLUR * atlas.spacing) ** 2 * np.eye(3),
             reach=60,
-            width=_WIDTH + 6 * from_image,
+            width=_WIDTH,
             precisions=self.stiffness * field.own_precisions,
             tail=self.target.parameters.tail,
             pulls=self.stiffness * pulls,

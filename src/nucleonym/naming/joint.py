@@ -37,15 +37,9 @@ def hypothesis_target(hypotheses: Nuclei, atlas: Atlas) -> Target:
 
 
 def choose_and_name(
-    hypotheses: Nuclei,
-    look_near: LookNear | None,
-    atlas: Atlas,
-    settings: Settings,
-    listener: Listener,
-    midline: np.ndarray | None = None,
+    target: Target, look_near: LookNear | None, settings: Settings, listener: Listener
 ) -> Annotation:
     """The named hypotheses, then the convincing ones that got no name, numbered from 1."""
-    target = replace(hypothesis_target(hypotheses, atlas), midline=midline)
     fit, history = fit_atlas(target, settings.naming, portion(listener, 0, 0.6))
     if look_near is not None and isinstance(fit, FieldFit):
         fit = _looked_again(fit, look_near)
@@ -54,7 +48,7 @@ def choose_and_name(
     named = matches[matches >= 0]
     unnamed = np.setdiff1d(detection.thin(fit.target.nuclei, named, fit.target.conflicts), named)
     points = beliefs.fit.points
-    in_body = KDTree(points[named]).query(points[unnamed])[0] < _OUTSIDE * atlas.spacing
+    in_body = KDTree(points[named]).query(points[unnamed])[0] < _OUTSIDE * target.atlas.spacing
     rows = np.concatenate([named, unnamed[in_body]])
     annotation = to_annotation(beliefs, matches, rows, settings, history)
     return replace(annotation, nuclei=annotation.nuclei.replace(ids=np.arange(1, len(rows) + 1)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from nucleonym.atlas import BUILTIN_ATLASES, Atlas
 from nucleonym.errors import InputError, PoorFitError
+from nucleonym.naming.diagnosis import poor_fit
 from nucleonym.naming.steps import decide_or_refuse, fit_atlas
 from nucleonym.naming.target import Target
 from nucleonym.progress import Listener, portion
@@ -24,7 +25,7 @@ def suggesting_another_atlas(target: Target, listener: Listener) -> Iterator[Non
         for name in others if len(others) < len(BUILTIN_ATLASES) else ():
             if _fits(target, Atlas.builtin(name), portion(listener, 1, 1)):
                 advice = f'The built-in atlas "{name}" does fit: choose {BUILTIN_ATLASES[name]}.'
-                raise PoorFitError(f"{error} {advice}") from None
+                raise poor_fit(f"{error.finding} {advice}") from None
         raise
 
 

@@ -169,7 +169,7 @@ class Parting(Grouping):
             if not animal or animal.named < _OWN * min(len(rows), self.expected):
                 animal = _fuller(animal, self._try(rows, midline))
             if animal and not alone and animal.named < _OWN * len(rows):
-                animal, self.refusals[rows.tobytes()] = None, PoorFitError(_OVERLAPPING)
+                animal, self.refusals[rows.tobytes()] = None, poor_fit(_OVERLAPPING)
             if animal:
                 self.animals.append(animal)
             elif len(rows) > self.expected / 2:
@@ -279,8 +279,8 @@ class Parting(Grouping):
                 "older animal",
                 "It has too many nuclei: an older animal, or several that overlap.",
             )
-        refusal = self.refusals.get(rows.tobytes(), _OVERLAPPING)
-        return "unresolved", str(refusal).removeprefix(str(poor_fit("")))
+        refusal = self.refusals.get(rows.tobytes())
+        return "unresolved", refusal.finding if refusal else _OVERLAPPING
 
 
 def _fuller(*animals: Animal | None) -> Animal | None:

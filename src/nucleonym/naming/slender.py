@@ -27,6 +27,8 @@ _RINGS, _RING_WIDTH, _ANGLES, _DENSITY_BLUR = 16, 0.2, 24, 0.3
 _TWIST_COST = 1.2  # per squared step of the roll between slabs
 _CUT_COST = 2.0
 _WINDOW_LEAD, _START_LEAD = 30.0, 22.0  # behind the best, past which one is dropped
+_MOST_WINDOWS = 4000  # that are scored along the body
+_SPARSEST = 6  # every so many nuclei, at least, score a window there
 _MOST_LOOKUPS = 14_000  # windows × nuclei that are scored in three dimensions
 
 
@@ -185,13 +187,17 @@ def _windows(
     possible &= (last - first) * (direction or np.sign(last - first)) > 0
     first, last, covered, surplus = (v[possible] for v in (first, last, covered, surplus))
 
-    spans, sampled = np.abs(last - first), tube.shares[:: -(-count // 100)]
-    bins = (first[:, None] + 0.5 + np.outer(last - first, sampled)).astype(np.intp)
-    scores = count * (np.log(density.profile)[bins].mean(axis=1) + np.log(spans / covered))
+    spans = np.abs(last - first)
     aspect = np.ptp(tube.straight[:, 2]) / tube.radius * density.tube.radius / density.step
-    scores -= 3 * np.log1p((surplus / 0.1) ** 2) + 3 * np.log1p((np.log(aspect / spans) / 0.3) ** 2)
+    scores = -3 * np.log1p((surplus / 0.1) ** 2) - 3 * np.log1p((np.log(aspect / spans) / 0.3) ** 2)
     for end in (first, last):
         scores -= _CUT_COST * (np.abs(cumulative[end] / cumulative[-1] - 0.5) < 0.49)
+    kept = np.argsort(-scores)[:_MOST_WINDOWS]
+    first, last, covered, spans, scores = (v[kept] for v in (first, last, covered, spans, scores))
+
+    sampled = tube.shares[:: min(-(-count // 100), _SPARSEST)]
+    bins = (first[:, None] + 0.5 + np.outer(last - first, sampled)).astype(np.intp)
+    scores += count * (np.log(density.profile)[bins].mean(axis=1) + np.log(spans / covered))
     best = np.argsort(-scores)[: max(_MOST_LOOKUPS // count, 4)]
     best = best[scores[best] > scores[best[0]] - _WINDOW_LEAD]
     return np.column_stack([first, last])[best], scores[best]

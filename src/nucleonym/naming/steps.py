@@ -9,7 +9,7 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.confidence import Marginals, decide
 from nucleonym.naming.diagnosis import check_fit, check_landmarks
 from nucleonym.naming.features import check_features, feature_notes
-from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.field_fit import USUAL_COUNT, FieldFit
 from nucleonym.naming.loop import AnyFit, Fit, iterate
 from nucleonym.naming.target import Target
 from nucleonym.naming.trials import first_fit
@@ -20,7 +20,7 @@ from nucleonym.settings import NamingSettings, Settings
 History = tuple[Iteration, ...]
 
 _FEWEST_CYCLES, _MOST_CYCLES, _CYCLES_PER_DOUBT = 3, 10, 250  # of sampling
-_MOST_ROUNDS, _CONVERGED = 4, 12.0  # in the total cost
+_MOST_ROUNDS, _CONVERGED = 4, 0.02  # in the total cost, for each nucleus
 _STRAIGHT = 0.6  # spacings from an affine map, within which a result needs no posture
 
 
@@ -63,7 +63,7 @@ def sample(fit: FieldFit) -> tuple[Marginals, np.ndarray]:
         cycles = np.clip(_CYCLES_PER_DOUBT * marginals.doubt / count, _FEWEST_CYCLES, _MOST_CYCLES)
         before = marginals.fit
         marginals, matches = decide(before, round(cycles))
-        if before.total_cost - marginals.fit.total_cost < _CONVERGED:
+        if before.total_cost - marginals.fit.total_cost < _CONVERGED * max(count, USUAL_COUNT):
             break
     return marginals, matches
 

@@ -11,7 +11,7 @@ from nucleonym.naming.compact import compact_starts
 from nucleonym.naming.confidence import decide
 from nucleonym.naming.diagnosis import poor_fit, usual_misfit
 from nucleonym.naming.divisions import with_divisions_judged
-from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.field_fit import PATCH, USUAL_COUNT, FieldFit
 from nucleonym.naming.loop import Fit, iterate
 from nucleonym.naming.paper_fit import PaperFit
 from nucleonym.naming.pose import candidate_transforms
@@ -123,10 +123,12 @@ def _regrown(fit: FieldFit) -> FieldFit:
 def _fits(fit: FieldFit, standard: _Standard) -> bool:
     target = fit.target
     possible = min(len(target.landmarks), target.atlas.presence.sum())
+    # The worst of more patches is worse by chance, as the maximum of normal variables is.
+    chance = np.sqrt(np.log(max(possible, USUAL_COUNT) / PATCH) / np.log(USUAL_COUNT / PATCH))
     return bool(
         np.count_nonzero(fit.matches >= 0) > standard.share * possible
         and fit.misfit < usual_misfit(target.atlas) + standard.excess
-        and fit.worst_patch < fit.misfit + standard.patch
+        and fit.worst_patch < fit.misfit + chance * standard.patch
     )
 
 

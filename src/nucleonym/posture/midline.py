@@ -9,14 +9,14 @@ from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spannin
 from scipy.spatial import KDTree
 
 from nucleonym.posture.model import Posture
-from nucleonym.posture.splines import difference_penalty, spline_basis
+from nucleonym.posture.splines import MOST_INTERVALS, difference_penalty, spline_basis
+from nucleonym.products import dot_products
 
 # Lengths are in radii.
 _NEIGHBOURS = 16
 _SHORT_EDGE, _LONGEST_EDGE = 1.3, 2.5
 _LONGEST_GAP = 7.0  # the tip of a tail has few nuclei
 _KNOT_SPACING = 2.5
-_MOST_INTERVALS = 100
 _BENDING, _BENDING_CHANGE = 0.5, 2.0  # weights of the second and third differences, in points
 _OUTLYING = 2.2
 _ROUNDS = 4
@@ -89,13 +89,14 @@ def _smooth_curve(
     points: np.ndarray, places: np.ndarray, weights: np.ndarray, radius: float
 ) -> Posture:
     length = max(np.ptp(places), 1e-6 * radius)
-    intervals = int(np.clip(np.ceil(length / (_KNOT_SPACING * radius)), 2, _MOST_INTERVALS))
+    intervals = int(np.clip(np.ceil(length / (_KNOT_SPACING * radius)), 2, MOST_INTERVALS))
     basis = spline_basis((places - places.min()) / length, intervals)
     fineness = _KNOT_SPACING * radius * intervals / length
     penalty = _BENDING * fineness**3 * difference_penalty(intervals, 2)
     penalty += _BENDING_CHANGE * fineness**5 * difference_penalty(intervals, 3)
     weighted = basis.T * weights
-    coefficients = np.linalg.lstsq(weighted @ basis + penalty, weighted @ points, rcond=None)[0]
+    normal = dot_products(weighted, basis.T) + penalty
+    coefficients = np.linalg.lstsq(normal, weighted @ points, rcond=None)[0]
     samples = spline_basis(np.linspace(0, 1, 8 * intervals), intervals)
     off_axis = np.linalg.norm(points - basis @ coefficients, axis=1)
     radii = samples @ ((weighted @ off_axis + 0.1 * radius) / (weighted.sum(axis=1) + 0.1))

@@ -90,7 +90,8 @@ class Posture:
         """The inverse of `to_input`, for points nearer to the midline than it is to itself."""
         physical = np.ascontiguousarray(np.reshape(points, (-1, 3)) * self.voxel_size)
         straight = np.empty_like(physical)
-        _straighten(physical, self.centres, self.axes, self._normals, self.radii, straight)
+        by_axis, gaps = self.centres.T.copy(), np.empty(len(self.centres))
+        _straighten(physical, by_axis, self.axes, self._normals, self.radii, gaps, straight)
         return (straight * [1, 1, self.step]).reshape(np.shape(points))
 
     def adjusted(self, shifts: np.ndarray, matrices: np.ndarray) -> Posture:
@@ -160,26 +161,32 @@ def _straighten(
     axes: np.ndarray,
     normals: np.ndarray,
     radii: np.ndarray,
+    gaps: np.ndarray,
     straight: np.ndarray,
 ) -> None:
-    """Fill `straight` with each point's z, y and fractional sample number."""
-    last = len(centres) - 2
+    """Fill `straight` with each point's z, y and fractional sample number.
+
+    The `centres` are (3, m), so that the `gaps` from a point to the surface vectorise.
+    """
+    last = len(radii) - 2
     for i in range(len(points)):
+        z, y, x = points[i, 0], points[i, 1], points[i, 2]
+        for sample in range(len(radii)):
+            dz, dy, dx = z - centres[0, sample], y - centres[1, sample], x - centres[2, sample]
+            gaps[sample] = np.sqrt(dz * dz + dy * dy + dx * dx) - radii[sample]
         k, least = 0, np.inf
-        for sample in range(len(centres)):
-            squared = 0.0
-            for a in range(3):
-                squared += (points[i, a] - centres[sample, a]) ** 2
-            if np.sqrt(squared) - radii[sample] < least:
-                k, least = min(sample, last), np.sqrt(squared) - radii[sample]
+        for sample in range(len(radii)):
+            if gaps[sample] < least:
+                k, least = sample, gaps[sample]
+        k = min(k, last)
 
         # Move on to the two sections that the point lies between.
         before = after = 0.0
         for _ in range(8):
             before = after = 0.0
             for a in range(3):
-                before += (points[i, a] - centres[k, a]) * normals[k, a]
-                after += (points[i, a] - centres[k + 1, a]) * normals[k + 1, a]
+                before += (points[i, a] - centres[a, k]) * normals[k, a]
+                after += (points[i, a] - centres[a, k + 1]) * normals[k + 1, a]
             if before < 0 and k > 0:
                 k -= 1
             elif after > 0 and k < last:
@@ -191,12 +198,12 @@ def _straighten(
         if (before < 0 and k == 0) or (after > 0 and k == last):
             share, pace = (0.0 if before < 0 and k == 0 else 1.0), 0.0
             for a in range(3):
-                pace += (centres[k + 1, a] - centres[k, a]) ** 2
+                pace += (centres[a, k + 1] - centres[a, k]) ** 2
             beyond = (after if share else before) / np.sqrt(pace)
 
         zz = zy = yy = z = y = 0.0
         for a in range(3):
-            offset = points[i, a] - centres[k, a] - share * (centres[k + 1, a] - centres[k, a])
+            offset = points[i, a] - centres[a, k] - share * (centres[a, k + 1] - centres[a, k])
             u = axes[k, 0, a] + share * (axes[k + 1, 0, a] - axes[k, 0, a])
             v = axes[k, 1, a] + share * (axes[k + 1, 1, a] - axes[k, 1, a])
             zz, zy, yy, z, y = zz + u * u, zy + u * v, yy + v * v, z + u * offset, y + v * offset

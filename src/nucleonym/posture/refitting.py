@@ -1,15 +1,17 @@
 """Correcting a posture from nuclei whose straightened places are known."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg import block_diag
 
 from nucleonym.posture.model import Posture
-from nucleonym.posture.splines import difference_penalty, spline_basis
+from nucleonym.posture.splines import MOST_INTERVALS, difference_penalty, spline_basis
+from nucleonym.products import dot_products
 
 # Knots of the corrections to a posture, in body radii, and their penalties, in nuclei.
 _MIDLINE_KNOTS, _SECTION_KNOTS = 3.0, 7.0
 _MIDLINE_PENALTY, _SECTION_PENALTY, _RIDGE = 2.0, 4.0, 0.3
-_MOST_INTERVALS = 100
 
 
 def refit_posture(
@@ -21,18 +23,16 @@ def refit_posture(
     """
     radius = np.sqrt(np.average(np.square(model[:, :2]).sum(axis=1), weights=weights + 1e-9))
     fine, coarse = (
-        int(np.clip(posture.length / (knots * radius), 1, _MOST_INTERVALS))
+        int(np.clip(posture.length / (knots * radius), 1, MOST_INTERVALS))
         for knots in (_MIDLINE_KNOTS, _SECTION_KNOTS)
     )
     places = np.append(observed[:, 2], posture.positions) / posture.length
     shifting, turning, count = spline_basis(places, fine), spline_basis(places, coarse), len(model)
     sections = model[:, :2, None] / radius * turning[:count, None]
     design = np.column_stack([shifting[:count], sections.reshape(count, -1)])
-    section_penalty = _SECTION_PENALTY * difference_penalty(coarse, 1)
-    penalty = block_diag(_MIDLINE_PENALTY * difference_penalty(fine, 2), *[section_penalty] * 2)
     weighted = design.T * weights
     coefficients = np.linalg.solve(
-        weighted @ design + penalty + _RIDGE * np.eye(len(penalty)),
+        dot_products(weighted, design.T) + _penalty(fine, coarse),
         weighted @ (observed - model)[:, :2],
     )
     shifts = shifting @ coefficients[: fine + 3]
@@ -42,3 +42,11 @@ def refit_posture(
     z, y = (observed[:, :2] - shifts[:count]).T / (a * d - b * c)
     moved = np.column_stack([z * d - y * c, y * a - z * b, observed[:, 2]])
     return posture.adjusted(shifts[count:], matrices[count:]), moved
+
+
+@lru_cache(32)
+def _penalty(fine: int, coarse: int) -> np.ndarray:
+    """On the coefficients of the shift and of both rows of the matrix, for so many intervals."""
+    section = _SECTION_PENALTY * difference_penalty(coarse, 1)
+    roughness = block_diag(_MIDLINE_PENALTY * difference_penalty(fine, 2), section, section)
+    return roughness + _RIDGE * np.eye(len(roughness))

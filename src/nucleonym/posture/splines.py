@@ -4,6 +4,9 @@ from functools import cache
 
 import numpy as np
 
+MOST_INTERVALS = 40
+"""A posture has too few samples to hold a finer spline. A larva needs about half as many."""
+
 
 def spline_basis(places: np.ndarray, intervals: int) -> np.ndarray:
     """(n, intervals + 3) the B-splines at places from 0 to 1; others count as the nearer end."""
