@@ -99,9 +99,9 @@ def test_random_points_are_refused(atlas):
 
 
 def test_a_refusal_points_to_the_builtin_atlas_that_fits(head, atlas):
-    with pytest.raises(nn.PoorFitError, match='"adult-head" does fit'):
+    with pytest.raises(nn.PoorFitError, match=r"does fit.*--atlas adult-head"):
         nn.annotate_points(head)
-    with pytest.raises(nn.PoorFitError, match='"l1" does fit'):
+    with pytest.raises(nn.PoorFitError, match=r"does fit.*--atlas l1"):
         nn.annotate_points(nn.Atlas.builtin().sample(np.random.default_rng(0)), atlas)
 
 

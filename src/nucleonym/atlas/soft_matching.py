@@ -14,6 +14,7 @@ from scipy.special import expit
 from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.presence import with_total
 from nucleonym.atlas.random_field import GaussianRandomField
+from nucleonym.products import dot_products
 
 MOST_POINTS = 300
 """A sample of this many nuclei is enough, and keeps the time linear in the size of the atlas."""
@@ -92,7 +93,7 @@ class SoftMatching:
 
         self.steps = _affine_steps() * [1, 1, 1, self.unit]
         moves = np.column_stack([mean, np.ones(len(mean))]) @ self.steps.mT
-        self.basis = np.concatenate([moves, field.main_modes]).transpose(1, 2, 0).astype("f4")
+        self.basis = np.concatenate([moves, field.main_modes]).astype("f4")
         self.prior = np.r_[
             np.full(_FREE, 1e-3),
             np.full(_AFFINE - _FREE, _STRAIN**-2),
@@ -107,7 +108,8 @@ class SoftMatching:
 
     def displacements(self, poses: Poses) -> np.ndarray:
         """(s, N, 3) of each name from the mean."""
-        return np.tensordot(poses.weights[:, _AFFINE:], self.field.main_modes, 1)
+        modes = self.field.main_modes.reshape(-1, self.mean.size)
+        return dot_products(poses.weights[:, _AFFINE:], modes.T).reshape(-1, *self.mean.shape)
 
     def annealed(self, poses: Poses, blurs: tuple[float, ...]) -> Poses:
         """One step of expectation-maximisation for each blur of the atlas, in spacings."""
@@ -186,11 +188,11 @@ class SoftMatching:
         sums = (seen.likelihoods * seen.closeness) @ (homogeneous * scales[..., None]).astype("f4")
         sums *= 2 * _POWER / _FREEDOM * unmatched[..., None]
         shares, pulls = sums[..., 3], sums[..., :3] - sums[..., 3:] * seen.places
-        basis = np.ascontiguousarray(self.basis[..., :size])
-        weighted = precisions.astype("f4") @ basis
-        design = (shares[..., None, None] * weighted).reshape(len(shares), -1, size)
-        slopes = pulls.reshape(len(pulls), -1) @ weighted.reshape(-1, size)
-        return basis.reshape(-1, size).T @ design, slopes
+        basis = self.basis[:size]
+        weighted = (basis.swapaxes(0, 1) @ precisions.astype("f4")).swapaxes(0, 1).reshape(size, -1)
+        design = shares.repeat(3, axis=1)[:, None] * weighted
+        normal = dot_products(design.reshape(-1, self.mean.size), basis.reshape(size, -1))
+        return normal.reshape(-1, size, size), dot_products(pulls.reshape(len(pulls), -1), weighted)
 
 
 def _balanced(

@@ -24,7 +24,7 @@ def suggesting_another_atlas(target: Target, listener: Listener) -> Iterator[Non
         others = [name for name in BUILTIN_ATLASES if Atlas.builtin(name).info != target.atlas.info]
         for name in others if len(others) < len(BUILTIN_ATLASES) else ():
             if _fits(target, Atlas.builtin(name), portion(listener, 1, 1)):
-                advice = f'The built-in atlas "{name}" does fit: choose {BUILTIN_ATLASES[name]}.'
+                advice = f"Another atlas does fit: choose {BUILTIN_ATLASES[name]} (--atlas {name})."
                 raise poor_fit(f"{error.finding} {advice}") from None
         raise
 

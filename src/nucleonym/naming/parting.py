@@ -263,7 +263,7 @@ class Parting(Grouping):
         again = [np.isin(rows[len(rows) // 2 :][:1], animal.rows).any() for animal in self.animals]
         number = [*again, True].index(True) + 1
         total = max(round(len(self.nuclei) / self.expected), number, len(self.animals))
-        title = f"Animal {number} of {total}: " if total > 1 else ""
+        title = f"{number} of {total} animals: " if total > 1 else ""
 
         def report(step: Progress) -> None:
             self._fraction = max(self._fraction, (number - 1 + step.fraction) / total)
