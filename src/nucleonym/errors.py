@@ -1,5 +1,6 @@
 """The errors that are meant for users to read."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ class OutputError(OSError):
 
     def __str__(self) -> str:
         return f"{self.filename} was not written: {self.strerror}."
+
+
+def listed(items: Sequence[object], most: int = 10) -> str:
+    """For a message: "ADAL, ADAR and 3 more"."""
+    rest = len(items) - most
+    return ", ".join(map(str, items[:most])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def describe_failure(error: BaseException, path: Path | None = None) -> str:

@@ -69,11 +69,9 @@ class Specimen:
     @property
     def image(self) -> np.ndarray | None:
         """(z, y, x) the nuclear channel; the first, until that is settled."""
-        number, count = self.source.channel or 0, len(self.channels)
-        if 0 < count <= number:
-            have = f"{count} channels, numbered 0 to {count - 1}" if count > 1 else "only channel 0"
-            raise InputError(f"There is no channel {number}: the image has {have}.")
-        return self.channels[number] if count else None
+        if not self.channels:
+            return None
+        return self.channels[checked_channel(self.source.channel or 0, len(self.channels))]
 
     def fingerprint(self) -> str:
         """A checksum of the nuclear channel, or else of the masks, or else of the centres.
@@ -106,3 +104,11 @@ class Specimen:
     def replace(self, **fields: Any) -> Specimen:
         """A copy with other fields."""
         return dataclasses.replace(self, **fields)
+
+
+def checked_channel(number: int, count: int) -> int:
+    """The number, if an image with `count` channels has it."""
+    if not 0 <= number < count:
+        have = f"{count} channels, numbered 0 to {count - 1}" if count > 1 else "only channel 0"
+        raise InputError(f"There is no channel {number}: the image has {have}.")
+    return number

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from nucleonym.settings import Settings
+from nucleonym.settings import Settings, StageSettings
 
 
 class ScreenSettings(Settings):
@@ -18,10 +18,8 @@ class ScreenSettings(Settings):
     )
 
 
-class GroupSettings(BaseModel):
+class GroupSettings(StageSettings):
     """Which worms to compare. A results folder keeps its groups until it is given others."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     samples: Path | None = Field(
         default=None,
@@ -34,7 +32,8 @@ class GroupSettings(BaseModel):
     )
     control: str | None = Field(
         default=None,
-        description="The group to compare the others with; by default the first.",
+        description="The group to compare the others with; by default the sheet's first, or a "
+        "folder such as wt or N2.",
         json_schema_extra={"metavar": "GROUP"},
     )
 
@@ -45,10 +44,8 @@ class GroupSettings(BaseModel):
         return self
 
 
-class RunSettings(BaseModel):
+class RunSettings(StageSettings):
     """Where a batch runs, which makes no difference to its results."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     jobs: int | None = Field(
         default=None,

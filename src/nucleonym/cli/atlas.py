@@ -139,3 +139,4 @@ def rename(
             after = atlases.lend_names(file, lender, on_progress=on_progress)
     count = sum(old != new for old, new in zip(before.names, after.names, strict=True))
     typer.echo(f"Renamed {count} of the {len(after.names)} cells in {file}.")
+    typer.echo("To give a batch's results the new names, run it again.")

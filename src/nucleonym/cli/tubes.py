@@ -49,7 +49,7 @@ def tubes(
 
     shared = ReadingSettings(**reading.model_dump(include=set(ReadingSettings.model_fields)))
     with reporting_errors(stack):
-        scenes = io.stack_scenes(stack) if reading.scene is None else [reading.scene]
+        scenes = io.stack_scenes(stack, reading.scene)
     for scene in scenes:
         with reporting_errors(stack):
             found = load(stack, shared.model_copy(update={"scene": scene}))

@@ -13,11 +13,11 @@ from .images.slices import slice_files as slice_files
 from .images.tiff_writing import write_image as write_image
 from .images.tiff_writing import write_labels as write_labels
 from .inputs import InputKind as InputKind
+from .inputs import absolute as absolute
 from .inputs import find_inputs as find_inputs
 from .inputs import input_files as input_files
 from .inputs import input_kind as input_kind
 from .inputs import input_stem as input_stem
-from .inputs import natural_order as natural_order
 from .recognition import is_nuclei_table as is_nuclei_table
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
@@ -39,7 +39,8 @@ from .tables.sheet import unescape as unescape
 from .tables.sheet import write_rows as write_rows
 from .tables.writing import write_nuclei as write_nuclei
 from .tables.writing import write_table as write_table
-from .vaa3d.link import folded as folded
+from .text import folded as folded
+from .text import natural_order as natural_order
 from .vaa3d.link import linked_files as linked_files
 from .vaa3d.v3draw import write_v3draw as write_v3draw
 from .vano import write_vano as write_vano

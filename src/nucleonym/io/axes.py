@@ -7,6 +7,7 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.guards import check_image_size, shape_text
+from nucleonym.specimen import checked_channel
 
 Axes = str | Sequence[str] | None
 
@@ -75,14 +76,10 @@ def to_volume(data: Any, axes: Axes = None, channel: int | None = None) -> np.nd
     array = _full_resolution(data)
     letters = resolve_axes(array.shape, axes)
     count = array.shape[letters.index("C")] if "C" in letters else 1
-    if not 0 <= (channel or 0) < count:
-        there_are = (
-            f"{count} channels, numbered 0 to {count - 1}" if count > 1 else "only channel 0"
-        )
-        raise InputError(f"There is no channel {channel}: the image has {there_are}.")
+    channel = checked_channel(channel or 0, count)
     spatial = [letter for letter in letters if letter in "ZYX"]
     check_image_size([array.shape[letters.index(letter)] for letter in spatial], array.dtype)
-    index = tuple({"T": 0, "C": channel or 0}.get(letter, slice(None)) for letter in letters)
+    index = tuple({"T": 0, "C": channel}.get(letter, slice(None)) for letter in letters)
     volume = np.asarray(array[index]).transpose([spatial.index(letter) for letter in "ZYX"])
     return as_numbers(volume)
 

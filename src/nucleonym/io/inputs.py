@@ -13,7 +13,8 @@ from nucleonym.io.images.formats import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 from nucleonym.io.images.reading import image_files
 from nucleonym.io.recognition import holds_centres, is_stack_folder
 from nucleonym.io.tables.reading import TABLE_SUFFIXES
-from nucleonym.io.vaa3d.link import folded, linked_files
+from nucleonym.io.text import folded, natural_order
+from nucleonym.io.vaa3d.link import linked_files
 
 InputKind = Literal["image", "table", "link", "unreadable", "other"]
 """ "unreadable" is an image in a format that has no reader; reading it says so."""
@@ -55,7 +56,7 @@ def find_inputs(
                 yield path, kind
 
     found: dict[Path, InputKind] = {}
-    for path in map(_absolute, paths):
+    for path in map(absolute, paths):
         kind = input_kind(path)
         found.update(search(path) if kind == "other" and path.is_dir() else {path: kind})
     inputs: dict[tuple[str, int], Path] = {}
@@ -105,18 +106,12 @@ def input_stem(path: Path) -> str:
     return path.name if is_plain_folder else _INNER_SUFFIXES.sub("", path.stem)
 
 
-def natural_order(text: str) -> list:
-    """The sort key that puts worm2 before worm10."""
-    parts = re.split(r"([0-9]+)", text.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
-
-
 def _identity(path: Path) -> tuple[str, int]:
     """The same for all spellings of one file, on drives that ignore letter case too."""
-    return folded(str(_absolute(path))), path.stat().st_ino if path.exists() else 0
+    return folded(str(absolute(path))), path.stat().st_ino if path.exists() else 0
 
 
-def _absolute(given: PathLike) -> Path:
-    """A symbolic link to a file keeps its own name, by which the user knows the specimen."""
+def absolute(given: PathLike) -> Path:
+    """Resolved, but a symbolic link to a file keeps the name by which the user knows it."""
     path = Path(given)
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name

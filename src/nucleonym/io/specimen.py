@@ -13,7 +13,7 @@ from nucleonym.io.stack import Stack
 from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table
 from nucleonym.io.vaa3d.link import read_link
 from nucleonym.nuclei import as_voxel_size
-from nucleonym.specimen import MICRONS, Source, Specimen
+from nucleonym.specimen import MICRONS, Source, Specimen, checked_channel
 
 
 def read_specimen(
@@ -64,8 +64,7 @@ def _with_image(specimen: Specimen, stack: Stack, channel: int | None) -> Specim
     specimen = specimen.replace(channels=tuple(stack.channels), channel_names=stack.channel_names)
     if channel is None and len(stack.channels) > 1:
         return specimen
-    stack.volume(channel or 0)  # refuses a channel that is not there
-    return specimen.with_channel(channel or 0)
+    return specimen.with_channel(checked_channel(channel or 0, len(stack.channels)))
 
 
 def _with_table(specimen: Specimen, table: Table) -> Specimen:

@@ -1,6 +1,8 @@
-"""Text files."""
+"""Text files, and comparing names."""
 
 import math
+import re
+import unicodedata
 from pathlib import Path
 
 import charset_normalizer
@@ -29,3 +31,14 @@ def decode(content: bytes) -> str:
 def write_text(text: str, path: PathLike) -> None:
     with atomic_path(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def folded(name: str | Path) -> str:
+    """A file's name as Windows and macOS compare it: in any case, however accents are stored."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
+
+
+def natural_order(text: str) -> list:
+    """The sort key that puts worm2 before worm10."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]

@@ -11,6 +11,7 @@ from nucleonym.atlas.numbering import is_numbered
 from nucleonym.batch.atlases.building import BuiltAtlas, CrossValidation
 from nucleonym.batch.atlases.specimens import NamedSpecimen
 from nucleonym.batch.atlases.trials import Trial
+from nucleonym.errors import listed
 
 _MOST_LISTED, _MOST_CONFLICTS = 10, 30
 _CONSISTENT = 0.8
@@ -53,7 +54,7 @@ def describe_findings(built: BuiltAtlas) -> list[ReportSection]:
     added = built.atlas.names[len(built.base.names) :] if built.base else ()
     news = _sections(
         ReportSection("Names from another atlas", [built.lending] if built.lending else []),
-        ReportSection("Cells that were added", [_listed(added)] if added else []),
+        ReportSection("Cells that were added", [listed(added)] if added else []),
     )
     return describe_origin(built.specimens) + news + (sections or [sound])
 
@@ -64,7 +65,7 @@ def _conflicts(built: BuiltAtlas) -> list[str]:
         titles[given, usual].append(built.specimens[index].title)
     replaced, kept = [], []
     for (given, usual), own in sorted(titles.items(), key=lambda item: -len(item[1])):
-        line = f"{given} in {_listed(own)} lies where the others have {usual}."
+        line = f"{given} in {listed(own)} lies where the others have {usual}."
         if given in built.atlas.names:
             kept.append(f"{line} It was kept.")
         else:
@@ -79,7 +80,7 @@ def _conventions(built: BuiltAtlas) -> list[str]:
     return [
         f"{' and '.join(convention.names)} were learned as {convention.guide} have them, and so "
         f"exchanged in {len(convention.exchanged)} of {len(titles)} specimens: "
-        + _listed([titles[index] for index in convention.exchanged])
+        + listed([titles[index] for index in convention.exchanged])
         for convention in built.training.conventions
         if not any(map(is_numbered, convention.names))
     ]
@@ -107,8 +108,7 @@ def describe_origin(specimens: Sequence[NamedSpecimen]) -> list[ReportSection]:
     """Which names are nucleonym's own, and so cannot tell how often it is right."""
     lines = []
     if titles := [specimen.title for specimen in specimens if specimen.uncorrected]:
-        listed = _listed(titles)
-        lines.append(f"Not scored, since no name in them is confirmed or changed: {listed}")
+        lines.append(f"Not scored, since no name in them is confirmed or changed: {listed(titles)}")
     if count := sum(len(s.automatic) for s in specimens if not s.uncorrected):
         lines.append(
             f"{count} names in corrected results were left as they were given. They count as true, "
@@ -174,10 +174,6 @@ def describe_names(trials: Sequence[Trial]) -> list[ReportSection]:
         commonest = max(filter(None, wrong[name]), key=wrong[name].count, default="")
         lines.append(f"{line}, taken for {commonest}" if commonest else line)
     return _sections(ReportSection("Least reliable names", lines))
-
-
-def _listed(words: Sequence[str]) -> str:
-    return ", ".join(words[:_MOST_LISTED]) + ", ..." * (len(words) > _MOST_LISTED)
 
 
 def _sections(*sections: ReportSection) -> list[ReportSection]:

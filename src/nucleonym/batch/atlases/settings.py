@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from nucleonym.settings import StageSettings
 
 Check = Literal["quick", "full", "none"]
 CHECK_HELP = (
@@ -11,10 +13,8 @@ CHECK_HELP = (
 )
 
 
-class AtlasDescription(BaseModel):
+class AtlasDescription(StageSettings):
     """What to say about a new atlas. What is not given is kept from the atlas that is adapted."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     title: str | None = Field(
         default=None, description="A short title. The file's name by default."
@@ -27,10 +27,8 @@ class AtlasDescription(BaseModel):
     citation: str | None = Field(default=None, description="Whom to credit for the specimens.")
 
 
-class LearningSettings(BaseModel):
+class LearningSettings(StageSettings):
     """What to learn from the specimens."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     named_only: bool = Field(
         default=False,

@@ -1,11 +1,10 @@
 """Reading specimens with the names that they have: tables, images, masks and results."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +12,17 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from nucleonym import detection, io, pipeline, review
+from nucleonym.batch.atlases.pairing import is_masks, pair_files
+from nucleonym.batch.screens.inputs import is_project
 from nucleonym.errors import InputError
 from nucleonym.naming import discovery
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
-from nucleonym.review import NAMES_SUFFIX, PROJECT_SUFFIX
 from nucleonym.review.files.baseline import read_baseline
-from nucleonym.settings import ReadingSettings, Settings
+from nucleonym.settings import ReadingSettings
 
-_MASKS = r"[._-](labels?|masks?|seg)"
-_ROLE = re.compile(rf"([._-](names|truth|manual)|{_MASKS})+$", re.IGNORECASE)
-_DERIVED = re.compile(r"\.(straight(\.labels)?\.(tif|csv)|png)$")  # other views of a result
-_ANIMAL = re.compile(r"\.animal\d+$")
-_MOST_FITTED = 200
+_MOST_FITTED = 200  # pairs of centres, for the scale between a table and its masks
 _TABLES_PER_IMAGE = 100  # that take as long to read
-
-_ByStem = defaultdict[str, list[Path]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +53,13 @@ def read_for_training(
     Nuclei are found in the images that have no table. Each scene and animal is a specimen.
     """
     reading = reading or ReadingSettings()
-    pairs, alone = _paired(paths, training=True)
+    pairs, alone = pair_files(paths, training=True)
     share = len(pairs) / max(len(pairs) + _TABLES_PER_IMAGE * len(alone), 1)
     specimens = []
     for table, specimen in _each(pairs, reading.voxel_size, portion(on_progress, 0, share)):
         nuclei = specimen.nuclei
         # A project has measured its own masks, which may have been corrected since.
-        if (specimen.volume or io.input_kind(table) == "link") and not _is_project(table):
+        if (specimen.volume or io.input_kind(table) == "link") and not is_project(table):
             with io.naming_file(specimen.volume or table) as source:
                 nuclei = _with_shapes(nuclei, source, reading)
         specimens.append(replace(specimen, nuclei=nuclei, volume=None))
@@ -81,7 +75,7 @@ def read_for_scoring(
 ) -> list[NamedSpecimen]:
     """Specimens from files and folders. An image or masks among `paths` goes with its table."""
     specimens = []
-    for table, specimen in _each(_paired(paths, training=False)[0], voxel_size, on_progress):
+    for table, specimen in _each(pair_files(paths, training=False)[0], voxel_size, on_progress):
         with io.reading(table):
             if (specimen.nuclei.names == "").all():
                 raise InputError("None of its nuclei has a name.")
@@ -114,7 +108,7 @@ def _titles(files: Collection[Path]) -> list[str]:
 
 def _with_shapes(table: Nuclei, source: Path, reading: ReadingSettings) -> Nuclei:
     """The table's nuclei as its masks show them, or its image if it lists only a few of them."""
-    if io.input_kind(source) == "link" or _is_masks(source):
+    if io.input_kind(source) == "link" or is_masks(source):
         reading = reading.model_copy(update={"labels": True})
     specimen = pipeline.load(source, reading)
     if specimen.masks is not None:
@@ -132,11 +126,11 @@ def _segmented(
     volume: Path, title: str, reading: ReadingSettings, on_progress: Listener
 ) -> Iterator[NamedSpecimen]:
     with io.naming_file(volume):
-        scenes = io.stack_scenes(volume) if reading.scene is None else [reading.scene]
+        scenes = io.stack_scenes(volume, reading.scene)
         for scene in scenes:
-            changes = {"scene": scene, "labels": reading.labels or _is_masks(volume)}
-            settings = Settings(reading=reading.model_copy(update=changes))
-            specimen, nuclei = pipeline.load(volume, settings.reading), Nuclei.at(np.empty((0, 3)))
+            changes = {"scene": scene, "labels": reading.labels or is_masks(volume)}
+            specimen = pipeline.load(volume, reading.model_copy(update=changes))
+            nuclei = Nuclei.at(np.empty((0, 3)))
             with suppress(InputError):  # an empty image is left out like any that does not belong
                 nuclei = pipeline.segment(specimen, on_progress=on_progress).nuclei
             yield NamedSpecimen(f"{title}, scene {scene}" if len(scenes) > 1 else title, nuclei)
@@ -156,7 +150,7 @@ def _read_animals(
     path: Path, voxel_size: ArrayLike | None
 ) -> Iterator[tuple[str, tuple[Nuclei, set[str]]]]:
     """Each animal's nuclei, and those of their names that are as nucleonym gave them."""
-    if _is_project(path):
+    if is_project(path):
         now = review.load_project(path, image=False).now
         nuclei = now.dropping(now.rejected).nuclei
         yield "", (nuclei, set(nuclei.names[~nuclei.pinned]))
@@ -218,95 +212,3 @@ def _named_by_place(masks: Nuclei, table: Nuclei) -> Nuclei:
     if 0 < np.count_nonzero(table.names != "") >= 2 * np.count_nonzero(names != ""):
         raise InputError("These are not masks of the nuclei in its table: ids and centres differ.")
     return masks.replace(names=names)
-
-
-def _paired(paths: Sequence[Path], training: bool) -> tuple[dict[Path, Path | None], list[Path]]:
-    """Each table or project with the image or masks that goes with it; and those without one."""
-    found = _find([file for path in paths for file in _expanded(path, training)])
-    volumes, alone = [file for file in found if found[file]], []
-    pairs: dict[Path, Path | None] = {_corrected(file): None for file in found if not found[file]}
-    if len(volumes) == len(pairs) == 1:
-        return dict.fromkeys(pairs, volumes[0]), []
-    masked = {(file.parent, _stem(file)) for file in volumes if _is_masks(file)}
-    given, of_animals = _by_stem(pairs), _ByStem(list)
-    for stem in filter(_ANIMAL.search, given):
-        of_animals[_ANIMAL.sub("", stem)] += given[stem]
-    beside = cache(lambda folder: _by_stem(f for f, image in _find([folder]).items() if not image))
-    for volume in volumes:
-        if training and not _is_masks(volume) and (volume.parent, _stem(volume)) in masked:
-            continue
-        if animals := of_animals[_stem(volume)]:
-            pairs |= dict.fromkeys(animals, None if training else volume)
-        elif (table := _table_of(volume, given, beside)) is None:
-            if not training:
-                raise InputError(f"{volume}: It needs a table of its names, {_stem(volume)}.csv.")
-            alone.append(volume)
-        elif (other := pairs.get(table)) is not None:
-            raise InputError(f"{other.name} and {volume.name} both go with {table.name}. Give one.")
-        else:
-            pairs[table] = volume
-    return pairs, alone
-
-
-def _by_stem(files: Iterable[Path]) -> _ByStem:
-    groups = defaultdict(list)
-    for file in files:
-        groups[_stem(file)].append(file)
-    return groups
-
-
-def _find(paths: Sequence[Path]) -> dict[Path, bool]:
-    """Whether each input among these files and folders is an image or masks."""
-    found = io.find_inputs(paths, other_suffixes=(PROJECT_SUFFIX,), recursive=False)
-    return {file: kind in ("image", "unreadable") for file, kind in found.items()}
-
-
-def _expanded(path: Path, training: bool) -> list[Path]:
-    """A folder's tables and projects; for training also its masks, and images that have neither."""
-    if not path.is_dir() or io.input_kind(path) != "other":
-        return [path]
-    found = _find([path])
-    tables = [file for file in found if not found[file]]
-    # Results that lie beside their inputs stand for them.
-    results = [file for file in tables if file.name.endswith((NAMES_SUFFIX, PROJECT_SUFFIX))]
-    done, stems = set(map(_stem, results)), set(map(_stem, tables))
-    tables = results + [file for file in tables if _stem(file) not in done]
-    # The results of an image with several animals or scenes have longer stems than it.
-    stems |= {stem[: gap.start()] for stem in done for gap in re.finditer("[._ -]", stem)}
-    volumes = [f for f in found if found[f] and (_is_masks(f) or _stem(f) not in stems)]
-    files = [file for file in tables + volumes * training if not _DERIVED.search(file.name)]
-    if not files:
-        kinds = "images, tables" if training else "tables"
-        raise InputError(f"{path} holds no {kinds} of nuclei and no projects.")
-    return files
-
-
-def _table_of(volume: Path, given: _ByStem, beside: Callable[[Path], _ByStem]) -> Path | None:
-    """The table with the same stem: one that was given, or else one in the same folder."""
-    with io.reading(volume):
-        matches = given[_stem(volume)]
-        if len(matches) != 1:
-            near = matches or beside(volume.parent)[_stem(volume)]
-            matches = list(dict.fromkeys(_corrected(f) for f in near if f.parent == volume.parent))
-        if len(matches) > 1:
-            choices = " or ".join(file.name for file in matches)
-            raise InputError(f"Its names could be in {choices}. Give the right one too.")
-    return matches[0] if matches else None
-
-
-def _corrected(table: Path) -> Path:
-    """The project in which automatic names were corrected, if there is one."""
-    project = table.with_name(table.name.removesuffix(NAMES_SUFFIX) + PROJECT_SUFFIX)
-    return project if table.name.endswith(NAMES_SUFFIX) and project.exists() else table
-
-
-def _stem(file: Path) -> str:
-    return _ROLE.sub("", io.input_stem(file))
-
-
-def _is_masks(file: Path) -> bool:
-    return bool(re.search(f"(?i){_MASKS}", file.stem))
-
-
-def _is_project(file: Path) -> bool:
-    return file.suffix.lower() == PROJECT_SUFFIX

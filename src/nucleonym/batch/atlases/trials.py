@@ -62,7 +62,7 @@ def run_trials(
 
     @lru_cache(1)  # the animals of one image follow each other
     def annotated(volume: Path, unseen: Atlas) -> list[Annotation]:
-        if chosen.reading.scene is None and len(io.stack_scenes(volume)) > 1:
+        if len(io.stack_scenes(volume, chosen.reading.scene)) > 1:
             raise InputError(f"{volume} holds several images. Choose one with --scene.")
         return pipeline.annotate(volume, unseen, chosen, on_progress=report)
 

@@ -33,7 +33,7 @@ def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
 
     Results are left out, unless they are named one by one and belong to another results folder.
     """
-    given = [Path(path).parent.resolve() / Path(path).name for path in paths]
+    given = list(map(io.absolute, paths))
     named = {(path.parent, io.input_stem(path)) for path in given}
     found = io.find_inputs(
         [path for path in given if not _is_swept_up(path, output, named)],

@@ -17,8 +17,9 @@ from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.errors import InputError
 from nucleonym.files import file_digest
+from nucleonym.settings import Settings
 
-load_atlas = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
+_load_copy = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,15 @@ class Job:
     def locked(self, on_wait: Callable[[], object] = lambda: None) -> AbstractContextManager:
         return locked(self.folder, self.key, on_wait)
 
+    def load_atlas(self) -> Atlas:
+        return _load_copy(self.folder / STATE / self.atlas) if self.atlas else Atlas.builtin()
+
+    def naming_settings(self) -> Settings:
+        """Its settings without those of batches, and with any hand that the batch gave it."""
+        stages = {stage: getattr(self.settings, stage) for stage in Settings.stages()}
+        hand = {} if self.mirrored is None else {"mirrored": self.mirrored}
+        return Settings.model_validate(stages | hand)
+
     def state(self) -> SpecimenState:
         """As it is on disk, but with the present places and without any earlier failure."""
         new = SpecimenState(name=self.name, input=self.input, folder=self.folder)
@@ -89,7 +99,7 @@ class Job:
 
     def new_names(self) -> dict[str, str]:
         """What its atlas now calls the cells that had numbers."""
-        former = load_atlas(self.folder / STATE / self.atlas).former_names if self.atlas else None
+        former = self.load_atlas().former_names if self.atlas else None
         return former.root if former else {}
 
     def is_done(self, state: SpecimenState) -> bool:

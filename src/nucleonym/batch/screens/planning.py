@@ -69,8 +69,8 @@ def plan_updates(folder: Path, planned: list[Job], on_progress: Listener) -> lis
     projects, jobs = projects_by_scene(scenes, [], folder), []
     for state, scene in zip(states, scenes, strict=True):
         on_progress(_LOOKING)
-        about = state.name, state.settings, state.atlas
-        job = Job(scene.path, scene.number, folder, *about, False, tuple(projects[scene]))
+        about = scene.path, scene.number, folder, state.name, state.settings, state.atlas
+        job = Job(*about, requested=False, projects=tuple(projects[scene]))
         if any(worm.can_be_opened(folder) for worm in state.known_worms()):
             done = False
             with suppress(OSError):  # Whatever cannot be read is reported when its turn comes.

@@ -30,9 +30,7 @@ def linked_scene(project: Path) -> Scene | None:
 @lru_cache(maxsize=4096)
 def _linked_scene(project: Path, modified: int) -> Scene | None:
     source = review.load_project(project, image=False).source
-    if source.path is None:
-        return None
-    return Scene(source.path.parent.resolve() / source.path.name, source.scene)
+    return None if source.path is None else Scene(io.absolute(source.path), source.scene)
 
 
 def projects_by_scene(

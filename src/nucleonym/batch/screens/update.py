@@ -1,26 +1,21 @@
 """Bringing the results of one specimen up to date."""
 
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-
 from nucleonym import io, pipeline, review
-from nucleonym.atlas import Atlas
-from nucleonym.batch.results.checksums import InputChecksum, same_content, stamp
-from nucleonym.batch.results.files import STATE, is_there, staged_names, staging
+from nucleonym.batch.results.checksums import InputChecksum, stamp
+from nucleonym.batch.results.files import is_there, staged_names, staging
 from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.results.worms import WormResult
 from nucleonym.batch.screens.inputs import RESULT_FILE, is_project
-from nucleonym.batch.screens.jobs import Job, Outcome, load_atlas
+from nucleonym.batch.screens.jobs import Job, Outcome
 from nucleonym.batch.screens.projects import import_projects
-from nucleonym.batch.screens.reopening import attach_if_own, reopen
+from nucleonym.batch.screens.reopening import reopen_worms
 from nucleonym.batch.screens.worm_files import WormToWrite, stage_worm
 from nucleonym.batch.screens.worm_names import animal_name
 from nucleonym.errors import InputError, OutputError, PoorFitError, describe_failure
 from nucleonym.progress import Listener, Progress, ignore, portion
-from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
 
 
@@ -56,8 +51,7 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome]:
     corrections = state.find_corrections(job.folder)
     automatic = job.requested and not corrections and is_there(job.input)
     afresh = automatic and not job.would_repeat(state, checksum)
-    replaced = state.original is not None and not same_content(state.original, checksum)
-    worms = [] if afresh else _reopen(job, state, specimen, unread, replaced)
+    worms = [] if afresh else reopen_worms(job, state, specimen, checksum, unread)
     if specimen is not None and (afresh or _lacks_animals(job, state, worms)):
         try:
             found = _name(job, specimen, portion(on_progress, 0.05, 0.85))
@@ -136,15 +130,10 @@ def _read(job: Job, state: SpecimenState) -> tuple[Specimen, InputChecksum]:
     return specimen, checksum
 
 
-def _atlas_and_settings(job: Job) -> tuple[Atlas, Settings]:
-    atlas = load_atlas(job.folder / STATE / job.atlas) if job.atlas else Atlas.builtin()
-    stages = {stage: getattr(job.settings, stage) for stage in Settings.stages()}
-    hand = {} if job.mirrored is None else {"mirrored": job.mirrored}
-    return atlas, Settings.model_validate(stages | hand)
-
-
 def _name(job: Job, specimen: Specimen, on_progress: Listener) -> list[WormToWrite]:
-    found = pipeline.annotate(specimen, *_atlas_and_settings(job), on_progress=on_progress)
+    found = pipeline.annotate(
+        specimen, job.load_atlas(), job.naming_settings(), on_progress=on_progress
+    )
     return [
         WormToWrite(
             animal_name(job.name, annotation.source.animal),
@@ -165,7 +154,9 @@ def _keep_unnamed(
 ) -> PoorFitError:
     """Write the masks of a refused specimen, to be named by hand. It stays a failure."""
     try:
-        unnamed = review.Review(pipeline.segment(specimen, *_atlas_and_settings(job)), specimen)
+        unnamed = review.Review(
+            pipeline.segment(specimen, job.load_atlas(), job.naming_settings()), specimen
+        )
     except InputError:
         return refusal
     table = job.name + review.NAMES_SUFFIX
@@ -176,32 +167,6 @@ def _keep_unnamed(
         about = {"original": checksum, "settings": job.settings, "failure": str(refusal)}
         state.publish(staged, job.folder, job.state_path, (), **about)
     return PoorFitError(f"{refusal} Its nuclei are in {table}, without names.")
-
-
-def _reopen(
-    job: Job,
-    state: SpecimenState,
-    specimen: Specimen | None,
-    unread: InputError | None,
-    replaced: bool,
-) -> list[WormToWrite]:
-    """Every worm as it stands. One correction keeps them all, as a new run may find others."""
-    worms = []
-    for worm in state.known_worms():
-        edited = [name for name in worm.editable_files if state.is_users(job.folder, name)]
-        if edited or worm.can_be_opened(job.folder):
-            opened = reopen(worm, state, job.folder)
-            _take_new_names(opened, job)
-            worms.append(WormToWrite(worm.name, opened, opened.source.fingerprint, False))
-            if specimen is None:
-                opened.notes.append(f"Its input was not read. {unread}")
-            elif not attach_if_own(opened, specimen, replaced=replaced):
-                way = f"move {' and '.join(edited)} away and " if edited else ""
-                opened.notes.append(
-                    f"Its input has changed: {job.input.name} does not hold the data that were "
-                    f"named, and was not used. To name it, {way}run the batch again."
-                )
-    return worms
 
 
 def _obsolete(
@@ -215,12 +180,3 @@ def _obsolete(
         if gone and not state.is_users(folder, name):
             obsolete.append(name)
     return obsolete
-
-
-def _take_new_names(opened: review.Review, job: Job) -> None:
-    """A corrected worm is not named again, but must not keep the numbers that others have lost."""
-    own = opened.now.annotation.atlas
-    with suppress(InputError):  # The copy of the atlas is gone, or the worm has such a name.
-        new_names = {old: new for old, new in job.new_names().items() if old in own.names}
-        if new_names and np.array_equal(own.mean, _atlas_and_settings(job)[0].mean):
-            opened.take_renamed_atlas(own.renamed(new_names))

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from nucleonym import detection
-from nucleonym import review as reviews
 from nucleonym.batch.results.files import staged_names
 from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.results.worms import Quality, WormResult
@@ -22,7 +21,7 @@ from nucleonym.batch.screens.cells import (
 from nucleonym.batch.screens.jobs import Job
 from nucleonym.naming.annotation import Annotation
 from nucleonym.progress import Listener, Progress, portion
-from nucleonym.review import Review
+from nucleonym.review import Review, export, overview_picture
 from nucleonym.specimen import Specimen
 
 _PICTURE_WIDTH = 900
@@ -70,7 +69,7 @@ def stage_worm(
     write_cells(cells, worm.name, staged / result.cells_file)
     if annotation.masks is not None:
         write_levels(cells, annotation.source.fingerprint, kept, staged / result.levels_file)
-    picture = reviews.overview_picture(
+    picture = overview_picture(
         annotation, review.image, _PICTURE_WIDTH, reporters=_reporters(specimen)
     )
     picture.save(staged / result.picture_file, quality=70, optimize=True)
@@ -78,7 +77,7 @@ def stage_worm(
     result.notes += _stage_export(worm, job, state, staged)
     project, *tables = (state.is_users(job.folder, name) for name in result.editable_files)
     if worm.is_new or (project and not any(tables)):
-        reviews.export(review, staged / result.names_file, home=job.folder)
+        export(review, staged / result.names_file, home=job.folder)
     result.quality = _quality(annotation)
     result.lacking = sorted({*annotation.missing, *annotation.absent})
     result.unsupported, result.rivals = _unsupported(annotation), _rivals(annotation)
@@ -139,7 +138,7 @@ def _stage_export(worm: WormToWrite, job: Job, state: SpecimenState, staged: Pat
     if worm.review.specimen is None:
         return [f"{name} needs the input, and was not written anew."]
     before = set(staged_names(staged))
-    reviews.export(worm.review, staged / name)
+    export(worm.review, staged / name)
     exported = [name for name in staged_names(staged) if name not in before]
     edited = [name for name in exported if state.is_users(job.folder, name)]
     if not edited:

@@ -8,6 +8,7 @@ from nucleonym.atlas.cells import cell_columns
 from nucleonym.batch.summary.comparison import FEWEST_WORMS, compare_groups
 from nucleonym.batch.summary.groups import Groups
 from nucleonym.batch.summary.observations import Observations
+from nucleonym.errors import listed
 
 _MOST_NAMED = 20
 
@@ -43,10 +44,8 @@ class Findings:
     def untested(self, group: str) -> list[str]:
         """Sentences on the cells that look different, but for which the data are too thin."""
         rows = self.cells[(self.cells["group"] == group) & ~self.cells["differs"]]
-        chances = (
-            self.observed.presence[self.worms[g]].mean(axis=1) for g in (group, self.control)
-        )
-        own, controls = chances
+        presence = self.observed.presence
+        own, controls = (presence[self.worms[g]].mean(axis=1) for g in (group, self.control))
         gap = rows["cell"].map(controls - own)
         doubtful = rows[rows["change"] == "name too doubtful"]
         expressed = doubtful[["share_on", "control_share_on"]].max(axis=1) >= 0.5
@@ -58,7 +57,7 @@ class Findings:
             ],
         }
         return [
-            f"{title}: {', '.join(names[:_MOST_NAMED])}{' …' * (len(names) > _MOST_NAMED)}."
+            f"{title}: {listed(names, _MOST_NAMED)}."
             for title, cells in lists.items()
             if (names := list(cells.unique()))
         ]

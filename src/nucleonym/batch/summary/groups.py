@@ -14,13 +14,12 @@ from nucleonym import io
 from nucleonym.batch.results.files import STATE, is_there
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.settings import GroupSettings
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, listed
 from nucleonym.files import atomic_path
 from nucleonym.io import folded
 
 _FILE = f"{STATE}/groups.json"
 _CONTROL_FOLDER = re.compile(r"(?i)controls?|ctrl|wt|wild[ _-]?type|n2")
-_MOST_LISTED = 8
 _Name = tuple[str, ...]
 """The last parts of a path, folded."""
 
@@ -116,7 +115,7 @@ def _spelled(wanted: str, names: list[str]) -> str | None:
 
 
 def _no_such_control(wanted: str, names: list[str]) -> str:
-    return f'There is no group "{wanted}" to be the control. The groups are: {_listed(names)}.'
+    return f'There is no group "{wanted}" to be the control. The groups are: {listed(names)}.'
 
 
 def _by_sheet(
@@ -155,7 +154,7 @@ def _by_sheet(
         f"Rows of {sheet.name} that need a folder to tell which worm is meant": described(unclear),
         "Worms without a group": [worm.name for worm in worms if worm.name not in of],
     }
-    return of, [f"{title}: {_listed(items)}." for title, items in problems.items() if items]
+    return of, [f"{title}: {listed(items)}." for title, items in problems.items() if items]
 
 
 def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
@@ -163,8 +162,7 @@ def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
     written = sample.file.replace("\\", "/")
     names = {_parts(written)}
     with suppress(OSError, ValueError):
-        path = beside / written
-        names.add(("/", *_parts(path.parent.resolve() / path.name)))
+        names.add(("/", *_parts(io.absolute(beside / written))))
     return names - {()}
 
 
@@ -181,8 +179,3 @@ def _names_of(worm: Worm) -> Iterator[tuple[_Name, Path | None]]:
 
 def _parts(path: Path | str) -> _Name:
     return tuple(part for part in re.split(r"[/\\]", folded(path)) if part not in ("", ".", ".."))
-
-
-def _listed(items: list[str]) -> str:
-    rest = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")

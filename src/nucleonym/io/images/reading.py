@@ -61,10 +61,11 @@ def scene_names(path: PathLike) -> tuple[str, ...]:
         return images.names
 
 
-def stack_scenes(path: PathLike) -> list[int | None]:
-    """The scenes of any input that are 3D stacks; just None if it has no choice of scenes."""
-    if not (Path(path).name.lower().endswith(IMAGE_SUFFIXES) or Path(path).is_dir()):
-        return [None]
+def stack_scenes(path: PathLike, chosen: int | None = None) -> list[int | None]:
+    """The `chosen` scene, or else all that are 3D stacks; just None if the input has no choice."""
+    is_image = Path(path).name.lower().endswith(IMAGE_SUFFIXES) or Path(path).is_dir()
+    if chosen is not None or not is_image:
+        return [chosen]
     with reading(path) as file, _opened(file) as images:
         return [None] if len(images.names) == 1 else [*_stacks(images)]
 

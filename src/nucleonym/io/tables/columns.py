@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from nucleonym.errors import InputError
 from nucleonym.io.tables.sheet import NUMBER
 from nucleonym.io.units import microns_per
+from nucleonym.nuclei import COLOURS
 
 HEADER_SEARCH_ROWS = 100
 RADII = ("radius_1", "radius_2", "radius_3")
@@ -20,7 +21,6 @@ VANO_WIDTH = 12
 VAA3D_COLUMNS = {"id": 0, "name": 2, "comment": 3, "z": 4, "x": 5, "y": 6, "volume": 10}
 _MARKER_TITLES = ["x", "y", "z", "radius", "shape", "name", "comment"]
 _MARKER_COLUMNS = {"x": 0, "y": 1, "z": 2, "name": 5, "comment": 6}  # the radius is for display
-_COLOURS = ("red", "green", "blue")
 _RESULT_TITLE = re.compile(
     r"id|name|[zyx]|confidence|pinned|state|(alternative|probability)_\d+"
     r"|standard_name|lineage|tissue"
@@ -139,7 +139,7 @@ def feature_columns(header: Sequence[str], layout: Layout, has_ids: bool) -> dic
         coloured = any(title_of(cell).startswith("color") for cell in header)
         read |= set(range(len(VAA3D_TITLES) if coloured else VANO_WIDTH))
     features = {"table_id": layout.columns["id"]} if "id" in layout.columns and not has_ids else {}
-    titles = [title_of(cell) if title_of(cell) in _COLOURS else cell.strip() for cell in header]
+    titles = [title_of(cell) if title_of(cell) in COLOURS else cell.strip() for cell in header]
     ours = _written_by_naming(titles)
     for column, title in enumerate(titles):
         if title and column not in read and title not in ours:

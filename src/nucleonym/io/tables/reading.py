@@ -61,7 +61,8 @@ class Table:
 
         Vaa3D tables are let off: they round centres to whole voxels, so two segments may share one.
         """
-        if self.layout.vaa3d:
+        ordered = self.nuclei.centres[np.lexsort(self.nuclei.centres.T)]
+        if self.layout.vaa3d or np.diff(ordered, axis=0).any(axis=1).all():
             return
         seen: dict[tuple[float, ...], int] = {}
         for index, centre in enumerate(self.nuclei.centres.tolist()):
@@ -94,10 +95,9 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
             return read_table(read_link(file).required_table(), voxel_size=size)
         sheet, layout = _from_workbook(file) if file.suffix.lower() == ".xlsx" else _from_text(file)
         rows = Rows(sheet, layout)
-        ids = rows.ids()
         nuclei = Nuclei.at(
             rows.centres(),
-            ids=ids,
+            ids=rows.ids,
             names=rows.names(),
             pinned=rows.pinned(),
             radii=rows.radii(size),
@@ -105,7 +105,7 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
             features=rows.features(),
         )
         numbers = np.array(rows.indices) + 1
-        has_ids = ids is not None
+        has_ids = rows.ids is not None
         return Table(
             file, nuclei, numbers, rows.rejected_ids(), has_ids, sheet, rows.layout, rows.mark
         )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Rows:
         self._sheet, self.layout = sheet, layout
         self._header = [] if layout.header is None else sheet.rows[layout.header]
         self._separator = "\t" if sheet.workbook else sheet.separator
+        self._columns: dict[int | None, list[str]] = {}
         listed = self._listed()
         self._check_widths(listed)
         self.layout = self._with_label_resolved(listed)
@@ -54,6 +56,7 @@ class Rows:
     def names(self) -> list[str]:
         return [name.strip() for name in self._role("name")]
 
+    @cached_property
     def ids(self) -> np.ndarray | None:
         """The table's ids, if each nucleus has one of its own, from 0 up."""
         ids = parse_ids(self._role("id"), self.mark)
@@ -112,7 +115,7 @@ class Rows:
         """The table's own further columns."""
         shown = self._sheet.workbook or any(self.mark in "".join(self._role(a)) for a in "zyx")
         mark = self.mark if shown else None
-        columns = feature_columns(self._header, self.layout, self.ids() is not None)
+        columns = feature_columns(self._header, self.layout, self.ids is not None)
         features = {}
         for title, column in columns.items():
             cells = self._cells(column)
@@ -142,11 +145,14 @@ class Rows:
 
     def _cells(self, column: int | None, indices: list[int] | None = None) -> list[str]:
         """One column of the nuclei, or of these rows, with "" where there is no such cell."""
-        rows = self._sheet.rows
-        wanted = self.indices if indices is None else indices
+        if indices is None:
+            if column not in self._columns:
+                self._columns[column] = self._cells(column, self.indices)
+            return self._columns[column]
         if column is None:
-            return [""] * len(wanted)
-        return [rows[index][column] if column < len(rows[index]) else "" for index in wanted]
+            return [""] * len(indices)
+        rows = map(self._sheet.rows.__getitem__, indices)
+        return [row[column] if column < len(row) else "" for row in rows]
 
     def _listed(self) -> list[int]:
         """The rows other than empty ones, notes, repeated headers and summaries."""

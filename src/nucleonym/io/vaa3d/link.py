@@ -1,13 +1,12 @@
 """VANO's .ano link files, which name the image, masks and table of one worm."""
 
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import reading
-from nucleonym.io.text import read_text
+from nucleonym.io.text import folded, read_text
 
 _PARTS = {
     **dict.fromkeys(["GRAYIMG", "RAWIMG"], "image"),
@@ -77,8 +76,3 @@ def _located(written: str, folder: Path) -> Path:
     return found or next(
         (f for f in folder.iterdir() if folded(f.name) == folded(path.name)), beside
     )
-
-
-def folded(name: str | Path) -> str:
-    """A file's name as Windows and macOS compare it: in any case, however accents are stored."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
