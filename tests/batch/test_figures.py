@@ -46,6 +46,11 @@ def test_a_correction_reaches_the_figure_without_another_run(screen):
     assert (after[one], after[other]) == (before[other], before[one])
 
 
+def test_a_dropped_worm_leaves_the_figure_without_another_run(screen):
+    (screen / "wt_worm.names.csv").unlink()
+    assert read_expression(screen).groups == {"a-mutant": ["a-mutant_worm"]}
+
+
 def test_the_columns_of_tables_are_drawn_like_channels(run, sparse_worm, tmp_path, out):
     for group, level in (("wt", 50), ("mutant", 5)):
         worm = sparse_worm(0)

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from nucleonym import InputError, Nuclei, io
-from nucleonym.batch import GroupSettings, Worm, update_summary
+from nucleonym.batch import GroupSettings, Worm, group_names, update_summary
 from nucleonym.batch.summary.groups import Grouping
 
 WORMS = {
@@ -71,6 +71,40 @@ def test_the_control_is_chosen_or_known_by_its_folder(grouped):
         grouped("wt,a\nmutant,b", control="c")
 
 
+@pytest.mark.parametrize(
+    ("folders", "control", "names"),
+    [
+        ("wt/day1 wt/day2 wt mutant/day1", None, ["wt", "mutant"]),
+        ("day1/mutant day1/N2 day2/mutant", None, ["N2", "mutant"]),
+        ("fed/day1 starved/day1", "fed", ["fed", "starved"]),
+        ("control/a control/b", None, ["a", "b"]),
+    ],
+)
+def test_the_groups_are_the_folders_beside_the_controls(tmp_path, folders, control, names):
+    inputs = [tmp_path / folder / "worm.tif" for folder in folders.split()]
+    assert group_names(GroupSettings(group_by="folder", control=control), inputs) == names
+
+
+def test_a_copied_file_counts_once(tmp_path, out, run, write_centres):
+    for name, seed in {"wt/a": 0, "wt/b": 0, "wt/c": 1, "mutant/d": 1, "mutant/e": 2}.items():
+        write_centres(f"in/{name}.csv", seed)
+    result = run(tmp_path / "in", groups=GroupSettings(group_by="folder"))
+    assert result.notes[0].startswith("mutant (n = 1) against wt (n = 1)")
+    assert result.notes[1].endswith("the same file: b, c, d.")
+
+
+def test_a_reporter_that_a_group_lacks_is_not_said_to_be_alike(
+    tmp_path, run, write_coded, write_centres
+):
+    for number in range(3):
+        write_coded(f"in/wt/{number}.ano", number + 1)
+        write_centres(f"in/mutant/{number}.csv", number)
+    [headline] = run(tmp_path / "in", groups=GroupSettings(group_by="folder")).notes
+    assert headline.endswith("GFP was not compared: mutant has it in 0 worms.")
+    (tmp_path / "in/wt/2.ano").unlink()
+    assert "worms of earlier runs: wt_2." in run(tmp_path / "in").notes[-1]
+
+
 def test_a_sheet_is_read_as_people_save_it(tmp_path):
     text = 'Plate 3\r\n\r\nNote;Genotype ;File name\r\n;N2; 007\r\n;;\r\n"a;b";n2 ;µ.tif\r\n'
     (tmp_path / "a.csv").write_text(text, "cp1252", newline="")
@@ -127,6 +161,6 @@ def test_groups_are_compared_and_remembered(tmp_path, out, run, sparse_worm):
 
 
 def test_the_nuclear_stain_is_not_compared(out, run, write_coded):
-    links = [write_coded(f"{folder}/worm.ano") for folder in ("wt", "mutant")]
+    links = [write_coded("wt/worm.ano", 1), write_coded("mutant/worm.ano", 2)]
     run(links, groups=GroupSettings(group_by="folder"))
     assert set(io.read_csv(out / "summary/comparison.csv")["channel"]) == {"GFP", "presence"}

@@ -9,6 +9,7 @@ from nucleonym.batch.results.files import SUMMARY
 from nucleonym.batch.results.state import list_worms
 from nucleonym.batch.screens.planning import plan_updates
 from nucleonym.batch.screens.run import update_summary
+from nucleonym.batch.summary.groups import Grouping
 from nucleonym.errors import InputError
 from nucleonym.figures import Expression
 from nucleonym.files import PathLike
@@ -23,24 +24,21 @@ _NUMBERS = ("confidence", "corrected_mean", "on")
 def read_expression(path: PathLike) -> Expression:
     """Of a results folder, or of a `.names.csv` or a project.
 
-    Corrections that a folder's summary lacks are first taken into it.
+    A folder's summary is first brought up to date, if its worms or groups have changed.
     """
     path = Path(path)
     if not path.is_dir():
         review = open_results(path)
         return Expression.of(review.annotation, review.title)
-    if plan_updates(path.resolve(), [], ignore):
-        update_summary(path)
-    table = path / SUMMARY / "cells.csv"
-    named = [worm for worm in list_worms(path) if not worm.failure] if table.exists() else []
+    named = [worm for worm in list_worms(path) if not worm.failure]
     if not named:
-        raise InputError("This folder has no summary of named worms.")
-    cells = io.read_csv(table, text=_TEXT)
-    if lacking := sorted({*_TEXT, *_NUMBERS} - {"group", *cells}):
-        raise InputError(f"{table.name} has no column {lacking[0]}. Update the summary.")
-    if "group" in cells:  # the table has the control's worms first
+        raise InputError("This folder has no named worms.")
+    cells = _read_cells(path)
+    if _is_outdated(cells, path.resolve()):
+        update_summary(path)
+        cells = _read_cells(path)
+    if (cells["group"] != "").any():  # the table has the control's worms first
         cells = cells[cells["group"] != ""]
-    cells = cells.reindex(columns=[*_TEXT, *_NUMBERS], fill_value="")
     best = _opened(path, named[-1].name)
     if cells["corrected_mean"].notna().any() or not Expression.of(best).channels:
         return Expression(cells.rename(columns={"corrected_mean": "level"}), best)
@@ -50,6 +48,22 @@ def read_expression(path: PathLike) -> Expression:
         for worm, group in cells[["worm", "group"]].drop_duplicates().to_numpy()
     ]
     return Expression(pd.concat(tables, ignore_index=True), best, is_measured=False)
+
+
+def _read_cells(folder: Path) -> pd.DataFrame:
+    """Empty if there is no tidy table with the columns that are needed."""
+    table = folder / SUMMARY / "cells.csv"
+    cells = io.read_csv(table, text=_TEXT) if table.exists() else pd.DataFrame()
+    is_whole = {*_TEXT, *_NUMBERS} <= {"group", *cells}
+    return (cells if is_whole else cells[:0]).reindex(columns=[*_TEXT, *_NUMBERS], fill_value="")
+
+
+def _is_outdated(cells: pd.DataFrame, folder: Path) -> bool:
+    worms = sorted(list_worms(folder), key=lambda worm: io.natural_order(worm.name))
+    groups = Grouping.stored(folder).changed(None).groups(worms).of
+    expected = {worm.name: groups.get(worm.name, "") for worm in worms if not worm.failure}
+    summed_up = dict(cells[["worm", "group"]].drop_duplicates().to_numpy())
+    return summed_up != expected or bool(plan_updates(folder, [], ignore))
 
 
 def _opened(folder: Path, worm: str) -> Annotation:

@@ -97,6 +97,8 @@ class Worm(WormResult):
     """The name of its input or scene, which the animals of a field share."""
     input: Path
     scene: int | None = None
+    checksum: str = ""
+    """Of the input's bytes, if they were read."""
     status: Literal["automatic", "corrected", "failed"]
     failure: str = ""
     is_segmented: bool = False

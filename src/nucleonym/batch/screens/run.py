@@ -9,6 +9,7 @@ from pathlib import Path
 from nucleonym import io
 from nucleonym.atlas import Atlas
 from nucleonym.batch.results.files import REPORT, is_results_folder
+from nucleonym.batch.results.state import read_states
 from nucleonym.batch.screens.hands import jobs_for_pooled_hands
 from nucleonym.batch.screens.inputs import find_inputs
 from nucleonym.batch.screens.job_progress import JobProgress
@@ -18,7 +19,7 @@ from nucleonym.batch.screens.processes import default_worker_count, run_here, ru
 from nucleonym.batch.settings import GroupSettings, ScreenSettings
 from nucleonym.batch.summary.groups import Grouping
 from nucleonym.batch.summary.writing import summarise
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, listed
 from nucleonym.files import PathLike
 from nucleonym.progress import Listener, Progress, ignore, portion
 
@@ -90,7 +91,8 @@ def run_screen(
     paths = [path for path in paths if path not in sheets]
     planned = plan(paths, folder, settings or ScreenSettings(), atlas, on_progress)
     grouping.save(folder)
-    return _carry_out(planned, folder, jobs, scheduler, on_progress, on_outcome)
+    result = _carry_out(planned, folder, jobs, scheduler, on_progress, on_outcome)
+    return replace(result, notes=result.notes + _describe_earlier(folder, planned))
 
 
 def update_summary(
@@ -145,6 +147,15 @@ def _carry_out(
     if len(planned) == len(result.failures) == 1 and not result.report.exists():
         return result  # One bad file is not worth a report.
     return replace(result, notes=summarise(folder, set(outcomes), portion(on_progress, 0.95, 1)))
+
+
+def _describe_earlier(folder: Path, planned: list[Job]) -> list[str]:
+    """Taking an image out of its folder does not take its worms out of the summary."""
+    given = {job.name for job in planned}
+    others = [state for state in read_states(folder) if state.name not in given]
+    worms = [worm.name for state in others for worm in state.rows(folder) if not worm.failure]
+    advice = "To drop one, delete its files in the results folder."
+    return [f"The summary also has worms of earlier runs: {listed(worms)}. {advice}"] * bool(worms)
 
 
 def _are_few_tables(jobs: list[Job]) -> bool:

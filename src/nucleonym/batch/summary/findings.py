@@ -1,5 +1,6 @@
 """The comparison of a results folder's groups, as tables and in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -39,7 +40,17 @@ class Findings:
         rows = self.cells[self.cells["group"] == group]
         counts = rows.loc[rows["differs"], "change"].value_counts()
         changes = [f"{n} cell{'s' * (n > 1)} {change}" for change, n in counts.items()]
-        return f"{pair}: {', '.join(changes) or 'no cell differs clearly'}."
+        found = f"{pair}: {', '.join(changes) or 'no cell differs clearly'}."
+        return " ".join([found, *self._not_compared(group)])
+
+    def _not_compared(self, group: str) -> Iterator[str]:
+        """Why finding no difference may say nothing of a reporter."""
+        if not self.observed.levels:
+            yield "Only presence was compared, since no levels were measured."
+        for channel, levels in self.observed.levels.items():
+            for name in (group, self.control):
+                if (count := levels[self.worms[name]].notna().any().sum()) < FEWEST_WORMS:
+                    yield f"{channel} was not compared: {name} has it in {count} worms."
 
     def untested(self, group: str) -> list[str]:
         """Sentences on the cells that look different, but for which the data are too thin."""

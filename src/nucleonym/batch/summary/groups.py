@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,14 +14,13 @@ from nucleonym import io
 from nucleonym.batch.results.files import STATE, is_there
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.settings import GroupSettings
+from nucleonym.batch.summary.sample_matching import groups_by_sheet
 from nucleonym.errors import InputError, listed
 from nucleonym.files import atomic_path
 from nucleonym.io import folded
 
 _FILE = f"{STATE}/groups.json"
 _CONTROL_FOLDER = re.compile(r"(?i)controls?|ctrl|wt|wild[ _-]?type|n2")
-_Name = tuple[str, ...]
-"""The last parts of a path, folded."""
 
 
 @dataclass(frozen=True)
@@ -77,18 +76,24 @@ class Grouping(BaseModel):
         """Sort the worms, and say what did not match."""
         notes: list[str] = []
         if self.settings.samples is not None:
-            of, notes = _by_sheet(self.samples, self.settings.samples, worms)
+            of, notes = groups_by_sheet(self.samples, self.settings.samples, worms)
             names = _groups_in(self.samples)
         elif self.settings.group_by == "folder":
-            names = group_names(self.settings, [worm.input for worm in worms])
+            folders = _group_folders([worm.input for worm in worms], self.settings.control)
+            names = _folder_names(folders.values())
             spellings = {folded(name): name for name in names}
-            of = {worm.name: spellings[folded(worm.input.parent.name)] for worm in worms}
+            of = {worm.name: spellings[folded(folders[worm.input].name)] for worm in worms}
+            notes = _pooled_folders(folders.values(), names)
         else:
             return Groups()
         wanted = self.settings.control or next(iter(names), "")
         if (control := _spelled(wanted, names)) is None:
             notes.append(_no_such_control(wanted, names))
         names.sort(key=lambda name: name != control)
+        copies = _copies(worms, of)
+        if copies:
+            notes.append(f"Not compared, as another input is the same file: {listed(copies)}.")
+        of = {worm: group for worm, group in of.items() if worm not in copies}
         return Groups(of, names, control or "", notes)
 
 
@@ -101,9 +106,52 @@ def group_names(settings: GroupSettings, inputs: list[Path]) -> list[str]:
     """The groups that these files would be put in, with the default control first."""
     if settings.samples is not None:
         return _groups_in(io.read_samples(settings.samples))
-    folders = [path.parent.name for path in inputs if settings.group_by == "folder"]
-    names = sorted({folded(name): name for name in folders}.values(), key=io.natural_order)
+    if settings.group_by != "folder":
+        return []
+    return _folder_names(_group_folders(inputs, settings.control).values())
+
+
+def _group_folders(inputs: list[Path], control: str | None) -> dict[Path, Path]:
+    """The folder that is each input's group: its own, or one further up, beside the control's.
+
+    So wt/day1 and mutant/day1 are the groups wt and mutant, as are day1/wt and day1/mutant.
+    """
+
+    def is_control(name: str) -> bool:
+        return bool(_spelled(control, [name]) if control else _CONTROL_FOLDER.fullmatch(name))
+
+    def nearest(path: Path, is_wanted: Callable[[Path], bool]) -> Path | None:
+        return next(filter(is_wanted, path.parents), None)
+
+    controls = {nearest(path, lambda folder: is_control(folder.name)) for path in inputs}
+    homes = {folder.parent for folder in controls if folder}
+    beside = {path: nearest(path, lambda f: f.parent in homes) or path.parent for path in inputs}
+    return beside if len(set(beside.values())) > 1 else {path: path.parent for path in inputs}
+
+
+def _folder_names(folders: Collection[Path]) -> list[str]:
+    names = sorted({folded(f.name): f.name for f in folders}.values(), key=io.natural_order)
     return sorted(names, key=lambda name: not _CONTROL_FOLDER.fullmatch(name))
+
+
+def _pooled_folders(folders: Collection[Path], names: list[str]) -> list[str]:
+    distinct = sorted(set(folders))
+    paths = {name: [f for f in distinct if folded(f.name) == folded(name)] for name in names}
+    return [f"The group {name} pools {listed(own)}." for name, own in paths.items() if len(own) > 1]
+
+
+def _copies(worms: list[Worm], of: dict[str, str]) -> list[str]:
+    """Worms that would count twice. Of copies in one group the first stays, and of others none."""
+    alike = defaultdict(list)
+    for worm in worms:
+        if worm.checksum and worm.name in of:
+            alike[worm.checksum, worm.scene].append(worm)
+    copies = []
+    for same in alike.values():
+        if len({worm.specimen for worm in same}) > 1:
+            kept = same[0].specimen if len({of[worm.name] for worm in same}) == 1 else None
+            copies += [worm.name for worm in same if worm.specimen != kept]
+    return copies
 
 
 def _groups_in(samples: list[io.Sample]) -> list[str]:
@@ -116,66 +164,3 @@ def _spelled(wanted: str, names: list[str]) -> str | None:
 
 def _no_such_control(wanted: str, names: list[str]) -> str:
     return f'There is no group "{wanted}" to be the control. The groups are: {listed(names)}.'
-
-
-def _by_sheet(
-    samples: list[io.Sample], sheet: Path, worms: list[Worm]
-) -> tuple[dict[str, str], list[str]]:
-    """Each worm takes the row that names it most exactly."""
-    rows = defaultdict(list)
-    for sample in samples:
-        for name in _names_in_row(sample, sheet.parent):
-            rows[name].append(sample)
-    chosen: dict[str, list[io.Sample]] = {}
-    meant: dict[io.Sample, set[Path]] = defaultdict(set)
-    matched: set[io.Sample] = set()
-    for worm in worms:
-        found = [(rows[name], path) for name, path in _names_of(worm) if name in rows]
-        matched.update(sample for own, _ in found for sample in own)
-        for own, path in found[:1]:
-            chosen[worm.name] = own
-            for sample in own if path else ():
-                meant[sample].add(path or Path())
-    unclear = {sample for sample, paths in meant.items() if len(paths) > 1}
-    for own in chosen.values():
-        unclear.update(own if len({sample.group for sample in own} - {""}) > 1 else ())
-    of = {
-        worm: sample.group
-        for worm, own in chosen.items()
-        for sample in own
-        if sample.group and sample not in unclear
-    }
-
-    def described(wanted: set[io.Sample]) -> list[str]:
-        return [f"{sample.row} ({sample.file})" for sample in sorted(wanted)]
-
-    problems = {
-        f"Rows of {sheet.name} that match no worm": described(set(samples) - matched),
-        f"Rows of {sheet.name} that need a folder to tell which worm is meant": described(unclear),
-        "Worms without a group": [worm.name for worm in worms if worm.name not in of],
-    }
-    return of, [f"{title}: {listed(items)}." for title, items in problems.items() if items]
-
-
-def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
-    """As it is written, and as the path that it is from the sheet's folder."""
-    written = sample.file.replace("\\", "/")
-    names = {_parts(written)}
-    with suppress(OSError, ValueError):
-        names.add(("/", *_parts(io.absolute(beside / written))))
-    return names - {()}
-
-
-def _names_of(worm: Worm) -> Iterator[tuple[_Name, Path | None]]:
-    """What a row may call a worm, the most exact first, with the input if it must be one."""
-    file, stem = worm.input, worm.input.with_name(io.input_stem(worm.input))
-    if folded(worm.name) != folded(stem.name):
-        yield (folded(worm.name),), None
-    for path in (file, stem, *file.parents):
-        parts = ("/", *_parts(path))
-        for start in range(len(parts)):
-            yield parts[start:], file if path in (file, stem) else None
-
-
-def _parts(path: Path | str) -> _Name:
-    return tuple(part for part in re.split(r"[/\\]", folded(path)) if part not in ("", ".", ".."))

@@ -23,6 +23,7 @@ from nucleonym.batch.summary.gathering import gather
 from nucleonym.batch.summary.groups import Grouping
 from nucleonym.batch.summary.report import write_report
 from nucleonym.batch.summary.tables import summary_tables, write_tidy_table
+from nucleonym.errors import listed
 from nucleonym.progress import Listener, Progress, ignore, portion
 
 
@@ -45,6 +46,9 @@ def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> 
         gathered = gather(folder, named, portion(on_progress, 0, 0.5))
         findings, notes = find_differences(gathered.to_compare(), groups)
         notes = groups.notes + notes
+        atlases = sorted({worm.quality.atlas for worm in named if worm.quality})
+        if len(atlases) > 1:
+            notes.append(f"The worms were named with different atlases: {listed(atlases)}.")
 
         (staged / SUMMARY).mkdir()
         if named:

@@ -1,0 +1,78 @@
+"""Matching the rows of a sample sheet to worms."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from nucleonym import io
+from nucleonym.batch.results.worms import Worm
+from nucleonym.errors import listed
+from nucleonym.io import folded
+
+_Name = tuple[str, ...]
+"""The last parts of a path, folded."""
+
+
+def groups_by_sheet(
+    samples: list[io.Sample], sheet: Path, worms: list[Worm]
+) -> tuple[dict[str, str], list[str]]:
+    """The group of each worm, from the row that names it most exactly; and what did not match."""
+    rows = defaultdict(list)
+    for sample in samples:
+        for name in _names_in_row(sample, sheet.parent):
+            rows[name].append(sample)
+    chosen: dict[str, list[io.Sample]] = {}
+    meant: dict[io.Sample, set[Path]] = defaultdict(set)
+    matched: set[io.Sample] = set()
+    for worm in worms:
+        found = [(rows[name], path) for name, path in _names_of(worm) if name in rows]
+        matched.update(sample for own, _ in found for sample in own)
+        if found:
+            chosen[worm.name], path = found[0]
+            for sample in chosen[worm.name]:
+                meant[sample].update([path] if path else [])
+    unclear = {sample for sample, paths in meant.items() if len(paths) > 1}
+    for own in chosen.values():
+        unclear.update(own if len({sample.group for sample in own} - {""}) > 1 else ())
+    of = {
+        worm: sample.group
+        for worm, own in chosen.items()
+        for sample in own
+        if sample.group and sample not in unclear
+    }
+
+    def described(wanted: set[io.Sample]) -> list[str]:
+        return [f"{sample.row} ({sample.file})" for sample in sorted(wanted)]
+
+    problems = {
+        f"Rows of {sheet.name} that match no worm": described(set(samples) - matched),
+        f"Rows of {sheet.name} that need a folder to tell which worm is meant": described(unclear),
+        "Worms without a group": [worm.name for worm in worms if worm.name not in of],
+    }
+    return of, [f"{title}: {listed(items)}." for title, items in problems.items() if items]
+
+
+def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
+    """As it is written, and as the path that it is from the sheet's folder."""
+    written = sample.file.replace("\\", "/")
+    names = {_parts(written)}
+    with suppress(OSError, ValueError):
+        names.add(("/", *_parts(io.absolute(beside / written))))
+    return names - {()}
+
+
+def _names_of(worm: Worm) -> Iterator[tuple[_Name, Path | None]]:
+    """What a row may call a worm, the most exact first, with the input if it must be one."""
+    file, stem = worm.input, worm.input.with_name(io.input_stem(worm.input))
+    if folded(worm.name) != folded(stem.name):
+        yield (folded(worm.name),), None
+    for path in (file, stem, *file.parents):
+        parts = ("/", *_parts(path))
+        for start in range(len(parts)):
+            yield parts[start:], file if path in (file, stem) else None
+
+
+def _parts(path: Path | str) -> _Name:
+    return tuple(part for part in re.split(r"[/\\]", folded(path)) if part not in ("", ".", ".."))
