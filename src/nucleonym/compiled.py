@@ -66,6 +66,11 @@ def in_parts(
                 on_progress(Progress(stage, done / len(parts)))
 
 
+def even_size(count: int, most: int) -> int:
+    """The size of an even number of nearly equal parts, which cores share well."""
+    return count // (2 * (count // (2 * most) + 1)) + 1
+
+
 @contextmanager
 def _pool() -> Iterator[ThreadPoolExecutor]:
     with ThreadPoolExecutor(thread_count()) as pool:

@@ -94,15 +94,16 @@ class Resampling:
 
     def fitted_evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
         """The same, with `radii` scaled until they agree with ellipsoids fitted on the grid."""
-        radii = self.radii
-        for start, stop in itertools.pairwise(_ATTEMPTS):
-            evidence = replace(self, radii=radii).evidence(stack, portion(on_progress, start, stop))
+        radii, (*trials, last) = self.radii, itertools.pairwise(_ATTEMPTS)
+        for shares in trials:
+            evidence = replace(self, radii=radii).evidence(stack, portion(on_progress, *shares))
             ratio = _fitted_radius(evidence) / RADIUS
             if abs(np.log(ratio)) < _TOLERANCE:
-                break
+                return evidence
+            del evidence  # a field's grid may be gigabytes
             # Fitted radii lean toward the one that was assumed, so go a little further.
             radii = radii * ratio**_OVERSHOOT
-        return evidence
+        return replace(self, radii=radii).evidence(stack, portion(on_progress, *last))
 
 
 def _fitted_radius(evidence: Evidence) -> float:

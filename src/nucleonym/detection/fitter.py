@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.compiled import in_parts
+from nucleonym.compiled import even_size, in_parts
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.sphere import directions
@@ -86,8 +86,7 @@ def refine_once(
         outputs = activations(trained_layers(), features)[-1]
         better[rows], log_odds[rows] = corrected(frames, outputs), outputs[:, -1]
 
-    batches = 2 * (len(ellipsoids) // (2 * _BATCH) + 1)  # even and equal, to share well
-    in_parts(fit, len(ellipsoids), len(ellipsoids) // batches + 1, _STAGE, on_progress)
+    in_parts(fit, len(ellipsoids), even_size(len(ellipsoids), _BATCH), _STAGE, on_progress)
     return better, log_odds
 
 

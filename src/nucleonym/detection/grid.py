@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nucleonym.compiled import bare_kernel, in_parts
+from nucleonym.compiled import bare_kernel, even_size, in_parts
 from nucleonym.detection.levels import Levels, symmetric_sample
-from nucleonym.progress import Listener, ignore, portion
+from nucleonym.progress import Listener, ignore
 
 RADIUS = 4.5
 """The radius of a typical nucleus, in voxels of the working grid."""
 
 _STAGE = "Measuring the image"
-_SLAB_VOXELS = 1_000_000
+_BAND = 48  # rows
 # A narrower Gaussian would leave steps between the input's voxels.
 _LEAST_BLUR = 0.48
 
@@ -57,33 +57,32 @@ def resample(
 ) -> np.ndarray:
     """float32 values at `positions` along each axis, through a Gaussian of `blur` voxels.
 
-    Slabs first go through `convert`.
+    It is made in bands of rows, whose voxels first go through `convert`.
     """
-    along_z, along_y, along_x = (
+    along_z, (firsts, weights), along_x = (
         _taps(at, size, max(sigma, _LEAST_BLUR))
         for at, size, sigma in zip(positions, volume.shape, blur, strict=True)
     )
     depth, height, width = map(len, positions)
-    planes = np.empty((len(volume), height, width), np.float32)
-    result = np.empty((depth, height * width), np.float32)
+    result = np.empty((depth, height, width), np.float32)
 
-    def within_planes(slab: slice) -> None:
-        rows = np.empty((height, volume.shape[2]), np.float32)
-        columns = np.empty((width, height), np.float32)
-        for values, plane in zip(convert(volume[slab]), planes[slab], strict=True):
-            _blend_rows(values, *along_y, rows)
-            _blend_rows(rows.T.copy(), *along_x, columns)
-            plane[:] = columns.T
+    def fill(band: slice) -> None:
+        top, bottom = firsts[band][[0, -1]]
+        along_y = firsts[band] - top, weights[band]
+        planes = np.empty((len(volume), band.stop - band.start, width), np.float32)
+        for voxels, plane in zip(volume[:, top : bottom + weights.shape[1]], planes, strict=True):
+            plane[:] = _blended(_blended(convert(voxels), *along_y).T, *along_x).T
+        blended = _blended(planes.reshape(len(planes), -1), *along_z)
+        result[:, band] = blended.reshape(depth, -1, width)
 
-    def across_planes(part: slice) -> None:
-        firsts, weights = along_z
-        _blend_rows(planes.reshape(len(planes), -1), firsts[part], weights[part], result[part])
+    in_parts(fill, height, even_size(height, _BAND), _STAGE, on_progress)
+    return result
 
-    thickness = max(1, _SLAB_VOXELS // volume[0].size)
-    in_parts(within_planes, len(volume), thickness, _STAGE, portion(on_progress, 0, 0.8))
-    thickness = max(1, _SLAB_VOXELS // planes[0].size)
-    in_parts(across_planes, depth, thickness, _STAGE, portion(on_progress, 0.8, 1))
-    return result.reshape(depth, height, width)
+
+def _blended(rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    out = np.empty((len(firsts), rows.shape[1]), np.float32)
+    _blend_rows(np.ascontiguousarray(rows), firsts, weights, out)
+    return out
 
 
 def _taps(positions: np.ndarray, size: int, sigma: float) -> tuple[np.ndarray, np.ndarray]:

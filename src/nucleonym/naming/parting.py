@@ -223,7 +223,7 @@ class Parting(Grouping):
         result = animal.result
         if len(rows) > min(1.2 * (len(self.atlas.names) - animal.named), len(animal.rows)):
             return False
-        unplaced = ~np.isin(self.atlas.names, result.nuclei.names)
+        unplaced = ~np.isin(self.atlas.names, result.nuclei.names.astype(str))  # sorts, so is quick
         places = result.expected[unplaced] * self.nuclei.voxel_size
         beyond = KDTree(self.points[animal.rows]).query(places)[0]
         beyond *= np.isin(self.atlas.names, result.out_of_view)[unplaced]
