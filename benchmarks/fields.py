@@ -1,6 +1,5 @@
-"""Several worms in one file: `python -m benchmarks.fields [touching] [stacks] [growth] [PAIRS]`."""
+"""Several worms in one file: pairs of tables that touch, and large fields."""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,14 +12,16 @@ from scipy.spatial.transform import Rotation
 
 import nucleonym as nn
 from benchmarks import images
-from benchmarks.common import print_table, timed
-from benchmarks.postures import random_bend, real_headings, train_atlas, worms
+from benchmarks.common import print_table, run_parts, sample, timed, train_atlas, worms
+from benchmarks.postures import random_bend, real_headings
 from benchmarks.processes import run_command
 from nucleonym import io
 from nucleonym.batch.evaluation import named_right, same_names
 from nucleonym.simulation import Bend, bend_image, random_headings
 from nucleonym.simulation.field import egg_centres, slid_against
 
+PAIRS = 20
+FIELDS = (3, 2048), (3, 5120), (20, 5120)  # worms, and pixels to a side
 VOXEL_SIZE = np.array([0.36, 0.12, 0.12])
 ACROSS = np.array([0, 1.0, 0])
 
@@ -54,7 +55,7 @@ def bent_together(first, second, rng):
     return Bend.of(both, random_headings(rng) / 2, **effects).apply(both)
 
 
-def touching(first, second, rng):
+def at_a_point(first, second, rng):
     first = lying(first, rng)
     return np.vstack([first, pushed(lying(second, rng), first, rng)])
 
@@ -82,7 +83,7 @@ def over(first, second, rng):
 
 
 def with_eggs(first, second, rng):
-    both = touching(first, second, rng)
+    both = at_a_point(first, second, rng)
     for count in (100, 500):
         both = np.vstack([both, pushed(turned(egg_centres(rng, count), rng, 0), both, rng)])
     return both
@@ -90,7 +91,7 @@ def with_eggs(first, second, rng):
 
 SCENES = {
     "Straight, apart": lambda first, second, rng: np.vstack([first, second + 1000 * ACROSS]),
-    "Touching at a point": touching,
+    "Touching at a point": at_a_point,
     "Side by side": side_by_side,
     "End to end": end_to_end,
     "One over the other": over,
@@ -122,24 +123,25 @@ def score_pair(pair, scene, atlas, rng):
     return scores[:2], overclaimed
 
 
-def pairs(count):
+def touching():
+    pairs = sample(range(PAIRS))
+
     def row(scene, atlas):
         start, dev = time.process_time(), worms("dev")
-        cases = (((dev[k], dev[-1 - k]), np.random.default_rng(k)) for k in range(count))
+        cases = (((dev[k], dev[-1 - k]), np.random.default_rng(k)) for k in pairs)
         scores, overclaimed = zip(
             *(score_pair(p, scene, atlas, rng) for p, rng in cases), strict=True
         )
-        seconds = (time.process_time() - start) / (2 * count)
+        seconds = (time.process_time() - start) / (2 * len(pairs))
         right = np.nan_to_num(scores).mean()
         return f"{right:.1%}", np.isnan(scores).sum(), sum(overclaimed), f"{seconds:.1f}"
 
     def rows():
         yield from ((title, 100, *row(scene, train_atlas())) for title, scene in SCENES.items())
-        for size in (10, 3):
-            yield "Touching at a point", size, *row(touching, train_atlas(size))
+        yield "Touching at a point", 3, *row(at_a_point, train_atlas(3))
 
     header = ["Named right", "Refused", "Under 70% right, claiming over 80%", "CPU seconds a worm"]
-    print_table([f"{count} pairs", "Worms in the atlas", *header], rows())
+    print_table([f"{len(pairs)} pairs", "Worms in the atlas", *header], rows())
 
 
 def bent_stacks(count, rng):
@@ -180,7 +182,7 @@ def run_on(path, truths, output):
     ]
 
 
-def fields(cases):
+def large():
     rng = np.random.default_rng(0)
     stacks = list(bent_stacks(3, rng))
 
@@ -195,7 +197,7 @@ def fields(cases):
         return count, f"{side} × {side} × 63", f"{min(right):.1%}", f"{np.mean(right):.1%}", *times
 
     def rows():
-        for count, side in cases:
+        for count, side in sample(FIELDS):
             with tempfile.TemporaryDirectory() as folder:
                 yield row(count, side, Path(folder))
 
@@ -204,11 +206,4 @@ def fields(cases):
 
 
 if __name__ == "__main__":
-    count = next((int(word) for word in sys.argv[1:] if word.isdigit()), 20)
-    parts = {
-        "touching": lambda: pairs(count),
-        "stacks": lambda: fields([(3, 2048)]),
-        "growth": lambda: fields([(3, 5120), (20, 5120)]),
-    }
-    for name in [word for word in sys.argv[1:] if not word.isdigit()] or parts:
-        parts[name]()
+    run_parts(touching, large)

@@ -1,19 +1,18 @@
-"""Naming: `python -m benchmarks.naming [tables] [images] [edits] [speed] [ablation]`."""
+"""Naming by the default method: accuracy, confidence, speed, and what each ingredient adds."""
 
 import subprocess
 import sys
 import time
 import tracemalloc
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
 import nucleonym as nn
-from benchmarks import images
-from benchmarks.common import print_table, timed, worm_tables
+from benchmarks import images as stacks
+from benchmarks.common import print_table, run_parts, sample, timed, train_atlas, worms
 from benchmarks.watershed import log_watershed
 from nucleonym import detection
 from nucleonym.atlas.alignment import align
@@ -24,23 +23,13 @@ from nucleonym.batch.evaluation import (
     same_names,
     shuffled_and_turned,
 )
+from nucleonym.naming import steps
 from nucleonym.naming.joint import hypothesis_target
-from nucleonym.naming.steps import fit_atlas, sample
 from nucleonym.naming.target import ModelParameters, Target
 from nucleonym.progress import ignore
 from nucleonym.review import Review
 from nucleonym.settings import NamingSettings
 from nucleonym.simulation import simulate_worm
-
-
-@cache
-def worms(folder):
-    return [nn.read_nuclei(path) for path in worm_tables(folder)]
-
-
-@cache
-def train_atlas():
-    return nn.Atlas.train(worms("train"))
 
 
 def with_gaps_and_clutter(worm, rng):
@@ -69,7 +58,7 @@ def score_tables(truths, atlas, change=None, method="auto"):
 
 def tables():
     def rows():
-        dev = worms("dev")
+        dev = sample(worms("dev"))
         yield "Default", *score_tables(dev, train_atlas())
         yield "5% removed, 5% false", *score_tables(dev, train_atlas(), with_gaps_and_clutter)
         yield "`paper`", *score_tables(dev, train_atlas(), method="paper")
@@ -81,7 +70,7 @@ def tables():
 def score_image(case, method="auto"):
     found = nn.annotate_image(case.image, case.voxel_size, method=method).nuclei
     scores = naming_accuracy, detection_f1
-    return [score(found, case.truth, images.WITHIN) for score in scores]
+    return [score(found, case.truth, stacks.WITHIN) for score in scores]
 
 
 def name_image(image, voxel_size, atlas=None):
@@ -93,38 +82,38 @@ def score_simulated(count, name=name_image):
     for seed, truth in enumerate(worms("dev")[:count]):
         worm = simulate_worm(seed, nuclei=truth)
         found = name(worm.image, worm.voxel_size, train_atlas())
-        within = images.WITHIN * worm.voxel_size[0]
+        within = stacks.WITHIN * worm.voxel_size[0]
         scores.append([f(found, worm.nuclei, within) for f in (naming_accuracy, detection_f1)])
     return np.mean(scores, axis=0)
 
 
-def whole_images():
+def images():
     def rows():
-        for title, case in images.aha_copies():
+        for title, case in stacks.aha_copies():
             yield title, score_image(case)
-        yield "aha-1, `paper`", score_image(images.aha(), "paper")
+        yield "aha-1, `paper`", score_image(stacks.aha(), "paper")
         yield "Simulated images of 20 `dev/` worms", score_simulated(20)
 
     print_table(
         ["Image", "Named right", "Detection F1"],
         ((title, f"{named:.1%}", f"{f1:.3f}") for title, (named, f1) in rows()),
     )
-    image = images.ada()
+    image = stacks.ada()
     plain, flipped = (nn.annotate_image(stack).nuclei for stack in (image, image[::-1, :, ::-1]))
     back = flipped.centres * [-1, 1, -1] + (np.array(image.shape) - 1) * [1, 0, 1]
-    same = naming_accuracy(flipped.replace(centres=back), plain, images.WITHIN)
+    same = naming_accuracy(flipped.replace(centres=back), plain, stacks.WITHIN)
     print(f"\nada-2a: {(plain.names != '').sum()} named, {same:.1%} the same when flipped")
 
 
 def edits():
     """The 30 least sure nuclei of aha-1 are confirmed or corrected in turn."""
-    case = images.aha()
+    case = stacks.aha()
     review = Review(nn.annotate_image(case.image))
     nuclei = review.now.nuclei
     distances, nearest = KDTree(case.truth.centres).query(nuclei.centres)
     along, seconds, shifts = nuclei.centres[:, 2], [], []
     for row in np.argsort(review.now.annotation.confidence)[:30]:
-        name = case.truth.names[nearest[row]] if distances[row] <= images.WITHIN else ""
+        name = case.truth.names[nearest[row]] if distances[row] <= stacks.WITHIN else ""
         before, start = review.now.annotation.confidence, time.perf_counter()
         review.rename(int(nuclei.ids[row]), name, force=True)
         seconds.append(time.perf_counter() - start)
@@ -158,7 +147,7 @@ def tenfold_specimens():
 
 
 def speed():
-    image, centres = images.aha().image, worms("dev")[0].centres
+    image, centres = stacks.aha().image, worms("dev")[0].centres
     peer = timed(lambda: log_watershed(image))[1]
     jobs = {
         "Image to named masks": lambda: nn.annotate_image(image),
@@ -193,15 +182,15 @@ def speed():
 
 def name_target(target, sampling=True):
     """The named nuclei: the default method's steps, without its refusals."""
-    fit, _ = fit_atlas(target, NamingSettings(), ignore)
-    matches = sample(fit)[1] if sampling else fit.matches
+    fit, _ = steps.fit_atlas(target, NamingSettings(), ignore)
+    matches = steps.sample(fit)[1] if sampling else fit.matches
     names = np.array(target.atlas.names, object)[matches >= 0]
     return target.nuclei.take(matches[matches >= 0]).replace(names=names)
 
 
 def table_ablation(sampling=True, **parameters):
     rng, right = np.random.default_rng(0), []
-    for truth in worms("dev")[::2]:
+    for truth in sample(worms("dev")):
         truth = shuffled_and_turned(truth, rng)
         unnamed = nn.Nuclei.at(truth.centres)
         target = Target(unnamed, train_atlas(), parameters=ModelParameters(**parameters))
@@ -245,26 +234,18 @@ IMAGE_ABLATIONS = {
 
 def image_ablation(name):
     real = [
-        naming_accuracy(name(case.image, case.voxel_size), case.truth, images.WITHIN)
-        for _, case in images.aha_copies()
+        naming_accuracy(name(case.image, case.voxel_size), case.truth, stacks.WITHIN)
+        for _, case in stacks.aha_copies()
     ]
     return f"{np.mean(real):.2%}", f"{score_simulated(8, name)[0]:.2%}"
 
 
 def ablation():
     rows = ((title, table_ablation(**options)) for title, options in TABLE_ABLATIONS.items())
-    print_table(["Turned off", "49 `dev/` tables"], rows)
+    print_table(["Turned off", "`dev/` tables"], rows)
     rows = ((title, *image_ablation(name)) for title, name in IMAGE_ABLATIONS.items())
     print_table(["Turned off", "aha-1 and its copies", "8 simulated images"], rows)
 
 
 if __name__ == "__main__":
-    parts = {
-        "tables": tables,
-        "images": whole_images,
-        "edits": edits,
-        "speed": speed,
-        "ablation": ablation,
-    }
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    run_parts(tables, images, edits, speed, ablation)
