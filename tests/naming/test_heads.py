@@ -98,6 +98,14 @@ def test_random_points_are_refused(atlas):
         nn.annotate_points(np.random.default_rng(0).random((100, 3)) * [20, 22, 100], atlas)
 
 
+def test_a_larva_without_colours_is_not_squeezed_into_a_head(atlas):
+    rng = np.random.default_rng(0)
+    for count in (30, 100, 300):
+        larva = rng.permutation(nn.Atlas.builtin().sample(rng))[:count]
+        with pytest.raises(nn.PoorFitError, match="longer and thinner"):
+            nn.annotate_points(larva, atlas)
+
+
 def test_a_refusal_points_to_the_builtin_atlas_that_fits(head, atlas):
     with pytest.raises(nn.PoorFitError, match=r"does fit.*--atlas adult-head"):
         nn.annotate_points(head)

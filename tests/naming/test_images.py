@@ -23,6 +23,14 @@ def test_an_image_gives_named_masks(sample):
     assert np.mean(at_centres == result.nuclei.ids) > 0.98
 
 
+def test_cells_that_blur_merges_are_not_silently_missing(sample):
+    assert nn.annotate_image(sample.image, sample.voxel_size).notes == ()
+    blurred = ndimage.gaussian_filter(sample.image, (2.6, 0, 0))
+    result = nn.annotate_image(blurred, sample.voxel_size)
+    assert len(result.missing) > 40
+    assert f"No nucleus was found for {len(result.missing)} cells" in result.notes[-1]
+
+
 def test_masks_keep_their_ids_and_their_pins(sample):
     masks = sample.labels.astype(np.uint32) * 7
     result = nn.annotate_labels(masks, pins={14: "ADAR"})

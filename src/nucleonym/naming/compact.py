@@ -48,6 +48,12 @@ def compact_starts(target: Target, mirrored: bool | None) -> list[FieldFit]:
     return [fit for fit in fits if fit.pose_cost <= fits[0].pose_cost + _CLEAR_LEAD]
 
 
+def aspect_ratio(points: np.ndarray) -> float:
+    """The greatest spread of the points over the next, whatever the unit of the shortest axis."""
+    spreads = _principal_axes(_core(points))[2]
+    return float(spreads[2] / spreads[1])
+
+
 def _soft_matching(target: Target) -> SoftMatching:
     rows = np.arange(len(target.nuclei)) if target.likely is None else target.likely
     pinned = np.flatnonzero(target.pins >= 0)

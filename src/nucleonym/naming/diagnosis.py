@@ -1,4 +1,4 @@
-"""Refusing input that the atlas does not fit, and saying why."""
+"""Refusing input that the atlas does not fit, or warning of it, and saying why."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,6 +8,8 @@ from nucleonym.atlas.alignment import is_flat
 from nucleonym.atlas.soft_matching import MOST_POINTS
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.naming.anatomy import is_slender
+from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.compact import aspect_ratio
 from nucleonym.naming.confidence import Marginals
 from nucleonym.naming.field_fit import FieldFit
 from nucleonym.naming.target import Target
@@ -15,12 +17,15 @@ from nucleonym.naming.target import Target
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
 _FEWEST_COMPACT, _MOST_COMPACT = 0.3, 2.0  # of the nuclei of its sparsest and fullest specimen
+_LONGEST_COMPACT, _MOST_STRETCH = 8.0, 2.5  # length over width; that, over the atlas's
 _FEWEST_SLENDER = 0.04  # a slender body may be seen in part
 _OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
 _LEAST_SURE, _LEAST_OF_ALL = 0.85, 0.2  # expected share of right names: in the body; in all
 # Shares of what the atlas's own specimens reached in cross-validation.
 _LEAST_OF_ACCURACY = 0.4
 _LEAST_OF_EVIDENCE = 0.45, 0.2  # by position, and with features, which chance fits far worse
+# Of the cells that nearly every specimen has, the share and the number that may well be lost.
+_CONSTANT, _MOST_MISSING, _FEW_MISSING = 0.9, 0.06, 15
 # Of one patch's misfit over the whole specimen's. A slender body's other parts can still be right.
 _WORST_EXCESS = {False: 0.38, True: 0.65}
 
@@ -46,6 +51,10 @@ def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
         raise poor_fit(f"{counted}, and one animal of the atlas has {expected:,}.")
     if is_flat(points):
         raise InputError("The nuclei all lie in one plane, and naming needs three dimensions.")
+    # A pose may stretch any axis, and so could squeeze a larva into a head.
+    longest = max(_LONGEST_COMPACT, _MOST_STRETCH * aspect_ratio(atlas.mean))
+    if not is_slender(atlas) and aspect_ratio(points) > longest:
+        raise poor_fit("The nuclei form a far longer and thinner body than those of the atlas.")
 
 
 def check_distinct(points: np.ndarray) -> None:
@@ -84,6 +93,22 @@ def check_fit(marginals: Marginals) -> None:
         )
     if fit.worst_patch > fit.misfit + _WORST_EXCESS[is_slender(target.atlas)] + 0.3 * allowance:
         raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
+
+
+def missing_notes(result: Annotation) -> tuple[str, ...]:
+    """A warning if more cells are missing than an animal is likely to lack.
+
+    The names that were given can be right, and as sure as ever, while those would read as lost.
+    """
+    atlas, named = result.atlas, np.count_nonzero(result.nuclei.names != "")
+    count = sum(atlas.presence[atlas.index(name)] > _CONSTANT for name in result.missing)
+    if not is_slender(atlas) or count <= max(_MOST_MISSING * (named + count), _FEW_MISSING):
+        return ()
+    return (
+        f"No nucleus was found for {count} cells that should be in view. Unless the animal is "
+        "known to lack so many, do not count them as lost: blur, dim staining or coarse slices "
+        "make nuclei merge.",
+    )
 
 
 def usual_evidence(target: Target) -> float:

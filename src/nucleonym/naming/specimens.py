@@ -11,7 +11,7 @@ from nucleonym.errors import InputError, PoorFitError
 from nucleonym.left_out import LeftOut, Point, middle_of
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.candidates import FoundNuclei, GivenNuclei
-from nucleonym.naming.diagnosis import check_count, poor_fit
+from nucleonym.naming.diagnosis import check_count, missing_notes, poor_fit
 from nucleonym.naming.other_atlases import suggesting_another_atlas
 from nucleonym.naming.parting import Animal, Parting
 from nucleonym.naming.view import beyond_frame
@@ -105,11 +105,10 @@ def _finished(
     on_progress: Listener,
 ) -> list[Annotation]:
     notes = specimen.notes + candidates.notes
+    results = candidates.finish(animals, alone, portion(on_progress, candidates.shares[1], 1))
     return [
-        replace(_in_frame(result), source=specimen.source, notes=notes + result.notes)
-        for result in candidates.finish(
-            animals, alone, portion(on_progress, candidates.shares[1], 1)
-        )
+        replace(result, source=specimen.source, notes=notes + result.notes + missing_notes(result))
+        for result in map(_in_frame, results)
     ]
 
 
