@@ -1,8 +1,6 @@
 """The one path from a file or a specimen to its results. Every interface takes it."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,7 +46,8 @@ def annotate(
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     readings = [settings.reading]
     if not isinstance(source, Specimen):
-        readings = list(_each_scene(Path(source), settings.reading))
+        numbers = io.stack_scenes(source, settings.reading.scene)
+        readings = [settings.reading.model_copy(update={"scene": scene}) for scene in numbers]
     results: list[Annotation] = []
     refusals: dict[int | None, InputError] = {}
     for done, reading in enumerate(readings):
@@ -143,8 +142,3 @@ def _annotate_scene(
 
 def _measured(result: Annotation, specimen: Specimen) -> Annotation:
     return replace(result, nuclei=detection.measure_channels(result.nuclei, result.masks, specimen))
-
-
-def _each_scene(path: Path, reading: ReadingSettings) -> Iterator[ReadingSettings]:
-    for scene in io.stack_scenes(path) if reading.scene is None else [reading.scene]:
-        yield reading.model_copy(update={"scene": scene})

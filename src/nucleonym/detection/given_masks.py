@@ -14,7 +14,7 @@ from nucleonym.detection.size import (
     rounded_radii,
     voxel_size_notes,
 )
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, listed
 from nucleonym.masks import RunLengths, encode_runs
 from nucleonym.nuclei import Nuclei, as_voxel_size
 
@@ -62,8 +62,8 @@ def nuclei_in_masks(masks: ArrayLike, voxel_size: ArrayLike | None = None) -> Ma
         runs = encode_runs(labels)
         nuclei = measure_runs(runs, labels.shape)
         notes.append(
-            f"Some ids ({_listed(shared)}) each marked separate objects. The largest kept its id, "
-            "and the others got new ones."
+            f"Some ids ({listed(shared, 5)}) each marked separate objects. The largest kept its "
+            "id, and the others got new ones."
         )
     specks = runs.volumes < _SPECK * _typical(runs.volumes)
     if specks.any():
@@ -149,7 +149,3 @@ def _distant_pieces(voxels: np.ndarray, shape: tuple[int, ...], reach: float) ->
             objects.append(voxels[together[piece]])
             free &= ~together
     return objects[1:]
-
-
-def _listed(ids: list[int]) -> str:
-    return ", ".join(map(str, ids[:5])) + (f" and {len(ids) - 5:,} more" if len(ids) > 5 else "")
