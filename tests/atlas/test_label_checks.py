@@ -110,3 +110,15 @@ def test_a_pair_that_most_specimens_have_the_wrong_way_round_is_learned_as_its_m
     assert convention.exchanged == tuple(range(12))
     assert not training.findings
     np.testing.assert_array_equal(training.rows, check_specimens(specimens).rows)
+
+
+def test_a_pair_without_mirror_images_is_learned_as_most_specimens_have_it():
+    rng = np.random.default_rng(0)
+    body, names = rng.random((60, 3)) * [30, 40, 60], [f"n{number}" for number in range(60)]
+    body[1], body[3] = body[0] + [0, 0, 4], body[2]
+    centres = body + rng.normal(0, 0.6, (20, 60, 3))
+    centres[:5, [0, 1]] = centres[:5, [1, 0]]
+    # These two really lie in either order, and always pass each other on the same side.
+    centres[:, 3] += np.outer(np.tile([1, -1], 10), [0, 0, 6]) + np.array([0, 2, 0])
+    [found] = check_specimens([Nuclei.at(own, names=names) for own in centres]).conventions
+    assert (found.names, found.exchanged) == (("n0", "n1"), (0, 1, 2, 3, 4))

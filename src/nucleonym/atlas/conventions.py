@@ -1,7 +1,7 @@
 """Pairs of names that many specimens have the other way round, as two people may label them.
 
-The offset between such a pair is one vector or its opposite. So it is between cells that really
-lie in either order, but those do so on both sides of the body.
+The offset between such a pair is one vector or its exact opposite. Cells that really lie in either
+order do so on both sides of the body, and pass each other on one side, or by degrees.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,9 +17,10 @@ from nucleonym.atlas.symmetry import named_partners
 
 _NEIGHBOURS = 12
 _FEWEST = 4  # specimens that have the rarer way
-# Their least share, and the least ratio of the offset to its scatter.
-_WITH_MIRROR = (0.15, 1.8), (0.3, 1.2)
-_WITHOUT_MIRROR, _DESPITE_MIRROR = (0.28, 2.3), (0.28, 3.0)
+_RARE = 0.15  # their least share
+# With a mirror pair to go by: their least share, and the least ratio of the offset to its scatter.
+_WITH_MIRROR = (_RARE, 1.8), (0.3, 1.2)
+_OPPOSITE = 1.5  # standard errors by which the two ways' mean offsets may fail to cancel
 _CHANCE = 2e-3  # that a pair which varies as its mirror pair does would be so mixed
 _ACROSS = 0.8  # cosine between the offset of a left and right pair, and the way from right to left
 
@@ -44,17 +45,33 @@ class _MixedPair(NamedTuple):
     pair: np.ndarray
     ways: np.ndarray
     """(specimens,) 1 where the offset is `offset`, -1 where its opposite, and 0 where unknown."""
+    offsets: np.ndarray
+    """(specimens, 3) each as it was labelled."""
     offset: np.ndarray
-    separation: float
-    """The length of the offset, over its scatter."""
+    scatter: float
+    """The root mean square distance of the offsets from `offset` or its opposite."""
 
     @property
     def rarer(self) -> int:
         return int(min(np.sum(self.ways > 0), np.sum(self.ways < 0)))
 
-    def reaches(self, share: float, separation: float) -> bool:
-        enough = self.rarer >= max(_FEWEST, share * np.count_nonzero(self.ways))
-        return enough and self.separation > separation
+    @property
+    def is_suspect(self) -> bool:
+        """Whether the two ways are distinct enough for a mirror pair to choose between them."""
+        separation = np.linalg.norm(self.offset) / self.scatter
+        share = self.rarer / np.count_nonzero(self.ways)
+        return any(share >= least and separation > ratio for least, ratio in _WITH_MIRROR)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the two ways are opposites with a clear gap between, which needs no mirror."""
+        sides = [self.offsets[self.ways == way] for way in (1, -1)]
+        excess = np.linalg.norm(sum(side.mean(axis=0) for side in sides))
+        error = self.scatter * np.sqrt(sum(1 / len(side) for side in sides))
+        along = np.abs(np.concatenate(sides) @ self.offset)
+        # Few specimens leave a gap by chance.
+        has_gap = along.mean() > (2 + 6 / self.rarer) * along.std()
+        return bool(has_gap and excess < _OPPOSITE * error)
 
 
 def find_conventions(aligned: np.ndarray, names: Sequence[str]) -> list[Convention]:
@@ -73,7 +90,7 @@ def find_conventions(aligned: np.ndarray, names: Sequence[str]) -> list[Conventi
     found, used = [], set[int]()
     for mixed in _mixed(aligned, np.unique(np.sort(pairs, axis=1), axis=0)):
         pair, mirror, offset = mixed.pair, partners[mixed.pair], mixed.offset
-        way, guide, limits = 0.0, "", _DESPITE_MIRROR
+        way, guide = 0.0, ""
         if mirror[0] == pair[1]:
             across = offset @ leftward / np.linalg.norm(offset) * (1 if is_left[pair[0]] else -1)
             way, guide = np.sign(across) * (abs(across) > _ACROSS), "the other left and right cells"
@@ -81,9 +98,7 @@ def find_conventions(aligned: np.ndarray, names: Sequence[str]) -> list[Conventi
             mirrored = offset - 2 * (offset @ leftward) * leftward
             way = _mirror_way(mixed, np.subtract(*aligned[:, mirror].swapaxes(0, 1)) @ mirrored)
             guide = f"{names[mirror[0]]} and {names[mirror[1]]}"
-        else:
-            limits = _WITHOUT_MIRROR
-        if not way and mixed.reaches(*limits):
+        if not way and mixed.is_plain:
             way, guide = np.sign(mixed.ways.sum() + 0.5), "most specimens"
         if way and used.isdisjoint(pair):
             used.update(pair)
@@ -98,12 +113,13 @@ def _mixed(aligned: np.ndarray, pairs: np.ndarray) -> Iterator[_MixedPair]:
     ways = np.sign(offsets @ np.linalg.eigh(offsets.mT @ offsets)[1][..., -1:])
     counts = np.abs(ways).sum(axis=(1, 2)).clip(2)
     usual = (ways * offsets).sum(axis=1) / counts[:, None]
-    scatter = np.square(offsets - ways * usual[:, None]).sum(axis=(1, 2)) / (counts - 1)
-    separations = np.linalg.norm(usual, axis=1) / np.sqrt(scatter + 1e-300)
-    rows = np.flatnonzero(np.abs(ways.sum(axis=(1, 2))) <= counts - 2 * _FEWEST)
-    for row in rows[np.argsort(-separations[rows])]:
-        mixed = _MixedPair(pairs[row], ways[row, :, 0], usual[row], separations[row])
-        if any(mixed.reaches(*limits) for limits in _WITH_MIRROR):
+    squares = np.square(offsets - ways * usual[:, None]).sum(axis=(1, 2))
+    scatters = np.sqrt(squares / (counts - 1) + 1e-300)
+    rarer = (counts - np.abs(ways.sum(axis=(1, 2)))) / 2
+    rows = np.flatnonzero(rarer >= np.maximum(_FEWEST, _RARE * counts))
+    for row in rows[np.argsort(-np.linalg.norm(usual[rows], axis=1) / scatters[rows])]:
+        mixed = _MixedPair(pairs[row], ways[row, :, 0], offsets[row], usual[row], scatters[row])
+        if mixed.is_suspect or mixed.is_plain:
             yield mixed
 
 
@@ -112,4 +128,4 @@ def _mirror_way(mixed: _MixedPair, projections: np.ndarray) -> float:
     along, against = np.count_nonzero(projections > 0), np.count_nonzero(projections < 0)
     share = (min(along, against) + 1) / (along + against + 2)
     chance = bdtrc(mixed.rarer - 1, np.count_nonzero(mixed.ways), share)
-    return np.sign(along - against) * (chance < _CHANCE and share < _WITH_MIRROR[0][0])
+    return np.sign(along - against) * (chance < _CHANCE and share < _RARE)
