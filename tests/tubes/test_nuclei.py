@@ -32,6 +32,13 @@ def test_a_tube_that_swells_and_narrows_stays_whole(discs):
     assert len(link_tubes(masks).table) == 1
 
 
+def test_a_ball_whose_outline_slips_sideways_stays_whole():
+    z, y, x = np.ogrid[-12:13, -14:15, -14:200]
+    balls = [z**2 + y**2 + (x - 30 * k) ** 2 < 8**2 for k in range(5)]
+    slipped = (z / 1.3) ** 2 + y**2 + (x - 160 - 1 * (z > 0)) ** 2 < 8**2
+    assert len(link_tubes(np.any([*balls, slipped], axis=0)).table) == 6
+
+
 def test_packed_nuclei_stay_apart():
     stack = simulate_nuclei(nuclei=40)
     assert score_tubes(link_tubes(stack.segments).labels, stack.truth).whole_tubes >= 0.95

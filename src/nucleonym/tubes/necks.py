@@ -20,6 +20,7 @@ _LIKELY, _POSSIBLE = 7.0, 5.0
 _SHARP_KINK, _SMOOTH = 0.25, 0.5
 _STRETCHED = 1.2  # a tube's length over its radius, against that of the typical tube
 _ROUGHLY, _CLOSELY = 0.1, 0.06  # how an ellipsoid fits: the rms error, as a share of its top area
+_RESOLVED = 8  # levels in two bodies, from which the neck between them must show as a narrowing
 _LAGS_PER_TUBE = 10
 _WAIST = 0.75  # its area at most, as a share of the widest on either side
 
@@ -54,6 +55,7 @@ def split_at_necks(segments: Segments, drift: Drift, chains: np.ndarray) -> np.n
     necks = likely & (lengths[errors < _ROUGHLY].sum() > lengths[lengths > 2].sum() / 2)
     exact = (errors < _CLOSELY) & (lengths > 3)
     necks[starts] |= sharp[starts] & exact & np.roll(exact, 1)
+    necks &= _narrows(segments.radii[rows], firsts | necks)
     cuts = np.diff(keys // depth, prepend=-1) != 0
     cuts[whole[necks]] = True
     return (cuts.cumsum() - 1)[sections]
@@ -76,6 +78,20 @@ def split_at_waists(segments: Segments, chains: np.ndarray) -> np.ndarray:
             waists = own[find_peaks(-np.log(smooth), prominence=-np.log(_WAIST))[0]]
             cuts[start + np.searchsorted(levels[start:stop], waists)] = True
     return (cuts.cumsum() - 1)[np.argsort(rows)]
+
+
+def _narrows(radii: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Whether the tube narrows at the first row of each part, or its parts are too short to tell.
+
+    An outline that only slips sideways from one slice to the next scores like a neck too.
+    """
+    starts = np.flatnonzero(firsts)
+    widest, lengths = np.maximum.reduceat(radii, starts), np.diff(starts, append=len(radii))
+    neck = np.minimum(radii[starts], radii[starts - 1])
+    narrows = np.zeros(len(radii), bool)
+    narrows[starts] = neck < np.minimum(widest, np.roll(widest, 1))
+    narrows[starts] |= lengths + np.roll(lengths, 1) < _RESOLVED
+    return narrows
 
 
 def _neck_features(
