@@ -37,7 +37,7 @@ class RunLengths(NamedTuple):
     def voxels(self, row: int) -> np.ndarray:
         """The indices of one mask's voxels in the flattened array."""
         own = slice(*self.bounds[row : row + 2])
-        return _decode(self.starts[own], self.lengths[own])
+        return expand_runs(self.starts[own], self.lengths[own])
 
 
 def encode_runs(labels: np.ndarray) -> RunLengths:
@@ -137,7 +137,7 @@ class Masks:
 
     def voxels(self, *ids: int) -> np.ndarray:
         """The voxels of these masks, one mask after the other; none for an unknown id."""
-        return _decode(*runs_of(b"".join(self.runs.get(id, b"") for id in ids)).T)
+        return expand_runs(*runs_of(b"".join(self.runs.get(id, b"") for id in ids)).T)
 
     def coordinates(self, voxels: np.ndarray) -> np.ndarray:
         """(k, 3) z, y, x of voxels."""
@@ -207,7 +207,8 @@ def runs_of(encoded: bytes) -> np.ndarray:
     return np.frombuffer(encoded, RUN_DTYPE).reshape(-1, 2)
 
 
-def _decode(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def expand_runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each run, joined."""
     return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
 
 

@@ -120,6 +120,7 @@ def test_masks_that_are_taken_for_an_image_are_still_linked_as_masks():
         (np.full((2, 32, 32), 7), {"dots": "auto"}, "no dots"),
         (np.broadcast_to(1, (5000, 5000, 5000)), {}, "limit"),
         ([[0, 1, 1], [0.5, 1, 1]], {}, "between two slices"),
+        ([[z, 0, x / 1000] for z in range(3) for x in range(9)], {}, "not lengths"),
         ([[0, 1, 1], [0, 5, 1]], {}, "slices"),
         (np.ones((2, 8, 8)), {"method": "best"}, "method='best'"),
         (np.ones((2, 8, 8)), {"axis": 3}, "axis"),

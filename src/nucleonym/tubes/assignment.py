@@ -12,7 +12,6 @@ from nucleonym.tubes.neighbours import Neighbours
 from nucleonym.tubes.segments import Segments
 from nucleonym.tubes.settings import TubeSettings
 
-CANDIDATES = 5
 _ROUNDS = 6
 _CONFIDENT, _PRUNED = 2.0, -12.0  # margins over the rival links, in log odds
 

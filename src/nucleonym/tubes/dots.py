@@ -3,22 +3,15 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
-from nucleonym.progress import Listener, Progress, ignore, portion
-from nucleonym.tubes.dot_size import (
-    TypicalDot,
-    dot_strength,
-    local_maxima,
-    typical_dot,
-)
+from nucleonym.progress import Listener, Progress, portion
+from nucleonym.tubes.dot_size import TypicalDot, dot_strength, local_maxima, typical_dot
 from nucleonym.tubes.planes import cleaned, imaged_part, pixel_noise
-from nucleonym.tubes.segments import SliceGeometry, as_stack
 from nucleonym.tubes.settings import Polarity
 
 _SPREAD = 1.25 ** np.arange(-2, 3)  # radii of single dots, against the typical one
@@ -28,30 +21,26 @@ _LONGEST = 2.5  # typical radii between two peaks of one dot
 
 
 def find_dots(
-    image: ArrayLike,
-    polarity: Polarity = "auto",
-    *,
-    radius: float | None = None,
-    axis: int = 0,
-    voxel_size: ArrayLike | None = None,
-    on_progress: Listener = ignore,
+    stack: np.ndarray,
+    aspect: np.ndarray,
+    polarity: Polarity,
+    radius: float | None,
+    on_progress: Listener,
 ) -> tuple[np.ndarray, TypicalDot]:
     """Masks of the round cross-sections, with ids that count per slice, and the typical one.
 
-    The dots' contrast, their `radius` in pixels unless it is given and, for "auto", whether they
-    are "bright" or "dark" are found from the image.
+    `stack` has its slices first, and `aspect` is the sides of its pixels. The dots' contrast, their
+    `radius` unless it is given and, for "auto", their polarity are found from the image.
     """
     signs = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}.get(polarity)
     if signs is None:
         raise InputError(f"The dots must be auto, bright or dark, not {polarity!r}.")
-    geometry = SliceGeometry.of(axis, voxel_size)
-    stack = as_stack(image, geometry.axis)
-    typical = typical_dot(stack, signs, radius, geometry.aspect, portion(on_progress, 0, 0.2))
+    typical = typical_dot(stack, signs, radius, aspect, portion(on_progress, 0, 0.2))
     reach = round(2 * typical.depth)
 
     @lru_cache(2 * reach + 1)
     def blurs(index: int) -> np.ndarray:
-        plane, size = typical.sign * cleaned(stack[index]), typical.radius / geometry.aspect
+        plane, size = typical.sign * cleaned(stack[index]), typical.radius / aspect
         smooth = ndimage.gaussian_filter(plane, size / 5)
         return np.array([plane, smooth, ndimage.gaussian_filter(smooth, 0.45 * size, truncate=3)])
 
@@ -62,12 +51,12 @@ def find_dots(
         weights = np.exp(-(((near - index) / max(typical.depth, 0.1)) ** 2) / 2, dtype=np.float32)
         window = np.array([blurs(z) for z in near])
         averaged = np.tensordot(weights / weights.sum(), window, 1)
-        found = _segment(averaged, window[:, -1], typical, geometry.aspect) * imaged_part(plane)
+        found = _segment(averaged, window[:, -1], typical, aspect) * imaged_part(plane)
         masks = masks.astype(
             np.promote_types(masks.dtype, np.min_scalar_type(found.max())), copy=False
         )
         masks[index] = found
-    return np.moveaxis(masks, 0, geometry.axis), typical
+    return masks, typical
 
 
 def _segment(

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.progress import Listener, ignore, portion
-from nucleonym.tubes.assignment import CANDIDATES, assign
+from nucleonym.tubes.assignment import assign
+from nucleonym.tubes.dot_size import TypicalDot
 from nucleonym.tubes.dots import find_dots
 from nucleonym.tubes.drift import Drift, find_drift
 from nucleonym.tubes.fragments import merge_fragments
@@ -17,10 +18,13 @@ from nucleonym.tubes.graph import candidate_links
 from nucleonym.tubes.necks import split_at_necks, split_at_waists
 from nucleonym.tubes.neighbours import Neighbours
 from nucleonym.tubes.result import Tubes
-from nucleonym.tubes.segments import SliceGeometry, as_stack, from_masks, from_points
+from nucleonym.tubes.segments import Segments, SliceGeometry, as_stack, from_masks, from_points
 from nucleonym.tubes.settings import Polarity, TubeSettings
 from nucleonym.tubes.spectral import trace
 from nucleonym.tubes.spectrum import Spectrum
+
+_CANDIDATES = 5  # links from each segment to each of the next levels
+_CLOSEST = 0.1  # pixels between neighbouring points; the link model allows as much for rounding
 
 
 def link_tubes(
@@ -52,32 +56,21 @@ def link_tubes(
         raise InputError(
             f"Cannot use {fault['loc'][0]}={fault['input']!r}. {fault['msg']}."
         ) from error
-    typical = None
-    if np.shape(segments)[1:] == (3,):
-        found = from_points(segments, axis, voxel_size)
-    else:
-        if dots is not None and not (
-            dots == "auto"
-            and detection.holds_masks(as_stack(segments, SliceGeometry.of(axis, None).axis))
-        ):
-            finding, on_progress = portion(on_progress, 0, 0.7), portion(on_progress, 0.7, 1)
-            segments, typical = find_dots(
-                segments,
-                dots,
-                radius=settings.dot_radius,
-                axis=axis,
-                voxel_size=voxel_size,
-                on_progress=finding,
-            )
-        found = from_masks(segments, axis, voxel_size, on_progress=portion(on_progress, 0, 0.15))
-
+    found, typical = _find_segments(segments, axis, voxel_size, dots, settings, on_progress)
+    if typical:
+        on_progress = portion(on_progress, 0.7, 1)
     neighbours = Neighbours.of(found)
     spacing = neighbours.spacing
+    if spacing < _CLOSEST and (neighbours.rows >= 0).any():
+        raise InputError(
+            f"Neighbouring points are only about {spacing:.1g} pixels apart. "
+            "Give voxel indices, not lengths."
+        )
     drift = Drift.none(found)
     if settings.remove_drift:
         drift = find_drift(found, spacing, portion(on_progress, 0.15, 0.35))
     reach, searching = settings.max_gap + 1, portion(on_progress, 0.35, 0.45)
-    links = candidate_links(found, drift, spacing, reach, CANDIDATES, on_progress=searching)
+    links = candidate_links(found, drift, spacing, reach, _CANDIDATES, on_progress=searching)
     spectra: tuple[Spectrum, ...] = ()
     linking = portion(on_progress, 0.45, 1)
     if settings.method == "spectral":
@@ -110,3 +103,23 @@ def measure_tubes(
     spacing = Neighbours.of(found).spacing
     drift = find_drift(found, spacing, portion(on_progress, 0.5, 1))
     return Tubes(found, ids, drift, spacing, TubeSettings(), corrected=True)
+
+
+def _find_segments(
+    data: ArrayLike,
+    axis: int,
+    voxel_size: ArrayLike | None,
+    dots: Polarity | None,
+    settings: TubeSettings,
+    on_progress: Listener,
+) -> tuple[Segments, TypicalDot | None]:
+    """Those of points, of masks or of a raw image, and for the last its typical dot."""
+    if np.shape(data)[1:] == (3,):
+        return from_points(data, axis, voxel_size), None
+    geometry, typical = SliceGeometry.of(axis, voxel_size), None
+    stack = as_stack(data, geometry.axis)
+    if dots is not None and not (dots == "auto" and detection.holds_masks(stack)):
+        finding, on_progress = portion(on_progress, 0, 0.7), portion(on_progress, 0.7, 1)
+        stack, typical = find_dots(stack, geometry.aspect, dots, settings.dot_radius, finding)
+    masks = np.moveaxis(stack, 0, geometry.axis)
+    return from_masks(masks, axis, voxel_size, on_progress=portion(on_progress, 0, 0.15)), typical

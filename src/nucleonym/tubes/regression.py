@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 _DOFS = (2.5, 4.0, 8.0)  # degrees of freedom, of which the likeliest is chosen
 _PRIOR_WEIGHT = 2.0
@@ -120,15 +121,15 @@ def logistic_probabilities(
     design = np.vstack([np.ones(features.shape[1]), features])
     x, y = design[:, seen], happened[seen]
     start = np.zeros(len(design))
-    start[0] = math.log(prior / (1 - prior))
+    start[0] = logit(prior)
     weights = start.copy()
     rate = (y.sum() + 5 * prior) / (len(y) + 5)
-    weights[0] = math.log(rate / (1 - rate))
+    weights[0] = logit(rate)
     for _ in range(8):
-        p = 1 / (1 + np.exp(-weights @ x))
+        p = expit(weights @ x)
         curvature = (x * (p * (1 - p))) @ x.T + np.eye(len(x))
         weights += np.clip(np.linalg.solve(curvature, x @ (y - p) + start - weights), -1, 1)
-    return np.clip(1 / (1 + np.exp(-weights @ design)), rate / 10, 0.9)
+    return np.clip(expit(weights @ design), rate / 10, 0.9)
 
 
 def _log_student(distance: np.ndarray, dof: float, dimensions: int) -> np.ndarray:

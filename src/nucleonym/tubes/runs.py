@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nucleonym.compiled import kernel
-from nucleonym.masks import encode_runs
+from nucleonym.masks import encode_runs, expand_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Runs:
     def take(self, segments: np.ndarray) -> Runs:
         """The runs of these segments, in this order."""
         counts = self.bounds[segments + 1] - self.bounds[segments]
-        return Runs(self.spans[_ranges(self.bounds[segments], counts)], bounds_of(counts))
+        return Runs(self.spans[expand_runs(self.bounds[segments], counts)], bounds_of(counts))
 
     def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each segment's area, centre (n, 2) and covariance (n, 3: yy, xx, yx), in pixels."""
@@ -54,7 +54,7 @@ class Runs:
         row, first, end = self.spans.T
         length = end - first
         run_values = np.repeat(values, np.diff(self.bounds))
-        plane[np.repeat(row, length), _ranges(first, length)] = np.repeat(run_values, length)
+        plane[np.repeat(row, length), expand_runs(first, length)] = np.repeat(run_values, length)
 
     def shared(self, moved: np.ndarray, fixed: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """Pixels that each `moved` segment shares with its `fixed` one after a shift (n, 2)."""
@@ -73,12 +73,6 @@ def concatenate(parts: list[Runs]) -> Runs:
 def bounds_of(counts: np.ndarray) -> np.ndarray:
     """Where each of consecutive groups of these sizes starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
-
-
-def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """`arange(start, start + count)` for each pair, joined."""
-    bounds = bounds_of(counts)
-    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], counts)
 
 
 @kernel
