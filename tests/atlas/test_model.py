@@ -7,9 +7,11 @@ from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
 import nucleonym as nn
+from nucleonym.atlas import check_specimens
 from nucleonym.atlas.alignment import align
 from nucleonym.atlas.model import builtin_path
 from nucleonym.atlas.symmetry import mirror_partners
+from nucleonym.simulation import Bend
 
 BODY = np.random.default_rng(0).uniform(-1, 1, (80, 3)) * [20, 30, 90]
 NAMES = np.array([f"N{number:02}" for number in range(len(BODY))], object)
@@ -71,6 +73,33 @@ def test_inpainted_nuclei_hold_their_place_and_are_never_given():
     assert result.missing == ()
 
 
+def test_a_bent_specimen_inpaints_the_same_nuclei_as_a_straight_one():
+    builtin, rng = nn.Atlas.builtin(), np.random.default_rng(0)
+    names = np.where(abs(builtin.mean[:, 2] - 300) < 150, "", builtin.names)
+    worms = [nn.Nuclei.at(builtin.sample(rng), names=names) for _ in range(3)]
+    bent = Bend.of(worms[0].centres, np.linspace(0, 2, 50)).apply(worms[0].centres)
+    one, other = (
+        nn.Atlas.train(worms, inpaint_from=worms[0].replace(centres=centres))
+        for centres in (worms[0].centres, bent)
+    )
+    gaps = np.linalg.norm(one.mean - other.mean, axis=1)[-len(one.info.inpainted) :]
+    assert np.median(gaps) < one.spacing / 4
+
+
+def test_a_specimen_that_cannot_be_aligned_neither_inpaints_nor_adapts(atlas):
+    barely_named = nn.Nuclei.at(BODY, names=[*NAMES[:3], *[""] * 77])
+    with pytest.raises(nn.InputError, match="in-paint from needs 6"):
+        nn.Atlas.train(specimens(3), inpaint_from=barely_named)
+    with pytest.raises(nn.InputError, match="one plane"):
+        atlas.adapted([nn.Nuclei.at(BODY * [0, 1, 1], names=NAMES)])
+
+
+def test_a_feature_is_learned_once_however_it_is_asked_for():
+    lit = [s.replace(features={"gfp": BODY[:, 0]}) for s in specimens(3)]
+    for wanted in ("gfp", ["GFP", "gfp"]):
+        assert check_specimens(lit, features=wanted).features == ("gfp",)
+
+
 def test_adapting_moves_the_mean_toward_the_new_specimens(atlas):
     moved = [s.replace(centres=s.centres.copy()) for s in specimens(20, seed=2)]
     for specimen in moved:
@@ -86,8 +115,11 @@ def test_adapting_moves_the_mean_toward_the_new_specimens(atlas):
         (lambda some: [*some, nn.Nuclei.at(BODY)], "Specimen 4 has no names"),
         (
             lambda some: [*some, specimens(1, seed=1)[0].take([0, 1, 2])],
-            "Specimen 4 shares too few",
+            "Specimen 4 cannot be aligned",
         ),
+        (lambda some: [*some, some[0].take([0])], "Specimen 4 cannot be aligned"),
+        (lambda some: [*some, nn.Nuclei.at(BODY * [0, 1, 1], names=NAMES)], "one plane"),
+        (lambda some: [*some, nn.Nuclei.at(BODY + 1, names="X" + NAMES)], "shares too few"),
         (lambda some: [*some, some[0].take([*range(80), 5])], "'N05' is used twice"),
     ],
 )

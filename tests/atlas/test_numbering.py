@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from nucleonym import Atlas, InputError
+from nucleonym import Atlas, InputError, Nuclei
 from nucleonym.atlas.model import builtin_path
 from nucleonym.atlas.numbering import cell_numbers, is_numbered
 from nucleonym.batch.atlases import rename_cells
@@ -27,6 +27,12 @@ def test_a_number_still_finds_its_cell_after_two_renamings_and_saving(numbered):
     atlas = Atlas.load(file)
     assert atlas.names[2] == "QL.a"
     assert atlas.index("cell003") == 2
+
+
+def test_adapting_takes_a_pinned_former_number_for_its_cell(numbered):
+    corrected = Nuclei.at(numbered.mean, names=numbered.names, pinned=True)
+    atlas = numbered.renamed({"cell003": "QL"})
+    assert atlas.adapted([corrected]).names == atlas.names
 
 
 def test_names_can_be_exchanged_but_not_shared_or_blank(numbered):

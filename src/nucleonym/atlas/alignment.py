@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from nucleonym.errors import InputError
 
-_FEWEST_SHARED = 6
+FEWEST_SHARED = 6
 _SPLINE_NEIGHBOURS = 48
 _ELONGATED = 8.0  # ratio of the two greatest spreads: an L1 has 20, and an adult head 5
 
@@ -95,18 +95,18 @@ def _first_reference(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray
         residuals = [
             np.nanmedian(np.abs(align(specimens[other], specimens[one]) - specimens[one]))
             for other in fullest
-            if other != one and _overlap(specimens[other], specimens[one])
+            if other != one and can_align(specimens[other], specimens[one])
         ]
         return np.median(residuals) / spacing(specimens[one][known[one]]) if residuals else np.inf
 
     reference = specimens[min(fullest, key=disagreement)].copy()
     waiting = list(range(len(specimens)))
     while waiting:
-        ready = [index for index in waiting if _overlap(specimens[index], reference)]
+        ready = [index for index in waiting if can_align(specimens[index], reference)]
         if not ready:
             raise InputError(
                 f"{titles[waiting[0]]} shares too few names with the others to be aligned: "
-                f"it needs {_FEWEST_SHARED}, not all in one plane."
+                f"it needs {FEWEST_SHARED}, not all in one plane."
             )
         for index in ready:
             waiting.remove(index)
@@ -116,9 +116,16 @@ def _first_reference(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray
     return reference
 
 
-def _overlap(one: np.ndarray, other: np.ndarray) -> bool:
+def can_align(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether the nuclei that both have are enough, in each, to fix an affine map."""
     shared = np.isfinite(one[:, 0] + other[:, 0])
-    return shared.sum() >= _FEWEST_SHARED and not is_flat(one[shared])
+    return shared.sum() >= FEWEST_SHARED and not (is_flat(one[shared]) or is_flat(other[shared]))
+
+
+def padded(values: np.ndarray, count: int) -> np.ndarray:
+    """(..., count, k) from (..., n, k) values, with the further names lacking."""
+    widths = [(0, 0)] * (values.ndim - 2) + [(0, count - values.shape[-2]), (0, 0)]
+    return np.pad(values, widths, constant_values=np.nan)
 
 
 def inpaint(specimen: np.ndarray, reference: np.ndarray) -> np.ndarray:

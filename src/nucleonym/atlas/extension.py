@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.atlas.alignment import align, spacing
+from nucleonym.atlas.alignment import align, padded, spacing
 from nucleonym.atlas.random_field import GaussianRandomField
 
 _NEIGHBOURS = 6
@@ -26,8 +26,7 @@ def with_added_cells(
     added = old + np.flatnonzero(np.isfinite(centres[:, old:, 0]).any(axis=0))
     if not len(added):
         return fields
-    padded = np.vstack([mean, np.full((len(names) - old, 3), np.nan)])
-    aligned = np.array([align(specimen, padded) for specimen in centres])
+    aligned = np.array([align(specimen, padded(mean, len(names))) for specimen in centres])
     count = min(_NEIGHBOURS, field.parents.shape[1] - 1)
     near = KDTree(mean).query(np.nanmean(aligned[:, added], axis=0), count)[1]
     shifts = np.ma.masked_invalid(aligned[:, near] - mean[near]).mean(axis=2).filled(0)

@@ -101,7 +101,8 @@ def choose_features(specimens: Sequence[Nuclei], wanted: Sequence[str] | None) -
 
     No other column is learned unasked, since an id or a row number can give the name away.
     """
-    features = tuple(dict.fromkeys(COLOURS if wanted is None else wanted))
+    titles = COLOURS if wanted is None else [wanted] if isinstance(wanted, str) else wanted
+    features = tuple({name_key(title): title for title in titles}.values())
     ranks = (to_ranks(feature_values(specimen, features)) for specimen in specimens)
     enough = np.sum([np.isfinite(own).any(axis=0) for own in ranks], axis=0) >= _FEWEST_SPECIMENS
     if wanted is not None and not enough.all():

@@ -111,7 +111,13 @@ class Atlas:
 
     def adapted(self, specimens: Sequence[Nuclei]) -> Atlas:
         """This atlas with its mean moved toward corrected specimens of another strain or lab."""
-        return build_atlas(check_specimens(specimens, self), self)
+        return build_atlas(check_specimens(list(map(self.with_new_names, specimens)), self), self)
+
+    def with_new_names(self, nuclei: Nuclei) -> Nuclei:
+        """The nuclei, with the present name of each cell that was renamed since they got it."""
+        former = {name_key(old): new for old, new in self._former.items()}
+        names = [former.get(name_key(name), name) for name in nuclei.names]
+        return nuclei.replace(names=np.array(names, object))
 
     def renamed(self, new_names: Mapping[str, str]) -> Atlas:
         """This atlas with other names for some cells. `index` still knows their former numbers."""
@@ -121,9 +127,9 @@ class Atlas:
                 raise InputError(f"{old} cannot be called {new!r}.")
             names[self.index(old)] = " ".join(new.split())
         keys = Counter(map(name_key, names))
-        for name in (name for name in names if keys[name_key(name)] > 1):
-            raise InputError(f"Two cells would be called {name}.")
-        numbers = [*filter(is_numbered, self.names), *(self.former_names or FormerNames({})).root]
+        if shared := [name for name in names if keys[name_key(name)] > 1]:
+            raise InputError(f"Two cells would be called {shared[0]}.")
+        numbers = [*filter(is_numbered, self.names), *self._former]
         former = {old: names[self.index(old)] for old in numbers if name_key(old) not in keys}
         return dataclasses.replace(
             self, names=tuple(names), former_names=FormerNames(former) if former else None
@@ -178,11 +184,15 @@ class Atlas:
         blocks = np.tile(np.linalg.inv(self.offset_covariances), (2, 1, 1))
         return starts, pairs[order, 1].astype(np.uint32), blocks[order].astype(np.float32)
 
+    @property
+    def _former(self) -> dict[str, str]:
+        return self.former_names.root if self.former_names else {}
+
     @cached_property
     def _index_of(self) -> dict[str, int]:
         index_of = {name_key(name): index for index, name in enumerate(self.names)}
-        former = self.former_names.root if self.former_names else {}
-        return {name_key(old): index_of[name_key(new)] for old, new in former.items()} | index_of
+        former = {name_key(old): index_of[name_key(new)] for old, new in self._former.items()}
+        return former | index_of
 
     def __repr__(self) -> str:
         return f"<Atlas {self.info.title!r}: {len(self.names)} names>"

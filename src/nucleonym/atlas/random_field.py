@@ -22,9 +22,8 @@ _SMOOTH_LENGTH = 8.0
 _SMOOTH_ROUGHNESS = 0.05
 _JITTER = 0.055
 _AFFINE_SLACK = 0.15
-_RESTORED = (
-    0.5  # of the scatter that in-painting loses; much of it is outliers, which naming allows
-)
+# Of the scatter that in-painting loses. Much of it is outliers, which naming allows.
+_RESTORED = 0.5
 _PRIOR_SPECIMENS = 4
 _BATCH = 128
 _MAIN_MODES = 50
@@ -58,13 +57,15 @@ class GaussianRandomField:
         blocks = matrix.data.astype(np.float32)  # small enough to stay in the cache
         return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), blocks
 
+    @property
+    def _block_rows(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.parents)), np.diff(self.precision[0]))
+
     @cached_property
     def own_precisions(self) -> np.ndarray:
         """(n, 3, 3) precision of each nucleus when all the others are known."""
-        starts, columns, blocks = self.precision
-        return blocks[columns == np.repeat(np.arange(len(self.parents)), np.diff(starts))].astype(
-            float
-        )
+        _, columns, blocks = self.precision
+        return blocks[columns == self._block_rows].astype(float)
 
     @cached_property
     def own_covariances(self) -> np.ndarray:
@@ -79,8 +80,7 @@ class GaussianRandomField:
 
     @cached_property
     def _pairs_by_strength(self) -> tuple[np.ndarray, np.ndarray]:
-        starts, columns, blocks = self.precision
-        rows = np.repeat(np.arange(len(self.parents)), np.diff(starts))
+        rows, (_, columns, blocks) = self._block_rows, self.precision
         pairs, blocks = np.column_stack([rows, columns])[rows < columns], blocks[rows < columns]
         own = np.trace(self.own_precisions, axis1=1, axis2=2)
         order = np.argsort(-np.square(blocks).sum(axis=(1, 2)) / own[pairs].prod(axis=1))

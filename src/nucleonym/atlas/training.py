@@ -6,16 +6,25 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.atlas.alignment import align, inpaint, procrustes, spacing
+from nucleonym.atlas.alignment import (
+    FEWEST_SHARED,
+    align,
+    can_align,
+    inpaint,
+    padded,
+    procrustes,
+    spacing,
+)
 from nucleonym.atlas.features import FeatureModel, feature_values, learn_features, typical_levels
 from nucleonym.atlas.info import AtlasInfo
 from nucleonym.atlas.presence import learn_presence
 from nucleonym.atlas.random_field import learn_random_field
 from nucleonym.atlas.shapes import shape_statistics
 from nucleonym.atlas.specimens import tabulate
-from nucleonym.atlas.straightening import in_view
+from nucleonym.atlas.straightening import in_view, straightened
 from nucleonym.atlas.symmetry import named_partners, symmetrised
 from nucleonym.atlas.training_set import TrainingSet
+from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress
 
@@ -80,9 +89,7 @@ def _feature_model(
     if not training.features:
         return None
     ranks = training.ranks(training.features)[training.usable][:, known]
-    ranks = np.pad(
-        ranks, [(0, 0), (0, len(partners) - known.sum()), (0, 0)], constant_values=np.nan
-    )
+    ranks = padded(ranks, len(partners))
     levels = typical_levels(
         [feature_values(nuclei, training.features) for nuclei in training.specimens]
     )
@@ -102,17 +109,16 @@ def _with_unnamed(
     aligned: np.ndarray, shapes: np.ndarray, names: tuple[str, ...], complete: Nuclei
 ) -> tuple[np.ndarray, np.ndarray]:
     """Warp the unnamed nuclei of one complete segmentation into every specimen."""
-    mean = aligned.mean(axis=0)
-    unnamed = complete.physical[complete.names == ""]
-    blank = np.full_like(unnamed, np.nan)
-    reference = np.vstack(
-        [tabulate([complete], names, ["The specimen to in-paint from"])[0][0], unnamed]
-    )
-    reference = align(reference, np.vstack([mean, blank]))
+    mean, title = aligned.mean(axis=0), "The specimen to in-paint from"
+    named = tabulate([complete], names, [title])[0][0]
+    if not can_align(named, mean):
+        raise InputError(f"{title} needs {FEWEST_SHARED} named nuclei, not all in one plane.")
+    centres = np.vstack([named, complete.physical[complete.names == ""]])
+    model = padded(mean, len(centres))
+    reference = align(straightened(centres[None], model)[0], model)
     reference[: len(mean)] = inpaint(reference[: len(mean)], mean)
-    filled = np.array([inpaint(np.vstack([specimen, blank]), reference) for specimen in aligned])
-    unknown = np.broadcast_to(blank, (len(shapes), *blank.shape))
-    return filled, np.concatenate([shapes, unknown], axis=1)
+    filled = np.array([inpaint(specimen, reference) for specimen in padded(aligned, len(centres))])
+    return filled, padded(shapes, len(centres))
 
 
 def _modes(displacements: np.ndarray) -> dict[str, np.ndarray]:

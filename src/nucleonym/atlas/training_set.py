@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from nucleonym.atlas.alignment import FEWEST_SHARED, can_align, padded
 from nucleonym.atlas.conventions import Convention
 from nucleonym.atlas.features import choose_features, feature_values, to_ranks
 from nucleonym.atlas.label_checks import Finding, Reference, check_labels
@@ -68,20 +69,20 @@ def check_specimens(
     titles = titles or [f"Specimen {index + 1}" for index in range(len(specimens))]
     names = base.names + _own_names(specimens, base) if base else collect_names(specimens)
     if not FEWEST_NAMES <= len(names) <= MOST_NAMES:
-        raise InputError(
-            f"An atlas needs {FEWEST_NAMES} to {MOST_NAMES:,} names, "
-            f"and the specimens have {len(names):,}."
-            + " `nucleonym.learn_atlas` needs none."
-            * (not names)
-        )
+        limits = f"An atlas needs {FEWEST_NAMES} to {MOST_NAMES:,} names"
+        advice = "" if names else " `nucleonym.learn_atlas` needs none."
+        raise InputError(f"{limits}, and the specimens have {len(names):,}.{advice}")
     centres, shapes = tabulate(specimens, names, titles)
-    known = len(base.names if base else names)
-    padding = [(0, len(names) - known), (0, 0)]
-    reference = np.pad(base.mean, padding, constant_values=np.nan) if base else None
-    centres = straightened(centres, reference)
-    rows = rows_of_names(specimens, names)
+    rows, known = rows_of_names(specimens, names), len(base.names if base else names)
     if base and (counts := (rows[:, :known] >= 0).sum(axis=1)).min() < FEWEST_NAMES:
         raise InputError(f"{titles[counts.argmin()]} has fewer than {FEWEST_NAMES} names.")
+    for title, own in zip(titles, centres[:, :known], strict=True):
+        if not can_align(own, own):
+            raise InputError(
+                f"{title} cannot be aligned: it needs {FEWEST_SHARED} named nuclei, "
+                "not all in one plane."
+            )
+    centres = straightened(centres, padded(base.mean, len(names)) if base else None)
 
     findings, conventions = check_labels(centres[:, :known], names[:known], titles, base)
     for convention, table in product(conventions, (centres, shapes, rows)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.cells import tissue
 from nucleonym.nuclei import Nuclei
 
@@ -58,8 +59,7 @@ def ellipsoids(nuclei: Nuclei, rng: np.random.Generator) -> tuple[np.ndarray, np
     """Random semi-axes (n, 3), longest first, and their directions (n, 3, 3)."""
     looks, centres, count = looks_of(nuclei), nuclei.physical, len(nuclei)
     # Shorter worms have smaller nuclei.
-    spacing = np.median(KDTree(centres).query(centres, k=2)[0][:, 1])
-    radii = np.array([look.radii for look in looks]) * min(spacing / _USUAL_SPACING, 1.1)
+    radii = np.array([look.radii for look in looks]) * min(spacing(centres) / _USUAL_SPACING, 1.1)
     radii *= rng.lognormal(0, 0.06, (count, 1)) * rng.lognormal(0, 0.08, (count, 3))
 
     centred = centres - centres.mean(axis=0)

@@ -109,8 +109,8 @@ def learn_atlas(
     complete = read_for_training([Path(inpaint_from)], reading)[0].nuclei if inpaint_from else None
     nuclei, titles = [s.nuclei for s in specimens], [s.title for s in specimens]
     choose_features(nuclei, learning.columns)  # a wrong column is refused before the work
-    if base and base.former_names:
-        nuclei = [_renamed(own, base.former_names.root) for own in nuclei]
+    if base:
+        nuclei = list(map(base.with_new_names, nuclei))
     discovery = None
     if not (base or complete or learning.named_only or _names_suffice(nuclei)):
         discovery = discover_cells(nuclei, titles, on_progress=portion(on_progress, 0.2, 0.9))
@@ -153,10 +153,6 @@ def _specimens(
     given = (source for source in sources if isinstance(source, Nuclei))
     specimens = [NamedSpecimen(f"Specimen {n}", nuclei) for n, nuclei in enumerate(given, 1)]
     return specimens + read_for_training(paths, reading, on_progress=on_progress)
-
-
-def _renamed(nuclei: Nuclei, new_names: dict[str, str]) -> Nuclei:
-    return nuclei.replace(names=np.array([new_names.get(n, n) for n in nuclei.names], object))
 
 
 def _names_suffice(specimens: Sequence[Nuclei]) -> bool:

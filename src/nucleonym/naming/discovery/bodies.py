@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import is_elongated, is_flat, spacing
 from nucleonym.atlas.training_set import FEWEST_NAMES
-from nucleonym.naming.discovery.reference import straightened
+from nucleonym.naming.discovery.reference import along_midline
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import linked_groups
 
@@ -36,4 +36,4 @@ def _largest(groups: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _is_slender(nuclei: Nuclei) -> bool:
-    return not is_flat(nuclei.centres) and is_elongated(straightened(nuclei).centres)
+    return not is_flat(nuclei.centres) and is_elongated(along_midline(nuclei).centres)

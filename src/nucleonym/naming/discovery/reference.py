@@ -21,8 +21,8 @@ _WHOLE = 0.85  # of the upper quartile of the numbers of nuclei
 _QUANTILES = np.linspace(0.02, 0.98, 25)
 
 
-def straightened(nuclei: Nuclei) -> Nuclei:
-    """Along its own midline if it is slender, which needs no atlas and leaves any twist."""
+def along_midline(nuclei: Nuclei) -> Nuclei:
+    """Straightened by itself if it is slender, which needs no atlas and leaves any twist."""
     points = nuclei.physical
     radius = _RADIUS * spacing(points)
     midline = geodesic_midline(points, radius)
@@ -35,7 +35,7 @@ def straightened(nuclei: Nuclei) -> Nuclei:
 def most_typical(specimens: Sequence[Nuclei]) -> list[int]:
     """Their positions, by how like the others each is in number and layout. Parts come last."""
     counts = np.array([len(nuclei) for nuclei in specimens])
-    layouts = np.array([_layout(straightened(nuclei).centres) for nuclei in specimens])
+    layouts = np.array([_layout(along_midline(nuclei).centres) for nuclei in specimens])
     unlike = cdist(layouts, layouts, "cityblock") / len(_QUANTILES)
     unlike += np.abs(np.log(counts[:, None] / counts))
     is_part = counts < _WHOLE * np.quantile(counts, 0.75)

@@ -38,6 +38,14 @@ def belonging(labellings: Sequence[Labelling]) -> np.ndarray:
     return fitted
 
 
+def with_replaced(
+    labellings: Sequence[Labelling], positions: Sequence[int], new: Sequence[Labelling]
+) -> list[Labelling]:
+    """With `new` ones at these positions."""
+    at = dict(zip(positions, new, strict=True))
+    return [at.get(index, old) for index, old in enumerate(labellings)]
+
+
 @dataclass(eq=False)
 class Rounds:
     """The steps of the loop, which report progress through a job of `total` namings."""
@@ -71,6 +79,7 @@ class Rounds:
         without, order = self._trainer(labellings), self._rng.permutation(len(labellings))
         folds = min(len(order), 2 * _FOLDS if len(order) <= 2 * _FOLDS + 1 else _FOLDS)
         atlases = in_threads(lambda fold: without(order[fold::folds].tolist()), range(folds))
+        places = np.argsort(order)
         limit = np.median([labelling.misfit for labelling in labellings]) + _SUSPECT_MISFIT
 
         def rename(index: int) -> Labelling:
@@ -78,7 +87,6 @@ class Rounds:
             doubt = old.misfit > limit or not is_slender(atlas)
             return relabel(old, atlas, search=search and doubt, pin=pin)
 
-        places = np.argsort(order)
         return self._each(rename, range(len(labellings))), atlases[0]
 
     def recounted(
@@ -91,8 +99,8 @@ class Rounds:
         given = {name for labelling in labellings for name in labelling.nuclei.names}
         least = census.RAREST if final else _TRIAL_SHARE
         own = census.without_rare_cells([labellings[i] for i in members], atlas, least, given)
-        new = dict(zip(members, census.with_new_cells(own, atlas, self.fresh_names), strict=True))
-        return [new.get(index, labelling) for index, labelling in enumerate(labellings)]
+        new = census.with_new_cells(own, atlas, self.fresh_names)
+        return with_replaced(labellings, members, new)
 
     def _trainer(self, labellings: Sequence[Labelling]) -> Callable[[list[int]], Atlas]:
         """What learns an atlas from those that belong, less those at some positions."""

@@ -23,12 +23,12 @@ from nucleonym.naming.discovery import census
 from nucleonym.naming.discovery.given_names import Conflict, with_given_names
 from nucleonym.naming.discovery.labelling import Labelling
 from nucleonym.naming.discovery.reference import (
+    along_midline,
     atlas_of_copies,
     draft_atlas,
     most_typical,
-    straightened,
 )
-from nucleonym.naming.discovery.rounds import Rounds, belonging
+from nucleonym.naming.discovery.rounds import Rounds, belonging, with_replaced
 from nucleonym.naming.discovery.votes import agreements, best_pairs, count_votes
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
@@ -210,7 +210,7 @@ def _first_atlas(specimens: list[Nuclei], rounds: Rounds) -> Atlas:
     if len(collect_names(named)) >= _WELL_NAMED * np.median([len(nuclei) for nuclei in specimens]):
         with suppress(InputError):  # they are too few, or share too few names
             return draft_atlas(check_specimens(named))
-    reference = straightened(specimens[most_typical(specimens)[0]])
+    reference = along_midline(specimens[most_typical(specimens)[0]])
     cells = np.array([next(rounds.fresh_names) for _ in range(len(reference))], object)
     atlas = atlas_of_copies([reference.replace(names=cells)])
     return replace(atlas, presence=_REFERENCE_PRESENCE * atlas.presence)
@@ -235,9 +235,8 @@ def _named(labellings: list[Labelling], rounds: Rounds) -> tuple[list[Labelling]
     """With the names that were given in those that belong."""
     members = np.flatnonzero(belonging(labellings)).tolist()
     named, conflicts = with_given_names([labellings[i] for i in members], rounds.fresh_names)
-    new = dict(zip(members, named, strict=True))
     conflicts = [conflict._replace(specimen=members[conflict.specimen]) for conflict in conflicts]
-    return [new.get(index, old) for index, old in enumerate(labellings)], conflicts
+    return with_replaced(labellings, members, named), conflicts
 
 
 def _numbers(labellings: list[Labelling], members: np.ndarray, rounds: Rounds) -> dict[str, str]:

@@ -35,10 +35,11 @@ def agreements(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.nda
     Its own vote is left out, or a few specimens would always seem to agree.
     """
     votes = count_votes(first, second)
-    best: dict[str, int] = {}
-    runner_up: dict[str, int] = {}
+    seen, runner_up = set[str](), dict[str, int]()
     for (name, _), count in votes.most_common():
-        (runner_up if name in best else best).setdefault(name, count)
+        if name in seen:
+            runner_up.setdefault(name, count)
+        seen.add(name)
 
     def agrees(name: str, other: str) -> float:
         if not (name or other):
