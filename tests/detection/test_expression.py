@@ -77,3 +77,34 @@ def test_levels_follow_edits_and_are_never_stale(worm, tmp_path):
     assert row(without_image)["GFP_on"] == 1
     without_image.move(bright, [3, 3, 3])
     assert np.isnan(row(without_image)["GFP_level"])
+
+
+def test_measuring_again_after_edits_equals_measuring_afresh(worm):
+    specimen = nn.Specimen((worm.image, reporter(worm, 0.3)[1]))
+    review = Review(nn.annotate_labels(worm.labels, worm.voxel_size), specimen)
+    review.solves_at_once = False
+    ids = np.random.default_rng(0).permutation(review.now.nuclei.ids).tolist()
+
+    def neighbour(id):
+        return int(
+            review.now.nuclei.ids[review.now.distances(review.now.position(id)).argsort()[1]]
+        )
+
+    def paint_far_speck(id):
+        labels = review.now.masks.to_array()
+        labels[tuple(np.rint(review.now.position(ids.pop()) + 4).astype(int))] = id
+        review.take_labels(labels)
+
+    edits = (
+        review.delete,
+        lambda _: review.add(review.now.vacated[-1]),
+        review.split,
+        lambda id: (review.undo(), review.merge(id, neighbour(id))),
+        lambda id: review.move(id, review.now.position(id) + np.array([0, 1.4, 2])),
+        paint_far_speck,
+    )
+    for edit in 2 * edits:
+        edit(ids.pop())
+        now = review.now
+        afresh = detection.measure_channels(now.nuclei, now.masks, specimen)
+        np.testing.assert_equal(dict(now.nuclei.features), dict(afresh.features))

@@ -20,6 +20,7 @@ from .masks import segment as segment
 from .masks import snap as snap
 from .measurement import as_volume as as_volume
 from .measurement import measure_masks as measure_masks
+from .photometry import Photometer as Photometer
 from .preparation import prepare as prepare
 from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities

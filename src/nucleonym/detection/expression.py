@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nucleonym.detection.intensities import Intensities, measure_intensities
+from nucleonym.detection.photometry import Photometer
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
@@ -12,12 +13,21 @@ from nucleonym.specimen import Specimen
 
 
 def measure_channels(
-    nuclei: Nuclei, masks: Masks | None, specimen: Specimen, *, on_progress: Listener = ignore
+    nuclei: Nuclei,
+    masks: Masks | None,
+    specimen: Specimen,
+    *,
+    photometer: Photometer | None = None,
+    on_progress: Listener = ignore,
 ) -> Nuclei:
-    """The nuclei with the intensities of every channel, in place of any that they had."""
+    """The nuclei with the intensities of every channel, in place of any that they had.
+
+    A `photometer` of the specimen's channels makes it quicker to measure again after an edit.
+    """
     if masks is None or not specimen.channels:
         return nuclei
-    measured = measure_intensities(nuclei, masks, specimen.channels, on_progress=on_progress)
+    channels = photometer or specimen.channels
+    measured = measure_intensities(nuclei, masks, channels, on_progress=on_progress)
     stale = intensity_features(nuclei)
     features = {name: values for name, values in nuclei.features.items() if name not in stale}
     titles = channel_titles(specimen.channel_names, len(measured))
