@@ -258,3 +258,27 @@ def test_a_result_is_not_left_behind_the_atlas_that_was_opened(viewer, press, sm
     assert press() == ""
     assert not any(layer.visible for layer in atlas)
     assert min(viewer.scene.camera.center[1:]) > 5000
+
+
+def test_a_run_on_replaced_data_never_joins_the_old_result(
+    viewer_model, bare_dock, finish, small_worm
+):
+    def press():
+        bare_dock.button.click()
+        return finish(bare_dock.jobs)
+
+    image = small_worm.image
+    layer = viewer_model.add_image(image)
+    press()
+    first = review_of(viewer_model, layer)
+    layer.data = image // 2
+    press()
+    (second,) = reviews_of(viewer_model, layer)
+    assert second is not first
+    assert not second.can_undo
+
+    second.confirm(1)
+    layer.data = image
+    assert "other data" in press()
+    assert reviews_of(viewer_model, layer) == [second]
+    assert second.image is not image

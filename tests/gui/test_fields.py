@@ -13,7 +13,7 @@ from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.errors import PoorFitError
 from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.readers import read
-from nucleonym.gui.review import close_review, review_of
+from nucleonym.gui.review import ViewerReviews, close_review, review_of
 from nucleonym.left_out import LeftOut
 from nucleonym.review import save_project
 from nucleonym.simulation import simulate_field
@@ -193,3 +193,28 @@ def test_a_refused_worm_is_rescued_and_corrected_again_from_its_project(
     (reopened,) = dock.animals.reviews
     assert reopened.now.pinned(1)
     assert reopened.annotation.settings.naming.mirrored is False
+
+
+def test_later_animals_get_their_layers_when_they_are_first_chosen(
+    viewer_model, dock, finish, qtbot, field, monkeypatch
+):
+    monkeypatch.setattr("nucleonym.gui.docks.run_results._SHOWN_AT_ONCE", 1)
+    masks = viewer_model.add_labels(field.labels, name="slide", scale=field.voxel_size)
+    registry = ViewerReviews.of(viewer_model)
+    for goes_there in (False, True):
+        dock.button.click()
+        finish(dock.jobs)
+        assert len(dock.animals.reviews) == 2
+        assert "slide, animal 2 nuclei" not in viewer_model.layers
+        if not goes_there:
+            for review in dock.animals.reviews:
+                close_review(viewer_model, review)
+            assert not registry.controllers
+
+    select(dock, 1)
+    second, layer = registry.current.review, viewer_model.layers["slide, animal 2 nuclei"]
+    second.delete(second.now.owners["AVAL"])
+    assert set(np.unique(layer.data)) == {0, *second.now.rows}
+    qtbot.waitUntil(lambda: not registry.current.solver.busy)
+    viewer_model.layers.clear()
+    assert review_of(viewer_model, masks) is None

@@ -68,6 +68,7 @@ class Review:
         """Of that file as this review last read or wrote it; "" if it has done neither."""
         self.solves_at_once = True
         """If false, the caller runs `solved` after each edit and hands the result to `accept`."""
+        self._photometer = detection.Photometer(())
         self._history = History(
             first if detection.intensities_of(first.nuclei) else self._measured(first)
         )
@@ -113,6 +114,10 @@ class Review:
         self.specimen, self.image_problem = specimen, ""
         self.source = specimen.source.replace(unit=self.source.unit, animal=self.source.animal)
         self._history.amend(self._measured(self.now))
+
+    def prepare_edits(self) -> None:
+        """Read the image now, so that the first edit of a mask is as quick as any. For a thread."""
+        self._measured(self.now)
 
     def confirm(self, *ids: int) -> None:
         """Pin nuclei to the names that they have."""
@@ -217,10 +222,15 @@ class Review:
         if edited is not self.now:
             self._apply(edited, "Edit points")
 
+    def is_of_same_specimen(self, fresh: "Review") -> bool:
+        """Whether `rerun` may take this run."""
+        return rerun.is_same_specimen(self.now, self.source, fresh.now, fresh.specimen)
+
     def rerun(self, fresh: "Review") -> None:
         """Take a new run on the same specimen, and keep every correction."""
-        if self.now.corrected:
-            rerun.check_same_specimen(self.now, self.source, fresh.now, fresh.specimen)
+        # Even without corrections, or Undo would put the old names on the new data.
+        if not self.is_of_same_specimen(fresh):
+            raise InputError("The corrections belong to other data, so they stay as they are.")
         edited = rerun.carry_over(self.now, fresh.now)
         self.source, self.notes = fresh.source, fresh.notes
         self.specimen = fresh.specimen or self.specimen
@@ -253,9 +263,12 @@ class Review:
     def _measured(self, now: Snapshot) -> Snapshot:
         if self.specimen is None:
             return now
-        return now.annotated(
-            nuclei=detection.measure_channels(now.nuclei, now.masks, self.specimen)
+        if self._photometer.channels is not self.specimen.channels:
+            self._photometer = detection.Photometer(self.specimen.channels)
+        nuclei = detection.measure_channels(
+            now.nuclei, now.masks, self.specimen, photometer=self._photometer
         )
+        return now.annotated(nuclei=nuclei)
 
     def _push(self, edited: Snapshot) -> None:
         if edited.masks is not self.now.masks:

@@ -10,18 +10,18 @@ from nucleonym.review.snapshot import Snapshot, UnknownNameError
 from nucleonym.specimen import Source, Specimen
 
 
-def check_same_specimen(
+def is_same_specimen(
     old: Snapshot, source: Source, fresh: Snapshot, specimen: Specimen | None
-) -> None:
-    """Refuse a run on another image, or on masks or centres that are more than an edit away."""
+) -> bool:
+    """False for a run on another image, or on masks or centres that are more than an edit away."""
+    if (old.masks and old.masks.shape) != (fresh.masks and fresh.masks.shape):
+        return False
     if source.channel is not None and source.fingerprint and specimen and specimen.channels:
-        same = specimen.matching(source.fingerprint) is not None
-    else:
-        size, before, after = fresh.nuclei.voxel_size, old.nuclei, fresh.nuclei
-        places = after.physical, after.ids, before.centres * size, before.ids
-        same = ids_by_place(*places, within=fresh.radius / 2) is not None
-    if not same:
-        raise InputError("The corrections belong to other data, so they stay as they are.")
+        known = source.fingerprint == specimen.source.fingerprint
+        return known or specimen.matching(source.fingerprint) is not None
+    size, before, after = fresh.nuclei.voxel_size, old.nuclei, fresh.nuclei
+    places = after.physical, after.ids, before.centres * size, before.ids
+    return ids_by_place(*places, within=fresh.radius / 2) is not None
 
 
 def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
@@ -29,8 +29,6 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
 
     A new run numbers its nuclei anew, so they are recognised by where they lie.
     """
-    if (old.masks and old.masks.shape) != (fresh.masks and fresh.masks.shape):
-        raise InputError("The corrections belong to a stack of another shape.")
     is_kept = old.nuclei.pinned | old.among(old.reshaped | old.noted)
     kept = old.nuclei.take(is_kept)
     try:

@@ -74,7 +74,7 @@ def test_the_status_bar_names_a_mask(show, review, qtbot):
 
 
 @pytest.mark.parametrize("largest", [65534, 2**31 + 5])
-def test_large_ids_keep_their_colours_and_widen(viewer_model, show, annotation, largest):
+def test_large_ids_keep_their_colours_and_widen(qtbot, viewer_model, show, annotation, largest):
     labels = annotation.labels.astype(np.min_scalar_type(largest))
     labels[labels == 558] = largest
     ids = np.where(annotation.nuclei.ids == 558, largest, annotation.nuclei.ids)
@@ -89,6 +89,7 @@ def test_large_ids_keep_their_colours_and_widen(viewer_model, show, annotation, 
     review.add([2, 2, 12])
     layer = controller.nuclei.layer
     assert layer.data[2, 2, 12] == largest + 2
+    qtbot.waitUntil(lambda: not controller.solver.busy, timeout=300_000)
     colours = layer.colormap.map(review.now.nuclei.ids.astype(layer.data.dtype))
     assert colours == pytest.approx(controller.state.colours(review.now), abs=1e-6)
     assert np.array_equal(source.data, labels)

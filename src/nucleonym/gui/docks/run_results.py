@@ -12,6 +12,8 @@ from nucleonym.gui.atlas_layers import ATLAS_KEY
 if TYPE_CHECKING:
     from nucleonym.review import Review
 
+_SHOWN_AT_ONCE = 4  # napari takes longer over each layer the more it has
+
 
 def show_results(
     viewer: ViewerModel, on: Layer, reviews: list["Review"]
@@ -20,9 +22,10 @@ def show_results(
     from nucleonym.pipeline import same_animal
 
     show_as_they_lie(viewer)
-    width, shown = max(viewer.canvas.size[1], 1), []
+    width = max(viewer.canvas.size[1], 1)
+    shown: list[Review] = []
     for review in review_views.reviews_of(viewer, on):
-        if not (review.now.annotation.fitted or review.now.corrected):
+        if _is_outdated(review, reviews):
             review_views.close_review(viewer, review)
     earlier = review_views.reviews_of(viewer, on)
     for fresh in reviews:
@@ -30,6 +33,9 @@ def show_results(
         if same:
             earlier.remove(same[0])
             same[0].rerun(fresh)
+        elif len(shown) >= _SHOWN_AT_ONCE:
+            review_views.hold_review(viewer, fresh, on)
+            yield
         else:
             yield from review_views.show_review_in_steps(viewer, fresh, on, raise_dock=False)
             _put_atlases_aside(viewer, on)
@@ -40,8 +46,8 @@ def show_results(
     open_reviews = review_views.ViewerReviews.of(viewer)
     for controller in open_reviews.controllers:
         if controller.review is shown[0]:
-            controller.names.activate()
             open_reviews.make_current(controller)
+            controller.names.activate()
     return earlier
 
 
@@ -49,6 +55,15 @@ def show_as_they_lie(viewer: ViewerModel) -> None:
     """Leave any straightened view, before something is drawn in the input's coordinates."""
     for controller in review_views.ViewerReviews.of(viewer).controllers:
         controller.straighten(False)
+
+
+def _is_outdated(old: "Review", reviews: list["Review"]) -> bool:
+    """Whether it has no corrections, and either no names or data that the layer no longer holds."""
+    is_current = any(
+        old.source.fingerprint == new.source.fingerprint or old.is_of_same_specimen(new)
+        for new in reviews
+    )
+    return not (old.now.corrected or (old.now.annotation.fitted and is_current))
 
 
 def _put_atlases_aside(viewer: ViewerModel, named: Layer) -> None:

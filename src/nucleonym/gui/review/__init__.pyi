@@ -1,10 +1,10 @@
 from .dock import ReviewDock as ReviewDock
 from .recovery import RecoveryBanner as RecoveryBanner
 from .registry import ViewerReviews as ViewerReviews
-from .registry import make_current as make_current
 from .registry import review_of as review_of
 from .registry import reviews_of as reviews_of
 from .showing import close_review as close_review
+from .showing import hold_review as hold_review
 from .showing import show_review as show_review
 from .showing import show_review_in_steps as show_review_in_steps
 from .showing import warm_up as warm_up

@@ -1,5 +1,6 @@
 """One review in one viewer: what connects the model to its layers, keys and mouse."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,10 @@ _PATIENCE_MILLISECONDS = 200  # for the solver, before an edit is drawn without 
 
 
 class ReviewController(QObject):
-    """Keeps the layers, the autosave and the solver in step with a review."""
+    """Keeps the layers, the autosave and the solver in step with a review.
+
+    It may `start` without `add_layers`, which then waits until the review becomes the current one.
+    """
 
     closed = Signal(object)
     """Carries the controller, once its layer of nuclei has been deleted."""
@@ -44,11 +48,12 @@ class ReviewController(QObject):
         self._input_place = unplaced(review) if source is None else placement(source)
         place = self.state.frame.placement(self._input_place)
         self.nuclei = (PointLayer if review.now.masks is None else MaskLayer)(self.state, place)
-        self.nuclei.follow_dims(viewer.dims.ndisplay)
         self.names = NameLayer(viewer, self.state, self.nuclei.layer, place)
         self.layers = self.nuclei.layer, self.names.layer
         self.commands = Commands(self.state, self.names)
         self.mouse = Mouse(viewer, self.state, self.nuclei.layer, self.commands.click)
+        self.is_held = True
+        """Whether it is open, and its layers have not been added yet."""
         self._followed = review.now
         self._show_soon = qthrottled(self._show, _PATIENCE_MILLISECONDS, leading=False, parent=self)
 
@@ -56,21 +61,36 @@ class ReviewController(QObject):
     def straightened(self) -> bool:
         return isinstance(self.state.frame, StraightFrame)
 
+    @property
+    def is_open(self) -> bool:
+        return self.is_held or self.nuclei.layer in self.viewer.layers
+
+    def add_layers(self) -> Iterator[None]:
+        """Pauses wherever the window should get to repaint."""
+        self.is_held = False
+        self.nuclei.follow_dims(self.viewer.dims.ndisplay)
+        self.nuclei.update()
+        for layer in self.layers:
+            yield
+            self.viewer.add_layer(layer)
+
     def start(self) -> None:
-        """Begin to follow the review, once the layers are in the viewer."""
+        """Begin to follow the review."""
         self.review.solves_at_once = False
         self.review.changed.connect(self._on_review_changed)
         self.state.changed.connect(self._redraw)
         self.state.selection.changed.connect(self._on_selected)
         self.viewer.layers.events.connect(self._on_layer_event)
         self.viewer.dims.events.ndisplay.connect(self._on_ndisplay)
-        self.viewer.canvas.overlays.scale_bar.visible = True
         bind_keys(self.nuclei.layer, {"results"}, self._on_key)
         bind_keys(self.names.layer, {"results", "names"}, self._on_key)
         self._on_review_changed()
 
     def take_input(self) -> None:
         """Show this review's names, and have the viewer's keys and mouse act on it."""
+        if self.is_held:
+            list(self.add_layers())
+        self.solver.prepare_edits()
         bind_keys(self.viewer, {"viewer"}, self._on_key)
         self.viewer.mouse_drag_callbacks.append(self.mouse.on_drag)
         self.viewer.mouse_move_callbacks.append(self.mouse.on_move)
@@ -86,9 +106,12 @@ class ReviewController(QObject):
 
     def may_close(self) -> bool:
         """Ask about unsaved corrections, unless the layers have been deleted already."""
-        return not self._is_open or saving.offer_to_save(self.state, self.autosave)
+        return not self.is_open or saving.offer_to_save(self.state, self.autosave)
 
     def remove_layers(self) -> None:
+        """This closes the review."""
+        if self.is_held:
+            self._close()
         self.channels.show_as_they_lie()
         for layer in reversed(self.layers):
             if layer in self.viewer.layers:
@@ -105,7 +128,7 @@ class ReviewController(QObject):
 
     def straighten(self, wanted: bool) -> None:
         """Show the worm straightened in place of all other layers, or again as it lies."""
-        if wanted == self.straightened or not self._is_open:
+        if wanted == self.straightened or not self.is_open:
             return
         if wanted:
             frame, volumes = wait_for(self._straightened, "Straightening")
@@ -144,10 +167,6 @@ class ReviewController(QObject):
             else:
                 self.look_at(now.position(item))
 
-    @property
-    def _is_open(self) -> bool:
-        return self.nuclei.layer in self.viewer.layers
-
     def _straightened(self, _: object) -> tuple[Any, dict[int, np.ndarray]]:
         now = self.review.now
         frame = StraightFrame(now)
@@ -168,8 +187,9 @@ class ReviewController(QObject):
         self.state.changed.emit()
 
     def _redraw(self) -> None:
-        self.nuclei.update()
-        self.names.update()
+        if not self.is_held:
+            self.nuclei.update()
+            self.names.update()
 
     def _on_key(self, binding: Binding) -> None:
         open_dock(self.viewer)
@@ -191,15 +211,14 @@ class ReviewController(QObject):
         if not state.frame.suits(now):
             self.straighten(False)
             self._take_frame(InputFrame(now))
-            self.nuclei.update()
         if now.solved or now is before:
             self._show_soon.cancel()
             state.changed.emit()
         else:
             # Drawing takes as long as solving, so it is mostly done once, with the new names.
             self._show_soon()
-            if now.masks is not before.masks or now.nuclei.centres is not before.nuclei.centres:
-                self.nuclei.update()
+            if not self.is_held:
+                self.nuclei.update_data()
         if now.edit is not before.edit or now.knock_on or state.autosave_error:
             state.say(wording.outcome(now))
 
@@ -228,10 +247,13 @@ class ReviewController(QObject):
                 self._place_layers()
         elif event.type == "removed" and event.value is self.source_layer:
             self.source_layer = None
+            if self.is_held:
+                self._close()
         elif event.type == "removed" and event.value is self.nuclei.layer:
             self._close()
 
     def _close(self) -> None:
+        self.is_held = False
         saving.after_layers_deleted(self.state, self.autosave)
         self.review.changed.disconnect(self._on_review_changed)
         self.review.solves_at_once = True

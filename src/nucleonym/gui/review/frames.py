@@ -3,6 +3,7 @@
 The review itself always stays in the input's coordinates.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,29 @@ _MARGIN = 6  # typical radii around the masks, in which a user can paint
 _MOST_SHARE = 0.5  # of the stack; a larger box saves too little
 
 
+class _MappedMasks:
+    """Maps masks into a frame. Only those that changed since the last call are mapped again."""
+
+    def __init__(self, mapping: Callable[[Masks], Masks]) -> None:
+        self._mapping, self._given = mapping, Masks((), {})
+        self._mapped = self._given
+
+    def __call__(self, masks: Masks) -> Masks:
+        if masks is not self._given and (changed := masks.differing(self._given)):
+            new = self._mapping(masks.only(sorted(changed)))
+            self._mapped = Masks(new.shape, {**self._mapped.without(changed).runs, **new.runs})
+        self._given = masks
+        return self._mapped
+
+
 class InputFrame:
     """The input's stack, or the box around one worm of a large field."""
 
     def __init__(self, now: Snapshot) -> None:
         self.voxel_size = now.nuclei.voxel_size
         self._offset, self._box = np.zeros(3, int), _worm_box(now)
-        self._shown: tuple[Masks, Masks] | None = None
+        self._within = now.masks
+        self.masks = _MappedMasks(lambda masks: masks.cropped(self._box) if self._box else masks)
         if self._box is not None:
             self._offset += [side.start for side in self._box]
 
@@ -35,11 +52,6 @@ class InputFrame:
     def nuclei(self, now: Snapshot) -> Nuclei:
         return now.nuclei.replace(centres=self.from_input(now.nuclei.centres))
 
-    def masks(self, masks: Masks) -> Masks:
-        if self._shown is None or self._shown[0] is not masks:
-            self._shown = masks, masks if self._box is None else masks.cropped(self._box)
-        return self._shown[1]
-
     def painted(self, masks: Masks, after: Masks) -> Masks:
         """The input's `masks`, now that painting has left them as `after` in this frame."""
         return after if self._box is None else after.moved(self._offset, masks.shape)
@@ -50,8 +62,9 @@ class InputFrame:
 
     def suits(self, now: Snapshot) -> bool:
         """False once an edit has put a mask beyond the box, or a new run has other voxels."""
-        if self._box is not None and now.masks is not None:
-            sides = zip(now.masks.box, self._box, strict=True)
+        if self._box and self._within and now.masks:
+            new = now.masks.only(now.masks.differing(self._within))
+            sides = zip(new.box, self._box, strict=True) if new.runs else ()
             if any(own.start < side.start or own.stop > side.stop for own, side in sides):
                 return False
         return np.array_equal(self.voxel_size, now.nuclei.voxel_size)
@@ -65,21 +78,12 @@ class StraightFrame:
         self.voxel_size = straightening.voxel_size
         self.from_input, self.to_input = straightening.from_input, straightening.to_input
         self._nuclei = now.nuclei, straightening.nuclei(now.nuclei)
-        self._bent, self._straight = Masks((), {}), Masks(straightening.shape, {})
+        self.masks = _MappedMasks(lambda masks: Masks.from_array(straightening.labels(masks)))
 
     def nuclei(self, now: Snapshot) -> Nuclei:
         if self._nuclei[0] is not now.nuclei:
             self._nuclei = now.nuclei, self.straightening.nuclei(now.nuclei)
         return self._nuclei[1]
-
-    def masks(self, masks: Masks) -> Masks:
-        """Only those that changed since the last call are resampled."""
-        if masks is not self._bent and (changed := masks.differing(self._bent)):
-            labels = self.straightening.labels(masks.without(masks.runs.keys() - changed))
-            runs = {**self._straight.without(changed).runs, **Masks.from_array(labels).runs}
-            self._straight = Masks(labels.shape, runs)
-        self._bent = masks
-        return self._straight
 
     def painted(self, masks: Masks, after: Masks) -> Masks:
         """Each voxel of the input takes the id of its straightened voxel, if that was painted."""

@@ -51,23 +51,18 @@ def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
 
 
 class MaskLayer:
-    """The masks. The layer has its own array, in which only the masks that change are repainted."""
+    """The masks. The layer has its own array, in which only the masks that change are repainted.
+
+    It is empty until the first `update`.
+    """
 
     def __init__(self, state: ViewState, place: dict[str, Any]) -> None:
         self._state = state
-        now = state.review.now
-        assert now.masks is not None
-        self._masks, self._ids = state.frame.masks(now.masks), now.nuclei.ids
-        self._colours = state.colours(now)
+        self._masks = self._drawn = Masks((1, 1, 1), {})
+        self._ids = self._colours = np.empty(0)
         self._labels = self._masks.to_array()
-        self.layer = Labels(
-            self._labels,
-            name=f"{title(state.review)} nuclei",
-            colormap=label_colormap(self._ids, self._colours),
-            features=hover_features(now, "index"),
-            metadata={RESULT_KEY: True},
-            **place,
-        )
+        name = f"{title(state.review)} nuclei"
+        self.layer = Labels(self._labels, name=name, metadata={RESULT_KEY: True}, **place)
         self.layer.events.paint.connect(self._take_painting)
         self.layer.events.data.connect(self._take_painting)
         self._contour = self.layer.contour = 1  # filled masks would hide the reporter
@@ -78,30 +73,30 @@ class MaskLayer:
         self.layer.contour = self._contour if ndisplay == 2 else 0
         self.layer.opacity = _OPACITY[ndisplay]
 
-    def update(self) -> None:
-        now = self._state.review.now
-        assert now.masks is not None
-        masks, colours = self._state.frame.masks(now.masks), self._state.colours(now)
-        shown, self._masks, labels = self._masks, masks, self._labels
-        repainted = masks is not shown
+    def update_data(self) -> None:
+        """What napari's tools work on. Drawing it can wait."""
+        given = self._state.review.now.masks
+        assert given is not None
+        masks, labels = self._state.frame.masks(given), self._labels
+        shown, self._masks = self._masks, masks
         has_room = masks.shape == labels.shape and masks.dtype.itemsize <= labels.itemsize
         if not has_room or self.layer.data is not labels:
-            self._replace_array()
-        elif repainted:
+            self._labels, self._drawn = masks.to_array(), masks
+            with self.layer.events.data.blocker(self._take_painting):
+                self.layer.data = self._labels
+        elif masks is not shown:
             masks.repaint(labels, shown)
-        self.layer.features = hover_features(now, "index")
-        if not (
-            np.array_equal(now.nuclei.ids, self._ids) and np.array_equal(colours, self._colours)
-        ):
-            self._ids, self._colours = now.nuclei.ids, colours
-            self.layer.colormap = label_colormap(self._ids, colours)
-        elif repainted:
-            self.layer.refresh(extent=False)
 
-    def _replace_array(self) -> None:
-        self._labels = self._masks.to_array()
-        with self.layer.events.data.blocker(self._take_painting):
-            self.layer.data = self._labels
+    def update(self) -> None:
+        self.update_data()
+        now = self._state.review.now
+        ids, colours = now.nuclei.ids, self._state.colours(now)
+        self.layer.features = hover_features(now, "index")
+        if not (np.array_equal(ids, self._ids) and np.array_equal(colours, self._colours)):
+            self.layer.colormap = label_colormap(ids, colours)
+        elif self._drawn is not self._masks:
+            self.layer.refresh(extent=False)
+        self._ids, self._colours, self._drawn = ids, colours, self._masks
 
     def _take_painting(self) -> None:
         # The event comes before napari has written a single fill or dab.
@@ -116,7 +111,7 @@ class MaskLayer:
                 if labels.shape != shown.shape:
                     raise InputError("These masks do not have the shape of the reviewed ones.")
                 # Resampled there and back, a stroke differs a little from how it was painted.
-                self._masks = Masks.from_array(labels)
+                self._masks = self._drawn = Masks.from_array(labels)
                 review.take_labels(frame.painted(masks, self._masks))
             finally:
                 self.update()
@@ -135,12 +130,16 @@ class PointLayer:
             metadata={RESULT_KEY: True},
             **place,
         )
-        self.update()
         self.layer.events.data.connect(self._take_points)
 
     def follow_dims(self, ndisplay: int) -> None:
         """On a slice, the layer of names draws their outlines."""
         self.layer.opacity = 1.0 if ndisplay == 3 else 0.35
+
+    def update_data(self) -> None:
+        centres = self._state.frame.nuclei(self._state.review.now).centres
+        if not np.array_equal(self._centres, centres):
+            self.update()
 
     def update(self) -> None:
         now, layer = self._state.review.now, self.layer

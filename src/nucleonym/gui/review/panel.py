@@ -99,7 +99,7 @@ class ReviewPanel(QWidget):
             ("Save as…", lambda: saving.save(state, anew=True), True),
             ("Export…", lambda: saving.export_files(state), True),
             ("Locate image…", self._locate_image, review.image is None),
-            ("Show the notes on this result", self._show_notes, bool(wording.notes(review))),
+            ("Show the notes on this result", state.say_notes, bool(wording.notes(review))),
             ("List the keys\tK", lambda: self._carry_out("list_keys"), True),
         ]
         for text, do, enabled in entries:
@@ -113,10 +113,6 @@ class ReviewPanel(QWidget):
         if saving.locate_image(self._state.review):
             self.controller.show_image()
             self._state.say("")
-
-    def _show_notes(self) -> None:
-        review = self._state.review
-        self._state.say(wording.notes(review), warning=wording.lacks_image(review))
 
     def _show_figure(self) -> None:
         from nucleonym.gui.widgets.figure_dialog import show_figure_dialog

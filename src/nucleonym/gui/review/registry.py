@@ -44,7 +44,7 @@ class ViewerReviews(QObject):
         self.controllers.append(controller)
         controller.closed.connect(self._remove)
         controller.mouse.clicked_beside.connect(self._select_in_another)
-        self.make_current(controller)
+        self.changed.emit()
 
     def make_current(self, controller: ReviewController | None) -> None:
         if controller is self.current:
@@ -76,13 +76,15 @@ class ViewerReviews(QObject):
     def _remove(self, controller: ReviewController) -> None:
         self.controllers.remove(controller)
         if controller is self.current:
-            self.make_current(self.controllers[-1] if self.controllers else None)
+            shown = [each for each in self.controllers if not each.is_held]
+            self.make_current(shown[-1] if shown else None)
         else:
             self.changed.emit()
 
     def _follow_active_layer(self, event: Any) -> None:
-        if event.value is not None and (owners := self.on_layer(event.value)):
-            self.make_current(owners[-1])
+        owners = [] if event.value is None else self.on_layer(event.value)
+        if shown := [each for each in owners if not each.is_held]:
+            self.make_current(shown[-1])
 
     def _select_in_another(self, position: Any, direction: Any) -> None:
         for controller in self.controllers:
@@ -100,9 +102,3 @@ def reviews_of(viewer: ViewerModel, layer: Layer) -> list[Review]:
 def review_of(viewer: ViewerModel, layer: Layer) -> Review | None:
     """The last of `reviews_of`."""
     return next(reversed(reviews_of(viewer, layer)), None)
-
-
-def make_current(viewer: ViewerModel, review: Review) -> None:
-    """Have the dock and the keys act on this open review."""
-    registry = ViewerReviews.of(viewer)
-    registry.make_current(next(each for each in registry.controllers if each.review is review))

@@ -9,7 +9,6 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Shapes
 
 from nucleonym.gui.layer_input.placement import placement
-from nucleonym.gui.review import wording
 from nucleonym.gui.review.controller import ReviewController, unplaced
 from nucleonym.gui.review.image_layers import ChannelLayers
 from nucleonym.gui.review.nucleus_layers import label_colormap
@@ -62,29 +61,36 @@ def show_review_in_steps(
     elif not isinstance(source, Image):  # the image may be a hyperstack, which lies otherwise
         channels.add_lacking(placement(source), viewer.layers.index(source))
     controller = ReviewController(viewer, review, source, channels)
-    for layer in controller.layers:
-        yield
-        viewer.add_layer(layer)
+    yield from controller.add_layers()
     if source is not None and not isinstance(source, Image):
         source.visible = False  # its colours would mix with the result's
     yield
     if registry.current is None:
+        viewer.canvas.overlays.scale_bar.visible = True
+        yield
         yield from controller.names.prepare_letters()
-    if controller.nuclei.layer not in viewer.layers:
+    if not controller.is_open:
         controller.remove_layers()
         return
     controller.start()
     registry.add(controller)
+    registry.make_current(controller)
     yield
-    guard = CloseGuard(controller, controller.may_close)
-    guard.watch(open_dock(viewer, in_front=raise_dock))
-    controller.closed.connect(guard.deleteLater)
+    _guard_window(controller, open_dock(viewer, in_front=raise_dock))
     if source_layer is None:
         yield
         controller.look_at_worm()  # the dock has narrowed the canvas
-    controller.solver.load_kernels()
-    if notes := wording.notes(review):
-        controller.state.say(notes, warning=wording.lacks_image(review))
+    controller.state.say_notes()
+
+
+def hold_review(viewer: ViewerModel, review: Review, source_layer: Layer) -> None:
+    """Open a review whose layers are added only when the user first goes to it."""
+    review.title = review.title or source_layer.name
+    controller = ReviewController(viewer, review, source_layer, ChannelLayers(viewer, review))
+    controller.start()
+    ViewerReviews.of(viewer).add(controller)
+    _guard_window(controller, open_dock(viewer, in_front=False))
+    controller.state.say_notes()
 
 
 def close_review(viewer: ViewerModel, review: Review) -> None:
@@ -104,6 +110,12 @@ def close_review(viewer: ViewerModel, review: Review) -> None:
         else:
             for layer in [layer for layer in added if layer in viewer.layers]:
                 viewer.layers.remove(layer)
+
+
+def _guard_window(controller: ReviewController, dock: Any) -> None:
+    guard = CloseGuard(controller, controller.may_close)
+    guard.watch(dock)
+    controller.closed.connect(guard.deleteLater)
 
 
 def _unwrapped(proxy: Any) -> Any:

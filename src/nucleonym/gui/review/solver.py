@@ -33,10 +33,10 @@ class BackgroundSolver(QObject):
         now = self._review.now
         (self._solve_soon if now.names == now.edit.names_before else self._solve)()
 
-    def load_kernels(self) -> None:
-        """Solve and snap once, so that the first edit is as quick as any."""
+    def prepare_edits(self) -> None:
+        """Measure, solve and snap once, so that the first edit is as quick as any."""
         if not self.busy:
-            self._start(lambda: _load_kernels(self._review))
+            self._start(lambda: _prepare_edits(self._review))
 
     def _is_due(self) -> bool:
         now = self._review.now
@@ -64,7 +64,8 @@ class BackgroundSolver(QObject):
         self._on_solved(None)
 
 
-def _load_kernels(review: Review) -> None:
+def _prepare_edits(review: Review) -> None:
+    review.prepare_edits()
     now, image = review.now, review.image
     if "snap" not in _loaded_kernels and image is not None:
         _loaded_kernels.add("snap")

@@ -11,6 +11,7 @@ from qtpy.QtCore import QObject, Signal
 from nucleonym import detection
 from nucleonym.detection.expression import intensities_of
 from nucleonym.errors import InputError, describe_failure
+from nucleonym.gui.review import wording
 from nucleonym.gui.review.frames import Frame, InputFrame
 from nucleonym.review import Review, Selection, Snapshot
 from nucleonym.review.colours import Colouring, Level, nucleus_colours
@@ -108,6 +109,11 @@ class ViewState(QObject):
         self.message = f"{text} {self.autosave_error}".strip()
         self.is_warning = warning or bool(self.autosave_error)
         self.said.emit()
+
+    def say_notes(self) -> None:
+        """Show how the review was made and opened, if there is anything to know."""
+        if notes := wording.notes(self.review):
+            self.say(notes, warning=wording.lacks_image(self.review))
 
     @contextmanager
     def reporting(self) -> Iterator[None]:

@@ -28,8 +28,10 @@ class WormChooser(QWidget):
 
     def refresh(self) -> None:
         controllers, current = self._registry.controllers, self._registry.current
-        self.setVisible(len(controllers) > 1)
-        if current is not None:
+        self.setVisible(any(each is not current for each in controllers))
+        if current is None:
+            self.list_button.setText("Choose an animal")
+        else:
             animal, place = current.review.source.animal, controllers.index(current) + 1
             text = f"Animal {animal}" if animal else current.review.title[-_LONGEST_TITLE:]
             count = f"of {len(controllers)}"
@@ -47,7 +49,5 @@ class WormChooser(QWidget):
 
     def _step(self, step: int, *_: object) -> None:
         controllers, current = self._registry.controllers, self._registry.current
-        assert current is not None
-        self._registry.switch_to(
-            controllers[(controllers.index(current) + step) % len(controllers)]
-        )
+        place = 0 if current is None else controllers.index(current) + step
+        self._registry.switch_to(controllers[place % len(controllers)])
