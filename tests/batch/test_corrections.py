@@ -109,6 +109,12 @@ def test_an_export_that_was_edited_is_left_alone(out, run, write_centres):
     assert table.name in outcome.worm.notes[0]
 
 
+def test_an_export_that_is_no_longer_written_is_said_to_be_old(run, write_centres):
+    run(write_centres("worm.csv"), ScreenSettings(export="apo"))
+    [outcome] = run(write_centres("worm.csv", seed=1)).outcomes
+    assert outcome.worm.notes[0].startswith("worm.names.apo is from an earlier run")
+
+
 def test_a_refused_image_gets_its_masks_and_can_be_named_by_hand(out, run, write_coded, gfp):
     link, other_atlas = write_coded("worm.ano"), Atlas.builtin()
     for _ in range(2):

@@ -90,7 +90,7 @@ def test_a_copied_file_counts_once(tmp_path, out, run, write_centres):
         write_centres(f"in/{name}.csv", seed)
     result = run(tmp_path / "in", groups=GroupSettings(group_by="folder"))
     assert result.notes[0].startswith("mutant (n = 1) against wt (n = 1)")
-    assert result.notes[1].endswith("the same file: b, c, d.")
+    assert result.notes[1].endswith("the very same data: b, c, d.")
 
 
 def test_a_reporter_that_a_group_lacks_is_not_said_to_be_alike(

@@ -115,7 +115,6 @@ class SpecimenState(WrittenFiles):
                 specimen=self.name,
                 input=self.input,
                 scene=self.scene,
-                checksum=self.original.content if self.original else "",
                 left_out=self.left_out if worm is self.worms[0] else (),
                 status="corrected"
                 if self.corrections.keys() & worm.editable_files

@@ -53,6 +53,8 @@ class WormResult(BaseModel):
     """What the names of its files begin with."""
     quality: Quality | None = None
     notes: list[str] = []
+    checksum: str = ""
+    """Of its centres and all that was measured, by which a copy in any format is known."""
     lacking: list[str] = []
     """The names that are missing, and those that the user marked as absent."""
     unsupported: list[str] = []
@@ -97,8 +99,6 @@ class Worm(WormResult):
     """The name of its input or scene, which the animals of a field share."""
     input: Path
     scene: int | None = None
-    checksum: str = ""
-    """Of the input's bytes, if they were read."""
     status: Literal["automatic", "corrected", "failed"]
     failure: str = ""
     is_segmented: bool = False

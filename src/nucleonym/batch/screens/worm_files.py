@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nucleonym import detection
+from nucleonym.batch.results.checksums import checksum
 from nucleonym.batch.results.files import staged_names
 from nucleonym.batch.results.state import SpecimenState
 from nucleonym.batch.results.worms import Quality, WormResult
@@ -74,11 +75,13 @@ def stage_worm(
     )
     picture.save(staged / result.picture_file, quality=70, optimize=True)
 
-    result.notes += _stage_export(worm, job, state, staged)
+    result.notes += _stage_export(worm, job, state, staged) + _stale_exports(worm, job, state)
     project, *tables = (state.is_users(job.folder, name) for name in result.editable_files)
     if worm.is_new or (project and not any(tables)):
         export(review, staged / result.names_file, home=job.folder)
     result.quality = _quality(annotation)
+    measured = annotation.nuclei.centres, *annotation.nuclei.features.values()
+    result.checksum = checksum(values.tolist() for values in measured)
     result.lacking = sorted({*annotation.missing, *annotation.absent})
     result.unsupported, result.rivals = _unsupported(annotation), _rivals(annotation)
     if worm.is_new and annotation.settings.naming.mirrored is None:
@@ -146,6 +149,16 @@ def _stage_export(worm: WormToWrite, job: Job, state: SpecimenState, staged: Pat
     for name in exported:
         (staged / name).unlink()
     return [f"{edited[0]} was edited, so it was left as it is. The summary does not follow it."]
+
+
+def _stale_exports(worm: WormToWrite, job: Job, state: SpecimenState) -> list[str]:
+    return [
+        f"{name} is from an earlier run, and may have other names. Export it again as {kind}."
+        for kind, suffix in _EXPORT_SUFFIXES.items()
+        if kind != job.settings.export
+        and (name := worm.name + suffix) in state.written
+        and (job.folder / name).exists()
+    ]
 
 
 def _quality(annotation: Annotation) -> Quality:

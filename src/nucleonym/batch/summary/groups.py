@@ -92,7 +92,7 @@ class Grouping(BaseModel):
         names.sort(key=lambda name: name != control)
         copies = _copies(worms, of)
         if copies:
-            notes.append(f"Not compared, as another input is the same file: {listed(copies)}.")
+            notes.append(f"Not compared, as another input has the very same data: {listed(copies)}.")
         of = {worm: group for worm, group in of.items() if worm not in copies}
         return Groups(of, names, control or "", notes)
 
@@ -145,13 +145,12 @@ def _copies(worms: list[Worm], of: dict[str, str]) -> list[str]:
     alike = defaultdict(list)
     for worm in worms:
         if worm.checksum and worm.name in of:
-            alike[worm.checksum, worm.scene].append(worm)
-    copies = []
-    for same in alike.values():
-        if len({worm.specimen for worm in same}) > 1:
-            kept = same[0].specimen if len({of[worm.name] for worm in same}) == 1 else None
-            copies += [worm.name for worm in same if worm.specimen != kept]
-    return copies
+            alike[worm.checksum].append(worm.name)
+    return [
+        worm
+        for same in alike.values()
+        for worm in (same[1:] if len({of[name] for name in same}) == 1 else same)
+    ]
 
 
 def _groups_in(samples: list[io.Sample]) -> list[str]:

@@ -75,4 +75,5 @@ def _names_of(worm: Worm) -> Iterator[tuple[_Name, Path | None]]:
 
 
 def _parts(path: Path | str) -> _Name:
-    return tuple(part for part in re.split(r"[/\\]", folded(path)) if part not in ("", ".", ".."))
+    plain = re.sub(r"\s", " ", folded(path))  # Pasted text may have no-break spaces.
+    return tuple(part for part in re.split(r"[/\\]", plain) if part not in ("", ".", ".."))
