@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from nucleonym import pipeline
+from nucleonym import InputError, pipeline
+from nucleonym.batch import ScreenSettings
 
 
 @pytest.mark.parametrize(("others", "hand"), [([-9] * 9, False), ([-9, 9] * 2, None)])
@@ -23,3 +24,12 @@ def test_a_doubtful_animal_takes_the_hand_of_the_others(
     assert str(run(inputs)) == f"{len(odds)} unchanged"
     assert given[len(odds) :] == ([] if hand is None else [(0, hand)])
     assert ("taken as not mirrored" in " ".join(notes)) == (hand is False)
+
+
+def test_a_marker_leaves_the_evidence_of_the_hand(run, write_link):
+    link = write_link("worm.ano")
+    [plain] = run(link).outcomes
+    [marked] = run(link, ScreenSettings(marker="1: intestine")).outcomes
+    assert marked.worm.mirrored_log_odds == plain.worm.mirrored_log_odds != 0
+    with pytest.raises(InputError, match="gutt"):
+        run(link, ScreenSettings(marker="1: gutt"))

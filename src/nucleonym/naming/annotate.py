@@ -174,7 +174,7 @@ def solve_again(
     result = to_annotation(*decided, np.arange(len(nuclei)), used, history)
     if previous is None:
         return result
-    kept = (*_OF_THE_RUN, "beyond_view") if settled else _OF_THE_RUN
+    kept = (*_OF_THE_RUN, "beyond_view", "mirrored_log_odds") if settled else _OF_THE_RUN
     return replace(result, **{field: getattr(previous, field) for field in kept})
 
 

@@ -21,6 +21,7 @@ from nucleonym.batch.summary.groups import Grouping
 from nucleonym.batch.summary.writing import summarise
 from nucleonym.errors import InputError, listed
 from nucleonym.files import PathLike
+from nucleonym.naming import markers
 from nucleonym.progress import Listener, Progress, ignore, portion
 
 _CHECKING = Progress("Looking for finished worms", 0.0)
@@ -82,6 +83,9 @@ def run_screen(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
+    settings = settings or ScreenSettings()
+    if settings.naming.marker:  # A misspelt cell would fail every worm, and only once it is named.
+        markers.without_sets(settings.naming.marker, atlas or Atlas.builtin())
     on_progress(Progress("Looking for worms", 0.0))
     folder = Path(output).resolve()
     earlier = Grouping.stored(folder)
@@ -89,7 +93,7 @@ def run_screen(
     sheets = {each.settings.samples for each in (earlier, grouping)}
     paths = find_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
     paths = [path for path in paths if path not in sheets]
-    planned = plan(paths, folder, settings or ScreenSettings(), atlas, on_progress)
+    planned = plan(paths, folder, settings, atlas, on_progress)
     grouping.save(folder)
     result = _carry_out(planned, folder, jobs, scheduler, on_progress, on_outcome)
     return replace(result, notes=result.notes + _describe_earlier(folder, planned))

@@ -92,7 +92,9 @@ class Grouping(BaseModel):
         names.sort(key=lambda name: name != control)
         copies = _copies(worms, of)
         if copies:
-            notes.append(f"Not compared, as another input has the very same data: {listed(copies)}.")
+            notes.append(
+                f"Not compared, as another input has the very same data: {listed(copies)}."
+            )
         of = {worm: group for worm, group in of.items() if worm not in copies}
         return Groups(of, names, control or "", notes)
 

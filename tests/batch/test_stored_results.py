@@ -1,0 +1,48 @@
+"""The archive is a results folder of version 2, which later versions must open as it is.
+
+Its worms are simulated, and named after their corrections. Its pictures are emptied, and its report
+is left out.
+"""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from nucleonym import Atlas, review
+from nucleonym.batch import ScreenSettings, list_worms, read_expression, update_summary
+
+
+@pytest.fixture
+def out(tmp_path):
+    with tarfile.open(Path(__file__).with_name("results-2.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "results"
+
+
+def test_it_resumes_with_its_corrections_and_groups(tmp_path, out, run):
+    before = pd.read_csv(out / "summary/cells.csv")
+    result = run(tmp_path / "plate", ScreenSettings(), atlas=Atlas.load(tmp_path / "sparse.atlas"))
+    assert str(result) == "1 failed, 5 unchanged"
+    assert result.notes[0].startswith("mutant (n = 3) against N2 (n = 2)")
+    pd.testing.assert_frame_equal(pd.read_csv(out / "summary/cells.csv"), before)
+    worms = {worm.name: worm for worm in list_worms(out)}
+    assert {name for name in worms if worms[name].status == "corrected"} == {"project", "table"}
+    assert [part.kind for part in worms["field.animal1"].left_out] == ["egg or debris"]
+
+
+@pytest.mark.parametrize("worm", ["automatic", "project", "table"])
+def test_its_levels_follow_a_new_correction_without_the_inputs(tmp_path, out, worm):
+    def levels():
+        table = read_expression(out).in_channel("GFP").table
+        return table[table["worm"] == worm].set_index("cell")["level"]
+
+    shutil.rmtree(tmp_path / "plate")
+    before, opened = levels(), review.open_results(out / f"{worm}.names.csv")
+    one, other = opened.now.names[5], opened.now.names[6]
+    opened.swap(5, 6)
+    review.save_project(opened, opened.path)
+    assert str(update_summary(out)) == "1 corrected"
+    assert levels().to_dict() == before.rename({one: other, other: one}).to_dict()
