@@ -54,7 +54,8 @@ def test_a_dropped_worm_leaves_the_figure_without_another_run(screen):
 def test_the_columns_of_tables_are_drawn_like_channels(run, sparse_worm, tmp_path, out):
     for group, level in (("wt", 50), ("mutant", 5)):
         worm = sparse_worm(0)
-        columns = {"red": np.arange(len(worm)), "GFP": np.where(worm.ids < 9, level, 1)}
+        columns = dict.fromkeys(["red", "green", "blue"], worm.ids)
+        columns["GFP"] = np.where(worm.ids < 9, level, 1)
         (tmp_path / group).mkdir()
         io.write_nuclei(worm.at(worm.centres, features=columns), tmp_path / group / "worm.csv")
     run([tmp_path / "wt", tmp_path / "mutant"], groups=GroupSettings(group_by="folder"))

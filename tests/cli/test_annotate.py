@@ -111,8 +111,7 @@ def test_the_reference_has_every_option():
             check(f"{title} {name}".strip(), inner)
         if not hasattr(command, "commands"):
             flags = {flag for p in command.params for flag in p.opts if flag.startswith("--")}
-            negated = (flag for p in command.params for flag in p.secondary_opts)
-            flags |= {flag for flag in negated if flag.startswith("--not-")}
+            flags |= {flag for p in command.params for flag in p.secondary_opts}
             assert flags == set(re.findall("--[a-z][a-z-]*", sections[title])), title
 
     check("", get_command(app))

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from nucleonym.atlas.alignment import spacing
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
@@ -17,8 +17,7 @@ _RADIUS_PER_SPACING = 0.48
 
 def typical_radius(truth: Nuclei) -> float:
     """About one nuclear radius, in physical units, judged from how closely the nuclei lie."""
-    distances, _ = KDTree(truth.physical).query(truth.physical, k=2)
-    return _RADIUS_PER_SPACING * float(np.median(distances[:, 1]))
+    return _RADIUS_PER_SPACING * spacing(truth.physical)
 
 
 def same_names(names: Iterable[str], true_names: Iterable[str]) -> np.ndarray:

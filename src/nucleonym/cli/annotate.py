@@ -75,5 +75,5 @@ def _print_outcome(outcome: "Outcome") -> None:
         counts = f"{quality.named} of {quality.nuclei} nuclei named{stain}"
         line = f"{worm.name}: {state}{counts}, {quality.expected_accuracy:.1%} expected right."
         typer.echo(" ".join([line, *worm.notes]))
-    for part in worm.left_out:
-        typer.echo(f"{worm.specimen}: {part}")
+        for part in worm.left_out:
+            typer.echo(f"{worm.specimen}: {part}")

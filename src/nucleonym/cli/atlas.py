@@ -35,7 +35,7 @@ def build(
     inputs: Annotated[
         list[Path],
         typer.Argument(
-            metavar="INPUT...",
+            metavar="INPUT",
             help="Images, masks, tables of centres, corrected projects, or folders of these. "
             "They may have any share of names, or none.",
         ),
@@ -98,7 +98,7 @@ def build(
 @app.command()
 def info(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="By default the built-in L1 atlas.")
+        Path | None, typer.Argument(metavar="FILE", help="Or a built-in atlas; by default l1.")
     ] = None,
     names: Annotated[bool, typer.Option("--names", help="List its names instead.")] = False,
     cells: Annotated[
@@ -121,7 +121,7 @@ def info(
 def rename(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The atlas, which is rewritten.")],
     pairs: Annotated[
-        list[str] | None, typer.Argument(metavar="[OLD=NEW]...", help="Such as cell012=QL.a")
+        list[str] | None, typer.Argument(metavar="OLD=NEW", help="Such as cell012=QL.a")
     ] = None,
     names_from: NamesFrom = None,
 ) -> None:

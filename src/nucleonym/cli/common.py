@@ -19,7 +19,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from nucleonym.atlas.info import BUILTIN_ATLASES
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, describe_failure
 from nucleonym.settings import option_fields
 
 if TYPE_CHECKING:
@@ -50,8 +50,6 @@ def reporting_errors(path: Path | None = None) -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        from nucleonym.errors import describe_failure
-
         fail(describe_failure(error, path))
 
 

@@ -21,7 +21,7 @@ def evaluate(
     truths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="TRUTH...",
+            metavar="TRUTH",
             help="Tables of true names and centres, corrected projects, or folders of these. "
             "Give an image (or masks, with --labels) beside its table to score that instead.",
         ),

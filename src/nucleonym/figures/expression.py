@@ -14,7 +14,6 @@ from nucleonym.atlas import cells
 from nucleonym.errors import InputError
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.channels import bright_calls, find_channel, number_columns
-from nucleonym.nuclei import COLOURS
 
 _STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
 _Confidences = TypeVar("_Confidences", pd.Series, pd.DataFrame)
@@ -70,15 +69,16 @@ class Expression:
                 "There are no levels to draw. They come from images, or from columns of numbers "
                 "in tables of centres."
             )
-        if channel is None and self.is_measured:
-            shares = self.table.groupby("channel", observed=True)["on"].mean()
-            channel = min(self.channels, key=lambda name: shares[name] > _STAIN_SHARE)
-        elif channel is None:
-            channel = min(self.channels, key=lambda name: name in COLOURS)
-        name = find_channel(channel, self.channels)
+        name = self._first_reporter() if channel is None else find_channel(channel, self.channels)
         if name is None:
             raise InputError(f'There is no channel "{channel}", only {", ".join(self.channels)}.')
         return replace(self, table=self.table[self.table["channel"] == name])
+
+    def _first_reporter(self) -> str:
+        """Neither a stain nor a colour of NeuroPAL, if there is another."""
+        shares = self.table.groupby("channel", observed=True)["on"].mean()
+        colours = [self.channels[n] for n in detection.colours_by_name(self.channels) or ()]
+        return min(self.channels, key=lambda name: (shares[name] > _STAIN_SHARE, name in colours))
 
     def means(self, column: str) -> pd.DataFrame:
         """Cells × groups, over the worms in which the name is sure. One worm is shown whole."""

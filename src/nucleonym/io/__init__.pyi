@@ -1,6 +1,5 @@
 from .axes import resolve_axes as resolve_axes
 from .axes import to_volume as to_volume
-from .guards import FileError as FileError
 from .guards import naming_file as naming_file
 from .guards import reading as reading
 from .images.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
@@ -12,17 +11,13 @@ from .images.reading import stack_scenes as stack_scenes
 from .images.slices import slice_files as slice_files
 from .images.tiff_writing import write_image as write_image
 from .images.tiff_writing import write_labels as write_labels
-from .inputs import InputKind as InputKind
 from .inputs import absolute as absolute
 from .inputs import find_inputs as find_inputs
 from .inputs import input_files as input_files
 from .inputs import input_kind as input_kind
 from .inputs import input_stem as input_stem
-from .recognition import is_nuclei_table as is_nuclei_table
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
-from .recognition import is_vaa3d_image as is_vaa3d_image
-from .recognition import is_vano_link as is_vano_link
 from .specimen import read_specimen as read_specimen
 from .stack import ImageMetadata as ImageMetadata
 from .stack import Stack as Stack

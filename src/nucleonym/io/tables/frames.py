@@ -28,10 +28,7 @@ def _cells(column: pd.Series, separator: str) -> list[str]:
     texts = list(map(str, column.to_numpy() if column.dtype == "f4" else column.tolist()))
     for row in np.flatnonzero(pd.isna(column.array)).tolist():
         texts[row] = ""
-    if column.dtype.kind in "biuf":
-        return texts
-    cells = {text: quoted(text, separator) for text in set(texts)}
-    return [cells[text] for text in texts]
+    return texts if column.dtype.kind in "biuf" else [quoted(text, separator) for text in texts]
 
 
 def read_csv(path: PathLike, *, text: tuple[str, ...] = ("name",)) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
@@ -78,6 +79,7 @@ def write_rows(
     write_quoted_rows(cells, path, separator, newline)
 
 
+@lru_cache(maxsize=2**13)  # Every worm's tables have the same names and lineages.
 def quoted(text: str, separator: str = ",") -> str:
     """A cell as a delimited file holds it."""
     cell = escape(text)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nucleonym.atlas.alignment import spacing
 from nucleonym.errors import InputError
 from nucleonym.io.guards import shape_text
 from nucleonym.nuclei import Nuclei
@@ -16,11 +17,11 @@ def grid_transform(nuclei: Nuclei) -> tuple[float, np.ndarray]:
 
     Centres in µm are too close for whole voxels, and others are negative or far from the origin.
     """
-    centres, spacing = nuclei.centres, _spacing(nuclei.centres)
-    fits = centres.min() > -0.5 and (centres.max(axis=0) + spacing).prod() < _MAX_DRAWN_VOXELS
-    if fits and spacing >= _LEAST_SPACING:
+    centres, gap = nuclei.centres, _spacing(nuclei.centres)
+    fits = centres.min() > -0.5 and (centres.max(axis=0) + gap).prod() < _MAX_DRAWN_VOXELS
+    if fits and gap >= _LEAST_SPACING:
         return 1.0, np.zeros(3)
-    scale = float(f"{_DRAWN_SPACING / spacing:.1g}")
+    scale = float(f"{_DRAWN_SPACING / gap:.1g}")
     return scale, np.ceil(_DRAWN_SPACING - scale * centres.min(axis=0))
 
 
@@ -50,10 +51,10 @@ def check_in_voxels(nuclei: Nuclei, shape: tuple[int, ...]) -> None:
 def draw_masks(nuclei: Nuclei, shape: tuple[int, ...]) -> np.ndarray:
     """A ball for each nucleus, of its own size where known. The nearer centre wins an overlap."""
     centres, step = nuclei.centres, nuclei.voxel_size
-    spacing = _spacing(nuclei.physical)
-    radii = np.nan_to_num(np.cbrt(nuclei.radii.prod(axis=1)), nan=0.4 * spacing)
+    gap = _spacing(nuclei.physical)
+    radii = np.nan_to_num(np.cbrt(nuclei.radii.prod(axis=1)), nan=0.4 * gap)
     rows = np.zeros(shape, np.uint16)  # each voxel's nucleus, counted from 1
-    for row, radius in enumerate(radii.clip(0.2 * spacing, spacing)):
+    for row, radius in enumerate(radii.clip(0.2 * gap, gap)):
         low = np.ceil(centres[row] - radius / step).clip(0, shape).astype(int)
         high = np.floor(centres[row] + radius / step + 1).clip(0, shape).astype(int)
         box = tuple(map(slice, low, high))
@@ -90,10 +91,6 @@ def as_8_bit(image: np.ndarray) -> np.ndarray:
 
 
 def _spacing(points: np.ndarray) -> float:
-    """The median distance to the nearest other point."""
-    from scipy.spatial import KDTree
-
+    """`spacing` for a table that may have one nucleus, or several at one place."""
     distinct = np.unique(points, axis=0)
-    if len(distinct) < 2:
-        return _DRAWN_SPACING
-    return float(np.median(KDTree(distinct).query(distinct, 2)[0][:, 1]))
+    return spacing(distinct) if len(distinct) > 1 else _DRAWN_SPACING
