@@ -64,6 +64,14 @@ def test_the_heat_map_holds_each_level_under_its_labels(screen):
     assert is_dark.tolist() == [[False] * 6, [True] * 3 + [False] * 3]
 
 
+def test_one_worm_does_not_stand_for_its_group(screen):
+    table = screen.table.assign(group="all")
+    table.loc[(table["cell"] == "INV5") & (table["worm"] != "wt0"), "confidence"] = 0.3
+    expressing = replace(screen, table=table).in_channel().chosen_cells(None)
+    assert "INV5" not in expressing
+    assert "INV6" in expressing
+
+
 def test_each_worm_is_a_dot(screen):
     [axes] = draw(screen, FigureSettings(kind="cell", cells="inv5")).axes
     dots = [each.get_offsets()[:, 1].tolist() for each in axes.collections[::2]]

@@ -115,6 +115,26 @@ def test_an_export_that_is_no_longer_written_is_said_to_be_old(run, write_centre
     assert outcome.worm.notes[0].startswith("worm.names.apo is from an earlier run")
 
 
+def test_a_table_without_its_names_does_not_unname_the_worm(out, run, write_centres):
+    run(write_centres("worm.csv"))
+    table = out / "worm.names.csv"
+    table.write_text(table.read_text().replace("id,name,", "id,my call,"))
+    assert 'no column "name"' in update_summary(out).failures[0]
+    assert len(io.read_csv(out / "summary/cells.csv")) == 70
+
+
+def test_a_corrected_worm_follows_each_renaming_of_its_atlas(out, run, write_centres, sparse_atlas):
+    worm, atlas = write_centres("worm.csv"), sparse_atlas.renamed({"ADAL": "cell001"})
+    run(worm, atlas=atlas)
+    for old, new in (("cell001", "QL.a"), ("QL.a", "QL.p")):
+        opened = review.open_results(out / "worm.names.csv")
+        assert opened.now.names[1] == old
+        opened.swap(3, 4)
+        review.save_project(opened, opened.path)
+        run(worm, atlas=(atlas := atlas.renamed({old: new})))
+        assert io.read_csv(out / "summary/cells.csv").set_index("id")["cell"][1] == new
+
+
 def test_a_refused_image_gets_its_masks_and_can_be_named_by_hand(out, run, write_coded, gfp):
     link, other_atlas = write_coded("worm.ano"), Atlas.builtin()
     for _ in range(2):

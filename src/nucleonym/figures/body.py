@@ -42,7 +42,7 @@ def draw_body(expression: Expression, labelled: list[str], *, only_where_on: boo
     _add_scale_bar(panels[-1], -reach - 0.15, length, zoom, unit)
     legend = "Anterior is left and dorsal up."
     if levels.isna().any(axis=None):
-        legend += " White: no level."
+        legend += " White: too few levels."
     if only_where_on and not expression.is_measured:
         legend += " Labelled: above Otsu's threshold."
     if len(shown) < len(places.index.intersection(labelled)):

@@ -16,6 +16,7 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.channels import bright_calls, find_channel, number_columns
 
 _STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
+_LEAST_SHARE = 1 / 3  # of a group's worms, for their mean to stand for the group
 _Confidences = TypeVar("_Confidences", pd.Series, pd.DataFrame)
 
 
@@ -83,8 +84,12 @@ class Expression:
     def means(self, column: str) -> pd.DataFrame:
         """Cells × groups, over the worms in which the name is sure. One worm is shown whole."""
         sure = self.table[is_sure(self.table["confidence"]) | self.is_single]
-        table = sure.groupby(["cell", "group"], observed=True)[column].mean().unstack()
-        return table.reindex(columns=list(self.groups))
+        values = sure.groupby(["cell", "group"], observed=True)[column]
+        means, counts = (
+            table.unstack().reindex(columns=list(self.groups))
+            for table in (values.mean(), values.count())
+        )
+        return means.where(counts >= [len(worms) * _LEAST_SHARE for worms in self.groups.values()])
 
     def chosen_cells(self, query: str | None) -> list[str]:
         """Those that `query` names, or else those that are on in most worms of some group."""

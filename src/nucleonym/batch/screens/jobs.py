@@ -97,11 +97,6 @@ class Job:
             and state.is_whole(self.folder)
         )
 
-    def new_names(self) -> dict[str, str]:
-        """What its atlas now calls the cells that had numbers."""
-        former = self.load_atlas().former_names if self.atlas else None
-        return former.root if former else {}
-
     def is_done(self, state: SpecimenState) -> bool:
         """Whether doing it again would change nothing."""
         now = state.checksum_of(self.input)
@@ -109,7 +104,7 @@ class Job:
             named = bool(state.corrections) or self.would_repeat(state, now)
             if now is None or not named or state.settings != self.settings:
                 return False
-            if state.atlas != self.atlas and self.new_names():
+            if not _same_atlas(self.folder, state.atlas, self.atlas):
                 return False
         return (
             (state.is_whole(self.folder) if self.requested else bool(state.current))

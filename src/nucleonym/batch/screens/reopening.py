@@ -70,9 +70,9 @@ def _reopen(worm: WormResult, state: SpecimenState, folder: Path) -> review.Revi
 
 
 def _take_new_names(opened: review.Review, job: Job) -> None:
-    """A corrected worm is not named again, but must not keep the numbers that others have lost."""
+    """A corrected worm is not named again, but must call its cells what the others call them."""
     own = opened.now.annotation.atlas
     with suppress(InputError):  # The copy of the atlas is gone, or the worm has such a name.
-        new_names = {old: new for old, new in job.new_names().items() if old in own.names}
-        if new_names and np.array_equal(own.mean, job.load_atlas().mean):
-            opened.take_renamed_atlas(own.renamed(new_names))
+        atlas = job.load_atlas()
+        if job.atlas and atlas.names != own.names and np.array_equal(own.mean, atlas.mean):
+            opened.take_renamed_atlas(atlas)

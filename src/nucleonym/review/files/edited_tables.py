@@ -32,6 +32,8 @@ def take_changes(now: Snapshot, path: Path, written: Snapshot) -> tuple[Snapshot
     table = _whole_rows(path)
     if table is None:
         return now, [f"{path.name} is cut short. Its nuclei were kept as they were written."]
+    if "name" not in table.layout.columns:
+        raise InputError(f'{path.name}: It has no column "name". Put that column back.')
     rows, own = table.nuclei, written.nuclei
     places = rows.centres * own.voxel_size, rows.ids, own.physical, own.ids
     found = ids_by_place(*places, within=_ROUNDING * written.radius)

@@ -1,8 +1,13 @@
 """Exported results as a review again. What differs from their baseline is a correction."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from nucleonym import io
+from nucleonym.atlas.numbering import is_numbered
+from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import naming_file
 from nucleonym.review import shape_edits
@@ -22,15 +27,30 @@ def open_results(path: PathLike, *, image: bool = True) -> Review:
     """
     path = Path(path).absolute()
     if path.suffix.lower() == PROJECT_SUFFIX:
-        return load_project(path, image=image)
+        return _with_new_names(load_project(path, image=image), path)
     named_by_us = path.name.lower().endswith(NAMES_SUFFIX)
     stem = path.name[: -len(NAMES_SUFFIX)] if named_by_us else path.stem
     project = path.with_name(stem + PROJECT_SUFFIX)
     if project.exists():
-        return load_project(project, image=image)
+        return _with_new_names(load_project(project, image=image), project)
     review = _from_files(path, stem)
     review.path = project
     return with_specimen(review) if image else review
+
+
+def _with_new_names(review: Review, project: Path) -> Review:
+    """A batch never rewrites a project, so names that cells got since are in its last export."""
+    own = review.now.annotation.atlas
+    with suppress(InputError):  # The export is damaged, or the worm has such a name already.
+        if any(map(is_numbered, own.names)) and (
+            last := read_baseline(project.parent, project.stem)
+        ):
+            atlas = last.now.annotation.atlas
+            former = atlas.former_names.root if atlas.former_names else {}
+            new_names = {old: new for old, new in former.items() if old in own.names}
+            if new_names and np.array_equal(own.mean, atlas.mean):
+                review.take_renamed_atlas(own.renamed(new_names))
+    return review
 
 
 def _from_files(path: Path, stem: str) -> Review:
