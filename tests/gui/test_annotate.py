@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from nucleonym.atlas import Atlas
 from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.gui.docks.annotate import AnnotateDock
-from nucleonym.gui.review import is_result, review_of, reviews_of
+from nucleonym.gui.review import is_result, open_dock, review_of, reviews_of
 from nucleonym.gui.widgets.energy_plot import names_changed
 
 
@@ -282,3 +282,19 @@ def test_a_run_on_replaced_data_never_joins_the_old_result(
     assert "other data" in press()
     assert reviews_of(viewer_model, layer) == [second]
     assert second.image is not image
+
+
+def test_both_docks_expect_the_same_errors(make_napari_viewer, finish, qtbot, small_worm):
+    viewer = make_napari_viewer(show=True)
+    frame, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Segment and name")
+    points = viewer.add_points(small_worm.nuclei.centres)
+    dock.button.click()
+    finish(dock.jobs)
+    assert "probably wrong" in dock.result.details.text()
+    dock.result.review_button.click()
+    qtbot.wait(50)
+    review = review_of(viewer, points)
+    review.confirm(*review.now.rows)
+    qtbot.waitUntil(lambda: "no errors left" in open_dock(viewer).widget().panel.summary.text())
+    frame.raise_()
+    qtbot.waitUntil(lambda: "probably wrong" not in dock.result.details.text())

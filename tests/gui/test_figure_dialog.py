@@ -16,6 +16,7 @@ def test_a_figure_is_previewed_changed_and_saved(qtbot, finish, tmp_path):
     measured = replace(result, nuclei=result.nuclei.replace(features=features))
     dialog = show_figure_dialog(parent, measured, "worm 7")
     finish(dialog.job)
+    assert dialog.isModal()
     assert dialog.channel.currentText() == "GFP"
     assert dialog.preview.pixmap().width() > 500
 

@@ -73,3 +73,10 @@ def test_unnamed_channels_are_chosen_once_and_shown_as_a_composite(viewer_model,
     later.atlas.setCurrentIndex(0)
     assert later.input.reading.channel is None
     assert later.colours.value is None
+
+
+def test_a_head_table_under_the_wrong_atlas_is_told_the_right_one(viewer_model, qtbot, finish):
+    qtbot.addWidget(dock := AnnotateDock(viewer_model))
+    viewer_model.add_points(nn.Atlas.builtin("adult-head").sample(np.random.default_rng(0)))
+    dock.button.click()
+    assert "Adult head" in finish(dock.jobs)

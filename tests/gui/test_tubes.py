@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from napari.layers import Tracks
 from qtpy.QtCore import QPointF
-from qtpy.QtWidgets import QMainWindow
+from qtpy.QtWidgets import QFileDialog, QMainWindow
 
 from benchmarks.tube_scores import score_tubes
 from nucleonym import io
@@ -164,6 +164,16 @@ def test_points_are_linked_along_another_axis(viewer_model, dock, link):
     assert viewer_model.dims.not_displayed == (2,)
     assert len(np.unique(dock.result.layers.main.face_color, axis=0)) == 12
     assert np.allclose(dock.result.layers.lines.data[:, 1, 2], 1)
+
+
+def test_deleting_corrected_tubes_offers_to_save_them(viewer_model, result, monkeypatch, tmp_path):
+    viewer_model.dims.set_point(0, 25)
+    result.cut()
+    monkeypatch.setattr(dialogs, "ask", lambda *_: dialogs.Button.Save)
+    monkeypatch.setattr(QFileDialog, "exec", lambda _: True)
+    monkeypatch.setattr(QFileDialog, "selectedFiles", lambda _: [str(tmp_path / "tubes.tif")])
+    viewer_model.layers.clear()
+    assert len((tmp_path / "tubes.csv").read_text("utf-8").splitlines()) == 1 + 13
 
 
 def test_closing_asks_about_unsaved_cuts(viewer_model, qtbot, finish, monkeypatch, tmp_path):

@@ -107,6 +107,26 @@ def test_a_version_1_project_opens_and_can_be_corrected():
     assert (review.now.names[2], review.now.names[3]) == (now.names[3], now.names[2])
 
 
+def test_a_version_2_project_opens_with_its_posture_notes_and_levels():
+    """The file holds a simulated tail that is bent. Never write it again."""
+    review = load_project(Path(__file__).with_name("version-2.nucleonym"))
+    now = review.now
+    states = [now.states[now.row(id)] for id in (1, 2, 4, 6)]
+    assert states == [State.CONFIRMED, State.CHANGED, State.REJECTED, State.OWN_NAME]
+    assert (now.names[6], now.note(1), len(now.annotation.absent)) == ("QL.a", "très clair", 1)
+    assert 5 not in now.rows
+    source = review.source
+    assert (source.path.name, source.channel_name, source.animal) == ("tail.tif", "DAPI", 2)
+    assert "tail.tif" in review.image_problem
+    assert now.nuclei.ids[now.nuclei.features["GFP_on"] == 1].tolist() == [7]
+    assert now.annotation.transform.warp is not None
+    assert [each.kind for each in now.annotation.left_out] == ["egg or debris"]
+    assert np.argwhere(now.masks.to_array() == 49).mean(axis=0) == pytest.approx(now.position(49))
+    review.unpin(2)
+    review.unpin(3)
+    assert (review.now.names[2], review.now.names[3]) == (now.names[3], now.names[2])
+
+
 def test_a_newer_version_is_refused_clearly(saved):
     write_members(
         {"project.json": json.dumps({"format": "nucleonym project", "version": 99}).encode()}, saved

@@ -8,11 +8,14 @@ from napari.components import ViewerModel
 from napari.layers import Layer, Points, Surface
 from superqt.utils import qdebounced
 
+from nucleonym.gui import camera
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_ellipsoids
 from nucleonym.gui.ellipsoids import Ellipsoids
 from nucleonym.gui.layer_input.placement import add_on
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
+from nucleonym.gui.text_placement import is_cut_off, without_overlaps
+from nucleonym.gui.viewer_hooks import remove_layers
 
 if TYPE_CHECKING:
     from nucleonym.naming import Annotation
@@ -74,8 +77,8 @@ class FittedAtlas:
         yield
         add_on(viewer, on, self.labels)
         self._label_soon = qdebounced(self._label, _PAUSE_MILLISECONDS)
-        dims, camera = viewer.dims.events, viewer.scene.camera.events
-        for event in (dims.point, dims.order, dims.ndisplay, camera):
+        dims, view = viewer.dims.events, viewer.scene.camera.events
+        for event in (dims.point, dims.order, dims.ndisplay, view):
             event.connect(self._label_soon.throttle)
         self._label()
         yield
@@ -83,17 +86,12 @@ class FittedAtlas:
             viewer.layers.selection.active = active
 
     def remove(self, viewer: ViewerModel) -> None:
-        for layer in self.layers:
-            if layer in viewer.layers:
-                viewer.layers.remove(layer)
+        remove_layers(viewer, self.layers)
         for layer in self._hidden:
             layer.visible = True
 
     def _label(self) -> None:
         """The widest outlines are named first, and in 3D the cells nearest to the eye."""
-        from nucleonym.gui.review import camera
-        from nucleonym.gui.review.marks import without_overlaps
-
         viewer, layer = self._viewer, self.labels
         if layer not in viewer.layers:
             return
@@ -106,8 +104,8 @@ class FittedAtlas:
             rows, corners = self.ellipsoids.sections(axis, position)
             places, ranks = corners.mean(axis=1), -corners.var(axis=1).sum(axis=1)
         pixels = camera.on_screen(viewer, layer, places)
-        in_sight = (abs(pixels) < np.array(viewer.canvas.size) / 2).all(axis=1)
-        texts = without_overlaps(np.where(in_sight, self._names[rows], ""), pixels, ranks)
+        is_cut = is_cut_off(self._names[rows], pixels, viewer.canvas.size)
+        texts = without_overlaps(np.where(is_cut, "", self._names[rows]), pixels, ranks)
         layer.data = places[texts != ""]
         layer.text.string = {"array": texts[texts != ""].astype(str), "default": ""}
         layer.editable = False

@@ -10,6 +10,8 @@ from napari.layers import Layer, Shapes
 from superqt.utils import qdebounced
 
 from nucleonym.gui.layer_input.placement import add_on, to_world
+from nucleonym.gui.review import is_result
+from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.left_out import LeftOut
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ _DORSAL_COLOUR, _LEFT_OUT_COLOUR = "#c9a7ff", "#ff7b72"
 _VERTICES = 40
 _PAUSE_MILLISECONDS = 150
 _ZOOM_TOLERANCE = 0.3
+_WIDE_PIXELS = 400  # a narrower image leaves room beside it
 _LINE_PIXELS, _ARROW_PIXELS, _LETTER_PIXELS = 1.5, 10, 7.5
 
 _Path = tuple[np.ndarray, str, str]
@@ -74,8 +77,8 @@ class MidlineLayer:
         self._midlines, self._left_out = midlines, [each for each in left_out if each.box]
         if self._midlines or self._left_out:
             self._draw()
-        elif self.layer in self._viewer.layers:
-            self._viewer.layers.remove(self.layer)
+        else:
+            remove_layers(self._viewer, [self.layer])
 
     def _draw_if_open(self) -> None:
         layer, layers = self.layer, self._viewer.layers
@@ -119,7 +122,9 @@ class MidlineLayer:
             return []
         voxel_size = np.linalg.norm(to_world(self.source)[:3, :3], axis=0)
         paths = [path for each in self._midlines for path in _marks(each, pixel, voxel_size)]
-        return paths + [path for each in self._left_out for path in _frame(each, pixel)]
+        paths += [path for each in self._left_out for path in _frame(each, pixel)]
+        extent = self.source.extent.data[:, -3:]
+        return [_within(path, extent, pixel) for path in paths]
 
     def _layer_of(self, ndim: int) -> Shapes:
         layers, old = self._viewer.layers, self.layer
@@ -139,6 +144,8 @@ class MidlineLayer:
             self.layer.visible = old.visible
             layers.remove(old)
         add_on(self._viewer, self.source, self.layer)
+        results = [n for n, layer in enumerate(layers) if is_result(layer)]
+        layers.move(len(layers) - 1, min(results, default=len(layers)))  # under the names
         # It is the same on every slice, and the canvas would lay its text out anew for each.
         self.layer.events.set_data.block()
         if active in layers:
@@ -157,9 +164,8 @@ def _marks(midline: Midline, pixel: float, voxel_size: np.ndarray) -> Iterator[_
     # Beside the head, since a worm often reaches to the edge of the view.
     title = "head" if midline.animal is None else f"head {midline.animal}"
     width = 0 if dorsal is None else np.linalg.norm(dorsal[0] * voxel_size) / voxel_size[2]
-    beside = (
-        points[0] + max(width, _ARROW_PIXELS * pixel) * aside - 2 * _ARROW_PIXELS * pixel * ahead
-    )
+    clear = width + _ARROW_PIXELS * pixel
+    beside = points[0] + clear * aside - 2 * _ARROW_PIXELS * pixel * ahead
     yield _label(title, beside, aside, pixel, MIDLINE_COLOUR)
     if dorsal is None:
         return
@@ -187,10 +193,23 @@ def _frame(left_out: LeftOut, pixel: float) -> Iterator[_Path]:
 
 
 def _label(text: str, beside: np.ndarray, away: np.ndarray, pixel: float, colour: str) -> _Path:
-    lines = text.splitlines()
-    reach = np.array([0, 2 * len(lines) + 1, max(map(len, lines)) + 2]) * _LETTER_PIXELS / 2
-    centre = beside + away * pixel * reach
+    centre = beside + away * pixel * _reach(text)
     return centre + np.array([[0, 0, -pixel], [0, 0, pixel]]), colour, text
+
+
+def _within(path: _Path, extent: np.ndarray, pixel: float) -> _Path:
+    """A text is moved sideways into the image, beyond which the edge of the view would cut it."""
+    vertices, colour, text = path
+    if text and np.ptp(extent[:, 2]) > _WIDE_PIXELS * pixel:
+        x, half = vertices[:, 2].mean(), pixel * _reach(text)[2]
+        vertices = vertices + np.array([0, 0, np.clip(x, *extent[:, 2] + [half, -half]) - x])
+    return vertices, colour, text
+
+
+def _reach(text: str) -> np.ndarray:
+    """(3,) half the size of a text on the screen, with a margin."""
+    lines = text.splitlines()
+    return np.array([0, 2 * len(lines) + 1, max(map(len, lines)) + 2]) * _LETTER_PIXELS / 2
 
 
 def _in_plane(direction: np.ndarray) -> np.ndarray:

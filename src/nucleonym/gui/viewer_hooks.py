@@ -1,10 +1,12 @@
-"""What is watched in each viewer that has one of our docks or layers."""
+"""Removing layers safely, in each viewer that has one of our docks or layers."""
 
 import inspect
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 from napari.components import ViewerModel
+from napari.layers import Layer
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
 from nucleonym.gui.layer_input.origin import remember_file
@@ -26,6 +28,13 @@ def watch(viewer: ViewerModel | None) -> None:
             _make_canvas_current(owner)
 
     viewer.layers.events.removing.connect(before_removal)
+
+
+def remove_layers(viewer: ViewerModel, layers: Iterable[Layer | None]) -> None:
+    """Remove those that the user has not deleted already."""
+    for layer in list(layers):
+        if layer in viewer.layers:
+            viewer.layers.remove(layer)
 
 
 def _make_canvas_current(viewer: ViewerModel) -> None:

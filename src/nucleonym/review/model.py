@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from nucleonym import detection, naming
+from nucleonym import detection, io, naming
 from nucleonym.atlas import Atlas
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
@@ -57,7 +57,7 @@ class Review:
         """Where the specimen is now. Finding it again after a move is no edit."""
         self.specimen = specimen
         """The data that were named, if they are at hand."""
-        self.title = title or (self.source.path.stem if self.source.path else "")
+        self.title = title or (io.input_stem(self.source.path) if self.source.path else "")
         self.notes = list(first.annotation.notes)
         """What a user should know about how it was named or opened."""
         self.image_problem = ""

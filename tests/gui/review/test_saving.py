@@ -5,6 +5,7 @@ import tifffile
 
 from nucleonym import Source, Specimen
 from nucleonym.gui.review import ReviewDock, ViewerReviews, close_review, saving, show_review
+from nucleonym.gui.review.view_state import ViewState
 from nucleonym.review import Review, find_recoverable, load_project, open_results, save_project
 
 
@@ -40,7 +41,18 @@ def test_saving_exporting_and_closing(user, dialogs, tmp_path, choose):
     assert find_recoverable() == []
 
 
-def test_deleted_layers_leave_their_corrections_to_recover(viewer_model, review, qtbot, finish):
+def test_an_export_is_not_hidden_by_an_older_project_beside_it(points, dialogs, tmp_path, qapp):
+    save_project(points.holding(points.now), tmp_path / "worm.nucleonym")
+    points.confirm(1)
+    dialogs += [tmp_path / "worm", "Yes"]
+    saving.export_files(ViewState(points))
+    assert "Replace worm.nucleonym?" in dialogs.asked
+    assert open_results(tmp_path / "worm.names.csv").now.pinned(1)
+
+
+def test_deleted_layers_leave_their_corrections_to_recover(
+    viewer_model, review, qtbot, finish, dialogs
+):
     dock = ReviewDock(viewer_model)
     qtbot.addWidget(dock)
     show_review(viewer_model, review)
@@ -57,6 +69,8 @@ def test_deleted_layers_leave_their_corrections_to_recover(viewer_model, review,
     assert np.array_equal(recovered.annotation.labels, review.annotation.labels)
     assert dock.banner.isHidden()
     viewer_model.layers.clear()
+    dialogs += ["No", "Yes"]
+    dock.banner.discard_button.click()
     assert len(find_recoverable()) == 1
     dock.banner.discard_button.click()
     assert find_recoverable() == []

@@ -9,22 +9,22 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
-    QHBoxLayout,
     QHeaderView,
     QPushButton,
     QTreeWidget,
     QTreeWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 from superqt.utils import qdebounced
 
+from nucleonym.gui import camera
 from nucleonym.gui import review as review_views
 from nucleonym.gui.docks.midline_editor import MidlineEditor
 from nucleonym.gui.docks.run_results import show_as_they_lie
 from nucleonym.gui.docks.summary import in_brief
 from nucleonym.gui.midline_layer import Midline, MidlineLayer
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.left_out import LeftOut
 
 if TYPE_CHECKING:
@@ -68,18 +68,8 @@ class AnimalsPanel(QWidget):
         self.editor = MidlineEditor(viewer)
 
         self._tools = QWidget()
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.correct_button)
-        buttons.addWidget(self.draw_button)
-        tools = QVBoxLayout(self._tools)
-        tools.addLayout(buttons)
-        tools.addWidget(self.editor)
-        column = QVBoxLayout(self)
-        column.addWidget(self.list)
-        column.addWidget(self.reason)
-        column.addWidget(self._tools)
-        for layout in (tools, column):
-            layout.setContentsMargins(0, 0, 0, 0)
+        column(self._tools, row(self.correct_button, self.draw_button), self.editor)
+        column(self, self.list, self.reason, self._tools)
 
         self._refresh_soon = qdebounced(self._refresh, _PAUSE_MILLISECONDS)
         self.edited.connect(self._refresh_soon.throttle)
@@ -138,13 +128,13 @@ class AnimalsPanel(QWidget):
         self.chosen.emit()
 
     def _refresh(self) -> None:
-        for row, entry in enumerate(self._entries):
-            item = self.list.topLevelItem(row)
+        for place, entry in enumerate(self._entries):
+            item = self.list.topLevelItem(place)
             assert item is not None
-            for column, text in enumerate(in_brief(entry)):
-                item.setText(column, text)
+            for field, text in enumerate(in_brief(entry)):
+                item.setText(field, text)
                 if isinstance(entry, LeftOut):
-                    item.setToolTip(column, f"<p>{html.escape(str(entry))}</p>")
+                    item.setToolTip(field, f"<p>{html.escape(str(entry))}</p>")
         selected, editing = self._selected, self.editor.layer is not None
         self.setVisible(bool(self.reviews))
         self.list.setVisible(len(self._entries) > 1)
@@ -175,17 +165,14 @@ class AnimalsPanel(QWidget):
         target.show(midlines, self.left_out)
 
     def _on_selected(self) -> None:
-        from nucleonym.gui.review import camera
-
         selected = self._selected
         self.editor.stop()
         if isinstance(selected, LeftOut) and selected.box and self.layer is not None:
             show_as_they_lie(self._viewer)
             box = np.array(selected.box)
             camera.fit(self._viewer, self.layer, box + _MARGIN * (box - box[::-1] + [[-1], [1]]))
-        for controller in self._open.controllers:
-            if controller.review is selected:
-                self._open.switch_to(controller)
+        if (controller := self._open.controller_of(self.review)) is not None:
+            self._open.switch_to(controller)
         self._refresh()
         self.chosen.emit()
 

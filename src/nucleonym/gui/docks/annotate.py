@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
-from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPushButton
 from superqt.utils import qdebounced
 
 from nucleonym.errors import InputError
@@ -28,6 +27,7 @@ from nucleonym.gui.widgets.colour_choice import ColourChoice
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
+from nucleonym.gui.widgets.layouts import ScrollingDock
 from nucleonym.left_out import LeftOut
 from nucleonym.progress import Iteration, Progress
 from nucleonym.settings import DetectionSettings, ReadingSettings, Settings
@@ -43,7 +43,7 @@ QPushButton:disabled {{ background: rgba(128, 128, 128, 70); color: gray; }}
 """
 
 
-class AnnotateDock(QScrollArea):
+class AnnotateDock(ScrollingDock):
     """Names the nuclei of the chosen layer. Run again, it keeps every correction."""
 
     action = "Segment and name"
@@ -74,17 +74,8 @@ class AnnotateDock(QScrollArea):
         self.jobs = JobPanel(self.button, self.animals)
         self.result = ResultView(viewer, self.truth, self.jobs)
 
-        page = QWidget()
-        column = QVBoxLayout(page)
-        column.addWidget(review_views.RecoveryBanner(viewer))
-        for widget in (self.input, self.button, self.jobs, self.animals, self.result):
-            column.addWidget(widget)
-        column.addStretch(1)
-        self.setWidget(page)
-        self.setWidgetResizable(True)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(300)
+        parts = self.input, self.button, self.jobs, self.animals, self.result
+        self.lay_out(review_views.RecoveryBanner(viewer), *parts)
 
         # Layers come and go in groups, and a review is known only once all of its are there.
         self._show_chosen_soon = qdebounced(self._show_chosen, timeout=0)
@@ -105,9 +96,6 @@ class AnnotateDock(QScrollArea):
         with self.jobs.reporting():
             self.animals.editor.stop()
             self._start(self._job_as_entered())
-
-    def sizeHint(self) -> QSize:
-        return QSize(330, 600)  # a worm is long, so the canvas needs all the width it can get
 
     def _run_along_midline(self) -> None:
         """With the data, atlas and settings of the named animals, which a project may have set."""
@@ -151,6 +139,8 @@ class AnnotateDock(QScrollArea):
         job = self._job
         if step.iteration is not None and job is not None and job.loaded is not None:
             specimen, atlas = job.loaded
+            if len(step.iteration.positions) != len(atlas.names):
+                return  # after a refusal, other atlases are tried
             if step.stage != self._stage:  # each animal's iterations have a stage of their own
                 self._stage, self._history = step.stage, []
             self._history.append(step.iteration)
@@ -168,6 +158,8 @@ class AnnotateDock(QScrollArea):
             old.now.corrected for old in review_views.reviews_of(self._viewer, job.layer)
         )
         earlier = yield from show_results(self._viewer, job.layer, reviews)
+        self._list_animals()
+        yield
         if job.refusal is not None:
             self.jobs.warn(str(job.refusal))
         elif earlier and job.midline is None:
@@ -196,9 +188,11 @@ class AnnotateDock(QScrollArea):
         is_sample = layer is not None and layer.source.sample  # which brings its own
         self.input.show_row(self.truth, self.truth.count() > 1 and not is_sample)
         if self._job is None:
-            self.animals.follow(
-                layer, None if layer is None else self._left_out.get(layer.unique_id)
-            )
+            self._list_animals()
+
+    def _list_animals(self) -> None:
+        layer = self._chosen()
+        self.animals.follow(layer, None if layer is None else self._left_out.get(layer.unique_id))
 
     def _show_animal(self) -> None:
         if self._job is None:

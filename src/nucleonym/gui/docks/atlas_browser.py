@@ -12,12 +12,10 @@ from napari.viewer import Viewer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QFormLayout,
-    QHBoxLayout,
     QLabel,
     QPushButton,
     QScrollArea,
     QTabWidget,
-    QVBoxLayout,
     QWidget,
 )
 from superqt import QLabeledDoubleSlider
@@ -29,6 +27,7 @@ from nucleonym.gui.docks.atlas_cells import CellList
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:
@@ -66,17 +65,11 @@ class AtlasBrowser(QWidget):
         # A drag sends more values than can be drawn; only the latest one matters.
         self._bend_soon = qdebounced(self._bend, timeout=10)
 
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.show_button)
-        buttons.addWidget(self.reset_button)
-        column = QVBoxLayout(self)
-        column.addWidget(self.choice)
-        column.addLayout(buttons)
-        column.addWidget(self.jobs)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.cells, "Cells")
         self.tabs.addTab(self._page, "Modes and description")
-        column.addWidget(self.tabs, stretch=1)
+        parts = self.choice, row(self.show_button, self.reset_button), self.jobs, self.tabs
+        column(self, *parts, stretching=self.tabs).setContentsMargins(6, 6, 6, 6)
 
         self.choice.changed.connect(self._load)
         self.show_button.clicked.connect(self._show)
@@ -221,7 +214,7 @@ def _make_layers(
     found = {
         "name": f"{atlas.info.title}: found",
         "ndim": 3,
-        "features": {column: np.array([], object) for column in ("name", "label")},
+        "features": {key: np.array([], object) for key in ("name", "label")},
         "text": {
             "string": "{label}",
             "color": "white",
@@ -244,7 +237,7 @@ def _mark(layer: Any, atlas: "Atlas", centres: np.ndarray, cells: list[int]) -> 
     cells = sorted(cells, key=lambda cell: centres[cell, 2])
     names, free_from = np.array(atlas.names, object)[cells], -np.inf
     labels = np.full(len(cells), "", object)
-    for row, place in enumerate(centres[cells, 2]):
+    for index, place in enumerate(centres[cells, 2]):
         if place >= free_from:
-            labels[row], free_from = names[row], place + _LABEL_WIDTH * np.ptp(centres[:, 2])
+            labels[index], free_from = names[index], place + _LABEL_WIDTH * np.ptp(centres[:, 2])
     layer.data, layer.features = centres[cells], {"name": names, "label": labels}

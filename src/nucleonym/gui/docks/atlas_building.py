@@ -11,11 +11,9 @@ from qtpy.QtWidgets import (
     QCheckBox,
     QFileDialog,
     QFormLayout,
-    QHBoxLayout,
     QLabel,
     QLineEdit,
     QPushButton,
-    QScrollArea,
     QTextBrowser,
     QVBoxLayout,
     QWidget,
@@ -29,6 +27,7 @@ from nucleonym.errors import InputError
 from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.layouts import ScrollingDock, row
 from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener
 from nucleonym.settings import ReadingSettings
@@ -39,7 +38,7 @@ _ADVICE = (
 )
 
 
-class BuildAtlasDock(QScrollArea):
+class BuildAtlasDock(ScrollingDock):
     """Builds or adapts an atlas, writes it, and then tests it on specimens that it has not seen."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
@@ -73,7 +72,7 @@ class BuildAtlasDock(QScrollArea):
         self.jobs = JobPanel(self.build_button)
         self.report = QTextBrowser()
         self.report.setPlaceholderText("The report on the atlas will be here.")
-        self._lay_out()
+        self._arrange()
 
         self.adapt.toggled.connect(self.base.setEnabled)
         self.adapt.toggled.connect(self.inpaint.setDisabled)
@@ -81,7 +80,7 @@ class BuildAtlasDock(QScrollArea):
         self.build_button.clicked.connect(self._ask_and_build)
         self.open_button.clicked.connect(self._open)
 
-    def _lay_out(self) -> None:
+    def _arrange(self) -> None:
         advice = QLabel(_ADVICE)
         advice.setWordWrap(True)
         options = QWidget()
@@ -91,26 +90,24 @@ class BuildAtlasDock(QScrollArea):
             box.setToolTip(AtlasDescription.model_fields[name].description)
             form.addRow(name.capitalize(), box)
         form.addRow("Check", self.check)
-        for row in (*self.learning, *self.reading):
-            form.addRow(row.label, row.native)
+        for setting in (*self.learning, *self.reading):
+            form.addRow(setting.label, setting.native)
         form.addRow(self.inpaint)
         self.more = QCollapsible("Description and options")
         cast(QVBoxLayout, self.more.layout()).setContentsMargins(0, 0, 0, 0)
         self.more.addWidget(options)
 
-        page = QWidget()
-        column = QVBoxLayout(page)
-        column.addWidget(advice)
-        column.addWidget(self.files)
-        column.addLayout(_row(self.adapt, self.base))
-        column.addLayout(_row(self.lend, self.lender))
-        column.addWidget(self.more)
-        column.addLayout(_row(self.build_button, self.open_button))
-        column.addWidget(self.jobs)
-        column.addWidget(self.report, stretch=1)
-        self.setWidget(page)
-        self.setWidgetResizable(True)
-        self.setFrameShape(QScrollArea.Shape.NoFrame)
+        self.lay_out(
+            advice,
+            self.files,
+            row(self.adapt, self.base, stretching=self.base),
+            row(self.lend, self.lender, stretching=self.lender),
+            self.more,
+            row(self.build_button, self.open_button),
+            self.jobs,
+            self.report,
+            stretching=self.report,
+        )
 
     def _ask_and_build(self) -> None:
         with self.jobs.reporting():
@@ -182,13 +179,6 @@ def _with_suffix(path: Path) -> Path:
     if path.exists():
         raise InputError(f"{path.name} exists. To replace it, choose it by its full name.")
     return path
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget, stretch=not isinstance(widget, QCheckBox))
-    return row
 
 
 def _as_html(section: "atlases.ReportSection") -> str:

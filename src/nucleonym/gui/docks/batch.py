@@ -12,12 +12,9 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import (
     QFileDialog,
     QFormLayout,
-    QHBoxLayout,
     QLabel,
     QLineEdit,
     QPushButton,
-    QScrollArea,
-    QVBoxLayout,
     QWidget,
 )
 from superqt import QCollapsible
@@ -31,6 +28,7 @@ from nucleonym.gui.docks.batch_worms import WormList
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.layouts import ScrollingDock, row
 from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener
 
@@ -38,7 +36,7 @@ if TYPE_CHECKING:
     from nucleonym.batch import ScreenResult
 
 
-class BatchDock(QScrollArea):
+class BatchDock(ScrollingDock):
     """Runs the same batch as `nucleonym annotate`, or opens the results of one."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
@@ -60,7 +58,7 @@ class BatchDock(QScrollArea):
         self.figure_button.setToolTip("Draw the summary's levels, as SVG, PDF or PNG.")
         self.worms = WormList(viewer)
         self.jobs = JobPanel(self.run_button, self.update_button, self.output, self.browse_button)
-        self._lay_out()
+        self._arrange()
         self._show(None, [])
 
         self.groups.failed.connect(self.jobs.warn)
@@ -149,34 +147,29 @@ class BatchDock(QScrollArea):
         from nucleonym.gui.widgets.figure_dialog import show_figure_dialog
 
         if self.worms.folder is not None:
-            show_figure_dialog(self, self.worms.folder)
+            with self.jobs.reporting():
+                self.worms.save_corrections()
+                show_figure_dialog(self, self.worms.folder)
 
-    def _lay_out(self) -> None:
+    def _arrange(self) -> None:
         options = QWidget()
         form = QFormLayout(options)
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("Atlas", self.atlas)
-        for row in (*self.settings, *self.where):
-            form.addRow(row.label, row.native)
+        for setting in (*self.settings, *self.where):
+            form.addRow(setting.label, setting.native)
         self.more = QCollapsible("Settings")
         self.more.addWidget(options)
 
-        page = QWidget()
-        column = QVBoxLayout(page)
-        column.addWidget(QLabel("Add or drop images, tables or folders."))
-        column.addWidget(self.inputs)
-        column.addLayout(_row(QLabel("Results"), self.output, self.browse_button))
-        for widget in (self.groups, self.more, self.run_button, self.jobs):
-            column.addWidget(widget)
-        column.addLayout(_row(self.update_button, self.report_button, self.figure_button))
-        column.addWidget(self.worms, stretch=1)
-        self.setWidget(page)
-        self.setWidgetResizable(True)
-        self.setFrameShape(QScrollArea.Shape.NoFrame)
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row
+        self.lay_out(
+            QLabel("Add or drop images, tables or folders."),
+            self.inputs,
+            row(QLabel("Results"), self.output, self.browse_button),
+            self.groups,
+            self.more,
+            self.run_button,
+            self.jobs,
+            row(self.update_button, self.report_button, self.figure_button),
+            self.worms,
+            stretching=self.worms,
+        )

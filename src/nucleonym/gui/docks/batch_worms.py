@@ -29,6 +29,7 @@ from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import LayerData
 from nucleonym.gui.specimen_layers import specimen_layers
+from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener
 
@@ -127,18 +128,13 @@ class WormList(QWidget):
 
     def save_corrections(self) -> None:
         """Save the worm that is open, if it has been corrected."""
-        if self.review is not None and self._is_open(self.review) and self.review.unsaved:
-            assert self.review.path is not None
-            reviews.save_project(self.review, self.review.path)
-
-    def _is_open(self, review: "Review") -> bool:
-        viewer = self._viewer
-        return any(review_views.review_of(viewer, layer) is review for layer in viewer.layers)
+        opened = review_views.ViewerReviews.of(self._viewer).controller_of(self.review)
+        if opened is not None and opened.review.unsaved:
+            assert opened.review.path is not None
+            reviews.save_project(opened.review, opened.review.path)
 
     def _close_worm(self) -> None:
-        for layer in self._failed_layers:
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+        remove_layers(self._viewer, self._failed_layers)
         self._failed_layers = []
         if self.review is None:
             return
@@ -154,7 +150,9 @@ class WormList(QWidget):
 
     def _show(self, worm: Worm, review: "Review") -> Iterator[None]:
         self.review = review
-        yield from review_views.show_review_in_steps(self._viewer, review)
+        yield from review_views.show_review_in_steps(
+            self._viewer, review, raise_dock=not worm.failure
+        )
         if worm.failure:
             self.jobs.warn(worm.failure)
         else:

@@ -6,12 +6,13 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer, Shapes
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPushButton, QWidget
 from superqt.utils import qdebounced
 
 from nucleonym.gui.layer_input.placement import add_on, to_world
 from nucleonym.gui.midline_layer import MIDLINE_COLOUR
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 
 _HANDLES = 14
 _LINE_PIXELS = 2
@@ -36,13 +37,7 @@ class MidlineEditor(QWidget):
         self.name_button = QPushButton("Name along it")
         self.name_button.setToolTip("Name only this animal, and keep its corrections.")
         self.cancel_button = QPushButton("Cancel")
-        buttons = QHBoxLayout()
-        for button in (self.name_button, self.swap_button, self.cancel_button):
-            buttons.addWidget(button)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self.hint)
-        column.addLayout(buttons)
+        column(self, self.hint, row(self.name_button, self.swap_button, self.cancel_button))
         self.hide()
 
         self._follow_soon = qdebounced(self._follow_line, timeout=0)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtWidgets import QCheckBox, QDockWidget, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QDockWidget, QPushButton, QWidget
 from superqt.utils import qdebounced
 
 from nucleonym.gui import review as review_views
@@ -19,6 +19,7 @@ from nucleonym.gui.widgets.choosers import LayerChoice
 from nucleonym.gui.widgets.energy_plot import EnergyPlot
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Iteration
 
@@ -46,21 +47,12 @@ class ResultView(QWidget):
         self.atlas_box.setToolTip("Draw where the atlas expects each cell in this worm.")
 
         self._result = QWidget()
-        actions = QHBoxLayout()
-        actions.addWidget(self.review_button, stretch=1)
-        actions.addWidget(self.atlas_box)
-        texts = QVBoxLayout(self._result)
-        texts.addWidget(self.headline)
-        texts.addWidget(self.details)
-        texts.addLayout(actions)
-        column = QVBoxLayout(self)
-        column.addWidget(self._result)
-        column.addWidget(self.plot)
-        for layout in (texts, column):
-            layout.setContentsMargins(0, 0, 0, 0)
+        actions = row(self.review_button, self.atlas_box, stretching=self.review_button)
+        column(self._result, self.headline, self.details, actions)
+        column(self, self._result, self.plot)
         self._result.hide()
 
-        self._refresh_soon = qdebounced(self._refresh)
+        self._refresh_soon = qdebounced(self._refresh, timeout=0)
         truth.changed.connect(self._refresh)
         self.review_button.clicked.connect(self._open_review)
         self.atlas_box.toggled.connect(self._toggle_atlas)
@@ -90,19 +82,19 @@ class ResultView(QWidget):
             ]
         self.plot.draw(history, accuracies)
 
-    def showEvent(self, event: object) -> None:
+    def refresh_soon(self) -> None:
+        """Once it is in view: edits must feel instant, and are made with another dock in front."""
+        self._stale = True
+        self.update()
+
+    def paintEvent(self, event: object) -> None:
+        # A dock that comes to the front of its tabs is sent no show event.
         if self._stale:
-            self._refresh()
+            self._refresh_soon()
 
     def _on_frame_shown(self, shown: bool) -> None:
         if not shown:  # the review needs the layers that the fitted atlas hides
             self.atlas_box.setChecked(False)
-
-    def refresh_soon(self) -> None:
-        # Edits must feel instant, and while they are made this dock is usually behind another.
-        self._stale = True
-        if not self.visibleRegion().isEmpty():
-            self._refresh_soon()
 
     def _refresh(self) -> None:
         self._stale = False

@@ -44,10 +44,9 @@ def show_results(
     # The review's dock may have narrowed the canvas, and all that was in view should stay so.
     viewer.scene.camera.zoom *= min(viewer.canvas.size[1] / width, 1)
     open_reviews = review_views.ViewerReviews.of(viewer)
-    for controller in open_reviews.controllers:
-        if controller.review is shown[0]:
-            open_reviews.make_current(controller)
-            controller.names.activate()
+    if (first := open_reviews.controller_of(shown[0])) is not None:
+        open_reviews.make_current(first)
+        first.names.activate()
     return earlier
 
 

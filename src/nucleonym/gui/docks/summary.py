@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nucleonym.errors import listed
 from nucleonym.left_out import LeftOut
 
 if TYPE_CHECKING:
@@ -42,9 +43,8 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
     if annotation.fitted and not named.all():
         lines.append(f"{_count((~named).sum(), 'nucleus is', 'nuclei are')} unnamed.")
     if missing:
-        rest = len(missing) - _MOST_LISTED
-        listed = ", ".join(missing[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
-        lines.append(f"{_count(len(missing), 'cell is', 'cells are')} missing: {listed}.")
+        cells_are = _count(len(missing), "cell is", "cells are")
+        lines.append(f"{cells_are} missing: {listed(missing, _MOST_LISTED)}.")
     if annotation.fitted and annotation.mirrored:
         lines.append("The stack is mirrored, as when z is reversed. The names allow for that.")
     if review.specimen is not None and len(review.specimen.channels) > 1:
@@ -53,8 +53,7 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
         if not any(number in note.lower() for note in review.notes):
             lines.append(f"The nuclei were found in {channel}.")
         if colours := annotation.settings.detection.colours:
-            listed = ", ".join(map(str, colours))
-            lines.append(f"Red, green and blue are channels {listed}.")
+            lines.append(f"Red, green and blue are channels {listed(colours)}.")
     return lines + review.notes
 
 

@@ -10,8 +10,9 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from superqt.utils import qthrottled
 
 from nucleonym.errors import InputError
+from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import TRANSFORMS, placement
-from nucleonym.gui.review import camera, saving, wording
+from nucleonym.gui.review import saving, wording
 from nucleonym.gui.review.commands import Commands
 from nucleonym.gui.review.frames import Frame, InputFrame, StraightFrame
 from nucleonym.gui.review.image_layers import ChannelLayers
@@ -23,6 +24,7 @@ from nucleonym.gui.review.solver import BackgroundSolver
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import open_dock
 from nucleonym.gui.specimen_layers import calibrated
+from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.review import Autosave, Review
 
@@ -47,7 +49,8 @@ class ReviewController(QObject):
         self.autosave, self.solver = Autosave(review), BackgroundSolver(self.state)
         self._input_place = unplaced(review) if source is None else placement(source)
         place = self.state.frame.placement(self._input_place)
-        self.nuclei = (PointLayer if review.now.masks is None else MaskLayer)(self.state, place)
+        kind = PointLayer if review.now.masks is None else MaskLayer
+        self.nuclei = kind(self.state, viewer.dims, place)
         self.names = NameLayer(viewer, self.state, self.nuclei.layer, place)
         self.layers = self.nuclei.layer, self.names.layer
         self.commands = Commands(self.state, self.names)
@@ -68,7 +71,7 @@ class ReviewController(QObject):
     def add_layers(self) -> Iterator[None]:
         """Pauses wherever the window should get to repaint."""
         self.is_held = False
-        self.nuclei.follow_dims(self.viewer.dims.ndisplay)
+        self.nuclei.follow_dims()
         self.nuclei.update()
         for layer in self.layers:
             yield
@@ -81,7 +84,7 @@ class ReviewController(QObject):
         self.state.changed.connect(self._redraw)
         self.state.selection.changed.connect(self._on_selected)
         self.viewer.layers.events.connect(self._on_layer_event)
-        self.viewer.dims.events.ndisplay.connect(self._on_ndisplay)
+        self.viewer.dims.events.ndisplay.connect(self.nuclei.follow_dims)
         bind_keys(self.nuclei.layer, {"results"}, self._on_key)
         bind_keys(self.names.layer, {"results", "names"}, self._on_key)
         self._on_review_changed()
@@ -113,9 +116,7 @@ class ReviewController(QObject):
         if self.is_held:
             self._close()
         self.channels.show_as_they_lie()
-        for layer in reversed(self.layers):
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
+        remove_layers(self.viewer, reversed(self.layers))
         if self.source_layer is not None and not isinstance(self.source_layer, Image):
             self.source_layer.visible = True
 
@@ -195,9 +196,6 @@ class ReviewController(QObject):
         open_dock(self.viewer)
         self.commands.run(binding)
 
-    def _on_ndisplay(self, event: Any) -> None:
-        self.nuclei.follow_dims(event.value)
-
     def _on_review_changed(self) -> None:
         now, state, before = self.review.now, self.state, self._followed
         self._followed = now
@@ -258,7 +256,7 @@ class ReviewController(QObject):
         self.review.changed.disconnect(self._on_review_changed)
         self.review.solves_at_once = True
         self.viewer.layers.events.disconnect(self._on_layer_event)
-        self.viewer.dims.events.ndisplay.disconnect(self._on_ndisplay)
+        self.viewer.dims.events.ndisplay.disconnect(self.nuclei.follow_dims)
         self._show_soon.cancel()
         self.autosave.close()
         self.closed.emit(self)

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from nucleonym.gui.review.recovery import RecoveryBanner
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.worm_chooser import WormChooser
+from nucleonym.gui.widgets.layouts import column
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.panel import ReviewPanel
@@ -40,12 +41,8 @@ class ReviewDock(QWidget):
         self._hint = QLabel(_NOTHING_YET)
         self._hint.setWordWrap(True)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._column = QVBoxLayout(self)
+        self._column = column(self, self.banner, self.worms, self._hint, stretching=self._hint)
         self._column.setContentsMargins(4, 2, 4, 2)
-        self._column.setSpacing(3)
-        self._column.addWidget(self.banner)
-        self._column.addWidget(self.worms)
-        self._column.addWidget(self._hint, stretch=1)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._registry.changed.connect(self._show_current)
         self._show_current()

@@ -7,12 +7,14 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from napari.utils.colormaps import ensure_colormap
 
+from nucleonym import io
 from nucleonym.gui.composite import colour_limits
 from nucleonym.gui.layer_input.origin import SOURCE_KEY, source_of
 from nucleonym.gui.review.frames import StraightFrame
 from nucleonym.gui.review.view_state import colour_channels
 from nucleonym.gui.review.viewer import RESULT_KEY, is_result
 from nucleonym.gui.specimen_layers import specimen_layers
+from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.nuclei import COLOURS
 from nucleonym.review import Review
 
@@ -96,9 +98,7 @@ class ChannelLayers:
 
     def show_as_they_lie(self) -> None:
         straightened, self._straightened = self._straightened, {}
-        for layer in straightened.values():
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+        remove_layers(self._viewer, straightened.values())
         while self._hidden:
             self._hidden.pop().visible = True
 
@@ -139,7 +139,7 @@ def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any
         return {}
     source = review.source.replace(animal=None, channel=review.source.channel or 0)
     image = review.specimen.replace(masks=None, nuclei=None, source=source)
-    name = source.path.stem if source.path else review.title
+    name = io.input_stem(source.path) if source.path else review.title
     layers = {
         options["metadata"][SOURCE_KEY].channel: (volume, options)
         for volume, options, _ in specimen_layers(image, name)

@@ -11,20 +11,20 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from napari.utils.color import ColorValue
 
+from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import to_world
-from nucleonym.gui.review import camera
 from nucleonym.gui.review.view_state import ALTERNATIVE, EXPECTED, HIGHLIGHT, SPREAD, ViewState
+from nucleonym.gui.text_placement import LINE_PIXELS, is_cut_off, line_shifts
 from nucleonym.nuclei import Nuclei
 from nucleonym.review.queue import Candidate, candidates
 
-_LINE_PIXELS, _LETTER_PIXELS, _GAP_PIXELS = 15, 11, 12
-_LINES_AWAY = (1, -1, 2, -2, 3, -3)  # where the name of a cross is tried
 _SHADOW_PIXELS = 1.2
 _NAMED_IN_3D = 13
-_MOST_NAMES = 150
 _SCREENS_DRAWN = 1.5
 _SMALLEST_RADIUS_PIXELS = 8  # from which the alternatives can be told apart
+_FIELD_RADIUS_PIXELS = 4  # below it, names in a field would only hide the animals' numbers
 _LEAST_PROBABLE = 0.005  # below it, an alternative is marked only in the sections
+_SELECTED_RANK, _CANDIDATE_RANK = -10, -5
 _RING, _CROSS = 3.0, 0.45  # diameters, in typical radii
 
 
@@ -67,12 +67,16 @@ def marks_in_view(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
     pixels = camera.on_screen(viewer, layer, marks.centres)
     near = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
     marks = marks.take(near)
+    unread = is_cut_off(marks.texts, pixels[near], viewer.canvas.size)
+    if state.review.source.animal and _radius_pixels(viewer, state, layer) < _FIELD_RADIUS_PIXELS:
+        unread[:] = True
+    marks.texts[unread & (marks.ranks >= _CANDIDATE_RANK)] = ""
     lines = line_shifts(marks.texts, pixels[near], marks.ranks, marks.symbols == "cross")
     marks.sizes *= state.review.now.radius / state.frame.voxel_size[-1]
     # napari cannot shift single texts, so each gets a point of its own.
     down, across = _pixel_steps(viewer, layer)
     written = ~np.isnan(lines)
-    labels = Marks.blank(marks.centres[written] + np.outer(lines[written] * _LINE_PIXELS, down))
+    labels = Marks.blank(marks.centres[written] + np.outer(lines[written] * LINE_PIXELS, down))
     labels.texts, labels.text_colours = marks.texts[written], marks.text_colours[written]
     marks.texts[:] = ""
     marks = marks.take((marks.faces[:, 3] > 0) | (marks.borders[:, 3] > 0))
@@ -100,37 +104,6 @@ def depths(nuclei: Nuclei, radius: float, point: np.ndarray, normal: np.ndarray)
     return abs((nuclei.centres - point) * nuclei.voxel_size @ normal) / reach
 
 
-def without_overlaps(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) -> np.ndarray:
-    """The texts, less those that would touch one of a lower `rank`."""
-    lines = line_shifts(texts, pixels, rank, np.zeros(len(texts), bool))
-    return np.where(np.isnan(lines), "", texts)
-
-
-def line_shifts(
-    texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray, beside: np.ndarray
-) -> np.ndarray:
-    """By how many lines each text is moved down so that it touches no other; NaN to leave it out.
-
-    Those that are `beside` their place go above or below it, and the rest do not move.
-    """
-    rows = np.flatnonzero(texts != "")
-    rows = rows[np.argsort(rank[rows], kind="stable")]
-    lines = np.array([line for row in rows for line in (_LINES_AWAY if beside[row] else [0])])
-    rows = np.repeat(rows, np.where(beside[rows], len(_LINES_AWAY), 1))
-    places = pixels[rows] + np.outer(lines, [_LINE_PIXELS, 0])
-    widths = [_LETTER_PIXELS * len(text) + _GAP_PIXELS for text in texts[rows]]
-    halves = np.column_stack([np.full(len(rows), _LINE_PIXELS), widths]) / 2
-    shifts, free = np.full(len(texts), np.nan), np.arange(len(rows))
-    for _ in range(_MOST_NAMES):
-        if not len(free):
-            break
-        best = free[0]
-        shifts[rows[best]] = lines[best]
-        apart = (abs(places[free] - places[best]) >= halves[free] + halves[best]).any(axis=1)
-        free = free[apart & (rows[free] != rows[best])]
-    return shifts
-
-
 def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
     now, item = state.review.now, state.selection.item
     nuclei, axis = state.frame.nuclei(now), camera.sliced_axis(viewer)
@@ -144,7 +117,7 @@ def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks
         drawn = drawn & named
 
     marks = Marks.blank(nuclei.centres)
-    marks.texts[:], marks.ranks = nuclei.names, depth - 10 * selected - 2 * changed
+    marks.texts[:], marks.ranks = nuclei.names, depth + _SELECTED_RANK * selected - 2 * changed
     marks.sizes = 2 * np.sqrt(np.clip(1 - depth**2, 0.1, 1))
     marks.sizes[changed], marks.sizes[selected] = 0.8 * _RING, _RING
     if now.masks is None and axis is not None:
@@ -169,7 +142,7 @@ def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Mark
 
     shown = []
     if item is not None and radii_away(frame.from_input(now.position(item)[None])) < _RING:
-        pixels = np.ptp(camera.on_screen(viewer, layer, np.diag(radii)), axis=0).max()
+        pixels = _radius_pixels(viewer, state, layer)
         least = _LEAST_PROBABLE if pixels > _SMALLEST_RADIUS_PIXELS else np.inf
         shown = [c for c in candidates(now, item) if c.probability >= least or not c.rank]
     taken = {candidate.name for candidate in shown}
@@ -178,7 +151,9 @@ def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Mark
 
     crosses, count = Marks.blank(frame.from_input(centres), "cross"), len(shown)
     crosses.texts[:] = [*map(candidate_text, shown), *(f"{name}?" for name in missing)]
-    crosses.sizes[:], crosses.ranks[:count] = _CROSS, -5
+    if shown and isinstance(item, int) and now.pinned(item):
+        crosses.texts[0] = ""  # its name is no longer a question
+    crosses.sizes[:], crosses.ranks[:count] = _CROSS, _CANDIDATE_RANK
     crosses.faces[:] = ColorValue(EXPECTED)
     crosses.faces[[row for row, c in enumerate(shown) if c.rank]] = ColorValue(ALTERNATIVE)
     crosses.faces[:, :3] *= 1 if _is_dark(viewer) else 0.65
@@ -201,6 +176,11 @@ def _slice_depths(viewer: ViewerModel, state: ViewState, layer: Layer, axis: int
     plane = labels.take(index, axis) if 0 <= index < labels.shape[axis] else np.zeros(0)
     cut = np.isin(now.nuclei.ids, plane[plane > 0].astype(np.int64))
     return np.where(cut, depth.clip(max=0.99), depth.clip(min=1))
+
+
+def _radius_pixels(viewer: ViewerModel, state: ViewState, layer: Layer) -> float:
+    radii = state.review.now.radius / state.frame.voxel_size
+    return float(np.ptp(camera.on_screen(viewer, layer, np.diag(radii)), axis=0).max())
 
 
 def _pixel_steps(viewer: ViewerModel, layer: Layer) -> np.ndarray:

@@ -11,8 +11,8 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QToolTip
 
+from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import to_world
-from nucleonym.gui.review import camera
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.wording import heading
 from nucleonym.review.snapshot import Snapshot

@@ -10,8 +10,9 @@ from nucleonym.errors import InputError
 from nucleonym.gui.review.atlas_names import may_rename_in_atlas, rename_in_atlas
 from nucleonym.gui.review.keys import binding_of
 from nucleonym.gui.review.view_state import ViewState
-from nucleonym.gui.review.widgets import LineEdit, button, column, row
+from nucleonym.gui.review.widgets import LineEdit, button
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.review import Review, UnknownNameError
 
 

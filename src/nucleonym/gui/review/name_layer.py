@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer, Points
 from superqt.utils import qdebounced
 
-from nucleonym.gui.review import camera
+from nucleonym.gui import camera
 from nucleonym.gui.review.marks import Marks, marks_in_view
 from nucleonym.gui.review.orientation import show_compass
 from nucleonym.gui.review.view_state import ViewState

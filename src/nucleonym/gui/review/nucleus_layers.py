@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from napari.layers import Labels, Points
+from napari import layers
+from napari.components import Dims
 from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QTimer
 
@@ -50,28 +51,40 @@ def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=table, controls=np.linspace(0, 1, len(table) + 1))
 
 
+class Labels(layers.Labels):
+    """Without outlines in 3D, where napari draws none and warns before any plugin can react.
+
+    napari tells the kind of a layer by the name of its class.
+    """
+
+    def __init__(self, dims: Dims, data: np.ndarray, **options: Any) -> None:
+        self._viewer_dims = dims
+        super().__init__(data, **options)
+
+    @layers.Labels.contour.getter  # type: ignore[attr-defined]
+    def contour(self) -> int:
+        return super().contour if self._viewer_dims.ndisplay == 2 else 0
+
+
 class MaskLayer:
     """The masks. The layer has its own array, in which only the masks that change are repainted.
 
     It is empty until the first `update`.
     """
 
-    def __init__(self, state: ViewState, place: dict[str, Any]) -> None:
-        self._state = state
+    def __init__(self, state: ViewState, dims: Dims, place: dict[str, Any]) -> None:
+        self._state, self._dims = state, dims
         self._masks = self._drawn = Masks((1, 1, 1), {})
         self._ids = self._colours = np.empty(0)
         self._labels = self._masks.to_array()
         name = f"{title(state.review)} nuclei"
-        self.layer = Labels(self._labels, name=name, metadata={RESULT_KEY: True}, **place)
+        self.layer = Labels(dims, self._labels, name=name, metadata={RESULT_KEY: True}, **place)
         self.layer.events.paint.connect(self._take_painting)
         self.layer.events.data.connect(self._take_painting)
-        self._contour = self.layer.contour = 1  # filled masks would hide the reporter
+        self.layer.contour = 1  # filled masks would hide the reporter
 
-    def follow_dims(self, ndisplay: int) -> None:
-        """napari draws no outlines in 3D, and would warn of that at every edit."""
-        self._contour = self.layer.contour if ndisplay == 3 else self._contour
-        self.layer.contour = self._contour if ndisplay == 2 else 0
-        self.layer.opacity = _OPACITY[ndisplay]
+    def follow_dims(self) -> None:
+        self.layer.opacity = _OPACITY[self._dims.ndisplay]
 
     def update_data(self) -> None:
         """What napari's tools work on. Drawing it can wait."""
@@ -120,9 +133,10 @@ class MaskLayer:
 class PointLayer:
     """The centres, when there are no masks."""
 
-    def __init__(self, state: ViewState, place: dict[str, Any]) -> None:
-        self._state, self._centres = state, state.frame.nuclei(state.review.now).centres
-        self.layer = Points(
+    def __init__(self, state: ViewState, dims: Dims, place: dict[str, Any]) -> None:
+        self._state, self._dims = state, dims
+        self._centres = state.frame.nuclei(state.review.now).centres
+        self.layer = layers.Points(
             self._centres.copy(),
             name=f"{title(state.review)} nuclei",
             border_width=0,
@@ -132,9 +146,9 @@ class PointLayer:
         )
         self.layer.events.data.connect(self._take_points)
 
-    def follow_dims(self, ndisplay: int) -> None:
+    def follow_dims(self) -> None:
         """On a slice, the layer of names draws their outlines."""
-        self.layer.opacity = 1.0 if ndisplay == 3 else 0.35
+        self.layer.opacity = 1.0 if self._dims.ndisplay == 3 else 0.35
 
     def update_data(self) -> None:
         centres = self._state.frame.nuclei(self._state.review.now).centres

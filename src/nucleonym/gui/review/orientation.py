@@ -9,8 +9,8 @@ from napari.layers import Layer
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.cells import partner
+from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import to_world
-from nucleonym.gui.review import camera
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.naming.anatomy import body_axes
 from nucleonym.naming.annotation import Annotation

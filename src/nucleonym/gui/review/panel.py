@@ -14,18 +14,11 @@ from nucleonym.gui.review.orientation import has_body_axes
 from nucleonym.gui.review.queue_view import QueueView
 from nucleonym.gui.review.strip import WormStrip
 from nucleonym.gui.review.table import NucleusTable
-from nucleonym.gui.review.widgets import (
-    Menu,
-    button,
-    column,
-    command_button,
-    menu_button,
-    row,
-    tick,
-)
+from nucleonym.gui.review.widgets import Menu, button, command_button, menu_button, tick
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.naming.anatomy import is_slender
 
 _NAME_EDITS = ("write_name", "write_note", "clear_name", "unpin", "toggle_absent")
@@ -61,7 +54,7 @@ class ReviewPanel(QWidget):
         edits = row(reject, self.name_button, self.shape_button, undo, redo)
         last = row(self.straightened, self.figure_button, save, self.project_button)
         parts = self.summary, self.strip, self.queue, edits, self.table, self.jobs, last
-        column(self, *parts).setStretchFactor(self.table, 1)
+        column(self, *parts, stretching=self.table)
 
         self.queue.name_editor.finished.connect(self.table.view.setFocus)
         self.figure_button.clicked.connect(self._show_figure)
@@ -146,7 +139,8 @@ class ReviewPanel(QWidget):
         self.buttons["undo"].setEnabled(review.can_undo)
         self.buttons["redo"].setEnabled(review.can_redo)
         self.buttons["save"].setText("Save *" if review.unsaved else "Save")
-        self.figure_button.setEnabled(bool(state.channels) and annotation.fitted)
+        has_levels = any(each.dtype != object for each in annotation.nuclei.features.values())
+        self.figure_button.setEnabled(has_levels and annotation.fitted)
         has_body = has_body_axes(annotation) or (annotation.fitted and is_slender(annotation.atlas))
         self.straightened.setEnabled(has_body)
         self.straightened.setChecked(self.controller.straightened)

@@ -9,16 +9,9 @@ from nucleonym.gui.review.keys import BINDINGS, binding_of
 from nucleonym.gui.review.name_editor import NameEditor
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.sections import Sections
-from nucleonym.gui.review.widgets import (
-    Menu,
-    as_caption,
-    column,
-    command_button,
-    menu_button,
-    row,
-    swatch,
-)
+from nucleonym.gui.review.widgets import Menu, as_caption, command_button, menu_button, swatch
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.review.queue import choices
 
 _LONGEST_CHANNEL = 9

@@ -10,8 +10,9 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QPushButton, QWidget
 
 from nucleonym.gui.review.registry import ViewerReviews
-from nucleonym.gui.review.widgets import column, row
+from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.review.files.autosave import Recoverable, find_recoverable
 
 if TYPE_CHECKING:
@@ -68,8 +69,8 @@ class RecoveryBanner(QWidget):
             from nucleonym.gui.review.showing import show_review_in_steps
 
             yield from show_review_in_steps(self._viewer, review)
-            opened = (each for each in self._registry.controllers if each.review is review)
-            if any(each.autosave.holds_corrections for each in opened):
+            opened = self._registry.controller_of(review)
+            if opened is not None and opened.autosave.holds_corrections:
                 offered.discard()
             self._show_offer()
             self._registry.changed.emit()
@@ -78,8 +79,10 @@ class RecoveryBanner(QWidget):
 
     def _discard(self) -> None:
         assert self._offered is not None
-        self._offered.discard()
-        self._registry.changed.emit()
+        offered = self._offered
+        if dialogs.agrees(f"Discard your corrections to {offered.title} for good?"):
+            offered.discard()
+            self._registry.changed.emit()
 
     def _postpone(self) -> None:
         assert self._offered is not None

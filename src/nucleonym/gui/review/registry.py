@@ -67,6 +67,10 @@ class ViewerReviews(QObject):
             controller.straighten(straightened)
         controller.look_at_worm()
 
+    def controller_of(self, review: Review | None) -> ReviewController | None:
+        """None unless the review is open."""
+        return next((each for each in self.controllers if each.review is review), None)
+
     def on_layer(self, layer: Layer) -> list[ReviewController]:
         """The review that a layer shows, or all those that lie on it, with the current one last."""
         layer = inspect.unwrap(layer)  # type: ignore[arg-type]

@@ -57,22 +57,25 @@ def export_files(state: ViewState) -> None:
     path = _choose("Export", review, _EXPORTS)
     if path is None:
         return
-    paths = [path]
-    if path.name.endswith(NAMES_SUFFIX):
-        paths.append(path.with_name(path.name.removesuffix(NAMES_SUFFIX) + OVERVIEW_SUFFIX))
-    if not _may_replace(
-        files := [file for p in paths for file in reviews.exported_files(review, p)]
-    ):
-        return
+    paths, stem = [path], path.name.removesuffix(NAMES_SUFFIX)
+    if is_result := path.name.endswith(NAMES_SUFFIX):
+        paths.append(path.with_name(stem + OVERVIEW_SUFFIX))
+    files = [file for each in paths for file in reviews.exported_files(review, each)]
     # A project beside the table opens in its place, so it must not be left behind.
-    beside = path.with_name(path.name.removesuffix(NAMES_SUFFIX) + PROJECT_SUFFIX)
-    if review.path == beside and review.unsaved and not save(state):
+    beside = path.with_name(stem + PROJECT_SUFFIX)
+    if is_result and beside != review.path and beside.exists():
+        files.append(beside)
+    if not _may_replace(files):
+        return
+    if beside == review.path and review.unsaved and not save(state):
         return
     frozen = review.holding(review.now)
 
     def write(_: object) -> None:
         for each in paths:
             reviews.export(frozen, each)
+        if beside in files:
+            reviews.save_project(frozen, beside)
 
     wait_for(write, "Exporting")
     state.say(f"Exported {', '.join(file.name for file in files)} to {path.parent}.")

@@ -15,6 +15,7 @@ from nucleonym.gui.review.nucleus_layers import label_colormap
 from nucleonym.gui.review.orientation import has_body_axes
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.viewer import open_dock
+from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.gui.widgets.dialogs import CloseGuard
 from nucleonym.review import Review, save_project
 from nucleonym.review.files.members import atlas_bytes
@@ -66,7 +67,8 @@ def show_review_in_steps(
         source.visible = False  # its colours would mix with the result's
     yield
     if registry.current is None:
-        viewer.canvas.overlays.scale_bar.visible = True
+        if review.source.unit or review.now.masks:  # a table's lengths are no pixels
+            viewer.canvas.overlays.scale_bar.visible = True
         yield
         yield from controller.names.prepare_letters()
     if not controller.is_open:
@@ -100,16 +102,16 @@ def close_review(viewer: ViewerModel, review: Review) -> None:
     """
     viewer = _unwrapped(viewer)
     registry = ViewerReviews.of(viewer)
-    for controller in [each for each in registry.controllers if each.review is review]:
-        if review.unsaved and review.path is not None:
-            save_project(review, review.path)
-        controller.remove_layers()
-        stain, added = controller.source_layer, controller.channels.added
-        if stain is not None and (others := registry.on_layer(stain)):
-            others[0].channels.added += added
-        else:
-            for layer in [layer for layer in added if layer in viewer.layers]:
-                viewer.layers.remove(layer)
+    if (controller := registry.controller_of(review)) is None:
+        return
+    if review.unsaved and review.path is not None:
+        save_project(review, review.path)
+    controller.remove_layers()
+    stain, added = controller.source_layer, controller.channels.added
+    if stain is not None and (others := registry.on_layer(stain)):
+        others[0].channels.added += added
+    else:
+        remove_layers(viewer, added)
 
 
 def _guard_window(controller: ReviewController, dock: Any) -> None:

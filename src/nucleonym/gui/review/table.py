@@ -10,8 +10,9 @@ from qtpy.QtWidgets import QWidget
 from nucleonym.atlas import cells
 from nucleonym.gui.review import wording
 from nucleonym.gui.review.view_state import EXPECTED, HIGHLIGHT, ViewState
-from nucleonym.gui.review.widgets import LineEdit, Menu, column, menu_button, row
+from nucleonym.gui.review.widgets import LineEdit, Menu, menu_button
 from nucleonym.gui.widgets import dialogs
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.gui.widgets.table_model import Column, Table
 from nucleonym.review.colours import Level
 from nucleonym.review.listing import Filter, entries

@@ -8,12 +8,9 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QAction, QActionGroup, QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
-    QHBoxLayout,
-    QLayout,
     QLineEdit,
     QMenu,
     QPushButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -77,27 +74,6 @@ class Menu(QMenu):
 def as_caption(text: str) -> str:
     """Qt takes a single & in a button or menu for the mark of a shortcut."""
     return text.replace("&", "&&")
-
-
-def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
-    """Lay `parent` out from top to bottom, without margins."""
-    layout = QVBoxLayout(parent)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(3)
-    for part in parts:
-        if isinstance(part, QLayout):
-            layout.addLayout(part)
-        else:
-            layout.addWidget(part)
-    return layout
-
-
-def row(*widgets: QWidget, stretching: QWidget | None = None) -> QHBoxLayout:
-    layout = QHBoxLayout()
-    layout.setSpacing(3)
-    for widget in widgets:
-        layout.addWidget(widget, stretch=int(widget is stretching))
-    return layout
 
 
 def button(text: str, tooltip: str = "") -> QPushButton:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from nucleonym.errors import listed
 from nucleonym.review import Review
 from nucleonym.review.listing import entries
 from nucleonym.review.queue import Choice, expressing
@@ -111,8 +112,7 @@ def outcome(now: Snapshot) -> str:
     if not (now.solved and now.knock_on):
         return text
     changes = [f"{old or 'none'} → {now.names[id] or 'none'}" for id, old in now.knock_on.items()]
-    more = f" and {len(changes) - _KNOCK_ONS_TOLD} more" if len(changes) > _KNOCK_ONS_TOLD else ""
-    return f"{text} As a result: {', '.join(changes[:_KNOCK_ONS_TOLD])}{more}."
+    return f"{text} As a result: {listed(changes, _KNOCK_ONS_TOLD)}."
 
 
 def _why_unplaced(now: Snapshot, name: str) -> str:

@@ -5,7 +5,8 @@ from functools import partial
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from nucleonym.gui.review.registry import ViewerReviews
-from nucleonym.gui.review.widgets import Menu, as_caption, button, column, menu_button, row
+from nucleonym.gui.review.widgets import Menu, as_caption, button, menu_button
+from nucleonym.gui.widgets.layouts import column, row
 
 _LONGEST_TITLE = 28
 

@@ -153,10 +153,12 @@ class TubesDock(QWidget):
 
     def _on_removed(self, event: Any) -> None:
         if self.result is not None and event.value is self.result.layers.main:
-            self.result.close_result()
-            self.result = None
-            self._make_room(False)
+            old, self.result = self.result, None
             self.job.say("")
+            if old.unsaved:
+                old.offer_to_save()
+            old.close_result()
+            self._make_room(False)
 
     def _make_room(self, for_result: bool) -> None:
         self.inputs.setVisible(for_result)

@@ -21,6 +21,7 @@ from nucleonym.errors import InputError
 from nucleonym.gui.review.mouse import is_click
 from nucleonym.gui.tubes.layers import TubeLayers
 from nucleonym.gui.tubes.plots import CyclePlots, DriftPlot
+from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.table_model import Column, Table
 from nucleonym.review.tube_edits import TubeEdits
@@ -86,6 +87,13 @@ class TubePanel(QWidget):
     def unsaved(self) -> bool:
         """Whether there are cuts or joins that no file holds."""
         return self.edits.history.can_undo and self.edits.tubes is not self._saved
+
+    def offer_to_save(self) -> None:
+        """Ask until the corrections are saved or discarded: deleting a layer cannot be refused."""
+        question, save = "Save your corrections to the tubes?", dialogs.Button.Save
+        while self.unsaved and dialogs.ask(question, save | dialogs.Button.Discard, save) == save:
+            self._ask_to_save()
+            self._job.wait()
 
     def close_result(self) -> None:
         """Let go of the viewer."""

@@ -10,6 +10,7 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
+from nucleonym.gui.widgets.layouts import column
 from nucleonym.gui.widgets.plots import BLUE, ORANGE, Plot
 from nucleonym.tubes import Tubes
 from nucleonym.tubes.spectrum import Spectrum
@@ -51,10 +52,7 @@ class CyclePlots(QWidget):
         self.embedding.setToolTip("Each tube is a cycle: down the stack and up again. Click one.")
         self.eigenvalues.scene().sigMouseClicked.connect(self._pick_eigenvalue)
         self.embedding.scene().sigMouseClicked.connect(self._pick_cycle)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addLayout(plots, 1)
-        column.addWidget(self.caption)
+        column(self, plots, self.caption).setStretch(0, 1)
 
     def clear(self, caption: str) -> None:
         self._spectrum, self.vector, self.outlines = None, None, {}
@@ -146,13 +144,10 @@ class DriftPlot(QWidget):
         self.scales.setXLink(self.shifts)
         self.shifts.addLegend(offset=(-1, -1), colCount=2, labelTextColor=self.shifts.text_colour)
         self.setToolTip("How each slice lies against the one before. Linking allows for this.")
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
+        column(self, self.shifts, self.scales).setSpacing(0)
         for plot in (self.shifts, self.scales):
             plot.getAxis("left").setWidth(46)
             plot.setLimits(minYRange=2)
-            column.addWidget(plot)
 
     def show_tubes(self, tubes: Tubes) -> None:
         table = tubes.drift_table[1:]

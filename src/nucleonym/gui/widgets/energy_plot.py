@@ -7,8 +7,9 @@ import numpy as np
 import pyqtgraph as pg
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
+from nucleonym.gui.widgets.layouts import column
 from nucleonym.gui.widgets.plots import BLUE, GREEN, ORANGE, Plot
 from nucleonym.progress import Iteration
 
@@ -23,12 +24,10 @@ class EnergyPlot(QWidget):
         super().__init__()
         self._energy_plot = Plot(viewer, y_label="Energy", height=92)
         self._energy_plot.setToolTip("How badly the names fit the atlas; lower is better.")
-        key = (
-            f"<font color={BLUE}>● energy</font> &nbsp; <font color={ORANGE}>··· lower bound</font>"
-        )
-        self._energy_plot.setTitle(
-            f"By iteration: {key}", size="8pt"
-        )  # a legend would lie on the curves
+        # In the title, since a legend would lie on the curves.
+        energy = f"<font color={BLUE}>● energy</font>"
+        bound = f"<font color={ORANGE}>··· lower bound</font>"
+        self._energy_plot.setTitle(f"By iteration: {energy} &nbsp; {bound}", size="8pt")
         pen = pg.mkPen(BLUE, width=2)
         self.energy = self._energy_plot.plot(
             pen=pen, symbol="o", symbolSize=5, symbolPen=None, symbolBrush=BLUE
@@ -50,13 +49,10 @@ class EnergyPlot(QWidget):
         self.accuracy.setToolTip("The share of the true names that each iteration gave.")
 
         self._plots = self._energy_plot, self.gap, self.changed, self.accuracy
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
+        column(self, *self._plots).setSpacing(0)
         for plot in self._plots:
             plot.setMouseEnabled(x=False, y=False)
             plot.getAxis("left").setWidth(_AXIS_WIDTH)
-            column.addWidget(plot)
         self.hide()
 
     def draw(self, history: Sequence[Iteration], accuracies: Sequence[float] = ()) -> None:
@@ -115,10 +111,8 @@ class _Bars(Plot):
             bars = pg.BarGraphItem(x=turns + 1, height=heights, width=0.4, brush=self._colour)
             bars.setOpts(pen=pg.mkPen(None))
             self.addItem(bars)
-        written = list(zip(turns, known, heights, strict=True))[
-            :: -(len(values) // _MOST_TICKS + 1)
-        ]
-        for turn, value, height in reversed(written):
+        every = len(values) // _MOST_TICKS + 1  # counted from the last, which matters most
+        for turn, value, height in np.column_stack([turns, known, heights])[::-every][::-1]:
             label = pg.TextItem(self._format.format(value), self._colour, anchor=(0.5, 0.85))
             label.setFont(self.small_font)
             label.setPos(turn + 1, height)

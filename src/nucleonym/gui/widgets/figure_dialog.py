@@ -9,18 +9,17 @@ from qtpy.QtWidgets import (
     QComboBox,
     QDialog,
     QFileDialog,
-    QHBoxLayout,
     QLabel,
     QLineEdit,
     QPushButton,
     QScrollArea,
-    QVBoxLayout,
     QWidget,
 )
 
 from nucleonym import batch, figures
 from nucleonym.figures.settings import FIGURE_SUFFIXES, FigureSettings
 from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:
@@ -58,16 +57,12 @@ class FigureDialog(QDialog):
         self.job = JobPanel(self.save_button)
         self.job.cancel_button.setAutoDefault(False)
 
-        row, scroll = QHBoxLayout(), QScrollArea()
-        for widget in (self.kind, QLabel("Channel"), self.channel, QLabel("Cells"), self.cells):
-            row.addWidget(widget)
-        row.addWidget(self.save_button)
+        scroll = QScrollArea()
         scroll.setWidget(self.preview)
         scroll.setWidgetResizable(True)
-        column = QVBoxLayout(self)
-        column.addLayout(row)
-        column.addWidget(scroll, stretch=1)
-        column.addWidget(self.job)
+        choices = self.kind, QLabel("Channel"), self.channel, QLabel("Cells"), self.cells
+        parts = row(*choices, self.save_button), scroll, self.job
+        column(self, *parts, stretching=scroll).setContentsMargins(8, 8, 8, 8)
 
         self.kind.currentIndexChanged.connect(self._draw)
         self.channel.activated.connect(self._draw)
@@ -139,5 +134,5 @@ def show_figure_dialog(
     """Open the dialog for one result with its title, or for a results folder."""
     dialog = FigureDialog(parent, results, title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.show()
+    dialog.open()  # modal, or a correction made meanwhile would be missing from the figure
     return dialog

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QObject, QThreadPool, Signal
-from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtCore import QEventLoop, QObject, QThreadPool, QTimer, Signal
+from qtpy.QtWidgets import QProgressBar, QPushButton, QWidget
 from superqt.utils import FunctionWorker, qdebounced, qthrottled
 
 from nucleonym.errors import InputError, describe_failure
 from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.progress import Listener, Progress
 
 Result = TypeVar("Result")
@@ -111,13 +112,7 @@ class JobPanel(QWidget):
         self.cancel_button.clicked.connect(self.cancel)
         self.message = plain_label()
 
-        row = QHBoxLayout()
-        row.addWidget(self.bar, stretch=1)
-        row.addWidget(self.cancel_button)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addLayout(row)
-        column.addWidget(self.message)
+        column(self, row(self.bar, self.cancel_button, stretching=self.bar), self.message)
         for widget in (self.bar, self.cancel_button, self.message):
             widget.hide()
 
@@ -145,6 +140,15 @@ class JobPanel(QWidget):
         self.say(f"{stage}…")
         self._set_job(job, on_done)
         job.worker.start()
+
+    def wait(self, milliseconds: int | None = None) -> None:
+        """Until the job has ended, or at most so long. The window takes no input meanwhile."""
+        loop = QEventLoop(self)
+        self.busy_changed.connect(loop.quit)
+        if milliseconds is not None:
+            QTimer.singleShot(milliseconds, loop.quit)
+        if self.busy:
+            loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
 
     def cancel(self) -> None:
         """Stop at once. A worker that is compiling ends by itself, and its result is dropped."""

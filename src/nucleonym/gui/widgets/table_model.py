@@ -21,7 +21,7 @@ Role = Qt.ItemDataRole
 _COLOUR_COLUMNS = {Role.DecorationRole: "colour", Role.BackgroundRole: "background"}
 _BROWSING_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 _TEXTS_MEASURED = 12  # the longest of a column
-_PADDING_PIXELS, _SWATCH_PIXELS = 8, 16
+_PADDING_PIXELS, _SWATCH_PIXELS = 8, 24
 
 
 class Column(NamedTuple):

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QDialog, QVBoxLayout
 
 from nucleonym.errors import InputError
@@ -27,11 +26,7 @@ def wait_for(work: Callable[[Listener], Result], stage: str) -> Result:
     QVBoxLayout(dialog).addWidget(panel)
     results: list[Result] = []
     panel.start(work, results.append, stage)
-
-    loop = QEventLoop(dialog)
-    panel.busy_changed.connect(loop.quit)
-    QTimer.singleShot(_PATIENCE_MILLISECONDS, loop.quit)
-    loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+    panel.wait(_PATIENCE_MILLISECONDS)
     if panel.busy:
         panel.busy_changed.connect(dialog.accept)
         dialog.exec()

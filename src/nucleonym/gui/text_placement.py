@@ -1,0 +1,50 @@
+"""Which texts can be written on the canvas without touching each other."""
+
+import numpy as np
+
+LINE_PIXELS = 15
+
+_LETTER_PIXELS, _GAP_PIXELS = 11, 12
+_LINES_AWAY = (1, -1, 2, -2, 3, -3)  # where a text beside its place is tried
+_MOST_TEXTS = 150
+
+
+def is_cut_off(texts: np.ndarray, pixels: np.ndarray, canvas: tuple[int, int]) -> np.ndarray:
+    """Whether each text passes the canvas's edge, where AVAL could read as AVA."""
+    return (abs(pixels) + _halves(texts) > np.divide(canvas, 2)).any(axis=1)
+
+
+def without_overlaps(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """The texts, less those that would touch one of a lower `rank`."""
+    lines = line_shifts(texts, pixels, rank, np.zeros(len(texts), bool))
+    return np.where(np.isnan(lines), "", texts)
+
+
+def line_shifts(
+    texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray, beside: np.ndarray
+) -> np.ndarray:
+    """By how many lines each text is moved down so that it touches no other; NaN to leave it out.
+
+    Those that are `beside` their place go above or below it, and the rest do not move.
+    """
+    rows = np.flatnonzero(texts != "")
+    rows = rows[np.argsort(rank[rows], kind="stable")]
+    lines = np.array([line for row in rows for line in (_LINES_AWAY if beside[row] else [0])])
+    rows = np.repeat(rows, np.where(beside[rows], len(_LINES_AWAY), 1))
+    places = pixels[rows] + np.outer(lines, [LINE_PIXELS, 0])
+    halves = _halves(texts[rows])
+    shifts, free = np.full(len(texts), np.nan), np.arange(len(rows))
+    for _ in range(_MOST_TEXTS):
+        if not len(free):
+            break
+        best = free[0]
+        shifts[rows[best]] = lines[best]
+        apart = (abs(places[free] - places[best]) >= halves[free] + halves[best]).any(axis=1)
+        free = free[apart & (rows[free] != rows[best])]
+    return shifts
+
+
+def _halves(texts: np.ndarray) -> np.ndarray:
+    """(n, 2) half the height and the width of each."""
+    widths = [_LETTER_PIXELS * len(text) + _GAP_PIXELS for text in texts]
+    return np.column_stack([np.full(len(texts), LINE_PIXELS), widths]) / 2
