@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from nucleonym import io, review
-from nucleonym.batch import GroupSettings, read_expression, update_summary
+from nucleonym import Nuclei, io, review
+from nucleonym.batch import GroupSettings, ScreenSettings, read_expression, update_summary
 from nucleonym.cli import app
 
 
@@ -49,6 +49,15 @@ def test_a_correction_reaches_the_figure_without_another_run(screen):
 def test_a_dropped_worm_leaves_the_figure_without_another_run(screen):
     (screen / "wt_worm.names.csv").unlink()
     assert read_expression(screen).groups == {"a-mutant": ["a-mutant_worm"]}
+
+
+def test_a_stain_is_not_drawn_as_the_reporter_of_other_files(run, imaged_worm, tmp_path, out):
+    channels = np.stack([imaged_worm.image, imaged_worm.reporter])
+    for stain, image in enumerate([channels, channels[::-1]]):
+        link = tmp_path / f"worm{stain}.ano"
+        io.write_vano(link, Nuclei.at(imaged_worm.nuclei.centres), image, imaged_worm.labels)
+        run(link, ScreenSettings(channel=stain))
+    assert read_expression(out).in_channel("channel 1").groups == {"": ["worm0"]}
 
 
 def test_the_columns_of_tables_are_drawn_like_channels(run, sparse_worm, tmp_path, out):

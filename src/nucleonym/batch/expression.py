@@ -7,6 +7,7 @@ import pandas as pd
 from nucleonym import io
 from nucleonym.batch.results.files import SUMMARY
 from nucleonym.batch.results.state import list_worms
+from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.screens.planning import plan_updates
 from nucleonym.batch.screens.run import update_summary
 from nucleonym.batch.summary.groups import Grouping
@@ -39,6 +40,7 @@ def read_expression(path: PathLike) -> Expression:
         cells = _read_cells(path)
     if (cells["group"] != "").any():  # the table has the control's worms first
         cells = cells[cells["group"] != ""]
+    cells = _without_stray_stains(cells, named)
     best = _opened(path, named[-1].name)
     if cells["corrected_mean"].notna().any() or not Expression.of(best).channels:
         return Expression(cells.rename(columns={"corrected_mean": "level"}), best)
@@ -64,6 +66,15 @@ def _is_outdated(cells: pd.DataFrame, folder: Path) -> bool:
     expected = {worm.name: groups.get(worm.name, "") for worm in worms if not worm.failure}
     summed_up = dict(cells[["worm", "group"]].drop_duplicates().to_numpy())
     return summed_up != expected or bool(plan_updates(folder, [], ignore))
+
+
+def _without_stray_stains(cells: pd.DataFrame, worms: list[Worm]) -> pd.DataFrame:
+    """Files without channel names may have their stain where others have the reporter."""
+    stains = {w.name: w.quality.channel_name for w in worms if w.quality and w.quality.channel_name}
+    stain = cells["worm"].map(stains)
+    is_stain = cells["channel"] == stain
+    reporters = cells.loc[stain.notna() & ~is_stain, "channel"].unique()
+    return cells[~(is_stain & cells["channel"].isin(reporters))]
 
 
 def _opened(folder: Path, worm: str) -> Annotation:

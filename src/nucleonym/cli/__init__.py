@@ -57,8 +57,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Searching the imported modules for garbage, as they load and again at the end, would take a
-    # quarter of a short command's time.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # quarter of a short command's time. A window needs its closed layers freed promptly.
+    if sys.argv[1:2] not in (["view"], ["demo"]):
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app(prog_name="nucleonym")
     finally:
