@@ -78,7 +78,7 @@ class FittedAtlas:
         add_on(viewer, on, self.labels)
         self._label_soon = qdebounced(self._label, _PAUSE_MILLISECONDS)
         dims, view = viewer.dims.events, viewer.scene.camera.events
-        for event in (dims.point, dims.order, dims.ndisplay, view):
+        for event in (dims.point, dims.order, dims.ndisplay, view, self.labels.events.visible):
             event.connect(self._label_soon.throttle)
         self._label()
         yield
@@ -93,7 +93,7 @@ class FittedAtlas:
     def _label(self) -> None:
         """The widest outlines are named first, and in 3D the cells nearest to the eye."""
         viewer, layer = self._viewer, self.labels
-        if layer not in viewer.layers:
+        if layer not in viewer.layers or not layer.visible:
             return
         if (axis := camera.sliced_axis(viewer)) is None:
             rows, places = np.arange(len(self._names)), self.ellipsoids.centres

@@ -135,3 +135,14 @@ def test_the_dock_follows_the_active_worm_and_keeps_nothing_of_a_deleted_one(
     assert dock.panel is None
     assert review_of(viewer_model, image) is None
     assert (viewer_model.keymap, viewer_model.mouse_drag_callbacks) == ({}, callbacks)
+
+
+@pytest.mark.filterwarnings("error:Contours")
+def test_outlines_give_way_in_3d_without_complaint(viewer_model, show, review):
+    layer = show(review).nuclei.layer
+    viewer_model.dims.ndisplay = 3
+    assert layer.contour == 0
+    assert layer.get_status((5, 5, 5), view_direction=None, dims_displayed=[0, 1, 2], world=True)
+    viewer_model.dims.ndisplay = 2
+    assert layer.contour == 1
+    assert layer.as_layer_data_tuple()[2] == "labels"

@@ -65,6 +65,12 @@ class Labels(layers.Labels):
     def contour(self) -> int:
         return super().contour if self._viewer_dims.ndisplay == 2 else 0
 
+    def get_status(self, position: Any = None, **options: Any) -> Any:
+        """napari's own raises in 3D until the pointer has moved, as after a switch by key."""
+        if options.get("view_direction") is None:
+            options["dims_displayed"] = None
+        return super().get_status(position, **options)
+
 
 class MaskLayer:
     """The masks. The layer has its own array, in which only the masks that change are repainted.
