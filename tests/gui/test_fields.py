@@ -14,6 +14,7 @@ from nucleonym.errors import PoorFitError
 from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.readers import read
 from nucleonym.gui.review import ViewerReviews, close_review, review_of
+from nucleonym.gui.text_placement import CAPTIONS_KEY
 from nucleonym.left_out import LeftOut
 from nucleonym.review import save_project
 from nucleonym.simulation import simulate_field
@@ -73,6 +74,15 @@ def test_one_button_names_each_worm_and_lists_the_egg(viewer_model, dock, finish
             ring, tail = (review.now.position(review.now.owners[name]) for name in ("RID", "PHAL"))
             assert distances.min() < 40
             assert np.linalg.norm(nearest - ring) < np.linalg.norm(nearest - tail)
+
+    names = viewer_model.layers["slide, animal 1 names"]
+    captions, places = viewer_model.layers["slide midlines"].metadata[CAPTIONS_KEY]
+    viewer_model.scene.camera.center = head = places[captions == "head 1"][0]
+    viewer_model.dims.set_point(0, 2 * reviews[0].now.position("RID")[0])
+    written = names.data[names.text.values != ""]
+    gaps = abs(np.array([names.data_to_world(point) for point in written]) - head)[:, 1:]
+    assert len(written)
+    assert (gaps * viewer_model.scene.camera.zoom > [14, 40]).any(axis=1).all()
 
     assert review_of(viewer_model, image) is reviews[0]
     select(dock, 1)

@@ -7,7 +7,7 @@ from napari.layers import Labels, Layer
 from nucleonym.gui.layer_input.placement import to_world
 
 _RADII_IN_VIEW = 20
-_FILLED = 0.92
+_FILLED, _ALL_BUT_FITTING = 0.92, 1.3
 
 
 def sliced_axis(viewer: ViewerModel) -> int | None:
@@ -40,10 +40,15 @@ def screen_axes(viewer: ViewerModel) -> np.ndarray:
 
 def on_screen(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> np.ndarray:
     """(k, 2) pixels from the middle of the canvas, down and across, for z, y, x."""
+    return world_on_screen(viewer, in_world(layer, points))
+
+
+def world_on_screen(viewer: ViewerModel, places: np.ndarray) -> np.ndarray:
+    """`on_screen`, for the viewer's own z, y, x."""
     camera, dims = viewer.scene.camera, viewer.dims
     centre = np.zeros(dims.ndim)
     centre[list(dims.displayed)] = camera.center[-dims.ndisplay :]
-    return (_in_world(layer, points) - centre[-3:]) @ screen_axes(viewer)[:2].T * camera.zoom
+    return (places - centre[-3:]) @ screen_axes(viewer)[:2].T * camera.zoom
 
 
 def go_to(viewer: ViewerModel, layer: Layer, place: np.ndarray, radius: float) -> None:
@@ -56,8 +61,19 @@ def go_to(viewer: ViewerModel, layer: Layer, place: np.ndarray, radius: float) -
 def fit(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> None:
     """Fill the canvas with these z, y, x."""
     _centre_on(viewer, layer, (points.min(axis=0) + points.max(axis=0)) / 2)
-    reach = abs(on_screen(viewer, layer, points)).max(axis=0) / viewer.canvas.size
-    viewer.scene.camera.zoom *= _FILLED / 2 / (reach.max() or 1)
+    viewer.scene.camera.zoom *= _FILLED / (_reach(viewer, layer, points) or 1)
+
+
+def restore_margin(viewer: ViewerModel, layer: Layer) -> None:
+    """Zoom out a little, if the layer all but fits the canvas."""
+    reach = _reach(viewer, layer, layer.extent.data[:, -3:])
+    if _FILLED < reach < _ALL_BUT_FITTING:
+        viewer.scene.camera.zoom *= _FILLED / reach
+
+
+def _reach(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> float:
+    """How far out the farthest point is drawn: 1 at the edge of the canvas."""
+    return float((2 * abs(on_screen(viewer, layer, points)) / viewer.canvas.size).max())
 
 
 def _centre_on(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> None:
@@ -70,10 +86,11 @@ def _centre_on(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> None:
                 dims.ndim - 3 + axis, (place[axis] - to_data[axis, 3]) / to_data[axis, axis]
             )
     world = np.array(dims.point)
-    world[-3:] = _in_world(layer, place)
+    world[-3:] = in_world(layer, place)
     viewer.scene.camera.center = tuple(world[list(dims.displayed)])
 
 
-def _in_world(layer: Layer, points: np.ndarray) -> np.ndarray:
+def in_world(layer: Layer, points: np.ndarray) -> np.ndarray:
+    """The viewer's z, y, x for the layer's."""
     matrix = to_world(layer)
     return points @ matrix[:3, :3].T + matrix[:3, 3]

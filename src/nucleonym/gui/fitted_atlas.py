@@ -14,7 +14,7 @@ from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_ellipsoids
 from nucleonym.gui.ellipsoids import Ellipsoids
 from nucleonym.gui.layer_input.placement import add_on
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
-from nucleonym.gui.text_placement import is_cut_off, without_overlaps
+from nucleonym.gui.text_placement import is_hard_to_read, without_overlaps
 from nucleonym.gui.viewer_hooks import remove_layers
 
 if TYPE_CHECKING:
@@ -104,8 +104,8 @@ class FittedAtlas:
             rows, corners = self.ellipsoids.sections(axis, position)
             places, ranks = corners.mean(axis=1), -corners.var(axis=1).sum(axis=1)
         pixels = camera.on_screen(viewer, layer, places)
-        is_cut = is_cut_off(self._names[rows], pixels, viewer.canvas.size)
-        texts = without_overlaps(np.where(is_cut, "", self._names[rows]), pixels, ranks)
+        unread = is_hard_to_read(viewer, self._names[rows], pixels)
+        texts = without_overlaps(np.where(unread, "", self._names[rows]), pixels, ranks)
         layer.data = places[texts != ""]
         layer.text.string = {"array": texts[texts != ""].astype(str), "default": ""}
         layer.editable = False

@@ -9,8 +9,10 @@ from napari.components import ViewerModel
 from napari.layers import Layer, Shapes
 from superqt.utils import qdebounced
 
+from nucleonym.gui.camera import in_world
 from nucleonym.gui.layer_input.placement import add_on, to_world
 from nucleonym.gui.review import is_result
+from nucleonym.gui.text_placement import CAPTIONS_KEY
 from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.left_out import LeftOut
 
@@ -104,6 +106,9 @@ class MidlineLayer:
                 )
                 layer.text.string = {"array": texts, "default": ""}
                 layer.text.color = {"array": colours, "default": "white"}
+        captions = np.array([text for _, _, text in paths if text], object)
+        places = np.reshape([each.mean(axis=0) for each, _, text in paths if text], (-1, 3))
+        layer.metadata = {_KEY: self, CAPTIONS_KEY: (captions, in_world(self.source, places))}
         layer.editable = False
         layer.events.set_data.unblock()
         layer.refresh(thumbnail=False)

@@ -1,7 +1,12 @@
 """Which texts can be written on the canvas without touching each other."""
 
 import numpy as np
+from napari.components import ViewerModel
 
+from nucleonym.gui import camera
+
+CAPTIONS_KEY = "nucleonym captions"
+"""In a layer's metadata: its (k,) texts that names give way to, and their (k, 3) world places."""
 LINE_PIXELS = 15
 
 _LETTER_PIXELS, _GAP_PIXELS = 11, 12
@@ -9,9 +14,16 @@ _LINES_AWAY = (1, -1, 2, -2, 3, -3)  # where a text beside its place is tried
 _MOST_TEXTS = 150
 
 
-def is_cut_off(texts: np.ndarray, pixels: np.ndarray, canvas: tuple[int, int]) -> np.ndarray:
-    """Whether each text passes the canvas's edge, where AVAL could read as AVA."""
-    return (abs(pixels) + _halves(texts) > np.divide(canvas, 2)).any(axis=1)
+def is_hard_to_read(viewer: ViewerModel, texts: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Whether each text touches a caption, or the canvas's edge, where AVAL could read as AVA."""
+    halves = _halves(texts)
+    touches = (abs(pixels) + halves > np.divide(viewer.canvas.size, 2)).any(axis=1)
+    for layer in viewer.layers:
+        if layer.visible and CAPTIONS_KEY in layer.metadata:
+            captions, places = layer.metadata[CAPTIONS_KEY]
+            gaps = abs(pixels[:, None] - camera.world_on_screen(viewer, places))
+            touches |= (gaps < halves[:, None] + _halves(captions)).all(axis=2).any(axis=1)
+    return touches
 
 
 def without_overlaps(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from nucleonym.gui import camera
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY
 
@@ -22,7 +23,6 @@ def show_results(
     from nucleonym.pipeline import same_animal
 
     show_as_they_lie(viewer)
-    width = max(viewer.canvas.size[1], 1)
     shown: list[Review] = []
     for review in review_views.reviews_of(viewer, on):
         if _is_outdated(review, reviews):
@@ -41,8 +41,7 @@ def show_results(
             _put_atlases_aside(viewer, on)
         shown.append(same[0] if same else fresh)
     yield
-    # The review's dock may have narrowed the canvas, and all that was in view should stay so.
-    viewer.scene.camera.zoom *= min(viewer.canvas.size[1] / width, 1)
+    camera.restore_margin(viewer, on)  # the docks may have narrowed the canvas
     open_reviews = review_views.ViewerReviews.of(viewer)
     if (first := open_reviews.controller_of(shown[0])) is not None:
         open_reviews.make_current(first)

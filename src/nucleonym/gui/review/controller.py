@@ -72,7 +72,7 @@ class ReviewController(QObject):
         """Pauses wherever the window should get to repaint."""
         self.is_held = False
         self.nuclei.follow_dims()
-        self.nuclei.update()
+        yield from self.nuclei.fill()
         for layer in self.layers:
             yield
             self.viewer.add_layer(layer)
@@ -243,6 +243,8 @@ class ReviewController(QObject):
             self._input_place = placement(self.source_layer)
             if not self.straightened:
                 self._place_layers()
+        elif event.type == "metadata":  # there may be new captions
+            self.names.update()
         elif event.type == "removed" and event.value is self.source_layer:
             self.source_layer = None
             if self.is_held:

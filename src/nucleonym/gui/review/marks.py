@@ -14,7 +14,7 @@ from napari.utils.color import ColorValue
 from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review.view_state import ALTERNATIVE, EXPECTED, HIGHLIGHT, SPREAD, ViewState
-from nucleonym.gui.text_placement import LINE_PIXELS, is_cut_off, line_shifts
+from nucleonym.gui.text_placement import LINE_PIXELS, is_hard_to_read, line_shifts
 from nucleonym.nuclei import Nuclei
 from nucleonym.review.queue import Candidate, candidates
 
@@ -22,7 +22,7 @@ _SHADOW_PIXELS = 1.2
 _NAMED_IN_3D = 13
 _SCREENS_DRAWN = 1.5
 _SMALLEST_RADIUS_PIXELS = 8  # from which the alternatives can be told apart
-_FIELD_RADIUS_PIXELS = 4  # below it, names in a field would only hide the animals' numbers
+_FIELD_RADIUS_PIXELS = 3  # below it, names in a field would only hide their animal
 _LEAST_PROBABLE = 0.005  # below it, an alternative is marked only in the sections
 _SELECTED_RANK, _CANDIDATE_RANK = -10, -5
 _RING, _CROSS = 3.0, 0.45  # diameters, in typical radii
@@ -67,7 +67,7 @@ def marks_in_view(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
     pixels = camera.on_screen(viewer, layer, marks.centres)
     near = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
     marks = marks.take(near)
-    unread = is_cut_off(marks.texts, pixels[near], viewer.canvas.size)
+    unread = is_hard_to_read(viewer, marks.texts, pixels[near])
     if state.review.source.animal and _radius_pixels(viewer, state, layer) < _FIELD_RADIUS_PIXELS:
         unread[:] = True
     marks.texts[unread & (marks.ranks >= _CANDIDATE_RANK)] = ""

@@ -20,6 +20,7 @@ _FONT_POINTS = 9
 _LINE_WIDTH = 0.07  # typical radii
 _RESTING_MILLISECONDS = 80
 _LETTERS_AT_ONCE = 13
+_OTHER_WORDS = "head dorsal anterior left: slices"
 _HELP = "<N> next, <Y> confirm, <1> to <4> alternatives, <K> all keys"
 
 
@@ -49,7 +50,8 @@ class NameLayer:
 
         The canvas takes 4 ms for each letter that it has not drawn before.
         """
-        letters = sorted(set("".join(self._state.review.now.annotation.atlas.names)))
+        names = self._state.review.now.annotation.atlas.names
+        letters = sorted(set(_OTHER_WORDS).union(*names))
         viewer, centre = self._viewer, self.layer.data.copy()
         if (axis := camera.sliced_axis(viewer)) is not None:
             centre[:, axis] = camera.slice_position(viewer, self.layer, axis)

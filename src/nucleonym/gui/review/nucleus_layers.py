@@ -1,5 +1,6 @@
 """The nuclei as a Labels or a Points layer. What napari's own tools do to it is taken in."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from nucleonym.errors import InputError
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import RESULT_KEY
 from nucleonym.gui.review.wording import title
-from nucleonym.masks import Masks
+from nucleonym.masks import Masks, runs_of
 from nucleonym.review.snapshot import Snapshot
 
 _MOST_COLOURS = 2**16 - 3
 _SPARE_COLOURS = 64
+_VOXELS_AT_ONCE = 25_000_000
 _OPACITY = {2: 0.7, 3: 0.45}  # of outlines on a slice, and of solid masks
 _FRESH_PAINT = (0.9, 0.9, 0.9, 1.0)
 
@@ -75,7 +77,7 @@ class Labels(layers.Labels):
 class MaskLayer:
     """The masks. The layer has its own array, in which only the masks that change are repainted.
 
-    It is empty until the first `update`.
+    It is empty until `fill`.
     """
 
     def __init__(self, state: ViewState, dims: Dims, place: dict[str, Any]) -> None:
@@ -92,17 +94,24 @@ class MaskLayer:
     def follow_dims(self) -> None:
         self.layer.opacity = _OPACITY[self._dims.ndisplay]
 
+    def fill(self) -> Iterator[None]:
+        """Paint all the masks, from the first slice to the last, with pauses if they are large."""
+        masks = self._present_masks()
+        labels = np.zeros(masks.shape, masks.dtype)
+        ids = sorted(masks.runs, key=lambda id: runs_of(masks.runs[id])[0, 0])
+        for part in np.array_split(ids, labels.size // _VOXELS_AT_ONCE + 1):
+            masks.only(part.tolist()).repaint(labels, Masks(masks.shape, {}))
+            yield
+        self._take_array(labels, masks)
+        self.update()
+
     def update_data(self) -> None:
         """What napari's tools work on. Drawing it can wait."""
-        given = self._state.review.now.masks
-        assert given is not None
-        masks, labels = self._state.frame.masks(given), self._labels
+        masks, labels = self._present_masks(), self._labels
         shown, self._masks = self._masks, masks
         has_room = masks.shape == labels.shape and masks.dtype.itemsize <= labels.itemsize
         if not has_room or self.layer.data is not labels:
-            self._labels, self._drawn = masks.to_array(), masks
-            with self.layer.events.data.blocker(self._take_painting):
-                self.layer.data = self._labels
+            self._take_array(masks.to_array(), masks)
         elif masks is not shown:
             masks.repaint(labels, shown)
 
@@ -116,6 +125,16 @@ class MaskLayer:
         elif self._drawn is not self._masks:
             self.layer.refresh(extent=False)
         self._ids, self._colours, self._drawn = ids, colours, self._masks
+
+    def _present_masks(self) -> Masks:
+        masks = self._state.review.now.masks
+        assert masks is not None
+        return self._state.frame.masks(masks)
+
+    def _take_array(self, labels: np.ndarray, masks: Masks) -> None:
+        self._labels, self._masks, self._drawn = labels, masks, masks
+        with self.layer.events.data.blocker(self._take_painting):
+            self.layer.data = labels
 
     def _take_painting(self) -> None:
         # The event comes before napari has written a single fill or dab.
@@ -155,6 +174,10 @@ class PointLayer:
     def follow_dims(self) -> None:
         """On a slice, the layer of names draws their outlines."""
         self.layer.opacity = 1.0 if self._dims.ndisplay == 3 else 0.35
+
+    def fill(self) -> Iterator[None]:
+        self.update()
+        yield
 
     def update_data(self) -> None:
         centres = self._state.frame.nuclei(self._state.review.now).centres

@@ -1,7 +1,9 @@
 """Putting a review into a viewer, and taking it out."""
 
+import gc
 import inspect
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,17 +27,24 @@ from nucleonym.review.queue import candidates
 
 def warm_up(review: Review) -> None:
     """Do the imports and compilation that showing needs. Call it in a worker."""
-    import nucleonym.gui.review.panel  # noqa: F401
-
     now = review.now
     atlas_bytes(now.annotation.atlas)
     entries(now)
     candidates(now, int(now.nuclei.ids[0]))
-    if has_body_axes(now.annotation):
-        Shapes(ndim=3)  # napari compiles for its first such layer, which will be the midlines
-    if now.masks is not None:
+    _load_layers(has_body_axes(now.annotation), now.masks and now.masks.dtype)
+
+
+@cache
+def _load_layers(has_midline: bool, mask_type: np.dtype | None) -> None:
+    import nucleonym.gui.review.panel  # noqa: F401
+
+    if has_midline:
+        Shapes(ndim=3)  # napari compiles for its first layer of each kind
+    if mask_type is not None:
         colormap = label_colormap(np.array([1]), np.ones((1, 4)))
-        Labels(np.ones((2, 2, 2), now.masks.dtype), colormap=colormap)
+        Labels(np.ones((2, 2, 2), mask_type), colormap=colormap)
+    # So many imports bring on a full collection, whose pause would add to that of a new layer.
+    gc.collect()
 
 
 def show_review(
