@@ -133,7 +133,9 @@ class Masks:
 
     def volumes(self, ids: np.ndarray) -> np.ndarray:
         """(n,) the number of voxels of each of these masks; 0 for an unknown id."""
-        return np.array([runs_of(self.runs.get(id, b""))[:, 1].sum() for id in ids.tolist()], int)
+        own = [self.runs.get(id, b"") for id in ids.tolist()]
+        bounds = np.cumsum([0, *map(len, own)]) // (2 * RUN_DTYPE.itemsize)
+        return RunLengths(ids, bounds, *runs_of(b"".join(own)).T).volumes
 
     def voxels(self, *ids: int) -> np.ndarray:
         """The voxels of these masks, one mask after the other; none for an unknown id."""

@@ -74,8 +74,8 @@ class ReviewController(QObject):
         self.nuclei.follow_dims()
         yield from self.nuclei.fill()
         for layer in self.layers:
-            yield
             self.viewer.add_layer(layer)
+            yield
 
     def start(self) -> None:
         """Begin to follow the review."""

@@ -30,6 +30,8 @@ class ViewerReviews(QObject):
         self.controllers: list[ReviewController] = []
         """In the order in which they were opened."""
         self.current: ReviewController | None = None
+        self.has_letters = False
+        """Whether the canvas has drawn the letters of names before."""
         viewer.layers.selection.events.active.connect(self._follow_active_layer)
 
     @staticmethod

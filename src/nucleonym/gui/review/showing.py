@@ -74,11 +74,13 @@ def show_review_in_steps(
     yield from controller.add_layers()
     if source is not None and not isinstance(source, Image):
         source.visible = False  # its colours would mix with the result's
-    yield
-    if registry.current is None:
-        if review.source.unit or review.now.masks:  # a table's lengths are no pixels
-            viewer.canvas.overlays.scale_bar.visible = True
+    scale_bar = viewer.canvas.overlays.scale_bar
+    has_lengths = review.source.unit or review.now.masks  # a table's numbers are no pixels
+    if registry.current is None and has_lengths and not scale_bar.visible:
+        scale_bar.visible = True
         yield
+    if not registry.has_letters:
+        registry.has_letters = True
         yield from controller.names.prepare_letters()
     if not controller.is_open:
         controller.remove_layers()
