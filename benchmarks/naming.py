@@ -155,7 +155,7 @@ def speed():
         "Centres to names": lambda: nn.annotate_points(centres),
     }
     seconds = {title: timed(job)[1] for title, job in jobs.items()}
-    rows = [(title, f"{s:.2f}", f"{s / peer:.2f}") for title, s in seconds.items()]
+    rows = [(title, f"{s:.2f}", f"{s / peer:.3f}") for title, s in seconds.items()]
     print_table(["Job, warm", "Seconds", "÷ watershed"], [("Watershed", f"{peer:.2f}", 1), *rows])
 
     code = (

@@ -87,7 +87,7 @@ def install(work, seed):
     compiled = [run.output.count("data saved") for run in (first, *later)]
     told = "shown" if "compiling" in first.errors else "**not shown**"
     note = f"{compiled[0]} kernels compiled; progress {told}"
-    yield against("First run after installing, `aha-1.tif`", first.wall, 30, note)
+    yield against("First run after installing, `aha-1.tif`", first.wall, 20, note)
     again = sum(compiled[1:])
     title, met = "Next runs from that read-only install", "**no**" if again else "yes"
     yield title, *seconds(later[0].wall), "no compiling", met, f"{again} kernels compiled"

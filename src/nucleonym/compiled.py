@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PARTS_PER_REPORT = 12
+_PARTS_PER_REPORT, _WORTH_A_THREAD = 12, 20
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS: dict[str, Any] = {
@@ -60,6 +60,9 @@ def in_parts(
     """
     parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
     on_progress(Progress(stage, 0))
+    if len(parts) == 1:
+        work(parts[0])
+        return
     with _pool() as pool:
         for done, _ in enumerate(pool.map(work, parts), 1):
             if done % _PARTS_PER_REPORT == 0:
@@ -67,8 +70,8 @@ def in_parts(
 
 
 def even_size(count: int, most: int) -> int:
-    """The size of an even number of nearly equal parts, which cores share well."""
-    return count // (2 * (count // (2 * most) + 1)) + 1
+    """The size of an even number of nearly equal parts, which cores share well; or of one."""
+    return max(count // (2 * (count // (2 * most) + 1)) + 1, _WORTH_A_THREAD)
 
 
 @contextmanager
