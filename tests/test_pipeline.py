@@ -52,3 +52,13 @@ def test_settings_round_trip_and_refuse_unknown_keys():
     assert nn.Settings.model_validate_json(settings.model_dump_json()) == settings
     with pytest.raises(ValidationError):
         nn.Settings(chanel=1)
+
+
+def test_masks_on_another_image_are_not_measured_in_silence(worm):
+    def notes(*channels):
+        specimen = nn.Specimen(channels, masks=worm.labels, voxel_size=worm.voxel_size)
+        return " ".join(nn.annotate(specimen.with_channel(0))[0].notes)
+
+    other = worm.image[::-1, ::-1]
+    assert "another specimen's" in notes(other)
+    assert notes(other, worm.image) == ""

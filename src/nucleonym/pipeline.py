@@ -141,4 +141,7 @@ def _annotate_scene(
 
 
 def _measured(result: Annotation, specimen: Specimen) -> Annotation:
-    return replace(result, nuclei=detection.measure_channels(result.nuclei, result.masks, specimen))
+    nuclei, notes = detection.measure_channels(result.nuclei, result.masks, specimen), result.notes
+    if specimen.masks is not None and result.masks is not None:
+        notes += detection.belonging_notes(nuclei, result.masks, specimen.channels)
+    return replace(result, nuclei=nuclei, notes=notes)

@@ -1,3 +1,6 @@
+from .belonging import LEAST_CENTRED as LEAST_CENTRED
+from .belonging import belonging_notes as belonging_notes
+from .belonging import share_centred as share_centred
 from .colours import colour_channels as colour_channels
 from .colours import measure_colours as measure_colours
 from .evidence import Evidence as Evidence

@@ -10,15 +10,12 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from pydantic import BaseModel
 
-from nucleonym import io
+from nucleonym import detection, io
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.specimen import Source, Specimen
-
-# Of nuclei. On a real worm it is 0.8, and under 0.1 once the image is flipped or shifted.
-_LEAST_CENTRED = 0.4
 
 
 class SourceLink(BaseModel):
@@ -95,29 +92,11 @@ def _scenes(path: Path, first: int | None) -> Iterator[Specimen]:
 
 def _matching_by_brightness(specimen: Specimen, now: Snapshot) -> Specimen | None:
     """Projects of version 1 have no fingerprint, so their masks must sit on a channel's nuclei."""
-    shares = [_share_centred(now, image) for image in specimen.channels]
-    if max(shares, default=0) < _LEAST_CENTRED:
+    shares = [
+        detection.share_centred(now.nuclei, now.masks, now.radius, image)
+        for image in specimen.channels
+    ]
+    if max(shares, default=0) < detection.LEAST_CENTRED:
         return None
     chosen = specimen.with_channel(int(np.argmax(shares)))
     return chosen.matching(chosen.fingerprint())
-
-
-def _share_centred(now: Snapshot, image: np.ndarray) -> float:
-    """The share of nuclei that are brighter where they lie than when shifted along any axis."""
-    masks = now.masks
-    if masks is not None and image.shape != masks.shape:
-        return 0.0
-    reach = now.radius / now.nuclei.voxel_size
-    steps = np.diag(np.maximum(np.rint(0.6 * reach), 1))
-    shifts = np.vstack([np.zeros(3), steps, -steps])[:, None]
-    ball = np.argwhere(np.ones((5, 5, 5))) / 2 - 1
-    ball = ball[np.linalg.norm(ball, axis=1) <= 1] * reach
-    centred = []
-    for id, centre in zip(now.rows, now.nuclei.centres, strict=True):
-        inside = (
-            masks.coordinates(masks.voxels(id)) if masks and id in masks.runs else centre + ball
-        )
-        voxels = np.rint(inside + shifts).astype(int).clip(0, np.array(image.shape) - 1)
-        means = image[tuple(voxels.transpose(2, 0, 1))].mean(axis=1)
-        centred.append(means[0] > means[1:].max())
-    return float(np.mean(centred))
