@@ -57,3 +57,13 @@ def test_unusable_centres_get_a_clear_error(straight, spoil, cause):
 def test_bad_options_get_a_clear_error(straight, options, cause):
     with pytest.raises(nn.InputError, match=cause):
         nn.annotate_points(straight, **options)
+
+
+def test_doubt_among_placeholders_is_no_cause_for_refusal(straight):
+    builtin, rng = nn.Atlas.builtin(), np.random.default_rng(0)
+    nameless = abs(builtin.mean[:, 2] - np.median(builtin.mean[:, 2])) < 170
+    names = np.where(nameless, "", builtin.names)
+    worms = [nn.Nuclei.at(builtin.sample(rng), names=names) for _ in range(20)]
+    atlas = nn.Atlas.train(worms, inpaint_from=worms[0])
+    result = nn.annotate_points(straight + nameless[:, None] * rng.normal(0, 3.5, (558, 3)), atlas)
+    assert np.mean((result.nuclei.names == names)[~nameless]) > 0.9

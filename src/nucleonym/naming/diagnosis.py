@@ -67,11 +67,13 @@ def check_distinct(points: np.ndarray) -> None:
 def check_fit(marginals: Marginals) -> None:
     """Refuse a finished fit that is unsure throughout, or has gone wrong in one region."""
     fit, target = marginals.fit, marginals.fit.target
-    named = np.flatnonzero(fit.matches >= 0)
+    # Which of several placeholders a nucleus takes is of no consequence.
+    real = ~np.isin(target.atlas.names, target.atlas.info.inpainted)
+    named, held = (np.flatnonzero((fit.matches >= 0) & kind) for kind in (real, ~real))
     rows = fit.matches[named]
     sure = marginals.pooled[named, rows] @ marginals.trust[rows] if len(named) else 0
     count = len(target.landmarks)
-    possible = min(count - count_outside(fit), fit.presence.sum())
+    possible = min(count - count_outside(fit) - len(held), fit.presence[real].sum())
     # An atlas of few specimens fits even a good one less well.
     allowance = 1 / np.sqrt(max(target.atlas.info.specimens, 3))
     least_sure = _LEAST_SURE - 0.5 * allowance
@@ -82,14 +84,15 @@ def check_fit(marginals: Marginals) -> None:
         least = _LEAST_OF_EVIDENCE[target.has_features] * usual_evidence(target)
         if fit.evidence is not None and fit.evidence < least:
             raise poor_fit(f"The {count:,} nuclei are not arranged as in the atlas.")
-    if sure <= max(least_sure * possible, _LEAST_OF_ALL * min(count, target.presence.sum())):
+    of_all = min(count - len(held), target.presence[real].sum())
+    if sure <= max(least_sure * possible, _LEAST_OF_ALL * of_all):
         raise poor_fit(
             f"The {count:,} nuclei are not arranged as in the atlas: "
             f"even in the best pose, only about {sure:,.0f} names would be right."
         )
-    if count_outside(fit) > _MOST_OUTSIDE * len(named):
+    if count_outside(fit) > _MOST_OUTSIDE * (matched := len(named) + len(held)):
         raise poor_fit(
-            f"{len(named):,} nuclei fit one animal, but {count_outside(fit):,} more lie outside it."
+            f"{matched:,} nuclei fit one animal, but {count_outside(fit):,} more lie outside it."
         )
     if fit.worst_patch > fit.misfit + _WORST_EXCESS[is_slender(target.atlas)] + 0.3 * allowance:
         raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
