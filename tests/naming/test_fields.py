@@ -10,7 +10,7 @@ import nucleonym as nn
 from nucleonym import pipeline
 from nucleonym.atlas import AtlasInfo
 from nucleonym.simulation import Bend, simulate_field
-from nucleonym.simulation.field import egg_centres
+from nucleonym.simulation.field import egg_centres, slid_against
 
 ATLAS = nn.Atlas.builtin()
 NAMES = np.array(ATLAS.names, object)
@@ -47,6 +47,19 @@ def test_worms_that_lie_against_each_other_are_parted(side_by_side):
     assert min(share_right(first, 1), share_right(second, 559)) > 0.97
     assert not set(first.nuclei.ids) & set(second.nuclei.ids)
     assert not pipeline.same_animal(first, second)
+
+
+def test_worms_that_touch_at_the_same_place_keep_their_own_tails():
+    headings = np.tanh((np.linspace(0, 1, 60) - 0.3) / 0.09)
+    first, second = (
+        Bend.of(worm, headings, roll=roll).apply(worm)
+        for worm, roll in ((straight(0), 0.0), (straight(1), 1.5))
+    )
+    first = first * [-1, -1, 1]
+    second += slid_against(second, first, np.array([0, 1.0, 0]), 13)
+    results = nn.annotate(table(first, second))
+    one, other = sorted(results, key=lambda result: np.median(result.nuclei.ids))
+    assert min(share_right(one, 1), share_right(other, 559)) > 0.95
 
 
 def test_a_rough_flat_midline_picks_one_of_them(side_by_side):

@@ -14,8 +14,8 @@ from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.diagnosis import check_distinct
 from nucleonym.naming.features import with_colours
+from nucleonym.naming.joining import Animal
 from nucleonym.naming.joint import choose_and_name, hypothesis_target
-from nucleonym.naming.parting import Animal
 from nucleonym.naming.steps import decide_or_refuse, fit_atlas, to_annotation
 from nucleonym.naming.target import Target
 from nucleonym.nuclei import Nuclei, as_voxel_size

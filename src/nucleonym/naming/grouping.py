@@ -99,6 +99,14 @@ class Grouping:
             for number, midline in enumerate(midlines)
         ]
 
+    def reconnected(self, pair: list[Body]) -> list[Body]:
+        """Two bodies with their tails exchanged where their midlines cross; else none."""
+        rows, size = np.union1d(pair[0][0], pair[1][0]), self.nuclei.voxel_size
+        midlines = [midline * size for _, midline in pair]
+        if (found := posture.reconnected(self.points[rows], midlines, self.radius)) is None:
+            return []
+        return [(rows[found[1] == k], line.centres / size) for k, line in enumerate(found[0])]
+
     def misshapen(self, rows: np.ndarray) -> tuple[Kind, str] | None:
         """Why a group cannot be an animal or a large enough part of one, if it cannot."""
         few = len(rows) < SMALLEST_PART * self.expected

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -24,29 +24,20 @@ from nucleonym.naming.grouping import (
     Body,
     Grouping,
 )
+from nucleonym.naming.joining import OUTSIDE, Animal, extended_midline, lies_ahead
 from nucleonym.progress import Listener, Progress
 
 Namer = Callable[[np.ndarray, np.ndarray | None, Listener], Annotation]
 """Names some rows as one animal, along a midline if there is one, or raises `PoorFitError`."""
 
 # In spacings.
-_OUTSIDE, _CLAIMED = 3.0, 1.5  # from an animal's nuclei; from where it expects another's
+_CLAIMED = 1.5  # from where an animal expects a nucleus that another holds
 _UNSEEN, _HELD = 1.0, 0.3  # added for a name that is out of view; taken off for one's own nucleus
 _MOST_OF_IT = 0.8  # of an animal's nuclei
 # A traced body with less than the first share of its group must have names for the second.
 _ALONE, _OWN = 0.9, 0.85
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
-_DRIFT = 0.9  # of an extrapolated midline, over its length
 _JOINED = 0.6  # share of a piece that must get names
-
-
-class Animal(NamedTuple):
-    rows: np.ndarray
-    result: Annotation
-
-    @property
-    def named(self) -> int:
-        return int(np.count_nonzero(self.result.nuclei.names != ""))
 
 
 @dataclass(eq=False)
@@ -150,7 +141,7 @@ class Parting(Grouping):
         """Keep an animal less any groups outside its body, and return those."""
         nuclei = whole.result.nuclei
         named = KDTree(nuclei.physical[nuclei.names != ""])
-        outside = named.query(self.points[whole.rows])[0] > _OUTSIDE * self.spacing
+        outside = named.query(self.points[whole.rows])[0] > OUTSIDE * self.spacing
         groups = [g for g in self.groups(whole.rows[outside], TIGHT) if len(g) >= SMALLEST_GROUP]
         rest = np.sort(np.concatenate([whole.rows[:0], *groups]))
         trimmed = whole._replace(rows=np.setdiff1d(whole.rows, rest))
@@ -161,7 +152,7 @@ class Parting(Grouping):
     def _name_bodies(self, bodies: list[Body], group: np.ndarray) -> list[np.ndarray]:
         """Keep those that fit, and return the rows of the large ones that do not."""
         failed = []
-        for rows, midline in bodies:
+        for rows, midline in self._uncrossed(bodies):
             if len(rows) < _ALONE * len(self.nuclei) and self.misshapen(rows):
                 continue
             alone = len(rows) > _ALONE * len(group)
@@ -176,6 +167,20 @@ class Parting(Grouping):
                 failed.append(rows)
         return failed
 
+    def _uncrossed(self, bodies: list[Body]) -> list[Body]:
+        """Where two were traced through each other, each with the tail that gives surer names."""
+
+        def sure_names(pair: list[Body]) -> float:
+            results = (animal.result for rows, _ in pair if (animal := self._try(rows)))
+            return sum(result.confidence[result.nuclei.names != ""].sum() for result in results)
+
+        bodies = list(bodies)
+        for one, other in combinations(range(len(bodies)), 2):
+            traced = [bodies[one], bodies[other]]
+            if exchanged := self.reconnected(traced):
+                bodies[one], bodies[other] = max(traced, exchanged, key=sure_names)
+        return bodies
+
     def _share(self, first: int, group: np.ndarray) -> None:
         """Give each nucleus of a group to the animal, from `first` on, that expects it nearest."""
         animals = self.animals[first:]
@@ -183,7 +188,7 @@ class Parting(Grouping):
         for own, animal in zip(distances, animals, strict=True):
             held = np.isin(group, animal.rows)
             own[held] -= _HELD
-            own[own > np.where(held, _OUTSIDE, _CLAIMED)] = np.inf
+            own[own > np.where(held, OUTSIDE, _CLAIMED)] = np.inf
         owners = np.where(np.isfinite(distances).any(axis=0), distances.argmin(axis=0), -1)
         for number, old in enumerate(animals):
             if not np.array_equal(rows := group[owners == number], old.rows):
@@ -207,42 +212,17 @@ class Parting(Grouping):
                 for rows in [*(other.rows for other in self.animals), *self.pieces]
                 if (animal.rows.tobytes(), rows.tobytes()) not in tried
                 and rows is not animal.rows
-                and self._lies_ahead(animal, rows)
+                and lies_ahead(self, animal, rows)
             )
             if (pair := next(pairs, None)) is None:
                 return
             animal, rows = pair
             tried.add((animal.rows.tobytes(), rows.tobytes()))
-            both = self._try(np.union1d(animal.rows, rows), self._extended(animal, rows))
+            both = self._try(np.union1d(animal.rows, rows), extended_midline(self, animal, rows))
             if both and both.named >= animal.named + _JOINED * len(rows):
                 others = [a for a in self.animals if a is not animal and a.rows is not rows]
                 self.animals = [both, *others]
                 self.pieces = [piece for piece in self.pieces if piece is not rows]
-
-    def _lies_ahead(self, animal: Animal, rows: np.ndarray) -> bool:
-        result = animal.result
-        if len(rows) > min(1.2 * (len(self.atlas.names) - animal.named), len(animal.rows)):
-            return False
-        unplaced = ~np.isin(self.atlas.names, result.nuclei.names.astype(str))  # sorts, so is quick
-        places = result.expected[unplaced] * self.nuclei.voxel_size
-        beyond = KDTree(self.points[animal.rows]).query(places)[0]
-        beyond *= np.isin(self.atlas.names, result.out_of_view)[unplaced]
-        distances = KDTree(self.points[rows]).query(places)[0]
-        return bool((distances < _OUTSIDE * self.spacing + _DRIFT * beyond).any())
-
-    def _extended(self, animal: Animal, rows: np.ndarray) -> np.ndarray:
-        """An animal's midline, carried on through a piece from the end that is nearer to it."""
-        line, points = animal.result.posture.centres, self.points[rows]
-        if len(rows) >= 3 * SMALLEST_GROUP:
-            points = posture.geodesic_midline(points, self.radius).centres
-        else:
-            points = points.mean(axis=0, keepdims=True)
-        gaps = np.linalg.norm(line[[0, -1], None] - points[[0, -1]], axis=2)
-        at_tail, from_last = np.unravel_index(gaps.argmin(), gaps.shape)
-        onward = points[::-1] if from_last else points
-        return (
-            np.vstack([line, onward] if at_tail else [onward[::-1], line]) / self.nuclei.voxel_size
-        )
 
     def _try(self, rows: np.ndarray, midline: np.ndarray | None = None) -> Animal | None:
         if midline is None and rows.tobytes() in self.refusals:

@@ -12,8 +12,9 @@ from nucleonym.left_out import LeftOut, Point, middle_of
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.candidates import FoundNuclei, GivenNuclei
 from nucleonym.naming.diagnosis import check_count, missing_notes, poor_fit
+from nucleonym.naming.joining import Animal
 from nucleonym.naming.other_atlases import suggesting_another_atlas
-from nucleonym.naming.parting import Animal, Parting
+from nucleonym.naming.parting import Parting
 from nucleonym.naming.view import beyond_frame
 from nucleonym.progress import Listener, ignore, portion
 from nucleonym.settings import Settings

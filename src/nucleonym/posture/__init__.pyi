@@ -2,6 +2,7 @@ from .animals import along_midline as along_midline
 from .animals import build_of as build_of
 from .animals import linked_groups as linked_groups
 from .animals import with_depth as with_depth
+from .crossings import reconnected as reconnected
 from .midline import fit_midline as fit_midline
 from .midline import geodesic_midline as geodesic_midline
 from .midline import ordered_midline as ordered_midline

@@ -77,5 +77,4 @@ def along_midline(
 
 
 def _within(points: np.ndarray, midline: Posture, reach: float) -> np.ndarray:
-    z, y, x = midline.from_input(points).T
-    return np.flatnonzero(z**2 + y**2 + (x - x.clip(0, midline.length)) ** 2 < reach**2)
+    return np.flatnonzero(midline.distances(points) < reach)

@@ -94,6 +94,11 @@ class Posture:
         _straighten(physical, by_axis, self.axes, self._normals, self.radii, gaps, straight)
         return (straight * [1, 1, self.step]).reshape(np.shape(points))
 
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """(n,) physical, from the midline or the nearer of its ends to points of the input."""
+        z, y, x = self.from_input(points).T
+        return np.sqrt(z**2 + y**2 + (x - x.clip(0, self.length)) ** 2)
+
     def adjusted(self, shifts: np.ndarray, matrices: np.ndarray) -> Posture:
         """The posture whose point (z, y) of a section is this one's shift + (z, y) @ matrix.
 
