@@ -7,8 +7,6 @@ import time
 from functools import cache
 from pathlib import Path
 
-import nucleonym as nn
-
 DATA = Path(os.environ.get("NUCLEONYM_DATA", Path(__file__).parents[2] / "shared" / "data"))
 AHA = DATA / "l1-images" / "aha-1.tif"
 
@@ -25,12 +23,16 @@ def worm_tables(*folders, without=MISLABELLED):
 
 @cache
 def worms(folder):
-    return [nn.read_nuclei(path) for path in worm_tables(folder)]
+    from nucleonym import read_nuclei  # not at the top, as for pandas below
+
+    return [read_nuclei(path) for path in worm_tables(folder)]
 
 
 @cache
 def train_atlas(count=100):
-    return nn.Atlas.train(worms("train")[:count])
+    from nucleonym import Atlas
+
+    return Atlas.train(worms("train")[:count])
 
 
 def head_index():

@@ -24,6 +24,11 @@ class Animal(NamedTuple):
     def named(self) -> int:
         return int(np.count_nonzero(self.result.nuclei.names != ""))
 
+    @property
+    def sure(self) -> float:
+        """How many names are expected to be right."""
+        return float(self.result.confidence[self.result.nuclei.names != ""].sum())
+
 
 def lies_ahead(field: Grouping, animal: Animal, rows: np.ndarray) -> bool:
     """Whether a piece lies where the animal expects the names that it lacks."""

@@ -171,8 +171,9 @@ class Parting(Grouping):
         """Where two were traced through each other, each with the tail that gives surer names."""
 
         def sure_names(pair: list[Body]) -> float:
-            results = (animal.result for rows, _ in pair if (animal := self._try(rows)))
-            return sum(result.confidence[result.nuclei.names != ""].sum() for result in results)
+            """Of the body that has fewer."""
+            animals = (self._try(rows) for rows, _ in pair)
+            return min(animal.sure if animal else 0 for animal in animals)
 
         bodies = list(bodies)
         for one, other in combinations(range(len(bodies)), 2):
