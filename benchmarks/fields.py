@@ -193,7 +193,8 @@ def large():
         run, right = run_on(path, truths, folder / "results")
         image = tifffile.imread(path)
         peer = timed(lambda: ndimage.gaussian_filter(image, 2), 1)[1] if side <= 2048 else np.nan
-        times = f"{run.wall:.1f}", f"{run.cpu:.1f}", f"{run.wall / peer:.2f}", f"{run.peak:,.0f}"
+        ratio = "" if np.isnan(peer) else f"{run.wall / peer:.2f}"
+        times = f"{run.wall:.1f}", f"{run.cpu:.1f}", ratio, f"{run.peak:,.0f}"
         return count, f"{side} × {side} × 63", f"{min(right):.1%}", f"{np.mean(right):.1%}", *times
 
     def rows():

@@ -53,7 +53,7 @@ def score_tables(truths, atlas, change=None, method="auto"):
     right, confidence, doubted = map(np.concatenate, (right, confidence, doubted))
     calibration = np.abs(np.bincount((confidence * 10).astype(int).clip(0, 9), confidence - right))
     shares = np.mean(accuracies), doubted[~right].mean()
-    return f"{shares[0]:.2%}", f"{shares[1]:.0%}", f"{calibration.sum() / len(right):.3f}"
+    return f"{shares[0]:.2%}", f"{shares[1]:.1%}", f"{calibration.sum() / len(right):.3f}"
 
 
 def tables():
