@@ -30,8 +30,8 @@ def unbroken(tmp_path, worms, run, contents, monkeypatch):
     return contents(folder)
 
 
-def workers(parent=None):
-    children = psutil.Process(parent).children()
+def workers(parent=None, besides=()):
+    children = [child for child in psutil.Process(parent).children() if child not in besides]
     return [child for child in children if "--process-name" in child.cmdline()]
 
 
@@ -59,7 +59,7 @@ def test_a_worm_that_always_kills_its_worker_fails_alone(
 
     def kill_on_sight(step):
         if "deadly: Reading" in step.stage:
-            for worker in set(workers()) - set(seen):
+            for worker in workers(besides=seen):  # a killed one has no command line to read
                 seen.append(worker)
                 worker.kill()
 
