@@ -47,7 +47,7 @@ def thread_count() -> int:
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map in parallel. Unlike numba's `parallel=True`, this is safe from several threads."""
-    with _pool() as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(function, items))
 
 
@@ -63,24 +63,18 @@ def in_parts(
     if len(parts) == 1:
         work(parts[0])
         return
-    with _pool() as pool:
+    pool = ThreadPoolExecutor(thread_count())
+    try:
         for done, _ in enumerate(pool.map(work, parts), 1):
             if done % _PARTS_PER_REPORT == 0:
                 on_progress(Progress(stage, done / len(parts)))
+    finally:
+        pool.shutdown(cancel_futures=True)  # the listener cancels by raising
 
 
 def even_size(count: int, most: int) -> int:
     """The size of an even number of nearly equal parts, which cores share well; or of one."""
     return max(count // (2 * (count // (2 * most) + 1)) + 1, _WORTH_A_THREAD)
-
-
-@contextmanager
-def _pool() -> Iterator[ThreadPoolExecutor]:
-    with ThreadPoolExecutor(thread_count()) as pool:
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 class _Announcer(event.Listener):

@@ -9,7 +9,7 @@ from nucleonym.errors import InputError
 
 FEWEST_SHARED = 6
 _SPLINE_NEIGHBOURS = 48
-_ELONGATED = 8.0  # ratio of the two greatest spreads: an L1 has 20, and an adult head 5
+ELONGATED = 8.0  # ratio of the two greatest spreads: an L1 has 20, and an adult head 5
 
 
 def transform(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ def is_flat(points: np.ndarray) -> bool:
 def is_elongated(points: np.ndarray) -> bool:
     """Whether points are far longer along x than across it."""
     spread = points.std(axis=0)
-    return bool(spread[2] > _ELONGATED * spread[:2].max())
+    return bool(spread[2] > ELONGATED * spread[:2].max())
 
 
 def align(specimen: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -31,11 +31,12 @@ def read_expression(path: PathLike) -> Expression:
     if not path.is_dir():
         review = open_results(path)
         return Expression.of(review.annotation, review.title)
-    named = [worm for worm in list_worms(path) if not worm.failure]
+    worms = list_worms(path.resolve())
+    named = [worm for worm in worms if not worm.failure]
     if not named:
         raise InputError("This folder has no named worms.")
     cells = _read_cells(path)
-    if _is_outdated(cells, path.resolve()):
+    if _is_outdated(cells, worms, path.resolve()):
         update_summary(path)
         cells = _read_cells(path)
     if (cells["group"] != "").any():  # the table has the control's worms first
@@ -60,8 +61,8 @@ def _read_cells(folder: Path) -> pd.DataFrame:
     return (cells if is_whole else cells[:0]).reindex(columns=[*_TEXT, *_NUMBERS], fill_value="")
 
 
-def _is_outdated(cells: pd.DataFrame, folder: Path) -> bool:
-    worms = sorted(list_worms(folder), key=lambda worm: io.natural_order(worm.name))
+def _is_outdated(cells: pd.DataFrame, worms: list[Worm], folder: Path) -> bool:
+    worms = sorted(worms, key=lambda worm: io.natural_order(worm.name))
     groups = Grouping.stored(folder).changed(None).groups(worms).of
     expected = {worm.name: groups.get(worm.name, "") for worm in worms if not worm.failure}
     summed_up = dict(cells[["worm", "group"]].drop_duplicates().to_numpy())

@@ -41,9 +41,10 @@ def belonging_notes(
 
     It is no refusal, because an image of a sparse or dark reporter alone looks the same.
     """
+    if not channels:
+        return ()
     radius = float(np.median(np.cbrt(nuclei.radii.prod(axis=1))))
-    shares = (share_centred(nuclei, masks, radius, image) for image in channels)
-    if not channels or any(share >= LEAST_CENTRED for share in shares):
+    if any(share_centred(nuclei, masks, radius, image) >= LEAST_CENTRED for image in channels):
         return ()
     return (
         "No channel of the image shows nuclei where the masks lie. Unless it holds only a "

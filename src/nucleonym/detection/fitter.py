@@ -112,9 +112,8 @@ def patch_features(
 
 def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
     """The inputs of each layer, then the outputs: shift (3), strain (6) and log odds."""
-    values = [inputs]
+    values, ones = [inputs], np.ones((len(inputs), 1), inputs.dtype)
     for layer in layers:
-        ones = np.ones((len(inputs), 1), inputs.dtype)
         sums = dot_products(np.hstack([values[-1], ones]), layer.T)
         values.append(sums if layer is layers[-1] else np.maximum(sums, 0, out=sums))
     return values

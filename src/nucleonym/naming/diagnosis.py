@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.atlas import Atlas
-from nucleonym.atlas.alignment import is_flat
+from nucleonym.atlas.alignment import ELONGATED, is_flat
 from nucleonym.atlas.soft_matching import MOST_POINTS
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.naming.anatomy import is_slender
@@ -17,7 +17,7 @@ from nucleonym.naming.target import Target
 MOST_NUCLEI = 100_000
 _FEWEST_SHARE, _MOST_SHARE = 0.6, 3.0  # of the nuclei that the atlas expects
 _FEWEST_COMPACT, _MOST_COMPACT = 0.3, 2.0  # of the nuclei of its sparsest and fullest specimen
-_LONGEST_COMPACT, _MOST_STRETCH = 8.0, 2.5  # length over width; that, over the atlas's
+_MOST_STRETCH = 2.5  # of a body's length over its width, against a compact atlas's
 _FEWEST_SLENDER = 0.04  # a slender body may be seen in part
 _OUTSIDE, _MOST_OUTSIDE = 3.0, 0.3  # spacings from every name; share of the named
 _LEAST_SURE, _LEAST_OF_ALL = 0.85, 0.2  # expected share of right names: in the body; in all
@@ -51,9 +51,10 @@ def check_landmarks(points: np.ndarray, atlas: Atlas) -> None:
         raise poor_fit(f"{counted}, and one animal of the atlas has {expected:,}.")
     if is_flat(points):
         raise InputError("The nuclei all lie in one plane, and naming needs three dimensions.")
+    if is_slender(atlas):
+        return
     # A pose may stretch any axis, and so could squeeze a larva into a head.
-    longest = max(_LONGEST_COMPACT, _MOST_STRETCH * aspect_ratio(atlas.mean))
-    if not is_slender(atlas) and aspect_ratio(points) > longest:
+    if aspect_ratio(points) > max(ELONGATED, _MOST_STRETCH * aspect_ratio(atlas.mean)):
         raise poor_fit("The nuclei form a far longer and thinner body than those of the atlas.")
 
 
@@ -72,8 +73,8 @@ def check_fit(marginals: Marginals) -> None:
     named, held = (np.flatnonzero((fit.matches >= 0) & kind) for kind in (real, ~real))
     rows = fit.matches[named]
     sure = marginals.pooled[named, rows] @ marginals.trust[rows] if len(named) else 0
-    count = len(target.landmarks)
-    possible = min(count - count_outside(fit) - len(held), fit.presence[real].sum())
+    count, outside = len(target.landmarks), count_outside(fit)
+    possible = min(count - outside - len(held), fit.presence[real].sum())
     # An atlas of few specimens fits even a good one less well.
     allowance = 1 / np.sqrt(max(target.atlas.info.specimens, 3))
     least_sure = _LEAST_SURE - 0.5 * allowance
@@ -90,10 +91,8 @@ def check_fit(marginals: Marginals) -> None:
             f"The {count:,} nuclei are not arranged as in the atlas: "
             f"even in the best pose, only about {sure:,.0f} names would be right."
         )
-    if count_outside(fit) > _MOST_OUTSIDE * (matched := len(named) + len(held)):
-        raise poor_fit(
-            f"{matched:,} nuclei fit one animal, but {count_outside(fit):,} more lie outside it."
-        )
+    if outside > _MOST_OUTSIDE * (matched := len(named) + len(held)):
+        raise poor_fit(f"{matched:,} nuclei fit one animal, but {outside:,} more lie outside it.")
     if fit.worst_patch > fit.misfit + _WORST_EXCESS[is_slender(target.atlas)] + 0.3 * allowance:
         raise poor_fit("In one part of the body, the nuclei are not arranged as in the atlas.")
 
