@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from nucleonym.atlas import storage
 from nucleonym.atlas.alignment import is_elongated, spacing
+from nucleonym.atlas.body import Body
 from nucleonym.atlas.calibration import Calibration, calibrate
 from nucleonym.atlas.extension import with_added_cells
 from nucleonym.atlas.features import FeatureModel
@@ -160,6 +161,11 @@ class Atlas:
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         """(n, 3) centres of a random specimen."""
         return self.mean + self.field.sample(rng)
+
+    @cached_property
+    def body(self) -> Body:
+        """The body plan and the anatomical axes."""
+        return Body.of(self.names, self.mean)
 
     @cached_property
     def colours(self) -> np.ndarray | None:

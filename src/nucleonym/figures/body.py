@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from nucleonym.atlas.alignment import spacing
 from nucleonym.figures import style
 from nucleonym.figures.expression import Expression, is_sure
-from nucleonym.naming.anatomy import body_axes
 
 _BODY_WIDTH, _TALLEST_BODY = 6.6, 3.0  # inches
 _LEADER = 0.3
@@ -58,7 +57,7 @@ def _places(expression: Expression) -> tuple[pd.DataFrame, str]:
     columns = ["along", "up", "across"]
     unit = annotation.source.unit or ("table units" if annotation.masks is None else "pixels")
     if not expression.is_single:
-        head, dorsal = body_axes(atlas)
+        head, dorsal = atlas.body.axes
         size = np.linalg.norm(annotation.affine[:3, :3] @ head * annotation.nuclei.voxel_size)
         places = size * atlas.mean @ np.column_stack([-head, dorsal, np.cross(head, dorsal)])
         table = pd.DataFrame(places, list(atlas.names), columns)

@@ -5,7 +5,9 @@ from .annotate import annotate_points as annotate_points
 from .annotate import solve_again as solve_again
 from .annotate import use_markers as use_markers
 from .annotation import Annotation as Annotation
-from .hands import pool_hands as pool_hands
+from .handedness import pool_hands as pool_hands
+from .handedness import pooled_priors as pooled_priors
+from .handedness import with_mirrored_prior as with_mirrored_prior
 from .specimens import annotate_animal_along as annotate_animal_along
 from .specimens import annotate_animals as annotate_animals
 from .specimens import annotate_specimen as annotate_specimen

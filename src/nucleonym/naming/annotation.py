@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from nucleonym.atlas import Atlas, cells
 from nucleonym.errors import InputError
@@ -19,6 +20,7 @@ from nucleonym.settings import Settings
 from nucleonym.specimen import Source
 
 ALTERNATIVES = 4
+_SETTLED_HANDEDNESS = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +62,9 @@ class Annotation:
     pose_probability: float = 1.0
     """That the pose, the hand and the part of the body are right. `confidence` includes this."""
     mirrored_log_odds: float = 0.0
-    """That the input is a mirror image, by its own evidence; `pool_hands` joins a batch's."""
+    """Log odds that the input is a mirror image, by its own nuclei and pinned names."""
+    mirrored_prior: float = 0.0
+    """Log odds that it is one, going by the other animals of its batch."""
 
     @cached_property
     def labels(self) -> np.ndarray | None:
@@ -124,6 +128,21 @@ class Annotation:
     def mirrored(self) -> bool:
         """Whether the input is a mirror image of the atlas, as when z is reversed."""
         return self.transform.mirrored
+
+    @property
+    def mirrored_probability(self) -> float:
+        """The probability that the input is a mirror image; 0 or 1 if the settings say which."""
+        given = self.settings.naming.mirrored
+        evidence = self.mirrored_log_odds + self.mirrored_prior
+        return float(expit(evidence) if given is None else given)
+
+    @property
+    def handedness_note(self) -> str:
+        """A sentence for users if left and right may be exchanged, or else ""."""
+        right = self.mirrored_probability if self.mirrored else 1 - self.mirrored_probability
+        if not self.fitted or right > _SETTLED_HANDEDNESS:
+            return ""
+        return f"Left and right are only {right:.0%} sure: every left name may be the right one."
 
     @cached_property
     def missing(self) -> tuple[str, ...]:

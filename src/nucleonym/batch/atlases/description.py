@@ -9,7 +9,6 @@ from nucleonym import io
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.numbering import is_numbered
 from nucleonym.batch.atlases.trials import check_table_path
-from nucleonym.naming.anatomy import body_axes
 
 CELL_COLUMNS = ["cell", "along", "presence", "consistency"]
 
@@ -48,7 +47,7 @@ def describe_atlas(atlas: Atlas) -> dict[str, str]:
 
 def cell_table(atlas: Atlas) -> pd.DataFrame:
     """One row per name, indexed by its position: `CELL_COLUMNS`, with NaN for what is unknown."""
-    along = atlas.mean @ -body_axes(atlas)[0]
+    along = atlas.mean @ -atlas.body.axes[0]
     consistency = np.array(atlas.consistency.cells, float) if atlas.consistency else np.nan
     columns = atlas.names, (along - along.min()) / np.ptp(along), atlas.presence, consistency
     table = pd.DataFrame(dict(zip(CELL_COLUMNS, columns, strict=True)))

@@ -140,7 +140,7 @@ class AnimalsPanel(QWidget):
         self.list.setVisible(len(self._entries) > 1)
         self.reason.setText(str(selected) if isinstance(selected, LeftOut) else "")
         self.reason.setVisible(isinstance(selected, LeftOut))
-        self._tools.setVisible(any(map(_is_slender, self.reviews)))
+        self._tools.setVisible(any(map(_can_have_midline, self.reviews)))
         self.correct_button.setEnabled(self.review is not None and _has_midline(self.review))
         for button in (self.correct_button, self.draw_button):
             button.setVisible(not editing)
@@ -190,11 +190,9 @@ class AnimalsPanel(QWidget):
             self.editor.start(self.layer, midline)
 
 
-def _is_slender(review: "Review") -> bool:
-    from nucleonym.naming.anatomy import is_slender
-
-    return is_slender(review.now.annotation.atlas)
+def _can_have_midline(review: "Review") -> bool:
+    return review.now.annotation.atlas.body.has_midline
 
 
 def _has_midline(review: "Review") -> bool:
-    return review.now.annotation.fitted and _is_slender(review)
+    return review.now.annotation.fitted and _can_have_midline(review)

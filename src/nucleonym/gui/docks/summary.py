@@ -31,10 +31,8 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
     if annotation.fitted and (doubtful := round(review.now.expected_errors)):
         lines.append(f"About {_count(doubtful, 'name is', 'names are')} probably wrong.")
     if annotation.pose_probability < _SURE_POSE:
-        from nucleonym.naming.anatomy import is_slender
-
         doubt, advice = "Left and right are", "Confirm or correct one paired name"
-        if is_slender(annotation.atlas):
+        if annotation.atlas.body.has_midline:
             doubt, advice = "The pose is", "Check the midline"
         lines.append(
             f"{doubt} only {annotation.pose_probability:.0%} sure. {advice}, or set Mirrored under "

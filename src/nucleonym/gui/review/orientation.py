@@ -12,7 +12,6 @@ from nucleonym.atlas.cells import partner
 from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review.view_state import ViewState
-from nucleonym.naming.anatomy import body_axes
 from nucleonym.naming.annotation import Annotation
 
 _OVERLAY = "nucleonym_orientation"
@@ -42,11 +41,8 @@ def side_view(annotation: Annotation, points: np.ndarray) -> np.ndarray:
     if not annotation.fitted:
         flat = (points * annotation.nuclei.voxel_size)[:, 1:]
         return flat[:, np.argsort(flat.std(axis=0))]
-    anterior, dorsal = _anterior_and_dorsal(annotation.atlas)
+    anterior, dorsal = annotation.atlas.body.axes
     return -annotation.transform.to_atlas(points) @ np.transpose([dorsal, anterior])
-
-
-_anterior_and_dorsal = lru_cache(maxsize=4)(body_axes)
 
 
 @lru_cache(maxsize=4)
@@ -55,9 +51,7 @@ def _atlas_axes(atlas: Atlas) -> np.ndarray | None:
     lefts = [name for name in places if name.endswith("L") and partner(name) in places]
     if len(lefts) < _FEWEST_PAIRS:
         return None
-    return np.array(
-        [*_anterior_and_dorsal(atlas), sum(places[n] - places[partner(n)] for n in lefts)]
-    )
+    return np.array([*atlas.body.axes, sum(places[n] - places[partner(n)] for n in lefts)])
 
 
 def show_compass(viewer: ViewerModel, state: ViewState, nuclei: Layer) -> None:

@@ -19,7 +19,6 @@ from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import column, row
-from nucleonym.naming.anatomy import is_slender
 
 _NAME_EDITS = ("write_name", "write_note", "clear_name", "unpin", "toggle_absent")
 _SHAPE_EDITS = ("add", "move", "merge", "split", "delete")
@@ -141,7 +140,9 @@ class ReviewPanel(QWidget):
         self.buttons["save"].setText("Save *" if review.unsaved else "Save")
         has_levels = any(each.dtype != object for each in annotation.nuclei.features.values())
         self.figure_button.setEnabled(has_levels and annotation.fitted)
-        has_body = has_body_axes(annotation) or (annotation.fitted and is_slender(annotation.atlas))
+        has_body = has_body_axes(annotation) or (
+            annotation.fitted and annotation.atlas.body.has_midline
+        )
         self.straightened.setEnabled(has_body)
         self.straightened.setChecked(self.controller.straightened)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from nucleonym import io
 from nucleonym.errors import InputError
-from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.annotation import Annotation
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Straightening
@@ -37,7 +36,7 @@ def straightened(review: Review) -> Straightened:
 
 def lies_straight(annotation: Annotation) -> bool:
     """Whether it is alone in its image, and its midline keeps within a radius of a line."""
-    if not is_slender(annotation.atlas) or not annotation.fitted:
+    if not annotation.atlas.body.has_midline or not annotation.fitted:
         return True
     posture = annotation.posture
     chord = np.linspace(posture.centres[0], posture.centres[-1], len(posture.centres))
