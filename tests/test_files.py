@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from nucleonym.errors import OutputError, describe_failure
+from nucleonym import files
+from nucleonym.errors import InputError, OutputError, describe_failure
 from nucleonym.files import atomic_path
 
 
@@ -47,3 +48,21 @@ def test_a_locked_output_is_named_and_the_input_is_not_blamed(tmp_path, monkeypa
     assert "Close cells.csv" in message
     assert "worm.tif" not in message
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_only_files_without_an_objection_may_be_replaced(tmp_path):
+    old, ours, new = (tmp_path / name for name in ("old.csv", "ours.csv", "new.csv"))
+    old.touch()
+    ours.touch()
+    with pytest.raises(files.InTheWayError, match=r"old\.csv is yours\. Choose") as refusal:
+        files.check_replaceable([new, ours, old], lambda path: "is yours" * (path == old))
+    assert refusal.value.paths == (old,)
+
+
+@pytest.mark.parametrize(("name", "message"), [("link.tif", "this input"), ("", "is a folder")])
+def test_an_input_or_a_folder_is_never_replaced(tmp_path, name, message):
+    (image := tmp_path / "worm.tif").touch()
+    (tmp_path / "link.tif").hardlink_to(image)
+    with pytest.raises(InputError, match=message) as refusal:
+        files.check_replaceable([tmp_path / name], lambda _: "", inputs=[image])
+    assert not isinstance(refusal.value, files.InTheWayError)

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and never over something that must be kept."""
 
 import hashlib
 import os
@@ -7,12 +7,12 @@ import socket
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from nucleonym.errors import OutputError
+from nucleonym.errors import InputError, OutputError
 
 PathLike = str | os.PathLike[str]
 
@@ -20,6 +20,44 @@ _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}(-(?P<host>\w{8})-(?P<process>\d+))?\.part(\.[^.]*)?")
 _ABANDONED_SECONDS = 3600
 _RETRIES = 5
+
+
+class InTheWayError(InputError):
+    """Writing would replace `paths`. An interface may ask the user, and then write all the same."""
+
+    paths: tuple[Path, ...] = ()
+
+
+def check_replaceable(
+    paths: Iterable[Path],
+    objection: Callable[[Path], str] = lambda path: "exists",
+    *,
+    inputs: Iterable[Path] = (),
+    advice: str = "Choose another name.",
+) -> None:
+    """Refuse to write over what must be kept. Call it with all of a job's files, before the first.
+
+    Args:
+        paths: the files that are about to be written.
+        objection: says why an existing file must stay, as in "is not an atlas", or "" if it may go.
+        inputs: the files that the result was made from.
+        advice: ends the message of an `InTheWayError`.
+
+    Raises:
+        InTheWayError: there is an objection to some of the files.
+        InputError: one is a folder or an input, which not even the user's consent replaces.
+    """
+    existing, inputs = list(filter(Path.exists, paths)), list(filter(Path.exists, inputs))
+    for path in existing:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Choose another name.")
+        if any(map(path.samefile, inputs)):
+            raise InputError(f"{path}: The result would replace this input. Choose another name.")
+    if objections := {path: reason for path in existing if (reason := objection(path))}:
+        path, reason = next(iter(objections.items()))
+        error = InTheWayError(f"{path} {reason}. {advice}")
+        error.paths = tuple(objections)
+        raise error
 
 
 @contextmanager

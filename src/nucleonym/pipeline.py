@@ -1,15 +1,16 @@
 """The one path from a file or a specimen to its results. Every interface takes it."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from nucleonym import detection, io, naming
+from nucleonym.animal_numbers import KnownAnimal, recognise, stable_numbers
 from nucleonym.atlas import Atlas
-from nucleonym.atlas.alignment import spacing
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, PoorFitError
 from nucleonym.files import PathLike
 from nucleonym.left_out import LeftOut
 from nucleonym.naming.annotation import Annotation
@@ -18,6 +19,27 @@ from nucleonym.posture.model import as_polyline
 from nucleonym.progress import Listener, ignore, portion
 from nucleonym.settings import ReadingSettings, Settings
 from nucleonym.specimen import MICRONS, Specimen
+
+
+@dataclass(frozen=True, eq=False)
+class SceneResult:
+    """All that became of one scene. Interfaces show it, and decide nothing."""
+
+    animals: tuple[Annotation, ...]
+    """The animals that were named, in the order of their numbers."""
+    left_out: tuple[LeftOut, ...]
+    """What got no names. Each result lists the same."""
+    known: tuple[KnownAnimal, ...]
+    """Every animal that the scene has or once had: the `earlier` of its next run."""
+    refusal: PoorFitError | None = None
+    """Why no animal was named."""
+    unnamed: Annotation | None = None
+    """After a refusal, the nuclei without names, unless an earlier run had named some."""
+
+    @property
+    def results(self) -> tuple[Annotation, ...]:
+        """The results to show or write: the animals, or else the nuclei without names, or none."""
+        return self.animals if self.unnamed is None else (self.unnamed,)
 
 
 def annotate(
@@ -53,13 +75,71 @@ def annotate(
     for done, reading in enumerate(readings):
         listener = portion(on_progress, done / len(readings), (done + 1) / len(readings))
         try:
-            results += _annotate_scene(load(source, reading), atlas, settings, listener)
+            results += _named_animals(load(source, reading), atlas, settings, listener)
         except InputError as error:
             refusals[reading.scene] = error.with_traceback(None) if len(readings) > 1 else error
     if refusals and not results:
         raise next(iter(refusals.values()))
     scenes = tuple(LeftOut("scene", str(error), scene=scene) for scene, error in refusals.items())
     return [replace(result, left_out=result.left_out + scenes) for result in results]
+
+
+def annotate_scene(
+    source: PathLike | Specimen,
+    atlas: Atlas | None = None,
+    settings: Settings | None = None,
+    *,
+    earlier: Sequence[KnownAnimal] = (),
+    on_progress: Listener = ignore,
+) -> SceneResult:
+    """Name the animals of one scene. A poor fit is part of the result, and is not raised.
+
+    An animal among `earlier` keeps its number, and any midline that a user gave it. A new animal
+    gets a number that none of them had. The other arguments are those of `annotate`.
+    """
+    settings, atlas = settings or Settings(), atlas or Atlas.builtin()
+    specimen, given = load(source, settings.reading), []
+    for known in earlier:
+        if (line := known.given_midline) is not None:
+            with suppress(PoorFitError):
+                along = annotate_along(specimen, line, atlas, settings, on_progress=on_progress)
+                # In other data, the line may run over another animal.
+                given += [along] if KnownAnimal.of(along).likeness(known) else []
+    try:
+        found = _named_animals(specimen, atlas, settings, on_progress)
+        left_out = found[0].left_out
+    except PoorFitError as refusal:
+        found, left_out = [], refusal.left_out
+        if not given:
+            refused = _numbered(specimen, [], left_out, earlier)
+            refused = replace(refused, refusal=refusal.with_traceback(None))
+            if not any(known.was_named for known in earlier):
+                with suppress(InputError):  # There are no nuclei to show either.
+                    unnamed = segment(specimen, atlas, settings, on_progress=on_progress)
+                    return replace(refused, unnamed=replace(unnamed, left_out=refused.left_out))
+            return refused
+    others = [each for each in found if not any(same_animal(each, own) for own in given)]
+    return _numbered(specimen, [*given, *others], _beside(given, left_out), earlier)
+
+
+def annotate_one_more(
+    source: PathLike | Specimen,
+    midline: ArrayLike,
+    atlas: Atlas | None = None,
+    settings: Settings | None = None,
+    *,
+    earlier: Sequence[KnownAnimal] = (),
+    left_out: Sequence[LeftOut] = (),
+    on_progress: Listener = ignore,
+) -> SceneResult:
+    """Name only the animal along a midline, in a scene that has had a run.
+
+    It takes the number of whichever of `earlier` it lies on, and leaves that run's `left_out`.
+    The other arguments are those of `annotate_along`. A poor fit is raised.
+    """
+    specimen = load(source, settings.reading if settings else None)
+    along = annotate_along(specimen, midline, atlas, settings, on_progress=on_progress)
+    return _numbered(specimen, [along], _beside([along], left_out), earlier)
 
 
 def annotate_along(
@@ -84,12 +164,8 @@ def annotate_along(
 
 
 def same_animal(one: Annotation, other: Annotation) -> bool:
-    """Whether two results on one image share most of the nuclei that the smaller has named."""
-    named = [result.nuclei.centres[result.nuclei.names != ""] for result in (one, other)]
-    fewer, more = sorted((centres * one.nuclei.voxel_size for centres in named), key=len)
-    if len(fewer) < 2:
-        return one.source.animal == other.source.animal
-    return bool(np.median(KDTree(more).query(fewer)[0]) < spacing(more) / 2)
+    """Whether two results are of one animal, in the same data or in a shifted or cropped copy."""
+    return KnownAnimal.of(one).likeness(KnownAnimal.of(other)) > 0
 
 
 def segment(
@@ -128,7 +204,7 @@ def load(source: PathLike | Specimen, reading: ReadingSettings | None = None) ->
     return detection.interpret(specimen)
 
 
-def _annotate_scene(
+def _named_animals(
     specimen: Specimen, atlas: Atlas, settings: Settings, listener: Listener
 ) -> list[Annotation]:
     if specimen.midline is not None:
@@ -138,6 +214,45 @@ def _annotate_scene(
         ]
     animals = naming.annotate_animals(specimen, atlas, settings, on_progress=listener)
     return [naming.use_markers(_measured(animal, specimen), settings) for animal in animals]
+
+
+def _numbered(
+    specimen: Specimen,
+    animals: Sequence[Annotation],
+    left_out: Sequence[LeftOut],
+    earlier: Sequence[KnownAnimal],
+) -> SceneResult:
+    """Return the scene with each animal, named or unresolved, under its lasting number."""
+    found = [*map(KnownAnimal.of, animals)]
+    found += KnownAnimal.unresolved(left_out, specimen.source.fingerprint)
+    pairs = recognise(found, earlier)
+    numbers = stable_numbers(found, earlier, pairs)
+    of_unresolved = iter(numbers[len(animals) :])
+    listed = tuple(
+        o if o.animal is None else replace(o, animal=next(of_unresolved)) for o in left_out
+    )
+    results = (
+        replace(result, source=result.source.replace(animal=number), left_out=listed)
+        for result, number in zip(animals, numbers, strict=False)
+    )
+    known = dict(enumerate(earlier))
+    for new, (animal, number) in enumerate(zip(found, numbers, strict=True)):
+        if animal.was_named or new not in pairs:  # A point says less than the earlier nuclei.
+            known[pairs.get(new, len(known))] = replace(animal, number=number)
+    in_order = sorted(results, key=lambda result: result.source.animal or 0)
+    return SceneResult(
+        tuple(in_order), listed, tuple({k.number: k for k in known.values()}.values())
+    )
+
+
+def _beside(animals: Sequence[Annotation], left_out: Sequence[LeftOut]) -> list[LeftOut]:
+    """Return what was left out and lies within none of these animals."""
+
+    def lies_within(part: LeftOut, result: Annotation) -> bool:
+        z, y, x = result.posture.from_input(np.array(part.centre))
+        return bool(np.hypot(z, y) < result.posture.radii.max() and 0 < x < result.posture.length)
+
+    return [o for o in left_out if not (o.centre and any(lies_within(o, a) for a in animals))]
 
 
 def _measured(result: Annotation, specimen: Specimen) -> Annotation:

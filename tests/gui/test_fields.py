@@ -173,7 +173,7 @@ def test_a_refused_worm_is_rescued_and_corrected_again_from_its_project(
     middle, ends = centres.mean(axis=0), centres[[centres[:, 2].argmax(), centres[:, 2].argmin()]]
     refusal = PoorFitError("It crosses itself.")
     refusal.left_out = (LeftOut("unresolved", "It crosses itself.", 558, tuple(middle), animal=2),)
-    monkeypatch.setattr("nucleonym.pipeline.annotate", Mock(side_effect=refusal))
+    monkeypatch.setattr("nucleonym.naming.annotate_animals", Mock(side_effect=refusal))
     tifffile.imwrite(tmp_path / "worm.tif", small_worm.image)
     viewer_model.open(tmp_path / "worm.tif", plugin="napari")
     dock.settings["mirrored"].value = False

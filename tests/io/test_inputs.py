@@ -95,3 +95,21 @@ def test_a_format_without_a_reader_is_named(saved, name, cause):
 @pytest.mark.parametrize("name", ["w.1.ome.btf", "w.1.companion.ome", "w.1.nii.gz", "w.1.ome.zarr"])
 def test_stems(tmp_path, name):
     assert io.input_stem(tmp_path / name) == "w.1"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("worm_masks.tif", True),
+        ("worm.labels.ome.tif", True),
+        ("Worm SEG.TIF", True),
+        ("mask.v3draw", True),
+        ("worm_labeled_DAPI.tif", False),
+        ("L1_segregant3.tif", False),
+        ("worm_mask_off.tif", False),
+        ("unmask.tif", False),
+        ("worm_labels.csv", False),
+    ],
+)
+def test_a_mask_file_is_an_image_whose_name_ends_so(tmp_path, name, expected):
+    assert io.is_mask_file(tmp_path / name) is expected

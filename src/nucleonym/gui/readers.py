@@ -1,6 +1,5 @@
 """Opening our files in napari, by drag and drop or through `nucleonym view`."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
     from nucleonym.review import Review
 
 _NO_LAYERS: list[Any] = [(None,)]
-_MASKS_STEM = re.compile(r"(^|[._ -])(labels|masks?)$", re.IGNORECASE)
 
 
 def get_reader(path: PathLike | list[PathLike]) -> Callable[[PathLike], list[LayerData]] | None:
@@ -95,7 +93,7 @@ def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
     from nucleonym import pipeline
 
     stem, scenes = io.input_stem(file), io.stack_scenes(file)
-    labels = io.input_kind(file) == "image" and bool(_MASKS_STEM.search(stem))
+    labels = io.is_mask_file(file)
     titles = io.scene_names(file) if scenes != [None] else ()
     layers: list[LayerData] = []
     notes: list[str] = []

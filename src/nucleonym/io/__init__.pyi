@@ -11,11 +11,13 @@ from .images.reading import stack_scenes as stack_scenes
 from .images.slices import slice_files as slice_files
 from .images.tiff_writing import write_image as write_image
 from .images.tiff_writing import write_labels as write_labels
+from .inputs import MASKS_ENDING as MASKS_ENDING
 from .inputs import absolute as absolute
 from .inputs import find_inputs as find_inputs
 from .inputs import input_files as input_files
 from .inputs import input_kind as input_kind
 from .inputs import input_stem as input_stem
+from .inputs import is_mask_file as is_mask_file
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
 from .specimen import read_specimen as read_specimen

@@ -21,6 +21,8 @@ InputKind = Literal["image", "table", "link", "unreadable", "other"]
 
 _HIDDEN = (".", "~$", "$RECYCLE.BIN", "SYSTEM VOLUME INFORMATION")  # ~$ marks Excel's lock files
 _INNER_SUFFIXES = re.compile(r"(\.ome|\.ano|\.companion|\.nii)+$", re.IGNORECASE)
+MASKS_ENDING = r"(^|[._ -])(labels?|masks?|seg)"
+"""The pattern with which the stem of a file of masks ends."""
 
 
 def find_inputs(
@@ -104,6 +106,15 @@ def input_stem(path: Path) -> str:
     """The name without its suffixes: worm for worm.tif, worm.ome.tif and worm.ano.ano.txt."""
     is_plain_folder = path.suffix.lower() != ".zarr" and path.is_dir()
     return path.name if is_plain_folder else _INNER_SUFFIXES.sub("", path.stem)
+
+
+def is_mask_file(path: Path) -> bool:
+    """Whether it is an image whose name ends in labels, masks or seg, as worm_masks.tif does.
+
+    Masks under any other name are known once they are read, by their flat patches.
+    """
+    is_named_so = re.search(f"{MASKS_ENDING}$", input_stem(path), re.IGNORECASE) is not None
+    return is_named_so and input_kind(path) == "image"
 
 
 def _identity(path: Path) -> tuple[str, int]:

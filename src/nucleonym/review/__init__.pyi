@@ -1,6 +1,7 @@
 from .files.autosave import Autosave as Autosave
 from .files.autosave import Recoverable as Recoverable
 from .files.autosave import find_recoverable as find_recoverable
+from .files.export import EXPORTERS as EXPORTERS
 from .files.export import export as export
 from .files.export import exported_files as exported_files
 from .files.overview import overview_picture as overview_picture

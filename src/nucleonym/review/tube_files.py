@@ -4,7 +4,7 @@ A hidden record beside the files holds their checksums, and says which hold corr
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from nucleonym import io
+from nucleonym import files, io
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path, file_digest
 from nucleonym.tubes import Tubes
@@ -52,22 +52,24 @@ def tube_paths(path: PathLike, *, points: bool) -> tuple[Path, Path]:
     return path.with_suffix(".points.csv") if points else path, path.with_suffix(".csv")
 
 
-def check_replaceable(*paths: Path, corrects: str = "") -> None:
+def check_replaceable(*paths: Path, corrects: str = "", inputs: Iterable[Path] = ()) -> None:
     """Refuse files other than saved tubes that are unchanged since.
 
     Corrections give way only to those of the same stack, whose checksum is `corrects`.
     """
-    for path in filter(Path.exists, paths):
+
+    def objection(path: Path) -> str:
         saved = _read_record(path).get(path.name)
-        if saved is None or not path.is_file():
-            fault = "is not known to hold tubes that can be linked again"
-        elif saved["checksum"] != file_digest(path):
-            fault = "has been changed since tubes were saved to it"
-        elif saved["corrects"] not in ("", corrects):
-            fault = "holds corrected tubes"
-        else:
-            continue
-        raise InputError(f"{path} is in the way: it {fault}. Choose another name, or delete it.")
+        if saved is None:
+            return "is in the way: it is not known to hold tubes that can be linked again"
+        if saved["checksum"] != file_digest(path):
+            return "is in the way: it has been changed since tubes were saved to it"
+        return (
+            "" if saved["corrects"] in ("", corrects) else "is in the way: it holds corrected tubes"
+        )
+
+    advice = "Choose another name, or delete it."
+    files.check_replaceable(paths, objection, inputs=inputs, advice=advice)
 
 
 def length_unit(tubes: Tubes, unit: str) -> str:

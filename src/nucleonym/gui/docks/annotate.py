@@ -28,11 +28,12 @@ from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
 from nucleonym.gui.widgets.layouts import ScrollingDock
-from nucleonym.left_out import LeftOut
 from nucleonym.progress import Iteration, Progress
 from nucleonym.settings import DetectionSettings, ReadingSettings, Settings
 
 if TYPE_CHECKING:
+    from nucleonym.animal_numbers import KnownAnimal
+    from nucleonym.pipeline import SceneResult
     from nucleonym.review import Review
 
 _MAIN_BUTTON = f"""
@@ -56,8 +57,8 @@ class AnnotateDock(ScrollingDock):
         self._job: NamingJob | None = None
         self._stage = ""
         self._history: list[Iteration] = []
-        self._left_out: dict[object, tuple[LeftOut, ...]] = {}
-        """By the last run on each layer, under its `unique_id`."""
+        self._scenes: dict[object, SceneResult] = {}
+        """The last run on each layer, under its `unique_id` and without its results."""
 
         self.input = InputForm(viewer, self._is_input)
         self.atlas = AtlasChoice(viewer)
@@ -111,11 +112,21 @@ class AnnotateDock(ScrollingDock):
     def _start(self, job: NamingJob) -> None:
         self._pair_sample_with_its_truth()
         self._show_chosen()
-        job.earlier = [review.annotation for review in self.animals.reviews]
-        job.left_out = self.animals.left_out
+        job.earlier, job.left_out = self._known_animals(job.layer), self.animals.left_out
         self.result.follow(None, None)
         self.jobs.start(job, partial(self._show, job))
         self._job, self._history = job, []
+
+    def _known_animals(self, layer: Layer) -> list["KnownAnimal"]:
+        """Return the animals under review as they are now, and the others of the last run."""
+        from nucleonym.animal_numbers import KnownAnimal
+
+        last, results = self._scenes.get(layer.unique_id), self.animals.reviews
+        known = [replace(animal, given_midline=None) for animal in last.known] if last else []
+        if results and not last:
+            known = KnownAnimal.unresolved(self.animals.left_out, results[0].source.fingerprint)
+        known += [KnownAnimal.of(each.annotation) for each in results if each.annotation.fitted]
+        return list({animal.number: animal for animal in known}.values()) if results else []
 
     def _job_as_entered(self) -> NamingJob:
         layer, load = self.input.value(self.wanted)
@@ -153,15 +164,16 @@ class AnnotateDock(ScrollingDock):
         if job.composite is not None:
             show_composite(self._viewer, job.layer, job.composite)
             yield
-        self._left_out[job.layer.unique_id] = reviews[0].now.annotation.left_out
+        assert job.scene is not None
+        self._scenes[job.layer.unique_id] = replace(job.scene, animals=(), unnamed=None)
         corrected = any(
             old.now.corrected for old in review_views.reviews_of(self._viewer, job.layer)
         )
         earlier = yield from show_results(self._viewer, job.layer, reviews)
         self._list_animals()
         yield
-        if job.refusal is not None:
-            self.jobs.warn(str(job.refusal))
+        if job.scene.refusal is not None:
+            self.jobs.warn(str(job.scene.refusal))
         elif earlier and job.midline is None:
             titles = ", ".join(in_brief(old)[0] for old in earlier)
             self.jobs.warn(f"Not named this time, and left as before: {titles}.")
@@ -192,7 +204,8 @@ class AnnotateDock(ScrollingDock):
 
     def _list_animals(self) -> None:
         layer = self._chosen()
-        self.animals.follow(layer, None if layer is None else self._left_out.get(layer.unique_id))
+        last = None if layer is None else self._scenes.get(layer.unique_id)
+        self.animals.follow(layer, last.left_out if last else None)
 
     def _show_animal(self) -> None:
         if self._job is None:

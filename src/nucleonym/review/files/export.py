@@ -1,79 +1,118 @@
-"""Exporting a result in the format that a file name asks for. Every interface calls `export`."""
+"""The formats that a result is exported in: one table, which every interface reads.
 
+The command's options read it at start-up, so the slow imports wait until a writer runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from nucleonym import detection, io
-from nucleonym.atlas import cells
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
-from nucleonym.review.files.baseline import write_baseline
-from nucleonym.review.files.overview import overview_picture
-from nucleonym.review.files.straightened import (
-    lies_straight,
-    straightened,
-    straightened_files,
-    write_straightened,
-)
 from nucleonym.review.files.suffixes import (
     LABELS_SUFFIX,
     NAMES_SUFFIX,
     OVERVIEW_SUFFIX,
     STRAIGHT_SUFFIX,
 )
-from nucleonym.review.model import Review
-from nucleonym.review.snapshot import NOTE
-from nucleonym.specimen import Source
+
+if TYPE_CHECKING:
+    from nucleonym.review.model import Review
+    from nucleonym.specimen import Source
+
+
+@dataclass(frozen=True)
+class Exporter:
+    """One format of `export`."""
+
+    title: str
+    suffix: str
+    """The ending by which a file name asks for this format."""
+    write: Callable[[Review, Path, Path], None]
+    """Takes the review, the path, and the folder in which the files will end up."""
+    suffixes: Callable[[Review], list[str]] | None = None
+    """Gives the ending of each visible file that is written, if that is not only `suffix`."""
+
+    @property
+    def result_suffix(self) -> str:
+        """The ending after a worm's name in a results folder, which no input is likely to have."""
+        return self.suffix if self.suffix.count(".") > 1 else ".names" + self.suffix
 
 
 def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> None:
     """Write a result with its corrections. The same result gives the same bytes.
 
-    `worm.names.csv` comes with `worm.labels.tif`, `worm.ano` is a VANO set, `worm.overview.png` a
-    picture, `worm.straight.tif` the straightened image with its masks and table, and any other
-    name a table of that format. Tables and VANO sets keep the other rows and columns of the table
-    that was named. `home` is the folder where the files will end up, if `path` only stages them.
+    The ending of `path` chooses among the `EXPORTERS`, and any other gives a table of that format.
+    Tables and VANO sets keep the other rows and columns of the table that was named. `home` is the
+    folder where the files will end up, if `path` only stages them.
     """
     path = Path(path)
-    if path.name.endswith(NAMES_SUFFIX):
-        stem = path.name.removesuffix(NAMES_SUFFIX)
-        now = review.now.dropping(review.now.rejected).annotated(history=(), source=review.source)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        io.write_csv(now.table, path)
-        if now.masks is not None:
-            calibration = now.nuclei.voxel_size, review.source.unit
-            io.write_labels(now.masks, path.with_name(stem + LABELS_SUFFIX), *calibration)
-        # Last, or the old names of a table that could not be replaced would pass for typed ones.
-        write_baseline(now, path.parent, stem, Path(home or path.parent))
-        return
-    annotation = review.annotation
-    if path.name.endswith(OVERVIEW_SUFFIX):
-        with atomic_path(path) as temporary:
-            overview_picture(annotation, review.image).save(temporary)
-    elif path.name.endswith(STRAIGHT_SUFFIX):
-        write_straightened(review, path)
-    elif path.suffix.lower() == ".ano":
-        _write_vano(review, path)
-    else:
-        original = _original_table(review.source)
-        io.write_nuclei(annotation.nuclei, path, original, _findings(review))
+    exporter = exporter_of(path)
+    (exporter.write if exporter else _write_table)(review, path, Path(home or path.parent))
 
 
 def exported_files(review: Review, path: Path) -> list[Path]:
-    """The files that `export` writes, other than hidden ones."""
-    if path.name.endswith(NAMES_SUFFIX) and review.now.masks is not None:
-        return [path, path.with_name(path.name.removesuffix(NAMES_SUFFIX) + LABELS_SUFFIX)]
-    if path.name.endswith(STRAIGHT_SUFFIX):
-        return straightened_files(review, path)
-    if path.suffix.lower() == ".ano":
-        return [path, *(Path(f"{path}{end}") for end in (".ano.txt", ".mask.raw", ".gray.raw"))]
-    return [path]
+    """Return the files that `export` writes, other than hidden ones."""
+    if (exporter := exporter_of(path)) is None or exporter.suffixes is None:
+        return [path]
+    stem = path.name[: -len(exporter.suffix)]
+    ends = exporter.suffixes(review)
+    return [path if end == exporter.suffix else path.with_name(stem + end) for end in ends]
 
 
-def _write_vano(review: Review, path: Path) -> None:
+def exporter_of(path: Path) -> Exporter | None:
+    """Return the exporter that a file name asks for, in any letter case."""
+    return next((e for e in EXPORTERS.values() if path.name.lower().endswith(e.suffix)), None)
+
+
+def _write_names(review: Review, path: Path, home: Path) -> None:
+    from nucleonym.review.files.baseline import write_baseline
+
+    stem = path.name[: -len(NAMES_SUFFIX)]
+    now = review.now.dropping(review.now.rejected).annotated(history=(), source=review.source)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    io.write_csv(now.table, path)
+    if now.masks is not None:
+        calibration = now.nuclei.voxel_size, review.source.unit
+        io.write_labels(now.masks, path.with_name(stem + LABELS_SUFFIX), *calibration)
+    # Last, or the old names of a table that could not be replaced would pass for typed ones.
+    write_baseline(now, path.parent, stem, home)
+
+
+def _write_overview(review: Review, path: Path, _: Path) -> None:
+    from nucleonym.review.files.overview import overview_picture
+
+    with atomic_path(path) as temporary:
+        overview_picture(review.annotation, review.image).save(temporary)
+
+
+def _write_straight(review: Review, path: Path, _: Path) -> None:
+    from nucleonym.review.files.straightened import straightened
+
+    if review.image_problem:
+        raise InputError(f"There is no image to straighten. {review.image_problem}")
+    nuclei, channels, labels = straightened(review)
+    calibration, stem = (nuclei.voxel_size, review.source.unit), path.name[: -len(STRAIGHT_SUFFIX)]
+    table = review.annotation.table.assign(**dict(zip("zyx", nuclei.centres.T, strict=True)))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    io.write_csv(table, path.with_name(f"{stem}.straight.csv"))
+    if labels is not None:
+        io.write_labels(labels, path.with_name(f"{stem}.straight{LABELS_SUFFIX}"), *calibration)
+    if review.specimen and channels:
+        io.write_image(channels, path, *calibration, review.specimen.channel_names)
+
+
+def _write_vano(review: Review, path: Path, _: Path) -> None:
     """VANO is made for one straight worm. What came from a VANO set goes back in its own frame."""
+    import numpy as np
+
+    from nucleonym.review.files.straightened import lies_straight, straightened
+
     annotation, original = review.annotation, _original_table(review.source)
     is_from_vano = original is not None and original.suffix.lower() == ".ano"
     if is_from_vano or not annotation.fitted or lies_straight(annotation):
@@ -85,16 +124,18 @@ def _write_vano(review: Review, path: Path) -> None:
     io.write_vano(path, nuclei, np.stack(channels) if channels else None, labels, original)
 
 
-def _findings(review: Review) -> dict[str, np.ndarray]:
-    """The columns that naming and the review add to a table."""
-    annotation = review.annotation
+def _write_table(review: Review, path: Path, _: Path) -> None:
+    from nucleonym.atlas import cells
+    from nucleonym.review.snapshot import NOTE
+
+    annotation, table = review.annotation, review.annotation.table
     titles = ["confidence", *cells.COLUMNS, *detection.intensity_features(annotation.nuclei)]
-    table = annotation.table
-    return {title: table[title].to_numpy() for title in titles + [NOTE] * bool(review.now.noted)}
+    added = {title: table[title].to_numpy() for title in titles + [NOTE] * bool(review.now.noted)}
+    io.write_nuclei(annotation.nuclei, path, _original_table(review.source), added)
 
 
 def _original_table(source: Source) -> Path | None:
-    """The table or VANO link that was named, if it still holds the same specimen."""
+    """Return the table or VANO link that was named, if it still holds the same specimen."""
     path = source.path
     if path is not None and path.suffix.lower() in (*io.TABLE_SUFFIXES, ".ano"):
         with suppress(InputError):
@@ -102,3 +143,33 @@ def _original_table(source: Source) -> Path | None:
             if specimen.nuclei is not None and specimen.matching(source.fingerprint):
                 return path
     return None
+
+
+EXPORTERS = {
+    "names": Exporter(
+        "Table and masks",
+        NAMES_SUFFIX,
+        _write_names,
+        lambda review: [NAMES_SUFFIX] + [LABELS_SUFFIX] * (review.now.masks is not None),
+    ),
+    "straight": Exporter(
+        "Straightened image, masks and table",
+        STRAIGHT_SUFFIX,
+        _write_straight,
+        lambda review: [
+            *[STRAIGHT_SUFFIX] * (review.image is not None),
+            *[f".straight{LABELS_SUFFIX}"] * (review.now.masks is not None),
+            ".straight.csv",
+        ],
+    ),
+    "vano": Exporter(
+        "VANO",
+        ".ano",
+        _write_vano,
+        lambda _: [".ano", ".ano.ano.txt", ".ano.mask.raw", ".ano.gray.raw"],
+    ),
+    "apo": Exporter("Vaa3D point cloud", ".apo", _write_table),
+    "xlsx": Exporter("Excel table", ".xlsx", _write_table),
+    "overview": Exporter("Overview picture", OVERVIEW_SUFFIX, _write_overview),
+}
+"""The formats, under the names that `--export` takes."""
