@@ -1,22 +1,21 @@
 """Removing layers safely, in each viewer that has one of our docks or layers."""
 
-import inspect
 import weakref
 from collections.abc import Iterable
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
 from nucleonym.gui.layer_input.origin import remember_file
+from nucleonym.gui.napari_adapter import make_canvas_current, unwrapped
 
 _watched: weakref.WeakValueDictionary[int, ViewerModel] = weakref.WeakValueDictionary()
 
 
 def watch(viewer: ViewerModel | None) -> None:
     """Look after the removal of this viewer's layers. Calling it again does nothing."""
-    viewer = inspect.unwrap(viewer)  # type: ignore[arg-type]
+    viewer = unwrapped(viewer)
     if viewer is None or id(viewer) in _watched:
         return
     _watched[id(viewer)] = viewer
@@ -25,7 +24,7 @@ def watch(viewer: ViewerModel | None) -> None:
     def before_removal(event: Any) -> None:
         if (owner := reference()) is not None:
             remember_file(owner.layers[event.index])
-            _make_canvas_current(owner)
+            make_canvas_current(owner)
 
     viewer.layers.events.removing.connect(before_removal)
 
@@ -35,10 +34,3 @@ def remove_layers(viewer: ViewerModel, layers: Iterable[Layer | None]) -> None:
     for layer in list(layers):
         if layer in viewer.layers:
             viewer.layers.remove(layer)
-
-
-def _make_canvas_current(viewer: ViewerModel) -> None:
-    """napari frees a layer's OpenGL objects in whichever context is current, and can then crash."""
-    if (window := getattr(viewer, "window", None)) is not None:
-        for canvas in window.main_menu.window().centralWidget().findChildren(QOpenGLWidget):
-            canvas.makeCurrent()

@@ -1,6 +1,5 @@
 """The main dock: one button from an image, masks or centres to named nuclei."""
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -22,6 +21,7 @@ from nucleonym.gui.docks.run_results import show_results
 from nucleonym.gui.docks.summary import in_brief
 from nucleonym.gui.hypothesis_layers import SEARCH_KEY
 from nucleonym.gui.layer_input.origin import COMPOSITE_KEY
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice, LayerChoice
 from nucleonym.gui.widgets.colour_choice import ColourChoice
 from nucleonym.gui.widgets.forms import SettingsForm
@@ -53,7 +53,7 @@ class AnnotateDock(ScrollingDock):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
-        self._viewer = viewer = inspect.unwrap(napari_viewer)
+        self._viewer = viewer = unwrapped(napari_viewer)
         self._job: NamingJob | None = None
         self._stage = ""
         self._history: list[Iteration] = []

@@ -1,6 +1,5 @@
 """The Atlas browser dock: an atlas's cells, what it says about itself, and its modes."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,7 @@ from superqt.utils import qdebounced
 from nucleonym.batch import atlases
 from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_layers, beside_the_data
 from nucleonym.gui.docks.atlas_cells import CellList
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
@@ -47,7 +47,7 @@ class AtlasBrowser(QWidget):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
-        self._viewer = inspect.unwrap(napari_viewer)
+        self._viewer = unwrapped(napari_viewer)
         self._atlas: Atlas | None = None
         self._layers: list[Layer] = []
         self._hidden: list[Layer] = []

@@ -1,7 +1,6 @@
 """The Build atlas dock: from specimens to an atlas file, with a report on it."""
 
 import html
-import inspect
 from collections.abc import Iterable
 from pathlib import Path
 from typing import cast, get_args
@@ -24,6 +23,7 @@ from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.batch import atlases
 from nucleonym.batch.atlases import CHECK_HELP, AtlasDescription, Check, LearningSettings
 from nucleonym.errors import InputError
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.jobs import JobPanel
@@ -43,7 +43,7 @@ class BuildAtlasDock(ScrollingDock):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
-        self._viewer = inspect.unwrap(napari_viewer)
+        self._viewer = unwrapped(napari_viewer)
         self._built: Path | None = None
 
         self.files = PathList("specimens")

@@ -1,6 +1,5 @@
 """The Batch dock: name many worms, and step through them to correct the worst."""
 
-import inspect
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,6 +24,7 @@ from nucleonym.batch.settings import RunSettings, ScreenSettings
 from nucleonym.errors import InputError
 from nucleonym.gui.docks.batch_groups import GroupChoice
 from nucleonym.gui.docks.batch_worms import WormList
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.jobs import JobPanel
@@ -41,7 +41,7 @@ class BatchDock(ScrollingDock):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
-        viewer = inspect.unwrap(napari_viewer)
+        viewer = unwrapped(napari_viewer)
         self.inputs = PathList("worms")
         self.output = QLineEdit()
         self.output.setPlaceholderText("A new folder, or earlier results")

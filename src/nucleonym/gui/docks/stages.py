@@ -1,6 +1,5 @@
 """A magicgui dock for each stage alone: find hypotheses, load an atlas, match."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from nucleonym.gui.hypothesis_layers import (
     hypothesis_layers,
 )
 from nucleonym.gui.layer_input.placement import add_on
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 from nucleonym.gui.readers import read_atlas
 from nucleonym.gui.viewer_hooks import watch
@@ -39,7 +39,7 @@ class HypothesesDock(Container):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
-        self._viewer = inspect.unwrap(napari_viewer)
+        self._viewer = unwrapped(napari_viewer)
         self.input = InputForm(self._viewer, lambda layer: isinstance(layer, Image))
         self.settings = SettingsForm(DetectionSettings, exclude=("colours",))
         self.input.add_settings(self.settings)
@@ -104,7 +104,7 @@ class LoadAtlasDock(Container):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
-        self._viewer = inspect.unwrap(napari_viewer)
+        self._viewer = unwrapped(napari_viewer)
         watch(self._viewer)
         self.file = FileEdit(filter="Atlases (*.atlas);;All files (*)")
         self.file.line_edit.native.setPlaceholderText("Built-in L1 larva")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QPushButton, QWidget
 
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
@@ -24,7 +24,7 @@ class RecoveryBanner(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self._viewer = inspect.unwrap(viewer)  # type: ignore[arg-type]
+        self._viewer = unwrapped(viewer)
         self._offered: Recoverable | None = None
         self._postponed: set[Recoverable] = set()
         self.recover_button = QPushButton("Recover")

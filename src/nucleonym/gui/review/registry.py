@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import QObject, Signal
 
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.viewer_hooks import watch
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class ViewerReviews(QObject):
 
     @staticmethod
     def of(viewer: ViewerModel) -> ViewerReviews:
-        viewer = inspect.unwrap(viewer)  # type: ignore[arg-type]
+        viewer = unwrapped(viewer)
         if id(viewer) not in _by_viewer:
             _by_viewer[id(viewer)] = ViewerReviews(viewer)
             weakref.finalize(viewer, _by_viewer.pop, id(viewer))
@@ -75,7 +75,7 @@ class ViewerReviews(QObject):
 
     def on_layer(self, layer: Layer) -> list[ReviewController]:
         """The review that a layer shows, or all those that lie on it, with the current one last."""
-        layer = inspect.unwrap(layer)  # type: ignore[arg-type]
+        layer = unwrapped(layer)
         owners = [each for each in self.controllers if layer in (each.source_layer, *each.layers)]
         return sorted(owners, key=lambda each: each is self.current)
 

@@ -1,7 +1,6 @@
 """Putting a review into a viewer, and taking it out."""
 
 import gc
-import inspect
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -11,6 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Shapes
 
 from nucleonym.gui.layer_input.placement import placement
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.review.controller import ReviewController, unplaced
 from nucleonym.gui.review.image_layers import ChannelLayers
 from nucleonym.gui.review.nucleus_layers import label_colormap
@@ -59,7 +59,7 @@ def show_review_in_steps(
     viewer: ViewerModel, review: Review, source_layer: Layer | None = None, raise_dock: bool = True
 ) -> Iterator[None]:
     """`show_review`, pausing wherever the window should get to repaint."""
-    viewer, source = _unwrapped(viewer), _unwrapped(source_layer)
+    viewer, source = unwrapped(viewer), unwrapped(source_layer)
     if not review.title:
         review.title = "specimen" if source is None else source.name
     channels, registry = ChannelLayers(viewer, review), ViewerReviews.of(viewer)
@@ -111,7 +111,7 @@ def close_review(viewer: ViewerModel, review: Review) -> None:
 
     If saving fails, this raises `InputError` and the review stays open.
     """
-    viewer = _unwrapped(viewer)
+    viewer = unwrapped(viewer)
     registry = ViewerReviews.of(viewer)
     if (controller := registry.controller_of(review)) is None:
         return
@@ -129,7 +129,3 @@ def _guard_window(controller: ReviewController, dock: Any) -> None:
     guard = CloseGuard(controller, controller.may_close)
     guard.watch(dock)
     controller.closed.connect(guard.deleteLater)
-
-
-def _unwrapped(proxy: Any) -> Any:
-    return inspect.unwrap(proxy)

@@ -1,10 +1,11 @@
 """Recognising a review's layers, and opening its dock. This loads nothing slow."""
 
-import inspect
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Layer
+
+from nucleonym.gui.napari_adapter import unwrapped
 
 RESULT_KEY = "nucleonym result"
 """Marks the metadata of the layers that show a review."""
@@ -17,7 +18,7 @@ def is_result(layer: Layer) -> bool:
 
 def open_dock(viewer: ViewerModel, in_front: bool = True) -> Any:
     """Open the review dock if the viewer has a window, and return its frame."""
-    window = getattr(inspect.unwrap(viewer), "window", None)  # type: ignore[arg-type]
+    window = getattr(unwrapped(viewer), "window", None)
     if window is None:
         return None
     docked = [getattr(widget, "native", widget) for widget in window.dock_widgets.values()]

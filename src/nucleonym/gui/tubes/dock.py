@@ -1,6 +1,5 @@
 """The dock that links a layer's segments into tubes."""
 
-import inspect
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -11,6 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
 from nucleonym import tubes as linking
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.placement import add_on
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.choosers import NarrowComboBox
 from nucleonym.gui.widgets.forms import SettingsForm
@@ -37,7 +37,7 @@ class TubesDock(QWidget):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
-        self._viewer = inspect.unwrap(napari_viewer)
+        self._viewer = unwrapped(napari_viewer)
         self.result: TubePanel | None = None
         self.form = InputForm(self._viewer, _is_input)
         self.form.channels.setToolTip("The channel with the tubes.")

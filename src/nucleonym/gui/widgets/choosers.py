@@ -1,7 +1,6 @@
 """The drop-down lists that several docks share."""
 
 import html
-import inspect
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from nucleonym.atlas.info import BUILTIN_ATLASES
 from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import ATLAS_KEY
 from nucleonym.gui.layer_input.origin import source_of
+from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.viewer_hooks import watch
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class LayerChoice(NarrowComboBox):
         self, viewer: ViewerModel, accepts: Callable[[Layer], bool], none: str | None = None
     ) -> None:
         super().__init__()
-        self._viewer = inspect.unwrap(viewer)
+        self._viewer = unwrapped(viewer)
         watch(viewer)
         self._accepts = accepts
         self._none = none
@@ -112,7 +112,7 @@ class AtlasChoice(NarrowComboBox):
         self.addItems([*BUILTIN_ATLASES.values(), "From a file…"])
         self.setToolTip("The model of where each named nucleus lies.")
         self.currentIndexChanged.connect(self._choose)
-        viewer = inspect.unwrap(viewer)
+        viewer = unwrapped(viewer)
         watch(viewer)
         for layer in viewer.layers:
             self._offer(layer)
