@@ -35,6 +35,12 @@ contributions:
     - id: nucleonym.read
       title: Open atlases, projects, tables of nuclei and microscope files
       python_name: nucleonym.gui.readers:get_reader
+    - id: nucleonym.write_project
+      title: Save results as projects
+      python_name: nucleonym.gui.writers:write_project
+    - id: nucleonym.write_export
+      title: Export results
+      python_name: nucleonym.gui.writers:write_export
     - id: nucleonym.simulated_field
       title: Simulate L1 larvae on a slide
       python_name: nucleonym.gui.samples:simulated_field
@@ -94,6 +100,8 @@ contributions:
         - "*.marker"
         - "*.csv"
         - "*.tsv"
+        - "*.txt"
+        - "*.xls"
         - "*.xlsx"
         - "*.czi"
         - "*.lif"
@@ -107,6 +115,18 @@ contributions:
         - "*.ome"
         - "*.lsm"
         - "*.stk"
+
+  writers:
+    # napari offers a writer for every layer of these types, ours or not, and starts on the writer
+    # that names the fewest. Naming six keeps ours behind its own, so other layers save as before.
+    - command: nucleonym.write_project
+      display_name: project
+      layer_types: ["image*", "labels*", "points*", "shapes*", "surface*", "vectors*"]
+      filename_extensions: [.nucleonym]
+    - command: nucleonym.write_export
+      display_name: export
+      layer_types: ["image*", "labels*", "points*", "shapes*", "surface*", "vectors*"]
+      filename_extensions: [.names.csv, .straight.tif, .ano, .apo, .xlsx, .overview.png]
 
   sample_data:
     - key: field

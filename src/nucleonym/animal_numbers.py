@@ -33,9 +33,9 @@ class KnownAnimal:
 
     @classmethod
     def of(cls, result: Annotation) -> "KnownAnimal":
-        """Describe a result by its named nuclei, or by all of them if no atlas fitted it."""
-        nuclei, source = result.nuclei, result.source
-        centres = nuclei.centres[nuclei.names != ""] if result.fitted else nuclei.centres
+        """Describe a result by its named nuclei, or by all of them if fewer than two have names."""
+        nuclei, source, named = result.nuclei, result.source, result.nuclei.names != ""
+        centres = nuclei.centres[named] if named.sum() > 1 else nuclei.centres
         return cls(
             source.animal, source.fingerprint, centres, nuclei.voxel_size, result.given_midline
         )

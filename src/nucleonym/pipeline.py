@@ -20,6 +20,8 @@ from nucleonym.progress import Listener, ignore, portion
 from nucleonym.settings import ReadingSettings, Settings
 from nucleonym.specimen import MICRONS, Specimen
 
+_MIDLINE_UNUSED = "The midline that you gave no longer fits this animal, and was not used."
+
 
 @dataclass(frozen=True, eq=False)
 class SceneResult:
@@ -119,6 +121,13 @@ def annotate_scene(
                     return replace(refused, unnamed=replace(unnamed, left_out=refused.left_out))
             return refused
     others = [each for each in found if not any(same_animal(each, own) for own in given)]
+    for known in (each for each in earlier if each.given_midline is not None):
+        others = [
+            replace(each, notes=(*each.notes, _MIDLINE_UNUSED))
+            if KnownAnimal.of(each).likeness(known)
+            else each
+            for each in others
+        ]
     return _numbered(specimen, [*given, *others], _beside(given, left_out), earlier)
 
 
@@ -165,6 +174,10 @@ def annotate_along(
 
 def same_animal(one: Annotation, other: Annotation) -> bool:
     """Whether two results are of one animal, in the same data or in a shifted or cropped copy."""
+    # Nuclei without names may be those of a whole field, which each of its animals lies in.
+    is_nameless = any(np.count_nonzero(each.nuclei.names != "") < 2 for each in (one, other))
+    if is_nameless and one.source.animal != other.source.animal:
+        return False
     return KnownAnimal.of(one).likeness(KnownAnimal.of(other)) > 0
 
 

@@ -32,7 +32,7 @@ class Source:
     fingerprint: str = ""
     """`Specimen.fingerprint` of the data that were named."""
     animal: int | None = None
-    """Which animal, if the image has several: from 1, by place, from the top to the bottom."""
+    """Which animal, if the image has several: from 1 at the top, and the same in later runs."""
 
     def replace(self, **fields: Any) -> Source:
         """A copy with other fields."""
@@ -104,6 +104,11 @@ class Specimen:
     def replace(self, **fields: Any) -> Specimen:
         """A copy with other fields."""
         return dataclasses.replace(self, **fields)
+
+
+def animal_name(stem: str, animal: int | None) -> str:
+    """Return the stem of one animal's files: field.animal2, or `stem` for one without a number."""
+    return stem if animal is None else f"{stem}.animal{animal}"
 
 
 def checked_channel(number: int, count: int) -> int:

@@ -76,3 +76,30 @@ def small_worm():
     from nucleonym.simulation import simulate_worm
 
     return simulate_worm(scale=0.4)
+
+
+@pytest.fixture
+def dialogs(monkeypatch):
+    """Answers for the next questions and file dialogs; `asked` collects the questions."""
+    from qtpy.QtWidgets import QFileDialog
+
+    from nucleonym.gui.widgets import dialogs as questions
+
+    class Dialogs(list):
+        asked = ""
+
+    answers = Dialogs()
+
+    def ask(text, *_):
+        answers.asked += text
+        return getattr(questions.Button, answers.pop(0))
+
+    def ask_for_text(question, *_):
+        answers.asked += question
+        return answers.pop(0)
+
+    monkeypatch.setattr(questions, "ask", ask)
+    monkeypatch.setattr(questions, "ask_for_text", ask_for_text)
+    for name in ("getSaveFileName", "getOpenFileName"):
+        monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (str(answers.pop(0)), ""))
+    return answers

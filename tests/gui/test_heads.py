@@ -1,11 +1,14 @@
 """NeuroPAL heads in the main dock."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 import nucleonym as nn
 from nucleonym.gui.docks.annotate import AnnotateDock
-from nucleonym.gui.review import review_of
+from nucleonym.gui.review import ViewerReviews, open_dock, review_of, show_review
+from nucleonym.review import Review
 from nucleonym.simulation import simulate_head
 
 HEAD = "Adult head (NeuroPAL)"
@@ -80,3 +83,30 @@ def test_a_head_table_under_the_wrong_atlas_is_told_the_right_one(viewer_model, 
     viewer_model.add_points(nn.Atlas.builtin("adult-head").sample(np.random.default_rng(0)))
     dock.button.click()
     assert "Adult head" in finish(dock.jobs)
+
+
+def test_either_dock_settles_left_and_right_with_one_click(make_napari_viewer, qtbot):
+    atlas, viewer = nn.Atlas.builtin("adult-head"), make_napari_viewer(show=True)
+    main = viewer.window.add_plugin_dock_widget("nucleonym", "Segment and name")[1]
+    points = viewer.add_points(atlas.sample(np.random.default_rng(0)))
+    named = nn.annotate_points(points.data, atlas=atlas)
+    review = Review(dataclasses.replace(named, mirrored_log_odds=0.0))
+    show_review(viewer, review, points, raise_dock=False)
+    controller = ViewerReviews.of(viewer).current
+    qtbot.waitUntil(main.result.sides.isVisible)
+    assert "only 50% sure" in main.result.sides.note.text()
+
+    main.result.sides.exchange_button.click()
+    qtbot.waitUntil(lambda: not controller.solver.busy, timeout=300_000)
+    assert review.now.names[named.nuclei.ids[named.nuclei.names == "AVAL"][0]] == "AVAR"
+    panel = open_dock(viewer).widget().panel
+    assert main.result.sides.isHidden()
+    assert panel.sides.isHidden()
+    assert (panel.buttons["save"].text(), controller.autosave.holds_corrections) == ("Save *", True)
+
+    panel.buttons["undo"].click()
+    assert not panel.sides.isHidden()
+    panel.sides.keep_button.click()
+    qtbot.waitUntil(lambda: not controller.solver.busy, timeout=300_000)
+    assert (review.annotation.mirrored, panel.sides.isHidden()) == (named.mirrored, True)
+    viewer.layers.clear()

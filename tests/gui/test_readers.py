@@ -34,7 +34,7 @@ VOXELS = np.random.default_rng(0).integers(0, 255, (2, 5, 12, 13), np.uint8)
     ("name", "content"),
     [
         ("sales.csv", b"month,total\n1,2\n"),
-        ("points.csv", b"index,axis-0,axis-1,axis-2,name\n0,1,2,3,ADAL\n"),
+        ("notes.txt", b"Each x y z position is in the other file.\n"),
         ("camera.raw", bytes(100)),
         ("neurons.ano", b"SWCFILE=neuron.swc\n"),
     ],
@@ -42,6 +42,22 @@ VOXELS = np.random.default_rng(0).integers(0, 255, (2, 5, 12, 13), np.uint8)
 def test_other_files_are_not_claimed(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     assert get_reader(str(tmp_path / name)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("spots.csv", "x,y,z\n3,2,1\n6,5,4\n"),
+        ("spots.txt", "z y x\n1 2 3\n4 5 6\n"),
+        ("Results.xls", " \tXM\tYM\tSlice\n1\t3\t2\t2\n2\t6\t5\t5\n"),
+        ("points.csv", "index,axis-0,axis-1,axis-2\n0,1,2,3\n1,4,5,6\n"),
+        ("spots.marker", "4,3,2,0,1,,\n7,6,5,0,1,,\n"),
+    ],
+)
+def test_any_table_of_centres_opens_without_names(viewer_model, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    [points] = viewer_model.open(tmp_path / name, plugin="nucleonym")
+    assert points.data.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_a_dropped_atlas_opens_as_points_and_ellipsoids(viewer_model, tmp_path):

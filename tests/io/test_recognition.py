@@ -21,9 +21,7 @@ def test_a_vano_worm_is_claimed_whole_or_in_parts(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("points.csv", "index,axis-0,axis-1,axis-2,name\n0,1,2,3,ADAL\n"),
         ("shapes.csv", "index,shape-type,vertex-index,axis-0,axis-1,axis-2\n"),
-        ("spots.csv", "x,y,z\n1,2,3\n"),
         ("orders.csv", "name,price\nagar,12\n"),
         ("matrix.txt", "1,2,3,4,5,6,7,8,9,10,11,12\n"),
         ("notes.txt", "The name of each x y z position is in the other file.\n"),

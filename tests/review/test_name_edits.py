@@ -3,8 +3,9 @@ import dataclasses
 import numpy as np
 import pytest
 
+import nucleonym as nn
 from nucleonym import InputError
-from nucleonym.review import NameTakenError, Review, State
+from nucleonym.review import NameTakenError, Review, State, load_project, save_project
 from nucleonym.review.model import solved
 
 
@@ -97,3 +98,42 @@ def test_a_solution_that_comes_after_the_next_edit_is_dropped(review):
     review.undo()
     review.undo()
     assert not review.can_undo
+
+
+@pytest.fixture(scope="module")
+def head():
+    atlas = nn.Atlas.builtin("adult-head")
+    return nn.annotate_points(atlas.sample(np.random.default_rng(0)), atlas=atlas)
+
+
+def test_exchanging_left_and_right_is_one_edit_that_lasts(head, tmp_path):
+    review = Review(head)
+    left = {id: name for id, name in review.now.names.items() if name in ("AVAL", "RMDL", "ASHL")}
+    confirmed, typed = list(left)[:2]
+    review.confirm(confirmed)
+    review.rename(typed, left[typed][:-1] + "R")
+    before = review.now
+    review.choose_sides(exchange=True)
+    save_project(review, tmp_path / "head.nucleonym")
+    reopened = load_project(tmp_path / "head.nucleonym")
+    reopened.rerun(Review(head))
+    for now in (review.now, reopened.now):
+        assert now.annotation.mirrored != head.mirrored
+        assert now.annotation.handedness_note == ""
+        assert all(now.names[id] == name[:-1] + "R" for id, name in left.items())
+    review.undo()
+    assert review.now is before
+
+
+def test_keeping_left_and_right_is_unsaved_work(head):
+    review = Review(head)
+    review.choose_sides(exchange=False)
+    assert (review.unsaved, review.annotation.mirrored) == (True, head.mirrored)
+    assert review.annotation.mirrored_probability == head.mirrored
+
+
+def test_releasing_the_only_pin_of_a_table_is_unsaved_work(head):
+    pinned = head.nuclei.replace(pinned=head.nuclei.ids == 1)
+    review = Review(dataclasses.replace(head, nuclei=pinned))
+    review.unpin(1)
+    assert review.unsaved

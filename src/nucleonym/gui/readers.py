@@ -124,8 +124,11 @@ def _put_on_image(viewer: napari.Viewer, centres: np.ndarray, options: dict[str,
 
 
 def _open_review(file: Path, viewer: napari.Viewer | None, stage: str) -> list[LayerData]:
+    shown = [] if viewer is None else review_views.ViewerReviews.of(viewer).controllers
+    others = [each.review for each in shown]
+
     def work(_: Listener) -> "Review":
-        review = reviews.open_results(file)
+        review = review_views.with_image(reviews.open_results(file, image=False), others)
         if viewer is not None:
             review_views.warm_up(review)
         return review

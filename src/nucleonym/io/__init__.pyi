@@ -31,6 +31,7 @@ from .tables.reading import read_nuclei as read_nuclei
 from .tables.reading import read_table as read_table
 from .tables.samples import Sample as Sample
 from .tables.samples import read_samples as read_samples
+from .tables.sheet import escape as escape
 from .tables.sheet import quoted as quoted
 from .tables.sheet import unescape as unescape
 from .tables.sheet import write_rows as write_rows

@@ -36,8 +36,8 @@ def _false_on_error(test: Callable[[Path], bool]) -> Callable[[PathLike], bool]:
 
 
 def is_ours(path: PathLike) -> bool:
-    """Whether this is a Vaa3D image, a VANO link or a table of nuclei."""
-    return is_vaa3d_image(path) or is_vano_link(path) or is_nuclei_table(path)
+    """Whether this is a Vaa3D image, a VANO link or a table of centres, named or not."""
+    return is_vaa3d_image(path) or holds_centres(path)
 
 
 @_false_on_error
@@ -56,12 +56,6 @@ def is_vano_link(file: Path) -> bool:
         return False
     link = read_link(file)
     return bool(link.table or link.masks)
-
-
-@_false_on_error
-def is_nuclei_table(file: Path) -> bool:
-    """Whether this table has names and centres, and is not one of napari's own layers."""
-    return any("name" in layout.columns and not layout.napari for layout in _layouts(file))
 
 
 @_false_on_error

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from nucleonym.review import name_edits, rerun, shape_edits
 from nucleonym.review.history import History
 from nucleonym.review.snapshot import Edit, Item, Snapshot
 from nucleonym.specimen import Specimen
+
+_ALONG_MIDLINE = "Name along the midline"
 
 
 def solved(now: Snapshot) -> Snapshot:
@@ -73,6 +76,25 @@ class Review:
             first if detection.intensities_of(first.nuclei) else self._measured(first)
         )
         self.saved_edit: Edit | None = first.edit
+        self._began_corrected = first.corrected
+
+    @classmethod
+    def along_drawn_midline(cls, annotation: Annotation, specimen: Specimen) -> "Review":
+        """Start the review of an animal that was named along a midline that the user drew.
+
+        That naming is its first edit, and undoing it leaves the nuclei without names.
+        """
+        nuclei = annotation.nuclei
+        blank = nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, ""))
+        centres = Specimen(nuclei=blank, voxel_size=nuclei.voxel_size, source=annotation.source)
+        unnamed = naming.segment_specimen(centres, annotation.atlas, annotation.settings)
+        masks, left_out = annotation.masks, annotation.left_out
+        review = cls(
+            dataclasses.replace(unnamed, nuclei=blank, masks=masks, left_out=left_out), specimen
+        )
+        review.notes = list(annotation.notes)
+        review._history.push(Snapshot.of(annotation).replace(edit=Edit(_ALONG_MIDLINE)))
+        return review
 
     @property
     def now(self) -> Snapshot:
@@ -95,7 +117,7 @@ class Review:
     def unsaved(self) -> bool:
         """Whether there are corrections that no project file holds."""
         differs = self.now.edit is not self.saved_edit
-        return differs and (self.now.corrected or self.path is not None)
+        return differs and (self.now.corrected or self._began_corrected or self.path is not None)
 
     @property
     def can_undo(self) -> bool:
@@ -108,6 +130,13 @@ class Review:
     def holding(self, now: Snapshot) -> "Review":
         """A new review of the same specimen, which starts from `now`."""
         return Review(now.annotated(source=self.source), self.specimen, title=self.title)
+
+    def frozen(self) -> "Review":
+        """Return a copy to write out, with the last edit solved if it can be. For any thread."""
+        now = self.now
+        with suppress(InputError):
+            now = now if now.solved else solved(now)
+        return self.holding(now)
 
     def take_specimen(self, specimen: Specimen) -> None:
         """Show and measure these data from now on; `attach_specimen` first checks them."""
@@ -184,6 +213,13 @@ class Review:
                 edited.replace(marked=True), "Set the marker" if text else "Clear the marker"
             )
 
+    def choose_sides(self, *, exchange: bool) -> None:
+        """Settle left and right: keep them as they are named, or exchange them."""
+        if not self.now.annotation.fitted:
+            raise InputError("No atlas fits this specimen, so its left and right are not known.")
+        edited = name_edits.choose_sides(self.now, exchange)
+        self._apply(edited, f"{'Exchange' if exchange else 'Keep'} left and right")
+
     def add(self, point: ArrayLike, name: str = "") -> int:
         """Add the nucleus at a place, pinned to `name` if one is given, and return its id."""
         id = self.now.last_id + 1
@@ -234,9 +270,13 @@ class Review:
         edited = rerun.carry_over(self.now, fresh.now)
         self.source, self.notes = fresh.source, fresh.notes
         self.specimen = fresh.specimen or self.specimen
-        self._push(
-            edited.replace(edit=Edit("Run again"), solved=not edited.corrected, last_solution=None)
+        line, before = fresh.now.annotation.given_midline, self.now.annotation.given_midline
+        is_new_line = line is not None and (before is None or not np.array_equal(line, before))
+        edit, holds = (
+            Edit(_ALONG_MIDLINE if is_new_line else "Run again"),
+            not edited.needs_own_solution,
         )
+        self._push(edited.replace(edit=edit, solved=holds, last_solution=None))
 
     def undo(self) -> None:
         self._history.undo()

@@ -4,6 +4,7 @@ import numpy as np
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.specimens import name_key
+from nucleonym.atlas.symmetry import named_partners
 from nucleonym.errors import InputError
 from nucleonym.review.snapshot import NOTE, Snapshot, UnknownNameError
 
@@ -84,6 +85,23 @@ def mark_absent(now: Snapshot, name: str, absent: bool = True) -> Snapshot:
         owner = now.owners[name]
         now = unpin(pin(now, owner, ""), owner)
     return _ruling_out(now.annotated(absent=now.annotation.absent | {name}), name)
+
+
+def choose_sides(now: Snapshot, exchange: bool) -> Snapshot:
+    """Say that left and right are as they are named, or the other way round.
+
+    In an exchange, confirmed and absent names change sides too. Names that the user gave stay.
+    """
+    mirrored = now.annotation.mirrored != exchange
+    chosen = now.annotated(settings=now.naming_with(mirrored=mirrored)).replace(sides_chosen=True)
+    if not exchange:
+        return chosen
+    cells, given = now.annotation.atlas.names, {now.names[id] for id in now.renamed}
+    pairs = zip(cells, (cells[index] for index in named_partners(cells)), strict=True)
+    other_side = {name: other for name, other in pairs if not given & {name, other}}
+    names = np.array([other_side.get(name, name) for name in now.nuclei.names], object)
+    absent = frozenset(other_side.get(name, name) for name in now.annotation.absent)
+    return chosen.annotated(nuclei=now.nuclei.replace(names=names), absent=absent)
 
 
 def with_renamed_atlas(now: Snapshot, atlas: Atlas) -> Snapshot:

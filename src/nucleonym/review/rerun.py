@@ -51,6 +51,9 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
     if old.marked and not fresh.annotation.settings.naming.marker:
         settings = fresh.annotation.settings.with_marker(old.annotation.settings.naming.marker)
         now = now.annotated(settings=settings).replace(marked=True)
+    if old.sides_chosen and fresh.annotation.settings.naming.mirrored is None:
+        settings = now.naming_with(mirrored=old.annotation.settings.naming.mirrored)
+        now = now.annotated(settings=settings).replace(sides_chosen=True)
     as_before = np.argsort([old.rows.get(id, len(old.rows)) for id in now.rows], kind="stable")
     return now.taking(as_before).replace(
         renamed=old.renamed,

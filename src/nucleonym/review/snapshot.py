@@ -18,6 +18,7 @@ from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
 from nucleonym.nuclei import Nuclei
+from nucleonym.settings import Settings
 
 Item = int | str
 """What can be selected: a nucleus by its id, or a name that no nucleus has."""
@@ -78,6 +79,8 @@ class Snapshot:
     edit: Edit = field(default_factory=Edit)
     last_solution: Annotation | None = None
     """Until it is `solved`, the result before the edits, which shows what they bear on."""
+    sides_chosen: bool = False
+    """Whether `mirrored` of the settings was given here, and not to the run."""
 
     @classmethod
     def of(cls, annotation: Annotation) -> Snapshot:
@@ -144,8 +147,25 @@ class Snapshot:
     @property
     def corrected(self) -> bool:
         """Whether it holds anything that a plain run would not give again."""
+        return self.needs_own_solution or self.annotation.given_midline is not None
+
+    @property
+    def needs_own_solution(self) -> bool:
+        """Whether it has corrections that a run does not know of, unlike a given midline."""
         named = self.nuclei.pinned.any() or self.annotation.absent
-        return bool(named or self.reshaped or self.noted or self.marked or len(self.vacated))
+        told = self.marked or self.sides_chosen
+        return bool(named or told or self.reshaped or self.noted or len(self.vacated))
+
+    @property
+    def run_settings(self) -> Settings:
+        """The settings without what was said here of this one animal, to name others with."""
+        own: dict[str, Any] = {"marker": ""} if self.marked else {}
+        return self.naming_with(**own, **{"mirrored": None} if self.sides_chosen else {})
+
+    def naming_with(self, **options: Any) -> Settings:
+        """Return the annotation's settings with other options for naming."""
+        settings = self.annotation.settings
+        return settings.model_copy(update={"naming": settings.naming.model_copy(update=options)})
 
     @property
     def expected_errors(self) -> float:

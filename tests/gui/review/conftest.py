@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt, QThreadPool
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget
+from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from nucleonym import annotate_labels
 from nucleonym.gui.review import ReviewDock, ViewerReviews, open_dock, show_review
-from nucleonym.gui.widgets import dialogs as questions
 from nucleonym.review import Review
 from nucleonym.simulation import simulate_worm
 from nucleonym.specimen import Specimen
@@ -152,27 +151,3 @@ def dock(viewer_model, qtbot):
     qtbot.addWidget(dock)
     yield dock
     viewer_model.layers.clear()
-
-
-@pytest.fixture
-def dialogs(monkeypatch):
-    """Answers for the next questions and file dialogs; `asked` collects the questions."""
-
-    class Dialogs(list):
-        asked = ""
-
-    answers = Dialogs()
-
-    def ask(text, *_):
-        answers.asked += text
-        return getattr(questions.Button, answers.pop(0))
-
-    def ask_for_text(question, *_):
-        answers.asked += question
-        return answers.pop(0)
-
-    monkeypatch.setattr(questions, "ask", ask)
-    monkeypatch.setattr(questions, "ask_for_text", ask_for_text)
-    for name in ("getSaveFileName", "getOpenFileName"):
-        monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (str(answers.pop(0)), ""))
-    return answers

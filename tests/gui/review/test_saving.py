@@ -36,7 +36,7 @@ def test_saving_exporting_and_closing(user, dialogs, tmp_path, choose):
     assert not user.window.close()
     assert user.window.isVisible()
     dialogs.append("Save")
-    assert saving.offer_to_save(user.controller.state, user.controller.autosave)
+    assert saving.offer_to_save(user.controller.state)
     assert load_project(review.path).now.nuclei.pinned.sum() == 3
     assert find_recoverable() == []
 

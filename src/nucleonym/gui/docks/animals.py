@@ -2,7 +2,6 @@
 
 import html
 from typing import TYPE_CHECKING
-from weakref import WeakSet
 
 import numpy as np
 from napari.components import ViewerModel
@@ -46,7 +45,6 @@ class AnimalsPanel(QWidget):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self._viewer, self._open = viewer, review_views.ViewerReviews.of(viewer)
-        self._followed: WeakSet[object] = WeakSet()
         self.layer: Layer | None = None
         self.reviews: list[Review] = []
         self.left_out: list[LeftOut] = []
@@ -72,6 +70,7 @@ class AnimalsPanel(QWidget):
         column(self, self.list, self.reason, self._tools)
 
         self._refresh_soon = qdebounced(self._refresh, _PAUSE_MILLISECONDS)
+        self._open.edited.connect(self.edited)
         self.edited.connect(self._refresh_soon.throttle)
         self.list.itemSelectionChanged.connect(self._on_selected)
         self.list.itemClicked.connect(self._on_selected)
@@ -93,9 +92,6 @@ class AnimalsPanel(QWidget):
             if not review_views.reviews_of(self._viewer, midlines.source):
                 midlines.show([])
         selected = self._selected
-        for controller in set(self._open.controllers) - set(self._followed):
-            self._followed.add(controller)
-            controller.state.changed.connect(self.edited)
         reviews = [] if layer is None else review_views.reviews_of(self._viewer, layer)
         if left_out is None or not reviews:
             left_out = reviews[-1].now.annotation.left_out if reviews else ()

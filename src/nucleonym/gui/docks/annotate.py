@@ -104,9 +104,9 @@ class AnnotateDock(ScrollingDock):
             job = replace(self._job_as_entered(), midline=self.animals.editor.vertices)
             named = [review for review in self.animals.reviews if review.now.annotation.fitted]
             if named and (specimen := named[0].specimen) is not None:
-                model = named[0].now.annotation
-                job.load_specimen, job.load_atlas = lambda: specimen, lambda: model.atlas
-                job.settings = self.settings.value_over(model.settings.model_dump())
+                model = named[0].now
+                job.load_specimen, job.load_atlas = lambda: specimen, lambda: model.annotation.atlas
+                job.settings = self.settings.value_over(model.run_settings.model_dump())
             self._start(job)
 
     def _start(self, job: NamingJob) -> None:

@@ -59,7 +59,8 @@ class NamingJob:
             colours = detection.colour_channels(specimen, self.settings.detection)
             if colours and specimen.channels and atlas.colours is not None:
                 self.composite = composite([specimen.channels[number] for number in colours])
-            reviews = [Review(annotation, specimen) for annotation in scene.results]
+            start = Review if self.midline is None else Review.along_drawn_midline
+            reviews = [start(annotation, specimen) for annotation in scene.results]
             for review in reviews:
                 if self.search is not None and specimen.hypotheses is not None:
                     for id in self.search.deleted_among(review.now.nuclei, specimen.hypotheses):

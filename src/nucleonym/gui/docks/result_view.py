@@ -20,6 +20,7 @@ from nucleonym.gui.widgets.energy_plot import EnergyPlot
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import column, row
+from nucleonym.gui.widgets.sides_question import SidesQuestion
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Iteration
 
@@ -40,6 +41,7 @@ class ResultView(QWidget):
 
         self.headline, self.details = plain_label(), plain_label()
         self.headline.setStyleSheet("font-weight: bold")
+        self.sides = SidesQuestion()
         self.plot = EnergyPlot(viewer)
         self.review_button = QPushButton("Review the names")
         self.review_button.setToolTip("Go through the least certain names, and save or export.")
@@ -48,7 +50,7 @@ class ResultView(QWidget):
 
         self._result = QWidget()
         actions = row(self.review_button, self.atlas_box, stretching=self.review_button)
-        column(self._result, self.headline, self.details, actions)
+        column(self._result, self.headline, self.sides, self.details, actions)
         column(self, self._result, self.plot)
         self._result.hide()
 
@@ -100,6 +102,7 @@ class ResultView(QWidget):
         self._stale = False
         review, layer = self._review, self._layer
         self._result.setVisible(review is not None)
+        self.sides.follow(review)
         if review is None or layer is None:
             self.plot.draw(())
             return

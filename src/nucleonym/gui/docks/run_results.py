@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from nucleonym.errors import InputError
 from nucleonym.gui import camera
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY
@@ -20,10 +21,12 @@ def show_results(
     viewer: ViewerModel, on: Layer, reviews: list["Review"]
 ) -> Generator[None, None, list["Review"]]:
     """Pauses for repaints, and returns the open reviews of the animals that this run lacks."""
+    from nucleonym.gui.review.wording import title
     from nucleonym.pipeline import same_animal
 
     show_as_they_lie(viewer)
     shown: list[Review] = []
+    refusals: list[InputError] = []
     for review in review_views.reviews_of(viewer, on):
         if _is_outdated(review, reviews):
             review_views.close_review(viewer, review)
@@ -32,7 +35,10 @@ def show_results(
         same = [old for old in earlier if same_animal(old.now.annotation, fresh.now.annotation)]
         if same:
             earlier.remove(same[0])
-            same[0].rerun(fresh)
+            try:
+                same[0].rerun(fresh)
+            except InputError as error:  # The other animals are shown all the same.
+                refusals.append(InputError(f"{title(same[0])}: {error}"))
         elif len(shown) >= _SHOWN_AT_ONCE:
             review_views.hold_review(viewer, fresh, on)
             yield
@@ -46,6 +52,8 @@ def show_results(
     if (first := open_reviews.controller_of(shown[0])) is not None:
         open_reviews.make_current(first)
         first.names.activate()
+    if refusals:
+        raise refusals[0]
     return earlier
 
 

@@ -30,14 +30,9 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
         lines.append(f"{accuracy:.1%} agree with the true names.")
     if annotation.fitted and (doubtful := round(review.now.expected_errors)):
         lines.append(f"About {_count(doubtful, 'name is', 'names are')} probably wrong.")
-    if annotation.pose_probability < _SURE_POSE:
-        doubt, advice = "Left and right are", "Confirm or correct one paired name"
-        if annotation.atlas.body.has_midline:
-            doubt, advice = "The pose is", "Check the midline"
-        lines.append(
-            f"{doubt} only {annotation.pose_probability:.0%} sure. {advice}, or set Mirrored under "
-            "More settings."
-        )
+    if annotation.pose_probability < _SURE_POSE and not annotation.handedness_note:
+        check = "the midline" if annotation.atlas.body.has_midline else "a few names"
+        lines.append(f"The pose is only {annotation.pose_probability:.0%} sure. Check {check}.")
     if annotation.fitted and not named.all():
         lines.append(f"{_count((~named).sum(), 'nucleus is', 'nuclei are')} unnamed.")
     if missing:

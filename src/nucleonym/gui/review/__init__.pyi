@@ -8,5 +8,6 @@ from .showing import hold_review as hold_review
 from .showing import show_review as show_review
 from .showing import show_review_in_steps as show_review_in_steps
 from .showing import warm_up as warm_up
+from .showing import with_image as with_image
 from .viewer import is_result as is_result
 from .viewer import open_dock as open_dock

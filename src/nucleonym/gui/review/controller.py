@@ -23,6 +23,7 @@ from nucleonym.gui.review.nucleus_layers import MaskLayer, PointLayer
 from nucleonym.gui.review.solver import BackgroundSolver
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import open_dock
+from nucleonym.gui.review.whole_result import WholeResult
 from nucleonym.gui.specimen_layers import calibrated
 from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.gui.widgets.waiting import wait_for
@@ -53,6 +54,8 @@ class ReviewController(QObject):
         self.nuclei = kind(self.state, viewer.dims, place)
         self.names = NameLayer(viewer, self.state, self.nuclei.layer, place)
         self.layers = self.nuclei.layer, self.names.layer
+        for layer in self.layers:
+            layer.contents = WholeResult(self.state, lambda: self._input_place)
         self.commands = Commands(self.state, self.names)
         self.mouse = Mouse(viewer, self.state, self.nuclei.layer, self.commands.click)
         self.is_held = True
@@ -106,10 +109,6 @@ class ReviewController(QObject):
         self.names.stop()
         if self.straightened:  # napari may be in the middle of changing its list of layers
             QTimer.singleShot(0, lambda: self.straighten(False))
-
-    def may_close(self) -> bool:
-        """Ask about unsaved corrections, unless the layers have been deleted already."""
-        return not self.is_open or saving.offer_to_save(self.state, self.autosave)
 
     def remove_layers(self) -> None:
         """This closes the review."""

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer, Points
+from napari.layers import Layer
 from superqt.utils import qdebounced
 
 from nucleonym.gui import camera
 from nucleonym.gui.review.marks import Marks, marks_in_view
+from nucleonym.gui.review.nucleus_layers import Points
 from nucleonym.gui.review.orientation import show_compass
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import RESULT_KEY

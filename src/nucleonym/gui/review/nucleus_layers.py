@@ -13,6 +13,7 @@ from qtpy.QtCore import QTimer
 from nucleonym.errors import InputError
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import RESULT_KEY
+from nucleonym.gui.review.whole_result import ResultLayer
 from nucleonym.gui.review.wording import title
 from nucleonym.masks import Masks, runs_of
 from nucleonym.review.snapshot import Snapshot
@@ -53,7 +54,7 @@ def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=table, controls=np.linspace(0, 1, len(table) + 1))
 
 
-class Labels(layers.Labels):
+class Labels(ResultLayer, layers.Labels):
     """Without outlines in 3D, where napari draws none and warns before any plugin can react.
 
     napari tells the kind of a layer by the name of its class.
@@ -72,6 +73,10 @@ class Labels(layers.Labels):
         if options.get("view_direction") is None:
             options["dims_displayed"] = None
         return super().get_status(position, **options)
+
+
+class Points(ResultLayer, layers.Points):
+    """The centres or the names of a review."""
 
 
 class MaskLayer:
@@ -161,7 +166,7 @@ class PointLayer:
     def __init__(self, state: ViewState, dims: Dims, place: dict[str, Any]) -> None:
         self._state, self._dims = state, dims
         self._centres = state.frame.nuclei(state.review.now).centres
-        self.layer = layers.Points(
+        self.layer = Points(
             self._centres.copy(),
             name=f"{title(state.review)} nuclei",
             border_width=0,

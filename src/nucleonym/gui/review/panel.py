@@ -12,6 +12,7 @@ from nucleonym.gui.review.controller import ReviewController
 from nucleonym.gui.review.keys import BINDINGS, binding_of
 from nucleonym.gui.review.orientation import has_body_axes
 from nucleonym.gui.review.queue_view import QueueView
+from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.strip import WormStrip
 from nucleonym.gui.review.table import NucleusTable
 from nucleonym.gui.review.widgets import Menu, button, command_button, menu_button, tick
@@ -19,6 +20,7 @@ from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import column, row
+from nucleonym.gui.widgets.sides_question import SidesQuestion
 
 _NAME_EDITS = ("write_name", "write_note", "clear_name", "unpin", "toggle_absent")
 _SHAPE_EDITS = ("add", "move", "merge", "split", "delete")
@@ -33,7 +35,9 @@ class ReviewPanel(QWidget):
         super().__init__()
         self.controller, self._state = controller, controller.state
         state, run = controller.state, controller.commands.run
+        open_reviews = ViewerReviews.of(controller.viewer)
         self.summary = plain_label()
+        self.sides = SidesQuestion()
         self.strip = WormStrip(state, controller.look_at)
         self.queue = QueueView(controller)
         self.table = NucleusTable(state)
@@ -52,7 +56,7 @@ class ReviewPanel(QWidget):
         reject, undo, redo, save = self.buttons.values()
         edits = row(reject, self.name_button, self.shape_button, undo, redo)
         last = row(self.straightened, self.figure_button, save, self.project_button)
-        parts = self.summary, self.strip, self.queue, edits, self.table, self.jobs, last
+        parts = self.summary, self.sides, self.strip, self.queue, edits, self.table, self.jobs, last
         column(self, *parts, stretching=self.table)
 
         self.queue.name_editor.finished.connect(self.table.view.setFocus)
@@ -60,6 +64,8 @@ class ReviewPanel(QWidget):
         self.straightened.clicked.connect(self._straighten)
         state.changed.connect(self._refresh)
         state.selected.connect(self._refresh)
+        for signal in (open_reviews.edited, open_reviews.changed):
+            signal.connect(self._mark_unsaved)
         state.said.connect(self._show_message)
         state.dock_command.connect(self._carry_out)
         self._refresh()
@@ -82,7 +88,10 @@ class ReviewPanel(QWidget):
     def _fill_name_edits(self, menu: Menu) -> None:
         self._fill_commands(_NAME_EDITS, menu)
         menu.addSeparator()
-        usable = bool(self._state.reporters) and self._state.review.now.annotation.fitted
+        review = self._state.review
+        fitted = review.now.annotation.fitted
+        menu.add("Exchange left and right", partial(review.choose_sides, exchange=True), fitted)
+        usable = bool(self._state.reporters) and fitted
         menu.add("Say which cells a marker labels…", self._ask_for_marker, usable)
 
     def _fill_project(self, menu: Menu) -> None:
@@ -134,10 +143,11 @@ class ReviewPanel(QWidget):
         state, review = self._state, self._state.review
         annotation = review.now.annotation
         self.summary.setText(wording.summary(review.now, state.queue_channel))
+        self.sides.follow(review)
         self.buttons["reject"].setEnabled(any(isinstance(i, int) for i in state.selection.items))
         self.buttons["undo"].setEnabled(review.can_undo)
         self.buttons["redo"].setEnabled(review.can_redo)
-        self.buttons["save"].setText("Save *" if review.unsaved else "Save")
+        self._mark_unsaved()
         has_levels = any(each.dtype != object for each in annotation.nuclei.features.values())
         self.figure_button.setEnabled(has_levels and annotation.fitted)
         has_body = has_body_axes(annotation) or (
@@ -145,6 +155,10 @@ class ReviewPanel(QWidget):
         )
         self.straightened.setEnabled(has_body)
         self.straightened.setChecked(self.controller.straightened)
+
+    def _mark_unsaved(self) -> None:
+        unsaved = any(each.unsaved for each in self._state.field())
+        self.buttons["save"].setText("Save *" if unsaved else "Save")
 
     def _show_message(self) -> None:
         (self.jobs.warn if self._state.is_warning else self.jobs.say)(self._state.message)

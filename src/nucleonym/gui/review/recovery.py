@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QPushButton, QWidget
 
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.review.registry import ViewerReviews
+from nucleonym.gui.review.viewer import animals_title
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.layouts import column, row
@@ -20,12 +21,12 @@ if TYPE_CHECKING:
 
 
 class RecoveryBanner(QWidget):
-    """Offers the newest autosave that no open review owns. It is hidden while there is none."""
+    """Offers the newest field's autosaves that no open review owns. Without any, it is hidden."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self._viewer = unwrapped(viewer)
-        self._offered: Recoverable | None = None
+        self._offered: list[Recoverable] = []
         self._postponed: set[Recoverable] = set()
         self.recover_button = QPushButton("Recover")
         self.recover_button.clicked.connect(self._recover)
@@ -46,45 +47,60 @@ class RecoveryBanner(QWidget):
 
     def _show_offer(self) -> None:
         waiting = [each for each in find_recoverable() if each not in self._postponed]
-        self._offered = offered = waiting[0] if waiting else None
-        if offered is not None:
-            when = f"{offered.time:%d %b at %H:%M}"
-            self.jobs.warn(f"Your corrections to {offered.title} of {when} were not saved.")
+        self._offered = offered = _newest_field(waiting)
+        if offered:
+            when = f"{offered[0].time:%d %b at %H:%M}"
+            self.jobs.warn(f"Your corrections to {self._title} of {when} were not saved.")
         # Showing a widget that has no parent yet would open it as a window.
-        if offered is None or self.parentWidget() is not None:
-            self.setVisible(offered is not None)
+        if not offered or self.parentWidget() is not None:
+            self.setVisible(bool(offered))
+
+    @property
+    def _title(self) -> str:
+        return animals_title(self._offered[0].title, [each.animal for each in self._offered])
 
     def _recover(self) -> None:
-        offered = self._offered
-        assert offered is not None
+        offered = sorted(self._offered, key=lambda each: each.animal or 0)
+        shown = [each.review for each in self._registry.controllers]
 
-        def load(_: object) -> Review:
-            from nucleonym.gui.review.showing import warm_up
+        def load(_: object) -> list[Review]:
+            from nucleonym.gui.review.showing import warm_up, with_image
 
-            review = offered.load()
-            warm_up(review)
-            return review
+            reviews: list[Review] = []
+            for each in offered:
+                reviews.append(with_image(each.load(image=False), shown + reviews))
+                warm_up(reviews[-1])
+            return reviews
 
-        def show(review: Review) -> Iterator[None]:
+        def show(reviews: list[Review]) -> Iterator[None]:
             from nucleonym.gui.review.showing import show_review_in_steps
 
-            yield from show_review_in_steps(self._viewer, review)
-            opened = self._registry.controller_of(review)
-            if opened is not None and opened.autosave.holds_corrections:
-                offered.discard()
+            for autosave, review in zip(offered, reviews, strict=True):
+                yield from show_review_in_steps(self._viewer, review)
+                opened = self._registry.controller_of(review)
+                if opened is not None and opened.autosave.holds_corrections:
+                    autosave.discard()
             self._show_offer()
             self._registry.changed.emit()
 
         self.jobs.start(load, show, "Recovering")
 
     def _discard(self) -> None:
-        assert self._offered is not None
         offered = self._offered
-        if dialogs.agrees(f"Discard your corrections to {offered.title} for good?"):
-            offered.discard()
+        if dialogs.agrees(f"Discard your corrections to {self._title} for good?"):
+            for each in offered:
+                each.discard()
             self._registry.changed.emit()
 
     def _postpone(self) -> None:
-        assert self._offered is not None
-        self._postponed.add(self._offered)
+        self._postponed.update(self._offered)
         self.refresh()
+
+
+def _newest_field(waiting: list[Recoverable]) -> list[Recoverable]:
+    """Return the first of these autosaves, and the first of each other animal in the same data."""
+    by_animal: dict[int | None, Recoverable] = {}
+    for each in waiting:
+        if each is waiting[0] or each.fingerprint == waiting[0].fingerprint != "":
+            by_animal.setdefault(each.animal, each)
+    return list(by_animal.values())

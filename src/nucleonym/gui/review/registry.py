@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from napari.components import ViewerModel
@@ -11,6 +12,7 @@ from qtpy.QtCore import QObject, Signal
 
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.viewer_hooks import watch
+from nucleonym.gui.widgets.dialogs import CloseGuard
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.controller import ReviewController
@@ -23,6 +25,9 @@ class ViewerReviews(QObject):
     """Get it with `ViewerReviews.of`. The current review is the last one whose layer was active."""
 
     changed = Signal()
+    """Which reviews are open, or which is the current one."""
+    edited = Signal()
+    """Any of the reviews."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -30,6 +35,9 @@ class ViewerReviews(QObject):
         self.controllers: list[ReviewController] = []
         """In the order in which they were opened."""
         self.current: ReviewController | None = None
+        self.guard = CloseGuard(self, self._may_close, self._discard_declined)
+        self._declined: list[ReviewController] = []
+        """Those whose corrections the user chose not to save, in the last attempt to close."""
         self.has_letters = False
         """Whether the canvas has drawn the letters of names before."""
         viewer.layers.selection.events.active.connect(self._follow_active_layer)
@@ -44,6 +52,8 @@ class ViewerReviews(QObject):
 
     def add(self, controller: ReviewController) -> None:
         self.controllers.append(controller)
+        controller.state.field = partial(self.field_of, controller.review)
+        controller.state.changed.connect(self.edited)
         controller.closed.connect(self._remove)
         controller.mouse.clicked_beside.connect(self._select_in_another)
         self.changed.emit()
@@ -78,6 +88,39 @@ class ViewerReviews(QObject):
         layer = unwrapped(layer)
         owners = [each for each in self.controllers if layer in (each.source_layer, *each.layers)]
         return sorted(owners, key=lambda each: each is self.current)
+
+    def field_of(self, review: Review) -> list[Review]:
+        """Return `review` and the open reviews of the other animals in its data, in order."""
+        same_data = (
+            each.review
+            for each in self.controllers
+            if each.review.source.fingerprint == review.source.fingerprint != ""
+        )
+        by_number = {each.source.animal or 0: each for each in (*same_data, review)}
+        return [by_number[number] for number in sorted(by_number)]
+
+    def _may_close(self) -> bool:
+        """Ask once about the unsaved corrections of each field."""
+        self._declined = []
+        for controller in list(self.controllers):
+            if (
+                controller.is_open
+                and controller.review.unsaved
+                and controller not in self._declined
+            ):
+                from nucleonym.gui.review.saving import offer_to_save
+
+                if not offer_to_save(controller.state):
+                    self._declined = []
+                    return False
+                field = controller.state.field()
+                self._declined += [each for each in self.controllers if each.review in field]
+        return True
+
+    def _discard_declined(self) -> None:
+        """Not before the window has gone, since a later question may still keep it open."""
+        while self._declined:
+            self._declined.pop().autosave.discard()
 
     def _remove(self, controller: ReviewController) -> None:
         self.controllers.remove(controller)

@@ -1,4 +1,4 @@
-"""Saving and exporting with their dialogs, and asking before corrections could be lost."""
+"""Saving and exporting all the animals of a field, and asking before anything could be lost."""
 
 import re
 from pathlib import Path
@@ -7,78 +7,98 @@ from napari.utils.notifications import show_info
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 from nucleonym import review as reviews
-from nucleonym.errors import InputError, describe_failure
+from nucleonym.errors import InputError, describe_failure, listed
+from nucleonym.files import InTheWayError, check_replaceable
 from nucleonym.gui.review.view_state import ViewState
-from nucleonym.gui.review.wording import title as title_of
+from nucleonym.gui.review.viewer import animals_title
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.dialogs import Button
 from nucleonym.gui.widgets.waiting import wait_for
-from nucleonym.review import Autosave, Review
-from nucleonym.review.files.suffixes import (
-    NAMES_SUFFIX,
-    OVERVIEW_SUFFIX,
-    PROJECT_SUFFIX,
-    STRAIGHT_SUFFIX,
-)
+from nucleonym.progress import Listener, Progress
+from nucleonym.review import EXPORTERS, Autosave, Review
+from nucleonym.review.files.suffixes import NAMES_SUFFIX, OVERVIEW_SUFFIX, PROJECT_SUFFIX
+from nucleonym.specimen import animal_name
 
-_EXPORTS = {
-    f"Table, masks and overview picture (*{NAMES_SUFFIX})": NAMES_SUFFIX,
-    f"Straightened image, masks and table (*{STRAIGHT_SUFFIX})": STRAIGHT_SUFFIX,
-    "VANO (*.ano)": ".ano",
-    "Vaa3D point cloud (*.apo)": ".apo",
-    "Excel table (*.xlsx)": ".xlsx",
-}
+_PROJECTS = {PROJECT_SUFFIX: "Project"}
+_EXPORTS = {exporter.suffix: exporter.title for exporter in EXPORTERS.values()}
 
 
 def save(state: ViewState, anew: bool = False) -> bool:
-    """Save the project, asking where if it has no file yet. False if the user cancels."""
-    review = state.review
-    path = review.path
-    if path is None or anew:
-        path = _choose("Save the project", review, {f"Project (*{PROJECT_SUFFIX})": PROJECT_SUFFIX})
-        if path is None or not (path == review.path or _may_replace([path])):
-            return False
-    try:
-        reviews.save_project(review, path)
-    except reviews.SavedElsewhereError:
-        question = f"{path.name} was saved from another window since it was opened here."
-        captions = {Button.Save: "Save under another name…", Button.Discard: "Replace it with mine"}
-        buttons = Button.Save | Button.Discard | Button.Cancel
-        answer = dialogs.ask(question, buttons, Button.Save, captions)
-        if answer != Button.Discard:
-            return answer == Button.Save and save(state, anew=True)
-        reviews.save_project(review, path, force=True)
-    state.say(f"Saved {path}.")
-    return True
+    """Save the field's projects, and ask for a name if some have no file. False if cancelled."""
+    field = state.field()
+    due = [each for each in field if each.unsaved or each is state.review]
+    with_file = {} if anew else {each: each.path for each in due if each.path}
+    if not all(_save_project(state, each, path) for each, path in with_file.items()):
+        return False
+    if len(with_file) == len(due):
+        return _report(state, "Saved", [each.path for each in due if each.path]) != []
+    without_file = [each for each in field if anew or each.path is None]
+    path = _choose("Save the project", state.review, _PROJECTS, whole_field=len(field) > 1)
+    return path is not None and bool(write(state, without_file, path, numbered=len(field) > 1))
 
 
 def export_files(state: ViewState) -> None:
-    review = state.review
-    path = _choose("Export", review, _EXPORTS)
-    if path is None:
-        return
-    paths, stem = [path], path.name.removesuffix(NAMES_SUFFIX)
-    if is_result := path.name.endswith(NAMES_SUFFIX):
-        paths.append(path.with_name(stem + OVERVIEW_SUFFIX))
-    files = [file for each in paths for file in reviews.exported_files(review, each)]
-    # A project beside the table opens in its place, so it must not be left behind.
-    beside = path.with_name(stem + PROJECT_SUFFIX)
-    if is_result and beside != review.path and beside.exists():
-        files.append(beside)
-    if not _may_replace(files):
-        return
-    if beside == review.path and review.unsaved and not save(state):
-        return
-    frozen = review.holding(review.now)
+    """Ask for a name and a format, and export every animal of the field."""
+    field = state.field()
+    if (path := _choose("Export", state.review, _EXPORTS, whole_field=len(field) > 1)) is not None:
+        write(state, field, path)
 
-    def write(_: object) -> None:
-        for each in paths:
-            reviews.export(frozen, each)
-        if beside in files:
-            reviews.save_project(frozen, beside)
 
-    wait_for(write, "Exporting")
-    state.say(f"Exported {', '.join(file.name for file in files)} to {path.parent}.")
+def write(
+    state: ViewState,
+    field: list[Review],
+    path: Path,
+    *,
+    numbered: bool = False,
+    agreed: Path | None = None,
+) -> list[Path]:
+    """Save or export reviews, as the ending of `path` asks. Return the files; none if cancelled.
+
+    The files of several reviews, or of `numbered` ones, get their animals' numbers. The user is
+    asked before any file is replaced, other than the one that they have `agreed` to.
+    """
+    suffix = next(each for each in _PROJECTS | _EXPORTS if path.name.endswith(each))
+    stem = path.name.removesuffix(suffix)
+    stems = dict.fromkeys(field, stem)
+    if numbered or len(field) > 1:
+        stem = re.sub(r"\.animal\d+$", "", stem)
+        stems = {each: animal_name(stem, each.source.animal) for each in field}
+    endings = {PROJECT_SUFFIX: [], NAMES_SUFFIX: [suffix, OVERVIEW_SUFFIX]}.get(suffix, [suffix])
+    exports = [(each, path.with_name(stems[each] + end)) for each in field for end in endings]
+    projects = {each: path.with_name(stems[each] + PROJECT_SUFFIX) for each in field}
+    if suffix != PROJECT_SUFFIX:
+        # A project beside a table of names opens in its place, so it must not be left behind.
+        projects = {
+            each: file
+            for each, file in projects.items()
+            if suffix == NAMES_SUFFIX and (each.unsaved if file == each.path else file.exists())
+        }
+    files = [file for each, target in exports for file in reviews.exported_files(each, target)]
+    foreign = [file for each, file in projects.items() if file != each.path]
+    if not _may_replace(files + foreign, field, agreed):
+        return []
+    for each, file in projects.items():
+        if suffix != PROJECT_SUFFIX and file in foreign:
+            reviews.save_project(each.frozen(), file)
+        elif not _save_project(state, each, file):
+            return []
+
+    def export(on_progress: Listener) -> None:
+        for done, (each, target) in enumerate(exports):
+            on_progress(Progress("Exporting", done / len(exports)))
+            reviews.export(each.frozen(), target)
+
+    if exports:
+        wait_for(export, "Exporting")
+    return _report(state, "Exported" if exports else "Saved", files + list(projects.values()))
+
+
+def with_ending(path: Path, default: str) -> Path:
+    """Return the path with the ending of a project or an export: its own, or else `default`."""
+    for suffix in _PROJECTS | _EXPORTS:
+        if path.name.lower().endswith(suffix):
+            return path.absolute().with_name(path.name[: -len(suffix)] + suffix)
+    return path.absolute().with_name(re.sub(r"(?i)\.(csv|tiff?)$", "", path.name) + default)
 
 
 def locate_image(review: Review) -> bool:
@@ -90,15 +110,16 @@ def locate_image(review: Review) -> bool:
     return bool(path)
 
 
-def offer_to_save(state: ViewState, autosave: Autosave, may_cancel: bool = True) -> bool:
-    """Ask about unsaved corrections until they are saved or discarded. False to cancel."""
+def offer_to_save(state: ViewState, may_cancel: bool = True) -> bool:
+    """Ask about the field's unsaved corrections until they are saved or given up, or cancel."""
     problem, buttons = "", Button.Save | Button.Discard
-    while state.review.unsaved:
-        question = f"{problem}Save your corrections to {title_of(state.review)}?"
-        offered = buttons | Button.Cancel if may_cancel else buttons
-        answer = dialogs.ask(question, offered, Button.Save)
-        if answer == Button.Discard:
-            autosave.discard()
+    while unsaved := [each.source.animal for each in state.field() if each.unsaved]:
+        question = (
+            f"{problem}Save your corrections to {animals_title(state.review.title, unsaved)}?"
+        )
+        answer = dialogs.ask(
+            question, buttons | Button.Cancel if may_cancel else buttons, Button.Save
+        )
         if answer != Button.Save:
             return answer == Button.Discard
         try:
@@ -111,32 +132,63 @@ def offer_to_save(state: ViewState, autosave: Autosave, may_cancel: bool = True)
 def after_layers_deleted(state: ViewState, autosave: Autosave) -> None:
     """Deleting layers cannot be refused, so the autosave keeps the corrections if it can."""
     if state.autosave_error:
-        offer_to_save(state, autosave, may_cancel=False)
+        offer_to_save(state, may_cancel=False)
     elif autosave.holds_corrections:
         show_info("The unsaved corrections are kept. The Review dock offers to recover them.")
 
 
-def _choose(title: str, review: Review, suffixes: dict[str, str]) -> Path | None:
-    stem = review.path.stem if review.path else re.sub(r'[\\/:*?"<>|]', "_", title_of(review))
+def _save_project(state: ViewState, review: Review, path: Path) -> bool:
+    try:
+        reviews.save_project(review, path)
+    except reviews.SavedElsewhereError:
+        question = f"{path.name} was saved from another window since it was opened here."
+        captions = {Button.Save: "Save under another name…", Button.Discard: "Replace it with mine"}
+        buttons = Button.Save | Button.Discard | Button.Cancel
+        answer = dialogs.ask(question, buttons, Button.Save, captions)
+        if answer == Button.Save:
+            other = _choose("Save the project", review, _PROJECTS, whole_field=False)
+            return other is not None and bool(write(state, [review], other))
+        if answer != Button.Discard:
+            return False
+        reviews.save_project(review, path, force=True)
+    return True
+
+
+def _report(state: ViewState, verb: str, files: list[Path]) -> list[Path]:
+    state.say(f"{verb} {listed([file.name for file in files], 6)} to {files[0].parent}.")
+    return files
+
+
+def _choose(title: str, review: Review, formats: dict[str, str], whole_field: bool) -> Path | None:
+    stem = review.path.stem if review.path else re.sub(r'[\\/:*?"<>|]', "_", review.title)
+    if whole_field:
+        title, stem = f"{title}, for each animal", re.sub(r"\.animal\d+$", "", stem)
+    elif review.path is None:
+        stem = animal_name(stem, review.source.animal)
+    filters = {f"{name} (*{suffix})": suffix for suffix, name in formats.items()}
     chosen, kind = QFileDialog.getSaveFileName(
         QApplication.activeWindow(),
         title,
         str(_folder(review) / stem),
-        ";;".join(suffixes),
+        ";;".join(filters),
         options=QFileDialog.Option.DontConfirmOverwrite,
     )
     if not chosen:
         return None
-    for suffix in suffixes.values():
-        if chosen.lower().endswith(suffix):
-            return Path(chosen[: -len(suffix)] + suffix)
-    stem = re.sub(r"(?i)\.(csv|tiff?)$", "", chosen)
-    return Path(stem + suffixes.get(kind, next(iter(suffixes.values()))))
+    default = filters.get(kind, next(iter(formats)))
+    path = with_ending(Path(chosen), default)
+    return path if path.name.endswith(tuple(formats)) else path.with_name(path.name + default)
 
 
-def _may_replace(files: list[Path]) -> bool:
-    there = ", ".join(file.name for file in files if file.exists())
-    return not there or dialogs.agrees(f"Replace {there}?")
+def _may_replace(files: list[Path], field: list[Review], agreed: Path | None) -> bool:
+    """A table or a VANO set may take its own corrections, but an image is never written over."""
+    paths = {each.source.path for each in field if each.source.channel is not None} - {None}
+    images = [path for path in paths if path and path.suffix.lower() != ".ano"]
+    try:
+        check_replaceable(files, lambda file: "" if file == agreed else "exists", inputs=images)
+    except InTheWayError as error:
+        return dialogs.agrees(f"Replace {listed([file.name for file in error.paths])}?")
+    return True
 
 
 def _folder(review: Review) -> Path:

@@ -1,9 +1,8 @@
 """Putting a review into a viewer, and taking it out."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
@@ -18,9 +17,9 @@ from nucleonym.gui.review.orientation import has_body_axes
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.viewer import open_dock
 from nucleonym.gui.viewer_hooks import remove_layers
-from nucleonym.gui.widgets.dialogs import CloseGuard
 from nucleonym.review import Review, save_project
 from nucleonym.review.files.members import atlas_bytes
+from nucleonym.review.files.source_link import with_specimen
 from nucleonym.review.listing import entries
 from nucleonym.review.queue import candidates
 
@@ -45,6 +44,15 @@ def _load_layers(has_midline: bool, mask_type: np.dtype | None) -> None:
         Labels(np.ones((2, 2, 2), mask_type), colormap=colormap)
     # So many imports bring on a full collection, whose pause would add to that of a new layer.
     gc.collect()
+
+
+def with_image(review: Review, open_reviews: Iterable[Review]) -> Review:
+    """Return the review with its image, which it shares with any open review of the same data."""
+    for other in open_reviews:
+        if other.specimen and other.source.fingerprint == review.source.fingerprint != "":
+            review.take_specimen(other.specimen.replace(source=other.source))
+            return review
+    return with_specimen(review)
 
 
 def show_review(
@@ -89,7 +97,7 @@ def show_review_in_steps(
     registry.add(controller)
     registry.make_current(controller)
     yield
-    _guard_window(controller, open_dock(viewer, in_front=raise_dock))
+    registry.guard.watch(open_dock(viewer, in_front=raise_dock))
     if source_layer is None:
         yield
         controller.look_at_worm()  # the dock has narrowed the canvas
@@ -102,7 +110,7 @@ def hold_review(viewer: ViewerModel, review: Review, source_layer: Layer) -> Non
     controller = ReviewController(viewer, review, source_layer, ChannelLayers(viewer, review))
     controller.start()
     ViewerReviews.of(viewer).add(controller)
-    _guard_window(controller, open_dock(viewer, in_front=False))
+    ViewerReviews.of(viewer).guard.watch(open_dock(viewer, in_front=False))
     controller.state.say_notes()
 
 
@@ -123,9 +131,3 @@ def close_review(viewer: ViewerModel, review: Review) -> None:
         others[0].channels.added += added
     else:
         remove_layers(viewer, added)
-
-
-def _guard_window(controller: ReviewController, dock: Any) -> None:
-    guard = CloseGuard(controller, controller.may_close)
-    guard.watch(dock)
-    controller.closed.connect(guard.deleteLater)

@@ -1,6 +1,6 @@
 """What the layers and the dock share of one review, beyond the review itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +44,8 @@ class ViewState(QObject):
     def __init__(self, review: Review) -> None:
         super().__init__()
         self.review, self.selection = review, Selection(review)
+        self.field: Callable[[], list[Review]] = lambda: [review]
+        """Gives the open reviews of the same data, this one included. They are saved together."""
         self.frame: Frame = InputFrame(review.now)
         self.queue_channel: str | None = None
         """The queue holds only the nuclei in which this is on."""

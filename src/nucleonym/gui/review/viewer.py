@@ -1,5 +1,6 @@
-"""Recognising a review's layers, and opening its dock. This loads nothing slow."""
+"""Recognising and titling a review's layers, and opening its dock. This loads nothing slow."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from napari.components import ViewerModel
@@ -14,6 +15,13 @@ RESULT_KEY = "nucleonym result"
 def is_result(layer: Layer) -> bool:
     """Whether the layer was made to show a review."""
     return RESULT_KEY in layer.metadata
+
+
+def animals_title(title: str, animals: Iterable[int | None]) -> str:
+    """Return how the window speaks of some animals of one input, as in "slide, animals 1, 3"."""
+    given = list(animals)
+    numbers = ", ".join(map(str, sorted(number or 1 for number in given)))
+    return f"{title}, animal{'s' * (len(given) > 1)} {numbers}" if any(given) else title
 
 
 def open_dock(viewer: ViewerModel, in_front: bool = True) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from nucleonym.errors import listed
+from nucleonym.gui.review.viewer import animals_title
 from nucleonym.review import Review
 from nucleonym.review.listing import entries
 from nucleonym.review.queue import Choice, expressing
@@ -35,8 +36,7 @@ def shortened(text: str, longest: int) -> str:
 
 
 def title(review: Review) -> str:
-    animal = review.source.animal
-    return f"{review.title}, animal {animal}" if animal else review.title
+    return animals_title(review.title, [review.source.animal])
 
 
 def lacks_image(review: Review) -> bool:
@@ -134,6 +134,6 @@ def _remark(now: Snapshot, item: Item) -> str:
     if not now.names[item]:
         return f"{percent(annotation.confidence[row])} likely to be no cell of the atlas."
     if annotation.pose_probability < 1 - _NOTABLE_DOUBT:
-        return "The whole animal's pose or hand is in doubt."
+        return "The whole animal's pose is in doubt."
     unexplained = 1 - annotation.confidence[row] - annotation.alternative_probabilities[row].sum()
     return "It may be no nucleus, or none of these cells." if unexplained > _NOTABLE_DOUBT else ""

@@ -38,11 +38,19 @@ def ask_for_text(question: str, text: str = "") -> str | None:
 
 
 class CloseGuard(QObject):
-    """While its parent lives, a main window closes only if `may_close()` agrees."""
+    """While its parent lives, a main window closes only if `may_close()` agrees.
 
-    def __init__(self, parent: QObject, may_close: Callable[[], bool]) -> None:
+    `on_closed` is called once the window has really gone.
+    """
+
+    def __init__(
+        self,
+        parent: QObject,
+        may_close: Callable[[], bool],
+        on_closed: Callable[[], None] = lambda: None,
+    ) -> None:
         super().__init__(parent)
-        self._may_close = may_close
+        self._may_close, self._on_closed = may_close, on_closed
 
     def watch(self, docked: QWidget | None) -> None:
         """Guard the main window that a widget belongs to, even while its dock floats."""
@@ -52,6 +60,8 @@ class CloseGuard(QObject):
             docked.installEventFilter(self)
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.Hide and not event.spontaneous():  # unlike minimising
+            self._on_closed()
         refused = event.type() == QEvent.Type.Close and not self._may_close()
         if refused:
             event.ignore()

@@ -10,12 +10,12 @@ import os
 import sqlite3
 import uuid
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import platformdirs
+from pydantic.dataclasses import dataclass
 
 from nucleonym.archives import reading_archive
 from nucleonym.errors import InputError
@@ -55,6 +55,8 @@ class Autosave:
             return
         about = {
             "title": review.title,
+            "fingerprint": review.source.fingerprint,
+            "animal": review.source.animal,
             "project": review.path and str(review.path),
             "project_checksum": review.path_checksum,
             "time": datetime.now().isoformat(),
@@ -106,8 +108,12 @@ class Recoverable:
     title: str
     time: datetime
     project: Path | None
+    project_checksum: str = ""
+    fingerprint: str = ""
+    """That of its data, which the animals of one field share."""
+    animal: int | None = None
 
-    def load(self) -> "Review":
+    def load(self, *, image: bool = True) -> "Review":
         """The review as it last was. Call `discard` once it is safe elsewhere."""
         from nucleonym.review.files.members import from_members
         from nucleonym.review.files.source_link import with_specimen
@@ -120,8 +126,8 @@ class Recoverable:
         with reading_archive(self.path, "project"):
             review = from_members(members, self.path.parent)
         review.path, review.saved_edit = self.project, None
-        review.path_checksum = json.loads(members[_ABOUT]).get("project_checksum", "")
-        return with_specimen(review)
+        review.path_checksum = self.project_checksum
+        return with_specimen(review) if image else review
 
     def discard(self) -> None:
         _remove(self.path)
@@ -133,9 +139,7 @@ def find_recoverable() -> list[Recoverable]:
     for path in autosave_folder().glob("*.sqlite"):
         with suppress(sqlite3.Error), closing(_connect(path)) as database:
             for (part,) in database.execute("SELECT part FROM parts WHERE name = ?", [_ABOUT]):
-                about = json.loads(part)
-                time, project = datetime.fromisoformat(about["time"]), about["project"]
-                found.append(Recoverable(path, about["title"], time, project and Path(project)))
+                found.append(Recoverable(path, **json.loads(part)))
     return sorted(found, key=lambda recoverable: recoverable.time, reverse=True)
 
 

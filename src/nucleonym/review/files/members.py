@@ -89,6 +89,7 @@ class Manifest(BaseModel):
     last_id: int
     solved: bool
     marked: bool = False
+    sides_chosen: bool = False
 
 
 @lru_cache(maxsize=2)
@@ -121,6 +122,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         last_id=now.last_id,
         solved=now.solved,
         marked=now.marked,
+        sides_chosen=now.sides_chosen,
     )
     turns = annotation.history
     arrays = {name: getattr(now.nuclei, name) for name in _NUCLEI}
@@ -182,6 +184,7 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         manifest.last_id,
         manifest.solved,
         manifest.marked,
+        sides_chosen=manifest.sides_chosen,
     )
     named = np.count_nonzero(now.nuclei.names != "")
     is_stray = now.among(now.own_names) & ~now.nuclei.pinned

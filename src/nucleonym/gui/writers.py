@@ -1,0 +1,43 @@
+"""napari's File > Save, for the layers of results."""
+
+from pathlib import Path
+
+import npe2
+
+from nucleonym.errors import InputError
+from nucleonym.gui.atlas_layers import LayerData
+from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
+
+
+def write_project(path: str, layers: list[LayerData]) -> list[str]:
+    """napari's hook: save the layers' result as a project, or as the name's ending asks."""
+    return _write(Path(path), layers, PROJECT_SUFFIX)
+
+
+def write_export(path: str, layers: list[LayerData]) -> list[str]:
+    """napari's hook: export the layers' result as a table with masks, or as the ending asks."""
+    return _write(Path(path), layers, NAMES_SUFFIX)
+
+
+def _write(path: Path, layers: list[LayerData], suffix: str) -> list[str]:
+    try:
+        return _write_results(path, layers, suffix)
+    except InputError as error:  # napari takes any ValueError to mean that there is no writer
+        raise OSError(str(error)) from error
+
+
+def _write_results(path: Path, layers: list[LayerData], suffix: str) -> list[str]:
+    from nucleonym.gui.review import saving
+    from nucleonym.gui.review.whole_result import WholeResult
+
+    states = list(dict.fromkeys(filter(None, (WholeResult.behind(data) for data, *_ in layers))))
+    if not states:
+        # An ending such as .names.csv brings here what napari would have written as a .csv.
+        if path.suffix.lower() in (".csv", ".tif", ".png"):
+            return npe2.write(str(path), list(layers), plugin_name="napari")  # type: ignore[arg-type]
+        raise InputError("Only the layers of a nucleonym result can be saved as this type of file.")
+    field = states[0].field() if len(states) > 1 else [states[0].review]
+    if any(state.review not in field for state in states):
+        raise InputError("These results are of different images. Select the layers of one.")
+    written = saving.write(states[0], field, saving.with_ending(path, suffix), agreed=path)
+    return list(map(str, written))
