@@ -1,5 +1,6 @@
 """How hot loops are compiled and spread over cores."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,  # nothing calls kernels from C, and the wrapper is slow to compile
 }
+_this_thread = threading.local()
 
 
 def kernel(function: Function) -> Function:
@@ -41,14 +43,35 @@ def bare_kernel(function: Function) -> Function:
 
 
 def thread_count() -> int:
-    """The cores that this process may use; `NUMBA_NUM_THREADS` lowers it."""
+    """The cores that the caller may use; `NUMBA_NUM_THREADS` lowers it.
+
+    It is 1 within `in_threads` and `in_parts`, whose threads fill the cores already.
+    """
+    if getattr(_this_thread, "is_pooled", False):
+        return 1
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _mapper(count: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Give a `map` for this many items, which uses threads if there are cores to share them."""
+    if min(count, thread_count()) < 2:
+        yield map
+        return
+    pool = ThreadPoolExecutor(
+        thread_count(), initializer=setattr, initargs=(_this_thread, "is_pooled", True)
+    )
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)  # a listener cancels by raising
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map in parallel. Unlike numba's `parallel=True`, this is safe from several threads."""
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(function, items))
+    listed = list(items)
+    with _mapper(len(listed)) as mapped:
+        return list(mapped(function, listed))
 
 
 def in_parts(
@@ -60,16 +83,10 @@ def in_parts(
     """
     parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
     on_progress(Progress(stage, 0))
-    if len(parts) == 1:
-        work(parts[0])
-        return
-    pool = ThreadPoolExecutor(thread_count())
-    try:
-        for done, _ in enumerate(pool.map(work, parts), 1):
+    with _mapper(len(parts)) as mapped:
+        for done, _ in enumerate(mapped(work, parts), 1):
             if done % _PARTS_PER_REPORT == 0:
                 on_progress(Progress(stage, done / len(parts)))
-    finally:
-        pool.shutdown(cancel_futures=True)  # the listener cancels by raising
 
 
 def even_size(count: int, most: int) -> int:
