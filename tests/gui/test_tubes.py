@@ -191,3 +191,24 @@ def test_closing_asks_about_unsaved_cuts(viewer_model, qtbot, finish, monkeypatc
     dock.result.save(tmp_path / "tubes.tif")
     finish(dock.job)
     assert window.close()
+
+
+def test_unsaved_cuts_are_recovered_by_linking_again(viewer_model, result, qtbot, finish, tmp_path):
+    assert result.buttons["Recover"].isHidden()
+    viewer_model.dims.set_point(0, 25)
+    result.cut()
+    assert result.buttons["Save…"].text() == "Save… *"
+
+    after_a_crash = type(viewer_model)()
+    after_a_crash.add_labels(BUNDLE.segments)
+    qtbot.addWidget(dock := TubesDock(after_a_crash))
+    dock.link()
+    assert "Recover brings back" in finish(dock.job)
+    dock.result.buttons["Recover"].click()
+    np.testing.assert_array_equal(dock.result.layers.main.data, result.layers.main.data)
+    assert len(dock.result.edits.tubes.table) == 13
+
+    dock.result.save(tmp_path / "tubes.tif")
+    finish(dock.job)
+    assert dock.result.buttons["Save…"].text() == "Save…"
+    assert result.autosave.earlier is None

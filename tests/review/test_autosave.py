@@ -1,5 +1,10 @@
+import json
+import sqlite3
 import subprocess
 import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -102,3 +107,22 @@ def test_a_full_disk_keeps_the_last_autosave_and_the_next_catches_up(review, fin
     autosave.update()
     autosave.close()
     assert fingerprint(find_recoverable()[0].load()) == fingerprint(review)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_autosaves_of_earlier_versions_are_recovered_whole(version, fingerprint):
+    """They hold the members of that version's projects."""
+    project = Path(__file__).with_name(f"version-{version}.nucleonym")
+    about = {"title": "worm", "project": None, "time": "2026-12-01T09:30:00"}
+    about |= {"project_checksum": ""} if version == 2 else {}
+    with zipfile.ZipFile(project) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with closing(sqlite3.connect(autosave_folder() / "old.sqlite")) as database, database:
+        database.execute("CREATE TABLE parts (name TEXT PRIMARY KEY, part BLOB)")
+        parts["about.json"] = json.dumps(about).encode()
+        database.executemany("INSERT INTO parts VALUES (?, ?)", parts.items())
+
+    [offer] = find_recoverable()
+    recovered, saved = offer.load(image=False), load_project(project, image=False)
+    assert recovered.unsaved
+    assert fingerprint(recovered) == fingerprint(saved)

@@ -125,6 +125,15 @@ def test_exchanging_left_and_right_is_one_edit_that_lasts(head, tmp_path):
     assert review.now is before
 
 
+def test_two_exchanges_cancel_before_the_first_is_solved(head):
+    review = Review(head)
+    review.solves_at_once = False
+    review.choose_sides(exchange=True)
+    assert review.frozen().annotation.mirrored != head.mirrored
+    review.choose_sides(exchange=True)
+    assert review.frozen().annotation.mirrored == head.mirrored
+
+
 def test_keeping_left_and_right_is_unsaved_work(head):
     review = Review(head)
     review.choose_sides(exchange=False)

@@ -39,5 +39,7 @@ def _write_results(path: Path, layers: list[LayerData], suffix: str) -> list[str
     field = states[0].field() if len(states) > 1 else [states[0].review]
     if any(state.review not in field for state in states):
         raise InputError("These results are of different images. Select the layers of one.")
-    written = saving.write(states[0], field, saving.with_ending(path, suffix), agreed=path)
+    written = saving.write(
+        states[0], field, saving.with_ending(path, suffix), agreed=path.absolute()
+    )
     return list(map(str, written))

@@ -92,7 +92,9 @@ def choose_sides(now: Snapshot, exchange: bool) -> Snapshot:
 
     In an exchange, confirmed and absent names change sides too. Names that the user gave stay.
     """
-    mirrored = now.annotation.mirrored != exchange
+    is_pending = now.sides_chosen and not now.solved  # The pose has yet to follow that choice.
+    named_as = now.annotation.settings.naming.mirrored if is_pending else now.annotation.mirrored
+    mirrored = named_as != exchange
     chosen = now.annotated(settings=now.naming_with(mirrored=mirrored)).replace(sides_chosen=True)
     if not exchange:
         return chosen

@@ -15,7 +15,14 @@ class TubeEdits:
     def __init__(self, tubes: Tubes) -> None:
         self.tubes = tubes
         self.history = History(tubes.ids)
+        self.saved_ids = tubes.ids
+        """Those that a file holds, or that linking would give again."""
         self._largest_id = int(tubes.ids.max())
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether there are cuts or joins that no file holds."""
+        return self.history.can_undo and self.tubes.ids is not self.saved_ids
 
     def cut(self, tube: int, at: int) -> int:
         """Make the part of `tube` from slice `at` onward a new tube, and return its id."""
@@ -49,6 +56,12 @@ class TubeEdits:
             )
         self._renumber(others, tube)
 
+    def take_ids(self, ids: np.ndarray) -> None:
+        """Give each segment this tube, as one edit."""
+        self._largest_id = max(self._largest_id, int(ids.max()))
+        self.history.push(ids)
+        self.tubes = replace(self.tubes, ids=ids, corrected=True)
+
     def undo(self) -> None:
         self.tubes = replace(self.tubes, ids=self.history.undo())
 
@@ -58,5 +71,4 @@ class TubeEdits:
     def _renumber(self, rows: np.ndarray, tube: int) -> None:
         ids = self.tubes.ids.copy()
         ids[rows] = tube
-        self.history.push(ids)
-        self.tubes = replace(self.tubes, ids=ids, corrected=True)
+        self.take_ids(ids)

@@ -18,14 +18,17 @@ from nucleonym.files import PathLike, atomic_path, file_digest
 from nucleonym.tubes import Tubes
 
 
-def save_tubes(tubes: Tubes, path: PathLike, unit: str = "") -> tuple[Path, Path]:
+def save_tubes(
+    tubes: Tubes, path: PathLike, unit: str = "", *, source: Path | None = None
+) -> tuple[Path, Path]:
     """Write the masks to `path`, or the points beside it, and the table as CSV. Returns both.
 
-    `unit` is that of the voxel size. Raises `InputError` if either file may not be replaced.
+    `unit` is that of the voxel size, and `source` the file that was linked. Raises `InputError`
+    if either file may not be replaced.
     """
     result, table = tube_paths(path, points=not tubes.has_masks)
     corrects = _corrected_stack(tubes)
-    check_replaceable(result, table, corrects=corrects)
+    check_replaceable(result, table, corrects=corrects, inputs=filter(None, [source]))
     # The table goes first, since it is the one that a spreadsheet may have locked.
     _write(table, corrects, lambda: io.write_csv(_with_unit(tubes, unit), table))
     if (labels := tubes.labels) is None:
@@ -36,10 +39,12 @@ def save_tubes(tubes: Tubes, path: PathLike, unit: str = "") -> tuple[Path, Path
     return result, table
 
 
-def save_tube_table(tubes: Tubes, path: PathLike, unit: str = "") -> Path:
+def save_tube_table(
+    tubes: Tubes, path: PathLike, unit: str = "", *, source: Path | None = None
+) -> Path:
     """Write only the table of `save_tubes`."""
     table, corrects = Path(path), _corrected_stack(tubes)
-    check_replaceable(table, corrects=corrects)
+    check_replaceable(table, corrects=corrects, inputs=filter(None, [source]))
     _write(table, corrects, lambda: io.write_csv(_with_unit(tubes, unit), table))
     return table
 

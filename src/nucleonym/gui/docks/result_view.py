@@ -50,7 +50,7 @@ class ResultView(QWidget):
 
         self._result = QWidget()
         actions = row(self.review_button, self.atlas_box, stretching=self.review_button)
-        column(self._result, self.headline, self.sides, self.details, actions)
+        column(self._result, self.headline, self.details, self.sides, actions)
         column(self, self._result, self.plot)
         self._result.hide()
 

@@ -39,6 +39,8 @@ class TubesDock(QWidget):
         super().__init__()
         self._viewer = unwrapped(napari_viewer)
         self.result: TubePanel | None = None
+        self._is_given_up = False
+        """Whether the user chose not to save, in the last attempt to close the window."""
         self.form = InputForm(self._viewer, _is_input)
         self.form.channels.setToolTip("The channel with the tubes.")
         self.form.sizes["voxel_size"].tooltip = "z, y, x in µm, if the layer lacks it."
@@ -58,7 +60,7 @@ class TubesDock(QWidget):
         self.inputs.toggled.connect(self.form.setVisible)
         self.button = QPushButton("Link tubes")
         self.button.setStyleSheet(f"QPushButton:enabled {{ background: {ACCENT}; color: white; }}")
-        self._guard = dialogs.CloseGuard(self, self._may_close)
+        self._guard = dialogs.CloseGuard(self, self._may_close, self._discard_autosave)
         self.job = JobPanel(self.form, self.button)
 
         self._column = QVBoxLayout(self)
@@ -119,16 +121,25 @@ class TubesDock(QWidget):
                 self._column.insertWidget(self._column.count() - 1, self.result, 1)
                 self._make_room(True)
                 self._guard.watch(self)
-                self.job.say(" ".join([layers.tubes.summary, *notes, "Click a tube to select it."]))
+                hint = "Click a tube to select it."
+                if self.result.autosave.earlier is not None:
+                    hint = "Recover brings back your unsaved corrections to this stack."
+                self.job.say(" ".join([layers.tubes.summary, *notes, hint]))
 
             self.job.start(work, lambda linked: show(*linked), "Linking")
 
     def _may_close(self) -> bool:
-        if self.result is None or not self.result.unsaved:
+        self._is_given_up = False
+        if self.result is None or not self.result.edits.unsaved:
             return True
         discard, cancel = dialogs.Button.Discard, dialogs.Button.Cancel
         question = "Your corrections to the tubes are not saved. Close without them?"
-        return dialogs.ask(question, discard | cancel, cancel) == discard
+        self._is_given_up = dialogs.ask(question, discard | cancel, cancel) == discard
+        return self._is_given_up
+
+    def _discard_autosave(self) -> None:
+        if self.result is not None and self._is_given_up:
+            self.result.autosave.discard()
 
     def _remove_result(self) -> None:
         """Remove the last result. If it was corrected, its masks stay as a plain, hidden layer."""
@@ -155,7 +166,7 @@ class TubesDock(QWidget):
         if self.result is not None and event.value is self.result.layers.main:
             old, self.result = self.result, None
             self.job.say("")
-            if old.unsaved:
+            if old.edits.unsaved:
                 old.offer_to_save()
             old.close_result()
             self._make_room(False)

@@ -17,13 +17,14 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, describe_failure
 from nucleonym.gui.review.mouse import is_click
 from nucleonym.gui.tubes.layers import TubeLayers
 from nucleonym.gui.tubes.plots import CyclePlots, DriftPlot
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.table_model import Column, Table
+from nucleonym.review.tube_autosave import TubeAutosave
 from nucleonym.review.tube_edits import TubeEdits
 from nucleonym.review.tube_files import length_unit, save_tube_table, save_tubes
 from nucleonym.tubes.spectrum import Spectrum
@@ -39,7 +40,7 @@ class TubePanel(QWidget):
         self._viewer, self._job, self._unit, self._source = viewer, job, unit, source
         self.layers, self.edits = layers, TubeEdits(layers.tubes)
         self.selected: list[int] = []
-        self._saved = layers.tubes
+        self.autosave = TubeAutosave(self.edits)
         self._spectrum: Spectrum | None = None
         self.table, self.cycles, self.drift = Table(), CyclePlots(viewer), DriftPlot(viewer)
         self.solving = JobPanel()
@@ -59,6 +60,7 @@ class TubePanel(QWidget):
             (editing, "Join", self.join, "Click one tube, Shift-click another, then join them."),
             (editing, "Undo", self.undo, "Take back the last cut or join."),
             (editing, "Redo", self.redo, "Make it again."),
+            (editing, "Recover", self.recover, "Bring back the unsaved corrections to this stack."),
             (saving, "Table…", self._ask_for_table, "Export the table as CSV."),
             (saving, "Save…", self._ask_to_save, "Save the masks, and the table beside them."),
         ):
@@ -82,18 +84,18 @@ class TubePanel(QWidget):
         self.destroyed.connect(self._forget_mouse)
         self.drift.show_tubes(layers.tubes)
         self._refresh([1])
-
-    @property
-    def unsaved(self) -> bool:
-        """Whether there are cuts or joins that no file holds."""
-        return self.edits.history.can_undo and self.edits.tubes is not self._saved
+        self._keep_safe()
 
     def offer_to_save(self) -> None:
         """Ask until the corrections are saved or discarded: deleting a layer cannot be refused."""
         question, save = "Save your corrections to the tubes?", dialogs.Button.Save
-        while self.unsaved and dialogs.ask(question, save | dialogs.Button.Discard, save) == save:
+        while (
+            self.edits.unsaved
+            and dialogs.ask(question, save | dialogs.Button.Discard, save) == save
+        ):
             self._ask_to_save()
             self._job.wait()
+        self.autosave.discard()
 
     def close_result(self) -> None:
         """Let go of the viewer."""
@@ -144,30 +146,41 @@ class TubePanel(QWidget):
         self.edits.redo()
         self._edited(self.selected, "Redone.")
 
+    def recover(self) -> None:
+        with self._job.reporting():
+            self.autosave.recover()
+            self._edited([], "Your corrections are back. Undo takes them off again.")
+
     def save(self, path: Path) -> None:
         """Write the masks, or the points, and the table."""
         tubes, unit = self.edits.tubes, self._unit
 
         def write() -> tuple[Path, ...]:
-            files = save_tubes(tubes, path, unit)
-            self._saved = tubes
+            files = save_tubes(tubes, path, unit, source=self._source)
+            self.edits.saved_ids = tubes.ids
             return files
 
-        self._write(path, write)
+        self._write(write)
 
     def export_table(self, path: Path) -> None:
         tubes, unit = self.edits.tubes, self._unit
-        self._write(path, lambda: (save_tube_table(tubes, path, unit),))
+        self._write(lambda: (save_tube_table(tubes, path, unit, source=self._source),))
 
-    def _write(self, path: Path, write: Callable[[], tuple[Path, ...]]) -> None:
-        if self._source is not None and path.resolve() == self._source.resolve():
-            self._job.warn(f"{path.name} is the input. Choose another name for the result.")
-            return
-        self._job.start(
-            lambda _: " and ".join(file.name for file in write()),
-            lambda names: self._job.say(f"Saved {names}."),
-            "Saving",
-        )
+    def _write(self, write: Callable[[], tuple[Path, ...]]) -> None:
+        def report(files: tuple[Path, ...]) -> None:
+            self._job.say(f"Saved {' and '.join(file.name for file in files)}.")
+            self._keep_safe()
+
+        self._job.start(lambda _: write(), report, "Saving")
+
+    def _keep_safe(self) -> None:
+        """Autosave, and show what is unsaved or can be recovered."""
+        self.buttons["Save…"].setText("Save… *" if self.edits.unsaved else "Save…")
+        self.buttons["Recover"].setVisible(self.autosave.earlier is not None)
+        try:
+            self.autosave.update()
+        except OSError as error:
+            self._job.warn(f"Autosave failed. {describe_failure(error)} Save your corrections.")
 
     def _ask_to_save(self) -> None:
         self._ask(".csv" if self.edits.tubes.segments.runs is None else ".tif", self.save)
@@ -194,6 +207,7 @@ class TubePanel(QWidget):
         self.layers.show(self.edits.tubes)
         self._refresh(selected)
         self._job.say(message)
+        self._keep_safe()
 
     def _recolour(self) -> None:
         self.layers.by_length = self.by_length.isChecked()
