@@ -57,6 +57,7 @@ def test_a_given_midline_stays_with_its_animal_and_goes_to_no_other(worms, first
     moved_up = annotate_scene(field(worms[1], worms[2]), earlier=drawn.known)
     assert numbers_from_the_top(moved_up) == [2, 3]
     assert moved_up.animals[1].given_midline is None
+    assert "was not used" in moved_up.animals[0].notes[-1]
 
 
 def test_a_refused_scene_gives_its_nuclei_unless_it_had_names(first):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from nucleonym import detection, io, naming
 from nucleonym.animal_numbers import KnownAnimal, recognise, stable_numbers
 from nucleonym.atlas import Atlas
+from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.files import PathLike
 from nucleonym.left_out import LeftOut
@@ -101,33 +103,25 @@ def annotate_scene(
     """
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     specimen, given = load(source, settings.reading), []
-    for known in earlier:
-        if (line := known.given_midline) is not None:
-            with suppress(PoorFitError):
-                along = annotate_along(specimen, line, atlas, settings, on_progress=on_progress)
-                # In other data, the line may run over another animal.
-                given += [along] if KnownAnimal.of(along).likeness(known) else []
+    with_midlines = [known for known in earlier if known.given_midline is not None]
+    for known in with_midlines:
+        with suppress(PoorFitError):
+            line = np.asarray(known.given_midline)
+            along = annotate_along(specimen, line, atlas, settings, on_progress=on_progress)
+            if KnownAnimal.of(along).likeness(known):  # In other data, it may be another animal.
+                given.append(along)
     try:
         found = _named_animals(specimen, atlas, settings, on_progress)
         left_out = found[0].left_out
     except PoorFitError as refusal:
-        found, left_out = [], refusal.left_out
         if not given:
-            refused = _numbered(specimen, [], left_out, earlier)
-            refused = replace(refused, refusal=refusal.with_traceback(None))
-            if not any(known.was_named for known in earlier):
-                with suppress(InputError):  # There are no nuclei to show either.
-                    unnamed = segment(specimen, atlas, settings, on_progress=on_progress)
-                    return replace(refused, unnamed=replace(unnamed, left_out=refused.left_out))
-            return refused
-    others = [each for each in found if not any(same_animal(each, own) for own in given)]
-    for known in (each for each in earlier if each.given_midline is not None):
-        others = [
-            replace(each, notes=(*each.notes, _MIDLINE_UNUSED))
-            if KnownAnimal.of(each).likeness(known)
-            else each
-            for each in others
-        ]
+            return _refused(specimen, atlas, settings, refusal, earlier, on_progress)
+        found, left_out = [], refusal.left_out
+    others = [
+        _noting_unused_midline(each, with_midlines)
+        for each in found
+        if not any(same_animal(each, along) for along in given)
+    ]
     return _numbered(specimen, [*given, *others], _beside(given, left_out), earlier)
 
 
@@ -143,7 +137,7 @@ def annotate_one_more(
 ) -> SceneResult:
     """Name only the animal along a midline, in a scene that has had a run.
 
-    It takes the number of whichever of `earlier` it lies on, and leaves that run's `left_out`.
+    It takes the number of whichever of `earlier` it lies on. `left_out` is that run's list.
     The other arguments are those of `annotate_along`. A poor fit is raised.
     """
     specimen = load(source, settings.reading if settings else None)
@@ -226,7 +220,31 @@ def _named_animals(
             annotate_along(specimen, line, atlas, settings, animal=animal, on_progress=listener)
         ]
     animals = naming.annotate_animals(specimen, atlas, settings, on_progress=listener)
-    return [naming.use_markers(_measured(animal, specimen), settings) for animal in animals]
+    measured = in_threads(partial(_measured, specimen=specimen), animals)
+    return [naming.use_markers(animal, settings) for animal in measured]
+
+
+def _refused(
+    specimen: Specimen,
+    atlas: Atlas,
+    settings: Settings,
+    refusal: PoorFitError,
+    earlier: Sequence[KnownAnimal],
+    listener: Listener,
+) -> SceneResult:
+    """Return a scene without animals. Its nuclei stand in, unless they would displace names."""
+    scene = _numbered(specimen, [], refusal.left_out, earlier)
+    scene = replace(scene, refusal=refusal.with_traceback(None))
+    if not any(known.was_named for known in earlier):
+        with suppress(InputError):  # There may be no nuclei to show either.
+            unnamed = segment(specimen, atlas, settings, on_progress=listener)
+            return replace(scene, unnamed=replace(unnamed, left_out=scene.left_out))
+    return scene
+
+
+def _noting_unused_midline(result: Annotation, with_midlines: Sequence[KnownAnimal]) -> Annotation:
+    had_one = any(KnownAnimal.of(result).likeness(known) for known in with_midlines)
+    return replace(result, notes=(*result.notes, _MIDLINE_UNUSED)) if had_one else result
 
 
 def _numbered(

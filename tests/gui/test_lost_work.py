@@ -123,6 +123,16 @@ def test_a_midline_drawn_for_a_new_animal_is_an_edit_too(window, finish, qtbot):
     assert drawn.review.now.names == names
 
 
+def test_animals_keep_their_numbers_when_the_top_one_is_gone(window, finish):
+    top, second = window.reviews
+    window.source.data = np.roll(np.where(top.annotation.labels, 0, window.source.data), 2, axis=1)
+    window.main.button.click()
+    finish(window.main.jobs)
+    [found] = window.main.animals.reviews
+    assert found.source.fingerprint != second.source.fingerprint
+    assert found.source.animal == 2
+
+
 def test_a_field_is_saved_exported_and_recovered_in_one_step(window, finish, dialogs, tmp_path):
     first, second = window.reviews
     first.set_note(int(first.now.nuclei.ids[0]), "dim")
