@@ -40,6 +40,11 @@ def test_an_animal_keeps_its_number_and_a_new_one_takes_none_that_was_used(worms
     assert [known.number for known in mixed.known] == [1, 2, 3, 4]
 
 
+def test_the_neighbours_of_one_reopened_animal_keep_their_numbers(worms, first):
+    again = annotate_scene(field(*worms[:3]), earlier=[first.known[1]])
+    assert numbers_from_the_top(again) == [1, 2, 3]
+
+
 def test_a_lone_animal_stays_without_a_number(worms):
     alone = annotate_scene(field(worms[0]))
     assert numbers_from_the_top(annotate_scene(field(worms[1]), earlier=alone.known)) == [None]

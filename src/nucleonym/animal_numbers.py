@@ -100,11 +100,18 @@ def stable_numbers(
     `pairs` is the result of `recognise`. An animal that was alone keeps None, which stands for 1
     once others join it. Data that replace a scene without numbers are numbered as in a first run.
     """
-    taken = [animal.number for animal in earlier if animal.number is not None]
+    by_rank = [animal.number for animal in found]
     same_data = {animal.fingerprint for animal in earlier} & {a.fingerprint for a in found}
-    if not (taken or pairs or same_data):
-        return [animal.number for animal in found]
-    unused = count(max(taken, default=1) + 1)
+    if not (pairs or same_data or any(animal.number for animal in earlier)):
+        return by_rank
+    taken = {animal.number or 1 for animal in earlier}
+    # `earlier` may be only some of a field's projects, whose neighbours still have their ranks.
+    if pairs and all(
+        rank == earlier[pairs[new]].number if new in pairs else rank not in {*taken, None}
+        for new, rank in enumerate(by_rank)
+    ):
+        return by_rank
+    unused = count(max(taken) + 1)
     return [
         earlier[pairs[new]].number if new in pairs else next(unused) for new in range(len(found))
     ]

@@ -228,3 +228,10 @@ def test_an_edited_table_keeps_its_source_ids_and_sizes(viewer_model, load, tmp_
     assert specimen.nuclei.ids.tolist() == [9, 2, 10]
     assert specimen.nuclei.pinned.tolist() == [True, True, False]
     np.testing.assert_array_equal(specimen.nuclei.radii[:, 0], [2, 3, np.nan])
+
+
+def test_a_hyperstack_that_is_split_is_shown_at_its_middle_slice(viewer_model, load, tmp_path):
+    channels = np.random.default_rng(0).integers(0, 255, (2, 21, 30, 40), np.uint8)
+    io.write_image(list(channels), tmp_path / "worm.tif")
+    load(viewer_model.open(tmp_path / "worm.tif", plugin="napari")[0])
+    assert viewer_model.layers[-1].world_to_data(viewer_model.dims.point)[0] == 10

@@ -155,7 +155,7 @@ def _save_project(state: ViewState, review: Review, path: Path) -> bool:
 
 
 def _report(state: ViewState, verb: str, files: list[Path]) -> list[Path]:
-    state.say(f"{verb} {listed([file.name for file in files], 6)} to {files[0].parent}.")
+    state.say(f"{verb} {listed([file.name for file in files], 3)} to {files[0].parent}.")
     return files
 
 

@@ -125,6 +125,9 @@ class InputForm(QWidget):
             self._viewer.add_layer(Layer.create(data, options | place, kind))
             for data, options, kind in specimen_layers(specimen, layer.name)
         ]
+        # The slider that now runs along z was that of the channels, and is still at its start.
+        middle = added[0].data_to_world(np.array(added[0].data.shape) // 2)
+        self._viewer.dims.set_point(self._viewer.dims.ndim - 3, middle[0])
         self._suggest(added[0])
         self.channels.setCurrentIndex(channel)
         for box, text in zip(sizes, typed, strict=True):
