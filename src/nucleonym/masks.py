@@ -178,11 +178,8 @@ class Masks:
     def disjoint(self) -> Masks:
         """For runs that were put together from several sources: an overlap goes to the first."""
         ids, starts, lengths = self._rows()
-        order, stops = np.argsort(starts, kind="stable"), starts + lengths
-        taken = np.append(0, np.maximum.accumulate(stops[order])[:-1])
-        starts[order] = np.maximum(starts[order], taken[: len(order)])
-        kept = starts < stops
-        return self._of_rows(self.shape, ids[kept], starts[kept], (stops - starts)[kept])
+        kept, starts, lengths = without_overlaps(starts, lengths)
+        return self._of_rows(self.shape, ids[kept], starts, lengths)
 
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The id, start and length of every run, with those that pass a row's end cut there."""
@@ -212,6 +209,20 @@ def runs_of(encoded: bytes) -> np.ndarray:
 def expand_runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for each run, joined."""
     return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+
+
+def without_overlaps(
+    starts: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each overlap to the run that starts first.
+
+    Returns whether anything is left of each run, and the starts and lengths of those that remain.
+    """
+    order, stops, starts = np.argsort(starts, kind="stable"), starts + lengths, starts.copy()
+    taken = np.append(0, np.maximum.accumulate(stops[order])[:-1])
+    starts[order] = np.maximum(starts[order], taken[: len(order)])
+    kept = starts < stops
+    return kept, starts[kept], (stops - starts)[kept]
 
 
 def _cut_at_rows(

@@ -21,19 +21,20 @@ def slide():
 
 
 @pytest.mark.parametrize("dark", [False, True])
-def test_each_worm_is_cut_out_with_little_else(dark):
+def test_each_worm_is_a_region_with_little_else(dark):
     image = 1000 - slide() if dark else slide()
     regions = find_regions(image, MARGIN)
     assert len(regions) == 2
-    assert sum(region.cut(image).size for region in regions) < 0.15 * image.size
-    for region, centres in zip(regions, (CURLED.astype(int), DIM.astype(int)), strict=True):
-        assert region.holds(centres).all()
-        within = centres - region.offsets[region.depths(centres).argmax(axis=1)]
-        assert np.array_equal(region.cut(image)[tuple(within.T)], image[tuple(centres.T)])
+    assert (
+        sum(region.cells.sum() * region.cell_size**2 for region in regions) < 0.15 * image[0].size
+    )
+    for region, own, other in zip(regions, (CURLED, DIM), (DIM, CURLED), strict=True):
+        assert region.holds(own).all()
+        assert not region.holds(other).any()
 
 
 def test_a_crowded_image_is_taken_whole_though_a_bead_outshines_it():
     image = ndimage.gaussian_filter(np.random.default_rng(0).random(SHAPE, np.float32), 1.5)
     image[5:9, 100:112, 100:112] = 5
     [region] = find_regions(image, MARGIN)
-    assert np.shares_memory(region.cut(image), image)
+    assert region.cut(image).shape == image.shape

@@ -2,25 +2,27 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nucleonym.detection.fitter import refine
-from nucleonym.detection.grid import RADIUS, Orientation, resample
-from nucleonym.detection.levels import Levels, clear_of, normalise
+from nucleonym.detection.grid import RADIUS, Orientation
+from nucleonym.detection.levels import Levels, clear_of
+from nucleonym.detection.regions import Region
+from nucleonym.detection.windows import WorkingGrid
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
 
-# Smoothing, in radii.
-_BLUR = 0.16
 # The radius is tried up to four times; these are the bounds of each try's share of the progress.
 _ATTEMPTS = (0, 0.7, 0.85, 0.95, 1)
 _PROBES = 300
 # Probes start at voxels between these levels.
 _BRIGHT, _BEAD = 0.25, 1.4
-_TOLERANCE = 0.07
+# A try on a sample of the tiles is a small part of the work, so the radius is then fitted closer.
+_TOLERANCE, _CLOSER = 0.07, 0.04
 _OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
 # To a radius; below this there is no shape to fit.
@@ -31,10 +33,10 @@ _FEWEST_VOXELS = 1.3
 class Evidence:
     """What detection knows of an image."""
 
-    volume: np.ndarray
-    """float32 on the working grid, smoothed; background is 0 and bright nuclei are about 1."""
+    grid: WorkingGrid
+    """The image, smoothed, with the background at 0 and bright nuclei at about 1."""
     noise: float
-    """Standard deviation of the background of `volume`."""
+    """Standard deviation of the background on the working grid."""
     to_input: np.ndarray
     """(4, 4) affine map from the working grid to the voxel indices of the input."""
     shape: tuple[int, ...]
@@ -47,6 +49,11 @@ class Evidence:
     """(3,) of a typical nucleus, in voxels along each axis."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the image was taken."""
+
+    @cached_property
+    def volume(self) -> np.ndarray:
+        """All of the working grid as one float32 array, which for a field may be gigabytes."""
+        return self.grid.window(self.grid.whole).volume
 
     def on_grid(self, nuclei: Nuclei) -> np.ndarray:
         """(n, 4, 3) centre and three semi-axes on the working grid. Unknown radii are typical."""
@@ -77,20 +84,24 @@ class Resampling:
     voxel_size: np.ndarray
     radii: np.ndarray
     """(3,) of a typical nucleus, in voxels along each axis; the grid makes that a ball."""
+    region: Region | None = None
+    """The part of the stack to search; all of it by default."""
 
     def evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
         """The stack on the working grid."""
-        view, steps = self.orientation.view(stack), self.radii[self.orientation.order] / RADIUS
+        region, order = self.region or Region.whole(stack.shape), self.orientation.order
+        part, steps = region.cut(stack), self.radii[order] / RADIUS
         radius = float(np.cbrt(np.prod(self.radii * self.voxel_size)))
-        counts = np.floor((np.array(view.shape) - 1) / steps) + 1
-        _check_grid(counts, steps, radius)
-        positions = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
-        volume = resample(view, positions, _BLUR * RADIUS * steps, self.levels.clipped, on_progress)
-        to_input = self.orientation.to_input(stack.shape) @ np.diag([*steps, 1])
-        if (imaged := self.levels.imaged(view)) is not None:
-            imaged = imaged[np.ix_(*(at.astype(int) for at in positions))]
-        noise = normalise(volume, self.levels, imaged)
-        return Evidence(volume, noise, to_input, stack.shape, self.voxel_size, radius, self.radii)
+        to_input = self.orientation.to_input(part.shape) @ np.diag([*steps, 1])
+        to_input[:3, 3] += region.low
+        grid = WorkingGrid(self.orientation.view(part), steps, self.levels)
+        _check_grid(grid, radius)
+        grid = grid.tiled(
+            lambda places: region.holds(places @ to_input[:3, :3].T + to_input[:3, 3])
+        )
+        _check_grid(grid, radius)
+        grid, noise = grid.normalised(on_progress)
+        return Evidence(grid, noise, to_input, stack.shape, self.voxel_size, radius, self.radii)
 
     def fitted_evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
         """The same, with `radii` scaled until they agree with ellipsoids fitted on the grid."""
@@ -98,9 +109,8 @@ class Resampling:
         for shares in trials:
             evidence = replace(self, radii=radii).evidence(stack, portion(on_progress, *shares))
             ratio = _fitted_radius(evidence) / RADIUS
-            if abs(np.log(ratio)) < _TOLERANCE:
+            if abs(np.log(ratio)) < (_TOLERANCE if evidence.grid.all_kept else _CLOSER):
                 return evidence
-            del evidence  # a field's grid may be gigabytes
             # Fitted radii lean toward the one that was assumed, so go a little further.
             radii = radii * ratio**_OVERSHOOT
         return replace(self, radii=radii).evidence(stack, portion(on_progress, *last))
@@ -108,22 +118,28 @@ class Resampling:
 
 def _fitted_radius(evidence: Evidence) -> float:
     """The median radius, on the working grid, of the nuclei at a few hundred bright voxels."""
-    sample = evidence.volume[::3, ::3, ::3]
-    bright = np.argwhere((sample > _BRIGHT) & clear_of(sample > _BEAD, 1)) * 3
-    places = bright[:: len(bright) // _PROBES + 1]
-    probes = np.zeros((len(places), 4, 3), np.float32)
-    probes[:, 0], probes[:, 1:] = places, RADIUS * np.eye(3)
-    ellipsoids, log_odds = refine(evidence.volume, evidence.noise, probes, rounds=3)
-    volumes = np.abs(np.linalg.det(ellipsoids[log_odds > 0, 1:]))
+    windows = evidence.grid.kept
+    samples = (window.volume[::3, ::3, ::3] for window in windows)
+    bright = [3 * np.argwhere((each > _BRIGHT) & clear_of(each > _BEAD, 1)) for each in samples]
+    step = sum(map(len, bright)) // _PROBES + 1
+
+    def fitted_volumes(number: int) -> np.ndarray:
+        places = bright[number][::step]
+        probes = np.zeros((len(places), 4, 3), np.float32)
+        probes[:, 0], probes[:, 1:] = places, RADIUS * np.eye(3)
+        ellipsoids, log_odds = refine(windows[number].volume, evidence.noise, probes, rounds=3)
+        return np.abs(np.linalg.det(ellipsoids[log_odds > 0, 1:]))
+
+    volumes = np.concatenate([fitted_volumes(number) for number in range(len(windows))])
     return float(np.cbrt(np.median(volumes))) if len(volumes) else RADIUS
 
 
-def _check_grid(counts: np.ndarray, steps: np.ndarray, radius: float) -> None:
-    if RADIUS * np.cbrt(steps.prod()) < _FEWEST_VOXELS:
+def _check_grid(grid: WorkingGrid, radius: float) -> None:
+    if RADIUS * np.cbrt(grid.steps.prod()) < _FEWEST_VOXELS:
         problem = "has too few voxels to a nucleus"
-    elif counts.min() < 3:
+    elif grid.shape.min() < 3:
         problem = "is thinner than one nucleus"
-    elif counts.prod() > _MAX_WORKING_VOXELS:
+    elif sum(tile.size for tile in grid.tiles) > _MAX_WORKING_VOXELS:
         problem = "has room for over a million nuclei"
     else:
         return

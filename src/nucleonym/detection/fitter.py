@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.compiled import even_size, in_parts
+from nucleonym.compiled import even_size, in_parts, thread_count
+from nucleonym.detection.dense_layer import weighted_sums
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.interpolation import read_points
+from nucleonym.detection.principal_axes import principal_axes
 from nucleonym.detection.sphere import directions
-from nucleonym.products import dot_products
 from nucleonym.progress import Listener, ignore, portion
 
 WEIGHTS = Path(__file__).with_name("fitter.npz")
@@ -45,7 +46,7 @@ STRAIN = np.array([[3, 4, 5], [4, 6, 7], [5, 7, 8]])
 def trained_layers() -> Layers:
     """The weights that ship with the package."""
     with np.load(WEIGHTS) as file:
-        return [file[name].astype(np.float32, "F") for name in sorted(file)]
+        return [file[name].astype(np.float32, "C") for name in sorted(file)]
 
 
 def refine(
@@ -55,19 +56,19 @@ def refine(
     rounds: int,
     on_progress: Listener = ignore,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`refine_once` several times, with the result `pruned` each time."""
+    """`refine_once` several times, each time on those that are `worth_keeping`."""
     for done in range(rounds):
         listener = portion(on_progress, done / rounds, (done + 1) / rounds)
         ellipsoids, log_odds = refine_once(volume, noise, ellipsoids, listener)
-        ellipsoids, log_odds = pruned(ellipsoids, log_odds)
+        rows = worth_keeping(ellipsoids, log_odds)
+        ellipsoids, log_odds = ellipsoids[rows], log_odds[rows]
     return ellipsoids, log_odds
 
 
-def pruned(ellipsoids: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best first, without the very unlikely and the duplicates of better ones."""
+def worth_keeping(ellipsoids: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    """Return rows, the best first, without the very unlikely and the duplicates of better ones."""
     rows = np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > _LEAST_LOG_ODDS)]
-    rows = rows[_distinct(ellipsoids[rows])]
-    return ellipsoids[rows], log_odds[rows]
+    return rows[_distinct(ellipsoids[rows])]
 
 
 def refine_once(
@@ -86,7 +87,8 @@ def refine_once(
         outputs = activations(trained_layers(), features)[-1]
         better[rows], log_odds[rows] = corrected(frames, outputs), outputs[:, -1]
 
-    in_parts(fit, len(ellipsoids), even_size(len(ellipsoids), _BATCH), _STAGE, on_progress)
+    size = even_size(len(ellipsoids), _BATCH) if thread_count() > 1 else _BATCH
+    in_parts(fit, len(ellipsoids), size, _STAGE, on_progress)
     return better, log_odds
 
 
@@ -104,17 +106,21 @@ def patch_features(
     values = read_points(volume, ellipsoids, _POINTS)
     level = np.abs(values[:, :_INSIDE]).mean(axis=1, keepdims=True) + np.float32(_FAINTEST)
     # Levels off, so that a bright neighbour does not drown a dim nucleus.
-    values /= np.abs(values) + level
+    scale = np.abs(values)
+    scale += level
+    values /= scale
+    values *= 4
+    values -= 1.4
     radii = np.linalg.norm(ellipsoids[:, 1:], axis=2) / RADIUS
     brightness = np.log(np.minimum(level, brightest)) + 1
-    return np.hstack([4 * values - 1.4, 3 * np.log(radii), brightness, 5 * noise / level])
+    return np.hstack([values, 3 * np.log(radii), brightness, 5 * noise / level])
 
 
 def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
     """The inputs of each layer, then the outputs: shift (3), strain (6) and log odds."""
-    values, ones = [inputs], np.ones((len(inputs), 1), inputs.dtype)
+    values = [inputs]
     for layer in layers:
-        sums = dot_products(np.hstack([values[-1], ones]), layer.T)
+        sums = weighted_sums(values[-1], layer)
         values.append(sums if layer is layers[-1] else np.maximum(sums, 0, out=sums))
     return values
 
@@ -124,7 +130,7 @@ def corrected(ellipsoids: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     strain = outputs[:, STRAIN].clip(-0.7, 0.7)
     frames = ellipsoids[:, 1:]
     stretch = np.eye(3, dtype=np.float32) + strain + strain @ strain / 2
-    _, radii, axes = np.linalg.svd(stretch @ frames)
+    radii, axes = principal_axes(stretch @ frames)
     centres = ellipsoids[:, :1] + outputs[:, None, :3].clip(-1.5, 1.5) @ frames
     return np.concatenate([centres, radii.clip(_SMALLEST, _LARGEST)[:, :, None] * axes], axis=1)
 

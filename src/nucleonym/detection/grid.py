@@ -13,7 +13,9 @@ RADIUS = 4.5
 """The radius of a typical nucleus, in voxels of the working grid."""
 
 _STAGE = "Measuring the image"
-_BAND = 48  # rows
+# Volumes of more than this many voxels are made in bands of at most this many rows.
+_BAND_VOXELS, _BAND = 3_000_000, 48
+_CACHED_VOXELS = 100_000
 # A narrower Gaussian would leave steps between the input's voxels.
 _LEAST_BLUR = 0.48
 
@@ -59,30 +61,30 @@ def resample(
 
     It is made in bands of rows, whose voxels first go through `convert`.
     """
-    along_z, (firsts, weights), along_x = (
+    (z, along_z), (y, along_y), (x, along_x) = (
         _taps(at, size, max(sigma, _LEAST_BLUR))
         for at, size, sigma in zip(positions, volume.shape, blur, strict=True)
     )
-    depth, height, width = map(len, positions)
-    result = np.empty((depth, height, width), np.float32)
+    result = np.empty((len(z), len(y), len(x)), np.float32)
+    volume = volume[z[0] : z[-1] + along_z.shape[1], :, x[0] : x[-1] + along_x.shape[1]]
+    z, x = z - z[0], x - x[0]
 
     def fill(band: slice) -> None:
-        top, bottom = firsts[band][[0, -1]]
-        along_y = firsts[band] - top, weights[band]
-        planes = np.empty((len(volume), band.stop - band.start, width), np.float32)
-        for voxels, plane in zip(volume[:, top : bottom + weights.shape[1]], planes, strict=True):
-            plane[:] = _blended(_blended(convert(voxels), *along_y).T, *along_x).T
-        blended = _blended(planes.reshape(len(planes), -1), *along_z)
-        result[:, band] = blended.reshape(depth, -1, width)
+        rows, weights = y[band] - y[band.start], along_y[band]
+        voxels = volume[:, y[band.start] : y[band.stop - 1] + weights.shape[1]]
+        planes = np.empty((len(volume), len(rows), len(x)), np.float32)
+        scratch = np.empty((len(rows), volume.shape[2]), np.float32)
+        step = _CACHED_VOXELS // voxels[0].size + 1
+        for first in range(0, len(volume), step):
+            some = slice(first, first + step)
+            _blend_planes(convert(voxels[some]), rows, weights, x, along_x, scratch, planes[some])
+        flat = planes.reshape(len(planes), -1), result.reshape(len(result), -1)
+        _blend_rows(flat[0], z, along_z, flat[1], band.start * len(x))
 
-    in_parts(fill, height, even_size(height, _BAND), _STAGE, on_progress)
+    bands = max(volume.size // volume.shape[1] * int(y[-1] - y[0]), result.size) // _BAND_VOXELS
+    height = even_size(len(y), min(len(y) // bands + 1, _BAND)) if bands else len(y)
+    in_parts(fill, len(y), height, _STAGE, on_progress)
     return result
-
-
-def _blended(rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    out = np.empty((len(firsts), rows.shape[1]), np.float32)
-    _blend_rows(np.ascontiguousarray(rows), firsts, weights, out)
-    return out
 
 
 def _taps(positions: np.ndarray, size: int, sigma: float) -> tuple[np.ndarray, np.ndarray]:
@@ -95,11 +97,41 @@ def _taps(positions: np.ndarray, size: int, sigma: float) -> tuple[np.ndarray, n
 
 
 @bare_kernel
-def _blend_rows(rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+def _blend_rows(
+    rows: np.ndarray, firsts: np.ndarray, weights: np.ndarray, out: np.ndarray, column: int
+) -> None:
+    """Write weighted sums of consecutive `rows` into the rows of `out`, from `column` on."""
     for i in range(len(out)):
-        for j in range(out.shape[1]):
-            out[i, j] = 0
-        for k in range(weights.shape[1]):
+        total = out[i, column:]
+        for j in range(rows.shape[1]):
+            total[j] = weights[i, 0] * rows[firsts[i], j]
+        for k in range(1, weights.shape[1]):
             weight, row = weights[i, k], rows[firsts[i] + k]
-            for j in range(out.shape[1]):
-                out[i, j] += weight * row[j]
+            for j in range(rows.shape[1]):
+                total[j] += weight * row[j]
+
+
+@bare_kernel
+def _blend_planes(
+    planes: np.ndarray,
+    y: np.ndarray,
+    along_y: np.ndarray,
+    x: np.ndarray,
+    along_x: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Resample each plane along y into `scratch`, and from there along x into `out`."""
+    last = len(y) - 1
+    for n in range(len(planes)):
+        _blend_rows(planes[n], y, along_y, scratch, 0)
+        # Four rows share each weight. At the end, the last row repeats.
+        for i0 in range(0, len(y), 4):
+            i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+            for j in range(len(x)):
+                a = b = c = d = np.float32(0)
+                for k in range(along_x.shape[1]):
+                    weight, at = along_x[j, k], np.uint64(x[j] + k)
+                    a, b = a + weight * scratch[i0, at], b + weight * scratch[i1, at]
+                    c, d = c + weight * scratch[i2, at], d + weight * scratch[i3, at]
+                out[n, i0, j], out[n, i1, j], out[n, i2, j], out[n, i3, j] = a, b, c, d

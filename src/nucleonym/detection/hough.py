@@ -1,6 +1,7 @@
 """The generalised Hough transform with scaled and rotated ellipsoids (section 2.2)."""
 
 import itertools
+from functools import cache
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from nucleonym.compiled import in_parts, in_threads, kernel
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.grid import RADIUS, resample
 from nucleonym.detection.sphere import directions
+from nucleonym.detection.tiles import CELL
+from nucleonym.detection.windows import Window
 from nucleonym.progress import Listener, ignore, portion
 
 Sizes = tuple[tuple[float, float], ...]
@@ -26,7 +29,8 @@ _POINTS = 40
 # Unit gradients and normals are integers of these lengths, so that a template's votes fit 16 bits.
 _GRADIENT, _NORMAL = 37, 20
 # Votes are counted on a grid this much coarser than the working grid, with room for a template.
-_COARSENING = 1.4
+# A whole number of its voxels fit a cell, so that all tiles share it.
+_COARSENING = CELL / 5
 _MARGIN = int(np.max(_RUNS) * RADIUS / _COARSENING) + 2
 # Votes are counted for this many consecutive voxels at once, so that they vectorise.
 _CHUNK = 64
@@ -37,13 +41,15 @@ _SOFTENING = 0.01
 _LEAST_SCORE = 0.35
 
 
-def hough_ellipsoids(evidence: Evidence, on_progress: Listener = ignore) -> np.ndarray:
+def hough_ellipsoids(
+    evidence: Evidence, window: Window | None = None, on_progress: Listener = ignore
+) -> np.ndarray:
     """(n, 4, 3) the union of the runs, each thinned greedily, on the working grid.
 
     A template's score is the mean, over its surface, of the inward normal times the image's
-    unit gradient.
+    unit gradient. The centres lie in the tile of the `window`, or anywhere by default.
     """
-    accumulator = _Accumulator(evidence)
+    accumulator = _Accumulator(window or evidence.grid.window(evidence.grid.whole), evidence.noise)
     shares = np.linspace(0, 1, len(_RUNS) + 1)
     votes = [
         accumulator.vote(sizes, portion(on_progress, *shares[k : k + 2]))
@@ -56,24 +62,28 @@ def hough_ellipsoids(evidence: Evidence, on_progress: Listener = ignore) -> np.n
 class _Accumulator:
     """The unit gradient on the coarse grid, and the voxels that are bright enough for a vote."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        axes = [np.arange(-_MARGIN, n / _COARSENING + _MARGIN) for n in evidence.volume.shape]
-        coarse = resample(evidence.volume, [at * _COARSENING for at in axes], np.full(3, 0.6))
+    def __init__(self, window: Window, noise: float) -> None:
+        low, high = np.divide(window.tile, _COARSENING)
+        self._corner = np.rint(low) - _MARGIN
+        axes = map(np.arange, self._corner, high.round(6) + _MARGIN)
+        positions = [at * _COARSENING - first for at, first in zip(axes, window.low, strict=True)]
+        coarse = resample(window.volume, positions, np.full(3, 0.6))
         self._shape = coarse.shape
         self._strides = np.array(coarse.strides) // coarse.itemsize
         self._field = np.zeros((3, coarse.size + _CHUNK), np.int8)
-        _unit_gradient(coarse.ravel(), self._strides, _SOFTENING + evidence.noise / 2, self._field)
+        _unit_gradient(coarse.ravel(), self._strides, _SOFTENING + noise / 2, self._field)
 
         foreground = np.zeros(coarse.shape, bool)
         inner = (slice(_MARGIN, -_MARGIN),) * 3
-        foreground[inner] = coarse[inner] > max(_DIMMEST, 2 * evidence.noise)
+        foreground[inner] = coarse[inner] > max(_DIMMEST, 2 * noise)
         self._voxels = np.flatnonzero(foreground)
         starts, self._slots = np.empty_like(self._voxels), np.empty_like(self._voxels)
         self._starts = starts[: _cover(self._voxels, starts, self._slots)]
 
     def vote(self, sizes: Sizes, on_progress: Listener) -> tuple[np.ndarray, np.ndarray]:
         """The best score in each slot, and which of the templates of these sizes has it."""
-        offsets, normals = _surfaces(_templates(sizes), self._strides)
+        points, normals = _surfaces(sizes)
+        offsets = points @ self._strides
         scores = np.zeros((len(self._starts), _CHUNK), np.int16)
         winners = np.zeros_like(scores)
 
@@ -86,19 +96,22 @@ class _Accumulator:
     def peaks(self, sizes: Sizes, scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
         """(n, 4, 3) the best template at each peak that no better peak overlaps."""
         peaks = self._local_maxima(scores[self._slots], sizes[0][0] * RADIUS / _COARSENING)
-        centres = np.stack(np.unravel_index(self._voxels[peaks], self._shape), axis=1) - _MARGIN
+        centres = (
+            np.stack(np.unravel_index(self._voxels[peaks], self._shape), axis=1) + self._corner
+        )
         shapes = _templates(sizes)[winners[self._slots[peaks]]]
         return np.concatenate([centres[:, None], shapes], axis=1)
 
     def _local_maxima(self, scores: np.ndarray, radius: float) -> np.ndarray:
         rows = np.flatnonzero(scores > _LEAST_SCORE * _POINTS * _GRADIENT * _NORMAL)
         rows = rows[np.argsort(-scores[rows], kind="stable")]
-        beside, near = _ball(1.5, self._strides), _ball(radius, self._strides)
+        beside, near = _ball(1.5) @ self._strides, _ball(radius) @ self._strides
         kept = np.zeros(len(rows), bool)
         _keep_peaks(self._voxels[rows], beside, near, np.zeros(self._field.shape[1], bool), kept)
         return rows[kept]
 
 
+@cache
 def _templates(sizes: Sizes) -> np.ndarray:
     """(t, 3, 3) symmetric matrices that take the unit sphere to each template."""
     long_axes = _ORIENTATIONS / np.linalg.norm(_ORIENTATIONS, axis=1, keepdims=True)
@@ -110,17 +123,20 @@ def _templates(sizes: Sizes) -> np.ndarray:
     return np.array(matrices) * RADIUS / _COARSENING
 
 
-def _surfaces(templates: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Flat offsets (t, p) of one half of each surface, and its inward normals."""
+@cache
+def _surfaces(sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
+    """Points (t, p, 3) on one half of each template's surface, and its inward normals there."""
+    templates = _templates(sizes)
     points = np.rint(directions(_POINTS)[: _POINTS // 2] @ templates)
     normals = -points @ np.linalg.inv(templates @ templates)
     normals *= _NORMAL / np.linalg.norm(normals, axis=2, keepdims=True)
-    return points.astype(np.int64) @ strides, np.rint(normals).astype(np.int16)
+    return points.astype(np.int64), np.rint(normals).astype(np.int16)
 
 
-def _ball(radius: float, strides: np.ndarray) -> np.ndarray:
+@cache
+def _ball(radius: float) -> np.ndarray:
     offsets = np.indices((2 * int(radius) + 1,) * 3).reshape(3, -1).T - int(radius)
-    return offsets[np.linalg.norm(offsets, axis=1) <= radius] @ strides
+    return offsets[np.linalg.norm(offsets, axis=1) <= radius]
 
 
 @kernel

@@ -1,14 +1,18 @@
 """Overlapping hypotheses of nuclei, in the whole image or near given places."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from nucleonym.detection.evidence import Evidence
-from nucleonym.detection.fitter import pruned, refine, refine_once
+from nucleonym.detection.fitter import refine, refine_once, worth_keeping
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
-from nucleonym.detection.presence import highest_probability
+from nucleonym.detection.presence import appearances, highest_probability
+from nucleonym.detection.windows import NO_NUCLEI, Window
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
@@ -26,39 +30,82 @@ _STARTING_RADII = np.array([0.7, 1.0, 1.5, *[0.8] * 6])
 
 def find_hypotheses(evidence: Evidence, *, on_progress: Listener = ignore) -> Nuclei:
     """Ellipsoids that may be nuclei, best first. Many overlap; see `conflicts` and `thin`."""
-    seeds = hough_ellipsoids(evidence, portion(on_progress, 0, 0.5))
-    volume, noise = evidence.volume, evidence.noise
-    halfway, early_odds = refine(volume, noise, seeds, _ROUNDS, portion(on_progress, 0.5, 0.85))
-    final, late_odds = refine(volume, noise, halfway, _ROUNDS, portion(on_progress, 0.85, 1))
-    early_odds = np.minimum(early_odds - _PENALTY, _ALTERNATIVE)
-    ellipsoids, log_odds = pruned(np.concatenate([final, halfway]), np.r_[late_odds, early_odds])
-    limits = highest_probability(volume, noise, ellipsoids, ellipsoids[log_odds > _SURE])
+    return search(evidence, on_progress)[0]
+
+
+def search(evidence: Evidence, on_progress: Listener = ignore) -> tuple[Nuclei, np.ndarray]:
+    """Return what `find_hypotheses` does, and the `appearances` of those hypotheses."""
+    found = evidence.grid.in_tiles(partial(_in_window, evidence), "Finding nuclei", on_progress)
+    ellipsoids, log_odds, looks = map(np.concatenate, zip(*found, strict=True))
+    rows = worth_keeping(ellipsoids, log_odds)  # seeds in two tiles may end on one nucleus
+    ellipsoids, log_odds, looks = ellipsoids[rows], log_odds[rows], looks[rows]
+    limits = highest_probability(looks, looks[log_odds > _SURE], evidence.noise)
     scores = np.minimum(expit(log_odds), limits)
     if not (scores > 0.5).any():
-        raise InputError(
-            "No nuclei were found in the image. Choose the channel with the nuclear stain."
-        )
+        raise InputError(NO_NUCLEI)
     rows = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
-    return evidence.as_nuclei(ellipsoids[rows], scores[rows])
+    return evidence.as_nuclei(ellipsoids[rows], scores[rows]), looks[rows]
 
 
-def look_near(evidence: Evidence, centres: ArrayLike, among: Nuclei | None = None) -> Nuclei:
+def _in_window(evidence: Evidence, window: Window, report: Listener) -> tuple[np.ndarray, ...]:
+    """Return the ellipsoids that grow from one tile's seeds, their log odds and appearances."""
+    seeds = window.inward(hough_ellipsoids(evidence, window, portion(report, 0, 0.5)))
+    volume, noise = window.volume, evidence.noise
+    halfway, early_odds = refine(volume, noise, seeds, _ROUNDS, portion(report, 0.5, 0.85))
+    final, late_odds = refine(volume, noise, halfway, _ROUNDS, portion(report, 0.85, 1))
+    ellipsoids = window.outward(np.concatenate([final, halfway]))
+    log_odds = np.concatenate([late_odds, np.minimum(early_odds - _PENALTY, _ALTERNATIVE)])
+    rows = worth_keeping(ellipsoids, log_odds)
+    return ellipsoids[rows], log_odds[rows], appearances(window, ellipsoids[rows])
+
+
+def appearances_of(evidence: Evidence, nuclei: Nuclei) -> np.ndarray:
+    """Return the (n, 2, 3) `appearances` of nuclei, read from the image."""
+    ellipsoids, looks = evidence.on_grid(nuclei), np.empty((len(nuclei), 2, 3), np.float32)
+
+    def read(window: Window, rows: np.ndarray) -> None:
+        looks[rows] = appearances(window, ellipsoids[rows])
+
+    evidence.grid.around(ellipsoids[:, 0], read)
+    return looks
+
+
+def look_near(
+    evidence: Evidence,
+    centres: ArrayLike,
+    among: Nuclei | None = None,
+    known: np.ndarray | None = None,
+) -> Nuclei:
     """The best ellipsoid near each of (k, 3) voxel positions; its score may be very low.
 
     The score is 0 if it does not stand out from the noise, or not as the hypotheses `among` do.
+    `known` are `appearances` that include theirs, which saves reading those from the image.
     """
     places = evidence.on_grid(Nuclei.at(centres))[:, 0]
     seeds = np.empty((len(places), len(_OFFSETS), 4, 3), np.float32)
     seeds[:, :, 0] = places[:, None] + RADIUS * _OFFSETS
     seeds[:, :, 1:] = RADIUS * _STARTING_RADII[:, None, None] * np.eye(3)
     ellipsoids = seeds.reshape(-1, 4, 3)
-    for _ in range(_ROUNDS_NEARBY):
-        ellipsoids, log_odds = refine_once(evidence.volume, evidence.noise, ellipsoids)
-    sure = ellipsoids[:0]
+    log_odds, looks = np.empty(len(ellipsoids)), np.empty((len(ellipsoids), 2, 3), np.float32)
+
+    def fit(window: Window, own: np.ndarray) -> None:
+        rows = (own[:, None] * len(_OFFSETS) + np.arange(len(_OFFSETS))).ravel()
+        fitted = window.inward(ellipsoids[rows])
+        for _ in range(_ROUNDS_NEARBY):
+            fitted, log_odds[rows] = refine_once(window.volume, evidence.noise, fitted)
+        ellipsoids[rows] = window.outward(fitted)
+        looks[rows] = appearances(window, ellipsoids[rows])
+
+    evidence.grid.around(places, fit)
+    sure = looks[:0]
     if among is not None:
-        sure = evidence.on_grid(among.take(among.scores > expit(_SURE)))
-    limits = highest_probability(evidence.volume, evidence.noise, ellipsoids, sure)
-    scores = np.minimum(expit(log_odds), limits)
+        nuclei = among.take(among.scores > expit(_SURE))
+        if known is None:
+            sure = appearances_of(evidence, nuclei)
+        elif len(known):
+            tree = KDTree(known[:, 0], balanced_tree=False)
+            sure = known[tree.query(evidence.on_grid(nuclei)[:, 0])[1]]
+    scores = np.minimum(expit(log_odds), highest_probability(looks, sure, evidence.noise))
     fits = ellipsoids.reshape(seeds.shape)
     offsets = places[:, None, None] - fits[:, :, :1]
     reach = np.linalg.norm(offsets @ np.linalg.inv(fits[:, :, 1:]), axis=(2, 3))

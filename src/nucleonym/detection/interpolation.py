@@ -11,41 +11,51 @@ _CORE = 0.75
 
 def read_points(volume: np.ndarray, ellipsoids: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(n, p) the image at float32 `points` (p, 3), given in each ellipsoid's own frame."""
-    places = ellipsoids.swapaxes(1, 2).copy() @ np.insert(points, 0, 1, axis=1).T.copy()
     values = np.empty((len(ellipsoids), len(points)), np.float32)
-    _interpolate(volume, places, values, len(points))
+    _read_points(volume, np.ascontiguousarray(ellipsoids, np.float32), points.T.copy(), values)
     return values
 
 
 @kernel
+def _read_points(
+    volume: np.ndarray, ellipsoids: np.ndarray, points: np.ndarray, values: np.ndarray
+) -> None:
+    count = points.shape[1]
+    places = np.empty((3, count), np.float32)
+    for n in range(len(ellipsoids)):
+        for axis in range(3):
+            centre, u, v, w = ellipsoids[n, :, axis]
+            for p in range(count):
+                places[axis, p] = centre + u * points[0, p] + v * points[1, p] + w * points[2, p]
+        _interpolate(volume, places, values[n], count)
+
+
+@kernel
 def _interpolate(volume: np.ndarray, places: np.ndarray, values: np.ndarray, count: int) -> None:
-    """Trilinear, at the first `count` of `places` (n, 3, p), which are overwritten.
+    """Trilinear, at the first `count` of `places` (3, p), which are overwritten.
 
     Beyond the border, the border repeats.
     """
     flat = volume.reshape(-1)
     one, row = np.uint64(1), np.uint64(volume.shape[2])
     plane = row * np.uint64(volume.shape[1])
-    corners = np.empty(count, np.uint32)
-    for n in range(len(places)):
+    corners = np.zeros(count, np.uint32)
+    for axis in range(3):
+        size = np.int32(volume.shape[axis])
         for p in range(count):
-            corners[p] = 0
-        for axis in range(3):
-            size = np.int32(volume.shape[axis])
-            for p in range(count):
-                at = min(max(places[n, axis, p], np.float32(0)), np.float32(size - 1))
-                below = min(np.int32(at), np.int32(size - 2))
-                places[n, axis, p] = at - np.float32(below)
-                corners[p] = corners[p] * size + below
-        for p in range(count):
-            i, z, y, x = np.uint64(corners[p]), places[n, 0, p], places[n, 1, p], places[n, 2, p]
-            a = flat[i] + x * (flat[i + one] - flat[i])
-            b = flat[i + row] + x * (flat[i + row + one] - flat[i + row])
-            i += plane
-            c = flat[i] + x * (flat[i + one] - flat[i])
-            d = flat[i + row] + x * (flat[i + row + one] - flat[i + row])
-            a, c = a + y * (b - a), c + y * (d - c)
-            values[n, p] = a + z * (c - a)
+            at = min(max(places[axis, p], np.float32(0)), np.float32(size - 1))
+            below = min(np.int32(at), np.int32(size - 2))
+            places[axis, p] = at - np.float32(below)
+            corners[p] = corners[p] * size + below
+    for p in range(count):
+        i, z, y, x = np.uint64(corners[p]), places[0, p], places[1, p], places[2, p]
+        a = flat[i] + x * (flat[i + one] - flat[i])
+        b = flat[i + row] + x * (flat[i + row + one] - flat[i + row])
+        i += plane
+        c = flat[i] + x * (flat[i + one] - flat[i])
+        d = flat[i + row] + x * (flat[i + row + one] - flat[i + row])
+        a, c = a + y * (b - a), c + y * (d - c)
+        values[p] = a + z * (c - a)
 
 
 @kernel
@@ -73,8 +83,8 @@ def paint(
         if start >= stop:
             continue
         room = (high[1] - low[1]) * (high[2] - low[2])
-        values, places = np.empty((1, room), np.float32), np.empty((1, 3, room), np.float32)
-        voxels, reaches = np.empty((3, room), np.int32), np.empty((1, room), np.float32)
+        values, places = np.empty(room, np.float32), np.empty((3, room), np.float32)
+        voxels, reaches = np.empty((3, room), np.int32), np.empty(room, np.float32)
         curvature = m[0, 2] ** 2 + m[1, 2] ** 2 + m[2, 2] ** 2
         for z in range(start, stop):
             count, plane, deepest = 0, labels[z - first], depths[z - first]
@@ -98,12 +108,12 @@ def paint(
                         plane[y, x], deepest[y, x] = n + 1, depth
                         continue
                     voxels[0, count], voxels[1, count], voxels[2, count] = y, x, depth
-                    reaches[0, count] = reach
+                    reaches[count] = reach
                     for k in range(3):
-                        places[0, k, count] = g[k, 0] * z + g[k, 1] * y + g[k, 2] * x + g[k, 3]
+                        places[k, count] = g[k, 0] * z + g[k, 1] * y + g[k, 2] * x + g[k, 3]
                     count += 1
             _interpolate(volume, places, values, count)
             for p in range(count):
-                if values[0, p] > levels[n, 0] + levels[n, 1] * (reaches[0, p] - 1):
+                if values[p] > levels[n, 0] + levels[n, 1] * (reaches[p] - 1):
                     y, x = voxels[0, p], voxels[1, p]
                     plane[y, x], deepest[y, x] = n + 1, voxels[2, p]

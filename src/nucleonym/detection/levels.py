@@ -1,10 +1,12 @@
 """The grey levels of an image: its background, its bright nuclei and its noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
+from nucleonym.detection.regions import Region
 from nucleonym.errors import InputError
 
 FOREGROUND = 0.2
@@ -64,6 +66,11 @@ class Levels:
         """From the background to bright nuclei."""
         return self.white - self.black
 
+    @property
+    def all_imaged(self) -> bool:
+        """Whether the image has neither NaN nor bright padding."""
+        return self.padding is None and not self.has_nan
+
     def imaged(self, voxels: np.ndarray) -> np.ndarray | None:
         """Whether each voxel is neither NaN nor bright padding; None if the image has neither."""
         if self.padding is None:
@@ -88,10 +95,15 @@ class Levels:
         return self.scaled(self.clipped(voxels)).clip(0, 1)
 
 
-def candidate_levels(stack: np.ndarray) -> list[Levels]:
-    """The readings that a stack's histogram allows, the likeliest first. Most allow one."""
+def candidate_levels(stack: np.ndarray, region: Region | None = None) -> list[Levels]:
+    """The readings that a stack's histogram allows, the likeliest first. Most allow one.
+
+    If the stack is the box of a `region`, only the voxels of that region count.
+    """
     sample = symmetric_sample(stack)
     corners = sample[np.ix_(*[[0, -1]] * 3)]
+    if region is not None:
+        sample = sample[:, region.holds_in_box(*np.ix_(*sample_indices(stack.shape)[1:]))]
     sample = np.sort(sample[np.isfinite(sample)])
     candidates = _upright_levels(sample, corners)
     lowest, middle, highest = _quantiles(sample[sample > sample[0]], 1 - _WHITE, 0.5, _WHITE)
@@ -134,14 +146,17 @@ def _quantiles(ordered: np.ndarray, *shares: float) -> np.ndarray:
     return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)]
 
 
-def symmetric_sample(stack: np.ndarray) -> np.ndarray:
-    """Evenly spread voxels, which are the same ones if an axis is reversed."""
-    return stack[np.ix_(*sample_indices(stack.shape))].astype(float)
+def symmetric_sample(stack: np.ndarray, total: int | None = None) -> np.ndarray:
+    """Evenly spread voxels, which are the same ones if an axis is reversed.
+
+    Several stacks share one sample if each is given the `total` of their voxels.
+    """
+    return stack[np.ix_(*sample_indices(stack.shape, total))].astype(float)
 
 
-def sample_indices(shape: tuple[int, ...]) -> list[np.ndarray]:
+def sample_indices(shape: tuple[int, ...], total: int | None = None) -> list[np.ndarray]:
     """Where `symmetric_sample` lies along each axis."""
-    step = max(1, round(np.cbrt(np.prod(shape) / _SAMPLED_VOXELS)))
+    step = max(1, round(np.cbrt((total or np.prod(shape)) / _SAMPLED_VOXELS)))
     halves = [np.arange(0, (size + 1) // 2, step) for size in shape]
     return [np.union1d(half, size - 1 - half) for half, size in zip(halves, shape, strict=True)]
 
@@ -151,22 +166,27 @@ def clear_of(marked: np.ndarray, reach: int) -> np.ndarray:
     return ~(ndimage.maximum_filter(marked, 2 * reach + 1) if marked.any() else marked)
 
 
-def normalise(volume: np.ndarray, first: Levels, imaged: np.ndarray | None = None) -> float:
-    """Bring black to 0 and white to 1, in place, and return the noise of the background.
+def smoothed_levels(
+    volumes: Sequence[np.ndarray], first: Levels, imaged: Sequence[np.ndarray | None]
+) -> tuple[Levels, float]:
+    """Return the levels of smoothed parts of an image, and its noise as a share of their contrast.
 
-    `first` are the levels before smoothing. Only the `imaged` voxels count, or all by default.
+    `first` are the levels before smoothing. Only the `imaged` voxels of each part count, or all.
     """
-    sample, lines = symmetric_sample(volume), volume[::4, ::4]
-    steps = np.abs(lines[..., 2:] - lines[..., :-2])
-    # What was cut off at the ceiling, and its blur, is no guide to how bright nuclei are.
-    usable = clear_of(first.scaled(sample) > 0.7 * _CEILING, 2)
-    if imaged is not None and (kept := imaged[::4, ::4, 2:]).any():
-        usable, steps = usable & (symmetric_sample(imaged) > 0), steps[kept]
-    sample = np.sort(sample[usable])
+    samples, differences, total = [], [], sum(volume.size for volume in volumes)
+    for volume, known in zip(volumes, imaged, strict=True):
+        sample, lines = symmetric_sample(volume, total), volume[::4, ::4]
+        steps = np.abs(lines[..., 2:] - lines[..., :-2])
+        # What was cut off at the ceiling, and its blur, is no guide to how bright nuclei are.
+        usable = clear_of(first.scaled(sample) > 0.7 * _CEILING, 2)
+        if known is not None and (kept := known[::4, ::4, 2:]).any():
+            usable, steps = usable & (symmetric_sample(known, total) > 0), steps[kept]
+        samples.append(sample[usable])
+        differences.append(steps.ravel())
+    sample = np.sort(np.concatenate(samples))
     levels = Levels.of(sample)
-    volume -= levels.black
-    volume /= levels.contrast
     # Each is about one standard deviation or more. An uneven background inflates the first, and
     # crowded nuclei the second.
     spread = levels.black - _quantiles(sample, _DARK)[0]
-    return float(min(spread, 1.6 * np.median(steps)) / levels.contrast)
+    noise = min(spread, 1.6 * np.median(np.concatenate(differences)))
+    return levels, float(noise / levels.contrast)

@@ -11,8 +11,9 @@ from nucleonym.detection.hypotheses import look_near
 from nucleonym.detection.interpolation import OUTERMOST, paint, read_points
 from nucleonym.detection.preparation import prepare
 from nucleonym.detection.sphere import directions
+from nucleonym.detection.windows import Window
 from nucleonym.errors import InputError
-from nucleonym.masks import Masks, encode_runs
+from nucleonym.masks import Masks, encode_runs, without_overlaps
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.progress import Listener, ignore
 from nucleonym.settings import DetectionSettings
@@ -43,6 +44,9 @@ def outline(
     of the masks, which is nearer the truth than either.
     """
     rows, starts, lengths = _painted_runs(evidence, chosen, on_progress)
+    # Two tiles may disagree on a voxel, if a nucleus reaches beyond the margin of one.
+    kept, starts, lengths = without_overlaps(starts, lengths)
+    rows = rows[kept]
     middles = np.column_stack(np.unravel_index(starts, evidence.shape)).astype(float)
     middles[:, 2] += (lengths - 1) / 2
     # Starting from the centre keeps the count above zero.
@@ -58,28 +62,50 @@ def _painted_runs(evidence: Evidence, chosen: Nuclei, on_progress: Listener) -> 
     ellipsoids = evidence.on_grid(chosen)
     semi_axes = ellipsoids[:, 1:] @ evidence.to_input[:3, :3].T
     gauges = np.linalg.inv(semi_axes).swapaxes(1, 2)
-    to_ball = np.dstack([gauges, -gauges @ chosen.centres[:, :, None]]).copy()
     reach = OUTERMOST * np.linalg.norm(semi_axes, axis=1)
     corners = np.stack([chosen.centres - reach, chosen.centres + reach], axis=1)
-    boxes = np.ceil(corners).clip(0, evidence.shape).astype(np.int64)
     middles = np.rint(chosen.centres).clip(0, np.array(evidence.shape) - 1).astype(int)
-    levels = _outline_levels(evidence, ellipsoids)
-    to_grid = np.linalg.inv(evidence.to_input)[:3].copy()
-    dtype = np.promote_types(np.min_scalar_type(len(chosen)), np.uint16)
-    area, parts = evidence.shape[1] * evidence.shape[2], {}
+    boxes = np.ceil(corners).clip(0, evidence.shape).astype(np.int64)
+    lows, highs = np.minimum(boxes[:, 0], middles), np.maximum(boxes[:, 1], middles + 1)
+    to_grid, parts = np.linalg.inv(evidence.to_input)[:3], [np.empty((3, 0), np.int64)]
 
-    def draw(slab: slice) -> None:
-        shape = (slab.stop - slab.start, *evidence.shape[1:])
-        labels, depths = np.zeros(shape, dtype), np.zeros(shape, np.uint8)
-        paint(evidence.volume, to_grid, to_ball, boxes, levels, slab.start, labels, depths)
-        centred = np.flatnonzero((slab.start <= middles[:, 0]) & (middles[:, 0] < slab.stop))
-        labels[tuple((middles[centred] - [slab.start, 0, 0]).T)] = centred + 1
-        numbers, bounds, starts, lengths = encode_runs(labels)
-        rows = np.repeat(numbers.astype(int) - 1, np.diff(bounds))
-        parts[slab.start] = np.stack([rows, starts + slab.start * area, lengths])
+    def draw(window: Window, own: np.ndarray) -> None:
+        low, high = lows[own].min(axis=0), highs[own].max(axis=0)
+        # Nuclei of other tiles are painted too, so that they take the voxels that are theirs.
+        rows = np.flatnonzero(((lows < high) & (highs > low)).all(axis=1))
+        to_ball = np.dstack([gauges[rows], gauges[rows] @ (low - chosen.centres[rows])[:, :, None]])
+        to_window = np.column_stack([to_grid[:, :3], to_grid @ [*low, 1] - window.low])
+        levels = _outline_levels(window, ellipsoids[rows])
+        within, centres = boxes[rows].clip(low, high) - low, middles[rows] - low
+        shape, slabs = high - low, {}
 
-    in_parts(draw, evidence.shape[0], max(1, _SLAB_VOXELS // area), _STAGE, on_progress)
-    return np.hstack([parts[start] for start in sorted(parts)])
+        def draw_slab(slab: slice) -> None:
+            corner, size = [slab.start, 0, 0], (slab.stop - slab.start, *shape[1:])
+            dtype = np.promote_types(np.min_scalar_type(len(rows)), np.uint16)
+            labels, depths = np.zeros(size, dtype), np.zeros(size, np.uint8)
+            paint(
+                window.volume,
+                to_window.copy(),
+                to_ball.copy(),
+                within,
+                levels,
+                slab.start,
+                labels,
+                depths,
+            )
+            centred = np.flatnonzero(((centres >= corner) & (centres - corner < size)).all(axis=1))
+            labels[tuple((centres[centred] - corner).T)] = centred + 1
+            numbers, bounds, starts, lengths = encode_runs(labels)
+            firsts = np.unravel_index(starts, size) + (low + corner)[:, None]
+            owners = np.repeat(rows[numbers.astype(int) - 1], np.diff(bounds))
+            runs = np.stack([owners, np.ravel_multi_index(tuple(firsts), evidence.shape), lengths])
+            slabs[slab.start] = runs[:, np.isin(owners, own, kind="table")]
+
+        in_parts(draw_slab, shape[0], max(1, _SLAB_VOXELS // shape[1:].prod()), _STAGE, ignore)
+        parts.append(np.hstack([slabs[start] for start in sorted(slabs)]))
+
+    evidence.grid.around(ellipsoids[:, 0], draw, _STAGE, on_progress)
+    return np.hstack(parts)
 
 
 def snap(
@@ -109,10 +135,10 @@ def snap(
     return ball, box, distances <= max(radius, distances.min())
 
 
-def _outline_levels(evidence: Evidence, ellipsoids: np.ndarray) -> np.ndarray:
+def _outline_levels(window: Window, ellipsoids: np.ndarray) -> np.ndarray:
     """(n, 2) the brightness at which each outline is drawn, and the contrast across it."""
     shells = np.array([0.7, 1, 1.3], np.float32)[:, None, None] * directions(48)
-    values = read_points(evidence.volume, ellipsoids, shells.reshape(-1, 3))
+    values = read_points(window.volume, window.inward(ellipsoids), shells.reshape(-1, 3))
     # A low quantile, since neighbours brighten much of the surface.
     inside, surface, outside = np.quantile(values.reshape(-1, *shells.shape[:2]), 0.25, axis=2).T
     return np.stack([surface, np.abs(inside - outside)], axis=1).astype(float)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from nucleonym.compiled import bare_kernel
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
@@ -128,11 +129,30 @@ def _exposures(
 ) -> np.ndarray:
     """(n, k, j) how near each of (n, k, 3) voxels is to each of (n, j) neighbours."""
     semi_axes = np.where(np.isnan(nuclei.radii), radii[:, None], nuclei.radii)
-    to_ball = (nuclei.axes / semi_axes[:, :, None]).astype(np.float32)
-    offsets = (voxels * nuclei.voxel_size)[:, None] - nuclei.physical[neighbours][:, :, None]
-    in_ball = offsets.astype(np.float32) @ to_ball[neighbours].mT
-    distances = np.sqrt(np.einsum("njka,njka->nkj", in_ball, in_ball))
+    to_ball = np.ascontiguousarray(nuclei.axes / semi_axes[:, :, None] * nuclei.voxel_size)
+    distances = np.empty((*voxels.shape[:2], neighbours.shape[1]), np.float32)
+    centres, rows = np.ascontiguousarray(nuclei.centres), np.ascontiguousarray(neighbours)
+    _distances_in_radii(voxels, rows, centres, to_ball, distances)
     return np.exp((1 - distances).clip(max=0) / _DECAY)
+
+
+@bare_kernel
+def _distances_in_radii(
+    voxels: np.ndarray,
+    neighbours: np.ndarray,
+    centres: np.ndarray,
+    to_ball: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for n in range(len(out)):
+        for j in range(out.shape[2]):
+            centre, m = centres[neighbours[n, j]], to_ball[neighbours[n, j]]
+            for k in range(out.shape[1]):
+                z, y = voxels[n, k, 0] - centre[0], voxels[n, k, 1] - centre[1]
+                x, squared = voxels[n, k, 2] - centre[2], 0.0
+                for axis in range(3):
+                    squared += (m[axis, 0] * z + m[axis, 1] * y + m[axis, 2] * x) ** 2
+                out[n, k, j] = np.sqrt(np.float32(squared))
 
 
 def _means(values: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from nucleonym.detection.grid import RADIUS, Orientation
 from nucleonym.detection.hypotheses import find_hypotheses
 from nucleonym.detection.levels import Levels, candidate_levels, symmetric_sample
 from nucleonym.detection.measurement import as_volume
+from nucleonym.detection.regions import Region
 from nucleonym.detection.selection import thin
 from nucleonym.detection.size import (
     apparent_radii,
@@ -26,6 +27,7 @@ from nucleonym.settings import DetectionSettings
 _AUTOMATIC = DetectionSettings()
 # A trial detection uses at most this many voxels of the working grid: room for one larva.
 _TRIAL_VOXELS = 6_000_000
+_THINNEST_SLAB = 30  # radii
 # A less likely reading must show this much more to be taken.
 _MARGIN = 1.1
 # Troughs in the background that are this deep, as a share of the contrast, make it a texture.
@@ -39,12 +41,17 @@ def prepare(
     voxel_size: ArrayLike | None = None,
     settings: DetectionSettings = _AUTOMATIC,
     *,
+    region: Region | None = None,
     on_progress: Listener = ignore,
 ) -> Evidence:
-    """Check a (Z, Y, X) image, judge the size of its nuclei and bring it to the working grid."""
+    """Check a (Z, Y, X) image, judge the size of its nuclei and bring it to the working grid.
+
+    With a `region`, only that part of the image is judged, and later searched.
+    """
     on_progress(Progress("Measuring the image", 0))
-    stack, size = as_volume(image, "The image"), as_voxel_size(voxel_size)
-    candidates = candidate_levels(stack)
+    whole, size = as_volume(image, "The image"), as_voxel_size(voxel_size)
+    stack = whole if region is None else region.cut(whole)
+    candidates = candidate_levels(stack, region)
     if voxel_size is not None and settings.radius is not None:
         options = [
             Resampling(levels, Orientation.of(stack, levels), size, settings.radius / size)
@@ -54,7 +61,7 @@ def prepare(
         options = [option for levels in candidates for option in _resamplings(stack, levels, size)]
     areas = [_trial(stack, option) for option in options] if len(options) > 1 else [1.0]
     areas[0] *= _MARGIN
-    best = options[areas.index(max(areas))]
+    best = replace(options[areas.index(max(areas))], region=region)
 
     notes = voxel_size_notes(best.radii, voxel_size)
     if best.levels.inverted:
@@ -62,9 +69,9 @@ def prepare(
     if voxel_size is None:
         best = replace(best, voxel_size=implied_voxel_size(best.radii))
     if settings.radius is None:
-        return replace(best.fitted_evidence(stack, on_progress), notes=notes)
+        return replace(best.fitted_evidence(whole, on_progress), notes=notes)
     best = replace(best, radii=settings.radius / best.voxel_size)
-    return replace(best.evidence(stack, on_progress), notes=notes)
+    return replace(best.evidence(whole, on_progress), notes=notes)
 
 
 def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> float:
@@ -114,11 +121,16 @@ def _trial(stack: np.ndarray, resampling: Resampling) -> float:
 
 
 def _middle_part(stack: np.ndarray, resampling: Resampling) -> tuple[np.ndarray, float]:
-    """A slab across the longest axis that is quick to search, and its share of the brightness."""
+    """A slab across the longest axis that is quick to search, and its share of the brightness.
+
+    In a wide field that slab would be too thin, so a thicker one is cut again.
+    """
     fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / resampling.radii))
     if fraction >= 1:
         return stack, 1.0
     axis = int(np.argmax(stack.shape))
+    thinnest = min(_THINNEST_SLAB * resampling.radii[axis] / stack.shape[axis], 0.5)
+    too_thin, fraction = fraction < thinnest, max(fraction, thinnest)
     brightness = resampling.levels.brightness(symmetric_sample(stack)) ** 2
     profile = brightness.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float)
     places = np.linspace(0, stack.shape[axis], len(profile) + 1)
@@ -126,4 +138,7 @@ def _middle_part(stack: np.ndarray, resampling: Resampling) -> tuple[np.ndarray,
     ends = np.interp(0.5, so_far, places) + np.array([-0.5, 0.5]) * fraction * stack.shape[axis]
     start, stop = np.ceil(ends).clip(0).astype(int).tolist()
     part = stack[(slice(None),) * axis + (slice(start, max(stop, start + 2)),)]
-    return part, float(np.ptp(np.interp(ends, places, so_far)))
+    part, share = (
+        _middle_part(part, resampling) if too_thin and part.size < stack.size else (part, 1)
+    )
+    return part, share * float(np.ptp(np.interp(ends, places, so_far)))

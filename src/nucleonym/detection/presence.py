@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.sphere import directions
+from nucleonym.detection.windows import Window
 
 # Multiples of the way to the surface: two in the chromatin, clear of a nucleolus, and one outside.
 _SHELLS = np.array([0.55, 0.75, 1.3], np.float32)[:, None, None] * directions(48)
@@ -23,26 +24,30 @@ _HIGHEST_BAR = 1.5
 _ABOVE_NOISE = 0.5
 
 
-def highest_probability(
-    volume: np.ndarray, noise: float, ellipsoids: np.ndarray, nuclei: np.ndarray
-) -> np.ndarray:
-    """(n,) 1 if an ellipsoid stands out from the noise as the `nuclei` nearby do, down to 0."""
-    own = _appearance(volume, ellipsoids)
-    above_noise = own[:, 0] * own[:, 1] > _ABOVE_NOISE * noise
-    if not len(nuclei):
+def highest_probability(own: np.ndarray, sure: np.ndarray, noise: float) -> np.ndarray:
+    """(n,) 1 if an ellipsoid stands out from the noise as the sure nuclei nearby do, down to 0.
+
+    `own` and `sure` are the `appearances` of the ellipsoids and of those nuclei.
+    """
+    (places, looks), (their_places, theirs) = own.swapaxes(0, 1), sure.swapaxes(0, 1)
+    above_noise = looks[:, 0] * looks[:, 1] > _ABOVE_NOISE * noise
+    if not len(sure):
         return above_noise.astype(float)
-    theirs = _appearance(volume, nuclei)
-    ranks = np.arange(min(_NEIGHBOURS, len(nuclei))) + 1
-    nearby = np.median(theirs[KDTree(nuclei[:, 0]).query(ellipsoids[:, 0], ranks)[1]], axis=1)
+    ranks = np.arange(min(_NEIGHBOURS, len(sure))) + 1
+    nearby = np.median(theirs[KDTree(their_places).query(places, ranks)[1]], axis=1)
     usual = np.minimum(nearby, _HIGHEST_BAR * np.median(theirs, axis=0))
-    present = above_noise & (own > _LEAST * usual).all(axis=1)
-    return present * np.where(own[:, 0] < _FAINT * usual[:, 0], _IF_FAINT, 1)
+    present = above_noise & (looks > _LEAST * usual).all(axis=1)
+    return present * np.where(looks[:, 0] < _FAINT * usual[:, 0], _IF_FAINT, 1)
 
 
-def _appearance(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
-    """(n, 3) brightness, the share of it that is lost across the surface, and mean radius."""
-    values = read_points(volume, ellipsoids, _SHELLS.reshape(-1, 3))
+def appearances(window: Window, ellipsoids: np.ndarray) -> np.ndarray:
+    """Return (n, 2, 3): each ellipsoid's centre on the working grid, and how it looks.
+
+    That is its brightness, the share of it that is lost across its surface, and its mean radius.
+    """
+    values = read_points(window.volume, window.inward(ellipsoids), _SHELLS.reshape(-1, 3))
     inside, outside = np.split(values, [2 * _SHELLS.shape[1]], axis=1)
     brightness = np.median(inside, axis=1).clip(1e-6)
     radius = np.cbrt(np.abs(np.linalg.det(ellipsoids[:, 1:])))
-    return np.column_stack([brightness, 1 - np.median(outside, axis=1) / brightness, radius])
+    looks = np.column_stack([brightness, 1 - np.median(outside, axis=1) / brightness, radius])
+    return np.stack([ellipsoids[:, 0], looks], axis=1)

@@ -1,8 +1,4 @@
-"""Where in a large field there is tissue, found without looking for nuclei.
-
-Each region is cut out in strips, which are laid end to end. That gives a small stack, mostly
-filled by the animal, whatever its posture.
-"""
+"""Where in a large field there is tissue, found without looking for nuclei."""
 
 from __future__ import annotations
 
@@ -17,59 +13,49 @@ _SMALLEST_FIELD = 12
 _NOISE_MULTIPLE, _TEXTURE = 6, 0.6
 _FEWEST_CELLS, _SAMPLED_LINES = 6, 100
 _FAINTEST = 0.1  # of the usual brightness of tissue
-_FAINTEST_SLICE = 0.15
-_MOST_STRIPS = 24
-_TISSUE_COST = 4  # of searching it, over that of an empty place
-_WORTH_CUTTING = 0.6  # share of the field, above which it is searched whole
+_CROWDED = 0.6  # share of the field, above which it is all one region
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Connected tissue, and p boxes of the field that cover it, all equally deep and high."""
+    """Connected tissue in a field, through all its slices."""
 
     low: np.ndarray
-    """(p, 3) the first voxel of each box."""
+    """(3,) the first voxel of the box around it."""
     high: np.ndarray
-    """(p, 3) past its last."""
+    """(3,) the voxel past the last of that box."""
     cells: np.ndarray
-    """Which squares of the field's y, x plane belong to it, margin included."""
+    """Which squares of the box's y, x plane belong to it, margin included."""
     cell_size: int
+    """The side of a square, in pixels."""
     area: float
-    """Of the tissue itself, in pixels."""
+    """The area of the tissue itself, in pixels; infinite for a whole image."""
 
     @classmethod
     def whole(cls, shape: tuple[int, ...]) -> Region:
-        everywhere = np.ones((1, 1), bool)
-        return cls(np.zeros((1, 3), int), np.array([shape]), everywhere, max(shape), np.inf)
-
-    @property
-    def offsets(self) -> np.ndarray:
-        """(p, 3) from a voxel of `cut` to the same one in the field."""
-        widths = (self.high - self.low)[:, 2]
-        return self.low - np.outer(widths.cumsum() - widths, [0, 0, 1])
+        """Return all of an image of this shape as one region."""
+        return cls(np.zeros(3, int), np.array(shape), np.ones((1, 1), bool), max(shape), np.inf)
 
     def cut(self, image: np.ndarray) -> np.ndarray:
-        """The boxes of an image, end to end along x."""
-        pieces = [image[tuple(map(slice, *box))] for box in zip(self.low, self.high, strict=True)]
-        return np.concatenate(pieces, axis=2) if len(pieces) > 1 else pieces[0]
-
-    def box_of_cut(self, points: np.ndarray) -> np.ndarray:
-        """(n,) the box that each point of `cut` lies in."""
-        return np.searchsorted((self.low - self.offsets)[1:, 2] - 0.5, points[:, 2])
-
-    def depths(self, points: np.ndarray) -> np.ndarray:
-        """(n, p) how far within each box each point of the field lies, in pixels."""
-        inside = np.minimum(points[:, None] - self.low, self.high - 1 - points[:, None])
-        return np.where(inside[..., 2] < -0.5, inside[..., 1:].min(axis=2), inside[..., 1])
+        """Return the region's box of an image, without a copy."""
+        return image[tuple(map(slice, self.low, self.high))]
 
     def holds(self, points: np.ndarray) -> np.ndarray:
-        """(n,) whether each point of the field is in one of its `cells`."""
-        cells = (points[:, 1:] // self.cell_size).clip(0, np.subtract(self.cells.shape, 1))
-        return self.cells[tuple(cells.astype(int).T)]
+        """Return (n,) whether each of (n, 3) points of the field is in the region."""
+        in_box = ((points > self.low - 1) & (points < self.high))[:, 1:].all(axis=1)
+        return in_box & self.holds_in_box(*(points - self.low).T[1:])
+
+    def holds_in_box(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Return whether pixels, counted from the corner of the box, are in the region."""
+        rows, columns = (
+            (at // self.cell_size).astype(int).clip(0, size - 1)
+            for at, size in zip((y, x), self.cells.shape, strict=True)
+        )
+        return self.cells[rows, columns]
 
 
 def find_regions(image: np.ndarray, margin: int) -> list[Region]:
-    """The regions of a (z, y, x) image, largest first; the whole of it, unless that is wasteful.
+    """The regions of a (z, y, x) image, largest first; all of it, if it is mostly tissue.
 
     `margin` is about three radii of a nucleus, in pixels.
     """
@@ -78,16 +64,17 @@ def find_regions(image: np.ndarray, margin: int) -> list[Region]:
         return whole
     bright = _tissue(np.fmax.reduce(image, axis=0).astype(np.float32), size)
     dark = _tissue(-np.fmin.reduce(image, axis=0).astype(np.float32), size)
-    excess = bright - dark if dark.sum() > bright.sum() else bright
-    tissue = excess != 0
+    tissue = (bright - dark if dark.sum() > bright.sum() else bright) != 0
     padded = ndimage.maximum_filter(tissue, 2 * _CELLS + 1)
-    if not 0 < padded.mean() < _WORTH_CUTTING:
+    if not 0 < padded.mean() < _CROWDED:
         return whole
-    labels, count = ndimage.label(ndimage.maximum_filter(tissue, 2 * _JOINED * _CELLS + 1))
-    regions = [
-        _region(image, int(np.sign(excess[own].sum())) or 1, tissue & own, padded & own, size)
-        for own in (labels == label for label in range(1, count + 1))
-    ]
+    labels = ndimage.label(ndimage.maximum_filter(tissue, 2 * _JOINED * _CELLS + 1))[0] * padded
+    regions = []
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        cells = labels[box] == label
+        low = np.array([0, *(size * along.start for along in box)])
+        high = np.minimum([len(image), *(size * along.stop for along in box)], image.shape)
+        regions.append(Region(low, high, cells, size, float(tissue[box][cells].sum() * size**2)))
     return sorted(regions, key=lambda region: -region.area)
 
 
@@ -120,56 +107,3 @@ def _roughness(plane: np.ndarray) -> float:
     """The standard deviation of white noise that has the same median second difference."""
     lines = (along[:: len(along) // _SAMPLED_LINES + 1] for along in (plane, plane.T))
     return 0.6 * max(float(np.median(np.abs(np.diff(rows, 2)))) for rows in lines)
-
-
-def _region(
-    image: np.ndarray, sign: int, tissue: np.ndarray, cells: np.ndarray, size: int
-) -> Region:
-    rows = np.flatnonzero(cells.any(axis=1))
-    top, height = rows[0], rows[-1] + 1 - rows[0]
-    counts = range(1, np.clip(height // (4 * _CELLS), 1, _MOST_STRIPS) + 1)
-
-    def cost(boxes: np.ndarray) -> float:
-        parts = [tissue[y0:y1, x0:x1] for (y0, x0), (y1, x1) in boxes]
-        return sum(part.size + _TISSUE_COST * int(part.sum()) for part in parts)
-
-    boxes = size * min((_strips(cells, top, height, count) for count in counts), key=cost)
-    boxes[:, :, 0] -= (boxes[:, 1:, 0] - image.shape[1]).clip(0)
-    boxes = boxes.clip(0, image.shape[1:])
-    low, high = np.dstack([_slices(image, sign, tissue, size, boxes), boxes]).swapaxes(0, 1)
-    return Region(low, high, cells, size, float(tissue.sum() * size**2))
-
-
-def _strips(cells: np.ndarray, top: int, height: int, count: int) -> np.ndarray:
-    """(p, 2, 2) corners of boxes in so many strips, which overlap by two margins."""
-    pitch = max(-(-(height - 2 * _CELLS) // count), 1)
-    side, boxes = min(pitch + 2 * _CELLS, height), []
-    for y in (top + pitch * np.arange(count)).clip(max=top + height - side):
-        occupied = cells[y + min(_CELLS, side // 3) : y + side - min(_CELLS, side // 3)].any(axis=0)
-        for start, stop in np.flatnonzero(np.diff(occupied, prepend=0, append=0)).reshape(-1, 2):
-            boxes.append([[y, start], [y + side, stop]])
-    return np.array(boxes)
-
-
-def _slices(
-    image: np.ndarray, sign: int, tissue: np.ndarray, size: int, boxes: np.ndarray
-) -> np.ndarray:
-    """(p, 2) equally long ranges of z that hold each box's tissue, with a tenth to spare."""
-    y, x = np.multiply(np.nonzero(tissue), size)
-    offsets = np.arange(0, size, max(size // 3, 1))
-    ys = (y[:, None, None] + offsets[:, None]).clip(max=image.shape[1] - 1)
-    xs = (x[:, None, None] + offsets).clip(max=image.shape[2] - 1)
-    columns = sign * image[:, ys, xs].mean(axis=(2, 3), dtype=np.float32)
-    columns = np.nan_to_num(columns - np.fmin.reduce(columns, axis=0), posinf=0)
-    faintest, ranges = _FAINTEST_SLICE * np.quantile(columns.max(axis=0), 0.9), []
-    for (top, left), (bottom, right) in boxes:
-        own = columns[:, (y >= top) & (y < bottom) & (x >= left) & (x < right)]
-        # The few brightest columns count, so that a thin tail that leaves the plane is kept.
-        profile = np.sort(own, axis=1)[:, -_CELLS:].sum(axis=1) / _CELLS
-        profile -= profile.min()
-        shown = np.flatnonzero(profile >= min(faintest, profile.max() / 2))
-        ranges.append(shown[[0, -1 if own.size else 0]])
-    spans = np.ptp(ranges, axis=1)
-    depth = min(round(1.2 * spans.max()) + 3, len(image))
-    first = ((np.sum(ranges, axis=1) + 1 - depth) // 2).clip(0, len(image) - depth)
-    return np.column_stack([first, first + depth])
