@@ -92,7 +92,7 @@ def _write_overview(review: Review, path: Path, _: Path) -> None:
 
 
 def _write_straight(review: Review, path: Path, _: Path) -> None:
-    from nucleonym.review.files.straightened import straightened
+    from nucleonym.review.straightened import straightened
 
     if review.image_problem:
         raise InputError(f"There is no image to straighten. {review.image_problem}")
@@ -111,7 +111,7 @@ def _write_vano(review: Review, path: Path, _: Path) -> None:
     """VANO is made for one straight worm. What came from a VANO set goes back in its own frame."""
     import numpy as np
 
-    from nucleonym.review.files.straightened import lies_straight, straightened
+    from nucleonym.review.straightened import lies_straight, straightened
 
     annotation, original = review.annotation, _original_table(review.source)
     is_from_vano = original is not None and original.suffix.lower() == ".ano"
