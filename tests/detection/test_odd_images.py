@@ -89,7 +89,35 @@ def test_an_impossible_voxel_size_is_named_as_the_cause(phantom, step, size, sha
         detection.check_voxel_size(evidence.apparent_radii, evidence.voxel_size)
 
 
-def test_slices_out_of_register_are_not_blamed_on_the_voxel_size(phantom):
-    shifts = rng(0).integers(-1, 2, (len(phantom.image), 2))
-    image = np.stack([np.roll(*pair, (0, 1)) for pair in zip(phantom.image, shifts, strict=True)])
-    assert detection.prepare(image, 1).notes == ()
+def jittered(image, reach):
+    shifts = rng(0).integers(-reach, reach + 1, (len(image), 2))
+    return np.stack([np.roll(*pair, (0, 1)) for pair in zip(image, shifts, strict=True)])
+
+
+@pytest.mark.parametrize("reach", [1, 3, 5])
+def test_slices_out_of_register_are_not_blamed_on_the_voxel_size(phantom, reach):
+    evidence = detection.prepare(jittered(phantom.image, reach), 1)
+    detection.check_voxel_size(evidence.apparent_radii, evidence.voxel_size)
+    assert all("out of register" in note for note in evidence.notes)
+
+
+def test_slices_out_of_register_do_not_hide_a_wrong_voxel_size(phantom):
+    evidence = detection.prepare(jittered(phantom.image[::3], 3), 1)
+    assert "out of register" in evidence.notes[0]
+    assert "Check the voxel size" in evidence.notes[1]
+
+
+@pytest.mark.parametrize("blur", [7, 10])
+def test_heavy_blur_is_not_refused_and_no_voxel_size_is_suggested(phantom, blur):
+    padded = np.pad(1.0 * phantom.image, [(15, 15), (0, 0), (0, 0)], constant_values=3)
+    evidence = detection.prepare(rng(0).poisson(ndimage.gaussian_filter1d(padded, blur, 0)), 1)
+    detection.check_voxel_size(evidence.apparent_radii, evidence.voxel_size)
+    [note] = evidence.notes
+    assert "Blur can do that, and so can a wrong voxel size" in note
+    assert "×" not in note
+
+
+def test_a_wrong_voxel_size_of_a_slightly_blurred_image_is_still_questioned(phantom):
+    image = ndimage.gaussian_filter1d(1.0 * phantom.image, 2, 0)
+    [note] = detection.prepare(image, (3, 1, 1)).notes
+    assert "voxel size" in note

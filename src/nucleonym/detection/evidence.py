@@ -46,7 +46,7 @@ class Evidence:
     radius: float
     """Physical radius of a typical nucleus."""
     apparent_radii: np.ndarray
-    """(3,) of a typical nucleus, in voxels along each axis."""
+    """(3,) of a typical nucleus in voxels, less what blur or shifted slices may explain."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the image was taken."""
 

@@ -71,7 +71,7 @@ def nuclei_in_masks(masks: ArrayLike, voxel_size: ArrayLike | None = None) -> Ma
     extents = np.linalg.norm(nuclei.radii[:, :, None] * nuclei.axes, axis=1)
     radii = rounded_radii(np.median(extents[~specks], axis=0), as_voxel_size(voxel_size))
     size = implied_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)
-    check_voxel_size(radii, size)
+    check_voxel_size(radii, size, of_masks=True)
     notes += voxel_size_notes(radii, voxel_size)
     return MaskedNuclei(labels, measure_runs(runs, labels.shape, size), specks, tuple(notes))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nucleonym.detection.distortion import may_be_blur, radii_in_register
 from nucleonym.detection.evidence import Evidence, Resampling
 from nucleonym.detection.grid import RADIUS, Orientation
 from nucleonym.detection.hypotheses import find_hypotheses
@@ -63,15 +64,46 @@ def prepare(
     areas[0] *= _MARGIN
     best = replace(options[areas.index(max(areas))], region=region)
 
-    notes = voxel_size_notes(best.radii, voxel_size)
+    as_seen = next(option for option in options if option.levels is best.levels)
+    shape, notes = _undistorted(stack, as_seen, best.radii, voxel_size)
+    notes += voxel_size_notes(shape, voxel_size)
     if best.levels.inverted:
         notes += ("The nuclei are darker than their background, so the image was inverted.",)
     if voxel_size is None:
-        best = replace(best, voxel_size=implied_voxel_size(best.radii))
+        best = replace(best, voxel_size=implied_voxel_size(shape))
     if settings.radius is None:
-        return replace(best.fitted_evidence(whole, on_progress), notes=notes)
-    best = replace(best, radii=settings.radius / best.voxel_size)
-    return replace(best.evidence(whole, on_progress), notes=notes)
+        evidence = best.fitted_evidence(whole, on_progress)
+    else:
+        evidence = replace(best, radii=settings.radius / best.voxel_size).evidence(
+            whole, on_progress
+        )
+    size = np.cbrt(evidence.apparent_radii.prod() / shape.prod())
+    return replace(evidence, notes=notes, apparent_radii=size * shape)
+
+
+def _undistorted(
+    stack: np.ndarray, as_seen: Resampling, radii: np.ndarray, stated: ArrayLike | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return the radii that are evidence of the voxel size, and notes on what else shapes them.
+
+    `as_seen` takes nuclei as they look, and `radii` are those that won the trial.
+    """
+    size, levels = as_seen.voxel_size, as_seen.levels
+    ball = np.median(radii * size) / size
+    looks_flat = implied_voxel_size(as_seen.radii, size)[0] > 1.01 * size[0]
+    if looks_flat and (aligned := radii_in_register(stack, levels, as_seen.radii[1:].min())):
+        return rounded_radii(aligned[0], size, _AXIAL_STRETCH), (
+            f"The slices are out of register, by about {aligned[1]:.1f} pixels from one to the "
+            "next. That costs nuclei, so align the slices first.",
+        )
+    axis, stretch = int((radii / ball).argmax()), (radii / ball).max()
+    if stated is not None and stretch > 1.01 and may_be_blur(stack, levels, axis, stretch):
+        return ball, (
+            f"Nuclei look {stretch:.1f} times longer along {'zyx'[axis]} than across, with soft "
+            "edges. Blur can do that, and so can a wrong voxel size, on which volumes depend. "
+            "Check it against the microscope's settings; it was used as given.",
+        )
+    return radii, ()
 
 
 def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> float:
