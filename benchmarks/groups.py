@@ -15,11 +15,13 @@ from skimage.measure import block_reduce
 from benchmarks.common import print_table
 from benchmarks.images import aha, true_masks
 from nucleonym import Atlas, Nuclei, batch
-from nucleonym.batch.results.state import read_states, state_path
+from nucleonym.batch.results.record import read_records, record_path
 from nucleonym.batch.results.worms import WormResult
+from nucleonym.batch.summary.cell_labels import CellLabels
 from nucleonym.batch.summary.findings import find_differences
 from nucleonym.batch.summary.gathering import gather
 from nucleonym.batch.summary.groups import Groups
+from nucleonym.batch.summary.writing import summarise
 from nucleonym.progress import ignore
 from nucleonym.simulation import simulate_worm
 from nucleonym.simulation.worm_anatomy import pushed_apart
@@ -85,7 +87,7 @@ def experiment(work, source, seed):
 
 def comparisons(title, result, truths):
     worms = [outcome.worm for outcome in result.outcomes if not outcome.worm.failure]
-    observed = gather(result.folder, worms, ignore).to_compare()
+    observed = gather(result.folder, worms, CellLabels(), ignore).to_compare()
 
     def members(group):
         return [worm.name for worm in worms if worm.input.parent.name == group]
@@ -116,7 +118,7 @@ def many_worms(results, folder, count):
     shutil.rmtree(folder, ignore_errors=True)
     (folder / ".batch").mkdir(parents=True)
     shutil.copy(results / ".batch/groups.json", folder / ".batch")
-    states = [state for state in read_states(results) if not state.failure]
+    states = [state for state in read_records(results) if not state.failure]
     for number in range(count):
         state, name = states[number % len(states)], f"copy{number}"
         old, new = state.worms[0], state.worms[0].model_copy(update={"name": name})
@@ -125,9 +127,10 @@ def many_worms(results, folder, count):
             shutil.copy(results / kind.fget(old), folder / kind.fget(new))
             written[kind.fget(new)] = state.written[kind.fget(old)]
         fields = {"name": name, "worms": [new], "written": written, "current": list(written)}
-        state.model_copy(update=fields | {"folder": folder}).save(state_path(folder, name))
+        state.model_copy(update=fields | {"folder": folder}).save(record_path(folder, name))
     start = time.process_time()
-    report = batch.update_summary(folder).report
+    summarise(folder, set())
+    report = folder / batch.REPORT
     return f"{count:,}", f"{time.process_time() - start:.1f}", f"{report.stat().st_size / 1e6:.1f}"
 
 

@@ -1,5 +1,6 @@
 """How hot loops are compiled and spread over cores."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -49,7 +50,9 @@ def thread_count() -> int:
     """
     if getattr(_this_thread, "is_pooled", False):
         return 1
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    # A cluster's worker may have loaded numba before it was given its limit.
+    limit = os.environ.get("NUMBA_NUM_THREADS")
+    return int(limit or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 @contextmanager

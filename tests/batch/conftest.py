@@ -39,6 +39,37 @@ def write_centres(tmp_path, sparse_worm):
     return write_centres
 
 
+@pytest.fixture
+def write_field(tmp_path, sparse_worm):
+    """Write a table of animals side by side. A nucleus has the GFP level 100 × animal + its row."""
+
+    def write_field(name, animals):
+        centres = [
+            sparse_worm(n).centres + np.array([0, 400 * at, 0]) for at, n in enumerate(animals)
+        ]
+        level = np.concatenate([100.0 * animal + np.arange(70) for animal in animals])
+        kinds = {"mean": level, "background": 0 * level, "spill": 0 * level, "level": level}
+        features = {f"GFP_{kind}": each for kind, each in (kinds | {"on": level * 0 + 1}).items()}
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        io.write_nuclei(Nuclei.at(np.concatenate(centres), features=features), path)
+        return path
+
+    return write_field
+
+
+@pytest.fixture
+def animals(out):
+    """Which animal of `write_field` each worm of the summary is."""
+
+    def animals():
+        cells = io.read_csv(out / "summary/cells.csv", text=("worm", "cell"))
+        found = (cells["mean"] // 100).astype(int).groupby(cells["worm"]).unique()
+        return {worm: own.item() for worm, own in found.items()}
+
+    return animals
+
+
 @pytest.fixture(scope="session")
 def imaged_worm(sparse_worm):
     return simulate_worm(nuclei=sparse_worm(0), scale=0.3, reporter=True)

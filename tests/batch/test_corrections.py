@@ -43,7 +43,7 @@ def test_corrections_are_kept_and_reach_the_summary(out, swap, run, write_link):
     assert str(run(link, OTHER_SETTINGS)) == "1 unchanged"
 
     corrected.unlink()
-    assert str(run(link)) == "1 named"
+    assert str(run(link)) == "1 updated"  # from the automatic result, which was kept
     assert summary_names(out) == names
 
 

@@ -44,13 +44,14 @@ def test_it_resumes_with_nothing_named_anew(out, from_windows, resume, contents)
     if from_windows:
         paths = "source", "folder"
         edit_states(out, lambda old: {key: "D:" + old[key].replace("/", "\\") for key in paths})
-    before = contents(out)
+    before, names = contents(out), cells(out)["cell"]
     for expected in ("1 updated, 1 failed, 4 corrected", "5 unchanged, 1 failed"):
         result = resume()
         assert (str(result), result.notes) == (expected, [])
     assert cells(out).query("worm != 'centres'")["on"].notna().all()
+    assert cells(out)["cell"].equals(names)
     changed = {name for name, content in contents(out).items() if content != before.get(name)}
-    tables = {"centres.names.csv", "project.names.csv"}  # which now follow their projects
+    tables = {f"{worm}.names.csv" for worm in ("automatic", "centres", "project")}  # unedited
     assert {name for name in changed if name.endswith((".names.csv", ".nucleonym"))} <= tables
     corrected = {worm.name for worm in list_worms(out) if worm.status == "corrected"}
     assert corrected == {"centres", "masks", "project", "table"}
@@ -72,7 +73,7 @@ def test_its_levels_follow_a_new_correction_without_the_inputs(tmp_path, out, wo
     opened = review.open_results(out / f"{worm}.names.csv")
     opened.swap(3, 4)
     review.save_project(opened, opened.path)
-    assert str(update_summary(out)) == "1 corrected"
+    assert not update_summary(out).failures
     after = cells(out).query("worm == @worm").set_index(["id", "channel"])
     assert after["mean"].equals(before["mean"])
     assert after["cell"][3, "GFP"] == before["cell"][4, "GFP"]

@@ -25,10 +25,7 @@ def grouped(tmp_path):
         if sheet is not None:
             settings["samples"] = tmp_path / "samples.csv"
             settings["samples"].write_text(f"file,group\n{sheet}\n")
-        worms = [
-            Worm(name=n, specimen=n, input=tmp_path / p, status="automatic")
-            for n, p in WORMS.items()
-        ]
+        worms = [Worm(name=n, specimen=n, input=tmp_path / p) for n, p in WORMS.items()]
         return Grouping().changed(GroupSettings(**settings)).groups(worms)
 
     return grouped

@@ -37,7 +37,9 @@ def test_a_rerun_does_only_what_has_changed(out, run, write_centres, sparse_atla
     assert str(run([first, second])) == "1 unchanged, 1 named"
 
     (out / "a.names.csv").unlink()
-    assert str(run([first, second])) == "1 named, 1 unchanged"
+    assert str(run([first, second])) == "1 updated, 1 unchanged"
+    assert (out / "a.names.csv").exists()
+    assert str(run([first, second], ScreenSettings(export="xlsx"))) == "2 updated"
     assert str(run(first, atlas=sparse_atlas.adapted([sparse_worm(5)]))) == "1 named"
     assert str(run(second, ScreenSettings(method="paper-hungarian"))) == "1 named"
 

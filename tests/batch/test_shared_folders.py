@@ -10,7 +10,7 @@ from nucleonym import io
 from nucleonym.batch import list_worms
 from nucleonym.batch.screens.inputs import Scene
 from nucleonym.batch.screens.worm_names import choose_names
-from nucleonym.errors import OutputError
+from nucleonym.errors import InputError, OutputError
 
 
 @pytest.fixture
@@ -75,7 +75,8 @@ def test_an_open_result_leaves_its_worm_as_it_was(out, run, write_centres, open_
     assert "earlier results" in list_worms(out)[0].notes[0]
 
     open_in_excel.clear()
-    assert str(run(changed)) == "1 named"
+    assert str(run(changed)) == "1 updated"
+    assert files[1].read_bytes() != before[1]
 
 
 def test_a_failed_write_names_the_output(out, run, write_centres, monkeypatch):
@@ -84,6 +85,17 @@ def test_a_failed_write_names_the_output(out, run, write_centres, monkeypatch):
 
     monkeypatch.setattr("PIL.Image.Image.save", too_large)
     assert run(write_centres("worm.csv")).failures == [f"{out} was not written: File too large."]
+
+
+def test_storage_without_locks_is_explained_and_can_be_used(out, run, write_centres, monkeypatch):
+    def not_implemented(*arguments):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", not_implemented)
+    with pytest.raises(InputError, match="put an empty file named no-locks in it"):
+        run(write_centres("worm.csv"))
+    (out / "no-locks").touch()
+    assert str(run(write_centres("worm.csv"))) == "1 named"
 
 
 def test_names_that_macos_takes_as_one_stay_apart(tmp_path):

@@ -1,8 +1,11 @@
 """Screens in real worker processes and on a real local cluster, with processes killed midway."""
 
+import os
+import pickle
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import psutil
@@ -12,6 +15,7 @@ import tifffile
 from nucleonym import InputError
 from nucleonym.batch import run_screen
 from nucleonym.batch.screens import cluster
+from nucleonym.batch.screens.threads import call_on_one_core, thread_limits
 from nucleonym.compiled import thread_count
 from nucleonym.simulation import simulate_worm
 
@@ -119,6 +123,30 @@ def test_a_cluster_that_loses_a_worker(tmp_path, worms, out, sparse_atlas, unbro
     assert killed
     assert str(screen) == "6 named"
     assert contents(out) == unbroken
+
+
+def test_a_worker_of_a_cluster_limits_its_threads_before_it_loads_anything():
+    """A bare process stands in for dask's, and is sent the call as dask would send it."""
+    call = pickle.dumps(partial(call_on_one_core, pickle.dumps(thread_count)))
+    worker = (
+        "import os, pickle, sys; call = pickle.loads(sys.stdin.buffer.read());"
+        "print('numpy' in sys.modules, call(), os.environ['OPENBLAS_NUM_THREADS'])"
+    )
+    env = {name: value for name, value in os.environ.items() if name not in thread_limits(1)}
+    done = subprocess.run([sys.executable, "-c", worker], input=call, env=env, capture_output=True)
+    assert done.stdout.split() == [b"False", b"1", b"1"]
+
+
+def test_the_command_limits_matrix_products_before_it_loads_them():
+    command = (
+        "import atexit, os, sys, nucleonym.cli; print('numpy' in sys.modules);"
+        "atexit.register(lambda: print(os.environ['OPENBLAS_NUM_THREADS'])); nucleonym.cli.main()"
+    )
+    env = {name: value for name, value in os.environ.items() if name not in thread_limits(1)}
+    done = subprocess.run(
+        [sys.executable, "-c", command, "--version"], env=env, capture_output=True
+    )
+    assert done.stdout.split()[::3] == [b"False", b"1"]
 
 
 def test_a_scheduler_that_does_not_answer(worms, out, sparse_atlas, monkeypatch):

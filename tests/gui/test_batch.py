@@ -1,3 +1,4 @@
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 import tifffile
 from qtpy.QtCore import Qt
 
-from nucleonym import Atlas, Nuclei, batch, io
+from nucleonym import Atlas, Nuclei, batch, io, pipeline
 from nucleonym.gui.docks.batch import BatchDock
 
 
@@ -113,6 +114,30 @@ def test_earlier_results_are_listed_and_mistakes_explained(
     qtbot.keyClick(dock.output, Qt.Key.Key_Return)
     finish(dock.worms.jobs)
     assert column(dock, 0) == ["whole"]
+
+
+def test_one_click_settles_left_and_right_for_the_batch(
+    viewer_model, qtbot, finish, tmp_path, plate
+):
+    annotate_scene, out = pipeline.annotate_scene, tmp_path / "out"
+
+    def in_doubt(*arguments, **options):
+        scene = annotate_scene(*arguments, **options)
+        return replace(scene, animals=(replace(scene.animals[0], mirrored_log_odds=0.0),))
+
+    with mock.patch.object(pipeline, "annotate_scene", in_doubt):
+        batch.run_screen(plate, out)
+    dock = BatchDock(viewer_model)
+    qtbot.addWidget(dock)
+    assert dock.sides.isHidden()
+    dock.choose_output(out)
+    finish(dock.worms.jobs)
+    assert not dock.sides.isHidden()
+    assert dock.sides.note.text().endswith("in doubt in 2.")
+    dock.sides.unmirrored_button.click()
+    finish(dock.jobs)
+    assert dock.sides.note.text().endswith("in doubt in none.")
+    assert list(io.read_csv(out / "summary/worms.csv")["mirrored_probability"]) == [0, 0]
 
 
 def test_every_setting_has_its_label(viewer_model, qtbot):

@@ -94,7 +94,7 @@ def test_names_follow_renumbered_masks(table, annotation, deleted, baseline, mon
     tifffile.imwrite(table.with_name("tail.labels.tif"), renumbered)
     if not baseline:
         shutil.rmtree(table.with_name(".review"))
-        monkeypatch.setattr("nucleonym.Atlas.builtin", lambda: annotation.atlas)
+        monkeypatch.setattr("nucleonym.Atlas.builtin", lambda name: annotation.atlas)
     opened = open_results(table).annotation
     assert np.array_equal(opened.labels, labels)
     assert (names_by_voxel(opened) == names_by_voxel(annotation))[labels > 0].all()

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from nucleonym import Atlas, InputError, annotate_points, io, pipeline
+from nucleonym import Atlas, InputError, Nuclei, annotate_points, io, pipeline
 from nucleonym.review import Review, State, open_results, overview_picture, save_project
 from nucleonym.review.files.export import export, exported_files
 
@@ -99,6 +99,25 @@ def test_a_table_copied_alone_opens_with_its_names(tmp_path):
     assert abs(reopened.confidence - named.confidence).mean() < 0.05
     assert (reopened.alternatives[:, 0] != "").any()
     assert not (reopened.alternatives == reopened.nuclei.names[:, None]).any()
+
+
+@pytest.mark.parametrize("kind", ["head", "own name", "own atlas", "no names"])
+def test_a_table_of_any_atlas_opens_without_its_hidden_folder(tmp_path, kind):
+    atlas = Atlas.builtin("adult-head")
+    names = {
+        "head": atlas.names,
+        "own name": ("QL.a", *atlas.names[1:]),
+        "own atlas": [f"cell{number:03}" for number in range(len(atlas.names))],
+        "no names": [""] * len(atlas.names),
+    }[kind]
+    io.write_nuclei(Nuclei.at(atlas.mean, names=names), tmp_path / "head.names.csv")
+    opened = open_results(tmp_path / "head.names.csv")
+    assert list(opened.now.nuclei.names) == list(names)
+    assert opened.annotation.fitted == (kind in ("head", "own name"))
+    assert opened.annotation.atlas is atlas
+    assert ("is not at hand" in " ".join(opened.notes)) == kind.startswith("own")
+    save_project(opened, opened.path)
+    assert list(open_results(opened.path).now.nuclei.names) == list(names)
 
 
 @pytest.mark.parametrize("name", ["a.names.csv", "a.ano", "a.apo", "a.xlsx"])

@@ -42,7 +42,9 @@ def same_cells(one: Atlas, other: Atlas) -> dict[str, str]:
         return dict(zip(one.names, other.names, strict=True))
     former = other.former_names.root if other.former_names else {}
     spelled = {name_key(name): name for name in other.names} | former
-    numbers = {name: old for old, name in (one.former_names.root if one.former_names else {}).items()}
+    numbers = {
+        name: old for old, name in (one.former_names.root if one.former_names else {}).items()
+    }
     claimed = {
         name: match
         for name in one.names
@@ -57,8 +59,10 @@ def same_cells(one: Atlas, other: Atlas) -> dict[str, str]:
         name: match
         for name, match in claimed.items()
         if name in confirmed
-        or (name_key(name) == name_key(match) and not is_numbered(name))
-        and not (name in placed or match in occupied)
+        or (
+            (name_key(name) == name_key(match) and not is_numbered(name))
+            and not (name in placed or match in occupied)
+        )
     }
 
 

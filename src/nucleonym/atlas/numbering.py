@@ -1,7 +1,7 @@
 """Cells that nobody has named yet: their numbers, how well they were found, and naming them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import count, islice
 from typing import Annotated
 
@@ -36,6 +36,12 @@ def cell_numbers(wanted: int, taken: Collection[str] = ()) -> list[str]:
     numbers = list(islice((number for number in count(1) if number not in used), wanted))
     digits = max(len(str(wanted + len(used))), 3)
     return [f"cell{number:0{digits}}" for number in numbers]
+
+
+def numbers_after(names: Collection[str]) -> Iterator[str]:
+    """Yield the numbers beyond the highest of these names, which no cell can have had."""
+    used = (int(match[1]) for name in names if (match := _NUMBERED.fullmatch(name_key(name))))
+    return (f"cell{number:03}" for number in count(max(used, default=0) + 1))
 
 
 def is_numbered(name: str) -> bool:

@@ -2,7 +2,7 @@ from .expression import read_expression as read_expression
 from .measurement import measure_nuclei as measure_nuclei
 from .results.files import REPORT as REPORT
 from .results.files import is_results_folder as is_results_folder
-from .results.state import list_worms as list_worms
+from .results.listing import list_worms as list_worms
 from .results.worms import Worm as Worm
 from .screens.jobs import Outcome as Outcome
 from .screens.run import ScreenResult as ScreenResult

@@ -6,10 +6,12 @@ import pandas as pd
 
 from nucleonym import io
 from nucleonym.batch.results.files import SUMMARY
-from nucleonym.batch.results.state import list_worms
+from nucleonym.batch.results.listing import list_worms
 from nucleonym.batch.results.worms import Worm
-from nucleonym.batch.screens.planning import plan_updates
+from nucleonym.batch.screens.decision import decide
+from nucleonym.batch.screens.planning import plan_others
 from nucleonym.batch.screens.run import update_summary
+from nucleonym.batch.summary.cell_labels import cell_labels
 from nucleonym.batch.summary.groups import Grouping
 from nucleonym.errors import InputError
 from nucleonym.figures import Expression
@@ -38,18 +40,20 @@ def read_expression(path: PathLike) -> Expression:
     cells = _read_cells(path)
     if _is_outdated(cells, worms, path.resolve()):
         update_summary(path)
-        cells = _read_cells(path)
+        cells, named = _read_cells(path), [w for w in list_worms(path.resolve()) if not w.failure]
     if (cells["group"] != "").any():  # the table has the control's worms first
         cells = cells[cells["group"] != ""]
-    cells = _without_stray_stains(cells, named)
-    best = _opened(path, named[-1].name)
+    cells, labels = _without_stray_stains(cells, named), cell_labels(path, named)
+    best = _opened(path, min(reversed(named), key=labels.has_tags).name)
     if cells["corrected_mean"].notna().any() or not Expression.of(best).channels:
         return Expression(cells.rename(columns={"corrected_mean": "level"}), best)
     # Tables of centres keep their own columns in their own results.
-    tables = [
-        Expression.of(_opened(path, worm), worm).table.assign(group=group)
-        for worm, group in cells[["worm", "group"]].drop_duplicates().to_numpy()
-    ]
+    tables = []
+    groups = dict(cells[["worm", "group"]].drop_duplicates().to_numpy())
+    by_name = {worm.name: worm for worm in named}
+    for worm, group in groups.items():
+        table = Expression.of(_opened(path, worm), worm).table
+        tables.append(table.assign(group=group, cell=labels.of(by_name[worm], list(table["cell"]))))
     return Expression(pd.concat(tables, ignore_index=True), best, is_measured=False)
 
 
@@ -66,7 +70,8 @@ def _is_outdated(cells: pd.DataFrame, worms: list[Worm], folder: Path) -> bool:
     groups = Grouping.stored(folder).changed(None).groups(worms).of
     expected = {worm.name: groups.get(worm.name, "") for worm in worms if not worm.failure}
     summed_up = dict(cells[["worm", "group"]].drop_duplicates().to_numpy())
-    return summed_up != expected or bool(plan_updates(folder, [], ignore))
+    states = (job.state(job.record()) for job in plan_others(folder, [], ignore))
+    return summed_up != expected or any(decide(state) != "skip" for state in states)
 
 
 def _without_stray_stains(cells: pd.DataFrame, worms: list[Worm]) -> pd.DataFrame:

@@ -1,21 +1,34 @@
 """What users can choose about a batch."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
+from nucleonym.review.files.export import EXPORTERS
+from nucleonym.review.files.suffixes import NAMES_SUFFIX
 from nucleonym.settings import Settings, StageSettings
+
+_EXPORTS = {name: each for name, each in EXPORTERS.items() if each.suffix != NAMES_SUFFIX}
+if TYPE_CHECKING:
+    _Export = str
+else:
+    _Export = Literal["none", *_EXPORTS]
 
 
 class ScreenSettings(Settings):
     """Everything but the atlas that the results of a batch depend on."""
 
-    export: Literal["none", "apo", "vano", "straight"] = Field(
+    export: _Export = Field(
         default="none",
-        description="Also write each worm for Vaa3D (.apo), for VANO (.ano), or straightened "
-        "(.straight.tif).",
+        description="Also write each worm as one of: "
+        + "; ".join(f"{each.title} ({each.result_suffix})" for each in _EXPORTS.values())
+        + ".",
     )
+
+    def for_naming(self) -> Settings:
+        """Return the settings that an automatic result depends on."""
+        return Settings(**{stage: getattr(self, stage) for stage in Settings.stages()})
 
 
 class GroupSettings(StageSettings):

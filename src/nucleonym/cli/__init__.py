@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from nucleonym.batch.screens.threads import limit_threads
 from nucleonym.cli import atlas
 from nucleonym.cli.annotate import annotate
 from nucleonym.cli.evaluate import evaluate
@@ -56,9 +57,13 @@ def main() -> None:
     # A log in a Windows code page cannot hold every file name, nor always a µ.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A window is napari's process, whose threads are not ours to limit.
+    is_window = sys.argv[1:2] in (["view"], ["demo"])
+    if not is_window:
+        limit_threads()
     # Searching the imported modules for garbage, as they load and again at the end, would take a
     # quarter of a short command's time. A window needs its closed layers freed promptly.
-    if sys.argv[1:2] not in (["view"], ["demo"]):
+    if not is_window:
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app(prog_name="nucleonym")

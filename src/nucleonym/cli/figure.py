@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from nucleonym import batch, figures
-from nucleonym.cli.common import fail, reporting_errors, settings_as_options
+from nucleonym.cli.common import reporting_errors, settings_as_options
 from nucleonym.figures.settings import FigureSettings
+from nucleonym.files import check_replaceable
 
 
 @settings_as_options
@@ -27,8 +28,9 @@ def figure(
     ] = False,
 ) -> None:
     """Draw which cells express a reporter, in one worm or in a screen's groups."""
-    if output.exists() and not overwrite:
-        fail(f"{output} exists. Choose another name, or add --overwrite.")
+    with reporting_errors():
+        advice = "Choose another name, or add --overwrite."
+        check_replaceable([] if overwrite else [output], advice=advice)
     with reporting_errors(results):
         expression = batch.read_expression(results)
         shown = expression.in_channel(settings.channel)

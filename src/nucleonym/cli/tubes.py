@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from pydantic import Field
 
-from nucleonym.cli.common import fail, progress_bar, reporting_errors, settings_as_options
+from nucleonym.cli.common import progress_bar, reporting_errors, settings_as_options
 from nucleonym.settings import ReadingSettings
 from nucleonym.tubes.settings import Polarity, TubeSettings
 
@@ -71,10 +71,7 @@ def _link(
         data = found.nuclei.centres
     with reporting_errors(output):
         paths = tube_paths(output, points=data.ndim == 2)
-        for path in paths:
-            if path.exists() and path.samefile(stack):
-                fail(f"{stack}: The result would replace this input. Choose another name for it.")
-        check_replaceable(*paths)
+        check_replaceable(*paths, inputs=[stack])
         output.parent.mkdir(parents=True, exist_ok=True)
     with reporting_errors(stack), progress_bar() as on_progress:
         result = link_tubes(

@@ -9,6 +9,7 @@ from .files.project import SavedElsewhereError as SavedElsewhereError
 from .files.project import load_project as load_project
 from .files.project import save_project as save_project
 from .files.results import open_results as open_results
+from .files.source_link import attach_if_own as attach_if_own
 from .files.source_link import attach_specimen as attach_specimen
 from .files.source_link import load_specimen as load_specimen
 from .files.suffixes import LABELS_SUFFIX as LABELS_SUFFIX

@@ -4,7 +4,7 @@ import pytest
 import tifffile
 
 from nucleonym import Atlas, InputError, Nuclei, annotate_points, review
-from nucleonym.batch.atlases import read_for_scoring, read_for_training
+from nucleonym.batch.atlases import learn_atlas, read_for_scoring, read_for_training
 from nucleonym.simulation import simulate_field
 
 CENTRES = np.array([(4, 4, 8), (9, 5, 24), (5, 10, 40), (10, 11, 56)])
@@ -122,6 +122,19 @@ def test_a_folder_gives_the_images_that_have_no_table_and_each_animal_in_them(tm
     specimens = read_for_training([tmp_path])
     assert titles(specimens) == ["a.csv", "b_masks.tif, animal 1", "b_masks.tif, animal 2"]
     assert [len(specimen.nuclei) for specimen in specimens[1:]] == pytest.approx([558] * 2, abs=10)
+
+
+@pytest.mark.parametrize("name", ["worm_labeled_DAPI.tif", "L1_segregant3.tif"])
+def test_an_image_is_not_taken_for_masks_by_a_word_in_its_name(tmp_path, imaged_worm, name):
+    tifffile.imwrite(tmp_path / name, imaged_worm.image)
+    found = sum(len(specimen.nuclei) for specimen in read_for_training([tmp_path]))
+    assert found == pytest.approx(70, abs=25)
+
+
+def test_an_image_without_nuclei_is_left_out_with_the_cause(tmp_path):
+    tifffile.imwrite(tmp_path / "blank.tif", np.zeros((16, 32, 32), "u1"))
+    with pytest.raises(InputError, match=r"blank\.tif \(.+\): it has 0 nuclei"):
+        learn_atlas([tmp_path])
 
 
 def test_an_image_goes_with_the_results_of_all_its_animals(tmp_path):

@@ -108,6 +108,32 @@ def test_a_few_names_carry_over_and_conflicts_are_reported(tmp_path):
     assert cells_by_true_name(nn.Atlas.load(path))["N7"] == "Seven"
 
 
+def test_a_rebuild_keeps_the_numbers_and_names(built, tmp_path):
+    path, before = tmp_path / "lab.atlas", cells_by_true_name(built.atlas)
+    # Numbers in another order than a new atlas would give them, as after cells were added.
+    turned = dict(zip(built.atlas.names, reversed(built.atlas.names), strict=True))
+    built.atlas.renamed(turned).save(path)
+    named = atlases.rename_cells(path, {turned[before["N7"]]: "QL.a"})
+    expected = {name: turned[cell] for name, cell in before.items()} | {"N7": "QL.a"}
+    corrected = keeping(animal(0), N7=turned[before["N7"]], N9="QR.a")
+    rebuilt = nn.learn_atlas([corrected, *(keeping(animal(s)) for s in (1, 2, 3))], path)
+
+    assert rebuilt.replaced == "120 of its 120 cells keep their numbers or names."
+    atlas = nn.Atlas.load(path)
+    assert cells_by_true_name(atlas) == expected | {"N9": "QR.a"}
+    assert atlas.former_names.root == named.former_names.root | {expected["N9"]: "QR.a"}
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_an_atlas_whose_names_a_new_one_lacks_is_kept_beside_it(built, tmp_path):
+    path = tmp_path / "lab.atlas"
+    built.atlas.renamed({"cell100": "QL.a"}).save(path)
+    before = path.read_bytes()
+    replaced = nn.learn_atlas([tip(seed) for seed in range(3)], path).replaced
+    assert replaced.endswith("is kept as lab.before-1.atlas.")
+    assert (tmp_path / "lab.before-1.atlas").read_bytes() == before
+
+
 def test_unrelated_clouds_are_refused_and_nothing_is_written(tmp_path):
     clouds = np.random.default_rng(0).random((4, 120, 3)) * BODY.max(axis=0)
     with pytest.raises(nn.PoorFitError, match="no arrangement of nuclei in common"):

@@ -1,6 +1,7 @@
 """Building or adapting an atlas from a lab's files, and cross-validating it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from nucleonym.atlas.numbering import is_numbered
 from nucleonym.atlas.specimens import collect_names
 from nucleonym.atlas.training_set import FEWEST_NAMES
 from nucleonym.batch.atlases.description import given_names
+from nucleonym.batch.atlases.rebuilding import has_numbers, keep_if_names_are_lost, with_numbers_of
 from nucleonym.batch.atlases.settings import AtlasDescription, Check, LearningSettings
 from nucleonym.batch.atlases.specimens import NamedSpecimen, read_for_training
 from nucleonym.batch.atlases.trials import Trial, run_trials
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
-from nucleonym.files import PathLike
+from nucleonym.files import PathLike, check_replaceable
 from nucleonym.naming.discovery import Discovery, discover_cells, lent_names
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
@@ -44,6 +46,8 @@ class BuiltAtlas:
     """How its cells were found, if the names did not say. `training` then has only its members."""
     lending: str = ""
     """What came of taking names from another atlas."""
+    replaced: str = ""
+    """What became of the numbers and names of the atlas that was in the output file."""
 
     @property
     def summary(self) -> str:
@@ -87,7 +91,8 @@ def learn_atlas(
 
     Args:
         sources: nuclei, or images, masks, tables, projects and folders of these.
-        output: the file to write. Only another atlas is ever overwritten.
+        output: the file to write. Only another atlas is ever overwritten, and the new one
+            keeps its numbers and names.
         description: its title and so on.
         learning: what to learn.
         reading: how to read the files.
@@ -101,16 +106,15 @@ def learn_atlas(
         PoorFitError: they have no arrangement of nuclei in common.
     """
     learning, path = learning or LearningSettings(), None if output is None else Path(output)
-    if path is not None:
-        _check_output(path)
+    earlier = None if path is None else _atlas_to_replace(path)
     if base and learning.features:
         raise InputError("An atlas that is adapted keeps the columns that it has learned.")
     specimens = _specimens(sources, reading, portion(on_progress, 0, 0.2))
     complete = read_for_training([Path(inpaint_from)], reading)[0].nuclei if inpaint_from else None
     nuclei, titles = [s.nuclei for s in specimens], [s.title for s in specimens]
     choose_features(nuclei, learning.columns)  # a wrong column is refused before the work
-    if base:
-        nuclei = list(map(base.with_new_names, nuclei))
+    if numbered_by := base or earlier or names_from:
+        nuclei = list(map(numbered_by.with_new_names, nuclei))
     discovery = None
     if not (base or complete or learning.named_only or _names_suffice(nuclei)):
         discovery = discover_cells(nuclei, titles, on_progress=portion(on_progress, 0.2, 0.9))
@@ -127,21 +131,35 @@ def learn_atlas(
     atlas = build_atlas(training, base, info, complete, on_progress=training_progress)
     if discovery:
         atlas = discovery.recorded_in(atlas)
+    is_rebuilt = False
+    if earlier and has_numbers(earlier):
+        with suppress(PoorFitError):  # It is of something else, and its file is kept.
+            atlas = with_numbers_of(atlas, earlier, on_progress=portion(on_progress, 0.96, 0.98))
+            is_rebuilt = True
     built = BuiltAtlas(atlas, specimens, training, base, complete, discovery)
     if names_from:
-        built = _with_lent_names(built, names_from, portion(on_progress, 0.96, 1))
+        built = _with_lent_names(built, names_from, is_rebuilt, portion(on_progress, 0.98, 1))
     if path is not None:
+        if earlier:
+            built = replace(built, replaced=keep_if_names_are_lost(path, earlier, built.atlas))
         built.atlas.save(path)
     return built
 
 
-def _check_output(path: Path) -> None:
-    if path.is_dir() or (path.is_file() and path.stat().st_size):
+def _atlas_to_replace(path: Path) -> Atlas | None:
+    """Return the atlas in the output file, if there is one. Any other file there is refused."""
+    found = []
+
+    def objection(path: Path) -> str:
         try:
-            Atlas.load(path)
+            found.append(Atlas.load(path))
         except InputError:
-            raise InputError(f"{path} is not an atlas. Choose another name.") from None
+            return "is not an atlas" if path.stat().st_size else ""
+        return ""
+
+    check_replaceable([path], objection)
     path.parent.mkdir(parents=True, exist_ok=True)
+    return found[0] if found else None
 
 
 def _specimens(
@@ -166,15 +184,21 @@ def _names_suffice(specimens: Sequence[Nuclei]) -> bool:
     )
 
 
-def _with_lent_names(built: BuiltAtlas, lender: Atlas, on_progress: Listener) -> BuiltAtlas:
+def _with_lent_names(
+    built: BuiltAtlas, lender: Atlas, numbers_are_in_use: bool, on_progress: Listener
+) -> BuiltAtlas:
     try:
-        names = lent_names(built.atlas, lender, on_progress=on_progress)
+        if has_numbers(lender) and not numbers_are_in_use:
+            atlas = with_numbers_of(built.atlas, lender, on_progress=on_progress)
+        else:
+            names = lent_names(built.atlas, lender, on_progress=on_progress)
+            atlas = built.atlas.renamed({old: n for old, n in names.items() if not is_numbered(n)})
+            atlas = atlas if numbers_are_in_use else replace(atlas, former_names=None)
     except PoorFitError as error:
         return replace(built, lending=str(error))
-    lent = len(set(names.values()) & set(lender.names))
+    own = {name for name in built.atlas.names if not is_numbered(name)}
+    lent = len((set(atlas.names) - own) & set(lender.names))
     lending = f'{lent} of the {len(given_names(lender))} names of "{lender.info.title}" were lent.'
-    # Nobody has seen the numbers yet.
-    atlas = replace(built.atlas.renamed(names), former_names=None)
     return replace(built, atlas=atlas, lending=lending)
 
 

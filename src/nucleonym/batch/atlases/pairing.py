@@ -10,8 +10,7 @@ from nucleonym import io
 from nucleonym.errors import InputError
 from nucleonym.review import NAMES_SUFFIX, PROJECT_SUFFIX
 
-_MASKS = r"[._-](labels?|masks?|seg)"
-_ROLE = re.compile(rf"([._-](names|truth|manual)|{_MASKS})+$", re.IGNORECASE)
+_ROLE = re.compile(rf"([._-](names|truth|manual)|{io.MASKS_ENDING})+$", re.IGNORECASE)
 _DERIVED = re.compile(r"\.(straight(\.labels)?\.(tif|csv)|png)$")  # other views of a result
 _ANIMAL = re.compile(r"\.animal\d+$")
 
@@ -27,13 +26,13 @@ def pair_files(
     pairs: dict[Path, Path | None] = {_corrected(file): None for file in found if not found[file]}
     if len(volumes) == len(pairs) == 1:
         return dict.fromkeys(pairs, volumes[0]), []
-    masked = {(file.parent, _stem(file)) for file in volumes if is_masks(file)}
+    masked = {(file.parent, _stem(file)) for file in volumes if io.is_mask_file(file)}
     given, of_animals = _by_stem(pairs), _ByStem(list)
     for stem in filter(_ANIMAL.search, given):
         of_animals[_ANIMAL.sub("", stem)] += given[stem]
     beside = cache(lambda folder: _by_stem(f for f, image in _find([folder]).items() if not image))
     for volume in volumes:
-        if training and not is_masks(volume) and (volume.parent, _stem(volume)) in masked:
+        if training and not io.is_mask_file(volume) and (volume.parent, _stem(volume)) in masked:
             continue
         if animals := of_animals[_stem(volume)]:
             pairs |= dict.fromkeys(animals, None if training else volume)
@@ -73,7 +72,7 @@ def _expanded(path: Path, training: bool) -> list[Path]:
     tables = results + [file for file in tables if _stem(file) not in done]
     # The results of an image with several animals or scenes have longer stems than it.
     stems |= {stem[: gap.start()] for stem in done for gap in re.finditer("[._ -]", stem)}
-    volumes = [f for f in found if found[f] and (is_masks(f) or _stem(f) not in stems)]
+    volumes = [f for f in found if found[f] and (io.is_mask_file(f) or _stem(f) not in stems)]
     files = [file for file in tables + volumes * training if not _DERIVED.search(file.name)]
     if not files:
         kinds = "images, tables" if training else "tables"
@@ -102,8 +101,3 @@ def _corrected(table: Path) -> Path:
 
 def _stem(file: Path) -> str:
     return _ROLE.sub("", io.input_stem(file))
-
-
-def is_masks(file: Path) -> bool:
-    """Whether its name says so, as worm_masks.tif does."""
-    return bool(re.search(f"(?i){_MASKS}", file.stem))

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
-from nucleonym.atlas import BUILTIN_ATLASES, Atlas
+from nucleonym.atlas import BUILTIN_ATLASES, Atlas, identity
 from nucleonym.atlas.model import builtin_path
 from nucleonym.atlas.numbering import is_numbered
 from nucleonym.errors import InputError
@@ -16,16 +14,18 @@ from nucleonym.progress import Listener, ignore
 def rename_cells(path: Path, new_names: Mapping[str, str], like: Atlas | None = None) -> Atlas:
     """Rewrite an atlas file with new names for some cells, and return it.
 
-    With `like`, the file must hold that atlas, and the old names are those that it has there:
-    the file may have been renamed since.
+    With `like`, the old names are those of that atlas: the file may have been renamed or rebuilt
+    since.
     """
     if path.resolve() in (builtin_path(name).resolve() for name in BUILTIN_ATLASES):
         raise InputError("The cells of a built-in atlas cannot be renamed.")
     atlas = Atlas.load(path)
     if like is not None:
-        if not np.array_equal(like.mean, atlas.mean):
-            raise InputError(f'{path.name} does not hold the atlas "{like.info.title}".')
-        new_names = {atlas.names[like.index(old)]: new for old, new in new_names.items()}
+        same = identity.same_cells(like, atlas)
+        cells = {old: same.get(like.names[like.index(old)], "") for old in new_names}
+        if not all(cells.values()):
+            raise InputError(f'{path.name} does not hold that cell of "{like.info.title}".')
+        new_names = {cells[old]: new for old, new in new_names.items()}
     renamed = atlas.renamed(new_names)
     renamed.save(path)
     return renamed

@@ -54,6 +54,7 @@ def describe_findings(built: BuiltAtlas) -> list[ReportSection]:
     added = built.atlas.names[len(built.base.names) :] if built.base else ()
     news = _sections(
         ReportSection("Names from another atlas", [built.lending] if built.lending else []),
+        ReportSection("The atlas that was replaced", [built.replaced] if built.replaced else []),
         ReportSection("Cells that were added", [listed(added)] if added else []),
     )
     return describe_origin(built.specimens) + news + (sections or [sound])

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from nucleonym import detection, io, pipeline, review
-from nucleonym.batch.atlases.pairing import is_masks, pair_files
+from nucleonym.batch.atlases.pairing import pair_files
 from nucleonym.batch.screens.inputs import is_project
 from nucleonym.errors import InputError
 from nucleonym.naming import discovery
@@ -108,7 +107,7 @@ def _titles(files: Collection[Path]) -> list[str]:
 
 def _with_shapes(table: Nuclei, source: Path, reading: ReadingSettings) -> Nuclei:
     """The table's nuclei as its masks show them, or its image if it lists only a few of them."""
-    if io.input_kind(source) == "link" or is_masks(source):
+    if io.input_kind(source) == "link" or io.is_mask_file(source):
         reading = reading.model_copy(update={"labels": True})
     specimen = pipeline.load(source, reading)
     if specimen.masks is not None:
@@ -128,12 +127,13 @@ def _segmented(
     with io.naming_file(volume):
         scenes = io.stack_scenes(volume, reading.scene)
         for scene in scenes:
-            changes = {"scene": scene, "labels": reading.labels or is_masks(volume)}
+            changes = {"scene": scene, "labels": reading.labels or io.is_mask_file(volume)}
             specimen = pipeline.load(volume, reading.model_copy(update=changes))
-            nuclei = Nuclei.at(np.empty((0, 3)))
-            with suppress(InputError):  # an empty image is left out like any that does not belong
-                nuclei = pipeline.segment(specimen, on_progress=on_progress).nuclei
-            yield NamedSpecimen(f"{title}, scene {scene}" if len(scenes) > 1 else title, nuclei)
+            own = f"{title}, scene {scene}" if len(scenes) > 1 else title
+            try:
+                yield NamedSpecimen(own, pipeline.segment(specimen, on_progress=on_progress).nuclei)
+            except InputError as cause:  # It is left out like any that does not belong.
+                yield NamedSpecimen(f"{own} ({cause})", Nuclei.at(np.empty((0, 3))))
 
 
 def _animals(specimen: NamedSpecimen) -> list[NamedSpecimen]:

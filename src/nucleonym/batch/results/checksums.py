@@ -46,8 +46,12 @@ def stamp(path: Path) -> str:
     return checksum((s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats)
 
 
-def input_size(path: Path) -> int:
-    return sum(file.stat().st_size for file in io.input_files(path))
+def input_size(path: Path) -> int | None:
+    """Return the bytes of an input's files together; None if it cannot be read."""
+    try:
+        return sum(file.stat().st_size for file in io.input_files(path))
+    except OSError:
+        return None
 
 
 @lru_cache(maxsize=4096)  # The scenes of a file share one reading.

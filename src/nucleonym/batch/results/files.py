@@ -1,5 +1,6 @@
 """Knowing which files a batch wrote, so that it replaces those and never a user's work."""
 
+import errno
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 import locket
 from pydantic import BaseModel
 
-from nucleonym.errors import OutputError
+from nucleonym.errors import InputError, OutputError
 from nucleonym.files import PathLike, atomic_path, file_digest, replace_file
 
 REPORT = "report.html"
@@ -18,6 +19,7 @@ SUMMARY = "summary"
 STATE = ".batch"
 """The folder, inside the results folder, in which a batch keeps what only it reads."""
 
+_NO_LOCKS = "no-locks"
 _POLL_SECONDS = 0.25
 
 
@@ -29,6 +31,10 @@ def is_results_folder(path: PathLike) -> bool:
 def is_there(path: Path) -> bool:
     """Unlike `Path.exists`, this does not raise for a network drive that has gone."""
     return os.access(path, os.F_OK)
+
+
+def same_file(one: Path, other: Path) -> bool:
+    return one == other or (is_there(one) and is_there(other) and one.samefile(other))
 
 
 class WrittenFiles(BaseModel):
@@ -117,6 +123,9 @@ def _delete(path: Path) -> None:
 @contextmanager
 def locked(folder: Path, key: str, on_wait: Callable[[], object]) -> Iterator[None]:
     """Take turns with other runs. The system frees the lock of a run that is killed."""
+    if (folder / _NO_LOCKS).exists():
+        yield
+        return
     lock = locket.lock_file(folder / STATE / f"{key}.lock", timeout=_POLL_SECONDS)
     while True:
         try:
@@ -124,20 +133,24 @@ def locked(folder: Path, key: str, on_wait: Callable[[], object]) -> Iterator[No
             break
         except locket.LockError:
             on_wait()
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP):
+                raise
+            raise InputError(
+                f"{folder} is on storage without file locks, which keep runs apart. If only one "
+                f"run at a time will use it, put an empty file named {_NO_LOCKS} in it and run "
+                "again. Otherwise choose a folder on another disk."
+            ) from error
     try:
         yield
     finally:
         lock.release()
 
 
-def staging_folder(folder: Path, key: str) -> Path:
-    return folder / STATE / f"staging-{key}"
-
-
 @contextmanager
 def staging(folder: Path, key: str) -> Iterator[Path]:
     """An empty stand-in for the results folder, for whoever has locked `key`."""
-    staged = staging_folder(folder, key)
+    staged = folder / STATE / f"staging-{key}"
     shutil.rmtree(staged, ignore_errors=True)  # what a killed run left
     try:
         (staged / STATE).mkdir(parents=True)

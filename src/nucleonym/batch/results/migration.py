@@ -1,57 +1,115 @@
-"""Reading the state that version 1 kept: one worm per input, and flat settings."""
+"""Results folders of versions 1 and 2, which kept no automatic result beside their exports.
+
+No other code knows their forms. After `upgrade`, each scene's exports are made again once.
+"""
 
 import json
-from functools import lru_cache
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nucleonym.batch.results.checksums import checksum
-from nucleonym.batch.results.worms import WormResult
-from nucleonym.files import file_digest
+from nucleonym import io
+from nucleonym.batch.results.files import STATE
+from nucleonym.batch.results.record import Recipe, Record, record_path
+from nucleonym.batch.results.worms import CELL_COLUMNS, EDITABLE_SUFFIXES, WormResult
+from nucleonym.errors import InputError
 
-_DEFAULTS = {
-    "labels": False,
-    "channel": None,
-    "voxel_size": None,
-    "method": "auto",
-    "scene": None,
-    "export": "none",
-}
+_OLD_RECORDS = f"{STATE}/*.record.json"
+_KEPT = (
+    *("name", "input", "folder", "scene", "renamed_from", "original", "settings"),
+    *("written", "current", "worms", "left_out", "failure"),
+)
 
 
-def from_version_1(old: dict[str, Any], state_folder: Path) -> dict[str, Any]:
-    """The fields of a `SpecimenState`."""
-    worm, settings, quality = WormResult(name=old["stem"]), old["settings"], old["quality"]
-    new = {key: old[key] for key in ("written", "current", "folder", "corrections", "failure")}
-    new |= {
-        "name": worm.name,
+def old_records(folder: Path) -> list[Record]:
+    """Return the records that `upgrade` has not yet replaced, good for listing their worms."""
+    return [read[0] for read in map(_read, sorted(folder.glob(_OLD_RECORDS))) if read]
+
+
+def has_old_record(folder: Path, name: str) -> bool:
+    return (folder / _OLD_RECORDS.replace("*", name)).exists()
+
+
+def upgrade(folder: Path) -> None:
+    """Replace each old record. Only hidden files change. Call it with the folder's names locked."""
+    for path in folder.glob(_OLD_RECORDS):
+        if (read := _read(path)) is None:
+            continue
+        record, old = read
+        if not record_path(folder, record.name).exists():
+            for worm in record.worms:
+                _upgrade_cells(worm, old, folder)
+            _recover_automatic_result(record, old, folder)
+            record.save(record_path(folder, record.name))
+        path.unlink()
+
+
+def _read(path: Path) -> tuple[Record, dict[str, Any]] | None:
+    """Return the record, and its fields as version 2 had them; None if it is damaged."""
+    try:
+        old = json.loads(path.read_bytes())
+        old = _from_version_1(old) if old["version"] == 1 else old
+        record = Record.model_validate({name: old[name] for name in _KEPT if name in old})
+        record.is_outdated = bool(record.failure)
+        record.refusal = "" if record.worms else record.failure * bool(record.current)
+        for worm in record.worms:
+            worm.is_corrected = any(
+                worm.name + end in old["corrections"] for end in EDITABLE_SUFFIXES
+            )
+        return record, old
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
+        return None
+
+
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had one worm for each input, and flat settings."""
+    settings, quality = old["settings"], old["quality"]
+    worm = {"name": old["stem"], "notes": old["notes"]}
+    return old | {
+        "name": old["stem"],
         "input": old["source"],
         "scene": settings["scene"],
         "original": old["fingerprint"],
-        "last_read": None,  # so that it is measured again, now with spill and on or off
         "settings": settings | {"scene": None},
-        "atlas": _atlas_copy(state_folder, _flat_json(settings), old["recipe"]),
         "automatic": not old["corrections"],
+        "worms": [worm | {"quality": quality | {"channel": settings["channel"]}}]
+        if quality
+        else [],
     }
-    if quality:
-        quality = quality | {"channel": settings["channel"]}
-        new["worms"] = [{"name": worm.name, "quality": quality, "notes": old["notes"]}]
-    # Only a note tells that the levels were dropped, or taken from an image that was replaced.
-    if any(note.startswith("Its input ") for note in old["notes"]):
-        new["corrections"] = {}
-        new["written"].pop(worm.cells_file, None)
-    return new
 
 
-def _flat_json(settings: dict[str, Any]) -> str:
-    chosen = {key: settings[key] for key, default in _DEFAULTS.items() if settings[key] != default}
-    return json.dumps(chosen, separators=(",", ":"))
+def _upgrade_cells(worm: WormResult, old: dict[str, Any], folder: Path) -> None:
+    """Version 1 had fewer columns, and kept its levels nowhere else."""
+    if old["version"] == 1 and (path := folder / worm.cells_file).exists():
+        cells = io.read_csv(path, text=("worm", "cell", "channel")).reindex(columns=CELL_COLUMNS)
+        io.write_csv(cells, path)
+        # Only a note tells that the levels were taken from an image that had been replaced.
+        if not any(note.startswith("Its input ") for note in worm.notes):
+            io.write_csv(cells.assign(fingerprint=""), folder / worm.levels_file)
 
 
-@lru_cache(maxsize=64)
-def _atlas_copy(state_folder: Path, settings: str, recipe: str) -> str:
-    """One checksum stood for the settings and the atlas. Only the built-in one was not copied."""
-    for copy in state_folder.glob("*.atlas"):
-        if checksum([settings, file_digest(copy)]) == recipe:
-            return copy.name
-    return ""
+def _recover_automatic_result(record: Record, old: dict[str, Any], folder: Path) -> None:
+    """Take the last exports for the automatic result. Their hidden copies hold the true atlas."""
+    from nucleonym.animal_numbers import KnownAnimal
+    from nucleonym.atlas import identity
+    from nucleonym.batch.results.automatic import AutomaticResult
+    from nucleonym.review.files.baseline import read_baseline
+
+    settings, results, atlas = record.settings.for_naming(), [], None
+    for worm in record.worms:
+        try:
+            exported = read_baseline(folder, worm.name)
+        except InputError:
+            continue
+        if exported is not None and worm.quality is not None:
+            result = exported.annotation
+            atlas = worm.quality.atlas_checksum = identity.checksum(result.atlas)
+            if old.get("mirrored") is not None:  # A pooled answer was passed off as a given one.
+                odds = worm.mirrored_log_odds or 0.0
+                result = replace(result, settings=settings, mirrored_log_odds=odds)
+            results.append(result)
+    if results and record.original:
+        is_plain = old["automatic"] and old["current"] and old.get("mirrored") is None
+        data = record.original.content
+        record.recipe = Recipe(data=data, settings=settings, atlas=atlas if is_plain else None)
+        AutomaticResult(results, list(map(KnownAnimal.of, results))).save(record, folder)

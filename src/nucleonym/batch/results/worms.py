@@ -1,5 +1,6 @@
 """One row of a batch: a worm with its results, or an input that failed."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,11 @@ CELL_COLUMNS = (
 """Of a worm's `cells_file`."""
 
 
+def tables_among(names: Iterable[str]) -> dict[str, str]:
+    """Return the tables of names among these files, each with its worm."""
+    return {name: name.removesuffix(NAMES_SUFFIX) for name in names if name.endswith(NAMES_SUFFIX)}
+
+
 class Quality(BaseModel):
     """How a worm was named, and how well."""
 
@@ -33,8 +39,11 @@ class Quality(BaseModel):
     """The share of the names in view that are on the right nucleus, by their confidence."""
     misfit: float
     mirrored: bool
+    mirrored_probability: float | None = None
     method: str
     atlas: str
+    atlas_checksum: str | None = None
+    """Tells atlases apart, which their titles do not."""
     channel: int | None = None
     """The one that was taken as the nuclear stain."""
     channel_name: str = ""
@@ -49,12 +58,19 @@ class Quality(BaseModel):
 class WormResult(BaseModel):
     """What is stored about one worm."""
 
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     name: str
     """What the names of its files begin with."""
     quality: Quality | None = None
     notes: list[str] = []
-    checksum: str = ""
-    """Of its centres and all that was measured, by which a copy in any format is known."""
+    is_corrected: bool = False
+    project: Path | None = None
+    """The project that it follows, if that is not one of its own files."""
+    arrangement: bytes = b""
+    """The float32 `copies.arrangement` of its nuclei, by which a copy in any format is known."""
+    measurements: str = ""
+    """A checksum of its levels, in any order, which a copy shares too."""
     lacking: list[str] = []
     """The names that are missing, and those that the user marked as absent."""
     unsupported: list[str] = []
@@ -62,19 +78,15 @@ class WormResult(BaseModel):
     rivals: dict[str, list[str]] = {}
     """For each doubtful name, the others that its nucleus may well have."""
     mirrored_log_odds: float | None = None
-    """From this animal alone; None if its hand was given."""
+    """The evidence of this animal alone that it is a mirror image."""
+    mirrored_prior: float = 0.0
+    """The log odds of the same going by its batch, which its names allow for."""
+    has_doubtful_sides: bool = False
+    """Whether left and right may be exchanged, even given its batch."""
 
     @property
     def names_file(self) -> str:
         return self.name + NAMES_SUFFIX
-
-    @property
-    def project_file(self) -> str:
-        return self.name + PROJECT_SUFFIX
-
-    @property
-    def editable_files(self) -> list[str]:
-        return [self.name + suffix for suffix in EDITABLE_SUFFIXES]
 
     @property
     def cells_file(self) -> str:
@@ -89,7 +101,7 @@ class WormResult(BaseModel):
         return f"{STATE}/{self.name}.jpg"
 
     def can_be_opened(self, folder: Path) -> bool:
-        return (folder / self.names_file).exists() or (folder / self.project_file).exists()
+        return any((folder / (self.name + end)).exists() for end in (NAMES_SUFFIX, PROJECT_SUFFIX))
 
 
 class Worm(WormResult):
@@ -99,9 +111,12 @@ class Worm(WormResult):
     """The name of its input or scene, which the animals of a field share."""
     input: Path
     scene: int | None = None
-    status: Literal["automatic", "corrected", "failed"]
     failure: str = ""
     is_segmented: bool = False
     """Whether it failed, and has masks to be named by hand."""
     left_out: tuple[LeftOut, ...] = ()
     """What got no result in its image. Only the image's first worm lists it."""
+
+    @property
+    def status(self) -> Literal["automatic", "corrected", "failed"]:
+        return "failed" if self.failure else "corrected" if self.is_corrected else "automatic"

@@ -56,11 +56,11 @@ def write_levels(cells: pd.DataFrame, fingerprint: str, kept: pd.DataFrame, path
     io.write_csv(levels.drop_duplicates([*_MASK, "channel"]), path)
 
 
-def read_levels(path: Path | None, fingerprint: str) -> pd.DataFrame:
-    """The rows of a table of levels or of cells, less those known to be of other data."""
-    if path is None:
+def read_levels(path: Path, fingerprint: str) -> pd.DataFrame:
+    """Return the kept levels of the data with this fingerprint, or all if that is not known."""
+    if not path.exists():
         return pd.DataFrame(columns=_KEPT_COLUMNS)
     table = io.read_csv(path, text=("fingerprint", "channel")).round(_CENTRE_DIGITS)
     table = table.reindex(columns=_KEPT_COLUMNS).dropna(subset=["mean", "voxels"])
-    own = table["fingerprint"].isna() | table["fingerprint"].isin(["", fingerprint])
-    return table[own | (not fingerprint)].drop_duplicates([*_MASK, "channel"])
+    own = (table["fingerprint"] == fingerprint) | (not fingerprint)
+    return table[own].drop_duplicates([*_MASK, "channel"])

@@ -1,11 +1,12 @@
 """Running jobs on a dask.distributed cluster."""
 
-import os
-import sys
+import pickle
+from functools import partial
 from queue import Empty, SimpleQueue
 
-from nucleonym.batch.screens.job_progress import THREAD_VARIABLES, JobProgress
+from nucleonym.batch.screens.job_progress import JobProgress
 from nucleonym.batch.screens.jobs import Job, Outcome
+from nucleonym.batch.screens.threads import call_on_one_core
 from nucleonym.errors import InputError, describe_failure
 
 _CONNECT_SECONDS = 10
@@ -28,7 +29,8 @@ def run_on_cluster(jobs: list[Job], progress: JobProgress, address: str) -> None
 
     with client:  # Closing it withdraws whatever has not run yet.
         finished: SimpleQueue[Future] = SimpleQueue()
-        pending = dict(zip(client.map(_annotate, jobs, pure=False), jobs, strict=True))
+        calls = [pickle.dumps(partial(_annotate, job)) for job in jobs]
+        pending = dict(zip(client.map(call_on_one_core, calls, pure=False), jobs, strict=True))
         for future in pending:
             future.add_done_callback(finished.put)
         while pending:
@@ -59,10 +61,6 @@ def _lost(address: str) -> InputError:
 
 
 def _annotate(job: Job) -> list[Outcome]:
-    # dask runs one job per core, so each job gets one thread unless the worker was told otherwise.
-    if "numba" not in sys.modules:
-        for variable in THREAD_VARIABLES:
-            os.environ.setdefault(variable, "1")
     if not job.folder.is_dir():
         raise InputError(f"The workers cannot see {job.folder}; they need a shared file system.")
 

@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 from nucleonym import io
 from nucleonym.batch.results.files import REPORT, STATE, SUMMARY, is_results_folder
-from nucleonym.batch.results.state import state_path
+from nucleonym.batch.results.migration import has_old_record
+from nucleonym.batch.results.record import record_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
+from nucleonym.review.files.export import EXPORTERS
 from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 
-RESULT_FILE = re.compile(
-    r"(?P<worm>(?P<specimen>.+?)(\.animal\d+)?)"
-    r"\.(names\.(csv|apo|ano[a-z.0-9]*)|(straight\.)?labels\.tif|straight\.(tif|csv)|nucleonym)"
-)
+_ENDINGS = [
+    *(re.escape(exporter.result_suffix) for exporter in EXPORTERS.values()),
+    r"\.(names\.ano[a-z.0-9]+|(straight\.)?labels\.tif|straight\.csv|nucleonym)",
+]
+RESULT_FILE = re.compile(rf"(?P<worm>(?P<specimen>.+?)(\.animal\d+)?)({'|'.join(_ENDINGS)})")
 
 
 class Scene(NamedTuple):
@@ -26,6 +29,11 @@ class Scene(NamedTuple):
     number: int | None = None
     title: str = ""
     """What tells it from the file's other scenes."""
+
+    @property
+    def has_valid_path(self) -> bool:
+        """Whether its path is valid UTF-8, without which it cannot be stored."""
+        return str(self.path) == str(self.path).encode(errors="ignore").decode()
 
 
 def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
@@ -65,10 +73,12 @@ def is_project(path: Path) -> bool:
     return path.suffix.lower() == PROJECT_SUFFIX
 
 
-def has_state(path: Path) -> bool:
+def has_record(path: Path) -> bool:
     """Whether a batch has this file down as one of a worm's."""
-    match = RESULT_FILE.fullmatch(path.name)
-    return match is not None and state_path(path.parent, match["specimen"]).exists()
+    if (match := RESULT_FILE.fullmatch(path.name)) is None:
+        return False
+    folder, scene = path.parent, match["specimen"]
+    return record_path(folder, scene).exists() or has_old_record(folder, scene)
 
 
 def _is_bookkeeping(path: Path) -> bool:
@@ -79,8 +89,8 @@ def _is_result(path: Path) -> bool:
     """Whether a batch or napari exported this file."""
     match = RESULT_FILE.fullmatch(path.name)
     if match is None or is_project(path):
-        return has_state(path)
-    if has_state(path):
+        return has_record(path)
+    if has_record(path):
         return True
     # An export, or a copy made without the hidden files, is known by its columns.
     with suppress(OSError), path.with_name(match["worm"] + NAMES_SUFFIX).open("rb") as table:

@@ -1,19 +1,9 @@
-"""What the ways of running jobs share: thread limits, and the progress of many jobs as one."""
+"""The progress of many jobs as one, however they are run."""
 
 from collections.abc import Callable
 
 from nucleonym.batch.screens.jobs import Job, Outcome
 from nucleonym.progress import Listener, Progress
-
-THREAD_VARIABLES = (
-    "NUMBA_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "TIFFFILE_NUM_THREADS",
-)
-"""Those that limit a worker's threads, if set before it imports anything."""
 
 
 class JobProgress:

@@ -1,25 +1,19 @@
-"""One specimen to be brought up to date, and what became of it."""
+"""One scene to be brought up to date, the state that it is in, and what became of it."""
 
-import hashlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import lru_cache
-from io import BytesIO
 from pathlib import Path
 from typing import Literal
 
-from nucleonym.atlas import ATLAS_SUFFIX, Atlas
-from nucleonym.batch.results.checksums import InputChecksum, checksum, same_content
-from nucleonym.batch.results.files import STATE, is_there, locked, staging_folder
-from nucleonym.batch.results.state import SpecimenState, read_state, state_path
-from nucleonym.batch.results.worms import Worm
+from nucleonym.batch.results.checksums import checksum, same_content
+from nucleonym.batch.results.files import is_there, locked
+from nucleonym.batch.results.record import Recipe, Record, read_record, record_path
+from nucleonym.batch.results.worms import EDITABLE_SUFFIXES, Worm, tables_among
+from nucleonym.batch.screens.decision import State, decide
+from nucleonym.batch.screens.inputs import is_project
 from nucleonym.batch.settings import ScreenSettings
-from nucleonym.errors import InputError
 from nucleonym.files import file_digest
-from nucleonym.settings import Settings
-
-_load_copy = lru_cache(maxsize=1)(Atlas.load)  # Its file is named after its content.
 
 
 @dataclass(frozen=True)
@@ -40,19 +34,19 @@ class Job:
     scene: int | None
     folder: Path
     name: str
-    settings: ScreenSettings
-    atlas: str
-    """The file name of the atlas's copy, or "" for the built-in one."""
-    requested: bool = True
-    """Whether the input was given to this run. If not, it is never named."""
+    settings: ScreenSettings | None = None
+    atlas: str | None = None
+    """The checksum of a shared atlas. It and `settings` are None if the input was not given."""
+    worms: tuple[str, ...] = ()
+    """The names under which the results folder has files of this scene."""
     projects: tuple[Path, ...] = ()
-    """Those that may hold corrections to it, the preferred one first."""
-    mirrored: bool | None = None
-    """The hand that the batch's other animals show, if its own is in doubt."""
+    """The projects elsewhere that may be of this scene, the preferred one first."""
+    priors: dict[str, float] | None = None
+    """New `Record.priors`, if there are any."""
 
     @property
-    def state_path(self) -> Path:
-        return state_path(self.folder, self.name)
+    def record_path(self) -> Path:
+        return record_path(self.folder, self.name)
 
     @property
     def key(self) -> str:
@@ -62,95 +56,95 @@ class Job:
     def locked(self, on_wait: Callable[[], object] = lambda: None) -> AbstractContextManager:
         return locked(self.folder, self.key, on_wait)
 
-    def load_atlas(self) -> Atlas:
-        return _load_copy(self.folder / STATE / self.atlas) if self.atlas else Atlas.builtin()
-
-    def naming_settings(self) -> Settings:
-        """Its settings without those of batches, and with any hand that the batch gave it."""
-        stages = {stage: getattr(self.settings, stage) for stage in Settings.stages()}
-        hand = {} if self.mirrored is None else {"mirrored": self.mirrored}
-        return Settings.model_validate(stages | hand)
-
-    def state(self) -> SpecimenState:
-        """As it is on disk, but with the present places and without any earlier failure."""
-        new = SpecimenState(name=self.name, input=self.input, folder=self.folder)
-        state = read_state(self.state_path) or new
+    def record(self, stored: Record | None = None) -> Record:
+        """Return the stored record, with the present places and with what this job asks for."""
+        new = Record(name=self.name, input=self.input, folder=self.folder)
+        record = (stored or read_record(self.record_path) or new).model_copy()
+        record.scene = record.scene if self.scene is None else self.scene
+        record.priors = record.priors if self.priors is None else self.priors
         if is_there(self.input):
-            first = state.renamed_from or state.input.name
-            state.renamed_from = "" if first.casefold() == self.input.name.casefold() else first
-            state.input, state.folder = self.input, self.folder
-        state.scene = state.scene if self.scene is None else self.scene
-        state.failure = state.warning = ""
-        return state
+            first = record.renamed_from or record.input.name
+            record.renamed_from = "" if first.casefold() == self.input.name.casefold() else first
+            record.input, record.folder = self.input, self.folder
+            if self.settings is not None:
+                record.settings, record.atlas = self.settings, self.atlas
+        return record
 
-    def projects_checksum(self) -> str:
-        return checksum(map(file_digest, self.projects)) if self.projects else ""
+    def edited_files(self, record: Record) -> dict[str, list[Path]]:
+        """Return the user's projects, tables and masks in the results folder, by worm."""
+        names = sorted({*self.worms, *tables_among(record.written).values()})
+        files = ((worm, worm + suffix) for worm in names for suffix in EDITABLE_SUFFIXES)
+        edited: dict[str, list[Path]] = {}
+        for worm, name in files:
+            if record.is_users(self.folder, name):
+                edited.setdefault(worm, []).append(self.folder / name)
+        return edited
 
-    def would_repeat(self, state: SpecimenState, now: InputChecksum | None) -> bool:
-        """Whether naming it would only give the results that it has."""
-        return (
-            state.automatic
-            and state.settings == self.settings
-            and self.mirrored in (None, state.mirrored)
-            and same_content(now, state.original)
-            and _same_atlas(self.folder, state.atlas, self.atlas)
-            and state.is_whole(self.folder)
-        )
+    def other_projects(self, record: Record) -> list[Path]:
+        """Return the `projects`, and those that the exports follow, wherever they have gone."""
+        followed = (w.project for w in record.worms if w.project and w.can_be_opened(self.folder))
+        return list(dict.fromkeys([*self.projects, *filter(None, followed)]))
 
-    def is_done(self, state: SpecimenState) -> bool:
-        """Whether doing it again would change nothing."""
-        now = state.checksum_of(self.input)
-        if self.requested:
-            named = bool(state.corrections) or self.would_repeat(state, now)
-            if now is None or not named or state.settings != self.settings:
-                return False
-            if not _same_atlas(self.folder, state.atlas, self.atlas):
-                return False
-        return (
-            (state.is_whole(self.folder) if self.requested else bool(state.current))
-            and (now is None or same_content(now, state.last_read))
-            and state.corrections == state.find_corrections(self.folder)
-            and self.projects_checksum() in ("", state.projects)
-            and not staging_folder(self.folder, self.key).exists()
-        )
+    def sources(self, record: Record, edited: dict[str, list[Path]]) -> str:
+        """Return a checksum of what the exports depend on, other than the input."""
+        asked = {"recipe", "settings", "atlas", "priors"}
+        present = filter(is_there, self.other_projects(record))
+        files = [(path.name, file_digest(path)) for own in edited.values() for path in own]
+        files += [(str(path), file_digest(path)) for path in present]
+        return checksum([record.model_dump_json(include=asked, exclude_defaults=True), *files])
 
-    def skip_if_done(self) -> list[Outcome]:
-        """With the lock held: its unchanged worms, or none if there is work to do."""
-        state = self.state()
-        if not self.is_done(state):
+    def state(self, record: Record) -> State:
+        """Compare the record with the files as they are now."""
+        data, edited = record.checksum_of(self.input), self.edited_files(record)
+        is_readable = data is not None and not is_project(self.input)
+        is_followed = any(w.project and w.can_be_opened(self.folder) for w in record.worms)
+
+        result: Literal["current", "outdated", "none"] = "none"
+        if (self.folder / record.result_file).exists():
+            settings = record.settings.for_naming()
+            asked = data and Recipe(data=data.content, settings=settings, atlas=record.atlas)
+            result = "current" if asked == record.recipe else "outdated"
+
+        tables = tables_among(record.written)
+        needed = [*record.current, *tables] if self.settings else []
+        is_deleted = not any((self.folder / name).exists() for name in tables)
+        exports: Literal["current", "stale", "withdrawn"] = "stale"
+        if record.is_outdated or (is_deleted and (record.current or not record.written)):
+            exports = "withdrawn"
+        elif (
+            record.current
+            and not record.failure
+            and record.sources == self.sources(record, edited)
+            and (data is None or same_content(data, record.last_read))
+            and all((self.folder / name).exists() for name in needed)
+        ):
+            exports = "current"
+        given: Literal["given", "unreadable"] = "given" if is_readable else "unreadable"
+        is_corrected = bool(edited) or is_followed
+        return State(given if self.settings else "not given", is_corrected, result, exports)
+
+    def skip_if_done(self) -> list[Outcome] | None:
+        """With the lock held, return its unchanged worms, or None if there is work to do."""
+        record = self.record(stored := read_record(self.record_path))
+        if decide(self.state(record)) != "skip":
+            return None
+        if self.settings is None:
             return []
-        state.last_read = state.checksum_of(self.input) or state.last_read
-        if state != read_state(self.state_path):
-            state.save(self.state_path)
-        return [Outcome("unchanged", worm) for worm in state.rows(self.folder)]
+        record.last_read = record.checksum_of(self.input) or record.last_read
+        if record != stored:  # The input was moved or touched.
+            record.save(self.record_path)
+        rows = record.rows(self.folder)
+        return [Outcome("failed" if row.failure else "unchanged", row) for row in rows]
 
-    def fail(self, message: str, *, outdated: bool = True) -> list[Outcome]:
-        """Store a failure. Earlier results leave the summary if outdated and uncorrected."""
-        state = SpecimenState(name=self.name, input=self.input, folder=self.folder)
-        with suppress(OSError, ValueError), self.locked():  # The disk may be the very cause.
-            state = self.state()
-            has_results = bool(state.rows(self.folder))
-            if has_results and not is_there(self.input):
-                return [Outcome("failed", state.failed_with(f"{message} Its results are kept."))]
-            if has_results and (not outdated or state.find_corrections(self.folder)):
-                state.warning = f"{message} The summary has its earlier results."
-            else:
-                state.failure = message
-            state.save(self.state_path)
-        return [Outcome("failed", state.failed_with(message))]
-
-
-def atlas_copy_name(atlas: Atlas) -> str:
-    """Equal atlases have equal names."""
-    content = BytesIO()
-    atlas.write(content)
-    return hashlib.sha256(content.getvalue()).hexdigest()[:16] + ATLAS_SUFFIX
-
-
-@lru_cache(maxsize=64)
-def _same_atlas(folder: Path, earlier: str, present: str) -> bool:
-    if earlier == present or not (earlier and present):
-        return earlier == present
-    with suppress(InputError, OSError):  # The same atlas may be in an older format.
-        return atlas_copy_name(Atlas.load(folder / STATE / earlier)) == present
-    return False
+    def fail(self, message: str, *, keep_worms: bool = False) -> list[Outcome]:
+        """Store a failure. Worms that were to be named anew leave the summary, unless kept."""
+        record = Record(name=self.name, input=self.input, folder=self.folder)
+        try:
+            with self.locked():
+                record = self.record()
+                record.is_outdated = not keep_worms and decide(self.state(record)) == "name"
+                record.failure = message
+                record.save(self.record_path)
+        except (OSError, ValueError):  # The disk may be the very cause, which `message` gives.
+            pass
+        return [Outcome("failed", record.failed_with(message))]

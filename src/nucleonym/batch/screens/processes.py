@@ -10,8 +10,9 @@ from threading import Thread
 
 import psutil
 
-from nucleonym.batch.screens.job_progress import THREAD_VARIABLES, JobProgress
+from nucleonym.batch.screens.job_progress import JobProgress
 from nucleonym.batch.screens.jobs import Job, Outcome
+from nucleonym.batch.screens.threads import thread_limits
 from nucleonym.compiled import announcing_compilation, thread_count
 from nucleonym.progress import Progress
 
@@ -97,7 +98,7 @@ class _Worker:
 
         self.steps, self._far_end = Pipe()
         # The safe path keeps a user's random.py in the working directory from being imported.
-        env = dict.fromkeys(THREAD_VARIABLES, str(threads)) | {"PYTHONSAFEPATH": "1"}
+        env = thread_limits(threads) | {"PYTHONSAFEPATH": "1"}
         self._pool = ProcessPoolExecutor(1, initializer=_set_up, initargs=[self._far_end], env=env)
 
     def submit(self, job: Job) -> Future:

@@ -1,36 +1,28 @@
-"""Projects that were saved outside a batch: finding their specimens, and taking them in."""
+"""Finding the projects that were saved outside a batch, and the scenes that they may be of."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from nucleonym import io, review
 from nucleonym.batch.results.files import is_there
-from nucleonym.batch.results.state import SpecimenState
-from nucleonym.batch.results.worms import WormResult
-from nucleonym.batch.screens.inputs import Scene, has_state, is_project
-from nucleonym.batch.screens.jobs import Job
-from nucleonym.batch.screens.reopening import attach_if_own
-from nucleonym.batch.screens.worm_names import animal_name
-from nucleonym.errors import InputError, describe_failure
-from nucleonym.files import file_digest
+from nucleonym.batch.screens.inputs import Scene, has_record, is_project, scenes_of
+from nucleonym.errors import InputError
 from nucleonym.io import folded
-from nucleonym.specimen import Specimen
 
 
-def linked_scene(project: Path) -> Scene | None:
-    """The input that a project says it was made from; None if it says none or is unreadable."""
-    with suppress(InputError, OSError):
-        return _linked_scene(project, project.stat().st_mtime_ns)
-    return None
-
-
-@lru_cache(maxsize=4096)
-def _linked_scene(project: Path, modified: int) -> Scene | None:
-    source = review.load_project(project, image=False).source
-    return None if source.path is None else Scene(io.absolute(source.path), source.scene)
+def scenes_of_projects(projects: list[Path], scenes: list[Scene], folder: Path) -> list[Scene]:
+    """Return the further scenes that projects stand for: their inputs, or else themselves."""
+    known = {(scene.path, scene.number or 0) for scene in scenes}
+    placed = {path for own in projects_by_scene(scenes, projects, folder).values() for path in own}
+    more = []
+    for project in projects:
+        link = _linked_scene(project) or Scene(project)
+        if project not in placed and (link.path, link.number or 0) not in known:
+            known.add((link.path, link.number or 0))
+            more += [link] if link.number is None else scenes_of(link.path, link.number)
+    return more
 
 
 def projects_by_scene(
@@ -46,9 +38,9 @@ def projects_by_scene(
         beside[scene.path.parent].append(scene)
     found: dict[Scene, list[Path]] = defaultdict(list)
     for project in dict.fromkeys([*given, *_projects_in({folder, *beside})]):
-        if project.parent == folder and has_state(project):
+        if project.parent == folder and has_record(project):
             continue  # It is already a worm's own.
-        link = linked_scene(project)
+        link = _linked_scene(project)
         owners = at[folded(link.path), link.number or 0] if link else []
         if not owners and not (link and is_there(link.path)):
             others = beside[project.parent]
@@ -59,59 +51,20 @@ def projects_by_scene(
 
 
 def _projects_in(folders: Iterable[Path]) -> list[Path]:
-    modified = {}
-    for folder in folders:
-        with suppress(OSError):
-            for path in filter(is_project, folder.iterdir()):
-                if not path.name.startswith("."):
-                    modified[path] = path.stat().st_mtime_ns
-    return sorted(modified, key=lambda path: (-modified[path], path))
+    found = (path for folder in filter(is_there, folders) for path in folder.glob("[!.]*"))
+    projects = filter(is_there, filter(is_project, found))
+    return sorted(projects, key=lambda path: (-path.stat().st_mtime_ns, path))
 
 
-def import_projects(job: Job, state: SpecimenState, specimen: Specimen | None) -> list[str]:
-    """Copy the first project of each animal into the results, and say which were not used.
-
-    Corrections that were made in the results folder are never replaced.
-    """
-    notes: list[str] = []
-    used: dict[str, Path] = {}
-    for path in job.projects:
-        link = linked_scene(path)
-        is_linked = path == job.input or (link is not None and link.path == job.input)
-        try:
-            project = review.load_project(path, image=False)
-        except InputError as error:
-            if is_linked or path.stem == io.input_stem(job.input):
-                notes.append(f"A project was not used. {describe_failure(error, path)}")
-            continue
-        worm = WormResult(name=animal_name(job.name, project.source.animal))
-        if path == job.folder / worm.project_file:
-            continue
-        if not (is_linked if specimen is None else attach_if_own(project, specimen)):
-            if is_linked or path.stem == io.input_stem(job.input):
-                notes.append(f"{path} was made on other data, so it was not used.")
-        elif specimen is not None and not project.now.corrected:
-            continue
-        elif used.setdefault(worm.name, path) != path:
-            notes.append(f"{path} was not used, since {used[worm.name].name} was.")
-        else:
-            notes.append(_copy(project, path, worm, job, state))
-    return notes
+def _linked_scene(project: Path) -> Scene | None:
+    """Return the input that a project says it was made from, if it can be read and says one."""
+    try:
+        return _stored_link(project, project.stat().st_mtime_ns)
+    except (InputError, OSError):
+        return None
 
 
-def _copy(
-    project: review.Review, path: Path, worm: WormResult, job: Job, state: SpecimenState
-) -> str:
-    digest, copy = file_digest(path), job.folder / worm.project_file
-    taken, copied = state.imported.get(worm.name, ("", ""))
-    if digest != taken or not copy.exists():
-        for name in worm.editable_files:
-            if state.is_users(job.folder, name) and file_digest(job.folder / name) != copied:
-                return f"{path} was not used, since {name} has corrections too. Move one away."
-        # First, or a kill would leave a copy that belongs to no known worm.
-        state.imported[worm.name] = taken, copied
-        state.save(job.state_path)
-        review.save_project(project, copy)
-        state.imported[worm.name] = digest, file_digest(copy)
-        state.save(job.state_path)
-    return f"The corrections of {path} were taken in."
+@lru_cache(maxsize=4096)
+def _stored_link(project: Path, modified: int) -> Scene | None:
+    source = review.load_project(project, image=False).source
+    return None if source.path is None else Scene(io.absolute(source.path), source.scene)

@@ -2,19 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nucleonym import io
 from nucleonym.atlas import Atlas
-from nucleonym.batch.results.files import REPORT, is_results_folder
-from nucleonym.batch.results.state import read_states
-from nucleonym.batch.screens.hands import jobs_for_pooled_hands
+from nucleonym.batch.results.files import REPORT, is_results_folder, is_there
+from nucleonym.batch.results.record import read_records
+from nucleonym.batch.screens.handedness import mirrored_priors
 from nucleonym.batch.screens.inputs import find_inputs
 from nucleonym.batch.screens.job_progress import JobProgress
 from nucleonym.batch.screens.jobs import Job, Outcome
-from nucleonym.batch.screens.planning import plan, plan_updates
+from nucleonym.batch.screens.planning import LOOKING, plan, plan_others
 from nucleonym.batch.screens.processes import default_worker_count, run_here, run_in_processes
 from nucleonym.batch.settings import GroupSettings, ScreenSettings
 from nucleonym.batch.summary.groups import Grouping
@@ -22,9 +21,8 @@ from nucleonym.batch.summary.writing import summarise
 from nucleonym.errors import InputError, listed
 from nucleonym.files import PathLike
 from nucleonym.naming import markers
-from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.progress import Listener, ignore, portion
 
-_CHECKING = Progress("Looking for finished worms", 0.0)
 _FEW_TABLES = 8
 
 
@@ -83,10 +81,10 @@ def run_screen(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
-    settings = settings or ScreenSettings()
+    settings, atlas = settings or ScreenSettings(), atlas or Atlas.builtin()
     if settings.naming.marker:  # A misspelt cell would fail every worm, and only once it is named.
-        markers.without_sets(settings.naming.marker, atlas or Atlas.builtin())
-    on_progress(Progress("Looking for worms", 0.0))
+        markers.without_sets(settings.naming.marker, atlas)
+    on_progress(LOOKING)
     folder = Path(output).resolve()
     earlier = Grouping.stored(folder)
     grouping = earlier.changed(groups)
@@ -95,23 +93,40 @@ def run_screen(
     paths = [path for path in paths if path not in sheets]
     planned = plan(paths, folder, settings, atlas, on_progress)
     grouping.save(folder)
-    result = _carry_out(planned, folder, jobs, scheduler, on_progress, on_outcome)
-    return replace(result, notes=result.notes + _describe_earlier(folder, planned))
+    others = plan_others(folder, planned, on_progress)
+    result = _carry_out(planned + others, folder, jobs, scheduler, on_progress, on_outcome)
+    # Taking an image out of its folder does not take its worms out of the summary.
+    if earlier_worms := [w.name for job in others for w in job.record().rows(folder) if w.quality]:
+        advice = "To drop one, delete its files in the results folder."
+        note = f"The summary also has worms of earlier runs: {listed(earlier_worms)}. {advice}"
+        result.notes.append(note)
+    return result
 
 
 def update_summary(
-    output: PathLike, *, groups: GroupSettings | None = None, on_progress: Listener = ignore
+    output: PathLike,
+    *,
+    groups: GroupSettings | None = None,
+    mirrored: bool | None = None,
+    on_progress: Listener = ignore,
 ) -> ScreenResult:
-    """Take the corrections in an output folder into its tables and report, naming nothing anew."""
+    """Take the corrections in an output folder into its tables and report, naming nothing anew.
+
+    `mirrored` settles left and right for every uncorrected worm that the folder has now.
+    """
     folder = Path(output).resolve()
     if not is_results_folder(folder):
         raise InputError(f"{folder} holds no results of a batch.")
     Grouping.stored(folder).changed(groups).save(folder)
-    return _carry_out([], folder, None, None, on_progress, lambda outcome: None)
+    jobs = plan_others(folder, [], on_progress)
+    for job in jobs if mirrored is not None else []:
+        with job.locked(lambda: on_progress(LOOKING)):
+            job.record().model_copy(update={"mirrored": mirrored}).save(job.record_path)
+    return _carry_out(jobs, folder, None, None, on_progress, lambda outcome: None)
 
 
 def _carry_out(
-    planned: list[Job],
+    jobs: list[Job],
     folder: Path,
     workers: int | None,
     scheduler: str | None,
@@ -121,45 +136,46 @@ def _carry_out(
     outcomes: dict[str, list[Outcome]] = {}
 
     def conclude(job: Job, own: list[Outcome]) -> None:
-        outcomes[job.name] = own
+        # A worm that is refreshed for the sake of its batch was still named by this run.
+        named = {each.worm.name for each in outcomes.get(job.name, ()) if each.status == "named"}
+        outcomes[job.name] = [
+            Outcome("named", o.worm) if o.status == "updated" and o.worm.name in named else o
+            for o in own
+        ]
         for outcome in own:
             on_outcome(outcome)
 
-    planned = planned + plan_updates(folder, planned, on_progress)
-    for job in planned:
-        on_progress(_CHECKING)
-        if unchanged := _skip_if_done(job):
-            conclude(job, unchanged)
-    pending = [job for job in planned if job.name not in outcomes]
-
-    def run(jobs: list[Job], start: float, stop: float) -> None:
-        progress = JobProgress(len(jobs), portion(on_progress, start, stop), conclude)
-        if jobs and scheduler:
+    def run(wanted: list[Job], start: float, stop: float) -> None:
+        pending = []
+        for job in wanted:
+            on_progress(replace(LOOKING, fraction=start))
+            if (unchanged := _skip_if_done(job)) is None:
+                pending.append(job)
+            else:
+                conclude(job, unchanged)
+        progress = JobProgress(len(pending), portion(on_progress, start, stop), conclude)
+        is_alone = len(pending) == 1 and sum(job.settings is not None for job in jobs) <= 1
+        if pending and scheduler:
             from nucleonym.batch.screens.cluster import run_on_cluster
 
-            run_on_cluster(jobs, progress, scheduler)
-        elif len(planned) == 1 or (workers is None and _are_few_tables(jobs)):
-            for job in jobs:
+            run_on_cluster(pending, progress, scheduler)
+        elif is_alone or (workers is None and _are_few_tables(pending)):
+            for job in pending:
                 run_here(job, progress)
-        elif jobs:
-            run_in_processes(jobs, progress, workers or default_worker_count())
+        elif pending:
+            run_in_processes(pending, progress, workers or default_worker_count())
 
-    run(pending, 0, 0.9)
-    run(jobs_for_pooled_hands(planned, outcomes), 0.9, 0.95)
+    run(jobs, 0, 0.9)
+    records = read_records(folder)
+    priors = mirrored_priors(records)
+    changed = {r.name for r in records if r.priors != priors[r.name] and not r.failure}
+    run([replace(job, priors=priors[job.name]) for job in jobs if job.name in changed], 0.9, 0.95)
 
-    result = ScreenResult(folder, [each for job in planned for each in outcomes[job.name]], [])
-    if len(planned) == len(result.failures) == 1 and not result.report.exists():
+    result = ScreenResult(folder, [each for job in jobs for each in outcomes[job.name]], [])
+    if len(jobs) == len(result.failures) == 1 and not result.report.exists():
         return result  # One bad file is not worth a report.
-    return replace(result, notes=summarise(folder, set(outcomes), portion(on_progress, 0.95, 1)))
-
-
-def _describe_earlier(folder: Path, planned: list[Job]) -> list[str]:
-    """Taking an image out of its folder does not take its worms out of the summary."""
-    given = {job.name for job in planned}
-    others = [state for state in read_states(folder) if state.name not in given]
-    worms = [worm.name for state in others for worm in state.rows(folder) if not worm.failure]
-    advice = "To drop one, delete its files in the results folder."
-    return [f"The summary also has worms of earlier runs: {listed(worms)}. {advice}"] * bool(worms)
+    attempted = {outcome.worm.specimen for outcome in result.outcomes}
+    return replace(result, notes=summarise(folder, attempted, portion(on_progress, 0.95, 1)))
 
 
 def _are_few_tables(jobs: list[Job]) -> bool:
@@ -168,11 +184,14 @@ def _are_few_tables(jobs: list[Job]) -> bool:
     return len(jobs) <= _FEW_TABLES and all(tables)
 
 
-def _skip_if_done(job: Job) -> list[Outcome]:
+def _skip_if_done(job: Job) -> list[Outcome] | None:
+    """Whatever cannot be read, or is being done by another run, waits for its turn."""
+
     def leave_to_a_worker() -> None:
         raise BlockingIOError
 
-    # Whatever cannot be read, or is being done by another run, waits for its turn.
-    with suppress(OSError, ValueError), job.locked(leave_to_a_worker):
-        return job.skip_if_done()
-    return []
+    try:
+        with job.locked(leave_to_a_worker):
+            return job.skip_if_done() if job.settings is None or is_there(job.input) else None
+    except (OSError, ValueError):
+        return None

@@ -1,95 +1,84 @@
-"""The files of one worm, written to a staging folder."""
+"""The exports of one worm, written to a staging folder."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nucleonym import detection
+from nucleonym import copies, detection
+from nucleonym.atlas import identity
 from nucleonym.batch.results.checksums import checksum
-from nucleonym.batch.results.files import staged_names
-from nucleonym.batch.results.state import SpecimenState
+from nucleonym.batch.results.record import Record
 from nucleonym.batch.results.worms import Quality, WormResult
-from nucleonym.batch.screens.cells import (
-    cell_table,
-    read_levels,
-    with_kept_levels,
-    write_cells,
-    write_levels,
-)
-from nucleonym.batch.screens.jobs import Job
+from nucleonym.batch.screens import cells
+from nucleonym.batch.screens.handedness import SETTLED_LOG_ODDS
+from nucleonym.batch.screens.reopening import OpenWorm
 from nucleonym.naming.annotation import Annotation
-from nucleonym.progress import Listener, Progress, portion
-from nucleonym.review import Review, export, overview_picture
+from nucleonym.progress import Listener, Progress
+from nucleonym.review import EXPORTERS, PROJECT_SUFFIX, export, exported_files, overview_picture
+from nucleonym.review.files.baseline import share_atlas
 from nucleonym.specimen import Specimen
 
 _PICTURE_WIDTH = 900
 _LEAST_RIVAL_CHANCE = 0.05
 _LEAST_CHANCE_OF_A_NUCLEUS = 0.6
-_EXPORT_SUFFIXES = {"apo": ".names.apo", "vano": ".names.ano", "straight": ".straight.tif"}
-
-
-class WormToWrite(NamedTuple):
-    """A result, whose review has a specimen only if it was made on that."""
-
-    name: str
-    review: Review
-    fingerprint: str
-    """As the result had it stored, which old results did not."""
-    is_new: bool
+_USUALLY_COMPLETE = 0.95  # the share of an atlas's cells that its specimens have
 
 
 def stage_worm(
-    worm: WormToWrite, job: Job, state: SpecimenState, staged: Path, on_progress: Listener
-) -> WormResult:
-    """Write everything that is not a user's, and return what the summary needs."""
-    review, result = worm.review, WormResult(name=worm.name, notes=list(worm.review.notes))
-    annotation, specimen = review.annotation, review.specimen
-    if not worm.is_new and specimen is not None and specimen.source.unit:
+    worm: OpenWorm, record: Record, folder: Path, staged: Path, on_progress: Listener
+) -> WormResult | None:
+    """Write all that is not a user's, and return what the summary needs, if it has a part in it."""
+    on_progress(Progress("Writing", 0.0))
+    review, annotation, specimen = worm.review, worm.review.annotation, worm.review.specimen
+    result = WormResult(name=worm.name, notes=list(review.notes), is_corrected=bool(worm.work))
+    result.project = worm.work[0] if worm.is_elsewhere else None
+    if all(path.suffix.lower() == PROJECT_SUFFIX for path in worm.work):
+        export(review, staged / result.names_file, home=folder)
+    if not (annotation.fitted or worm.work):
+        return None
+    if specimen is not None and specimen.source.unit:  # A voxel size may have been given since.
         nuclei = annotation.nuclei.replace(voxel_size=specimen.voxel_size)
         source = annotation.source.replace(unit=specimen.source.unit)
         annotation = replace(annotation, nuclei=nuclei, source=source)
-    if not worm.is_new and specimen is not None:
-        measuring = portion(on_progress, 0, 0.3)
-        nuclei = detection.measure_channels(
-            annotation.nuclei, annotation.masks, specimen, on_progress=measuring
-        )
-        annotation = replace(annotation, nuclei=nuclei)
 
-    kept = read_levels(
-        None if worm.is_new else _levels(result, state, job.folder), worm.fingerprint
-    )
+    kept = cells.read_levels(folder / result.levels_file, review.now.annotation.source.fingerprint)
     if specimen is not None or kept.empty:
-        cells = cell_table(annotation)
+        table = cells.cell_table(annotation)
     else:
-        cells = with_kept_levels(annotation, kept)
-        result.notes.append(_describe_kept(cells))
-    on_progress(Progress("Writing", 0.3))
-    write_cells(cells, worm.name, staged / result.cells_file)
+        table = cells.with_kept_levels(annotation, kept)
+        result.notes.append(_describe_kept(table))
+    cells.write_cells(table, worm.name, staged / result.cells_file)
     if annotation.masks is not None:
-        write_levels(cells, annotation.source.fingerprint, kept, staged / result.levels_file)
-    picture = overview_picture(
-        annotation, review.image, _PICTURE_WIDTH, reporters=_reporters(specimen)
-    )
+        cells.write_levels(table, annotation.source.fingerprint, kept, staged / result.levels_file)
+    reporters = _reporters(specimen)
+    picture = overview_picture(annotation, review.image, _PICTURE_WIDTH, reporters=reporters)
     picture.save(staged / result.picture_file, quality=70, optimize=True)
+    result.notes += _stage_export(worm, record, folder, staged) + _describe_handedness(annotation)
 
-    result.notes += _stage_export(worm, job, state, staged) + _stale_exports(worm, job, state)
-    project, *tables = (state.is_users(job.folder, name) for name in result.editable_files)
-    if worm.is_new or (project and not any(tables)):
-        export(review, staged / result.names_file, home=job.folder)
+    share_atlas(annotation.atlas, folder)  # The summary asks it what its names mean.
     result.quality = _quality(annotation)
-    measured = annotation.nuclei.centres, *annotation.nuclei.features.values()
-    result.checksum = checksum(values.tolist() for values in measured)
+    result.arrangement = copies.arrangement(annotation.nuclei.physical).tobytes()
+    numbers = (each for each in annotation.nuclei.features.values() if each.dtype.kind == "f")
+    result.measurements = checksum(np.sort(values).tolist() for values in numbers)
     result.lacking = sorted({*annotation.missing, *annotation.absent})
     result.unsupported, result.rivals = _unsupported(annotation), _rivals(annotation)
-    if worm.is_new and annotation.settings.naming.mirrored is None:
+    result.mirrored_prior = annotation.mirrored_prior
+    result.has_doubtful_sides = bool(annotation.handedness_note)
+    if (given := annotation.settings.naming.mirrored) is not None:
+        result.mirrored_log_odds = SETTLED_LOG_ODDS if given else -SETTLED_LOG_ODDS
+    elif annotation.fitted:
         result.mirrored_log_odds = annotation.mirrored_log_odds
-    elif not worm.is_new or job.mirrored is not None:
-        earlier = (old.mirrored_log_odds for old in state.worms if old.name == worm.name)
-        result.mirrored_log_odds = next(earlier, None)
     return result
+
+
+def _describe_handedness(annotation: Annotation) -> list[str]:
+    taken = "mirrored" if annotation.mirrored else "not mirrored"
+    pooled = f"It was taken as {taken}, in the light of its batch." * bool(
+        annotation.mirrored_prior
+    )
+    return list(filter(None, [pooled, annotation.handedness_note]))
 
 
 def _unsupported(annotation: Annotation) -> list[str]:
@@ -117,54 +106,39 @@ def _reporters(specimen: Specimen | None) -> dict[str, np.ndarray]:
     return {title: image for title, image in channels if image is not specimen.image}
 
 
-def _levels(worm: WormResult, state: SpecimenState, folder: Path) -> Path | None:
-    """Where its earlier levels are. Version 1 had them only in the table of cells."""
-    for name in (worm.levels_file, worm.cells_file):
-        if (folder / name).exists() and not state.is_users(folder, name):
-            return folder / name
-    return None
-
-
-def _describe_kept(cells: pd.DataFrame) -> str:
-    unmeasured = cells.loc[cells["mean"].isna() & (cells["cell"] != ""), "cell"].unique()
+def _describe_kept(table: pd.DataFrame) -> str:
+    unmeasured = table.loc[table["mean"].isna() & (table["cell"] != ""), "cell"].unique()
     others = (
         f" {', '.join(unmeasured)} will have levels once it is back." if len(unmeasured) else ""
     )
     return f"Its levels were measured earlier, on its own image.{others}"
 
 
-def _stage_export(worm: WormToWrite, job: Job, state: SpecimenState, staged: Path) -> list[str]:
-    """Write the worm for Vaa3D or VANO, unless the user has worked on it there."""
-    if job.settings.export == "none":
-        return []
-    name = worm.name + _EXPORT_SUFFIXES[job.settings.export]
-    if worm.review.specimen is None:
-        return [f"{name} needs the input, and was not written anew."]
-    before = set(staged_names(staged))
-    export(worm.review, staged / name)
-    exported = [name for name in staged_names(staged) if name not in before]
-    edited = [name for name in exported if state.is_users(job.folder, name)]
-    if not edited:
-        return []
-    for name in exported:
-        (staged / name).unlink()
-    return [f"{edited[0]} was edited, so it was left as it is. The summary does not follow it."]
-
-
-def _stale_exports(worm: WormToWrite, job: Job, state: SpecimenState) -> list[str]:
-    return [
-        f"{name} is from an earlier run, and may have other names. Export it again as {kind}."
-        for kind, suffix in _EXPORT_SUFFIXES.items()
-        if kind != job.settings.export
-        and (name := worm.name + suffix) in state.written
-        and (job.folder / name).exists()
-    ]
+def _stage_export(worm: OpenWorm, record: Record, folder: Path, staged: Path) -> list[str]:
+    """Write the export that the settings ask for, unless the user has worked on it."""
+    notes = []
+    for kind, exporter in EXPORTERS.items():
+        name = worm.name + exporter.result_suffix
+        if kind == record.settings.export:
+            files = (path.name for path in exported_files(worm.review, folder / name))
+            if edited := [file for file in files if record.is_users(folder, file)]:
+                notes.append(
+                    f"{edited[0]} was edited, and is kept. The summary does not follow it."
+                )
+            elif worm.review.specimen is None:
+                notes.append(f"{name} needs the input, and was not written anew.")
+            else:
+                export(worm.review, staged / name)
+        elif kind != "names" and name in record.written and (folder / name).exists():
+            advice = f"Export it again as {kind}."
+            notes.append(f"{name} is from an earlier run, and may have other names. {advice}")
+    return notes
 
 
 def _quality(annotation: Annotation) -> Quality:
     named = annotation.nuclei.names != ""
     wanted = len(annotation.atlas.names) - len({*annotation.absent, *annotation.out_of_view})
-    if annotation.atlas.calibration:  # A head or an embryo need not have every name.
+    if annotation.atlas.presence.mean() < _USUALLY_COMPLETE:  # as in a head or an embryo
         wanted = min(wanted, len(named))
     return Quality(
         nuclei=len(named),
@@ -175,8 +149,10 @@ def _quality(annotation: Annotation) -> Quality:
         expected_accuracy=round(float(np.nansum(annotation.confidence[named])) / max(wanted, 1), 4),
         misfit=round(float(annotation.misfit), 4),
         mirrored=annotation.mirrored,
+        mirrored_probability=round(annotation.mirrored_probability, 3),
         method=annotation.settings.naming.method,
         atlas=annotation.atlas.info.title,
+        atlas_checksum=identity.checksum(annotation.atlas),
         channel=annotation.source.channel,
         channel_name=annotation.source.channel_name,
     )

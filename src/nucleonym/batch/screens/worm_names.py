@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
 from nucleonym import io, review
-from nucleonym.batch.screens.earlier_runs import same_file
+from nucleonym.batch.results.files import same_file
 from nucleonym.batch.screens.inputs import RESULT_FILE, Scene
 from nucleonym.errors import InputError
 from nucleonym.io import folded
@@ -21,17 +20,16 @@ def choose_names(
 ) -> dict[Scene, str]:
     """The `known` name of each scene, or else the shortest that is its own and is not `taken`."""
     names, taken = dict(known), set(map(folded, taken))
-    files = (RESULT_FILE.fullmatch(folded(path.name)) for path in folder.iterdir())
-    in_the_way = {match["specimen"] for match in files if match} - taken
-    for scene in scenes:
-        plain = next(_proposals(scene))
-        unclaimed = (
-            scene not in names and folded(plain) in in_the_way and folded(plain) not in taken
-        )
-        if unclaimed and _are_results_of(scene, folder / (plain + review.NAMES_SUFFIX)):
-            names[scene] = plain
-            taken.add(folded(plain))
-    taken |= in_the_way
+    files = filter(None, (RESULT_FILE.fullmatch(folded(path.name)) for path in folder.iterdir()))
+    in_the_way = {file["specimen"]: file["worm"] for file in files if file["specimen"] not in taken}
+    for scene in (scene for scene in scenes if scene not in names):
+        key = folded(plain := next(_proposals(scene)))
+        if key in in_the_way and key not in taken:
+            worm = plain + in_the_way[key].removeprefix(key)
+            if _are_results_of(scene, folder / (worm + review.NAMES_SUFFIX)):
+                names[scene] = plain
+                taken.add(key)
+    taken.update(in_the_way)
     wanted = Counter(name for scene in scenes for name in set(map(folded, _proposals(scene))))
     for scene in scenes:
         if scene not in names:
@@ -40,11 +38,6 @@ def choose_names(
             names[scene] = next(name for name in chain(own, numbered) if folded(name) not in taken)
             taken.add(folded(names[scene]))
     return names
-
-
-def animal_name(specimen: str, animal: int | None) -> str:
-    """The name of one of a specimen's worms."""
-    return specimen if animal is None else f"{specimen}.animal{animal}"
 
 
 def _proposals(scene: Scene) -> Iterator[str]:
@@ -65,8 +58,9 @@ def _usable(name: str) -> str:
 
 def _are_results_of(scene: Scene, table: Path) -> bool:
     """Whether this table, or the project beside it, was saved from napari for this very scene."""
-    with suppress(InputError, OSError):
+    try:
         source = review.open_results(table, image=False).source
-        same_scene = (source.scene or 0) == (scene.number or 0)
-        return source.path is not None and same_scene and same_file(source.path, scene.path)
-    return False
+    except (InputError, OSError):
+        return False
+    same_scene = (source.scene or 0) == (scene.number or 0)
+    return source.path is not None and same_scene and same_file(source.path, scene.path)

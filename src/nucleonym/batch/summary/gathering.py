@@ -9,6 +9,7 @@ import pandas as pd
 
 from nucleonym import io
 from nucleonym.batch.results.worms import Worm
+from nucleonym.batch.summary.cell_labels import CellLabels
 from nucleonym.batch.summary.observations import Observations
 from nucleonym.progress import Listener, Progress
 
@@ -35,7 +36,7 @@ class Gathered:
         return [channel for channel in self.observed.levels if self._usable(channel).any(axis=None)]
 
     def to_compare(self) -> Observations:
-        """Without the nuclear stain, and without the levels of version 0.1.0, which have spill.
+        """Without the nuclear stain, and without levels that were not called on or off.
 
         A name without support counts as missing.
         """
@@ -53,7 +54,7 @@ class Gathered:
         return on.notna() & np.array([self.stains.get(worm) != channel for worm in on.columns])
 
 
-def gather(folder: Path, worms: list[Worm], on_progress: Listener) -> Gathered:
+def gather(folder: Path, worms: list[Worm], labels: CellLabels, on_progress: Listener) -> Gathered:
     """Read the worms one at a time. The tables take four bytes for each cell and worm."""
     own: dict[str, _Columns] = defaultdict(dict)
     levels: dict[str, _Columns] = defaultdict(dict)
@@ -63,11 +64,11 @@ def gather(folder: Path, worms: list[Worm], on_progress: Listener) -> Gathered:
     for done, worm in enumerate(worms):
         on_progress(Progress("Writing the summary", done / len(worms)))
         names, channels, values = _read_cells(folder / worm.cells_file)
-        cells = [*map(io.unescape, names), *worm.lacking]
+        cells = labels.of(worm, [*map(io.unescape, names), *worm.lacking])
         every = np.array([rows.setdefault(cell, len(rows)) for cell in cells], np.int32)
         places = every[: len(names)]
         own["missing"][worm.name] = every, np.arange(len(every)) >= len(names)
-        doubted = np.array([rows[name] for name in worm.unsupported if name in rows], np.int32)
+        doubted = np.array([rows[name] for name in labels.of(worm, worm.unsupported)], np.int32)
         own["unsupported"][worm.name] = doubted, np.ones(len(doubted))
         for kind in ("confidence", "volume"):
             own[kind][worm.name] = places, values[kind]
@@ -94,16 +95,17 @@ def gather(folder: Path, worms: list[Worm], on_progress: Listener) -> Gathered:
         table(own["missing"]),
         {channel: table(columns) for channel, columns in levels.items()},
         {channel: table(columns) for channel, columns in on.items()},
-        _rivals(worms),
+        _rivals(worms, labels),
     )
     return Gathered(observed, table(own["volume"]), table(own["unsupported"]).notna(), stains)
 
 
-def _rivals(worms: list[Worm]) -> dict[str, set[str]]:
+def _rivals(worms: list[Worm], labels: CellLabels) -> dict[str, set[str]]:
     """The pairs of names that are in doubt in more than a few of the worms."""
     counts: Counter[frozenset[str]] = Counter()
     for worm in worms:
-        counts.update({frozenset((a, b)) for a, others in worm.rivals.items() for b in others})
+        pairs = ([name, other] for name, others in worm.rivals.items() for other in others)
+        counts.update({frozenset(labels.of(worm, pair)) for pair in pairs})
     rivals: dict[str, set[str]] = defaultdict(set)
     for pair in (pair for pair, count in counts.items() if count >= _LEAST_SHARE * len(worms)):
         for name in pair:
@@ -118,6 +120,5 @@ def _read_cells(path: Path) -> tuple[list[str], np.ndarray, dict[str, np.ndarray
     table = pd.read_csv(
         path, usecols=types.__contains__, dtype=types, keep_default_na=False, na_values=empty
     )
-    unknown = np.full(len(table), np.nan, "f4")
-    values = {name: table[name].to_numpy() if name in table else unknown for name in _NUMBERS}
+    values = {name: table[name].to_numpy() for name in _NUMBERS}
     return table["cell"].tolist(), table["channel"].to_numpy(), values

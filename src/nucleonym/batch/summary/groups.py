@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from pydantic import BaseModel
 
-from nucleonym import io
+from nucleonym import copies, io
 from nucleonym.batch.results.files import STATE, is_there
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.settings import GroupSettings
@@ -90,12 +91,11 @@ class Grouping(BaseModel):
         if (control := _spelled(wanted, names)) is None:
             notes.append(_no_such_control(wanted, names))
         names.sort(key=lambda name: name != control)
-        copies = _copies(worms, of)
-        if copies:
+        if repeated := _copies(worms, of):
             notes.append(
-                f"Not compared, as another input has the very same data: {listed(copies)}."
+                f"Not compared, as another input has the very same data: {listed(repeated)}."
             )
-        of = {worm: group for worm, group in of.items() if worm not in copies}
+        of = {worm: group for worm, group in of.items() if worm not in repeated}
         return Groups(of, names, control or "", notes)
 
 
@@ -144,10 +144,16 @@ def _pooled_folders(folders: Collection[Path], names: list[str]) -> list[str]:
 
 def _copies(worms: list[Worm], of: dict[str, str]) -> list[str]:
     """Worms that would count twice. Of copies in one group the first stays, and of others none."""
-    alike = defaultdict(list)
+    columns = copies.arrangement(np.empty((0, 3))).shape[1]
+    measured, alike = defaultdict(list), defaultdict(list)
     for worm in worms:
-        if worm.checksum and worm.name in of:
-            alike[worm.checksum].append(worm.name)
+        if worm.arrangement and worm.name in of:
+            measured[worm.measurements].append(worm)
+    for own in (own for own in measured.values() if len(own) > 1):
+        arrangements = [np.frombuffer(w.arrangement, np.float32).reshape(-1, columns) for w in own]
+        firsts = copies.find_copies(arrangements)
+        for index, worm in enumerate(own):
+            alike[own[firsts.get(index, index)].name].append(worm.name)
     return [
         worm
         for same in alike.values()

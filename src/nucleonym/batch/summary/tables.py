@@ -11,6 +11,7 @@ import pandas as pd
 from nucleonym import io
 from nucleonym.atlas.cells import cell_columns
 from nucleonym.batch.results.worms import CELL_COLUMNS, Quality, Worm
+from nucleonym.batch.summary.cell_labels import CellLabels
 from nucleonym.batch.summary.findings import Findings
 from nucleonym.batch.summary.gathering import Gathered
 from nucleonym.batch.summary.groups import Groups
@@ -47,7 +48,9 @@ def summary_tables(
         yield "comparison_by_tissue", findings.tissues.rename(columns={"cell": "tissue"})
 
 
-def write_tidy_table(folder: Path, worms: list[Worm], groups: Groups, path: Path) -> None:
+def write_tidy_table(
+    folder: Path, worms: list[Worm], groups: Groups, labels: CellLabels, path: Path
+) -> None:
     """Join the worms' own tables, without holding them all. The control's come first."""
     ranks = {group: rank for rank, group in enumerate(groups.names)}
     worms = sorted(worms, key=lambda worm: ranks.get(groups.of.get(worm.name, ""), len(ranks)))
@@ -58,21 +61,17 @@ def write_tidy_table(folder: Path, worms: list[Worm], groups: Groups, path: Path
         joined.write(b"" if is_ascii else codecs.BOM_UTF8)
         joined.write(_HEADER + (b",group\n" if groups.names else b"\n"))
         for worm, own in zip(worms, paths, strict=True):
-            rows = _rows(own, scratch=path.with_suffix(".part"))
+            rows = _rows(own, worm, labels)
             group = io.quoted(groups.of.get(worm.name, "")).encode()
             joined.write(_with_last_cell(rows, group) if groups.names else rows)
 
 
-def _rows(path: Path, scratch: Path) -> bytes:
-    header, _, rows = path.read_bytes().partition(b"\n")
-    if header.removeprefix(codecs.BOM_UTF8) == _HEADER:
-        return rows
-    # Version 0.1.0 wrote fewer columns.
-    table = _with_facts(io.read_csv(path, text=("worm", "cell", "channel")))
-    io.write_csv(table.reindex(columns=CELL_COLUMNS), scratch)
-    rows = scratch.read_bytes().partition(b"\n")[2]
-    scratch.unlink()
-    return rows
+def _rows(path: Path, worm: Worm, labels: CellLabels) -> bytes:
+    if not labels.has_tags(worm):
+        return path.read_bytes().partition(b"\n")[2]
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    table["cell"] = list(map(io.escape, labels.of(worm, list(map(io.unescape, table["cell"])))))
+    return table.to_csv(header=False, index=False, lineterminator="\n").encode()
 
 
 def _with_last_cell(rows: bytes, cell: bytes) -> bytes:
@@ -92,7 +91,7 @@ def _with_facts(table: pd.DataFrame) -> pd.DataFrame:
 def _worms_table(worms: list[Worm], groups: Groups) -> pd.DataFrame:
     def row(worm: Worm) -> dict:
         quality = worm.quality.model_dump() if worm.quality else {}
-        about = worm.model_dump(include={"status", "input", "scene"})
+        about = {"status": worm.status, "input": worm.input, "scene": worm.scene}
         note = worm.failure or " ".join([*worm.notes, *map(str, worm.left_out)])
         return about | quality | {"worm": worm.name, "note": note}
 

@@ -17,7 +17,9 @@ from nucleonym.batch.results.files import (
     staged_names,
     staging,
 )
-from nucleonym.batch.results.state import list_worms
+from nucleonym.batch.results.listing import list_worms
+from nucleonym.batch.results.worms import Worm
+from nucleonym.batch.summary.cell_labels import cell_labels
 from nucleonym.batch.summary.findings import find_differences
 from nucleonym.batch.summary.gathering import gather
 from nucleonym.batch.summary.groups import Grouping
@@ -43,16 +45,14 @@ def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> 
         in_order = sorted(worms, key=lambda worm: io.natural_order(worm.name))
         named = [worm for worm in in_order if not worm.failure]
         groups = Grouping.stored(folder).groups(in_order)
-        gathered = gather(folder, named, portion(on_progress, 0, 0.5))
+        labels = cell_labels(folder, named)
+        gathered = gather(folder, named, labels, portion(on_progress, 0, 0.5))
         findings, notes = find_differences(gathered.to_compare(), groups)
-        notes = groups.notes + notes
-        atlases = sorted({worm.quality.atlas for worm in named if worm.quality})
-        if len(atlases) > 1:
-            notes.append(f"The worms were named with different atlases: {listed(atlases)}.")
+        notes = groups.notes + notes + labels.notes + _describe_handedness(named)
 
         (staged / SUMMARY).mkdir()
         if named:
-            write_tidy_table(folder, named, groups, staged / SUMMARY / "cells.csv")
+            write_tidy_table(folder, named, groups, labels, staged / SUMMARY / "cells.csv")
         for name, table in summary_tables(in_order, groups, gathered, findings):
             on_progress(Progress("Writing the summary", 0.6))
             io.write_csv(table, staged / SUMMARY / f"{name}.csv")
@@ -60,6 +60,15 @@ def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> 
         write_report(staged / REPORT, folder, worms, groups, gathered, findings, notes)
         headlines = list(map(findings.headline, findings.others)) if findings else []
         return headlines + notes + _replace_summary(staged, folder)
+
+
+def _describe_handedness(worms: list[Worm]) -> list[str]:
+    if not (doubtful := [worm.name for worm in worms if worm.has_doubtful_sides]):
+        return []
+    return [
+        f"Left and right may be exchanged in {listed(doubtful)}. To settle it, give --mirrored or "
+        "--not-mirrored, or choose one in the Batch dock."
+    ]
 
 
 def _replace_summary(staged: Path, folder: Path) -> list[str]:

@@ -23,6 +23,7 @@ from nucleonym.atlas.info import ATLAS_SUFFIX
 from nucleonym.batch import atlases
 from nucleonym.batch.atlases import CHECK_HELP, AtlasDescription, Check, LearningSettings
 from nucleonym.errors import InputError
+from nucleonym.files import check_replaceable
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
 from nucleonym.gui.widgets.forms import SettingsForm
@@ -176,8 +177,7 @@ def _with_suffix(path: Path) -> Path:
     if path.suffix.lower() == ATLAS_SUFFIX:
         return path
     path = path.with_name(path.name + ATLAS_SUFFIX)
-    if path.exists():
-        raise InputError(f"{path.name} exists. To replace it, choose it by its full name.")
+    check_replaceable([path], advice="To replace it, choose it by its full name.")
     return path
 
 

@@ -23,6 +23,7 @@ from nucleonym.batch import REPORT, Worm, list_worms
 from nucleonym.batch.settings import RunSettings, ScreenSettings
 from nucleonym.errors import InputError
 from nucleonym.gui.docks.batch_groups import GroupChoice
+from nucleonym.gui.docks.batch_sides import BatchSides
 from nucleonym.gui.docks.batch_worms import WormList
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice
@@ -56,8 +57,10 @@ class BatchDock(ScrollingDock):
         self.report_button = QPushButton("Open report")
         self.figure_button = QPushButton("Figure…")
         self.figure_button.setToolTip("Draw the summary's levels, as SVG, PDF or PNG.")
+        self.sides = BatchSides()
         self.worms = WormList(viewer)
-        self.jobs = JobPanel(self.run_button, self.update_button, self.output, self.browse_button)
+        starters = self.run_button, self.update_button, self.sides
+        self.jobs = JobPanel(*starters, self.output, self.browse_button)
         self._arrange()
         self._show(None, [])
 
@@ -67,6 +70,7 @@ class BatchDock(ScrollingDock):
         self.browse_button.clicked.connect(self._ask_for_output)
         self.run_button.clicked.connect(self.run)
         self.update_button.clicked.connect(self.update_summary)
+        self.sides.settled.connect(self.settle_sides)
         self.report_button.clicked.connect(self._open_report)
         self.figure_button.clicked.connect(self._draw_figure)
 
@@ -85,9 +89,16 @@ class BatchDock(ScrollingDock):
             self._start(lambda listener: run(load_atlas(), **dict(where), on_progress=listener))
 
     def update_summary(self) -> None:
+        self._update(mirrored=None)
+
+    def settle_sides(self, mirrored: bool) -> None:
+        """Say whether the worms of the results folder are mirror images, and sum them up again."""
+        self._update(mirrored)
+
+    def _update(self, mirrored: bool | None) -> None:
         with self.jobs.reporting():
             update = partial(batch.update_summary, self._folder(), groups=self.groups.value)
-            self._start(lambda on_progress: update(on_progress=on_progress))
+            self._start(lambda on_progress: update(mirrored=mirrored, on_progress=on_progress))
 
     def _start(self, run: Callable[[Listener], "ScreenResult"]) -> None:
         def work(on_progress: Listener) -> tuple["ScreenResult", list[Worm]]:
@@ -124,6 +135,7 @@ class BatchDock(ScrollingDock):
 
     def _show(self, folder: Path | None, worms: list[Worm]) -> None:
         self.worms.show_worms(folder, worms)
+        self.sides.show_worms(worms)
         self.groups.offer_folders_of([worm.input for worm in worms])
         self.report_button.setEnabled(folder is not None and (folder / REPORT).exists())
         self.figure_button.setEnabled(any(not worm.failure for worm in worms))
@@ -170,6 +182,7 @@ class BatchDock(ScrollingDock):
             self.run_button,
             self.jobs,
             row(self.update_button, self.report_button, self.figure_button),
+            self.sides,
             self.worms,
             stretching=self.worms,
         )

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 from nucleonym.atlas.info import ATLAS_SUFFIX
@@ -20,6 +19,7 @@ def may_rename_in_atlas(now: Snapshot, id: int) -> bool:
 
 def rename_in_atlas(state: ViewState, id: int, name: str, open_reviews: list[Review]) -> None:
     """Rewrite the file, for which the user is asked once, and every open review of that atlas."""
+    from nucleonym.atlas import identity
     from nucleonym.batch.atlases import rename_cells
 
     old, atlas = state.review.now.names[id], state.review.now.annotation.atlas
@@ -33,6 +33,7 @@ def rename_in_atlas(state: ViewState, id: int, name: str, open_reviews: list[Rev
     renamed = rename_cells(path, {old: name}, like=atlas)
     state.atlas_path = path
     for review in open_reviews:
-        if np.array_equal(review.now.annotation.atlas.mean, atlas.mean):
-            review.take_renamed_atlas(renamed)
+        own = review.now.annotation.atlas
+        if names := identity.new_names(own, renamed):
+            review.take_renamed_atlas(own.renamed(names))
     state.say(f"{old} is now {name} in {path.name}, for every specimen that is named with it.")

@@ -7,20 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from nucleonym import detection, io, naming
-from nucleonym.atlas import Atlas
+from nucleonym.atlas import BUILTIN_ATLASES, Atlas
 from nucleonym.atlas.specimens import name_key
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, listed
 from nucleonym.io.guards import naming_file
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.review import name_edits, shape_edits
 from nucleonym.review.correspondence import ids_by_place
 from nucleonym.review.snapshot import NOTE, Snapshot, as_note
+from nucleonym.settings import Settings
 from nucleonym.specimen import Source, Specimen
 
 # In radii. A spreadsheet rounds the numbers that it saves.
 _ROUNDING = 0.2
 _MOST_DELETED = 0.05
+_KNOWN_PER_OWN = 9
 _START = b"id,name,z,y,x,confidence"
 
 
@@ -72,11 +74,15 @@ def take_changes(now: Snapshot, path: Path, written: Snapshot) -> tuple[Snapshot
 
 
 def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
-    """The table's names as they stand, with confidence and alternatives worked out anew."""
-    atlas = Atlas.builtin()
-    table.check_names(atlas.names)
-    names = np.array([name and atlas.names[atlas.index(name)] for name in table.nuclei.names], "O")
-    nuclei, numbered = table.nuclei.replace(names=names), None
+    """Return the table's names as they stand, judged anew by the built-in atlas that has them.
+
+    Names that this atlas lacks become the user's own. If it lacks many, nothing is solved.
+    """
+    table.check_names()
+    atlas, names = _with_builtin_atlas(table.nuclei.names)
+    is_known = np.isin(names, atlas.names)
+    is_own = (names != "") & ~is_known
+    nuclei, numbered = table.nuclei.replace(names=names, pinned=table.nuclei.pinned | is_own), None
     with naming_file(table.path):
         if masks is not None and masks.masks is not None:
             labels, measured = detection.measure_masks(masks.masks, masks.voxel_size)
@@ -84,7 +90,15 @@ def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
             shapes = measured.take(np.searchsorted(measured.ids[:-1], nuclei.ids))
             radii = np.where((shapes.ids == nuclei.ids)[:, None], shapes.radii, np.nan)
             nuclei = nuclei.replace(radii=radii, axes=shapes.axes, voxel_size=shapes.voxel_size)
-        opinion = naming.solve_again(nuclei, atlas)
+        if is_known.sum() > _KNOWN_PER_OWN * is_own.sum():
+            opinion = naming.solve_again(nuclei.replace(names=np.where(is_own, "", names)), atlas)
+        else:
+            opinion = naming.segment_specimen(Specimen(nuclei=nuclei), atlas, Settings())
+    notes: tuple[str, ...] = ()
+    if lacking := names[is_own & ~table.nuclei.pinned].tolist():
+        notes = (
+            f"The atlas of {table.path.name} is not at hand. Kept as given: {listed(lacking)}.",
+        )
 
     # Rank the solver's names, and take the table's out from among them.
     ranked = np.column_stack([opinion.nuclei.names, opinion.alternatives])
@@ -94,13 +108,25 @@ def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
     annotation = dataclasses.replace(
         opinion,
         nuclei=nuclei,
-        confidence=(chances * own).sum(axis=1),
+        confidence=np.where(is_own, 1, (chances * own).sum(axis=1)),
+        notes=notes,
         alternatives=np.take_along_axis(np.where(own, "", ranked), others, axis=1),
         alternative_probabilities=np.take_along_axis(chances * (~own & (ranked != "")), others, 1),
         masks=numbered,
         source=Source(unit=masks.source.unit if masks else ""),
     )
     return Snapshot.of(annotation)
+
+
+def _with_builtin_atlas(names: np.ndarray) -> tuple[Atlas, np.ndarray]:
+    """Return the atlas that has most of the names, the smaller of two, and its spelling of them."""
+    keys = set(map(name_key, names))
+    atlas = min(
+        map(Atlas.builtin, BUILTIN_ATLASES),
+        key=lambda atlas: (len(keys.difference(map(name_key, atlas.names))), len(atlas.names)),
+    )
+    spelling = {name_key(name): name for name in atlas.names}
+    return atlas, np.array([spelling.get(name_key(name), name) for name in names], object)
 
 
 def _whole_rows(path: Path) -> io.Table | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, PlainSerializer, PositiveInt
 
 from nucleonym.archives import check_format, pack_array, unpack_arrays
 from nucleonym.atlas import Atlas
@@ -31,6 +31,7 @@ MANIFEST = "project.json"
 ATLAS = "atlas.atlas"
 MOST_GIGABYTES = 4
 _MOST_VOXELS = 2**32
+_SURE_LOG_ODDS = 20.0
 
 # Letters stand for sizes that must agree: nuclei, alternatives, atlas names, and so on.
 _NUCLEI: dict[str, tuple[int | str, ...]] = {
@@ -65,31 +66,46 @@ _POSTURE: dict[str, tuple[int | str, ...]] = {
 }
 
 
-class Manifest(BaseModel):
+_Names = Annotated[frozenset[str], PlainSerializer(sorted)]
+_Ids = Annotated[frozenset[int], PlainSerializer(sorted)]
+
+
+class _AboutNaming(BaseModel):
+    """The fields of an `Annotation` that are stored as they are."""
+
+    settings: Settings
+    notes: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    beyond_view: _Names = frozenset()
+    pose_probability: float = 1.0
+    mirrored_log_odds: float = 0.0
+    mirrored_prior: float = 0.0
+    absent: _Names
+
+
+class _AboutEdits(BaseModel):
+    """The fields of a `Snapshot` that are stored as they are."""
+
+    renamed: _Ids
+    rejected: _Ids
+    reshaped: _Ids
+    noted: _Ids = frozenset()
+    last_id: int
+    solved: bool
+    marked: bool = False
+    sides_chosen: bool = False
+
+
+class Manifest(_AboutEdits, _AboutNaming):
     """What a project holds besides arrays."""
 
     format: str = FORMAT
     version: int = VERSION
     title: str
     source: SourceLink
-    settings: Settings
-    notes: list[str] = []
-    left_out: tuple[LeftOut, ...] = ()
     given_midline: list[list[float]] | None = None
     features: list[str] = []
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
-    beyond_view: list[str] = []
-    pose_probability: float = 1.0
-    mirrored_log_odds: float = 0.0
-    absent: list[str]
-    renamed: list[int]
-    rejected: list[int]
-    reshaped: list[int]
-    noted: list[int] = []
-    last_id: int
-    solved: bool
-    marked: bool = False
-    sides_chosen: bool = False
 
 
 @lru_cache(maxsize=2)
@@ -105,24 +121,11 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
     manifest = Manifest(
         title=review.title,
         source=SourceLink.of(review.source, folder),
-        settings=annotation.settings,
-        notes=list(annotation.notes),
-        left_out=annotation.left_out,
         given_midline=None if (line := annotation.given_midline) is None else line.tolist(),
         features=list(now.nuclei.features),
         shape=now.masks.shape if now.masks else None,
-        beyond_view=sorted(annotation.beyond_view),
-        pose_probability=annotation.pose_probability,
-        mirrored_log_odds=annotation.mirrored_log_odds,
-        absent=sorted(annotation.absent),
-        renamed=sorted(now.renamed),
-        rejected=sorted(now.rejected),
-        reshaped=sorted(now.reshaped),
-        noted=sorted(now.noted),
-        last_id=now.last_id,
-        solved=now.solved,
-        marked=now.marked,
-        sides_chosen=now.sides_chosen,
+        **_fields(_AboutNaming, annotation),
+        **_fields(_AboutEdits, now),
     )
     turns = annotation.history
     arrays = {name: getattr(now.nuclei, name) for name in _NUCLEI}
@@ -144,14 +147,17 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
     }
 
 
-def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
-    """The review, without its image. Unsound members raise KeyError, TypeError or ValueError."""
+def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None = None) -> Review:
+    """Return the review without its image, and with `atlas` if the members have none.
+
+    Unsound members raise KeyError, TypeError or ValueError.
+    """
     fields = json.loads(members[MANIFEST])
     check_format(fields, "project", VERSION)
     manifest = Manifest.model_validate(
-        _from_version_1(fields) if fields["version"] == 1 else fields
+        _from_version_1(fields, members) if fields["version"] == 1 else fields
     )
-    atlas = Atlas.load(io.BytesIO(members[ATLAS]))
+    atlas = atlas or Atlas.load(io.BytesIO(members[ATLAS]))
     features = {f"feature-{number}": ("n",) for number in range(len(manifest.features))}
     shapes = _NUCLEI | _ANNOTATION | _OTHERS | features
     arrays: dict[str, Any] = unpack_arrays(members, shapes, "arrays/", names=len(atlas.names))
@@ -161,31 +167,14 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
         nuclei=Nuclei.at(**{name: arrays[name] for name in _NUCLEI}, features=columns),
         transform=Transform(arrays["affine"], _posture(members)),
         source=manifest.source.source(folder),
-        notes=tuple(manifest.notes),
-        left_out=manifest.left_out,
         given_midline=np.array(line) if (line := manifest.given_midline) else None,
         masks=None if manifest.shape is None else _masks(members, manifest.shape),
         atlas=atlas,
-        settings=manifest.settings,
-        beyond_view=frozenset(manifest.beyond_view),
-        pose_probability=manifest.pose_probability,
-        mirrored_log_odds=manifest.mirrored_log_odds,
-        absent=frozenset(manifest.absent),
         history=tuple(Iteration(energy, bound, at) for (energy, bound), at in turns),
         **{name: arrays[name][()] for name in _ANNOTATION},
+        **_fields(_AboutNaming, manifest),
     )
-    now = Snapshot(
-        annotation,
-        frozenset(manifest.renamed),
-        frozenset(manifest.rejected),
-        frozenset(manifest.reshaped),
-        frozenset(manifest.noted),
-        arrays["vacated"],
-        manifest.last_id,
-        manifest.solved,
-        manifest.marked,
-        sides_chosen=manifest.sides_chosen,
-    )
+    now = Snapshot(annotation, vacated=arrays["vacated"], **_fields(_AboutEdits, manifest))
     named = np.count_nonzero(now.nuclei.names != "")
     is_stray = now.among(now.own_names) & ~now.nuclei.pinned
     if len(now.rows) < len(now.nuclei) or len(now.owners) < named or is_stray.any():
@@ -193,10 +182,20 @@ def from_members(members: Mapping[str, bytes], folder: Path) -> Review:
     return Review(now, title=manifest.title)
 
 
-def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
-    """It linked only to images, with no fingerprint, and had the naming settings alone."""
+def _fields(model: type[BaseModel], holder: object) -> dict[str, Any]:
+    return {name: getattr(holder, name) for name in model.model_fields}
+
+
+def _from_version_1(fields: dict[str, Any], members: Mapping[str, bytes]) -> dict[str, Any]:
+    """It linked only to images, with no fingerprint, and never doubted left and right."""
     image = fields["image"] and fields["image"] | {"channel": fields["image"]["channel"] or 0}
-    return fields | {"source": (image or {}) | {"unit": fields["unit"]}}
+    is_mirrored = Transform(
+        unpack_arrays(members, {"affine": (4, 4)}, "arrays/")["affine"]
+    ).mirrored
+    return fields | {
+        "source": (image or {}) | {"unit": fields["unit"]},
+        "mirrored_log_odds": _SURE_LOG_ODDS if is_mirrored else -_SURE_LOG_ODDS,
+    }
 
 
 def _posture(members: Mapping[str, bytes]) -> Posture | None:

@@ -1,11 +1,10 @@
-"""Exported results as a review again. What differs from their baseline is a correction."""
+"""Opening a worm as its user left it: the one place where edits from other programs enter."""
 
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from nucleonym import io
+from nucleonym.atlas import identity
 from nucleonym.atlas.numbering import is_numbered
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
@@ -26,30 +25,28 @@ def open_results(path: PathLike, *, image: bool = True) -> Review:
     made to the table or the masks in other programs are taken in as corrections.
     """
     path = Path(path).absolute()
-    if path.suffix.lower() == PROJECT_SUFFIX:
-        return _with_new_names(load_project(path, image=image), path)
     named_by_us = path.name.lower().endswith(NAMES_SUFFIX)
     stem = path.name[: -len(NAMES_SUFFIX)] if named_by_us else path.stem
-    project = path.with_name(stem + PROJECT_SUFFIX)
-    if project.exists():
-        return _with_new_names(load_project(project, image=image), project)
-    review = _from_files(path, stem)
-    review.path = project
+    is_project = path.suffix.lower() == PROJECT_SUFFIX
+    project = path if is_project else path.with_name(stem + PROJECT_SUFFIX)
+    if is_project or project.exists():
+        review = _with_new_names(load_project(project, image=False), project)
+    else:
+        review = _from_files(path, stem)
+        review.path = project
     return with_specimen(review) if image else review
 
 
 def _with_new_names(review: Review, project: Path) -> Review:
-    """A batch never rewrites a project, so names that cells got since are in its last export."""
+    """No run writes a project, so the names that its numbers got since are in its last export."""
     own = review.now.annotation.atlas
-    with suppress(InputError):  # The export is damaged, or the worm has such a name already.
+    with suppress(InputError):  # A damaged export must not keep the project from opening.
         if any(map(is_numbered, own.names)) and (
             last := read_baseline(project.parent, project.stem)
         ):
-            atlas = last.now.annotation.atlas
-            former = atlas.former_names.root if atlas.former_names else {}
-            new_names = {old: new for old, new in former.items() if old in own.names}
-            if new_names and np.array_equal(own.mean, atlas.mean):
-                review.take_renamed_atlas(own.renamed(new_names))
+            names = identity.new_names(own, last.now.annotation.atlas)
+            if of_numbers := {old: new for old, new in names.items() if is_numbered(old)}:
+                review.take_renamed_atlas(own.renamed(of_numbers))
     return review
 
 

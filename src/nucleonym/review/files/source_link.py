@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
@@ -51,27 +50,28 @@ class SourceLink(BaseModel):
         return source.replace(path=next((p for p in paths if os.access(p, os.R_OK)), paths[1]))
 
 
-def attach_specimen(review: Review, specimen: Specimen) -> None:
-    """Give a review the data that it was made from. Any other data are an InputError."""
+def attach_if_own(review: Review, specimen: Specimen) -> bool:
+    """Give a review the specimen if it was made from that, and return whether it was."""
     if review.source.fingerprint:
         own = specimen.matching(review.source.fingerprint)
     else:
         own = _matching_by_brightness(specimen, review.now)
-    if own is None:
-        name = specimen.source.path.name if specimen.source.path else "This"
-        raise InputError(f"{name} does not hold the data that these names were given on.")
-    review.take_specimen(own)
+    if own is not None:
+        review.take_specimen(own)
+    return own is not None
+
+
+def attach_specimen(review: Review, specimen: Specimen) -> None:
+    """Give a review the data that it was made from. Any other data are an InputError."""
+    if not attach_if_own(review, specimen):
+        raise _other_data(specimen.source.path)
 
 
 def load_specimen(review: Review, path: PathLike) -> None:
     """Read a review's image from `path`, whichever scene and channel it now is there."""
-    refusal = None
-    for specimen in _scenes(Path(path), first=review.source.scene):
-        try:
-            return attach_specimen(review, specimen)
-        except InputError as error:
-            refusal = error
-    raise refusal or InputError(f"{Path(path).name} holds no 3D image.")
+    scenes = sorted(io.stack_scenes(path), key=lambda scene: scene != review.source.scene)
+    if not any(attach_if_own(review, io.read_specimen(path, scene=scene)) for scene in scenes):
+        raise _other_data(Path(path))
 
 
 def with_specimen(review: Review) -> Review:
@@ -85,13 +85,13 @@ def with_specimen(review: Review) -> Review:
     return review
 
 
-def _scenes(path: Path, first: int | None) -> Iterator[Specimen]:
-    for scene in sorted(io.stack_scenes(path), key=lambda scene: scene != first):
-        yield io.read_specimen(path, scene=scene)
+def _other_data(path: Path | None) -> InputError:
+    name = path.name if path else "This"
+    return InputError(f"{name} does not hold the data that these names were given on.")
 
 
 def _matching_by_brightness(specimen: Specimen, now: Snapshot) -> Specimen | None:
-    """Projects of version 1 have no fingerprint, so their masks must sit on a channel's nuclei."""
+    """Without a fingerprint, a result's masks must sit on the nuclei of one of the channels."""
     shares = [
         detection.share_centred(now.nuclei, now.masks, now.radius, image)
         for image in specimen.channels

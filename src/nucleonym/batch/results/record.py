@@ -1,0 +1,134 @@
+"""What a results folder remembers of each scene, so that a later run can carry on."""
+
+import os
+from collections.abc import Container
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from nucleonym.batch.results.checksums import InputChecksum, checksum
+from nucleonym.batch.results.files import STATE, WrittenFiles
+from nucleonym.batch.results.worms import Worm, WormResult
+from nucleonym.batch.settings import ScreenSettings
+from nucleonym.left_out import LeftOut
+from nucleonym.settings import Settings
+
+_SUFFIX = ".scene.json"
+
+
+def _portable(path: object) -> object:
+    """A path from Windows must still fall into its parts on other systems."""
+    is_windows = isinstance(path, str) and PureWindowsPath(path).drive
+    return PureWindowsPath(str(path)).as_posix() if is_windows else path
+
+
+class Recipe(BaseModel):
+    """The key of an automatic result: naming these again would give the same."""
+
+    data: str
+    """The checksum of the input's bytes."""
+    settings: Settings
+    atlas: str | None
+    """The atlas's checksum; None if it is not known, so that no run asks for this recipe."""
+
+
+class Record(WrittenFiles):
+    """One scene of one input. Its `written` files are exports, which can be made again."""
+
+    version: Literal[3] = 3
+    name: str
+    input: Annotated[Path, BeforeValidator(_portable)]
+    folder: Annotated[Path, BeforeValidator(_portable)]
+    """Where the results were, so that they can move along with the inputs."""
+    scene: int | None = None
+    renamed_from: str = ""
+    """The first file name of an input that now has another."""
+    original: InputChecksum | None = None
+    """The input that the worms belong to, by which it is found after a move."""
+
+    settings: ScreenSettings = ScreenSettings()
+    atlas: str | None = None
+    """With `settings`, what the last run that was given this input asked for."""
+    mirrored: bool | None = None
+    """Whether its animals are mirror images, if a user has settled that for the batch."""
+    priors: dict[str, float] = Field(default_factory=dict)
+    """For each worm in doubt, the log odds that it is mirrored going by its batch."""
+
+    recipe: Recipe | None = None
+    """The key of its automatic result, if it has one."""
+    refusal: str = ""
+    """Why that result has no names."""
+
+    last_read: InputChecksum | None = None
+    """The input when the exports were made; None if it could not be read."""
+    sources: str = ""
+    """A checksum of all else that the exports were made from."""
+    worms: list[WormResult] = Field(default_factory=list)
+    left_out: tuple[LeftOut, ...] = ()
+
+    failure: str = ""
+    """Why the last attempt failed, if it did."""
+    is_outdated: bool = False
+    """Whether it failed at naming, which keeps the earlier worms out of the summary."""
+
+    @property
+    def result_file(self) -> str:
+        """The path of its automatic result in the results folder."""
+        key = self.recipe and self.recipe.model_dump_json(exclude_defaults=True)
+        return f"{STATE}/{self.name}.{checksum([key])[:12]}.zip"
+
+    def places(self, folder: Path) -> list[Path]:
+        """Return where the input is if it was moved along with the results, and if it was not."""
+        try:
+            relative = os.path.relpath(self.input, self.folder)
+        except ValueError:  # They are on different drives.
+            return [self.input]
+        return list(dict.fromkeys([Path(os.path.normpath(folder / relative)), self.input]))
+
+    def checksum_of(self, path: Path) -> InputChecksum | None:
+        return InputChecksum.of(path, self.last_read, self.original)
+
+    def failed_with(self, failure: str) -> Worm:
+        about = self.model_dump(include={"name", "input", "scene"})
+        is_segmented = bool(self.refusal and self.current) and not self.worms
+        return Worm(**about, specimen=self.name, failure=failure, is_segmented=is_segmented)
+
+    def rows(self, folder: Path) -> list[Worm]:
+        """Return its finished worms, or else its failure, as every list and summary shows them."""
+        if (failure := self.failure or self.refusal) and (self.is_outdated or not self.worms):
+            return [self.failed_with(failure)]
+        notes = [f"{self.failure} The summary has its earlier results."] if self.failure else []
+        if self.renamed_from:
+            notes.append(f"Its input was renamed from {self.renamed_from} to {self.input.name}.")
+        return [
+            Worm(
+                **dict(worm.model_copy(update={"notes": worm.notes + notes})),
+                specimen=self.name,
+                input=self.input,
+                scene=self.scene,
+                left_out=self.left_out if worm is self.worms[0] else (),
+            )
+            for worm in (self.worms if self.current else [])
+            if worm.can_be_opened(folder)
+            and all((folder / name).exists() for name in (worm.cells_file, worm.picture_file))
+        ]
+
+
+def record_path(folder: Path, name: str) -> Path:
+    return folder / STATE / (name + _SUFFIX)
+
+
+def read_record(path: Path) -> Record | None:
+    """Return None if the record is missing or damaged, which makes the scene's files a user's."""
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def read_records(folder: Path, but: Container[str] = ()) -> list[Record]:
+    """Return the record of every scene that any run has sent to this folder, `but` for some."""
+    paths = sorted((folder / STATE).glob("*" + _SUFFIX))
+    wanted = (path for path in paths if path.name.removesuffix(_SUFFIX) not in but)
+    return list(filter(None, map(read_record, wanted)))
