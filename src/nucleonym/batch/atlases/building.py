@@ -177,7 +177,9 @@ def _names_suffice(specimens: Sequence[Nuclei]) -> bool:
     """Whether the names align every specimen, and leave no cell over."""
     counts = np.array([len(nuclei) for nuclei in specimens])
     named = np.array([np.count_nonzero(nuclei.names != "") for nuclei in specimens])
-    return (named == counts).all() or bool(
+    if (named == counts).all():
+        return bool(counts.any()) or not specimens
+    return bool(
         named.min() >= FEWEST_NAMES
         and np.median(named / counts) >= _WELL_NAMED
         and len(collect_names(specimens)) >= _COVERED * np.median(counts)
