@@ -10,6 +10,7 @@ from nucleonym.compiled import bare_kernel
 
 # The sums of this many rows stay in the fastest cache. It is a multiple of 3.
 _BLOCK = 12
+_CACHE_LINE = 64  # bytes; vectors that straddle two cost a sixth more time
 
 
 def weighted_sums(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
@@ -19,9 +20,22 @@ def weighted_sums(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
         raise ValueError(f"A layer of {len(layer) - 1} inputs was given {inputs.shape[1]}.")
     # With whole triples of rows, a row's sums do not depend on its place in the batch.
     rows = np.minimum(np.arange(-(-len(inputs) // 3) * 3), len(inputs) - 1)
-    sums = np.empty((len(rows), layer.shape[1]), inputs.dtype)
+    sums = _aligned_array(len(rows), layer.shape[1], inputs.dtype)
     _fill_sums(inputs, rows, layer, sums)
     return sums[: len(inputs)]
+
+
+def aligned_layer(layer: np.ndarray) -> np.ndarray:
+    """Return a float32 copy of a layer, laid out so that `weighted_sums` is quickest."""
+    copy = _aligned_array(len(layer), layer.shape[1], np.dtype(np.float32))
+    copy[:] = layer
+    return copy
+
+
+def _aligned_array(rows: int, columns: int, dtype: np.dtype) -> np.ndarray:
+    memory = np.empty(rows * columns + _CACHE_LINE, dtype)
+    first = -memory.ctypes.data % _CACHE_LINE // dtype.itemsize
+    return memory[first : first + rows * columns].reshape(rows, columns)
 
 
 @bare_kernel

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nucleonym.compiled import in_threads
 from nucleonym.detection.fitter import refine
 from nucleonym.detection.grid import RADIUS, Orientation
 from nucleonym.detection.levels import Levels, clear_of
@@ -130,7 +131,7 @@ def _fitted_radius(evidence: Evidence) -> float:
         ellipsoids, log_odds = refine(windows[number].volume, evidence.noise, probes, rounds=3)
         return np.abs(np.linalg.det(ellipsoids[log_odds > 0, 1:]))
 
-    volumes = np.concatenate([fitted_volumes(number) for number in range(len(windows))])
+    volumes = np.concatenate(in_threads(fitted_volumes, range(len(windows))))
     return float(np.cbrt(np.median(volumes))) if len(volumes) else RADIUS
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nucleonym.compiled import even_size, in_parts, thread_count
-from nucleonym.detection.dense_layer import weighted_sums
+from nucleonym.detection.dense_layer import aligned_layer, weighted_sums
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.principal_axes import principal_axes
@@ -46,7 +46,7 @@ STRAIN = np.array([[3, 4, 5], [4, 6, 7], [5, 7, 8]])
 def trained_layers() -> Layers:
     """The weights that ship with the package."""
     with np.load(WEIGHTS) as file:
-        return [file[name].astype(np.float32, "C") for name in sorted(file)]
+        return [aligned_layer(file[name]) for name in sorted(file)]
 
 
 def refine(
