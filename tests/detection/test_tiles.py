@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 from nucleonym import detection
 from nucleonym.detection import tiles, windows
 from nucleonym.detection.dense_layer import weighted_sums
-from nucleonym.detection.principal_axes import principal_axes
 from nucleonym.settings import DetectionSettings
 
 SETTINGS = DetectionSettings(radius=6)
@@ -89,11 +88,3 @@ def test_a_layer_is_a_matrix_product_plus_biases(rows, inputs):
     values, layer = rng.normal(size=(rows, inputs)), rng.normal(size=(inputs + 1, 21))
     sums = weighted_sums(values.astype(np.float32), layer)
     np.testing.assert_allclose(sums, values @ layer[:-1] + layer[-1], atol=1e-5)
-
-
-def test_principal_axes_are_the_singular_vectors():
-    frames = np.random.default_rng(0).normal(size=(200, 3, 3))
-    frames[0] = np.diag([1, 3, 2])
-    (radii, axes), (_, values, vectors) = principal_axes(frames), np.linalg.svd(frames)
-    np.testing.assert_allclose(radii, values)
-    np.testing.assert_allclose(np.abs(np.sum(axes * vectors, axis=2)), 1)

@@ -15,7 +15,6 @@ from nucleonym.compiled import even_size, in_parts, thread_count
 from nucleonym.detection.dense_layer import aligned_layer, weighted_sums
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.interpolation import read_points
-from nucleonym.detection.principal_axes import principal_axes
 from nucleonym.detection.sphere import directions
 from nucleonym.progress import Listener, ignore, portion
 
@@ -130,7 +129,7 @@ def corrected(ellipsoids: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     strain = outputs[:, STRAIN].clip(-0.7, 0.7)
     frames = ellipsoids[:, 1:]
     stretch = np.eye(3, dtype=np.float32) + strain + strain @ strain / 2
-    radii, axes = principal_axes(stretch @ frames)
+    _, radii, axes = np.linalg.svd(stretch @ frames)
     centres = ellipsoids[:, :1] + outputs[:, None, :3].clip(-1.5, 1.5) @ frames
     return np.concatenate([centres, radii.clip(_SMALLEST, _LARGEST)[:, :, None] * axes], axis=1)
 
