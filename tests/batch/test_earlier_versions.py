@@ -5,6 +5,7 @@ To keep it small, its pictures are emptied and its report is left out.
 
 import json
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -86,3 +87,21 @@ def test_levels_that_it_took_from_a_replaced_image_are_dropped(tmp_path, out, re
         link.write("\n")
     resume()
     assert cells(out).query("worm == 'table'")["mean"].isna().all()
+
+
+def test_a_plate_of_a_later_built_in_atlas_is_pooled_only_where_names_agree(
+    tmp_path, out, run, write_centres, monkeypatch
+):
+    """The archive's atlas stands in for that version's built-in one, of which no copy was kept."""
+    next(out.glob(".batch/*.atlas")).unlink()
+    old = Atlas.load(tmp_path / "sparse.atlas")
+    one, other = old.names[:2]
+    later = replace(old, names=(other, one, *old.names[2:]), mean=old.mean * 1.01)
+    monkeypatch.setattr(Atlas, "builtin", lambda name="l1": later)
+    before = cells(out)
+    result = run([tmp_path / "plate", write_centres("new.csv")], SETTINGS, atlas=None)
+    assert [each.worm.name for each in result.outcomes if each.status == "named"] == ["new"]
+    assert f"other cells by {one}, {other}, which are not pooled" in result.notes[0]
+    after = cells(out).query("worm != 'new'")["cell"]
+    tagged = [cell + "@" * (cell in (one, other)) for cell in before["cell"]]
+    assert list(after.str.replace("@.*", "@", regex=True)) == tagged

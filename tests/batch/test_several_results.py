@@ -101,7 +101,7 @@ def test_a_corrected_field_says_that_another_atlas_was_not_used(out, run, write_
     before = (out / "summary/cells.csv").read_bytes()
     for outcome in run(field, atlas=Atlas.builtin("adult-head")).outcomes:
         title = Atlas.builtin("adult-head").info.title
-        assert f'"{title}", was not used' in " ".join(outcome.worm.notes)
+        assert any(title in note and "was not used" in note for note in outcome.worm.notes)
     assert (out / "summary/cells.csv").read_bytes() == before
 
 

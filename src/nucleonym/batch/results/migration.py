@@ -4,6 +4,7 @@ No other code knows their forms. After `upgrade`, each scene's exports are made 
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,16 +31,22 @@ def has_old_record(folder: Path, name: str) -> bool:
     return (folder / _OLD_RECORDS.replace("*", name)).exists()
 
 
-def upgrade(folder: Path) -> None:
+def upgrade(folder: Path, on_step: Callable[[], object]) -> None:
     """Replace each old record. Only hidden files change. Call it with the folder's names locked."""
-    for path in folder.glob(_OLD_RECORDS):
+    from nucleonym.atlas import Atlas, identity  # Listing worms must not wait for these.
+
+    paths = list(folder.glob(_OLD_RECORDS))
+    copies = folder.glob(f"{STATE}/*.atlas") if paths else ()
+    copied = {identity.checksum(Atlas.load(copy)) for copy in copies}
+    for path in paths:
+        on_step()
         if (read := _read(path)) is None:
             continue
         record, old = read
         if not record_path(folder, record.name).exists():
             for worm in record.worms:
                 _upgrade_cells(worm, old, folder)
-            _recover_automatic_result(record, old, folder)
+            _recover_automatic_result(record, old, folder, copied)
             record.save(record_path(folder, record.name))
         path.unlink()
 
@@ -88,10 +95,12 @@ def _upgrade_cells(worm: WormResult, old: dict[str, Any], folder: Path) -> None:
             io.write_csv(cells.assign(fingerprint=""), folder / worm.levels_file)
 
 
-def _recover_automatic_result(record: Record, old: dict[str, Any], folder: Path) -> None:
+def _recover_automatic_result(
+    record: Record, old: dict[str, Any], folder: Path, copied: set[str]
+) -> None:
     """Take the last exports for the automatic result. Their hidden copies hold the true atlas."""
     from nucleonym.animal_numbers import KnownAnimal
-    from nucleonym.atlas import identity
+    from nucleonym.atlas import Atlas, identity
     from nucleonym.batch.results.automatic import AutomaticResult
     from nucleonym.review.files.baseline import read_baseline
 
@@ -110,6 +119,10 @@ def _recover_automatic_result(record: Record, old: dict[str, Any], folder: Path)
             results.append(result)
     if results and record.original:
         is_plain = old["automatic"] and old["current"] and old.get("mirrored") is None
+        # Runs with the built-in atlas of any version keep these names, as they always have.
+        # Only the other atlases were copied into the folder.
+        if atlas not in copied:
+            atlas = identity.checksum(Atlas.builtin())
         data = record.original.content
         record.recipe = Recipe(data=data, settings=settings, atlas=atlas if is_plain else None)
         AutomaticResult(results, list(map(KnownAnimal.of, results))).save(record, folder)

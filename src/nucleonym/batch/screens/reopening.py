@@ -144,7 +144,7 @@ def _keep_as_corrected(worm: OpenWorm, record: Record, folder: Path) -> list[str
         if names := identity.new_names(own, asked):
             worm.review.take_renamed_atlas(own.renamed(names))
         if not identity.differ_only_in_names(own, asked):
-            unused.append(f'The atlas of this run, "{asked.info.title}", was')
+            unused.append(f'The atlas of this run, "{asked.info.title}" ({record.atlas}), was')
     if record.recipe and record.recipe.settings != record.settings.for_naming():
         unused.append("The settings of this run were")
     return [f"{what} not used, since corrections keep it as it was named." for what in unused]
