@@ -80,3 +80,10 @@ def test_the_command_draws_a_screen_and_replaces_no_file_unasked(screen, tmp_pat
     figure.write_text("retouched")
     assert "--overwrite" in CliRunner().invoke(app, command).output
     assert figure.read_text() == "retouched"
+
+
+def test_a_folder_that_is_up_to_date_is_read_without_writing(out, run, write_coded):
+    run(write_coded("worm.ano"))
+    before = {path: path.stat().st_mtime_ns for path in out.rglob("*")}
+    assert len(read_expression(out).in_channel("GFP").table) == 70
+    assert {path: path.stat().st_mtime_ns for path in out.rglob("*")} == before

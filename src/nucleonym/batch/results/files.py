@@ -66,49 +66,42 @@ class WrittenFiles(BaseModel):
         digests = {name: file_digest(staged / name) for name in staged_names(staged)}
         either = {name: [*self.written.get(name, []), digest] for name, digest in digests.items()}
         self.model_copy(update={"written": self.written | either, "current": []}).save(path)
-        changed = [
-            name
+        changed: dict[str, Path | None] = {
+            name: staged / name
             for name, digest in digests.items()
             if not (folder / name).is_file() or file_digest(folder / name) != digest
-        ]
-        with _undone_on_failure(folder, staged / "backup", lambda: self.save(path)) as replacing:
-            for name in changed:
-                (folder / name).parent.mkdir(exist_ok=True)
-                replacing(name, staged / name)
-            for name in obsolete:
-                replacing(name, None)
+        }
+        try:
+            _replace_all(folder, changed | dict.fromkeys(obsolete), staged / "backup")
+        except OSError:
+            self.save(path)
+            raise
         written = {name: known for name, known in self.written.items() if name not in obsolete}
         written |= {name: [digest] for name, digest in digests.items()}
         self.model_copy(update=fields | {"written": written, "current": list(digests)}).save(path)
 
 
-@contextmanager
-def _undone_on_failure(
-    folder: Path, backups: Path, on_undone: Callable[[], None]
-) -> Iterator[Callable[[str, Path | None], None]]:
-    """Yield a function that replaces a file, or deletes it if there is no new one."""
-    done: list[tuple[Path, Path]] = []
+def _replace_all(folder: Path, new_files: dict[str, Path | None], backups: Path) -> None:
+    """Replace each file, or delete it if there is no new one. On a failure, put all back."""
+    done: dict[Path, Path] = {}
     backups.mkdir()
-
-    def replace(name: str, new: Path | None) -> None:
-        target, backup = folder / name, backups / str(len(done))
-        if target.is_file():
-            shutil.copy2(target, backup)
-        if new is None:
-            _delete(target)
-        else:
-            replace_file(new, target)
-        done.append((target, backup))
-
     try:
-        yield replace
+        for name, new in new_files.items():
+            target, backup = folder / name, backups / str(len(done))
+            target.parent.mkdir(exist_ok=True)
+            if target.is_file():
+                shutil.copy2(target, backup)
+            if new is None:
+                _delete(target)
+            else:
+                replace_file(new, target)
+            done[target] = backup
     except OSError:
-        for target, backup in done:
+        for target, backup in done.items():
             if backup.exists():
                 replace_file(backup, target)
             else:
                 target.unlink(missing_ok=True)
-        on_undone()
         raise
 
 

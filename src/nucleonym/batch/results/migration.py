@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nucleonym import io
-from nucleonym.batch.results.files import STATE
+from nucleonym.batch.results.files import STATE, locked
 from nucleonym.batch.results.record import Recipe, Record, record_path
 from nucleonym.batch.results.worms import CELL_COLUMNS, EDITABLE_SUFFIXES, WormResult
 from nucleonym.errors import InputError
@@ -32,23 +32,23 @@ def has_old_record(folder: Path, name: str) -> bool:
 
 
 def upgrade(folder: Path, on_step: Callable[[], object]) -> None:
-    """Replace each old record. Only hidden files change. Call it with the folder's names locked."""
+    """Replace each old record. Only hidden files change, and none if there is no old record."""
     from nucleonym.atlas import Atlas, identity  # Listing worms must not wait for these.
 
-    paths = list(folder.glob(_OLD_RECORDS))
-    copies = folder.glob(f"{STATE}/*.atlas") if paths else ()
-    copied = {identity.checksum(Atlas.load(copy)) for copy in copies}
-    for path in paths:
-        on_step()
-        if (read := _read(path)) is None:
-            continue
-        record, old = read
-        if not record_path(folder, record.name).exists():
-            for worm in record.worms:
-                _upgrade_cells(worm, old, folder)
-            _recover_automatic_result(record, old, folder, copied)
-            record.save(record_path(folder, record.name))
-        path.unlink()
+    if not (paths := list(folder.glob(_OLD_RECORDS))):
+        return
+    copied = {identity.checksum(Atlas.load(copy)) for copy in folder.glob(f"{STATE}/*.atlas")}
+    with locked(folder, "names", on_step):
+        for path in paths:
+            on_step()
+            if read := _read(path):
+                record, old = read
+                if not record_path(folder, record.name).exists():
+                    for worm in record.worms:
+                        _upgrade_cells(worm, folder)
+                    _recover_automatic_result(record, old, folder, copied)
+                    record.save(record_path(folder, record.name))
+                path.unlink()
 
 
 def _read(path: Path) -> tuple[Record, dict[str, Any]] | None:
@@ -71,7 +71,8 @@ def _read(path: Path) -> tuple[Record, dict[str, Any]] | None:
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had one worm for each input, and flat settings."""
     settings, quality = old["settings"], old["quality"]
-    worm = {"name": old["stem"], "notes": old["notes"]}
+    quality = quality and quality | {"channel": settings["channel"]}
+    worms = [{"name": old["stem"], "notes": old["notes"], "quality": quality}] if quality else []
     return old | {
         "name": old["stem"],
         "input": old["source"],
@@ -79,15 +80,14 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
         "original": old["fingerprint"],
         "settings": settings | {"scene": None},
         "automatic": not old["corrections"],
-        "worms": [worm | {"quality": quality | {"channel": settings["channel"]}}]
-        if quality
-        else [],
+        "worms": worms,
     }
 
 
-def _upgrade_cells(worm: WormResult, old: dict[str, Any], folder: Path) -> None:
-    """Version 1 had fewer columns, and kept its levels nowhere else."""
-    if old["version"] == 1 and (path := folder / worm.cells_file).exists():
+def _upgrade_cells(worm: WormResult, folder: Path) -> None:
+    """Version 1 had fewer columns and kept its levels nowhere else. Version 2 may have left it."""
+    path = folder / worm.cells_file
+    if path.exists() and b",spill," not in path.read_bytes().partition(b"\n")[0]:
         cells = io.read_csv(path, text=("worm", "cell", "channel")).reindex(columns=CELL_COLUMNS)
         io.write_csv(cells, path)
         # Only a note tells that the levels were taken from an image that had been replaced.

@@ -23,7 +23,8 @@ def mirrored_priors(records: list[Record]) -> dict[str, dict[str, float]]:
     for record in records:
         for worm in [] if record.is_outdated else record.worms:
             if worm.quality and (own := worm.mirrored_log_odds) is not None:
-                is_open = record.mirrored is None or worm.is_corrected
+                is_given = worm.is_corrected or record.settings.naming.mirrored is not None
+                is_open = record.mirrored is None or is_given
                 settled = 0 if is_open else SETTLED_LOG_ODDS * (1 if record.mirrored else -1)
                 pools[worm.quality.atlas_checksum].append((record.name, worm, own, settled))
     priors: dict[str, dict[str, float]] = {record.name: {} for record in records}

@@ -32,8 +32,8 @@ def plan(
         scenes += [] if is_project(path) else scenes_of(path, settings.reading.scene)
     given = list(filter(is_project, inputs))
     scenes += scenes_of_projects(given, scenes, folder)
+    upgrade(folder, lambda: on_progress(LOOKING))
     with locked(folder, "names", lambda: on_progress(LOOKING)):
-        upgrade(folder, lambda: on_progress(LOOKING))
         names = _reserve_names(scenes, folder)
 
     # Workers read a copy of the atlas, so that saving over it cannot change a run midway.
@@ -45,8 +45,7 @@ def plan(
 
 def plan_others(folder: Path, planned: list[Job], on_progress: Listener) -> list[Job]:
     """Return a job for each other scene of the folder, in case it was corrected since its run."""
-    with locked(folder, "names", lambda: on_progress(LOOKING)):
-        upgrade(folder, lambda: on_progress(LOOKING))
+    upgrade(folder, lambda: on_progress(LOOKING))
     records = read_records(folder, but={job.name for job in planned})
     return _jobs([(Scene(locate(r, folder), r.scene), r.name) for r in records], [], folder)
 
