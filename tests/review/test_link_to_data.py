@@ -12,7 +12,7 @@ from nucleonym import InputError, LeftOut, Source, Specimen, pipeline
 from nucleonym.review import (
     Review,
     SavedElsewhereError,
-    attach_specimen,
+    attach_if_own,
     export,
     load_project,
     load_specimen,
@@ -70,9 +70,8 @@ def test_the_image_is_known_in_another_format_and_channel_order(named, tail, tmp
 def test_without_a_fingerprint_the_nuclei_must_lie_on_the_image(annotation, tail, change, masks):
     old = replace(annotation, source=Source(channel=0), masks=annotation.masks if masks else None)
     review, other = Review(old), OTHER_IMAGES[change](tail.image)
-    with pytest.raises(InputError, match="does not hold the data"):
-        attach_specimen(review, Specimen((other,)))
-    attach_specimen(review, Specimen((other, tail.image)))
+    assert not attach_if_own(review, Specimen((other,)))
+    assert attach_if_own(review, Specimen((other, tail.image)))
     assert review.source.fingerprint == Specimen((tail.image,)).fingerprint()
 
 

@@ -10,13 +10,11 @@ from .files.project import load_project as load_project
 from .files.project import save_project as save_project
 from .files.results import open_results as open_results
 from .files.source_link import attach_if_own as attach_if_own
-from .files.source_link import attach_specimen as attach_specimen
 from .files.source_link import load_specimen as load_specimen
 from .files.suffixes import LABELS_SUFFIX as LABELS_SUFFIX
 from .files.suffixes import NAMES_SUFFIX as NAMES_SUFFIX
 from .files.suffixes import OVERVIEW_SUFFIX as OVERVIEW_SUFFIX
 from .files.suffixes import PROJECT_SUFFIX as PROJECT_SUFFIX
-from .files.suffixes import STRAIGHT_SUFFIX as STRAIGHT_SUFFIX
 from .history import History as History
 from .model import Review as Review
 from .name_edits import NameTakenError as NameTakenError

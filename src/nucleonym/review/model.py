@@ -139,7 +139,7 @@ class Review:
         return self.holding(now)
 
     def take_specimen(self, specimen: Specimen) -> None:
-        """Show and measure these data from now on; `attach_specimen` first checks them."""
+        """Show and measure these data from now on; `attach_if_own` first checks them."""
         self.specimen, self.image_problem = specimen, ""
         self.source = specimen.source.replace(unit=self.source.unit, animal=self.source.animal)
         self._history.amend(self._measured(self.now))

@@ -14,16 +14,13 @@ from typing import TYPE_CHECKING
 from nucleonym import detection, io
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
-from nucleonym.review.files.suffixes import (
-    LABELS_SUFFIX,
-    NAMES_SUFFIX,
-    OVERVIEW_SUFFIX,
-    STRAIGHT_SUFFIX,
-)
+from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, OVERVIEW_SUFFIX
 
 if TYPE_CHECKING:
     from nucleonym.review.model import Review
     from nucleonym.specimen import Source
+
+_STRAIGHT = ".straight.tif"
 
 
 @dataclass(frozen=True)
@@ -52,20 +49,20 @@ def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> N
     folder where the files will end up, if `path` only stages them.
     """
     path = Path(path)
-    exporter = exporter_of(path)
+    exporter = _exporter_of(path)
     (exporter.write if exporter else _write_table)(review, path, Path(home or path.parent))
 
 
 def exported_files(review: Review, path: Path) -> list[Path]:
     """Return the files that `export` writes, other than hidden ones."""
-    if (exporter := exporter_of(path)) is None or exporter.suffixes is None:
+    if (exporter := _exporter_of(path)) is None or exporter.suffixes is None:
         return [path]
     stem = path.name[: -len(exporter.suffix)]
     ends = exporter.suffixes(review)
     return [path if end == exporter.suffix else path.with_name(stem + end) for end in ends]
 
 
-def exporter_of(path: Path) -> Exporter | None:
+def _exporter_of(path: Path) -> Exporter | None:
     """Return the exporter that a file name asks for, in any letter case."""
     return next((e for e in EXPORTERS.values() if path.name.lower().endswith(e.suffix)), None)
 
@@ -97,7 +94,7 @@ def _write_straight(review: Review, path: Path, _: Path) -> None:
     if review.image_problem:
         raise InputError(f"There is no image to straighten. {review.image_problem}")
     nuclei, channels, labels = straightened(review)
-    calibration, stem = (nuclei.voxel_size, review.source.unit), path.name[: -len(STRAIGHT_SUFFIX)]
+    calibration, stem = (nuclei.voxel_size, review.source.unit), path.name[: -len(_STRAIGHT)]
     table = review.annotation.table.assign(**dict(zip("zyx", nuclei.centres.T, strict=True)))
     path.parent.mkdir(parents=True, exist_ok=True)
     io.write_csv(table, path.with_name(f"{stem}.straight.csv"))
@@ -154,10 +151,10 @@ EXPORTERS = {
     ),
     "straight": Exporter(
         "Straightened image, masks and table",
-        STRAIGHT_SUFFIX,
+        _STRAIGHT,
         _write_straight,
         lambda review: [
-            *[STRAIGHT_SUFFIX] * (review.image is not None),
+            *[_STRAIGHT] * (review.image is not None),
             *[f".straight{LABELS_SUFFIX}"] * (review.now.masks is not None),
             ".straight.csv",
         ],

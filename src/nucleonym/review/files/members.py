@@ -25,7 +25,6 @@ from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.settings import Settings
 
-FORMAT = "nucleonym project"
 VERSION = 2
 MANIFEST = "project.json"
 ATLAS = "atlas.atlas"
@@ -99,7 +98,7 @@ class _AboutEdits(BaseModel):
 class Manifest(_AboutEdits, _AboutNaming):
     """What a project holds besides arrays."""
 
-    format: str = FORMAT
+    format: str = "nucleonym project"
     version: int = VERSION
     title: str
     source: SourceLink

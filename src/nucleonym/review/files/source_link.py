@@ -61,17 +61,12 @@ def attach_if_own(review: Review, specimen: Specimen) -> bool:
     return own is not None
 
 
-def attach_specimen(review: Review, specimen: Specimen) -> None:
-    """Give a review the data that it was made from. Any other data are an InputError."""
-    if not attach_if_own(review, specimen):
-        raise _other_data(specimen.source.path)
-
-
 def load_specimen(review: Review, path: PathLike) -> None:
     """Read a review's image from `path`, whichever scene and channel it now is there."""
     scenes = sorted(io.stack_scenes(path), key=lambda scene: scene != review.source.scene)
     if not any(attach_if_own(review, io.read_specimen(path, scene=scene)) for scene in scenes):
-        raise _other_data(Path(path))
+        name = Path(path).name
+        raise InputError(f"{name} does not hold the data that these names were given on.")
 
 
 def with_specimen(review: Review) -> Review:
@@ -83,11 +78,6 @@ def with_specimen(review: Review) -> Review:
         except (InputError, OSError) as error:
             review.image_problem = f"The image {path} is not shown. {error}"
     return review
-
-
-def _other_data(path: Path | None) -> InputError:
-    name = path.name if path else "This"
-    return InputError(f"{name} does not hold the data that these names were given on.")
 
 
 def _matching_by_brightness(specimen: Specimen, now: Snapshot) -> Specimen | None:

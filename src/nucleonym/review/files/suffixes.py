@@ -3,5 +3,4 @@
 PROJECT_SUFFIX = ".nucleonym"
 NAMES_SUFFIX = ".names.csv"
 LABELS_SUFFIX = ".labels.tif"
-STRAIGHT_SUFFIX = ".straight.tif"
 OVERVIEW_SUFFIX = ".overview.png"
