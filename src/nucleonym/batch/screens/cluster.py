@@ -4,8 +4,7 @@ import pickle
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from nucleonym.batch.screens.job_progress import JobProgress
-from nucleonym.batch.screens.jobs import Job, Outcome
+from nucleonym.batch.screens.jobs import Job, JobProgress, Outcome
 from nucleonym.batch.screens.threads import call_on_one_core
 from nucleonym.errors import InputError, describe_failure
 

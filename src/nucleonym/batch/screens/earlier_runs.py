@@ -9,7 +9,6 @@ from nucleonym.batch.results.files import is_there, same_file
 from nucleonym.batch.results.record import Record
 from nucleonym.batch.screens.inputs import Scene
 from nucleonym.batch.screens.jobs import Job
-from nucleonym.io import folded
 
 
 def locate(record: Record, folder: Path) -> Path:
@@ -28,13 +27,11 @@ def match_records(scenes: list[Scene], records: list[Record], folder: Path) -> d
     matched: dict[Scene, Record] = {}
     by_place, size_of = defaultdict(list), cache(input_size)
     for scene in scenes:
-        by_place[folded(scene.path), scene.number or 0].append(scene)
+        by_place[scene.place].append(scene)
 
     def in_place(record: Record) -> list[Scene]:
-        options = (
-            (p, s) for p in record.places(folder) for s in by_place[folded(p), record.scene or 0]
-        )
-        return [scene for place, scene in options if same_file(place, scene.path)]
+        places = (Scene(path, record.scene) for path in record.places(folder))
+        return [s for at in places for s in by_place[at.place] if same_file(at.path, s.path)]
 
     def unchanged(record: Record) -> list[Scene]:
         return [scene for scene in in_place(record) if _holds_data(scene.path, record)]

@@ -31,6 +31,11 @@ class Scene(NamedTuple):
     """What tells it from the file's other scenes."""
 
     @property
+    def place(self) -> tuple[str, int]:
+        """Its path and number, in a form that is the same however they were spelled."""
+        return io.folded(self.path), self.number or 0
+
+    @property
     def has_valid_path(self) -> bool:
         """Whether its path is valid UTF-8, without which it cannot be stored."""
         return str(self.path) == str(self.path).encode(errors="ignore").decode()
@@ -87,11 +92,10 @@ def _is_bookkeeping(path: Path) -> bool:
 
 def _is_result(path: Path) -> bool:
     """Whether a batch or napari exported this file."""
-    match = RESULT_FILE.fullmatch(path.name)
-    if match is None or is_project(path):
-        return has_record(path)
     if has_record(path):
         return True
+    if is_project(path) or (match := RESULT_FILE.fullmatch(path.name)) is None:
+        return False
     # An export, or a copy made without the hidden files, is known by its columns.
     with suppress(OSError), path.with_name(match["worm"] + NAMES_SUFFIX).open("rb") as table:
         return b"alternative_1" in table.readline(1000)

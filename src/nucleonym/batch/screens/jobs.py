@@ -1,7 +1,7 @@
-"""One scene to be brought up to date, the state that it is in, and what became of it."""
+"""Scenes to be brought up to date: the state of each, what became of it, and their progress."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,6 +14,7 @@ from nucleonym.batch.screens.decision import State, decide
 from nucleonym.batch.screens.inputs import is_project
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.files import file_digest
+from nucleonym.progress import Listener, Progress
 
 
 @dataclass(frozen=True)
@@ -139,12 +140,41 @@ class Job:
     def fail(self, message: str, *, keep_worms: bool = False) -> list[Outcome]:
         """Store a failure. Worms that were to be named anew leave the summary, unless kept."""
         record = Record(name=self.name, input=self.input, folder=self.folder)
-        try:
-            with self.locked():
-                record = self.record()
-                record.is_outdated = not keep_worms and decide(self.state(record)) == "name"
-                record.failure = message
-                record.save(self.record_path)
-        except (OSError, ValueError):  # The disk may be the very cause, which `message` gives.
-            pass
+        # The disk may be the very cause, which `message` gives.
+        with suppress(OSError, ValueError), self.locked():
+            record = self.record()
+            record.is_outdated = not keep_worms and decide(self.state(record)) == "name"
+            record.failure = message
+            record.save(self.record_path)
         return [Outcome("failed", record.failed_with(message))]
+
+
+class JobProgress:
+    """Hears from whatever runs the jobs, and reports the progress of them all."""
+
+    POLL_SECONDS = 0.25
+    """After this long with no news a runner calls `report`, so that it can be cancelled."""
+
+    def __init__(
+        self, total: int, on_progress: Listener, on_finish: Callable[[Job, list[Outcome]], None]
+    ) -> None:
+        self._total, self._finished = total, 0
+        self._running: dict[str, float] = {}
+        self._doing = "Starting"
+        self._on_progress, self._on_finish = on_progress, on_finish
+
+    def step(self, job: Job, step: Progress) -> None:
+        self._running[job.name] = step.fraction
+        self.report(f"{job.name}: {step.stage}")
+
+    def finish(self, job: Job, outcomes: list[Outcome]) -> None:
+        self._running.pop(job.name, None)
+        self._finished += 1
+        self._on_finish(job, outcomes)
+        self.report()
+
+    def report(self, doing: str | None = None) -> None:
+        self._doing = doing or self._doing
+        count = f"{self._finished} of {self._total} done; " if self._total > 1 else ""
+        fraction = (self._finished + sum(self._running.values())) / self._total
+        self._on_progress(Progress(count + self._doing, fraction))

@@ -10,8 +10,7 @@ from threading import Thread
 
 import psutil
 
-from nucleonym.batch.screens.job_progress import JobProgress
-from nucleonym.batch.screens.jobs import Job, Outcome
+from nucleonym.batch.screens.jobs import Job, JobProgress, Outcome
 from nucleonym.batch.screens.threads import thread_limits
 from nucleonym.compiled import announcing_compilation, thread_count
 from nucleonym.progress import Progress
@@ -27,11 +26,6 @@ _to_parent: Connection
 
 class _Cancelled(BaseException):
     """Carries a listener's error past the code that would take it for the worm's failure."""
-
-
-def default_worker_count() -> int:
-    """One worker per core, as far as the free memory goes."""
-    return max(1, min(thread_count(), psutil.virtual_memory().available // _BYTES_PER_WORKER))
 
 
 def run_here(job: Job, progress: JobProgress) -> None:
@@ -51,8 +45,10 @@ def run_here(job: Job, progress: JobProgress) -> None:
     progress.finish(job, outcomes)
 
 
-def run_in_processes(jobs: list[Job], progress: JobProgress, count: int) -> None:
+def run_in_processes(jobs: list[Job], progress: JobProgress, count: int | None) -> None:
     """Run jobs in `count` processes, which share the cores. A crashed job is tried again alone."""
+    if count is None:  # One worker per core, as far as the free memory goes.
+        count = max(1, min(thread_count(), psutil.virtual_memory().available // _BYTES_PER_WORKER))
     crashed = _run(jobs, progress, min(count, len(jobs)))
     for job in _run(crashed, progress, 1):
         progress.finish(job, job.fail(f"{job.input}: {_CRASHED}"))
@@ -68,7 +64,11 @@ def _run(jobs: list[Job], progress: JobProgress, count: int) -> list[Job]:
             while waiting and len(busy) < count:
                 worker = idle.pop() if idle else _Worker(max(1, thread_count() // count))
                 job = waiting.popleft()
-                busy[worker.submit(job)] = job, worker
+                try:
+                    busy[worker.pool.submit(_work, job)] = job, worker
+                except BrokenExecutor:  # It died between two jobs.
+                    worker.stop()
+                    crashed.append(job)
             while idle:
                 idle.pop().stop()
             done, _ = wait(busy, JobProgress.POLL_SECONDS, FIRST_COMPLETED)
@@ -99,18 +99,10 @@ class _Worker:
         self.steps, self._far_end = Pipe()
         # The safe path keeps a user's random.py in the working directory from being imported.
         env = thread_limits(threads) | {"PYTHONSAFEPATH": "1"}
-        self._pool = ProcessPoolExecutor(1, initializer=_set_up, initargs=[self._far_end], env=env)
-
-    def submit(self, job: Job) -> Future:
-        try:
-            return self._pool.submit(_work, job)
-        except BrokenExecutor as error:  # It died between two jobs.
-            failed: Future = Future()
-            failed.set_exception(error)
-            return failed
+        self.pool = ProcessPoolExecutor(1, initializer=_set_up, initargs=[self._far_end], env=env)
 
     def stop(self) -> None:
-        self._pool.shutdown(kill_workers=True)
+        self.pool.shutdown(kill_workers=True)
         self.steps.close()
         self._far_end.close()
 

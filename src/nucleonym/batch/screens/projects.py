@@ -9,7 +9,6 @@ from nucleonym import io, review
 from nucleonym.batch.results.files import is_there
 from nucleonym.batch.screens.inputs import Scene, has_record, is_project, scenes_of
 from nucleonym.errors import InputError
-from nucleonym.io import folded
 
 
 def scenes_of_projects(projects: list[Path], scenes: list[Scene], folder: Path) -> list[Scene]:
@@ -34,14 +33,14 @@ def projects_by_scene(
     """
     at, beside = defaultdict(list), defaultdict(list)
     for scene in scenes:
-        at[folded(scene.path), scene.number or 0].append(scene)
+        at[scene.place].append(scene)
         beside[scene.path.parent].append(scene)
     found: dict[Scene, list[Path]] = defaultdict(list)
     for project in dict.fromkeys([*given, *_projects_in({folder, *beside})]):
         if project.parent == folder and has_record(project):
             continue  # It is already a worm's own.
         link = _linked_scene(project)
-        owners = at[folded(link.path), link.number or 0] if link else []
+        owners = at[link.place] if link else []
         if not owners and not (link and is_there(link.path)):
             others = beside[project.parent]
             owners = [s for s in others if io.input_stem(s.path) == project.stem] or others

@@ -11,10 +11,9 @@ from nucleonym.batch.results.files import REPORT, is_results_folder, is_there
 from nucleonym.batch.results.record import read_records
 from nucleonym.batch.screens.handedness import mirrored_priors
 from nucleonym.batch.screens.inputs import find_inputs
-from nucleonym.batch.screens.job_progress import JobProgress
-from nucleonym.batch.screens.jobs import Job, Outcome
+from nucleonym.batch.screens.jobs import Job, JobProgress, Outcome
 from nucleonym.batch.screens.planning import LOOKING, plan, plan_others
-from nucleonym.batch.screens.processes import default_worker_count, run_here, run_in_processes
+from nucleonym.batch.screens.processes import run_here, run_in_processes
 from nucleonym.batch.settings import GroupSettings, ScreenSettings
 from nucleonym.batch.summary.groups import Grouping
 from nucleonym.batch.summary.writing import summarise
@@ -163,7 +162,7 @@ def _carry_out(
             for job in pending:
                 run_here(job, progress)
         elif pending:
-            run_in_processes(pending, progress, workers or default_worker_count())
+            run_in_processes(pending, progress, workers)
 
     run(jobs, 0, 0.9)
     records = read_records(folder)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nucleonym import io, pipeline, review
 from nucleonym.batch.results.automatic import AutomaticResult
-from nucleonym.batch.results.checksums import InputChecksum, stamp
+from nucleonym.batch.results.checksums import stamp
 from nucleonym.batch.results.files import is_there, staged_names, staging
 from nucleonym.batch.results.record import Recipe, Record
 from nucleonym.batch.results.worms import tables_among
@@ -16,7 +16,6 @@ from nucleonym.batch.screens.worm_files import stage_worm
 from nucleonym.errors import InputError, OutputError, describe_failure
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.review.files.baseline import shared_atlas
-from nucleonym.specimen import Specimen
 
 
 def attempt(job: Job, on_progress: Listener = ignore) -> list[Outcome]:
@@ -43,7 +42,7 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
     record = job.record()
     is_new = decide(state := job.state(record)) == "name"
     try:
-        reading = Reading(*_read(job, record))
+        reading = _read(job, record)
     except InputError as error:
         if is_new and not (state.is_corrected or job.projects):
             raise
@@ -88,7 +87,7 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
     ]
 
 
-def _read(job: Job, record: Record) -> tuple[Specimen, InputChecksum]:
+def _read(job: Job, record: Record) -> Reading:
     with io.reading(job.input):
         if is_project(job.input):
             review.load_project(job.input, image=False)
@@ -99,7 +98,7 @@ def _read(job: Job, record: Record) -> tuple[Specimen, InputChecksum]:
         checksum = record.checksum_of(job.input)
         if checksum is None or checksum.stamp != before:
             raise InputError("It changed while it was being read. Run again once it is whole.")
-    return specimen, checksum
+    return Reading(specimen, checksum)
 
 
 def _name(
