@@ -147,3 +147,22 @@ def test_a_refused_image_gets_its_masks_and_can_be_named_by_hand(out, run, write
     review.save_project(opened, opened.path)
     assert str(run(link, atlas=other_atlas)) == "1 corrected"
     assert gfp() == {"QL.a": 107}
+
+
+def test_a_table_that_is_saved_while_its_worm_waits_for_its_turn_is_kept(
+    out, run, write_centres, sparse_atlas
+):
+    path, table, saved = write_centres("worm.csv"), out / "worm.names.csv", []
+    mine = review.Review(annotate(path, sparse_atlas)[0])
+    mine.swap(1, 2)
+
+    def export_once(step):
+        if "Reading" in step.stage and not saved:
+            review.export(mine, table)
+            saved.append(table.read_bytes())
+
+    screen = run(path, on_progress=export_once)
+    assert [table.read_bytes()] == saved
+    assert str(screen) == "1 corrected"
+    assert summary_names(out)[1] == mine.now.names[1]
+    assert str(run(path)) == "1 unchanged"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -38,8 +38,8 @@ class Job:
     settings: ScreenSettings | None = None
     atlas: str | None = None
     """The checksum of a shared atlas. It and `settings` are None if the input was not given."""
-    worms: tuple[str, ...] = ()
-    """The names under which the results folder has files of this scene."""
+    worms: set[str] = field(default_factory=set)
+    """The names under which the results folder may have files of this scene."""
     projects: tuple[Path, ...] = ()
     """The projects elsewhere that may be of this scene, the preferred one first."""
     priors: dict[str, float] | None = None
@@ -106,7 +106,7 @@ class Job:
             asked = data and Recipe(data=data.content, settings=settings, atlas=record.atlas)
             result = "current" if asked == record.recipe else "outdated"
 
-        tables = tables_among(record.written)
+        tables = {*tables_among(record.written), *(worm.names_file for worm in record.worms)}
         needed = [*record.current, *tables] if self.settings else []
         is_deleted = not any((self.folder / name).exists() for name in tables)
         exports: Literal["current", "stale", "withdrawn"] = "stale"

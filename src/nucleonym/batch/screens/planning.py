@@ -60,7 +60,7 @@ def _jobs(
     projects = projects_by_scene([scene for scene, _ in scenes], given_projects, folder)
     worms = _worms_with_files(folder)
     return [
-        Job(s.path, s.number, folder, name, settings, atlas, (*worms[name],), (*projects[s],))
+        Job(s.path, s.number, folder, name, settings, atlas, worms[name], (*projects[s],))
         for s, name in scenes
     ]
 

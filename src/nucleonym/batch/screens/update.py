@@ -65,6 +65,8 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
     with staging(job.folder, job.key) as staged:
         writing, kept = portion(on_progress, 0.85, 1), (w for w in worms if w.name not in dropped)
         results = [stage_worm(worm, record, job.folder, staged, writing) for worm in kept]
+        # The user may have saved files under these names since the run was planned.
+        job.worms.update(worm.name for worm in worms)
         if job.sources(record, job.edited_files(record)) != sources:
             return None
         is_own_input = all(worm.review.specimen for worm in worms)
