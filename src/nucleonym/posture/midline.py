@@ -26,19 +26,17 @@ def geodesic_midline(points: np.ndarray, radius: float, *, sever: bool = False) 
     """The midline of a body that does not touch itself.
 
     The points are ordered by their geodesic distances from the two ends, on the graph of near
-    neighbours. Those that the graph does not reach are left out. With `sever`, a loop is opened at
-    its widest gap: of the long edges, only those of the minimum spanning tree stay.
+    neighbours. Those that the graph does not reach are left out. With `sever`, edges must be
+    shorter still, which opens a loop at its widest gap.
     """
     distances, neighbours = KDTree(points).query(points, min(_NEIGHBOURS + 1, len(points)))
     rows = np.broadcast_to(np.arange(len(points))[:, None], neighbours.shape)
     near = distances < _LONGEST_GAP * radius
-    # Long edges join what nothing else does, and are too costly to be short cuts.
-    lengths = distances * np.maximum(distances / (_LONGEST_EDGE * radius), 1) ** 4
-    graph = sparse.csr_array((lengths[near], (rows[near], neighbours[near])), (len(points),) * 2)
-    if sever:
-        tree = minimum_spanning_tree(graph)
-        graph.data[graph.data > _SHORT_EDGE * radius] = 0
-        graph = graph.maximum(tree)
+    graph = sparse.csr_array((distances[near], (rows[near], neighbours[near])), (len(points),) * 2)
+    # Long edges would be short cuts, so they stay only where they join what nothing else does.
+    tree = minimum_spanning_tree(graph)
+    graph.data[graph.data > (_SHORT_EDGE if sever else _LONGEST_EDGE) * radius] = 0
+    graph = graph.maximum(tree)
     _, components = connected_components(graph, directed=False)
     body = components == np.bincount(components).argmax()
     graph, points = graph[body][:, body], points[body]

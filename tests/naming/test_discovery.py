@@ -1,0 +1,31 @@
+"""Finding the cells that recur in specimens without names, when the true cells are known."""
+
+import numpy as np
+import pytest
+
+import nucleonym as nn
+from nucleonym.batch.evaluation import shuffled_and_turned
+from nucleonym.naming.discovery import discover_cells
+from nucleonym.naming.discovery.votes import best_pairs, count_votes
+
+CELLS = np.random.default_rng(0).uniform(-1, 1, (50, 3)) * [12, 20, 35]
+NAMES = np.array([f"N{number}" for number in range(len(CELLS))], object)
+
+
+def specimen(seed):
+    rng = np.random.default_rng(seed)
+    whole = nn.Nuclei.at(CELLS + rng.normal(0, 0.8, CELLS.shape), names=NAMES)
+    return shuffled_and_turned(whole.take(rng.random(len(whole)) < 0.96), rng)
+
+
+def test_each_true_cell_gets_one_number_and_a_stranger_is_left_out():
+    truths = [specimen(seed) for seed in range(6)]
+    stranger = np.random.default_rng(9).uniform(-1, 1, (50, 3)) * [12, 20, 35]
+    given = [nn.Nuclei.at(points) for points in (*(t.centres for t in truths), stranger)]
+    discovery = discover_cells(given, list("abcdefg"))
+    assert discovery.members == list(range(6))
+    found = [nuclei.names for nuclei in discovery.specimens[:6]]
+    name_of = best_pairs(count_votes(found, [truth.names for truth in truths]))
+    assert len(name_of) == pytest.approx(len(CELLS), abs=1)
+    for cells, truth in zip(found, truths, strict=True):
+        assert np.mean([name_of.get(cell) for cell in cells] == truth.names) > 0.93
