@@ -25,6 +25,7 @@ nav:
   - Methods:
       - methods/detection.md
       - methods/naming.md
+      - methods/verdict.md
       - methods/unnamed.md
       - methods/heads.md
       - methods/posture.md
@@ -34,6 +35,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/naming.md
+      - benchmarks/verdict.md
       - benchmarks/postures.md
       - benchmarks/paper.md
       - benchmarks/detection.md

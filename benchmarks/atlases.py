@@ -19,8 +19,9 @@ from benchmarks.common import (
 from benchmarks.processes import run_command
 from benchmarks.unnamed import drawn
 from nucleonym import Atlas, Nuclei, io
-from nucleonym.atlas import build_atlas, check_specimens
+from nucleonym.atlas import check_specimens
 from nucleonym.batch.atlases import NamedSpecimen, read_for_training, run_trials
+from nucleonym.naming import build_atlas
 
 
 def accuracies(atlas, truths):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import nucleonym as nn
-from benchmarks.common import DATA, head_index, print_table, run_parts, sample, worms
+from benchmarks.common import head_index, print_table, run_parts, sample
 from nucleonym import naming, simulation
 from nucleonym.atlas.alignment import fit_affine_robustly
 from nucleonym.atlas.specimens import tabulate
@@ -17,7 +17,6 @@ from nucleonym.batch.evaluation import (
     row_accuracy,
     shuffled_and_turned,
 )
-from nucleonym.nuclei import COLOURS
 from nucleonym.review import Review, least_confident_first
 
 INDEX = head_index()
@@ -66,7 +65,7 @@ def trial(truth, atlas, mirrored):
 
 
 @cache
-def hand_given(kind="matched", colours=True, unseen_lab=False):
+def handedness_given(kind="matched", colours=True, unseen_lab=False):
     trials = []
     for head in scored().itertuples():
         without = {"lab": head.lab[:2]} if unseen_lab else {"fold": head.fold}
@@ -76,7 +75,7 @@ def hand_given(kind="matched", colours=True, unseen_lab=False):
     return trials
 
 
-def hand_unknown():
+def handedness_unknown():
     """Each head mirrored at random. Then the same, with each lab's heads as they came, pooled."""
     heads = list(scored().itertuples())
     mirrors = np.random.default_rng(0).random(len(heads)) < 0.5
@@ -88,10 +87,10 @@ def hand_unknown():
     log_odds *= np.where(mirrors, -1, 1)
     pooled = list(alone)
     for rows in scored().groupby("lab").indices.values():
-        for row, hand in zip(rows, naming.pool_hands(log_odds[rows]), strict=True):
-            truth, result = alone[row]["truth"], alone[row]["result"]
-            if hand is not None and result and result.mirrored != (hand != mirrors[row]):
-                pooled[row] = trial(truth, result.atlas, not result.mirrored)
+        for row, prior in zip(rows, naming.pooled_priors(log_odds[rows]), strict=True):
+            if result := alone[row]["result"]:
+                again = naming.with_mirrored_prior(result, -prior if mirrors[row] else prior)
+                pooled[row] = alone[row] | {"result": again}
     return alone, pooled
 
 
@@ -128,20 +127,22 @@ def accuracy():
         return title, *by_lab(shares), f"{calibration_error(trials):.3f}", refused
 
     def rows():
-        yield row("Hand given", hand_given())
-        yield *row("The same, in the top 3", hand_given(), alternatives=2)[:-2], "", ""
-        yield row("Raw colours", hand_given("raw"))
-        yield row("A lab that the atlas has not seen", hand_given(unseen_lab=True))
-        yield row("No colours", hand_given(colours=False))
-        alone, pooled = hand_unknown()
-        yield row("Hand unknown, mirrored at random", alone)
-        yield *row("Hand unknown, pooled within each set", pooled)[:-2], "", ""
+        yield row("Handedness given", handedness_given())
+        yield *row("The same, in the top 3", handedness_given(), alternatives=2)[:-2], "", ""
+        yield row("Raw colours", handedness_given("raw"))
+        yield row("A lab that the atlas has not seen", handedness_given(unseen_lab=True))
+        yield row("No colours", handedness_given(colours=False))
+        alone, pooled = handedness_unknown()
+        yield row("Handedness unknown, mirrored at random", alone)
+        yield *row("Handedness unknown, pooled within each set", pooled)[:-2], "", ""
         for title, column in PUBLISHED.items():
             yield f"{title}, published", *by_lab(scored()[column].to_numpy()), "", ""
 
     print_table(["", *lab_header(), "Calibration error", "Refused"], rows())
-    seconds = [t["seconds"] for t in hand_given()]
-    print(f"\nWith the hand given, the median head takes {np.median(seconds):.2f} CPU seconds.")
+    seconds = [t["seconds"] for t in handedness_given()]
+    print(
+        f"\nWith the handedness given, the median head takes {np.median(seconds):.2f} CPU seconds."
+    )
 
 
 def review():
@@ -156,43 +157,10 @@ def review():
             review.rename(id, true_names[id], own=True)
         return row_accuracy(review.now.nuclei.names, truth.names)
 
-    cases = [(t["truth"], t["result"]) for t in hand_given()]
+    cases = [(t["truth"], t["result"]) for t in handedness_given()]
     means = (np.mean([score(*case) for case in cases]) for score in (share_right, reviewed))
     header = ["Heads", "Named right", f"After a review of {REVIEWED} neurons"]
     print_table(header, [(len(cases), *(f"{mean:.1%}" for mean in means))])
-
-
-def refusal():
-    atlas, rng = nn.Atlas.builtin("adult-head"), np.random.default_rng(0)
-    larvae = worms("dev")[::20]
-    heads = [truth_of(head) for head in scored().itertuples()][::4]
-    counts = (30, 50, 80, 120, 190)
-    clouds = [nn.Nuclei.at(rng.random((count, 3)) * [20, 22, 100]) for count in counts]
-
-    def recoloured(nuclei, colours):
-        return nuclei.replace(features=dict(zip(COLOURS, colours, strict=True)))
-
-    cases = {
-        "L1 larvae": larvae,
-        "30 to 190 of their nuclei": [
-            larva.take(rng.permutation(len(larva))[:count])
-            for larva, count in zip(larvae, counts, strict=True)
-        ],
-        "Embryos": [
-            nn.read_nuclei(path) for path in sorted((DATA / "embryo-tables").glob("*.csv"))
-        ],
-        "30 to 190 random points, in a box the size of a head": clouds,
-        "The same with random colours": [recoloured(c, rng.random((3, len(c)))) for c in clouds],
-        "Heads with red and green exchanged": [
-            recoloured(head, [head.features[colour] for colour in ("green", "red", "blue")])
-            for head in heads
-        ],
-    }
-    rows = (
-        (case, len(inputs), sum(named(nuclei, atlas) is None for nuclei in inputs))
-        for case, inputs in cases.items()
-    )
-    print_table(["Given to the adult-head atlas", "Tried", "Refused"], rows)
 
 
 def images():
@@ -216,4 +184,4 @@ def images():
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, review, images, refusal)
+    run_parts(accuracy, review, images)

@@ -1,10 +1,9 @@
-"""Naming by the default method: accuracy, confidence, speed, and what each ingredient adds."""
+"""Naming by the default method: accuracy, confidence and speed."""
 
 import subprocess
 import sys
 import time
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -14,7 +13,6 @@ import nucleonym as nn
 from benchmarks import images as stacks
 from benchmarks.common import print_table, run_parts, sample, timed, train_atlas, worms
 from benchmarks.watershed import log_watershed
-from nucleonym import detection
 from nucleonym.atlas.alignment import align
 from nucleonym.atlas.specimens import tabulate
 from nucleonym.batch.evaluation import (
@@ -23,12 +21,7 @@ from nucleonym.batch.evaluation import (
     same_names,
     shuffled_and_turned,
 )
-from nucleonym.naming import steps
-from nucleonym.naming.joint import hypothesis_target
-from nucleonym.naming.target import ModelParameters, Target
-from nucleonym.progress import ignore
 from nucleonym.review import Review
-from nucleonym.settings import NamingSettings
 from nucleonym.simulation import simulate_worm
 
 
@@ -73,15 +66,11 @@ def score_image(case, method="auto"):
     return [score(found, case.truth, stacks.WITHIN) for score in scores]
 
 
-def name_image(image, voxel_size, atlas=None):
-    return nn.annotate_image(image, voxel_size, atlas).nuclei
-
-
-def score_simulated(count, name=name_image):
+def score_simulated(count):
     scores = []
     for seed, truth in enumerate(worms("dev")[:count]):
         worm = simulate_worm(seed, nuclei=truth)
-        found = name(worm.image, worm.voxel_size, train_atlas())
+        found = nn.annotate_image(worm.image, worm.voxel_size, train_atlas()).nuclei
         within = stacks.WITHIN * worm.voxel_size[0]
         scores.append([f(found, worm.nuclei, within) for f in (naming_accuracy, detection_f1)])
     return np.mean(scores, axis=0)
@@ -180,72 +169,5 @@ def speed():
     print_table(["Ten times the", "× time", "× memory"], rows)
 
 
-def name_target(target, sampling=True):
-    """The named nuclei: the default method's steps, without its refusals."""
-    fit, _ = steps.fit_atlas(target, NamingSettings(), ignore)
-    matches = steps.sample(fit)[1] if sampling else fit.matches
-    names = np.array(target.atlas.names, object)[matches >= 0]
-    return target.nuclei.take(matches[matches >= 0]).replace(names=names)
-
-
-def table_ablation(sampling=True, **parameters):
-    rng, right = np.random.default_rng(0), []
-    for truth in sample(worms("dev")):
-        truth = shuffled_and_turned(truth, rng)
-        unnamed = nn.Nuclei.at(truth.centres)
-        target = Target(unnamed, train_atlas(), parameters=ModelParameters(**parameters))
-        named = name_target(target, sampling)
-        right.append(same_names(named.names, truth.names[named.ids - 1]).sum() / len(truth))
-    return f"{np.mean(right):.2%}"
-
-
-def without_second_look(change):
-    """Names an image from its first hypotheses, after `change` to their target."""
-
-    def name(image, voxel_size, atlas=None):
-        hypotheses = detection.find_hypotheses(detection.prepare(image, voxel_size))
-        return name_target(change(hypothesis_target(hypotheses, atlas or nn.Atlas.builtin())))
-
-    return name
-
-
-TABLE_ABLATIONS = {
-    "Nothing": {},
-    "Sampling (the solver's matching is kept)": {"sampling": False},
-    "The discount on gaps at high temperature": {"hot_gap_cost": np.inf},
-    "Heavy tails": {"tail": 1e9},
-    "Springs": {"spring_weight": 0.0},
-    "Soft assignment": {"blurs": ()},
-}
-IMAGE_ABLATIONS = {
-    "Nothing": name_image,
-    "Second look": without_second_look(lambda target: target),
-    "Second look and image evidence": without_second_look(
-        lambda target: replace(target, parameters=ModelParameters(evidence_weight=0.0))
-    ),
-    "Second look and exclusion": without_second_look(
-        lambda target: replace(target, conflicts=target.conflicts[:0])
-    ),
-    "Joint choice (segment, then name)": without_second_look(
-        lambda target: Target(target.nuclei.take(target.likely), target.atlas)
-    ),
-}
-
-
-def image_ablation(name):
-    real = [
-        naming_accuracy(name(case.image, case.voxel_size), case.truth, stacks.WITHIN)
-        for _, case in stacks.aha_copies()
-    ]
-    return f"{np.mean(real):.2%}", f"{score_simulated(8, name)[0]:.2%}"
-
-
-def ablation():
-    rows = ((title, table_ablation(**options)) for title, options in TABLE_ABLATIONS.items())
-    print_table(["Turned off", "`dev/` tables"], rows)
-    rows = ((title, *image_ablation(name)) for title, name in IMAGE_ABLATIONS.items())
-    print_table(["Turned off", "aha-1 and its copies", "8 simulated images"], rows)
-
-
 if __name__ == "__main__":
-    run_parts(tables, images, edits, speed, ablation)
+    run_parts(tables, images, edits, speed)

@@ -11,11 +11,12 @@ from benchmarks.common import DATA, print_table, run_parts, sample, timed, worms
 from benchmarks.dd import OPTIMA, read_dd
 from nucleonym import detection
 from nucleonym.matching import Problem, solve
-from nucleonym.naming.joint import hypothesis_target
-from nucleonym.naming.loop import problem_of
+from nucleonym.naming.inputs.found import hypothesis_target
+from nucleonym.naming.loop.field_fit import FieldFit
+from nucleonym.naming.loop.paper_fit import PaperFit
+from nucleonym.naming.loop.turns import problem_of, run_loop
+from nucleonym.naming.pose.search import find_pose
 from nucleonym.naming.target import Target
-from nucleonym.naming.trials import first_fit
-from nucleonym.settings import NamingSettings
 
 METHODS = ("paper", "auto")
 IMAGES = ("aha-1", "ada-2a")
@@ -65,10 +66,15 @@ def compare(problem):
     return excess, (ours.energy - ours.bound) / abs(ours.energy), seconds, peer_seconds
 
 
+def first_problem(target, method):
+    start = FieldFit.placed(target, find_pose(target))
+    fit = run_loop(start, 1)[0]
+    paper = PaperFit(target, fit.transform, start.matches, method == "paper-hungarian", fit)
+    return problem_of(fit if method == "auto" else paper)
+
+
 def peer_row(title, method, targets):
-    results = [
-        compare(problem_of(first_fit(target, NamingSettings(method=method)))) for target in targets
-    ]
+    results = [compare(first_problem(target, method)) for target in targets]
     excess, gap, seconds, peer_seconds = np.transpose(results)
     lower, higher = (excess < -SAME_ENERGY).sum(), (excess > SAME_ENERGY).sum()
     ratios = seconds / peer_seconds

@@ -99,7 +99,7 @@ def test_features_are_saved(atlas, tmp_path):
     np.testing.assert_array_equal(loaded.features.covariances, atlas.features.covariances)
 
 
-def test_a_file_of_version_1_opens_and_keeps_its_checksum(atlas):
+def test_a_file_of_version_1_opens_and_gets_its_body_and_a_calibration(atlas):
     whole, old, again = io.BytesIO(), io.BytesIO(), io.BytesIO()
     atlas.write(whole)
     with np.load(io.BytesIO(whole.getvalue())) as arrays:
@@ -109,7 +109,10 @@ def test_a_file_of_version_1_opens_and_keeps_its_checksum(atlas):
     loaded = nn.Atlas.load(io.BytesIO(old.getvalue()))
     assert (loaded.names, loaded.features) == (atlas.names, None)
     loaded.write(again)
-    assert again.getvalue() == old.getvalue()
+    saved = nn.Atlas.load(io.BytesIO(again.getvalue()))
+    assert saved.body == loaded.body == atlas.body
+    assert saved.calibration == loaded.calibration
+    assert (loaded.calibration.specimens, loaded.calibration.by_position.asymmetry) == (0, 1)
 
 
 def test_the_adult_head_is_small_credited_and_coloured():

@@ -138,7 +138,7 @@ def test_a_saved_atlas_comes_back_whole(atlas, tmp_path):
 
 
 def newer(arrays):
-    return arrays | {"header": json.dumps(json.loads(str(arrays["header"])) | {"version": 3})}
+    return arrays | {"header": json.dumps(json.loads(str(arrays["header"])) | {"version": 99})}
 
 
 @pytest.mark.parametrize(

@@ -29,3 +29,16 @@ def test_each_true_cell_gets_one_number_and_a_stranger_is_left_out():
     assert len(name_of) == pytest.approx(len(CELLS), abs=1)
     for cells, truth in zip(found, truths, strict=True):
         assert np.mean([name_of.get(cell) for cell in cells] == truth.names) > 0.93
+
+
+def test_an_atlas_from_unnamed_specimens_does_not_take_them_for_their_own_evidence():
+    rng = np.random.default_rng(1)
+    truths = [nn.Nuclei.at(CELLS + rng.normal(0, 1.9, CELLS.shape), names=NAMES) for _ in range(6)]
+    built = nn.learn_atlas([nn.Nuclei.at(truth.centres) for truth in truths])
+    results = [nn.annotate_points(truths[i].centres, built.atlas) for i in built.discovery.members]
+    given = [result.nuclei.names for result in results]
+    name_of = best_pairs(count_votes(given, [NAMES] * len(given)))
+    right = [np.mean([name_of.get(cell) for cell in cells] == NAMES) for cells in given]
+    claimed = [result.confidence.mean() for result in results]
+    assert np.mean(claimed) == pytest.approx(np.mean(right), abs=0.06)
+    assert np.mean(claimed) < 0.98

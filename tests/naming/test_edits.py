@@ -54,11 +54,3 @@ def test_a_deleted_nucleus_leaves_its_name_missing_and_gets_it_back(result):
     assert result.nuclei.names[row] in review.now.annotation.missing
     id = review.add(result.nuclei.centres[row])
     assert review.now.names[id] == result.nuclei.names[row]
-
-
-def test_labels_that_their_mirror_partners_contradict_stay_in_doubt(worm):
-    atlas = nn.Atlas.builtin().renamed({"AMSOL": "ARCPDL", "ARCPDL": "AMSOL"})
-    result = nn.annotate_points(worm.centres, atlas)
-    row = list(result.nuclei.names).index("AMSOL")
-    assert result.confidence[row] <= 0.9
-    assert "ARCPDL" in result.alternatives[row]

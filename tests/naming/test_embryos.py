@@ -2,9 +2,6 @@ import numpy as np
 import pytest
 
 import nucleonym as nn
-from nucleonym.naming.divisions import families
-from nucleonym.naming.target import Target
-from nucleonym.naming.trials import best_trial
 
 CELLS = np.random.default_rng(0).uniform(-1, 1, (60, 3)) * [15, 20, 35]
 HALF_GAP = np.array([0, 0, 2])
@@ -25,17 +22,9 @@ def atlas():
     return nn.Atlas.train([embryo(seed, np.arange(4) % 2 == seed % 2) for seed in range(6)])
 
 
-def test_daughters_are_expected_together_and_without_their_mother(atlas):
-    assert [atlas.names[row] for row in families(atlas)[0]] == ["C00", "C00a", "C00p"]
-    assert len(families(atlas)) == 4
-    fit = best_trial(Target(embryo(9, [True, True]), atlas), False)
-    presence = dict(zip(atlas.names, fit.target.presence, strict=True))
-    assert presence["C00"] < 0.1 < 0.9 < min(presence["C00p"], presence["C01p"])
-    assert presence["C03a"] < 0.1
-
-
-def test_a_larva_has_no_such_families():
-    assert len(families(nn.Atlas.builtin())) == len(families(nn.Atlas.builtin("adult-head"))) == 0
+def test_a_specimen_gets_the_mother_or_her_daughters(atlas):
+    truth = embryo(9, [True, True])
+    assert list(nn.annotate_points(truth, atlas).nuclei.names) == list(truth.names)
 
 
 def test_two_wrong_pins_do_not_scramble_the_other_names(atlas):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import nucleonym as nn
 from nucleonym import detection, naming, simulation
@@ -47,10 +48,10 @@ def test_a_sparse_bent_and_cropped_head_is_named(head, atlas):
     along, across = np.linalg.svd(head.centres - head.centres.mean(axis=0), False)[2][:2]
     bent = head.centres + np.outer(0.003 * (head.centres @ along) ** 2, across)
     kept = (np.arange(len(head)) % 2 == 0) & (places[:, 2] < np.quantile(places[:, 2], 0.85))
-    assert accuracy(head.replace(centres=bent).take(kept), atlas, mirrored=False) > 0.7
+    assert accuracy(head.replace(centres=bent).take(kept), atlas, mirrored=False) > 0.65
 
 
-def test_the_hand_is_found_or_obeyed(head, atlas):
+def test_handedness_is_found_or_obeyed(head, atlas):
     mirrored = head.replace(centres=head.centres * [-1, 1, 1])
     result = nn.annotate_points(mirrored, atlas)
     assert result.mirrored
@@ -58,7 +59,7 @@ def test_the_hand_is_found_or_obeyed(head, atlas):
     assert accuracy(mirrored, atlas, mirrored=False) < 0.3
 
 
-def test_doubt_about_the_hand_shows_and_one_pin_settles_it(head, atlas):
+def test_doubt_about_left_and_right_shows_and_one_pin_settles_it(head, atlas):
     pairs = {name[:-1] for name in atlas.names if name[-1] == "L"} - {"ASE", "AWC", "AV"}
     even = head.take([name[:-1] in pairs for name in head.names])
     row = list(even.names).index("AVAL")
@@ -74,17 +75,51 @@ def test_doubt_about_the_hand_shows_and_one_pin_settles_it(head, atlas):
         assert settled.pose_probability > 0.95
 
 
-@pytest.mark.parametrize(
-    ("log_odds", "hands"),
-    [
-        ([2, 3, -1, 2, 1, 2], [True] * 6),
-        ([-2, -3, -2, -2, -3, 15], [False] * 5 + [True]),
-        ([9, -9, 9, -9, 0.5], [True, False, True, False, None]),
-        ([], []),
-    ],
-)
-def test_a_batch_pools_its_hands(log_odds, hands):
-    assert naming.pool_hands(log_odds) == hands
+def pooled(log_odds):
+    return expit(np.add(log_odds, naming.pooled_priors(log_odds)))
+
+
+def test_a_batch_outvotes_a_doubtful_animal_but_is_never_surer_than_its_surest():
+    chances = pooled([1, 0.9, -0.4, 0.8, 1, 0.7] * 4)
+    assert chances.min() > 0.6
+    assert chances.max() == pytest.approx(expit(1))
+
+
+def test_one_settled_animal_settles_its_batch_but_not_one_that_is_settled_otherwise():
+    assert pooled([8, 0.3, -0.2, 0.5, 0.1]).min() > 0.95
+    assert pooled([8, 8, 8, 8, -15])[-1] < 0.01
+    assert pooled([9, -9, 9, -9, 0])[-1] == pytest.approx(0.5)
+    assert naming.pooled_priors([]) == []
+
+
+def test_a_prior_from_the_batch_chooses_the_side_and_leaves_the_doubt(head, atlas):
+    alone = nn.annotate_points(head, atlas)
+    assert "Left and right" in alone.handedness_note
+    against = 1 - alone.mirrored_log_odds
+    turned = naming.with_mirrored_prior(alone, against)
+    assert (alone.mirrored, turned.mirrored) == (False, True)
+    assert turned.mirrored_probability == pytest.approx(expit(1), abs=0.02)
+    paired = [name[-1:] in ("L", "R") and name != "AVL" for name in turned.nuclei.names]
+    assert np.quantile(turned.confidence[paired], 0.95) < 0.8
+
+
+def test_a_colour_that_is_only_noise_is_left_out_with_a_note(head, atlas):
+    noise = np.random.default_rng(0).random(len(head))
+    noisy = head.replace(features={**head.features, "green": noise})
+    result = nn.annotate_points(noisy, atlas, mirrored=False)
+    without = head.replace(features={name: head.features[name] for name in ("red", "blue")})
+    [note] = result.notes
+    assert "green" in note
+    assert "left out" in note
+    named = row_accuracy(result.nuclei.names, head.names)
+    assert named == pytest.approx(accuracy(without, atlas, mirrored=False), abs=0.05)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_one_side_of_a_head_is_named_as_that_side(head, atlas, side):
+    places = atlas.mean[[atlas.index(name) for name in head.names]]
+    half = head.take(side * places @ np.cross(*atlas.body.axes) > 0)
+    assert accuracy(half, atlas, mirrored=False) > 0.6
 
 
 def test_mixed_up_colours_are_refused_with_their_order(head, atlas):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nucleonym.naming import field_kernels as kernels
-from nucleonym.naming.proximity import mahalanobis_neighbours
+from nucleonym.naming.loop import field_kernels as kernels
+from nucleonym.naming.loop.proximity import mahalanobis_neighbours
 
 
 @given(st.integers(0, 2**32))
@@ -42,8 +42,7 @@ def test_the_chain_visits_matchings_as_often_as_their_energy_says():
         np.arange(4) * 3, columns, blocks.reshape(9, 3, 3).astype(np.float32)
     )
     own = np.linalg.inv(blocks[range(3), range(3)])
-    no_springs = matrix._replace(values=0 * matrix.values)
-    energy = kernels.Energy(matrix, kernels.column_lookup(matrix), own, 1.0, 1e9, no_springs, 0.0)
+    energy = kernels.Energy(matrix, kernels.column_lookup(matrix), own, 1.0, 1e9)
     choices = kernels.Candidates(rows, offsets, np.full((3, 4), -40.0), np.arange(5), np.arange(4))
     state = kernels.ChainState(
         slots=np.arange(3),
@@ -56,7 +55,7 @@ def test_the_chain_visits_matchings_as_often_as_their_energy_says():
     )
     proposals, sweeps = rng.dirichlet(np.full(5, 3.0), 3), 30_000
     attempts, starters = np.array([1, 2, 3]), np.array([0, 1, 1, 2, 2, 2])
-    cooling = np.ones(sweeps), np.zeros(sweeps), rng.random(1_500_007)
+    cooling = np.ones(sweeps), rng.random(1_500_007)
     schedule = attempts, np.arange(3), starters, *cooling
     kernels.metropolis_hastings(energy, choices, state, proposals, *schedule, kernels.empty_move())
     assert state.visits[:, :4] / sweeps == pytest.approx(exact / exact[0].sum(), abs=0.02)

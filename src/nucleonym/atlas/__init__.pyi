@@ -2,6 +2,5 @@ from .info import ATLAS_SUFFIX as ATLAS_SUFFIX
 from .info import BUILTIN_ATLASES as BUILTIN_ATLASES
 from .info import AtlasInfo as AtlasInfo
 from .model import Atlas as Atlas
-from .model import build_atlas as build_atlas
 from .training_set import TrainingSet as TrainingSet
 from .training_set import check_specimens as check_specimens

@@ -23,7 +23,6 @@ _MISSHAPEN = 1.6  # for the median nucleus of a specimen
 # In spacings.
 _LEAST_SCATTER = 0.2  # however alike specimens are, so little is no sign of an error
 _SAME_NUCLEUS = 5.0  # within this, a lone name can be a misspelling of a missing one
-_ROUNDING = 0.01
 
 _FEWEST_IMPOSSIBLE = 3
 _PRIOR_SPECIMENS = 5
@@ -54,13 +53,17 @@ class Finding:
 
 
 def check_labels(
-    centres: np.ndarray, names: Sequence[str], titles: Sequence[str], base: Reference | None
+    centres: np.ndarray,
+    names: Sequence[str],
+    titles: Sequence[str],
+    base: Reference | None,
+    copies: dict[int, int],
 ) -> tuple[list[Finding], list[Convention]]:
     """Compare (specimens, names, 3) centres with each other, or with the atlas to be adapted.
 
+    `copies` maps each specimen that repeats an earlier one to that one.
     The findings are of the labels as they are once the conventions have been made one.
     """
-    copies = dict(_copies(centres))
     findings = [
         Finding(index, "", f"it is a copy of {titles[first]}", copy_of=first)
         for index, first in copies.items()
@@ -100,16 +103,6 @@ def check_labels(
             problem = f"{surprise[row, column]:.0f} times further out than usual, near {nearest}"
             findings.append(Finding(index, names[column], problem))
     return findings, conventions
-
-
-def _copies(centres: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each specimen that repeats an earlier one, though rounded or edited, and that one."""
-    for index, row in enumerate(centres):
-        own = np.flatnonzero(np.isfinite(row[:, 0]))
-        some = own[:: max(len(own) // 20, 1)]
-        gaps = _median(np.linalg.norm(centres[:index, some] - row[some], axis=2), axis=1)
-        if (same := gaps < _ROUNDING * spacing(row[own])).any():
-            yield index, int(same.argmax())
 
 
 def _misspelt(

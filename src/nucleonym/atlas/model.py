@@ -13,22 +13,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nucleonym.atlas import storage
-from nucleonym.atlas.alignment import is_elongated, spacing
+from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.body import Body
-from nucleonym.atlas.calibration import Calibration, calibrate
+from nucleonym.atlas.calibration import Calibration
 from nucleonym.atlas.extension import with_added_cells
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import ATLAS_SUFFIX, BUILTIN_ATLASES, AtlasInfo
 from nucleonym.atlas.numbering import Consistency, FormerNames, is_numbered
-from nucleonym.atlas.presence import Census
+from nucleonym.atlas.presence import Census, with_total
 from nucleonym.atlas.random_field import GaussianRandomField
 from nucleonym.atlas.specimens import name_key
 from nucleonym.atlas.training import adapted_mean, learn
 from nucleonym.atlas.training_set import TrainingSet, check_specimens
+from nucleonym.copies import arrangement, find_copies
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.nuclei import COLOURS, Nuclei
-from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.progress import Listener, ignore
+
+# Two atlases that erred independently would agree as often as both are right, which gives 1/2.
+_AGREEMENT_POWER = 0.6
 
 
 def builtin_path(name: str) -> Path:
@@ -65,12 +69,14 @@ class Atlas:
     """(pairs, 3, 3) the paper's D(i, j)."""
     field: GaussianRandomField
     """The joint Gaussian that the default method uses."""
+    body: Body
+    """The body plan and the anatomical axes."""
     features: FeatureModel | None = None
     """The colours, or other measurements, of each name."""
     census: Census | None = None
     """How many nuclei its specimens have. Files of version 1 do not say."""
-    calibration: Calibration | None = None
-    """How they fared in cross-validation. A slender body is judged by the limits of the L1."""
+    calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
+    """How they fared in cross-validation, which sets the limits of refusal and the confidences."""
     consistency: Consistency | None = None
     """How well its cells were found, if it was learned from unnamed nuclei."""
     former_names: FormerNames | None = None
@@ -107,12 +113,16 @@ class Atlas:
         `inpaint_from` is one complete segmentation: its unnamed nuclei are warped into every
         specimen, so that they do not attract the names of others.
         """
+        # Calibrating an atlas needs the naming engine, which otherwise lies above this package.
+        from nucleonym.naming.training import build_atlas
+
         training = check_specimens(specimens, features=features)
         return build_atlas(training, None, info, inpaint_from, on_progress=on_progress)
 
     def adapted(self, specimens: Sequence[Nuclei]) -> Atlas:
         """This atlas with its mean moved toward corrected specimens of another strain or lab."""
-        return build_atlas(check_specimens(list(map(self.with_new_names, specimens)), self), self)
+        training = check_specimens(list(map(self.with_new_names, specimens)), self)
+        return uncalibrated_atlas(training, self)
 
     def with_new_names(self, nuclei: Nuclei) -> Nuclei:
         """The nuclei, with the present name of each cell that was renamed since they got it."""
@@ -163,11 +173,6 @@ class Atlas:
         return self.mean + self.field.sample(rng)
 
     @cached_property
-    def body(self) -> Body:
-        """The body plan and the anatomical axes."""
-        return Body.of(self.names, self.mean)
-
-    @cached_property
     def colours(self) -> np.ndarray | None:
         """(n, 3) the typical red, green and blue of each name, from 0 to 1; None without any."""
         if self.features is None or set(COLOURS).isdisjoint(map(name_key, self.features.names)):
@@ -182,13 +187,44 @@ class Atlas:
         return spacing(self.mean)
 
     @cached_property
-    def springs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Inverse offset covariances by rows, laid out as `field.precision` is."""
-        pairs = np.concatenate([self.neighbours, self.neighbours[:, ::-1]]).astype(np.int64)
-        order = np.lexsort(pairs.T[::-1])
-        starts = np.searchsorted(pairs[order, 0], np.arange(len(self.names) + 1))
-        blocks = np.tile(np.linalg.inv(self.offset_covariances), (2, 1, 1))
-        return starts, pairs[order, 1].astype(np.uint32), blocks[order].astype(np.float32)
+    def scatter(self) -> float:
+        """How far a typical nucleus lies from where the others put it, in spacings and per axis."""
+        return float(np.median(np.linalg.det(self.field.own_covariances)) ** (1 / 6)) / self.spacing
+
+    @cached_property
+    def volume(self) -> float:
+        """The volume of the box whose even filling has the spread of `mean`."""
+        return float(np.prod(np.sqrt(12) * self.mean.std(axis=0)))
+
+    @property
+    def usual_count(self) -> float:
+        """The mean number of nuclei in a whole specimen, with those that have no name."""
+        return float(self.presence.sum() + (self.census.nameless if self.census else 0))
+
+    @property
+    def greatest_count(self) -> int:
+        """The number of nuclei in the fullest specimen."""
+        return self.census.most if self.census else round(self.usual_count)
+
+    def reliability(self, centres: np.ndarray) -> np.ndarray:
+        """Return the (n,) probability that each cell was found rightly, for physical centres.
+
+        It is 1 if the specimens had names. Otherwise it follows from how often two atlases agreed,
+        and a specimen that the cells were found in has its own rate of agreement.
+        """
+        if (agreed := self.consistency) is None:
+            return np.ones(len(self.names))
+        cells = np.array([agreed.overall if share is None else share for share in agreed.cells])
+        cells = (agreed.specimens * cells + 2 * agreed.overall) / (agreed.specimens + 2)
+        known = [np.reshape(landmarks, (len(landmarks), -1)) for _, landmarks in agreed.own]
+        index = find_copies([*known, arrangement(centres)]).get(len(known))
+        share = agreed.overall if index is None else agreed.own[index][0]
+        return with_total(cells, share * len(cells)) ** _AGREEMENT_POWER
+
+    @property
+    def share_with_names(self) -> float:
+        """The share of a specimen's nuclei that the atlas has names for."""
+        return float(self.presence.sum() / self.usual_count)
 
     @property
     def _former(self) -> dict[str, str]:
@@ -207,7 +243,7 @@ class Atlas:
 _load_once = cache(Atlas.load)
 
 
-def build_atlas(
+def uncalibrated_atlas(
     training: TrainingSet,
     base: Atlas | None = None,
     info: AtlasInfo | None = None,
@@ -215,18 +251,13 @@ def build_atlas(
     *,
     on_progress: Listener = ignore,
 ) -> Atlas:
-    """Learn an atlas from checked specimens, or adapt `base` to them. Every interface does this."""
+    """Learn the statistics of checked specimens, or adapt those of `base` to them."""
     left_out = tuple(sorted(set(range(len(training.titles))) - set(training.usable)))
     count = len(training.usable) + (base.info.specimens if base else 0)
     info = info or (base.info if base else AtlasInfo())
     info = info.model_copy(update={"specimens": count, "left_out": left_out})
     if base is None:
-        atlas = Atlas(**learn(training, info, inpaint_from, portion(on_progress, 0, 0.5)))
-        if is_elongated(atlas.mean):
-            return atlas
-        on_progress(Progress("Setting limits by cross-validation", 0.5))
-        calibration = calibrate(training, lambda rest: learn(rest, info, None, ignore))
-        return dataclasses.replace(atlas, calibration=calibration)
+        return Atlas(**learn(training, info, inpaint_from, on_progress))
     if inpaint_from is not None:
         raise InputError("An atlas that is adapted cannot be in-painted.")
     centres, known = training.centres[training.usable], len(base.names)

@@ -24,6 +24,8 @@ class Consistency(BaseModel):
     """For each name of the atlas; None where those specimens do not have it."""
     specimens: int
     """In both halves together."""
+    own: tuple[tuple[Share, tuple[tuple[float, ...], ...]], ...] = ()
+    """For each of those, how often the halves agreed on it, and its `copies.arrangement`."""
 
 
 class FormerNames(RootModel[dict[str, str]]):

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt
-from scipy.special import expit, logit
 
 _MOST_FILLED = 0.95  # of the names that a specimen lacks, the share its unnamed nuclei can be
-_NAMEABLE = 0.96  # share of the nuclei, and of the names, that are expected to be matched
+_NEWTON_STEPS = 6
 
 
 class Census(BaseModel):
@@ -43,20 +42,15 @@ def learn_presence(
     )
 
 
-def presence_among(count: int, presence: np.ndarray, census: Census, specimens: int) -> np.ndarray:
-    """(n,) the presence to expect in a specimen with so many nuclei."""
-    doubtful = presence.clip(max=1 - 1 / (specimens + 2))
-    named = np.clip(_NAMEABLE * count - census.nameless, 1, _NAMEABLE * len(presence))
-    return with_total(doubtful, named)
-
-
 def with_total(probabilities: np.ndarray, total: ArrayLike, weights: ArrayLike = 1.0) -> np.ndarray:
     """(n,) probabilities with their odds scaled alike, so that their weighted sum nears `total`.
 
     With (s,) totals and (s, n) weights the result is (s, n).
     """
-    log_odds, shifts = logit(probabilities), np.zeros((*np.shape(total), 1))
-    for step in 8 * 0.5 ** np.arange(12):
-        sums = (weights * expit(log_odds + shifts)).sum(axis=-1)
-        shifts += np.where(sums < total, step, -step)[..., None]
-    return expit(log_odds + shifts)
+    odds = (probabilities / (1 - probabilities).clip(1e-9)).astype(np.result_type(weights, "f4"))
+    factors = np.ones((*np.shape(total), 1), odds.dtype)
+    for _ in range(_NEWTON_STEPS):
+        scaled = 1 - 1 / (1 + odds * factors)
+        sums, slopes = ((weights * p).sum(axis=-1) for p in (scaled, scaled * (1 - scaled)))
+        factors *= np.exp(np.clip((total - sums) / (slopes + 1e-9), -2, 2))[..., None]
+    return 1 - 1 / (1 + odds * factors)

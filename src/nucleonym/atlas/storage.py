@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from nucleonym.archives import Shapes, check_format, read_members, reading_archive, unpack_arrays
-from nucleonym.atlas.calibration import Calibration
+from nucleonym.atlas.body import Body
+from nucleonym.atlas.calibration import Calibration, Expectation
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import AtlasInfo
 from nucleonym.atlas.numbering import Consistency, FormerNames
@@ -15,7 +16,7 @@ from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField
 from nucleonym.files import PathLike
 
-VERSION = 2
+VERSION = 3
 
 _SHAPES: Shapes = {
     "mean": ("names", 3),
@@ -37,6 +38,7 @@ _FEATURE_SHAPES: Shapes = {
 }
 _FEATURE_PREFIX = "feature_"
 _RECORDS: dict[str, type[BaseModel]] = {
+    "body": Body,
     "census": Census,
     "calibration": Calibration,
     "consistency": Consistency,
@@ -45,19 +47,16 @@ _RECORDS: dict[str, type[BaseModel]] = {
 
 
 def write(fields: dict[str, Any], file: IO[bytes]) -> None:
-    """Write the fields of an `Atlas`.
-
-    One of version 1 stays so, byte for byte, since results recognise their atlas by a checksum.
-    """
+    """Write the fields of an `Atlas`."""
     field, features = fields["field"], fields["features"]
     parts = fields | {"parents": field.parents, "weights": field.weights}
     arrays = {name: parts[name] for name in _SHAPES}
-    newer = {name: fields[name].model_dump() for name in _RECORDS if fields[name]}
+    records = {name: fields[name].model_dump() for name in _RECORDS if fields[name]}
     if features:
-        newer["features"] = features.names
+        records["features"] = features.names
         arrays |= {_FEATURE_PREFIX + name: getattr(features, name) for name in _FEATURE_SHAPES}
-    header = {"format": "nucleonym atlas", "version": VERSION if newer else 1}
-    header |= {"names": fields["names"], "info": fields["info"].model_dump(), **newer}
+    header = {"format": "nucleonym atlas", "version": VERSION}
+    header |= {"names": fields["names"], "info": fields["info"].model_dump(), **records}
     np.savez(file, header=json.dumps(header), **arrays)
 
 
@@ -77,10 +76,29 @@ def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
             raise ValueError("a number is not finite")
         field = GaussianRandomField(arrays.pop("parents"), arrays.pop("weights").copy("C"))
         info = AtlasInfo.model_validate(header["info"])
+        if header["version"] < VERSION:
+            header |= _upgraded(header, arrays["mean"])
         records = {n: kind.model_validate(header[n]) for n, kind in _RECORDS.items() if n in header}
         _check_records(records, names)
         features = _read_features(members, tuple(header.get("features", ())), len(names))
     return {"names": names, "info": info, "field": field, "features": features, **arrays, **records}
+
+
+def _upgraded(header: dict[str, Any], mean: np.ndarray) -> dict[str, Any]:
+    """Return the records that a file of version 1 or 2 lacks: its body, and a rough calibration.
+
+    Version 2 measured the evidence of a compact body against a Gaussian cloud, which gave about 1.1
+    more per nucleus. A slender body was judged as a larva, and still is.
+    """
+    body, old = Body.of(header["names"], mean), header.get("calibration", {})
+    calibration = {}
+    for kind in () if body.has_midline else ("with_features", "by_position"):
+        known = old.get(kind, {"evidence": 2.0, "accuracy": 0.8})
+        evidence = max(known["evidence"] - 1.1, 0.3)
+        calibration[kind] = Expectation(
+            evidence=evidence, spread=0.35 * evidence, accuracy=known["accuracy"], asymmetry=1
+        )
+    return {"body": body, "calibration": calibration}
 
 
 def _check_records(records: dict[str, Any], names: tuple[str, ...]) -> None:

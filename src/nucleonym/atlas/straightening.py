@@ -30,6 +30,16 @@ def straightened(specimens: np.ndarray, reference: np.ndarray | None = None) -> 
     return np.array([_straight_like(specimen, reference) for specimen in specimens])
 
 
+def self_straightened(points: np.ndarray) -> np.ndarray:
+    """Return (n, 3) points in the frame of their own midline, which needs no atlas and no names."""
+    if is_flat(points) or not (radius := _RADIUS * spacing(points)):
+        return points
+    midline = geodesic_midline(points, radius)
+    if (found := float(np.median(midline.radii)) / 1.5) > 1.5 * radius:
+        midline = geodesic_midline(points, found)
+    return midline.from_input(points)
+
+
 def in_view(aligned: np.ndarray) -> np.ndarray:
     """(s, n) whether each name lies within the stretch of the body that each specimen shows."""
     typical = np.nanmean(aligned, axis=0)
@@ -91,8 +101,7 @@ def _reference(specimens: np.ndarray) -> np.ndarray | None:
 def _along_x(specimen: np.ndarray) -> np.ndarray:
     known, result = np.isfinite(specimen[:, 0]), specimen.copy()
     points = specimen[known]
-    if not is_flat(points) and (unit := spacing(points)):
-        straight = geodesic_midline(points, _RADIUS * unit).from_input(points)
+    if (straight := self_straightened(points)) is not points:
         is_straight = _bend(points, straight) < _STRAIGHT
         result[known] = align(points, straight) if is_straight else straight
     return result

@@ -15,6 +15,7 @@ from nucleonym.atlas.alignment import (
     procrustes,
     spacing,
 )
+from nucleonym.atlas.body import Body
 from nucleonym.atlas.features import FeatureModel, feature_values, learn_features, typical_levels
 from nucleonym.atlas.info import AtlasInfo
 from nucleonym.atlas.presence import learn_presence
@@ -71,6 +72,7 @@ def learn(
         "names": names + placeholders,
         "info": info.model_copy(update={"inpainted": placeholders}),
         "mean": mean,
+        "body": Body.of(names + placeholders, mean),
         "presence": presence,
         "radii": np.exp(shape_means),
         "shape_covariances": shape_covariances,

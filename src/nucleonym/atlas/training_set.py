@@ -12,6 +12,7 @@ from nucleonym.atlas.features import choose_features, feature_values, to_ranks
 from nucleonym.atlas.label_checks import Finding, Reference, check_labels
 from nucleonym.atlas.specimens import by_name, collect_names, name_key, rows_of_names, tabulate
 from nucleonym.atlas.straightening import straightened
+from nucleonym.copies import arrangement, find_copies
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
@@ -84,7 +85,8 @@ def check_specimens(
             )
     centres = straightened(centres, padded(base.mean, len(names)) if base else None)
 
-    findings, conventions = check_labels(centres[:, :known], names[:known], titles, base)
+    copies = find_copies([arrangement(specimen.physical) for specimen in specimens])
+    findings, conventions = check_labels(centres[:, :known], names[:known], titles, base, copies)
     for convention, table in product(conventions, (centres, shapes, rows)):
         convention.exchange(table, names)
     for finding in (finding for finding in findings if finding.name):

@@ -45,8 +45,9 @@ def evaluate(
     if atlas and leave_one_out:
         fail("--leave-one-out builds its own atlases, so it cannot go with --atlas.")
 
-    from nucleonym.atlas import Atlas, build_atlas, check_specimens
+    from nucleonym.atlas import Atlas, check_specimens
     from nucleonym.batch import atlases
+    from nucleonym.naming import build_atlas
 
     with reporting_errors(), progress_bar() as on_progress:
         if output:
@@ -63,9 +64,10 @@ def evaluate(
         if leave_one_out:
             titles = [specimen.title for specimen in specimens]
             training = check_specimens([specimen.nuclei for specimen in specimens], None, titles)
+            calibration = build_atlas(training).calibration
 
         def unseen(index: int) -> Atlas:
-            return build_atlas(training.without([index]))
+            return build_atlas(training.without([index]), calibration=calibration)
 
         model = unseen if leave_one_out else load_atlas(atlas)
         trials = atlases.run_trials(specimens, model, settings, on_progress=on_progress)

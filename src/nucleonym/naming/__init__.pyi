@@ -5,10 +5,11 @@ from .annotate import annotate_points as annotate_points
 from .annotate import solve_again as solve_again
 from .annotate import use_markers as use_markers
 from .annotation import Annotation as Annotation
-from .handedness import pool_hands as pool_hands
+from .bodies.proposals import animals_without_an_atlas as animals_without_an_atlas
 from .handedness import pooled_priors as pooled_priors
 from .handedness import with_mirrored_prior as with_mirrored_prior
 from .specimens import annotate_animal_along as annotate_animal_along
 from .specimens import annotate_animals as annotate_animals
 from .specimens import annotate_specimen as annotate_specimen
+from .training import build_atlas as build_atlas
 from .unnamed import segment_specimen as segment_specimen

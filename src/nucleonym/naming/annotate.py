@@ -6,6 +6,7 @@ from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from nucleonym import detection
 from nucleonym.atlas import Atlas
@@ -13,18 +14,19 @@ from nucleonym.atlas.alignment import is_flat
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.naming import markers
-from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.annotation import Annotation
-from nucleonym.naming.confidence import decide
-from nucleonym.naming.field_fit import FieldFit
-from nucleonym.naming.joint import choose_and_name, hypothesis_target
-from nucleonym.naming.local import solve_near_edits
-from nucleonym.naming.other_atlases import suggesting_another_atlas
-from nucleonym.naming.slender import transform_from_matches
+from nucleonym.naming.engine import Solution, solve
+from nucleonym.naming.inputs.found import chosen_hypotheses, hypothesis_target
+from nucleonym.naming.loop.field_fit import FieldFit
+from nucleonym.naming.loop.turns import run_loop
+from nucleonym.naming.near_edits import solve_near_edits
+from nucleonym.naming.pose.search import find_pose
+from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.specimens import annotate_specimen
-from nucleonym.naming.steps import run_loop, to_annotation
 from nucleonym.naming.target import Target
-from nucleonym.naming.trials import best_trial
+from nucleonym.naming.transform import Transform
+from nucleonym.naming.verdict.features import best_reading
+from nucleonym.naming.verdict.judgement import Refusal, accept, dismissal, judge, poor_fit
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.posture.model import as_polyline
 from nucleonym.progress import Listener, ignore
@@ -32,8 +34,10 @@ from nucleonym.settings import Method, NamingSettings, Settings
 from nucleonym.specimen import Specimen
 
 _SETTLED_POSE = 0.98
+_FAR_OFF = 40.0  # the squared Mahalanobis distance of a pin that speaks against the pose
 _CYCLES = 4  # of sampling
 _OF_THE_RUN = ("history", "masks", "source", "notes", "left_out", "given_midline")
+_OF_THE_POSE = ("beyond_view", "mirrored_log_odds", "pose_probability")
 
 
 def annotate_image(
@@ -76,8 +80,10 @@ def annotate_hypotheses(
 ) -> Annotation:
     """Choose among the overlapping results of `detection.find_hypotheses`, and name the chosen."""
     target = hypothesis_target(hypotheses, atlas or Atlas.builtin())
-    with suggesting_another_atlas(target, on_progress):
-        return choose_and_name(target, None, _settings(method), on_progress)
+    verdict = dismissal(target.landmarks * hypotheses.voxel_size, target.atlas) or judge(target)
+    if isinstance(verdict, Refusal):
+        raise poor_fit(verdict.finding)
+    return chosen_hypotheses(solve(verdict, method, on_progress), _settings(method))
 
 
 def annotate_labels(
@@ -141,45 +147,68 @@ def solve_again(
 ) -> Annotation:
     """Name corrected nuclei again, starting from the names that they have and keeping the pins.
 
-    The `absent` names are given to no nucleus. This always uses the default method, and says so.
-    The `previous` result lends its posture and its view; without it, they follow from the names.
-    If its pose was in doubt, as a compact body's always is, the poses compete again, so that a pin
-    can settle the hand. Otherwise, if `previous` has these nuclei and is an edit of the solved
-    result `unedited`, only what the edit bears on changes.
+    The `absent` names are given to no nucleus. This always uses the default method, says so, and
+    refuses nothing. The `previous` result lends its pose; without it, the pose follows from the
+    names. A pose that was in doubt is sought again, so that a pin can settle left and right.
+    Otherwise, if `previous` is an edit of the solved result `unedited`, only what the edit bears on
+    changes.
     """
+    settings = settings or Settings()
+    naming = settings.naming.model_copy(update={"method": "auto"})
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
-    settings = settings or Settings()
-    target = Target(nuclei, atlas, absent, probabilities=support, marker=settings.naming.marker)
-    pinned = {name_key(name) for name in absent.union(nuclei.names[nuclei.pinned])}
+    target = Target(nuclei, atlas, absent, probabilities=support, marker=naming.marker)
+    target = replace(
+        target, mirrored=naming.mirrored, mirrored_prior=previous.mirrored_prior if previous else 0
+    )
+    start, verdict = _from_names(target, previous), None
+    matches, target = start.matches, start.target
+    if previous and not _pose_holds(start, previous):
+        if placement := find_pose(target) or find_pose(target, [previous.transform]):
+            verdict = accept(target, placement)
+            start = FieldFit.placed(target, placement)
+    elif previous and unedited and unedited.settings.naming == naming:
+        return solve_near_edits(start, previous, unedited)
+    fit, history = run_loop(start, 2 if verdict else 1, on_progress)
+    marginals = sample_once(fit, _CYCLES, previous=matches)
+    solution = Solution(marginals, marginals.fit.matches, history, verdict)
+    used = settings.model_copy(update={"naming": naming})
+    result = solution.annotation(np.arange(len(nuclei)), used)
+    if previous is None:
+        return result
+    kept = _OF_THE_RUN if verdict else _OF_THE_RUN + _OF_THE_POSE
+    return replace(result, **{field: getattr(previous, field) for field in kept})
+
+
+def _from_names(target: Target, previous: Annotation | None) -> FieldFit:
+    """Return the fit to the names that the nuclei have, in the `previous` pose if there is one."""
+    nuclei, atlas = target.nuclei, target.atlas
+    pinned = {name_key(name) for name in target.absent.union(nuclei.names[nuclei.pinned])}
     free = [row for row in target.open_rows if name_key(nuclei.names[row]) not in pinned]
     matches = np.where(target.open_names, target.matches_of(free), target.pins)
     named = np.flatnonzero(matches >= 0)
     if is_flat(nuclei.centres[matches[named]]):
         raise InputError("Too few nuclei have names to solve again from.")
-    settled = previous and previous.pose_probability > _SETTLED_POSE and is_slender(atlas)
     if previous is None:
-        transform = transform_from_matches(atlas, named, nuclei.take(matches[named]))
-        start = FieldFit.from_matches(target, transform, matches)
-    elif settled:
-        start = FieldFit.from_matches(target, previous.transform, matches)
+        transform = Transform.from_names(atlas, named, nuclei.take(matches[named]))
     else:
-        start = best_trial(target, settings.naming.mirrored)
-    naming = settings.naming.model_copy(update={"method": "auto"})
-    used = settings.model_copy(update={"naming": naming})
-    if previous and settled and unedited and unedited.settings.naming == naming:
-        return solve_near_edits(start, previous, unedited)
-    fit, history = run_loop(start, 1, on_progress)
-    decided = decide(fit, _CYCLES, previous=matches)
-    result = to_annotation(*decided, np.arange(len(nuclei)), used, history)
-    if previous is None:
-        return result
-    kept = (*_OF_THE_RUN, "beyond_view", "mirrored_log_odds") if settled else _OF_THE_RUN
-    return replace(result, **{field: getattr(previous, field) for field in kept})
+        transform = previous.transform
+    fit = FieldFit.from_matches(target, transform, matches)
+    return replace(fit, target=best_reading(target, fit.transform, fit.displacements))
+
+
+def _pose_holds(fit: FieldFit, previous: Annotation) -> bool:
+    """Return whether a pose was sure by the nuclei or the settings, and the edits leave it so."""
+    target, given = fit.target, fit.target.mirrored
+    by_itself = expit(target.expectation.asymmetry) > _SETTLED_POSE
+    sides_hold = by_itself if given is None else given == previous.mirrored
+    surprising = fit.surprises[target.pins >= 0] > _FAR_OFF
+    contradicted = surprising.sum() > max(len(surprising) / 2, 2)
+    return previous.pose_probability > _SETTLED_POSE and sides_hold and not contradicted
 
 
 def use_markers(result: Annotation, settings: Settings) -> Annotation:
-    """A measured result, named again with the markers of `settings` if there are any."""
+    """Return a measured result, named again with the markers of `settings` if there are any."""
     text = markers.without_sets(settings.naming.marker, result.atlas)
     if not text:
         return result

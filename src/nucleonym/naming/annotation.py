@@ -11,7 +11,6 @@ from nucleonym.atlas import Atlas, cells
 from nucleonym.errors import InputError
 from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks
-from nucleonym.naming.anatomy import body_axes
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture
@@ -96,7 +95,7 @@ class Annotation:
         if not self.fitted:
             raise InputError("No atlas fits this specimen, so its head and back are not known.")
         size, jacobians = self.nuclei.voxel_size, self.transform.jacobians(self._axis)
-        ventral = -(jacobians @ body_axes(self.atlas)[1]) * size
+        ventral = -(jacobians @ self.atlas.body.axes[1]) * size
         midline = self.transform.to_input(self._axis)
         posture = Posture.along(midline, size, y_directions=ventral)
         straight = posture.from_input(self.expected[self._in_view])
@@ -120,7 +119,7 @@ class Annotation:
     @cached_property
     def _axis(self) -> np.ndarray:
         """Points on the atlas's long axis, from the head to the tail of the part in view."""
-        head = body_axes(self.atlas)[0]
+        head = self.atlas.body.axes[0]
         ahead, margin = self.atlas.mean[self._in_view] @ head, self.atlas.spacing
         return np.outer(np.linspace(ahead.max() + margin, ahead.min() - margin, 128), head)
 
@@ -142,7 +141,7 @@ class Annotation:
         right = self.mirrored_probability if self.mirrored else 1 - self.mirrored_probability
         if not self.fitted or right > _SETTLED_HANDEDNESS:
             return ""
-        return f"Left and right are only {right:.0%} sure: every left name may be the right one."
+        return f"Left and right are only {right:.0%} sure: they may be exchanged throughout."
 
     @cached_property
     def missing(self) -> tuple[str, ...]:

@@ -11,19 +11,23 @@ from nucleonym.naming.annotation import Annotation
 
 # The share of a batch that is mirrored. One microscope gives one handedness, so it is mostly near
 # 0 or 1, but a lab's folder may hold stacks that were scanned both ways.
-_SHARES = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
-_PRIOR = np.array([0.4, 0.05, 0.03, 0.04, 0.03, 0.05, 0.4])
+_SHARES = np.array([0.01, 0.2, 0.5, 0.8, 0.99])
+_PRIOR = np.array([0.47, 0.02, 0.02, 0.02, 0.47])
+_NEGLIGIBLE = 0.02  # a change in the probability of being mirrored
 
 
 def pooled_priors(log_odds: Sequence[float]) -> list[float]:
     """Return, for each animal of a batch, the log odds that it is mirrored going by the others.
 
-    `log_odds` holds the `Annotation.mirrored_log_odds` of every animal.
+    `log_odds` holds the `Annotation.mirrored_log_odds` of every animal. Whatever misleads in one
+    animal may mislead in its whole batch, so none becomes surer than the surest is by itself.
     """
-    mirrored = expit(np.asarray(log_odds, float))[:, None]
+    own = np.asarray(log_odds, float)
+    mirrored = expit(own)[:, None]
     evidence = np.log(mirrored * _SHARES + (1 - mirrored) * (1 - _SHARES))
     shares = softmax(np.log(_PRIOR) + evidence.sum(axis=0) - evidence, axis=1)
-    return logit(shares @ _SHARES).tolist()
+    pooled = own + logit(shares @ _SHARES)
+    return (pooled.clip(own.min(initial=0), own.max(initial=0)) - own).tolist()
 
 
 def with_mirrored_prior(result: Annotation, log_odds: float) -> Annotation:
@@ -32,21 +36,11 @@ def with_mirrored_prior(result: Annotation, log_odds: float) -> Annotation:
     A result whose names and confidences would hardly change is returned as it is.
     """
     expected = replace(result, mirrored_prior=log_odds)
-    if not result.fitted or abs(expected.mirrored_probability - result.mirrored_probability) < 0.02:
+    change = abs(expected.mirrored_probability - result.mirrored_probability)
+    if not result.fitted or change < _NEGLIGIBLE:
         return result
-    likelier = {"mirrored": expected.mirrored_probability > 0.5}
-    naming = result.settings.naming.model_copy(update=likelier)
-    settings = result.settings.model_copy(update={"naming": naming})
-    named = solve_again(result.nuclei, result.atlas, settings, result.absent, previous=expected)
-    return replace(
-        named,
-        settings=result.settings,
-        mirrored_prior=log_odds,
-        mirrored_log_odds=result.mirrored_log_odds,
+    doubtful = replace(expected, pose_probability=0.0)
+    named = solve_again(
+        result.nuclei, result.atlas, result.settings, result.absent, previous=doubtful
     )
-
-
-def pool_hands(log_odds: Sequence[float]) -> list[bool | None]:
-    """Whether each animal is mirrored, where that is over 90% probable."""
-    chances = expit(np.add(log_odds, pooled_priors(log_odds)))
-    return [bool(chance > 0.5) if max(chance, 1 - chance) > 0.9 else None for chance in chances]
+    return replace(named, mirrored_log_odds=result.mirrored_log_odds)

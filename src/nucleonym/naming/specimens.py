@@ -5,58 +5,74 @@ from dataclasses import replace
 import numpy as np
 
 from nucleonym import detection, posture
-from nucleonym.atlas import Atlas
+from nucleonym.atlas import BUILTIN_ATLASES, Atlas
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.left_out import LeftOut, Point, middle_of
 from nucleonym.naming.annotation import Annotation
-from nucleonym.naming.candidates import FoundNuclei, GivenNuclei
-from nucleonym.naming.diagnosis import check_count, missing_notes, poor_fit
-from nucleonym.naming.joining import Animal
-from nucleonym.naming.other_atlases import suggesting_another_atlas
-from nucleonym.naming.parting import Parting
-from nucleonym.naming.view import beyond_frame
-from nucleonym.progress import Listener, ignore, portion
+from nucleonym.naming.bodies.selection import Body, Selection
+from nucleonym.naming.inputs.found import FoundNuclei
+from nucleonym.naming.inputs.given import GivenNuclei
+from nucleonym.naming.pose.view import beyond_frame
+from nucleonym.naming.pose.windows import body_radius
+from nucleonym.naming.target import Target
+from nucleonym.naming.verdict.judgement import (
+    Accepted,
+    Refusal,
+    check_nuclei,
+    dismissal,
+    judge,
+    poor_fit,
+)
+from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
 
-Candidates = FoundNuclei | GivenNuclei
+Inputs = FoundNuclei | GivenNuclei
 
 _MOST_REASONS = 3
+_SEARCHING = 0.4  # the share of naming that finding the poses takes
+_WORTH_SUGGESTING = 4.0  # the log odds from which another atlas surely fits
+# Of the cells that nearly every specimen has, the share and the number that may well be lost.
+_CONSTANT, _MOST_MISSING, _FEW_MISSING = 0.9, 0.06, 15
 
 
 def annotate_specimen(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> Annotation:
-    """Name its masks, or else its table, or else its image, as one animal."""
-    specimen, candidates = _candidates(specimen, atlas, settings, on_progress)
-    rows, naming = np.arange(len(candidates.nuclei)), portion(on_progress, *candidates.shares)
-    with suggesting_another_atlas(candidates.target, naming):
-        animal = Animal(rows, candidates.name(rows, specimen.midline, naming))
-    [result] = _finished([animal], True, specimen, candidates, on_progress)
+    """Name a specimen's masks, or else its table, or else its image, as one animal."""
+    specimen, inputs = _inputs(specimen, atlas, settings, on_progress)
+    rows = np.arange(len(inputs.nuclei))
+    on_progress(Progress("Finding the body axes", inputs.shares[0]))
+    target = replace(inputs.target(rows), midline=specimen.midline)
+    verdict = dismissal(inputs.nuclei.physical, atlas) or judge(target)
+    if isinstance(verdict, Refusal):
+        raise _refusal(verdict.finding, inputs)
+    [result] = _named([Body(rows, verdict)], True, specimen, inputs, on_progress)
     return replace(result, given_midline=specimen.midline)
 
 
 def annotate_animals(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> list[Annotation]:
-    """Name each animal in it, from the top to the bottom, and list what is left out."""
-    specimen, candidates = _candidates(specimen, atlas, settings, on_progress)
-    naming = portion(on_progress, *candidates.shares)
-    parting = Parting(candidates.nuclei, atlas, candidates.name, naming)
-    with suggesting_another_atlas(candidates.target, naming):
-        parting.find_all()
-    left_out = [*parting.left_out(), *candidates.left_out]
-    places = [middle_of(candidates.nuclei.centres[rows]) for rows, _ in parting.animals]
-    numbers = _numbers(
-        [*places, *(o.centre for o in left_out if o.centre and o.kind == "unresolved")]
-    )
+    """Name each animal in a specimen, from the top to the bottom, and list what is left out."""
+    specimen, inputs = _inputs(specimen, atlas, settings, on_progress)
+    searching = portion(portion(on_progress, *inputs.shares), 0, _SEARCHING)
+    selection = Selection(inputs.nuclei, atlas, inputs.target, searching)
+    animals = selection.animals()
+    parts = selection.left_out(animals)
+    if not animals and len(parts) < 2:
+        raise _refusal(selection.finding(parts), inputs)
+    left_out = [*parts, *inputs.left_out]
+    places = [middle_of(inputs.nuclei.centres[animal.rows]) for animal in animals]
+    numbers = _numbers(places + [o.centre for o in left_out if o.centre and o.kind == "unresolved"])
     listed = tuple(
         replace(o, animal=numbers.get(o.centre), scene=specimen.source.scene) for o in left_out
     )
-    if not parting.animals:
-        raise _nothing_named(listed)
-    results = _finished(parting.animals, not numbers, specimen, candidates, on_progress)
+    if not animals:
+        largest = sorted(listed, key=lambda part: -part.count)[:_MOST_REASONS]
+        raise _refusal(" ".join(map(str, largest)), inputs, listed)
+    results = _named(animals, not numbers, specimen, inputs, on_progress)
     numbered = (
         replace(result, source=result.source.replace(animal=numbers.get(place)), left_out=listed)
         for place, result in zip(places, results, strict=True)
@@ -73,61 +89,86 @@ def annotate_animal_along(
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Name the animal along a (k, 3) or (k, 2) midline. `specimen.source.animal` is its number."""
-    specimen, candidates = _candidates(specimen, atlas, settings, on_progress)
-    nuclei, naming = candidates.nuclei, portion(on_progress, *candidates.shares)
-    parting, line = Parting(nuclei, atlas, candidates.name, naming), midline
+    specimen, inputs = _inputs(specimen, atlas, settings, on_progress)
+    nuclei, line = inputs.nuclei, midline
     if len(nuclei) < 2:
         raise poor_fit("There are no nuclei along this midline.")
     if midline.shape[1] == 2:
-        size = nuclei.voxel_size
-        line = posture.with_depth(midline * size[1:], nuclei.physical, parting.radius) / size
-    parting.follow(line)
-    alone = specimen.source.animal is None and len(parting.animals[0].rows) > len(nuclei) / 2
-    [result] = _finished(parting.animals, alone, specimen, candidates, on_progress)
+        size, radius = nuclei.voxel_size, body_radius(atlas, nuclei.physical)
+        line = posture.with_depth(midline * size[1:], nuclei.physical, radius) / size
+    body = Selection(nuclei, atlas, inputs.target, ignore).along(line)
+    if isinstance(body, Refusal):
+        raise poor_fit(body.finding)
+    alone = specimen.source.animal is None and len(body.rows) > len(nuclei) / 2
+    [result] = _named([body], alone, specimen, inputs, on_progress)
     return replace(result, given_midline=midline)
 
 
-def _candidates(
+def _inputs(
     specimen: Specimen, atlas: Atlas, settings: Settings, on_progress: Listener
-) -> tuple[Specimen, Candidates]:
+) -> tuple[Specimen, Inputs]:
     specimen = detection.interpret(specimen)
     _check_pins(specimen, atlas)
     kind = FoundNuclei if specimen.masks is None and specimen.nuclei is None else GivenNuclei
-    candidates = kind(specimen, atlas, settings, on_progress)
-    check_count(len(candidates.nuclei))
-    return specimen, candidates
+    inputs = kind(specimen, atlas, settings, on_progress)
+    check_nuclei(inputs.nuclei.centres)
+    return specimen, inputs
 
 
-def _finished(
-    animals: list[Animal],
-    alone: bool,
-    specimen: Specimen,
-    candidates: Candidates,
-    on_progress: Listener,
+def _named(
+    animals: list[Body], alone: bool, specimen: Specimen, inputs: Inputs, on_progress: Listener
 ) -> list[Annotation]:
-    notes = specimen.notes + candidates.notes
-    results = candidates.finish(animals, alone, portion(on_progress, candidates.shares[1], 1))
-    return [
-        replace(result, source=specimen.source, notes=notes + result.notes + missing_notes(result))
-        for result in map(_in_frame, results)
-    ]
+    """Return the result of each accepted body, with its masks and notes."""
+    naming, results = portion(portion(on_progress, *inputs.shares), _SEARCHING, 1), []
+    for done, animal in enumerate(animals):
+        title = f"{done + 1} of {len(animals)} animals: " if len(animals) > 1 else ""
+        listener = portion(naming, done / len(animals), (done + 1) / len(animals))
+        results.append(inputs.name(*animal, _titled(listener, title)))
+    finished = []
+    for result in inputs.finish(results, alone, portion(on_progress, inputs.shares[1], 1)):
+        if result.masks is not None:
+            result = replace(result, beyond_view=beyond_frame(result, result.masks.shape))
+        notes = specimen.notes + inputs.notes + result.notes + _missing_notes(result)
+        finished.append(replace(result, source=specimen.source, notes=notes))
+    return finished
 
 
-def _in_frame(result: Annotation) -> Annotation:
-    if result.masks is None:
-        return result
-    return replace(result, beyond_view=beyond_frame(result, result.masks.shape))
+def _titled(listener: Listener, title: str) -> Listener:
+    return lambda step: listener(replace(step, stage=title + step.stage))
+
+
+def _missing_notes(result: Annotation) -> tuple[str, ...]:
+    """Return a warning if unusually many of the cells that nearly all specimens have are missing.
+
+    The names that were given can be right, and as sure as ever, while those would read as lost.
+    """
+    atlas, named = result.atlas, np.count_nonzero(result.nuclei.names != "")
+    count = sum(atlas.presence[atlas.index(name)] > _CONSTANT for name in result.missing)
+    if count <= max(_MOST_MISSING * (named + count), _FEW_MISSING):
+        return ()
+    return (
+        f"No nucleus was found for {count} cells that should be in view. Unless the animal is "
+        "known to lack so many, do not count them as lost: blur, dim staining or coarse slices "
+        "make nuclei merge.",
+    )
 
 
 def _numbers(places: list[Point]) -> dict[Point | None, int]:
-    """From 1, by y and then x; none for an animal that is alone."""
+    """Return a number for each place, from 1, by y and then x; none for an animal that is alone."""
     ordered = sorted(places, key=lambda place: place[1:]) if len(places) > 1 else []
     return {place: number for number, place in enumerate(ordered, 1)}
 
 
-def _nothing_named(left_out: tuple[LeftOut, ...]) -> PoorFitError:
-    largest = sorted(left_out, key=lambda part: -part.count)[:_MOST_REASONS]
-    error = poor_fit(" ".join(map(str, largest)) or "The nuclei are scattered, and form no body.")
+def _refusal(finding: str, inputs: Inputs, left_out: tuple[LeftOut, ...] = ()) -> PoorFitError:
+    """Return the refusal. That of a built-in atlas points to any other that surely fits."""
+    others = [name for name in BUILTIN_ATLASES if Atlas.builtin(name).info != inputs.atlas.info]
+    unpinned = inputs.nuclei.replace(pinned=np.zeros(len(inputs.nuclei), bool))
+    for name in others if len(others) < len(BUILTIN_ATLASES) else ():
+        atlas = Atlas.builtin(name)
+        verdict = dismissal(unpinned.physical, atlas, alone=False) or judge(Target(unpinned, atlas))
+        if isinstance(verdict, Accepted) and verdict.log_odds > _WORTH_SUGGESTING:
+            finding += f" Another atlas does fit: choose {BUILTIN_ATLASES[name]} (--atlas {name})."
+    error = poor_fit(finding)
     error.left_out = left_out
     return error
 

@@ -8,31 +8,15 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import ConvexHull
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.calibration import Expectation
 from nucleonym.atlas.features import feature_values, to_ranks
-from nucleonym.atlas.presence import presence_among
 from nucleonym.atlas.shapes import measured_shapes
 from nucleonym.errors import InputError
-from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.markers import marker_log_odds
 from nucleonym.nuclei import Nuclei
-
-
-@dataclass(frozen=True)
-class ModelParameters:
-    """The ingredients of the default method, which an ablation turns off one at a time."""
-
-    blurs: tuple[float, ...] = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15)
-    """The annealing schedule of the soft assignment, in spacings."""
-    tail: float = 8.0
-    """Squared Mahalanobis distance past which costs grow only logarithmically."""
-    evidence_weight: float = 0.8
-    """Of detection's log odds, which are a little overconfident on real images."""
-    spring_weight: float = 0.25
-    hot_gap_cost: float = 19.0
-    """The most that an unmatched name costs at the sampler's highest temperature."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +34,32 @@ class Target:
     """Rows of the hypotheses that detection alone would keep."""
     midline: np.ndarray | None = None
     """(k, 3) a polyline along the body, head first, if the user gave one."""
+    traced: np.ndarray | None = None
+    """(k, 3) a polyline that may run along the body, either way round."""
     marker: str = ""
     """`NamingSettings.marker`, once the nuclei have names and levels."""
-    known_presence: np.ndarray | None = None
-    """(N,) in place of `presence`, once a fit has shown which cells have divided."""
-    parameters: ModelParameters = ModelParameters()
+    mirrored: bool | None = None
+    """Whether the nuclei are a mirror image of the atlas, if that is known."""
+    mirrored_prior: float = 0.0
+    """The log odds that they are, going by the other animals of a batch."""
+    feature_order: tuple[int, ...] = ()
+    """The feature to read in place of each of the atlas's, or -1 for none; empty if as given."""
+
+    @property
+    def landmark_rows(self) -> np.ndarray:
+        """The rows to find the pose from: one for each nucleus."""
+        return np.arange(len(self.nuclei)) if self.likely is None else self.likely
 
     @cached_property
     def landmarks(self) -> np.ndarray:
-        """Centres, one per nucleus, to find the pose from."""
-        return self.nuclei.centres[slice(None) if self.likely is None else self.likely]
+        """The centres of the `landmark_rows`."""
+        return self.nuclei.centres[self.landmark_rows]
+
+    @cached_property
+    def hull(self) -> np.ndarray:
+        """(faces, 4) the planes of the landmarks' convex hull: physical, and about the first."""
+        relative = (self.landmarks - self.landmarks[0]) * self.nuclei.voxel_size
+        return ConvexHull(relative, qhull_options="QJ").equations
 
     @cached_property
     def pins(self) -> np.ndarray:
@@ -89,33 +89,20 @@ class Target:
     def shapes(self) -> np.ndarray:
         """(n, 3) log semi-axes, scaled as a whole to the atlas's; NaN where unknown."""
         shapes = measured_shapes(self.nuclei)
-        sizes = (shapes if self.likely is None else shapes[self.likely]).mean(axis=1)
+        sizes = shapes[self.landmark_rows].mean(axis=1)
         expected = np.log(self.atlas.radii).mean(axis=1)
         if np.isnan(sizes).all() or np.isnan(expected).all():
             return np.full_like(shapes, np.nan)
         return shapes + np.nanmedian(expected) - np.nanmedian(sizes)
 
     @cached_property
-    def presence(self) -> np.ndarray:
-        """(N,) the probability that each name has a nucleus, given how many nuclei there are.
-
-        A slender body with few nuclei is more likely seen in part, which is the fit's to find.
-        """
-        atlas = self.atlas
-        if self.known_presence is not None:
-            return self.known_presence
-        if atlas.census is None or is_slender(atlas):
-            return atlas.presence
-        return presence_among(
-            len(self.landmarks), atlas.presence, atlas.census, atlas.info.specimens
-        )
-
-    @cached_property
     def ranks(self) -> np.ndarray:
-        """(n, f) of the atlas's features within this animal; NaN where unknown."""
+        """(n, f) the ranks of the atlas's features within this animal; NaN where unknown."""
         features = self.atlas.features
         values = feature_values(self.nuclei, features.names if features else ())
-        return to_ranks(values, None if self.likely is None else values[self.likely])
+        if self.feature_order:
+            values = np.where(np.less(self.feature_order, 0), np.nan, values[:, self.feature_order])
+        return to_ranks(values, values[self.landmark_rows])
 
     @cached_property
     def log_odds(self) -> np.ndarray | None:
@@ -129,10 +116,9 @@ class Target:
         return self.atlas.features.log_odds(self.ranks) + (0 if of_markers is None else of_markers)
 
     @property
-    def expectation(self) -> Expectation | None:
+    def expectation(self) -> Expectation:
         """How the atlas's own specimens fared, if they had as many features as this one."""
-        if (calibration := self.atlas.calibration) is None:
-            return None
+        calibration = self.atlas.calibration
         return calibration.with_features if self.has_features else calibration.by_position
 
     @property

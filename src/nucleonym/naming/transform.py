@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from nucleonym.atlas.alignment import fit_affine, transform
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import fit_affine, fit_affine_robustly, transform
+from nucleonym.atlas.straightening import fit_posture
+from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture, refit_posture
+
+_STRAIGHT = 0.6  # spacings from an affine map, within which a body needs no posture
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +24,23 @@ class Transform:
     """(4, 4) into the straightened coordinates of `warp`, or else into the input's."""
     warp: Posture | None = None
 
+    @classmethod
+    def from_names(cls, atlas: Atlas, names: np.ndarray, nuclei: Nuclei) -> Transform:
+        """Fit the map to nuclei that mostly are the cells at these positions of `atlas.names`."""
+        model = atlas.mean[names]
+        if not atlas.body.has_midline or np.ptp(model[:, 2]) < 2 * np.ptp(atlas.mean[:, :2]):
+            return cls(fit_affine_robustly(model, nuclei.centres))
+        affine, posture = fit_posture(model, nuclei.physical)
+        return cls(affine, replace(posture, voxel_size=nuclei.voxel_size))
+
     @property
     def mirrored(self) -> bool:
-        """Whether it reverses handedness."""
-        return bool(np.linalg.det(self.affine) < 0)
+        """Whether the map reverses handedness."""
+        return self._determinant < 0
+
+    def after(self, move: np.ndarray) -> Transform:
+        """Return the map that first moves the atlas by a (4, 4) affine map, and then does this."""
+        return Transform(self.affine @ move, self.warp)
 
     def to_input(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) points of the atlas in the input's coordinates."""
@@ -42,6 +60,23 @@ class Transform:
         ahead, behind = (self.to_input(points[:, None] + s * np.eye(3)) for s in (step, -step))
         return (ahead - behind).mT / (2 * step)
 
+    def log_volume(self, points: np.ndarray) -> float:
+        """Return the mean log of the factor on volumes, at (n, 3) points of the atlas."""
+        affine = np.log(abs(self._determinant) + 1e-300)
+        if self.warp is None:
+            return float(affine)
+        return float(affine + self.warp.log_volumes(transform(self.affine, points)[:, 2]).mean())
+
+    def reposed(
+        self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> tuple[Transform, np.ndarray]:
+        """Refit the posture alone, if there is one. The rest is as in `refitted`."""
+        if self.warp is None:
+            return self, targets
+        model, targets = transform(self.affine, model), transform(self.affine, targets)
+        warp, moved = refit_posture(self.warp, model, targets, weights)
+        return Transform(self.affine, warp), transform(self._inverse, moved)
+
     def refitted(
         self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> tuple[Transform, np.ndarray]:
@@ -52,18 +87,19 @@ class Transform:
         # A faint pull toward no change keeps the map invertible when next to nothing matches.
         pull = 1e-3 * max(weights.mean(), 0.01) ** 2
         anchored = (targets * weights[:, None] + pull * model) / (weights[:, None] + pull)
-        affine = self.affine @ fit_affine(model, anchored, weights + pull)
-        straight, warp = transform(self.affine, targets), self.warp
-        if warp is not None:
-            warp, straight = refit_posture(warp, transform(affine, model), straight, weights)
-        refitted = Transform(affine, warp)
-        return refitted, transform(refitted._inverse, straight)
+        change = fit_affine(model, anchored, weights + pull)
+        moved = transform(np.linalg.inv(change), targets)
+        return self.after(change).reposed(model, moved, weights)
 
-    def simplified(self, points: np.ndarray, tolerance: float) -> Transform:
-        """An affine map, if one is this close to it at (n, 3) points of the atlas; else itself."""
+    def simplified(self, points: np.ndarray, spacing: float) -> Transform:
+        """Return an affine map if one is close to this at (n, 3) atlas points; else this map."""
         affine = fit_affine(points, self.to_input(points), np.ones(len(points)))
         errors = np.linalg.norm(self.to_atlas(transform(affine, points)) - points, axis=1)
-        return Transform(affine) if np.quantile(errors, 0.95) < tolerance else self
+        return Transform(affine) if np.quantile(errors, 0.95) < _STRAIGHT * spacing else self
+
+    @cached_property
+    def _determinant(self) -> float:
+        return float(np.linalg.det(self.affine))
 
     @cached_property
     def _inverse(self) -> np.ndarray:

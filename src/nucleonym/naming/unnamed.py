@@ -7,8 +7,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import ALTERNATIVES, Annotation
-from nucleonym.naming.candidates import GivenNuclei
-from nucleonym.naming.features import with_colours
+from nucleonym.naming.inputs.given import GivenNuclei, with_colours
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion

@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 
 from nucleonym.posture.model import Posture
 from nucleonym.posture.splines import MOST_INTERVALS, difference_penalty, spline_basis
-from nucleonym.products import dot_products
 
 # Lengths are in radii.
 _NEIGHBOURS = 16
@@ -93,7 +92,7 @@ def _smooth_curve(
     penalty = _BENDING * fineness**3 * difference_penalty(intervals, 2)
     penalty += _BENDING_CHANGE * fineness**5 * difference_penalty(intervals, 3)
     weighted = basis.T * weights
-    normal = dot_products(weighted, basis.T) + penalty
+    normal = weighted @ basis + penalty
     coefficients = np.linalg.lstsq(normal, weighted @ points, rcond=None)[0]
     samples = spline_basis(np.linspace(0, 1, 8 * intervals), intervals)
     off_axis = np.linalg.norm(points - basis @ coefficients, axis=1)

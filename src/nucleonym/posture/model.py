@@ -99,6 +99,13 @@ class Posture:
         z, y, x = self.from_input(points).T
         return np.sqrt(z**2 + y**2 + (x - x.clip(0, self.length)) ** 2)
 
+    def log_volumes(self, positions: np.ndarray) -> np.ndarray:
+        """Return the log of the factor by which `to_input` scales volumes, at straightened x."""
+        areas = np.linalg.norm(np.cross(self.axes[:, 0], self.axes[:, 1]), axis=1)
+        paces = np.linalg.norm(np.gradient(self.centres, axis=0), axis=1) / self.step
+        logs = np.log(areas * paces / self.voxel_size.prod() + 1e-300)
+        return np.interp(positions, self.positions, logs)
+
     def adjusted(self, shifts: np.ndarray, matrices: np.ndarray) -> Posture:
         """The posture whose point (z, y) of a section is this one's shift + (z, y) @ matrix.
 

@@ -7,7 +7,6 @@ from scipy.linalg import block_diag
 
 from nucleonym.posture.model import Posture
 from nucleonym.posture.splines import MOST_INTERVALS, difference_penalty, spline_basis
-from nucleonym.products import dot_products
 
 # Knots of the corrections to a posture, in body radii, and their penalties, in nuclei.
 _MIDLINE_KNOTS, _SECTION_KNOTS = 3.0, 7.0
@@ -32,7 +31,7 @@ def refit_posture(
     design = np.column_stack([shifting[:count], sections.reshape(count, -1)])
     weighted = design.T * weights
     coefficients = np.linalg.solve(
-        dot_products(weighted, design.T) + _penalty(fine, coarse),
+        weighted @ design + _penalty(fine, coarse),
         weighted @ (observed - model)[:, :2],
     )
     shifts = shifting @ coefficients[: fine + 3]

@@ -20,7 +20,8 @@ SURFACE = 1.6
 """Of the body, in multiples of the root mean square distance of its nuclei from the midline."""
 _SOFTNESS, _SHELL = 0.4, 2.4  # in the same
 _WINDOW = 1.5
-_CROWD = 0.07  # share of a body's nuclei whose spread measures the crowding, and so the scale
+CROWD = 0.07
+"""The share of a body's nuclei whose spread measures the crowding, and so the scale."""
 _PACES = np.array([1, 0.7, 1.35])  # of the advance along the profile, for a step in the specimen
 # Losses of a step, whose worth is the root of the number of nuclei that it expects.
 _BENDING, _PACE, _SURPLUS, _OFF_CENTRE, _HOLLOW, _IN_SHELL = 4.0, 0.3, 1.0, 1.5, 1.0, 0.2
@@ -59,7 +60,7 @@ class Profile:
         wide = np.exp(-(offsets**2) / 2) + 1e-12
         # Specimens scatter around the typical places, which matters where the body is thin.
         widths = np.sqrt(wide @ off_axis**2 / wide.sum(axis=1) + (0.35 * radius) ** 2)
-        crowd = max(round(_CROWD * len(points)), 4)
+        crowd = max(round(CROWD * len(points)), 4)
         radii = crowd_radii(points, crowd)
         if other_end:
             far = np.abs(along - along[radii.argmin()]) > along.max() / 2

@@ -7,7 +7,15 @@ from scipy.spatial import KDTree
 
 from nucleonym.posture.midline import ordered_midline
 from nucleonym.posture.model import Posture
-from nucleonym.posture.tube_search import STEP, SURFACE, Path, Profile, best_path, crowd_radii
+from nucleonym.posture.tube_search import (
+    CROWD,
+    STEP,
+    SURFACE,
+    Path,
+    Profile,
+    best_path,
+    crowd_radii,
+)
 
 _CORE, _OWN, _CLAIMED = 1.1, 1.85, 2.2  # in widths, as `SURFACE` is
 _LEAST_SCORE = 0.2  # per step
@@ -17,6 +25,7 @@ _LARGEST_SCALE = 1.5  # over that of the most crowded place
 _APART = 4  # body radii between two places that are tried
 _RUN_UP = 9  # steps
 _ROUNDS = 3
+_MOST_MISSES = 3  # and one more for each body's worth of nuclei
 
 
 class _Tube(NamedTuple):
@@ -44,7 +53,10 @@ def untangle(points: np.ndarray, profile: Profile) -> tuple[list[Posture], np.nd
         return [], np.full(len(points), -1)
     scales = crowd_radii(points, profile.crowd) / profile.crowd_radius
     untried, tubes = scales < _LARGEST_SCALE * scales.min(), []
-    while untried.any():
+    # Every place of an even crowd looks as promising, so only so many are tried in vain.
+    misses = _MOST_MISSES + len(points) * CROWD / profile.crowd
+    while untried.any() and misses > 0:
+        misses -= 1
         row = int(np.where(untried, scales, np.inf).argmin())
         reach = _APART * profile.radius * scales[row]
         untried &= np.linalg.norm(points - points[row], axis=1) > reach
@@ -53,6 +65,7 @@ def untangle(points: np.ndarray, profile: Profile) -> tuple[list[Posture], np.nd
             untried &= distances > _CLAIMED
             if np.sum(distances < 2 * SURFACE) < _EMBEDDED * np.sum(distances < SURFACE):
                 tubes.append(tube)
+                misses += 1
     # Each is followed again without the others' nuclei, the surest first.
     tubes.sort(key=lambda tube: -tube.score)
     settled = tubes[:1]

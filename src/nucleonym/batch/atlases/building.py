@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nucleonym.atlas import Atlas, AtlasInfo, TrainingSet, build_atlas, check_specimens
+from nucleonym.atlas import Atlas, AtlasInfo, TrainingSet, check_specimens
 from nucleonym.atlas.features import choose_features
 from nucleonym.atlas.numbering import is_numbered
 from nucleonym.atlas.specimens import collect_names
@@ -20,6 +20,7 @@ from nucleonym.batch.atlases.trials import Trial, run_trials
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.files import PathLike, check_replaceable
+from nucleonym.naming import build_atlas
 from nucleonym.naming.discovery import Discovery, discover_cells, lent_names
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
@@ -225,7 +226,8 @@ def cross_validate(
     on_progress(Progress("Checking the atlas", 0.0))
 
     def without(fold: list[int]) -> Atlas:
-        return build_atlas(built.training.without(fold), built.base, None, built.inpaint_from)
+        rest, calibration = built.training.without(fold), built.atlas.calibration
+        return build_atlas(rest, built.base, None, built.inpaint_from, calibration=calibration)
 
     folds = [chosen[start : start + size] for start in range(0, len(chosen), size)]
     shared = in_threads(without, folds) if size > 1 else []

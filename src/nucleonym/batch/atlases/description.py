@@ -22,7 +22,7 @@ def given_names(atlas: Atlas) -> list[str]:
 def describe_atlas(atlas: Atlas) -> dict[str, str]:
     """The facts that an atlas has, by caption."""
     info, numbered = atlas.info, sum(map(is_numbered, atlas.names))
-    expected = atlas.calibration.with_features if atlas.calibration else None
+    expected = atlas.calibration.with_features if atlas.calibration.specimens else None
     facts = {
         "Title": info.title,
         "Species": info.species,

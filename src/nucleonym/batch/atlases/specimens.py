@@ -14,7 +14,7 @@ from nucleonym import detection, io, pipeline, review
 from nucleonym.batch.atlases.pairing import pair_files
 from nucleonym.batch.screens.inputs import is_project
 from nucleonym.errors import InputError
-from nucleonym.naming import discovery
+from nucleonym.naming import animals_without_an_atlas
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.review.files.baseline import read_baseline
@@ -140,7 +140,7 @@ def _animals(specimen: NamedSpecimen) -> list[NamedSpecimen]:
     """The bodies that lie apart in a specimen without names, less any debris."""
     if (specimen.nuclei.names != "").any():
         return [specimen]
-    found = discovery.split_bodies(specimen.nuclei)
+    found = list(map(specimen.nuclei.take, animals_without_an_atlas(specimen.nuclei.physical)))
     if len(found) == 1:
         return [replace(specimen, nuclei=found[0])]
     return [NamedSpecimen(f"{specimen.title}, animal {n}", own) for n, own in enumerate(found, 1)]

@@ -95,7 +95,8 @@ class StraightFrame:
         voxels = masks.voxels_at(_filled_box(self.to_input(after.coordinates(stroke))))
         places = np.rint(self.from_input(masks.coordinates(voxels))).astype(int)
         sources = np.ravel_multi_index(tuple(places.T), after.shape, mode="clip")
-        is_painted = np.isin(sources, stroke)
+        # Rounding may put a voxel of a neighbour under a stroke that never touched it.
+        is_painted = np.isin(sources, stroke) & np.isin(masks.owners(voxels), [0, *touched])
         voxels, ids = voxels[is_painted], after.owners(sources[is_painted])
         # Resampling would leave crumbs of a mask that was erased or filled as a whole.
         masks = masks.without(before.runs.keys() - after.runs.keys())

@@ -1,4 +1,3 @@
-from .bodies import split_bodies as split_bodies
 from .given_names import Conflict as Conflict
 from .lending import lent_names as lent_names
 from .search import Discovery as Discovery

@@ -10,18 +10,15 @@ import numpy as np
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import fit_affine_robustly, is_flat
-from nucleonym.errors import InputError
-from nucleonym.naming.confidence import decide
-from nucleonym.naming.diagnosis import check_landmarks
-from nucleonym.naming.field_fit import FieldFit
+from nucleonym.naming.loop.field_fit import FieldFit
+from nucleonym.naming.loop.turns import run_loop
+from nucleonym.naming.pose.search import find_pose
+from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
-from nucleonym.naming.trials import best_trial
+from nucleonym.naming.verdict.judgement import dismissal
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture
-
-_CYCLES = 2  # of sampling
-_STRAIGHT = 0.6  # spacings from an affine map, within which a specimen needs no posture
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,24 +63,21 @@ def relabel(old: Labelling, atlas: Atlas, *, search: bool, pin: bool = True) -> 
     target = Target(old.nuclei.replace(pinned=pinned), atlas)
     matches = old.matches(atlas)
     known, straight = matches >= 0, old.straight.centres
-    try:
-        if search or is_flat(straight[matches[known]]):
-            check_landmarks(target.landmarks, atlas)
-            fit = best_trial(target, None)
-        else:
-            pose = Transform(
-                fit_affine_robustly(atlas.mean[known], straight[matches[known]]), old.warp
-            )
-            matches = np.where(target.open_names & ~pinned[matches], matches, -1)
-            fit = FieldFit.from_matches(target, pose, np.maximum(matches, target.pins))
-    except InputError:
-        return Labelling.blank(old.nuclei)
-    marginals, matches = decide(fit, _CYCLES)
-    fit, named = marginals.fit, np.flatnonzero(matches >= 0)
+    if search or is_flat(straight[matches[known]]):
+        if dismissal(old.nuclei.centres, atlas) or not (placement := find_pose(target)):
+            return Labelling.blank(old.nuclei)
+        fit = run_loop(FieldFit.placed(target, placement), 1)[0]
+    else:
+        pose = Transform(fit_affine_robustly(atlas.mean[known], straight[matches[known]]), old.warp)
+        matches = np.where(target.open_names & ~pinned[matches], matches, -1)
+        fit = FieldFit.from_matches(target, pose, np.maximum(matches, target.pins))
+    marginals = sample_once(fit)
+    fit, matches = marginals.fit, marginals.fit.matches
+    named = np.flatnonzero(matches >= 0)
     if is_flat(straight[matches[named]]):
         return Labelling.blank(old.nuclei)
     cells, confidence = np.full(len(straight), "", object), np.zeros(len(straight))
     cells[matches[named]] = np.array(atlas.names, object)[named]
     confidence[matches[named]] = marginals.pooled[named, matches[named]]
-    warp = fit.transform.simplified(atlas.mean[named], _STRAIGHT * atlas.spacing).warp
+    warp = fit.transform.simplified(atlas.mean[named], atlas.spacing).warp
     return Labelling(old.nuclei, cells, confidence, warp, fit.misfit)

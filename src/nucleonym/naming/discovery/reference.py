@@ -7,13 +7,12 @@ from scipy.spatial.distance import cdist
 
 from nucleonym.atlas import Atlas, AtlasInfo, TrainingSet, check_specimens
 from nucleonym.atlas.alignment import is_elongated, spacing
+from nucleonym.atlas.straightening import self_straightened
 from nucleonym.atlas.training import learn
 from nucleonym.nuclei import Nuclei
-from nucleonym.posture import geodesic_midline
 from nucleonym.progress import ignore
 
 # Lengths are in spacings.
-_RADIUS = 2.0  # a first guess at a slender body's
 _SMOOTH, _SMOOTH_LENGTH, _INDEPENDENT = 0.4, 8.0, 0.25  # of the noise on copies
 _LENGTHWISE = 3.0, 1.5  # factors on those two noises along a slender body
 _COPIES, _WAVES = 20, 100
@@ -22,14 +21,9 @@ _QUANTILES = np.linspace(0.02, 0.98, 25)
 
 
 def along_midline(nuclei: Nuclei) -> Nuclei:
-    """Straightened by itself if it is slender, which needs no atlas and leaves any twist."""
-    points = nuclei.physical
-    radius = _RADIUS * spacing(points)
-    midline = geodesic_midline(points, radius)
-    if (found := float(np.median(midline.radii)) / 1.5) > 1.5 * radius:
-        midline = geodesic_midline(points, found)
-    straight = midline.from_input(points)
-    return Nuclei.at(straight if is_elongated(straight) else points)
+    """Return the nuclei straightened by their own midline if they are slender, with any twist."""
+    straight = self_straightened(nuclei.physical)
+    return Nuclei.at(straight if is_elongated(straight) else nuclei.physical)
 
 
 def most_typical(specimens: Sequence[Nuclei]) -> list[int]:

@@ -13,7 +13,6 @@ from nucleonym.atlas import Atlas, check_specimens
 from nucleonym.atlas.training_set import FEWEST_NAMES, FEWEST_SPECIMENS
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError
-from nucleonym.naming.anatomy import is_slender
 from nucleonym.naming.discovery import census
 from nucleonym.naming.discovery.labelling import Labelling, relabel
 from nucleonym.naming.discovery.reference import atlas_of_copies, draft_atlas
@@ -84,7 +83,7 @@ class Rounds:
 
         def rename(index: int) -> Labelling:
             old, atlas = labellings[index], atlases[places[index] % folds]
-            doubt = old.misfit > limit or not is_slender(atlas)
+            doubt = old.misfit > limit or not atlas.body.has_midline
             return relabel(old, atlas, search=search and doubt, pin=pin)
 
         return self._each(rename, range(len(labellings))), atlases[0]

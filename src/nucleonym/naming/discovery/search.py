@@ -4,7 +4,6 @@ Two halves of the specimens each learn an atlas from a reference of their own. H
 says how good the result is. All specimens then go on together.
 """
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,8 +16,8 @@ from nucleonym.atlas.alignment import is_flat, spacing
 from nucleonym.atlas.numbering import Consistency, cell_numbers
 from nucleonym.atlas.specimens import collect_names, name_key, rows_of_names
 from nucleonym.atlas.training_set import FEWEST_NAMES, FEWEST_SPECIMENS, MOST_NAMES
+from nucleonym.copies import arrangement, find_copies
 from nucleonym.errors import InputError, PoorFitError
-from nucleonym.naming.anatomy import body_axes
 from nucleonym.naming.discovery import census
 from nucleonym.naming.discovery.given_names import Conflict, with_given_names
 from nucleonym.naming.discovery.labelling import Labelling
@@ -38,7 +37,6 @@ _ROUNDS_APART, _ROUNDS_TOGETHER = 4, 5
 _LEAST_AGREEMENT = 0.3
 _WELL_NAMED = 0.7  # names per nucleus, over all named specimens, that make a first atlas
 _REFERENCE_PRESENCE = 0.95
-_DIGITS = 4  # of the distances by which a specimen is recognised
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +50,8 @@ class Discovery:
     agreements: dict[int, np.ndarray]
     """For the specimens of the two halves, whether both agree on each nucleus: 1, 0 or NaN."""
     conflicts: Sequence[Conflict]
+    given: Sequence[Nuclei]
+    """The specimens as they were given."""
 
     @property
     def members(self) -> list[int]:
@@ -67,6 +67,13 @@ class Discovery:
             overall=agreed[agreed.index != ""].mean(),
             cells=tuple(map(means.get, atlas.names)),
             specimens=len(self.agreements),
+            own=tuple(
+                (
+                    np.nanmean(own),
+                    arrangement(self.given[i].physical).astype(float).round(3).tolist(),
+                )
+                for i, own in self.agreements.items()
+            ),
         )
         left_out = sorted([*self.left_out, *(self.members[row] for row in atlas.info.left_out)])
         info = atlas.info.model_copy(update={"left_out": tuple(left_out)})
@@ -105,6 +112,7 @@ def discover_cells(
         left_out,
         {i: own for i, own in zip(order.tolist(), agreed, strict=False) if i not in left_out},
         sorted(c._replace(specimen=int(order[c.specimen])) for c in conflicts),
+        specimens,
     )
 
 
@@ -128,11 +136,8 @@ def _usable(
     specimens: Sequence[Nuclei], titles: Sequence[str]
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Their positions, in an order that is their own and not the given one; and the rest."""
-    firsts: dict[bytes, int] = {}
-    left_out = {}
-    counts = [np.count_nonzero(nuclei.names != "") for nuclei in specimens]
-    for index in sorted(range(len(specimens)), key=lambda index: -counts[index]):
-        points = specimens[index].centres
+    left_out, counts = {}, [np.count_nonzero(nuclei.names != "") for nuclei in specimens]
+    for index, points in enumerate(nuclei.centres for nuclei in specimens):
         if not FEWEST_NAMES < len(points) <= MOST_NAMES:
             limits = f"{FEWEST_NAMES + 1} to {MOST_NAMES:,}"
             left_out[index] = f"it has {len(points):,} nuclei, and needs {limits}"
@@ -140,23 +145,23 @@ def _usable(
             left_out[index] = "most of its nuclei share their places"
         elif is_flat(points):
             left_out[index] = "its nuclei lie in one plane"
-        elif (first := firsts.setdefault(_signature(points), index)) != index:
-            left_out[index] = f"it is a copy of {titles[first]}"
-    if len(firsts) < FEWEST_SPECIMENS:
+    # Of copies, the one with the most names stays.
+    sound = sorted(set(range(len(specimens))) - left_out.keys(), key=lambda i: (-counts[i], i))
+    for later, first in find_copies([arrangement(specimens[i].centres) for i in sound]).items():
+        left_out[sound[later]] = f"it is a copy of {titles[sound[first]]}"
+    if len(usable := [index for index in sound if index not in left_out]) < FEWEST_SPECIMENS:
         causes = "".join(f" {titles[index]}: {cause}." for index, cause in left_out.items())
         raise InputError(
-            f"This needs {FEWEST_SPECIMENS} or more specimens, not {len(firsts)}.{causes}"
+            f"This needs {FEWEST_SPECIMENS} or more specimens, not {len(usable)}.{causes}"
         )
-    # Those with names come first, so that both halves can start from them.
-    ranked = sorted(firsts, key=lambda key: (counts[firsts[key]] < FEWEST_NAMES, key))
-    return np.array([firsts[key] for key in ranked]), left_out
 
+    def rank(index: int) -> tuple[bool, float]:
+        """Put those with names first, so both halves can start from them, and mix the rest."""
+        points = specimens[index].centres
+        size = np.sqrt(points.var(axis=0).sum()) / spacing(points)
+        return bool(counts[index] < FEWEST_NAMES), 100 * size % 1
 
-def _signature(points: np.ndarray) -> bytes:
-    """The same for the same nuclei in any order, pose and unit."""
-    distances = np.linalg.norm(points - points.mean(axis=0), axis=1)
-    shares = np.quantile(distances, [0.1, 0.3, 0.5, 0.7, 0.9]) / distances.mean()
-    return hashlib.sha256(np.append(shares.round(_DIGITS), len(points)).tobytes()).digest()
+    return np.array(sorted(usable, key=rank)), left_out
 
 
 def _in_halves(blank: list[Labelling], rounds: Rounds) -> tuple[list[Labelling], list[np.ndarray]]:
@@ -245,7 +250,7 @@ def _numbers(labellings: list[Labelling], members: np.ndarray, rounds: Rounds) -
     atlas = rounds.atlas(labellings)
     share = census.shares([labellings[index] for index in np.flatnonzero(members)], atlas)
     recurs = (share >= census.RAREST * np.median(share)) & (share * members.sum() > 1.5)
-    order = np.argsort(-atlas.mean @ body_axes(atlas)[0])
+    order = np.argsort(-atlas.mean @ atlas.body.axes[0])
     cells = [atlas.names[cell] for cell in order[recurs[order]] if atlas.names[cell] not in given]
     others = {cell: "" for labelling in labellings for cell in set(labelling.cells) - given}
     return others | dict(zip(cells, cell_numbers(len(cells), given), strict=True))

@@ -1,0 +1,134 @@
+"""What each rule of naming gains: it is turned off, and the same specimens are named again."""
+
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import fields, images, naming, postures, verdict
+from benchmarks.common import print_table, run_parts, sample, train_atlas, worms
+from benchmarks.verdict import Case, attempt
+from nucleonym.naming.parameters import LOOP, SAMPLING, SEARCH, SEPARATION, VERDICT
+
+NOTHING = {"Nothing": (LOOP, {})}
+OF_BODIES = NOTHING | {
+    "Variations and reflection": (SEARCH, {"convincing": 0}),
+    "Further midlines": (SEARCH, {"fair": (-np.inf, 0)}),
+    "Comparing poses under the whole field": (SEARCH, {"polish": ()}),
+    "Cuts at the sides": (SEARCH, {"side_cuts": False}),
+    "Heavy tails": (LOOP, {"tail": 1e9}),
+    "Unmatched nuclei as strays": (LOOP, {"strays": 0}),
+    "The long rounds of sampling": (SAMPLING, {"rounds": 0}),
+    "Rounds after the first long one": (SAMPLING, {"rounds": 1}),
+    "Weight for rejected moves": (SAMPLING, {"rejected_weight": 0}),
+    "Calibrated confidences": (VERDICT, {"calibrated": False}),
+    "Distrust of patches": (VERDICT, {"patch_excess": np.inf}),
+    "Other readings of features": (VERDICT, {"feature_margin": 1e9}),
+}
+OF_STRANGERS = NOTHING | {
+    "Luck": (VERDICT, {"luck": 0}),
+    "The cost of squeezing": (VERDICT, {"wrong_units": 0}),
+    "The cost of unexplained nuclei": (VERDICT, {"unexplained": (1, 0)}),
+}
+OF_FIELDS = NOTHING | {
+    "Exchanged tails": (SEPARATION, {"exchange_tails": False}),
+    "Starts from the middle of a body": (SEARCH, {"middle": 0}),
+    "Joining pieces": (SEPARATION, {"join_pieces": False}),
+}
+OF_IMAGES = NOTHING | {
+    "Second look": (LOOP, {"second_look": np.inf}),
+    "Image evidence": (LOOP, {"image_weight": 0}),
+}
+
+
+@contextmanager
+def changed(stage, values):
+    """The stages' parameters are frozen, since nothing but this may change them."""
+    before = vars(stage).copy()
+    vars(stage).update(values)
+    try:
+        yield
+    finally:
+        vars(stage).update(before)
+
+
+def print_ablation(rules, header, figures):
+    def row(title):
+        with changed(*rules[title]):
+            return title, *figures()
+
+    print_table(["Turned off", *header], map(row, rules))
+
+
+@cache
+def specimens():
+    """Larvae in every form, with an atlas of 100 or of 3; hard heads; embryos."""
+    forms = [*(postures.WHOLE | postures.PARTS).values(), naming.with_gaps_and_clutter]
+    larvae = [
+        Case(postures.presented(worm, forms[k % 12], k), train_atlas(3 if k % 5 == 4 else 100))
+        for k, worm in enumerate(worms("dev")[:24])
+    ]
+    changes = verdict.near_or_far_half, verdict.cropped, verdict.with_noise_for_a_colour
+    heads = [c for k, f in enumerate(changes) for c in list(verdict.head_cases(f))[k::7]]
+    embryos = list(verdict.embryo_cases([50, 100]))[::2]
+    return {"larvae": larvae, "heads": heads, "embryos": embryos}
+
+
+def bodies():
+    def figures():
+        for cases in specimens().values():
+            table = pd.DataFrame(map(attempt, sample(cases)))
+            yield f"{table.right.mean():.1%}, {table['squared error'].mean():.4f}"
+
+    print_ablation(OF_BODIES, [f"{len(c)} {kind}" for kind, c in specimens().items()], figures)
+
+
+def strangers():
+    cases = [
+        Case(nuclei, atlas)
+        for _, atlas, _, kinds in verdict.stranger_cases()
+        for inputs in kinds.values()
+        for nuclei in sample(inputs)
+    ]
+    print_ablation(
+        OF_STRANGERS,
+        [f"Named, of {len(cases)} strangers"],
+        lambda: [sum(np.isfinite(attempt(case)["claimed"]) for case in cases)],
+    )
+
+
+def with_a_gap(first, second, rng):
+    """The two lie apart, and the first has lost a sixth of its length."""
+    place = np.quantile(first[:, 2], rng.uniform(0.15, 0.35))
+    gap = np.abs(first[:, 2] - place) < np.ptp(first[:, 2]) / 12
+    return np.vstack(
+        [np.where(gap[:, None], first * 50 + 1e5, first), second + 1e3 * fields.ACROSS]
+    )
+
+
+def pairs():
+    scenes = {"Touching": fields.at_a_point, "Crossing": fields.over, "With a gap": with_a_gap}
+    scenes["Against eggs"] = fields.with_eggs
+
+    def figures():
+        for scene in scenes.values():
+            cases = ((worms("dev")[k::50], np.random.default_rng(k)) for k in sample(range(4)))
+            scores = [fields.score_pair(pair, scene, train_atlas(), rng)[0] for pair, rng in cases]
+            yield f"{np.nan_to_num(scores).mean():.1%}"
+
+    print_ablation(OF_FIELDS, scenes, figures)
+
+
+def stacks():
+    copies = [case for _, case in images.aha_copies()]
+
+    def figures():
+        real = np.mean([naming.score_image(case)[0] for case in copies])
+        return f"{real:.2%}", f"{naming.score_simulated(4)[0]:.2%}"
+
+    print_ablation(OF_IMAGES, ["aha-1 and its copies", "4 simulated images"], figures)
+
+
+if __name__ == "__main__":
+    run_parts(bodies, strangers, pairs, stacks)

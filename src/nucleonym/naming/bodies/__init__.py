@@ -1,0 +1,1 @@
+"""Separating the animals of a field of view: propose bodies, score each once, select."""

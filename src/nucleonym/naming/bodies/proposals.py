@@ -1,0 +1,92 @@
+"""Groups of nuclei that may be one animal, by geometry alone. Groups are rows of (n, 3) points."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from nucleonym import posture
+from nucleonym.atlas.alignment import is_elongated, spacing
+from nucleonym.atlas.straightening import self_straightened
+from nucleonym.naming.parameters import SEPARATION
+
+_TIP = 0.03  # of the largest group's nuclei: a piece that may be the tip of a tail
+_FEWEST_FOR_A_MIDLINE = 12
+
+
+class Proposal(NamedTuple):
+    """Nuclei that may be one animal."""
+
+    rows: np.ndarray
+    traced: np.ndarray | None = None
+    """(k, 3) a physical polyline that they seem to lie along."""
+
+
+def apart(points: np.ndarray, rows: np.ndarray, gap: float) -> list[np.ndarray]:
+    """Return the groups among `rows` that a gap of so many spacings sets apart, largest first."""
+    if len(rows) < 2 or not (unit := spacing(points)):
+        return [rows] if len(rows) else []
+    # An older animal's nuclei lie further apart than those of the larvae around it.
+    unit = np.clip(spacing(points[rows]), unit, 2 * unit)
+    return [rows[group] for group in posture.linked_groups(points[rows], gap * unit)]
+
+
+def by_gaps(points: np.ndarray, rows: np.ndarray, gap: float) -> list[Proposal]:
+    """Propose each group that lies `apart`, with the tiny groups that are nearest to it."""
+    proposals = []
+    for loose in apart(points, rows, SEPARATION.loose_gap):
+        groups = apart(points, loose, gap)
+        large = [group for group in groups if len(group) >= _TIP * len(groups[0])]
+        owners = np.repeat(np.arange(len(large)), [len(group) for group in large])
+        owners = owners[KDTree(points[np.concatenate(large)]).query(points[loose])[1]]
+        proposals += [Proposal(loose[owners == number]) for number in range(len(large))]
+    return proposals
+
+
+def by_tracing(points: np.ndarray, rows: np.ndarray, profile: posture.Profile) -> list[Proposal]:
+    """Propose the slender bodies that can be traced among `rows`, though they touch.
+
+    Two whose traces cross may only touch there, so they are also proposed with exchanged tails.
+    """
+    midlines, owners = posture.untangle(points[rows], profile)
+    traced = [Proposal(rows[owners == k], midline.centres) for k, midline in enumerate(midlines)]
+    exchanged = []
+    for one, other in combinations(range(len(traced)), 2) if SEPARATION.exchange_tails else ():
+        both, lines = rows[np.isin(owners, [one, other])], [midlines[one], midlines[other]]
+        radius = float(np.median(midlines[0].radii))
+        if found := posture.reconnected(points[both], [line.centres for line in lines], radius):
+            exchanged += [Proposal(both[found[1] == k], found[0][k].centres) for k in (0, 1)]
+    return traced + exchanged
+
+
+def joined(points: np.ndarray, one: np.ndarray, other: np.ndarray, radius: float) -> Proposal:
+    """Propose two pieces as one body, whose midline bridges the gap between their nearer ends."""
+    first, second = (
+        posture.geodesic_midline(points[rows], radius).centres
+        if len(rows) >= _FEWEST_FOR_A_MIDLINE
+        else points[rows].mean(axis=0, keepdims=True)
+        for rows in (one, other)
+    )
+    gaps = np.linalg.norm(first[[-1, 0], None] - second[[0, -1]], axis=2)
+    ways = [(1, -1)[end] for end in np.unravel_index(gaps.argmin(), gaps.shape)]
+    return Proposal(np.union1d(one, other), np.vstack([first[:: ways[0]], second[:: ways[1]]]))
+
+
+def animals_without_an_atlas(points: np.ndarray) -> list[np.ndarray]:
+    """Return the rows of each animal when there is no atlas to score by: the largest proposals.
+
+    Animals that touch stay together. A gap that is not loose separates only slender bodies.
+    """
+
+    if len(points) <= _FEWEST_FOR_A_MIDLINE:
+        return [np.arange(len(points))]
+
+    def largest(gap: float) -> list[np.ndarray]:
+        groups = [rows for rows, _ in by_gaps(points, np.arange(len(points)), gap)]
+        return [rows for rows in groups if len(rows) > 0.6 * max(map(len, groups))]
+
+    tight = largest(SEPARATION.tight_gap)
+    if len(tight) > 1 and all(is_elongated(self_straightened(points[rows])) for rows in tight):
+        return tight
+    return largest(SEPARATION.loose_gap)

@@ -1,0 +1,1 @@
+"""The nuclei that tables, masks and images offer for naming."""

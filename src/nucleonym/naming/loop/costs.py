@@ -1,0 +1,123 @@
+"""From the terms of an energy to a matching problem (equations 1 to 3 of the paper)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nucleonym.matching import Problem
+from nucleonym.naming.loop.proximity import mahalanobis_neighbours
+from nucleonym.naming.target import Target
+
+_SHAPE_CAP = 16.0  # a squared distance past which a mask is more likely wrong than the name
+_SHORTLIST = 3  # times as many of the nearest points, from which features pick the candidates
+_GUESS_TAIL = 8.0
+
+Term = Callable[[np.ndarray], np.ndarray]
+"""From the (N, width) candidate rows of each name to costs that broadcast to that shape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Costs:
+    """An energy over matchings of N names to n points, all in the atlas's frame.
+
+    With r the offset of a point from where a name is expected, and q = r' `precisions` r, giving
+    it that name costs q / 2 (growing only as log q past `tail`) + `pulls` · r + each of the
+    `unary` terms. A pair of names adds r' `couplings` r.
+    """
+
+    points: np.ndarray
+    expected: np.ndarray
+    search: np.ndarray
+    """(N, 3, 3) covariances that choose the `width` candidates within `reach` of each name."""
+    reach: float
+    width: int
+    precisions: np.ndarray
+    tail: float
+    pulls: np.ndarray
+    unary: list[Term]
+    """Whatever does not depend on positions: priors, image evidence, shapes, features."""
+    pairs: np.ndarray
+    couplings: np.ndarray
+    springs: bool
+    """Whether pairs cost the difference of their offsets, (r - r')' `couplings` (r - r')."""
+    constant: float = 0.0
+
+    def unary_costs(self, candidates: np.ndarray) -> np.ndarray:
+        """(N, width) the sum of the `unary` terms."""
+        return sum((term(candidates) for term in self.unary), np.zeros(candidates.shape))
+
+
+def find_candidates(costs: Costs, target: Target, held: np.ndarray) -> np.ndarray:
+    """(N, width) rows that each name may take, padded with -1. They include the `held` ones."""
+    rows = target.open_rows
+    width = costs.width * (1 if target.log_odds is None else _SHORTLIST)
+    found, distances = mahalanobis_neighbours(
+        costs.expected, costs.search, costs.points[rows], costs.reach, width
+    )
+    candidates = np.append(rows, -1)[found]
+    if target.log_odds is not None:
+        guesses = _GUESS_TAIL * np.log1p(distances / _GUESS_TAIL) / 2 + feature_costs(
+            target, candidates
+        )
+        order = np.argsort(np.where(found < 0, np.inf, guesses), axis=1)[:, : costs.width]
+        candidates = np.take_along_axis(candidates, order, axis=1)
+    lost = np.flatnonzero(np.isin(held, rows) & (candidates != held[:, None]).all(axis=1))
+    candidates[lost, np.minimum((candidates[lost] >= 0).sum(axis=1), costs.width - 1)] = held[lost]
+    candidates[~target.open_names] = -1
+    candidates[~target.open_names, 0] = target.pins[~target.open_names]
+    return candidates
+
+
+def build_problem(costs: Costs, target: Target, held: np.ndarray) -> Problem:
+    """The matching problem for these costs."""
+    candidates = find_candidates(costs, target, held)
+    offsets = costs.points[candidates] - costs.expected[:, None]
+    squared = _quadratic(offsets, costs.precisions)
+    weights = np.minimum(1, costs.tail / np.maximum(squared, 1e-9))
+    unary = costs.unary_costs(candidates) + weights * squared / 2
+    if np.isfinite(costs.tail):
+        unary -= costs.tail / 2 * np.log(weights)
+    # An outlier pulls on its neighbours only with its robust weight.
+    offsets = (offsets * weights[..., None]).astype(np.float32)
+    unary += (offsets @ costs.pulls[..., None])[..., 0]
+
+    first, second = offsets[costs.pairs[:, 0]], offsets[costs.pairs[:, 1]]
+    couplings = costs.couplings.astype(np.float32)
+    pair_costs = first @ couplings @ np.ascontiguousarray(second.mT)
+    if costs.springs:
+        pair_costs *= -2
+        pair_costs += _quadratic(first, couplings)[:, :, None]
+        pair_costs += _quadratic(second, couplings)[:, None, :]
+    return Problem.from_blocks(
+        candidates,
+        unary,
+        costs.pairs,
+        pair_costs,
+        required=target.pins >= 0,
+        exclusive=target.conflicts,
+    )
+
+
+def _quadratic(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return np.einsum("nka,nka->nk", vectors @ matrices, vectors)
+
+
+def feature_costs(target: Target, candidates: np.ndarray) -> np.ndarray:
+    """Minus `target.log_odds`."""
+    if target.log_odds is None:
+        return np.zeros(1)
+    return -np.take_along_axis(target.log_odds, candidates, axis=1)
+
+
+def shape_costs(target: Target, candidates: np.ndarray) -> np.ndarray:
+    """The paper's shapeDiff less its mean, so that an unknown shape is neither good nor bad."""
+    atlas, shapes = target.atlas, target.shapes
+    expected = np.log(atlas.radii)
+    differences = shapes[candidates] - expected[:, None]
+    if all((np.ptp(known, axis=1) > 1e-6).any() for known in (shapes, expected)):
+        distances, mean = _quadratic(differences, np.linalg.inv(atlas.shape_covariances)), 3
+    else:  # one side knows only volumes
+        variances = atlas.shape_covariances.mean(axis=(1, 2))
+        distances, mean = differences.mean(axis=2) ** 2 / variances[:, None], 1
+    return np.nan_to_num(np.minimum(distances, _SHAPE_CAP) - mean)

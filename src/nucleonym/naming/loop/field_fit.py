@@ -1,0 +1,197 @@
+"""The default model: the atlas's Gaussian field, with heavy tails, gaps and clutter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+from scipy import sparse
+
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.presence import with_total
+from nucleonym.naming.deformation import apply, expected_places, gradients_at, smooth
+from nucleonym.naming.loop.chains import Chains
+from nucleonym.naming.loop.costs import Costs, feature_costs
+from nucleonym.naming.parameters import LOOP
+from nucleonym.naming.pose import view
+from nucleonym.naming.pose.search import Placement
+from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
+
+_SEARCH_BLUR = 0.3  # spacings
+_MISFIT_CAP = 30.0
+
+
+@lru_cache(4)
+def _couplings_of(atlas: Atlas) -> sparse.csr_array:
+    """(3N, 3N) the part of the field's precision that the strongest pairs hold."""
+    pairs, blocks = atlas.field.strongest_pairs(LOOP.pairs_per_name)
+    pair, row, column = np.indices(blocks.shape).reshape(3, -1)
+    entries = blocks.ravel().astype(float), (3 * pairs[pair, 0] + row, 3 * pairs[pair, 1] + column)
+    upper = sparse.csr_array(entries, (atlas.mean.size,) * 2)
+    return upper + upper.T
+
+
+@dataclass(frozen=True, eq=False)
+class FieldFit:
+    """The state of the default method, for N names and n nuclei or hypotheses."""
+
+    target: Target
+    transform: Transform
+    matches: np.ndarray
+    displacements: np.ndarray
+    """(N, 3) of each name from the atlas mean."""
+    stiffness: float = 1.0
+    """Factor on the field's precision: some specimens are tidier than others."""
+    unmatched_share: float = 0.05
+    """Of the names or the nuclei, whichever are fewer, the share that has no partner."""
+
+    effort = 2
+
+    @classmethod
+    def placed(cls, target: Target, placement: Placement) -> FieldFit:
+        """Start from the best pose of a search, with no matches yet."""
+        unmatched = np.full(len(target.atlas.names), -1)
+        return cls(target, placement.transforms[0], unmatched, placement.displacements)
+
+    @classmethod
+    def from_matches(cls, target: Target, transform: Transform, matches: np.ndarray) -> FieldFit:
+        """Start from names that are mostly right, and a transform that is nearly so."""
+        atlas, matched = target.atlas, matches >= 0
+        observed = transform.to_atlas(target.nuclei.centres[matches]) - atlas.mean
+        weights = matched / (0.3 * atlas.spacing) ** 2
+        displacements = smooth(atlas, observed, weights, np.zeros_like(observed), 25)
+        return cls(target, transform, matches, displacements).refitted(matches)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(n, 3) the target in the atlas's frame."""
+        return self.transform.to_atlas(self.target.nuclei.centres)
+
+    @cached_property
+    def gradients(self) -> np.ndarray:
+        """(N, 3) gradient of the field's energy."""
+        return gradients_at(self.target.atlas, self.displacements)
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """(N, 3) where all the others put each name."""
+        return expected_places(self.target.atlas, self.displacements)
+
+    @cached_property
+    def past_cuts(self) -> tuple[np.ndarray, np.ndarray]:
+        """How far each of the N names lies past the ends, and past the sides, of what is seen."""
+        target, rows = self.target, self.matches[self.matches >= 0]
+        seen = self.points[rows if len(rows) else target.landmark_rows]
+        scale = np.cbrt(np.exp(self.transform.log_volume(seen)) * target.nuclei.voxel_size.prod())
+        past_ends = view.past_the_ends(target.atlas, self.expected, seen)
+        centres = self.transform.to_input(self.expected)
+        return past_ends, view.past_the_sides(target, centres, scale, past_ends)
+
+    @cached_property
+    def visible(self) -> np.ndarray:
+        """(N,) the probability that each name is in view."""
+        return view.visibility(np.maximum(*self.past_cuts), self.target.atlas)
+
+    @property
+    def _most_matches(self) -> float:
+        nameable = len(self.target.landmarks) * self.target.atlas.share_with_names
+        return min(self.visible.sum(), nameable)
+
+    @cached_property
+    def presence(self) -> np.ndarray:
+        """(N,) the probability that each name has a nucleus in view, given how many there are."""
+        atlas = self.target.atlas
+        usual = atlas.presence.clip(1e-3, 1 - 1 / (atlas.info.specimens + 2))
+        total = (1 - self.unmatched_share) * self._most_matches
+        return self.visible * with_total(usual, total, self.visible)
+
+    @cached_property
+    def surprises(self) -> np.ndarray:
+        """(N,) squared Mahalanobis distance of each name from `expected`; inf if unmatched."""
+        offsets = self.points[self.matches] - self.expected
+        squared = (apply(self.target.atlas.field.own_precisions, offsets) * offsets).sum(axis=1)
+        return np.where(self.matches >= 0, squared, np.inf)
+
+    @property
+    def misfits(self) -> np.ndarray:
+        """log(1 + surprise / 6) of each matched name."""
+        return np.log1p(np.minimum(self.surprises[self.matches >= 0], _MISFIT_CAP) / 6)
+
+    @property
+    def misfit(self) -> float:
+        """The mean of `misfits`; lower is better."""
+        return float(self.misfits.mean()) if len(self.misfits) else np.inf
+
+    @cached_property
+    def costs(self) -> Costs:
+        """The energy, exact for the strongest pairs and linear in the rest."""
+        atlas, field = self.target.atlas, self.target.atlas.field
+        pairs, blocks = field.strongest_pairs(LOOP.pairs_per_name)
+        slack = atlas.mean + self.displacements - self.expected
+        pulls = -(_couplings_of(atlas) @ slack.ravel()).reshape(-1, 3)
+        constant = ((self.displacements - slack) * self.gradients - slack * pulls).sum() / 2
+        name_costs, point_costs = self._name_costs(), self._point_costs()
+        return Costs(
+            points=self.points,
+            expected=self.expected,
+            search=field.own_covariances + (_SEARCH_BLUR * atlas.spacing) ** 2 * np.eye(3),
+            reach=60,
+            width=LOOP.candidates,
+            precisions=self.stiffness * field.own_precisions,
+            tail=LOOP.tail,
+            pulls=self.stiffness * pulls,
+            # Shapes are no term here: sizes did not help on real masks.
+            unary=[
+                lambda _: name_costs[:, None],
+                lambda rows: point_costs[rows],
+                partial(feature_costs, self.target),
+            ],
+            pairs=pairs,
+            couplings=self.stiffness * blocks,
+            springs=False,
+            constant=self.stiffness * float(constant),
+        )
+
+    @property
+    def chains(self) -> Chains:
+        """Markov chains over the matchings of this model."""
+        return Chains(self.target, self.costs, self.displacements, self.stiffness)
+
+    def _name_costs(self) -> np.ndarray:
+        """Minus the log odds of a name at its expected place, against leaving it out."""
+        atlas = self.target.atlas
+        missing = np.clip(1 - self.presence, 1e-4, 0.95)
+        volumes = np.sqrt(np.linalg.det(2 * np.pi / self.stiffness * atlas.field.own_covariances))
+        density = len(atlas.names) / atlas.volume
+        return np.log(volumes * density * missing / (1 - missing))
+
+    def _point_costs(self) -> np.ndarray:
+        """Minus the log odds of a point being named, against its being clutter."""
+        real, spare = self.target.probabilities, len(self.target.landmarks) - self.presence.sum()
+        clutter = max(spare, 1) / (self.visible.sum() + 2)
+        if real is None:
+            return np.full(len(self.points), np.log(clutter))
+        real = np.clip(real, 1e-4, 1 - 1e-4)
+        return LOOP.image_weight * np.log((1 - real) / real + clutter)
+
+    def refitted(self, matches: np.ndarray) -> FieldFit:
+        """Return the model with the displacements, transform and scatter of these matches."""
+        atlas, matched = self.target.atlas, matches >= 0
+        displacements = self.chains.displacements_for(matches)
+        transform, moved = self.transform.refitted(
+            atlas.mean, atlas.mean + displacements, 1.0 * matched
+        )
+        # Far out of view the change of transform is extrapolated, and says nothing.
+        displacements += np.maximum(matched, self.visible)[:, None] * (
+            moved - atlas.mean - displacements
+        )
+        fit = replace(self, transform=transform, matches=matches, displacements=displacements)
+        scatter = np.median(fit.surprises[matched]) if matched.any() else np.inf
+        unmatched = (1 - LOOP.strays) * max(fit._most_matches - matched.sum(), 0)
+        return replace(
+            fit,
+            stiffness=LOOP.usual_surprise / float(np.clip(scatter, 1.2, 6)),
+            unmatched_share=(unmatched + 1) / (fit._most_matches + 2),
+        )

@@ -1,0 +1,142 @@
+"""The constants of naming, one object for each stage. Lengths are in spacings.
+
+A spacing is the median distance between neighbouring nuclei. `benchmarks.ablation` turns off each
+rule here in turn.
+"""
+
+from dataclasses import dataclass
+
+Rounds = tuple[tuple[tuple[float, ...], int], ...]
+"""For each round, its blurs as shares of the first, and how many poses of each handedness go on."""
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How the nuclei of a field of view are separated into animals."""
+
+    loose_gap: float = 12.0
+    """No animal has a wider gap; the ganglia of one head lie up to 10 apart."""
+    tight_gap: float = 5.0
+    """Animals that lie close are often still this far apart."""
+    smallest_group: int = 4
+    """Fewer nuclei are strays, and are not listed as left out."""
+    one_animal: float = 1.25
+    """The most nuclei of a proposed body, over those of the atlas's fullest specimen."""
+    body_reach: float = 3.0
+    """A nucleus further than this from where an animal expects any is outside it."""
+    border_reach: float = 1.5
+    """An animal takes a nucleus from outside its proposal only within this of an expected one."""
+    most_overlap: float = 0.2
+    """The share of a body's nuclei that a better body may claim without ruling it out."""
+    complete: float = 0.85
+    """A body that has names for this share of its nuclei needs no further proposals."""
+    exchange_tails: bool = True
+    """Whether two bodies whose traces cross are also proposed with their tails exchanged."""
+    join_pieces: bool = True
+    """Whether a partial body is also proposed together with the nearest piece."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """How the pose is annealed from its starts."""
+
+    first_blur: float = 0.6
+    """The blur at which annealing begins, over the spread of the atlas across its long axis."""
+    from_starts: Rounds = (((1.0, 0.8, 0.67), 16), ((0.6, 0.47, 0.33), 2))
+    from_variations: Rounds = (((0.67, 0.53, 0.4, 0.33), 2),)
+    finish: Rounds = (((0.27, 0.2, 0.13), 2),)
+    polish: tuple[float, ...] = (0.15, 0.1, 0.05)
+    """The blurs under which finished poses are refitted with the whole field, and compared."""
+    lead: float = 8.0
+    """A pose is dropped if its log likelihood is behind by this times the root of the nuclei."""
+    convincing: float = 0.7
+    """The share of the usual evidence from which a pose is not varied."""
+    fair: tuple[float, float] = (0.5, 0.96)
+    """The shares, of the usual evidence and of the nuclei named, that need no further starts."""
+    middle: float = 0.65
+    """The share of a slender body's length that gives further starts, without its ends."""
+    temperature: float = 1.2
+    """Rivals' log likelihoods are divided by this times the root of the nuclei."""
+    strain: float = 0.2
+    """The standard deviation of stretch and shear, from a start."""
+    clutter: float = 0.04
+    """The least share of nuclei that have no name."""
+    no_cells: float = 0.5
+    """The blur, beyond the atlas's own scatter, at which it shows its shape but not its cells."""
+    slip: float = 3e-5
+    """The least likelihood of a pin, over that of a perfect one, since a user can slip."""
+    most_points: int = 700
+    """A sample of this many nuclei keeps the time linear in the size of the atlas."""
+    side_cuts: bool = True
+    """Whether a body may be cut at its sides, and not only at its ends."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The model of the default method, and how the loop matches and refits it."""
+
+    turns: int = 2
+    tail: float = 8.0
+    """The squared Mahalanobis distance past which costs grow only logarithmically."""
+    usual_surprise: float = 2.0
+    """The median of those distances among rightly named nuclei."""
+    strays: float = 0.4
+    """The share of unmatched nuclei that are taken for cells away from their usual place."""
+    image_weight: float = 0.8
+    """The weight of detection's log odds, which are a little overconfident on real images."""
+    second_look: float = 12.0
+    """The squared Mahalanobis distance past which an image is searched again for a name."""
+    candidates: int = 10
+    """How many nuclei each name may take."""
+    pairs_per_name: int = 6
+    """How many of each name's couplings go to the solver exactly."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How matchings are sampled, and names chosen from their marginal probabilities."""
+
+    hot: float = 0.4
+    cold: float = 0.68
+    """Inverse temperatures. Visits are counted at the second, as the field is overconfident."""
+    sweeps: tuple[int, int, int] = (5, 12, 8)
+    """To burn in; and in each cycle, to anneal and to count."""
+    cycles: tuple[int, int] = (3, 10)
+    """The fewest and the most. There is one for each 0.4% of names in doubt."""
+    rounds: int = 3
+    """The most rounds of sampling and refitting after the first, short one."""
+    candidates: int = 20
+    """More than the solver's, since some nuclei wander far."""
+    rejected_weight: float = 0.04
+    """Real nuclei stray further than the model allows, so a rejected move counts this much."""
+    hysteresis: float = 0.25
+    """The gain in probability for which a name changes after an edit."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How evidence and an atlas's calibration become a refusal or a confidence."""
+
+    luck: float = 6.0
+    """The evidence, in all, that trying many poses finds in any nuclei."""
+    wrong_units: float = 10.0
+    """The most evidence that a pose loses for being squeezed, as an unknown voxel size may do."""
+    unexplained: tuple[float, float] = (0.15, 0.6)
+    """The share of nuclei that may have no name, and the evidence that each further one costs."""
+    chance_spread: tuple[float, float] = (0.1, 1.2)
+    """Of strangers' evidence: a share of the usual evidence, and a multiple of 1 / √nuclei."""
+    feature_margin: float = 0.15
+    """The log odds, per nucleus, by which another reading of the features must be better."""
+    patch: int = 40
+    """How many neighbouring names show the fit in one place."""
+    patch_excess: float = 0.28
+    """The misfit over that of the better patches from which a patch is distrusted."""
+    calibrated: bool = True
+    """Whether confidences follow the atlas's cross-validation."""
+
+
+SEPARATION = Separation()
+SEARCH = Search()
+LOOP = Loop()
+SAMPLING = Sampling()
+VERDICT = Verdict()

@@ -1,0 +1,1 @@
+"""From the best matching to the probability of each name."""

@@ -1,0 +1,201 @@
+"""Building an atlas: learning its statistics, and then calibrating it by cross-validation.
+
+Specimens are named by atlases that have not seen them: whole, damaged, and made into strangers.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_expit
+
+from nucleonym.atlas import Atlas, AtlasInfo, TrainingSet
+from nucleonym.atlas.alignment import can_align, is_flat, spacing
+from nucleonym.atlas.calibration import Calibration, Expectation, log_odds_of
+from nucleonym.atlas.model import uncalibrated_atlas
+from nucleonym.atlas.training_set import FEWEST_NAMES
+from nucleonym.compiled import in_threads
+from nucleonym.errors import InputError
+from nucleonym.naming.loop.field_fit import FieldFit
+from nucleonym.naming.loop.turns import run_loop
+from nucleonym.naming.pose.search import find_pose
+from nucleonym.naming.sampling.marginals import sample_once
+from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
+from nucleonym.naming.verdict.judgement import net_evidence
+from nucleonym.nuclei import Nuclei
+from nucleonym.progress import Listener, Progress, ignore, portion
+
+_FOLDS = 3
+_MOST_TRIALS, _MOST_NUCLEI = 8, 1200  # in each fold
+_CYCLES = 3  # of sampling
+_KEPT, _SPOILT = 0.7, 0.05  # shares of a damaged specimen: left by a crop, and lost or false
+_PRIOR_TRIALS = 3  # the weight of the default spread of evidence
+_PRIOR_NAMES = 3.0  # the weight of taking the model's probabilities as they are
+
+
+class _Trial(NamedTuple):
+    """How one specimen fared."""
+
+    damaged: bool
+    evidence: float
+    margin: float
+    """The log likelihood, per nucleus, of its true handedness over the other."""
+    claims: np.ndarray
+    """For each of its named nuclei, the model's probability of the name that it got, or NaN."""
+    right: np.ndarray
+    """Whether that is its true name."""
+
+
+def build_atlas(
+    training: TrainingSet,
+    base: Atlas | None = None,
+    info: AtlasInfo | None = None,
+    inpaint_from: Nuclei | None = None,
+    *,
+    calibration: Calibration | None = None,
+    on_progress: Listener = ignore,
+) -> Atlas:
+    """Learn an atlas from checked specimens, or adapt `base` to them. Every interface does this.
+
+    An adapted atlas keeps the calibration of its base. A new one is cross-validated, unless its
+    `calibration` is given.
+    """
+    learning = portion(on_progress, 0, 0.3)
+    atlas = uncalibrated_atlas(training, base, info, inpaint_from, on_progress=learning)
+    if base is None and calibration is None:
+        calibration = _calibrate(training, inpaint_from, portion(on_progress, 0.3, 1))
+    return replace(atlas, calibration=calibration or atlas.calibration)
+
+
+def _calibrate(training: TrainingSet, complete: Nuclei | None, listener: Listener) -> Calibration:
+    """Return what to expect of an atlas of these specimens, from atlases of two thirds of them."""
+    folds = [fold for first in range(_FOLDS) if (fold := training.usable[first::_FOLDS])]
+    cases = []
+    for done, fold in enumerate(folds):
+        listener(Progress("Setting limits by cross-validation", done / len(folds) / 2))
+        try:
+            atlas = uncalibrated_atlas(training.without(fold), inpaint_from=complete)
+        except InputError:  # the rest share too few names to be aligned
+            continue
+        count = np.clip(_MOST_NUCLEI // atlas.usual_count, 1, _MOST_TRIALS)
+        chosen = fold[:: int(np.ceil(len(fold) / count))]
+        cases += [(atlas, _with_usable_names(training, index, atlas)) for index in chosen]
+    listener(Progress("Setting limits by cross-validation", 0.5))
+    if (with_features := _expectation(cases)) is None:
+        return Calibration()
+    plain = [(atlas, nuclei.replace(features={})) for atlas, nuclei in cases[::2]]
+    by_position = _expectation(plain) if training.features else None
+    return Calibration(
+        with_features=with_features, by_position=by_position or with_features, specimens=len(cases)
+    )
+
+
+def _with_usable_names(training: TrainingSet, index: int, atlas: Atlas) -> Nuclei:
+    """Return a specimen, unpinned, with only those names that passed the label check."""
+    nuclei, sound = training.specimens[index], np.isfinite(training.centres[index, :, 0])
+    names = np.full(len(nuclei), "", object)
+    names[training.rows[index, sound]] = np.array(training.names, object)[sound]
+    return nuclei.replace(names=names, pinned=np.zeros(len(nuclei), bool))
+
+
+def _expectation(cases: list[tuple[Atlas, Nuclei]]) -> Expectation | None:
+    """Return how these specimens fare, each with its own atlas; None if none can be aligned."""
+    plan = [(*case, False) for case in cases] + [(*case, True) for case in cases[::3]]
+    trials = [trial for trial in in_threads(lambda each: _trial(*each), plan) if trial]
+    if not (whole := [trial for trial in trials if not trial.damaged]):
+        return None
+    evidence = float(np.median([trial.evidence for trial in whole]))
+    squares = sum((trial.evidence - evidence) ** 2 for trial in trials)
+    squares += _PRIOR_TRIALS * (0.2 * evidence) ** 2 + 1e-3
+    strangers = in_threads(lambda case: _chance(*case), cases[:: -(-len(cases) // _FOLDS)])
+    chance, (slope, intercept) = float(np.mean(strangers)), _fit_claims(trials)
+    return Expectation(
+        evidence=evidence,
+        spread=np.sqrt(squares / (len(trials) - 1 + _PRIOR_TRIALS)),
+        chance=max(chance, chance / 2),  # a real stranger is seldom so unlike as a jittered one
+        accuracy=np.mean([trial.right.mean() for trial in whole]),
+        asymmetry=_asymmetry(np.array([trial.margin for trial in whole])),
+        slope=slope,
+        intercept=intercept,
+    )
+
+
+def _trial(atlas: Atlas, truth: Nuclei, damaged: bool) -> _Trial | None:
+    """Name a specimen from its true pose, and see how much worse its mirror image fits."""
+    truth = _damaged(truth) if damaged else truth
+    known = np.flatnonzero(np.isin(truth.names, atlas.names))
+    names = np.array([atlas.index(name) for name in truth.names[known]], int)
+    if len(known) < FEWEST_NAMES or not can_align(atlas.mean[names], truth.centres[known]):
+        return None
+    true = Transform.from_names(atlas, names, truth.take(known))
+    mirror = true.after(atlas.body.reflection)
+    target = Target(truth, atlas)
+    placement, reflected = (
+        find_pose(replace(target, mirrored=start.mirrored), [start]) for start in (true, mirror)
+    )
+    if not (placement and reflected):
+        return None
+    marginals = sample_once(run_loop(FieldFit.placed(target, placement), 1)[0], _CYCLES)
+    matches, given = marginals.fit.matches, np.full(len(truth), "", object)
+    named, claims = np.flatnonzero(matches >= 0), np.full(len(truth), np.nan)
+    given[matches[named]] = np.array(atlas.names, object)[named]
+    claims[matches[named]] = marginals.pooled.toarray()[named, matches[named]]
+    margin, scored = placement.log_likelihood - reflected.log_likelihood, truth.names != ""
+    return _Trial(
+        damaged,
+        net_evidence(target, placement),
+        margin,
+        claims[scored],
+        (given == truth.names)[scored],
+    )
+
+
+def _damaged(nuclei: Nuclei) -> Nuclei:
+    """Return a specimen with one end cropped, a few nuclei lost, and as many false ones."""
+    rng, points = np.random.default_rng(len(nuclei)), nuclei.physical
+    along = points @ np.linalg.eigh(np.cov(points.T))[1][:, 2] * rng.choice([1, -1])
+    kept = nuclei.take((along <= np.quantile(along, _KEPT)) & (rng.random(len(along)) > _SPOILT))
+    false = _jittered(kept.take(rng.random(len(kept)) < _SPOILT), spacing(points), rng)
+    return kept.extended(false)
+
+
+def _chance(atlas: Atlas, nuclei: Nuclei) -> float:
+    """Return the net evidence of a stranger, which has a specimen's shape but not its cells."""
+    rng = np.random.default_rng(len(nuclei))
+    stranger = _jittered(nuclei, 0.5 * spacing(nuclei.physical), rng)
+    order = rng.permutation(len(nuclei))
+    stranger = stranger.replace(features=stranger.take(order).features)
+    target = Target(stranger, atlas)
+    placement = None if is_flat(stranger.centres) else find_pose(target)
+    return net_evidence(target, placement) if placement else 0.0
+
+
+def _jittered(nuclei: Nuclei, deviation: float, rng: np.random.Generator) -> Nuclei:
+    """Return the nuclei without names, each moved at random by a physical standard deviation."""
+    moves = rng.normal(0, deviation, nuclei.centres.shape) / nuclei.voxel_size
+    return nuclei.replace(centres=nuclei.centres + moves, names=np.full(len(nuclei), "", object))
+
+
+def _asymmetry(margins: np.ndarray) -> float:
+    """Return `Expectation.asymmetry`: the square of a cautious mean margin, in standard deviations.
+
+    If margins are Gaussian, that is half the log odds of a typical specimen.
+    """
+    deviation = np.sqrt(np.square(margins - margins.mean()).sum() / max(len(margins) - 1, 1))
+    separation = margins.mean() / np.hypot(deviation, 0.1 * margins.mean() + 1e-9)
+    cautious = separation - 2 / np.sqrt(len(margins))
+    return float(np.clip(cautious, 1, 4) ** 2)
+
+
+def _fit_claims(trials: list[_Trial]) -> tuple[float, float]:
+    """Return the line of a logistic regression of being right on the model's log odds."""
+    claims, right = (np.concatenate(each) for each in zip(*(t[-2:] for t in trials), strict=True))
+    signs, log_odds = 2 * right[~np.isnan(claims)] - 1, log_odds_of(claims[~np.isnan(claims)])
+
+    def loss(line: np.ndarray) -> float:
+        prior = _PRIOR_NAMES * np.square(line - [1, 0]) @ [4, 1]
+        return prior - log_expit(signs * (line[0] * log_odds + line[1])).sum()
+
+    return tuple(minimize(loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x)

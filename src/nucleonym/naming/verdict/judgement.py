@@ -1,0 +1,132 @@
+"""The one verdict on a body: it is refused, or accepted with so much doubt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import is_flat
+from nucleonym.errors import InputError, PoorFitError
+from nucleonym.left_out import Kind
+from nucleonym.naming.parameters import SEARCH, VERDICT
+from nucleonym.naming.pose.plans import plan_of
+from nucleonym.naming.pose.search import Placement, find_pose
+from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
+from nucleonym.naming.verdict.features import best_reading, feature_fault
+
+MOST_NUCLEI = 100_000
+
+_FEWEST_NUCLEI = 10
+_MOST_SHARE = 2.0  # of the nuclei of the atlas's fullest specimen
+
+
+@dataclass(frozen=True, eq=False)
+class Refusal:
+    """Why a group of nuclei gets no names."""
+
+    kind: Kind
+    finding: str
+    """What was found in the nuclei, as a sentence of its own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Accepted:
+    """A body that the atlas fits."""
+
+    target: Target
+    """With the features that could be used."""
+    placement: Placement
+    log_odds: float
+    """That it is a genuine specimen in the right pose, and no stranger."""
+
+    @property
+    def genuine(self) -> float:
+        """The probability whose log odds are `log_odds`."""
+        return float(expit(self.log_odds))
+
+
+def judge(target: Target, starts: Sequence[Transform] = ()) -> Accepted | Refusal:
+    """Find the pose of one body, from any `starts`, and accept or refuse it by its evidence."""
+    tried: dict[tuple[int, ...], Accepted] = {}
+    # Features that are wrong can spoil the pose, so each new reading of them gets its own.
+    while target.feature_order not in tried and (placement := find_pose(target, starts)):
+        latest = tried[target.feature_order] = accept(target, placement)
+        starts = placement.transforms if latest.log_odds > 0 else starts
+        target = best_reading(target, placement.transforms[0], placement.displacements)
+    if (best := tried.get(target.feature_order)) is None or best.log_odds <= 0:
+        count = len(target.landmarks)
+        return Refusal("unresolved", f"The {count:,} nuclei are not arranged as in the atlas.")
+    fault = feature_fault(best.target)
+    return Refusal("unresolved", fault) if fault else best
+
+
+def accept(target: Target, placement: Placement) -> Accepted:
+    """Return a placed body with its log odds of being genuine, however low they are.
+
+    They are 0 midway, in standard deviations, between the evidence of specimens and of strangers.
+    """
+    usual, count = target.expectation, min(len(target.landmarks), SEARCH.most_points)
+    evidence = net_evidence(target, placement)
+    systematic, random = VERDICT.chance_spread
+    of_strangers = np.hypot(systematic * usual.evidence, random / np.sqrt(count))
+    above_chance = (evidence - usual.chance) / of_strangers
+    below_usual = max(usual.evidence - evidence, 0) / np.hypot(
+        usual.spread, random / np.sqrt(count)
+    )
+    return Accepted(target, placement, float(2 * (above_chance - below_usual)))
+
+
+def net_evidence(target: Target, placement: Placement) -> float:
+    """Return a placement's evidence per nucleus, less what any nuclei would gain from the search.
+
+    Squeezing the atlas and leaving nuclei unexplained are such gains, and so is plain luck.
+    """
+    count, transform = min(len(target.landmarks), SEARCH.most_points), placement.transforms[0]
+    size = target.nuclei.voxel_size[:, None] if transform.warp is None else 1
+    stretches = np.log(np.linalg.svd(size * transform.affine[:3, :3], compute_uv=False))
+    squeezing = min(3 * stretches.var() / (2 * SEARCH.strain**2), VERDICT.wrong_units)
+    tolerated, cost = VERDICT.unexplained
+    unexplained = cost * max(1 - placement.explained - tolerated, 0)
+    return placement.evidence - unexplained - (VERDICT.luck + squeezing) / count
+
+
+def dismissal(points: np.ndarray, atlas: Atlas, alone: bool = True) -> Refusal | None:
+    """Return why physical (n, 3) centres are plainly no specimen, by their number and shape.
+
+    Beside other bodies, a group must be larger and more shapely to be worth a search.
+    """
+    plan, count = plan_of(atlas), len(points)
+    counted = "There is 1 nucleus" if count == 1 else f"There are {count:,} nuclei"
+    if count > _MOST_SHARE * atlas.greatest_count:
+        finding = f"{counted}, and one animal of the atlas has {atlas.greatest_count:,}."
+        return Refusal("older animal", f"{finding} It is older, or several overlap.")
+    if count >= _FEWEST_NUCLEI and is_flat(points):
+        return Refusal("egg or debris", "The nuclei all lie in one plane.")
+    if count >= _FEWEST_NUCLEI and (cause := plan.misshapen(points, atlas, alone)):
+        return Refusal(*cause)
+    share = plan.SMALLEST_ALONE if alone else plan.SMALLEST_PART
+    if count < (fewest := max(share * atlas.usual_count, _FEWEST_NUCLEI)):
+        kind: Kind = "scrap" if count >= _FEWEST_NUCLEI else "egg or debris"
+        return Refusal(kind, f"{counted}, and naming needs at least {np.ceil(fewest):,.0f}.")
+    return None
+
+
+def check_nuclei(centres: np.ndarray) -> None:
+    """Raise an `InputError` for (n, 3) centres that no atlas could name."""
+    if len(centres) > MOST_NUCLEI:
+        raise InputError(f"There are {len(centres):,} nuclei, and the limit is {MOST_NUCLEI:,}.")
+    _, first, copy_of = np.unique(centres, axis=0, return_index=True, return_inverse=True)
+    for row in np.flatnonzero(first[copy_of] != np.arange(len(centres)))[:1]:
+        raise InputError(f"Rows {first[copy_of[row]]} and {row} are two nuclei at one place.")
+    if len(centres) >= _FEWEST_NUCLEI and is_flat(centres):
+        raise InputError("The nuclei all lie in one plane, and naming needs three dimensions.")
+
+
+def poor_fit(finding: str) -> PoorFitError:
+    """Return the error that refuses an input, with what was found in it."""
+    error = PoorFitError(f"The atlas does not fit, so no names were given. {finding}")
+    error.finding = finding
+    return error
