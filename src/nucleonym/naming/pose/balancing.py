@@ -12,6 +12,7 @@ PEAK = 0.0725
 
 _REACH = 40.0  # the squared Mahalanobis distance along x past which a pair is not considered
 _ROUNDS = 4
+_HIGHEST_PEAK = 1e15  # a pose that has collapsed would overflow single precision
 
 
 class Shares(NamedTuple):
@@ -51,7 +52,8 @@ def balance(
     poses = zip(by_axis[:, 2], places[..., 2:] + reach, strict=True)
     bands = np.array([np.searchsorted(xs, bounds) for xs, bounds in poses])
     whitening = np.linalg.inv(np.linalg.cholesky(FREEDOM * covariances)).astype("f4")
-    peaks = (PEAK / np.sqrt(np.linalg.det(covariances)) * name_odds).astype("f4")
+    peaks = PEAK / np.sqrt(np.linalg.det(covariances)) * name_odds
+    peaks = peaks.clip(max=_HIGHEST_PEAK).astype("f4")
     shares = Shares(
         unmatched.astype("f4"),
         np.zeros((*peaks.shape, 4), "f4"),
