@@ -21,7 +21,7 @@ class KnownAnimal:
     """What a later run needs in order to recognise an animal."""
 
     number: int | None
-    """Its `Source.animal`."""
+    """The animal's number in its scene, as in `Source.animal`; None if it is alone."""
     fingerprint: str
     """The `Source.fingerprint` of the data in which it was last found."""
     centres: np.ndarray

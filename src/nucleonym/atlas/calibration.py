@@ -24,7 +24,7 @@ class Expectation(BaseModel):
     """The greatest log odds with which a body's own nuclei can tell left from right."""
     slope: float = Field(default=1.0, gt=0)
     intercept: float = 0.0
-    """With `slope`, the line from the model's log odds of a name to the true ones."""
+    """A name's true log odds are `slope` times the model's log odds, plus this intercept."""
 
     def believed(self, probabilities: np.ndarray) -> np.ndarray:
         """Return how often names were right that the model gave these probabilities."""

@@ -25,7 +25,7 @@ class Consistency(BaseModel):
     specimens: int
     """In both halves together."""
     own: tuple[tuple[Share, tuple[tuple[float, ...], ...]], ...] = ()
-    """For each of those, how often the halves agreed on it, and its `copies.arrangement`."""
+    """Each specimen of the two halves: the share of its nuclei named alike, and its arrangement."""
 
 
 class FormerNames(RootModel[dict[str, str]]):

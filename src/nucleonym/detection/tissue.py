@@ -36,7 +36,7 @@ class Tissue:
     parts: tuple[tuple[Region, Evidence], ...]
     hypotheses: Nuclei
     appearances: tuple[np.ndarray, ...]
-    """For each part, how its hypotheses look, for comparison with those that are found later."""
+    """The appearance of the hypotheses in each of `parts`, to compare later finds with."""
     left_out: tuple[LeftOut, ...] = ()
     """Bright patches that are too small for an animal, or that show no nuclei."""
 

@@ -1,4 +1,4 @@
-"""From an accepted pose to names: the loop, sampling, and the result of one body."""
+"""Naming one body whose pose was accepted: the loop, the sampling and the result."""
 
 from collections.abc import Callable
 from dataclasses import replace

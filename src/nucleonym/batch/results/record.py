@@ -49,11 +49,11 @@ class Record(WrittenFiles):
 
     settings: ScreenSettings = ScreenSettings()
     atlas: str | None = None
-    """With `settings`, what the last run that was given this input asked for."""
+    """The atlas that the last run on this input asked for, together with `settings`."""
     mirrored: bool | None = None
     """Whether its animals are mirror images, if a user has settled that for the batch."""
     priors: dict[str, float] = Field(default_factory=dict)
-    """For each worm in doubt, the log odds that it is mirrored going by its batch."""
+    """The log odds, from the rest of the batch, that each doubtful worm is a mirror image."""
 
     recipe: Recipe | None = None
     """The key of its automatic result, if it has one."""

@@ -32,7 +32,7 @@ class Scene(NamedTuple):
 
     @property
     def place(self) -> tuple[str, int]:
-        """Its path and number, in a form that is the same however they were spelled."""
+        """The scene's path and number, in a form that is the same however they were spelled."""
         return io.folded(self.path), self.number or 0
 
     @property

@@ -125,7 +125,7 @@ class Job:
         return State(given if self.settings else "not given", is_corrected, result, exports)
 
     def skip_if_done(self) -> list[Outcome] | None:
-        """With the lock held, return its unchanged worms, or None if there is work to do."""
+        """Return the job's worms if they need no work, or else None. The lock must be held."""
         record = self.record(stored := read_record(self.record_path))
         if decide(self.state(record)) != "skip":
             return None

@@ -1,4 +1,4 @@
-"""From the inputs of a run, and the scenes of earlier ones, to jobs."""
+"""Planning the jobs of a run, from its inputs and from the scenes of earlier runs."""
 
 from collections import defaultdict
 from pathlib import Path

@@ -17,7 +17,7 @@ class CellLabels:
     """What the summary calls each worm's cells: a name, perhaps with a tag, as in ADAL@3f9c1e."""
 
     tags: dict[str | None, dict[str, str]] = field(default_factory=dict)
-    """By an atlas's checksum, the tag of each name that needs one."""
+    """The tag of each name that needs one, listed under the checksum of its atlas."""
     unknown: frozenset[str | None] = frozenset()
     """The atlases that cannot be read. None of their names is pooled with another's."""
     notes: list[str] = field(default_factory=list)

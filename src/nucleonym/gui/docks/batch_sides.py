@@ -9,7 +9,7 @@ from nucleonym.gui.widgets.layouts import column, row
 
 
 class BatchSides(QWidget):
-    """It shows while some worm's left and right are in doubt, or rest on the rest of its batch."""
+    """The controls that settle left and right for a batch, shown while any worm is unsettled."""
 
     settled = Signal(bool)
     """The user says that the worms are mirrored, or that they are not."""

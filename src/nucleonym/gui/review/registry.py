@@ -37,7 +37,7 @@ class ViewerReviews(QObject):
         self.current: ReviewController | None = None
         self.guard = CloseGuard(self, self._may_close, self._discard_declined)
         self._declined: list[ReviewController] = []
-        """Those whose corrections the user chose not to save, in the last attempt to close."""
+        """The reviews that the user chose not to save, in the last attempt to close."""
         self.has_letters = False
         """Whether the canvas has drawn the letters of names before."""
         viewer.layers.selection.events.active.connect(self._follow_active_layer)

@@ -15,7 +15,7 @@ _STYLE = "SidesQuestion { border: 1px solid #e69f00; border-radius: 3px; }"
 
 
 class SidesQuestion(QFrame):
-    """It is hidden unless the left and right of the review that it follows are in doubt."""
+    """The question that settles a review's left and right, shown only while they are in doubt."""
 
     def __init__(self) -> None:
         super().__init__()

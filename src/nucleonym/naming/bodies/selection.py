@@ -28,11 +28,8 @@ from nucleonym.naming.verdict.judgement import Accepted, Refusal, dismissal, jud
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress
 
-# In spacings.
-_UNSEEN, _HELD = (
-    1.0,
-    0.3,
-)  # added for a name that is out of view; taken off for a body's own nucleus
+_UNSEEN = 1.0  # spacings added for a name that is out of view
+_HELD = 0.3  # spacings taken off for a body's own nucleus
 _ALONE = 0.9  # the share of all nuclei from which a proposal has no neighbours
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
 

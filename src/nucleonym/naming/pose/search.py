@@ -23,9 +23,9 @@ class Placement:
     """The best pose of an atlas of N names on one body, and the doubt about it."""
 
     transforms: tuple[Transform, ...]
-    """That of the best pose, and then those of the others that were annealed to the end."""
+    """The transform of the best pose, and then those of its rivals."""
     displacements: np.ndarray
-    """(N, 3) of each name from the atlas's mean."""
+    """(N, 3) the displacement of each name from the atlas's mean."""
     matches: np.ndarray
     """(N,) the likeliest row for each name, or -1. Two names may have the same."""
     evidence: float
@@ -33,13 +33,13 @@ class Placement:
     explained: float
     """The share of the nuclei that found a name, among as many as could have one."""
     log_likelihood: float
-    """Of the nuclei in this pose, per nucleus."""
+    """The log likelihood of the nuclei in this pose, per nucleus."""
     probability: float
-    """That this pose is right, if any is."""
+    """The probability that this pose is right, if any is."""
     rivals: tuple[tuple[float, np.ndarray], ...]
     """The probability and the matches of each other pose that may be right."""
     mirrored_log_odds: float
-    """That the body is a mirror image, by its own nuclei and pins."""
+    """The log odds that the body is a mirror image, by its own nuclei and pins."""
 
 
 def find_pose(target: Target, starts: Sequence[Transform] = ()) -> Placement | None:
