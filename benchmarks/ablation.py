@@ -1,5 +1,6 @@
 """What each rule of naming gains: it is turned off, and the same specimens are named again."""
 
+import time
 from contextlib import contextmanager
 from functools import cache
 
@@ -10,12 +11,16 @@ from benchmarks import fields, images, naming, postures, verdict
 from benchmarks.common import print_table, run_parts, sample, train_atlas, worms
 from benchmarks.verdict import Case, attempt
 from nucleonym.naming.parameters import LOOP, SAMPLING, SEARCH, SEPARATION, VERDICT
+from nucleonym.simulation import Bend
 
 NOTHING = {"Nothing": (LOOP, {})}
 OF_BODIES = NOTHING | {
     "Variations and reflection": (SEARCH, {"convincing": 0}),
     "Further midlines": (SEARCH, {"fair": (-np.inf, 0)}),
-    "Comparing poses under the whole field": (SEARCH, {"polish": ()}),
+    "Opening a loop at its widest gap": (SEARCH, {"sever": False}),
+    "Dropping the worse poses at each step": (SEARCH, {"survivors": 1}),
+    "Trial namings of rival poses": (VERDICT, {"trial_namings": False}),
+    "Naming what is unusual but no stranger": (VERDICT, {"no_stranger": np.inf}),
     "Cuts at the sides": (SEARCH, {"side_cuts": False}),
     "Heavy tails": (LOOP, {"tail": 1e9}),
     "Unmatched nuclei as strays": (LOOP, {"strays": 0}),
@@ -28,12 +33,11 @@ OF_BODIES = NOTHING | {
 }
 OF_STRANGERS = NOTHING | {
     "Luck": (VERDICT, {"luck": 0}),
-    "The cost of squeezing": (VERDICT, {"wrong_units": 0}),
     "The cost of unexplained nuclei": (VERDICT, {"unexplained": (1, 0)}),
 }
 OF_FIELDS = NOTHING | {
     "Exchanged tails": (SEPARATION, {"exchange_tails": False}),
-    "Starts from the middle of a body": (SEARCH, {"middle": 0}),
+    "The second tracing": (SEPARATION, {"tracings": 1}),
     "Joining pieces": (SEPARATION, {"join_pieces": False}),
 }
 OF_IMAGES = NOTHING | {
@@ -56,9 +60,10 @@ def changed(stage, values):
 def print_ablation(rules, header, figures):
     def row(title):
         with changed(*rules[title]):
-            return title, *figures()
+            start = time.process_time()
+            return title, *figures(), f"{time.process_time() - start:.0f}"
 
-    print_table(["Turned off", *header], map(row, rules))
+    print_table(["Turned off", *header, "CPU seconds"], map(row, rules))
 
 
 @cache
@@ -67,7 +72,7 @@ def specimens():
     forms = [*(postures.WHOLE | postures.PARTS).values(), naming.with_gaps_and_clutter]
     larvae = [
         Case(postures.presented(worm, forms[k % 12], k), train_atlas(3 if k % 5 == 4 else 100))
-        for k, worm in enumerate(worms("dev")[:24])
+        for k, worm in enumerate(worms("dev")[:36])
     ]
     changes = verdict.near_or_far_half, verdict.cropped, verdict.with_noise_for_a_colour
     heads = [c for k, f in enumerate(changes) for c in list(verdict.head_cases(f))[k::7]]
@@ -76,6 +81,8 @@ def specimens():
 
 
 def bodies():
+    attempt(specimens()["heads"][0])
+
     def figures():
         for cases in specimens().values():
             table = pd.DataFrame(map(attempt, sample(cases)))
@@ -107,13 +114,27 @@ def with_a_gap(first, second, rng):
     )
 
 
+def back_to_back(first, second, rng):
+    """The two are bent alike, and touch at the same place along both."""
+    headings = np.tanh((np.linspace(0, 1, 60) - rng.uniform(0.25, 0.7)) / 0.09)
+    first, second = (
+        Bend.of(worm, headings, roll=rng.uniform(0, 6)).apply(worm)
+        for worm in (first - first.mean(axis=0), second - second.mean(axis=0))
+    )
+    first = first * [-1, -1, 1]
+    return np.vstack([first, fields.pushed(second, first, rng, fields.ACROSS)])
+
+
 def pairs():
-    scenes = {"Touching": fields.at_a_point, "Crossing": fields.over, "With a gap": with_a_gap}
-    scenes["Against eggs"] = fields.with_eggs
+    scenes = {
+        "Back to back": back_to_back,
+        "With a gap": with_a_gap,
+        "Against eggs": fields.with_eggs,
+    }
 
     def figures():
         for scene in scenes.values():
-            cases = ((worms("dev")[k::50], np.random.default_rng(k)) for k in sample(range(4)))
+            cases = ((worms("dev")[k::50], np.random.default_rng(k)) for k in sample(range(8)))
             scores = [fields.score_pair(pair, scene, train_atlas(), rng)[0] for pair, rng in cases]
             yield f"{np.nan_to_num(scores).mean():.1%}"
 

@@ -67,7 +67,7 @@ def compare(problem):
 
 
 def first_problem(target, method):
-    start = FieldFit.placed(target, find_pose(target))
+    start = FieldFit.placed(target, find_pose(target).poses[0])
     fit = run_loop(start, 1)[0]
     paper = PaperFit(target, fit.transform, start.matches, method == "paper-hungarian", fit)
     return problem_of(fit if method == "auto" else paper)

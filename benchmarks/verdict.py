@@ -238,6 +238,10 @@ def stranger_cases():
         "Tails and L1 scraps": tails() + scraps(),
         "Random and evenly spread points": random_points([2, 3, 5], (100, 100, 100)) + eggs,
     }  # fmt: skip
+    yield "26-cell embryo", stage_atlas(26, 0), [frame(s, 26) for s in embryo_series()[::4]], {
+        "Embryos of 15 and 44 cells": [frame(s, n) for s in embryo_series()[::2] for n in (15, 44)],
+        "L1 scraps and random points": scraps()[:4] + random_points([2, 3, 5], range(14, 30)),
+    }  # fmt: skip
 
 
 def strangers():

@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from nucleonym.progress import Listener, Progress
@@ -17,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PARTS_PER_REPORT, _WORTH_A_THREAD = 12, 20
+_SMALL_PRODUCT = 2**18  # multiplications
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS: dict[str, Any] = {
@@ -95,6 +98,17 @@ def in_parts(
 def even_size(count: int, most: int) -> int:
     """The size of an even number of nearly equal parts, which cores share well; or of one."""
     return max(count // (2 * (count // (2 * most) + 1)) + 1, _WORTH_A_THREAD)
+
+
+def inner_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return `left.mT @ right` for tall (..., n, k) and (..., n, m) arrays, on the calling thread.
+
+    BLAS gives a large product to threads of its own, which then spin and slow ours down threefold.
+    They can be limited only for the whole process, which may be napari's. So it gets small ones.
+    """
+    rows = max(_SMALL_PRODUCT // (left.shape[-1] * right.shape[-1]), 1)
+    blocks = (slice(start, start + rows) for start in range(0, left.shape[-2] or 1, rows))
+    return reduce(np.add, (left[..., block, :].mT @ right[..., block, :] for block in blocks))
 
 
 class _Announcer(event.Listener):

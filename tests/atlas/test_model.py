@@ -10,7 +10,6 @@ import nucleonym as nn
 from nucleonym.atlas import check_specimens
 from nucleonym.atlas.alignment import align
 from nucleonym.atlas.model import builtin_path
-from nucleonym.atlas.symmetry import mirror_partners
 from nucleonym.simulation import Bend
 
 BODY = np.random.default_rng(0).uniform(-1, 1, (80, 3)) * [20, 30, 90]
@@ -50,6 +49,27 @@ def test_samples_have_the_covariance_that_the_precision_states(atlas):
     samples = np.array([field.sample(rng) for _ in range(30)])
     squared = np.einsum("sba,bac,sbc->s", samples[:, rows], blocks, samples[:, columns])
     assert squared.mean() == pytest.approx(3 * 80, rel=0.1)
+
+
+def dense_precision(field):
+    units = np.eye(3 * len(field.parents))
+    return np.array([field.gradients(unit.reshape(-1, 3)).ravel() for unit in units])
+
+
+def test_the_main_modes_hold_nearly_the_variance_of_the_true_components(atlas):
+    variances = np.linalg.eigvalsh(np.linalg.inv(dense_precision(atlas.field)))[::-1]
+    own = np.square(atlas.field.main_modes).sum(axis=(1, 2))
+    assert own[:10] == pytest.approx(variances[:10], rel=0.02)
+    assert 0.95 < own.sum() / variances[: len(own)].sum() < 1.001
+
+
+def test_smoothing_gives_the_mean_of_the_field_given_some_displacements(atlas):
+    observed = atlas.field.sample(np.random.default_rng(0))
+    precisions = (np.arange(80) % 4 > 0) / (0.3 * atlas.spacing) ** 2
+    weights = np.diag(precisions.repeat(3))
+    exact = np.linalg.solve(dense_precision(atlas.field) + weights, weights @ observed.ravel())
+    errors = atlas.field.smoothed(observed, precisions).ravel() - exact
+    assert np.abs(errors).max() < 0.1 * exact.std()
 
 
 def test_missing_names_other_spellings_and_a_wrong_specimen_do_not_spoil_it(atlas):
@@ -180,5 +200,6 @@ def test_the_builtin_atlas_is_small_credited_and_bilateral():
     assert len(atlas.names) == 558
     assert builtin_path("l1").stat().st_size < 5e6
     assert "Nature Communications" in atlas.info.citation
-    assert mirror_partners(atlas.mean)[0][atlas.index("adal")] == atlas.index("ADAR")
+    left, right = (atlas.mean[atlas.index(name)] for name in ("adal", "ADAR"))
+    assert np.linalg.norm(left - atlas.body.reflection[:3, :3] @ right) < atlas.spacing
     assert atlas.mean[atlas.index("PLML"), 2] < atlas.mean[atlas.index("ADAL"), 2]

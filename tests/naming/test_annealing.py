@@ -19,7 +19,7 @@ def test_balancing_comes_near_the_sum_over_all_matchings(seed):
     rng = np.random.default_rng(seed)
     places = rng.uniform(0, 6, (5, 3))
     points = np.vstack([places[:4] + rng.normal(0, 0.3, (4, 3)), [[3, 3, 40]]])
-    covariances, pair_odds = np.tile(0.2 * np.eye(3), (5, 1, 1)), rng.uniform(0.5, 2, (5, 5))
+    whitening, pair_odds = np.tile(np.eye(3) / 0.2**0.5, (5, 1, 1)), rng.uniform(0.5, 2, (5, 5))
     densities = [multivariate_t(place, 0.2, df=FREEDOM).pdf(points) for place in places]
     likelihoods = np.column_stack([100 * pair_odds * densities, np.ones(5)])
     total = sum(
@@ -28,7 +28,7 @@ def test_balancing_comes_near_the_sum_over_all_matchings(seed):
         if all(rows.count(row) < 2 for row in range(5))
     )
     odds, guess = np.full((1, 5), 100.0), np.full((1, 5), 0.1)
-    shares = balance(places[None], covariances, points[None], odds, pair_odds.astype("f4"), guess)
+    shares = balance(places[None], whitening, points[None], odds, pair_odds.astype("f4"), guess)
     assert shares.log_odds[0] == pytest.approx(np.log(total), abs=0.8)
     assert shares.likeliest[0].tolist() == [0, 1, 2, 3, -1]
 
@@ -41,10 +41,10 @@ def test_a_pose_that_is_off_is_drawn_onto_the_truth(name):
     start = np.eye(4)
     start[:3, :3] = 3.05 * turn @ Rotation.from_rotvec([0, 0, 0.25]).as_matrix()
     start[:3, 3] = 50 + atlas.spacing
-    placement = find_pose(Target(nn.Nuclei.at(centres), atlas), [Transform(start)])
-    fitted = placement.transforms[0].to_input(atlas.mean + placement.displacements)
+    pose = find_pose(Target(nn.Nuclei.at(centres), atlas), [Transform(start)]).poses[0]
+    fitted = pose.transform.to_input(atlas.mean + pose.displacements)
     assert np.median(np.linalg.norm(fitted - centres, axis=1)) < 0.15 * 3 * atlas.spacing
-    assert np.mean(placement.matches == np.arange(len(centres))) > 0.85
+    assert np.mean(pose.matches == np.arange(len(centres))) > 0.85
 
 
 def test_evidence_does_not_depend_on_units_and_is_none_without_the_cells():

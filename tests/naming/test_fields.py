@@ -89,6 +89,21 @@ def test_what_is_no_animal_is_listed_and_stops_nothing():
     assert largest[1].centre == pytest.approx([0, 170, 0], abs=60)
 
 
+def test_an_egg_against_a_worm_takes_none_of_its_nuclei():
+    rng, worm = np.random.default_rng(0), bent(straight(0))
+    egg = egg_centres(rng, 500) + worm[np.argsort(ATLAS.mean[:, 2])[150]]
+    egg += slid_against(egg, worm, np.array([0, 1.0, 0]), 15)
+    [result] = nn.annotate(table(worm, egg))
+    assert share_right(result, 1) > 0.97
+
+
+def test_a_crowd_that_holds_no_animal_gets_only_a_few_searches():
+    heard, crowd = [], np.random.default_rng(0).random((3000, 3)) * [60, 600, 1500]
+    with pytest.raises(nn.PoorFitError):
+        nn.annotate(table(crowd), on_progress=heard.append)
+    assert 0 < sum("body axes" in step.stage for step in heard) < 6
+
+
 def test_a_worm_that_does_not_fit_is_refused_alone_and_keeps_its_number():
     scrambled = straight(1)[::4]
     scrambled[:, 2] = np.random.default_rng(0).uniform(-200, 200, len(scrambled))

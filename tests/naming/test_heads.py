@@ -47,8 +47,9 @@ def test_a_sparse_bent_and_cropped_head_is_named(head, atlas):
     places = atlas.mean[[atlas.index(name) for name in head.names]]
     along, across = np.linalg.svd(head.centres - head.centres.mean(axis=0), False)[2][:2]
     bent = head.centres + np.outer(0.003 * (head.centres @ along) ** 2, across)
-    kept = (np.arange(len(head)) % 2 == 0) & (places[:, 2] < np.quantile(places[:, 2], 0.85))
-    assert accuracy(head.replace(centres=bent).take(kept), atlas, mirrored=False) > 0.65
+    in_view = np.flatnonzero(places[:, 2] < np.quantile(places[:, 2], 0.85))
+    halves = (head.replace(centres=bent).take(in_view[first::2]) for first in (0, 1))
+    assert np.mean([accuracy(half, atlas, mirrored=False) for half in halves]) > 0.7
 
 
 def test_handedness_is_found_or_obeyed(head, atlas):

@@ -2,26 +2,24 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+import nucleonym as nn
 from nucleonym.naming.loop import field_kernels as kernels
-from nucleonym.naming.loop.proximity import mahalanobis_neighbours
+from nucleonym.naming.loop.costs import find_candidates
+from nucleonym.naming.loop.field_fit import FieldFit
+from nucleonym.naming.target import Target
+from nucleonym.naming.transform import Transform
 
 
-@given(st.integers(0, 2**32))
-def test_nearest_agrees_with_measuring_every_distance(seed):
-    rng = np.random.default_rng(seed)
-    centres, points = rng.normal(size=(9, 3)), rng.normal(size=(40, 3))
-    roots = rng.normal(size=(9, 3, 3))
-    covariances = roots @ roots.mT + 0.01 * np.eye(3)
-    offsets = points - centres[:, None]
-    squared = (offsets @ np.linalg.inv(covariances) * offsets).sum(axis=2)
-    order = np.argsort(squared)[:, :5]
-    expected = np.where(np.take_along_axis(squared, order, 1) < 3, order, -1)
-    np.testing.assert_array_equal(
-        mahalanobis_neighbours(centres, covariances, points, 3, 5)[0], expected
-    )
+def test_candidates_hold_the_nearest_points_by_each_names_own_covariance():
+    atlas, none = nn.Atlas.builtin(), np.full(558, -1)
+    target = Target(nn.Nuclei.at(atlas.sample(np.random.default_rng(0))), atlas)
+    costs = FieldFit.from_matches(target, Transform(np.eye(4)), np.arange(558)).costs
+    offsets = costs.points - costs.expected[:, None]
+    squared = (offsets @ np.linalg.inv(costs.search) * offsets).sum(axis=2)
+    candidates = find_candidates(costs, target, none)
+    assert (candidates[:, 0] == squared.argmin(axis=1)).all()
+    assert (np.take_along_axis(squared, candidates, 1)[candidates >= 0] <= costs.reach).all()
 
 
 def test_the_chain_visits_matchings_as_often_as_their_energy_says():

@@ -11,13 +11,13 @@ NAMES = np.array(ATLAS.names)
 
 @pytest.fixture(scope="module")
 def exchanged():
-    """A worm whose closest pair of head cells lie in each other's place, and their names."""
+    """A worm whose closest pair of head cells lie nearer to each other's place, and their names."""
     centres = ATLAS.sample(np.random.default_rng(3))
     plain = nn.annotate_points(centres)
     is_right = plain.nuclei.names == NAMES
     row = np.argmax(plain.alternative_probabilities[:, 0] * is_right)
     other = ATLAS.index(plain.alternatives[row, 0])
-    centres[[row, other]] = centres[[other, row]]
+    centres[[row, other]] = [[0.25, 0.75], [0.75, 0.25]] @ plain.expected[[row, other]]
     return centres, int(row), other
 
 

@@ -88,8 +88,9 @@ def test_a_symmetric_part_leaves_left_and_right_in_doubt_unless_it_is_given():
     centres = np.vstack([left, left - 2 * np.outer(left @ lateral, lateral)])
     doubtful, told = nn.annotate_points(centres), nn.annotate_points(centres, mirrored=True)
     assert doubtful.confidence.mean() < 0.65
+    assert doubtful.mirrored == (doubtful.mirrored_probability > 0.5)
     assert told.mirrored
-    assert told.confidence.mean() > doubtful.confidence.mean() + 0.15
+    assert told.confidence.mean() > doubtful.confidence.mean() + 0.2
 
 
 def test_a_users_midline_is_followed_and_says_where_the_head_is(twisted, result):

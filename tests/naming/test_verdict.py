@@ -1,7 +1,5 @@
 """Real specimens that naming once claimed too much of, or refused wrongly."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,17 +66,15 @@ def test_an_embryo_of_13_cells_is_named_or_refused(real_data, embryos):
     assert row_accuracy(result.nuclei.names, truth.names) > 0.5 or claimed(result) < 0.7
 
 
-def test_nuclei_that_the_atlas_has_no_names_for_seldom_cause_a_refusal(real_data):
+def test_nuclei_that_the_atlas_has_no_names_for_are_no_cause_for_refusal(real_data):
     path = real_data / "recordings" / "moving-head.csv"
     table = pd.read_csv(path, keep_default_na=False, dtype={"name": str})
     volumes = [nuclei_of(rows) for _, rows in table.groupby("t")]
     atlas = nn.Atlas.train(volumes[::82])
-    shares, tried = [], volumes[7::100]
-    for truth in tried:
-        with suppress(nn.PoorFitError):
-            [result] = nn.annotate(nn.Specimen(nuclei=nn.Nuclei.at(truth.centres)), atlas)
-            shares.append(row_accuracy(result.nuclei.names, truth.names))
-    assert len(shares) >= len(tried) - 2  # The aim is all of them, and that is not yet met.
+    shares = []
+    for truth in volumes[7::100]:
+        [result] = nn.annotate(nn.Specimen(nuclei=nn.Nuclei.at(truth.centres)), atlas)
+        shares.append(row_accuracy(result.nuclei.names, truth.names))
     assert np.mean(shares) > 0.8
 
 

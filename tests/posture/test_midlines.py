@@ -72,8 +72,8 @@ def test_bodies_that_lie_side_by_side_are_traced_apart():
     mean = nn.Atlas.builtin().mean
     pair = np.vstack([mean, mean * [1, 1, -1] + [0, 95, 0]])
     points = Bend.of(pair, np.linspace(0, 2, 50)).apply(pair)
-    midlines, owners = posture.untangle(points, Profile.of(mean))
-    assert len(midlines) == 2
-    for own in np.split(owners, 2):
-        assert np.mean(own == np.median(own)) > 0.95
-    assert np.median(owners[:558]) != np.median(owners[558:])
+    traces = list(posture.trace_bodies(points, Profile.of(mean)))
+    held = np.array([trace.holds(points) for trace in traces]).reshape(-1, 2, 558).mean(axis=2)
+    assert sorted(held.argmax(axis=1)) == [0, 1]
+    assert (held.max(axis=1) > 0.95).all()
+    assert (held.min(axis=1) < 0.15).all()

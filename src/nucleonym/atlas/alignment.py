@@ -18,7 +18,7 @@ def transform(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def fit_affine(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The (4, 4) map that takes `source` closest to `target`, by weighted least squares."""
+    """Return the (4, 4) map that takes `source` closest to `target`, by weighted least squares."""
     design = np.ones((len(source), 4))
     design[:, :3] = source
     weighted = design.T * weights
@@ -28,7 +28,7 @@ def fit_affine(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> n
 
 
 def fit_affine_robustly(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Like `fit_affine`, over the rows known in both, and unmoved by wrong ones."""
+    """Return `fit_affine` over the rows that are known in both, unmoved by wrong ones."""
     known = np.isfinite(source[:, 0] + target[:, 0])
     source, target = source[known], target[known]
     weights = np.ones(len(source))
@@ -40,12 +40,12 @@ def fit_affine_robustly(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def spacing(points: np.ndarray) -> float:
-    """The median distance to the nearest neighbour: the unit of every length in the model."""
+    """Return the median distance to the nearest neighbour, which is the unit of all lengths."""
     return float(np.median(KDTree(points).query(points, 2)[0][:, 1]))
 
 
 def is_flat(points: np.ndarray) -> bool:
-    """Whether the points fail to span three dimensions."""
+    """Return whether the points fail to span three dimensions."""
     if len(points) < 4:
         return True
     spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
@@ -53,19 +53,19 @@ def is_flat(points: np.ndarray) -> bool:
 
 
 def is_elongated(points: np.ndarray) -> bool:
-    """Whether points are far longer along x than across it."""
+    """Return whether points are far longer along x than across it."""
     spread = points.std(axis=0)
     return bool(spread[2] > ELONGATED * spread[:2].max())
 
 
 def align(specimen: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """The specimen in the frame of the reference."""
+    """Return the specimen in the frame of the reference."""
     # Regressing the specimen on the reference, not the reverse, does not shrink it.
     return transform(np.linalg.inv(fit_affine_robustly(reference, specimen)), specimen)
 
 
 def procrustes(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray:
-    """Affine Procrustes analysis of (specimens, n, 3) centres.
+    """Align (specimens, n, 3) centres with each other, by affine Procrustes analysis.
 
     The common frame has the specimens' median proportions, the handedness of most of them,
     its longest axis along x and its shortest along z.
@@ -87,7 +87,7 @@ def procrustes(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray:
 
 
 def _first_reference(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray:
-    """A typical specimen, completed from the others."""
+    """Return a typical specimen, completed from the others."""
     known = np.isfinite(specimens[..., 0])
     fullest = np.argsort(-known.sum(axis=1), kind="stable")[:7]
 
@@ -117,13 +117,13 @@ def _first_reference(specimens: np.ndarray, titles: Sequence[str]) -> np.ndarray
 
 
 def can_align(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether the nuclei that both have are enough, in each, to fix an affine map."""
+    """Return whether the nuclei that both have are enough, in each, to fix an affine map."""
     shared = np.isfinite(one[:, 0] + other[:, 0])
     return shared.sum() >= FEWEST_SHARED and not (is_flat(one[shared]) or is_flat(other[shared]))
 
 
 def padded(values: np.ndarray, count: int) -> np.ndarray:
-    """(..., count, k) from (..., n, k) values, with the further names lacking."""
+    """Return (..., n, k) values as (..., count, k), with NaN for the further names."""
     widths = [(0, 0)] * (values.ndim - 2) + [(0, count - values.shape[-2]), (0, 0)]
     return np.pad(values, widths, constant_values=np.nan)
 

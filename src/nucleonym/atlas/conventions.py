@@ -75,7 +75,7 @@ class _MixedPair(NamedTuple):
 
 
 def find_conventions(aligned: np.ndarray, names: Sequence[str]) -> list[Convention]:
-    """From (specimens, n, 3) aligned centres, with NaN for those that are not to count."""
+    """Find the conventions in (specimens, n, 3) aligned centres, where NaN does not count."""
     known = np.flatnonzero(np.isfinite(aligned[..., 0]).sum(axis=0) >= 2 * _FEWEST)
     if len(known) <= _NEIGHBOURS:
         return []
@@ -108,7 +108,7 @@ def find_conventions(aligned: np.ndarray, names: Sequence[str]) -> list[Conventi
 
 
 def _mixed(aligned: np.ndarray, pairs: np.ndarray) -> Iterator[_MixedPair]:
-    """Those of the (pairs, 2) that lie both ways round, the clearest first."""
+    """Yield those of the (pairs, 2) that lie both ways round, the clearest first."""
     offsets = np.nan_to_num(aligned[:, pairs[:, 0]] - aligned[:, pairs[:, 1]]).swapaxes(0, 1)
     ways = np.sign(offsets @ np.linalg.eigh(offsets.mT @ offsets)[1][..., -1:])
     counts = np.abs(ways).sum(axis=(1, 2)).clip(2)
@@ -124,7 +124,7 @@ def _mixed(aligned: np.ndarray, pairs: np.ndarray) -> Iterator[_MixedPair]:
 
 
 def _mirror_way(mixed: _MixedPair, projections: np.ndarray) -> float:
-    """The sign that the mirror pair mostly has along the offset, if it is less mixed; else 0."""
+    """Return the usual sign of the mirror pair along the offset if it is less mixed, or else 0."""
     along, against = np.count_nonzero(projections > 0), np.count_nonzero(projections < 0)
     share = (min(along, against) + 1) / (along + against + 2)
     chance = bdtrc(mixed.rarer - 1, np.count_nonzero(mixed.ways), share)

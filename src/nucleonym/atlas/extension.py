@@ -18,7 +18,7 @@ _LIKE_NEIGHBOURS = "position_covariances", "shape_covariances"
 def with_added_cells(
     fields: dict[str, Any], names: tuple[str, ...], centres: np.ndarray
 ) -> dict[str, Any]:
-    """The fields of an `Atlas`, with the further `names` that (specimens, names, 3) centres have.
+    """Return an `Atlas`'s fields with the further `names` that (specimens, names, 3) centres have.
 
     Each new cell moves with its nearest neighbours, and scatters about them.
     """

@@ -32,16 +32,16 @@ class FeatureModel:
     """A Student-t distribution over the ranks of f features, for each of n names."""
 
     names: tuple[str, ...]
-    """Of the features."""
+    """The titles of the features."""
     means: np.ndarray
-    """(n, f)"""
+    """(n, f) the mean rank of each feature, for each name."""
     covariances: np.ndarray
     """(n, f, f) scale matrices."""
     levels: np.ndarray
     """(21, f) the typical value at evenly spaced ranks, from 0 for dark to 1 for bright."""
 
     def log_odds(self, ranks: np.ndarray) -> np.ndarray:
-        """(n, rows) how much likelier each row of ranks is under each name than under any name.
+        """Return (n, rows) how much likelier each row of ranks is under each name than under any.
 
         Unknown features, which are NaN, say nothing.
         """
@@ -55,24 +55,24 @@ class FeatureModel:
         return odds - logsumexp(odds, axis=0) + np.log(len(odds))
 
     def values(self, ranks: np.ndarray) -> np.ndarray:
-        """(rows, f) the typical values at these ranks."""
+        """Return the (rows, f) typical values at these ranks."""
         columns = zip(ranks.T, self.levels.T, strict=True)
         return np.column_stack([np.interp(rank, _LEVELS, levels) for rank, levels in columns])
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
-        """(n, f) values of a random specimen."""
+        """Return the (n, f) values of a random specimen."""
         noise = np.linalg.cholesky(self.covariances) @ rng.normal(size=(*self.means.shape, 1))
         tails = np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (len(noise), 1)))
         return self.values(self.means + tails * noise[..., 0])
 
     def adapted(self, ranks: np.ndarray) -> FeatureModel:
-        """With its means moved toward (specimens, n, f) ranks, the further the more there are."""
+        """Return the model moved toward (specimens, n, f) ranks, the further the more there are."""
         shifts = np.nansum(ranks - self.means, axis=0) / (np.isfinite(ranks).sum(axis=0) + 5)
         return replace(self, means=self.means + shifts)
 
 
 def feature_values(nuclei: Nuclei, features: Sequence[str]) -> np.ndarray:
-    """(rows, f) the columns with these titles, in any letter case; NaN where there is no number."""
+    """Return the (rows, f) columns with these titles, in any letter case; NaN for no number."""
     columns = {name_key(title): values for title, values in nuclei.features.items()}
     table = np.full((len(nuclei), len(features)), np.nan)
     for column, feature in zip(table.T, features, strict=True):
@@ -83,7 +83,7 @@ def feature_values(nuclei: Nuclei, features: Sequence[str]) -> np.ndarray:
 
 
 def to_ranks(values: np.ndarray, population: np.ndarray | None = None) -> np.ndarray:
-    """(rows, f) ranks among the `population`, by default the values themselves.
+    """Return the (rows, f) ranks of values among the `population`, by default themselves.
 
     A feature that few nuclei have, or that is the same in all, is unknown.
     """
@@ -97,7 +97,7 @@ def to_ranks(values: np.ndarray, population: np.ndarray | None = None) -> np.nda
 
 
 def choose_features(specimens: Sequence[Nuclei], wanted: Sequence[str] | None) -> tuple[str, ...]:
-    """The features to learn: those wanted, or else the colours that the specimens have.
+    """Return the features to learn: those wanted, or else the colours that the specimens have.
 
     No other column is learned unasked, since an id or a row number can give the name away.
     """
@@ -114,7 +114,7 @@ def choose_features(specimens: Sequence[Nuclei], wanted: Sequence[str] | None) -
 
 
 def typical_levels(values: Sequence[np.ndarray]) -> np.ndarray:
-    """`FeatureModel.levels`, from the (rows, f) values of each specimen."""
+    """Return `FeatureModel.levels`, from the (rows, f) values of each specimen."""
     levels = []
     for index in range(values[0].shape[1]):
         columns = (own[np.isfinite(own[:, index]), index] for own in values)
@@ -142,7 +142,7 @@ def learn_features(
 
 
 def _fit_student(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Predictive means and scale matrices by expectation-maximisation, and (n, f) counts."""
+    """Return predictive means and scale matrices by expectation-maximisation, and (n, f) counts."""
     known, identity = np.isfinite(ranks), np.eye(ranks.shape[2])
     pair_counts = np.einsum("sna,snb->nab", 1.0 * known, 1.0 * known)
     centred, weights = np.nan_to_num(ranks - 0.5), 1.0 * known
@@ -165,7 +165,7 @@ def _fit_student(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def _log_densities(ranks: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """(n, rows) of the Student-t, less a constant."""
+    """Return the (n, rows) log densities of the Student-t, less a constant."""
     offsets = ranks - means[:, None]
     squared = np.einsum("nra,nra->nr", offsets @ np.linalg.inv(covariances), offsets)
     log_volumes = np.linalg.slogdet(covariances)[1][:, None] / 2

@@ -27,7 +27,7 @@ def checksum(atlas: Atlas) -> str:
 
 
 def differ_only_in_names(one: Atlas, other: Atlas) -> bool:
-    """Whether two atlases are the same model, whatever their cells are called."""
+    """Return whether two atlases are the same model, whatever their cells are called."""
     return np.array_equal(one.mean, other.mean)
 
 
@@ -40,11 +40,8 @@ def same_cells(one: Atlas, other: Atlas) -> dict[str, str]:
     """
     if differ_only_in_names(one, other):
         return dict(zip(one.names, other.names, strict=True))
-    former = other.former_names.root if other.former_names else {}
-    spelled = {name_key(name): name for name in other.names} | former
-    numbers = {
-        name: old for old, name in (one.former_names.root if one.former_names else {}).items()
-    }
+    spelled = {name_key(name): name for name in other.names} | other.renamed_numbers
+    numbers = {name: old for old, name in one.renamed_numbers.items()}
     claimed = {
         name: match
         for name in one.names

@@ -108,7 +108,7 @@ def check_labels(
 def _misspelt(
     names: Sequence[str], aligned: np.ndarray, typical: np.ndarray
 ) -> Iterator[tuple[int, tuple[str, str]]]:
-    """A name that no other specimen has, in the place of one that all the others have."""
+    """Yield each name that no other specimen has, in the place of one that all the others have."""
     present = np.isfinite(aligned[..., 0])
     counts = present.sum(axis=0)
     for index, (row, has) in enumerate(zip(aligned, present, strict=True)):
@@ -130,7 +130,7 @@ def _misspelt(
 
 
 def _local_scatter(aligned: np.ndarray, typical: np.ndarray) -> np.ndarray:
-    """(specimens, n) how far each nucleus is from where its neighbours put it, in spacings."""
+    """Return (specimens, n) how many spacings each nucleus is from where its neighbours put it."""
     displacements = aligned - typical
     neighbours = _nearest(typical)[:, 1:]
     local = [d - np.nan_to_num(_median(d[neighbours], axis=1)) for d in displacements]
@@ -138,7 +138,7 @@ def _local_scatter(aligned: np.ndarray, typical: np.ndarray) -> np.ndarray:
 
 
 def _usual_scatter(scatter: np.ndarray, typical: np.ndarray) -> np.ndarray:
-    """(n,) the scatter to expect of each name, leaning on its neighbours' while it is rare."""
+    """Return the (n,) scatter to expect of each name. A rare one leans on its neighbours'."""
     own = np.nan_to_num(_median(scatter, axis=0))
     others = np.maximum(np.isfinite(scatter).sum(axis=0) - 1, 0)
     nearby = np.quantile(own[_nearest(typical)], 0.7, axis=1)
@@ -147,12 +147,12 @@ def _usual_scatter(scatter: np.ndarray, typical: np.ndarray) -> np.ndarray:
 
 
 def _nearest(points: np.ndarray) -> np.ndarray:
-    """Each point and its eight nearest neighbours."""
+    """Return the rows of each point and of its eight nearest neighbours."""
     return KDTree(points).query(points, min(9, len(points)))[1]
 
 
 def _median(values: np.ndarray, axis: int) -> np.ndarray:
-    """`np.nanmedian`, several times faster, and silent where there are no values."""
+    """Return `np.nanmedian`, several times faster, and silently where there are no values."""
     ordered = np.sort(values, axis=axis)
     count = np.isfinite(ordered).sum(axis=axis, keepdims=True)
     low, high = (np.take_along_axis(ordered, i, axis) for i in ((count - 1) // 2, count // 2))

@@ -36,7 +36,7 @@ _AGREEMENT_POWER = 0.6
 
 
 def builtin_path(name: str) -> Path:
-    """The file of a built-in atlas."""
+    """Return the file of a built-in atlas."""
     if name not in BUILTIN_ATLASES:
         known = " and ".join(BUILTIN_ATLASES)
         raise InputError(f"There is no built-in atlas {name!r}. There are {known}.")
@@ -76,14 +76,14 @@ class Atlas:
     census: Census | None = None
     """How many nuclei its specimens have. Files of version 1 do not say."""
     calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
-    """How they fared in cross-validation, which sets the limits of refusal and the confidences."""
+    """How specimens fared in cross-validation, which sets the limit of refusal and confidences."""
     consistency: Consistency | None = None
     """How well its cells were found, if it was learned from unnamed nuclei."""
     former_names: FormerNames | None = None
 
     @staticmethod
     def builtin(name: str = "l1") -> Atlas:
-        """An atlas of *C. elegans* that comes with nucleonym.
+        """Return an atlas of *C. elegans* that comes with nucleonym.
 
         "l1" has the 558 nuclei of a newly hatched larva, and "adult-head" the neurons of an adult
         hermaphrodite's head, with their NeuroPAL colours.
@@ -120,18 +120,18 @@ class Atlas:
         return build_atlas(training, None, info, inpaint_from, on_progress=on_progress)
 
     def adapted(self, specimens: Sequence[Nuclei]) -> Atlas:
-        """This atlas with its mean moved toward corrected specimens of another strain or lab."""
+        """Return this atlas moved toward corrected specimens of another strain or lab."""
         training = check_specimens(list(map(self.with_new_names, specimens)), self)
         return uncalibrated_atlas(training, self)
 
     def with_new_names(self, nuclei: Nuclei) -> Nuclei:
-        """The nuclei, with the present name of each cell that was renamed since they got it."""
-        former = {name_key(old): new for old, new in self._former.items()}
+        """Return the nuclei with the present name of each cell that has since been renamed."""
+        former = {name_key(old): new for old, new in self.renamed_numbers.items()}
         names = [former.get(name_key(name), name) for name in nuclei.names]
         return nuclei.replace(names=np.array(names, object))
 
     def renamed(self, new_names: Mapping[str, str]) -> Atlas:
-        """This atlas with other names for some cells. `index` still knows their former numbers."""
+        """Return this atlas with other names for some cells. `index` still knows former numbers."""
         names = list(self.names)
         for old, new in new_names.items():
             if not new.strip() or old in self.info.inpainted:
@@ -140,7 +140,7 @@ class Atlas:
         keys = Counter(map(name_key, names))
         if shared := [name for name in names if keys[name_key(name)] > 1]:
             raise InputError(f"Two cells would be called {shared[0]}.")
-        numbers = [*filter(is_numbered, self.names), *self._former]
+        numbers = [*filter(is_numbered, self.names), *self.renamed_numbers]
         former = {old: names[self.index(old)] for old in numbers if name_key(old) not in keys}
         return dataclasses.replace(
             self, names=tuple(names), former_names=FormerNames(former) if former else None
@@ -156,20 +156,20 @@ class Atlas:
         storage.write(vars(self), file)
 
     def index(self, name: str) -> int:
-        """The position of a name, in any letter case, in `names`."""
+        """Return the position of a name, in any letter case, in `names`."""
         try:
             return self._index_of[name_key(name)]
         except KeyError:
             raise InputError(f"The atlas has no name {name!r}.") from None
 
     def instance(self, weights: ArrayLike) -> np.ndarray:
-        """(n, 3) centres for weights of the first modes, confined to their training range."""
+        """Return (n, 3) centres for weights of the first modes, within their training range."""
         count = np.size(weights)
         confined = np.clip(np.asarray(weights), *self.mode_range[:count].T)
         return self.mean + np.tensordot(confined, self.modes[:count], 1)
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
-        """(n, 3) centres of a random specimen."""
+        """Return the (n, 3) centres of a random specimen."""
         return self.mean + self.field.sample(rng)
 
     @cached_property
@@ -227,13 +227,16 @@ class Atlas:
         return float(self.presence.sum() / self.usual_count)
 
     @property
-    def _former(self) -> dict[str, str]:
+    def renamed_numbers(self) -> dict[str, str]:
+        """The present name of each number, such as cell001, that was renamed."""
         return self.former_names.root if self.former_names else {}
 
     @cached_property
     def _index_of(self) -> dict[str, int]:
         index_of = {name_key(name): index for index, name in enumerate(self.names)}
-        former = {name_key(old): index_of[name_key(new)] for old, new in self._former.items()}
+        former = {
+            name_key(old): index_of[name_key(new)] for old, new in self.renamed_numbers.items()
+        }
         return former | index_of
 
     def __repr__(self) -> str:

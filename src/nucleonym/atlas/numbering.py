@@ -33,7 +33,7 @@ class FormerNames(RootModel[dict[str, str]]):
 
 
 def cell_numbers(wanted: int, taken: Collection[str] = ()) -> list[str]:
-    """So many of cell001, cell002 and so on, passing over the numbers that are `taken`."""
+    """Return so many of cell001, cell002 and so on, passing over the numbers that are `taken`."""
     used = {int(match[1]) for name in taken if (match := _NUMBERED.fullmatch(name_key(name)))}
     numbers = list(islice((number for number in count(1) if number not in used), wanted))
     digits = max(len(str(wanted + len(used))), 3)
@@ -47,5 +47,5 @@ def numbers_after(names: Collection[str]) -> Iterator[str]:
 
 
 def is_numbered(name: str) -> bool:
-    """Whether it only stands in for a name."""
+    """Return whether a name is only a number, such as cell001."""
     return bool(_NUMBERED.fullmatch(name_key(name)))

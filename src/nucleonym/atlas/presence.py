@@ -22,7 +22,7 @@ class Census(BaseModel):
 def learn_presence(
     named: np.ndarray, counts: np.ndarray, in_view: np.ndarray
 ) -> tuple[np.ndarray, Census]:
-    """(n,) the probability that a specimen has a nucleus for each name, and the census.
+    """Return the (n,) probability that a specimen has a nucleus for each name, and the counts.
 
     `named` and `in_view` are (specimens, n), and `counts` are the specimens' numbers of nuclei.
     Unnamed nuclei are shared among the names that their specimen lacks, by
@@ -36,14 +36,12 @@ def learn_presence(
         presence = present.mean(axis=0, where=in_view).clip(max=0.99)
         for row in np.flatnonzero(filled):
             present[row, lacking[row]] = with_total(presence[lacking[row]], filled[row])
-    nameless = float((unnamed - filled).mean())
-    return present.mean(axis=0, where=in_view), Census(
-        fewest=counts.min(), most=counts.max(), nameless=nameless
-    )
+    census = Census(fewest=counts.min(), most=counts.max(), nameless=(unnamed - filled).mean())
+    return present.mean(axis=0, where=in_view), census
 
 
 def with_total(probabilities: np.ndarray, total: ArrayLike, weights: ArrayLike = 1.0) -> np.ndarray:
-    """(n,) probabilities with their odds scaled alike, so that their weighted sum nears `total`.
+    """Return (n,) probabilities with their odds scaled alike, to a weighted sum near `total`.
 
     With (s,) totals and (s, n) weights the result is (s, n).
     """

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu, spsolve
+from scipy.sparse.linalg import LinearOperator, cg, splu, spsolve
 from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import spacing
-from nucleonym.atlas.symmetry import mirror_partners
+from nucleonym.compiled import inner_products
 
 # Chosen by cross-validation within the training worms. Lengths are in spacings.
 _PARENTS = 32
@@ -27,6 +27,7 @@ _RESTORED = 0.5
 _PRIOR_SPECIMENS = 4
 _BATCH = 128
 _MAIN_MODES = 50
+_CG_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +51,13 @@ class GaussianRandomField:
         return sparse.bsr_array((blocks, self.parents.ravel(), rows), shape=(3 * count, 3 * count))
 
     @cached_property
+    def _transposed(self) -> sparse.bsr_array:
+        return self._whitening.T
+
+    @cached_property
     def precision(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The inverse covariance by rows of blocks: row starts, sorted columns, 3 × 3 blocks."""
-        matrix = self._whitening.T @ self._whitening
+        matrix = self._transposed @ self._whitening
         matrix.sort_indices()
         blocks = matrix.data.astype(np.float32)  # small enough to stay in the cache
         return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), blocks
@@ -63,7 +68,7 @@ class GaussianRandomField:
 
     @cached_property
     def own_precisions(self) -> np.ndarray:
-        """(n, 3, 3) precision of each nucleus when all the others are known."""
+        """(n, 3, 3) the precision of each nucleus when all the others are known."""
         _, columns, blocks = self.precision
         return blocks[columns == self._block_rows].astype(float)
 
@@ -72,8 +77,13 @@ class GaussianRandomField:
         """(n, 3, 3) the inverses of `own_precisions`."""
         return np.linalg.inv(self.own_precisions)
 
+    @cached_property
+    def own_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (n, 3) eigenvalues and the (n, 3, 3) eigenvectors of `own_covariances`."""
+        return np.linalg.eigh(self.own_covariances)
+
     def strongest_pairs(self, per_nucleus: int) -> tuple[np.ndarray, np.ndarray]:
-        """The (pairs, 2) most strongly coupled nuclei, and their blocks of the precision."""
+        """Return the (pairs, 2) most strongly coupled nuclei, and their blocks of the precision."""
         pairs, blocks = self._pairs_by_strength
         count = per_nucleus * len(self.parents)
         return pairs[:count], blocks[:count]
@@ -88,30 +98,45 @@ class GaussianRandomField:
 
     @cached_property
     def main_modes(self) -> np.ndarray:
-        """(modes, n, 3) principal components at one standard deviation, by subspace iteration."""
-        size = self._whitening.shape[0]
-        factor = splu(self._whitening.tocsc())
-        span = np.random.default_rng(0).standard_normal((size, min(_MAIN_MODES + 10, size)))
-        for _ in range(3):
-            span = np.linalg.qr(factor.solve(span, "T"))[0]
-            span = factor.solve(span)
-        directions, lengths, _ = np.linalg.svd(span, full_matrices=False)
-        return (directions * lengths).T[: min(_MAIN_MODES, size // 6)].reshape(-1, size // 3, 3)
+        """(modes, n, 3) the principal components at one standard deviation."""
+        size, factor = self._whitening.shape[0], splu(self._whitening.tocsc().astype("f4"))
+        count = min(_MAIN_MODES, size // 6)
+        span = np.random.default_rng(0).standard_normal((size, count + 10), "f4")
+        for _ in range(2):  # subspace iteration
+            span, lengths = _orthogonalised(factor.solve(span, "T"))
+            span = _orthogonalised(factor.solve(span / lengths))[0]
+        return span.T[:count].reshape(count, -1, 3)
+
+    def gradients(self, displacements: np.ndarray) -> np.ndarray:
+        """Return the (n, 3) gradient of the energy: the precision times (n, 3) displacements."""
+        return (self._transposed @ (self._whitening @ displacements.ravel())).reshape(-1, 3)
+
+    def smoothed(self, observed: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+        """Return the likeliest displacements, given (n, 3) observed ones with (n,) precisions."""
+        weights, own = precisions.repeat(3), np.einsum("naa->na", self.own_precisions).ravel()
+        system = LinearOperator((len(own),) * 2, lambda d: self.gradients(d).ravel() + weights * d)
+        scaling = sparse.diags_array(1 / (own + weights))
+        solution, _ = cg(system, weights * observed.ravel(), maxiter=_CG_STEPS, M=scaling)
+        return solution.reshape(-1, 3)
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
-        """(n, 3) random displacements."""
+        """Return (n, 3) random displacements."""
         noise = rng.standard_normal(3 * len(self.parents))
         return spsolve(self._whitening.tocsc(), noise).reshape(-1, 3)
 
 
-def learn_random_field(
-    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float
-) -> GaussianRandomField:
-    """Learn from (specimens, n, 3) displacements, of which the share `seen` were measured.
+def _orthogonalised(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns turned to be orthogonal, the longest first, and their lengths."""
+    squares, turn = np.linalg.eigh(inner_products(columns, columns.astype(float)))
+    turned = (columns[:, None] @ turn[:, ::-1])[:, 0]  # by rows, which needs no threads
+    return turned.astype("f4"), np.sqrt(squares[::-1]).astype("f4")
 
-    `mirror_share` of each nucleus's covariance is taken from its left or right partner.
-    """
-    covariance = _Covariance(mean, displacements, seen, mirror_share)
+
+def learn_random_field(
+    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray
+) -> GaussianRandomField:
+    """Learn from (specimens, n, 3) displacements, of which the share `seen` were measured."""
+    covariance = _Covariance(mean, displacements, seen)
     parents, used = _choose_parents(mean / covariance.taper_lengths**0.5)
     weights = []
     for start in range(0, len(mean), _BATCH):
@@ -129,15 +154,12 @@ def learn_random_field(
 class _Covariance:
     """Global modes + the tapered sample covariance of the rest + a smooth field + jitter."""
 
-    def __init__(
-        self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float
-    ) -> None:
+    def __init__(self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> None:
         specimens, count, _ = displacements.shape
         self.mean, self.unit = mean, spacing(mean)
         spread = mean.std(axis=0)
-        self.taper_lengths = (
-            _TAPER_LENGTH * self.unit * (spread / spread.min()) ** _TAPER_ELONGATION
-        )
+        elongation = (spread / spread.min()) ** _TAPER_ELONGATION
+        self.taper_lengths = _TAPER_LENGTH * self.unit * elongation
 
         flat = displacements.reshape(specimens, -1) / np.sqrt(specimens - 1)
         _, deviations, modes = np.linalg.svd(flat, full_matrices=False)
@@ -154,17 +176,12 @@ class _Covariance:
         # On a compact body the full length would be all but affine, and describe nothing.
         self.smooth_length = min(_SMOOTH_LENGTH * self.unit, 0.7 * np.linalg.norm(spread))
         self.roughness = _SMOOTH_ROUGHNESS * np.clip(30 / specimens, 1, 2)
-        partners, mirror = mirror_partners(mean)
-        share = (mirror_share * (partners >= 0))[:, None, None]
-        both = [rest * np.sqrt(1 - share), mirror @ rest[partners] * np.sqrt(share)]
-        self.tapered = np.concatenate(both, axis=2) * np.sqrt(1 - self.smooth_share)
-
-        self.jitter = (_JITTER * self.unit) ** 2 * np.eye(3) + _lost_scatter(
-            mean, displacements, seen
-        )
+        self.tapered = rest * np.sqrt(1 - self.smooth_share)
+        lost = _lost_scatter(mean, displacements, seen)
+        self.jitter = (_JITTER * self.unit) ** 2 * np.eye(3) + lost
 
     def among(self, groups: np.ndarray) -> np.ndarray:
-        """(groups, 3k, 3k) covariance within each row of (groups, k) nuclei."""
+        """Return the (groups, 3k, 3k) covariance within each row of (groups, k) nuclei."""
         count, size = groups.shape
 
         def gram(factors: np.ndarray) -> np.ndarray:
@@ -185,7 +202,7 @@ class _Covariance:
 
 
 def _lost_scatter(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """(n, 3, 3) what in-painting, which is too smooth, takes from each nucleus's covariance.
+    """Return (n, 3, 3) what in-painting, which is too smooth, takes from each covariance.
 
     It is judged by the scatter about the neighbours where the nucleus was seen. A rare one leans
     on the others that are often lacking, and its mean is in doubt too.
@@ -200,7 +217,7 @@ def _lost_scatter(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray)
 
 
 def _choose_parents(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's nearest predecessors in a scattered order, then itself; and which are real."""
+    """Return each point's nearest predecessors in a scattered order and itself; and which exist."""
     count = len(points)
     order = np.random.default_rng(0).permutation(count)
     width = min(_PARENTS, count - 1)

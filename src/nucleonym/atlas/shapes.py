@@ -9,7 +9,7 @@ _PRIOR_SPECIMENS = 4
 
 
 def measured_shapes(nuclei: Nuclei) -> np.ndarray:
-    """(n, 3) log semi-axes; NaN where unknown.
+    """Return the (n, 3) log semi-axes of nuclei; NaN where unknown.
 
     Annotation tools stamp one sphere wherever a user adds a nucleus. That is no measurement.
     """
@@ -21,7 +21,7 @@ def measured_shapes(nuclei: Nuclei) -> np.ndarray:
 
 
 def shape_statistics(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mean (n, 3) and covariance (n, 3, 3) of (specimens, n, 3) shapes.
+    """Return the (n, 3) mean and the (n, 3, 3) covariance of (specimens, n, 3) shapes.
 
     Each specimen's overall size is removed first, since it depends on who drew the masks.
     """

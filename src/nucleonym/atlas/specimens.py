@@ -11,12 +11,12 @@ from nucleonym.nuclei import Nuclei
 
 
 def name_key(name: str) -> str:
-    """What two spellings of one name have in common."""
+    """Return what two spellings of one name have in common."""
     return name.strip().casefold()
 
 
 def collect_names(specimens: Sequence[Nuclei]) -> tuple[str, ...]:
-    """Every name, sorted, each in its most common spelling."""
+    """Return every name of the specimens, sorted, each in its most common spelling."""
     counts = Counter(name.strip() for specimen in specimens for name in specimen.names)
     spellings = {name_key(name): name for name, _ in reversed(counts.most_common()) if name}
     return tuple(spellings[key] for key in sorted(spellings))
@@ -25,14 +25,14 @@ def collect_names(specimens: Sequence[Nuclei]) -> tuple[str, ...]:
 def tabulate(
     specimens: Sequence[Nuclei], names: Sequence[str], titles: Sequence[str] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(specimens, names, 3) physical centres and shapes; NaN where a specimen lacks a name."""
+    """Return (specimens, names, 3) physical centres and shapes; NaN where a name is lacking."""
     rows = rows_of_names(specimens, names, titles)
     centres = by_name([specimen.physical for specimen in specimens], rows)
     return centres, by_name([measured_shapes(specimen) for specimen in specimens], rows)
 
 
 def by_name(values: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """(specimens, names, k) from each specimen's (nuclei, k) values and `rows_of_names`."""
+    """Return each specimen's (nuclei, k) values as (specimens, names, k), by `rows_of_names`."""
     picked = [own[row] for own, row in zip(values, rows, strict=True)]
     return np.where(rows[..., None] >= 0, picked, np.nan)
 
@@ -40,7 +40,7 @@ def by_name(values: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
 def rows_of_names(
     specimens: Sequence[Nuclei], names: Sequence[str], titles: Sequence[str] = ()
 ) -> np.ndarray:
-    """(specimens, names) the row that has each name, or -1."""
+    """Return the (specimens, names) row that has each name, or -1."""
     column_of = {name_key(name): column for column, name in enumerate(names)}
     rows = np.full((len(specimens), len(names)), -1)
     for index, specimen in enumerate(specimens):

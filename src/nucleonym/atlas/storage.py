@@ -61,7 +61,7 @@ def write(fields: dict[str, Any], file: IO[bytes]) -> None:
 
 
 def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
-    """The fields of an `Atlas`."""
+    """Read the fields of an `Atlas`."""
     with reading_archive(file, "atlas"):
         members = read_members(file, most_gigabytes=1)
         header = json.loads(unpack_arrays(members, {"header": ()})["header"].item())

@@ -19,7 +19,7 @@ _MARGIN = 2.0  # before a cut, from where a name may lie beyond it
 
 
 def straightened(specimens: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
-    """(s, n, 3) centres with the bent or twisted specimens made straight, each in its own hand.
+    """Return (s, n, 3) centres with bent or twisted specimens straightened, keeping handedness.
 
     The (n, 3) `reference` lies along x; by default it is made from the specimens. Straight
     specimens, and those of a body that is not slender, stay as they are.
@@ -41,7 +41,7 @@ def self_straightened(points: np.ndarray) -> np.ndarray:
 
 
 def in_view(aligned: np.ndarray) -> np.ndarray:
-    """(s, n) whether each name lies within the stretch of the body that each specimen shows."""
+    """Return (s, n) whether each name lies in the stretch of the body that each specimen shows."""
     typical = np.nanmean(aligned, axis=0)
     if not is_elongated(typical):
         return np.ones(aligned.shape[:2], bool)
@@ -56,7 +56,7 @@ def in_view(aligned: np.ndarray) -> np.ndarray:
 
 
 def fit_posture(model: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, Posture]:
-    """The affine map and then the posture that take a model along x to the same (n, 3) nuclei.
+    """Return the affine map and the posture that take a model along x to the same (n, 3) nuclei.
 
     A few of them may be misnamed.
     """
@@ -81,7 +81,7 @@ def fit_posture(model: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, Post
 
 
 def _reference(specimens: np.ndarray) -> np.ndarray | None:
-    """The most outstretched of the fullest specimens along x, with what others show beyond it."""
+    """Return the most outstretched of the fullest specimens along x, completed from the others."""
     known = np.isfinite(specimens[..., 0])
     counts = known.sum(axis=1)
     if counts.max() < _FEWEST:
@@ -122,6 +122,6 @@ def _straight_like(specimen: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def _bend(points: np.ndarray, model: np.ndarray) -> float:
-    """How far across the body the points stay from the model under an affine map, in spacings."""
+    """Return how many spacings across the body the points stay from the model once aligned."""
     across = (align(points, model) - model)[:, :2]
     return float(np.quantile(np.hypot(*across.T), 0.8)) / spacing(model)

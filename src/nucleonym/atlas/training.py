@@ -30,7 +30,6 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress
 
 _MODES = 20
-_MIRROR_SHARE = 0.35
 _NEIGHBOURHOOD = 6  # the paper's K
 _PRIOR_SPECIMENS = 3  # weight of the typical covariance in each nucleus's own
 
@@ -38,7 +37,7 @@ _PRIOR_SPECIMENS = 3  # weight of the typical covariance in each nucleus's own
 def learn(
     training: TrainingSet, info: AtlasInfo, complete: Nuclei | None, on_progress: Listener
 ) -> dict[str, Any]:
-    """The fields of an `Atlas`. Two specimens will do, as cross-validating three needs."""
+    """Learn the fields of an `Atlas`. Two specimens will do, as cross-validating three needs."""
     on_progress(Progress("Aligning specimens", 0.0))
     known = np.isfinite(training.centres[training.usable, :, 0]).any(axis=0)
     names = tuple(compress(training.names, known))
@@ -76,7 +75,7 @@ def learn(
         "presence": presence,
         "radii": np.exp(shape_means),
         "shape_covariances": shape_covariances,
-        "field": learn_random_field(mean, displacements, seen, 0 if bilateral else _MIRROR_SHARE),
+        "field": learn_random_field(mean, displacements, seen),
         "features": _feature_model(training, known, partners),
         "census": census,
         **_modes(displacements),
@@ -87,7 +86,7 @@ def learn(
 def _feature_model(
     training: TrainingSet, known: np.ndarray, partners: np.ndarray
 ) -> FeatureModel | None:
-    """For the `known` names of the training set, and then for any placeholders."""
+    """Learn the features of the `known` names of the training set, and of any placeholders."""
     if not training.features:
         return None
     ranks = training.ranks(training.features)[training.usable][:, known]
@@ -99,7 +98,7 @@ def _feature_model(
 
 
 def _log_scales(centres: np.ndarray, aligned: np.ndarray) -> np.ndarray:
-    """(specimens,) logarithm of the magnification that aligning applied."""
+    """Return the (specimens,) logarithm of the magnification that aligning applied."""
 
     def log_size(points: np.ndarray) -> float:
         return np.linalg.slogdet(np.cov(points[np.isfinite(points[:, 0])].T))[1] / 6
@@ -124,7 +123,7 @@ def _with_unnamed(
 
 
 def _modes(displacements: np.ndarray) -> dict[str, np.ndarray]:
-    """Principal components, and the range of each in training."""
+    """Return the principal components, and the range of each in training."""
     specimens = len(displacements)
     scores, lengths, modes = np.linalg.svd(displacements.reshape(specimens, -1), False)
     count = min(_MODES, specimens - 1)
@@ -139,7 +138,7 @@ def _modes(displacements: np.ndarray) -> dict[str, np.ndarray]:
 def _local_covariances(
     mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The paper's C(i) and D(i, j), and the neighbourhood with the least det D."""
+    """Return the paper's C(i) and D(i, j), and the neighbourhood with the least det D."""
     unit = spacing(mean)
     jitter = (unit**2 * (0.05**2 + 0.25**2 * (1 - seen) ** 2))[:, None, None] * np.eye(3)
 
@@ -164,6 +163,6 @@ def _local_covariances(
 
 
 def adapted_mean(mean: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """The mean moved toward (specimens, n, 3) centres, the further the more there are."""
+    """Return the mean moved toward (specimens, n, 3) centres, the further the more there are."""
     shifts = [inpaint(align(specimen, mean), mean) - mean for specimen in centres]
     return mean + np.sum(shifts, axis=0) / (len(shifts) + 5)

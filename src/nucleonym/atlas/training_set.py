@@ -32,24 +32,24 @@ class TrainingSet:
     shapes: np.ndarray
     """(s, n, 3) logarithms of the semi-axes, likewise."""
     specimens: Sequence[Nuclei]
-    """As they were given, with their unnamed nuclei and their features."""
+    """The specimens as they were given, with their unnamed nuclei and their features."""
     rows: np.ndarray
     """(s, n) the row that has each name, be it in a wrong place; -1 if none has."""
     features: tuple[str, ...]
     """The columns to learn."""
     findings: Sequence[Finding]
     usable: list[int]
-    """The specimens to learn from."""
+    """The indices of the specimens to learn from."""
     conventions: Sequence[Convention] = ()
     """Pairs that were labelled both ways round, and are now one way in these arrays."""
 
     def ranks(self, features: Sequence[str]) -> np.ndarray:
-        """(s, n, f) of these features, each within its specimen; NaN wherever `centres` are."""
+        """Return the (s, n, f) ranks of features within each specimen; NaN where `centres` are."""
         ranks = [to_ranks(feature_values(specimen, features)) for specimen in self.specimens]
         return by_name(ranks, np.where(np.isfinite(self.centres[..., 0]), self.rows, -1))
 
     def without(self, left_out: Sequence[int]) -> "TrainingSet":
-        """The same, less these specimens and those that they are copies of."""
+        """Return the set without these specimens and those that they are copies of."""
         unseen = {*left_out, *(f.copy_of for f in self.findings if f.specimen in left_out)}
         return replace(self, usable=[index for index in self.usable if index not in unseen])
 
@@ -104,7 +104,7 @@ def check_specimens(
 
 
 def _own_names(specimens: Sequence[Nuclei], base: Reference) -> tuple[str, ...]:
-    """Those that `base` lacks and a user has pinned. Any other may be a slip, and is refused."""
+    """Return the pinned names that `base` lacks. Any other may be a slip, and is refused."""
     known = set(map(name_key, base.names))
     pinned = collect_names([nuclei.take(nuclei.pinned) for nuclei in specimens])
     return tuple(name for name in pinned if name_key(name) not in known)

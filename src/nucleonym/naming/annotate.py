@@ -26,7 +26,8 @@ from nucleonym.naming.specimens import annotate_specimen
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 from nucleonym.naming.verdict.features import best_reading
-from nucleonym.naming.verdict.judgement import Refusal, accept, dismissal, judge, poor_fit
+from nucleonym.naming.verdict.judgement import Refusal, accept, judge, poor_fit
+from nucleonym.naming.verdict.rivals import Doubt, choose_pose
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.posture.model import as_polyline
 from nucleonym.progress import Listener, ignore
@@ -80,7 +81,7 @@ def annotate_hypotheses(
 ) -> Annotation:
     """Choose among the overlapping results of `detection.find_hypotheses`, and name the chosen."""
     target = hypothesis_target(hypotheses, atlas or Atlas.builtin())
-    verdict = dismissal(target.landmarks * hypotheses.voxel_size, target.atlas) or judge(target)
+    verdict = judge(target)
     if isinstance(verdict, Refusal):
         raise poor_fit(verdict.finding)
     return chosen_hypotheses(solve(verdict, method, on_progress), _settings(method))
@@ -125,14 +126,8 @@ def annotate_points(
     `annotate_image`.
     """
     nuclei = _with_pins(zyx if isinstance(zyx, Nuclei) else Nuclei.at(zyx), pins or {})
-    return _annotate(
-        Specimen(nuclei=nuclei),
-        voxel_size,
-        midline,
-        atlas,
-        _settings(method, mirrored),
-        on_progress,
-    )
+    specimen = Specimen(nuclei=nuclei)
+    return _annotate(specimen, voxel_size, midline, atlas, _settings(method, mirrored), on_progress)
 
 
 def solve_again(
@@ -158,25 +153,23 @@ def solve_again(
     unscored = np.isnan(nuclei.scores)
     support = None if unscored.all() else np.where(unscored, 1, detection.probabilities(nuclei))
     target = Target(nuclei, atlas, absent, probabilities=support, marker=naming.marker)
-    target = replace(
-        target, mirrored=naming.mirrored, mirrored_prior=previous.mirrored_prior if previous else 0
-    )
-    start, verdict = _from_names(target, previous), None
+    prior = previous.mirrored_prior if previous else 0.0
+    target = replace(target, mirrored=naming.mirrored, mirrored_prior=prior)
+    start, doubt = _from_names(target, previous), None
     matches, target = start.matches, start.target
     if previous and not _pose_holds(start, previous):
         if placement := find_pose(target) or find_pose(target, [previous.transform]):
-            verdict = accept(target, placement)
-            start = FieldFit.placed(target, placement)
+            start, doubt = choose_pose(accept(target, placement))
     elif previous and unedited and unedited.settings.naming == naming:
         return solve_near_edits(start, previous, unedited)
-    fit, history = run_loop(start, 2 if verdict else 1, on_progress)
+    fit, history = run_loop(start, 2 if doubt else 1, on_progress)
     marginals = sample_once(fit, _CYCLES, previous=matches)
-    solution = Solution(marginals, marginals.fit.matches, history, verdict)
+    solution = Solution(marginals, marginals.fit.matches, history, doubt or Doubt())
     used = settings.model_copy(update={"naming": naming})
     result = solution.annotation(np.arange(len(nuclei)), used)
     if previous is None:
         return result
-    kept = _OF_THE_RUN if verdict else _OF_THE_RUN + _OF_THE_POSE
+    kept = _OF_THE_RUN if doubt else _OF_THE_RUN + _OF_THE_POSE
     return replace(result, **{field: getattr(previous, field) for field in kept})
 
 
@@ -233,10 +226,8 @@ def _annotate(
 
 
 def _settings(method: Method, mirrored: bool | None = None) -> Settings:
-    if method not in get_args(Method):
-        raise InputError(
-            f"The method must be one of {', '.join(get_args(Method))}, not {method!r}."
-        )
+    if method not in (known := get_args(Method)):
+        raise InputError(f"The method must be one of {', '.join(known)}, not {method!r}.")
     return Settings(naming=NamingSettings(method=method, mirrored=mirrored))
 
 

@@ -32,16 +32,16 @@ class Annotation:
     alternatives: np.ndarray
     """(n, 4) other names for each nucleus, likeliest first, padded with ""."""
     alternative_probabilities: np.ndarray
-    """(n, 4) their probabilities."""
+    """(n, 4) the probabilities of the `alternatives`."""
     expected: np.ndarray
     """(atlas names, 3) where the other nuclei say that each name lies, in input coordinates."""
     transform: Transform
-    """From atlas coordinates to the input's, and back."""
+    """The map from atlas coordinates to the input's, and back."""
     misfit: float
     """How far the nuclei lie from where they are expected; lower is better."""
     atlas: Atlas
     settings: Settings = field(default_factory=Settings)
-    """Those that gave these names."""
+    """The settings that gave these names."""
     absent: frozenset[str] = frozenset()
     """Names that the user says this specimen lacks."""
     history: tuple[Iteration, ...] = ()
@@ -59,25 +59,25 @@ class Annotation:
     beyond_view: frozenset[str] = frozenset()
     """Names that are expected beyond the imaged part; see `out_of_view`."""
     pose_probability: float = 1.0
-    """That the pose, the hand and the part of the body are right. `confidence` includes this."""
+    """The probability that the pose and the handedness are right. `confidence` includes this."""
     mirrored_log_odds: float = 0.0
     """Log odds that the input is a mirror image, by its own nuclei and pinned names."""
     mirrored_prior: float = 0.0
-    """Log odds that it is one, going by the other animals of its batch."""
+    """Log odds that the input is a mirror image, going by the other animals of its batch."""
 
     @cached_property
     def labels(self) -> np.ndarray | None:
-        """Masks numbered by id; None when the input was points."""
+        """The masks as an array, numbered by id; None when the input was points."""
         return None if self.masks is None else self.masks.to_array()
 
     @property
     def fitted(self) -> bool:
-        """False for a result of `segment`, which has no `expected` places and misses no name."""
+        """Whether an atlas fits. A result of `segment` expects no places, and misses no name."""
         return not np.isnan(self.misfit)
 
     @property
     def affine(self) -> np.ndarray:
-        """(4, 4) map from atlas coordinates to the input's: `transform`, if the body is straight.
+        """The (4, 4) map from the atlas to the input, which is `transform` for a straight body.
 
         For a bent body it holds only near the middle of `midline`.
         """
@@ -109,7 +109,7 @@ class Annotation:
 
     @property
     def dorsal(self) -> np.ndarray:
-        """(m, 3) from each point of `midline` to the dorsal side, in input coordinates."""
+        """(m, 3) the step from each point of `midline` to the dorsal side, in input coordinates."""
         return -self.posture.axes[:, 1] * self.posture.radii[:, None] / self.nuclei.voxel_size
 
     @cached_property
@@ -118,7 +118,7 @@ class Annotation:
 
     @cached_property
     def _axis(self) -> np.ndarray:
-        """Points on the atlas's long axis, from the head to the tail of the part in view."""
+        """(m, 3) the atlas's long axis, from the head to the tail of the part in view."""
         head = self.atlas.body.axes[0]
         ahead, margin = self.atlas.mean[self._in_view] @ head, self.atlas.spacing
         return np.outer(np.linspace(ahead.max() + margin, ahead.min() - margin, 128), head)
@@ -145,12 +145,12 @@ class Annotation:
 
     @cached_property
     def missing(self) -> tuple[str, ...]:
-        """Names that should be in view and that no nucleus got, unless marked as absent."""
+        """The names that should be in view and that no nucleus got, unless marked as absent."""
         return tuple(name for name in self._unplaced() if name not in self.beyond_view)
 
     @cached_property
     def out_of_view(self) -> tuple[str, ...]:
-        """Names that no nucleus got because they lie beyond the imaged part."""
+        """The names that no nucleus got because they lie beyond the imaged part."""
         return tuple(name for name in self._unplaced() if name in self.beyond_view)
 
     def _unplaced(self) -> list[str]:
@@ -159,7 +159,7 @@ class Annotation:
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row per nucleus: id, name, z, y, x, confidence, pinned, alternatives, and features.
+        """A row for each nucleus: id, name, z, y, x, confidence, pinned, alternatives, features.
 
         Between the last two come the cell's standard_name, lineage and tissue.
         """

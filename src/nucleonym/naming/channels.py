@@ -8,14 +8,14 @@ from nucleonym.nuclei import Nuclei
 
 
 def find_channel(wanted: str, titles: Sequence[str]) -> str | None:
-    """The title that is `wanted`, in any letter case, or that has this number from 0."""
+    """Return the title that is `wanted`, in any letter case, or that has this number from 0."""
     known = {str(number): title for number, title in enumerate(titles)}
     known |= {title.casefold(): title for title in titles}
     return wanted if wanted in titles else known.get(wanted.strip().casefold())
 
 
 def number_columns(nuclei: Nuclei) -> dict[str, np.ndarray]:
-    """The features that hold any numbers."""
+    """Return the features that hold any numbers."""
     return {
         title: values
         for title, values in nuclei.features.items()
@@ -24,7 +24,7 @@ def number_columns(nuclei: Nuclei) -> dict[str, np.ndarray]:
 
 
 def bright_calls(values: np.ndarray) -> np.ndarray:
-    """1 above Otsu's threshold, 0 below, or NaN: for a column, whose noise is unknown."""
+    """Return 1 for a column's values above Otsu's threshold, 0 for the rest, and NaN for blanks."""
     from skimage.filters import threshold_otsu  # slow to import
 
     known = np.isfinite(values)

@@ -17,6 +17,7 @@ from nucleonym.naming.sampling.marginals import Marginals, sample
 from nucleonym.naming.verdict.confidence import names_of
 from nucleonym.naming.verdict.features import feature_notes
 from nucleonym.naming.verdict.judgement import Accepted
+from nucleonym.naming.verdict.rivals import Doubt, choose_pose
 from nucleonym.progress import Listener, Progress, portion
 from nucleonym.settings import Method, Settings
 
@@ -28,14 +29,13 @@ class Solution(NamedTuple):
     matches: np.ndarray
     """(N,) the row of each name, or -1. The paper's methods keep their own."""
     history: History
-    verdict: Accepted | None
-    """None if the pose was settled before."""
+    doubt: Doubt
 
     def annotation(self, rows: np.ndarray, settings: Settings) -> Annotation:
         """Return the result for these rows of the target."""
-        fit, verdict = self.marginals.fit, self.verdict
+        fit, doubt = self.marginals.fit, self.doubt
         target, atlas = fit.target, fit.target.atlas
-        named = names_of(rows, self.marginals, self.matches, verdict)
+        named = names_of(rows, self.marginals, self.matches, doubt)
         cut_off = out_of_view(*fit.past_cuts, self.matches >= 0)
         return Annotation(
             replace(target.nuclei.take(rows), names=named.names),
@@ -50,8 +50,8 @@ class Solution(NamedTuple):
             absent=target.absent,
             history=self.history,
             beyond_view=frozenset(compress(atlas.names, cut_off)),
-            pose_probability=verdict.placement.probability * verdict.genuine if verdict else 1.0,
-            mirrored_log_odds=verdict.placement.mirrored_log_odds if verdict else 0.0,
+            pose_probability=doubt.probability * doubt.genuine,
+            mirrored_log_odds=doubt.mirrored_log_odds,
             mirrored_prior=target.mirrored_prior,
             notes=feature_notes(target),
         )
@@ -67,7 +67,7 @@ def solve(
 
     The paper's methods take the posture and the confidences from the default one.
     """
-    start, matching = FieldFit.placed(verdict.target, verdict.placement), portion(listener, 0, 0.6)
+    (start, doubt), matching = choose_pose(verdict), portion(listener, 0, 0.6)
     if method == "auto":
         fit, history = run_loop(start, LOOP.turns, matching)
         fit = look_again(fit)
@@ -78,4 +78,4 @@ def solve(
     listener(Progress("Weighing the alternatives", 0.6))
     marginals = sample(fit)
     matches = marginals.fit.matches if method == "auto" else paper.matches
-    return Solution(marginals, matches, history, verdict)
+    return Solution(marginals, matches, history, doubt)

@@ -31,7 +31,7 @@ class Marker:
 def parse_markers(
     text: str, names: Sequence[str], sets: Mapping[str, Iterable[str]] | None = None
 ) -> list[Marker]:
-    """From text such as "GFP: ADAL, AVA; mCherry: intestine", among an atlas's `names`."""
+    """Read markers such as "GFP: ADAL, AVA; mCherry: intestine", among an atlas's `names`."""
     markers = []
     for part in filter(str.strip, text.split(";")):
         channel, _, query = (piece.strip() for piece in part.rpartition(":"))
@@ -45,7 +45,7 @@ _parse_once = lru_cache(maxsize=8)(parse_markers)  # for every solve of a review
 
 
 def without_sets(text: str, atlas: Atlas) -> str:
-    """The same markers with saved sets spelled out, since those may change or be elsewhere."""
+    """Return the markers with saved sets spelled out, since those may change or be elsewhere."""
     markers = parse_markers(text, atlas.names, cells.load_cell_sets())
     with suppress(InputError):
         if _parse_once(text, atlas.names) == markers:
@@ -54,7 +54,7 @@ def without_sets(text: str, atlas: Atlas) -> str:
 
 
 def marker_log_odds(text: str, nuclei: Nuclei, atlas: Atlas) -> np.ndarray | None:
-    """(names, n) how much each nucleus's calls speak for each name; None if they say nothing.
+    """Return (names, n) how much each nucleus's calls speak for each name, or None if none do.
 
     How often a marker is on, in its cells and in the others, is counted in this specimen under the
     names that it has. So a marker that is dark, or that labels other cells, moves no name.
@@ -68,7 +68,7 @@ def marker_log_odds(text: str, nuclei: Nuclei, atlas: Atlas) -> np.ndarray | Non
 
 
 def marker_notes(text: str, nuclei: Nuclei, atlas: Atlas) -> tuple[str, ...]:
-    """A sentence on each marker that was of no use."""
+    """Return a sentence on each marker that was of no use."""
     used = [marker for marker, *_ in _informative(text, nuclei, atlas)]
     return tuple(
         f"The marker {marker.channel} was not used: it does not single out the cells given for it."
@@ -80,20 +80,19 @@ def marker_notes(text: str, nuclei: Nuclei, atlas: Atlas) -> tuple[str, ...]:
 def _informative(
     text: str, nuclei: Nuclei, atlas: Atlas
 ) -> Iterator[tuple[Marker, np.ndarray, tuple[float, float]]]:
-    """Markers with their calls, and the chances of a call in their cells and in the others."""
+    """Yield each useful marker, its calls, and the chance of a call in its cells and in others."""
     for marker in _parse_once(text, atlas.names):
         calls, is_own = _calls(nuclei, marker.channel), np.isin(nuclei.names, marker.names)
         known, on = np.isfinite(calls), calls == 1
-        own = (on[is_own].sum() + _PRIOR_CELLS * _PRIOR_SHARE) / (
-            known[is_own].sum() + _PRIOR_CELLS
-        )
+        own = on[is_own].sum() + _PRIOR_CELLS * _PRIOR_SHARE
+        own /= known[is_own].sum() + _PRIOR_CELLS
         others = (on[~is_own].sum() + 1) / (known[~is_own].sum() + 2)
         if on.any() and own > max(others, 0.5):
             yield marker, calls, (own, others)
 
 
 def _calls(nuclei: Nuclei, channel: str) -> np.ndarray:
-    """(n,) 1 for on, 0 for off, or NaN."""
+    """Return (n,) whether each nucleus is on in a channel: 1, 0 or NaN."""
     measured, columns = detection.intensities_of(nuclei), number_columns(nuclei)
     if title := find_channel(channel, list(measured or columns)):
         return measured[title].on if measured else bright_calls(columns[title])

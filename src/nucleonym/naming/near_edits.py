@@ -12,6 +12,7 @@ from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.loop.turns import run_loop
 from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.verdict.confidence import Names, names_of
+from nucleonym.naming.verdict.rivals import Doubt
 
 # Counts of nearest nuclei: those that are given new confidences, and those that are free to move.
 _AFFECTED, _FREE = 12, 100
@@ -22,7 +23,7 @@ _CYCLES, _MOST_PASSES = 5, 4
 
 
 def solve_near_edits(start: FieldFit, edited: Annotation, unedited: Annotation) -> Annotation:
-    """`edited`, with new names and confidences near whatever differs from `unedited`.
+    """Return `edited` with new names and confidences near whatever differs from `unedited`.
 
     The fit has the `edited` nuclei as its target. Where names change, the region grows to follow.
     """
@@ -46,7 +47,7 @@ def solve_near_edits(start: FieldFit, edited: Annotation, unedited: Annotation) 
         affected = around(places, _AFFECTED)
         rows = np.flatnonzero(affected & free)
         marginals = replace(marginals, fit=replace(marginals.fit, target=start.target))
-        result = _with_rows(result, rows, names_of(rows, marginals, matches, None))
+        result = _with_rows(result, rows, names_of(rows, marginals, matches, Doubt()))
         fit = fit.refitted(matches)
         if not (affected & ~free).any():
             break
@@ -62,7 +63,7 @@ def solve_near_edits(start: FieldFit, edited: Annotation, unedited: Annotation) 
 
 
 def _edits(fit: FieldFit, edited: Annotation, unedited: Annotation) -> tuple[np.ndarray, set[str]]:
-    """The places, in the atlas's frame, and the names that the edits touch."""
+    """Return the places, in the atlas's frame, and the names that the edits touch."""
     known = set(edited.atlas.names)
 
     def facts(result: Annotation) -> dict[tuple[tuple[float, ...], str, bool], float]:
@@ -84,17 +85,15 @@ def _edits(fit: FieldFit, edited: Annotation, unedited: Annotation) -> tuple[np.
 
 
 def _rivals(edited: Annotation, unedited: Annotation, names: set[str]) -> np.ndarray:
-    """(n,) the nuclei whose names might have been confused with these."""
-    likely = unedited.alternative_probabilities > _RIVAL
-    links = zip(
-        unedited.nuclei.names[likely.nonzero()[0]], unedited.alternatives[likely], strict=True
-    )
+    """Return the (n,) nuclei whose names might have been confused with these."""
+    rows, ranks = np.nonzero(unedited.alternative_probabilities > _RIVAL)
+    links = zip(unedited.nuclei.names[rows], unedited.alternatives[rows, ranks], strict=True)
     linked = {name for link in links if names.intersection(link) for name in link} - {""}
     return np.array([name in linked for name in edited.nuclei.names])
 
 
 def _turn_of(fit: FieldFit, free: np.ndarray) -> FieldFit:
-    """One turn of the loop, with all but the `free` nuclei pinned to the names that they have."""
+    """Run one turn of the loop, with all but the `free` nuclei pinned to their names."""
     target, named = fit.target, fit.matches >= 0
     names = np.full(len(free), "", object)
     names[fit.matches[named]] = np.array(target.atlas.names, object)[named]
@@ -105,7 +104,7 @@ def _turn_of(fit: FieldFit, free: np.ndarray) -> FieldFit:
 def _linked_changes(
     old: np.ndarray, new: np.ndarray, affected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The matches with only those chains of changes that reach an `affected` row, and their rows.
+    """Return the matches with only the chains of changes that reach an `affected` row; and rows.
 
     The others are toss-ups that sampling happened to turn over.
     """

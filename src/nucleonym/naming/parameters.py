@@ -6,9 +6,6 @@ rule here in turn.
 
 from dataclasses import dataclass
 
-Rounds = tuple[tuple[tuple[float, ...], int], ...]
-"""For each round, its blurs as shares of the first, and how many poses of each handedness go on."""
-
 
 @dataclass(frozen=True)
 class Separation:
@@ -30,6 +27,8 @@ class Separation:
     """The share of a body's nuclei that a better body may claim without ruling it out."""
     complete: float = 0.85
     """A body that has names for this share of its nuclei needs no further proposals."""
+    tracings: int = 2
+    """How often slender bodies are traced, each time among the nuclei that are still free."""
     exchange_tails: bool = True
     """Whether two bodies whose traces cross are also proposed with their tails exchanged."""
     join_pieces: bool = True
@@ -42,19 +41,22 @@ class Search:
 
     first_blur: float = 0.6
     """The blur at which annealing begins, over the spread of the atlas across its long axis."""
-    from_starts: Rounds = (((1.0, 0.8, 0.67), 16), ((0.6, 0.47, 0.33), 2))
-    from_variations: Rounds = (((0.67, 0.53, 0.4, 0.33), 2),)
-    finish: Rounds = (((0.27, 0.2, 0.13), 2),)
-    polish: tuple[float, ...] = (0.15, 0.1, 0.05)
-    """The blurs under which finished poses are refitted with the whole field, and compared."""
+    blurs: tuple[float, ...] = (1.0, 0.8, 0.65, 0.5, 0.38, 0.28, 0.2, 0.13)
+    """The blur of each step, as a share of the first."""
+    again: tuple[float, ...] = (0.55, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.16, 0.13)
+    """The same for variations of a finished pose."""
+    progress: float = 0.08
+    """The share of the usual evidence that variations must gain for the result to be varied too."""
+    survivors: float = 0.55
+    """The share of the poses of each handedness that go on after a step."""
     lead: float = 8.0
     """A pose is dropped if its log likelihood is behind by this times the root of the nuclei."""
-    convincing: float = 0.7
+    convincing: float = 0.85
     """The share of the usual evidence from which a pose is not varied."""
     fair: tuple[float, float] = (0.5, 0.96)
     """The shares, of the usual evidence and of the nuclei named, that need no further starts."""
-    middle: float = 0.65
-    """The share of a slender body's length that gives further starts, without its ends."""
+    sever: bool = True
+    """Whether a body that may touch itself is also opened at its widest gap."""
     temperature: float = 1.2
     """Rivals' log likelihoods are divided by this times the root of the nuclei."""
     strain: float = 0.2
@@ -119,18 +121,20 @@ class Verdict:
 
     luck: float = 6.0
     """The evidence, in all, that trying many poses finds in any nuclei."""
-    wrong_units: float = 10.0
-    """The most evidence that a pose loses for being squeezed, as an unknown voxel size may do."""
-    unexplained: tuple[float, float] = (0.15, 0.6)
+    unexplained: tuple[float, float] = (0.15, 1.0)
     """The share of nuclei that may have no name, and the evidence that each further one costs."""
     chance_spread: tuple[float, float] = (0.1, 1.2)
     """Of strangers' evidence: a share of the usual evidence, and a multiple of 1 / √nuclei."""
-    feature_margin: float = 0.15
-    """The log odds, per nucleus, by which another reading of the features must be better."""
+    no_stranger: float = 1.75
+    """The standard deviations above strangers from which even an unusual body is named."""
+    feature_margin: float = 0.2
+    """The log odds, per nucleus, that another order of the features or each left out must gain."""
     patch: int = 40
     """How many neighbouring names show the fit in one place."""
     patch_excess: float = 0.28
     """The misfit over that of the better patches from which a patch is distrusted."""
+    trial_namings: bool = True
+    """Whether rival poses are compared after a quick naming in each, and not as annealed."""
     calibrated: bool = True
     """Whether confidences follow the atlas's cross-validation."""
 

@@ -16,14 +16,7 @@ from nucleonym.naming.inputs.given import GivenNuclei
 from nucleonym.naming.pose.view import beyond_frame
 from nucleonym.naming.pose.windows import body_radius
 from nucleonym.naming.target import Target
-from nucleonym.naming.verdict.judgement import (
-    Accepted,
-    Refusal,
-    check_nuclei,
-    dismissal,
-    judge,
-    poor_fit,
-)
+from nucleonym.naming.verdict.judgement import Refusal, check_nuclei, dismissal, judge, poor_fit
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
@@ -44,8 +37,7 @@ def annotate_specimen(
     specimen, inputs = _inputs(specimen, atlas, settings, on_progress)
     rows = np.arange(len(inputs.nuclei))
     on_progress(Progress("Finding the body axes", inputs.shares[0]))
-    target = replace(inputs.target(rows), midline=specimen.midline)
-    verdict = dismissal(inputs.nuclei.physical, atlas) or judge(target)
+    verdict = judge(replace(inputs.target(rows), midline=specimen.midline))
     if isinstance(verdict, Refusal):
         raise _refusal(verdict.finding, inputs)
     [result] = _named([Body(rows, verdict)], True, specimen, inputs, on_progress)
@@ -166,7 +158,7 @@ def _refusal(finding: str, inputs: Inputs, left_out: tuple[LeftOut, ...] = ()) -
     for name in others if len(others) < len(BUILTIN_ATLASES) else ():
         atlas = Atlas.builtin(name)
         verdict = dismissal(unpinned.physical, atlas, alone=False) or judge(Target(unpinned, atlas))
-        if isinstance(verdict, Accepted) and verdict.log_odds > _WORTH_SUGGESTING:
+        if not isinstance(verdict, Refusal) and verdict.log_odds > _WORTH_SUGGESTING:
             finding += f" Another atlas does fit: choose {BUILTIN_ATLASES[name]} (--atlas {name})."
     error = poor_fit(finding)
     error.left_out = left_out

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial import ConvexHull
 
@@ -15,8 +16,11 @@ from nucleonym.atlas.calibration import Expectation
 from nucleonym.atlas.features import feature_values, to_ranks
 from nucleonym.atlas.shapes import measured_shapes
 from nucleonym.errors import InputError
+from nucleonym.matching import Problem
 from nucleonym.naming.markers import marker_log_odds
 from nucleonym.nuclei import Nuclei
+
+_FACES = 48  # of a convex hull; a cut through a body gives large ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +33,7 @@ class Target:
     conflicts: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
     """(pairs, 2) hypotheses that claim the same nucleus."""
     probabilities: np.ndarray | None = None
-    """(n,) that each hypothesis is a nucleus; None when these are nuclei already."""
+    """(n,) the probability that each hypothesis is a nucleus; None for plain nuclei."""
     likely: np.ndarray | None = None
     """Rows of the hypotheses that detection alone would keep."""
     midline: np.ndarray | None = None
@@ -57,9 +61,11 @@ class Target:
 
     @cached_property
     def hull(self) -> np.ndarray:
-        """(faces, 4) the planes of the landmarks' convex hull: physical, and about the first."""
+        """(faces, 4) the largest planes of the landmarks' hull: physical, and about the first."""
         relative = (self.landmarks - self.landmarks[0]) * self.nuclei.voxel_size
-        return ConvexHull(relative, qhull_options="QJ").equations
+        hull = ConvexHull(relative, qhull_options="QJ")
+        areas = np.linalg.norm(np.cross(*np.diff(relative[hull.simplices.T], axis=0)), axis=1)
+        return hull.equations[np.argsort(-areas)[:_FACES]]
 
     @cached_property
     def pins(self) -> np.ndarray:
@@ -68,7 +74,7 @@ class Target:
 
     @cached_property
     def open_rows(self) -> np.ndarray:
-        """Rows that any name may take."""
+        """The rows that any name may take."""
         return np.flatnonzero(~self.nuclei.pinned)
 
     @cached_property
@@ -80,14 +86,14 @@ class Target:
 
     @cached_property
     def rivals(self) -> sparse.csr_array:
-        """(n, n) which hypotheses exclude each other, each itself included."""
+        """(n, n) whether two hypotheses exclude each other. Each excludes itself."""
         count = len(self.nuclei)
         pairs = sparse.coo_array((np.ones(len(self.conflicts)), self.conflicts.T), (count, count))
         return (pairs + pairs.T + sparse.eye_array(count)).tocsr()
 
     @cached_property
     def shapes(self) -> np.ndarray:
-        """(n, 3) log semi-axes, scaled as a whole to the atlas's; NaN where unknown."""
+        """(n, 3) the log semi-axes, scaled as a whole to the atlas's; NaN where unknown."""
         shapes = measured_shapes(self.nuclei)
         sizes = shapes[self.landmark_rows].mean(axis=1)
         expected = np.log(self.atlas.radii).mean(axis=1)
@@ -126,8 +132,12 @@ class Target:
         """Whether the atlas has features, and the nuclei have them all."""
         return bool(self.ranks.size and np.isfinite(self.ranks).any(axis=0).all())
 
+    def problem(self, *blocks: ArrayLike) -> Problem:
+        """Return `Problem.from_blocks` of these costs, bound by the pins and the conflicts."""
+        return Problem.from_blocks(*blocks, required=self.pins >= 0, exclusive=self.conflicts)
+
     def matches_of(self, rows: Iterable[int]) -> np.ndarray:
-        """(N,) for each name, the one of these rows that bears it, or -1."""
+        """Return (N,) for each name, the one of these rows that bears it, or -1."""
         matches = np.full(len(self.atlas.names), -1)
         for row in rows:
             if not (name := self.nuclei.names[row]):

@@ -17,19 +17,19 @@ from nucleonym.atlas.model import uncalibrated_atlas
 from nucleonym.atlas.training_set import FEWEST_NAMES
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError
-from nucleonym.naming.loop.field_fit import FieldFit
-from nucleonym.naming.loop.turns import run_loop
-from nucleonym.naming.pose.search import find_pose
-from nucleonym.naming.sampling.marginals import sample_once
+from nucleonym.naming.parameters import SAMPLING
+from nucleonym.naming.pose.annealing import Pose
+from nucleonym.naming.pose.search import Placement, find_pose
+from nucleonym.naming.sampling.marginals import Marginals
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 from nucleonym.naming.verdict.judgement import net_evidence
+from nucleonym.naming.verdict.rivals import tried
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
 
 _FOLDS = 3
 _MOST_TRIALS, _MOST_NUCLEI = 8, 1200  # in each fold
-_CYCLES = 3  # of sampling
 _KEPT, _SPOILT = 0.7, 0.05  # shares of a damaged specimen: left by a crop, and lost or false
 _PRIOR_TRIALS = 3  # the weight of the default spread of evidence
 _PRIOR_NAMES = 3.0  # the weight of taking the model's probabilities as they are
@@ -41,11 +41,12 @@ class _Trial(NamedTuple):
     damaged: bool
     evidence: float
     margin: float
-    """The log likelihood, per nucleus, of its true handedness over the other."""
+    """The log likelihood, per nucleus, of the true handedness over the other; 0 if damaged."""
+    accuracy: float
     claims: np.ndarray
-    """For each of its named nuclei, the model's probability of the name that it got, or NaN."""
+    """The probability of each name that the model gave to a nucleus with a true name."""
     right: np.ndarray
-    """Whether that is its true name."""
+    """Whether each of those names is the true one."""
 
 
 def build_atlas(
@@ -85,7 +86,7 @@ def _calibrate(training: TrainingSet, complete: Nuclei | None, listener: Listene
     listener(Progress("Setting limits by cross-validation", 0.5))
     if (with_features := _expectation(cases)) is None:
         return Calibration()
-    plain = [(atlas, nuclei.replace(features={})) for atlas, nuclei in cases[::2]]
+    plain = [(atlas, nuclei.replace(features={})) for atlas, nuclei in cases]
     by_position = _expectation(plain) if training.features else None
     return Calibration(
         with_features=with_features, by_position=by_position or with_features, specimens=len(cases)
@@ -111,11 +112,13 @@ def _expectation(cases: list[tuple[Atlas, Nuclei]]) -> Expectation | None:
     squares += _PRIOR_TRIALS * (0.2 * evidence) ** 2 + 1e-3
     strangers = in_threads(lambda case: _chance(*case), cases[:: -(-len(cases) // _FOLDS)])
     chance, (slope, intercept) = float(np.mean(strangers)), _fit_claims(trials)
+    # Real strangers are evenly spaced, unlike jittered ones. Only features speak against them.
+    has_features = any(Target(nuclei, atlas).has_features for atlas, nuclei in cases)
     return Expectation(
         evidence=evidence,
         spread=np.sqrt(squares / (len(trials) - 1 + _PRIOR_TRIALS)),
-        chance=max(chance, chance / 2),  # a real stranger is seldom so unlike as a jittered one
-        accuracy=np.mean([trial.right.mean() for trial in whole]),
+        chance=max(chance, chance / 2 if has_features else 0.0),
+        accuracy=float(np.mean([trial.accuracy for trial in whole])),
         asymmetry=_asymmetry(np.array([trial.margin for trial in whole])),
         slope=slope,
         intercept=intercept,
@@ -129,27 +132,20 @@ def _trial(atlas: Atlas, truth: Nuclei, damaged: bool) -> _Trial | None:
     names = np.array([atlas.index(name) for name in truth.names[known]], int)
     if len(known) < FEWEST_NAMES or not can_align(atlas.mean[names], truth.centres[known]):
         return None
-    true = Transform.from_names(atlas, names, truth.take(known))
-    mirror = true.after(atlas.body.reflection)
-    target = Target(truth, atlas)
-    placement, reflected = (
-        find_pose(replace(target, mirrored=start.mirrored), [start]) for start in (true, mirror)
-    )
-    if not (placement and reflected):
-        return None
-    marginals = sample_once(run_loop(FieldFit.placed(target, placement), 1)[0], _CYCLES)
-    matches, given = marginals.fit.matches, np.full(len(truth), "", object)
-    named, claims = np.flatnonzero(matches >= 0), np.full(len(truth), np.nan)
-    given[matches[named]] = np.array(atlas.names, object)[named]
-    claims[matches[named]] = marginals.pooled.toarray()[named, matches[named]]
-    margin, scored = placement.log_likelihood - reflected.log_likelihood, truth.names != ""
-    return _Trial(
-        damaged,
-        net_evidence(target, placement),
-        margin,
-        claims[scored],
-        (given == truth.names)[scored],
-    )
+    target, true = Target(truth, atlas), Transform.from_names(atlas, names, truth.take(known))
+
+    def named_from(start: Transform) -> tuple[Placement, Pose, Marginals]:
+        placement = find_pose(replace(target, mirrored=start.mirrored), [start])
+        assert placement is not None
+        return placement, *tried(target, placement.poses[0], SAMPLING.cycles[0])
+
+    placement, pose, marginals = named_from(true)
+    mirror_image = pose if damaged else named_from(true.after(atlas.body.reflection))[1]
+    margin = (pose.log_likelihood - mirror_image.log_likelihood) / len(pose.points)
+    given, claims = marginals.labels
+    right, scored = given == truth.names, truth.names != ""
+    judged, evidence = scored & (given != ""), net_evidence(placement)
+    return _Trial(damaged, evidence, margin, right[scored].mean(), claims[judged], right[judged])
 
 
 def _damaged(nuclei: Nuclei) -> Nuclei:
@@ -169,7 +165,7 @@ def _chance(atlas: Atlas, nuclei: Nuclei) -> float:
     stranger = stranger.replace(features=stranger.take(order).features)
     target = Target(stranger, atlas)
     placement = None if is_flat(stranger.centres) else find_pose(target)
-    return net_evidence(target, placement) if placement else 0.0
+    return net_evidence(placement) if placement else 0.0
 
 
 def _jittered(nuclei: Nuclei, deviation: float, rng: np.random.Generator) -> Nuclei:
@@ -192,7 +188,7 @@ def _asymmetry(margins: np.ndarray) -> float:
 def _fit_claims(trials: list[_Trial]) -> tuple[float, float]:
     """Return the line of a logistic regression of being right on the model's log odds."""
     claims, right = (np.concatenate(each) for each in zip(*(t[-2:] for t in trials), strict=True))
-    signs, log_odds = 2 * right[~np.isnan(claims)] - 1, log_odds_of(claims[~np.isnan(claims)])
+    signs, log_odds = 2 * right - 1, log_odds_of(claims)
 
     def loss(line: np.ndarray) -> float:
         prior = _PRIOR_NAMES * np.square(line - [1, 0]) @ [4, 1]

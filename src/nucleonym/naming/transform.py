@@ -43,29 +43,29 @@ class Transform:
         return Transform(self.affine @ move, self.warp)
 
     def to_input(self, points: np.ndarray) -> np.ndarray:
-        """(..., 3) points of the atlas in the input's coordinates."""
+        """Return (..., 3) points of the atlas in the input's coordinates."""
         straight = transform(self.affine, points)
         return straight if self.warp is None else self.warp.to_input(straight)
 
     def to_atlas(self, points: np.ndarray) -> np.ndarray:
-        """The inverse of `to_input`."""
+        """Return (..., 3) points of the input in the atlas's coordinates."""
         straight = points if self.warp is None else self.warp.from_input(points)
         return transform(self._inverse, straight)
 
     def jacobians(self, points: np.ndarray) -> np.ndarray:
-        """(n, 3, 3) the linear part of `to_input` at (n, 3) points of the atlas."""
+        """Return the (n, 3, 3) linear part of `to_input` at (n, 3) points of the atlas."""
         if self.warp is None:
             return np.broadcast_to(self.affine[:3, :3], (len(points), 3, 3))
         step = self.warp.step / np.linalg.norm(self.affine[:3, 2]) / 2
         ahead, behind = (self.to_input(points[:, None] + s * np.eye(3)) for s in (step, -step))
         return (ahead - behind).mT / (2 * step)
 
-    def log_volume(self, points: np.ndarray) -> float:
-        """Return the mean log of the factor on volumes, at (n, 3) points of the atlas."""
-        affine = np.log(abs(self._determinant) + 1e-300)
-        if self.warp is None:
-            return float(affine)
-        return float(affine + self.warp.log_volumes(transform(self.affine, points)[:, 2]).mean())
+    def scale(self, points: np.ndarray, voxel_size: np.ndarray) -> float:
+        """Return the mean physical length of one unit of the atlas, at (n, 3) of its points."""
+        log_volume = np.log(abs(self._determinant) * voxel_size.prod() + 1e-300)
+        if self.warp is not None:
+            log_volume += self.warp.log_volumes(transform(self.affine, points)[:, 2]).mean()
+        return float(np.exp(log_volume / 3))
 
     def reposed(
         self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
@@ -80,7 +80,7 @@ class Transform:
     def refitted(
         self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> tuple[Transform, np.ndarray]:
-        """The map under which (N, 3) targets lie nearest to the model, by weighted least squares.
+        """Return the map that brings (N, 3) targets nearest to the model, by least squares.
 
         Targets are given in this map's atlas frame, and are returned in the new one's.
         """

@@ -18,7 +18,7 @@ from nucleonym.specimen import Specimen
 def segment_specimen(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> Annotation:
-    """The nuclei of its masks, or else of its table, or else those that its image alone shows."""
+    """Return the nuclei of a specimen's masks, or else of its table, or else of its image alone."""
     if specimen.masks is None and specimen.nuclei is None:
         masks, nuclei, notes = _detected(specimen, settings, on_progress)
         nuclei = with_colours(nuclei, specimen, atlas, settings)

@@ -9,5 +9,5 @@ from .midline import ordered_midline as ordered_midline
 from .model import Posture as Posture
 from .refitting import refit_posture as refit_posture
 from .straightening import Straightening as Straightening
+from .tracing import trace_bodies as trace_bodies
 from .tube_search import Profile as Profile
-from .untangling import untangle as untangle

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 from nucleonym.posture.midline import geodesic_midline, ordered_midline
 from nucleonym.posture.model import Posture
+from nucleonym.posture.tracing import trace_bodies
 from nucleonym.posture.tube_search import Profile
-from nucleonym.posture.untangling import single_body
 
 _CELLS = 5  # to the reach of a link
 # In body radii.
@@ -27,7 +27,7 @@ class Build(NamedTuple):
 
 
 def linked_groups(points: np.ndarray, reach: float) -> list[np.ndarray]:
-    """The rows of each group that gaps of over about `reach` set apart, the largest first."""
+    """Return the rows of each group that gaps of about `reach` set apart, the largest first."""
     if not len(points):
         return []
     # One point stands for each small cell, or a dense crowd would have too many pairs.
@@ -41,7 +41,7 @@ def linked_groups(points: np.ndarray, reach: float) -> list[np.ndarray]:
 
 
 def build_of(points: np.ndarray, radius: float) -> Build:
-    """The build of one group. `radius` is that of the body which it is expected to be."""
+    """Return the build of one group. `radius` is that of the body which it is expected to be."""
     z, y, x = geodesic_midline(points, radius).from_input(points).T
     build = Build(float(np.ptp(x)), float(np.median(np.hypot(z, y))))
     # In a thicker body, so supple a midline winds about.
@@ -49,7 +49,7 @@ def build_of(points: np.ndarray, radius: float) -> Build:
 
 
 def with_depth(line: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
-    """(m, 3) a (k, 2) y, x polyline at the depth of the points that lie along it."""
+    """Return a (k, 2) y, x polyline as an (m, 3) one, at the depth of the points along it."""
     midline = Posture.along(np.insert(line, 0, 0, axis=1)).centres
     count = min(12, len(points))
     distances, nearest = KDTree(points[:, 1:]).query(midline[:, 1:], np.arange(count) + 1)
@@ -61,11 +61,12 @@ def with_depth(line: np.ndarray, points: np.ndarray, radius: float) -> np.ndarra
 def along_midline(
     points: np.ndarray, line: np.ndarray, profile: Profile, radius: float
 ) -> list[np.ndarray]:
-    """Readings of which rows are the body that a rough (k, 3) polyline runs along, best first."""
+    """Return the rows of the body along a rough (k, 3) polyline: as traced, and by distance."""
     given = midline = Posture.along(line)
     corridor = _within(points, given, _CORRIDOR * radius)
     starts = _within(points[corridor], given, radius)
-    readings = [corridor[rows] for rows in single_body(points[corridor], starts, profile)]
+    trace = next(trace_bodies(points[corridor], profile, starts), None)
+    readings = [corridor[trace.holds(points[corridor])]] if trace else []
     for _ in range(_ROUNDS):
         own = points[_within(points, midline, _BODY * radius)]
         places = midline.from_input(own)[:, 2].clip(0, midline.length)

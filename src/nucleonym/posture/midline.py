@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spanning_tree
 from scipy.spatial import KDTree
 
+from nucleonym.compiled import inner_products
 from nucleonym.posture.model import Posture
 from nucleonym.posture.splines import MOST_INTERVALS, difference_penalty, spline_basis
 
@@ -22,7 +23,7 @@ _ROUNDS = 4
 
 
 def geodesic_midline(points: np.ndarray, radius: float, *, sever: bool = False) -> Posture:
-    """The midline of a body that does not touch itself.
+    """Return the midline of a body that does not touch itself.
 
     The points are ordered by their geodesic distances from the two ends, on the graph of near
     neighbours. Those that the graph does not reach are left out. With `sever`, edges must be
@@ -51,7 +52,7 @@ def geodesic_midline(points: np.ndarray, radius: float, *, sever: bool = False) 
 
 
 def ordered_midline(points: np.ndarray, places: np.ndarray, radius: float) -> Posture:
-    """The midline of points whose (n,) distances along it are roughly known."""
+    """Return the midline of points whose (n,) distances along it are roughly known."""
     return fit_midline(points, _smooth_curve(points, places, np.ones(len(points)), radius), radius)
 
 
@@ -74,7 +75,7 @@ def fit_midline(points: np.ndarray, start: Posture, radius: float) -> Posture:
 def _without_stragglers(
     places: np.ndarray, near: np.ndarray, radius: float, length: float
 ) -> np.ndarray:
-    """The rows of `near` points, less those that a wide gap parts from a midline of this length."""
+    """Return the rows of `near` points, less those that a wide gap sets apart from the midline."""
     rows = np.flatnonzero(near)[np.argsort(places[near])]
     gaps = np.flatnonzero(np.diff(places[rows]) > _LONGEST_GAP * radius)
     runs = np.split(rows, gaps + 1)
@@ -92,7 +93,7 @@ def _smooth_curve(
     penalty = _BENDING * fineness**3 * difference_penalty(intervals, 2)
     penalty += _BENDING_CHANGE * fineness**5 * difference_penalty(intervals, 3)
     weighted = basis.T * weights
-    normal = weighted @ basis + penalty
+    normal = inner_products(weighted.T, basis) + penalty
     coefficients = np.linalg.lstsq(normal, weighted @ points, rcond=None)[0]
     samples = spline_basis(np.linspace(0, 1, 8 * intervals), intervals)
     off_axis = np.linalg.norm(points - basis @ coefficients, axis=1)

@@ -29,7 +29,7 @@ class Posture:
     axes: np.ndarray
     """(m, 2, 3) the directions of straightened z and y; a flattened body's are not orthonormal."""
     radii: np.ndarray
-    """(m,) of the body. Where it touches itself, a point belongs to the nearer surface."""
+    """(m,) the body's radii. Where it touches itself, a point belongs to the nearer surface."""
     step: float
     voxel_size: np.ndarray
     """(3,) physical length of a step of 1 in the input's coordinates."""
@@ -43,7 +43,7 @@ class Posture:
         y_directions: ArrayLike | None = None,
         radii: ArrayLike = 0.0,
     ) -> Posture:
-        """The posture that keeps lengths, along a (k, 3) polyline in the input's coordinates.
+        """Return the posture that keeps lengths, along a (k, 3) polyline of the input.
 
         `y_directions` (physical) and `radii` belong to the vertices. Without directions, the
         cross-section is carried along without turning: a rotation-minimising frame.
@@ -76,18 +76,18 @@ class Posture:
 
     @property
     def midline(self) -> np.ndarray:
-        """(m, 3) `centres` in the input's coordinates."""
+        """(m, 3) the midline in the input's coordinates."""
         return self.centres / self.voxel_size
 
     def to_input(self, points: np.ndarray) -> np.ndarray:
-        """(..., 3) straightened points in the input's coordinates."""
+        """Return (..., 3) straightened points in the input's coordinates."""
         places = points[..., 2] / self.step
         axes = _interpolate(self.axes, places.clip(0, len(self.axes) - 1))
         across = points[..., :1] * axes[..., 0, :] + points[..., 1:2] * axes[..., 1, :]
         return (_interpolate(self.centres, places) + across) / self.voxel_size
 
     def from_input(self, points: np.ndarray) -> np.ndarray:
-        """The inverse of `to_input`, for points nearer to the midline than it is to itself."""
+        """Straighten (..., 3) points that are nearer to the midline than it is to itself."""
         physical = np.ascontiguousarray(np.reshape(points, (-1, 3)) * self.voxel_size)
         straight = np.empty_like(physical)
         by_axis, gaps = self.centres.T.copy(), np.empty(len(self.centres))
@@ -95,7 +95,7 @@ class Posture:
         return (straight * [1, 1, self.step]).reshape(np.shape(points))
 
     def distances(self, points: np.ndarray) -> np.ndarray:
-        """(n,) physical, from the midline or the nearer of its ends to points of the input."""
+        """Return the (n,) physical distances of input points from the midline or its ends."""
         z, y, x = self.from_input(points).T
         return np.sqrt(z**2 + y**2 + (x - x.clip(0, self.length)) ** 2)
 
@@ -107,7 +107,7 @@ class Posture:
         return np.interp(positions, self.positions, logs)
 
     def adjusted(self, shifts: np.ndarray, matrices: np.ndarray) -> Posture:
-        """The posture whose point (z, y) of a section is this one's shift + (z, y) @ matrix.
+        """Return the posture whose point (z, y) is this one's shift + (z, y) @ matrix.
 
         There are (m, 2) shifts and (m, 2, 2) matrices. Sections stay normal to the midline.
         """
@@ -117,7 +117,7 @@ class Posture:
         return replace(self, centres=centres, axes=axes)
 
     def rolled(self, angles: np.ndarray) -> Posture:
-        """The posture with its sections turned about the midline by (m,) angles."""
+        """Return the posture with its sections turned about the midline by (m,) angles."""
         cos, sin = np.cos(angles), np.sin(angles)
         turns = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
         return self.adjusted(np.zeros((len(turns), 2)), turns)
@@ -128,7 +128,7 @@ class Posture:
 
 
 def as_polyline(midline: ArrayLike, flat_too: bool = False) -> np.ndarray:
-    """(k, 3) finite vertices, without repeats; or (k, 2), if those are allowed too."""
+    """Return a midline's (k, 3) finite vertices without repeats, or (k, 2) ones if allowed."""
     try:
         vertices = np.array(midline, float)
     except (TypeError, ValueError) as error:
@@ -151,7 +151,7 @@ def _tangents(centres: np.ndarray) -> np.ndarray:
 
 
 def _interpolate(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Rows at fractional row numbers, linearly, and also past the ends."""
+    """Return the rows at fractional row numbers, linearly, and also past the ends."""
     below = places.astype(int).clip(0, len(values) - 2)
     shares = (places - below).reshape(*places.shape, *[1] * (values.ndim - 1))
     return values[below] + shares * np.diff(values, axis=0)[below]

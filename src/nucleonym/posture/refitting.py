@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import block_diag
 
+from nucleonym.compiled import inner_products
 from nucleonym.posture.model import Posture
 from nucleonym.posture.splines import MOST_INTERVALS, difference_penalty, spline_basis
 
@@ -29,11 +30,8 @@ def refit_posture(
     shifting, turning, count = spline_basis(places, fine), spline_basis(places, coarse), len(model)
     sections = model[:, :2, None] / radius * turning[:count, None]
     design = np.column_stack([shifting[:count], sections.reshape(count, -1)])
-    weighted = design.T * weights
-    coefficients = np.linalg.solve(
-        weighted @ design + _penalty(fine, coarse),
-        weighted @ (observed - model)[:, :2],
-    )
+    sums = inner_products(design * weights[:, None], np.hstack([design, (observed - model)[:, :2]]))
+    coefficients = np.linalg.solve(sums[:, :-2] + _penalty(fine, coarse), sums[:, -2:])
     shifts = shifting @ coefficients[: fine + 3]
     changes = (turning @ coefficients[fine + 3 :].reshape(2, -1, 2)).swapaxes(0, 1) / radius
     matrices = np.eye(2) + changes.clip(-0.45, 0.45)  # always invertible
@@ -45,7 +43,7 @@ def refit_posture(
 
 @lru_cache(32)
 def _penalty(fine: int, coarse: int) -> np.ndarray:
-    """On the coefficients of the shift and of both rows of the matrix, for so many intervals."""
+    """Return the penalty on the splines of the shift and the matrix, for so many intervals."""
     section = _SECTION_PENALTY * difference_penalty(coarse, 1)
     roughness = block_diag(_MIDLINE_PENALTY * difference_penalty(fine, 2), section, section)
     return roughness + _RIDGE * np.eye(len(roughness))

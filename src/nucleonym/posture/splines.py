@@ -9,7 +9,7 @@ MOST_INTERVALS = 40
 
 
 def spline_basis(places: np.ndarray, intervals: int) -> np.ndarray:
-    """(n, intervals + 3) the B-splines at places from 0 to 1; others count as the nearer end."""
+    """Return the (n, intervals + 3) B-splines at places, which are clipped to between 0 and 1."""
     distances = np.abs(places.clip(0, 1)[:, None] * intervals + 1 - np.arange(intervals + 3))
     outer, inner = np.maximum(2 - distances, 0), np.maximum(1 - distances, 0)
     return (outer * outer * outer - 4 * inner * inner * inner) / 6
@@ -17,6 +17,6 @@ def spline_basis(places: np.ndarray, intervals: int) -> np.ndarray:
 
 @cache
 def difference_penalty(intervals: int, order: int) -> np.ndarray:
-    """The quadratic form that sums the squared differences of this order of the coefficients."""
+    """Return the quadratic form that sums the coefficients' squared differences of this order."""
     differences = np.diff(np.eye(intervals + 3), order, axis=0)
     return differences.T @ differences

@@ -37,7 +37,7 @@ class Straightening:
 
     @classmethod
     def of(cls, posture: Posture) -> Straightening:
-        """Room for the whole body, with voxels as fine as the input's finest."""
+        """Return a stack with room for the whole body, and voxels as fine as the input's finest."""
         margins = posture.radii.max() * np.array([_HALF_WIDTH, _HALF_WIDTH, _PAST_THE_ENDS])
         extent = 2 * margins + [0, 0, posture.length]
         step = float(max(posture.voxel_size.min(), np.cbrt(extent.prod() / _MOST_VOXELS)))
@@ -45,19 +45,19 @@ class Straightening:
 
     @property
     def voxel_size(self) -> np.ndarray:
-        """(3,) in the unit of the input's."""
+        """(3,) the physical size of a voxel, in the unit of the input's."""
         return np.full(3, self.step)
 
     def to_input(self, points: ArrayLike) -> np.ndarray:
-        """(..., 3) z, y, x of the straightened stack in the input's coordinates."""
+        """Return (..., 3) z, y, x of the straightened stack in the input's coordinates."""
         return self.posture.to_input(np.asarray(points, float) * self.step + self.origin)
 
     def from_input(self, points: ArrayLike) -> np.ndarray:
-        """The inverse of `to_input`."""
+        """Return (..., 3) points of the input in the straightened stack's coordinates."""
         return (self.posture.from_input(np.asarray(points, float)) - self.origin) / self.step
 
     def nuclei(self, nuclei: Nuclei) -> Nuclei:
-        """The same nuclei, moved and turned into the straightened stack."""
+        """Return the same nuclei, moved and turned into the straightened stack."""
         centres = self.from_input(nuclei.centres)
         ahead = self.to_input(centres[:, None] + np.eye(3)) - self.to_input(centres)[:, None]
         frames = ahead * self.posture.voxel_size
@@ -66,7 +66,7 @@ class Straightening:
         return nuclei.replace(centres=centres, axes=axes, voxel_size=self.voxel_size)
 
     def image(self, channel: np.ndarray) -> np.ndarray:
-        """A (z, y, x) channel, interpolated linearly, in its own type. Beyond it there is 0."""
+        """Return a z, y, x channel straightened by linear interpolation, with 0 beyond it."""
         corners = self._sections[:, None, 0] + self._corners @ self._sections[:, 1:]
         low = np.floor(corners.min(axis=(0, 1))).clip(0, channel.shape).astype(int)
         high = (np.ceil(corners.max(axis=(0, 1))) + 1).clip(0, channel.shape).astype(int)
@@ -78,7 +78,7 @@ class Straightening:
         return straight.astype(channel.dtype, copy=False)
 
     def labels(self, masks: Masks) -> np.ndarray:
-        """Masks with their own ids. The work follows the length that they cover."""
+        """Return masks straightened, with their ids. The work follows their extent."""
         if not masks.runs:
             return np.zeros(self.shape, masks.dtype)
         ids, box = np.array(sorted(masks.runs)), masks.box
@@ -97,7 +97,7 @@ class Straightening:
 
     @cached_property
     def _sections(self) -> np.ndarray:
-        """(x, 3, 3) in the input's coordinates: each section's first voxel and z and y steps."""
+        """(x, 3, 3) each section's first voxel and its z and y steps, in input coordinates."""
         along = np.outer(np.arange(self.shape[2]), [0, 0, 1])
         sections = self.to_input(along[:, None] + np.eye(3, k=-1))
         sections[:, 1:] -= sections[:, :1]

@@ -17,11 +17,10 @@ from nucleonym.compiled import kernel
 
 STEP = 1.4
 SURFACE = 1.6
-"""Of the body, in multiples of the root mean square distance of its nuclei from the midline."""
+"""The body's surface, in widths: root mean square distances of its nuclei from the midline."""
 _SOFTNESS, _SHELL = 0.4, 2.4  # in the same
 _WINDOW = 1.5
-CROWD = 0.07
-"""The share of a body's nuclei whose spread measures the crowding, and so the scale."""
+_CROWD = 0.07  # the share of a body's nuclei whose spread measures the crowding, and so the scale
 _PACES = np.array([1, 0.7, 1.35])  # of the advance along the profile, for a step in the specimen
 # Losses of a step, whose worth is the root of the number of nuclei that it expects.
 _BENDING, _PACE, _SURPLUS, _OFF_CENTRE, _HOLLOW, _IN_SHELL = 4.0, 0.3, 1.0, 1.5, 1.0, 0.2
@@ -39,19 +38,16 @@ class Profile:
     counts: np.ndarray
     """(steps,) nuclei in the window around each step."""
     widths: np.ndarray
-    """(steps,) their root mean square distance from the axis."""
+    """(steps,) the root mean square distance of those nuclei from the axis."""
     crowd: int
     crowd_radius: float
-    """Of the smallest ball that holds `crowd` nuclei."""
+    """The radius of the smallest ball that holds `crowd` nuclei."""
     crowded: np.ndarray
     """The steps at which a specimen may be the most crowded."""
 
     @classmethod
-    def of(cls, points: np.ndarray, other_end: bool = False) -> Profile:
-        """From (n, 3) typical centres around the x axis.
-
-        With `other_end`, crowding is judged only in the half that lacks the most crowded place.
-        """
+    def of(cls, points: np.ndarray) -> Profile:
+        """Return the profile of (n, 3) typical centres around the x axis."""
         off_axis = np.hypot(points[:, 0], points[:, 1])
         radius = float(np.median(off_axis))
         along = (points[:, 2] - points[:, 2].min()) / (STEP * radius)
@@ -60,11 +56,8 @@ class Profile:
         wide = np.exp(-(offsets**2) / 2) + 1e-12
         # Specimens scatter around the typical places, which matters where the body is thin.
         widths = np.sqrt(wide @ off_axis**2 / wide.sum(axis=1) + (0.35 * radius) ** 2)
-        crowd = max(round(CROWD * len(points)), 4)
+        crowd = max(round(_CROWD * len(points)), 4)
         radii = crowd_radii(points, crowd)
-        if other_end:
-            far = np.abs(along - along[radii.argmin()]) > along.max() / 2
-            radii[~far if far.any() else []] = np.inf
         crowded = np.unique(along[radii < 1.1 * radii.min()].round())
         return cls(radius, counts, widths, crowd, float(radii.min()), crowded)
 
@@ -73,15 +66,17 @@ class Profile:
 
 
 class Path(NamedTuple):
+    """The course of a tube, and how well the nuclei along it suit the profile."""
+
     nodes: np.ndarray
-    """(k, 3) one `STEP` apart."""
+    """(k, 3) the points of the path, one `STEP` apart."""
     places: np.ndarray
     """(k,) their steps on the profile."""
     score: float
 
 
 def crowd_radii(points: np.ndarray, crowd: int) -> np.ndarray:
-    """(n,) the radius around each point that holds so many others."""
+    """Return the (n,) radius around each point that holds so many others."""
     return KDTree(points).query(points, [crowd + 1])[0][:, 0]
 
 
@@ -93,7 +88,7 @@ def best_path(
     places: np.ndarray,
     way: int,
 ) -> Path:
-    """The best path from a point at any of these places, up (1) or down (-1) the profile."""
+    """Return the best path from a point at any of these places, up (1) or down (-1) the profile."""
     steps, worth = np.arange(len(profile.counts)), np.cumsum(np.sqrt(profile.counts))
     nodes, headings = np.tile(start, (len(places), 1, 1)), np.tile(heading, (len(places), 1))
     places, turns = places[:, None], _turns()
@@ -128,7 +123,7 @@ def best_path(
 
 
 def _turns() -> np.ndarray:
-    """Unit vectors: straight on, and cones around that."""
+    """Return the unit vectors of the turns: straight on, and cones around that."""
     counts = [1, 6, 10, 10]
     tilts = np.repeat([0, 0.13, 0.3, 0.52], counts)
     rolls = np.concatenate([np.arange(count) / count for count in counts]) * 2 * np.pi + 9 * tilts
@@ -137,7 +132,7 @@ def _turns() -> np.ndarray:
 
 
 def _turned(headings: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """(n, turns, 3) the turns from each of (n, 3) unit vectors, by a Householder reflection."""
+    """Return the (n, turns, 3) turns from (n, 3) unit vectors, by a Householder reflection."""
     signs = np.where(headings[:, :1] < 0, 1.0, -1.0)
     normals = headings - signs * np.eye(3)[0]
     shares = 2 * (normals @ turns.T) / np.square(normals).sum(axis=1, keepdims=True)
@@ -147,7 +142,7 @@ def _turned(headings: np.ndarray, turns: np.ndarray) -> np.ndarray:
 def _losses(
     tree: KDTree, profile: Profile, tips: np.ndarray, headings: np.ndarray, places: np.ndarray
 ) -> np.ndarray:
-    """(paths, turns, paces) how unlike the body at these places the nuclei one step on are."""
+    """Return (paths, turns, paces) how unlike the body at these places the next nuclei are."""
     expected = np.sqrt(np.interp(places, np.arange(len(profile.counts)), profile.counts))[:, None]
     widths = profile.widths_at(places[:, 0]) / profile.radius
     reach = np.hypot(_SHELL * widths.max(), STEP + _WINDOW) + np.ptp(tips, axis=0).sum()
@@ -166,7 +161,7 @@ def _losses(
 def _sum_sections(
     points: np.ndarray, tips: np.ndarray, headings: np.ndarray, widths: np.ndarray, sums: np.ndarray
 ) -> None:
-    """For each path and turn, weighted sums over the nuclei in the window one step on.
+    """Fill `sums` for each path and turn, over the nuclei in the window one step on.
 
     They are the counts in the body and in a shell around it, the squared deviations from the usual
     distance, and the offsets from the axis. These last are in widths.

@@ -11,7 +11,7 @@ from nucleonym.atlas.numbering import is_numbered
 from nucleonym.batch import atlases
 from nucleonym.batch.evaluation import shuffled_and_turned
 from nucleonym.cli import app
-from nucleonym.naming.discovery import lent_names
+from nucleonym.naming.discovery import transferred_names
 from nucleonym.naming.discovery.votes import agreements, best_pairs
 
 UNIFORM = qmc.Halton(3, seed=0).random(120)
@@ -75,11 +75,11 @@ def test_another_atlas_lends_the_names_of_the_cells_that_it_shares(built):
     lender = nn.Atlas.train(
         [animal(seed).take(animal(seed).names != "N60") for seed in range(20, 26)]
     )
-    cells = cells_by_true_name(built.atlas.renamed(lent_names(built.atlas, lender)))
+    cells = cells_by_true_name(built.atlas.renamed(transferred_names(built.atlas, lender)))
     assert [name for name in NAMES if cells[name] != name] == ["N60"]
     assert is_numbered(cells["N60"])
     with pytest.raises(nn.PoorFitError, match="lends no names"):
-        lent_names(built.atlas, nn.Atlas.train([tip(seed) for seed in range(3)]))
+        transferred_names(built.atlas, nn.Atlas.train([tip(seed) for seed in range(3)]))
 
 
 def test_a_few_names_carry_over_and_conflicts_are_reported(tmp_path):

@@ -41,13 +41,13 @@ class Cell(NamedTuple):
 
     @property
     def lineage(self) -> str:
-        """Such as "AB.plapaaaapp"; "" unless it is settled."""
+        """The lineage, such as "AB.plapaaaapp"; "" unless it is settled."""
         return self.lineages[0] if len(self.lineages) == 1 else ""
 
 
 @lru_cache(maxsize=2**15)
 def look_up(name: str) -> Cell:
-    """The facts for an L1 name, an adult neuron or an embryonic cell such as ABplap."""
+    """Return the facts for an L1 name, an adult neuron or an embryonic cell such as ABplap."""
     if not (name := name.strip()):
         return Cell(tissue="")
     if cell := _cells().get(name.casefold()):
@@ -62,12 +62,12 @@ def look_up(name: str) -> Cell:
 
 
 def tissue(name: str) -> str:
-    """One of `TISSUES`; "other" for a name that is not known, and "" for no name."""
+    """Return one of `TISSUES`; "other" for a name that is not known, and "" for no name."""
     return look_up(name).tissue
 
 
 def cell_columns(names: Iterable[str], among: Sequence[str] = ()) -> dict[str, np.ndarray]:
-    """The `COLUMNS` of a table with these names, with "" for what is not known.
+    """Return the `COLUMNS` of a table with these names, with "" for what is not known.
 
     `among` are all the names of their atlas. Unless most of those are cells of *C. elegans*, the
     columns are blank, since another animal's "M1" is not the worm's.
@@ -78,7 +78,7 @@ def cell_columns(names: Iterable[str], among: Sequence[str] = ()) -> dict[str, n
 
 
 def partner(name: str) -> str:
-    """The same cell on the other side, spelled as `name` is; "" if there is none."""
+    """Return the same cell on the other side, spelled as `name` is; "" if there is none."""
     known, opposite = _cells(), str.maketrans("LRlr", "RLrl")
     for side in re.finditer("[LRlr]", name if name.casefold() in known else ""):
         other = name[: side.start()] + side[0].translate(opposite) + name[side.end() :]
@@ -88,7 +88,7 @@ def partner(name: str) -> str:
 
 
 def embryonic_lineage(text: str) -> str:
-    """Such as "AB.pla" for ABpla or "AB pla"; "" if the embryo has no such cell."""
+    """Return a lineage such as "AB.pla" for ABpla or "AB pla"; "" if there is no such cell."""
     if not (match := _EMBRYONIC.fullmatch(text)):
         return ""
     founder, divisions = (match[1] or match[3]).upper(), (match[2] or match[4] or "").lower()
@@ -101,7 +101,7 @@ def embryonic_lineage(text: str) -> str:
 
 @cache
 def _cells() -> dict[str, Cell]:
-    """By every name and synonym, in lower case."""
+    """Return the cells by every name and synonym, in lower case."""
     data = json.loads(CELLS_PATH.read_bytes())
     cells = {name: Cell(name, kind, tuple(own)) for name, (kind, *own) in data["cells"].items()}
     cells |= {name: cells[standard] for name, standard in data["synonyms"].items()}
@@ -110,7 +110,7 @@ def _cells() -> dict[str, Cell]:
 
 @cache
 def _descendants() -> dict[str, set[Cell]]:
-    """The cells that each lineage is or gives rise to."""
+    """Return the cells that each lineage is or gives rise to."""
     descendants = defaultdict(set)
     for cell in set(_cells().values()):
         for lineage in cell.lineages:

@@ -31,14 +31,14 @@ class LineageNode:
     """Its daughters that lead to any of the names; anterior, dorsal or left first."""
 
     def walk(self, depth: int = 0) -> Iterator[tuple[LineageNode, int]]:
-        """Every node with its number of divisions, each before its daughters."""
+        """Yield every node with its number of divisions, each before its daughters."""
         yield self, depth
         for child in self.children:
             yield from child.walk(depth + 1)
 
 
 def lineage_tree(names: Iterable[str]) -> LineageNode:
-    """The part of the lineage that leads to these names.
+    """Return the part of the lineage that leads to these names.
 
     A cell that may have one of several lineages hangs from their last common ancestor, as the
     intestine does from E. It is left out if that is the zygote.
@@ -61,7 +61,7 @@ def lineage_tree(names: Iterable[str]) -> LineageNode:
 
 
 def ancestry(lineage: str) -> tuple[str, ...]:
-    """Each cell from P0 down to this one. Empty if it comes from a blast cell that is not settled.
+    """Return each cell from P0 down to this one, or none if it comes from an unsettled blast cell.
 
     P1 to P12 of the larva are such cells: either one of a left and right pair can become each.
     """

@@ -31,7 +31,7 @@ _SHORTEST_START = 5  # of a word; "phar" is the neuron PHAR
 def cell_search(
     query: str, sets: Mapping[str, Iterable[str]] | None = None
 ) -> Callable[[str], bool]:
-    """The test of whether a name is found by any of the comma-separated terms of `query`.
+    """Return a test of whether a name is found by any of the comma-separated terms of `query`.
 
     A term is part of a name, the start of a standard name, an ancestor, a tissue, a group such as
     "seam", or the title of one of `sets`. A whole name also finds its left or right partner.
@@ -45,7 +45,7 @@ def cell_search(
 def select_cells(
     query: str, names: Sequence[str], sets: Mapping[str, Iterable[str]] | None = None
 ) -> list[str]:
-    """Those of `names` that the comma-separated terms of `query` mean, in their order.
+    """Return those of `names` that the comma-separated terms of `query` mean, in their order.
 
     Unlike in a search, a term must be whole: a name, a class such as ADA or CEP, a standard name, a
     tissue, a group, an ancestor or a set. It is the first of these that fits, and else an error.
@@ -76,7 +76,7 @@ def _terms(query: str, sets: Mapping[str, set[str]]) -> list[str]:
 
 
 def _tests(term: str, sets: Mapping[str, set[str]]) -> list[Callable[[str], bool]]:
-    """What a whole term can mean, likeliest first."""
+    """Return a test for each thing that a whole term can mean, the likeliest first."""
     text = term.casefold()
     if text in sets:
         return [lambda name: _identity(name) in sets[text]]
@@ -103,7 +103,7 @@ def _tests(term: str, sets: Mapping[str, set[str]]) -> list[Callable[[str], bool
 
 
 def _loose_test(term: str, sets: Mapping[str, set[str]]) -> Callable[[str], bool]:
-    """A term as it is being typed."""
+    """Return the test for a term that is still being typed."""
     text = term.casefold()
     if text in sets:
         return _tests(term, sets)[0]
@@ -126,13 +126,13 @@ def _loose_test(term: str, sets: Mapping[str, set[str]]) -> Callable[[str], bool
 
 
 def _descends(lineage: str, ancestor: str) -> bool:
-    """P1 to P4 are taken for the larva's cells of those names, and not the embryo's."""
+    """Return whether a lineage has an ancestor. P1 to P4 are the larva's, not the embryo's."""
     if re.fullmatch(r"P\d+(\..*)?", ancestor):
         return lineage.startswith(ancestor if "." in ancestor else f"{ancestor}.")
     return ancestor in ancestry(lineage)
 
 
 def _identity(name: str) -> str:
-    """What the spellings of one nucleus have in common, such as YPDA and Y."""
+    """Return what the spellings of one nucleus have in common, such as YPDA and Y."""
     cell = look_up(name)
     return (cell.standard_name if cell.lineage else name.strip()).casefold()

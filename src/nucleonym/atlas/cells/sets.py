@@ -14,7 +14,7 @@ _SETS = TypeAdapter(dict[str, tuple[str, ...]])
 
 
 def load_cell_sets() -> dict[str, tuple[str, ...]]:
-    """The names in each saved set, by its title."""
+    """Return the names in each saved set, by its title."""
     try:
         return _SETS.validate_json(_path().read_text("utf-8-sig"))
     except FileNotFoundError:

@@ -21,7 +21,7 @@ from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.files import PathLike, check_replaceable
 from nucleonym.naming import build_atlas
-from nucleonym.naming.discovery import Discovery, discover_cells, lent_names
+from nucleonym.naming.discovery import Discovery, discover_cells, transferred_names
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import ReadingSettings
@@ -194,7 +194,7 @@ def _with_lent_names(
         if has_numbers(lender) and not numbers_are_in_use:
             atlas = with_numbers_of(built.atlas, lender, on_progress=on_progress)
         else:
-            names = lent_names(built.atlas, lender, on_progress=on_progress)
+            names = transferred_names(built.atlas, lender, on_progress=on_progress)
             atlas = built.atlas.renamed({old: n for old, n in names.items() if not is_numbered(n)})
             atlas = atlas if numbers_are_in_use else replace(atlas, former_names=None)
     except PoorFitError as error:

@@ -10,7 +10,7 @@ from nucleonym.atlas.numbering import FormerNames, is_numbered, numbers_after
 from nucleonym.atlas.specimens import name_key
 from nucleonym.batch.atlases.description import given_names
 from nucleonym.errors import listed
-from nucleonym.naming.discovery import lent_names
+from nucleonym.naming.discovery import transferred_names
 from nucleonym.progress import Listener, ignore
 
 
@@ -33,13 +33,13 @@ def with_numbers_of(atlas: Atlas, earlier: Atlas, *, on_progress: Listener = ign
         same = {n: spelled[name_key(n)] for n in atlas.names if name_key(n) in spelled}
         same = {name: match for name, match in same.items() if not is_numbered(name)}
         if any(map(is_numbered, atlas.names)):
-            lent = lent_names(atlas, earlier, on_progress=on_progress)
+            lent = transferred_names(atlas, earlier, on_progress=on_progress)
             same |= {cell: name for cell, name in lent.items() if name in earlier.names}
     matched = set(same.values())
     placed = identity.cells_in_same_place(atlas, earlier, same)
     same = {cell: name for cell, name in placed.items() if name not in matched} | same
 
-    former = earlier.former_names.root if earlier.former_names else {}
+    former = earlier.renamed_numbers
     given = {name_key(name) for name in atlas.names if not is_numbered(name)}
     unused = numbers_after([*earlier.names, *former])
     names = {

@@ -7,7 +7,7 @@ from nucleonym.atlas import BUILTIN_ATLASES, Atlas, identity
 from nucleonym.atlas.model import builtin_path
 from nucleonym.atlas.numbering import is_numbered
 from nucleonym.errors import InputError
-from nucleonym.naming.discovery import lent_names
+from nucleonym.naming.discovery import transferred_names
 from nucleonym.progress import Listener, ignore
 
 
@@ -34,7 +34,7 @@ def rename_cells(path: Path, new_names: Mapping[str, str], like: Atlas | None = 
 def lend_names(path: Path, lender: Atlas, *, on_progress: Listener = ignore) -> Atlas:
     """Rewrite an atlas file with the lender's names for the numbered cells that both have."""
     atlas = Atlas.load(path)
-    lent = lent_names(atlas, lender, on_progress=on_progress)
+    lent = transferred_names(atlas, lender, on_progress=on_progress)
     # Corrections may use its numbers already, so those must not pass to other cells.
     return rename_cells(
         path, {old: new for old, new in lent.items() if not is_numbered(new)}, atlas

@@ -1,6 +1,6 @@
 """Groups of nuclei that may be one animal, by geometry alone. Groups are rows of (n, 3) points."""
 
-from itertools import combinations
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,11 @@ class Proposal(NamedTuple):
     rows: np.ndarray
     traced: np.ndarray | None = None
     """(k, 3) a physical polyline that they seem to lie along."""
+
+    @property
+    def key(self) -> bytes:
+        """The proposal's content as bytes, to look up its verdict by."""
+        return b"".join(part.tobytes() for part in self if part is not None)
 
 
 def apart(points: np.ndarray, rows: np.ndarray, gap: float) -> list[np.ndarray]:
@@ -45,19 +50,19 @@ def by_gaps(points: np.ndarray, rows: np.ndarray, gap: float) -> list[Proposal]:
 
 
 def by_tracing(points: np.ndarray, rows: np.ndarray, profile: posture.Profile) -> list[Proposal]:
-    """Propose the slender bodies that can be traced among `rows`, though they touch.
+    """Propose the slender bodies that can be traced among `rows`, the most convincing first."""
+    traces = sorted(posture.trace_bodies(points[rows], profile), key=lambda trace: -trace.score)
+    return [Proposal(rows[trace.holds(points[rows])], trace.midline.centres) for trace in traces]
 
-    Two whose traces cross may only touch there, so they are also proposed with exchanged tails.
-    """
-    midlines, owners = posture.untangle(points[rows], profile)
-    traced = [Proposal(rows[owners == k], midline.centres) for k, midline in enumerate(midlines)]
-    exchanged = []
-    for one, other in combinations(range(len(traced)), 2) if SEPARATION.exchange_tails else ():
-        both, lines = rows[np.isin(owners, [one, other])], [midlines[one], midlines[other]]
-        radius = float(np.median(midlines[0].radii))
-        if found := posture.reconnected(points[both], [line.centres for line in lines], radius):
-            exchanged += [Proposal(both[found[1] == k], found[0][k].centres) for k in (0, 1)]
-    return traced + exchanged
+
+def with_tails_exchanged(
+    points: np.ndarray, pair: Sequence[Proposal], radius: float
+) -> list[Proposal]:
+    """Propose two traced bodies with each other's tails, if their traces cross."""
+    both = np.union1d(*(proposal.rows for proposal in pair))
+    lines = [proposal.traced for proposal in pair if proposal.traced is not None]
+    midlines, owners = posture.reconnected(points[both], lines, radius)
+    return [Proposal(both[owners == k], midline.centres) for k, midline in enumerate(midlines)]
 
 
 def joined(points: np.ndarray, one: np.ndarray, other: np.ndarray, radius: float) -> Proposal:
@@ -78,7 +83,6 @@ def animals_without_an_atlas(points: np.ndarray) -> list[np.ndarray]:
 
     Animals that touch stay together. A gap that is not loose separates only slender bodies.
     """
-
     if len(points) <= _FEWEST_FOR_A_MIDLINE:
         return [np.arange(len(points))]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,8 @@ from nucleonym import posture
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import spacing
 from nucleonym.left_out import LeftOut
-from nucleonym.naming.bodies.proposals import (
-    Proposal,
-    apart,
-    by_gaps,
-    by_tracing,
-    joined,
-)
+from nucleonym.naming.bodies import proposals
+from nucleonym.naming.bodies.proposals import Proposal
 from nucleonym.naming.parameters import SEPARATION
 from nucleonym.naming.pose.slender import profile_of
 from nucleonym.naming.pose.view import past_the_ends
@@ -31,14 +27,40 @@ from nucleonym.progress import Listener, Progress
 _UNSEEN = 1.0  # spacings added for a name that is out of view
 _HELD = 0.3  # spacings taken off for a body's own nucleus
 _ALONE = 0.9  # the share of all nuclei from which a proposal has no neighbours
+_MOST_REFUSALS = 2  # of traces in a row, after which the less convincing ones are not scored
+_SURPLUS = 1.5  # the most nuclei of a piece, over those that a partial animal lacks
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
 
 
 class Body(NamedTuple):
-    """A proposal that the atlas accepted."""
+    """Nuclei that the atlas accepted as one animal."""
 
     rows: np.ndarray
     verdict: Accepted
+
+
+class _Candidate(NamedTuple):
+    """An accepted proposal, among the n nuclei of a field of view."""
+
+    proposal: Proposal
+    verdict: Accepted
+    own: np.ndarray
+    """The proposal's rows, less any groups that lie outside the body."""
+    distances: np.ndarray
+    """(n,) how far each nucleus is from where the body expects one, in spacings."""
+
+    @property
+    def total_evidence(self) -> float:
+        return len(self.proposal.rows) * self.verdict.placement.evidence
+
+    @property
+    def core(self) -> np.ndarray:
+        """The rows that lie near where the body expects a nucleus."""
+        return self.own[self.distances[self.own] < SEPARATION.border_reach]
+
+    def overlap(self, taken: np.ndarray) -> float:
+        """Return the share of the `core` that is among the (n,) `taken` nuclei."""
+        return taken[core].mean() if len(core := self.core) else 1.0
 
 
 @dataclass(eq=False)
@@ -51,17 +73,21 @@ class Selection:
     """Gives the target for some rows of `nuclei`."""
     listener: Listener
     _verdicts: dict[bytes, Accepted | Refusal] = field(default_factory=dict)
-    _accepted: dict[bytes, tuple[Body, np.ndarray]] = field(default_factory=dict)
-    """Each body, and how far every nucleus is from where it expects one."""
+    _candidates: list[_Candidate] = field(default_factory=list)
 
     def animals(self) -> list[Body]:
         """Return every animal. Each kind of proposal is made among the nuclei still free."""
-        everything = np.arange(len(self.nuclei))
-        most = SEPARATION.one_animal * self.atlas.greatest_count
-        for proposals in self._proposals(everything):
-            self._score([proposal for proposal in proposals if len(proposal.rows) <= most])
-        self._score([Proposal(rows) for rows in self._groups(self._free(), SEPARATION.loose_gap)])
-        return self._settled(self._best_set())
+        self._score(Proposal(self._free()))
+        self._score_groups(SEPARATION.loose_gap)
+        self._score_groups(SEPARATION.tight_gap)
+        if self.atlas.body.has_midline:
+            self._score_traces()
+        for rows in self._groups(self._free(), SEPARATION.loose_gap):
+            self._score(Proposal(rows), most=np.inf)
+        if self.atlas.body.has_midline:
+            for proposal in chain(self._with_tails_exchanged(), self._with_nearest_pieces()):
+                self._score(proposal)
+        return list(self._settled(self._best_set()))
 
     def along(self, midline: np.ndarray) -> Body | Refusal:
         """Return the animal along a user's (k, 3) midline, or why there is none."""
@@ -70,8 +96,7 @@ class Selection:
         for rows in posture.along_midline(self._points, line, profile, self._radius):
             if len(rows) > len(self.nuclei) / 2:
                 rows = np.union1d(rows, np.flatnonzero(self.nuclei.names != ""))
-            target = replace(self.target_of(rows), midline=midline)
-            verdict = dismissal(self._points[rows], self.atlas) or judge(target)
+            verdict = judge(replace(self.target_of(rows), midline=midline))
             if isinstance(verdict, Accepted):
                 return Body(rows, verdict)
         assert isinstance(verdict, Refusal)
@@ -95,126 +120,128 @@ class Selection:
             return whole.finding
         return parts[0].reason if parts else "The nuclei are scattered, and form no body."
 
-    def _proposals(self, everything: np.ndarray) -> Iterator[list[Proposal]]:
-        """Yield the cheapest and likeliest proposals first."""
-        points = self._points
-        yield [Proposal(everything)]
-        yield by_gaps(points, self._free(), SEPARATION.loose_gap)
-        yield by_gaps(points, self._free(), SEPARATION.tight_gap)
-        if not self.atlas.body.has_midline:
-            return
-        for from_tail in (False, True):
+    def _score_groups(self, gap: float) -> None:
+        for proposal in proposals.by_gaps(self._points, self._free(), gap):
+            self._score(proposal)
+
+    def _score_traces(self) -> None:
+        """Trace bodies in each free group, and again in what they leave. Then try the rest.
+
+        A group that was refused as a whole is passed over, since its own search has traced it.
+        """
+        most, done = SEPARATION.one_animal * self.atlas.greatest_count, set[bytes]()
+        for _ in range(SEPARATION.tracings):
             for rows in self._groups(self._free(), SEPARATION.tight_gap):
-                if len(rows) > self.atlas.greatest_count or not self._dismissal(rows):
-                    yield by_tracing(points, rows, profile_of(self.atlas, from_tail))
-            yield by_gaps(points, self._free(), SEPARATION.tight_gap)
-        if SEPARATION.join_pieces:
-            yield list(self._with_nearest_pieces())
+                verdict = self._verdicts.get(key := rows.tobytes())
+                if key in done or (len(rows) <= most and isinstance(verdict, Refusal)):
+                    continue
+                done.add(key)
+                refusals = 0
+                for proposal in proposals.by_tracing(self._points, rows, profile_of(self.atlas)):
+                    if refusals < _MOST_REFUSALS:
+                        refusals = 0 if self._score(proposal) else refusals + 1
+            self._score_groups(SEPARATION.tight_gap)
+
+    def _with_tails_exchanged(self) -> Iterator[Proposal]:
+        """Yield each two traced animals that cross with each other's tails: they may only touch."""
+        traced = [c.proposal for c in self._best_set() if c.proposal.traced is not None]
+        for pair in combinations(traced, 2) if SEPARATION.exchange_tails else ():
+            yield from proposals.with_tails_exchanged(self._points, pair, self._radius)
 
     def _with_nearest_pieces(self) -> Iterator[Proposal]:
         """Yield each partial animal with the nearest piece that could be the rest of it."""
-        chosen = [self._own(*pair) for pair in self._best_set()]
-        pieces = chosen + self._groups(self._free(), SEPARATION.tight_gap)
-        length = np.ptp(self.atlas.mean[:, 2]) / self.atlas.spacing * self._spacing
-        for own in chosen:
+        chosen = [rows for rows in self._shared_out(self._best_set()) if len(rows)]
+        rest = np.setdiff1d(self._free(), np.concatenate([np.empty(0, int), *chosen]))
+        pieces = chosen + self._groups(rest, SEPARATION.tight_gap)
+        length = np.ptp(self.atlas.mean[:, 2]) / self.atlas.spacing * spacing(self._points)
+        for own in chosen if SEPARATION.join_pieces else ():
             lacking, tree = 1 - len(own) / self.atlas.usual_count, KDTree(self._points[own])
-            most = min(1.2 * lacking * self.atlas.usual_count, len(own))
+            most = min(_SURPLUS * lacking * self.atlas.usual_count, len(own))
             small = [piece for piece in pieces if piece is not own and len(piece) <= most]
             gaps = [tree.query(self._points[piece])[0].min() for piece in small]
             if small and min(gaps) < lacking * length:
-                yield joined(self._points, own, small[np.argmin(gaps)], self._radius)
+                yield proposals.joined(self._points, own, small[np.argmin(gaps)], self._radius)
 
-    def _score(self, proposals: list[Proposal]) -> None:
-        for rows, traced in proposals:
-            key = rows.tobytes() + (b"" if traced is None else traced.tobytes())
-            if key in self._verdicts:
-                continue
-            taken = sum(len(body.rows) for body, _ in self._accepted.values())
+    def _score(self, proposal: Proposal, most: float = SEPARATION.one_animal) -> bool:
+        """Judge a new proposal of at most so many animals. Return whether it is accepted."""
+        rows, traced = proposal
+        if proposal.key not in self._verdicts and len(rows) <= most * self.atlas.greatest_count:
+            taken = sum(len(candidate.own) for candidate in self._candidates)
             self.listener(Progress("Finding the body axes", min(taken / len(self.nuclei), 1)))
             line = None if traced is None else traced / self.nuclei.voxel_size
             verdict = self._dismissal(rows) or judge(replace(self.target_of(rows), traced=line))
-            self._verdicts[key] = verdict
+            self._verdicts[proposal.key] = verdict
             if isinstance(verdict, Accepted):
-                self._accepted[key] = Body(rows, verdict), self._distances(verdict)
+                distances = self._distances(verdict)
+                own = self._own(rows, distances)
+                self._candidates.append(_Candidate(proposal, verdict, own, distances))
+        return isinstance(self._verdicts.get(proposal.key), Accepted)
 
-    def _best_set(self) -> list[tuple[Body, np.ndarray]]:
-        """Return bodies that do not overlap, taking those with the most evidence in all first."""
-        chosen, taken = [], np.zeros(len(self.nuclei), bool)
-        by_evidence = sorted(
-            self._accepted.values(), key=lambda b: -b[0].verdict.placement.evidence * len(b[0].rows)
-        )
-        for body, distances in by_evidence:
-            core = body.rows[distances[body.rows] < SEPARATION.border_reach]
-            if len(core) and taken[core].mean() < SEPARATION.most_overlap:
-                chosen.append((body, distances))
-                taken[core] = True
+    def _best_set(self) -> list[_Candidate]:
+        """Return bodies that hardly overlap, each with the most evidence in the nuclei left."""
+        chosen, taken, rest = [], np.zeros(len(self.nuclei), bool), self._candidates
+        while rest := [c for c in rest if c.overlap(taken) < SEPARATION.most_overlap]:
+            chosen.append(max(rest, key=lambda c: c.total_evidence * (1 - c.overlap(taken))))
+            taken[chosen[-1].core] = True
         return chosen
 
     def _free(self) -> np.ndarray:
         """Return the rows outside every chosen body that explains its proposal."""
         free = np.ones(len(self.nuclei), bool)
-        for body, distances in self._best_set():
-            own = self._own(body, distances)
-            explained = body.verdict.placement.explained * len(body.rows) / len(own)
-            free[own] &= explained < SEPARATION.complete
+        for (rows, _), verdict, own, _ in self._best_set():
+            free[own] &= verdict.placement.explained * len(rows) / len(own) < SEPARATION.complete
         return np.flatnonzero(free)
 
-    def _own(self, body: Body, distances: np.ndarray) -> np.ndarray:
+    def _own(self, rows: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """Return a body's rows, less groups outside it, unless the atlas has such nuclei too."""
-        outside = body.rows[distances[body.rows] > SEPARATION.body_reach]
-        if len(outside) < 2 * (1 - self.atlas.share_with_names) * len(body.rows):
-            return body.rows
+        outside = rows[distances[rows] > SEPARATION.body_reach]
+        if len(outside) < 2 * (1 - self.atlas.share_with_names) * len(rows):
+            return rows
         groups = self._groups(outside[~self.nuclei.pinned[outside]], SEPARATION.tight_gap)
-        return np.setdiff1d(body.rows, np.concatenate([outside[:0], *groups]))
+        return np.setdiff1d(rows, np.concatenate([outside[:0], *groups]))
 
-    def _settled(self, chosen: list[tuple[Body, np.ndarray]]) -> list[Body]:
-        """Give each nucleus to the body that expects one nearest. Pose those that change again."""
+    def _shared_out(self, chosen: list[_Candidate]) -> list[np.ndarray]:
+        """Return each body's rows, when every nucleus goes to the one that expects one nearest."""
         costs = np.full((len(chosen) + 1, len(self.nuclei)), SEPARATION.border_reach)
-        for cost, (body, distances) in zip(costs[1:], chosen, strict=True):
-            own = self._own(body, distances)
+        for cost, (*_, own, distances) in zip(costs[1:], chosen, strict=True):
             cost[:] = distances
             cost[own] = np.minimum(distances[own] - _HELD, SEPARATION.border_reach - 1e-9)
         if len(chosen) == 1:  # a name that a user pinned is of the one animal, wherever it lies
             costs[1, self.nuclei.names != ""] = 0
-        animals = []
-        for number, (body, _) in enumerate(chosen, 1):
-            rows = np.flatnonzero(costs.argmin(axis=0) == number)
-            verdict: Accepted | Refusal = body.verdict
-            if not np.array_equal(rows, body.rows):
-                verdict = judge(self.target_of(rows), body.verdict.placement.transforms)
+        owners = costs.argmin(axis=0) - 1
+        return [np.flatnonzero(owners == number) for number in range(len(chosen))]
+
+    def _settled(self, chosen: list[_Candidate]) -> Iterator[Body]:
+        """Yield the bodies with their final rows. Those whose rows change are judged again."""
+        for rows, (proposal, first, *_) in zip(self._shared_out(chosen), chosen, strict=True):
+            same = np.array_equal(rows, proposal.rows)
+            verdict = first if same else judge(self.target_of(rows), first.placement.transforms)
+            self._verdicts[rows.tobytes()] = verdict
             if isinstance(verdict, Accepted):
-                animals.append(Body(rows, verdict))
-        return animals
+                yield Body(rows, verdict)
 
     def _distances(self, verdict: Accepted) -> np.ndarray:
         """Return each nucleus's distance, in spacings, from where a body expects one."""
-        placement, target = verdict.placement, verdict.target
-        transform, places = placement.transforms[0], self.atlas.mean + placement.displacements
-        seen = transform.to_atlas(target.nuclei.centres[placement.matches[placement.matches >= 0]])
+        pose, size = verdict.placement.poses[0], self.nuclei.voxel_size
+        transform, places = pose.transform, self.atlas.mean + pose.displacements
+        seen = transform.to_atlas(verdict.target.nuclei.centres[pose.matches[pose.matches >= 0]])
         unseen = past_the_ends(self.atlas, places, seen if len(seen) else places) > 0
-        physical = transform.to_input(places) * self.nuclei.voxel_size
-        unit = np.cbrt(np.exp(transform.log_volume(places)) * self.nuclei.voxel_size.prod())
-        unit *= self.atlas.spacing
+        physical = transform.to_input(places) * size
+        unit = transform.scale(places, size) * self.atlas.spacing
         tree = KDTree(np.column_stack([physical / unit, _UNSEEN * unseen]))
-        reach = 2 * SEPARATION.body_reach
-        return tree.query(
-            np.pad(self._points / unit, [(0, 0), (0, 1)]), distance_upper_bound=reach
-        )[0]
+        nuclei = np.pad(self._points / unit, [(0, 0), (0, 1)])
+        return tree.query(nuclei, distance_upper_bound=2 * SEPARATION.body_reach)[0]
 
     def _dismissal(self, rows: np.ndarray) -> Refusal | None:
         return dismissal(self._points[rows], self.atlas, len(rows) >= _ALONE * len(self.nuclei))
 
     def _groups(self, rows: np.ndarray, gap: float) -> list[np.ndarray]:
-        groups = apart(self._points, rows, gap)
+        groups = proposals.apart(self._points, rows, gap)
         return [group for group in groups if len(group) >= SEPARATION.smallest_group]
 
     @cached_property
     def _points(self) -> np.ndarray:
         return self.nuclei.physical
-
-    @cached_property
-    def _spacing(self) -> float:
-        return spacing(self._points)
 
     @cached_property
     def _radius(self) -> float:

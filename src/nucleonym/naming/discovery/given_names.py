@@ -24,15 +24,13 @@ class Conflict(NamedTuple):
 def with_given_names(
     labellings: Sequence[Labelling], fresh_names: Iterator[str]
 ) -> tuple[list[Labelling], list[Conflict]]:
-    """Each cell takes the name that most of its nuclei were given, and these keep their own.
+    """Give each cell the name that most of its nuclei were given. Those nuclei keep their own.
 
     Only a second name for one cell gives way to the usual one.
     """
     given = [labelling.nuclei.names for labelling in labellings]
     votes = count_votes((labelling.cells for labelling in labellings), given)
-    name_of = best_pairs(
-        {pair: count + 0.1 * (pair[0] == pair[1]) for pair, count in votes.items()}
-    )
+    name_of = best_pairs({pair: n + 0.1 * (pair[0] == pair[1]) for pair, n in votes.items()})
     taken = sorted(set(name_of.values()) - name_of.keys())
     renaming = {cell: next(fresh_names) for cell in taken} | name_of
     voted = [labelling.renamed(renaming) for labelling in labellings]
@@ -52,7 +50,7 @@ def _conflicts(labellings: Sequence[Labelling], named: set[str]) -> Iterator[Con
 def _synonyms(
     conflicts: list[Conflict], given: list[np.ndarray], named: set[str]
 ) -> dict[str, str]:
-    """The names without a cell that mostly stand for one other, and never beside it."""
+    """Return each name without a cell that mostly stands for one other, and never beside it."""
     users = defaultdict(set)
     for index, names in enumerate(given):
         for name in names:
@@ -66,7 +64,7 @@ def _synonyms(
 
 
 def _keeping_own(labelling: Labelling, synonyms: dict[str, str]) -> Labelling:
-    """With the given names as cells. A nucleus that loses its cell gets the one that is freed."""
+    """Make the given names the cells. A nucleus that loses its cell gets the freed one."""
     given, cells = labelling.nuclei.names.copy(), labelling.cells.copy()
     for row in np.flatnonzero(given != ""):
         if given[row] in synonyms and synonyms[given[row]] not in given:

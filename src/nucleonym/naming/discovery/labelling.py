@@ -23,17 +23,17 @@ from nucleonym.posture import Posture
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """What is thought of one specimen so far."""
+    """The cell that each nucleus of one specimen is taken for so far."""
 
     nuclei: Nuclei
-    """With physical centres, and the names that were given."""
+    """The specimen, with physical centres and the names that it was given."""
     cells: np.ndarray
     """(n,) the cell that each nucleus is taken for, or ""."""
     confidence: np.ndarray
     """(n,) the probability of that cell, or 0."""
     warp: Posture | None = None
     misfit: float = np.inf
-    """From 0 to 1.8, and infinite until an atlas has been fitted."""
+    """The misfit of the latest atlas, from 0 to 1.8; infinite until one has been fitted."""
 
     @classmethod
     def blank(cls, nuclei: Nuclei) -> Labelling:
@@ -47,17 +47,17 @@ class Labelling:
         return self.nuclei.replace(centres=straight, names=self.cells)
 
     def renamed(self, names: Mapping[str, str]) -> Labelling:
-        """With other names for these cells; "" takes a cell away."""
+        """Return the labelling with other names for these cells; "" takes a cell away."""
         return replace(self, cells=np.array([names.get(c, c) for c in self.cells], object))
 
     def matches(self, atlas: Atlas) -> np.ndarray:
-        """(N,) the row of each of the atlas's cells, or -1."""
+        """Return the (N,) row of each of the atlas's cells, or -1."""
         row_of = {cell: row for row, cell in enumerate(self.cells)}
         return np.array([row_of.get(cell, -1) for cell in atlas.names])
 
 
 def relabel(old: Labelling, atlas: Atlas, *, search: bool, pin: bool = True) -> Labelling:
-    """Name it again, from the pose that it has unless told to `search`. Nothing is refused."""
+    """Name a specimen again, in its last pose unless told to `search`. Nothing is refused."""
     cells_there = set(atlas.names) if pin else set()
     pinned = np.array([name in cells_there for name in old.nuclei.names])
     target = Target(old.nuclei.replace(pinned=pinned), atlas)
@@ -66,18 +66,14 @@ def relabel(old: Labelling, atlas: Atlas, *, search: bool, pin: bool = True) -> 
     if search or is_flat(straight[matches[known]]):
         if dismissal(old.nuclei.centres, atlas) or not (placement := find_pose(target)):
             return Labelling.blank(old.nuclei)
-        fit = run_loop(FieldFit.placed(target, placement), 1)[0]
+        fit = run_loop(FieldFit.placed(target, placement.poses[0]), 1)[0]
     else:
         pose = Transform(fit_affine_robustly(atlas.mean[known], straight[matches[known]]), old.warp)
         matches = np.where(target.open_names & ~pinned[matches], matches, -1)
         fit = FieldFit.from_matches(target, pose, np.maximum(matches, target.pins))
     marginals = sample_once(fit)
-    fit, matches = marginals.fit, marginals.fit.matches
-    named = np.flatnonzero(matches >= 0)
-    if is_flat(straight[matches[named]]):
+    fit, (cells, confidence) = marginals.fit, marginals.labels
+    if is_flat(straight[cells != ""]):
         return Labelling.blank(old.nuclei)
-    cells, confidence = np.full(len(straight), "", object), np.zeros(len(straight))
-    cells[matches[named]] = np.array(atlas.names, object)[named]
-    confidence[matches[named]] = marginals.pooled[named, matches[named]]
-    warp = fit.transform.simplified(atlas.mean[named], atlas.spacing).warp
+    warp = fit.transform.simplified(atlas.mean[fit.matches >= 0], atlas.spacing).warp
     return Labelling(old.nuclei, cells, confidence, warp, fit.misfit)

@@ -1,14 +1,19 @@
 """Choosing a typical specimen, and making a first atlas of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from nucleonym.atlas import Atlas, AtlasInfo, TrainingSet, check_specimens
 from nucleonym.atlas.alignment import is_elongated, spacing
+from nucleonym.atlas.specimens import collect_names
 from nucleonym.atlas.straightening import self_straightened
 from nucleonym.atlas.training import learn
+from nucleonym.atlas.training_set import FEWEST_NAMES
+from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import ignore
 
@@ -17,40 +22,49 @@ _SMOOTH, _SMOOTH_LENGTH, _INDEPENDENT = 0.4, 8.0, 0.25  # of the noise on copies
 _LENGTHWISE = 3.0, 1.5  # factors on those two noises along a slender body
 _COPIES, _WAVES = 20, 100
 _WHOLE = 0.85  # of the upper quartile of the numbers of nuclei
+_WELL_NAMED = 0.7  # names per nucleus, over all named specimens, that make a first atlas
+_REFERENCE_PRESENCE = 0.95
 _QUANTILES = np.linspace(0.02, 0.98, 25)
 
 
-def along_midline(nuclei: Nuclei) -> Nuclei:
-    """Return the nuclei straightened by their own midline if they are slender, with any twist."""
-    straight = self_straightened(nuclei.physical)
-    return Nuclei.at(straight if is_elongated(straight) else nuclei.physical)
-
-
-def most_typical(specimens: Sequence[Nuclei]) -> list[int]:
-    """Their positions, by how like the others each is in number and layout. Parts come last."""
+def first_atlas(specimens: Sequence[Nuclei], fresh_names: Iterator[str]) -> Atlas:
+    """Train an atlas on the named specimens if they cover the body, or else on the most typical."""
     counts = np.array([len(nuclei) for nuclei in specimens])
-    layouts = np.array([_layout(along_midline(nuclei).centres) for nuclei in specimens])
+    named = [nuclei for nuclei in specimens if np.count_nonzero(nuclei.names != "") >= FEWEST_NAMES]
+    if len(collect_names(named)) >= _WELL_NAMED * np.median(counts):
+        with suppress(InputError):  # they are too few, or share too few names
+            return draft_atlas(check_specimens(named))
+    straight = [_along_midline(nuclei.physical) for nuclei in specimens]
+    layouts = np.array(list(map(_layout, straight)))
     unlike = cdist(layouts, layouts, "cityblock") / len(_QUANTILES)
     unlike += np.abs(np.log(counts[:, None] / counts))
     is_part = counts < _WHOLE * np.quantile(counts, 0.75)
-    return np.lexsort((np.quantile(unlike, 0.6, axis=1), is_part)).tolist()
+    typical = straight[np.lexsort((np.quantile(unlike, 0.6, axis=1), is_part))[0]]
+    atlas = atlas_of_copies([Nuclei.at(typical, names=[next(fresh_names) for _ in typical])])
+    return replace(atlas, presence=_REFERENCE_PRESENCE * atlas.presence)
+
+
+def _along_midline(points: np.ndarray) -> np.ndarray:
+    """Return the points straightened by their own midline if they are slender, with any twist."""
+    straight = self_straightened(points)
+    return straight if is_elongated(straight) else points
 
 
 def _layout(points: np.ndarray) -> np.ndarray:
-    """Quantiles of the log distances between the points, whatever their pose and scale."""
+    """Return quantiles of the log distances between the points, whatever their pose and scale."""
     distances = cdist(points, points[:: len(points) // 300 + 1])
     return np.log(np.quantile(distances[distances > 0], _QUANTILES) / spacing(points))
 
 
 def atlas_of_copies(specimens: Sequence[Nuclei]) -> Atlas:
-    """An atlas of one or two straight, named specimens, which vary as bodies usually do."""
+    """Train an atlas on noisy copies of one or two straight, named specimens."""
     rng = np.random.default_rng(0)
     copies = [_noisy(specimens[n % len(specimens)], rng) for n in range(_COPIES)]
     return draft_atlas(check_specimens(copies), specimens=len(specimens))
 
 
 def draft_atlas(training: TrainingSet, specimens: int | None = None) -> Atlas:
-    """An atlas to name by but never to refuse by, which needs no calibration."""
+    """Train an atlas without a calibration, which can name specimens but not refuse them."""
     info = AtlasInfo(specimens=specimens or len(training.usable))
     return Atlas(**learn(training, info, None, ignore))
 

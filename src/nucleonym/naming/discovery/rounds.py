@@ -13,20 +13,20 @@ from nucleonym.atlas import Atlas, check_specimens
 from nucleonym.atlas.training_set import FEWEST_NAMES, FEWEST_SPECIMENS
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError
-from nucleonym.naming.discovery import census
+from nucleonym.naming.discovery import counts
 from nucleonym.naming.discovery.labelling import Labelling, relabel
 from nucleonym.naming.discovery.reference import atlas_of_copies, draft_atlas
 from nucleonym.progress import Listener, Progress
 
 _FOLDS = 3
-_EXCESS_MISFIT = 0.25  # over the median, past which a specimen does not belong
+_EXCESS_MISFIT = 0.25  # over the median, past which a specimen is left out
 _LEAST_SURE = 0.6  # of the median share of nuclei that are surely named, likewise
 _SUSPECT_MISFIT = 0.08  # over the median, past which a specimen may be in the wrong pose
 _TRIAL_SHARE = 0.65  # a cell that is rarer is dropped, and must be found again
 
 
-def belonging(labellings: Sequence[Labelling]) -> np.ndarray:
-    """Whether each fits about as well as most of them."""
+def well_fitting(labellings: Sequence[Labelling]) -> np.ndarray:
+    """Return whether each specimen fits about as well as most. The others are left out."""
     misfits = np.array([labelling.misfit for labelling in labellings])
     sure = np.array([labelling.confidence.mean() for labelling in labellings])
     named = np.array([np.count_nonzero(labelling.cells != "") for labelling in labellings])
@@ -40,14 +40,14 @@ def belonging(labellings: Sequence[Labelling]) -> np.ndarray:
 def with_replaced(
     labellings: Sequence[Labelling], positions: Sequence[int], new: Sequence[Labelling]
 ) -> list[Labelling]:
-    """With `new` ones at these positions."""
+    """Return the labellings, with `new` ones at these positions."""
     at = dict(zip(positions, new, strict=True))
     return [at.get(index, old) for index, old in enumerate(labellings)]
 
 
 @dataclass(eq=False)
 class Rounds:
-    """The steps of the loop, which report progress through a job of `total` namings."""
+    """The steps of discovery, which report progress through a job of `total` namings."""
 
     total: int
     listener: Listener
@@ -61,17 +61,17 @@ class Rounds:
     def name(
         self, labellings: Sequence[Labelling], atlas: Atlas, *, pin: bool = True
     ) -> list[Labelling]:
-        """Each from scratch, with this atlas."""
+        """Name each specimen from scratch with this atlas."""
         return self._each(lambda old: relabel(old, atlas, search=True, pin=pin), labellings)
 
     def atlas(self, labellings: Sequence[Labelling]) -> Atlas:
-        """Of those that belong."""
+        """Train an atlas on the specimens that were not left out."""
         return self._trainer(labellings)([])
 
     def again(
         self, labellings: Sequence[Labelling], *, search: bool = False, pin: bool = True
     ) -> tuple[list[Labelling], Atlas]:
-        """Each named by an atlas of others, and one of those atlases.
+        """Name each specimen by an atlas of others. Return the labellings, and one of the atlases.
 
         With `search`, the pose is sought again wherever it may be wrong.
         """
@@ -91,19 +91,19 @@ class Rounds:
     def recounted(
         self, labellings: Sequence[Labelling], atlas: Atlas, *, final: bool = False
     ) -> list[Labelling]:
-        """With the cells that recur among those that belong, and every cell that has a name."""
-        members = np.flatnonzero(belonging(labellings)).tolist()
+        """Return the labellings with the cells that recur, and with every cell that has a name."""
+        members = np.flatnonzero(well_fitting(labellings)).tolist()
         if len(members) < FEWEST_SPECIMENS:
             return list(labellings)
         given = {name for labelling in labellings for name in labelling.nuclei.names}
-        least = census.RAREST if final else _TRIAL_SHARE
-        own = census.without_rare_cells([labellings[i] for i in members], atlas, least, given)
-        new = census.with_new_cells(own, atlas, self.fresh_names)
+        least = counts.RAREST if final else _TRIAL_SHARE
+        own = counts.without_rare_cells([labellings[i] for i in members], atlas, least, given)
+        new = counts.with_new_cells(own, atlas, self.fresh_names)
         return with_replaced(labellings, members, new)
 
     def _trainer(self, labellings: Sequence[Labelling]) -> Callable[[list[int]], Atlas]:
-        """What learns an atlas from those that belong, less those at some positions."""
-        members = np.flatnonzero(belonging(labellings)).tolist()
+        """Return a function that trains an atlas without the specimens at some positions."""
+        members = np.flatnonzero(well_fitting(labellings)).tolist()
         if not members:
             raise InputError("No specimen fits an atlas of the others.")
         try:
@@ -120,7 +120,7 @@ class Rounds:
             rows = [row for row, index in enumerate(members) if index in unseen]
             atlas = draft_atlas(training.without(rows))
             # Training takes spare nuclei for cells that nobody named, but here all were tried.
-            return replace(atlas, presence=census.shares(seen, atlas).clip(0.05, 1))
+            return replace(atlas, presence=counts.shares(seen, atlas).clip(0.05, 1))
 
         return without
 
@@ -133,4 +133,5 @@ class Rounds:
         return in_threads(reported, items)
 
     def report(self) -> None:
+        """Tell the listener of the present stage, which also lets it cancel."""
         self.listener(Progress(self.stage, min(self._done / self.total, 1)))

@@ -5,29 +5,23 @@ says how good the result is. All specimens then go on together.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from nucleonym.atlas import Atlas, check_specimens
+from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat, spacing
 from nucleonym.atlas.numbering import Consistency, cell_numbers
 from nucleonym.atlas.specimens import collect_names, name_key, rows_of_names
 from nucleonym.atlas.training_set import FEWEST_NAMES, FEWEST_SPECIMENS, MOST_NAMES
 from nucleonym.copies import arrangement, find_copies
 from nucleonym.errors import InputError, PoorFitError
-from nucleonym.naming.discovery import census
+from nucleonym.naming.discovery import counts
 from nucleonym.naming.discovery.given_names import Conflict, with_given_names
 from nucleonym.naming.discovery.labelling import Labelling
-from nucleonym.naming.discovery.reference import (
-    along_midline,
-    atlas_of_copies,
-    draft_atlas,
-    most_typical,
-)
-from nucleonym.naming.discovery.rounds import Rounds, belonging, with_replaced
+from nucleonym.naming.discovery.reference import first_atlas
+from nucleonym.naming.discovery.rounds import Rounds, well_fitting, with_replaced
 from nucleonym.naming.discovery.votes import agreements, best_pairs, count_votes
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
@@ -35,8 +29,6 @@ from nucleonym.progress import Listener, ignore
 _LARGEST_HALF = 12
 _ROUNDS_APART, _ROUNDS_TOGETHER = 4, 5
 _LEAST_AGREEMENT = 0.3
-_WELL_NAMED = 0.7  # names per nucleus, over all named specimens, that make a first atlas
-_REFERENCE_PRESENCE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +36,9 @@ class Discovery:
     """The cells of s specimens."""
 
     specimens: Sequence[Nuclei]
-    """Straightened, with the name or number of each nucleus's cell, or ""."""
+    """The specimens, straightened, with the name or number of each nucleus's cell, or ""."""
     left_out: dict[int, str]
-    """The specimens that do not belong, each with the reason."""
+    """The index of each specimen that is left out, with the reason."""
     agreements: dict[int, np.ndarray]
     """For the specimens of the two halves, whether both agree on each nucleus: 1, 0 or NaN."""
     conflicts: Sequence[Conflict]
@@ -55,25 +47,23 @@ class Discovery:
 
     @property
     def members(self) -> list[int]:
-        """The specimens that belong."""
+        """The indices of the specimens that were not left out."""
         return [index for index in range(len(self.specimens)) if index not in self.left_out]
 
     def recorded_in(self, atlas: Atlas) -> Atlas:
-        """The atlas of the `members`, with its consistency and all that was left out."""
+        """Return the atlas of the `members`, with its consistency and all that was left out."""
         names = np.concatenate([self.specimens[index].names for index in self.agreements])
         agreed = pd.Series(np.concatenate(list(self.agreements.values())), names).dropna()
         means = agreed.groupby(level=0).mean().round(3).to_dict()
+        shares = np.array([np.nanmean(own) for own in self.agreements.values()])
+        # One half's small atlas can miss a specimen's pose, which the later rounds then mend.
+        shares = shares.clip(np.quantile(shares, 0.25))
+        layouts = (arrangement(self.given[i].physical).astype(float) for i in self.agreements)
         consistency = Consistency(
             overall=agreed[agreed.index != ""].mean(),
             cells=tuple(map(means.get, atlas.names)),
             specimens=len(self.agreements),
-            own=tuple(
-                (
-                    np.nanmean(own),
-                    arrangement(self.given[i].physical).astype(float).round(3).tolist(),
-                )
-                for i, own in self.agreements.items()
-            ),
+            own=tuple(zip(shares, (layout.round(3).tolist() for layout in layouts), strict=True)),
         )
         left_out = sorted([*self.left_out, *(self.members[row] for row in atlas.info.left_out)])
         info = atlas.info.model_copy(update={"left_out": tuple(left_out)})
@@ -94,15 +84,14 @@ def discover_cells(
     size = min(len(order), 2 * _LARGEST_HALF)
     total = size * (_ROUNDS_APART + 4) + len(order) * (_ROUNDS_TOGETHER + 1)
     rounds = Rounds(total, on_progress)
-    first, rest = (
-        [Labelling.blank(prepared[index]) for index in part] for part in np.split(order, [size])
-    )
-    labellings, agreed = _in_halves(first, rounds)
+    blank = [Labelling.blank(prepared[index]) for index in order]
+    labellings, agreed = _in_halves(blank[:size], rounds)
     rounds.stage = "Naming the other specimens"
-    labellings += rounds.name(rest, rounds.atlas(labellings), pin=False) if rest else []
+    if rest := blank[size:]:
+        labellings += rounds.name(rest, rounds.atlas(labellings), pin=False)
     labellings, conflicts = _together(labellings, rounds)
 
-    members = belonging(labellings)
+    members = well_fitting(labellings)
     left_out |= dict.fromkeys(order[~members].tolist(), "it is not arranged as the others are")
     numbers = _numbers(labellings, members, rounds)
     for index, labelling in zip(order, labellings, strict=True):
@@ -117,7 +106,7 @@ def discover_cells(
 
 
 def _prepared(specimens: Sequence[Nuclei], titles: Sequence[str]) -> list[Nuclei]:
-    """With physical centres, and one spelling of each name."""
+    """Return the specimens with physical centres, and with one spelling of each name."""
     names = collect_names(specimens)
     named = [index for index, nuclei in enumerate(specimens) if collect_names([nuclei])]
     rows_of_names([specimens[i] for i in named], names, [titles[i] for i in named])  # none twice
@@ -135,7 +124,7 @@ def _prepared(specimens: Sequence[Nuclei], titles: Sequence[str]) -> list[Nuclei
 def _usable(
     specimens: Sequence[Nuclei], titles: Sequence[str]
 ) -> tuple[np.ndarray, dict[int, str]]:
-    """Their positions, in an order that is their own and not the given one; and the rest."""
+    """Return the usable specimens' indices, in an order set by content, and why others are not."""
     left_out, counts = {}, [np.count_nonzero(nuclei.names != "") for nuclei in specimens]
     for index, points in enumerate(nuclei.centres for nuclei in specimens):
         if not FEWEST_NAMES < len(points) <= MOST_NAMES:
@@ -165,16 +154,14 @@ def _usable(
 
 
 def _in_halves(blank: list[Labelling], rounds: Rounds) -> tuple[list[Labelling], list[np.ndarray]]:
-    """Each as the other half's atlas names it, and where its own half agrees."""
+    """Return each specimen as the other half's atlas names it, and where its own half agrees."""
     halves = [_alone(blank[start::2], rounds, f"Half {start + 1} of 2") for start in (0, 1)]
     rounds.stage = "Comparing the halves"
     by_half = []
     for start, (own, atlas) in enumerate(halves):
         both = list(blank)
-        both[start::2], both[1 - start :: 2] = (
-            own,
-            rounds.name(blank[1 - start :: 2], atlas, pin=False),
-        )
+        both[start::2] = own
+        both[1 - start :: 2] = rounds.name(blank[1 - start :: 2], atlas, pin=False)
         by_half.append(both)
     first, second = ([labelling.cells for labelling in both] for both in by_half)
     agreed = agreements(first, second)
@@ -185,71 +172,54 @@ def _in_halves(blank: list[Labelling], rounds: Rounds) -> tuple[list[Labelling],
             f"atlases from two halves of them agree on only {share:.0%} of the nuclei."
         )
     in_first = dict.fromkeys(halves[1][1].names, "") | best_pairs(count_votes(second, first))
-    crossed = [
-        by_half[0][index] if index % 2 else by_half[1][index].renamed(in_first)
-        for index in range(len(blank))
-    ]
+    crossed = by_half[0]
+    crossed[::2] = [labelling.renamed(in_first) for labelling in by_half[1][::2]]
     return crossed, agreed
 
 
 def _alone(blank: list[Labelling], rounds: Rounds, stage: str) -> tuple[list[Labelling], Atlas]:
-    """What one half makes of itself."""
+    """Find the cells of one half by itself. Return its labellings and its atlas."""
     rounds.stage = f"{stage}: choosing a reference"
     rounds.report()
-    atlas = _first_atlas([labelling.nuclei for labelling in blank], rounds)
+    atlas = first_atlas([labelling.nuclei for labelling in blank], rounds.fresh_names)
     rounds.stage = f"{stage}: finding the poses"
     labellings = rounds.name(blank, atlas)
-    if (members := int(belonging(labellings).sum())) < 2:
+    if (members := int(well_fitting(labellings).sum())) < 2:
         return labellings, atlas
     for number in range(count := min(_ROUNDS_APART, members - 1)):
         rounds.stage = f"{stage}: round {number + 1} of {count}"
-        labellings, atlas = rounds.again(
-            rounds.recounted(labellings, atlas), search=number % 2 == 0
-        )
+        recounted = rounds.recounted(labellings, atlas)
+        labellings, atlas = rounds.again(recounted, search=number % 2 == 0)
     return labellings, rounds.atlas(labellings)
-
-
-def _first_atlas(specimens: list[Nuclei], rounds: Rounds) -> Atlas:
-    """Of the named specimens if their names cover the body, or else of the most typical one."""
-    named = [nuclei for nuclei in specimens if np.count_nonzero(nuclei.names != "") >= FEWEST_NAMES]
-    if len(collect_names(named)) >= _WELL_NAMED * np.median([len(nuclei) for nuclei in specimens]):
-        with suppress(InputError):  # they are too few, or share too few names
-            return draft_atlas(check_specimens(named))
-    reference = along_midline(specimens[most_typical(specimens)[0]])
-    cells = np.array([next(rounds.fresh_names) for _ in range(len(reference))], object)
-    atlas = atlas_of_copies([reference.replace(names=cells)])
-    return replace(atlas, presence=_REFERENCE_PRESENCE * atlas.presence)
 
 
 def _together(
     labellings: list[Labelling], rounds: Rounds
 ) -> tuple[list[Labelling], list[Conflict]]:
-    """The last round has no pins, so that it can tell which of the given names conflict."""
+    """Run the rounds of all specimens. The last has no pins, to show which given names conflict."""
     for left in reversed(range(_ROUNDS_TOGETHER)):
         rounds.stage = f"All specimens: round {_ROUNDS_TOGETHER - left} of {_ROUNDS_TOGETHER}"
-        labellings = _named(labellings, rounds)[0]
-        labellings, atlas = rounds.again(
-            labellings, search=left == _ROUNDS_TOGETHER - 2, pin=left > 0
-        )
+        named = _named(labellings, rounds)[0]
+        labellings, atlas = rounds.again(named, search=left == _ROUNDS_TOGETHER - 2, pin=left > 0)
         if left:
             labellings = rounds.recounted(labellings, atlas, final=left == 1)
     return _named(labellings, rounds)
 
 
 def _named(labellings: list[Labelling], rounds: Rounds) -> tuple[list[Labelling], list[Conflict]]:
-    """With the names that were given in those that belong."""
-    members = np.flatnonzero(belonging(labellings)).tolist()
+    """Return the labellings with the given names passed to their cells, and the conflicts."""
+    members = np.flatnonzero(well_fitting(labellings)).tolist()
     named, conflicts = with_given_names([labellings[i] for i in members], rounds.fresh_names)
     conflicts = [conflict._replace(specimen=members[conflict.specimen]) for conflict in conflicts]
     return with_replaced(labellings, members, named), conflicts
 
 
 def _numbers(labellings: list[Labelling], members: np.ndarray, rounds: Rounds) -> dict[str, str]:
-    """A number for each cell that recurs and has no name, from the head on; "" for the rest."""
+    """Return a number, from the head on, for each nameless cell that recurs; "" for the rest."""
     given = set(collect_names([labelling.nuclei for labelling in labellings]))
     atlas = rounds.atlas(labellings)
-    share = census.shares([labellings[index] for index in np.flatnonzero(members)], atlas)
-    recurs = (share >= census.RAREST * np.median(share)) & (share * members.sum() > 1.5)
+    share = counts.shares([labellings[index] for index in np.flatnonzero(members)], atlas)
+    recurs = (share >= counts.RAREST * np.median(share)) & (share * members.sum() > 1.5)
     order = np.argsort(-atlas.mean @ atlas.body.axes[0])
     cells = [atlas.names[cell] for cell in order[recurs[order]] if atlas.names[cell] not in given]
     others = {cell: "" for labelling in labellings for cell in set(labelling.cells) - given}

@@ -11,13 +11,13 @@ Pair = tuple[str, str]
 
 
 def count_votes(first: Iterable[np.ndarray], second: Iterable[np.ndarray]) -> Counter[Pair]:
-    """How many nuclei have each pair of names, from each specimen's (n,) names of both kinds."""
+    """Count the nuclei with each pair of names, from each specimen's (n,) names of both kinds."""
     specimens = zip(first, second, strict=True)
     return Counter(pair for both in specimens for pair in zip(*both, strict=True) if all(pair))
 
 
 def best_pairs(votes: Mapping[Pair, float]) -> dict[str, str]:
-    """The one-to-one pairs with the most votes in all."""
+    """Return the one-to-one pairs with the most votes in all."""
     if not votes:
         return {}
     (firsts, rows), (seconds, columns) = (
@@ -30,7 +30,7 @@ def best_pairs(votes: Mapping[Pair, float]) -> dict[str, str]:
 
 
 def agreements(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
-    """For each nucleus, 1 if the other specimens pair its two names, else 0; NaN if it has none.
+    """Return for each nucleus 1 if the other specimens pair its two names, else 0; NaN for none.
 
     Its own vote is left out, or a few specimens would always seem to agree.
     """

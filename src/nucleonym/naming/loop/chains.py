@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 
 from nucleonym.atlas import Atlas
-from nucleonym.naming.deformation import gradients_at
 from nucleonym.naming.loop import field_kernels as kernels
 from nucleonym.naming.loop.costs import Costs
 from nucleonym.naming.parameters import SAMPLING
@@ -59,15 +58,13 @@ class Chains:
             slots=np.where(matched, held.argmax(axis=1), width),
             owners=owners,
             displacements=self.displacements.copy(),
-            gradients=gradients_at(self.target.atlas, self.displacements),
+            gradients=self.target.atlas.field.gradients(self.displacements),
             own_costs=np.zeros(count),
             visits=np.zeros((count, width + 1)),
             margins=np.full((count, width + 1), np.inf),
         )
-        no_attempts, no_draws = np.zeros(count, int), np.empty(0)
-        self.sweep(
-            candidates, state, state.visits, no_attempts, np.full(4, SAMPLING.cold), no_draws
-        )
+        no_attempts, sweeps = np.zeros(count, int), np.full(4, SAMPLING.cold)
+        self.sweep(candidates, state, state.visits, no_attempts, sweeps, np.empty(0))
         return state
 
     def sweep(

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym.matching import Problem
-from nucleonym.naming.loop.proximity import mahalanobis_neighbours
 from nucleonym.naming.target import Target
 
 _SHAPE_CAP = 16.0  # a squared distance past which a mask is more likely wrong than the name
-_SHORTLIST = 3  # times as many of the nearest points, from which features pick the candidates
+_SHORTLIST = 3  # times as many of the nearest points as candidates are ranked
 _GUESS_TAIL = 8.0
 
 Term = Callable[[np.ndarray], np.ndarray]
@@ -44,24 +44,24 @@ class Costs:
     constant: float = 0.0
 
     def unary_costs(self, candidates: np.ndarray) -> np.ndarray:
-        """(N, width) the sum of the `unary` terms."""
+        """Return the (N, width) sum of the `unary` terms."""
         return sum((term(candidates) for term in self.unary), np.zeros(candidates.shape))
 
 
 def find_candidates(costs: Costs, target: Target, held: np.ndarray) -> np.ndarray:
-    """(N, width) rows that each name may take, padded with -1. They include the `held` ones."""
-    rows = target.open_rows
-    width = costs.width * (1 if target.log_odds is None else _SHORTLIST)
-    found, distances = mahalanobis_neighbours(
-        costs.expected, costs.search, costs.points[rows], costs.reach, width
-    )
-    candidates = np.append(rows, -1)[found]
-    if target.log_odds is not None:
-        guesses = _GUESS_TAIL * np.log1p(distances / _GUESS_TAIL) / 2 + feature_costs(
-            target, candidates
-        )
-        order = np.argsort(np.where(found < 0, np.inf, guesses), axis=1)[:, : costs.width]
-        candidates = np.take_along_axis(candidates, order, axis=1)
+    """Return the (N, width) rows that each name may take, padded with -1, and the `held` ones."""
+    rows, inverses = target.open_rows, np.linalg.inv(costs.search)
+    # The nearest by the typical covariance are ranked by each name's own, and by any features.
+    typical = np.linalg.cholesky(np.median(inverses, axis=0) * np.eye(3))
+    count = _SHORTLIST * costs.width
+    nearest = KDTree(costs.points[rows] @ typical).query(costs.expected @ typical, count)[1]
+    candidates = np.append(rows, -1)[nearest]
+    distances = _quadratic(costs.points[candidates] - costs.expected[:, None], inverses)
+    candidates[distances > costs.reach] = -1
+    guesses = _GUESS_TAIL * np.log1p(distances / _GUESS_TAIL) / 2
+    guesses += feature_costs(target, candidates)
+    order = np.argsort(np.where(candidates < 0, np.inf, guesses), axis=1)[:, : costs.width]
+    candidates = np.take_along_axis(candidates, order, axis=1)
     lost = np.flatnonzero(np.isin(held, rows) & (candidates != held[:, None]).all(axis=1))
     candidates[lost, np.minimum((candidates[lost] >= 0).sum(axis=1), costs.width - 1)] = held[lost]
     candidates[~target.open_names] = -1
@@ -70,7 +70,7 @@ def find_candidates(costs: Costs, target: Target, held: np.ndarray) -> np.ndarra
 
 
 def build_problem(costs: Costs, target: Target, held: np.ndarray) -> Problem:
-    """The matching problem for these costs."""
+    """Return the matching problem for these costs."""
     candidates = find_candidates(costs, target, held)
     offsets = costs.points[candidates] - costs.expected[:, None]
     squared = _quadratic(offsets, costs.precisions)
@@ -89,14 +89,7 @@ def build_problem(costs: Costs, target: Target, held: np.ndarray) -> Problem:
         pair_costs *= -2
         pair_costs += _quadratic(first, couplings)[:, :, None]
         pair_costs += _quadratic(second, couplings)[:, None, :]
-    return Problem.from_blocks(
-        candidates,
-        unary,
-        costs.pairs,
-        pair_costs,
-        required=target.pins >= 0,
-        exclusive=target.conflicts,
-    )
+    return target.problem(candidates, unary, costs.pairs, pair_costs)
 
 
 def _quadratic(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
@@ -104,14 +97,14 @@ def _quadratic(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 
 
 def feature_costs(target: Target, candidates: np.ndarray) -> np.ndarray:
-    """Minus `target.log_odds`."""
+    """Return how much features and markers speak against each name's (N, width) candidates."""
     if target.log_odds is None:
         return np.zeros(1)
     return -np.take_along_axis(target.log_odds, candidates, axis=1)
 
 
 def shape_costs(target: Target, candidates: np.ndarray) -> np.ndarray:
-    """The paper's shapeDiff less its mean, so that an unknown shape is neither good nor bad."""
+    """Return the paper's shapeDiff less its mean, so that an unknown shape costs nothing."""
     atlas, shapes = target.atlas, target.shapes
     expected = np.log(atlas.radii)
     differences = shapes[candidates] - expected[:, None]

@@ -10,22 +10,21 @@ from scipy import sparse
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.presence import with_total
-from nucleonym.naming.deformation import apply, expected_places, gradients_at, smooth
 from nucleonym.naming.loop.chains import Chains
 from nucleonym.naming.loop.costs import Costs, feature_costs
 from nucleonym.naming.parameters import LOOP
 from nucleonym.naming.pose import view
-from nucleonym.naming.pose.search import Placement
+from nucleonym.naming.pose.annealing import Pose
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
-_SEARCH_BLUR = 0.3  # spacings
+_BLUR = 0.3  # the spacings by which a rough fit may be off
 _MISFIT_CAP = 30.0
 
 
 @lru_cache(4)
 def _couplings_of(atlas: Atlas) -> sparse.csr_array:
-    """(3N, 3N) the part of the field's precision that the strongest pairs hold."""
+    """Return the (3N, 3N) part of the field's precision that the strongest pairs hold."""
     pairs, blocks = atlas.field.strongest_pairs(LOOP.pairs_per_name)
     pair, row, column = np.indices(blocks.shape).reshape(3, -1)
     entries = blocks.ravel().astype(float), (3 * pairs[pair, 0] + row, 3 * pairs[pair, 1] + column)
@@ -41,27 +40,26 @@ class FieldFit:
     transform: Transform
     matches: np.ndarray
     displacements: np.ndarray
-    """(N, 3) of each name from the atlas mean."""
+    """(N, 3) the displacement of each name from the atlas's mean."""
     stiffness: float = 1.0
-    """Factor on the field's precision: some specimens are tidier than others."""
+    """The factor on the random field's precision: some specimens are tidier than others."""
     unmatched_share: float = 0.05
     """Of the names or the nuclei, whichever are fewer, the share that has no partner."""
 
     effort = 2
 
     @classmethod
-    def placed(cls, target: Target, placement: Placement) -> FieldFit:
-        """Start from the best pose of a search, with no matches yet."""
+    def placed(cls, target: Target, pose: Pose) -> FieldFit:
+        """Start from a pose of the search, with no matches yet."""
         unmatched = np.full(len(target.atlas.names), -1)
-        return cls(target, placement.transforms[0], unmatched, placement.displacements)
+        return cls(target, pose.transform, unmatched, pose.displacements.astype(float))
 
     @classmethod
     def from_matches(cls, target: Target, transform: Transform, matches: np.ndarray) -> FieldFit:
         """Start from names that are mostly right, and a transform that is nearly so."""
         atlas, matched = target.atlas, matches >= 0
         observed = transform.to_atlas(target.nuclei.centres[matches]) - atlas.mean
-        weights = matched / (0.3 * atlas.spacing) ** 2
-        displacements = smooth(atlas, observed, weights, np.zeros_like(observed), 25)
+        displacements = atlas.field.smoothed(observed, matched / (_BLUR * atlas.spacing) ** 2)
         return cls(target, transform, matches, displacements).refitted(matches)
 
     @cached_property
@@ -71,20 +69,22 @@ class FieldFit:
 
     @cached_property
     def gradients(self) -> np.ndarray:
-        """(N, 3) gradient of the field's energy."""
-        return gradients_at(self.target.atlas, self.displacements)
+        """(N, 3) the gradient of the random field's energy."""
+        return self.target.atlas.field.gradients(self.displacements)
 
     @cached_property
     def expected(self) -> np.ndarray:
         """(N, 3) where all the others put each name."""
-        return expected_places(self.target.atlas, self.displacements)
+        atlas = self.target.atlas
+        slack = np.einsum("nab,nb->na", atlas.field.own_covariances, self.gradients)
+        return atlas.mean + self.displacements - slack
 
     @cached_property
     def past_cuts(self) -> tuple[np.ndarray, np.ndarray]:
         """How far each of the N names lies past the ends, and past the sides, of what is seen."""
         target, rows = self.target, self.matches[self.matches >= 0]
         seen = self.points[rows if len(rows) else target.landmark_rows]
-        scale = np.cbrt(np.exp(self.transform.log_volume(seen)) * target.nuclei.voxel_size.prod())
+        scale = self.transform.scale(seen, target.nuclei.voxel_size)
         past_ends = view.past_the_ends(target.atlas, self.expected, seen)
         centres = self.transform.to_input(self.expected)
         return past_ends, view.past_the_sides(target, centres, scale, past_ends)
@@ -109,14 +109,14 @@ class FieldFit:
 
     @cached_property
     def surprises(self) -> np.ndarray:
-        """(N,) squared Mahalanobis distance of each name from `expected`; inf if unmatched."""
-        offsets = self.points[self.matches] - self.expected
-        squared = (apply(self.target.atlas.field.own_precisions, offsets) * offsets).sum(axis=1)
+        """(N,) the squared Mahalanobis distance of each name from `expected`; inf if unmatched."""
+        offsets, field = self.points[self.matches] - self.expected, self.target.atlas.field
+        squared = np.einsum("na,nab,nb->n", offsets, field.own_precisions, offsets)
         return np.where(self.matches >= 0, squared, np.inf)
 
     @property
     def misfits(self) -> np.ndarray:
-        """log(1 + surprise / 6) of each matched name."""
+        """The misfit of each matched name, which is log(1 + surprise / 6)."""
         return np.log1p(np.minimum(self.surprises[self.matches >= 0], _MISFIT_CAP) / 6)
 
     @property
@@ -136,7 +136,7 @@ class FieldFit:
         return Costs(
             points=self.points,
             expected=self.expected,
-            search=field.own_covariances + (_SEARCH_BLUR * atlas.spacing) ** 2 * np.eye(3),
+            search=field.own_covariances + (_BLUR * atlas.spacing) ** 2 * np.eye(3),
             reach=60,
             width=LOOP.candidates,
             precisions=self.stiffness * field.own_precisions,
@@ -156,11 +156,11 @@ class FieldFit:
 
     @property
     def chains(self) -> Chains:
-        """Markov chains over the matchings of this model."""
+        """The Markov chains over the matchings of this model."""
         return Chains(self.target, self.costs, self.displacements, self.stiffness)
 
     def _name_costs(self) -> np.ndarray:
-        """Minus the log odds of a name at its expected place, against leaving it out."""
+        """Return (N,) minus the log odds of each name at its expected place, against none."""
         atlas = self.target.atlas
         missing = np.clip(1 - self.presence, 1e-4, 0.95)
         volumes = np.sqrt(np.linalg.det(2 * np.pi / self.stiffness * atlas.field.own_covariances))
@@ -168,7 +168,7 @@ class FieldFit:
         return np.log(volumes * density * missing / (1 - missing))
 
     def _point_costs(self) -> np.ndarray:
-        """Minus the log odds of a point being named, against its being clutter."""
+        """Return (n,) minus the log odds of each point being named, against its being clutter."""
         real, spare = self.target.probabilities, len(self.target.landmarks) - self.presence.sum()
         clutter = max(spare, 1) / (self.visible.sum() + 2)
         if real is None:
@@ -179,15 +179,11 @@ class FieldFit:
     def refitted(self, matches: np.ndarray) -> FieldFit:
         """Return the model with the displacements, transform and scatter of these matches."""
         atlas, matched = self.target.atlas, matches >= 0
-        displacements = self.chains.displacements_for(matches)
-        transform, moved = self.transform.refitted(
-            atlas.mean, atlas.mean + displacements, 1.0 * matched
-        )
+        places = atlas.mean + self.chains.displacements_for(matches)
+        transform, moved = self.transform.refitted(atlas.mean, places, 1.0 * matched)
         # Far out of view the change of transform is extrapolated, and says nothing.
-        displacements += np.maximum(matched, self.visible)[:, None] * (
-            moved - atlas.mean - displacements
-        )
-        fit = replace(self, transform=transform, matches=matches, displacements=displacements)
+        places += np.maximum(matched, self.visible)[:, None] * (moved - places)
+        fit = replace(self, transform=transform, matches=matches, displacements=places - atlas.mean)
         scatter = np.median(fit.surprises[matched]) if matched.any() else np.inf
         unmatched = (1 - LOOP.strays) * max(fit._most_matches - matched.sum(), 0)
         return replace(

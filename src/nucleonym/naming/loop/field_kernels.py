@@ -69,7 +69,7 @@ class Move(NamedTuple):
 
 
 def column_lookup(matrix: BlockMatrix) -> np.ndarray:
-    """For each row a hash table, with linear probing, from a column to its place in the row."""
+    """Return for each row a hash table, with linear probing, from a column to its place."""
     lengths = np.diff(matrix.starts)
     width = 1 << int(2 * lengths.max()).bit_length()
     table = np.full((len(lengths), width), -1, np.int16)
@@ -84,7 +84,7 @@ def column_lookup(matrix: BlockMatrix) -> np.ndarray:
 
 
 def empty_move() -> Move:
-    """Scratch space for the longest move."""
+    """Return scratch space for the longest move."""
     size = _LONGEST_CHAIN + 1
     indices = (np.empty(shape, np.int64) for shape in (size, size, (size, size)))
     return Move(next(indices), next(indices), next(indices), np.empty((size, 3)), np.empty(size))
@@ -236,7 +236,7 @@ def metropolis_hastings(
     draws: np.ndarray,
     move: Move,
 ) -> None:
-    """Metropolis-Hastings over matchings, one sweep for each of the `inverse_temperatures`.
+    """Sample matchings by Metropolis-Hastings, with one sweep for each inverse temperature.
 
     A sweep updates the displacement of each name of the `region` (Gauss-Seidel), and then proposes
     ejection chains. One of the `starters`, which list each name `attempts` times, takes another

@@ -59,7 +59,7 @@ class PaperFit:
         )
 
     def refitted(self, matches: np.ndarray) -> PaperFit:
-        """Least squares for the affine map in the first turns, and for the modes in the rest."""
+        """Refit the affine map in the first turns, and the modes in the rest, by least squares."""
         atlas, costs = self.target.atlas, self.costs
         points = costs.points[matches]
         shift = np.broadcast_to(np.eye(3), (len(points), 3, 3))

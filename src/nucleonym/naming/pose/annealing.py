@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nucleonym.atlas.presence import with_total
-from nucleonym.naming.deformation import expected_places, smooth
+from nucleonym.compiled import inner_products
 from nucleonym.naming.parameters import SEARCH
 from nucleonym.naming.pose import view
 from nucleonym.naming.pose.balancing import FREEDOM, Shares, balance
@@ -20,7 +20,8 @@ from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
 _AFFINE, _FREE = 12, 7  # parameters of the map, and of the similarity within it
-_CG_STEPS = 8
+_SHARP = 0.05  # the blur, in spacings, under which finished poses are compared
+_UNSEEN = 0.01  # the weight below which a name is left out of a fit
 _SAME_SHAPE = 0.3  # the gap between two poses that the blurred atlas fits alike
 _COARSE, _COARSE_MODES = 0.6, 10  # from this share of the first blur on, so few modes are enough
 
@@ -31,6 +32,8 @@ class Pose(NamedTuple):
     transform: Transform
     weights: np.ndarray
     """(12 + modes,) how far the affine map has moved from its start; then the modes' weights."""
+    displacements: np.ndarray
+    """(N, 3) the displacement of each name from the atlas's mean."""
     points: np.ndarray
     """(n, 3) the nuclei in the atlas's frame."""
     unmatched: np.ndarray
@@ -38,9 +41,15 @@ class Pose(NamedTuple):
     matches: np.ndarray
     """(N,) the likeliest row of the target for each name, or -1."""
     log_likelihood: float = -np.inf
-    """Of the nuclei that are not pinned, with the modes integrated out."""
+    """The log likelihood of the nuclei that are not pinned, with the modes integrated out."""
     pin_log_likelihood: float = 0.0
-    """Of the pinned nuclei. A user's word is not discounted as the model's own is."""
+    """The log likelihood of the pinned nuclei."""
+
+    @property
+    def log_weight(self) -> float:
+        """The log probability of the pose, less a constant. Only a user's pins count in full."""
+        temperature = SEARCH.temperature * np.sqrt(len(self.points))
+        return self.log_likelihood / temperature + self.pin_log_likelihood
 
 
 class Annealer:
@@ -62,18 +71,19 @@ class Annealer:
 
         self.steps = _affine_steps() * [1, 1, 1, atlas.spacing]
         moves = np.column_stack([atlas.mean, np.ones(len(atlas.mean))]) @ self.steps.mT
-        self.basis = np.concatenate([moves, atlas.field.main_modes]).astype("f4")
-        self.prior = np.ones(len(self.basis))
+        self.modes = atlas.field.main_modes.reshape(-1, atlas.mean.size)
+        basis = np.concatenate([moves, atlas.field.main_modes])
+        self.basis, self.prior = basis.transpose(1, 2, 0).astype("f4", "C"), np.ones(len(basis))
         self.prior[:_FREE], self.prior[_FREE:_AFFINE] = 1e-3, SEARCH.strain**-2
 
-    def start(self, transform: Transform) -> Pose:
-        """Return the undeformed atlas under a transform."""
-        points, matches = transform.to_atlas(self.centres), self.target.pins
-        return Pose(transform, np.zeros(len(self.prior)), points, 1 - self.presence, matches)
-
-    def displacements(self, weights: np.ndarray) -> np.ndarray:
-        """Return the (..., N, 3) displacements from the atlas's mean for `Pose.weights`."""
-        return np.tensordot(weights[..., _AFFINE:].astype("f4"), self.basis[_AFFINE:], 1)
+    def starts(self, transforms: Sequence[Transform]) -> list[Pose]:
+        """Return the undeformed atlas under each transform whose handedness the target allows."""
+        at_rest = np.zeros(len(self.prior)), np.zeros_like(self.target.atlas.mean)
+        return [
+            Pose(each, *at_rest, each.to_atlas(self.centres), 1 - self.presence, self.target.pins)
+            for each in transforms
+            if self.target.mirrored in (None, each.mirrored)
+        ]
 
     def evidence(self, pose: Pose) -> float:
         """Return the log odds, per nucleus, that these are the atlas's cells, not just its shape.
@@ -81,9 +91,9 @@ class Annealer:
         The pose is compared with the best fit, without features, of an atlas too blurred to show
         its cells. A pinned nucleus counts as one of the usual evidence.
         """
-        known = (null for null in self._nulls if self.gap(null[0], pose) < _SAME_SHAPE)
+        known = (null for null in self._nulls if self.gaps(pose, null[:1]) < _SAME_SHAPE)
         if (null := next(known, None)) is None:
-            blurred = pose._replace(weights=0 * pose.weights)
+            blurred = pose._replace(weights=0 * pose.weights, displacements=0 * pose.displacements)
             blur = min(SEARCH.no_cells + self.target.atlas.scatter, self.first_blur)
             for _ in range(3):
                 [blurred] = self.step([blurred], blur, features=False)
@@ -91,10 +101,11 @@ class Annealer:
         of_pins = len(self.pinned) * self.target.expectation.evidence
         return float((pose.log_likelihood - null[1] + of_pins) / len(pose.points))
 
-    def gap(self, one: Pose, other: Pose) -> float:
-        """Return the mean distance, in spacings, between where two poses put the nuclei."""
-        distances = np.linalg.norm(one.points[::4] - other.points[::4], axis=1)
-        return float(distances.mean() / self.target.atlas.spacing)
+    def gaps(self, pose: Pose, others: Sequence[Pose]) -> np.ndarray:
+        """Return the mean distance, in spacings, from a pose's points to each other pose's."""
+        own = pose.points[::4]
+        offsets = np.reshape([other.points[::4] for other in others], (-1, *own.shape)) - own
+        return np.linalg.norm(offsets, axis=2).mean(axis=1) / self.target.atlas.spacing
 
     def explained(self, pose: Pose) -> float:
         """Return the share of the nuclei that have a name, among as many as the atlas can name."""
@@ -103,7 +114,7 @@ class Annealer:
     def step(self, poses: Sequence[Pose], blur: float, *, features: bool = True) -> list[Pose]:
         """Score each pose under a blur of so many spacings, and move it toward the nuclei."""
         weights = np.array([pose.weights for pose in poses])
-        places = self.target.atlas.mean + self.displacements(weights)
+        places = self.target.atlas.mean + np.array([pose.displacements for pose in poses])
         scored, targets, masses = self._shared(poses, places, blur, features)
         transforms = []
         for k, pose in enumerate(poses):
@@ -115,29 +126,23 @@ class Annealer:
         weights[:, :size] += changes
         moves = np.tile(np.eye(4), (len(poses), 1, 1))
         moves[:, :3] += np.tensordot(changes[:, :_AFFINE], self.steps, 1)
-        moved = zip(scored, map(Transform.after, transforms, moves), weights, costs, strict=True)
+        shapes = weights[:, None, _AFFINE:].astype("f4") @ self.modes
+        moved = zip(scored, map(Transform.after, transforms, moves), costs, strict=True)
         return [
             pose._replace(
-                transform=new,
-                weights=own,
-                points=new.to_atlas(self.centres),
+                transform=transform,
+                weights=weights[k],
+                displacements=shapes[k].reshape(-1, 3),
+                points=transform.to_atlas(self.centres),
                 log_likelihood=pose.log_likelihood - cost,
             )
-            for pose, new, own, cost in moved
+            for k, (pose, transform, cost) in enumerate(moved)
         ]
 
-    def polished(self, pose: Pose) -> tuple[Pose, np.ndarray]:
-        """Return a finished pose scored under the whole random field, and its (N, 3) displacements.
-
-        The main modes leave out the fine structure that tells close rivals apart.
-        """
-        atlas, displacements = self.target.atlas, self.displacements(pose.weights).astype(float)
-        for blur in SEARCH.polish:
-            places = expected_places(atlas, displacements)[None]
-            [pose], [targets], [masses] = self._shared([pose], places, blur, True)
-            weights = masses / (max(blur, atlas.scatter) * atlas.spacing) ** 2
-            displacements = smooth(atlas, targets - atlas.mean, weights, displacements, _CG_STEPS)
-        return pose, displacements
+    def scored(self, pose: Pose, places: np.ndarray) -> Pose:
+        """Return a pose with its score, almost unblurred, for names at these (N, 3) places."""
+        pose = pose._replace(points=pose.transform.to_atlas(self.centres))
+        return self._shared([pose], places[None], _SHARP, True)[0][0]
 
     def _shared(
         self, poses: Sequence[Pose], places: np.ndarray, blur: float, features: bool
@@ -146,57 +151,56 @@ class Annealer:
 
         Return the poses with new scores, the (s, N, 3) mean of each name's nuclei, and its weight.
         """
-        count, covariances = len(self.free), self._covariances(blur)
+        count, whitening = len(self.free), self._whitening(blur)
         points = np.array([pose.points for pose in poses])
         unmatched = np.array([pose.unmatched for pose in poses])
-        log_volumes = np.array([pose.transform.log_volume(pose.points) for pose in poses])
-        presence, clutter = self._in_view(poses, places, points, log_volumes, blur)
+        size = self.target.nuclei.voxel_size
+        scales = np.array([pose.transform.scale(pose.points, size) for pose in poses])
+        presence, clutter = self._in_view(poses, places, points, scales, blur)
         odds = presence / (1 - presence) / clutter[:, None]
         pair_odds = self.pair_odds if features else self.pair_odds[:0]
-        shares = balance(places, covariances, points[:, :count], odds, pair_odds, unmatched)
+        shares = balance(places, whitening, points[:, :count], odds, pair_odds, unmatched)
         scores = shares.log_odds + (np.log1p(-presence) + presence).sum(axis=1)
-        scores += count * (np.log(clutter) - log_volumes - 1)
-        pin_scores = self._pull_on_pins(shares, places, points[:, count:], covariances)
+        scores += count * (np.log(clutter) - 3 * np.log(scales) - 1)
+        pin_scores = self._pull_on_pins(shares, places, points[:, count:], whitening)
         matches = np.maximum(np.append(self.free, -1)[shares.likeliest], self.target.pins)
         columns = zip(poses, shares.unmatched, matches, scores, pin_scores, strict=True)
         targets = (shares.sums[..., :3] + 1e-6 * places) / (shares.sums[..., 3:] + 1e-6)
         masses = shares.sums[..., 3] * (FREEDOM + 3) / FREEDOM
-        return [Pose(*pose[:3], *own) for pose, *own in columns], targets, masses
+        return [Pose(*pose[:4], *own) for pose, *own in columns], targets, masses
 
-    def _covariances(self, blur: float) -> np.ndarray:
-        atlas = self.target.atlas
-        return atlas.field.own_covariances + (blur * atlas.spacing) ** 2 * np.eye(3)
+    def _whitening(self, blur: float) -> np.ndarray:
+        """Return the (N, 3, 3) maps that make each name's blurred scatter a standard one."""
+        variances, axes = self.target.atlas.field.own_axes
+        blurred = variances + (blur * self.target.atlas.spacing) ** 2
+        return (axes.mT / np.sqrt(blurred)[..., None]).astype("f4")
 
     def _in_view(
         self,
         poses: Sequence[Pose],
         places: np.ndarray,
         points: np.ndarray,
-        log_volumes: np.ndarray,
+        scales: np.ndarray,
         blur: float,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the (s, N) chance that each name has a free nucleus, and (s,) clutter density."""
         target, atlas = self.target, self.target.atlas
         centres = np.array([p.transform.to_input(at) for p, at in zip(poses, places, strict=True)])
-        scales = np.cbrt(np.exp(log_volumes) * target.nuclei.voxel_size.prod())
         past = view.past_the_ends(atlas, places, points)
-        visible = view.visibility(
-            np.maximum(past, view.past_the_sides(target, centres, scales, past)), atlas, blur
-        )
+        past = np.maximum(past, view.past_the_sides(target, centres, scales, past))
         centred = points - points.mean(axis=1, keepdims=True)
         volumes = np.sqrt(np.linalg.det(12 * centred.mT @ centred / points.shape[1]).clip(1e-300))
-        visible = visible.clip(0.002) * target.open_names
+        visible = view.visibility(past, atlas, blur).clip(0.002) * target.open_names
         named = (1 - SEARCH.clutter) * np.minimum(visible.sum(axis=1), self.nameable)
         presence = visible * with_total(self.presence, named, visible).clip(max=0.99)
         return presence, (len(self.free) - presence.sum(axis=1)).clip(0.1) / volumes
 
     def _pull_on_pins(
-        self, shares: Shares, places: np.ndarray, points: np.ndarray, covariances: np.ndarray
+        self, shares: Shares, places: np.ndarray, points: np.ndarray, whitening: np.ndarray
     ) -> np.ndarray:
         """Give each pinned name all of its point in `shares`, and return (s,) log likelihoods."""
         offsets = points - places[:, self.pinned]
-        precisions = np.linalg.inv(covariances[self.pinned])
-        squared = np.einsum("ska,kab,skb->sk", offsets, precisions, offsets)
+        squared = np.square(whitening[self.pinned] @ offsets[..., None]).sum(axis=(2, 3))
         closeness = 1 / (1 + squared / FREEDOM)
         shares.sums[:, self.pinned, :3] = closeness[..., None] * points
         shares.sums[:, self.pinned, 3] = closeness
@@ -209,14 +213,12 @@ class Annealer:
 
         The (s,) cost is Laplace's approximation, without which a few random points would fit well.
         """
-        size, precisions = weights.shape[1], np.linalg.inv(self._covariances(blur)).astype("f4")
-        basis, prior = self.basis[:size], self.prior[:size]
-        weighted = (basis.swapaxes(0, 1) @ precisions).swapaxes(0, 1).reshape(size, -1)
-        design = masses.repeat(3, axis=1)[:, None] * weighted
-        normal = design @ basis.reshape(size, -1).T + np.diag(prior)
-        slopes = (masses[..., None] * errors).reshape(
-            len(errors), -1
-        ) @ weighted.T - prior * weights
+        seen, prior = masses.max(axis=0) > _UNSEEN, self.prior[: weights.shape[1]]
+        whitening, masses = self._whitening(blur)[seen], masses[:, seen].repeat(3, 1)
+        basis = (whitening @ self.basis[seen, :, : len(prior)]).reshape(-1, len(prior))
+        errors = (whitening @ errors[:, seen].transpose(1, 2, 0)).reshape(-1, len(errors)).T
+        normal = inner_products(masses[..., None] * basis, basis) + np.diag(prior)
+        slopes = ((masses * errors)[:, None] @ basis)[:, 0] - prior * weights
         flexibility = np.linalg.slogdet(normal[:, _FREE:, _FREE:] / prior[_FREE:])[1]
         changes = np.linalg.solve(normal, slopes[..., None])[..., 0]
         return changes, (np.square(weights) @ prior + flexibility) / 2

@@ -30,7 +30,7 @@ class Shares(NamedTuple):
 
 def balance(
     places: np.ndarray,
-    covariances: np.ndarray,
+    whitening: np.ndarray,
     points: np.ndarray,
     name_odds: np.ndarray,
     pair_odds: np.ndarray,
@@ -40,7 +40,7 @@ def balance(
 
     Args:
         places: (s, N, 3) where each name is expected.
-        covariances: (N, 3, 3) the scale matrices of the Student-t around those places.
+        whitening: (N, 3, 3) maps, with orthogonal rows, that standardise the Student-t around them.
         points: (s, n, 3) in the same frame.
         name_odds: (s, N) the odds that a name has a point, over the density of clutter.
         pair_odds: (N, n) a factor for each pair, or an array with no rows.
@@ -48,18 +48,16 @@ def balance(
     """
     order = np.argsort(points[..., 2], axis=1)
     by_axis = np.take_along_axis(points, order[..., None], 1).mT.astype("f4", "C")
-    reach = np.sqrt(_REACH * covariances[:, 2, 2])[:, None] * [-1, 1]
+    precisions = np.square(whitening).sum(axis=2)
+    along = np.square(whitening[..., 2] / precisions).sum(axis=1)  # the variance along x
+    reach = np.sqrt(_REACH * along)[:, None] * [-1, 1]
     poses = zip(by_axis[:, 2], places[..., 2:] + reach, strict=True)
     bands = np.array([np.searchsorted(xs, bounds) for xs, bounds in poses])
-    whitening = np.linalg.inv(np.linalg.cholesky(FREEDOM * covariances)).astype("f4")
-    peaks = PEAK / np.sqrt(np.linalg.det(covariances)) * name_odds
+    whitening = np.ascontiguousarray(whitening / FREEDOM**0.5, "f4")
+    peaks = PEAK * np.sqrt(precisions).prod(axis=1) * name_odds
     peaks = peaks.clip(max=_HIGHEST_PEAK).astype("f4")
-    shares = Shares(
-        unmatched.astype("f4"),
-        np.zeros((*peaks.shape, 4), "f4"),
-        np.full(peaks.shape, -1),
-        np.zeros(len(peaks)),
-    )
+    sums, likeliest = np.zeros((*peaks.shape, 4), "f4"), np.full(peaks.shape, -1)
+    shares = Shares(unmatched.astype("f4"), sums, likeliest, np.zeros(len(peaks)))
     pairs = np.empty((2, np.diff(bands).sum(axis=1).max()), "f4")
     scalings, places = np.empty(points.shape[1], "f4"), places.astype("f4", "C")
     _balance(places, whitening, peaks, pair_odds, by_axis, order, bands, pairs, scalings, shares)
@@ -85,20 +83,18 @@ def _balance(
     """
     one = np.float32(1)
     for s in range(len(places)):
-        unmatched, at = shares.unmatched[s], 0
+        own, unmatched, at = points[s], shares.unmatched[s], 0
         for i in range(len(unmatched)):
             first, last = bands[s, i, 0], bands[s, i, 1]
-            zs, ys, xs = (
-                points[s, 0, first:last],
-                points[s, 1, first:last],
-                points[s, 2, first:last],
-            )
+            zs, ys, xs = own[0, first:last], own[1, first:last], own[2, first:last]
             likelihoods, closeness, w = pairs[0, at:], pairs[1, at:], whitening[i]
             z, y, x, peak = places[s, i, 0], places[s, i, 1], places[s, i, 2], peaks[s, i]
-            wzz, wyz, wyy, wxz, wxy, wxx = w[0, 0], w[1, 0], w[1, 1], w[2, 0], w[2, 1], w[2, 2]
+            az, ay, ax, bz, by, bx = w[0, 0], w[0, 1], w[0, 2], w[1, 0], w[1, 1], w[1, 2]
+            cz, cy, cx = w[2, 0], w[2, 1], w[2, 2]
             for k in range(len(zs)):
                 dz, dy, dx = zs[k] - z, ys[k] - y, xs[k] - x
-                a, b, c = wzz * dz, wyz * dz + wyy * dy, wxz * dz + wxy * dy + wxx * dx
+                a, b = az * dz + ay * dy + ax * dx, bz * dz + by * dy + bx * dx
+                c = cz * dz + cy * dy + cx * dx
                 close = one / (one + a * a + b * b + c * c)
                 closeness[k], likelihoods[k] = close, peak * (close * close) * (close * close)
             for k in range(len(zs) if len(pair_odds) else 0):
@@ -130,11 +126,7 @@ def _balance(
             log_odds -= np.log(scalings[k])
         for i in range(len(unmatched)):
             first, last = bands[s, i, 0], bands[s, i, 1]
-            zs, ys, xs = (
-                points[s, 0, first:last],
-                points[s, 1, first:last],
-                points[s, 2, first:last],
-            )
+            zs, ys, xs = own[0, first:last], own[1, first:last], own[2, first:last]
             band, likelihoods, closeness = scalings[first:last], pairs[0, at:], pairs[1, at:]
             free = unmatched[i]
             z = y = x = weights = spread = np.float32(0)

@@ -71,17 +71,14 @@ def misshapen(points: np.ndarray, atlas: Atlas, alone: bool) -> tuple[Kind, str]
     """Dismiss a slender body, which a pose that stretches any axis could squeeze into this one."""
     own, usual = (_principal_axes(_core(each))[2] for each in (points, atlas.mean))
     if own[2] / own[1] > max(ELONGATED, _MOST_STRETCH * usual[2] / usual[1]):
-        return (
-            "unresolved",
-            "The nuclei form a far longer and thinner body than those of the atlas.",
-        )
+        return "unresolved", "The nuclei form a far longer and thinner body than the atlas's."
     return None
 
 
 def _principal_axes(
     points: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The centre, the axes as columns, the longest last, and the spread along each."""
+    """Return the centre, the axes as columns, the longest last, and the spread along each."""
     centre = np.average(points, axis=0, weights=weights)
     variances, axes = np.linalg.eigh(np.cov(points.T, aweights=weights))
     axes *= np.where((((points - centre) @ axes) ** 3).sum(axis=0) < 0, -1, 1)
@@ -89,7 +86,7 @@ def _principal_axes(
 
 
 def _core(points: np.ndarray) -> np.ndarray:
-    """The points less stray ones."""
+    """Return the points without the stray ones."""
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     core = points[distances <= 3 * np.quantile(distances, 0.9)]
     for _ in range(3):

@@ -3,6 +3,7 @@
 from itertools import compress
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from nucleonym.atlas import Atlas
@@ -30,7 +31,7 @@ def past_the_ends(atlas: Atlas, places: np.ndarray, seen: np.ndarray) -> np.ndar
 
 
 def past_the_sides(
-    target: Target, centres: np.ndarray, scales: np.ndarray, past_ends: np.ndarray
+    target: Target, centres: np.ndarray, scales: ArrayLike, past_ends: np.ndarray
 ) -> np.ndarray:
     """Return how far each of (..., N, 3) centres of the input lies outside the nuclei's hull.
 
@@ -39,7 +40,7 @@ def past_the_sides(
     """
     normals, offsets = np.split(target.hull[: None if SEARCH.side_cuts else 0].astype("f4"), [3], 1)
     relative = ((centres - target.landmarks[0]) * target.nuclei.voxel_size).astype("f4")
-    units = (target.atlas.spacing * scales[..., None, None]).astype("f4")
+    units = (target.atlas.spacing * np.expand_dims(scales, (-1, -2))).astype("f4")
     distances = (normals @ relative.mT + offsets) / units
     return _past_cuts(np.where(past_ends[..., None, :] < 0, distances, -np.inf), target.atlas)
 
@@ -76,8 +77,5 @@ def beyond_frame(result: Annotation, shape: tuple[int, ...]) -> frozenset[str]:
 
 def _past_cuts(distances: np.ndarray, atlas: Atlas) -> np.ndarray:
     """Return the greatest of (..., boundaries, N) signed distances, among boundaries that cut."""
-    cuts = (
-        np.count_nonzero(distances > _PAST * atlas.scatter, axis=-1, keepdims=True)
-        >= _FEWEST_BEYOND
-    )
-    return distances.max(axis=-2, where=cuts, initial=-np.inf)
+    beyond = np.count_nonzero(distances > _PAST * atlas.scatter, axis=-1, keepdims=True)
+    return distances.max(axis=-2, where=beyond >= _FEWEST_BEYOND, initial=-np.inf)

@@ -24,6 +24,7 @@ _RINGS, _RING_WIDTH, _ANGLES, _DENSITY_BLUR = 16, 0.2, 24, 0.3
 _TWIST_COST = 1.2  # per squared step of the roll between slabs
 _CUT_COST = 2.0
 _WINDOW_LEAD, _START_LEAD = 30.0, 22.0  # behind the best, past which one is dropped
+_STARTS = 8  # of each handedness
 _MOST_WINDOWS = 4000  # that are scored along the body
 _SPARSEST = 6  # every so many nuclei, at least, score a window there
 _MOST_LOOKUPS = 14_000  # windows × nuclei that are scored in three dimensions
@@ -51,7 +52,7 @@ class _Tube:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """(n,) of the length, from 0 to 1."""
+        """(n,) the share of the length at which each nucleus lies."""
         return (self.straight[:, 2] - self.straight[0, 2]) / np.ptp(self.straight[:, 2])
 
     @cached_property
@@ -104,7 +105,7 @@ class _AtlasDensity:
         self.rolled = sliding_window_view(np.tile(sections, 2), _ANGLES, axis=2)
 
     def places(self, bins: np.ndarray, whitened: np.ndarray) -> np.ndarray:
-        """(n, 3) in the atlas's frame."""
+        """Return the (n, 3) places in the atlas's frame of these bins and whitened sections."""
         along = (bins - self.margin) * self.step
         nearest = np.searchsorted(self.tube.straight[:-1, 2], along)
         across = self.tube.roots[nearest] @ np.stack([whitened.real, whitened.imag], 1)[..., None]
@@ -120,9 +121,8 @@ def starts_around(
     atlas: Atlas,
     mirrored: bool | None,
     direction: float | None,
-    most: int,
 ) -> list[Transform]:
-    """Distinct transforms of nuclei around this midline, the likeliest first.
+    """Return distinct transforms of nuclei around this midline, the likeliest first.
 
     Args:
         points: (n, 3) in the input's coordinates.
@@ -130,7 +130,6 @@ def starts_around(
         atlas: of a slender body.
         mirrored: the handedness, if it is known.
         direction: the sign of the atlas's x along the midline, if it is known.
-        most: how many of each handedness to return at most.
     """
     tube, density = _Tube.around(midline, points), _density_of(atlas)
     if tube.radius < 1e-9 * midline.length or not np.ptp(tube.straight[:, 2]):
@@ -146,7 +145,7 @@ def starts_around(
         scored.append((flipped, sections, rolls, scores + priors))
     floor = max(scores.max() for *_, scores in scored) - _START_LEAD
     for flipped, sections, rolls, scores in scored:
-        for k in _unlike_better_ones(windows, rolls, scores, min(floor, scores.max()))[:most]:
+        for k in _unlike_better_ones(windows, rolls, scores, min(floor, scores.max()))[:_STARTS]:
             model = density.places(bins[k], sections[k] * np.exp(1j * rolls[k]))
             turns = -rolls[k] if flipped[k] else rolls[k]
             starts.append(_transform(tube.posture, tube.straight, model, turns))
@@ -154,14 +153,14 @@ def starts_around(
 
 
 def body_radius(atlas: Atlas, points: np.ndarray) -> float:
-    """The median distance of physical points from their midline, guessed from their spacing."""
+    """Return the median distance of physical points from their midline, going by their spacing."""
     return float(np.median(np.hypot(*atlas.mean[:, :2].T))) * spacing(points) / atlas.spacing
 
 
 def _windows(
     tube: _Tube, density: _AtlasDensity, direction: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(windows, 2) bins of the atlas in which the specimen may begin and end, and their scores.
+    """Return (windows, 2) the bins of the atlas where the specimen may begin and end; and scores.
 
     These rest on the density along the body, the number of nuclei and the ratio of length to width.
     """
@@ -194,7 +193,7 @@ def _windows(
 def _best_rolls(
     tube: _Tube, density: _AtlasDensity, bins: np.ndarray, sections: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each window the (n,) rolls that fit best, by the Viterbi algorithm, and their score."""
+    """Return for each window the best (n,) rolls, by the Viterbi algorithm, and their score."""
     rings = (np.abs(sections) / _RING_WIDTH).round().astype(int).clip(0, _RINGS - 1)
     angles = (np.angle(sections) * _ANGLES / (2 * np.pi)).round().astype(int) % _ANGLES
     along = tube.straight[:, 2] / (_SLAB * tube.radius)
@@ -232,7 +231,7 @@ def _unlike_better_ones(
 def _transform(
     midline: Posture, straight: np.ndarray, model: np.ndarray, rolls: np.ndarray
 ) -> Transform:
-    """The map from the `model` to sorted `straight` points, whose sections turn by `rolls`."""
+    """Return the map from the `model` to sorted `straight` points, turned by `rolls`."""
     posture = midline.rolled(np.interp(midline.positions, straight[:, 2], rolls))
     centres, weights = midline.to_input(straight), np.ones(len(model))
     start = Transform(fit_affine(model, posture.from_input(centres), weights), posture)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from nucleonym.matching import Problem, solve
+from nucleonym.matching import solve
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.parameters import SAMPLING
 from nucleonym.naming.sampling.sampler import sample_marginals
@@ -37,6 +37,16 @@ class Marginals:
         return self._table(matches[:, None], np.ones((len(matches), 1)))
 
     @property
+    def labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (n,) name of each row under the fit's matches, or ""; and its probability, or 0."""
+        matches, count = self.fit.matches, len(self.fit.points)
+        names, chances = np.full(count, "", object), np.zeros(count)
+        named = np.flatnonzero(matches >= 0)
+        names[matches[named]] = np.array(self.fit.target.atlas.names, object)[named]
+        chances[matches[named]] = self.pooled[named][:, matches[named]].diagonal()
+        return names, chances
+
+    @property
     def doubt(self) -> float:
         """The expected number of wrong names, in this pose."""
         likeliest = np.maximum(self._pooled_by_slot.max(axis=1), self.probabilities[:, -1])
@@ -50,9 +60,7 @@ class Marginals:
         if previous is not None:
             gains += SAMPLING.hysteresis * (rows == previous[:, None])
         gains[(self.probabilities[:, :-1] < _WORTH_CHOOSING) & (gains < 0.5)] = -1
-        problem = Problem.from_blocks(
-            rows, -gains, [], [], required=target.pins >= 0, exclusive=target.conflicts
-        )
+        problem = target.problem(rows, -gains, [], [])
         return solve(problem, start=self.fit.matches, effort=3).matches.astype(np.int64)
 
     def _table(self, rows: np.ndarray, probabilities: np.ndarray) -> sparse.csr_array:

@@ -1,6 +1,7 @@
 """Marginal probabilities of assignments, by Metropolis-Hastings with simulated annealing."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,22 +24,27 @@ def sample_marginals(fit: FieldFit, cycles: int) -> tuple[np.ndarray, np.ndarray
     """Return (N, width) candidate rows, and (N, width + 1) the chances of each and of none."""
     chains, wide = fit.chains, replace(fit.costs, width=SAMPLING.candidates, reach=_REACH)
     candidates = chains.candidates(find_candidates(wide, fit.target, fit.matches))
-    runs = in_threads(lambda n: _run(chains, candidates, fit.matches, cycles, n), range(_CHAINS))
-    visits = np.sum([run.visits for run in runs], axis=0)
+    near = _first_proposals(chains, candidates)
+    runs = in_threads(partial(_run, chains, candidates, near, fit.matches, cycles), range(_CHAINS))
+    visits = np.sum([each.visits for each in runs], axis=0)
     weights = visits / visits.sum(axis=1, keepdims=True)
-    margins = np.min([run.margins for run in runs], axis=0)
+    margins = np.min([each.margins for each in runs], axis=0)
     weights += SAMPLING.rejected_weight * np.exp(-margins.clip(0) / _REJECTED_SCALE)
     return candidates.rows, weights / weights.sum(axis=1, keepdims=True)
 
 
 def _run(
-    chains: Chains, candidates: kernels.Candidates, matches: np.ndarray, cycles: int, seed: int
+    chains: Chains,
+    candidates: kernels.Candidates,
+    near: np.ndarray,
+    matches: np.ndarray,
+    cycles: int,
+    seed: int,
 ) -> kernels.ChainState:
     """Burn in; then in each cycle anneal, and count the visits at the final temperature."""
     rng, state = np.random.default_rng(seed), chains.start(candidates, matches)
     # The same chain, with statistics of its own for the counted sweeps.
     counted = state._replace(visits=state.visits * 0, margins=state.margins.copy())
-    near = _first_proposals(chains, candidates)
     movable = chains.target.open_names & (candidates.rows[:, 0] >= 0)
     burn_in, annealed, counting = SAMPLING.sweeps
     hot, cold = np.full(burn_in, SAMPLING.hot), np.full(counting, SAMPLING.cold)
@@ -62,10 +68,7 @@ def _run(
 
 def _first_proposals(chains: Chains, candidates: kernels.Candidates) -> np.ndarray:
     """Return (N, width + 1) probabilities that favour near points with low unary costs."""
-    offsets, real = (
-        candidates.offsets[:, :-1] - candidates.offsets[:, -1:],
-        candidates.rows >= 0,
-    )
+    offsets, real = candidates.offsets[:, :-1] - candidates.offsets[:, -1:], candidates.rows >= 0
     distances = (offsets @ np.linalg.inv(chains.costs.search) * offsets).sum(axis=2)
     excess = SAMPLING.cold * (candidates.costs - candidates.costs.min(axis=1, keepdims=True))
     near = real * np.exp(-(excess - 2).clip(0) / 2) / (1 + distances / 8) ** 3

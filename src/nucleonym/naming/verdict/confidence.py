@@ -10,7 +10,7 @@ from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.parameters import VERDICT
 from nucleonym.naming.sampling.marginals import Marginals
-from nucleonym.naming.verdict.judgement import Accepted
+from nucleonym.naming.verdict.rivals import Doubt
 
 _WORTH_SHOWING = 1e-4
 _DISTRUST, _MOST_DISTRUST = 2.5, 0.7  # lost for each unit of a patch's excess misfit, and in all
@@ -25,10 +25,8 @@ class Names(NamedTuple):
     alternative_probabilities: np.ndarray
 
 
-def names_of(
-    rows: np.ndarray, marginals: Marginals, matches: np.ndarray, verdict: Accepted | None
-) -> Names:
-    """Return the names of these rows under a matching. Without a verdict the pose is certain."""
+def names_of(rows: np.ndarray, marginals: Marginals, matches: np.ndarray, doubt: Doubt) -> Names:
+    """Return the names of these rows under a matching."""
     target = marginals.fit.target
     atlas, names = target.atlas, np.array([*target.atlas.names, ""], object)
     names[[atlas.index(placeholder) for placeholder in atlas.info.inpainted]] = ""
@@ -38,15 +36,15 @@ def names_of(
 
     real = sparse.diags_array(1.0 * (names[:-1] != ""))
     table = _calibrated(real @ marginals.pooled, given, marginals.fit)
-    if verdict:
-        table *= verdict.placement.probability
-        for chance, rival in verdict.placement.rivals:
-            table += chance * real @ marginals.of_matches(rival)
+    # A nucleus is no easier to name in a rival pose than in this one.
+    surest, table = sparse.diags_array(table.max(axis=0).toarray()), doubt.probability * table
+    for chance, rival in doubt.rivals:
+        table += chance * real @ marginals.of_matches(rival) @ surest
     table = table[:, rows].tocoo()
     name, row, totals, given = table.row, table.col, table.sum(axis=0), given[rows]
     probability, own = table.data / np.maximum(totals, 1)[row], name == given[row]
     confidence = np.where(given >= 0, np.bincount(row, probability * own, len(rows)), 1 - totals)
-    confidence *= _trust(marginals.fit)[rows] * (verdict.genuine if verdict else 1)
+    confidence *= _trust(marginals.fit)[rows] * doubt.genuine
     if target.probabilities is not None:
         # Where the image speaks against a nucleus, its name rests on the atlas alone.
         unsupported = (given >= 0) & (target.probabilities[rows] < 0.5)

@@ -28,7 +28,7 @@ def best_reading(target: Target, transform: Transform, displacements: np.ndarray
     def agreement(order: tuple[int, ...]) -> float:
         log_odds = model.log_odds(padded[:, list(order or own)]).T
         mean = logsumexp(np.take_along_axis(log_odds, nearest, 1), axis=1).mean()
-        return mean - VERDICT.feature_margin * bool(order)
+        return mean - VERDICT.feature_margin * max(order.count(-1), bool(order))
 
     orders = [(), (-1,) * len(own), *(tuple(-1 if k == out else k for k in own) for out in own)]
     if given.has_features and len(own) <= _MOST_REORDERED:

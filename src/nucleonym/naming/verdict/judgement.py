@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import is_flat
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.left_out import Kind
-from nucleonym.naming.parameters import SEARCH, VERDICT
+from nucleonym.naming.parameters import VERDICT
 from nucleonym.naming.pose.plans import plan_of
 from nucleonym.naming.pose.search import Placement, find_pose
 from nucleonym.naming.target import Target
@@ -37,26 +36,23 @@ class Accepted:
     """A body that the atlas fits."""
 
     target: Target
-    """With the features that could be used."""
+    """The body's nuclei, with the features that could be used."""
     placement: Placement
     log_odds: float
-    """That it is a genuine specimen in the right pose, and no stranger."""
-
-    @property
-    def genuine(self) -> float:
-        """The probability whose log odds are `log_odds`."""
-        return float(expit(self.log_odds))
+    """The log odds that it is a genuine specimen in the right pose, and no stranger."""
 
 
 def judge(target: Target, starts: Sequence[Transform] = ()) -> Accepted | Refusal:
     """Find the pose of one body, from any `starts`, and accept or refuse it by its evidence."""
+    if refusal := dismissal(target.landmarks * target.nuclei.voxel_size, target.atlas):
+        return refusal
     tried: dict[tuple[int, ...], Accepted] = {}
     # Features that are wrong can spoil the pose, so each new reading of them gets its own.
     while target.feature_order not in tried and (placement := find_pose(target, starts)):
         latest = tried[target.feature_order] = accept(target, placement)
-        starts = placement.transforms if latest.log_odds > 0 else starts
-        target = best_reading(target, placement.transforms[0], placement.displacements)
-    if (best := tried.get(target.feature_order)) is None or best.log_odds <= 0:
+        starts = placement.transforms if latest.log_odds >= 0 else starts
+        target = best_reading(target, placement.transforms[0], placement.poses[0].displacements)
+    if (best := tried.get(target.feature_order)) is None or best.log_odds < 0:
         count = len(target.landmarks)
         return Refusal("unresolved", f"The {count:,} nuclei are not arranged as in the atlas.")
     fault = feature_fault(best.target)
@@ -67,30 +63,25 @@ def accept(target: Target, placement: Placement) -> Accepted:
     """Return a placed body with its log odds of being genuine, however low they are.
 
     They are 0 midway, in standard deviations, between the evidence of specimens and of strangers.
+    They are no lower than that for a body that is unusual, but well above any stranger.
     """
-    usual, count = target.expectation, min(len(target.landmarks), SEARCH.most_points)
-    evidence = net_evidence(target, placement)
+    usual, evidence = target.expectation, net_evidence(placement)
     systematic, random = VERDICT.chance_spread
-    of_strangers = np.hypot(systematic * usual.evidence, random / np.sqrt(count))
-    above_chance = (evidence - usual.chance) / of_strangers
-    below_usual = max(usual.evidence - evidence, 0) / np.hypot(
-        usual.spread, random / np.sqrt(count)
-    )
-    return Accepted(target, placement, float(2 * (above_chance - below_usual)))
+    noise = random / np.sqrt(len(placement.poses[0].points))
+    above_chance = (evidence - usual.chance) / np.hypot(systematic * usual.evidence, noise)
+    below_usual = max(usual.evidence - evidence, 0) / np.hypot(usual.spread, noise)
+    unusual = min(above_chance - VERDICT.no_stranger, 0.0)
+    return Accepted(target, placement, float(2 * max(above_chance - below_usual, unusual)))
 
 
-def net_evidence(target: Target, placement: Placement) -> float:
+def net_evidence(placement: Placement) -> float:
     """Return a placement's evidence per nucleus, less what any nuclei would gain from the search.
 
-    Squeezing the atlas and leaving nuclei unexplained are such gains, and so is plain luck.
+    Leaving nuclei unexplained is such a gain, and so is plain luck.
     """
-    count, transform = min(len(target.landmarks), SEARCH.most_points), placement.transforms[0]
-    size = target.nuclei.voxel_size[:, None] if transform.warp is None else 1
-    stretches = np.log(np.linalg.svd(size * transform.affine[:3, :3], compute_uv=False))
-    squeezing = min(3 * stretches.var() / (2 * SEARCH.strain**2), VERDICT.wrong_units)
     tolerated, cost = VERDICT.unexplained
     unexplained = cost * max(1 - placement.explained - tolerated, 0)
-    return placement.evidence - unexplained - (VERDICT.luck + squeezing) / count
+    return placement.evidence - unexplained - VERDICT.luck / len(placement.poses[0].points)
 
 
 def dismissal(points: np.ndarray, atlas: Atlas, alone: bool = True) -> Refusal | None:

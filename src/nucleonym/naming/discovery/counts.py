@@ -23,7 +23,7 @@ RAREST = 0.3
 
 
 def shares(labellings: Sequence[Labelling], atlas: Atlas) -> np.ndarray:
-    """(N,) of the specimens that have each cell's place in view, the share that have the cell."""
+    """Return the (N,) share of specimens that have each cell, among those that show its place."""
     named = np.array([labelling.matches(atlas) >= 0 for labelling in labellings])
     places = np.where(named[..., None], atlas.mean, np.nan)
     shown = in_view(np.concatenate([places, atlas.mean[None]]))[:-1] | named
@@ -50,12 +50,7 @@ def with_new_cells(
 ) -> list[Labelling]:
     """Make a cell wherever more specimens have a spare nucleus than chance would explain."""
     spare = [np.flatnonzero(labelling.cells == "") for labelling in labellings]
-    places = np.concatenate(
-        [
-            _in_atlas(labelling, rows, atlas)
-            for labelling, rows in zip(labellings, spare, strict=True)
-        ]
-    )
+    places = np.concatenate([_spare_places(labelling, atlas) for labelling in labellings])
     owners = np.repeat(np.arange(len(spare)), [len(rows) for rows in spare])
     cells, rows = [labelling.cells.copy() for labelling in labellings], np.concatenate(spare)
     for members in _recurring(places / atlas.spacing, owners, len(labellings), atlas):
@@ -65,10 +60,10 @@ def with_new_cells(
     return [replace(old, cells=new) for old, new in zip(labellings, cells, strict=True)]
 
 
-def _in_atlas(labelling: Labelling, rows: np.ndarray, atlas: Atlas) -> np.ndarray:
-    """(rows, 3) where these nuclei lie among the atlas's cells, going by their neighbours."""
+def _spare_places(labelling: Labelling, atlas: Atlas) -> np.ndarray:
+    """Return where each nucleus without a cell lies in the atlas, going by its neighbours."""
     matches, centres = labelling.matches(atlas), labelling.straight.centres
-    model = np.full_like(centres, np.nan)
+    model, rows = np.full_like(centres, np.nan), labelling.cells == ""
     model[matches[matches >= 0]] = atlas.mean[matches >= 0]
     aligned, known = align(centres, model), matches[matches >= 0]
     nearest = KDTree(aligned[known]).query(aligned[rows], min(_NEIGHBOURS, len(known)))[1]
@@ -78,7 +73,7 @@ def _in_atlas(labelling: Labelling, rows: np.ndarray, atlas: Atlas) -> np.ndarra
 def _recurring(
     places: np.ndarray, owners: np.ndarray, specimens: int, atlas: Atlas
 ) -> Iterator[np.ndarray]:
-    """Groups of places with at most one of each owner, the tightest and fullest first."""
+    """Yield groups of places with at most one per specimen, the tightest and fullest first."""
     tree, free = KDTree(places), np.ones(len(places), bool)
     volume = np.prod(np.sqrt(12) * atlas.mean.std(axis=0) / atlas.spacing)
     for radius in _RADII:

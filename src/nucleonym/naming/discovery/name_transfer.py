@@ -20,25 +20,27 @@ _SPREADS = (0.0, *[0.6] * 5)  # of the specimens that are drawn, against that of
 _SHARED = 0.5  # the mean confidence, over those, from which a cell takes a name
 
 
-def lent_names(atlas: Atlas, lender: Atlas, *, on_progress: Listener = ignore) -> dict[str, str]:
-    """New names for the numbered cells that `lender` has too, for `Atlas.renamed`.
+def transferred_names(
+    atlas: Atlas, source: Atlas, *, on_progress: Listener = ignore
+) -> dict[str, str]:
+    """Return new names for the numbered cells that `source` has too, for `Atlas.renamed`.
 
-    The lender names specimens that are drawn from the atlas. If it has numbers itself, the cells
-    that it lacks get others.
+    The source atlas names specimens that are drawn from the atlas. If it has numbers itself, the
+    cells that it lacks get others.
 
     Raises:
-        PoorFitError: the lender does not fit the atlas.
+        PoorFitError: the source does not fit the atlas.
     """
 
     def named(seed: int) -> Annotation | None:
         on_progress(Progress("Taking names from the other atlas", seed / len(_SPREADS)))
         with suppress(PoorFitError):
-            return annotate_points(_drawn(atlas, seed), lender)
+            return annotate_points(_drawn(atlas, seed), source)
         return None
 
     results = [result for result in in_threads(named, range(len(_SPREADS))) if result]
     if 2 * len(results) < len(_SPREADS):
-        raise PoorFitError(f'The atlas "{lender.info.title}" does not fit, and lends no names.')
+        raise PoorFitError(f'The atlas "{source.info.title}" does not fit, and lends no names.')
     own = {name_key(name) for name in atlas.names if not is_numbered(name)}
     votes: dict[Pair, float] = defaultdict(float)
     for result in results:
@@ -47,18 +49,17 @@ def lent_names(atlas: Atlas, lender: Atlas, *, on_progress: Listener = ignore) -
         ):
             if name and is_numbered(cell) and name_key(name) not in own:
                 votes[cell, name] += chance / len(results)
-    lent = best_pairs({pair: share for pair, share in votes.items() if share > _SHARED})
-    if not any(map(is_numbered, lender.names)):
-        return lent
-    rest = [cell for cell in atlas.names if is_numbered(cell) and cell not in lent]
-    taken = [*lender.names, *(lender.former_names.root if lender.former_names else ())]
-    return lent | dict(zip(rest, cell_numbers(len(rest), taken), strict=True))
+    names = best_pairs({pair: share for pair, share in votes.items() if share > _SHARED})
+    if not any(map(is_numbered, source.names)):
+        return names
+    rest = [cell for cell in atlas.names if is_numbered(cell) and cell not in names]
+    taken = [*source.names, *source.renamed_numbers]
+    return names | dict(zip(rest, cell_numbers(len(rest), taken), strict=True))
 
 
 def _drawn(atlas: Atlas, seed: int) -> Nuclei:
     centres = atlas.mean + _SPREADS[seed] * atlas.field.sample(np.random.default_rng(seed))
     if (model := atlas.features) is None:
         return Nuclei.at(centres)
-    return Nuclei.at(
-        centres, features=dict(zip(model.names, model.values(model.means).T, strict=True))
-    )
+    typical = model.values(model.means).T
+    return Nuclei.at(centres, features=dict(zip(model.names, typical, strict=True)))
