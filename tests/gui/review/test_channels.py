@@ -91,9 +91,9 @@ def test_a_project_brings_its_channels_and_takes_no_other_image_for_them(
     specimen = io.read_specimen(path).with_channel(1)
     reporter.take_specimen(specimen.matching(specimen.fingerprint()))
     save_project(reporter, tmp_path / "worm.nucleonym")
-    stale = viewer_model.add_image(
-        reporter.image[::-1], metadata={"nucleonym source": specimen.source}
-    )
+    backward, middle = reporter.image[::-1].copy(), len(reporter.image) // 2
+    backward[middle] = reporter.image[middle]  # as it is whenever the slices are odd in number
+    stale = viewer_model.add_image(backward, metadata={"nucleonym source": specimen.source})
 
     show_review(viewer_model, opened := load_project(tmp_path / "worm.nucleonym"))
     _, stain, gfp, *_ = viewer_model.layers

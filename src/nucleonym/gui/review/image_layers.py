@@ -128,9 +128,11 @@ class ChannelLayers:
         """A path says too little: the file has scenes and channels, and may have been replaced."""
         if not isinstance(layer, Image) or is_result(layer) or layer.data.shape != volume.shape:
             return False
-        data, middle = layer.data[0] if layer.multiscale else layer.data, len(volume) // 2
+        data = layer.data[0] if layer.multiscale else layer.data
         same_file = source_of(layer).path in (None, self._review.source.path)
-        return same_file and np.array_equal(data[middle], volume[middle], equal_nan=True)
+        # The middle slice alone can be the same in a stack that runs the other way.
+        planes = (len(volume) * tenths // 10 for tenths in (3, 5, 6))
+        return same_file and all(np.array_equal(data[z], volume[z], equal_nan=True) for z in planes)
 
 
 def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any]]]:
