@@ -58,7 +58,7 @@ def figures(sources, true_names=None):
     pairs = [
         (share, right[names == name_of[cell]].mean())
         for cell, share in zip(atlas.names, atlas.consistency.cells, strict=True)
-        if share is not None and cell in name_of
+        if share is not None and name_of.get(cell) in names
     ]
     shares = f"{right.mean():.1%}", f"{atlas.consistency.overall:.1%}"
     return len(atlas.names), *shares, f"{spearmanr(pairs).statistic:.2f}"

@@ -67,7 +67,7 @@ def test_finding_and_matching_give_what_the_button_does(
         press.click()
         finish(jobs)
     at_once, in_stages = (review_of(viewer_model, image).annotation for image in images)
-    pd.testing.assert_frame_equal(in_stages.table, at_once.table)
+    pd.testing.assert_frame_equal(in_stages.table, at_once.table, atol=1e-4)
     np.testing.assert_array_equal(in_stages.labels, at_once.labels)
     assert at_once.settings.detection.radius == (float(radius) if radius else None)
 

@@ -99,13 +99,13 @@ class GaussianRandomField:
     @cached_property
     def main_modes(self) -> np.ndarray:
         """(modes, n, 3) the principal components at one standard deviation."""
-        size, factor = self._whitening.shape[0], splu(self._whitening.tocsc().astype("f4"))
+        size, factor = self._whitening.shape[0], splu(self._whitening.tocsc())
         count = min(_MAIN_MODES, size // 6)
-        span = np.random.default_rng(0).standard_normal((size, count + 10), "f4")
+        span = np.random.default_rng(0).standard_normal((size, count + 10))
         for _ in range(2):  # subspace iteration
             span, lengths = _orthogonalised(factor.solve(span, "T"))
             span = _orthogonalised(factor.solve(span / lengths))[0]
-        return span.T[:count].reshape(count, -1, 3)
+        return span.T[:count].reshape(count, -1, 3).astype("f4")
 
     def gradients(self, displacements: np.ndarray) -> np.ndarray:
         """Return the (n, 3) gradient of the energy: the precision times (n, 3) displacements."""
@@ -127,9 +127,9 @@ class GaussianRandomField:
 
 def _orthogonalised(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns turned to be orthogonal, the longest first, and their lengths."""
-    squares, turn = np.linalg.eigh(inner_products(columns, columns.astype(float)))
+    squares, turn = np.linalg.eigh(inner_products(columns, columns))
     turned = (columns[:, None] @ turn[:, ::-1])[:, 0]  # by rows, which needs no threads
-    return turned.astype("f4"), np.sqrt(squares[::-1]).astype("f4")
+    return turned, np.sqrt(squares[::-1])
 
 
 def learn_random_field(

@@ -46,6 +46,8 @@ class _Candidate(NamedTuple):
     verdict: Accepted
     own: np.ndarray
     """The proposal's rows, less any groups that lie outside the body."""
+    core: np.ndarray
+    """The rows of `own` that lie near where the body expects a nucleus."""
     distances: np.ndarray
     """(n,) how far each nucleus is from where the body expects one, in spacings."""
 
@@ -53,14 +55,9 @@ class _Candidate(NamedTuple):
     def total_evidence(self) -> float:
         return len(self.proposal.rows) * self.verdict.placement.evidence
 
-    @property
-    def core(self) -> np.ndarray:
-        """The rows that lie near where the body expects a nucleus."""
-        return self.own[self.distances[self.own] < SEPARATION.border_reach]
-
     def overlap(self, taken: np.ndarray) -> float:
         """Return the share of the `core` that is among the (n,) `taken` nuclei."""
-        return taken[core].mean() if len(core := self.core) else 1.0
+        return taken[self.core].mean() if len(self.core) else 1.0
 
 
 @dataclass(eq=False)
@@ -174,7 +171,8 @@ class Selection:
             if isinstance(verdict, Accepted):
                 distances = self._distances(verdict)
                 own = self._own(rows, distances)
-                self._candidates.append(_Candidate(proposal, verdict, own, distances))
+                core = own[distances[own] < SEPARATION.border_reach]
+                self._candidates.append(_Candidate(proposal, verdict, own, core, distances))
         return isinstance(self._verdicts.get(proposal.key), Accepted)
 
     def _best_set(self) -> list[_Candidate]:
@@ -188,7 +186,7 @@ class Selection:
     def _free(self) -> np.ndarray:
         """Return the rows outside every chosen body that explains its proposal."""
         free = np.ones(len(self.nuclei), bool)
-        for (rows, _), verdict, own, _ in self._best_set():
+        for (rows, _), verdict, own, *_ in self._best_set():
             free[own] &= verdict.placement.explained * len(rows) / len(own) < SEPARATION.complete
         return np.flatnonzero(free)
 
@@ -203,7 +201,7 @@ class Selection:
     def _shared_out(self, chosen: list[_Candidate]) -> list[np.ndarray]:
         """Return each body's rows, when every nucleus goes to the one that expects one nearest."""
         costs = np.full((len(chosen) + 1, len(self.nuclei)), SEPARATION.border_reach)
-        for cost, (*_, own, distances) in zip(costs[1:], chosen, strict=True):
+        for cost, (*_, own, _, distances) in zip(costs[1:], chosen, strict=True):
             cost[:] = distances
             cost[own] = np.minimum(distances[own] - _HELD, SEPARATION.border_reach - 1e-9)
         if len(chosen) == 1:  # a name that a user pinned is of the one animal, wherever it lies

@@ -57,7 +57,7 @@ class Discovery:
         means = agreed.groupby(level=0).mean().round(3).to_dict()
         shares = np.array([np.nanmean(own) for own in self.agreements.values()])
         # One half's small atlas can miss a specimen's pose, which the later rounds then mend.
-        shares = shares.clip(np.quantile(shares, 0.25))
+        shares = np.where(shares < np.median(shares) / 2, np.quantile(shares, 0.25), shares)
         layouts = (arrangement(self.given[i].physical).astype(float) for i in self.agreements)
         consistency = Consistency(
             overall=agreed[agreed.index != ""].mean(),
@@ -125,7 +125,7 @@ def _usable(
     specimens: Sequence[Nuclei], titles: Sequence[str]
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Return the usable specimens' indices, in an order set by content, and why others are not."""
-    left_out, counts = {}, [np.count_nonzero(nuclei.names != "") for nuclei in specimens]
+    left_out, named = {}, [np.count_nonzero(nuclei.names != "") for nuclei in specimens]
     for index, points in enumerate(nuclei.centres for nuclei in specimens):
         if not FEWEST_NAMES < len(points) <= MOST_NAMES:
             limits = f"{FEWEST_NAMES + 1} to {MOST_NAMES:,}"
@@ -135,7 +135,7 @@ def _usable(
         elif is_flat(points):
             left_out[index] = "its nuclei lie in one plane"
     # Of copies, the one with the most names stays.
-    sound = sorted(set(range(len(specimens))) - left_out.keys(), key=lambda i: (-counts[i], i))
+    sound = sorted(set(range(len(specimens))) - left_out.keys(), key=lambda i: (-named[i], i))
     for later, first in find_copies([arrangement(specimens[i].centres) for i in sound]).items():
         left_out[sound[later]] = f"it is a copy of {titles[sound[first]]}"
     if len(usable := [index for index in sound if index not in left_out]) < FEWEST_SPECIMENS:
@@ -148,7 +148,7 @@ def _usable(
         """Put those with names first, so both halves can start from them, and mix the rest."""
         points = specimens[index].centres
         size = np.sqrt(points.var(axis=0).sum()) / spacing(points)
-        return bool(counts[index] < FEWEST_NAMES), 100 * size % 1
+        return bool(named[index] < FEWEST_NAMES), 100 * size % 1
 
     return np.array(sorted(usable, key=rank)), left_out
 
