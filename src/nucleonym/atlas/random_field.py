@@ -11,6 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg, splu, spsolve
 from scipy.spatial import KDTree
 
 from nucleonym.atlas.alignment import spacing
+from nucleonym.atlas.symmetry import mirror_partners
 from nucleonym.compiled import inner_products
 
 # Chosen by cross-validation within the training worms. Lengths are in spacings.
@@ -133,10 +134,13 @@ def _orthogonalised(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def learn_random_field(
-    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray
+    mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float
 ) -> GaussianRandomField:
-    """Learn from (specimens, n, 3) displacements, of which the share `seen` were measured."""
-    covariance = _Covariance(mean, displacements, seen)
+    """Learn from (specimens, n, 3) displacements, of which the (n,) share `seen` were measured.
+
+    `mirror_share` of each nucleus's covariance is taken from its left or right partner.
+    """
+    covariance = _Covariance(mean, displacements, seen, mirror_share)
     parents, used = _choose_parents(mean / covariance.taper_lengths**0.5)
     weights = []
     for start in range(0, len(mean), _BATCH):
@@ -154,7 +158,9 @@ def learn_random_field(
 class _Covariance:
     """Global modes + the tapered sample covariance of the rest + a smooth field + jitter."""
 
-    def __init__(self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> None:
+    def __init__(
+        self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float
+    ) -> None:
         specimens, count, _ = displacements.shape
         self.mean, self.unit = mean, spacing(mean)
         spread = mean.std(axis=0)
@@ -176,7 +182,10 @@ class _Covariance:
         # On a compact body the full length would be all but affine, and describe nothing.
         self.smooth_length = min(_SMOOTH_LENGTH * self.unit, 0.7 * np.linalg.norm(spread))
         self.roughness = _SMOOTH_ROUGHNESS * np.clip(30 / specimens, 1, 2)
-        self.tapered = rest * np.sqrt(1 - self.smooth_share)
+        partners, mirror = mirror_partners(mean)
+        share = (mirror_share * (partners >= 0))[:, None, None]
+        both = [rest * np.sqrt(1 - share), mirror @ rest[partners] * np.sqrt(share)]
+        self.tapered = np.concatenate(both, axis=2) * np.sqrt(1 - self.smooth_share)
         lost = _lost_scatter(mean, displacements, seen)
         self.jitter = (_JITTER * self.unit) ** 2 * np.eye(3) + lost
 

@@ -3,13 +3,34 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from nucleonym.atlas.alignment import spacing
+from nucleonym.atlas.alignment import fit_affine, spacing, transform
 from nucleonym.atlas.specimens import name_key
 
 _CLOSE = 0.8  # spacings between a mirrored nucleus and its partner
+_LEAST_PAIRED = 0.5  # share of nuclei; a cloud with no symmetry pairs about a third
 _BILATERAL = 0.7  # share of names in left and right pairs, from which a body counts as symmetric
 _ASYMMETRY = 4.0  # chi-squared of the difference between two sides that is put down to chance
+
+
+def mirror_partners(mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (n,) nucleus at each one's mirror image, or -1, and the (3, 3) mirror.
+
+    `mean` is centred, with its longest axis along x, and the mirror's plane contains that axis.
+    """
+    tree, unit, affine = KDTree(mean), spacing(mean), np.eye(4)
+    angles = np.linspace(0, np.pi, 36, endpoint=False)
+    normals = np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
+    mirrors = np.eye(3) - 2 * normals[:, :, None] * normals[:, None, :]
+    affine[:3, :3] = min(mirrors, key=lambda mirror: tree.query(mean @ mirror)[0].mean())
+    for _ in range(8):
+        distances, partners = tree.query(transform(affine, mean))
+        affine = fit_affine(mean, mean[partners], 1 / (1 + (2 * distances / unit) ** 4))
+    paired = (distances < _CLOSE * unit) & (partners[partners] == np.arange(len(mean)))
+    paired &= paired[partners]
+    precise = paired & (distances < _CLOSE * unit / 2)
+    return np.where(paired & (precise.mean() >= _LEAST_PAIRED), partners, -1), affine[:3, :3]
 
 
 def named_partners(names: Sequence[str]) -> np.ndarray:

@@ -30,6 +30,7 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress
 
 _MODES = 20
+_MIRROR_SHARE = 0.35
 _NEIGHBOURHOOD = 6  # the paper's K
 _PRIOR_SPECIMENS = 3  # weight of the typical covariance in each nucleus's own
 
@@ -75,7 +76,7 @@ def learn(
         "presence": presence,
         "radii": np.exp(shape_means),
         "shape_covariances": shape_covariances,
-        "field": learn_random_field(mean, displacements, seen),
+        "field": learn_random_field(mean, displacements, seen, 0 if bilateral else _MIRROR_SHARE),
         "features": _feature_model(training, known, partners),
         "census": census,
         **_modes(displacements),

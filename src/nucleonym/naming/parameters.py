@@ -33,6 +33,8 @@ class Separation:
     """Whether two bodies whose traces cross are also proposed with their tails exchanged."""
     join_pieces: bool = True
     """Whether a partial body is also proposed together with the nearest piece."""
+    untangle: bool = True
+    """Whether a traced body is also proposed without the nuclei that its neighbours take."""
 
 
 @dataclass(frozen=True)

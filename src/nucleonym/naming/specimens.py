@@ -25,7 +25,7 @@ Inputs = FoundNuclei | GivenNuclei
 
 _MOST_REASONS = 3
 _SEARCHING = 0.4  # the share of naming that finding the poses takes
-_WORTH_SUGGESTING = 4.0  # the log odds from which another atlas surely fits
+_WORTH_SUGGESTING = 3.0  # log odds: another atlas fits with a probability of 95%
 # Of the cells that nearly every specimen has, the share and the number that may well be lost.
 _CONSTANT, _MOST_MISSING, _FEW_MISSING = 0.9, 0.06, 15
 

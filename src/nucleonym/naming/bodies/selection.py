@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -82,8 +82,9 @@ class Selection:
         for rows in self._groups(self._free(), SEPARATION.loose_gap):
             self._score(Proposal(rows), most=np.inf)
         if self.atlas.body.has_midline:
-            for proposal in chain(self._with_tails_exchanged(), self._with_nearest_pieces()):
-                self._score(proposal)
+            for kind in self._with_tails_exchanged, self._with_nearest_pieces, self._untangled:
+                for proposal in kind():
+                    self._score(proposal)
         return list(self._settled(self._best_set()))
 
     def along(self, midline: np.ndarray) -> Body | Refusal:
@@ -159,6 +160,13 @@ class Selection:
             if small and min(gaps) < lacking * length:
                 yield proposals.joined(self._points, own, small[np.argmin(gaps)], self._radius)
 
+    def _untangled(self) -> Iterator[Proposal]:
+        """Yield each traced animal's share of the nuclei, since neighbours distort a trace."""
+        chosen = self._best_set() if SEPARATION.untangle else []
+        for candidate, rows in zip(chosen, self._shared_out(chosen), strict=True):
+            if candidate.proposal.traced is not None:
+                yield Proposal(rows)
+
     def _score(self, proposal: Proposal, most: float = SEPARATION.one_animal) -> bool:
         """Judge a new proposal of at most so many animals. Return whether it is accepted."""
         rows, traced = proposal
@@ -184,10 +192,11 @@ class Selection:
         return chosen
 
     def _free(self) -> np.ndarray:
-        """Return the rows outside every chosen body that explains its proposal."""
+        """Return the rows outside every chosen body that explains its proposal by itself."""
         free = np.ones(len(self.nuclei), bool)
         for (rows, _), verdict, own, *_ in self._best_set():
-            free[own] &= verdict.placement.explained * len(rows) / len(own) < SEPARATION.complete
+            explained = verdict.placement.explained * len(rows) - np.count_nonzero(~free[own])
+            free[own] &= explained < SEPARATION.complete * len(own)
         return np.flatnonzero(free)
 
     def _own(self, rows: np.ndarray, distances: np.ndarray) -> np.ndarray:

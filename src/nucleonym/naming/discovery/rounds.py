@@ -97,9 +97,10 @@ class Rounds:
             return list(labellings)
         given = {name for labelling in labellings for name in labelling.nuclei.names}
         least = counts.RAREST if final else _TRIAL_SHARE
-        own = counts.without_rare_cells([labellings[i] for i in members], atlas, least, given)
-        new = counts.with_new_cells(own, atlas, self.fresh_names)
-        return with_replaced(labellings, members, new)
+        # In this order, other cells get a round in which to take the nuclei of those that go.
+        more = counts.with_new_cells([labellings[i] for i in members], atlas, self.fresh_names)
+        fewer = counts.without_rare_cells(more, atlas, least, given)
+        return with_replaced(labellings, members, fewer)
 
     def _trainer(self, labellings: Sequence[Labelling]) -> Callable[[list[int]], Atlas]:
         """Return a function that trains an atlas without the specimens at some positions."""
