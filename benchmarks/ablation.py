@@ -39,6 +39,7 @@ OF_FIELDS = NOTHING | {
     "Exchanged tails": (SEPARATION, {"exchange_tails": False}),
     "The second tracing": (SEPARATION, {"tracings": 1}),
     "Joining pieces": (SEPARATION, {"join_pieces": False}),
+    "Traces without their neighbours": (SEPARATION, {"untangle": False}),
 }
 OF_IMAGES = NOTHING | {
     "Second look": (LOOP, {"second_look": np.inf}),
@@ -128,6 +129,7 @@ def back_to_back(first, second, rng):
 def pairs():
     scenes = {
         "Back to back": back_to_back,
+        "Side by side": fields.side_by_side,
         "With a gap": with_a_gap,
         "Against eggs": fields.with_eggs,
     }

@@ -1,7 +1,9 @@
 """How long jobs report on themselves. A listener cancels the job by raising."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from threading import Lock
 
 import numpy as np
 
@@ -38,3 +40,18 @@ def portion(listener: Listener, start: float, stop: float) -> Listener:
     return lambda step: listener(
         Progress(step.stage, start + (stop - start) * step.fraction, step.iteration)
     )
+
+
+def side_by_side(listener: Listener, titles: Sequence[str]) -> list[Listener]:
+    """Return a listener for each of several equal parts of a job, which may run in threads.
+
+    `listener` hears one step at a time, under its part's title, with the fraction of the whole.
+    """
+    fractions, lock = np.zeros(len(titles)), Lock()
+
+    def report(part: int, step: Progress) -> None:
+        with lock:
+            fractions[part] = step.fraction
+            listener(Progress(titles[part] + step.stage, float(fractions.mean()), step.iteration))
+
+    return [partial(report, part) for part in range(len(titles))]

@@ -6,7 +6,10 @@ import pytest
 import nucleonym as nn
 from nucleonym.batch.evaluation import shuffled_and_turned
 from nucleonym.naming.discovery import discover_cells
+from nucleonym.naming.discovery.labelling import Labelling
+from nucleonym.naming.discovery.rounds import Rounds
 from nucleonym.naming.discovery.votes import best_pairs, count_votes
+from nucleonym.progress import ignore
 
 CELLS = np.random.default_rng(0).uniform(-1, 1, (50, 3)) * [12, 20, 35]
 NAMES = np.array([f"N{number}" for number in range(len(CELLS))], object)
@@ -29,6 +32,15 @@ def test_each_true_cell_gets_one_number_and_a_stranger_is_left_out():
     assert len(name_of) == pytest.approx(len(CELLS), abs=1)
     for cells, truth in zip(found, truths, strict=True):
         assert np.mean([name_of.get(cell) for cell in cells] == truth.names) > 0.93
+
+
+def test_a_cell_that_was_found_twice_becomes_one():
+    rng, rounds = np.random.default_rng(2), Rounds(100, ignore)
+    specimens = [nn.Nuclei.at(CELLS + rng.normal(0, 0.8, CELLS.shape)) for _ in range(10)]
+    labellings = [Labelling(each, NAMES, np.ones(len(CELLS)), misfit=0.3) for each in specimens]
+    labellings[:4] = [labelling.renamed({"N0": "twin"}) for labelling in labellings[:4]]
+    labellings = rounds.again(rounds.recounted(labellings, rounds.atlas(labellings)))[0]
+    assert [labelling.cells[0] for labelling in labellings] == ["N0"] * 10
 
 
 def test_an_atlas_from_unnamed_specimens_does_not_take_them_for_their_own_evidence():

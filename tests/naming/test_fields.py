@@ -7,6 +7,7 @@ import pytest
 import tifffile
 
 import nucleonym as nn
+from benchmarks import common, fields
 from nucleonym import pipeline
 from nucleonym.atlas import AtlasInfo
 from nucleonym.simulation import Bend, simulate_field
@@ -60,6 +61,30 @@ def test_worms_that_touch_at_the_same_place_keep_their_own_tails():
     results = nn.annotate(table(first, second))
     one, other = sorted(results, key=lambda result: np.median(result.nuclei.ids))
     assert min(share_right(one, 1), share_right(other, 559)) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("scene", "pair", "specimens"), [(fields.at_a_point, 18, 3), (fields.with_eggs, 4, 100)]
+)
+def test_a_trace_that_strays_into_a_neighbour_is_mended(real_data, scene, pair, specimens):
+    worms, rng = common.worms("dev"), np.random.default_rng(pair)
+    atlas = common.train_atlas(specimens)
+    assert min(fields.score_pair((worms[pair], worms[-1 - pair]), scene, atlas, rng)[0]) > 0.9
+
+
+def test_animals_that_are_named_at_once_report_one_progress_and_can_be_cancelled():
+    specimen, steps = table(*(straight(seed) + seed * FAR for seed in range(3))), []
+    nn.annotate(specimen, on_progress=steps.append)
+    fractions = [step.fraction for step in steps]
+    assert fractions == sorted(fractions)
+    assert {step.stage[:6] for step in steps if step.iteration} == {"1 of 3", "2 of 3", "3 of 3"}
+
+    def cancel(step):
+        if step.iteration:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        nn.annotate(specimen, on_progress=cancel)
 
 
 def test_a_rough_flat_midline_picks_one_of_them(side_by_side):

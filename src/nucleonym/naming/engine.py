@@ -77,5 +77,6 @@ def solve(
         paper, history = run_loop(paper, paper.turns, matching)
     listener(Progress("Weighing the alternatives", 0.6))
     marginals = sample(fit)
+    listener(Progress("Weighing the alternatives", 1))
     matches = marginals.fit.matches if method == "auto" else paper.matches
     return Solution(marginals, matches, history, doubt)

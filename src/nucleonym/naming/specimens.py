@@ -7,6 +7,7 @@ import numpy as np
 from nucleonym import detection, posture
 from nucleonym.atlas import BUILTIN_ATLASES, Atlas
 from nucleonym.atlas.specimens import name_key
+from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
 from nucleonym.left_out import LeftOut, Point, middle_of
 from nucleonym.naming.annotation import Annotation
@@ -17,7 +18,7 @@ from nucleonym.naming.pose.view import beyond_frame
 from nucleonym.naming.pose.windows import body_radius
 from nucleonym.naming.target import Target
 from nucleonym.naming.verdict.judgement import Refusal, check_nuclei, dismissal, judge, poor_fit
-from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.progress import Listener, Progress, ignore, portion, side_by_side
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
 
@@ -111,22 +112,16 @@ def _named(
     animals: list[Body], alone: bool, specimen: Specimen, inputs: Inputs, on_progress: Listener
 ) -> list[Annotation]:
     """Return the result of each accepted body, with its masks and notes."""
-    naming, results = portion(portion(on_progress, *inputs.shares), _SEARCHING, 1), []
-    for done, animal in enumerate(animals):
-        title = f"{done + 1} of {len(animals)} animals: " if len(animals) > 1 else ""
-        listener = portion(naming, done / len(animals), (done + 1) / len(animals))
-        results.append(inputs.name(*animal, _titled(listener, title)))
-    finished = []
+    naming, count = portion(portion(on_progress, *inputs.shares), _SEARCHING, 1), len(animals)
+    titles = [f"{k + 1} of {count} animals: " * (count > 1) for k in range(count)]
+    listeners, finished = side_by_side(naming, titles), []
+    results = in_threads(lambda k: inputs.name(*animals[k], listeners[k]), range(count))
     for result in inputs.finish(results, alone, portion(on_progress, inputs.shares[1], 1)):
         if result.masks is not None:
             result = replace(result, beyond_view=beyond_frame(result, result.masks.shape))
         notes = specimen.notes + inputs.notes + result.notes + _missing_notes(result)
         finished.append(replace(result, source=specimen.source, notes=notes))
     return finished
-
-
-def _titled(listener: Listener, title: str) -> Listener:
-    return lambda step: listener(replace(step, stage=title + step.stage))
 
 
 def _missing_notes(result: Annotation) -> tuple[str, ...]:

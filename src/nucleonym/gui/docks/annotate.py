@@ -55,8 +55,7 @@ class AnnotateDock(ScrollingDock):
         super().__init__()
         self._viewer = viewer = unwrapped(napari_viewer)
         self._job: NamingJob | None = None
-        self._stage = ""
-        self._history: list[Iteration] = []
+        self._histories: dict[str, list[Iteration]] = {}
         self._scenes: dict[object, SceneResult] = {}
         """The last run on each layer, under its `unique_id` and without its results."""
 
@@ -115,7 +114,7 @@ class AnnotateDock(ScrollingDock):
         job.earlier, job.left_out = self._known_animals(job.layer), self.animals.left_out
         self.result.follow(None, None)
         self.jobs.start(job, partial(self._show, job))
-        self._job, self._history = job, []
+        self._job, self._histories = job, {}
 
     def _known_animals(self, layer: Layer) -> list["KnownAnimal"]:
         """Return the animals under review as they are now, and the others of the last run."""
@@ -150,12 +149,9 @@ class AnnotateDock(ScrollingDock):
         job = self._job
         if step.iteration is not None and job is not None and job.loaded is not None:
             specimen, atlas = job.loaded
-            if len(step.iteration.positions) != len(atlas.names):
-                return  # after a refusal, other atlases are tried
-            if step.stage != self._stage:  # each animal's iterations have a stage of their own
-                self._stage, self._history = step.stage, []
-            self._history.append(step.iteration)
-            self.result.draw_run(job.layer, self._history, atlas.names, specimen.voxel_size)
+            history = self._histories.setdefault(step.stage, [])  # each animal has its own stage
+            history.append(step.iteration)
+            self.result.draw_run(job.layer, history, atlas.names, specimen.voxel_size)
 
     def _show(self, job: NamingJob, reviews: list["Review"]) -> Iterator[None]:
         if job.layer not in self._viewer.layers:

@@ -28,20 +28,23 @@ class Proposal(NamedTuple):
         return b"".join(part.tobytes() for part in self if part is not None)
 
 
-def apart(points: np.ndarray, rows: np.ndarray, gap: float) -> list[np.ndarray]:
-    """Return the groups among `rows` that a gap of so many spacings sets apart, largest first."""
-    if len(rows) < 2 or not (unit := spacing(points)):
+def apart(points: np.ndarray, rows: np.ndarray, gap: float, unit: float) -> list[np.ndarray]:
+    """Return the groups among `rows` that a gap of so many spacings sets apart, largest first.
+
+    `unit` is the spacing of all the points.
+    """
+    if len(rows) < 2 or not unit:
         return [rows] if len(rows) else []
     # An older animal's nuclei lie further apart than those of the larvae around it.
     unit = np.clip(spacing(points[rows]), unit, 2 * unit)
     return [rows[group] for group in posture.linked_groups(points[rows], gap * unit)]
 
 
-def by_gaps(points: np.ndarray, rows: np.ndarray, gap: float) -> list[Proposal]:
+def by_gaps(points: np.ndarray, rows: np.ndarray, gap: float, unit: float) -> list[Proposal]:
     """Propose each group that lies `apart`, with the tiny groups that are nearest to it."""
     proposals = []
-    for loose in apart(points, rows, SEPARATION.loose_gap):
-        groups = apart(points, loose, gap)
+    for loose in apart(points, rows, SEPARATION.loose_gap, unit):
+        groups = apart(points, loose, gap, unit)
         large = [group for group in groups if len(group) >= _TIP * len(groups[0])]
         owners = np.repeat(np.arange(len(large)), [len(group) for group in large])
         owners = owners[KDTree(points[np.concatenate(large)]).query(points[loose])[1]]
@@ -87,7 +90,7 @@ def animals_without_an_atlas(points: np.ndarray) -> list[np.ndarray]:
         return [np.arange(len(points))]
 
     def largest(gap: float) -> list[np.ndarray]:
-        groups = [rows for rows, _ in by_gaps(points, np.arange(len(points)), gap)]
+        groups = [rows for rows, _ in by_gaps(points, np.arange(len(points)), gap, spacing(points))]
         return [rows for rows in groups if len(rows) > 0.6 * max(map(len, groups))]
 
     tight = largest(SEPARATION.tight_gap)

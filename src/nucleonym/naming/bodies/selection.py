@@ -119,7 +119,7 @@ class Selection:
         return parts[0].reason if parts else "The nuclei are scattered, and form no body."
 
     def _score_groups(self, gap: float) -> None:
-        for proposal in proposals.by_gaps(self._points, self._free(), gap):
+        for proposal in proposals.by_gaps(self._points, self._free(), gap, self._spacing):
             self._score(proposal)
 
     def _score_traces(self) -> None:
@@ -151,7 +151,7 @@ class Selection:
         chosen = [rows for rows in self._shared_out(self._best_set()) if len(rows)]
         rest = np.setdiff1d(self._free(), np.concatenate([np.empty(0, int), *chosen]))
         pieces = chosen + self._groups(rest, SEPARATION.tight_gap)
-        length = np.ptp(self.atlas.mean[:, 2]) / self.atlas.spacing * spacing(self._points)
+        length = np.ptp(self.atlas.mean[:, 2]) / self.atlas.spacing * self._spacing
         for own in chosen if SEPARATION.join_pieces else ():
             lacking, tree = 1 - len(own) / self.atlas.usual_count, KDTree(self._points[own])
             most = min(_SURPLUS * lacking * self.atlas.usual_count, len(own))
@@ -243,12 +243,16 @@ class Selection:
         return dismissal(self._points[rows], self.atlas, len(rows) >= _ALONE * len(self.nuclei))
 
     def _groups(self, rows: np.ndarray, gap: float) -> list[np.ndarray]:
-        groups = proposals.apart(self._points, rows, gap)
+        groups = proposals.apart(self._points, rows, gap, self._spacing)
         return [group for group in groups if len(group) >= SEPARATION.smallest_group]
 
     @cached_property
     def _points(self) -> np.ndarray:
         return self.nuclei.physical
+
+    @cached_property
+    def _spacing(self) -> float:
+        return spacing(self._points)
 
     @cached_property
     def _radius(self) -> float:
