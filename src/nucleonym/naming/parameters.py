@@ -100,7 +100,7 @@ class Loop:
 class Sampling:
     """How matchings are sampled, and names chosen from their marginal probabilities."""
 
-    hot: float = 0.4
+    hot: float = 0.5
     cold: float = 0.68
     """Inverse temperatures. Visits are counted at the second, as the field is overconfident."""
     sweeps: tuple[int, int, int] = (5, 12, 8)

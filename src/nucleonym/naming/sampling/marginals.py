@@ -32,6 +32,11 @@ class Marginals:
         """(N, n) the probability that a name belongs to a row, or to a near copy of it."""
         return self._table(self.candidates, self.probabilities)
 
+    @cached_property
+    def beliefs(self) -> sparse.csr_array:
+        """(N, n) `pooled`, scaled down wherever the names of one row add up to more than 1."""
+        return self.pooled @ sparse.diags_array(1 / np.maximum(self.pooled.sum(axis=0), 1))
+
     def of_matches(self, matches: np.ndarray) -> sparse.csr_array:
         """Return `pooled` as it would be if these (N,) matches were certain."""
         return self._table(matches[:, None], np.ones((len(matches), 1)))
@@ -43,7 +48,7 @@ class Marginals:
         names, chances = np.full(count, "", object), np.zeros(count)
         named = np.flatnonzero(matches >= 0)
         names[matches[named]] = np.array(self.fit.target.atlas.names, object)[named]
-        chances[matches[named]] = self.pooled[named][:, matches[named]].diagonal()
+        chances[matches[named]] = self.beliefs[named][:, matches[named]].diagonal()
         return names, chances
 
     @property

@@ -35,7 +35,7 @@ def names_of(rows: np.ndarray, marginals: Marginals, matches: np.ndarray, doubt:
     given = np.where(names[given] == "", -1, given)
 
     real = sparse.diags_array(1.0 * (names[:-1] != ""))
-    table = _calibrated(real @ marginals.pooled, given, marginals.fit)
+    table = _calibrated(real @ marginals.beliefs, given, marginals.fit)
     # A nucleus is no easier to name in a rival pose than in this one.
     surest, table = sparse.diags_array(table.max(axis=0).toarray()), doubt.probability * table
     for chance, rival in doubt.rivals:
@@ -68,8 +68,7 @@ def _calibrated(table: sparse.csr_array, given: np.ndarray, fit: FieldFit) -> sp
     The row's other names share what is left, in their old proportions.
     """
     entries, target = table.tocoo(), fit.target
-    name, row = entries.row, entries.col
-    probability = entries.data / np.maximum(entries.sum(axis=0), 1)[row]
+    name, row, probability = entries.row, entries.col, entries.data
     own = name == given[row]
     if VERDICT.calibrated:
         claimed = np.bincount(row, probability * own, len(given))
