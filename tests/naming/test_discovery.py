@@ -52,5 +52,5 @@ def test_an_atlas_from_unnamed_specimens_does_not_take_them_for_their_own_eviden
     name_of = best_pairs(count_votes(given, [NAMES] * len(given)))
     right = [np.mean([name_of.get(cell) for cell in cells] == NAMES) for cells in given]
     claimed = [result.confidence.mean() for result in results]
-    assert np.mean(claimed) == pytest.approx(np.mean(right), abs=0.06)
-    assert np.mean(claimed) < 0.98
+    # The halves that judge so small an atlas have three specimens each, which makes it cautious.
+    assert np.mean(right) - 0.1 < np.mean(claimed) < np.mean(right)
