@@ -84,8 +84,8 @@ class Loop:
     """The squared Mahalanobis distance past which costs grow only logarithmically."""
     usual_surprise: float = 2.0
     """The median of those distances among rightly named nuclei."""
-    strays: float = 0.4
-    """The share of unmatched nuclei that are taken for cells away from their usual place."""
+    end_sharpness: float = 0.4
+    """How sharply a cut end hides names, against a cut side. Nuclei vary most along the body."""
     image_weight: float = 0.8
     """The weight of detection's log odds, which are a little overconfident on real images."""
     second_look: float = 12.0

@@ -92,7 +92,8 @@ class FieldFit:
     @cached_property
     def visible(self) -> np.ndarray:
         """(N,) the probability that each name is in view."""
-        return view.visibility(np.maximum(*self.past_cuts), self.target.atlas)
+        ends, sides = self.past_cuts
+        return view.visibility(np.maximum(LOOP.end_sharpness * ends, sides), self.target.atlas)
 
     @property
     def _most_matches(self) -> float:
@@ -185,7 +186,7 @@ class FieldFit:
         places += np.maximum(matched, self.visible)[:, None] * (moved - places)
         fit = replace(self, transform=transform, matches=matches, displacements=places - atlas.mean)
         scatter = np.median(fit.surprises[matched]) if matched.any() else np.inf
-        unmatched = (1 - LOOP.strays) * max(fit._most_matches - matched.sum(), 0)
+        unmatched = max(fit._most_matches - matched.sum(), 0)
         return replace(
             fit,
             stiffness=LOOP.usual_surprise / float(np.clip(scatter, 1.2, 6)),
