@@ -53,7 +53,7 @@ class _Candidate(NamedTuple):
 
     @property
     def total_evidence(self) -> float:
-        return len(self.proposal.rows) * self.verdict.placement.evidence
+        return len(self.own) * self.verdict.placement.evidence
 
     def overlap(self, taken: np.ndarray) -> float:
         """Return the share of the `core` that is among the (n,) `taken` nuclei."""
