@@ -33,6 +33,14 @@ def test_without_its_library_the_message_says_what_to_install(saved, monkeypatch
         io.read_image(saved("data", f"worm{suffix}"))
 
 
+def test_a_library_that_is_there_but_broken_is_reported_with_its_cause(saved, monkeypatch):
+    monkeypatch.delitem(sys.modules, "nucleonym.io.images.zeiss", raising=False)
+    monkeypatch.delitem(sys.modules, "bioio", raising=False)
+    monkeypatch.syspath_prepend(saved("from json import Gone", "bioio.py").parent)
+    with pytest.raises(InputError, match="cannot import name 'Gone' from 'json'"):
+        io.read_image(saved("data", "worm.czi"))
+
+
 @pytest.mark.parametrize("suffix", LIBRARIES)
 def test_a_damaged_file_is_refused(saved, suffix):
     pytest.importorskip(LIBRARIES[suffix])

@@ -119,8 +119,8 @@ def _opened(file: Path) -> Iterator[_Images]:
             reader = importlib.import_module(f"{__package__}.{OPTIONAL_READERS[suffix]}")
         except ImportError as error:
             raise InputError(
-                f"Reading {suffix} files needs {error.name}. "
-                'Install it with: pip install "nucleonym[formats]"'
+                f"The library that reads {suffix} files cannot be loaded ({error}). "
+                'Install or mend it with: pip install "nucleonym[formats]"'
             ) from error
         with parsing(f"a {suffix} file"), reader.open_images(file) as images:
             yield images
