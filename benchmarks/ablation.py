@@ -24,6 +24,7 @@ OF_BODIES = NOTHING | {
     "Cuts at the sides": (SEARCH, {"side_cuts": False}),
     "Softer cuts at the ends": (LOOP, {"end_sharpness": 1}),
     "Heavy tails": (LOOP, {"tail": 1e9}),
+    "Shading": (LOOP, {"shading": False}),
     "The long rounds of sampling": (SAMPLING, {"rounds": 0}),
     "Rounds after the first long one": (SAMPLING, {"rounds": 1}),
     "Weight for rejected moves": (SAMPLING, {"rejected_weight": 0}),

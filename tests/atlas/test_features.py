@@ -41,6 +41,16 @@ def test_colours_tell_the_names_of_a_new_specimen_whatever_its_gain(atlas):
     assert np.mean(classes == np.array([name[:3] for name in NAMES])) > 0.8
 
 
+def test_a_trend_across_the_body_is_found_despite_wrong_names(atlas):
+    ranks = to_ranks(feature_values(specimen(99), COLOURS))
+    trend = np.outer(BODY[:, 0] / BODY[:, 0].std(), [0.1, 0, -0.05])
+    matches = np.array([list(NAMES).index(name) for name in atlas.names])
+    matches[:6] = matches[:6][::-1]
+    found = atlas.features.shading(ranks + trend, BODY, matches)
+    assert np.abs(found - trend).mean() < np.abs(trend).mean() / 2
+    assert not atlas.features.shading(ranks + trend, BODY, np.full(60, -1)).any()
+
+
 def test_sides_share_their_colours_unless_they_differ(atlas):
     def colours(cell):
         return [atlas.colours[atlas.index(cell + side)] for side in "LR"]

@@ -18,6 +18,7 @@ from nucleonym.nuclei import COLOURS, Nuclei
 
 _FREEDOM = 5.0  # degrees of freedom of the Student-t
 _PRIOR_SPECIMENS = 6  # weight of the typical covariance in each name's own
+_PRIOR_EVEN = 10  # weight, in nuclei, of there being no shading
 _LEAST_SPREAD = 0.03  # of a rank
 _RANK_VARIANCE = 1 / 12
 _DIFFERENT_SIDES = 8.0  # chi-squared per feature, past which left and right are learned apart
@@ -53,6 +54,23 @@ class FeatureModel:
                 ranks[rows][:, known], self.means[:, known], self.covariances[:, known][..., known]
             )
         return odds - logsumexp(odds, axis=0) + np.log(len(odds))
+
+    def shading(self, ranks: np.ndarray, points: np.ndarray, matches: np.ndarray) -> np.ndarray:
+        """Return the (rows, f) part of the ranks that is a linear trend over the (rows, 3) points.
+
+        Depth and uneven light dim each colour in their own way. The trend is fitted robustly to how
+        the rows that the names have, in (n,) `matches`, differ from those names' means.
+        """
+        named = matches >= 0
+        rows, precisions = matches[named], np.linalg.inv(self.covariances[named])
+        errors = np.nan_to_num(ranks[rows] - self.means[named])
+        squared = np.einsum("na,nab,nb->n", errors, precisions, errors)
+        weights = (_FREEDOM + ranks.shape[1]) / (_FREEDOM + squared)
+        places = (points - points.mean(axis=0)) / points.std(axis=0)
+        terms = np.column_stack([np.ones(len(points)), places])
+        weighted = terms[rows].T * weights
+        normal = weighted @ terms[rows] + _PRIOR_EVEN * np.eye(4)
+        return terms @ np.linalg.solve(normal, weighted @ errors)
 
     def values(self, ranks: np.ndarray) -> np.ndarray:
         """Return the (rows, f) typical values at these ranks."""

@@ -86,6 +86,8 @@ class Loop:
     """The median of those distances among rightly named nuclei."""
     end_sharpness: float = 0.4
     """How sharply a cut end hides names, against a cut side. Nuclei vary most along the body."""
+    shading: bool = True
+    """Whether a trend in the features across the body is fitted and undone."""
     image_weight: float = 0.8
     """The weight of detection's log odds, which are a little overconfident on real images."""
     second_look: float = 12.0

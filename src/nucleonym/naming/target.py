@@ -18,6 +18,7 @@ from nucleonym.atlas.shapes import measured_shapes
 from nucleonym.errors import InputError
 from nucleonym.matching import Problem
 from nucleonym.naming.markers import marker_log_odds
+from nucleonym.naming.parameters import LOOP
 from nucleonym.nuclei import Nuclei
 
 _FACES = 48  # of a convex hull; a cut through a body gives large ones
@@ -112,14 +113,23 @@ class Target:
 
     @cached_property
     def log_odds(self) -> np.ndarray | None:
-        """(N, n) how much all that is not a position speaks for each name in each row, if any does.
+        """(N, n) `log_odds_given` no matches, for the pose search and the choice of candidates."""
+        return self.log_odds_given(np.full(len(self.atlas.names), -1), self.nuclei.centres)
 
-        The pose search, the choice of candidates, the costs and the sampling all read this.
+    def log_odds_given(self, matches: np.ndarray, points: np.ndarray) -> np.ndarray | None:
+        """Return (N, n) how much features and markers speak for each name in each row, if any do.
+
+        The (N,) matches show how the features are shaded over the (n, 3) points, which is undone.
         """
-        of_markers = marker_log_odds(self.marker, self.nuclei, self.atlas)
-        if self.atlas.features is None or np.isnan(self.ranks).all():
+        model, of_markers = self.atlas.features, self._marker_log_odds
+        if model is None or np.isnan(self.ranks).all():
             return of_markers
-        return self.atlas.features.log_odds(self.ranks) + (0 if of_markers is None else of_markers)
+        even = self.ranks - LOOP.shading * model.shading(self.ranks, points, matches)
+        return model.log_odds(even) + (0 if of_markers is None else of_markers)
+
+    @cached_property
+    def _marker_log_odds(self) -> np.ndarray | None:
+        return marker_log_odds(self.marker, self.nuclei, self.atlas)
 
     @property
     def expectation(self) -> Expectation:

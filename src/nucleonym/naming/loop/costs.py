@@ -59,7 +59,7 @@ def find_candidates(costs: Costs, target: Target, held: np.ndarray) -> np.ndarra
     distances = _quadratic(costs.points[candidates] - costs.expected[:, None], inverses)
     candidates[distances > costs.reach] = -1
     guesses = _GUESS_TAIL * np.log1p(distances / _GUESS_TAIL) / 2
-    guesses += feature_costs(target, candidates)
+    guesses += feature_costs(target.log_odds, candidates)
     order = np.argsort(np.where(candidates < 0, np.inf, guesses), axis=1)[:, : costs.width]
     candidates = np.take_along_axis(candidates, order, axis=1)
     lost = np.flatnonzero(np.isin(held, rows) & (candidates != held[:, None]).all(axis=1))
@@ -96,11 +96,9 @@ def _quadratic(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     return np.einsum("nka,nka->nk", vectors @ matrices, vectors)
 
 
-def feature_costs(target: Target, candidates: np.ndarray) -> np.ndarray:
-    """Return how much features and markers speak against each name's (N, width) candidates."""
-    if target.log_odds is None:
-        return np.zeros(1)
-    return -np.take_along_axis(target.log_odds, candidates, axis=1)
+def feature_costs(log_odds: np.ndarray | None, candidates: np.ndarray) -> np.ndarray:
+    """Return how much a target's (N, n) log odds speak against the (N, width) candidates."""
+    return np.zeros(1) if log_odds is None else -np.take_along_axis(log_odds, candidates, axis=1)
 
 
 def shape_costs(target: Target, candidates: np.ndarray) -> np.ndarray:

@@ -147,7 +147,7 @@ class FieldFit:
             unary=[
                 lambda _: name_costs[:, None],
                 lambda rows: point_costs[rows],
-                partial(feature_costs, self.target),
+                partial(feature_costs, self.target.log_odds_given(self.matches, self.points)),
             ],
             pairs=pairs,
             couplings=self.stiffness * blocks,
