@@ -251,8 +251,9 @@ def strangers():
             usual = np.mean([attempt(Case(each, atlas))["seconds"] for each in genuine])
             for kind, inputs in kinds.items():
                 table = pd.DataFrame(attempt(Case(each, atlas)) for each in inputs)
+                as_one = np.array([heads.named(each, atlas) is None for each in inputs])
                 ratio = f"{table.seconds.mean() / usual:.1f}"
-                yield title, kind, len(table), table.claimed.isna().sum(), ratio
+                yield title, kind, len(table), (table.claimed.isna() & as_one).sum(), ratio
         apart = [
             worm.centres + np.array([0, 300 * k, 0]) for k, worm in enumerate(worms("dev")[:5])
         ]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import nucleonym as nn
+from benchmarks import common, postures
 from nucleonym.batch.evaluation import row_accuracy, shuffled_and_turned
 
 ODD_EMBRYOS = "20241009_JIM767_25_L5", "20241107_JIM767_25_L3"
@@ -54,6 +55,13 @@ def test_an_embryo_is_named_only_by_an_atlas_of_its_stage(embryos):
     for count in (70, 150):
         with pytest.raises(nn.PoorFitError):
             nn.annotate_points(frame(embryos[1], count), atlas)
+
+
+def test_a_scrap_is_no_embryo_though_a_few_of_its_nuclei_fit(embryos):
+    atlas = nn.Atlas.train([frame(series, 100) for k, series in enumerate(embryos) if k % 4])
+    scrap = postures.presented(common.worms("dev")[3], postures.part(0.3, 0.5), 3)
+    with pytest.raises(nn.PoorFitError):
+        nn.annotate_points(scrap.centres, atlas)
 
 
 def test_an_embryo_of_13_cells_is_named_or_refused(real_data, embryos):

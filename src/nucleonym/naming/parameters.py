@@ -126,7 +126,7 @@ class Verdict:
     luck: float = 6.0
     """The evidence, in all, that trying many poses finds in any nuclei."""
     unexplained: tuple[float, float] = (0.15, 1.0)
-    """The share of nuclei that may have no name, and the evidence that each further one costs."""
+    """The share of nuclei that may have no name, and the cost of further ones per named one."""
     chance_spread: tuple[float, float] = (0.1, 1.2)
     """Of strangers' evidence: a share of the usual evidence, and a multiple of 1 / √nuclei."""
     no_stranger: float = 1.75

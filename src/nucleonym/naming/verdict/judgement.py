@@ -80,7 +80,8 @@ def net_evidence(placement: Placement) -> float:
     Leaving nuclei unexplained is such a gain, and so is plain luck.
     """
     tolerated, cost = VERDICT.unexplained
-    unexplained = cost * max(1 - placement.explained - tolerated, 0)
+    explained = max(placement.explained, 1e-3)
+    unexplained = cost * max(1 - explained - tolerated, 0) / explained
     return placement.evidence - unexplained - VERDICT.luck / len(placement.poses[0].points)
 
 
