@@ -12,8 +12,6 @@ class InputError(ValueError):
 class PoorFitError(InputError):
     """The atlas does not fit the input, so any names would be wrong."""
 
-    finding: str = ""
-    """What was found in the nuclei, as a sentence of its own."""
     left_out: tuple[Any, ...] = ()
     """A `LeftOut` for each group of nuclei, if there were several."""
 

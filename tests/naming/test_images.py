@@ -41,6 +41,13 @@ def test_masks_keep_their_ids_and_their_pins(sample):
         nn.annotate_labels(masks, pins={15: "ADAR"})
 
 
+def test_a_refusal_says_what_was_odd_about_the_input():
+    masks = np.zeros((40, 80, 80), bool)
+    masks[tuple(np.random.default_rng(0).integers(4, (36, 76, 76), (60, 3)).T)] = True
+    with pytest.raises(nn.PoorFitError, match="masks have only one value"):
+        nn.annotate_labels(ndimage.binary_dilation(masks, iterations=2))
+
+
 def test_half_an_image_is_named_and_the_rest_is_out_of_view(sample):
     cut = sample.image.shape[2] // 2
     result = nn.annotate_image(sample.image[..., :cut])

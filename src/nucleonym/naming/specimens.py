@@ -155,7 +155,7 @@ def _refusal(finding: str, inputs: Inputs, left_out: tuple[LeftOut, ...] = ()) -
         verdict = dismissal(unpinned.physical, atlas, alone=False) or judge(Target(unpinned, atlas))
         if not isinstance(verdict, Refusal) and verdict.log_odds > _WORTH_SUGGESTING:
             finding += f" Another atlas does fit: choose {BUILTIN_ATLASES[name]} (--atlas {name})."
-    error = poor_fit(finding)
+    error = poor_fit(" ".join((finding, *inputs.notes)))  # a flaw of the image may be the cause
     error.left_out = left_out
     return error
 

@@ -119,6 +119,4 @@ def check_nuclei(centres: np.ndarray) -> None:
 
 def poor_fit(finding: str) -> PoorFitError:
     """Return the error that refuses an input, with what was found in it."""
-    error = PoorFitError(f"The atlas does not fit, so no names were given. {finding}")
-    error.finding = finding
-    return error
+    return PoorFitError(f"The atlas does not fit, so no names were given. {finding}")
