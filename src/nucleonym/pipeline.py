@@ -289,5 +289,5 @@ def _beside(animals: Sequence[Annotation], left_out: Sequence[LeftOut]) -> list[
 def _measured(result: Annotation, specimen: Specimen) -> Annotation:
     nuclei, notes = detection.measure_channels(result.nuclei, result.masks, specimen), result.notes
     if specimen.masks is not None and result.masks is not None:
-        notes += detection.belonging_notes(nuclei, result.masks, specimen.channels)
+        notes += detection.alignment_notes(nuclei, result.masks, specimen.channels)
     return replace(result, nuclei=nuclei, notes=notes)

@@ -65,11 +65,11 @@ def fit_posture(model: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, Post
     straight = posture.from_input(points)
     order = np.argsort(straight[:, 2])
     straight, model, points = straight[order], model[order], points[order]
-    # The roll is the phase of the local correlation of cross-sections, in the hand that has more.
+    # The roll is the phase of the local correlation of cross-sections, mirrored or not.
     sections = model[:, :2] - ndimage.gaussian_filter1d(model[:, :2], 2 * _ROLL_BLUR, axis=0)
-    products = [sections @ [1, hand * 1j] * (straight[:, :2] @ [1, -1j]) for hand in (1, -1)]
+    products = [sections @ [1, sign * 1j] * (straight[:, :2] @ [1, -1j]) for sign in (1, -1)]
     correlations = ndimage.gaussian_filter1d(products, _ROLL_BLUR, axis=1)
-    rolls = np.unwrap(np.angle(max(correlations, key=lambda hand: np.abs(hand).sum())))
+    rolls = np.unwrap(np.angle(max(correlations, key=lambda each: np.abs(each).sum())))
     posture = posture.rolled(np.interp(posture.positions, straight[:, 2], rolls))
     straight, weights = posture.from_input(points), np.ones(len(points))
     for _ in range(4):

@@ -1,6 +1,3 @@
-from .belonging import LEAST_CENTRED as LEAST_CENTRED
-from .belonging import belonging_notes as belonging_notes
-from .belonging import share_centred as share_centred
 from .colours import colour_channels as colour_channels
 from .colours import measure_colours as measure_colours
 from .evidence import Evidence as Evidence
@@ -15,6 +12,9 @@ from .hypotheses import look_near as look_near
 from .intensities import Intensities as Intensities
 from .intensities import measure_intensities as measure_intensities
 from .interpretation import interpret as interpret
+from .mask_alignment import LEAST_CENTRED as LEAST_CENTRED
+from .mask_alignment import alignment_notes as alignment_notes
+from .mask_alignment import share_centred as share_centred
 from .mask_checks import as_masks as as_masks
 from .mask_checks import holds_masks as holds_masks
 from .mask_checks import is_binary as is_binary

@@ -45,7 +45,7 @@ class BuiltAtlas:
     inpaint_from: Nuclei | None = None
     discovery: Discovery | None = None
     """How its cells were found, if the names did not say. `training` then has only its members."""
-    lending: str = ""
+    name_transfer: str = ""
     """What came of taking names from another atlas."""
     replaced: str = ""
     """What became of the numbers and names of the atlas that was in the output file."""
@@ -198,11 +198,11 @@ def _with_lent_names(
             atlas = built.atlas.renamed({old: n for old, n in names.items() if not is_numbered(n)})
             atlas = atlas if numbers_are_in_use else replace(atlas, former_names=None)
     except PoorFitError as error:
-        return replace(built, lending=str(error))
+        return replace(built, name_transfer=str(error))
     own = {name for name in built.atlas.names if not is_numbered(name)}
     lent = len((set(atlas.names) - own) & set(lender.names))
-    lending = f'{lent} of the {len(given_names(lender))} names of "{lender.info.title}" were lent.'
-    return replace(built, atlas=atlas, lending=lending)
+    outcome = f'{lent} of the {len(given_names(lender))} names of "{lender.info.title}" were lent.'
+    return replace(built, atlas=atlas, name_transfer=outcome)
 
 
 def cross_validate(

@@ -53,7 +53,9 @@ def describe_findings(built: BuiltAtlas) -> list[ReportSection]:
     sound = ReportSection("No specimen or label looks wrong.")
     added = built.atlas.names[len(built.base.names) :] if built.base else ()
     news = _sections(
-        ReportSection("Names from another atlas", [built.lending] if built.lending else []),
+        ReportSection(
+            "Names from another atlas", [built.name_transfer] if built.name_transfer else []
+        ),
         ReportSection("The atlas that was replaced", [built.replaced] if built.replaced else []),
         ReportSection("Cells that were added", [listed(added)] if added else []),
     )

@@ -1,4 +1,4 @@
-"""Whether nuclei that were found elsewhere belong to an image."""
+"""Checking that masks or centres that were made elsewhere lie on an image's nuclei."""
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def share_centred(nuclei: Nuclei, masks: Masks | None, radius: float, image: np.
     return float(np.mean(centred))
 
 
-def belonging_notes(
+def alignment_notes(
     nuclei: Nuclei, masks: Masks, channels: tuple[np.ndarray, ...]
 ) -> tuple[str, ...]:
     """A warning if no channel shows the nuclei of these masks.
