@@ -3,14 +3,19 @@
 import time
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from benchmarks import fields, images, naming, postures, verdict
-from benchmarks.common import print_table, run_parts, sample, train_atlas, worms
+import nucleonym as nn
+from benchmarks import fields, heads, images, naming, postures, unnamed, verdict
+from benchmarks.common import DATA, print_table, run_parts, sample, train_atlas, worms
 from benchmarks.verdict import Case, attempt
-from nucleonym.naming.parameters import LOOP, SAMPLING, SEARCH, SEPARATION, VERDICT
+from nucleonym.batch.evaluation import shuffled_and_turned
+from nucleonym.naming.discovery import discover_cells
+from nucleonym.naming.discovery.votes import best_pairs, count_votes
+from nucleonym.naming.parameters import LEARNING, LOOP, SAMPLING, SEARCH, SEPARATION, VERDICT
 from nucleonym.simulation import Bend
 
 NOTHING = {"Nothing": (LOOP, {})}
@@ -45,6 +50,16 @@ OF_FIELDS = NOTHING | {
 OF_IMAGES = NOTHING | {
     "Second look": (LOOP, {"second_look": np.inf}),
     "Image evidence": (LOOP, {"image_weight": 0}),
+}
+OF_LEARNING = NOTHING | {
+    "Smooth noise on the copies": (LEARNING, {"noise": (0, LEARNING.noise[1])}),
+    "More noise along the body": (LEARNING, {"lengthwise": (1, 1)}),
+    "Crossing the halves": (LEARNING, {"cross_halves": False}),
+    "Seeking the pose again": (LEARNING, {"search_again": False}),
+    "Leaving out specimens": (LEARNING, {"excess_misfit": np.inf, "least_sure": 0}),
+    "Dropping cells on trial": (LEARNING, {"trial_share": LEARNING.rarest}),
+    "Sparing rivals": (LEARNING, {"rivals": 0}),
+    "The wider radii for new cells": (LEARNING, {"radii": LEARNING.radii[:2]}),
 }
 
 
@@ -154,5 +169,34 @@ def stacks():
     print_ablation(OF_IMAGES, ["aha-1 and its copies", "4 simulated images"], figures)
 
 
+def found_right(truths):
+    """The share of named nuclei that are in their true cell, with cells paired one to one."""
+    blanks = [truth.replace(names=np.full(len(truth), "", object)) for truth in truths]
+    try:
+        found = discover_cells(blanks, [""] * len(blanks)).specimens
+    except nn.PoorFitError:
+        return 0.0
+    true = [[name.casefold() for name in truth.names] for truth in truths]
+    votes = count_votes([nuclei.names for nuclei in found], true)
+    return sum(votes[pair] for pair in best_pairs(votes).items()) / sum(map(bool, chain(*true)))
+
+
+def learning():
+    def in_three_poses(paths):
+        tables, rngs = list(map(nn.read_nuclei, paths)), np.random.default_rng(0).spawn(3)
+        return [[shuffled_and_turned(table, rng) for table in tables] for rng in rngs]
+
+    sets = {
+        "12 larvae": [unnamed.bent_and_spoilt()[start::4][:12] for start in (0, 1)],
+        "9 embryos": in_three_poses(sorted((DATA / "embryo-tables").glob("*.csv"))),
+        "16 heads": in_three_poses(heads.scored().query("lab == 'SF'").raw),
+    }
+
+    def figures():
+        return (f"{np.mean(list(map(found_right, sample(runs)))):.1%}" for runs in sets.values())
+
+    print_ablation(OF_LEARNING, sets, figures)
+
+
 if __name__ == "__main__":
-    run_parts(bodies, strangers, pairs, stacks)
+    run_parts(bodies, strangers, pairs, stacks, learning)

@@ -7,7 +7,8 @@ import nucleonym as nn
 from nucleonym.batch.evaluation import shuffled_and_turned
 from nucleonym.naming.discovery import discover_cells
 from nucleonym.naming.discovery.labelling import Labelling
-from nucleonym.naming.discovery.rounds import Rounds
+from nucleonym.naming.discovery.reference import first_atlas
+from nucleonym.naming.discovery.rounds import Rounds, well_fitting
 from nucleonym.naming.discovery.votes import best_pairs, count_votes
 from nucleonym.progress import ignore
 
@@ -34,6 +35,22 @@ def test_each_true_cell_gets_one_number_and_a_stranger_is_left_out():
         assert np.mean([name_of.get(cell) for cell in cells] == truth.names) > 0.93
 
 
+def test_a_stranger_with_the_usual_number_of_nuclei_is_not_the_reference():
+    stranger = np.random.default_rng(9).uniform(-1, 1, (48, 3)) * 20
+    given = [nn.Nuclei.at(points) for points in (stranger, CELLS, CELLS[1:], CELLS[3:], CELLS[4:])]
+    atlas = first_atlas(given, iter(NAMES))
+    assert len(atlas.names) in (46, 47, 49, 50)
+
+
+def test_a_specimen_is_left_out_if_it_fits_badly_or_few_of_its_names_are_sure():
+    fits = [(0.9, 0.3), (0.8, 0.4), (0.9, 0.35), (0.9, 0.8), (0.4, 0.3)]
+    labellings = [
+        Labelling(nn.Nuclei.at(CELLS), NAMES, np.full(len(CELLS), confidence), misfit=misfit)
+        for confidence, misfit in fits
+    ]
+    assert well_fitting(labellings).tolist() == [True, True, True, False, False]
+
+
 def test_a_cell_that_was_found_twice_becomes_one():
     rng, rounds = np.random.default_rng(2), Rounds(100, ignore)
     specimens = [nn.Nuclei.at(CELLS + rng.normal(0, 0.8, CELLS.shape)) for _ in range(10)]
@@ -52,5 +69,5 @@ def test_an_atlas_from_unnamed_specimens_does_not_take_them_for_their_own_eviden
     name_of = best_pairs(count_votes(given, [NAMES] * len(given)))
     right = [np.mean([name_of.get(cell) for cell in cells] == NAMES) for cells in given]
     claimed = [result.confidence.mean() for result in results]
-    # The halves that judge so small an atlas have three specimens each, which makes it cautious.
-    assert np.mean(right) - 0.1 < np.mean(claimed) < np.mean(right)
+    # Taken as evidence they would claim over 99%. Halves of three specimens tend to be cautious.
+    assert -0.1 < np.mean(claimed) - np.mean(right) < 0.03

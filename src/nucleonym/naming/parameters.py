@@ -143,8 +143,50 @@ class Verdict:
     """Whether confidences follow the atlas's cross-validation."""
 
 
+@dataclass(frozen=True)
+class Learning:
+    """How the cells that recur are discovered in specimens without names."""
+
+    whole: float = 0.85
+    """A reference has this share of the upper quartile of the specimens' numbers of nuclei."""
+    well_named: float = 0.7
+    """The given names, per nucleus of one specimen, that take the place of a reference."""
+    noise: tuple[float, float] = (0.4, 0.25)
+    """The smooth and the independent noise on copies of a reference."""
+    noise_length: float = 8.0
+    """The distance over which the smooth noise changes."""
+    lengthwise: tuple[float, float] = (3.0, 1.5)
+    """Factors on the two noises along a slender body, where nuclei vary most."""
+    rounds_apart: int = 4
+    rounds_together: int = 5
+    folds: int = 3
+    least_agreement: float = 0.3
+    """Halves that agree on a smaller share of the nuclei have no arrangement in common."""
+    cross_halves: bool = True
+    """Whether the first half, like the second, goes on as the other half's atlas named it."""
+    search_again: bool = True
+    """Whether some rounds seek the pose anew wherever it may be wrong."""
+    suspect_misfit: float = 0.08
+    """The misfit over the median from which a slender body's pose may be wrong."""
+    excess_misfit: float = 0.25
+    """The misfit over the median from which a specimen is left out."""
+    least_sure: float = 0.6
+    """The share of the median confidence under which it is left out too."""
+    rarest: float = 0.3
+    """The share of the specimens that must have a cell."""
+    trial_share: float = 0.65
+    """Before the last round, a rarer cell is dropped, and must be found again."""
+    rivals: float = 2.5
+    """Rare cells this close may compete for one nucleus, so they are not dropped at once."""
+    radii: tuple[float, ...] = (0.7, 1.2, 2.0, 3.5)
+    """The distances within which spare nuclei may be one cell, tried in turn."""
+    chance: float = 0.01
+    """The greatest probability that as many stray nuclei would gather in one place."""
+
+
 SEPARATION = Separation()
 SEARCH = Search()
 LOOP = Loop()
 SAMPLING = Sampling()
 VERDICT = Verdict()
+LEARNING = Learning()

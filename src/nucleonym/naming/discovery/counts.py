@@ -11,15 +11,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import align
 from nucleonym.atlas.straightening import in_view
 from nucleonym.naming.discovery.labelling import Labelling
-
-# Lengths are in spacings.
-_RADII = (0.7, 1.2, 2.0, 3.5)  # within which spare nuclei may be one cell
-_RIVALS = 2.5  # cells this close may be competing for one nucleus
-_NEIGHBOURS = 6
-_CHANCE = 0.01  # that as many stray nuclei would gather in one place
-
-RAREST = 0.3
-"""The share of specimens that must have a cell."""
+from nucleonym.naming.parameters import LEARNING
 
 
 def shares(labellings: Sequence[Labelling], atlas: Atlas) -> np.ndarray:
@@ -38,7 +30,7 @@ def without_rare_cells(
     rare = (share < least * np.median(share)) | (share * len(labellings) < 1.5)
     for cell in sorted(np.flatnonzero(rare), key=lambda cell: share[cell]):
         gaps = np.linalg.norm(atlas.mean[dropped] - atlas.mean[cell], axis=1)
-        spared = share[cell] >= RAREST and (gaps < _RIVALS * atlas.spacing).any()
+        spared = share[cell] >= LEARNING.rarest and (gaps < LEARNING.rivals * atlas.spacing).any()
         if not spared and atlas.names[cell] not in kept:
             dropped.append(cell)
     blanks = {atlas.names[cell]: "" for cell in dropped}
@@ -61,13 +53,11 @@ def with_new_cells(
 
 
 def _spare_places(labelling: Labelling, atlas: Atlas) -> np.ndarray:
-    """Return where each nucleus without a cell lies in the atlas, going by its neighbours."""
+    """Return where each nucleus without a cell lies in the atlas."""
     matches, centres = labelling.matches(atlas), labelling.straight.centres
-    model, rows = np.full_like(centres, np.nan), labelling.cells == ""
+    model = np.full_like(centres, np.nan)
     model[matches[matches >= 0]] = atlas.mean[matches >= 0]
-    aligned, known = align(centres, model), matches[matches >= 0]
-    nearest = KDTree(aligned[known]).query(aligned[rows], min(_NEIGHBOURS, len(known)))[1]
-    return aligned[rows] - (aligned - model)[known[nearest]].mean(axis=1)
+    return align(centres, model)[labelling.cells == ""]
 
 
 def _recurring(
@@ -76,10 +66,10 @@ def _recurring(
     """Yield groups of places with at most one per specimen, the tightest and fullest first."""
     tree, free = KDTree(places), np.ones(len(places), bool)
     volume = np.prod(np.sqrt(12) * atlas.mean.std(axis=0) / atlas.spacing)
-    for radius in _RADII:
+    for radius in LEARNING.radii:
         strays = free.sum() / specimens / volume * 4 / 3 * np.pi * radius**3
-        by_chance = binom.isf(_CHANCE, specimens - 1, -np.expm1(-strays))
-        fewest = max(by_chance + 2, RAREST * specimens)
+        by_chance = binom.isf(LEARNING.chance, specimens - 1, -np.expm1(-strays))
+        fewest = max(by_chance + 2, LEARNING.rarest * specimens)
         counts = tree.query_ball_point(places, radius, return_length=True)
         for seed in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= fewest)]:
             if not free[seed]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -14,16 +13,11 @@ from nucleonym.atlas.straightening import self_straightened
 from nucleonym.atlas.training import learn
 from nucleonym.atlas.training_set import FEWEST_NAMES
 from nucleonym.errors import InputError
+from nucleonym.naming.parameters import LEARNING
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import ignore
 
-# Lengths are in spacings.
-_SMOOTH, _SMOOTH_LENGTH, _INDEPENDENT = 0.4, 8.0, 0.25  # of the noise on copies
-_LENGTHWISE = 3.0, 1.5  # factors on those two noises along a slender body
 _COPIES, _WAVES = 20, 100
-_WHOLE = 0.85  # of the upper quartile of the numbers of nuclei
-_WELL_NAMED = 0.7  # names per nucleus, over all named specimens, that make a first atlas
-_REFERENCE_PRESENCE = 0.95
 _QUANTILES = np.linspace(0.02, 0.98, 25)
 
 
@@ -31,17 +25,17 @@ def first_atlas(specimens: Sequence[Nuclei], fresh_names: Iterator[str]) -> Atla
     """Train an atlas on the named specimens if they cover the body, or else on the most typical."""
     counts = np.array([len(nuclei) for nuclei in specimens])
     named = [nuclei for nuclei in specimens if np.count_nonzero(nuclei.names != "") >= FEWEST_NAMES]
-    if len(collect_names(named)) >= _WELL_NAMED * np.median(counts):
+    if len(collect_names(named)) >= LEARNING.well_named * np.median(counts):
         with suppress(InputError):  # they are too few, or share too few names
             return draft_atlas(check_specimens(named))
     straight = [_along_midline(nuclei.physical) for nuclei in specimens]
+    # Numbers alone would not do: a stranger can have as many nuclei as the others.
     layouts = np.array(list(map(_layout, straight)))
     unlike = cdist(layouts, layouts, "cityblock") / len(_QUANTILES)
     unlike += np.abs(np.log(counts[:, None] / counts))
-    is_part = counts < _WHOLE * np.quantile(counts, 0.75)
+    is_part = counts < LEARNING.whole * np.quantile(counts, 0.75)
     typical = straight[np.lexsort((np.quantile(unlike, 0.6, axis=1), is_part))[0]]
-    atlas = atlas_of_copies([Nuclei.at(typical, names=[next(fresh_names) for _ in typical])])
-    return replace(atlas, presence=_REFERENCE_PRESENCE * atlas.presence)
+    return atlas_of_copies([Nuclei.at(typical, names=[next(fresh_names) for _ in typical])])
 
 
 def _along_midline(points: np.ndarray) -> np.ndarray:
@@ -73,10 +67,11 @@ def _noisy(nuclei: Nuclei, rng: np.random.Generator) -> Nuclei:
     points = nuclei.physical - nuclei.physical.mean(axis=0)
     points = points @ np.linalg.eigh(points.T @ points)[1] / spacing(points)
     # Random Fourier features, with the heavy tails of an exponential covariance.
-    frequencies = rng.normal(size=(3, _WAVES)) / np.abs(rng.normal(size=_WAVES)) / _SMOOTH_LENGTH
-    waves = np.cos(points @ frequencies + rng.uniform(0, 2 * np.pi, _WAVES))
-    smooth = _SMOOTH * np.sqrt(2 / _WAVES) * waves @ rng.normal(size=(_WAVES, 3))
-    noise = np.array([smooth, _INDEPENDENT * rng.normal(size=points.shape)])
+    frequencies = rng.normal(size=(3, _WAVES)) / np.abs(rng.normal(size=_WAVES))
+    waves = np.cos(points @ frequencies / LEARNING.noise_length + rng.uniform(0, 2 * np.pi, _WAVES))
+    smooth = np.sqrt(2 / _WAVES) * waves @ rng.normal(size=(_WAVES, 3))
+    noise = np.array([smooth, rng.normal(size=points.shape)])
+    noise *= np.array(LEARNING.noise)[:, None, None]
     if is_elongated(points):
-        noise[..., 2] *= np.array(_LENGTHWISE)[:, None]
+        noise[..., 2] *= np.array(LEARNING.lengthwise)[:, None]
     return Nuclei.at(points + noise.sum(axis=0), names=nuclei.names)

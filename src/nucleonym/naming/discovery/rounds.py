@@ -4,7 +4,7 @@ Each specimen is named by an atlas that has not seen it, or its errors would con
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
@@ -16,13 +16,8 @@ from nucleonym.errors import InputError
 from nucleonym.naming.discovery import counts
 from nucleonym.naming.discovery.labelling import Labelling, relabel
 from nucleonym.naming.discovery.reference import atlas_of_copies, draft_atlas
+from nucleonym.naming.parameters import LEARNING
 from nucleonym.progress import Listener, Progress
-
-_FOLDS = 3
-_EXCESS_MISFIT = 0.25  # over the median, past which a specimen is left out
-_LEAST_SURE = 0.6  # of the median share of nuclei that are surely named, likewise
-_SUSPECT_MISFIT = 0.08  # over the median, past which a specimen may be in the wrong pose
-_TRIAL_SHARE = 0.65  # a cell that is rarer is dropped, and must be found again
 
 
 def well_fitting(labellings: Sequence[Labelling]) -> np.ndarray:
@@ -32,8 +27,8 @@ def well_fitting(labellings: Sequence[Labelling]) -> np.ndarray:
     named = np.array([np.count_nonzero(labelling.cells != "") for labelling in labellings])
     fitted = np.isfinite(misfits) & (named >= FEWEST_NAMES)
     if fitted.any():
-        fitted &= misfits <= np.median(misfits[fitted]) + _EXCESS_MISFIT
-        fitted &= sure >= _LEAST_SURE * np.median(sure[fitted])
+        fitted &= misfits <= np.median(misfits[fitted]) + LEARNING.excess_misfit
+        fitted &= sure >= LEARNING.least_sure * np.median(sure[fitted])
     return fitted
 
 
@@ -76,15 +71,15 @@ class Rounds:
         With `search`, the pose is sought again wherever it may be wrong.
         """
         without, order = self._trainer(labellings), self._rng.permutation(len(labellings))
-        folds = min(len(order), 2 * _FOLDS if len(order) <= 2 * _FOLDS + 1 else _FOLDS)
+        folds = min(len(order), LEARNING.folds)
         atlases = in_threads(lambda fold: without(order[fold::folds].tolist()), range(folds))
         places = np.argsort(order)
-        limit = np.median([labelling.misfit for labelling in labellings]) + _SUSPECT_MISFIT
+        limit = np.median([labelling.misfit for labelling in labellings]) + LEARNING.suspect_misfit
 
         def rename(index: int) -> Labelling:
             old, atlas = labellings[index], atlases[places[index] % folds]
             doubt = old.misfit > limit or not atlas.body.has_midline
-            return relabel(old, atlas, search=search and doubt, pin=pin)
+            return relabel(old, atlas, search=search and doubt and LEARNING.search_again, pin=pin)
 
         return self._each(rename, range(len(labellings))), atlases[0]
 
@@ -96,7 +91,7 @@ class Rounds:
         if len(members) < FEWEST_SPECIMENS:
             return list(labellings)
         given = {name for labelling in labellings for name in labelling.nuclei.names}
-        least = counts.RAREST if final else _TRIAL_SHARE
+        least = LEARNING.rarest if final else LEARNING.trial_share
         # In this order, other cells get a round in which to take the nuclei of those that go.
         more = counts.with_new_cells([labellings[i] for i in members], atlas, self.fresh_names)
         fewer = counts.without_rare_cells(more, atlas, least, given)
@@ -119,9 +114,7 @@ class Rounds:
             if len(seen) < FEWEST_SPECIMENS:
                 return atlas_of_copies([each.straight for each in seen or [labellings[usable[0]]]])
             rows = [row for row, index in enumerate(members) if index in unseen]
-            atlas = draft_atlas(training.without(rows))
-            # Training takes spare nuclei for cells that nobody named, but here all were tried.
-            return replace(atlas, presence=counts.shares(seen, atlas).clip(0.05, 1))
+            return draft_atlas(training.without(rows))
 
         return without
 

@@ -23,12 +23,11 @@ from nucleonym.naming.discovery.labelling import Labelling
 from nucleonym.naming.discovery.reference import first_atlas
 from nucleonym.naming.discovery.rounds import Rounds, well_fitting, with_replaced
 from nucleonym.naming.discovery.votes import agreements, best_pairs, count_votes
+from nucleonym.naming.parameters import LEARNING
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
 
 _LARGEST_HALF = 12
-_ROUNDS_APART, _ROUNDS_TOGETHER = 4, 5
-_LEAST_AGREEMENT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +81,7 @@ def discover_cells(
     prepared = _prepared(specimens, titles)
     order, left_out = _usable(prepared, titles)
     size = min(len(order), 2 * _LARGEST_HALF)
-    total = size * (_ROUNDS_APART + 4) + len(order) * (_ROUNDS_TOGETHER + 1)
+    total = size * (LEARNING.rounds_apart + 4) + len(order) * (LEARNING.rounds_together + 1)
     rounds = Rounds(total, on_progress)
     blank = [Labelling.blank(prepared[index]) for index in order]
     labellings, agreed = _in_halves(blank[:size], rounds)
@@ -166,14 +165,15 @@ def _in_halves(blank: list[Labelling], rounds: Rounds) -> tuple[list[Labelling],
     first, second = ([labelling.cells for labelling in both] for both in by_half)
     agreed = agreements(first, second)
     share = float(np.nan_to_num(np.nanmean(np.concatenate([*agreed, [0]]))))
-    if share < _LEAST_AGREEMENT:
+    if share < LEARNING.least_agreement:
         raise PoorFitError(
             "These specimens have no arrangement of nuclei in common, so no atlas was made: "
             f"atlases from two halves of them agree on only {share:.0%} of the nuclei."
         )
-    in_first = dict.fromkeys(halves[1][1].names, "") | best_pairs(count_votes(second, first))
     crossed = by_half[0]
-    crossed[::2] = [labelling.renamed(in_first) for labelling in by_half[1][::2]]
+    if LEARNING.cross_halves:
+        in_first = dict.fromkeys(halves[1][1].names, "") | best_pairs(count_votes(second, first))
+        crossed[::2] = [labelling.renamed(in_first) for labelling in by_half[1][::2]]
     return crossed, agreed
 
 
@@ -186,7 +186,7 @@ def _alone(blank: list[Labelling], rounds: Rounds, stage: str) -> tuple[list[Lab
     labellings = rounds.name(blank, atlas)
     if (members := int(well_fitting(labellings).sum())) < 2:
         return labellings, atlas
-    for number in range(count := min(_ROUNDS_APART, members - 1)):
+    for number in range(count := min(LEARNING.rounds_apart, members - 1)):
         rounds.stage = f"{stage}: round {number + 1} of {count}"
         recounted = rounds.recounted(labellings, atlas)
         labellings, atlas = rounds.again(recounted, search=number % 2 == 0)
@@ -197,10 +197,11 @@ def _together(
     labellings: list[Labelling], rounds: Rounds
 ) -> tuple[list[Labelling], list[Conflict]]:
     """Run the rounds of all specimens. The last has no pins, to show which given names conflict."""
-    for left in reversed(range(_ROUNDS_TOGETHER)):
-        rounds.stage = f"All specimens: round {_ROUNDS_TOGETHER - left} of {_ROUNDS_TOGETHER}"
+    count = LEARNING.rounds_together
+    for left in reversed(range(count)):
+        rounds.stage = f"All specimens: round {count - left} of {count}"
         named = _named(labellings, rounds)[0]
-        labellings, atlas = rounds.again(named, search=left == _ROUNDS_TOGETHER - 2, pin=left > 0)
+        labellings, atlas = rounds.again(named, search=left == count - 2, pin=left > 0)
         if left:
             labellings = rounds.recounted(labellings, atlas, final=left == 1)
     return _named(labellings, rounds)
@@ -219,7 +220,7 @@ def _numbers(labellings: list[Labelling], members: np.ndarray, rounds: Rounds) -
     given = set(collect_names([labelling.nuclei for labelling in labellings]))
     atlas = rounds.atlas(labellings)
     share = counts.shares([labellings[index] for index in np.flatnonzero(members)], atlas)
-    recurs = (share >= counts.RAREST * np.median(share)) & (share * members.sum() > 1.5)
+    recurs = (share >= LEARNING.rarest * np.median(share)) & (share * members.sum() > 1.5)
     order = np.argsort(-atlas.mean @ atlas.body.axes[0])
     cells = [atlas.names[cell] for cell in order[recurs[order]] if atlas.names[cell] not in given]
     others = {cell: "" for labelling in labellings for cell in set(labelling.cells) - given}
