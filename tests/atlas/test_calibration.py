@@ -27,11 +27,14 @@ def test_cross_validation_foretells_the_accuracy_and_colours_raise_it(untidy):
     assert np.mean(right) == pytest.approx(expected.with_features.accuracy, abs=0.08)
 
 
-def test_what_suits_an_untidy_animal_is_refused_by_the_atlas_of_a_tidy_one(untidy):
+def test_the_atlas_of_a_tidy_animal_doubts_an_untidy_one_and_refuses_a_stranger(untidy):
     tidy = nn.Atlas.train([specimen(seed, 0.4) for seed in range(9)])
     assert tidy.calibration.with_features.evidence > 2 * untidy.calibration.with_features.evidence
+    result = nn.annotate_points(specimen(21, 4), tidy)
+    assert result.confidence.mean() < 0.5 < np.mean(result.nuclei.names == NAMES)
+    elsewhere = np.random.default_rng(1).uniform(-1, 1, BODY.shape) * [15, 20, 45]
     with pytest.raises(nn.PoorFitError):
-        nn.annotate_points(specimen(20, 4), tidy)
+        nn.annotate_points(specimen(21, 4).replace(centres=elsewhere), tidy)
 
 
 def test_the_calibration_is_saved(untidy, tmp_path):
