@@ -186,8 +186,9 @@ def learning():
         tables, rngs = list(map(nn.read_nuclei, paths)), np.random.default_rng(0).spawn(3)
         return [[shuffled_and_turned(table, rng) for table in tables] for rng in rngs]
 
+    larvae = unnamed.bent_and_spoilt()
     sets = {
-        "12 larvae": [unnamed.bent_and_spoilt()[start::4][:12] for start in (0, 1)],
+        "12 larvae": [larvae[start::4][:12] for start in (0, 1)],
         "9 embryos": in_three_poses(sorted((DATA / "embryo-tables").glob("*.csv"))),
         "16 heads": in_three_poses(heads.scored().query("lab == 'SF'").raw),
     }

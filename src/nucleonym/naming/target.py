@@ -113,19 +113,21 @@ class Target:
 
     @cached_property
     def log_odds(self) -> np.ndarray | None:
-        """(N, n) `log_odds_given` no matches, for the pose search and the choice of candidates."""
-        return self.log_odds_given(np.full(len(self.atlas.names), -1), self.nuclei.centres)
+        """(N, n) how much features and markers speak for each name in each row, if any do."""
+        return self._log_odds_of(self.ranks)
 
     def log_odds_given(self, matches: np.ndarray, points: np.ndarray) -> np.ndarray | None:
-        """Return (N, n) how much features and markers speak for each name in each row, if any do.
+        """Return `log_odds` without the shading that (N,) matches show over the (n, 3) points."""
+        model = self.atlas.features
+        if model is None or not LOOP.shading or np.isnan(self.ranks).all():
+            return self.log_odds
+        return self._log_odds_of(self.ranks - model.shading(self.ranks, points, matches))
 
-        The (N,) matches show how the features are shaded over the (n, 3) points, which is undone.
-        """
+    def _log_odds_of(self, ranks: np.ndarray) -> np.ndarray | None:
         model, of_markers = self.atlas.features, self._marker_log_odds
-        if model is None or np.isnan(self.ranks).all():
+        if model is None or np.isnan(ranks).all():
             return of_markers
-        even = self.ranks - LOOP.shading * model.shading(self.ranks, points, matches)
-        return model.log_odds(even) + (0 if of_markers is None else of_markers)
+        return model.log_odds(ranks) + (0 if of_markers is None else of_markers)
 
     @cached_property
     def _marker_log_odds(self) -> np.ndarray | None:
