@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 import nucleonym as nn
 from benchmarks.common import print_table, run_parts, sample, train_atlas, worms
 from benchmarks.images import WITHIN, ada, aha
-from nucleonym import batch, detection
+from nucleonym import batch, measurement
 from nucleonym.simulation import simulate_worm
 
 # The share of cells that express, their median photons per voxel, and the spread of its logarithm.
@@ -81,7 +81,7 @@ def call_rows():
             levels = rng.lognormal(np.log(median), spread, len(centres))
             levels *= rng.random(len(centres)) < share
             channel = photographed(regions, glow, levels, rng)
-            [measured] = detection.measure_intensities(nuclei, result.masks, [channel])
+            [measured] = measurement.measure_intensities(nuclei, result.masks, [channel])
             is_on = (levels[true_rows] > 0) & (distances < WITHIN)
             called = measured.on == 1
             scores.append(2 * (called & is_on).sum() / (called.sum() + np.count_nonzero(levels)))

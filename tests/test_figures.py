@@ -7,7 +7,7 @@ import pytest
 from matplotlib.collections import EllipseCollection
 
 import nucleonym as nn
-from nucleonym import InputError, detection
+from nucleonym import InputError, measurement
 from nucleonym.atlas.cells import select_cells
 from nucleonym.figures import Expression, FigureSettings, draw, save_figure
 from nucleonym.simulation import Bend
@@ -26,7 +26,7 @@ def worm():
     features = {
         f"{channel}_{kind}": calls if kind == "on" else 100 * calls
         for channel, calls in {"DAPI": np.ones_like(on), "GFP": on}.items()
-        for kind in detection.Intensities._fields
+        for kind in measurement.Intensities._fields
     }
     return replace(result, nuclei=result.nuclei.replace(features=features))
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym import detection, io, naming
+from nucleonym import detection, io, measurement, naming
 from nucleonym.animal_numbers import KnownAnimal, recognise, stable_numbers
 from nucleonym.atlas import Atlas
 from nucleonym.compiled import in_threads
@@ -287,7 +287,8 @@ def _beside(animals: Sequence[Annotation], left_out: Sequence[LeftOut]) -> list[
 
 
 def _measured(result: Annotation, specimen: Specimen) -> Annotation:
-    nuclei, notes = detection.measure_channels(result.nuclei, result.masks, specimen), result.notes
+    nuclei, channels = measurement.measure_channels(result.nuclei, result.masks, specimen)
+    notes = result.notes
     if specimen.masks is not None and result.masks is not None:
         notes += detection.alignment_notes(nuclei, result.masks, specimen.channels)
-    return replace(result, nuclei=nuclei, notes=notes)
+    return replace(result, nuclei=nuclei, channels=channels, notes=notes)

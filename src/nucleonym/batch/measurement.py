@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from nucleonym import detection
+from nucleonym import measurement
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
@@ -41,7 +41,7 @@ def measure_nuclei(
     masks, image = Masks.from_array(labels), Specimen(tuple(channels), tuple(channel_names or ()))
     bare = nuclei.replace(features={})
     return level_table(
-        detection.measure_channels(bare, masks, image, on_progress=on_progress), masks
+        measurement.measure_channels(bare, masks, image, on_progress=on_progress).nuclei, masks
     )
 
 
@@ -50,7 +50,9 @@ def level_table(nuclei: Nuclei, masks: Masks | None) -> pd.DataFrame:
     volumes = np.zeros(len(nuclei)) if masks is None else masks.volumes(nuclei.ids)
     voxels = np.where(volumes, volumes, np.nan)
     sizes, tables = {"id": nuclei.ids, "voxels": voxels}, []
-    for name, (mean, background, spill, level, on) in detection.intensities_of(nuclei).items():
+    for name, (mean, background, spill, level, on, *_) in measurement.intensities_of(
+        nuclei
+    ).items():
         levels = mean, mean * voxels, background, spill, level, level * voxels, on
         columns = dict(zip(LEVELS, levels, strict=True))
         tables.append(pd.DataFrame({**sizes, "channel": name, **columns}))

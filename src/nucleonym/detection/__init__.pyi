@@ -1,16 +1,9 @@
 from .colours import colour_channels as colour_channels
 from .colours import measure_colours as measure_colours
 from .evidence import Evidence as Evidence
-from .expression import channel_titles as channel_titles
-from .expression import intensities_of as intensities_of
-from .expression import intensity_features as intensity_features
-from .expression import measure_channels as measure_channels
-from .expression import without_intensities as without_intensities
 from .given_masks import nuclei_in_masks as nuclei_in_masks
 from .hypotheses import find_hypotheses as find_hypotheses
 from .hypotheses import look_near as look_near
-from .intensities import Intensities as Intensities
-from .intensities import measure_intensities as measure_intensities
 from .interpretation import interpret as interpret
 from .mask_alignment import LEAST_CENTRED as LEAST_CENTRED
 from .mask_alignment import alignment_notes as alignment_notes
@@ -23,7 +16,6 @@ from .masks import segment as segment
 from .masks import snap as snap
 from .measurement import as_volume as as_volume
 from .measurement import measure_masks as measure_masks
-from .photometry import Photometer as Photometer
 from .preparation import prepare as prepare
 from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from nucleonym import detection
+from nucleonym import detection, measurement
 from nucleonym.atlas import cells
 from nucleonym.errors import InputError
 from nucleonym.naming.annotation import Annotation
@@ -40,7 +40,7 @@ class Expression:
     def of(cls, annotation: Annotation, title: str = "") -> Expression:
         """Of one result."""
         nuclei = annotation.nuclei
-        measured = {name: (i.level, i.on) for name, i in detection.intensities_of(nuclei).items()}
+        measured = {name: (i.level, i.on) for name, i in measurement.intensities_of(nuclei).items()}
         channels = measured or {
             name: (values, bright_calls(values)) for name, values in number_columns(nuclei).items()
         }

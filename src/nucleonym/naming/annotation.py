@@ -1,5 +1,6 @@
 """The result of naming one specimen."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from nucleonym.atlas import Atlas, cells
 from nucleonym.errors import InputError
 from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks
+from nucleonym.measurement import Channel
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture
@@ -64,6 +66,8 @@ class Annotation:
     """Log odds that the input is a mirror image, by its own nuclei and pinned names."""
     mirrored_prior: float = 0.0
     """Log odds that the input is a mirror image, going by the other animals of its batch."""
+    channels: Mapping[str, Channel] = field(default_factory=dict)
+    """What measuring found out about each channel as a whole, by its title."""
 
     @cached_property
     def labels(self) -> np.ndarray | None:

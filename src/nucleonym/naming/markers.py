@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from nucleonym import detection
+from nucleonym import measurement
 from nucleonym.atlas import Atlas, cells
 from nucleonym.errors import InputError
 from nucleonym.naming.channels import bright_calls, find_channel, number_columns
@@ -93,7 +93,7 @@ def _informative(
 
 def _calls(nuclei: Nuclei, channel: str) -> np.ndarray:
     """Return (n,) whether each nucleus is on in a channel: 1, 0 or NaN."""
-    measured, columns = detection.intensities_of(nuclei), number_columns(nuclei)
+    measured, columns = measurement.intensities_of(nuclei), number_columns(nuclei)
     if title := find_channel(channel, list(measured or columns)):
         return measured[title].on if measured else bright_calls(columns[title])
     have = f"only {', '.join(measured or columns)}" if measured or columns else "nor any other"

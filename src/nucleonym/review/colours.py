@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nucleonym.atlas.cells import TISSUES, cell_columns
-from nucleonym.detection.expression import intensities_of
+from nucleonym.measurement.features import intensities_of
 from nucleonym.naming.annotation import Annotation
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nucleonym.atlas.cells import cell_columns, cell_search
-from nucleonym.detection.expression import intensities_of
+from nucleonym.measurement.features import intensities_of
 from nucleonym.review.snapshot import Snapshot, State
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from nucleonym import detection, io, naming
+from nucleonym import io, measurement, naming
 from nucleonym.atlas import Atlas
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
@@ -71,9 +71,9 @@ class Review:
         """Of that file as this review last read or wrote it; "" if it has done neither."""
         self.solves_at_once = True
         """If false, the caller runs `solved` after each edit and hands the result to `accept`."""
-        self._photometer = detection.Photometer(())
+        self._photometer = measurement.Photometer(())
         self._history = History(
-            first if detection.intensities_of(first.nuclei) else self._measured(first)
+            first if measurement.intensities_of(first.nuclei) else self._measured(first)
         )
         self.saved_edit: Edit | None = first.edit
         self._began_corrected = first.corrected
@@ -304,11 +304,15 @@ class Review:
         if self.specimen is None:
             return now
         if self._photometer.channels is not self.specimen.channels:
-            self._photometer = detection.Photometer(self.specimen.channels)
-        nuclei = detection.measure_channels(
-            now.nuclei, now.masks, self.specimen, photometer=self._photometer
+            self._photometer = measurement.Photometer(self.specimen.channels)
+        measured = measurement.measure_channels(
+            now.nuclei,
+            now.masks,
+            self.specimen,
+            earlier=now.annotation.channels,
+            photometer=self._photometer,
         )
-        return now.annotated(nuclei=nuclei)
+        return now.annotated(**measured._asdict())
 
     def _push(self, edited: Snapshot) -> None:
         if edited.masks is not self.now.masks:

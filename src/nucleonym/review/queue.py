@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from nucleonym.detection.expression import intensities_of
+from nucleonym.measurement.features import intensities_of
 from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Item, Snapshot

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym import detection
+from nucleonym import detection, measurement
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
@@ -142,7 +142,7 @@ def _placing(now: Snapshot, shapes: Nuclei) -> Snapshot:
     columns = {name: getattr(now.nuclei, name).copy() for name in ("centres", "radii", "axes")}
     for name, column in columns.items():
         column[rows] = getattr(shapes, name)[known]
-    nuclei = detection.without_intensities(now.nuclei.replace(**columns), now.among(shapes.ids))
+    nuclei = measurement.without_intensities(now.nuclei.replace(**columns), now.among(shapes.ids))
     placed = now.annotated(nuclei=nuclei).adding(shapes.take(~known))
     return placed.replace(
         reshaped=now.reshaped.union(shapes.ids.tolist()),

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nucleonym import copies, detection
+from nucleonym import copies, measurement
 from nucleonym.atlas import identity
 from nucleonym.batch.results.checksums import checksum
 from nucleonym.batch.results.record import Record
@@ -101,7 +101,7 @@ def _rivals(annotation: Annotation) -> dict[str, list[str]]:
 def _reporters(specimen: Specimen | None) -> dict[str, np.ndarray]:
     if specimen is None:
         return {}
-    titles = detection.channel_titles(specimen.channel_names, len(specimen.channels))
+    titles = measurement.channel_titles(specimen.channel_names, len(specimen.channels))
     channels = zip(titles, specimen.channels, strict=True)
     return {title: image for title, image in channels if image is not specimen.image}
 

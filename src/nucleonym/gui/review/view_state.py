@@ -9,10 +9,10 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from nucleonym import detection
-from nucleonym.detection.expression import intensities_of
 from nucleonym.errors import InputError, describe_failure
 from nucleonym.gui.review import wording
 from nucleonym.gui.review.frames import Frame, InputFrame
+from nucleonym.measurement.features import intensities_of
 from nucleonym.review import Review, Selection, Snapshot
 from nucleonym.review.colours import Colouring, Level, nucleus_colours
 from nucleonym.review.listing import Filter

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nucleonym import detection, io
+from nucleonym import io, measurement
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, OVERVIEW_SUFFIX
@@ -126,7 +126,7 @@ def _write_table(review: Review, path: Path, _: Path) -> None:
     from nucleonym.review.snapshot import NOTE
 
     annotation, table = review.annotation, review.annotation.table
-    titles = ["confidence", *cells.COLUMNS, *detection.intensity_features(annotation.nuclei)]
+    titles = ["confidence", *cells.COLUMNS, *measurement.intensity_features(annotation.nuclei)]
     added = {title: table[title].to_numpy() for title in titles + [NOTE] * bool(review.now.noted)}
     io.write_nuclei(annotation.nuclei, path, _original_table(review.source), added)
 

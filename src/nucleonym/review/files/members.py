@@ -15,6 +15,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.files import PathLike
 from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks, runs_of
+from nucleonym.measurement import Channel
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
@@ -79,6 +80,7 @@ class _AboutNaming(BaseModel):
     pose_probability: float = 1.0
     mirrored_log_odds: float = 0.0
     mirrored_prior: float = 0.0
+    channels: dict[str, Channel] = {}
     absent: _Names
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.detection.photometry import Photometer, Readings, rows_of
 from nucleonym.masks import Masks
+from nucleonym.measurement.photometry import Photometer, Readings, rows_of
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
 
@@ -25,7 +25,7 @@ _FLOOR = 0.05  # of the most light that neighbours throw on any of its voxels
 
 
 class Intensities(NamedTuple):
-    """Of n nuclei in one channel; NaN without a mask. NaN voxels were not imaged."""
+    """(n,) values of each nucleus in one channel; NaN for a nucleus without a mask."""
 
     mean: np.ndarray
     """Within the mask."""
@@ -36,7 +36,19 @@ class Intensities(NamedTuple):
     level: np.ndarray
     """The mean less the background and the spill."""
     on: np.ndarray
-    """1 if the level is more than noise and the uncertainty of the spill explain, or else 0."""
+    """1 if the cell expresses, or else 0: as the user says, or else as `threshold` does."""
+    threshold: np.ndarray
+    """The level that noise and the uncertainty of stray light could give this nucleus."""
+    marked: np.ndarray
+    """1 or 0 where the user has marked the cell as on or off, and NaN elsewhere."""
+
+    def called(self, given_threshold: float | None) -> "Intensities":
+        """Return these values with `on` made anew from the marks and the threshold that counts."""
+        threshold = self.threshold if given_threshold is None else given_threshold
+        # Earlier releases stored their calls without the thresholds.
+        is_known = np.isfinite(self.level + threshold)
+        automatic = np.where(is_known, self.level > threshold, self.on)
+        return self._replace(on=np.where(np.isnan(self.marked), automatic, self.marked))
 
 
 def measure_intensities(
@@ -83,7 +95,7 @@ class _Estimator:
             + _FLOOR * light
         )
         on = np.where(np.isnan(level), np.nan, level > threshold)
-        return Intensities(mean, background, spill, level, on)
+        return Intensities(mean, background, spill, level, on, threshold, level * np.nan)
 
     def _glow(self, between: np.ndarray, own: np.ndarray, surroundings: np.ndarray) -> np.ndarray:
         """The body's autofluorescence, which surroundings that reach outside the body understate.

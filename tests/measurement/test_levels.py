@@ -4,7 +4,7 @@ from scipy.ndimage import binary_dilation, gaussian_filter
 from scipy.spatial import ConvexHull, Delaunay
 
 import nucleonym as nn
-from nucleonym import detection
+from nucleonym import measurement
 from nucleonym.masks import Masks
 from nucleonym.review import Review, load_project, save_project
 from nucleonym.simulation import simulate_worm
@@ -23,7 +23,7 @@ def reporter(worm, share, level=170):
 
 
 def measured(worm, image):
-    return detection.measure_intensities(worm.nuclei, Masks.from_array(worm.labels), [image])[0]
+    return measurement.measure_intensities(worm.nuclei, Masks.from_array(worm.labels), [image])[0]
 
 
 @pytest.mark.parametrize(
@@ -106,5 +106,5 @@ def test_measuring_again_after_edits_equals_measuring_afresh(worm):
     for edit in 2 * edits:
         edit(ids.pop())
         now = review.now
-        afresh = detection.measure_channels(now.nuclei, now.masks, specimen)
+        afresh = measurement.measure_channels(now.nuclei, now.masks, specimen).nuclei
         np.testing.assert_equal(dict(now.nuclei.features), dict(afresh.features))

@@ -1,0 +1,10 @@
+from .channel import Channel as Channel
+from .features import channel_titles as channel_titles
+from .features import intensities_of as intensities_of
+from .features import intensity_features as intensity_features
+from .features import measure_channels as measure_channels
+from .features import with_intensities as with_intensities
+from .features import without_intensities as without_intensities
+from .intensities import Intensities as Intensities
+from .intensities import measure_intensities as measure_intensities
+from .photometry import Photometer as Photometer

@@ -1,0 +1,20 @@
+"""What holds for a whole channel of one animal, as opposed to one of its nuclei."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Compartment = Literal["nucleus", "cytoplasm"]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """What measuring found out about a channel in one animal. Levels are in its grey levels."""
+
+    is_stain: bool = False
+    """Whether it is the nuclear stain, which is the control for the others."""
+    compartment: Compartment = "nucleus"
+    """Where its light seems to be. The nuclei's `level` and `on` are of this compartment."""
+    threshold: float = 0.0
+    """The level that noise alone does not reach. Stray light raises it for single nuclei."""
+    given_threshold: float | None = None
+    """The level above which the user says that a cell is on, in place of the automatic calls."""
