@@ -83,6 +83,8 @@ class WormResult(BaseModel):
     """The log odds of the same going by its batch, which its names allow for."""
     has_doubtful_sides: bool = False
     """Whether left and right may be exchanged, even given its batch."""
+    has_crops: bool = False
+    """Whether its `crops_file` was written with these results, and is not left from others."""
 
     @property
     def names_file(self) -> str:
@@ -99,6 +101,10 @@ class WormResult(BaseModel):
     @property
     def picture_file(self) -> str:
         return f"{STATE}/{self.name}.jpg"
+
+    @property
+    def crops_file(self) -> str:
+        return f"{STATE}/{self.name}.crops"
 
     def can_be_opened(self, folder: Path) -> bool:
         return any((folder / (self.name + end)).exists() for end in (NAMES_SUFFIX, PROJECT_SUFFIX))

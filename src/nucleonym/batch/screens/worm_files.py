@@ -8,6 +8,7 @@ import pandas as pd
 
 from nucleonym import copies, measurement
 from nucleonym.atlas import identity
+from nucleonym.batch.gallery import write_crops
 from nucleonym.batch.results.checksums import checksum
 from nucleonym.batch.results.record import Record
 from nucleonym.batch.results.worms import Quality, WormResult
@@ -55,6 +56,8 @@ def stage_worm(
     reporters = _reporters(specimen)
     picture = overview_picture(annotation, review.image, _PICTURE_WIDTH, reporters=reporters)
     picture.save(staged / result.picture_file, quality=70, optimize=True)
+    crops = result.crops_file
+    result.has_crops = write_crops(annotation, specimen, folder / crops, staged / crops)
     result.notes += _stage_export(worm, record, folder, staged) + _describe_handedness(annotation)
 
     share_atlas(annotation.atlas, folder)  # The summary asks it what its names mean.

@@ -1,0 +1,5 @@
+from .pictures import Scale as Scale
+from .pictures import cell_pictures as cell_pictures
+from .pictures import read_crops as read_crops
+from .storage import Crop as Crop
+from .storage import write_crops as write_crops
