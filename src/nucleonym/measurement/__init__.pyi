@@ -7,4 +7,5 @@ from .features import with_intensities as with_intensities
 from .features import without_intensities as without_intensities
 from .intensities import Intensities as Intensities
 from .intensities import measure_intensities as measure_intensities
+from .notes import channel_notes as channel_notes
 from .photometry import Photometer as Photometer

@@ -18,3 +18,14 @@ class Channel:
     """The level that noise alone does not reach. Stray light raises it for single nuclei."""
     given_threshold: float | None = None
     """The level above which the user says that a cell is on, in place of the automatic calls."""
+    shift: tuple[int, int, int] = (0, 0, 0)
+    """The z, y, x voxels by which its nuclei lie beside their masks. They are measured there."""
+    fading: float = 0.0
+    """The share of the stain's light that is lost from the animal's lowest z to its highest.
+
+    It is negative if the light grows with z, and the same in all channels.
+    """
+    bleed_through: float = 0.0
+    """The share of the stain's grey levels that shows in this channel too."""
+    glow: float = 0.0
+    """How much brighter the body is than what lies outside it; 0 unless that is clear."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from nucleonym.masks import Masks
 from nucleonym.measurement.channel import Channel
+from nucleonym.measurement.depth import Fading, find_fading
 from nucleonym.measurement.intensities import Intensities, measure_intensities
 from nucleonym.measurement.photometry import Photometer
 from nucleonym.nuclei import Nuclei
@@ -45,9 +46,20 @@ def measure_channels(
     features = {name: values for name, values in nuclei.features.items() if name not in stale}
     titles, facts = channel_titles(specimen.channel_names, len(measured)), {}
     nuclei = nuclei.replace(features=features)
+    stain, fading = specimen.source.channel, Fading(np.ones(len(nuclei)), 0.0)
+    if stain is not None and specimen.masks is not None and np.mean(measured[stain].on == 1) < 0.6:
+        stain = None
+    if stain is not None:
+        fading = find_fading(nuclei.physical, masks.volumes(nuclei.ids), measured[stain].level)
     for number, (title, values) in enumerate(zip(titles, measured, strict=True)):
         given = earlier[title].given_threshold if earlier and title in earlier else None
-        facts[title] = Channel(number == specimen.source.channel, given_threshold=given)
+        facts[title] = Channel(
+            number == stain,
+            threshold=float(np.fmin.reduce(values.threshold, initial=np.inf).clip(max=1e30)),
+            given_threshold=given,
+            fading=fading.loss,
+        )
+        values = values._replace(depth_corrected=values.level / fading.brightness)
         values = values._replace(marked=before.get(title, values).marked)
         nuclei = with_intensities(nuclei, title, values.called(given))
     return Measured(nuclei, facts)

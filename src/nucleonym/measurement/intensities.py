@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from nucleonym.masks import Masks
 from nucleonym.measurement.photometry import Photometer, Readings, rows_of
+from nucleonym.measurement.saturation import ceiling
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
 
@@ -34,13 +35,25 @@ class Intensities(NamedTuple):
     spill: np.ndarray
     """The part of the mean that is the light of neighbouring nuclei."""
     level: np.ndarray
-    """The mean less the background and the spill."""
+    """`nuclear` or `cytoplasm`, whichever is the channel's compartment."""
     on: np.ndarray
     """1 if the cell expresses, or else 0: as the user says, or else as `threshold` does."""
     threshold: np.ndarray
     """The level that noise and the uncertainty of stray light could give this nucleus."""
     marked: np.ndarray
     """1 or 0 where the user has marked the cell as on or off, and NaN elsewhere."""
+    bleed: np.ndarray
+    """The part of the mean that is the stain's light; 0 without bleed-through."""
+    granules: np.ndarray
+    """The part of the mean that is the light of things that do not fill the nucleus."""
+    nuclear: np.ndarray
+    """The mean less the background, the spill, the bleed and the granules."""
+    cytoplasm: np.ndarray
+    """The light that surrounds the nucleus on all sides, less the background and the bleed."""
+    depth_corrected: np.ndarray
+    """The level as it would be at the animal's middle depth, going by how the stain fades."""
+    saturated: np.ndarray
+    """The share of the compartment's voxels that are at the detector's ceiling."""
 
     def called(self, given_threshold: float | None) -> "Intensities":
         """Return these values with `on` made anew from the marks and the threshold that counts."""
@@ -95,7 +108,13 @@ class _Estimator:
             + _FLOOR * light
         )
         on = np.where(np.isnan(level), np.nan, level > threshold)
-        return Intensities(mean, background, spill, level, on, threshold, level * np.nan)
+        none, cytoplasm = 0 * level, surroundings - np.nanmedian(surroundings)
+        inside = read.sampled[:, channel]
+        saturated = (inside >= ceiling(inside)).mean(axis=1) + none
+        calls = level, on, threshold, level * np.nan
+        return Intensities(
+            mean, background, spill, *calls, none, none, level, cytoplasm, level, saturated
+        )
 
     def _glow(self, between: np.ndarray, own: np.ndarray, surroundings: np.ndarray) -> np.ndarray:
         """The body's autofluorescence, which surroundings that reach outside the body understate.

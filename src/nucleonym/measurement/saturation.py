@@ -1,0 +1,19 @@
+"""Recognising the grey level at which a detector saturates."""
+
+import numpy as np
+
+_LEAST_PILE = 8  # voxels
+_NEXT_LEVELS = 8
+_PILE_UP = 3  # times as many voxels as each of the next grey levels has
+_FEWEST_LEVELS = 16  # a drawing of flat shapes has fewer, and no ceiling
+
+
+def ceiling(voxels: np.ndarray) -> float:
+    """Return the highest value of these voxels if they pile up at it, or else infinity."""
+    top = np.fmax.reduce(voxels, axis=None)
+    piled = np.count_nonzero(voxels == top)
+    if piled < _LEAST_PILE:
+        return np.inf
+    counts = np.unique(voxels[voxels < top], return_counts=True)[1]
+    is_piled = len(counts) >= _FEWEST_LEVELS and piled > _PILE_UP * counts[-_NEXT_LEVELS:].mean()
+    return float(top) if is_piled else np.inf
