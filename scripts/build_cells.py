@@ -26,9 +26,17 @@ MISSPELT = {
 }
 # The list gives each of these the lineage of another cell, or of its daughter. The left partner
 # and the pairs around it settle what was meant.
-MISTYPED = {"RIPR": ["AB.arappaaaa"], "pm1VR": ["AB.arapaaapa"], "pm4VR": ["MS.papaaaa"]}
-# M's lineage is a division shorter than that of mu_int_R, its counterpart in MS.p.
-DOUBTFUL = ["M"]
+# M's lineage lacks the last division, which mu_int_R, its counterpart in MS.p, has.
+MISTYPED = {
+    "RIPR": ["AB.arappaaaa"],
+    "pm1VR": ["AB.arapaaapa"],
+    "pm4VR": ["MS.papaaaa"],
+    "M": ["MS.apaapp"],
+}
+# The list has the body muscle D.ppap twice, once in place of D.papa's sister.
+OMITTED = {"mu_bod": "D.papp"}
+# Names that may stand for any of several cells of the list.
+ANY_OF = {"AWCON": "AWC[LR]", "AWCOFF": "AWC[LR]", "e2": r"e2\w+", "pm2": r"pm2\w+"}
 # Rows that stand for either of two cells, or for one cell under two names.
 SHARED = {
     "AVFL/R": ["AVFL", "AVFR"],
@@ -59,6 +67,8 @@ L1_SPELLINGS = {
     "SPH": "mu_sph",
     "YPDA": "Y",  # it becomes PDA in the L3
 }
+# The atlas marks 12 of hyp7's 23 nuclei with a C, and the list has 12 from C and 11 from AB.
+FOUNDERS = {r"HYP7[LR]C\d": "C.", r"HYP7(?![LR]C)\w+": "AB."}
 
 SIDE, QUADRANT, SEXTANT = "[LR]", "[DV][LR]", "[DV]?[LR]"
 TISSUES = {
@@ -99,12 +109,14 @@ def read_lineages():
         for row in csv.DictReader(file):
             for cell in SHARED.get(row["cell"], [MISSPELT.get(row["cell"], row["cell"])]):
                 lineages[cell].append(row["lineage"].replace("Ab.", "AB."))
+    for cell, lineage in OMITTED.items():
+        lineages[cell].append(lineage)
     lineages = {
         cell: sorted(set(filter(EMBRYONIC.match, own)) or set(own))
         for cell, own in lineages.items()
         if tissue_of(cell)
     }
-    return lineages | MISTYPED | {cell: [] for cell in [*DOUBTFUL, "e2", "pm2"]}
+    return lineages | MISTYPED
 
 
 def check_tree(lineages):
@@ -122,19 +134,24 @@ def main():
     check_tree(lineages)
     cells = {cell: [tissue_of(cell), *own] for cell, own in lineages.items()}
     # Adult neurons are often named without their side.
-    for cell, (tissue, *_) in list(cells.items()):
-        if re.fullmatch("[A-Z][A-Z0-9]{2,}L", cell) and f"{cell[:-1]}R" in cells:
-            cells.setdefault(cell[:-1], [tissue])
+    left = (cell for cell in lineages if re.fullmatch("[A-Z][A-Z0-9]{2,}L", cell))
+    sideless = {cell[:-1]: f"{cell[:-1]}[LR]" for cell in left if f"{cell[:-1]}R" in cells}
+    for name, pattern in (sideless | ANY_OF).items():
+        members = [cell for cell in lineages if re.fullmatch(pattern, cell)]
+        own = sorted({lineage for cell in members for lineage in lineages[cell]})
+        cells.setdefault(name, [tissue_of(members[0]), *own])
     known = {cell.casefold() for cell in cells}
     assert len(known) == len(cells)
     synonyms = {}
     for name in (name for name in Atlas.builtin().names if name.casefold() not in known):
-        [synonyms[name]] = (
+        [standard] = (
             match.expand(cell)
             for pattern, cell in L1_SPELLINGS.items()
             if (match := re.fullmatch(pattern, name))
         )
-    assert cells.keys() >= set(synonyms.values())
+        assert standard in cells
+        founder = [start for pattern, start in FOUNDERS.items() if re.fullmatch(pattern, name)]
+        synonyms[name] = [standard, *founder]
     text = json.dumps({"credit": CREDIT, "cells": cells, "synonyms": synonyms})
     CELLS_PATH.write_text(text.replace("], ", "],\n") + "\n", encoding="utf-8", newline="\n")
 

@@ -3,7 +3,7 @@ import pytest
 from nucleonym import Atlas, InputError
 from nucleonym.atlas import cells
 
-L1 = Atlas.builtin().names
+L1, HEAD = Atlas.builtin().names, Atlas.builtin("adult-head").names
 
 
 def found(query, names=L1, sets=None):
@@ -18,7 +18,7 @@ def sets_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("query", "count"),
-    [("seam", 20), ("int", 20), ("BWM", 81), ("hyp7", 23), ("Neurons", 202), ("", 558), ("(", 0)],
+    [("seam", 20), ("int", 20), ("BWM", 81), ("hyp7", 23), ("Neurons", 222), ("", 558), ("(", 0)],
 )
 def test_tissues_and_groups_are_found_whole(query, count):
     assert len(found(query)) == count
@@ -90,3 +90,68 @@ def test_a_selection_refuses_a_term_that_means_nothing():
     assert len(cells.select_cells("hypodermis", L1)) > len(cells.select_cells("hyp7", L1)) == 23
     with pytest.raises(InputError, match="Is it intestine"):
         cells.select_cells("ADAL, intestin", L1)
+
+
+@pytest.mark.parametrize(
+    ("query", "count"),
+    {
+        **{"P0": 558, "E": 20, "e": 20, "neuron": 222, "body-wall muscles": 81, "muscle": 122},
+        **{"pm": 37, "pharyngeal muscle": 37, "pharyngeal neurons": 20, "vpi": 6, "e2": 3},
+        **{"mc": 9, "MC": 2, "g1": 3, "G1": 1, "g2": 2, "pharyngeal glands": 5, "arcade cells": 9},
+        **{"V": 12, "H": 6, "P": 12, "Q": 2, "seam cells": 20, "cc": 4, "IL": 12, "I": 8},
+        **{"DA": 9, "DB": 7, "GLR": 6, "SAB": 3, "hyp": 46, "hyp1": 3, "glia": 40},
+        **{"mu int": 2, "rect": 3, "exc gl": 2},
+    }.items(),
+)
+def test_a_founder_class_or_tissue_gives_its_whole_set(query, count):
+    names, notes = cells.cell_selection(query, L1)
+    assert (len(names), notes) == (count, [])
+
+
+@pytest.mark.parametrize(
+    ("founder", "born", "muscles"),
+    [
+        ("AB", 389, 1),
+        ("MS", 80, 28),
+        ("C", 47, 32),
+        ("D", 20, 20),
+        ("EMS", 100, 28),
+        ("Da", 10, 10),
+    ],
+)
+def test_the_muscles_that_a_founder_gives_are_counted_in_a_note(founder, born, muscles):
+    names, [note] = cells.cell_selection(founder, L1)
+    assert len(names) == born - muscles
+    assert note.startswith(f"{founder} gives {muscles} of 81 nuclei (body muscle), but")
+    assert cells.cell_selection(f"{founder}, BWM", L1).notes == []
+
+
+def test_the_embryos_p_cells_are_told_from_the_larvas():
+    names, notes = cells.cell_selection("P2", L1)
+    assert len(names) == 47 - 32 + 2
+    assert "embryo's blastomere" in notes[0]
+    assert cells.select_cells("P4", L1) == ["Z2", "Z3"]
+    assert cells.cell_selection("P2", HEAD) == (["AS2", "VA2", "VB3"], [])
+    note = "P6 can be either of P5/6L and P5/6R, so both are taken."
+    assert cells.cell_selection("P6", L1) == (["P5/6L", "P5/6R"], [note])
+
+
+def test_every_cell_of_the_adult_head_has_a_founder():
+    assert cells.cell_selection("AB, MS", HEAD) == (list(HEAD), [])
+    assert cells.select_cells("MS", HEAD) == ["HMC", "I3", "I4", "I6", "M1", "M4", "M5"]
+    assert set(HEAD) - set(cells.select_cells("neuron", HEAD)) == {"AMSOL", "AMSOR", "HMC"}
+    assert cells.select_cells("Q", HEAD) == ["AQR"]
+
+
+def test_awc_on_and_off_are_of_their_class():
+    assert cells.select_cells("AWC", ["AWCON", "AWCOFF", "AWAL"]) == ["AWCON", "AWCOFF"]
+    assert cells.select_cells("AWCON", HEAD) == ["AWCL", "AWCR"]
+
+
+@pytest.mark.parametrize(
+    ("query", "names", "message"),
+    [("D", L1, "D gives 20 of 81"), ("E", HEAD, "has no cell of"), ("AV", L1, "No cell, tissue")],
+)
+def test_a_selection_without_cells_says_why(query, names, message):
+    with pytest.raises(InputError, match=message):
+        cells.select_cells(query, names)

@@ -7,7 +7,9 @@ from .facts import partner as partner
 from .facts import tissue as tissue
 from .lineage import LineageNode as LineageNode
 from .lineage import lineage_tree as lineage_tree
+from .search import Selection as Selection
 from .search import cell_search as cell_search
+from .search import cell_selection as cell_selection
 from .search import select_cells as select_cells
 from .sets import delete_cell_set as delete_cell_set
 from .sets import load_cell_sets as load_cell_sets

@@ -56,8 +56,9 @@ def look_up(name: str) -> Cell:
         return Cell()
     descendants = _descendants().get(lineage, set())
     tissues = {cell.tissue for cell in descendants}
-    itself = [cell.standard_name for cell in descendants if lineage in cell.lineages]
-    standard = itself[0] if len(itself) == 1 else lineage.replace(".", "")
+    itself = {cell.standard_name for cell in descendants if lineage == cell.lineage}
+    itself = itself or {cell.standard_name for cell in descendants if lineage in cell.lineages}
+    standard = itself.pop() if len(itself) == 1 else lineage.replace(".", "")
     return Cell(standard, tissues.pop() if len(tissues) == 1 else "other", (lineage,))
 
 
@@ -94,9 +95,14 @@ def embryonic_lineage(text: str) -> str:
     founder, divisions = (match[1] or match[3]).upper(), (match[2] or match[4] or "").lower()
     lineage = f"{founder}.{divisions}"
     # Cells that die are not listed, but their sisters are.
-    listed = _descendants()
-    may_die = any(lineage[:-1] + sister in listed for sister in "aplrdv")
-    return lineage.rstrip(".") if not divisions or may_die else ""
+    sister = lineage[:-1] + lineage[-1].translate(str.maketrans("aplrdv", "parlvd"))
+    exists = not divisions or lineage in _descendants() or sister in _descendants()
+    return lineage.rstrip(".") if exists else ""
+
+
+def known_names() -> list[str]:
+    """Return the standard name of every cell of the larva and the adult that has facts."""
+    return [cell.standard_name for cell in _cells().values()]
 
 
 @cache
@@ -104,7 +110,9 @@ def _cells() -> dict[str, Cell]:
     """Return the cells by every name and synonym, in lower case."""
     data = json.loads(CELLS_PATH.read_bytes())
     cells = {name: Cell(name, kind, tuple(own)) for name, (kind, *own) in data["cells"].items()}
-    cells |= {name: cells[standard] for name, standard in data["synonyms"].items()}
+    for name, (standard, *founder) in data["synonyms"].items():
+        own = [line for line in cells[standard].lineages if line.startswith("".join(founder))]
+        cells[name] = cells[standard]._replace(lineages=tuple(own))
     return {name.casefold(): cell for name, cell in cells.items()}
 
 

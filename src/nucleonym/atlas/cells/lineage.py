@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -71,3 +72,22 @@ def ancestry(lineage: str) -> tuple[str, ...]:
     line = _FOUNDERS.get(origin) or (origin and ancestry(look_up(origin).lineage))
     steps = (f"{origin}.{divisions[: count + 1]}" for count in range(len(divisions)))
     return (*line, *steps) if line else ()
+
+
+def possible_ancestries(lineage: str) -> list[tuple[str, ...]]:
+    """Return the `ancestry` of a lineage, or both that a descendant of P1 to P12 may have.
+
+    The larva's P1 is written "P1." there, to tell it from the embryo's.
+    """
+    if line := ancestry(lineage):
+        return [line]
+    origin, _, divisions = lineage.partition(".")
+    steps = [f"{origin}.{divisions[:count]}" for count in range(len(divisions) + 1)]
+    return [(*ancestry(look_up(cell).lineage), *steps) for cell in larval_pair(origin)]
+
+
+def larval_pair(cell: str) -> tuple[str, ...]:
+    """Return the two cells of which one becomes the larva's P1, P2 or so on; none for others."""
+    number = int(cell[1:]) if re.fullmatch(r"[Pp]([1-9]|1[0-2])", cell) else 0
+    odd = number - 1 + number % 2
+    return (f"P{odd}/{odd + 1}L", f"P{odd}/{odd + 1}R") if number else ()

@@ -1,31 +1,22 @@
 """Finding cells by whatever a biologist calls them."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
-from nucleonym.atlas.cells.facts import TISSUES, embryonic_lineage, look_up, partner
-from nucleonym.atlas.cells.lineage import ancestry
+from nucleonym.atlas.cells.facts import known_names, look_up, partner
+from nucleonym.atlas.cells.terms import WORDS, Meaning, meanings
 from nucleonym.errors import InputError
 
-_SYNONYMS = {
-    "bwm": "body muscle",
-    "body wall muscle": "body muscle",
-    "gut": "intestine",
-    "intestinal": "intestine",
-    "pharyngeal": "pharynx",
-    "epidermis": "hypodermis",
-    "rectal": "rectum",
-}
-# By standard name.
-_GROUPS = {
-    "seam": r"(H[0-2]|V[1-6]|T)[LR]",
-    "p cell": r"P\d+/\d+[LR]",
-    "muscle": r"mu_\w+|pm\d\w*",
-    "coelomocyte": r"cc\w+",
-    "germ line": "Z[23]",
-}
 _SHORTEST_START = 5  # of a word; "phar" is the neuron PHAR
+
+
+class Selection(NamedTuple):
+    """The cells that a query means."""
+
+    names: list[str]
+    notes: list[str]
+    """Sentences for the user on cells that are meant, but cannot be told from others."""
 
 
 def cell_search(
@@ -42,28 +33,58 @@ def cell_search(
     return lambda name: not tests or any(test(name) for test in tests)
 
 
+def cell_selection(
+    query: str, names: Sequence[str], sets: Mapping[str, Iterable[str]] | None = None
+) -> Selection:
+    """Return those of `names` that the comma-separated terms of `query` mean, in their order.
+
+    Unlike in a search, a term must be whole: a set, a name, a class such as ADA or CEP, a standard
+    name, a tissue, a group or an ancestor. A term that fits none of the names is an error. Nuclei
+    that may or may not descend from an ancestor are left out, and a note counts them.
+    """
+    members, notes = _by_title(sets), []
+    chosen: set[str] = set()
+    unsettled: dict[str, dict[str, float]] = {}
+    for term in _terms(query, members):
+        meant = next((m for m in _meanings(term, members) if any(map(m.share, names))), None)
+        if meant is None:
+            raise InputError(_why_not_found(term, names, sets or {}))
+        shares = {name: meant.share(name) for name in names}
+        chosen.update(name for name, share in shares.items() if share == 1)
+        unsettled[term] = {name: share for name, share in shares.items() if 0 < share < 1}
+        notes.append(meant.note)
+    for term, shares in unsettled.items():
+        notes.append(_unsettled_note(term, {n: s for n, s in shares.items() if n not in chosen}))
+    return Selection([name for name in names if name in chosen], list(filter(None, notes)))
+
+
 def select_cells(
     query: str, names: Sequence[str], sets: Mapping[str, Iterable[str]] | None = None
 ) -> list[str]:
-    """Return those of `names` that the comma-separated terms of `query` mean, in their order.
+    """Return the names of `cell_selection`. If there are only notes, raise those as an error."""
+    selection = cell_selection(query, names, sets)
+    if selection.notes and not selection.names:
+        raise InputError(" ".join(selection.notes))
+    return selection.names
 
-    Unlike in a search, a term must be whole: a name, a class such as ADA or CEP, a standard name, a
-    tissue, a group, an ancestor or a set. It is the first of these that fits, and else an error.
-    """
-    members, chosen = _by_title(sets), set()
-    for term in _terms(query, members):
-        found = next(filter(None, (list(filter(t, names)) for t in _tests(term, members))), None)
-        if found is None:
-            spelled = {
-                word.casefold(): word for word in (*names, *TISSUES, *_GROUPS, *(sets or ()))
-            }
-            hint = "".join(
-                f" Is it {spelled[word]}?"
-                for word in get_close_matches(term.casefold(), spelled, 1)
-            )
-            raise InputError(f'No cell, tissue or set of cells is called "{term}".{hint}')
-        chosen.update(found)
-    return [name for name in names if name in chosen]
+
+def _unsettled_note(term: str, shares: Mapping[str, float]) -> str:
+    if not shares:
+        return ""
+    count = round(sum(shares.values()), 6)
+    some = f"gives {count:.0f} of" if count.is_integer() else "may give some of"
+    tissues = ", ".join(dict.fromkeys(look_up(name).tissue for name in shares))
+    among = f"{len(shares)} nuclei ({tissues})" if len(shares) > 3 else ", ".join(shares)
+    return f"{term} {some} {among}, but it is not known which, so these are left out."
+
+
+def _why_not_found(term: str, names: Sequence[str], sets: Iterable[str]) -> str:
+    if any(any(map(meaning.share, known_names())) for meaning in meanings(term)):
+        return f'The atlas has no cell of "{term}".'
+    spelled = {word.casefold(): word for word in (*names, *WORDS, *sets)}
+    close = get_close_matches(term.casefold(), spelled, 1)
+    hint = f" Is it {spelled[close[0]]}?" if close else ""
+    return f'No cell, tissue or set of cells is called "{term}".{hint}'
 
 
 def _by_title(sets: Mapping[str, Iterable[str]] | None) -> dict[str, set[str]]:
@@ -75,41 +96,21 @@ def _terms(query: str, sets: Mapping[str, set[str]]) -> list[str]:
     return [term for term in map(str.strip, terms) if term]
 
 
-def _tests(term: str, sets: Mapping[str, set[str]]) -> list[Callable[[str], bool]]:
-    """Return a test for each thing that a whole term can mean, the likeliest first."""
-    text = term.casefold()
-    if text in sets:
-        return [lambda name: _identity(name) in sets[text]]
-    word = text if text in (*TISSUES, *_SYNONYMS) else text.removesuffix("s")
-    in_class = re.compile(rf"{re.escape(text)}([dv]?[lr]|[dv]|(?<=[a-z])\d+)")
-    # A blast cell such as QR stands for its lineage, and so finds its descendants.
-    ancestor = embryonic_lineage(term) or look_up(term).lineage or term
-
-    def descends(name: str) -> bool:
-        lineages = look_up(name).lineages
-        return bool(lineages) and all(_descends(own, ancestor) for own in lineages)
-
-    return [
-        lambda name: name.casefold() == text,
-        lambda name: look_up(name).standard_name.casefold() in (text, text.replace(" ", "_")),
-        lambda name: bool(in_class.fullmatch(look_up(name).standard_name.casefold())),
-        lambda name: bool(in_class.fullmatch(name.casefold())),
-        lambda name: look_up(name).tissue == _SYNONYMS.get(word, word),
-        lambda name: bool(
-            word in _GROUPS and re.fullmatch(_GROUPS[word], look_up(name).standard_name)
-        ),
-        descends,
-    ]
+def _meanings(term: str, sets: Mapping[str, set[str]]) -> list[Meaning]:
+    if term.casefold() in sets:
+        return [Meaning(lambda name: _identity(name) in sets[term.casefold()])]
+    return meanings(term)
 
 
 def _loose_test(term: str, sets: Mapping[str, set[str]]) -> Callable[[str], bool]:
     """Return the test for a term that is still being typed."""
     text = term.casefold()
     if text in sets:
-        return _tests(term, sets)[0]
-    words = [*TISSUES, *_SYNONYMS, *_GROUPS] if len(text) >= _SHORTEST_START else []
+        return lambda name: _identity(name) in sets[text]
+    words = WORDS if len(text) >= _SHORTEST_START else ()
     meant = [term, *(word for word in words if word.startswith(text))]
-    tests = [test for word in meant for test in _tests(word, sets)]
+    # A search shows no notes, so it leaves out the readings that need one.
+    whole = [meaning for word in meant for meaning in _meanings(word, sets) if not meaning.note]
     starts = text, text.replace(" ", "_")
     partners = {partner(text), partner(look_up(term).standard_name).casefold()} - {""}
 
@@ -119,17 +120,10 @@ def _loose_test(term: str, sets: Mapping[str, set[str]]) -> Callable[[str], bool
             text in spellings[0]
             or spellings[1].startswith(starts)
             or not partners.isdisjoint(spellings)
-            or any(whole(name) for whole in tests)
+            or any(meaning.share(name) == 1 for meaning in whole)
         )
 
     return test
-
-
-def _descends(lineage: str, ancestor: str) -> bool:
-    """Return whether a lineage has an ancestor. P1 to P4 are the larva's, not the embryo's."""
-    if re.fullmatch(r"P\d+(\..*)?", ancestor):
-        return lineage.startswith(ancestor if "." in ancestor else f"{ancestor}.")
-    return ancestor in ancestry(lineage)
 
 
 def _identity(name: str) -> str:
