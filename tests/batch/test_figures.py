@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from nucleonym import Nuclei, io, review
+from nucleonym import Nuclei, figures, io, review
 from nucleonym.batch import GroupSettings, ScreenSettings, read_expression, update_summary
 from nucleonym.cli import app
 
@@ -87,3 +87,26 @@ def test_a_folder_that_is_up_to_date_is_read_without_writing(out, run, write_cod
     before = {path: path.stat().st_mtime_ns for path in out.rglob("*")}
     assert len(read_expression(out).in_channel("GFP").table) == 70
     assert {path: path.stat().st_mtime_ns for path in out.rglob("*")} == before
+
+
+def test_a_cell_plot_of_a_folder_says_what_its_comparison_says(screen):
+    expression = read_expression(screen)
+    rows = expression.comparison.query("channel == 'GFP'")
+    cell, change = rows.iloc[0][["cell", "change"]]
+    figure = figures.draw(
+        expression, figures.FigureSettings(kind="cell", channel="GFP"), findings=[cell]
+    )
+    assert any(change in text.get_text() for text in figure.texts)
+
+
+def test_a_micrograph_shows_a_worm_of_each_group_or_says_which_image_is_away(screen, tmp_path):
+    figure = tmp_path / "a.svg"
+    command = ["figure", str(screen), "-o", str(figure), "--kind", "micrograph", "--overwrite"]
+    assert CliRunner().invoke(app, command).exit_code == 0
+    assert "wt: wt_worm" in figure.read_text("utf-8")
+    assert "a-mutant: a-mutant_worm" in figure.read_text("utf-8")
+    (tmp_path / "wt").rename(tmp_path / "away")
+    assert "wt_worm: The image" in CliRunner().invoke(app, command).output
+    assert "Is it wt_worm?" in CliRunner().invoke(app, [*command, "--worm", "wt"]).output
+    assert CliRunner().invoke(app, [*command, "--worm", "a-mutant_worm"]).exit_code == 0
+    assert "wt_worm" not in figure.read_text("utf-8")

@@ -1,5 +1,7 @@
 """The levels in a results folder or in one worm's files, for figures."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -19,20 +21,22 @@ from nucleonym.files import PathLike
 from nucleonym.naming import Annotation
 from nucleonym.progress import ignore
 from nucleonym.review import NAMES_SUFFIX, open_results
+from nucleonym.specimen import Specimen
 
 _TEXT = ("worm", "group", "cell", "channel")
 _NUMBERS = ("confidence", "corrected_mean", "on")
 
 
 def read_expression(path: PathLike) -> Expression:
-    """Of a results folder, or of a `.names.csv` or a project.
+    """Return the levels of a results folder, or of a `.names.csv` or a project.
 
     A folder's summary is first brought up to date, if its worms or groups have changed.
     """
     path = Path(path)
     if not path.is_dir():
-        review = open_results(path)
-        return Expression.of(review.annotation, review.title)
+        review = open_results(path, image=False)
+        expression = Expression.of(review.annotation, review.title)
+        return replace(expression, open_worm=lambda _: _with_image(path))
     worms = list_worms(path.resolve())
     named = [worm for worm in worms if not worm.failure]
     if not named:
@@ -45,8 +49,10 @@ def read_expression(path: PathLike) -> Expression:
         cells = cells[cells["group"] != ""]
     cells, labels = _without_stray_stains(cells, named), cell_labels(path, named)
     best = _opened(path, min(reversed(named), key=labels.has_tags).name)
+    open_worm = partial(_worm_with_image, path)
     if cells["corrected_mean"].notna().any() or not Expression.of(best).channels:
-        return Expression(cells.rename(columns={"corrected_mean": "level"}), best)
+        levels = cells.rename(columns={"corrected_mean": "level"})
+        return Expression(levels, best, comparison=_read_comparison(path), open_worm=open_worm)
     # Tables of centres keep their own columns in their own results.
     tables = []
     groups = dict(cells[["worm", "group"]].drop_duplicates().to_numpy())
@@ -54,7 +60,7 @@ def read_expression(path: PathLike) -> Expression:
     for worm, group in groups.items():
         table = Expression.of(_opened(path, worm), worm).table
         tables.append(table.assign(group=group, cell=labels.of(by_name[worm], list(table["cell"]))))
-    return Expression(pd.concat(tables, ignore_index=True), best, is_measured=False)
+    return Expression(pd.concat(tables, ignore_index=True), best, False, open_worm=open_worm)
 
 
 def _read_cells(folder: Path) -> pd.DataFrame:
@@ -63,6 +69,12 @@ def _read_cells(folder: Path) -> pd.DataFrame:
     cells = io.read_csv(table, text=_TEXT) if table.exists() else pd.DataFrame()
     is_whole = {*_TEXT, *_NUMBERS} <= {"group", *cells}
     return (cells if is_whole else cells[:0]).reindex(columns=[*_TEXT, *_NUMBERS], fill_value="")
+
+
+def _read_comparison(folder: Path) -> pd.DataFrame | None:
+    table = folder / SUMMARY / "comparison.csv"
+    text = "cell", "channel", "group", "control", "change"
+    return io.read_csv(table, text=text) if table.exists() else None
 
 
 def _is_outdated(cells: pd.DataFrame, worms: list[Worm], folder: Path) -> bool:
@@ -85,3 +97,15 @@ def _without_stray_stains(cells: pd.DataFrame, worms: list[Worm]) -> pd.DataFram
 
 def _opened(folder: Path, worm: str) -> Annotation:
     return open_results(folder / (worm + NAMES_SUFFIX), image=False).annotation
+
+
+def _worm_with_image(folder: Path, worm: str) -> tuple[Annotation, Specimen | None]:
+    return _with_image(folder / (worm + NAMES_SUFFIX))
+
+
+def _with_image(results: Path) -> tuple[Annotation, Specimen | None]:
+    review = open_results(results)
+    if review.image_problem:
+        advice = 'Put it back, choose another worm, or draw the kind "worm", which needs no image.'
+        raise InputError(f"{review.title}: {review.image_problem} {advice}")
+    return review.annotation, review.specimen

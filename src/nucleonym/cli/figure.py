@@ -34,8 +34,11 @@ def figure(
     with reporting_errors(results):
         expression = batch.read_expression(results)
         shown = expression.in_channel(settings.channel)
+        drawn = figures.draw(expression, settings)
         output.parent.mkdir(parents=True, exist_ok=True)
-        figures.save_figure(figures.draw(expression, settings), output)
+        figures.save_figure(drawn, output)
     typer.echo(f"Wrote {output}, which shows {shown.channels[0]}.")
+    for note in figures.notes_of(drawn):
+        typer.echo(note)
     if settings.channel is None and len(expression.channels) > 2:
         typer.echo(f"--channel chooses among {', '.join(expression.channels)}.")

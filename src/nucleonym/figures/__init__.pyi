@@ -1,4 +1,5 @@
 from .drawing import draw as draw
+from .drawing import notes_of as notes_of
 from .drawing import save_figure as save_figure
 from .drawing import to_png as to_png
 from .expression import Expression as Expression

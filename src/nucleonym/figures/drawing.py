@@ -1,6 +1,8 @@
 """Drawing the figure that the settings ask for, and saving it."""
 
 import io
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -8,32 +10,66 @@ from matplotlib.figure import Figure
 
 from nucleonym.errors import InputError
 from nucleonym.figures.body import draw_body
+from nucleonym.figures.choice import Choice
 from nucleonym.figures.dots import draw_dots
 from nucleonym.figures.expression import Expression
 from nucleonym.figures.heat_map import draw_heat_map
 from nucleonym.figures.lineage import draw_lineage
+from nucleonym.figures.micrograph import draw_micrographs
+from nucleonym.figures.page import NOTES, Page
 from nucleonym.figures.settings import FIGURE_SUFFIXES, FigureSettings
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.naming.annotation import Annotation
+from nucleonym.progress import Listener, ignore
+from nucleonym.specimen import Specimen
 
-MOST_GROUPS = 24
-_KINDS = {"heat-map": draw_heat_map, "lineage": draw_lineage, "cell": draw_dots}
+_KINDS = {"worm": draw_body, "heat-map": draw_heat_map, "lineage": draw_lineage, "cell": draw_dots}
+_CELLS_IN_A_COLUMN, _WORMS_IN_A_COLUMN = 4, 16
 _PRINT_DPI = 400
 
 
-def draw(results: Annotation | Expression, settings: FigureSettings | None = None) -> Figure:
-    """A figure of one result, or of the groups of a screen. It belongs to no pyplot window."""
+def draw(
+    results: Annotation | Expression,
+    settings: FigureSettings | None = None,
+    *,
+    specimen: Specimen | None = None,
+    findings: Sequence[str] = (),
+    on_progress: Listener = ignore,
+) -> Figure:
+    """Return a figure of one result, or of a screen's groups. It belongs to no pyplot window.
+
+    A micrograph of one result shows `specimen`, the image that it was named in. Without that, the
+    image is read again from its file.
+
+    `findings` are the exact names of cells to emphasise, the most important first. In every group
+    they get a bold, coloured label, and on the body a ring. They take the place of the expressing
+    cells, and come before any that `settings.cells` names.
+    """
     settings = settings or FigureSettings()
     whole = Expression.of(results) if isinstance(results, Annotation) else results
-    expression = whole.in_channel(settings.channel)
-    if len(expression.groups) > MOST_GROUPS:
-        raise InputError(f"A figure holds at most {MOST_GROUPS} groups, not {len(whole.groups)}.")
-    cells = expression.chosen_cells(settings.cells)
-    if not cells and settings.kind in ("heat-map", "cell"):
-        raise InputError(f"No cell expresses {expression.channels[0]}. Name the cells to show.")
-    if settings.kind == "worm":
-        return draw_body(expression, cells, only_where_on=not settings.cells)
-    return _KINDS[settings.kind](expression, cells)
+    if specimen is not None and whole.is_single:
+        whole = replace(whole, open_worm=lambda _: (whole.annotation, specimen))
+    expression, findings = whole.in_channel(settings.channel), list(findings)
+    if settings.kind == "micrograph":
+        draw_micrographs(page := Page(settings), expression, settings, findings, on_progress)
+        return page.finish()
+    if settings.worm:
+        raise InputError("Only a micrograph shows chosen worms. For one worm, draw its own files.")
+    choice = Choice.of(expression, settings.cells, findings)
+    is_small = {
+        "cell": len(choice.labels) <= _CELLS_IN_A_COLUMN,
+        "heat-map": sum(map(len, expression.groups.values())) <= _WORMS_IN_A_COLUMN,
+    }
+    page = Page(settings, columns=1 if is_small.get(settings.kind) else 2)
+    page.notes += choice.notes
+    _KINDS[settings.kind](page, expression, choice)
+    return page.finish()
+
+
+def notes_of(figure: Figure) -> list[str]:
+    """Return the sentences of a drawn figure's legend that say what it leaves out."""
+    legends = (text for text in figure.texts if text.get_gid() == NOTES)
+    return [note for text in legends for note in str(text.get_label()).splitlines()]
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:

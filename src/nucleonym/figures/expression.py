@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -14,9 +15,15 @@ from nucleonym.atlas import cells
 from nucleonym.errors import InputError
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.channels import bright_calls, find_channel, number_columns
+from nucleonym.specimen import Specimen
 
 _STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
 _LEAST_SHARE = 1 / 3  # of a group's worms, for their mean to stand for the group
+_WHOLE = 0.9  # of the usual number of sure names
+_TEST_COLUMNS = (
+    *("cell", "channel", "group", "control", "differs", "change", "fdr"),
+    *("log2_fold_change", "interval_low", "interval_high"),
+)
 _Confidences = TypeVar("_Confidences", pd.Series, pd.DataFrame)
 
 
@@ -35,10 +42,14 @@ class Expression:
     """Of any one of the worms. Several are drawn on its atlas, at its size."""
     is_measured: bool = True
     """Whether the channels are those of images. If not, they are the columns of tables."""
+    comparison: pd.DataFrame | None = None
+    """The rows of a screen's comparison.csv, from which cell plots take their tests."""
+    open_worm: Callable[[str], tuple[Annotation, Specimen | None]] | None = None
+    """Returns the result of the worm with a name and its image, for micrographs."""
 
     @classmethod
     def of(cls, annotation: Annotation, title: str = "") -> Expression:
-        """Of one result."""
+        """Return the levels of one result, whose worm is called `title`."""
         nuclei = annotation.nuclei
         measured = {name: (i.level, i.on) for name, i in measurement.intensities_of(nuclei).items()}
         channels = measured or {
@@ -79,25 +90,85 @@ class Expression:
         """Neither a stain nor a colour of NeuroPAL, if there is another."""
         shares = self.table.groupby("channel", observed=True)["on"].mean()
         colours = [self.channels[n] for n in detection.colours_by_name(self.channels) or ()]
-        return min(self.channels, key=lambda name: (shares[name] > _STAIN_SHARE, name in colours))
+        stains = [name for name, channel in self.annotation.channels.items() if channel.is_stain]
+        return min(
+            self.channels,
+            key=lambda name: (shares[name] > _STAIN_SHARE, name in stains, name in colours),
+        )
 
     def means(self, column: str) -> pd.DataFrame:
-        """Cells × groups, over the worms in which the name is sure. One worm is shown whole."""
-        sure = self.table[is_sure(self.table["confidence"]) | self.is_single]
-        values = sure.groupby(["cell", "group"], observed=True)[column]
-        means, counts = (
-            table.unstack().reindex(columns=list(self.groups))
-            for table in (values.mean(), values.count())
-        )
-        return means.where(counts >= [len(worms) * _LEAST_SHARE for worms in self.groups.values()])
+        """Return the mean "level" or "on" as cells × groups, over the worms where the name is sure.
 
-    def chosen_cells(self, query: str | None) -> list[str]:
-        """Those that `query` names, or else those that are on in most worms of some group."""
+        A single worm is shown whole.
+        """
+        return self._means[column]
+
+    @cached_property
+    def _means(self) -> dict[str, pd.DataFrame]:
+        sure = self.table[is_sure(self.table["confidence"]) | self.is_single]
+        values = sure.groupby(["cell", "group"], observed=True)[["level", "on"]]
+        means, counts = values.mean(), values.count()
+        fewest = [len(worms) * _LEAST_SHARE for worms in self.groups.values()]
+
+        def wide(values: pd.Series) -> pd.DataFrame:
+            return values.astype(float).unstack().reindex(columns=list(self.groups))
+
+        return {
+            kind: wide(means[kind]).where(wide(counts[kind]) >= fewest) for kind in ("level", "on")
+        }
+
+    def selection(self, query: str | None) -> cells.Selection:
+        """Return the cells that `query` names, or else those on in most worms of some group."""
         if query:
             names = dict.fromkeys([*self.annotation.atlas.names, *self.table["cell"].unique()])
-            return cells.select_cells(query, list(names), cells.load_cell_sets())
+            return cells.cell_selection(query, list(names), cells.load_cell_sets())
         on = self.means("on").max(axis="columns")
-        return on.index[on >= 0.5].tolist()
+        return cells.Selection(on.index[on >= 0.5].tolist(), [])
+
+    def chosen_cells(self, query: str | None) -> list[str]:
+        """Return the names of the `selection`."""
+        return self.selection(query).names
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """The rows of `comparison` on the first channel's levels, indexed by cell and group."""
+        rows = pd.DataFrame() if self.comparison is None else self.comparison
+        if "measure" in rows:
+            rows = rows[rows["measure"] == "level"]
+        rows = rows.reindex(columns=list(_TEST_COLUMNS))
+        rows = rows[rows["channel"] == self.channels[0]].drop_duplicates(["cell", "group"])
+        return rows.astype({"differs": bool}).set_index(["cell", "group"])
+
+    def typical_worms(self) -> list[str]:
+        """Return the worm of each group whose levels lie nearest to the group's medians.
+
+        Only whole worms compete: those with nearly as many sure names as is usual in the group.
+        """
+        typical = []
+        for _, rows in self.table.groupby("group", sort=False, observed=True):
+            levels = rows.pivot(index="cell", columns="worm", values="level")
+            distances = levels.sub(levels.median(axis="columns"), axis="index").abs().mean()
+            sure = is_sure(rows["confidence"]).groupby(rows["worm"], observed=True).sum()
+            typical.append(str(distances[sure >= _WHOLE * sure.median()].fillna(np.inf).idxmin()))
+        return typical
+
+    def image_of(self, worm: str) -> tuple[Annotation, Specimen | None]:
+        """Return a worm's result, and its image if that is at hand."""
+        if self.open_worm is not None:
+            return self.open_worm(worm)
+        if not self.is_single:
+            raise InputError("A micrograph needs one result, or the levels of a results folder.")
+        return self.annotation, None
+
+    def title(self, group: str) -> str:
+        """Return a group's name with its number of worms, or the name of a single worm."""
+        worms = self.groups[group]
+        return group or worms[0] if len(worms) == 1 else f"{group or 'Mean'} ({len(worms)} worms)"
+
+    @property
+    def level_title(self) -> str:
+        """What the levels of the first channel are, for an axis or a colour bar."""
+        return self.channels[0] + " above background" * self.is_measured
 
     @property
     def is_single(self) -> bool:

@@ -2,75 +2,82 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
-from nucleonym.atlas.cells import LineageNode, lineage_tree
-from nucleonym.errors import InputError
-from nucleonym.figures import style
+from nucleonym.atlas.cells import LineageNode, cell_columns, lineage_tree
+from nucleonym.figures import labels
+from nucleonym.figures.body import draw_body
+from nucleonym.figures.choice import Choice
+from nucleonym.figures.colours import level_colours
 from nucleonym.figures.expression import Expression
+from nucleonym.figures.page import Page
 
-_FOUNDERS = ("AB.al", "AB.ar", "AB.pl", "AB.pr", "AB", "MS", "E", "C", "D", "P4")
-_TREE_HEIGHT, _LEADER = 1.9, 0.3  # inches
+_FOUNDERS = ("AB.al", "AB.ar", "AB.pl", "AB.pr", "MS", "E", "C", "D", "P4")
+_NARROWEST, _TALLEST_TREE = 15.0, 15.0  # in lines of text
+
+_Places = dict[LineageNode, tuple[float, float]]
 
 
-def draw_lineage(expression: Expression, labelled: list[str]) -> Figure:
-    """A panel for each group. A branch has the mean level of the cells that it leads to."""
+def draw_lineage(page: Page, expression: Expression, choice: Choice) -> None:
+    """Draw a tree for each group. A branch has the mean level of the cells that it leads to."""
     levels = expression.means("level")
-    root = lineage_tree(levels.index)
+    is_known = cell_columns(levels.index, expression.annotation.atlas.names)["standard_name"] != ""
+    root = lineage_tree(levels.index[is_known])
     if not root.children:
-        raise InputError("None of these cells has a known lineage.")
+        page.notes.append("None of these cells has a known lineage, so they are drawn in the body.")
+        draw_body(page, expression, choice)
+        return
     places = _layout(root)
     ends = {name: places[node] for node in places for name in node.names}
-    placed = [name for name in labelled if name in ends]
-    brightness = levels.max(axis="columns")
-    shown = brightness[placed].sort_values().index[-style.MOST_LABELS :].tolist()
-    bottom = -_TREE_HEIGHT - _LEADER - style.label_height(shown)
-    colours = style.level_colours(levels)
+    placed = choice.among(ends, page.notes)
+    colours, groups = level_colours(levels, expression.means("on")), list(expression.groups)
+    page.legend.append(f"{len(ends)} of {len(levels)} cells. Dashed: only the ancestor is known.")
+    below = labels.row_height(page, [choice.labels[name] for name in placed]) + page.line
 
-    figure = style.new_figure(levels.shape[1] * (0.45 - bottom) + 0.8)
-    panels = figure.subplots(levels.shape[1], squeeze=False)[:, 0]
-    for axes, group in zip(panels, levels, strict=True):
-        axes.set(xlim=(0, 7), ylim=(bottom, 0.15))
-        axes.set_axis_off()
-        axes.set_title(style.group_title(expression, group), size=style.NORMAL, loc="left")
-        _draw_branches(axes, places, levels[group], colours)
-        points = np.reshape([ends[name] for name in shown], (-1, 2))
-        style.add_labels(axes, points, shown, -_TREE_HEIGHT - _LEADER, upward=False)
-    legend = f"{len(ends)} of {len(levels)} cells. Dashed: only the ancestor is known."
-    if len(shown) < len(placed):
-        legend += f" The brightest {len(shown)} are labelled."
-    if len(placed) < len(labelled):
-        legend += (
-            f" {len(labelled) - len(placed)} of the {len(labelled)} to label have no place here."
-        )
-    panels[-1].text(0, bottom - 0.1, legend, size=style.SMALL, color=style.GREY)
-    style.add_colour_bar(figure, panels.tolist(), colours, style.level_title(expression))
-    return figure
+    def heights(width: float) -> tuple[float, float, float]:
+        """Return the heights of a panel's title, its tree and its labels."""
+        titles = (page.fitted(expression.title(group), width, 3, "title") for group in groups)
+        title = max(page.height(text, "title") for text in titles)
+        return title + 1.3 * page.line, min(_TALLEST_TREE * page.line, width / 3), below
+
+    grid = page.grid(len(groups), _NARROWEST * page.line, lambda width: sum(heights(width)))
+    above, tree, _ = heights(grid.width)
+    shown = placed[: labels.row_capacity(page, grid.width)]
+    for number, group in enumerate(groups[: grid.shown]):
+        row, column = divmod(number, grid.across)
+        left, top = column * grid.pitch, page.top + row * (above + tree + below)
+        page.text(left, top, page.fitted(expression.title(group), grid.width, 3, "title"), "title")
+        size, corner = np.array([grid.width, tree]), np.array([left, top + above])
+        own = {node: tuple(corner + size * place) for node, place in places.items()}
+        _draw_branches(page, own, levels[group], colours, min(grid.width / 8, 0.8))
+        _write_founders(page, own, left, grid.width, top + above)
+        points = corner + size * np.reshape([ends[name] for name in shown], (-1, 2))
+        row_labels, span = [choice.labels[name] for name in shown], (left, left + grid.width)
+        labels.draw_row(page, row_labels, points, span, top + above + tree, upward=False)
+    page.top += -(-grid.shown // grid.across) * (above + tree + below)
+    page.notes += choice.shortfall(len(shown), len(placed))
+    page.note_first(grid.shown, len(groups), "groups")
+    page.keys((colours, expression.level_title))
 
 
-def _layout(root: LineageNode) -> dict[LineageNode, tuple[float, float]]:
-    """In inches, where each cell divides or ends. Daughters come before their mothers."""
+def _layout(root: LineageNode) -> _Places:
+    """Return where each cell divides or ends, from 0 to 1 across and down; daughters first."""
     nodes = list(root.walk())
     leaves = [node for node, _ in nodes if not node.children]
-    step = _TREE_HEIGHT / (max(depth for _, depth in nodes) + 1)
-    across = np.linspace(0.1, 6.9, len(leaves))
-    places = {leaf: (x, -_TREE_HEIGHT) for leaf, x in zip(leaves, across.tolist(), strict=True)}
+    step = 1 / (max(depth for _, depth in nodes) + 1)
+    across = np.linspace(0.01, 0.99, len(leaves))
+    places = {leaf: (x, 1.0) for leaf, x in zip(leaves, across.tolist(), strict=True)}
     for node, depth in reversed(nodes):
         if node.children:
             daughters = [child for child in node.children if child.label] or node.children
             middle = np.mean([places[child][0] for child in daughters])
-            places[node] = float(middle), -step * depth
+            places[node] = float(middle), step * depth
     return places
 
 
 def _draw_branches(
-    axes: Axes,
-    places: dict[LineageNode, tuple[float, float]],
-    levels: pd.Series,
-    colours: ScalarMappable,
+    page: Page, places: _Places, levels: pd.Series, colours: ScalarMappable, thickness: float
 ) -> None:
     below: dict[LineageNode, list[float]] = {}
     known = levels.dropna().to_dict()
@@ -83,10 +90,16 @@ def _draw_branches(
             lines.append([(x, y), (child_x, y), (child_x, child_y)])
             means.append(np.mean(below[child] or [0.0]))
             dashes.append("solid" if child.label else "dashed")
-            if child.label in _FOUNDERS:
-                title = child.label.replace(".", "")
-                axes.text(child_x, y + 0.02, title, size=style.SMALL, ha="right", va="bottom")
-    branches = LineCollection(
-        lines, colors=colours.to_rgba(np.array(means)), linewidths=0.8, linestyles=dashes
-    )
-    axes.add_collection(branches, autolim=False)
+    shades = colours.to_rgba(np.array(means))
+    page.add(LineCollection(lines, colors=shades, linewidths=thickness, linestyles=dashes))
+
+
+def _write_founders(page: Page, places: _Places, left: float, width: float, top: float) -> None:
+    """Write the founders' names above their branches, but for those that would overlap."""
+    founders = {n.label.replace(".", ""): x for n, (x, _) in places.items() if n.label in _FOUNDERS}
+    free = left
+    for name, x in sorted(founders.items(), key=lambda founder: founder[1]):
+        length = page.length(name)
+        if (start := min(max(x - length / 2, left), left + width - length)) >= free:
+            page.text(start, top - 0.15 * page.line, name, va="bottom")
+            free = start + length + page.line / 4

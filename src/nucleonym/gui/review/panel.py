@@ -119,8 +119,8 @@ class ReviewPanel(QWidget):
         from nucleonym.gui.widgets.figure_dialog import show_figure_dialog
 
         with self._state.reporting():
-            review = self._state.review
-            show_figure_dialog(self.window() or self, review.annotation, wording.title(review))
+            review, parent = self._state.review, self.window() or self
+            show_figure_dialog(parent, review.annotation, wording.title(review), review.specimen)
 
     def _ask_for_marker(self) -> None:
         """A text that is refused comes back with the reason, to be mended."""

@@ -1,0 +1,53 @@
+"""Which cells a figure labels or shows, and which of them come first if not all fit."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from nucleonym.errors import listed
+from nucleonym.figures.expression import Expression, is_sure
+from nucleonym.figures.labels import Label
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The cells of a figure."""
+
+    labels: dict[str, Label]
+    """Each cell's label, by its name. Findings come first, and then the brightest."""
+    is_given: bool
+    """Whether the cells were asked for. If not, they are those that express."""
+    notes: list[str]
+    """Sentences on what was asked for and cannot be shown."""
+
+    @classmethod
+    def of(cls, expression: Expression, query: str | None, findings: Sequence[str] = ()) -> Choice:
+        """Choose the `findings` and the cells of a `query`, or else the cells that express."""
+        names, notes = expression.selection(query) if query or not findings else ([], [])
+        if not (query or findings or names):
+            worm = expression.table["worm"].iloc[0] if expression.is_single else ""
+            notes = [f"No cell expresses {expression.channels[0]}{f' in {worm}' * bool(worm)}."]
+        brightness = expression.means("level").max(axis="columns").reindex(names)
+        order = dict.fromkeys(
+            [*findings, *brightness.sort_values(ascending=False, kind="stable").index]
+        )
+        own = expression.table if expression.is_single else expression.table[:0]
+        doubtful, found = set(own["cell"][~is_sure(own["confidence"])]), set(findings)
+        labels = {
+            name: Label(name + "?" * (name in doubtful), "finding" if name in found else "label")
+            for name in order
+        }
+        return cls(labels, bool(query or findings), notes)
+
+    def among(self, placed: Collection[str], notes: list[str]) -> list[str]:
+        """Return the cells that have a place in a figure, and add a note on the others."""
+        if others := [name for name in self.labels if name not in placed]:
+            notes.append(f"No place here: {listed(others, 3)}.")
+        return [name for name in self.labels if name in placed]
+
+    def shortfall(self, shown: int, wanted: int) -> list[str]:
+        """Return the note for a figure that has room for only some labels."""
+        has_findings = any(label.style == "finding" for label in self.labels.values())
+        first = "first" if has_findings else "brightest"
+        return [f"The {first} {shown} of {wanted} cells are labelled."] * (shown < wanted)
