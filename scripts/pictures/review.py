@@ -57,6 +57,12 @@ def _one_worm(viewer):
 
     review.undo()
     review.undo()
+    panel.calls_button.click()
+    state.selection.select("DL8")
+    state.say("")
+    save("review-calls")
+    panel.calls_button.click()
+
     viewer.theme = "light"
     for layer in controller.channels.added:
         layer.visible = False

@@ -16,7 +16,7 @@ from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming import markers
 from nucleonym.naming.annotation import Annotation
-from nucleonym.review import name_edits, rerun, shape_edits
+from nucleonym.review import call_edits, name_edits, rerun, shape_edits
 from nucleonym.review.history import History
 from nucleonym.review.snapshot import Edit, Item, Snapshot
 from nucleonym.specimen import Specimen
@@ -142,7 +142,11 @@ class Review:
         """Show and measure these data from now on; `attach_if_own` first checks them."""
         self.specimen, self.image_problem = specimen, ""
         self.source = specimen.source.replace(unit=self.source.unit, animal=self.source.animal)
-        self._history.amend(self._measured(self.now))
+        now, lost = call_edits.follow_channels(self.now, self._measured(self.now))
+        self.notes += [
+            f"The image has no channel {c}, so your calls in it are not used." for c in lost
+        ]
+        self._history.amend(now)
 
     def prepare_edits(self) -> None:
         """Read the image now, so that the first edit of a mask is as quick as any. For a thread."""
@@ -212,6 +216,24 @@ class Review:
             self._apply(
                 edited.replace(marked=True), "Set the marker" if text else "Clear the marker"
             )
+
+    def set_threshold(self, channel: str, level: float | None) -> None:
+        """Call a channel on wherever its level is above `level`, or automatically if that is None.
+
+        The level is in the image's grey levels, as `<channel>_level` is. Marks stay as they are.
+        """
+        edited = call_edits.set_threshold(self.now, channel, level)
+        if edited.given_thresholds != self.now.given_thresholds:
+            to = "automatic" if level is None else f"{level:.4g}"
+            self._apply_calls(edited, f"Set the threshold of {channel} to {to}")
+
+    def mark_expression(self, id: int | Sequence[int], channel: str, on: bool | None) -> None:
+        """Say that a channel is on or off in a nucleus, or in several. None takes that back."""
+        ids: list[int] = np.ravel(id).tolist()
+        edited = call_edits.mark(self.now, ids, channel, on)
+        if edited.marks != self.now.marks:
+            call = "automatic" if on is None else "on" if on else "off"
+            self._apply_calls(edited, f"Mark {channel} as {call} in {self._titles(ids)}", ids[0])
 
     def choose_sides(self, *, exchange: bool) -> None:
         """Settle left and right: keep them as they are named, or exchange them."""
@@ -299,6 +321,12 @@ class Review:
         last = self.now.annotation if self.now.solved else self.now.last_solution
         edit = Edit(description, subject, self.now.names)
         self._push(edited.replace(edit=edit, solved=False, last_solution=last))
+
+    def _apply_calls(self, edited: Snapshot, description: str, subject: Item | None = None) -> None:
+        """Calls bear on names only through a known marker, and then anywhere in the worm."""
+        if edited.annotation.settings.naming.marker:
+            edited = edited.replace(solved=False, last_solution=None)
+        self._push(edited.replace(edit=Edit(description, subject, self.now.names)))
 
     def _measured(self, now: Snapshot) -> Snapshot:
         if self.specimen is None:

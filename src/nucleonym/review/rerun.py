@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.errors import InputError
+from nucleonym import measurement
+from nucleonym.errors import InputError, listed
 from nucleonym.masks import Masks
+from nucleonym.review import call_edits
 from nucleonym.review.correspondence import ids_by_place
 from nucleonym.review.snapshot import Snapshot, UnknownNameError
 from nucleonym.specimen import Source, Specimen
@@ -25,13 +27,16 @@ def is_same_specimen(
 
 
 def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
-    """`fresh`, with every nucleus that was pinned or reshaped in `old` exactly as it was.
+    """`fresh`, with every nucleus that was pinned, marked or reshaped in `old` exactly as it was.
 
     A new run numbers its nuclei anew, so they are recognised by where they lie.
     """
-    is_kept = old.nuclei.pinned | old.among(old.reshaped | old.noted)
+    is_kept = old.nuclei.pinned | old.among(old.reshaped | old.noted | {id for id, _ in old.marks})
     kept = old.nuclei.take(is_kept)
     try:
+        measured = measurement.intensities_of(fresh.nuclei)
+        if lacking := [title for title in old.edited_channels if title not in measured]:
+            raise InputError(f"This run has no channel {listed(lacking)}.")
         names = np.where(kept.pinned, kept.names, "")
         pins = [_in_new_atlas(name, old, fresh) for name in names]
         absent = frozenset(map(fresh.spelled, old.annotation.absent))
@@ -54,6 +59,8 @@ def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
     if old.sides_chosen and fresh.annotation.settings.naming.mirrored is None:
         settings = now.naming_with(mirrored=old.annotation.settings.naming.mirrored)
         now = now.annotated(settings=settings).replace(sides_chosen=True)
+    for title in old.edited_channels:
+        now = call_edits.with_calls_of(old, now, title, title)
     as_before = np.argsort([old.rows.get(id, len(old.rows)) for id in now.rows], kind="stable")
     return now.taking(as_before).replace(
         renamed=old.renamed,

@@ -10,7 +10,7 @@ from nucleonym import detection, measurement
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
-from nucleonym.review import name_edits
+from nucleonym.review import call_edits, name_edits
 from nucleonym.review.correspondence import renumbered_masks
 from nucleonym.review.snapshot import Snapshot
 
@@ -144,6 +144,8 @@ def _placing(now: Snapshot, shapes: Nuclei) -> Snapshot:
         column[rows] = getattr(shapes, name)[known]
     nuclei = measurement.without_intensities(now.nuclei.replace(**columns), now.among(shapes.ids))
     placed = now.annotated(nuclei=nuclei).adding(shapes.take(~known))
+    for title in now.edited_channels:  # A mark is about the cell, whatever its outline.
+        placed = call_edits.with_calls_of(now, placed, title, title)
     return placed.replace(
         reshaped=now.reshaped.union(shapes.ids.tolist()),
         vacated=np.vstack([now.vacated, now.nuclei.centres[rows]]),

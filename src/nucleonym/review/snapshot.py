@@ -16,6 +16,7 @@ from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
+from nucleonym.measurement.features import intensities_of
 from nucleonym.naming.annotation import Annotation
 from nucleonym.nuclei import Nuclei
 from nucleonym.settings import Settings
@@ -144,6 +145,26 @@ class Snapshot:
         to_physical = self.annotation.affine[:3, :3] * self.nuclei.voxel_size[:, None]
         return float(np.cbrt(abs(np.linalg.det(to_physical))) * self.annotation.atlas.spacing / 2)
 
+    @cached_property
+    def given_thresholds(self) -> dict[str, float]:
+        """The threshold of each channel for which the user has set one."""
+        given = {title: each.given_threshold for title, each in self.annotation.channels.items()}
+        return {title: level for title, level in given.items() if level is not None}
+
+    @cached_property
+    def marks(self) -> dict[tuple[int, str], bool]:
+        """What the user has marked as on (True) or off, by the nucleus's id and the channel."""
+        return {
+            (int(self.nuclei.ids[row]), title): bool(values.marked[row])
+            for title, values in intensities_of(self.nuclei).items()
+            for row in np.flatnonzero(np.isin(values.marked, (0, 1)))
+        }
+
+    @property
+    def edited_channels(self) -> list[str]:
+        """The titles of the channels that have a threshold or marks of the user's."""
+        return sorted({*self.given_thresholds, *(title for _, title in self.marks)})
+
     @property
     def corrected(self) -> bool:
         """Whether it holds anything that a plain run would not give again."""
@@ -153,7 +174,7 @@ class Snapshot:
     def needs_own_solution(self) -> bool:
         """Whether it has corrections that a run does not know of, unlike a given midline."""
         named = self.nuclei.pinned.any() or self.annotation.absent
-        told = self.marked or self.sides_chosen
+        told = self.marked or self.sides_chosen or self.edited_channels
         return bool(named or told or self.reshaped or self.noted or len(self.vacated))
 
     @property

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from PIL import ImageQt
+from qtpy.QtCore import QPointF, Qt
+from qtpy.QtTest import QTest
 
 import nucleonym as nn
 from nucleonym import io, pipeline
@@ -129,3 +131,44 @@ def test_a_users_masks_are_shown_with_the_channels_of_a_hyperstack(
     show_review(viewer_model, Review(nn.annotate(specimen)[0], specimen), masks)
     assert dock.panel.controller.state.reporters == ["channel 0"]
     assert np.array_equal(viewer_model.layers["worm: channel 0"].data, channels[0])
+
+
+def test_a_threshold_is_dragged_and_a_cell_is_marked(sit_down, reporter):
+    user = sit_down(reporter)
+    user.push(user.panel.calls_button)
+    calls, histogram = user.panel.calls, user.panel.calls.histogram
+    user.qtbot.wait(50)
+    assert user.window.size().height() <= 768
+    assert calls.counts.text().startswith("5 of 558 on")
+
+    def pixel(place):
+        return histogram.mapFromScene(histogram.plotItem.vb.mapViewToScene(QPointF(place, 0.5)))
+
+    start, end = pixel(histogram.line.value()), pixel(histogram.place_of(105))
+    QTest.mouseMove(histogram.viewport(), start)
+    QTest.mousePress(histogram.viewport(), Qt.MouseButton.LeftButton, pos=start)
+    for step in (0.5, 1):
+        user.qtbot.wait(20)
+        QTest.mouseMove(histogram.viewport(), start + (end - start) * step)
+    QTest.mouseRelease(histogram.viewport(), Qt.MouseButton.LeftButton, pos=end)
+    assert reporter.now.given_thresholds["GFP"] == pytest.approx(105, rel=0.05)
+    assert calls.counts.text().startswith("3 of 558 on")
+    assert user.panel.buttons["save"].text() == "Save *"
+
+    user.controller.state.selection.select("Z4")
+    user.press("Shift+O")
+    assert "GFP marked off" in user.panel.queue.details.text()
+    user.press("Shift+E")
+    assert not reporter.now.marks
+    user.push(calls.mark_buttons[False])
+    user.push(calls.automatic_button)
+    assert calls.counts.text().startswith("4 of 558 on · 1 marked")
+
+    for typed, given in [("many", {}), ("170", {"GFP": 170})]:
+        calls.threshold.setFocus()
+        user.type(typed)
+        user.press("Return")
+        assert reporter.now.given_thresholds == given
+    user.press(*"UUUUUU")
+    assert not reporter.now.corrected
+    assert not reporter.can_undo

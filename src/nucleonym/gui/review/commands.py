@@ -8,7 +8,7 @@ from nucleonym.gui.review.keys import Binding
 from nucleonym.gui.review.name_layer import NameLayer
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.widgets import dialogs
-from nucleonym.review.queue import choices, least_confident_first
+from nucleonym.review.queue import choices, expressing, least_confident_first
 
 
 class Commands:
@@ -80,6 +80,16 @@ class Commands:
             raise InputError("This nucleus has no name to mark as absent.")
         self._review.mark_absent(name, name not in now.annotation.absent)
 
+    def mark_call(self, on: bool | None) -> None:
+        self._review.mark_expression(self._nuclei(), self._call_channel(), on)
+
+    def toggle_call(self) -> None:
+        now = self._review.now
+        self.mark_call(not expressing(now, self._call_channel())[now.among(self._nuclei())].all())
+
+    def unmark_call(self) -> None:
+        self.mark_call(None)
+
     def delete(self) -> None:
         self._review.delete(self._nucleus())
 
@@ -147,6 +157,11 @@ class Commands:
 
     def save(self) -> None:
         saving.save(self._state)
+
+    def _call_channel(self) -> str:
+        if (channel := self._state.call_channel) is None:
+            raise InputError("This result has no levels to mark as on or off.")
+        return channel
 
     def _nucleus(self) -> int:
         self._only_item()

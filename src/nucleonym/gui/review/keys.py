@@ -49,6 +49,10 @@ BINDINGS = (
     Binding("Shift-R", "unpin", "Unpin", "Release the name to the solver again"),
     Binding("Shift-X", "reject", "Not a nucleus", "Mark the blob as not a nucleus"),
     Binding("Shift-B", "toggle_absent", "Absent", "Mark the cell as absent, or take that back"),
+    Binding(
+        "Shift-O", "toggle_call", "On or off", "Mark the reporter as on, or as off if it is on"
+    ),
+    Binding("Shift-E", "unmark_call", "Unmark", "Leave the cell's call to the threshold again"),
     Binding("Shift-I", "add", "Add", "Add a nucleus at the next click"),
     Binding("Shift-G", "move", "Move", "Move the nucleus to the next click"),
     Binding("Shift-M", "merge", "Merge", "Merge the next nucleus clicked into this one"),

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QStackedWidget, QWidget
 
 from nucleonym.errors import InputError
 from nucleonym.gui.review import saving, wording
@@ -21,6 +22,9 @@ from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.gui.widgets.sides_question import SidesQuestion
+
+if TYPE_CHECKING:
+    from nucleonym.gui.review.calls import CallsView
 
 _NAME_EDITS = ("write_name", "write_note", "clear_name", "unpin", "toggle_absent")
 _SHAPE_EDITS = ("add", "move", "merge", "split", "delete")
@@ -41,6 +45,11 @@ class ReviewPanel(QWidget):
         self.strip = WormStrip(state, controller.look_at)
         self.queue = QueueView(controller)
         self.table = NucleusTable(state)
+        self.calls: CallsView | None = None
+        self.calls_button = button("Calls", "Show a channel's histogram in place of the table.")
+        self.calls_button.setCheckable(True)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.table)
         self.jobs = JobPanel()
         commands = ("reject", "undo", "redo", "save")
         self.buttons = {name: command_button(run, binding_of(name)) for name in commands}
@@ -55,11 +64,14 @@ class ReviewPanel(QWidget):
 
         reject, undo, redo, save = self.buttons.values()
         edits = row(reject, self.name_button, self.shape_button, undo, redo)
-        last = row(self.straightened, self.figure_button, save, self.project_button)
-        parts = self.summary, self.sides, self.strip, self.queue, edits, self.table, self.jobs, last
-        column(self, *parts, stretching=self.table)
+        last = row(
+            self.straightened, self.calls_button, self.figure_button, save, self.project_button
+        )
+        parts = self.summary, self.sides, self.strip, self.queue, edits, self._pages, self.jobs
+        column(self, *parts, last, stretching=self._pages)
 
         self.queue.name_editor.finished.connect(self.table.view.setFocus)
+        self.calls_button.toggled.connect(self._show_calls)
         self.figure_button.clicked.connect(self._show_figure)
         self.straightened.clicked.connect(self._straighten)
         state.changed.connect(self._refresh)
@@ -115,6 +127,14 @@ class ReviewPanel(QWidget):
             self.controller.show_image()
             self._state.say("")
 
+    def _show_calls(self, wanted: bool) -> None:
+        if self.calls is None:
+            from nucleonym.gui.review.calls import CallsView  # pyqtgraph is slow to import
+
+            self.calls = CallsView(self.controller)
+            self._pages.addWidget(self.calls)
+        self._pages.setCurrentWidget(self.calls if wanted else self.table)
+
     def _show_figure(self) -> None:
         from nucleonym.gui.widgets.figure_dialog import show_figure_dialog
 
@@ -148,6 +168,8 @@ class ReviewPanel(QWidget):
         self.buttons["undo"].setEnabled(review.can_undo)
         self.buttons["redo"].setEnabled(review.can_redo)
         self._mark_unsaved()
+        self.calls_button.setEnabled(bool(state.channels))
+        self.calls_button.setChecked(self.calls_button.isChecked() and bool(state.channels))
         has_levels = any(each.dtype != object for each in annotation.nuclei.features.values())
         self.figure_button.setEnabled(has_levels and annotation.fitted)
         has_body = has_body_axes(annotation) or (
@@ -170,6 +192,7 @@ class ReviewPanel(QWidget):
         elif command == "straighten":
             self.straightened.click()
         else:
+            self.calls_button.setChecked(self.calls_button.isChecked() and command != "find")
             field = self.table.search if command == "find" else self.queue.name_editor.field
             field.activateWindow()
             field.setFocus(Qt.FocusReason.ShortcutFocusReason)

@@ -61,6 +61,7 @@ class QueueView(QWidget):
 
     def _take_queue(self, channel: str | None) -> None:
         self._state.queue_channel = channel
+        self._state.chosen_channel = channel or self._state.chosen_channel
         self._state.changed.emit()
         self._state.selection.start_over()
         self._commands.run(binding_of("next"))

@@ -49,6 +49,8 @@ class ViewState(QObject):
         self.frame: Frame = InputFrame(review.now)
         self.queue_channel: str | None = None
         """The queue holds only the nuclei in which this is on."""
+        self.chosen_channel: str | None = None
+        """The channel that the user last chose for the histogram."""
         self.colouring: Colouring = "confidence"
         self.filter = Filter()
         """What the table lists."""
@@ -75,6 +77,14 @@ class ViewState(QObject):
         """All `channels` but the nuclear stain and the colours."""
         used = self._used_in_naming()
         return [channel for channel in self.channels if channel not in used]
+
+    @property
+    def call_channel(self) -> str | None:
+        """The channel that the histogram shows and that marks go to; None without any levels."""
+        channels = self.channels
+        return (
+            self.chosen_channel if self.chosen_channel in channels else next(iter(channels), None)
+        )
 
     def _used_in_naming(self) -> set[str]:
         numbers = {self.review.source.channel, *colour_channels(self.review)}

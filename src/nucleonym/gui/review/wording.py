@@ -7,6 +7,7 @@ import pandas as pd
 
 from nucleonym.errors import listed
 from nucleonym.gui.review.viewer import animals_title
+from nucleonym.measurement.features import intensities_of
 from nucleonym.review import Review
 from nucleonym.review.listing import entries
 from nucleonym.review.queue import Choice, expressing
@@ -90,9 +91,7 @@ def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
     facts = [standard, entry.tissue if entry.tissue != "other" else "", entry.lineage]
     for channel in reporters:
         if entry[f"{channel}_on"] in (0, 1):
-            call = "on" if entry[f"{channel}_on"] else "off"
-            level = level_format(rows[f"{channel}_level"])(entry[f"{channel}_level"])
-            facts.append(f"{channel} {call} (level {level})")
+            facts.append(_call(now, int(item), channel))
     return "\n".join(filter(None, [" · ".join(filter(None, facts)), _remark(now, item)]))
 
 
@@ -113,6 +112,14 @@ def outcome(now: Snapshot) -> str:
         return text
     changes = [f"{old or 'none'} → {now.names[id] or 'none'}" for id, old in now.knock_on.items()]
     return f"{text} As a result: {listed(changes, _KNOCK_ONS_TOLD)}."
+
+
+def _call(now: Snapshot, id: int, channel: str) -> str:
+    values, row = intensities_of(now.nuclei)[channel], now.row(id)
+    call = "marked " * ((id, channel) in now.marks) + ("on" if values.on[row] else "off")
+    if math.isnan(level := values.level[row]):
+        return f"{channel} {call}"
+    return f"{channel} {call} (level {level_format(pd.Series(values.level))(level)})"
 
 
 def _why_unplaced(now: Snapshot, name: str) -> str:

@@ -5,15 +5,17 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from nucleonym import detection, io, naming
+from nucleonym import detection, io, measurement, naming
 from nucleonym.atlas import BUILTIN_ATLASES, Atlas
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError, listed
 from nucleonym.io.guards import naming_file
+from nucleonym.io.tables.numerals import parse_feature
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
-from nucleonym.review import name_edits, shape_edits
+from nucleonym.review import call_edits, name_edits, shape_edits
 from nucleonym.review.correspondence import ids_by_place
 from nucleonym.review.snapshot import NOTE, Snapshot, as_note
 from nucleonym.settings import Settings
@@ -24,6 +26,8 @@ _ROUNDING = 0.2
 _MOST_DELETED = 0.05
 _KNOWN_PER_OWN = 9
 _START = b"id,name,z,y,x,confidence"
+_CALLS = dict.fromkeys([1, "on", "true", "yes"], True)
+_CALLS |= dict.fromkeys([0, "off", "false", "no"], False)
 
 
 def take_changes(now: Snapshot, path: Path, written: Snapshot) -> tuple[Snapshot, list[str]]:
@@ -70,6 +74,7 @@ def take_changes(now: Snapshot, path: Path, written: Snapshot) -> tuple[Snapshot
                     now = shape_edits.move(now, id, centre)
             if id in now.rows:
                 now = _pinning(now, id, name, pin)
+        now = _with_marks(now, ids, table, written)
     return _with_notes(now, ids, rows, written), notes
 
 
@@ -173,3 +178,32 @@ def _with_notes(now: Snapshot, ids: list[int], rows: Nuclei, written: Snapshot) 
         if id in now.rows and note != (written.note(id) if id in written.rows else ""):
             now = name_edits.set_note(now, id, note)
     return now
+
+
+def _with_marks(now: Snapshot, ids: list[int], table: io.Table, written: Snapshot) -> Snapshot:
+    """Make a mark of each call that is not as it was written. An emptied one is automatic again."""
+    for title, values in measurement.intensities_of(written.nuclei).items():
+        for column, before in {f"{title}_marked": values.marked, f"{title}_on": values.on}.items():
+            old = dict(zip(written.rows, map(_CALLS.get, before.tolist()), strict=True))
+            for id, call in zip(ids, _calls_in(table, column), strict=False):
+                if call != old.get(id) and id in now.rows:
+                    now = call_edits.mark(now, [id], title, call)
+    return now
+
+
+def _calls_in(table: io.Table, column: str) -> list[bool | None]:
+    """Read a column of calls, which `table.nuclei` leaves out; none if the column was deleted."""
+    rows = table.sheet.rows
+    header = [io.unescape(cell).strip() for cell in rows[table.layout.header or 0]]
+    if column not in header:
+        return []
+    at = header.index(column)
+    cells = ["".join(rows[number - 1][at : at + 1]).casefold() for number in table.row_numbers]
+    calls = {}
+    for cell in dict.fromkeys(cells):
+        # Beside a number, a blank in any spelling is read as NaN.
+        value, _ = parse_feature([cell, "0"], table.sheet.separator, mark=None)
+        if value not in _CALLS and not pd.isna(value):
+            raise InputError(f'The column {column} takes 1, 0 or nothing, not "{cell}".')
+        calls[cell] = _CALLS.get(value)
+    return [calls[cell] for cell in cells]

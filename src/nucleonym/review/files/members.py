@@ -26,7 +26,7 @@ from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.settings import Settings
 
-VERSION = 2
+VERSION = 3  # Version 2 had no thresholds or marks, and its readers would silently drop them.
 MANIFEST = "project.json"
 ATLAS = "atlas.atlas"
 MOST_GIGABYTES = 4
