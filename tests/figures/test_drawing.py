@@ -136,6 +136,17 @@ def test_users_text_stays_text(screen, kind, tmp_path):
     assert "GFP above background" in text
 
 
+def test_a_control_character_in_a_name_does_not_break_an_svg_file(screen, tmp_path):
+    odd = replace(screen, table=screen.table.assign(group="a\x01b"))
+    save_figure(draw(odd), tmp_path / "figure.svg")
+    assert "ab (6 worms)" in ElementTree.parse(tmp_path / "figure.svg").getroot().itertext()
+
+
+def test_doubtful_names_are_not_taken_for_a_lack_of_expression(screen):
+    doubtful = replace(screen, table=screen.table.assign(confidence=0.2))
+    assert "No cell has a sure name" in notes_of(draw(doubtful))[0]
+
+
 def test_the_name_of_the_file_chooses_its_format(worm, tmp_path):
     figure = draw(worm, FigureSettings(kind="cell", cells="ASEL", channel="0"))
     for name, start in (("a.PDF", b"%PDF"), ("a.png", b"\x89PNG")):

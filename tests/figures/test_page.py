@@ -7,6 +7,7 @@ import pytest
 from matplotlib import font_manager
 
 from nucleonym.figures import Expression, FigureSettings, draw, notes_of, save_figure, to_png
+from nucleonym.figures.page import Page
 
 KINDS = ["worm", "heat-map", "lineage", "cell"]
 LONG = "lin-12(n137) III; him-5(e1467) V; otIs356 [rab-3p::NLS::tagRFP] at 25 °C, plate " * 2
@@ -89,3 +90,12 @@ def test_another_font_gives_the_characters_that_the_chosen_one_lacks(worm, tmp_p
     save_figure(figure, tmp_path / "figure.pdf")
     assert b"/Type3" not in (tmp_path / "figure.pdf").read_bytes()  # which cannot be edited
     assert (dict(mpl.rcParams), len(font_manager.fontManager.ttflist)) == before
+
+
+@pytest.mark.parametrize("limits", [(-31_000, 95_000), (-0.004, 0.00003), (120, 4095)])
+def test_a_short_axis_still_has_two_numbers(limits):
+    page = Page(FigureSettings())
+    page.ruler(0, 0, 0.5, *limits)
+    numbers = [float(text.get_text()) for text in page.finish().texts[:-1]]
+    assert len(set(numbers)) >= 2
+    assert limits[0] <= min(numbers) < max(numbers) <= limits[1]

@@ -16,7 +16,7 @@ from nucleonym.figures.expression import Expression
 from nucleonym.figures.page import Page
 from nucleonym.figures.views import MOST_PANELS, Panel, draw_panels
 
-_DIAMETER, _OUTLINE, _MARGIN = 0.84, 0.75, 0.95  # in spacings between nuclei
+_DIAMETER, _RIM, _OUTLINE, _MARGIN = 0.84, 0.06, 0.75, 0.95  # in spacings between nuclei
 
 
 def draw_body(page: Page, expression: Expression, choice: Choice) -> None:
@@ -52,8 +52,9 @@ def _paint(
     colours: ScalarMappable,
     axes: Axes,
     view: str,
+    zoom: float,
 ) -> None:
-    """The brightest come last, so that no cell that is off hides one that is on."""
+    """Draw the outline and the nuclei. The brightest come last, so that none hides them."""
     axes.add_artist(Polygon(outlines[view], facecolor="#f8f8f8", edgecolor="#555555", lw=0.4))
     order = np.argsort(levels.fillna(-np.inf).to_numpy(), kind="stable")
     nuclei = EllipseCollection(
@@ -65,7 +66,7 @@ def _paint(
         offset_transform=axes.transData,
         facecolors=colours.to_rgba(levels.to_numpy()[order]),
         edgecolors=np.where(is_on.to_numpy()[order], "black", "#b0b0b0"),
-        linewidths=0.25,
+        linewidths=min(0.25, _RIM * body.spacing * zoom),
         zorder=2,
     )
     axes.add_collection(nuclei, autolim=False)

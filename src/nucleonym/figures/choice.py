@@ -26,8 +26,7 @@ class Choice:
         """Choose the `findings` and the cells of a `query`, or else the cells that express."""
         names, notes = expression.selection(query) if query or not findings else ([], [])
         if not (query or findings or names):
-            worm = expression.table["worm"].iloc[0] if expression.is_single else ""
-            notes = [f"No cell expresses {expression.channels[0]}{f' in {worm}' * bool(worm)}."]
+            notes = [_why_none(expression)]
         brightness = expression.means("level").max(axis="columns").reindex(names)
         order = dict.fromkeys(
             [*findings, *brightness.sort_values(ascending=False, kind="stable").index]
@@ -51,3 +50,11 @@ class Choice:
         has_findings = any(label.style == "finding" for label in self.labels.values())
         first = "first" if has_findings else "brightest"
         return [f"The {first} {shown} of {wanted} cells are labelled."] * (shown < wanted)
+
+
+def _why_none(expression: Expression) -> str:
+    """Return the note for a figure in which no cell counts as expressing."""
+    if expression.means("level").isna().all(axis=None):
+        return "No cell has a sure name and a level in a third of a group's worms."
+    where = expression.table["worm"].iloc[0] if expression.is_single else "half of a group's worms"
+    return f"No cell expresses {expression.channels[0]}{f' in {where}' * bool(where)}."

@@ -94,7 +94,8 @@ def _in_order(page: Page, expression: Expression, choice: Choice) -> list[str]:
         differing = first + [name for name in differing if name in choice.labels]
     elif not (differing or choice.labels):
         page.notes.append("The brightest are shown.")
-        return list(expression.means("level").max(axis="columns").nlargest(_FEWEST_SHOWN).index)
+        levels = expression.table.groupby("cell", observed=True)["level"].mean()
+        return list(levels.nlargest(_FEWEST_SHOWN).index)
     return list(dict.fromkeys([*differing, *choice.labels]))
 
 

@@ -84,7 +84,8 @@ class Expression:
         name = self._first_reporter() if channel is None else find_channel(channel, self.channels)
         if name is None:
             raise InputError(f'There is no channel "{channel}", only {", ".join(self.channels)}.')
-        return replace(self, table=self.table[self.table["channel"] == name])
+        rows = self.table[self.table["channel"] == name]
+        return replace(self, table=rows.assign(level=rows["level"].mask(np.isinf(rows["level"]))))
 
     def _first_reporter(self) -> str:
         """Neither a stain nor a colour of NeuroPAL, if there is another."""

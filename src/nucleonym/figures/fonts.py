@@ -15,7 +15,7 @@ from nucleonym.errors import InputError
 
 _SANS_SERIF = ("Arial", "Helvetica", "Liberation Sans", "Arimo", "DejaVu Sans")
 _PLACEHOLDERS = "Last Resort"  # starts the name of matplotlib's font of boxes
-_POINTS_PER_INCH = 72
+POINTS_PER_INCH = 72
 
 
 def installed_family(name: str | None) -> str:
@@ -56,7 +56,7 @@ def text_length(text: str, font: FontProperties) -> float:
             TextToPath().get_text_width_height_descent(each, font, ismath=False)[0]
             for each in (f"|{character}|", "||")
         )
-        advances[character] = (between - bars) / _POINTS_PER_INCH
+        advances[character] = (between - bars) / POINTS_PER_INCH
     return sum(map(advances.__getitem__, text))
 
 

@@ -137,7 +137,7 @@ def _head_end(annotation: Annotation, body: Anatomy) -> float | None:
 
 
 def _paint(
-    views: dict[str, Projection], scales: dict[str, ScalarMappable], axes: Axes, view: str
+    views: dict[str, Projection], scales: dict[str, ScalarMappable], axes: Axes, view: str, _: float
 ) -> None:
     channels, extent = views[view]
     colours = sum(scale.to_rgba(channels[title])[..., :3] for title, scale in scales.items())

@@ -1,6 +1,7 @@
 """A figure of fixed width that is filled from the top, with text that is measured first."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -29,9 +30,10 @@ NOTES = "notes"
 _MM_PER_INCH = 25.4
 _MARGIN = 0.03  # inches
 _TITLE_SIZE, _LINE_HEIGHT = 7 / 6, 1.3  # in font sizes
-_SLACK = 1.04  # Text that is fitted to a screen's pixels is a little longer.
+_SLACK = 1.07  # Text that is fitted to a screen's pixels is a little longer.
 _FEWEST_LINES_ACROSS = 16
 _KEY_LINES = 3.2
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f]")  # which SVG files may not hold
 _LATE_NOTES = 260  # characters that are kept free for the notes on what did not fit
 
 
@@ -53,7 +55,7 @@ class Page:
     def __init__(self, settings: FigureSettings, columns: int = 2) -> None:
         millimetres = settings.width or COLUMN_WIDTHS[settings.columns or columns]
         self.width = millimetres / _MM_PER_INCH - 2 * _MARGIN
-        self.line = _LINE_HEIGHT * settings.font_size / 72
+        self.line = _LINE_HEIGHT * settings.font_size / fonts.POINTS_PER_INCH
         """The height of a line of labels."""
         self.top = 0.0
         """Where the free part of the page begins."""
@@ -112,6 +114,7 @@ class Page:
 
     def text(self, x: float, y: float, text: str, style: Style = "label", **options: Any) -> Text:
         """Write a text, by default from its top left corner. Dollar signs start no formula."""
+        text = _CONTROL_CHARACTERS.sub("", text)
         if not fonts.can_draw(text, self._family):
             self.notes.append("No installed font has all the characters of the names.")
         colour = FINDING_COLOUR if style == "finding" else "black"
@@ -154,11 +157,7 @@ class Page:
 
     def ruler(self, left: float, y: float, width: float, low: float, high: float) -> None:
         """Draw an axis from `low` to `high`, with as many numbers below it as have room."""
-        for bins in (4, 3, 2, 1):
-            ticks = np.asarray(
-                MaxNLocator(bins, steps=[1, 2, 5], min_n_ticks=1).tick_values(low, high)
-            )
-            ticks = ticks[(ticks >= low) & (ticks <= high)]
+        for ticks in _tick_choices(low, high):
             texts = [f"{tick + 0:g}" for tick in ticks]
             places = left + width * (ticks - low) / (high - low)
             if (np.diff(places) > 1.6 * max(map(self.length, texts), default=0)).all():
@@ -223,3 +222,16 @@ class Page:
                 lines += [""] * bool(lines[-1] and not fits(lines[-1] + character))
                 lines[-1] += character
         return lines
+
+
+def _tick_choices(low: float, high: float) -> Iterator[np.ndarray]:
+    """Yield ever fewer round numbers between two limits, but never fewer than two."""
+
+    def within(bins: int) -> np.ndarray:
+        ticks = np.asarray(MaxNLocator(bins, steps=[1, 2, 5]).tick_values(low, high))
+        return ticks[(ticks >= low) & (ticks <= high)]
+
+    yield from map(within, (4, 3))
+    finest = within(10)
+    farthest = finest[np.abs(finest).argmax()]
+    yield np.sort([0, farthest]) if low <= 0 <= high else finest[[0, -1]]

@@ -12,12 +12,14 @@ from scipy.spatial import KDTree
 from nucleonym.figures import labels
 from nucleonym.figures.anatomy import VIEWS
 from nucleonym.figures.choice import Choice
+from nucleonym.figures.fonts import POINTS_PER_INCH
 from nucleonym.figures.page import FINDING_COLOUR, Page
 
 MOST_PANELS = 60
 """More than fit on any page, so that the others need not be prepared."""
 
 _FREE = 0.1  # of the body's depth; a cell this far from the others is not hidden
+_FULL_MARKS = 0.4  # inches; in a lower view the marks shrink, so as not to hide their cells
 # In lines of text.
 _NARROWEST, _TALLEST_VIEW, _GAP, _SCALE_BAR = 15.0, 11.0, 0.3, 1.6
 
@@ -33,8 +35,8 @@ class Panel:
     places: pd.DataFrame
     """The anatomical axes of the cells to label, in the order of `choice`."""
     choice: Choice
-    paint: Callable[[Axes, str], None]
-    """Draws one of the `VIEWS` in anatomical coordinates."""
+    paint: Callable[[Axes, str, float], None]
+    """Draws one of the `VIEWS` in anatomical coordinates, given the points per unit."""
     head_end: float | None = None
     """Where the head ends along the body, if it is to be shown again, magnified."""
 
@@ -184,15 +186,16 @@ def _draw_view(page: Page, view: _View, left: float, top: float, room: float) ->
     upward = view.name == "side"
     panel, vertical = view.panel, VIEWS[view.name]
     axes = page.axes(left, top, view.width, view.height)
-    panel.paint(axes, view.name)
+    panel.paint(axes, view.name, POINTS_PER_INCH * view.zoom)
     axes.set(xlim=tuple(panel.limits["along"]), ylim=tuple(panel.limits[vertical]))
     corner = [panel.limits["along"].min(), panel.limits[vertical].max()]
     places = (panel.places[["along", vertical]] - corner) * [view.zoom, -view.zoom] + [left, top]
     points, edge = places.loc[view.labelled].to_numpy(), top if upward else top + view.height
     labels.draw_row(page, view.labels, points, (left, left + room), edge, upward=upward)
-    page.circles(points, 1.1, "white", "black", 0.15)
+    mark = min(view.height / _FULL_MARKS, 1)
+    page.circles(points, 1.1 * mark, "white", "black", 0.15 * mark)
     found = [name for name in places.index if panel.choice.labels[name].style == "finding"]
-    page.circles(places.loc[found].to_numpy(), 4.5, "none", FINDING_COLOUR, 0.6)
+    page.circles(places.loc[found].to_numpy(), 5.5 * mark, "none", FINDING_COLOUR, 0.6 * mark)
 
 
 def _draw_scale_bar(page: Page, view: _View, left: float, top: float) -> None:
