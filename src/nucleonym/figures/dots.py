@@ -19,7 +19,7 @@ _COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#
 _NO_CHANGE = "no clear change"
 _FEWEST_SHOWN = 3  # of the brightest cells, if none expresses
 # In lines of text.
-_TITLE, _RULER, _PLOT, _LONGEST_RESULT, _LONGEST_NAME = 1.3, 2.0, 6.5, 15.0, 8.0
+_TITLE, _RULER, _PLOT, _LONGEST_RESULT, _LONGEST_NAME = 1.3, 2.0, 6.5, 15.0, 9.0
 
 
 def draw_dots(page: Page, expression: Expression, choice: Choice) -> None:
@@ -32,7 +32,7 @@ def draw_dots(page: Page, expression: Expression, choice: Choice) -> None:
         subset="level"
     )
     names = {
-        g: page.fitted(g, min(_LONGEST_NAME * line, page.width / 5), 2) for g in expression.groups
+        g: page.fitted(g, min(_LONGEST_NAME * line, page.width / 4), 2) for g in expression.groups
     }
     results = _results(page, expression, table, cells[:MOST_CELLS])
     gutter = max(map(page.length, names.values())) + line / 2
