@@ -30,6 +30,7 @@ nav:
       - methods/heads.md
       - methods/posture.md
       - methods/fields.md
+      - methods/comparison.md
       - methods/solver.md
       - methods/tubes.md
   - Benchmarks:

@@ -6,12 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 from PIL import Image
 
-from benchmarks.groups import simulated, write_worm
-from nucleonym import Atlas
+from benchmarks.findings import EXPRESSING, LOST
+from benchmarks.groups import write_plate
 from nucleonym.batch import GroupSettings
 from scripts.pictures.screenshots import IMAGES, finish, laptop_viewer, save
 
@@ -19,7 +17,7 @@ from scripts.pictures.screenshots import IMAGES, finish, laptop_viewer, save
 def main(folder=IMAGES):
     with tempfile.TemporaryDirectory() as temporary:
         plate = Path(temporary, "plate 1")
-        write_worms(plate)
+        write_plate(plate, "simulated", EXPRESSING[:6], LOST[:2])
         with laptop_viewer() as viewer:
             frame, dock = viewer.window.add_plugin_dock_widget("nucleonym", "Name a batch")
             dock.inputs.add([plate])
@@ -32,16 +30,6 @@ def main(folder=IMAGES):
             frame.raise_()
             save("batch-dock", folder=folder)
             photograph(dock.worms.folder / "report.html", Path(folder, "batch-report.png"))
-
-
-def write_worms(plate):
-    rng = np.random.default_rng(0)
-    cells = rng.choice(Atlas.builtin().names, 70, replace=False)
-    levels = pd.Series(rng.uniform(30, 200, len(cells)), cells)
-    for group, off, ablated in (("wild type", [], []), ("mutant", cells[:6], cells[6:8])):
-        for number in range(1, 7):
-            path = plate / group / f"{group} {number}.ome.tif"
-            write_worm(path, simulated, levels.drop(off), ablated, rng)
 
 
 def photograph(page, picture):

@@ -1,100 +1,260 @@
+"""Groups of made-up levels, whose truth is known. The control's worms come first."""
+
 import numpy as np
 import pandas as pd
+import pytest
 
-from nucleonym.batch.summary.comparison import PRESENCE, compare_groups
-from nucleonym.batch.summary.observations import Observations
+from nucleonym import Atlas
+from nucleonym.batch.comparison import wording
+from nucleonym.batch.comparison.design import Design
+from nucleonym.batch.comparison.findings import compare
+from nucleonym.batch.comparison.observations import Observations, Reporter, Stain
+from nucleonym.batch.summary.observing import places_in
+
+ALONG, CLEARANCE = (
+    each.sample(frac=1, random_state=0) for each in places_in(Atlas.builtin())
+)  # Shuffled, so that the first cells lie all over the body.
+CELLS = ALONG.index
+SIDES = np.random.default_rng(0).normal(size=(len(CELLS), 1))
 
 
-def cohort(seed, worms=6):
-    """80 of 558 cells are on; exposure varies by 20%, and one name in 50 is wrong."""
-    rng = np.random.default_rng(seed)
-    own = np.r_[rng.uniform(40, 200, 80), np.zeros(478)][:, None]
-    shape = (558, 2 * worms)
-    levels = own * rng.normal(1, 0.2, shape[1]) * rng.lognormal(0, 0.2, shape)
-    wrong = rng.random(shape) < 0.02
-    levels = np.where(wrong, rng.permuted(levels, axis=0), levels) + rng.normal(0, 2, shape)
-    return levels, np.where(wrong, rng.uniform(0.3, 1, shape), 0.99)
+class Cohort:
+    """The first 80 cells are on. Worms vary by 20%, and one name in 50 is wrong."""
+
+    def __init__(self, seed, controls=6, mutants=6):
+        self.rng = rng = np.random.default_rng(seed)
+        shape = (len(CELLS), controls + mutants)
+        self.mutants = np.s_[controls:]
+        own = np.r_[rng.uniform(40, 200, 80), np.zeros(len(CELLS) - 80)][:, None]
+        level = own * rng.lognormal(0, 0.2, shape[1]) * rng.lognormal(0, 0.2, shape)
+        wrong = rng.random(shape) < 0.02
+        self.level = np.where(wrong, rng.permuted(level, axis=0), level)
+        self.confidence = np.where(wrong, rng.uniform(0.3, 1, shape), 0.99)
+        self.stain = 100 * rng.lognormal(0, 0.1, shape[1]) * rng.lognormal(0, 0.1, shape)
+        self.contrast = np.full(shape, 0.6) * rng.lognormal(0, 0.01, shape[1])
+        self.depth = SIDES * rng.choice([-1, 1], shape[1])
+        self.gain, self.stray = np.ones(shape), np.zeros(shape)
+        self.unnamed = rng.poisson(0.005, shape).astype(float)
+        self.in_view, self.ceiling, self.rivals = np.ones(shape, bool), np.inf, {}
+        groups = ["wt"] * controls + ["mutant"] * mutants
+        self.worms = pd.DataFrame({"group": groups, "day": "", "file": range(shape[1])})
+
+    def compared(self):
+        is_named = np.isfinite(self.confidence) & self.in_view
+
+        def table(values, known=is_named):
+            return pd.DataFrame(np.where(known, values, np.nan), CELLS)
+
+        level = np.minimum(self.level + self.rng.normal(0, 2, self.level.shape), self.ceiling)
+        reporter = Reporter(*map(table, (level, level > 10, level == self.ceiling, self.stray)))
+        observed = Observations(
+            confidence=table(self.confidence),
+            support=table(is_named, self.in_view),
+            missing=table(~is_named, self.in_view),
+            unnamed=pd.DataFrame(self.unnamed, CELLS),
+            depth=table(self.depth),
+            stain=Stain(*map(table, (self.stain, self.gain, self.contrast, 0.1))),
+            reporters={"GFP": reporter},
+            along=ALONG,
+            clearance=CLEARANCE,
+            z_steps=pd.Series(0.3, self.worms.index),
+            rivals={CELLS[cell]: {CELLS[rival]} for cell, rival in self.rivals.items()},
+        )
+        return compare(observed, Design.of("mutant", "wt", self.worms))
+
+    def found(self):
+        """What differs, by the number of each cell."""
+        rows = self.compared().cells.query("differs")
+        return dict(zip(CELLS.get_indexer(rows["cell"]).tolist(), rows["change"], strict=True))
 
 
-def compared(levels, confidence, rivals=None):
-    levels = pd.DataFrame(levels).where(np.isfinite(confidence))
-    on = (levels > 10).astype(float).where(levels.notna())
-    missing = pd.DataFrame(np.isnan(confidence).astype(float))
-    channels = {"GFP": levels}, {"GFP": on}
-    observed = Observations(pd.DataFrame(confidence), missing, *channels, rivals or {})
-    groups = pd.Series(np.repeat(["wild type", "mutant"], levels.shape[1] // 2))
-    return compare_groups(observed, groups, "wild type")
+def withheld(cohort):
+    """The commonest reason for which expressing cells are withheld, and the report's caveats."""
+    comparison = cohort.compared()
+    assert not comparison.cells["differs"].any()
+    assert not comparison.tissues["differs"].any()
+    reasons = comparison.cells["change"][:80]
+    return reasons[reasons != "no clear change"].mode()[0], " ".join(wording.caveats(comparison))
 
 
 def test_cells_that_are_switched_off_are_found():
-    levels, confidence = cohort(0)
-    levels[:15, 6:] = np.random.default_rng(0).normal(0, 2, (15, 6))
-    found = compared(levels, confidence).query("differs")
-    assert found["cell"].tolist() == list(range(15))
+    cohort = Cohort(0)
+    cohort.level[:15, 6:] = 0
+    found = cohort.compared().cells.query("differs")
+    assert list(found["cell"]) == list(CELLS[:15])
     assert set(found["change"]) == {"switched off"}
     assert (found["interval_high"] < 0).all()
 
 
-def test_equal_groups_seldom_differ():
-    assert sum(compared(*cohort(seed))["differs"].any() for seed in range(25)) <= 1
+@pytest.mark.parametrize(("sizes", "mosaic"), [((6, 6), 0), ((9, 3), 0), ((3, 3), 8)])
+def test_equal_groups_seldom_differ(sizes, mosaic):
+    calls = 0
+    for seed in range(12):
+        cohort = Cohort(seed, *sizes)
+        cohort.level[:mosaic] *= cohort.rng.random((mosaic, sum(sizes))) < 0.5
+        comparison = cohort.compared()
+        calls += comparison.cells["differs"].any() or comparison.tissues["differs"].any()
+    assert calls <= 1
 
 
-def test_a_change_in_every_cell_is_not_taken_for_exposure():
-    levels, confidence = cohort(1)
-    levels[:80, 6:] /= 3
-    assert compared(levels, confidence)["differs"].sum() >= 70
+def test_a_change_in_every_cell_is_found():
+    cohort = Cohort(1)
+    cohort.level[:, 6:] /= 3
+    assert len(cohort.found()) >= 70
 
 
-def test_ablated_cells_are_lost_and_not_switched_off():
-    levels, confidence = cohort(2)
-    confidence[:3, 6:] = np.nan
-    confidence[2, 6], levels[2, 6] = 0.7, 0
-    found = compared(levels, confidence).query("differs")
-    assert found[["cell", "channel", "change"]].to_numpy().tolist() == [
-        [cell, PRESENCE, "lost"] for cell in range(3)
-    ]
+def test_a_change_that_the_stain_shares_is_put_down_to_exposure():
+    cohort = Cohort(1)
+    cohort.level[:, 6:] /= 2
+    cohort.stain[:, 6:] /= 2
+    reason, caveats = withheld(cohort)
+    assert reason == "exposure"
+    assert "The stain differs too" in caveats
+    cohort.level[:15, 6:] = 0
+    assert cohort.found() == dict.fromkeys(range(15), "switched off")
+
+
+def test_a_weaker_stain_alone_makes_no_finding():
+    cohort = Cohort(2)
+    cohort.stain[:, 6:] /= 3
+    assert not cohort.found()
+
+
+@pytest.mark.parametrize("reporter_fading", [0.2, 0.4, 0.6])
+def test_groups_that_lie_on_opposite_sides_do_not_differ(reporter_fading):
+    """The reporter need not fade as the stain does."""
+    cohort = Cohort(3)
+    cohort.depth = SIDES * np.repeat([1, -1], 6)
+    cohort.gain = np.exp(0.4 * cohort.depth)
+    cohort.stain /= cohort.gain
+    cohort.level *= np.exp(-reporter_fading * cohort.depth)
+    assert withheld(cohort)[0] == "depth"
+
+
+def test_one_file_for_each_group_cannot_show_a_change_in_every_cell():
+    cohort = Cohort(4)
+    cohort.worms["file"] = cohort.worms["group"]
+    cohort.level[:, 6:] *= 0.4
+    reason, caveats = withheld(cohort)
+    assert reason == "file"
+    assert "is in one file" in caveats
+    cohort.level[:5, 6:] = 0
+    assert cohort.found() == dict.fromkeys(range(5), "switched off")
+
+
+def test_days_are_blocks():
+    cohort = Cohort(5, 10, 10)
+    is_second_day = np.isin(np.arange(20), [8, 9, *range(12, 20)])
+    cohort.worms["day"] = np.where(is_second_day, "2", "1")
+    cohort.level[:, is_second_day] *= 8
+    assert withheld(cohort)[0] == "day"
+    cohort.level[:20, 10:] /= 4
+    found = cohort.found()
+    assert set(found) <= set(range(20))
+    assert len(found) >= 17
+
+
+def test_groups_of_different_days_cannot_be_told_from_the_day():
+    cohort = Cohort(5)
+    cohort.worms["day"] = cohort.worms["group"]
+    cohort.level[:, 6:] *= 3
+    reason, caveats = withheld(cohort)
+    assert reason == "day"
+    assert "Image both groups on each day" in caveats
+
+
+def test_a_saturated_level_has_no_interval_and_shows_only_a_rise():
+    cohort = Cohort(6)
+    cohort.level[0], cohort.level[1], cohort.ceiling = 240, 40, 255
+    cohort.level[:2, 6:] *= 10
+    rows = cohort.compared().cells[:2]
+    assert list(rows["change"]) == ["saturated", "higher"]
+    assert rows[["interval_low", "interval_high"]].isna().all(axis=None)
+
+
+def test_light_that_may_be_left_of_stray_light_is_no_finding():
+    cohort = Cohort(7)
+    cohort.stray[:, 6:] = 60
+    cohort.level[:, 6:] += 15
+    comparison = cohort.compared()
+    assert not comparison.cells["differs"].any()
+    assert (comparison.cells["change"] == "stray light").sum() > 400
+
+
+def test_only_cells_in_view_in_both_groups_are_pooled():
+    cohort = Cohort(8)
+    cohort.level[ALONG > 0.5] *= 10
+    cohort.in_view[ALONG > 0.5, 6:] = False
+    assert withheld(cohort)[0] == "out of view"
+
+
+@pytest.mark.parametrize(("worms", "lost_in"), [(5, 5), (20, 8), (21, 8)])
+def test_a_lost_cell_is_found_and_is_not_switched_off(worms, lost_in):
+    cohort = Cohort(2, worms, worms)
+    cohort.confidence[:2, -lost_in:] = np.nan
+    assert cohort.found() == {0: "lost", 1: "lost"}
+
+
+def test_crowded_cells_that_blurrier_images_lack_are_not_lost():
+    cohort = Cohort(9)
+    crowded, roomy = np.argsort(CLEARANCE.to_numpy())[:30], CLEARANCE.argmax()
+    cohort.contrast[:, 6:] *= 0.8
+    cohort.confidence[[*crowded, roomy], 6:] = np.nan
+    assert cohort.found() == {roomy: "lost"}
+    assert "mutant are blurrier" in " ".join(wording.caveats(cohort.compared()))
+
+
+def test_extra_nuclei_are_a_finding_with_their_places():
+    cohort = Cohort(10)
+    beside = np.flatnonzero(ALONG.between(0.51, 0.59))[:4]
+    cohort.unnamed[beside, 6:] += 5
+    comparison = cohort.compared()
+    rows = comparison.cells.query("differs")
+    assert list(rows["cell"]) == ["whole body", "50 to 60% of the length"]
+    assert set(rows["change"]) == {"extra nuclei"}
+    assert set(rows["near"].iloc[1].split(", ")) >= set(CELLS[beside])
+    assert "extra nuclei in each worm" in wording.headline(comparison)
 
 
 def test_doubtful_names_make_no_difference():
-    levels, confidence = cohort(3)
-    levels[[0, 100], 6:], confidence[[0, 100], 6:] = levels[[100, 0], 6:], 0.65
-    confidence[[0, 100], :6] = 0.65
-    table = compared(levels, confidence, {0: {100}, 100: {0}})
+    cohort = Cohort(3)
+    cohort.level[[0, 100], 6:] = cohort.level[[100, 0], 6:]
+    cohort.confidence[[0, 100]], cohort.rivals = 0.65, {0: 100, 100: 0}
+    table = cohort.compared().cells
     assert not table["differs"].any()
     assert table["change"][0] == "name too doubtful"
 
 
 def test_doubt_among_dark_cells_hides_no_difference():
-    levels, confidence = cohort(3)
-    levels[0, 6:], confidence[[0, 100]] = 0, 0.65
-    found = compared(levels, confidence, {0: {100}, 100: {0}}).query("differs")
-    assert found["cell"].tolist() == [0]
+    cohort = Cohort(3)
+    cohort.level[0, 6:], cohort.confidence[[0, 100]], cohort.rivals = 0, 0.65, {0: 100, 100: 0}
+    assert cohort.found() == {0: "switched off"}
 
 
 def test_a_lost_cell_whose_name_goes_to_scraps_is_not_called_off():
-    levels, confidence = cohort(5)
-    levels[:2, 6:] = 0
-    confidence[:2, 6:] = [[np.nan] * 4 + [0.5, 0.7], [np.nan] * 2 + [0.6, 0.7, 0.8, 0.7]]
-    found = compared(levels, confidence).query("differs")
-    assert found[["cell", "change"]].to_numpy().tolist() == [[0, "lost"]]
+    cohort = Cohort(5)
+    cohort.level[:2, 6:] = 0
+    cohort.confidence[:2, 6:] = [[np.nan] * 5 + [0.7], [np.nan] * 2 + [0.6, 0.7, 0.8, 0.7]]
+    assert cohort.found() == {0: "lost"}
 
 
 def test_cells_that_are_missing_now_and_then_are_not_lost_in_large_groups():
-    levels, confidence = cohort(6, worms=200)
-    confidence[:2, 200:] *= 0.9
-    confidence[0, 200:220] = confidence[1, 200:280] = np.nan
-    assert compared(levels, confidence).query("differs")["cell"].tolist() == [1]
+    cohort = Cohort(6, 200, 200)
+    cohort.confidence[0, 200:220] = cohort.confidence[1, 200:280] = np.nan
+    assert cohort.found() == {1: "lost"}
 
 
 def test_one_nucleus_under_two_names_is_neither_lost_nor_gained():
-    levels, confidence = cohort(7)
-    confidence[100:102] = 0.7
-    confidence[100, :6] = confidence[101, 6:] = np.nan
-    assert compared(levels, confidence)["differs"].sum() == 2
-    assert not compared(levels, confidence, {100: {101}, 101: {100}})["differs"].any()
+    cohort = Cohort(7)
+    cohort.confidence[100:102] = 0.7
+    cohort.confidence[100, :6] = cohort.confidence[101, 6:] = np.nan
+    assert cohort.found() == {100: "gained", 101: "lost"}
+    cohort.rivals = {100: 101, 101: 100}
+    assert not cohort.found()
 
 
 def test_two_worms_give_a_statement_and_no_p_value():
-    table = compared(*cohort(4, worms=2))
-    assert set(table["change"]) == {"too few worms"}
-    assert table["p_value"].isna().all()
+    comparison = Cohort(4, 2, 2).compared()
+    assert set(comparison.cells["change"]) == {"too few worms"}
+    assert comparison.cells["p_value"].isna().all()
+    assert "too few worms to test" in wording.headline(comparison)

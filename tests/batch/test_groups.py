@@ -103,14 +103,18 @@ def test_a_reporter_that_a_group_lacks_is_not_said_to_be_alike(
 
 
 def test_a_sheet_is_read_as_people_save_it(tmp_path):
-    text = 'Plate 3\r\n\r\nNote;Genotype ;File name\r\n;N2; 007\r\n;;\r\n"a;b";n2 ;µ.tif\r\n'
+    text = "Plate 3\r\n\r\nNote;Genotype ;File name;DAY\r\n;N2; 007;Day 1\r\n;;;\r\n"
+    text += '"a;b";n2 ;µ.tif;day1\r\n'
     (tmp_path / "a.csv").write_text(text, "cp1252", newline="")
     book = openpyxl.Workbook()
     for row in text.replace('"a;b"', "").splitlines():
         book.active.append(row.split(";"))
     book.save(tmp_path / "a.xlsx")
     for name in ("a.csv", "a.xlsx"):
-        assert io.read_samples(tmp_path / name) == [(4, "007", "N2"), (6, "µ.tif", "N2")]
+        assert io.read_samples(tmp_path / name) == [
+            (4, "007", "N2", "day1"),
+            (6, "µ.tif", "N2", "day1"),
+        ]
 
 
 def test_a_file_in_two_groups_is_refused(grouped):
@@ -137,7 +141,8 @@ def test_groups_are_compared_and_remembered(tmp_path, out, run, sparse_worm):
     result = run(tmp_path / "in", groups=GroupSettings(samples=sheet))
     assert str(result) == "10 named"
     assert result.notes == [
-        f"{mutant} (n = 5) against N2 (n = 5): 1 cell switched off, 1 cell lost."
+        f"{mutant} (n = 5) against N2 (n = 5): 1 cell switched off, 1 cell lost. "
+        "Without a nuclear stain in both groups, exposure and blur could not be checked."
     ]
     table = io.read_csv(out / "summary/comparison.csv")
     assert table[table["differs"]][["cell", "channel", "group"]].to_numpy().tolist() == [
@@ -154,7 +159,7 @@ def test_groups_are_compared_and_remembered(tmp_path, out, run, sparse_worm):
     shutil.move(sheet, Path(tmp_path, "elsewhere.csv"))
     assert update_summary(out).notes == result.notes
     [turned] = update_summary(out, groups=GroupSettings(control=mutant)).notes
-    assert turned.endswith("1 cell switched on, 1 cell gained.")
+    assert "1 cell switched on, 1 cell gained." in turned
 
 
 def test_the_nuclear_stain_is_not_compared(out, run, write_coded):

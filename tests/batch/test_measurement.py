@@ -18,7 +18,7 @@ def test_each_nucleus_is_measured_against_its_own_background(two_cubes):
     image[..., 30:] = 40
     image[labels > 0] = 250
     table = measure_nuclei(nuclei, labels, [image], ["GFP"])
-    assert table.to_dict("list") == {
+    assert table.loc[:, :"on"].to_dict("list") == {
         "id": [7, 2**33],
         "voxels": [64, 8],
         "channel": ["GFP", "GFP"],

@@ -33,7 +33,7 @@ def test_it_resumes_with_its_corrections_and_groups(tmp_path, out, run):
     assert result.notes[0].startswith("mutant (n = 2) against N2 (n = 2)")
     assert result.notes[-1].endswith("the very same data: field.animal2.")  # a shifted animal1
     after = pd.read_csv(out / "summary/cells.csv")
-    pd.testing.assert_frame_equal(in_order(after), in_order(before))
+    pd.testing.assert_frame_equal(in_order(after[before.columns]), in_order(before))
     worms = {worm.name: worm for worm in list_worms(out)}
     assert {name for name in worms if worms[name].status == "corrected"} == {"project", "table"}
     assert [part.kind for part in worms["field.animal1"].left_out] == ["egg or debris"]

@@ -11,7 +11,14 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
 from nucleonym.specimen import Specimen
 
-LEVELS = ("mean", "total", "background", "spill", "corrected_mean", "corrected_total", "on")
+_DETAILS = (
+    *("depth_corrected", "nuclear", "cytoplasm", "bleed", "granules", "saturated"),
+    *("threshold", "marked"),
+)
+LEVELS = (
+    *("mean", "total", "background", "spill", "corrected_mean", "corrected_total", "on"),
+    *_DETAILS,
+)
 
 
 def measure_nuclei(
@@ -34,9 +41,10 @@ def measure_nuclei(
     Returns:
         One row per channel and nucleus: `id`, `voxels`, `channel`, `mean`, `total`, `background`
         (the median of the voxels near the nucleus that lie in no mask), `spill` (the light of its
-        neighbours), `corrected_mean` (the mean less those two), `corrected_total` and `on` (1 or
-        0). A nucleus without a mask has NaN. Without channels there is one row per nucleus, with
-        the first two columns.
+        neighbours), `corrected_mean` (the level, with all such light taken off),
+        `corrected_total`, `on` (1 or 0), and the other columns of a channel that the manual lists.
+        A nucleus without a mask has NaN. Without channels there is one row per nucleus, with the
+        first two columns.
     """
     masks, image = Masks.from_array(labels), Specimen(tuple(channels), tuple(channel_names or ()))
     bare = nuclei.replace(features={})
@@ -50,10 +58,10 @@ def level_table(nuclei: Nuclei, masks: Masks | None) -> pd.DataFrame:
     volumes = np.zeros(len(nuclei)) if masks is None else masks.volumes(nuclei.ids)
     voxels = np.where(volumes, volumes, np.nan)
     sizes, tables = {"id": nuclei.ids, "voxels": voxels}, []
-    for name, (mean, background, spill, level, on, *_) in measurement.intensities_of(
-        nuclei
-    ).items():
-        levels = mean, mean * voxels, background, spill, level, level * voxels, on
+    for name, own in measurement.intensities_of(nuclei).items():
+        levels = [own.mean, own.mean * voxels, own.background, own.spill, own.level]
+        levels += [own.level * voxels, own.on]
+        levels += [getattr(own, kind).astype(np.float32) for kind in _DETAILS]  # Fewer digits
         columns = dict(zip(LEVELS, levels, strict=True))
         tables.append(pd.DataFrame({**sizes, "channel": name, **columns}))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(sizes)

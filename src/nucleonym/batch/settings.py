@@ -36,8 +36,8 @@ class GroupSettings(StageSettings):
 
     samples: Path | None = Field(
         default=None,
-        description="A table with the columns file and group. Each group is compared with the "
-        "control.",
+        description="A table with the columns file and group, and perhaps day. Each group is "
+        "compared with the control.",
         json_schema_extra={"metavar": "FILE"},
     )
     group_by: Literal["folder", "none"] | None = Field(
@@ -47,6 +47,12 @@ class GroupSettings(StageSettings):
         default=None,
         description="The group to compare the others with; by default the sheet's first, or a "
         "folder such as wt or N2.",
+        json_schema_extra={"metavar": "GROUP"},
+    )
+    blank: str | None = Field(
+        default=None,
+        description="A group without the reporter. A cell is on only if it is brighter than it is "
+        'there. Give "" for none.',
         json_schema_extra={"metavar": "GROUP"},
     )
 

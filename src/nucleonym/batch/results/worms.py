@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from nucleonym.batch.results.files import STATE
 from nucleonym.left_out import LeftOut
+from nucleonym.measurement import Channel
 from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
 
 EDITABLE_SUFFIXES = (PROJECT_SUFFIX, NAMES_SUFFIX, LABELS_SUFFIX)
@@ -15,7 +16,8 @@ EDITABLE_SUFFIXES = (PROJECT_SUFFIX, NAMES_SUFFIX, LABELS_SUFFIX)
 CELL_COLUMNS = (
     *("worm", "cell", "standard_name", "lineage", "tissue", "id", "z", "y", "x", "confidence"),
     *("pinned", "voxels", "volume", "volume_unit", "channel", "mean", "total", "background"),
-    *("spill", "corrected_mean", "corrected_total", "on"),
+    *("spill", "corrected_mean", "corrected_total", "on", "depth_corrected", "nuclear"),
+    *("cytoplasm", "bleed", "granules", "saturated", "threshold", "marked"),
 )
 """Of a worm's `cells_file`."""
 
@@ -55,10 +57,23 @@ class Quality(BaseModel):
         return "" if self.channel is None else f"channel {self.channel}{name}"
 
 
+class UnnamedNucleus(NamedTuple):
+    """A nucleus that has no name of the atlas, with its centre in the input's coordinates."""
+
+    id: int
+    z: float
+    y: float
+    x: float
+    beside: str
+    """The nearest cell that has one."""
+
+
 class WormResult(BaseModel):
     """What is stored about one worm."""
 
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    model_config = ConfigDict(
+        ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants"
+    )
 
     name: str
     """What the names of its files begin with."""
@@ -73,8 +88,16 @@ class WormResult(BaseModel):
     """A checksum of its levels, in any order, which a copy shares too."""
     lacking: list[str] = []
     """The names that are missing, and those that the user marked as absent."""
-    unsupported: list[str] = []
-    """Names that were given, but as likely as not belong to no nucleus at all."""
+    support: dict[str, float] = {}
+    """The probability that a cell has any nucleus, for the cells in which that is in doubt."""
+    at_edge: list[str] = []
+    """The cells beside those that are out of view, whose names a cut may have upset."""
+    unnamed: list[UnnamedNucleus] = []
+    channels: dict[str, Channel] = {}
+    options: dict[str, Any] = {}
+    """The settings that named it, as far as they differ from the defaults."""
+    z_step: float | None = None
+    """The distance between slices, in radii of a typical nucleus; None without masks."""
     rivals: dict[str, list[str]] = {}
     """For each doubtful name, the others that its nucleus may well have."""
     mirrored_log_odds: float | None = None

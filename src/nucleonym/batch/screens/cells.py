@@ -13,6 +13,7 @@ from nucleonym.naming.annotation import Annotation
 # Names and ids can change. A mask with the same centre and size is the same mask.
 _MASK = ["z", "y", "x", "voxels"]
 _CENTRE_DIGITS = dict.fromkeys("zyx", 3)
+_CALLS = dict.fromkeys(["on", "marked"], "Int8")
 _KEPT_COLUMNS = ["fingerprint", *_MASK, "volume", "volume_unit", "channel", *LEVELS]
 
 
@@ -43,7 +44,7 @@ def with_kept_levels(annotation: Annotation, kept: pd.DataFrame) -> pd.DataFrame
 
 def write_cells(cells: pd.DataFrame, worm: str, path: Path) -> None:
     named = cells[cells["cell"] != ""].assign(worm=worm)
-    io.write_csv(named.reindex(columns=CELL_COLUMNS).astype({"on": "Int8"}), path)
+    io.write_csv(named.reindex(columns=CELL_COLUMNS).astype(_CALLS), path)
 
 
 def write_levels(cells: pd.DataFrame, fingerprint: str, kept: pd.DataFrame, path: Path) -> None:

@@ -16,6 +16,8 @@ from nucleonym.batch.settings import ScreenSettings
 from nucleonym.files import file_digest
 from nucleonym.progress import Listener, Progress
 
+_EXPORTS_VERSION = 1  # Raising it makes every folder's exports again, and names nothing anew.
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -92,7 +94,8 @@ class Job:
         present = filter(is_there, self.other_projects(record))
         files = [(path.name, file_digest(path)) for own in edited.values() for path in own]
         files += [(str(path), file_digest(path)) for path in present]
-        return checksum([record.model_dump_json(include=asked, exclude_defaults=True), *files])
+        wanted = record.model_dump_json(include=asked, exclude_defaults=True)
+        return checksum([_EXPORTS_VERSION, wanted, *files])
 
     def state(self, record: Record) -> State:
         """Compare the record with the files as they are now."""

@@ -13,6 +13,7 @@ from nucleonym.batch.results.checksums import checksum
 from nucleonym.batch.results.record import Record
 from nucleonym.batch.results.worms import Quality, WormResult
 from nucleonym.batch.screens import cells
+from nucleonym.batch.screens.evidence import evidence_of
 from nucleonym.batch.screens.handedness import SETTLED_LOG_ODDS
 from nucleonym.batch.screens.reopening import OpenWorm
 from nucleonym.naming.annotation import Annotation
@@ -22,8 +23,6 @@ from nucleonym.review.files.baseline import share_atlas
 from nucleonym.specimen import Specimen
 
 _PICTURE_WIDTH = 900
-_LEAST_RIVAL_CHANCE = 0.05
-_LEAST_CHANCE_OF_A_NUCLEUS = 0.6
 _USUALLY_COMPLETE = 0.95  # the share of an atlas's cells that its specimens have
 
 
@@ -65,15 +64,13 @@ def stage_worm(
     result.arrangement = copies.arrangement(annotation.nuclei.physical).tobytes()
     numbers = (each for each in annotation.nuclei.features.values() if each.dtype.kind == "f")
     result.measurements = checksum(np.sort(values).tolist() for values in numbers)
-    result.lacking = sorted({*annotation.missing, *annotation.absent})
-    result.unsupported, result.rivals = _unsupported(annotation), _rivals(annotation)
     result.mirrored_prior = annotation.mirrored_prior
     result.has_doubtful_sides = bool(annotation.handedness_note)
     if (given := annotation.settings.naming.mirrored) is not None:
         result.mirrored_log_odds = SETTLED_LOG_ODDS if given else -SETTLED_LOG_ODDS
     elif annotation.fitted:
         result.mirrored_log_odds = annotation.mirrored_log_odds
-    return result
+    return result.model_copy(update=evidence_of(annotation))
 
 
 def _describe_handedness(annotation: Annotation) -> list[str]:
@@ -82,23 +79,6 @@ def _describe_handedness(annotation: Annotation) -> list[str]:
         annotation.mirrored_prior
     )
     return list(filter(None, [pooled, annotation.handedness_note]))
-
-
-def _unsupported(annotation: Annotation) -> list[str]:
-    doubtful = zip(annotation.nuclei.names, annotation.confidence, strict=True)
-    others, chances = annotation.alternatives, annotation.alternative_probabilities
-    return [
-        name
-        for name, own in doubtful
-        if name and own <= 0.5 and own + chances[others == name].sum() < _LEAST_CHANCE_OF_A_NUCLEUS
-    ]
-
-
-def _rivals(annotation: Annotation) -> dict[str, list[str]]:
-    names, others = annotation.nuclei.names, annotation.alternatives
-    likely = (annotation.alternative_probabilities >= _LEAST_RIVAL_CHANCE) & (others != "")
-    rows = np.flatnonzero(likely.any(axis=1) & (names != ""))
-    return {names[row]: others[row, likely[row]].tolist() for row in rows}
 
 
 def _reporters(specimen: Specimen | None) -> dict[str, np.ndarray]:

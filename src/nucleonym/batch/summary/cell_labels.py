@@ -1,5 +1,6 @@
 """Keeping names apart in the summary where the worms' atlases use them for different cells."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,6 +70,11 @@ def cell_labels(folder: Path, worms: list[Worm]) -> CellLabels:
         notes.append(about + ".")
     heading = "The worms were named with different atlases, and only the same cells are pooled."
     return CellLabels(tags, frozenset(uses) - set(atlases), [" ".join([heading, *notes])])
+
+
+def without_tag(label: str) -> str:
+    """Return a cell's name as its own atlas spells it."""
+    return re.sub(f"@([0-9a-f]{{{_TAG_DIGITS}}}|unknown)$", "", label)
 
 
 def _atlas_of(worm: Worm) -> str | None:

@@ -7,101 +7,111 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nucleonym import io
+from nucleonym import detection, io
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.summary.cell_labels import CellLabels
-from nucleonym.batch.summary.observations import Observations
 from nucleonym.progress import Listener, Progress
 
-_NUMBERS = ("confidence", "volume", "corrected_mean", "on")
+_OF_NUCLEI = ("confidence", "volume", "z")
+_OF_CHANNELS = (
+    *("mean", "background", "spill", "bleed", "granules", "nuclear", "cytoplasm"),
+    *("corrected_mean", "depth_corrected", "saturated", "threshold", "marked", "on"),
+)
 _LEAST_SHARE = 0.05
 _Columns = dict[str, tuple[np.ndarray, np.ndarray]]
-"""For each worm, row numbers and their values."""
+"""For each worm, row numbers and their (rows, kinds) values."""
+Tables = dict[str, pd.DataFrame]
+"""Tables of cells × worms, by the kind of value that they hold."""
 
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    """Everything that is known of each cell in each worm."""
+    """Everything that is known of each cell in each worm. What is not known is NaN."""
 
-    observed: Observations
-    volume: pd.DataFrame
-    unsupported: pd.DataFrame
-    """True where a name was given, but may well have no nucleus."""
+    cells: Tables
+    """`confidence`, `volume` and `z`, as in cells.csv; `missing`, which is 1 or 0 where the cell is
+    in view; and `support`, `at_edge` and `unnamed`, as the `WormResult` has them."""
+    channels: dict[str, Tables]
+    """For each channel, the columns of cells.csv that the summary needs."""
     stains: dict[str, str]
-    """The nuclear channel of each worm that has other channels too."""
+    """The title of the nuclear stain in each worm that has one."""
+    rivals: dict[str, set[str]]
+    """For each cell, the names that it is confused with in more than a few of the worms."""
+
+    def is_reporter(self, channel: str) -> pd.DataFrame:
+        """Return where a channel was called on or off, in the worms whose stain it is not."""
+        on = self.channels[channel]["on"]
+        return on.notna() & np.array([self.stains.get(worm) != channel for worm in on.columns])
 
     @property
     def reporters(self) -> list[str]:
         """The channels that are more than the nuclear stain."""
-        return [channel for channel in self.observed.levels if self._usable(channel).any(axis=None)]
-
-    def to_compare(self) -> Observations:
-        """Without the nuclear stain, and without levels that were not called on or off.
-
-        A name without support counts as missing.
-        """
-        usable = {channel: self._usable(channel) for channel in self.reporters}
-        levels, on = (
-            {channel: tables[channel].where(mask) for channel, mask in usable.items()}
-            for tables in (self.observed.levels, self.observed.on)
-        )
-        confidence = self.observed.confidence.mask(self.unsupported)
-        missing = self.observed.missing.mask(self.unsupported, 1)
-        return Observations(confidence, missing, levels, on, self.observed.rivals)
-
-    def _usable(self, channel: str) -> pd.DataFrame:
-        on = self.observed.on[channel]
-        return on.notna() & np.array([self.stains.get(worm) != channel for worm in on.columns])
+        return [channel for channel in self.channels if self.is_reporter(channel).any(axis=None)]
 
 
 def gather(folder: Path, worms: list[Worm], labels: CellLabels, on_progress: Listener) -> Gathered:
-    """Read the worms one at a time. The tables take four bytes for each cell and worm."""
-    own: dict[str, _Columns] = defaultdict(dict)
-    levels: dict[str, _Columns] = defaultdict(dict)
-    on: dict[str, _Columns] = defaultdict(dict)
+    """Read the worms one at a time. Each table takes four bytes for each cell and worm."""
+    own: dict[tuple[str, ...], _Columns] = defaultdict(dict)
+    measured: dict[str, _Columns] = defaultdict(dict)
     rows: dict[str, int] = {}
     stains = {}
+
+    def rows_of(worm: Worm, names: list[str]) -> np.ndarray:
+        return np.array([rows.setdefault(c, len(rows)) for c in labels.of(worm, names)], np.int32)
+
     for done, worm in enumerate(worms):
         on_progress(Progress("Writing the summary", done / len(worms)))
         names, channels, values = _read_cells(folder / worm.cells_file)
-        cells = labels.of(worm, [*map(io.unescape, names), *worm.lacking])
-        every = np.array([rows.setdefault(cell, len(rows)) for cell in cells], np.int32)
-        places = every[: len(names)]
-        own["missing"][worm.name] = every, np.arange(len(every)) >= len(names)
-        doubted = np.array([rows[name] for name in labels.of(worm, worm.unsupported)], np.int32)
-        own["unsupported"][worm.name] = doubted, np.ones(len(doubted))
-        for kind in ("confidence", "volume"):
-            own[kind][worm.name] = places, values[kind]
-        titles = list(filter(None, pd.unique(channels)))
-        for title in titles:
-            these, channel = channels == title, io.unescape(title)
-            levels[channel][worm.name] = places[these], values["corrected_mean"][these]
-            on[channel][worm.name] = places[these], values["on"][these]
-        stain = worm.quality.channel if worm.quality else None
-        if stain is not None and len(titles) > max(stain, 1):
-            stains[worm.name] = io.unescape(titles[stain])
+        places = rows_of(worm, names)
+        of_nuclei, of_channels = np.hsplit(values, [len(_OF_NUCLEI)])
+        own[_OF_NUCLEI][worm.name] = places, of_nuclei
+        for kind, column in _evidence(worm, names).items():
+            own[kind,][worm.name] = rows_of(worm, list(column)), np.c_[list(column.values())]
+        titles = {io.unescape(title): title for title in pd.unique(channels) if title}
+        for channel, title in titles.items():
+            measured[channel][worm.name] = places[channels == title], of_channels[channels == title]
+        if stain := _stain(worm, list(titles)):
+            stains[worm.name] = stain
 
-    in_order = pd.Index(sorted(rows, key=io.natural_order), name="cell")
+    cells = pd.Index(sorted(rows, key=io.natural_order), name="cell")
+    order, columns = [rows[cell] for cell in cells], pd.Index([worm.name for worm in worms])
 
-    def table(columns: _Columns) -> pd.DataFrame:
-        array = np.full((len(rows), len(worms)), np.nan, np.float32)
+    def tables(kinds: tuple[str, ...], by_worm: _Columns) -> Tables:
+        array = np.full((len(worms), len(rows), len(kinds)), np.nan, np.float32)
         for number, worm in enumerate(worms):
-            if worm.name in columns:
-                array[columns[worm.name][0], number] = columns[worm.name][1]
-        return pd.DataFrame(array, list(rows), [worm.name for worm in worms]).reindex(in_order)
+            if worm.name in by_worm:
+                array[number, by_worm[worm.name][0]] = by_worm[worm.name][1]
+        return {k: pd.DataFrame(array[:, order, n].T, cells, columns) for n, k in enumerate(kinds)}
 
-    observed = Observations(
-        table(own["confidence"]),
-        table(own["missing"]),
-        {channel: table(columns) for channel, columns in levels.items()},
-        {channel: table(columns) for channel, columns in on.items()},
+    kinds = _OF_NUCLEI, ("missing",), ("support",), ("at_edge",), ("unnamed",)
+    return Gathered(
+        {kind: table for each in kinds for kind, table in tables(each, own[each]).items()},
+        {channel: tables(_OF_CHANNELS, by_worm) for channel, by_worm in measured.items()},
+        stains,
         _rivals(worms, labels),
     )
-    return Gathered(observed, table(own["volume"]), table(own["unsupported"]).notna(), stains)
+
+
+def _evidence(worm: Worm, names: list[str]) -> dict[str, dict[str, float]]:
+    missing = dict.fromkeys(names, 0.0) | dict.fromkeys(worm.lacking, 1.0)
+    return {
+        "missing": missing,
+        "support": {name: chance for name, chance in worm.support.items() if name in missing},
+        "at_edge": {name: 1.0 for name in worm.at_edge if name in missing},
+        "unnamed": dict(Counter(nucleus.beside for nucleus in worm.unnamed)),
+    }
+
+
+def _stain(worm: Worm, titles: list[str]) -> str | None:
+    """Return the stain's title. Tables and projects of earlier releases do not state it."""
+    if worm.channels:
+        return next((title for title, facts in worm.channels.items() if facts.is_stain), None)
+    number = worm.quality.channel if worm.quality else None
+    number = detection.stain_by_name(titles) if number is None else number
+    return titles[number] if number is not None and number < len(titles) else None
 
 
 def _rivals(worms: list[Worm], labels: CellLabels) -> dict[str, set[str]]:
-    """The pairs of names that are in doubt in more than a few of the worms."""
     counts: Counter[frozenset[str]] = Counter()
     for worm in worms:
         pairs = ([name, other] for name, others in worm.rivals.items() for other in others)
@@ -113,12 +123,13 @@ def _rivals(worms: list[Worm], labels: CellLabels) -> dict[str, set[str]]:
     return rivals
 
 
-def _read_cells(path: Path) -> tuple[list[str], np.ndarray, dict[str, np.ndarray]]:
-    """The cells and channels, still escaped, and the numbers that the summary needs."""
-    types = dict.fromkeys(_NUMBERS, "f4") | {"cell": object, "channel": object}
-    empty = {name: [""] for name in _NUMBERS}
+def _read_cells(path: Path) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Return each row's cell, its channel as it is written, and the numbers that are needed."""
+    numbers = [*_OF_NUCLEI, *_OF_CHANNELS]
+    types = dict.fromkeys(numbers, "f4") | {"cell": object, "channel": object}
+    empty = {name: [""] for name in numbers}
     table = pd.read_csv(
         path, usecols=types.__contains__, dtype=types, keep_default_na=False, na_values=empty
     )
-    values = {name: table[name].to_numpy() for name in _NUMBERS}
-    return table["cell"].tolist(), table["channel"].to_numpy(), values
+    names = list(map(io.unescape, table["cell"].tolist()))
+    return names, table["channel"].to_numpy(), table.reindex(columns=numbers).to_numpy("f4")

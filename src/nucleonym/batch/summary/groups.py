@@ -15,13 +15,14 @@ from nucleonym import copies, io
 from nucleonym.batch.results.files import STATE, is_there
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.settings import GroupSettings
-from nucleonym.batch.summary.sample_matching import groups_by_sheet
+from nucleonym.batch.summary.sample_matching import rows_by_worm
 from nucleonym.errors import InputError, listed
 from nucleonym.files import atomic_path
 from nucleonym.io import folded
 
 _FILE = f"{STATE}/groups.json"
 _CONTROL_FOLDER = re.compile(r"(?i)controls?|ctrl|wt|wild[ _-]?type|n2")
+_DAY_FOLDER = re.compile(r"(?i)(day|batch)[ _-]?\d+|20\d\d[_-]?[01]\d[_-]?[0-3]\d")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,14 @@ class Groups:
     names: list[str] = field(default_factory=list)
     control: str = ""
     notes: list[str] = field(default_factory=list)
+    days: dict[str, str] = field(default_factory=dict)
+    """The day or batch of each worm that has one."""
+    blank: str = ""
+    """The group without the reporter, if there is one."""
+
+    def members(self, worms: list[Worm]) -> dict[str, list[Worm]]:
+        """Return those of the worms that are in each group, the control's first."""
+        return {name: [w for w in worms if self.of.get(w.name) == name] for name in self.names}
 
 
 class Grouping(BaseModel):
@@ -60,43 +69,52 @@ class Grouping(BaseModel):
             settings = wanted.model_copy(update={"samples": wanted.samples.resolve()})
         elif wanted.group_by is not None:
             settings = wanted
-        elif wanted.control is not None:
-            settings = settings.model_copy(update={"control": wanted.control})
+        else:
+            settings = settings.model_copy(update=wanted.model_dump(exclude_none=True))
+        roles = {role: name for role in ("control", "blank") if (name := getattr(settings, role))}
         if settings.samples is None:
-            if settings.control and settings.group_by != "folder":
-                raise InputError("A control needs groups, from a sample sheet or by folder.")
+            for role in roles if settings.group_by != "folder" else ():
+                raise InputError(f"A {role} needs groups, from a sample sheet or by folder.")
             return Grouping(settings=settings)
         is_away = settings.samples == self.settings.samples and not is_there(settings.samples)
         samples = self.samples if is_away else io.read_samples(settings.samples)
         names = _groups_in(samples)
-        if settings.control and _spelled(settings.control, names) is None:
-            raise InputError(_no_such_control(settings.control, names))
+        for role, name in roles.items():
+            if _spelled(name, names) is None:
+                raise InputError(_no_such_group(role, name, names))
         return Grouping(settings=settings, samples=samples)
 
     def groups(self, worms: list[Worm]) -> Groups:
         """Sort the worms, and say what did not match."""
         notes: list[str] = []
         if self.settings.samples is not None:
-            of, notes = groups_by_sheet(self.samples, self.settings.samples, worms)
+            rows, notes = rows_by_worm(self.samples, self.settings.samples, worms)
+            of = {worm: row.group for worm, row in rows.items()}
+            days = {worm: row.day for worm, row in rows.items()}
             names = _groups_in(self.samples)
         elif self.settings.group_by == "folder":
             folders = _group_folders([worm.input for worm in worms], self.settings.control)
             names = _folder_names(folders.values())
             spellings = {folded(name): name for name in names}
             of = {worm.name: spellings[folded(folders[worm.input].name)] for worm in worms}
+            days = {worm.name: _day_folder(worm.input, folders[worm.input]) for worm in worms}
             notes = _pooled_folders(folders.values(), names)
         else:
             return Groups()
-        wanted = self.settings.control or next(iter(names), "")
+        blank = _spelled(self.settings.blank or "", names)
+        first = next((name for name in names if name != blank), blank or "")
+        wanted = self.settings.control or first
         if (control := _spelled(wanted, names)) is None:
-            notes.append(_no_such_control(wanted, names))
+            notes.append(_no_such_group("control", wanted, names))
+        if self.settings.blank and blank is None:
+            notes.append(_no_such_group("blank", self.settings.blank, names))
         names.sort(key=lambda name: name != control)
         if repeated := _copies(worms, of):
             notes.append(
                 f"Not compared, as another input has the very same data: {listed(repeated)}."
             )
         of = {worm: group for worm, group in of.items() if worm not in repeated}
-        return Groups(of, names, control or "", notes)
+        return Groups(of, names, control or "", notes, days, blank or "")
 
 
 def stored_group_settings(folder: Path) -> GroupSettings:
@@ -129,6 +147,13 @@ def _group_folders(inputs: list[Path], control: str | None) -> dict[Path, Path]:
     homes = {folder.parent for folder in controls if folder}
     beside = {path: nearest(path, lambda f: f.parent in homes) or path.parent for path in inputs}
     return beside if len(set(beside.values())) > 1 else {path: path.parent for path in inputs}
+
+
+def _day_folder(path: Path, group: Path) -> str:
+    """Return the name of a folder such as day1 or 2026-03-14, in or just around a group's."""
+    near = [folder for folder in path.parents if group in folder.parents] + [group.parent]
+    days = (re.sub("[ _-]", "", folded(f.name)) for f in near if _DAY_FOLDER.fullmatch(f.name))
+    return next(days, "")
 
 
 def _folder_names(folders: Collection[Path]) -> list[str]:
@@ -169,5 +194,5 @@ def _spelled(wanted: str, names: list[str]) -> str | None:
     return next((name for name in names if folded(name) == folded(wanted.strip())), None)
 
 
-def _no_such_control(wanted: str, names: list[str]) -> str:
-    return f'There is no group "{wanted}" to be the control. The groups are: {listed(names)}.'
+def _no_such_group(role: str, wanted: str, names: list[str]) -> str:
+    return f'There is no group "{wanted}" to be the {role}. The groups are: {listed(names)}.'

@@ -15,10 +15,10 @@ _Name = tuple[str, ...]
 """The last parts of a path, folded."""
 
 
-def groups_by_sheet(
+def rows_by_worm(
     samples: list[io.Sample], sheet: Path, worms: list[Worm]
-) -> tuple[dict[str, str], list[str]]:
-    """The group of each worm, from the row that names it most exactly; and what did not match."""
+) -> tuple[dict[str, io.Sample], list[str]]:
+    """Return the row with a group that names each worm most exactly, and what did not match."""
     rows = defaultdict(list)
     for sample in samples:
         for name in _names_in_row(sample, sheet.parent):
@@ -35,9 +35,9 @@ def groups_by_sheet(
                 meant[sample].update([path] if path else [])
     unclear = {sample for sample, paths in meant.items() if len(paths) > 1}
     for own in chosen.values():
-        unclear.update(own if len({sample.group for sample in own} - {""}) > 1 else ())
+        unclear.update(own if len({(row.group, row.day) for row in own if row.group}) > 1 else ())
     of = {
-        worm: sample.group
+        worm: sample
         for worm, own in chosen.items()
         for sample in own
         if sample.group and sample not in unclear

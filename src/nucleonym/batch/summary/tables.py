@@ -10,15 +10,15 @@ import pandas as pd
 
 from nucleonym import io
 from nucleonym.atlas.cells import cell_columns
-from nucleonym.batch.results.worms import CELL_COLUMNS, Quality, Worm
+from nucleonym.batch.comparison.findings import Comparison
+from nucleonym.batch.results.worms import CELL_COLUMNS, Quality, UnnamedNucleus, Worm
 from nucleonym.batch.summary.cell_labels import CellLabels
-from nucleonym.batch.summary.findings import Findings
 from nucleonym.batch.summary.gathering import Gathered
 from nucleonym.batch.summary.groups import Groups
 
 _OWN_TABLES = (
     *("cells", "worms", "left_out", "volume", "confidence", "missing"),
-    *("comparison", "comparison_by_tissue"),
+    *("unnamed", "comparison", "comparison_by_tissue"),
 )
 # Windows takes these for devices, whatever their suffix.
 _DEVICES = (
@@ -29,29 +29,40 @@ _HEADER = ",".join(CELL_COLUMNS).encode()
 
 
 def summary_tables(
-    worms: list[Worm], groups: Groups, gathered: Gathered, findings: Findings | None
+    worms: list[Worm], groups: Groups, gathered: Gathered, comparisons: list[Comparison]
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each table but the tidy one, with its file's stem."""
     yield "worms", _worms_table(worms, groups)
     if any(worm.left_out for worm in worms):
         yield "left_out", _left_out_table(worms)
-    observed = gathered.observed
-    wide = {"confidence": observed.confidence, "volume": gathered.volume}
-    wide |= {"missing": observed.missing}
-    wide |= zip(_file_names(list(observed.levels)), observed.levels.values(), strict=True)
+    if any(worm.unnamed for worm in worms):
+        yield "unnamed", _unnamed_table(worms, groups)
+    wide = {kind: gathered.cells[kind] for kind in ("confidence", "volume", "missing")}
+    levels = (tables["corrected_mean"] for tables in gathered.channels.values())
+    wide |= zip(_file_names(list(gathered.channels)), levels, strict=True)
     for name, table in wide.items():
         if not (known := table.dropna(axis="columns", how="all")).empty:
             known = known.astype("Int8") if name == "missing" else known
             yield name, known.reset_index(allow_duplicates=True)
-    if findings is not None:
-        yield "comparison", _with_facts(findings.cells)
-        yield "comparison_by_tissue", findings.tissues.rename(columns={"cell": "tissue"})
+    if comparisons:
+        cells = pd.concat([each.cells for each in comparisons], ignore_index=True)
+        tissues = pd.concat([each.tissues for each in comparisons], ignore_index=True)
+        yield "comparison", _with_facts(cells)
+        yield "comparison_by_tissue", tissues.rename(columns={"cell": "tissue"})
 
 
 def write_tidy_table(
-    folder: Path, worms: list[Worm], groups: Groups, labels: CellLabels, path: Path
+    folder: Path,
+    worms: list[Worm],
+    groups: Groups,
+    labels: CellLabels,
+    called_off: dict[str, pd.DataFrame],
+    path: Path,
 ) -> None:
-    """Join the worms' own tables, without holding them all. The control's come first."""
+    """Join the worms' own tables, without holding them all. The control's come first.
+
+    `called_off` has, for some channels, a table of cells × worms that is true where `on` is 0.
+    """
     ranks = {group: rank for rank, group in enumerate(groups.names)}
     worms = sorted(worms, key=lambda worm: ranks.get(groups.of.get(worm.name, ""), len(ranks)))
     paths = [folder / worm.cells_file for worm in worms]
@@ -61,16 +72,21 @@ def write_tidy_table(
         joined.write(b"" if is_ascii else codecs.BOM_UTF8)
         joined.write(_HEADER + (b",group\n" if groups.names else b"\n"))
         for worm, own in zip(worms, paths, strict=True):
-            rows = _rows(own, worm, labels)
+            off = [(c, cell) for c, t in called_off.items() for cell in t.index[t[worm.name]]]
+            rows = _rows(own, worm, labels, off)
             group = io.quoted(groups.of.get(worm.name, "")).encode()
             joined.write(_with_last_cell(rows, group) if groups.names else rows)
 
 
-def _rows(path: Path, worm: Worm, labels: CellLabels) -> bytes:
-    if not labels.has_tags(worm):
-        return path.read_bytes().partition(b"\n")[2]
-    table = pd.read_csv(path, dtype=str, keep_default_na=False)
-    table["cell"] = list(map(io.escape, labels.of(worm, list(map(io.unescape, table["cell"])))))
+def _rows(path: Path, worm: Worm, labels: CellLabels, off: list[tuple[str, str]]) -> bytes:
+    """Return a worm's rows. Those that an earlier release wrote may have fewer columns."""
+    header, _, rows = path.read_bytes().partition(b"\n")
+    if header.endswith(_HEADER) and not (labels.has_tags(worm) or off):
+        return rows
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).reindex(columns=CELL_COLUMNS)
+    cells = labels.of(worm, list(map(io.unescape, table["cell"])))
+    is_off = pd.MultiIndex.from_arrays([table["channel"].map(io.unescape), cells]).isin(off)
+    table = table.assign(cell=list(map(io.escape, cells)), on=table["on"].mask(is_off, "0"))
     return table.to_csv(header=False, index=False, lineterminator="\n").encode()
 
 
@@ -97,6 +113,12 @@ def _worms_table(worms: list[Worm], groups: Groups) -> pd.DataFrame:
 
     columns = ["worm", "status", *Quality.model_fields, "input", "scene", "note"]
     table = pd.DataFrame(map(row, worms), columns=columns, dtype=object)
+    return table.assign(group=table["worm"].map(groups.of)) if groups.names else table
+
+
+def _unnamed_table(worms: list[Worm], groups: Groups) -> pd.DataFrame:
+    rows = [(worm.name, *nucleus) for worm in worms for nucleus in worm.unnamed]
+    table = pd.DataFrame(rows, columns=["worm", *UnnamedNucleus._fields])
     return table.assign(group=table["worm"].map(groups.of)) if groups.names else table
 
 

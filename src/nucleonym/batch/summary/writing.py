@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from nucleonym import io
+from nucleonym.batch.comparison import wording
 from nucleonym.batch.results.files import (
     REPORT,
     STATE,
@@ -19,14 +20,18 @@ from nucleonym.batch.results.files import (
 )
 from nucleonym.batch.results.listing import list_worms
 from nucleonym.batch.results.worms import Worm
-from nucleonym.batch.summary.cell_labels import cell_labels
-from nucleonym.batch.summary.findings import find_differences
+from nucleonym.batch.summary.blank import against_blank
+from nucleonym.batch.summary.cell_labels import CellLabels, cell_labels
+from nucleonym.batch.summary.comparing import compare_groups
+from nucleonym.batch.summary.contents import Summary
 from nucleonym.batch.summary.gathering import gather
 from nucleonym.batch.summary.groups import Grouping
-from nucleonym.batch.summary.report import write_report
+from nucleonym.batch.summary.report.page import write_report
 from nucleonym.batch.summary.tables import summary_tables, write_tidy_table
-from nucleonym.errors import listed
+from nucleonym.errors import InputError, listed
+from nucleonym.naming.annotation import Annotation
 from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.review.files.baseline import read_baseline
 
 
 def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> list[str]:
@@ -47,19 +52,36 @@ def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> 
         groups = Grouping.stored(folder).groups(in_order)
         labels = cell_labels(folder, named)
         gathered = gather(folder, named, labels, portion(on_progress, 0, 0.5))
-        findings, notes = find_differences(gathered.to_compare(), groups)
+        blank = [worm.name for worm in groups.members(named).get(groups.blank, [])]
+        gathered, called_off = against_blank(gathered, named, blank)
+        example = _example(folder, worms, labels) if groups.names else None
+        comparisons, notes = compare_groups(gathered, named, groups, example)
         notes = groups.notes + notes + labels.notes + _describe_handedness(named)
 
         (staged / SUMMARY).mkdir()
         if named:
-            write_tidy_table(folder, named, groups, labels, staged / SUMMARY / "cells.csv")
-        for name, table in summary_tables(in_order, groups, gathered, findings):
+            write_tidy_table(
+                folder, named, groups, labels, called_off, staged / SUMMARY / "cells.csv"
+            )
+        for name, table in summary_tables(in_order, groups, gathered, comparisons):
             on_progress(Progress("Writing the summary", 0.6))
             io.write_csv(table, staged / SUMMARY / f"{name}.csv")
         on_progress(Progress("Writing the report", 0.8))
-        write_report(staged / REPORT, folder, worms, groups, gathered, findings, notes)
-        headlines = list(map(findings.headline, findings.others)) if findings else []
+        summary = Summary(folder, worms, groups, gathered, comparisons, example, notes)
+        write_report(summary, staged / REPORT)
+        headlines = [" ".join([wording.headline(c), *wording.caveats(c)]) for c in comparisons]
         return headlines + notes + _replace_summary(staged, folder)
+
+
+def _example(folder: Path, worms: list[Worm], labels: CellLabels) -> Annotation | None:
+    """Return the result of a well named worm, whose atlas stands for them all."""
+    fitted = [worm for worm in worms if worm.quality and worm.quality.named]
+    best_first = fitted[::-1]
+    for worm in sorted(best_first, key=labels.has_tags):
+        with suppress(InputError):  # Hidden files may have been lost.
+            if (exported := read_baseline(folder, worm.name)) and exported.annotation.fitted:
+                return exported.annotation
+    return None
 
 
 def _describe_handedness(worms: list[Worm]) -> list[str]:

@@ -15,6 +15,8 @@ from nucleonym.io.text import read_text
 # Where a sheet has several of these, the earlier one counts.
 _FILE_TITLES = ("file", "filename", "files", "path", "filepath", "image", "worm")
 _GROUP_TITLES = ("group", "groups", "genotype", "condition", "treatment", "strain")
+_DAY_TITLE = re.compile(r"(imaging|experiment)?(day|date|batch|block)")
+_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
 _Rows = list[list[str]]
 
 
@@ -26,10 +28,12 @@ class Sample(NamedTuple):
     file: str
     group: str
     """Empty if the row gives none."""
+    day: str = ""
+    """The day or batch, folded to one spelling; both, if the sheet has both columns."""
 
 
 def read_samples(path: PathLike) -> list[Sample]:
-    """The rows of a CSV, TSV or xlsx table with the columns `file` and `group`.
+    """The rows of a CSV, TSV or xlsx table with the columns `file`, `group` and perhaps `day`.
 
     Groups that differ only in letter case or spaces are one, spelled as it first is.
     """
@@ -48,6 +52,11 @@ def read_samples(path: PathLike) -> list[Sample]:
                 raise InputError(
                     f'{sample.file} is in "{other.group}" in row {other.row}, and in '
                     f'"{sample.group}" in row {sample.row}. Give its folder too, or drop a row.'
+                )
+            if other.day != sample.day:
+                raise InputError(
+                    f"{sample.file} has different days in rows {other.row} and {sample.row}. Give "
+                    "its folder too, or drop a row."
                 )
         return samples
 
@@ -72,8 +81,12 @@ def _header(rows: _Rows) -> int | None:
     return next((n for n, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if _columns(row)), None)
 
 
+def _titles(row: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell).casefold() for cell in row]
+
+
 def _columns(row: list[str]) -> tuple[int, int] | None:
-    titles = [re.sub(r"[\W_]", "", cell).casefold() for cell in row]
+    titles = _titles(row)
     files, groups = (
         [titles.index(title) for title in known if title in titles]
         for known in (_FILE_TITLES, _GROUP_TITLES)
@@ -84,6 +97,7 @@ def _columns(row: list[str]) -> tuple[int, int] | None:
 def _samples(rows: _Rows, header: int) -> Iterator[Sample]:
     columns, spellings = _columns(rows[header]), dict[str, str]()
     assert columns is not None
+    days = [n for n, title in enumerate(_titles(rows[header])) if _DAY_TITLE.fullmatch(title)]
     for number, row in enumerate(rows[header + 1 :], header + 2):
         if _columns(row) == columns:  # the header again, where two sheets were joined
             continue
@@ -93,4 +107,10 @@ def _samples(rows: _Rows, header: int) -> Iterator[Sample]:
         name, group = (unescape("".join(row[n : n + 1]).strip().strip('"')) for n in columns)
         if name:
             group = " ".join(group.split())
-            yield Sample(number, name, spellings.setdefault(group.casefold(), group))
+            day = ", ".join(_day("".join(row[n : n + 1])) for n in days)
+            yield Sample(number, name, spellings.setdefault(group.casefold(), group), day)
+
+
+def _day(cell: str) -> str:
+    """Return one spelling for "Day 1" and "day1", and for all the times of one date."""
+    return "".join(_TIME_OF_DAY.sub("", cell.strip()).split()).casefold().removesuffix(".0")

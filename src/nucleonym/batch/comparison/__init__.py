@@ -1,0 +1,1 @@
+"""What differs between a group of worms and the control, beyond what imaging explains."""

@@ -1,0 +1,62 @@
+"""How far each fault of imaging could have moved each cell's level between the groups."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import scipy  # which loads its slow stats only if there are groups
+
+from nucleonym.batch.comparison import changes
+from nucleonym.batch.comparison.design import Design
+from nucleonym.batch.comparison.imaging import Imaging, clear_sign, worm_wide
+from nucleonym.batch.comparison.observations import Observations
+from nucleonym.batch.comparison.statistics import contrast
+
+_FEWEST_FOR_TREND = 10
+_FURTHER_FADING = 0.5  # of the stain's, by which too few cells may fade beyond it unnoticed
+_BRIGHTEST_FILE = 2.0  # log2 of the most that settings may differ by, unseen in the stain
+
+
+def possible_shifts(
+    logs: pd.DataFrame, observed: Observations, design: Design, imaging: Imaging
+) -> pd.DataFrame:
+    """Return cells × causes: the log2 ratio between the groups that each cause may have given.
+
+    `logs` are a reporter's log2 levels, corrected for depth as the stain suggests. The stain is
+    no exact guide, so each cause may have given anything from none of its shift to all of it.
+    """
+
+    def difference(table: pd.DataFrame) -> pd.Series:
+        known = table.loc[logs.index].where(logs.notna())
+        return pd.Series(contrast(known, design).difference, logs.index).fillna(0)
+
+    change, overall = difference(logs), np.nan_to_num(imaging.exposure)
+    correction = difference(np.log2(observed.stain.depth_gain))
+    if len(logs) < _FEWEST_FOR_TREND:
+        depth = correction.where(change * correction > 0, -_FURTHER_FADING * correction)
+    else:
+        depth = _trend(change, correction)
+        depth += _trend(change - depth, difference(observed.depth))
+    local = imaging.local_exposure[logs.index]
+    dimming = changes.BLUR if imaging.blur * overall < 0 else changes.EXPOSURE
+    shifts = {changes.DEPTH: depth, dimming: overall + local}
+    if is_confounded_with_files(worm_wide(logs), design):
+        common = change.median() - overall
+        shifts[changes.FILE] = np.clip(common, -_BRIGHTEST_FILE, _BRIGHTEST_FILE)
+    return pd.DataFrame(shifts, logs.index)
+
+
+def is_confounded_with_files(levels: pd.Series, design: Design) -> bool:
+    """Whether worms share files, and their levels do not differ with files as the replicates."""
+    if design.block_kind == "file" or design.files.is_unique:
+        return False
+    worms = {"level": levels, "in_group": design.in_group, "block": design.blocks}
+    files = pd.DataFrame(worms).groupby([design.files, "in_group", "block"]).mean().reset_index()
+    by_file = replace(design, in_group=files["in_group"], blocks=files["block"])
+    return not clear_sign(files["level"], by_file, 1)
+
+
+def _trend(change: pd.Series, cause: pd.Series) -> pd.Series:
+    """Return the part of the cells' changes that goes with a cause, by Theil and Sen's slope."""
+    slope = scipy.stats.theilslopes(change, cause).slope if cause.nunique() > 1 else 0.0
+    return slope * cause

@@ -1,0 +1,190 @@
+"""Which cells and tissues have another level of a reporter. The worm is the replicate."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nucleonym.batch.comparison import changes, misnaming, statistics
+from nucleonym.batch.comparison.confounds import possible_shifts
+from nucleonym.batch.comparison.design import FEWEST_WORMS, Design
+from nucleonym.batch.comparison.imaging import Imaging
+from nucleonym.batch.comparison.observations import Observations, Reporter
+from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE, Contrast, Prior
+from nucleonym.figures import is_sure
+
+LEAST_FOLD_CHANGE = 1.5
+NULL_FOLD_CHANGE = 1.1
+"""What is tested is that a change is larger than this."""
+
+_CELLS_SHARE, _TISSUES_SHARE = 0.4, 0.1  # of the error rate, for all reporters together
+_PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
+_LEAST_VARIANCE = 0.05**2
+_STRAY_ERROR = 0.5  # the share of stray light that may have been misjudged
+_NOTABLE_SHIFT = np.log2(1.15)
+_OFTEN_SATURATED, _OFTEN_ON = 0.1, 0.25  # shares of a group's worms
+
+
+def compare_levels(
+    observed: Observations, channel: str, design: Design, imaging: Imaging, tissues: pd.Series
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a row for each cell, and one for the tested cells of each tissue."""
+    reporter = Reporter(*(observed.sure(t)[design.worms] for t in observed.reporters[channel]))
+    table = _described(reporter, design) | design.columns("share_missing", observed.missing)
+    table = pd.DataFrame(table)
+    # Leaving out cells that are hardly ever on is blind to the groups, and so biases no test.
+    is_expressed = reporter.on.sum(axis=1) >= max(2, min(map(len, design.pair)) / 4)
+    untested = {
+        changes.OUT_OF_VIEW: design.is_out_of_view(observed.missing),
+        "mostly missing": np.maximum(*design.means(observed.missing)) >= 0.5,
+        changes.TOO_FEW: np.minimum(*design.counts(reporter.level)) < FEWEST_WORMS,
+        changes.DOUBTFUL: ~is_sure(np.minimum(*design.means(observed.confidence))),
+        "not expressed": ~is_expressed,
+    }
+    tested = ~pd.concat(untested, axis=1).any(axis=1)
+    cells = _Levels.of(Reporter(*(part[tested] for part in reporter)), observed, design, imaging)
+    measured = observed.reporters[channel].level * observed.stain.depth_gain.fillna(1)
+    misnamed = misnaming.could_move_light(observed, measured, design, LEAST_FOLD_CHANGE)
+    share = 1 / len(observed.reporters)
+    table = table.join(cells.tested(share * _CELLS_SHARE, misnamed[tested]))
+    table["change"] = changes.first_that_holds(untested, table["change"])
+
+    pooled = cells.pooled(tissues.where(table["change"] != changes.DOUBTFUL)[tested])
+    by_tissue = pd.DataFrame(_described(pooled.reporter, design))
+    return table, by_tissue.join(pooled.tested(share * _TISSUES_SHARE, misnamed=False))
+
+
+def _described(reporter: Reporter, design: Design) -> dict[str, pd.Series]:
+    return (
+        dict(zip(("worms", "control_worms"), design.counts(reporter.level), strict=True))
+        | design.columns("level", reporter.level)
+        | design.columns("share_on", reporter.on)
+        | design.columns("share_saturated", reporter.saturated)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Levels:
+    """The rows to test, which are cells or tissues."""
+
+    design: Design
+    reporter: Reporter
+    corrected: pd.DataFrame
+    """The levels, corrected for depth."""
+    shifts: pd.DataFrame
+    """Rows × causes: the log2 ratios between the groups that imaging may have given."""
+
+    @classmethod
+    def of(
+        cls, reporter: Reporter, observed: Observations, design: Design, imaging: Imaging
+    ) -> "_Levels":
+        gains = observed.stain.depth_gain.reindex_like(reporter.level).fillna(1)
+        levels = cls(design, reporter, reporter.level * gains, pd.DataFrame())
+        logs = levels._logs(levels.corrected, _PSEUDO_LEVEL / 10)
+        return replace(levels, shifts=possible_shifts(logs, observed, design, imaging))
+
+    def pooled(self, tissues: pd.Series) -> "_Levels":
+        """Return the mean of each tissue. A cell that a worm lacks counts at its usual level."""
+
+        def mean(table: pd.DataFrame) -> pd.DataFrame:
+            filled = table.mask(table.isna(), table.mean(axis=1), axis=0)
+            is_seen = table.groupby(tissues).count() > 0
+            return filled.groupby(tissues).mean().where(is_seen)
+
+        level, on, saturated, stray = map(mean, self.reporter)
+        on = self.reporter.on.groupby(tissues).max()
+        reporter = Reporter(level, on, saturated, stray)
+        return _Levels(self.design, reporter, mean(self.corrected), mean(self.shifts))
+
+    def tested(self, share: float, misnamed: pd.Series | bool) -> pd.DataFrame:
+        """Test each row as it is, and again with all that imaging may have added taken away."""
+        design, logs = self.design, self._logs(self.corrected)
+        prior = Prior.of(logs, design, _LEAST_VARIANCE)
+        plain = statistics.contrast(logs, design, prior)
+        nulls = _p_values(statistics.relabelled_contrasts(logs, design, prior))
+        lowest, highest = (self._if_imaging_went(way, prior) for way in (1, -1))
+        way = np.sign(plain.difference)
+        worst = Contrast(*np.where(way > 0, lowest, highest))
+        holds = np.sign(worst.difference) == way
+
+        def stands_out(p_values: np.ndarray) -> np.ndarray:
+            return statistics.false_discovery_rates(p_values, nulls, share) <= FALSE_DISCOVERY_RATE
+
+        p_values = np.where(holds, np.maximum(nulls[0], _p_values(worst)), 1)
+        fdr = statistics.false_discovery_rates(p_values, nulls, share)
+        (on, was_on), saturated = design.means(self.reporter.on), self._saturated()
+        is_clear = (fdr <= FALSE_DISCOVERY_RATE) & (np.where(way > 0, on, was_on) >= _OFTEN_ON)
+        # A level that was cut short is a lower bound, which can still show a rise.
+        is_clear &= ~np.where(way > 0, saturated[1], saturated[0])
+        at_first_sight = statistics.contrast(
+            self._logs(self.reporter.level), design.unblocked, prior
+        )
+        seems_changed = stands_out(_p_values(at_first_sight)) | stands_out(nulls[0])
+        cause = self._likeliest_cause(at_first_sight.difference, plain.difference)
+        change = changes.first_that_holds(
+            {
+                changes.DOUBTFUL: is_clear & misnamed,
+                changes.DAY: is_clear & design.is_confounded,
+                "switched off": is_clear & (way < 0) & (was_on >= 0.5) & (on < 0.5),
+                "switched on": is_clear & (way > 0) & (on >= 0.5) & (was_on < 0.5),
+                "lower": is_clear & (way < 0),
+                "higher": is_clear,
+                changes.SATURATED: np.logical_or(*saturated),
+            },
+            np.where(seems_changed, cause, changes.UNCLEAR),
+        )
+        tolerance, has_interval = np.log2(NULL_FOLD_CHANGE), ~np.logical_or(*saturated)
+        p_values = np.maximum(plain.p_values(tolerance), worst.p_values(tolerance))
+        columns = {
+            "change": change,
+            "log2_fold_change": plain.difference,
+            "interval_low": np.where(has_interval, lowest.interval()[0], np.nan),
+            "interval_high": np.where(has_interval, highest.interval()[1], np.nan),
+            "p_value": np.where(holds, p_values, 1),
+            "fdr": fdr,
+        }
+        return pd.DataFrame(columns, logs.index)
+
+    def _logs(self, levels: pd.DataFrame, pseudo_level: float = _PSEUDO_LEVEL) -> pd.DataFrame:
+        typical = levels.where((self.reporter.on > 0) & (levels > 0)).median(axis=1).median()
+        return np.log2(levels.clip(lower=0) + pseudo_level * typical)
+
+    def _saturated(self) -> list[np.ndarray]:
+        shares = self.design.means(self.reporter.saturated)
+        return [share.to_numpy() >= _OFTEN_SATURATED for share in shares]
+
+    @cached_property
+    def _stray_error(self) -> np.ndarray:
+        """(rows,) the level by which the groups may differ through stray light alone."""
+        stray, gain = self.reporter.stray, 2 ** self.shifts.sum(axis=1)
+        stray = stray.mask(self._of_group, stray.div(gain, axis=0))
+        return _STRAY_ERROR * np.abs(np.nan_to_num(statistics.contrast(stray, self.design)[0]))
+
+    @property
+    def _of_group(self) -> np.ndarray:
+        return np.broadcast_to(self.design.in_group, self.corrected.shape)
+
+    def _if_imaging_went(self, way: int, prior: Prior) -> Contrast:
+        """Return the contrast that is left if imaging raised (1) or lowered (-1) the group most."""
+        gain = 2 ** (way * (way * self.shifts).clip(lower=0).sum(axis=1))
+        undone = self.corrected.div(gain, axis=0).sub(way * self._stray_error, axis=0)
+        logs = self._logs(self.corrected.mask(self._of_group, undone))
+        return statistics.contrast(logs, self.design, prior)
+
+    def _likeliest_cause(self, at_first_sight: np.ndarray, plain: np.ndarray) -> np.ndarray:
+        """Return the fault of imaging that accounts for most of each row's seeming change."""
+        measured = statistics.contrast(self._logs(self.reporter.level), self.design).difference
+        way = np.sign(np.where(np.abs(at_first_sight) > np.abs(plain), at_first_sight, plain))
+        shifts = self.shifts.copy()
+        shifts[changes.DEPTH] += measured - plain
+        if kind := self.design.block_kind:
+            shifts[kind] = at_first_sight - measured
+        shifts = shifts.mul(way, axis=0)
+        dimmer = np.minimum(*self.design.means(2 ** self._logs(self.corrected)))
+        shifts[changes.STRAY_LIGHT] = np.log2(1 + self._stray_error / dimmer)
+        return shifts.assign(**{changes.UNCLEAR: _NOTABLE_SHIFT}).idxmax(axis=1).to_numpy()
+
+
+def _p_values(contrast: Contrast) -> np.ndarray:
+    return contrast.p_values(np.log2(NULL_FOLD_CHANGE), least=np.log2(LEAST_FOLD_CHANGE))

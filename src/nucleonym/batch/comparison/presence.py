@@ -1,0 +1,79 @@
+"""Which cells one group has and the other lacks."""
+
+import numpy as np
+import pandas as pd
+
+from nucleonym.batch.comparison import changes, misnaming, statistics
+from nucleonym.batch.comparison.design import FEWEST_WORMS, Design
+from nucleonym.batch.comparison.imaging import Imaging, clear_sign
+from nucleonym.batch.comparison.observations import Observations
+from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE, Prior
+
+_ERROR_SHARE = 0.4
+_LEAST_GAP = 0.2  # in the share of worms that lack the cell
+_FEWEST_MISSING = 3
+_PEERS = 60  # the cells, as crowded as a cell is, whose misses it is judged against
+_PEERS_WEIGHT = 20  # of their variance in its own, in worms
+_LEAST_VARIANCE = 0.1**2
+_MORE_MISSES = 2.0  # the ratio of the groups' misses from which their images are not alike
+_PEERS_GAP = 0.02
+
+
+def compare_presence(observed: Observations, design: Design, imaging: Imaging) -> pd.DataFrame:
+    """Return a row for each cell. It is judged against the misses among cells as crowded as it."""
+    absence, missing = 1 - observed.support[design.worms], observed.missing[design.worms]
+    counts = design.counts(missing)
+    table = dict(zip(("worms", "control_worms"), counts, strict=True))
+    table = pd.DataFrame(table | design.columns("share_missing", missing))
+    fewest, (share, control_share) = np.minimum(*counts), design.means(missing)
+    gap = share - control_share
+    is_large = gap.abs() >= np.minimum(share, control_share).clip(lower=_LEAST_GAP)
+    is_large &= (gap.abs() * fewest).round() >= _FEWEST_MISSING
+
+    # Leaving out cells that are seldom missing is blind to the groups, and so biases no test.
+    tested = (missing.sum(axis=1) >= _FEWEST_MISSING) & (fewest >= FEWEST_WORMS)
+    usual = _among_peers(absence.var(axis=1), observed.clearance).clip(lower=_LEAST_VARIANCE)
+    prior = Prior(usual[tested].to_numpy(), _PEERS_WEIGHT)
+    contrasts = statistics.relabelled_contrasts(absence[tested], design, prior)
+    ranks = contrasts.p_values(least=_LEAST_GAP)
+    own = np.where(is_large[tested], ranks[0], 1)
+    table.loc[tested, "p_value"] = statistics.relabelling_p_values(contrasts.p_values())
+    fdr = statistics.false_discovery_rates(own, ranks, _ERROR_SHARE, are_exact=False)
+    table.loc[tested, "fdr"] = fdr
+
+    is_clear = table["fdr"] <= FALSE_DISCOVERY_RATE
+    exchanged = misnaming.could_exchange_names(observed, gap, is_large, design)
+    is_fragile = is_clear & _is_easily_missed(observed, absence, design, np.sign(gap))
+    is_worse = {changes.BLUR: imaging.blur, changes.NOISE: imaging.noise}
+    is_worse[changes.BLUR] = imaging.blur or _more_misses(absence[~is_clear], design)
+    found = {
+        changes.OUT_OF_VIEW: design.is_out_of_view(missing),
+        **{cause: is_fragile & (sign * gap > 0) for cause, sign in is_worse.items()},
+        changes.DOUBTFUL: is_clear & exchanged,
+        changes.DAY: is_clear & design.is_confounded,
+        changes.LOST: is_clear & (gap > 0),
+        changes.GAINED: is_clear,
+        changes.TOO_FEW: (fewest < FEWEST_WORMS) | (gap.abs() == 1),
+    }
+    return table.assign(change=changes.first_that_holds(found, changes.UNCLEAR))
+
+
+def _among_peers(values: pd.Series, clearance: pd.Series) -> pd.Series:
+    """Return the mean value of the other cells that are about as crowded as each."""
+    ordered = values[clearance.sort_values(kind="stable").index].dropna()
+    window = ordered.rolling(_PEERS + 1, min_periods=1, center=True)
+    return ((window.sum() - ordered) / (window.count() - 1).clip(lower=1)).reindex(values.index)
+
+
+def _more_misses(absence: pd.DataFrame, design: Design) -> int:
+    """Return 1 or -1 if cells at large are missed clearly more in the group or the control."""
+    in_both = absence[np.minimum(*design.counts(absence)) > 0]
+    return clear_sign(np.log2(in_both.sum() + _FEWEST_MISSING), design, _MORE_MISSES)
+
+
+def _is_easily_missed(
+    observed: Observations, absence: pd.DataFrame, design: Design, way: pd.Series
+) -> pd.Series:
+    """Return whether worse images would lose each cell: it is crowded, or its peers are lost."""
+    peers_gap = _among_peers(np.subtract(*design.means(absence)), observed.clearance)
+    return ~(observed.clearance > 1) | (way * peers_gap > _PEERS_GAP)

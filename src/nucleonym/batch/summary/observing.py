@@ -1,0 +1,84 @@
+"""From the gathered tables to the observations that groups are compared on."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from nucleonym.atlas import Atlas
+from nucleonym.batch.comparison.observations import Observations, Reporter, Stain
+from nucleonym.batch.results.worms import Worm
+from nucleonym.batch.summary.gathering import Gathered, Tables
+from nucleonym.figures import is_sure
+
+_LEAST_CHANCE_OF_A_NUCLEUS = 0.6
+_SATURATED = 0.05  # the share of a cell's voxels at the ceiling, from which its level is cut short
+_DARKEST = 0.05  # the quantile of a worm's backgrounds that stands for no light at all
+_NEIGHBOURS = 3
+
+
+def observe(gathered: Gathered, worms: list[Worm], atlas: Atlas) -> Observations:
+    """Return the observations. A cell at the edge of the part in view counts as out of view."""
+    cells = gathered.cells
+    in_view = cells["missing"].notna() & cells["at_edge"].isna()
+    support = cells["support"].fillna(1 - cells["missing"]).where(in_view)
+    # A lost cell's name may go, with doubt, to a scrap.
+    is_unsupported = ~is_sure(cells["confidence"]) & (support < _LEAST_CHANCE_OF_A_NUCLEUS)
+    along, clearance = (each.reindex(in_view.index) for each in places_in(atlas))
+    return Observations(
+        confidence=cells["confidence"].where(in_view & ~is_unsupported),
+        support=support,
+        missing=cells["missing"].mask(is_unsupported, 1).where(in_view),
+        unnamed=cells["unnamed"].fillna(0),
+        depth=(cells["z"] - cells["z"].mean()) / cells["z"].std(),
+        stain=_stain(gathered),
+        reporters={channel: _reporter(gathered, channel, worms) for channel in gathered.reporters},
+        along=along,
+        clearance=clearance,
+        z_steps=pd.Series({worm.name: worm.z_step for worm in worms}, dtype=float),
+        rivals=gathered.rivals,
+    )
+
+
+def places_in(atlas: Atlas) -> tuple[pd.Series, pd.Series]:
+    """Return each name's place along the body, from 0 to 1, and its clearance from others."""
+    back = -atlas.mean @ atlas.body.axes[0]
+    room = KDTree(atlas.mean).query(atlas.mean, _NEIGHBOURS + 1)[0].sum(axis=1)
+    along, clearance = (back - back.min()) / np.ptp(back), room / np.median(room)
+    return pd.Series(along, atlas.names), pd.Series(clearance, atlas.names)
+
+
+def usual_compartment(gathered: Gathered, channel: str, worms: list[Worm]) -> str | None:
+    """Return where a reporter is in most of the worms that express it; None if none says."""
+    expresses = gathered.channels[channel]["on"].any()
+    stated = (w.channels.get(channel) for w in worms if expresses[w.name])
+    counts = Counter(facts.compartment for facts in stated if facts)
+    return max(sorted(counts, reverse=True), key=counts.__getitem__, default=None)
+
+
+def _reporter(gathered: Gathered, channel: str, worms: list[Worm]) -> Reporter:
+    tables = gathered.channels[channel]
+    is_cytoplasmic = usual_compartment(gathered, channel, worms) == "cytoplasm"
+    level = tables["cytoplasm" if is_cytoplasmic else "nuclear"].fillna(tables["corrected_mean"])
+    # A user who marks a cell as off says that its light is not the reporter's.
+    level = level.mask(tables["marked"] == 0, level.clip(upper=0))
+    stray = sum(tables[kind].fillna(0) for kind in ("spill", "bleed", "granules"))
+    parts = level, tables["on"], (tables["saturated"] > _SATURATED).astype("f4"), stray
+    usable = gathered.is_reporter(channel)
+    return Reporter(*(pd.DataFrame(part).where(usable) for part in parts))
+
+
+def _stain(gathered: Gathered) -> Stain:
+    """Files without channel names may have their stain where others have the reporter."""
+    unknown = gathered.cells["confidence"] * np.nan
+    titles = np.array([gathered.stains.get(worm, "") for worm in unknown.columns])
+    kinds = "corrected_mean", "depth_corrected", "mean", "background", "threshold", "saturated"
+    own: Tables = dict.fromkeys(kinds, unknown)
+    for title in set(titles) & gathered.channels.keys():
+        is_own = np.broadcast_to(titles == title, unknown.shape)
+        own = {kind: own[kind].mask(is_own, gathered.channels[title][kind]) for kind in kinds}
+    level = own["corrected_mean"].where(own["corrected_mean"] > 0)
+    whole = level.mask(own["saturated"] > _SATURATED)
+    light = own["mean"] - own["background"].quantile(_DARKEST)
+    return Stain(whole, own["depth_corrected"] / level, whole / light, own["threshold"] / level)

@@ -1,0 +1,1 @@
+"""The one page that shows what a batch found, and how it went."""
