@@ -6,6 +6,6 @@ from .features import measure_channels as measure_channels
 from .features import with_intensities as with_intensities
 from .features import without_intensities as without_intensities
 from .intensities import Intensities as Intensities
-from .intensities import measure_intensities as measure_intensities
 from .notes import channel_notes as channel_notes
 from .photometry import Photometer as Photometer
+from .photometry import measure_intensities as measure_intensities

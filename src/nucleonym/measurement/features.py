@@ -1,14 +1,14 @@
 """Each channel's intensities as features of the nuclei: `GFP_level`, `GFP_on` and so on."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nucleonym.masks import Masks
 from nucleonym.measurement.channel import Channel
-from nucleonym.measurement.depth import Fading, find_fading
-from nucleonym.measurement.intensities import Intensities, measure_intensities
+from nucleonym.measurement.intensities import Intensities
 from nucleonym.measurement.photometry import Photometer
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
@@ -40,26 +40,18 @@ def measure_channels(
     """
     if masks is None or not specimen.channels:
         return Measured(nuclei, earlier or {})
-    channels = photometer or specimen.channels
-    measured = measure_intensities(nuclei, masks, channels, on_progress=on_progress)
+    stain, is_given = specimen.source.channel, specimen.masks is not None
+    photometer = photometer or Photometer(specimen.channels)
+    measured = photometer.measure(
+        nuclei, masks, stain, has_given_masks=is_given, on_progress=on_progress
+    )
     stale, before = intensity_features(nuclei), intensities_of(nuclei)
     features = {name: values for name, values in nuclei.features.items() if name not in stale}
     titles, facts = channel_titles(specimen.channel_names, len(measured)), {}
     nuclei = nuclei.replace(features=features)
-    stain, fading = specimen.source.channel, Fading(np.ones(len(nuclei)), 0.0)
-    if stain is not None and specimen.masks is not None and np.mean(measured[stain].on == 1) < 0.6:
-        stain = None
-    if stain is not None:
-        fading = find_fading(nuclei.physical, masks.volumes(nuclei.ids), measured[stain].level)
-    for number, (title, values) in enumerate(zip(titles, measured, strict=True)):
+    for title, (values, channel) in zip(titles, measured, strict=True):
         given = earlier[title].given_threshold if earlier and title in earlier else None
-        facts[title] = Channel(
-            number == stain,
-            threshold=float(np.fmin.reduce(values.threshold, initial=np.inf).clip(max=1e30)),
-            given_threshold=given,
-            fading=fading.loss,
-        )
-        values = values._replace(depth_corrected=values.level / fading.brightness)
+        facts[title] = replace(channel, given_threshold=given)
         values = values._replace(marked=before.get(title, values).marked)
         nuclei = with_intensities(nuclei, title, values.called(given))
     return Measured(nuclei, facts)

@@ -6,13 +6,13 @@ import numpy as np
 
 from nucleonym.measurement.channel import Channel
 from nucleonym.measurement.features import intensities_of
+from nucleonym.measurement.granules import FEWEST_TOUCHED
 from nucleonym.measurement.intensities import Intensities
 from nucleonym.nuclei import Nuclei
 
 SATURATED_SHARE = 0.05
 """A nucleus counts as saturated if more than this share of its voxels are."""
 
-_FEWEST_WITH_GRANULES = 3
 _SATURATED_IN_STAIN = 0.25  # of the nuclei; a stain is often exposed for its dimmest ones
 
 
@@ -40,7 +40,7 @@ def _notes(title: str, channel: Channel, values: Intensities) -> Iterator[str]:
             "levels. That light was taken off."
         )
     beside = np.count_nonzero(values.granules > channel.threshold)
-    if beside >= _FEWEST_WITH_GRANULES:
+    if beside >= FEWEST_TOUCHED:
         yield f"{title} has granules at {beside} nuclei. Their light was taken off."
     if channel.glow:
         yield f"The body glows in {title}, by about {channel.glow:.3g}. That light was taken off."

@@ -1,168 +1,154 @@
-"""Reading the voxels in and around each nucleus, from which its intensities are worked out."""
+"""Measuring the nuclei of one animal in every channel of its image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from nucleonym.compiled import bare_kernel
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
+from nucleonym.measurement.bleed import find_bleed_through
+from nucleonym.measurement.channel import Channel, Compartment
+from nucleonym.measurement.cytoplasm import cytoplasmic_light, is_cytoplasmic
+from nucleonym.measurement.depth import find_fading
+from nucleonym.measurement.intensities import Intensities
+from nucleonym.measurement.nuclear import nuclear_light
+from nucleonym.measurement.probes import Probes, place_probes
+from nucleonym.measurement.readings import Readings, Signal, read, signal_of
+from nucleonym.measurement.saturation import saturated_shares
+from nucleonym.measurement.shift import find_shift
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
 
-# The background comes from a grid around each nucleus that reaches 2.5 of its radii each way.
-_BACKGROUND_GRID = 2.5 * (np.argwhere(np.ones((8, 8, 8))) / 3.5 - 1)
-_ENCLOSING = 40  # the nuclei among which the body's own glow is sampled
-_SAMPLED_VOXELS = 128
-_NEIGHBOURS = 10
-_DECAY = 0.5  # radii over which a nucleus's light falls to 1/e outside its mask
+_STAINED = 0.6  # the share of the nuclei that a stain lights, at the least
+_BLEED_ERROR = 0.15  # the share of the bleed-through that may be left in a level
 
 
-class Readings(NamedTuple):
-    """Of n nuclei in c channels. Voxels outside the masks are NaN where they hit another mask."""
+class Measurement(NamedTuple):
+    """One channel's values for each nucleus, and what holds for the whole channel."""
 
-    nearest: np.ndarray
-    """(n, m) the ids of the nearest nuclei, its own first."""
-    boxes: np.ndarray
-    """(n, 2, 3) the first and the last z, y, x of `around` and `between`."""
-    exposures: np.ndarray
-    """(n, k, j) how near each sampled voxel is to each of the j `nearest` after the first."""
-    means: np.ndarray
-    """(n, c) within the mask."""
-    sampled: np.ndarray
-    """(n, c, k) voxels that are spread evenly over the mask."""
-    around: np.ndarray
-    """(n, c, g) a grid of voxels around the nucleus."""
-    between: np.ndarray
-    """(n, c, k) voxels among the `nearest`."""
+    values: Intensities
+    channel: Channel
+
+
+class _Stain(NamedTuple):
+    signal: Signal
+    readings: Readings
 
 
 @dataclass(eq=False)
 class Photometer:
-    """Reads one image. Given edited masks, it reads again only the nuclei that the edit touches."""
+    """Measures masks in the (z, y, x) channels of one image."""
 
     channels: Sequence[np.ndarray] | np.ndarray
-    _last: tuple[Nuclei, Masks, Readings] | None = None
 
-    def read(self, nuclei: Nuclei, masks: Masks, on_progress: Listener = ignore) -> Readings:
-        """Each of the nuclei must have a mask."""
+    def measure(
+        self,
+        nuclei: Nuclei,
+        masks: Masks,
+        stain: int | None = None,
+        *,
+        has_given_masks: bool = True,
+        on_progress: Listener = ignore,
+    ) -> list[Measurement]:
+        """Measure the masks that have the ids of `nuclei`, in each channel.
+
+        `stain` is the number of the channel that is the control for bleed-through and depth. Masks
+        that were given, and not found in it, may come with a reporter alone. It then counts as a
+        stain only if most nuclei are on in it.
+        """
         for image in self.channels:
             if image.shape != masks.shape:
                 raise InputError(f"The image has the shape {image.shape}, its masks {masks.shape}.")
-        ranks = np.arange(1, min(_ENCLOSING, len(nuclei)) + 1)
-        nearest = KDTree(nuclei.physical).query(nuclei.physical, ranks)[1]
-        stale, readings = np.ones(len(nuclei), bool), None
-        if (last := self._last) is not None and last[2].nearest.shape[1] == len(ranks):
-            stale, readings = _carried_over(*last, nuclei, masks, nearest)
-        if readings is None or stale.all():
-            readings = self._read_rows(nuclei, masks, nearest, stale, on_progress)
-        elif stale.any():
-            fresh = self._read_rows(nuclei, masks, nearest, stale, on_progress)
-            for column, values in zip(readings, fresh, strict=True):
-                column[stale] = values
-        self._last = nuclei, masks, readings
-        return readings
+        has_mask = np.isin(nuclei.ids, list(masks.runs))
+        columns = np.full((len(self.channels), len(Intensities._fields), len(nuclei)), np.nan)
+        facts = [Channel()] * len(columns)
+        if has_mask.any() and facts:
+            probes = place_probes(nuclei.take(has_mask), masks)
+            for number, found in self._measure(probes, stain, has_given_masks, on_progress).items():
+                columns[number][:, has_mask], facts[number] = found
+        return [Measurement(Intensities(*v), fact) for v, fact in zip(columns, facts, strict=True)]
 
-    def _read_rows(
-        self, nuclei: Nuclei, masks: Masks, nearest: np.ndarray, rows: np.ndarray, report: Listener
-    ) -> Readings:
-        sizes, nearest = masks.volumes(nuclei.ids), nearest[rows]
-        radii = np.cbrt(sizes * nuclei.voxel_size.prod() * 3 / (4 * np.pi))
-        inside, sizes = masks.voxels(*nuclei.ids[rows].tolist()), sizes[rows]
-        starts = np.cumsum(sizes) - sizes
-        shares = (np.arange(_SAMPLED_VOXELS) + 0.5) / _SAMPLED_VOXELS
-        sampled = starts[:, None] + (sizes[:, None] * shares).astype(int)
-        points = np.stack(np.unravel_index(inside[sampled], masks.shape), axis=2)
-        exposures = _exposures(nuclei, radii, nearest[:, 1 : _NEIGHBOURS + 1], points)
-
-        reach, count = radii[rows, None, None] / nuclei.voxel_size, nearest.shape[1]
-        grids = nuclei.centres[rows, None] + reach * _BACKGROUND_GRID
-        # Convex combinations of centres lie inside the body, even for a nucleus at its surface.
-        weights = np.random.default_rng(0).dirichlet(np.full(count, 2 / count), _SAMPLED_VOXELS)
-        places = np.concatenate([grids.mT, (weights @ nuclei.centres[nearest]).mT], axis=2)
-        places = np.rint(places).astype(int).clip(0, np.reshape(masks.shape, (3, 1)) - 1)
-        outside = np.ravel_multi_index(tuple(places.swapaxes(0, 1)), masks.shape)
-        is_empty = masks.owners(outside) == 0
-
-        columns = []
-        for number, image in enumerate(self.channels):
-            report(Progress("Measuring intensities", number / len(self.channels)))
-            values, others = _at(image, inside), np.where(is_empty, _at(image, outside), np.nan)
-            split = np.split(others, [len(_BACKGROUND_GRID)], axis=1)
-            columns.append((_means(values, starts), values[sampled], *split))
-        boxes = np.stack([places.min(axis=2), places.max(axis=2)], axis=1)
-        by_channel = (np.stack(column, axis=1) for column in zip(*columns, strict=True))
-        return Readings(nuclei.ids[nearest], boxes, exposures, *by_channel)
+    def _measure(
+        self, probes: Probes, stain: int | None, has_given_masks: bool, on_progress: Listener
+    ) -> dict[int, Measurement]:
+        found: dict[int, Measurement] = {}
+        control = None
+        for done, number in enumerate(sorted(range(len(self.channels)), key=lambda n: n != stain)):
+            on_progress(Progress("Measuring intensities", done / len(self.channels)))
+            signal = signal_of(self.channels[number])
+            readings = read(signal, probes)
+            if number == stain:
+                found[number] = _levels(readings, readings, probes, is_stain=True)
+                if not has_given_masks or np.mean(found[number].values.on == 1) >= _STAINED:
+                    control = _Stain(signal, readings)
+                    continue
+            found[number] = _reporter(signal, readings, probes, control)
+        if stain is None or control is None:
+            return found
+        fading = find_fading(probes.nuclei.physical, probes.volumes, found[stain].values.level)
+        return {
+            number: Measurement(
+                values._replace(depth_corrected=values.level / fading.brightness),
+                replace(channel, fading=fading.loss),
+            )
+            for number, (values, channel) in found.items()
+        }
 
 
-def rows_of(ids: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Where each of the ids is `among` others; any row for one that is not."""
-    order = np.argsort(among)
-    return order[np.searchsorted(among[order[:-1]], ids)]
+def measure_intensities(
+    nuclei: Nuclei,
+    masks: Masks,
+    channels: Sequence[np.ndarray] | np.ndarray,
+    *,
+    on_progress: Listener = ignore,
+) -> list[Intensities]:
+    """Measure the masks that have the ids of `nuclei`, in (z, y, x) channels without a stain."""
+    return [
+        found.values
+        for found in Photometer(channels).measure(nuclei, masks, on_progress=on_progress)
+    ]
 
 
-def _carried_over(
-    old: Nuclei, old_masks: Masks, read: Readings, new: Nuclei, masks: Masks, nearest: np.ndarray
-) -> tuple[np.ndarray, Readings]:
-    """Which of the new nuclei must be read again, and the readings that hold for the others."""
-    rows, redrawn = rows_of(new.ids, old.ids), masks.differing(old_masks)
-    readings = Readings(*(column[rows] for column in read))
-    before, after = _shapes(old.take(rows)), _shapes(new)
-    changed = ~np.isclose(before, after, 0, 0, equal_nan=True).all(axis=1)
-    changed |= np.isin(new.ids, list(redrawn))
-    stale = (changed[nearest] | (new.ids[nearest] != readings.nearest)).any(axis=1)
-    for version in (old_masks, masks):
-        starts, stops = np.transpose([(s.start, s.stop) for s in version.only(redrawn).box])
-        stale |= ((readings.boxes[:, 0] < stops) & (readings.boxes[:, 1] >= starts)).all(axis=1)
-    return stale | (old.voxel_size != new.voxel_size).any(), readings
+def _reporter(signal: Signal, raw: Readings, probes: Probes, stain: _Stain | None) -> Measurement:
+    """Measure a channel where its nuclei lie, less the light of the stain."""
+    share = find_bleed_through(raw, stain.readings) if stain else 0.0
+    if stain and share:  # The stain's light would hold the masks where they are.
+        shift = find_shift(lambda at: signal(at) - share * stain.signal(at), probes, raw.noise)
+    else:
+        shift = find_shift(signal, probes, raw.noise)
+    own = raw = read(signal, probes, shift) if any(shift) else raw
+    if stain and share:
+        own = raw.less(share, read(stain.signal, probes, shift) if any(shift) else stain.readings)
+    elif stain and any(shift):  # The stain's light may be shifted along with the channel.
+        share = find_bleed_through(raw, stain.readings)
+        own = raw.less(share, stain.readings) if share else raw
+    values, channel = _levels(raw, own, probes, is_stain=False)
+    return Measurement(values, replace(channel, shift=shift, bleed_through=share))
 
 
-def _shapes(nuclei: Nuclei) -> np.ndarray:
-    return np.hstack([nuclei.centres, nuclei.radii, nuclei.axes.reshape(-1, 9)])
-
-
-def _exposures(
-    nuclei: Nuclei, radii: np.ndarray, neighbours: np.ndarray, voxels: np.ndarray
-) -> np.ndarray:
-    """(n, k, j) how near each of (n, k, 3) voxels is to each of (n, j) neighbours."""
-    semi_axes = np.where(np.isnan(nuclei.radii), radii[:, None], nuclei.radii)
-    to_ball = np.ascontiguousarray(nuclei.axes / semi_axes[:, :, None] * nuclei.voxel_size)
-    distances = np.empty((*voxels.shape[:2], neighbours.shape[1]), np.float32)
-    centres, rows = np.ascontiguousarray(nuclei.centres), np.ascontiguousarray(neighbours)
-    _distances_in_radii(voxels, rows, centres, to_ball, distances)
-    return np.exp((1 - distances).clip(max=0) / _DECAY)
-
-
-@bare_kernel
-def _distances_in_radii(
-    voxels: np.ndarray,
-    neighbours: np.ndarray,
-    centres: np.ndarray,
-    to_ball: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for n in range(len(out)):
-        for j in range(out.shape[2]):
-            centre, m = centres[neighbours[n, j]], to_ball[neighbours[n, j]]
-            for k in range(out.shape[1]):
-                z, y = voxels[n, k, 0] - centre[0], voxels[n, k, 1] - centre[1]
-                x, squared = voxels[n, k, 2] - centre[2], 0.0
-                for axis in range(3):
-                    squared += (m[axis, 0] * z + m[axis, 1] * y + m[axis, 2] * x) ** 2
-                out[n, k, j] = np.sqrt(np.float32(squared))
-
-
-def _means(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Of the finite values from each start to the next; NaN if there are none."""
-    imaged = np.isfinite(values)
-    counts = np.add.reduceat(imaged, starts, dtype=int)
-    sums = np.add.reduceat(np.where(imaged, values, 0), starts, dtype=float)
-    return sums / np.where(counts, counts, np.nan)
-
-
-def _at(image: np.ndarray, voxels: np.ndarray) -> np.ndarray:
-    flat = image.reshape(-1) if image.flags.c_contiguous else image.flat
-    return flat[voxels].astype(np.float32)
+def _levels(raw: Readings, own: Readings, probes: Probes, *, is_stain: bool) -> Measurement:
+    """Work out levels and calls. `own` are the `raw` readings less any bleed-through."""
+    inner, outer = nuclear_light(own, probes, is_stain), cytoplasmic_light(own, probes)
+    is_outer = not is_stain and is_cytoplasmic(own, outer, inner)
+    light = outer if is_outer else inner
+    bleed, unknown = raw.mean - own.mean, np.full(len(raw.mean), np.nan)
+    values = Intensities(
+        mean=raw.mean,
+        background=inner.background,
+        spill=inner.spill,
+        level=light.level,
+        on=unknown,
+        threshold=light.threshold + _BLEED_ERROR * bleed.clip(0),
+        marked=unknown,
+        bleed=bleed,
+        granules=inner.granules,
+        nuclear=inner.level,
+        cytoplasm=outer.level,
+        depth_corrected=light.level,
+        saturated=saturated_shares(raw.shell if is_outer else raw.inside),
+    )
+    compartment: Compartment = "cytoplasm" if is_outer else "nucleus"
+    channel = Channel(is_stain, compartment, light.least_threshold, glow=inner.glow)
+    return Measurement(values.called(None), channel)

@@ -2,10 +2,18 @@
 
 import numpy as np
 
+from nucleonym.measurement.readings import row_means
+
 _LEAST_PILE = 8  # voxels
 _NEXT_LEVELS = 8
 _PILE_UP = 3  # times as many voxels as each of the next grey levels has
 _FEWEST_LEVELS = 16  # a drawing of flat shapes has fewer, and no ceiling
+
+
+def saturated_shares(voxels: np.ndarray) -> np.ndarray:
+    """Return the (n,) share of each nucleus's (n, ...) voxels that are at the ceiling."""
+    voxels = voxels.reshape(len(voxels), -1)
+    return row_means(np.where(np.isnan(voxels), np.nan, voxels >= ceiling(voxels)))
 
 
 def ceiling(voxels: np.ndarray) -> float:

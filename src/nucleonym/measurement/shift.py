@@ -1,0 +1,132 @@
+"""Finding how far a channel's nuclei lie beside their masks, as chromatic aberration puts them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nucleonym.compiled import bare_kernel
+from nucleonym.measurement.probes import Probes, moved
+from nucleonym.measurement.readings import (
+    NO_SHIFT,
+    Shift,
+    Signal,
+    overall,
+    quantile,
+    row_means,
+)
+
+# Lengths are in radii.
+_REACH, _SPACING = 2.0, 0.5
+_ASIDE = 0.9
+_TRIED, _WITNESSES = 3, 32
+_DIMMEST = 0.4
+_FEWEST_CENTRED, _LEAST_LEAD = 4, 2
+_LEAST_FILL = 0.7
+_LEAST_DROP = 0.1
+_LEAST_GAIN = 0.03
+_CROSS = np.vstack([np.zeros(3, int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+
+
+def find_shift(signal: Signal, probes: Probes, noise: float) -> Shift:
+    """Return the z, y, x voxels by which the masks must move to lie on the channel's nuclei.
+
+    A shift counts only if it centres most of the brightest nuclei in their masks, which no shift
+    does for granules, glow or cytoplasm. `noise` is the standard deviation of a dark nucleus's
+    level.
+    """
+    radius = probes.radius / probes.nuclei.voxel_size
+    trials = []
+    for start in _likely_shifts(signal, probes, radius):
+        shift = _Witnesses(signal, probes, start, noise).climb(start, radius)
+        trials.append(_Witnesses(signal, probes, shift, noise).trial(shift, radius))
+    best = max(trials, key=lambda trial: trial.centred)
+    rivals = (t.centred for t in trials if np.linalg.norm((t.shift - best.shift) / radius) > _ASIDE)
+    needed = max(_FEWEST_CENTRED, best.witnesses / 2, max(rivals, default=0) + _LEAST_LEAD)
+    z, y, x = best.shift.tolist()
+    return (z, y, x) if best.centred >= needed and best.gain > _LEAST_GAIN else NO_SHIFT
+
+
+class _Trial(NamedTuple):
+    shift: np.ndarray
+    witnesses: int
+    centred: int
+    """How many of the witnesses are filled with light, and dimmer when moved along any axis."""
+    gain: float
+    """The share of their light that they lack without the shift."""
+
+
+class _Witnesses:
+    """The masks that a shift fills with the most light, above the glow around them."""
+
+    def __init__(self, signal: Signal, probes: Probes, shift: np.ndarray, noise: float) -> None:
+        self.signal, self.shape, self.noise = signal, probes.shape, noise
+        floor = quantile(self._read(probes.around[:, ::9], shift[None])[:, 0], 0.75)
+        fill = quantile(self._read(probes.inside[:, ::6], shift[None])[:, 0], 0.4)
+        fill = np.nan_to_num(fill - floor)
+        rows = np.argsort(-fill)[:_WITNESSES]
+        rows = rows[fill[rows] > max(_DIMMEST * fill[rows[:_FEWEST_CENTRED][-1]], noise)]
+        self.voxels, self.floor, self.fill = probes.inside[rows, ::2], floor[rows], fill[rows]
+
+    def climb(self, shift: np.ndarray, radius: np.ndarray) -> np.ndarray:
+        """Return the shift near this one at which they are brightest."""
+        for step in _steps(_SPACING / 2 * radius), 1:
+            for _ in range(3):
+                if not (best := (1 / self.fill @ self._levels(shift + _CROSS * step)).argmax()):
+                    break
+                shift = shift + _CROSS[best] * step
+        return shift
+
+    def trial(self, shift: np.ndarray, radius: np.ndarray) -> _Trial:
+        levels = self._levels(np.vstack([shift + _CROSS * _steps(_ASIDE * radius), NO_SHIFT]))
+        at, aside, unshifted = levels[:, 0], levels[:, 1:-1].max(axis=1), levels[:, -1]
+        is_centred = at - aside > np.maximum(_LEAST_DROP * at, self.noise / 2)
+        is_centred &= self.fill > _LEAST_FILL * at
+        gain = overall(1 - unshifted[is_centred] / at[is_centred], 0.5)
+        return _Trial(shift, len(at), int(is_centred.sum()), gain)
+
+    def _levels(self, shifts: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(row_means(self._read(self.voxels, shifts)) - self.floor[:, None])
+
+    def _read(self, voxels: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        return self.signal(moved(voxels, shifts, self.shape)).swapaxes(1, 2)
+
+
+def _likely_shifts(signal: Signal, probes: Probes, radius: np.ndarray) -> np.ndarray:
+    """(k, 3) the points of a lattice at which most nuclei have a blob of their size beside them."""
+    steps = _steps(_SPACING * radius)
+    halves = np.ceil(_REACH * radius / steps - 0.25).astype(int) + 1
+    lattice = (np.moveaxis(np.indices(2 * halves + 1), 0, -1) - halves) * steps
+    centres = np.rint(probes.nuclei.centres).astype(int)
+    middles = np.ravel_multi_index(tuple(centres.T), probes.shape, mode="clip")
+    patches = signal(moved(middles, lattice.reshape(-1, 3), probes.shape))
+    lattice = lattice[1:-1, 1:-1, 1:-1]
+    blobs = np.empty((len(centres), *lattice.shape[:3]), np.float32)
+    _erode(patches.reshape(len(centres), *2 * halves + 1), blobs)
+    blobs = blobs.reshape(len(centres), -1)
+    blobs -= quantile(blobs[:, ::11], 0.7)[:, None].astype(np.float32)
+    np.fmax(blobs, 0, out=blobs)
+    np.minimum(
+        blobs, overall(blobs.max(axis=1), 0.9), out=blobs
+    )  # A few bright ones must not decide.
+    votes, points, best = np.einsum("nk,nk->k", blobs, blobs), lattice.reshape(-1, 3), []
+    for _ in range(_TRIED):
+        best.append(points[votes.argmax()])
+        votes[np.linalg.norm((points - best[-1]) / radius, axis=1) < 1] = 0
+    return np.array(best)
+
+
+def _steps(lengths: np.ndarray) -> np.ndarray:
+    return np.maximum(np.rint(lengths), 1).astype(int)
+
+
+@bare_kernel
+def _erode(patches: np.ndarray, out: np.ndarray) -> None:
+    """The least of each point and its six neighbours, which removes what is smaller than that."""
+    for n in range(len(out)):
+        p = patches[n]
+        for z in range(1, p.shape[0] - 1):
+            for y in range(1, p.shape[1] - 1):
+                for x in range(1, p.shape[2] - 1):
+                    low = min(p[z, y, x], p[z, y, x - 1], p[z, y, x + 1])
+                    low = min(low, p[z, y - 1, x], p[z, y + 1, x])
+                    out[n, z - 1, y - 1, x - 1] = min(low, p[z - 1, y, x], p[z + 1, y, x])
