@@ -8,6 +8,7 @@ _FEWEST_NUCLEI = 30
 _FEWEST_PARTS = 10
 _TOLERANCE = 0.05  # by which the share may differ between nuclei, as it does with their depth
 _ROUNDS = 10
+_ROUNDING = 1e-5
 _LEAST_SHARE, _LEAST_SIGNIFICANCE = 0.005, 10  # the latter in standard errors
 _MOST_SCATTER = 0.9  # the median shortfall of the lower shares, in their errors; chance gives 0.67
 _LEAST_TREND = -0.25  # of the share with the stain's contrast, both as logarithms
@@ -22,6 +23,8 @@ def find_bleed_through(read: Readings, stain: Readings) -> float:
     """
     shares, errors, contrasts = _shares(read.parts, stain.parts)
     if len(shares) < _FEWEST_NUCLEI:
+        return 0.0
+    if np.ptp(shares) < _ROUNDING:  # Software made this copy: a detector adds noise of its own.
         return 0.0
     share, error = _lowest_mode(shares, errors)
     if share < max(_LEAST_SHARE, _LEAST_SIGNIFICANCE * error):

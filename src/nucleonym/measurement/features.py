@@ -8,13 +8,11 @@ import numpy as np
 
 from nucleonym.masks import Masks
 from nucleonym.measurement.channel import Channel
-from nucleonym.measurement.intensities import Intensities
+from nucleonym.measurement.intensities import Intensities, intensity_titles, measured_channels
 from nucleonym.measurement.photometry import Photometer
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore
 from nucleonym.specimen import Specimen
-
-_ALWAYS_STORED = ("mean", "background", "spill", "level", "on")
 
 
 class Measured(NamedTuple):
@@ -68,12 +66,13 @@ def intensities_of(nuclei: Nuclei) -> dict[str, Intensities]:
 
     What an earlier release did not measure is NaN.
     """
-    found, unknown = {}, np.full(len(nuclei), np.nan)
-    for channel in (name.removesuffix("_on") for name in nuclei.features if name.endswith("_on")):
-        if all(f"{channel}_{kind}" in nuclei.features for kind in _ALWAYS_STORED):
-            names = (f"{channel}_{kind}" for kind in Intensities._fields)
-            found[channel] = Intensities(*(nuclei.features.get(name, unknown) for name in names))
-    return found
+    features, unknown = nuclei.features, np.full(len(nuclei), np.nan)
+    return {
+        channel: Intensities(
+            *(features.get(f"{channel}_{k}", unknown) for k in Intensities._fields)
+        )
+        for channel in measured_channels(features)
+    }
 
 
 def without_intensities(nuclei: Nuclei, rows: np.ndarray) -> Nuclei:
@@ -95,5 +94,4 @@ def channel_titles(names: Sequence[str] | None, count: int) -> list[str]:
 
 def intensity_features(nuclei: Nuclei) -> list[str]:
     """The titles of the features that `measure_channels` gave."""
-    titles = (f"{c}_{kind}" for c in intensities_of(nuclei) for kind in Intensities._fields)
-    return [title for title in titles if title in nuclei.features]
+    return intensity_titles(nuclei.features)

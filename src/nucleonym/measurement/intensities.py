@@ -1,8 +1,11 @@
 """How bright each nucleus is in one channel, and whether it expresses."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+
+_ALWAYS_STORED = ("mean", "background", "spill", "level", "on")
 
 
 class Intensities(NamedTuple):
@@ -42,3 +45,15 @@ class Intensities(NamedTuple):
         is_known = np.isfinite(self.level + threshold)
         automatic = np.where(is_known, self.level > threshold, self.on)
         return self._replace(on=np.where(np.isnan(self.marked), automatic, self.marked))
+
+
+def intensity_titles(titles: Collection[str]) -> list[str]:
+    """Return those of a table's titles that are of intensities, such as `GFP_level`."""
+    ours = (f"{c}_{kind}" for c in measured_channels(titles) for kind in Intensities._fields)
+    return [title for title in ours if title in titles]
+
+
+def measured_channels(titles: Collection[str]) -> list[str]:
+    """Return the channels whose intensities are among a table's titles."""
+    channels = (title.removesuffix("_on") for title in titles if title.endswith("_on"))
+    return [c for c in channels if all(f"{c}_{kind}" in titles for kind in _ALWAYS_STORED)]

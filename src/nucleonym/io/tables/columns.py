@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from nucleonym.errors import InputError
 from nucleonym.io.tables.sheet import NUMBER
 from nucleonym.io.units import microns_per
+from nucleonym.measurement.intensities import intensity_titles
 from nucleonym.nuclei import COLOURS
 
 HEADER_SEARCH_ROWS = 100
@@ -25,7 +26,6 @@ _RESULT_TITLE = re.compile(
     r"id|name|[zyx]|confidence|pinned|state|(alternative|probability)_\d+"
     r"|standard_name|lineage|tissue"
 )
-_INTENSITIES = ("mean", "background", "spill", "level", "on")  # a result has each for each channel
 _IMAGE_COUNTERS = ("imagenumber", "frame", "positiont")  # of CellProfiler, Fiji and TrackMate
 
 _PREFIXES = ("centroid", "centre", "center", "position", "pos", "coord", "coordinate", "location")
@@ -153,10 +153,7 @@ def _written_by_naming(titles: Sequence[str]) -> set[str]:
     if "confidence" not in titles or {"pinned", "standard_name"}.isdisjoint(titles):
         return set()
     ours = set(filter(_RESULT_TITLE.fullmatch, titles))
-    for channel in (title.removesuffix("_on") for title in titles if title.endswith("_on")):
-        if (measured := {f"{channel}_{kind}" for kind in _INTENSITIES}) <= set(titles):
-            ours |= measured
-    return ours
+    return ours | set(intensity_titles(titles))
 
 
 def title_of(cell: str) -> str:
