@@ -21,19 +21,21 @@ def test_a_screens_levels_come_by_group_with_the_control_first(screen):
     assert (means["a-mutant"] - means["wt"]).median() == pytest.approx(100, abs=2)
 
 
-def test_a_figure_has_the_means_of_the_comparison(screen):
+def test_a_figure_has_the_worms_of_the_comparison_and_is_corrected_for_depth_like_it(screen):
     for path, confidence in zip(
         sorted(screen.glob(".batch/*.cells.csv")), (0.55, 0.5), strict=True
     ):
         table = pd.read_csv(path)
         table.loc[table["id"] < 9, "confidence"] = confidence
-        io.write_csv(table, path)
+        io.write_csv(table.assign(depth_corrected=2 * table["corrected_mean"]), path)
     update_summary(screen)
-    means = read_expression(screen).in_channel("GFP").means("level")
+    expression = read_expression(screen).in_channel("GFP")
+    means = expression.means("level")
+    assert expression.level_title == "GFP above background, corrected for depth"
     rows = pd.read_csv(screen / "summary/comparison.csv").query("channel == 'GFP'")
     compared = rows.set_index("cell").loc[means.index, ["control_level", "level"]]
     assert means["wt"].isna().sum() >= 8 > means["a-mutant"].isna().sum()
-    np.testing.assert_allclose(means, compared, rtol=1e-5)
+    np.testing.assert_allclose(means, 2 * compared, rtol=1e-5)
 
 
 def test_a_correction_reaches_the_figure_without_another_run(screen):

@@ -57,6 +57,7 @@ def test_findings_are_labelled_in_every_group_by_their_exact_names(screen):
     assert sorted(text.get_text() for text in labels) == ["INV5", "INV5", "M", "M"]
     assert {text.get_fontweight() for text in labels} == {"bold"}
     assert notes_of(figure) == ["No place here: E, ADAL@3f9c1e."]
+    assert not set(texts_of(draw(screen, findings=[]))) & set(EXPRESSING)
 
 
 @pytest.mark.parametrize("kind", ["worm", "heat-map", "lineage", "cell"])
@@ -111,6 +112,15 @@ def test_a_cell_plot_shows_the_comparisons_result_or_why_it_is_withheld(screen):
     ]
     other = draw(compared, FigureSettings(kind="cell", cells="ASE", channel="DAPI"))
     assert notes_of(other) == ["These groups were not compared in this channel."]
+
+
+@pytest.mark.parametrize("kind", ["worm", "heat-map", "lineage"])
+def test_a_picture_of_groups_says_which_differences_are_not_findings(screen, kind):
+    changes = {"ASEL": "exposure", "ASER": "exposure", "PHAL": "depth", "PHAR": "no clear change"}
+    tests = pd.DataFrame({"cell": list(changes), "change": list(changes.values()), "fdr": 0.3})
+    tests = tests.assign(group=GROUP, channel="GFP", measure="level", differs=False)
+    [note] = notes_of(draw(replace(screen, comparison=tests), FigureSettings(kind=kind)))
+    assert note.endswith("in the way: 2 cells (exposure), 1 cell (depth).")
 
 
 def test_one_worm_does_not_stand_for_its_group(screen):

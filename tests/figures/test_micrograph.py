@@ -104,6 +104,15 @@ def test_typical_whole_worms_stand_for_their_groups_on_one_scale(imaged, assert_
     assert (bright, dim) == pytest.approx((1, 0.25), abs=0.05)
 
 
+def test_a_cell_that_the_screen_calls_off_is_not_labelled(imaged):
+    result, specimen = imaged
+    own = Expression.of(result, "a")
+    table = own.table.assign(on=own.table["on"].mask(own.table["cell"] == "INV5", 0))
+    figure = draw(replace(own, table=table), MICROGRAPH, specimen=specimen)
+    labels = {text.get_text() for text in figure.texts} & set(result.atlas.names)
+    assert labels == set(EXPRESSING) - {"INV5"}
+
+
 def test_a_head_has_no_inset_and_an_unknown_size_is_in_pixels(assert_fit_for_print):
     head = simulate_head()
     specimen = nn.Specimen(head.channels[-1:], ("RFP",), masks=head.labels)

@@ -24,13 +24,14 @@ from nucleonym.review import NAMES_SUFFIX, open_results
 from nucleonym.specimen import Specimen
 
 _TEXT = ("worm", "group", "cell", "channel")
-_NUMBERS = ("confidence", "corrected_mean", "on")
+_NUMBERS = ("confidence", "corrected_mean", "depth_corrected", "on")
 
 
 def read_expression(path: PathLike) -> Expression:
     """Return the levels of a results folder, or of a `.names.csv` or a project.
 
-    A folder's summary is first brought up to date, if its worms or groups have changed.
+    A folder's summary is first brought up to date, if its worms or groups have changed or an
+    earlier release wrote it. Its levels are corrected for depth, as those are that it compares.
     """
     path = Path(path)
     if not path.is_dir():
@@ -51,8 +52,10 @@ def read_expression(path: PathLike) -> Expression:
     best = _opened(path, min(reversed(named), key=labels.has_tags).name)
     open_worm = partial(_worm_with_image, path)
     if cells["corrected_mean"].notna().any() or not Expression.of(best).channels:
-        levels = cells.rename(columns={"corrected_mean": "level"})
-        return Expression(levels, best, comparison=_read_comparison(path), open_worm=open_worm)
+        measured, corrected = cells["corrected_mean"], cells["depth_corrected"]
+        levels = cells.assign(level=corrected.fillna(measured))
+        is_corrected = bool((corrected.notna() & (corrected != measured)).any())
+        return Expression(levels, best, True, _read_comparison(path), open_worm, is_corrected)
     # Tables of centres keep their own columns in their own results.
     tables = []
     groups = dict(cells[["worm", "group"]].drop_duplicates().to_numpy())

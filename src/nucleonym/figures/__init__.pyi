@@ -1,3 +1,4 @@
+from .colours import full_scale as full_scale
 from .drawing import draw as draw
 from .drawing import notes_of as notes_of
 from .drawing import save_figure as save_figure

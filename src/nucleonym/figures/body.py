@@ -11,7 +11,7 @@ from matplotlib.patches import Polygon
 
 from nucleonym.figures.anatomy import VIEWS, Anatomy, atlas_anatomy, own_anatomy
 from nucleonym.figures.choice import Choice
-from nucleonym.figures.colours import level_colours
+from nucleonym.figures.colours import full_scale, level_colours
 from nucleonym.figures.expression import Expression
 from nucleonym.figures.page import Page
 from nucleonym.figures.views import MOST_PANELS, Panel, draw_panels
@@ -24,7 +24,8 @@ def draw_body(page: Page, expression: Expression, choice: Choice) -> None:
     annotation = expression.annotation
     body = own_anatomy(annotation) if expression.is_single else atlas_anatomy(annotation)
     levels, on = (expression.means(kind).reindex(body.places.index) for kind in ("level", "on"))
-    colours, limits = level_colours(levels, on), body.limits(_MARGIN)
+    colours = level_colours(expression.full_scale or full_scale(levels, on))
+    limits = body.limits(_MARGIN)
     outlines = {view: body.outline(view, _OUTLINE) for view in VIEWS}
     placed = choice.among(body.places.index, page.notes)
     panels = []

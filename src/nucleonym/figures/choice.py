@@ -22,10 +22,13 @@ class Choice:
     """Sentences on what was asked for and cannot be shown."""
 
     @classmethod
-    def of(cls, expression: Expression, query: str | None, findings: Sequence[str] = ()) -> Choice:
-        """Choose the `findings` and the cells of a `query`, or else the cells that express."""
-        names, notes = expression.selection(query) if query or not findings else ([], [])
-        if not (query or findings or names):
+    def of(
+        cls, expression: Expression, query: str | None, findings: Sequence[str] | None
+    ) -> Choice:
+        """Choose the `findings` and the cells of a `query`; with neither, those that express."""
+        is_given, findings = bool(query) or findings is not None, list(findings or ())
+        names, notes = expression.selection(query) if query or not is_given else ([], [])
+        if not (is_given or names):
             notes = [_why_none(expression)]
         brightness = expression.means("level").max(axis="columns").reindex(names)
         order = dict.fromkeys(
@@ -37,7 +40,7 @@ class Choice:
             name: Label(name + "?" * (name in doubtful), "finding" if name in found else "label")
             for name in order
         }
-        return cls(labels, bool(query or findings), notes)
+        return cls(labels, is_given, notes)
 
     def among(self, placed: Collection[str], notes: list[str]) -> list[str]:
         """Return the cells that have a place in a figure, and add a note on the others."""

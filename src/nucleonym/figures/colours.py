@@ -13,8 +13,13 @@ _RAMP = np.vstack([np.linspace([0.86] * 3 + [1], colormaps["YlGnBu"](0.4), 64)[:
                    colormaps["YlGnBu"](np.linspace(0.4, 1, 193))])  # fmt: skip
 
 
-def level_colours(levels: ArrayLike, on: ArrayLike) -> ScalarMappable:
-    """Return colours from zero to the brightest levels that are on. Unknown levels are white.
+def level_colours(top: float) -> ScalarMappable:
+    """Return colours for the levels from zero to `top`. Unknown levels are white."""
+    return ScalarMappable(Normalize(0, top), ListedColormap(_RAMP).with_extremes(bad="white"))
+
+
+def full_scale(levels: ArrayLike, on: ArrayLike) -> float:
+    """Return the level for the darkest colour, which is among the brightest that are on.
 
     `on` is the share of calls behind each level. If none is on, all levels come out pale.
     """
@@ -23,5 +28,4 @@ def level_colours(levels: ArrayLike, on: ArrayLike) -> ScalarMappable:
     expressing = values[known & (np.asarray(on, float) >= 0.5)]
     noise = _HEADROOM * values[known].max(initial=0)
     top = np.quantile(expressing, 0.98) if expressing.size else noise
-    ramp = ListedColormap(_RAMP).with_extremes(bad="white")
-    return ScalarMappable(Normalize(0, top if top > 0 else 1), ramp)
+    return float(top) if top > 0 else 1.0

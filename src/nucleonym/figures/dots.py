@@ -10,13 +10,12 @@ import scipy  # which loads its slow stats only for this figure
 from matplotlib.axes import Axes
 
 from nucleonym.figures.choice import Choice
-from nucleonym.figures.expression import Expression, is_sure
+from nucleonym.figures.expression import NO_CHANGE, Expression, is_sure
 from nucleonym.figures.page import Page
 
 MOST_CELLS = 24
 _FEWEST_FOR_INTERVAL = 3
 _COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_NO_CHANGE = "no clear change"
 _FEWEST_SHOWN = 3  # of the brightest cells, if none expresses
 # In lines of text.
 _TITLE, _RULER, _PLOT, _LONGEST_RESULT, _LONGEST_NAME = 1.3, 2.0, 6.5, 15.0, 9.0
@@ -137,7 +136,7 @@ def _result(count: int, test: Mapping[Hashable, Any] | None) -> list[str]:
     worms = f"n = {count}"
     if test is None:
         return [worms]
-    if not (test["differs"] or test["change"] == _NO_CHANGE):
+    if not (test["differs"] or test["change"] == NO_CHANGE):
         verdict = "not tested" if pd.isna(test["fdr"]) else "withheld"
         return [f"{verdict}: {test['change']}", worms]
     fold, low, high = (

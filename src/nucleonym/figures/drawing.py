@@ -33,7 +33,8 @@ def draw(
     settings: FigureSettings | None = None,
     *,
     specimen: Specimen | None = None,
-    findings: Sequence[str] = (),
+    findings: Sequence[str] | None = None,
+    legend: str = "",
     on_progress: Listener = ignore,
 ) -> Figure:
     """Return a figure of one result, or of a screen's groups. It belongs to no pyplot window.
@@ -43,15 +44,18 @@ def draw(
 
     `findings` are the exact names of cells to emphasise, the most important first. In every group
     they get a bold, coloured label, and on the body a ring. They take the place of the expressing
-    cells, and come before any that `settings.cells` names.
+    cells, even if there are none, and come before any that `settings.cells` names. `legend` is
+    added to the text under the figure.
     """
     settings = settings or FigureSettings()
     whole = Expression.of(results) if isinstance(results, Annotation) else results
     if specimen is not None and whole.is_single:
         whole = replace(whole, open_worm=lambda _: (whole.annotation, specimen))
-    expression, findings = whole.in_channel(settings.channel), list(findings)
+    expression = whole.in_channel(settings.channel)
+    findings = None if findings is None else list(findings)
     if settings.kind == "micrograph":
-        draw_micrographs(page := Page(settings), expression, settings, findings, on_progress)
+        page = _page(expression, settings, legend, columns=2)
+        draw_micrographs(page, expression, settings, findings, on_progress)
         return page.finish()
     if settings.worm:
         raise InputError("Only a micrograph shows chosen worms. For one worm, draw its own files.")
@@ -60,10 +64,18 @@ def draw(
         "cell": len(choice.labels) <= _CELLS_IN_A_COLUMN,
         "heat-map": sum(map(len, expression.groups.values())) <= _WORMS_IN_A_COLUMN,
     }
-    page = Page(settings, columns=1 if is_small.get(settings.kind) else 2)
+    page = _page(expression, settings, legend, columns=1 if is_small.get(settings.kind) else 2)
     page.notes += choice.notes
     _KINDS[settings.kind](page, expression, choice)
     return page.finish()
+
+
+def _page(expression: Expression, settings: FigureSettings, legend: str, columns: int) -> Page:
+    page = Page(settings, columns)
+    page.legend.append(legend)
+    if settings.kind != "cell":  # which gives each cell's own result
+        page.notes += expression.caveats
+    return page
 
 
 def notes_of(figure: Figure) -> list[str]:

@@ -17,12 +17,15 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.channels import bright_calls, find_channel, number_columns
 from nucleonym.specimen import Specimen
 
+NO_CHANGE = "no clear change"
+"""The `change` of a comparison's row in which nothing was found, and nothing was in the way."""
+
 _STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
 _LEAST_SHARE = 1 / 3  # of a group's worms, for their mean to stand for the group
 _WHOLE = 0.9  # of the usual number of sure names
 _TEST_COLUMNS = (
     *("cell", "channel", "group", "control", "differs", "change", "fdr"),
-    *("log2_fold_change", "interval_low", "interval_high"),
+    *("measure", "log2_fold_change", "interval_low", "interval_high"),
 )
 _Confidences = TypeVar("_Confidences", pd.Series, pd.DataFrame)
 
@@ -46,6 +49,10 @@ class Expression:
     """The rows of a screen's comparison.csv, from which cell plots take their tests."""
     open_worm: Callable[[str], tuple[Annotation, Specimen | None]] | None = None
     """Returns the result of the worm with a name and its image, for micrographs."""
+    is_depth_corrected: bool = False
+    """Whether the levels are corrected for depth, as those are that a comparison tests."""
+    full_scale: float | None = None
+    """The level that gets the darkest colour, so that several figures can share one scale."""
 
     @classmethod
     def of(cls, annotation: Annotation, title: str = "") -> Expression:
@@ -134,11 +141,19 @@ class Expression:
     def tests(self) -> pd.DataFrame:
         """The rows of `comparison` on the first channel's levels, indexed by cell and group."""
         rows = pd.DataFrame() if self.comparison is None else self.comparison
-        if "measure" in rows:
-            rows = rows[rows["measure"] == "level"]
         rows = rows.reindex(columns=list(_TEST_COLUMNS))
-        rows = rows[rows["channel"] == self.channels[0]].drop_duplicates(["cell", "group"])
+        is_own = (rows["measure"] == "level") & (rows["channel"] == self.channels[0])
+        rows = rows[is_own].drop_duplicates(["cell", "group"])
         return rows.astype({"differs": bool}).set_index(["cell", "group"])
+
+    @property
+    def caveats(self) -> list[str]:
+        """A sentence on the cells whose tests are withheld, since a picture may show a change."""
+        tested = self.tests.dropna(subset="fdr").reset_index()
+        withheld = tested[~tested["differs"] & (tested["change"] != NO_CHANGE)]
+        counts = withheld.groupby("change")["cell"].nunique().sort_values(ascending=False)
+        parts = [f"{count} cell{'s' * (count > 1)} ({cause})" for cause, count in counts.items()]
+        return [f"Not findings, since something is in the way: {', '.join(parts)}."] * bool(parts)
 
     def typical_worms(self) -> list[str]:
         """Return the worm of each group whose levels lie nearest to the group's medians.
@@ -169,7 +184,8 @@ class Expression:
     @property
     def level_title(self) -> str:
         """What the levels of the first channel are, for an axis or a colour bar."""
-        return self.channels[0] + " above background" * self.is_measured
+        title = self.channels[0] + " above background" * self.is_measured
+        return title + ", corrected for depth" * self.is_depth_corrected
 
     @property
     def is_single(self) -> bool:

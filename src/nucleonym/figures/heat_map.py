@@ -7,7 +7,7 @@ import numpy as np
 from nucleonym.atlas.cells import TISSUES, cell_columns
 from nucleonym.figures import labels
 from nucleonym.figures.choice import Choice
-from nucleonym.figures.colours import level_colours
+from nucleonym.figures.colours import full_scale, level_colours
 from nucleonym.figures.expression import Expression, is_sure
 from nucleonym.figures.page import FINDING_COLOUR, Page
 
@@ -46,7 +46,8 @@ def draw_heat_map(page: Page, expression: Expression, choice: Choice) -> None:
         wide.reindex(index=cells, columns=[(kind, worm) for worm in worms]).astype(float)
         for kind in ("level", "on", "confidence")
     )
-    axes, colours = page.axes(left, top, width, height), level_colours(levels, on)
+    axes = page.axes(left, top, width, height)
+    colours = level_colours(expression.full_scale or full_scale(levels, on))
     axes.imshow(colours.to_rgba(levels.to_numpy()), aspect="auto", interpolation="none")
     if has_columns:
         doubtful = np.nonzero((confidence.notna() & ~is_sure(confidence)).to_numpy())

@@ -9,7 +9,7 @@ from nucleonym.atlas.cells import LineageNode, cell_columns, lineage_tree
 from nucleonym.figures import labels
 from nucleonym.figures.body import draw_body
 from nucleonym.figures.choice import Choice
-from nucleonym.figures.colours import level_colours
+from nucleonym.figures.colours import full_scale, level_colours
 from nucleonym.figures.expression import Expression
 from nucleonym.figures.page import Page
 
@@ -31,7 +31,8 @@ def draw_lineage(page: Page, expression: Expression, choice: Choice) -> None:
     places = _layout(root)
     ends = {name: places[node] for node in places for name in node.names}
     placed = choice.among(ends, page.notes)
-    colours, groups = level_colours(levels, expression.means("on")), list(expression.groups)
+    colours = level_colours(expression.full_scale or full_scale(levels, expression.means("on")))
+    groups = list(expression.groups)
     page.legend.append(f"{len(ends)} of {len(levels)} cells. Dashed: only the ancestor is known.")
     below = labels.row_height(page, [choice.labels[name] for name in placed]) + page.line
 

@@ -1,6 +1,7 @@
 """The straightened image of one worm of each group, with its expressing cells labelled."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from typing import NamedTuple
@@ -49,7 +50,7 @@ def draw_micrographs(
     page: Page,
     expression: Expression,
     settings: FigureSettings,
-    findings: Sequence[str],
+    findings: Sequence[str] | None,
     on_progress: Listener,
 ) -> None:
     """Draw the chosen worms, or a typical one of each group, all on one intensity scale."""
@@ -99,7 +100,9 @@ def _named_worms(expression: Expression, text: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _read(expression: Expression, name: str, query: str | None, findings: Sequence[str]) -> _Worm:
+def _read(
+    expression: Expression, name: str, query: str | None, findings: Sequence[str] | None
+) -> _Worm:
     annotation, given = expression.image_of(name)
     specimen, reporter = own_specimen(annotation, given), expression.channels[0]
     stain = channel_titles(specimen)[specimen.source.channel or 0]
@@ -109,8 +112,15 @@ def _read(expression: Expression, name: str, query: str | None, findings: Sequen
     if reporter == stain and not (query or findings):
         choice = Choice({}, False, [f"{stain} shows all nuclei, so none is labelled unless named."])
     else:
-        choice = Choice.of(Expression.of(annotation, name).in_channel(reporter), query, findings)
+        choice = Choice.of(_own_levels(expression, name, annotation), query, findings)
     return _Worm(title, annotation, body, views, stain, choice)
+
+
+def _own_levels(expression: Expression, name: str, annotation: Annotation) -> Expression:
+    """Return one worm's levels. A cell that its screen calls off, as a blank may, is off."""
+    own, rows = Expression.of(annotation, name).in_channel(expression.channels[0]), expression.table
+    is_off = own.table["cell"].isin(rows["cell"][(rows["worm"] == name) & (rows["on"] == 0)])
+    return replace(own, table=own.table.assign(on=own.table["on"].mask(is_off, 0)))
 
 
 def _pixels(worm: _Worm, channel: str) -> np.ndarray:
