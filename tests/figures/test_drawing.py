@@ -106,7 +106,7 @@ def test_a_cell_plot_shows_the_comparisons_result_or_why_it_is_withheld(screen):
     assert [text for text in texts if text in EXPRESSING] == ["PHAR", "PHAL", "ASEL", "ASER"]
     assert [text for text in texts if text.endswith(" n = 3")] == [
         "lower, FDR 0.002 ×0.50 (0.25–0.71), n = 3",
-        "higher, FDR 0.003 ×4.0, n = 3",
+        "higher, FDR 0.003 ×4.0 or beyond, n = 3",
         "withheld: stray light n = 3",
         "no clear change, FDR 0.054 ×1.0 (0.50–2.0), n = 3",
     ]
@@ -120,7 +120,7 @@ def test_a_picture_of_groups_says_which_differences_are_not_findings(screen, kin
     tests = pd.DataFrame({"cell": list(changes), "change": list(changes.values()), "fdr": 0.3})
     tests = tests.assign(group=GROUP, channel="GFP", measure="level", differs=False)
     [note] = notes_of(draw(replace(screen, comparison=tests), FigureSettings(kind=kind)))
-    assert note.endswith("in the way: 2 cells (exposure), 1 cell (depth).")
+    assert note.endswith(f"way: 2 cells of {GROUP} (exposure), 1 cell of {GROUP} (depth).")
 
 
 def test_one_worm_does_not_stand_for_its_group(screen):
@@ -135,6 +135,14 @@ def test_each_worm_is_a_dot(screen):
     [axes] = draw(screen, FigureSettings(kind="cell", cells="inv5")).axes
     dots = [each.get_offsets()[:, 0].tolist() for each in axes.collections[::2]]
     assert dots == [[100] * 3, [0] * 3]
+
+
+def test_a_group_with_a_saturated_level_gets_no_interval(screen):
+    table = screen.table.assign(saturated=0.5 * (screen.table["worm"] == "wt0"))
+    figure = draw(replace(screen, table=table), FigureSettings(kind="cell", cells="inv5"))
+    [bar] = figure.axes[0].containers
+    assert bar.lines[0].get_xdata() == [0]
+    assert "Triangles: saturated" in texts_of(figure)[-1]
 
 
 @pytest.mark.parametrize("kind", ["worm", "heat-map", "lineage", "cell"])

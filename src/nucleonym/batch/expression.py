@@ -24,7 +24,7 @@ from nucleonym.review import NAMES_SUFFIX, open_results
 from nucleonym.specimen import Specimen
 
 _TEXT = ("worm", "group", "cell", "channel")
-_NUMBERS = ("confidence", "corrected_mean", "depth_corrected", "on")
+_NUMBERS = ("confidence", "corrected_mean", "depth_corrected", "saturated", "on")
 
 
 def read_expression(path: PathLike) -> Expression:

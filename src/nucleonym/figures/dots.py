@@ -10,7 +10,7 @@ import scipy  # which loads its slow stats only for this figure
 from matplotlib.axes import Axes
 
 from nucleonym.figures.choice import Choice
-from nucleonym.figures.expression import NO_CHANGE, Expression, is_sure
+from nucleonym.figures.expression import NO_CHANGE, Expression, is_saturated, is_sure
 from nucleonym.figures.page import Page
 
 MOST_CELLS = 24
@@ -26,10 +26,9 @@ def draw_dots(page: Page, expression: Expression, choice: Choice) -> None:
     line, cells = page.line, _in_order(page, expression, choice)
     if not cells:
         return
-    _explain(page, expression)
-    table = expression.table[expression.table["cell"].isin(cells[:MOST_CELLS])].dropna(
-        subset="level"
-    )
+    table = expression.table[expression.table["cell"].isin(cells[:MOST_CELLS])]
+    table = table.dropna(subset="level")
+    _explain(page, expression, table)
     names = {
         g: page.fitted(g, min(_LONGEST_NAME * line, page.width / 4), 2) for g in expression.groups
     }
@@ -71,14 +70,17 @@ def draw_dots(page: Page, expression: Expression, choice: Choice) -> None:
     page.note_first(len(groups), len(expression.groups), "groups")
 
 
-def _explain(page: Page, expression: Expression) -> None:
+def _explain(page: Page, expression: Expression, table: pd.DataFrame) -> None:
     page.legend.append(
         "Dots: worms; open ones have a doubtful name and do not count. Bars: mean and 95% interval."
     )
+    if is_saturated(table).any():
+        page.legend.append("Triangles: saturated, so the level is at least this and has no bar.")
     if len(tests := expression.tests):
         page.legend.append(
-            f"Right: the comparison with {tests['control'].iloc[0]}, its false discovery rate "
-            "(FDR), and the fold change with its 95% interval."
+            f"Right: a moderated t-test of log levels against {tests['control'].iloc[0]}, its "
+            "false discovery rate (FDR), and the fold change with its 95% interval. Off counts as "
+            "a small level, so a switch is larger than its fold change."
         )
     elif len(expression.groups) > 1:
         page.notes.append("These groups were not compared in this channel.")
@@ -117,9 +119,12 @@ def _draw_group(axes: Axes, rows: pd.DataFrame, place: int) -> None:
     levels, sure = rows["level"].to_numpy(float), is_sure(rows["confidence"]).to_numpy()
     jitter, colour = 0.4 * (np.arange(len(rows)) * 0.618 % 1) - 0.3, _COLOURS[place % len(_COLOURS)]
     area = np.clip(200 / max(len(rows), 1), 0.5, 7)
-    faces = np.where(sure, colour, "none")
-    axes.scatter(levels, place + jitter, area, faces, edgecolors=colour, linewidths=0.4)
-    if (count := np.count_nonzero(sure)) >= _FEWEST_FOR_INTERVAL:
+    faces, saturated = np.where(sure, colour, "none"), is_saturated(rows)
+    for marker, own in ("o", ~saturated), (">", saturated):
+        if own.any():
+            style: dict[str, Any] = {"marker": marker, "edgecolors": colour, "linewidths": 0.4}
+            axes.scatter(levels[own], place + jitter[own], area, faces[own], **style)
+    if (count := np.count_nonzero(sure)) >= _FEWEST_FOR_INTERVAL and not saturated[sure].any():
         reach = scipy.stats.t.ppf(0.975, count - 1) * scipy.stats.sem(levels[sure])
         mean = levels[sure].mean()
         axes.errorbar(mean, place + 0.3, xerr=reach, fmt="k|", linewidth=0.7, markersize=3.5)
@@ -144,6 +149,8 @@ def _result(count: int, test: Mapping[Hashable, Any] | None) -> list[str]:
     )
     rate = f", FDR {test['fdr']:.2g}" if pd.notna(test["fdr"]) else ""
     interval = f" ({_number(low)}\N{EN DASH}{_number(high)})" if pd.notna([low, high]).all() else ""
+    if test["differs"] and not interval:  # A level was saturated.
+        interval = " or beyond"
     size = f"×{_number(fold)}{interval}, " if pd.notna(fold) else ""
     return [test["change"] + rate, size + worms]
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from matplotlib import rc_context
@@ -34,6 +35,7 @@ def draw(
     *,
     specimen: Specimen | None = None,
     findings: Sequence[str] | None = None,
+    title: str = "",
     legend: str = "",
     on_progress: Listener = ignore,
 ) -> Figure:
@@ -44,8 +46,9 @@ def draw(
 
     `findings` are the exact names of cells to emphasise, the most important first. In every group
     they get a bold, coloured label, and on the body a ring. They take the place of the expressing
-    cells, even if there are none, and come before any that `settings.cells` names. `legend` is
-    added to the text under the figure.
+    cells, even if there are none, and come before any that `settings.cells` names.
+
+    `title` is written above the figure, and `legend` is added to the text under it.
     """
     settings = settings or FigureSettings()
     whole = Expression.of(results) if isinstance(results, Annotation) else results
@@ -53,8 +56,9 @@ def draw(
         whole = replace(whole, open_worm=lambda _: (whole.annotation, specimen))
     expression = whole.in_channel(settings.channel)
     findings = None if findings is None else list(findings)
+    new_page = partial(_new_page, expression, settings, title, legend)
     if settings.kind == "micrograph":
-        page = _page(expression, settings, legend, columns=2)
+        page = new_page(columns=2)
         draw_micrographs(page, expression, settings, findings, on_progress)
         return page.finish()
     if settings.worm:
@@ -64,15 +68,20 @@ def draw(
         "cell": len(choice.labels) <= _CELLS_IN_A_COLUMN,
         "heat-map": sum(map(len, expression.groups.values())) <= _WORMS_IN_A_COLUMN,
     }
-    page = _page(expression, settings, legend, columns=1 if is_small.get(settings.kind) else 2)
+    page = new_page(columns=1 if is_small.get(settings.kind) else 2)
     page.notes += choice.notes
     _KINDS[settings.kind](page, expression, choice)
     return page.finish()
 
 
-def _page(expression: Expression, settings: FigureSettings, legend: str, columns: int) -> Page:
+def _new_page(
+    expression: Expression, settings: FigureSettings, title: str, legend: str, columns: int
+) -> Page:
     page = Page(settings, columns)
     page.legend.append(legend)
+    if heading := page.fitted(title, page.width, 2, "title"):
+        page.text(page.width / 2, 0, heading, "title", ha="center")
+        page.top = page.height(heading, "title")
     if settings.kind != "cell":  # which gives each cell's own result
         page.notes += expression.caveats
     return page

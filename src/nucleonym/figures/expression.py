@@ -12,7 +12,8 @@ import pandas as pd
 
 from nucleonym import detection, measurement
 from nucleonym.atlas import cells
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, listed
+from nucleonym.measurement.notes import SATURATED_SHARE
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.channels import bright_calls, find_channel, number_columns
 from nucleonym.specimen import Specimen
@@ -23,6 +24,7 @@ NO_CHANGE = "no clear change"
 _STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
 _LEAST_SHARE = 1 / 3  # of a group's worms, for their mean to stand for the group
 _WHOLE = 0.9  # of the usual number of sure names
+_MOST_CAUSES = 4
 _TEST_COLUMNS = (
     *("cell", "channel", "group", "control", "differs", "change", "fdr"),
     *("measure", "log2_fold_change", "interval_low", "interval_high"),
@@ -35,12 +37,20 @@ def is_sure(confidence: _Confidences) -> _Confidences:
     return confidence > 0.5
 
 
+def is_saturated(rows: pd.DataFrame) -> np.ndarray:
+    """Whether the detector cut short the level in each row of an `Expression`'s table."""
+    return rows.reindex(columns=["saturated"])["saturated"].to_numpy(float) > SATURATED_SHARE
+
+
 @dataclass(frozen=True, eq=False)
 class Expression:
     """Levels of named cells."""
 
     table: pd.DataFrame
-    """One row per worm, cell and channel: worm, group, cell, confidence, channel, level, on."""
+    """One row per worm, cell and channel: worm, group, cell, confidence, channel, level, on.
+
+    It may also have `saturated`, the share of the cell's voxels at the detector's ceiling.
+    """
     annotation: Annotation
     """Of any one of the worms. Several are drawn on its atlas, at its size."""
     is_measured: bool = True
@@ -58,13 +68,17 @@ class Expression:
     def of(cls, annotation: Annotation, title: str = "") -> Expression:
         """Return the levels of one result, whose worm is called `title`."""
         nuclei = annotation.nuclei
-        measured = {name: (i.level, i.on) for name, i in measurement.intensities_of(nuclei).items()}
+        measured = {
+            name: {"level": values.level, "on": values.on, "saturated": values.saturated}
+            for name, values in measurement.intensities_of(nuclei).items()
+        }
         channels = measured or {
-            name: (values, bright_calls(values)) for name, values in number_columns(nuclei).items()
+            name: {"level": values, "on": bright_calls(values)}
+            for name, values in number_columns(nuclei).items()
         }
         about = {"worm": title, "group": "", "cell": nuclei.names}
         rows = pd.DataFrame(about | {"confidence": annotation.confidence})
-        tables = [rows.assign(channel=c, level=level, on=on) for c, (level, on) in channels.items()]
+        tables = [rows.assign(channel=name, **columns) for name, columns in channels.items()]
         table = pd.concat(
             tables or [rows.assign(channel="", level=np.nan, on=np.nan)], ignore_index=True
         )
@@ -151,9 +165,13 @@ class Expression:
         """A sentence on the cells whose tests are withheld, since a picture may show a change."""
         tested = self.tests.dropna(subset="fdr").reset_index()
         withheld = tested[~tested["differs"] & (tested["change"] != NO_CHANGE)]
-        counts = withheld.groupby("change")["cell"].nunique().sort_values(ascending=False)
-        parts = [f"{count} cell{'s' * (count > 1)} ({cause})" for cause, count in counts.items()]
-        return [f"Not findings, since something is in the way: {', '.join(parts)}."] * bool(parts)
+        counts = withheld.value_counts(["group", "change"]).to_dict()
+        parts = [
+            f"{count} cell{'s' * (count > 1)} of {group} ({cause})"
+            for (group, cause), count in counts.items()
+        ]
+        sentence = f"Not findings, since something is in the way: {listed(parts, _MOST_CAUSES)}."
+        return [sentence] * bool(parts)
 
     def typical_worms(self) -> list[str]:
         """Return the worm of each group whose levels lie nearest to the group's medians.

@@ -49,7 +49,9 @@ def side_by_side(summary: Summary, comparison: Comparison) -> Iterator[tuple[str
             full_scale=_full_scale(picture, summary.groups.of),
         )
         legend = picture.legend if picture.findings else ""
-        figure = figures.draw(expression, findings=picture.findings, legend=legend)
+        figure = figures.draw(
+            expression, findings=picture.findings, title=picture.title, legend=legend
+        )
         yield picture.title, figures.to_png(figure, _DPI)
 
 
