@@ -17,6 +17,7 @@ nav:
       - atlases.md
       - batches.md
       - comparing.md
+      - gallery.md
       - tubes.md
       - formats.md
   - Reference:

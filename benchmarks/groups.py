@@ -54,6 +54,7 @@ def many_worms(results, folder, count):
         for kind in ("names_file", "cells_file", "picture_file", "crops_file"):
             shutil.copy(results / getattr(old, kind), folder / getattr(new, kind))
             written[getattr(new, kind)] = state.written[getattr(old, kind)]
+        shutil.copy(results / f".review/{old.name}.zip", folder / f".review/{name}.zip")
         fields = {"name": name, "worms": [new], "written": written, "current": list(written)}
         fields |= {"folder": folder, "input": state.input.with_name(name)}
         state.model_copy(update=fields).save(record_path(folder, name))

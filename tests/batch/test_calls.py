@@ -1,3 +1,5 @@
+import pytest
+
 from nucleonym import io, review
 from nucleonym.batch import update_summary
 
@@ -7,8 +9,12 @@ def ids_on(out):
     return set(cells.query("channel == 'GFP' and on == 1")["id"])
 
 
-def test_the_summary_follows_thresholds_and_marks(out, run, write_coded):
-    run(write_coded("worm.ano"))
+@pytest.mark.parametrize("is_away", [False, True])
+def test_the_summary_follows_thresholds_and_marks(out, run, write_coded, is_away):
+    run(link := write_coded("worm.ano"))
+    automatic = ids_on(out)
+    if is_away:
+        link.unlink()
     opened = review.open_results(out / "worm.names.csv", image=False)
     levels = opened.annotation.table.set_index("id")["GFP_level"].sort_values()
     dimmest, *_, third, second, brightest = levels.index
@@ -18,3 +24,9 @@ def test_the_summary_follows_thresholds_and_marks(out, run, write_coded):
     review.save_project(opened, opened.path)
     update_summary(out)
     assert ids_on(out) == {dimmest, second}
+
+    for _ in range(3):
+        opened.undo()
+    review.save_project(opened, opened.path)
+    update_summary(out)
+    assert ids_on(out) == automatic

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -108,3 +110,13 @@ def test_noise_is_not_stretched_into_expression(tmp_path, imaged_worm, sparse_at
     crop = read_crop(tmp_path / "crops", 30)
     red, green, _ = np.asarray(Scale.of([crop], "GFP").picture(crop), float).T
     assert (green - red).mean() < 40
+
+
+def test_a_shifted_channel_is_cut_where_it_is_measured(tmp_path, imaged_worm, sparse_atlas):
+    channels = imaged_worm.image, np.roll(imaged_worm.image, 3, axis=2)
+    specimen = Specimen(channels, ("DAPI", "GFP"), imaged_worm.labels).with_channel(0)
+    (named,) = annotate(specimen, sparse_atlas)
+    shifted = {**named.channels, "GFP": replace(named.channels["GFP"], shift=(0, 0, 3))}
+    write_crops(replace(named, channels=shifted), specimen, tmp_path / "none", tmp_path / "crops")
+    crop = read_crop(tmp_path / "crops", 30)
+    assert np.corrcoef(crop.stain.ravel(), crop.channels["GFP"].ravel())[0, 1] > 0.99

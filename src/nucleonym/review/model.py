@@ -300,6 +300,12 @@ class Review:
         )
         self._push(edited.replace(edit=edit, solved=holds, last_solution=None))
 
+    def restore(self, earlier: Snapshot) -> None:
+        """Go back to a state that this specimen had in another review of it, as a new edit."""
+        edit = Edit("Take back an edit", names_before=self.now.names)
+        restored = earlier.annotated(source=self.now.annotation.source)
+        self._push(restored.replace(edit=edit, last_id=max(earlier.last_id, self.now.last_id)))
+
     def undo(self) -> None:
         self._history.undo()
         self.changed.emit()

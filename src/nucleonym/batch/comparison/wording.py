@@ -14,7 +14,7 @@ from nucleonym.errors import listed
 _MOST_NAMED = 20
 _PERHAPS_LOST = 0.4
 # For each cause: why cells are not counted, and what to do.
-_WITHHELD = {
+WITHHELD = {
     changes.DEPTH: (
         "depth could explain the change",
         "Image worms that lie on each side in both groups.",
@@ -75,7 +75,7 @@ def untested(comparison: Comparison) -> list[str]:
     rows, (own, controls) = comparison.cells, comparison.design.means(comparison.observed.presence)
     doubtful = rows[rows["change"] == changes.DOUBTFUL]
     expressed = doubtful[["share_on", "control_share_on"]].max(axis=1) >= 0.5
-    is_settled = rows["differs"] | rows["change"].isin(list(_WITHHELD))
+    is_settled = rows["differs"] | rows["change"].isin(list(WITHHELD))
     rarer = own.index[controls - own >= _PERHAPS_LOST].difference(rows["cell"][is_settled])
     lists = {
         "Expressed, but named too doubtfully to be tested": doubtful["cell"][expressed].unique(),
@@ -122,7 +122,7 @@ def _of_imaging(comparison: Comparison) -> Iterator[str]:
 
 
 def _of_withheld_rows(comparison: Comparison) -> Iterator[str]:
-    for cause, (reason, advice) in _WITHHELD.items():
+    for cause, (reason, advice) in WITHHELD.items():
         rows = comparison.cells[comparison.cells["change"] == cause]
         is_extra = rows["measure"] == EXTRA_NUCLEI
         count, what = rows["cell"][~is_extra].nunique(), []

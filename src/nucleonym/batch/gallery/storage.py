@@ -22,6 +22,9 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.review.snapshot import Item
 from nucleonym.specimen import Specimen
 
+Place = tuple[float, ...]
+"""z, y, x in voxels."""
+
 _CROPS_PER_SHEET = 16
 _JPEG_QUALITY = 70
 _SAME_PLACE = 1.5  # pixels by which a kept crop's centre may be off
@@ -96,11 +99,14 @@ def write_crops(
     return True
 
 
-def read_crop(path: Path, cell: Item) -> Crop | None:
-    """Return the crop of a name or of a nucleus's id; None if the file lacks it or is damaged."""
+def read_crop(path: Path, cell: Item | Place) -> Crop | None:
+    """Return the crop of a name, a nucleus's id or a place; None if it is lacking or damaged."""
     with suppress(*_UNREADABLE), zipfile.ZipFile(path) as archive:
         header = Header.model_validate_json(archive.read(_HEADER))
-        number = header.names.index(cell) if isinstance(cell, str) else header.ids.index(cell)
+        if isinstance(cell, tuple):
+            number = _number_at(cell, np.load(io.BytesIO(archive.read(_PLACES))), header)
+        else:
+            number = header.names.index(cell) if isinstance(cell, str) else header.ids.index(cell)
         sheet, row = divmod(number, _CROPS_PER_SHEET)
         count = len(header.channels)
         with Image.open(io.BytesIO(archive.read(f"{sheet}.jpg")), formats=["JPEG"]) as picture:
@@ -112,6 +118,16 @@ def read_crop(path: Path, cell: Item) -> Crop | None:
     return None
 
 
+def _number_at(place: Place, places: np.ndarray, header: Header) -> int:
+    """Return which crop is centred on a place. Raises ValueError if none is."""
+    number = int(np.linalg.norm(places[:, 0] - place, axis=1).argmin())
+    centre, *steps = places[number]
+    is_there = np.linalg.norm(centre - place) < _SAME_PLACE * np.linalg.norm(steps, axis=1).max()
+    if not (is_there and (header.ids[number] or header.names[number])):
+        raise ValueError(place)
+    return number
+
+
 def _cut(
     annotation: Annotation, specimen: Specimen, sections: Sections
 ) -> tuple[Header, dict[str, bytes]]:
@@ -121,8 +137,9 @@ def _cut(
     thresholds = [_typical(measured[t].threshold) if t in measured else 0.0 for t in titles]
     greys = np.empty((len(sections.items), SIDE, len(titles), SIDE), np.uint8)
     ranges = np.empty((len(sections.items), len(titles), 2), "<f4")
-    for number, channel in enumerate(specimen.channels):
-        crops = sample(channel, sections.centres, sections.steps)
+    for number, (title, channel) in enumerate(zip(titles, specimen.channels, strict=True)):
+        shift = annotation.channels.get(title, measurement.Channel()).shift
+        crops = sample(channel, sections.centres + shift, sections.steps)
         greys[:, :, number], ranges[:, number] = _as_bytes(crops)
 
     members = {_RANGES: ranges.tobytes()}

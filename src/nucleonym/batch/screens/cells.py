@@ -39,7 +39,21 @@ def with_kept_levels(annotation: Annotation, kept: pd.DataFrame) -> pd.DataFrame
     cells = cells.merge(kept[[*_MASK, "channel", *LEVELS]], on=[*_MASK, "channel"], how="left")
     first = kept.iloc[0]
     voxel = first["volume"] / first["voxels"]
-    return cells.assign(volume=cells["voxels"] * voxel, volume_unit=first["volume_unit"])
+    cells = cells.assign(volume=cells["voxels"] * voxel, volume_unit=first["volume_unit"])
+    return _with_present_calls(cells, annotation)
+
+
+def _with_present_calls(cells: pd.DataFrame, annotation: Annotation) -> pd.DataFrame:
+    """Follow the user's thresholds and marks, which may have changed since the levels were kept."""
+    own = level_table(annotation.nuclei, annotation.masks)
+    if "channel" not in own:
+        return cells
+    own = cells[["id", "channel"]].merge(own, how="left")
+    given = {title: each.given_threshold for title, each in annotation.channels.items()}
+    threshold = cells["channel"].map(given).astype(float).fillna(cells["threshold"])
+    excess = cells["corrected_mean"] - threshold
+    automatic = excess.gt(0).astype(float).where(excess.notna(), own["on"].fillna(cells["on"]))
+    return cells.assign(marked=own["marked"], on=own["marked"].fillna(automatic))
 
 
 def write_cells(cells: pd.DataFrame, worm: str, path: Path) -> None:

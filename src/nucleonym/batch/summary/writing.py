@@ -10,7 +10,6 @@ from nucleonym import io
 from nucleonym.batch.comparison import wording
 from nucleonym.batch.results.files import (
     REPORT,
-    STATE,
     SUMMARY,
     WrittenFiles,
     is_there,
@@ -19,6 +18,7 @@ from nucleonym.batch.results.files import (
     staging,
 )
 from nucleonym.batch.results.listing import list_worms
+from nucleonym.batch.results.outline import SUMMARY_STATE
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.summary.blank import against_blank
 from nucleonym.batch.summary.cell_labels import CellLabels, cell_labels
@@ -26,6 +26,7 @@ from nucleonym.batch.summary.comparing import compare_groups
 from nucleonym.batch.summary.contents import Summary
 from nucleonym.batch.summary.gathering import gather
 from nucleonym.batch.summary.groups import Grouping
+from nucleonym.batch.summary.outlining import write_outline
 from nucleonym.batch.summary.report.page import write_report
 from nucleonym.batch.summary.tables import summary_tables, write_tidy_table
 from nucleonym.errors import InputError, listed
@@ -69,6 +70,7 @@ def summarise(folder: Path, names: set[str], on_progress: Listener = ignore) -> 
         on_progress(Progress("Writing the report", 0.8))
         summary = Summary(folder, worms, groups, gathered, comparisons, example, notes)
         write_report(summary, staged / REPORT)
+        write_outline(summary, labels, called_off, staged)
         headlines = [" ".join([wording.headline(c), *wording.caveats(c)]) for c in comparisons]
         return headlines + notes + _replace_summary(staged, folder)
 
@@ -94,7 +96,7 @@ def _describe_handedness(worms: list[Worm]) -> list[str]:
 
 
 def _replace_summary(staged: Path, folder: Path) -> list[str]:
-    state_path, state = folder / STATE / "summary.json", WrittenFiles()
+    state_path, state = folder / SUMMARY_STATE, WrittenFiles()
     with suppress(FileNotFoundError, ValueError):
         state = WrittenFiles.model_validate_json(state_path.read_bytes())
     fresh = staged_names(staged)

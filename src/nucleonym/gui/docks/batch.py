@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from napari.viewer import Viewer
 from qtpy.QtCore import QUrl
@@ -14,14 +14,17 @@ from qtpy.QtWidgets import (
     QLabel,
     QLineEdit,
     QPushButton,
+    QTabBar,
     QWidget,
 )
 from superqt import QCollapsible
 
 from nucleonym import batch
 from nucleonym.batch import REPORT, Worm, list_worms
+from nucleonym.batch.results.outline import Outline, Subject, has_later_corrections
 from nucleonym.batch.settings import RunSettings, ScreenSettings
 from nucleonym.errors import InputError
+from nucleonym.gui.docks.batch_findings import FindingsPage
 from nucleonym.gui.docks.batch_groups import GroupChoice
 from nucleonym.gui.docks.batch_sides import BatchSides
 from nucleonym.gui.docks.batch_worms import WormList
@@ -29,12 +32,28 @@ from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.jobs import JobPanel
-from nucleonym.gui.widgets.layouts import ScrollingDock, row
+from nucleonym.gui.widgets.layouts import ScrollingDock, column, row
 from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener
 
 if TYPE_CHECKING:
     from nucleonym.batch import ScreenResult
+    from nucleonym.gui.gallery.page import GalleryPage
+
+_WORMS, _FINDINGS, _GALLERY = range(3)
+_MOST_HEADLINES = 3  # The page of findings has them all.
+
+
+class _Results(NamedTuple):
+    """What the dock shows of a results folder."""
+
+    folder: Path | None
+    worms: list[Worm]
+    outline: Outline
+
+    @classmethod
+    def of(cls, folder: Path) -> "_Results":
+        return cls(folder, list_worms(folder), Outline.stored(folder))
 
 
 class BatchDock(ScrollingDock):
@@ -59,10 +78,14 @@ class BatchDock(ScrollingDock):
         self.figure_button.setToolTip("Draw the summary's levels, as SVG, PDF or PNG.")
         self.sides = BatchSides()
         self.worms = WormList(viewer)
+        self.tabs, self.findings = QTabBar(), FindingsPage()
+        self.gallery: GalleryPage | None = None
+        self._viewer, self._results = viewer, _Results(None, [], Outline())
         starters = self.run_button, self.update_button, self.sides
-        self.jobs = JobPanel(*starters, self.output, self.browse_button)
-        self._arrange()
-        self._show(None, [])
+        self.jobs = JobPanel(*starters, self.output, self.browse_button, self.tabs)
+        self._pages = self._arrange()
+        self._show(self._results)
+        self._turn_to(_WORMS)
 
         self.groups.failed.connect(self.jobs.warn)
         self.inputs.added.connect(self._suggest_output)
@@ -73,6 +96,13 @@ class BatchDock(ScrollingDock):
         self.sides.settled.connect(self.settle_sides)
         self.report_button.clicked.connect(self._open_report)
         self.figure_button.clicked.connect(self._draw_figure)
+        self.tabs.currentChanged.connect(self._turn_to)
+        self.findings.chosen.connect(self.show_gallery)
+
+    def show_gallery(self, subject: Subject) -> None:
+        """Turn to the gallery of one cell."""
+        self._gallery().show_subject(subject)
+        self.tabs.setCurrentIndex(_GALLERY)
 
     def choose_output(self, folder: str | Path) -> None:
         """Set the folder of results, and list the worms that are in it."""
@@ -96,20 +126,21 @@ class BatchDock(ScrollingDock):
         self._update(mirrored)
 
     def _update(self, mirrored: bool | None) -> None:
+        self.tabs.setCurrentIndex(_WORMS)  # It has the progress and the messages.
         with self.jobs.reporting():
             update = partial(batch.update_summary, self._folder(), groups=self.groups.value)
             self._start(lambda on_progress: update(mirrored=mirrored, on_progress=on_progress))
 
     def _start(self, run: Callable[[Listener], "ScreenResult"]) -> None:
-        def work(on_progress: Listener) -> tuple["ScreenResult", list[Worm]]:
+        def work(on_progress: Listener) -> tuple["ScreenResult", _Results]:
             done = run(on_progress)
-            return done, list_worms(done.folder)
+            return done, _Results.of(done.folder)
 
         self.worms.save_corrections()
         self.jobs.start(work, lambda result: self._finish(*result), "Looking for worms")
 
-    def _finish(self, result: "ScreenResult", worms: list[Worm]) -> None:
-        self._show(result.folder, worms)
+    def _finish(self, result: "ScreenResult", results: "_Results") -> None:
+        self._show(results)
         counts = f"{result}. " if result.outcomes else ""
         message = "\n".join([f"{counts}The summary is up to date.", *result.notes])
         if len(result.failures) == len(result.outcomes) == 1:
@@ -129,16 +160,51 @@ class BatchDock(ScrollingDock):
             stored = batch.stored_group_settings(folder)
             if stored.samples or stored.group_by == "folder":
                 self.groups.show_settings(stored)
-            self.worms.jobs.start(
-                lambda _: list_worms(folder), partial(self._show, folder), "Listing the worms"
-            )
+            self.worms.jobs.start(lambda _: _Results.of(folder), self._open, "Listing the worms")
 
-    def _show(self, folder: Path | None, worms: list[Worm]) -> None:
+    def _open(self, results: "_Results") -> None:
+        self._show(results)
+        if not self.jobs.busy:
+            told = results.outline.conclusions[:_MOST_HEADLINES]
+            self.jobs.say("\n".join(" ".join([each.headline, *each.caveats]) for each in told))
+
+    def _show(self, results: "_Results") -> None:
+        self._results = folder, worms, outline = results
+        self.findings.show_outline(outline)
+        found = sum(f.differs for each in outline.conclusions for f in each.findings)
+        self.tabs.setTabText(
+            _FINDINGS, f"Findings ({found})" if outline.conclusions else "Findings"
+        )
+        if self.gallery is not None:
+            self.gallery.show_results(*results)
         self.worms.show_worms(folder, worms)
         self.sides.show_worms(worms)
         self.groups.offer_folders_of([worm.input for worm in worms])
         self.report_button.setEnabled(folder is not None and (folder / REPORT).exists())
         self.figure_button.setEnabled(any(not worm.failure for worm in worms))
+
+    def _turn_to(self, tab: int) -> None:
+        if tab == _GALLERY:
+            self._gallery().show_subject()
+        elif tab == _FINDINGS and (folder := self._results.folder):
+            is_unsaved = self.worms.review is not None and self.worms.review.unsaved
+            self.findings.outdated.setVisible(is_unsaved or has_later_corrections(folder))
+        for number, page in enumerate([*self._pages, self.gallery]):
+            if page is not None:
+                page.setVisible(number == tab)
+
+    def _gallery(self) -> "GalleryPage":
+        if self.gallery is None:
+            from nucleonym.gui.gallery.page import GalleryPage  # slow to import
+
+            self.gallery = GalleryPage(self._viewer)
+            self._page_layout.addWidget(self.gallery)
+            self.gallery.hide()
+            self.gallery.show_results(*self._results)
+            self.gallery.edited.connect(self.worms.show_statuses)
+            self.gallery.worm_wanted.connect(self.worms.look_at)
+            self.gallery.summary_wanted.connect(self.update_summary)
+        return self.gallery
 
     def _suggest_output(self) -> None:
         if not self.output.text():
@@ -163,7 +229,8 @@ class BatchDock(ScrollingDock):
                 self.worms.save_corrections()
                 show_figure_dialog(self, self.worms.folder)
 
-    def _arrange(self) -> None:
+    def _arrange(self) -> list[QWidget]:
+        """Lay the dock out, and return the pages that are there from the start."""
         options = QWidget()
         form = QFormLayout(options)
         form.setContentsMargins(0, 0, 0, 0)
@@ -173,7 +240,9 @@ class BatchDock(ScrollingDock):
         self.more = QCollapsible("Settings")
         self.more.addWidget(options)
 
-        self.lay_out(
+        first, pages = QWidget(), QWidget()
+        column(
+            first,
             QLabel("Add or drop images, tables or folders."),
             self.inputs,
             row(QLabel("Results"), self.output, self.browse_button),
@@ -185,4 +254,10 @@ class BatchDock(ScrollingDock):
             self.sides,
             self.worms,
             stretching=self.worms,
-        )
+        ).setSpacing(6)
+        # Unlike in a QTabWidget, a tall page does not make the hidden ones scroll too.
+        self._page_layout = column(pages, first, self.findings)
+        for title in ("Worms", "Findings", "Gallery"):
+            self.tabs.addTab(title)
+        self.lay_out(self.tabs, pages, stretching=pages)
+        return [first, self.findings]

@@ -35,6 +35,7 @@ from nucleonym.progress import Listener
 
 if TYPE_CHECKING:
     from nucleonym.review import Review
+    from nucleonym.review.snapshot import Item
 
 _STATUS_COLUMN = 2
 _BAR_TITLE = "Worms of the batch"
@@ -101,7 +102,20 @@ class WormList(QWidget):
         rows = range(self._row + step, len(self._worms) if step > 0 else -1, step)
         return next((row for row in rows if not self._worms[row].failure), None)
 
-    def open_worm(self, row: int | None) -> None:
+    def look_at(self, name: str, item: "Item") -> None:
+        """Open the worm of this name, and go to one of its nuclei or missing names."""
+        rows = (row for row, worm in enumerate(self._worms) if worm.name == name)
+        self.open_worm(next(rows, None), item)
+
+    def show_statuses(self) -> None:
+        """Call each worm corrected that has a project by now."""
+        projects = self.folder.glob("*" + reviews.PROJECT_SUFFIX) if self.folder else ()
+        corrected = {path.stem for path in projects}
+        for row, worm in enumerate(self._worms):
+            if item := self.table.topLevelItem(row):
+                item.setText(_STATUS_COLUMN, "corrected" if worm.name in corrected else worm.status)
+
+    def open_worm(self, row: int | None, item: "Item | None" = None) -> None:
         if row is None or self.folder is None or self.jobs.busy:
             return
         worm, path = self._worms[row], self.folder / self._worms[row].names_file
@@ -124,7 +138,7 @@ class WormList(QWidget):
             if worm.failure and not (worm.is_segmented and worm.can_be_opened(self.folder)):
                 self.jobs.start(read_input, partial(self._show_failed, worm), stage)
             else:
-                self.jobs.start(read_results, partial(self._show, worm), stage)
+                self.jobs.start(read_results, partial(self._show, worm, item), stage)
 
     def save_corrections(self) -> None:
         """Save the worm that is open, if it has been corrected."""
@@ -139,16 +153,14 @@ class WormList(QWidget):
         if self.review is None:
             return
         review_views.close_review(self._viewer, self.review)
-        project, self.review = self.review.path, None
-        item = self.table.topLevelItem(self._row)
-        if item is not None and project is not None and project.exists():
-            item.setText(_STATUS_COLUMN, "corrected")
+        self.review = None
+        self.show_statuses()
 
     def _show_failed(self, worm: Worm, layers: list[LayerData]) -> None:
         self._failed_layers = [self._viewer.add_layer(Layer.create(*data)) for data in layers]
         self.jobs.warn(worm.failure)
 
-    def _show(self, worm: Worm, review: "Review") -> Iterator[None]:
+    def _show(self, worm: Worm, item: "Item | None", review: "Review") -> Iterator[None]:
         self.review = review
         yield from review_views.show_review_in_steps(
             self._viewer, review, raise_dock=not worm.failure
@@ -161,6 +173,9 @@ class WormList(QWidget):
         window = getattr(self._viewer, "window", None)
         if window is not None and _BAR_TITLE not in window.dock_widgets:
             window.add_dock_widget(Stepper(self), name=_BAR_TITLE, area="bottom")
+        opened = review_views.ViewerReviews.of(self._viewer).controller_of(review)
+        if opened is not None and item is not None:
+            opened.state.selection.select(item)
 
     def _open_item(self, item: QTreeWidgetItem) -> None:
         self.open_worm(self.table.indexOfTopLevelItem(item))
