@@ -61,7 +61,8 @@ def draw_micrographs(
         worms.append(_read(expression, name, settings.cells, findings))
     reporter = expression.channels[0]
     stained = [worm for worm in worms if worm.stain != reporter]
-    signal = _scale([_pixels(w, reporter) for w in worms], _REPORTER_COLOUR if stained else "white")
+    pixels = [_pixels(worm, reporter) for worm in worms]
+    signal = _scale(pixels, _REPORTER_COLOUR, _HEADROOM) if stained else _scale(pixels, "white")
     stain = _scale([_pixels(worm, worm.stain) for worm in stained or worms], _STAIN_COLOUR)
 
     page.legend.append("Maximum projections of the straightened image, in grey levels.")
@@ -128,11 +129,11 @@ def _pixels(worm: _Worm, channel: str) -> np.ndarray:
     return pixels[np.isfinite(pixels)]
 
 
-def _scale(pixels: list[np.ndarray], colour: str) -> ScalarMappable:
+def _scale(pixels: list[np.ndarray], colour: str, headroom: float = 1) -> ScalarMappable:
     """Return a linear scale from the darkest worm's background to the brightest worm's nuclei."""
     black, typical, bright = np.array([np.quantile(p, [_BLACK, 0.5, _BRIGHTEST]) for p in pixels]).T
     low = black.min()
-    high = max(bright.max(), low + _HEADROOM * (typical.max() - low))
+    high = max(bright.max(), low + headroom * (typical.max() - low))
     ramp = LinearSegmentedColormap.from_list("", ["black", colour]).with_extremes(bad="black")
     return ScalarMappable(Normalize(low, high if high > low else low + 1), ramp)
 
