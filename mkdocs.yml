@@ -13,6 +13,7 @@ nav:
       - correcting.md
       - postures.md
       - expression.md
+      - figures.md
       - adult-heads.md
       - atlases.md
       - batches.md
