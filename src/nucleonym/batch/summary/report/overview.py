@@ -72,7 +72,8 @@ def _pictures(comparison: Comparison) -> Iterator[_Picture]:
         yield _Picture(channel, level, reporter.on, observed.confidence, differing[channel], True)
 
     missing, in_view = observed.missing, observed.missing.notna().astype("f4")
-    if len(of_presence) or not (differing or len(of_extra)):
+    is_seen = in_view[comparison.design.worms].any(axis=None)
+    if len(of_presence) or (is_seen and not (differing or len(of_extra))):
         title = "Share of worms that lack the cell"
         yield _Picture(title, missing, missing, in_view, of_presence["cell"].tolist())
     if len(of_extra):
