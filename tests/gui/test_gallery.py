@@ -207,3 +207,10 @@ def test_a_blank_is_chosen_kept_and_dropped(dock, finish, out):
         finish(dock.jobs)
         assert batch.stored_group_settings(out).blank == stored
         assert dock.groups.blank.currentText() == blank
+
+
+def test_the_control_makes_way_for_the_blank(dock, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text("file,group\na,N2\nb,reporter\nc,mutant\n")
+    dock.groups.show_settings(batch.GroupSettings(samples=sheet))
+    QTest.keyClick(dock.groups.blank, Qt.Key.Key_Down)
+    assert (dock.groups.value.blank, dock.groups.value.control) == ("N2", "reporter")

@@ -1,6 +1,7 @@
 """The page of the Batch dock that says what differs between the groups."""
 
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import Signal
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
 from nucleonym.batch.results.outline import Conclusion, Finding, Outline
@@ -8,6 +9,7 @@ from nucleonym.gui.widgets.choosers import NarrowComboBox
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import column
 
+_WITHHELD_COLOUR = QColor("#808080")  # legible on both themes
 _NOTHING_COMPARED = Conclusion(
     group="",
     headline="Nothing has been compared.",
@@ -57,6 +59,7 @@ class FindingsPage(QWidget):
         self.group.setVisible(len(groups) > 1)
         self.group.setCurrentIndex(groups.index(earlier) if earlier in groups else 0)
         self.outdated.hide()
+        self.table.setColumnHidden(1, len(outline.reporters) < 2)
         self._show_group(self.group.currentIndex())
 
     def _show_group(self, row: int) -> None:
@@ -77,5 +80,5 @@ def _item(finding: Finding) -> QTreeWidgetItem:
     change = finding.change if finding.differs else f"not counted: {finding.change}"
     item = QTreeWidgetItem([finding.title, channel or "", change])
     for number in range(item.columnCount() * (not finding.differs)):
-        item.setForeground(number, Qt.GlobalColor.gray)
+        item.setForeground(number, _WITHHELD_COLOUR)
     return item

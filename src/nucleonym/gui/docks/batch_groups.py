@@ -34,12 +34,13 @@ class GroupChoice(QWidget):
         self.blank.setToolTip(
             "A group without the reporter. A cell is on only if it is brighter than it is there."
         )
-        for choice in (self.control, self.blank):
-            choice.setMinimumContentsLength(1)
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("Groups", self.way)
-        form.addRow("Control", row(self.control, QLabel("Blank"), self.blank))
+        form.addRow("Control", roles := row(self.control, QLabel("Blank"), self.blank))
+        for choice, share in ((self.control, 5), (self.blank, 4)):
+            choice.setMinimumContentsLength(1)  # or the two would widen the dock
+            roles.setStretchFactor(choice, share)
         self.way.activated.connect(self._choose)
         self.blank.activated.connect(self._keep_control_apart)
         self.show_settings(GroupSettings())

@@ -40,9 +40,8 @@ def heading(gallery: Gallery, section: Section) -> str:
     counts = f"found in {sum(tile.id is not None for tile in in_view)} of {len(in_view)}"
     if calls:
         counts = f"on in {sum(calls):.0f} of {len(calls)}"
-    if gallery.subject.with_unnamed:
-        unnamed = sum(not (tile.name or tile.reason) for tile in tiles)
-        counts = f"{unnamed} unnamed in {len(in_view)} worms"
+    if unnamed := sum(not (tile.name or tile.reason) for tile in tiles):
+        counts += f", {unnamed} extra"
     return f"{section.title}: {counts}" if section.title else counts.capitalize()
 
 
