@@ -106,17 +106,46 @@ class Stage:
         patches = np.exp(0.3 * patches / patches.std())
         return level * self.body * patches * (1 + np.float32(0.5) * self.gut)
 
-    def granules(self, count, radius, level, rng):
-        """Balls in the gut. Their centres lie outside the nuclei, but they may touch or overlap."""
+    def tight_glow(self, level, radii):
+        """An even glow that ends so many radii from the nearest nucleus."""
+        return np.float32(level) * (self._territories[1] < radii * RADIUS)
+
+    def stain_haze(self, level, radii):
+        """A glow that follows the density of the nuclei, smoothed by so many radii."""
+        haze = blurred(self.stain.astype(np.float32), np.full(3, radii * RADIUS * self.scale))
+        return haze * (level / haze[self.regions > 0].mean())
+
+    def chromatin(self, levels):
+        """A reporter with the stain's own texture, as a tagged histone has."""
+        owners, gaps = self._territories
+        means = ndimage.mean(self.stain, self.regions, np.arange(len(levels)) + 1)
+        gains = np.append(0, np.nan_to_num(levels / means)).astype(np.float32)
+        return self.stain * gains[owners] * (gaps < 3)
+
+    def balls(self, centres, radii, levels):
+        """Balls at (k, 3) places, which cover whatever lies there."""
         light = np.zeros(self.stain.shape, np.float32)
-        for centre in rng.choice(np.argwhere(self.gut & (self.regions == 0)), count):
-            own = radius * self.scale * rng.uniform(0.7, 1.3)
-            ends = np.clip([centre - own - 1, centre + own + 2], 0, light.shape).astype(int)
+        for centre, radius, level in zip(centres, radii * self.scale, levels, strict=True):
+            ends = np.clip([centre - radius - 1, centre + radius + 2], 0, light.shape).astype(int)
             box = tuple(map(slice, *ends))
             squared = sum((grid - at) ** 2 for grid, at in zip(np.ogrid[box], centre, strict=True))
-            ball = (own + 0.5 - np.sqrt(squared)).clip(0, 1) * level * rng.lognormal(0, 0.3)
+            ball = (radius + 0.5 - np.sqrt(squared)).clip(0, 1) * level
             light[box] = np.maximum(light[box], ball)
         return light
+
+    def granules_at_nuclei(self, count, radius, level, rng, apart=1.2):
+        """Balls whose centres are `apart` radii from those of nuclei in the middle of the body."""
+        along = (self.centres[:, 2] - self.centres[:, 2].min()) / np.ptp(self.centres[:, 2])
+        steps = rng.normal(size=(count, 3))
+        steps *= apart * RADIUS * self.scale / np.linalg.norm(steps, axis=1, keepdims=True)
+        centres = rng.choice(self.centres[np.abs(along - 0.5) < 0.27], count) + steps
+        return self.balls(centres, np.full(count, radius), level * rng.lognormal(0, 0.3, count))
+
+    def granules(self, count, radius, level, rng):
+        """Balls in the gut. Their centres lie outside the nuclei, but they may touch or overlap."""
+        centres = rng.choice(np.argwhere(self.gut & (self.regions == 0)), count)
+        radii = radius * rng.uniform(0.7, 1.3, count)
+        return self.balls(centres, radii, level * rng.lognormal(0, 0.3, count))
 
     def shifted(self, volume, micrometres):
         """Moved by (3,) µm, which need not be whole voxels."""

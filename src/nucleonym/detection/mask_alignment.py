@@ -5,8 +5,11 @@ import numpy as np
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 
-LEAST_CENTRED = 0.4
-"""Of `share_centred`. On a real worm it is 0.8, and under 0.1 once the image is flipped."""
+LEAST_CENTRED = 0.25
+"""The `share_centred` that masks on their own image reach, and those on another image do not.
+
+On real worms it is 0.8 for tight masks and 0.4 for loose ones that touch. Chance gives up to 0.1.
+"""
 
 _SAMPLED = 150
 
