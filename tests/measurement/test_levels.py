@@ -7,12 +7,6 @@ import nucleonym as nn
 from nucleonym import measurement
 from nucleonym.masks import Masks
 from nucleonym.review import Review, load_project, save_project
-from nucleonym.simulation import simulate_worm
-
-
-@pytest.fixture(scope="module")
-def worm():
-    return simulate_worm(scale=0.4)
 
 
 def reporter(worm, share, level=170):

@@ -6,14 +6,21 @@ import numpy as np
 
 from nucleonym.measurement.nuclear import NuclearLight
 from nucleonym.measurement.probes import Probes
-from nucleonym.measurement.readings import Readings, overall, quantile
+from nucleonym.measurement.readings import Readings, overall, quantile, row_means
 
-_DARKER = 0.3  # the quantile of the directions, and of the nearby nuclei, that stands for them
-# A cell is on if its level passes the sum of these multiples.
-_NOISE_MULTIPLE = 4.0
-_GLOW_MULTIPLE = 0.5
-_NEIGHBOUR_MULTIPLE = 0.3
-_NUCLEAR_RIM = 0.7  # the most of a nucleus's own light that blur carries into its shell
+_DARKER_SIDES, _DIMMER_NEARBY = 0.2, 0.3  # quantiles of the directions and of the nearby nuclei
+_REACH = 4  # Cytoplasm reaches this many times as far as the light of a nucleus.
+# A cell is on if its level passes the sum of these multiples, or its own for an uneven glow.
+_NOISE_MULTIPLE = 3.0
+_GLOW_MULTIPLE = 0.15
+_NEIGHBOUR_MULTIPLE = 0.35
+_UNEVEN_MULTIPLE = 5.0  # of the median level's size
+# The brighter sides of a shell, as a share of the nucleus's light, if it stops there or goes on.
+_STOPS, _GOES_ON = 0.55, 0.7
+_MAJORITY = 6  # Glow in one tissue looks like cytoplasm, and nothing looks like many nuclei.
+_LEAST_EVENNESS = 0.35  # a shell's median voxel against its brightest; granules give under 0.2
+_LEAST_CLEARANCE = 1.75  # thresholds by which the typical cell that is on outshines the glow
+_BRIGHTEST_TISSUE = 3.0  # times the body's glow, by which one tissue may glow more
 
 
 class CytoplasmicLight(NamedTuple):
@@ -32,21 +39,38 @@ def cytoplasmic_light(read: Readings, probes: Probes) -> CytoplasmicLight:
     A cell's own cytoplasm lies on all sides of its nucleus. That of a neighbour, or a granule,
     lies on one side. So the darker directions count.
     """
-    ring = quantile(read.sectors, _DARKER)
+    ring = quantile(read.sectors, _DARKER_SIDES)
     usual, low = overall(ring, 0.5), overall(ring, 0.16)
-    background = np.minimum(quantile(ring[probes.nearest], _DARKER), usual + 2 * (usual - low))
-    background = np.maximum(background, np.minimum(usual, read.gaps))
+    # The limit keeps a whole tissue that expresses from being its own background.
+    nearby = np.minimum(quantile(ring[probes.nearest], _DIMMER_NEARBY), usual + 2 * (usual - low))
+    background = np.maximum(nearby, np.minimum(usual, read.gaps))
     level = ring - background
-    least = _NOISE_MULTIPLE * read.noise + _GLOW_MULTIPLE * max(usual - read.dark, 0)
-    brightest_neighbour = np.nan_to_num(level)[probes.neighbours].max(axis=1, initial=0)
-    threshold = np.where(np.isnan(level), np.nan, least + _NEIGHBOUR_MULTIPLE * brightest_neighbour)
-    return CytoplasmicLight(background, level, threshold, least)
+    even = _NOISE_MULTIPLE * read.noise + _GLOW_MULTIPLE * np.fmax(usual - read.outside, 0)
+    least = float(np.fmax(even, _UNEVEN_MULTIPLE * overall(np.abs(level), 0.5)))
+    reaching = np.nan_to_num(level)[probes.neighbours] * probes.closeness ** (1 / _REACH)
+    threshold = least + _NEIGHBOUR_MULTIPLE * reaching.max(axis=1, initial=0)
+    return CytoplasmicLight(background, level, np.where(np.isnan(level), np.nan, threshold), least)
 
 
-def is_cytoplasmic(read: Readings, outer: CytoplasmicLight, inner: NuclearLight) -> bool:
-    """Return whether the light goes on past the nucleus's edge in most of the cells that are on."""
-    shell = quantile(read.sectors, 0.5) - outer.background
-    goes_on = shell > _NUCLEAR_RIM * (read.mean - outer.background)
-    in_cytoplasm = np.count_nonzero((outer.level > outer.threshold) & goes_on)
-    in_nucleus = np.count_nonzero((inner.level > inner.threshold) & ~goes_on)
-    return int(in_cytoplasm) > max(int(in_nucleus), 1)
+def is_cytoplasmic(
+    read: Readings, outer: CytoplasmicLight, inner: NuclearLight, probes: Probes
+) -> bool:
+    """Return whether the light goes on past the nucleus's edge in nearly all cells that are on.
+
+    It must also be even, which granules are not, and stand clear of the glow's brighter patches.
+    """
+    rim = quantile(read.sectors, 0.75)
+    core = row_means(np.where(probes.is_core, read.inside, np.nan))
+    shell, nucleus = rim - outer.background, np.minimum(core, read.mean) - outer.background
+    goes_on = (outer.level > outer.threshold) & (shell > _GOES_ON * nucleus)
+    stops = (inner.level > inner.threshold) & (shell < _STOPS * nucleus)
+    if goes_on.sum() <= max(_MAJORITY * stops.sum(), 1):
+        return False
+    background = outer.background[goes_on]
+    voxels = read.shell[goes_on].reshape(len(background), -1) - background[:, None]
+    median, top = quantile(voxels, np.array([[0.5], [0.95]]))
+    above_glow = outer.level[goes_on] - (overall(rim, 0.25) - background).clip(0)
+    needed = _LEAST_CLEARANCE * outer.least_threshold
+    if goes_on[probes.neighbours[goes_on]].mean() > 1 / 3:  # They are one region, as the gut is.
+        needed = max(needed, _BRIGHTEST_TISSUE * inner.glow)
+    return bool(overall(above_glow, 0.5) > needed and np.mean(median > _LEAST_EVENNESS * top) > 0.5)

@@ -5,19 +5,18 @@ import numpy as np
 from nucleonym.measurement.probes import OCTANTS, Probes
 from nucleonym.measurement.readings import Readings, quantile, row_means
 
-FEWEST_TOUCHED = 3
-"""A channel has granules only if at least this many nuclei show them."""
-
 _DARKER_OCTANTS, _DARKER_SHARE = 3, 0.8  # of a filled nucleus's level, in its darker octants
 _HOT, _CLEARLY_HOT = 3.5, 10  # times the light that fills the nucleus
 _VOXEL_NOISE = 3  # how far noise reaches in single voxels, in thresholds of a nucleus's level
-_LEAST_TOUCHED = 0.2  # of the nuclei with spots
+_OVER_NEIGHBOURS = 1.5  # times the light that fills a neighbour, which a spot of its spill lacks
+_OUTSIDE = 0.5  # the share of a granule's brightness that is found outside the mask
+_FEWEST_TOUCHED, _LEAST_TOUCHED = 5, 0.3  # in number, and as a share of the nuclei with spots
 
 
 def granule_light(
     voxels: np.ndarray,
     level: np.ndarray,
-    least: float,
+    least: np.ndarray | float,
     read: Readings,
     background: np.ndarray,
     probes: Probes,
@@ -28,13 +27,13 @@ def granule_light(
     noise does not reach. A reporter fills the nucleus. A granule lights one spot, which goes on
     outside the mask. Spots that stay within their nuclei are taken to be the reporter.
     """
-    median, top = quantile(voxels, np.array([[0.5], [0.99]]))
+    bottom, median, top = quantile(voxels, np.array([[0.01], [0.5], [0.99]]))
     octants = np.sort(row_means(voxels.reshape(len(voxels), OCTANTS, -1)), axis=1)
     fill = np.minimum(median, octants[:, :_DARKER_OCTANTS].mean(axis=1) / _DARKER_SHARE).clip(0)
-    top -= _VOXEL_NOISE * least
+    top -= np.maximum(_VOXEL_NOISE * least, -bottom)  # Noise goes as far down as up.
     outside = np.fmax.reduce(read.shell.reshape(len(voxels), -1), axis=1) - background
-    brightest_fill = np.fmax(fill, np.fmax.reduce(fill[probes.neighbours], axis=1, initial=0))
-    has_spot = top > _CLEARLY_HOT * fill + least
-    is_touched = has_spot & (outside > np.maximum(top, _HOT * brightest_fill))
-    has_granules = is_touched.sum() >= max(FEWEST_TOUCHED, _LEAST_TOUCHED * has_spot.sum())
+    neighbour = np.fmax.reduce(fill[probes.neighbours], axis=1, initial=0)
+    has_spot = top > _CLEARLY_HOT * fill + _OVER_NEIGHBOURS * neighbour + least
+    is_touched = has_spot & (outside > _OUTSIDE * top)
+    has_granules = is_touched.sum() >= max(_FEWEST_TOUCHED, _LEAST_TOUCHED * has_spot.sum())
     return has_granules * (top > _HOT * fill) * (level - fill).clip(0)

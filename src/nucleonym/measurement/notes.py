@@ -6,7 +6,6 @@ import numpy as np
 
 from nucleonym.measurement.channel import Channel
 from nucleonym.measurement.features import intensities_of
-from nucleonym.measurement.granules import FEWEST_TOUCHED
 from nucleonym.measurement.intensities import Intensities
 from nucleonym.nuclei import Nuclei
 
@@ -40,7 +39,7 @@ def _notes(title: str, channel: Channel, values: Intensities) -> Iterator[str]:
             "levels. That light was taken off."
         )
     beside = np.count_nonzero(values.granules > channel.threshold)
-    if beside >= FEWEST_TOUCHED:
+    if beside > 1:
         yield f"{title} has granules at {beside} nuclei. Their light was taken off."
     if channel.glow:
         yield f"The body glows in {title}, by about {channel.glow:.3g}. That light was taken off."

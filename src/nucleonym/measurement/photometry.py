@@ -113,34 +113,43 @@ def measure_intensities(
 
 def _reporter(signal: Signal, raw: Readings, probes: Probes, stain: _Stain | None) -> Measurement:
     """Measure a channel where its nuclei lie, less the light of the stain."""
-    share = find_bleed_through(raw, stain.readings) if stain else 0.0
-    if stain and share:  # The stain's light would hold the masks where they are.
+    depths = probes.nuclei.centres[:, 0]
+    bleed = stain and find_bleed_through(raw, stain.readings, depths)
+    if stain and bleed:  # The stain's light would hold the masks where they are.
+        share = np.float32(np.median(bleed.shares))
         shift = find_shift(lambda at: signal(at) - share * stain.signal(at), probes, raw.noise)
     else:
         shift = find_shift(signal, probes, raw.noise)
-    own = raw = read(signal, probes, shift) if any(shift) else raw
-    if stain and share:
-        own = raw.less(share, read(stain.signal, probes, shift) if any(shift) else stain.readings)
-    elif stain and any(shift):  # The stain's light may be shifted along with the channel.
-        share = find_bleed_through(raw, stain.readings)
-        own = raw.less(share, stain.readings) if share else raw
+    source = stain and stain.readings
+    if any(shift):
+        raw = read(signal, probes, shift)
+    if stain and any(shift):
+        # The stain's light has moved with the channel, or else it has stayed where the stain is.
+        sources = [stain.readings, *([read(stain.signal, probes, shift)] if bleed else [])]
+        fits = [(find_bleed_through(raw, each, depths), each) for each in sources]
+        bleed, source = min(fits, key=lambda fit: fit[0].misfit if fit[0] else np.inf)
+    own = raw.less(bleed.shares, source) if bleed and source else raw
     values, channel = _levels(raw, own, probes, is_stain=False)
-    return Measurement(values, replace(channel, shift=shift, bleed_through=share))
+    typical = float(np.median(bleed.shares)) if bleed else 0.0
+    return Measurement(values, replace(channel, shift=shift, bleed_through=typical))
 
 
 def _levels(raw: Readings, own: Readings, probes: Probes, *, is_stain: bool) -> Measurement:
     """Work out levels and calls. `own` are the `raw` readings less any bleed-through."""
-    inner, outer = nuclear_light(own, probes, is_stain), cytoplasmic_light(own, probes)
-    is_outer = not is_stain and is_cytoplasmic(own, outer, inner)
-    light = outer if is_outer else inner
     bleed, unknown = raw.mean - own.mean, np.full(len(raw.mean), np.nan)
+    inner = nuclear_light(own, probes, is_stain, _BLEED_ERROR * bleed.clip(0))
+    outer = cytoplasmic_light(own, probes)
+    is_outer = not is_stain and is_cytoplasmic(own, outer, inner, probes)
+    if is_outer:  # What reaches into the nuclei from outside is then the reporter.
+        inner = inner._replace(level=inner.level + inner.granules, granules=0 * inner.granules)
+    light = outer if is_outer else inner
     values = Intensities(
         mean=raw.mean,
         background=inner.background,
         spill=inner.spill,
         level=light.level,
         on=unknown,
-        threshold=light.threshold + _BLEED_ERROR * bleed.clip(0),
+        threshold=light.threshold,
         marked=unknown,
         bleed=bleed,
         granules=inner.granules,

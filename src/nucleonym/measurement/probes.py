@@ -13,14 +13,15 @@ from nucleonym.nuclei import Nuclei
 NOWHERE = -1
 """The index of a voxel that is not to be read."""
 OCTANTS = 8
+GRID_SIDE = 7
 
 _SAMPLED_VOXELS = 128
 _ENCLOSING = 40  # the nuclei among which the body's own glow is sampled
 _NEIGHBOURS = 10
 _DECAY = 0.5  # radii over which a nucleus's light falls to 1/e outside its mask
 # The background comes from a grid around each nucleus that reaches 2.5 of its radii each way.
-_GRID = 2.5 * (np.argwhere(np.ones((7, 7, 7))) / 3 - 1)
-_SHELL = 1.1, 1.5  # radii
+_GRID = 2.5 * (np.argwhere(np.ones((GRID_SIDE,) * 3)) / (GRID_SIDE // 2) - 1)
+_SHELL = 1.05, 1.4  # radii
 _SECTORS, _SECTOR_VOXELS = 12, 20
 
 
@@ -42,6 +43,8 @@ class Probes(NamedTuple):
     """All voxels of the masks, one mask after the other."""
     inside: np.ndarray
     """(n, k) voxels that are spread evenly over the mask, one octant after the other."""
+    is_core: np.ndarray
+    """(n, k) whether each of them is among the quarter that is nearest to the centre."""
     exposures: np.ndarray
     """(n, j, k) how near each of the `inside` voxels is to each of the `neighbours`."""
     shell: np.ndarray
@@ -55,6 +58,11 @@ class Probes(NamedTuple):
     def neighbours(self) -> np.ndarray:
         """(n, j) the rows of the nuclei that are near enough to throw light on each."""
         return self.nearest[:, 1 : _NEIGHBOURS + 1]
+
+    @property
+    def closeness(self) -> np.ndarray:
+        """(n, j) the highest exposure of each nucleus to each neighbour; 1 if they touch."""
+        return self.exposures.max(axis=2)
 
 
 def place_probes(nuclei: Nuclei, masks: Masks) -> Probes:
@@ -93,9 +101,13 @@ def place_probes(nuclei: Nuclei, masks: Masks) -> Probes:
         points, neighbours, np.array(nuclei.centres, np.float32, order="C"), to_ball, exposures
     )
     np.exp(exposures, out=exposures)
+    spans = np.square(to_ball @ (points - nuclei.centres[:, :, None].astype(np.float32))).sum(
+        axis=1
+    )
+    is_core = spans <= np.sort(spans, axis=1)[:, _SAMPLED_VOXELS // 4, None]
     radius, outside = float(np.median(radii)), (shell, around, between)
     return Probes(
-        masks.shape, nuclei, radius, nearest, volumes, masked, inside, exposures, *outside
+        masks.shape, nuclei, radius, nearest, volumes, masked, inside, is_core, exposures, *outside
     )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nucleonym.compiled import bare_kernel
-from nucleonym.measurement.probes import OCTANTS, Probes, moved
+from nucleonym.measurement.probes import GRID_SIDE, OCTANTS, Probes, moved
 
 Shift = tuple[int, int, int]
 NO_SHIFT: Shift = (0, 0, 0)
@@ -29,11 +29,11 @@ class Readings:
     around: np.ndarray
     between: np.ndarray
 
-    def less(self, share: float, other: "Readings") -> "Readings":
-        """Return these readings less a share of the light in others."""
-        names = self.__dataclass_fields__
-        dark = np.float32(other.dark)
-        return Readings(*(getattr(self, n) - share * (getattr(other, n) - dark) for n in names))
+    def less(self, shares: np.ndarray, other: "Readings") -> "Readings":
+        """Return these readings less, for each nucleus, a share of the light in others."""
+        shares, dark = shares.astype(np.float32), np.float32(other.dark)
+        pairs = ((getattr(self, name), getattr(other, name)) for name in self.__dataclass_fields__)
+        return Readings(*(own - (shares * (light - dark).T).T for own, light in pairs))
 
     @cached_property
     def _around(self) -> np.ndarray:
@@ -53,6 +53,13 @@ class Readings:
     def dark(self) -> float:
         """The level of the darkest surroundings, which lie mostly outside the body."""
         return overall(self.surroundings, 0.05)
+
+    @cached_property
+    def outside(self) -> float:
+        """The level outside the body: that of the darkest sides of the grids around the nuclei."""
+        cubes = self.around.reshape(len(self.around), GRID_SIDE, GRID_SIDE, GRID_SIDE)
+        sides = np.stack([cubes.take(end, axis) for axis in (1, 2, 3) for end in (0, -1)], axis=1)
+        return overall(row_means(sides.reshape(len(sides), 6, -1), GRID_SIDE**2 // 2), 0.02)
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -75,7 +82,9 @@ class Readings:
         """The standard deviation that the noise of single voxels gives a dark nucleus's level."""
         darker = self.around[self.surroundings <= overall(self.surroundings, 0.5)]
         steps = np.abs(np.diff(darker[:: len(darker) // 64 + 1], axis=1))
-        return float(np.nan_to_num(overall(steps, 0.5)) / np.sqrt(_INDEPENDENT_VOXELS))
+        # With few photons, or with a black level that cuts the noise off, most steps are 0.
+        step = overall(steps, 0.5) or row_means(steps.reshape(1, -1))[0]
+        return float(np.nan_to_num(step) / np.sqrt(_INDEPENDENT_VOXELS))
 
 
 def signal_of(image: np.ndarray) -> Signal:

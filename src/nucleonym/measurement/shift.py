@@ -16,14 +16,15 @@ from nucleonym.measurement.readings import (
 )
 
 # Lengths are in radii.
-_REACH, _SPACING = 2.0, 0.5
-_ASIDE = 0.9
-_TRIED, _WITNESSES = 3, 32
-_DIMMEST = 0.4
-_FEWEST_CENTRED, _LEAST_LEAD = 4, 2
-_LEAST_FILL = 0.7
-_LEAST_DROP = 0.1
-_LEAST_GAIN = 0.03
+_REACH, _SPACING = 2.0, 0.5  # of the lattice that is searched
+_ASIDE = 0.9  # how far a mask is moved to see whether it was centred
+_TRIED, _WITNESSES = 3, 32  # the most shifts, and the most nuclei on which each is tried
+_DIMMEST = 0.4  # of a witness, against the brighter ones
+_FEWEST_CENTRED, _LEAST_LEAD = 4, 2  # witnesses, in all and over those of any other shift
+# These are shares of a witness's level.
+_LEAST_FILL = 0.7  # in its darker voxels
+_LEAST_DROP = 0.1  # when it is moved aside
+_LEAST_GAIN = 0.03  # by the shift
 _CROSS = np.vstack([np.zeros(3, int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
@@ -47,6 +48,8 @@ def find_shift(signal: Signal, probes: Probes, noise: float) -> Shift:
 
 
 class _Trial(NamedTuple):
+    """How well one shift puts the masks on the channel's nuclei."""
+
     shift: np.ndarray
     witnesses: int
     centred: int
@@ -77,6 +80,7 @@ class _Witnesses:
         return shift
 
     def trial(self, shift: np.ndarray, radius: np.ndarray) -> _Trial:
+        """Count how many of them this shift centres."""
         levels = self._levels(np.vstack([shift + _CROSS * _steps(_ASIDE * radius), NO_SHIFT]))
         at, aside, unshifted = levels[:, 0], levels[:, 1:-1].max(axis=1), levels[:, -1]
         is_centred = at - aside > np.maximum(_LEAST_DROP * at, self.noise / 2)
@@ -92,7 +96,7 @@ class _Witnesses:
 
 
 def _likely_shifts(signal: Signal, probes: Probes, radius: np.ndarray) -> np.ndarray:
-    """(k, 3) the points of a lattice at which most nuclei have a blob of their size beside them."""
+    """Return the (k, 3) steps at which most nuclei have a blob of their own size beside them."""
     steps = _steps(_SPACING * radius)
     halves = np.ceil(_REACH * radius / steps - 0.25).astype(int) + 1
     lattice = (np.moveaxis(np.indices(2 * halves + 1), 0, -1) - halves) * steps
