@@ -68,10 +68,16 @@ def ubiquitous(spread):
     return draw
 
 
+def histone(stage, rng):
+    levels = stage.levels(len(stage.centres), rng, 80, 0.3)
+    return Case(levels, light := stage.chromatin(levels), light + stage.autofluorescence())
+
+
 CASES = {
     "40 cells": beside(usual_glow),
     "40 dim cells": beside(usual_glow, median=35),
     "280 cells": beside(usual_glow, 280),
+    "All cells, as a histone": histone,
     "All cells": ubiquitous(0.4),
     "All cells, equally": ubiquitous(0.0),
     "Shifted 0.7 µm in z": shifted((0.7, 0, 0)),
@@ -81,9 +87,13 @@ CASES = {
     "280 cells, shifted a radius": shifted((0.6, 0, 0.7), 280),
     "Small granules": beside(granules(400, 3, 400)),
     "Large granules": beside(granules(150, 5, 250)),
+    "Granules at nuclei": beside(lambda stage, rng: stage.granules_at_nuclei(100, 4, 400, rng)),
     "Granules alone": beside(granules(300, 4, 300), 0),
     "Even glow": beside(lambda stage, _: 80 * stage.body),
     "Even glow alone": beside(lambda stage, _: 80 * stage.body, 0),
+    "Tight glow": beside(lambda stage, _: stage.tight_glow(60, 1)),
+    "Tight glow alone": beside(lambda stage, _: stage.tight_glow(60, 1), 0),
+    "Glow that follows the nuclei, alone": beside(lambda stage, _: stage.stain_haze(100, 2), 0),
     "Patchy glow alone": beside(lambda stage, rng: stage.patchy_glow(60, rng), 0),
     "20% bleed-through": beside(usual_glow, bleed=0.2),
     "5% bleed-through alone": beside(usual_glow, 0, 0.05),
@@ -133,6 +143,7 @@ def score(stage, result, levels, clean, confounded):
     if not levels.any():
         return f"{called.sum()} false"
     f1 = 2 * (called & is_on).sum() / (called.sum() + np.count_nonzero(levels))
+    is_on &= plain.level > 0
     return f"{f1:.2f}, {np.nanmedian(found.level[is_on] / plain.level[is_on]):.0%}"
 
 

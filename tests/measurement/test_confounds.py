@@ -99,6 +99,11 @@ def test_stray_light_switches_no_cell_on_and_hides_none(bench, stray, note):
     assert bench(light + bench.nuclear(levels)).f1(levels) >= 0.95
 
 
+def test_many_blurred_nuclei_are_no_glow(bench):
+    levels = bench.levels(280)
+    assert bench(ndimage.gaussian_filter(bench.nuclear(levels), (2.2, 0.6, 0.6))).f1(levels) > 0.9
+
+
 def test_a_spot_within_each_nucleus_is_a_reporter_and_no_granule(bench):
     levels, light = bench.levels(40), np.zeros(bench.gaps.shape)
     light[tuple(np.rint(bench.worm.nuclei.centres).astype(int).T)] = 60 * levels

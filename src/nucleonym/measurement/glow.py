@@ -11,7 +11,7 @@ from nucleonym.measurement.readings import Readings, overall, quantile
 _NEARBY, _DIM_QUANTILE = 20, 0.3  # The glow is checked on the dimmer of the nearest nuclei.
 _LEAST_CONTRAST = 0.15  # of nuclei over the gaps between them, under which they are off
 _LEAST_KNOWN = 0.1  # a smaller share of such places is just where bright nuclei press together
-_FEWEST_BLANKS, _LEAST_BLANK = 10, 0.3  # in number, and as a share of the nuclei
+_FEWEST_BLANKS, _LEAST_BLANK = 10, 0.2  # in number, and as a share of the nuclei
 _BLANK_EDGE = 0.2  # the most of its level that a blank loses at its edge
 _CLEAR_EDGE = 0.3  # the most of its light that a glow loses at a nucleus's edge
 _NOISE_MULTIPLE = 2.0
@@ -63,9 +63,10 @@ class Blanks(NamedTuple):
 
 def find_blanks(read: Readings, own: np.ndarray, background: np.ndarray, probes: Probes) -> Blanks:
     """Find the blanks among nuclei whose (n,) means less their spill are `own`."""
-    rim, brightest_rim = quantile(read.sectors, np.array([[0.75], [0.9]]))
+    # Blur along z lights a few sides of a nucleus that expresses, but not the typical one.
+    typical_rim, rim, brightest_rim = quantile(read.sectors, np.array([[0.5], [0.75], [0.9]]))
     level = own - background
-    is_blank = own - rim < _BLANK_EDGE * level.clip(0) + read.noise
+    is_blank = own - typical_rim < _BLANK_EDGE * level.clip(0) + read.noise
     if is_blank.sum() < max(_FEWEST_BLANKS, _LEAST_BLANK * len(own)):
         return Blanks(background, read.noise, 0.0, 0 * level, 0 * level)
 
@@ -80,8 +81,8 @@ def find_blanks(read: Readings, own: np.ndarray, background: np.ndarray, probes:
     # A quarter of normal values lie within 1 / 3.14 standard deviations of 0.
     noise = max(read.noise, 3.14 * overall(np.abs(level[is_blank]), 0.25))
     upper, plateau = nearby(own, 0.7, 0.85)
-    likely = np.fmin(rim + _BLANK_EDGE * level, plateau)
+    likely = np.fmin(rim + _BLANK_EDGE * level, upper)
     peak = plateau + 2 * (plateau - upper) + _GLOW_ERROR * (plateau - read.outside)
-    possible = np.fmin(brightest_rim + _CLEAR_EDGE * (own - read.outside), peak)
+    possible = np.fmin(brightest_rim + _CLEAR_EDGE * (own - read.outside), peak).clip(plateau)
     margin = _NOISE_MULTIPLE * noise - background
     return Blanks(background, noise, glow, likely + margin, possible + margin)

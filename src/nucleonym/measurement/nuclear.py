@@ -55,7 +55,7 @@ def nuclear_light(
         granules = granule_light(voxels, level, least + leftover, read, background, probes)
     level = level - granules
     stray = _SPILL_MULTIPLE * spill + _FLOOR * exposure + _GRANULE_MULTIPLE * granules
-    threshold = blanks.thresholds(level, least + stray) + leftover
+    threshold = blanks.thresholds(level, least + stray + leftover)
     glow = blanks.glow if blanks.glow > _CLEAR_GLOW * least and not is_stain else 0.0
     return NuclearLight(background, spill, granules, level, threshold, least, glow)
 

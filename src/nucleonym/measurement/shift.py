@@ -24,7 +24,7 @@ _FEWEST_CENTRED, _LEAST_LEAD = 4, 2  # witnesses, in all and over those of any o
 # These are shares of a witness's level.
 _LEAST_FILL = 0.7  # in its darker voxels
 _LEAST_DROP = 0.1  # when it is moved aside
-_LEAST_GAIN = 0.03  # by the shift
+_LEAST_GAIN = 0.1  # over the nuclei that are best filled without a shift
 _CROSS = np.vstack([np.zeros(3, int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
@@ -43,8 +43,14 @@ def find_shift(signal: Signal, probes: Probes, noise: float) -> Shift:
     best = max(trials, key=lambda trial: trial.centred)
     rivals = (t.centred for t in trials if np.linalg.norm((t.shift - best.shift) / radius) > _ASIDE)
     needed = max(_FEWEST_CENTRED, best.witnesses / 2, max(rivals, default=0) + _LEAST_LEAD)
+    if best.centred < needed or not best.shift.any():
+        return NO_SHIFT
+    # The witnesses were chosen for suiting this shift, so no shift gets to choose its own too.
+    unshifted = _Witnesses(signal, probes, np.array(NO_SHIFT), noise).highest_fills[
+        : best.witnesses
+    ]
     z, y, x = best.shift.tolist()
-    return (z, y, x) if best.centred >= needed and best.gain > _LEAST_GAIN else NO_SHIFT
+    return (z, y, x) if unshifted.sum() < (1 - _LEAST_GAIN) * best.fill else NO_SHIFT
 
 
 class _Trial(NamedTuple):
@@ -54,8 +60,8 @@ class _Trial(NamedTuple):
     witnesses: int
     centred: int
     """How many of the witnesses are filled with light, and dimmer when moved along any axis."""
-    gain: float
-    """The share of their light that they lack without the shift."""
+    fill: float
+    """The sum of the levels that fill them."""
 
 
 class _Witnesses:
@@ -67,7 +73,10 @@ class _Witnesses:
         fill = quantile(self._read(probes.inside[:, ::6], shift[None])[:, 0], 0.4)
         fill = np.nan_to_num(fill - floor)
         rows = np.argsort(-fill)[:_WITNESSES]
-        rows = rows[fill[rows] > max(_DIMMEST * fill[rows[:_FEWEST_CENTRED][-1]], noise)]
+        self.highest_fills = fill[rows]
+        rows = rows[
+            self.highest_fills > max(_DIMMEST * self.highest_fills[:_FEWEST_CENTRED][-1], noise)
+        ]
         self.voxels, self.floor, self.fill = probes.inside[rows, ::2], floor[rows], fill[rows]
 
     def climb(self, shift: np.ndarray, radius: np.ndarray) -> np.ndarray:
@@ -81,12 +90,11 @@ class _Witnesses:
 
     def trial(self, shift: np.ndarray, radius: np.ndarray) -> _Trial:
         """Count how many of them this shift centres."""
-        levels = self._levels(np.vstack([shift + _CROSS * _steps(_ASIDE * radius), NO_SHIFT]))
-        at, aside, unshifted = levels[:, 0], levels[:, 1:-1].max(axis=1), levels[:, -1]
+        levels = self._levels(shift + _CROSS * _steps(_ASIDE * radius))
+        at, aside = levels[:, 0], levels[:, 1:].max(axis=1)
         is_centred = at - aside > np.maximum(_LEAST_DROP * at, self.noise / 2)
         is_centred &= self.fill > _LEAST_FILL * at
-        gain = overall(1 - unshifted[is_centred] / at[is_centred], 0.5)
-        return _Trial(shift, len(at), int(is_centred.sum()), gain)
+        return _Trial(shift, len(at), int(is_centred.sum()), float(self.fill.sum()))
 
     def _levels(self, shifts: np.ndarray) -> np.ndarray:
         return np.nan_to_num(row_means(self._read(self.voxels, shifts)) - self.floor[:, None])
