@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from skimage.measure import block_reduce
 
 import nucleonym as nn
-from benchmarks.common import train_atlas, worms
+from benchmarks.common import worms
 from benchmarks.images import ada, aha, true_masks
 from nucleonym.atlas.cells import tissue
 from nucleonym.simulation import simulate_worm
@@ -152,7 +152,10 @@ def kept(folder, key, make):
 @cache
 def _atlas(source, folder):
     """The built-in atlas has not seen the stacks, but it has seen the tables."""
-    return kept(folder, "atlas", train_atlas) if source == "tables" else nn.Atlas.builtin()
+    if source != "tables":
+        return nn.Atlas.builtin()
+    tables = [table.replace(names=_spelled(table).to_numpy()) for table in worms("train")]
+    return kept(folder, "atlas", lambda: nn.Atlas.train(tables))
 
 
 def named(animal, folder):

@@ -44,11 +44,14 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
     is_clear = table["fdr"] <= FALSE_DISCOVERY_RATE
     exchanged = misnaming.could_exchange_names(observed, gap, is_large, design)
     is_fragile = is_clear & _is_easily_missed(observed, absence, design, np.sign(gap))
-    is_worse = {changes.BLUR: imaging.blur, changes.NOISE: imaging.noise}
-    is_worse[changes.BLUR] = imaging.blur or _more_misses(absence[~is_clear], design)
+    # Either way: a nucleus that the worse images lose passes its name to another.
+    differing = {
+        changes.BLUR: imaging.blur or _more_misses(absence[~is_clear], design),
+        changes.NOISE: imaging.noise,
+    }
     found = {
         changes.OUT_OF_VIEW: design.is_out_of_view(missing),
-        **{cause: is_fragile & (sign * gap > 0) for cause, sign in is_worse.items()},
+        **{cause: is_fragile & bool(sign) for cause, sign in differing.items()},
         changes.DOUBTFUL: is_clear & exchanged,
         changes.DAY: is_clear & design.is_confounded,
         changes.LOST: is_clear & (gap > 0),
@@ -74,6 +77,11 @@ def _more_misses(absence: pd.DataFrame, design: Design) -> int:
 def _is_easily_missed(
     observed: Observations, absence: pd.DataFrame, design: Design, way: pd.Series
 ) -> pd.Series:
-    """Return whether worse images would lose each cell: it is crowded, or its peers are lost."""
+    """Return whether worse images could lose each cell.
+
+    They could if it is more crowded or stands out less than most, or if its peers are lost too.
+    """
+    contrast = np.fmax(*design.means(observed.sure(observed.stain.contrast)))
     peers_gap = _among_peers(np.subtract(*design.means(absence)), observed.clearance)
-    return ~(observed.clearance > 1) | (way * peers_gap > _PEERS_GAP)
+    is_faint = contrast < contrast.median()
+    return ~(observed.clearance > 1) | is_faint | (way * peers_gap > _PEERS_GAP)
