@@ -18,7 +18,7 @@ LEAST_FOLD_CHANGE = 1.5
 NULL_FOLD_CHANGE = 1.1
 """What is tested is that a change is larger than this."""
 
-_CELLS_SHARE, _TISSUES_SHARE = 0.4, 0.1  # of the error rate, for all reporters together
+_CELLS_SHARE, _TISSUES_SHARE = 0.25, 0.05  # of the error rate, for all reporters together
 _PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
 _LEAST_VARIANCE = 0.05**2
 _STRAY_ERROR = 0.5  # the share of stray light that may have been misjudged

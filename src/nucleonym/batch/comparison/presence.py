@@ -9,12 +9,13 @@ from nucleonym.batch.comparison.imaging import Imaging, clear_sign
 from nucleonym.batch.comparison.observations import Observations
 from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE, Prior
 
-_ERROR_SHARE = 0.4
+_ERROR_SHARE = 0.6
 _LEAST_GAP = 0.2  # in the share of worms that lack the cell
 _FEWEST_MISSING = 3
 _PEERS = 60  # the cells, as crowded as a cell is, whose misses it is judged against
 _PEERS_WEIGHT = 20  # of their variance in its own, in worms
 _LEAST_VARIANCE = 0.1**2
+_MOST_OF_A_GROUP = 0.8
 _MORE_MISSES = 2.0  # the ratio of the groups' misses from which their images are not alike
 _PEERS_GAP = 0.02
 
@@ -32,8 +33,7 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
 
     # Leaving out cells that are seldom missing is blind to the groups, and so biases no test.
     tested = (missing.sum(axis=1) >= _FEWEST_MISSING) & (fewest >= FEWEST_WORMS)
-    usual = _among_peers(absence.var(axis=1), observed.clearance).clip(lower=_LEAST_VARIANCE)
-    prior = Prior(usual[tested].to_numpy(), _PEERS_WEIGHT)
+    prior = Prior(_usual_variance(observed, absence, design)[tested].to_numpy(), _PEERS_WEIGHT)
     contrasts = statistics.relabelled_contrasts(absence[tested], design, prior)
     ranks = contrasts.p_values(least=_LEAST_GAP)
     own = np.where(is_large[tested], ranks[0], 1)
@@ -59,6 +59,17 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
         changes.TOO_FEW: (fewest < FEWEST_WORMS) | (gap.abs() == 1),
     }
     return table.assign(change=changes.first_that_holds(found, changes.UNCLEAR))
+
+
+def _usual_variance(observed: Observations, absence: pd.DataFrame, design: Design) -> pd.Series:
+    """Return how much each cell's absence would vary by chance. It is blind to the groups.
+
+    A cell is missed by chance if its peers are, or if it is in doubt even in the worms that show
+    it best. Those are counted so that they could all be of the group that has it.
+    """
+    best = _MOST_OF_A_GROUP * min(map(len, design.pair)) / len(design.worms)
+    of_peers = _among_peers(absence.var(axis=1), observed.clearance).clip(lower=_LEAST_VARIANCE)
+    return of_peers + absence.T.quantile(best)
 
 
 def _among_peers(values: pd.Series, clearance: pd.Series) -> pd.Series:
