@@ -11,7 +11,7 @@ from nucleonym.batch.comparison.findings import compare
 from nucleonym.batch.comparison.observations import Observations, Reporter, Stain
 from nucleonym.batch.summary.observing import places_in
 
-ALONG, CLEARANCE = (
+ALONG, CLEARANCE, NEIGHBOURS = (
     each.sample(frac=1, random_state=0) for each in places_in(Atlas.builtin())
 )  # Shuffled, so that the first cells lie all over the body.
 CELLS = ALONG.index
@@ -57,6 +57,7 @@ class Cohort:
             reporters={"GFP": reporter},
             along=ALONG,
             clearance=CLEARANCE,
+            neighbours=NEIGHBOURS,
             z_steps=pd.Series(0.3, self.worms.index),
             rivals={CELLS[cell]: {CELLS[rival]} for cell, rival in self.rivals.items()},
         )

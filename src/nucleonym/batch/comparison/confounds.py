@@ -37,9 +37,8 @@ def possible_shifts(
     else:
         depth = _trend(change, correction)
         depth += _trend(change - depth, difference(observed.depth))
-    local = imaging.local_exposure[logs.index]
     dimming = changes.BLUR if imaging.blur * overall < 0 else changes.EXPOSURE
-    shifts = {changes.DEPTH: depth, dimming: overall + local}
+    shifts = {changes.DEPTH: depth, dimming: imaging.cell_exposure[logs.index]}
     if is_confounded_with_files(worm_wide(logs), design):
         common = change.median() - overall
         shifts[changes.FILE] = np.clip(common, -_BRIGHTEST_FILE, _BRIGHTEST_FILE)

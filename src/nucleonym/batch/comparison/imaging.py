@@ -21,8 +21,8 @@ class Imaging:
     exposure: float
     """The log2 ratio of the stain's level in a typical nucleus; NaN without a stain."""
     is_exposure_clear: bool
-    local_exposure: pd.Series
-    """How much further each cell's stain differs, in log2, less what is noise."""
+    cell_exposure: pd.Series
+    """The same in each cell, less what is chance. The test of a level allows for chance itself."""
     blur: int
     """The sign of a clear difference in sharpness or in the distance between slices, or else 0."""
     noise: int
@@ -43,10 +43,12 @@ class Imaging:
         differences, errors = (pd.Series(part, levels.index) for part in local[:2])
         signal = np.fmax(1 - (errors**2).mean() / (differences**2 + 1e-12).mean(), 0)
         blur = -clear_sign(worm_wide(logs(stain.contrast)), design, _CONTRAST)
+        overall = contrast(exposures.to_frame().T, design)
+        further = (signal * differences).reindex(observed.confidence.index).fillna(0)
         return cls(
-            float(contrast(exposures.to_frame().T, design).difference[0]),
+            float(overall.difference[0]),
             bool(clear_sign(exposures, design, _EXPOSURE)),
-            (signal * differences).reindex(observed.confidence.index).fillna(0),
+            overall.beyond_chance()[0] + further,
             clear_sign(np.log2(observed.z_steps), design, _Z_STEP) or blur,
             clear_sign(worm_wide(logs(stain.noise)), design, _NOISE),
         )

@@ -17,11 +17,14 @@ from nucleonym.figures import is_sure
 LEAST_FOLD_CHANGE = 1.5
 NULL_FOLD_CHANGE = 1.1
 """What is tested is that a change is larger than this."""
+LEAST_FOLD_LEFT = 1.3
+"""The change that must be left when all that imaging may have added is taken away."""
 
-_CELLS_SHARE, _TISSUES_SHARE = 0.25, 0.05  # of the error rate, for all reporters together
+_CELLS_SHARE, _TISSUES_SHARE = 0.3, 0.1  # of the error rate, for all reporters together
 _PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
 _LEAST_VARIANCE = 0.05**2
 _STRAY_ERROR = 0.5  # the share of stray light that may have been misjudged
+_BLURRED_SHARE = 0.15  # of the brightest neighbour's level
 _NOTABLE_SHIFT = np.log2(1.15)
 _OFTEN_SATURATED, _OFTEN_ON = 0.1, 0.25  # shares of a group's worms
 
@@ -74,13 +77,17 @@ class _Levels:
     """The levels, corrected for depth."""
     shifts: pd.DataFrame
     """Rows × causes: the log2 ratios between the groups that imaging may have given."""
+    blurred_in: pd.Series
+    """The level that a difference in blur may have brought into each row from its neighbours."""
 
     @classmethod
     def of(
         cls, reporter: Reporter, observed: Observations, design: Design, imaging: Imaging
     ) -> "_Levels":
         gains = observed.stain.depth_gain.reindex_like(reporter.level).fillna(1)
-        levels = cls(design, reporter, reporter.level * gains, pd.DataFrame())
+        brightest = observed.around(np.fmax(*design.means(reporter.level))).max(axis=1).fillna(0)
+        blurred_in = _BLURRED_SHARE * abs(imaging.blur) * brightest[gains.index].clip(lower=0)
+        levels = cls(design, reporter, reporter.level * gains, pd.DataFrame(), blurred_in)
         logs = levels._logs(levels.corrected, _PSEUDO_LEVEL / 10)
         return replace(levels, shifts=possible_shifts(logs, observed, design, imaging))
 
@@ -95,7 +102,8 @@ class _Levels:
         level, on, saturated, stray = map(mean, self.reporter)
         on = self.reporter.on.groupby(tissues).max()
         reporter = Reporter(level, on, saturated, stray)
-        return _Levels(self.design, reporter, mean(self.corrected), mean(self.shifts))
+        blurred_in = self.blurred_in.groupby(tissues).mean()
+        return _Levels(self.design, reporter, mean(self.corrected), mean(self.shifts), blurred_in)
 
     def tested(self, share: float, misnamed: pd.Series | bool) -> pd.DataFrame:
         """Test each row as it is, and again with all that imaging may have added taken away."""
@@ -111,7 +119,7 @@ class _Levels:
         def stands_out(p_values: np.ndarray) -> np.ndarray:
             return statistics.false_discovery_rates(p_values, nulls, share) <= FALSE_DISCOVERY_RATE
 
-        p_values = np.where(holds, np.maximum(nulls[0], _p_values(worst)), 1)
+        p_values = np.where(holds, np.maximum(nulls[0], _p_values(worst, LEAST_FOLD_LEFT)), 1)
         fdr = statistics.false_discovery_rates(p_values, nulls, share)
         (on, was_on), saturated = design.means(self.reporter.on), self._saturated()
         is_clear = (fdr <= FALSE_DISCOVERY_RATE) & (np.where(way > 0, on, was_on) >= _OFTEN_ON)
@@ -159,7 +167,8 @@ class _Levels:
         """(rows,) the level by which the groups may differ through stray light alone."""
         stray, gain = self.reporter.stray, 2 ** self.shifts.sum(axis=1)
         stray = stray.mask(self._of_group, stray.div(gain, axis=0))
-        return _STRAY_ERROR * np.abs(np.nan_to_num(statistics.contrast(stray, self.design)[0]))
+        difference = statistics.contrast(stray, self.design).beyond_chance()
+        return _STRAY_ERROR * np.abs(difference) + self.blurred_in.to_numpy()
 
     @property
     def _of_group(self) -> np.ndarray:
@@ -186,5 +195,5 @@ class _Levels:
         return shifts.assign(**{changes.UNCLEAR: _NOTABLE_SHIFT}).idxmax(axis=1).to_numpy()
 
 
-def _p_values(contrast: Contrast) -> np.ndarray:
-    return contrast.p_values(np.log2(NULL_FOLD_CHANGE), least=np.log2(LEAST_FOLD_CHANGE))
+def _p_values(contrast: Contrast, least: float = LEAST_FOLD_CHANGE) -> np.ndarray:
+    return contrast.p_values(np.log2(NULL_FOLD_CHANGE), least=np.log2(least))

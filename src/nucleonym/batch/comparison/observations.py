@@ -55,6 +55,8 @@ class Observations:
     """Each cell's mean place along the body, from 0 at the head to 1 at the tail."""
     clearance: pd.Series
     """Each cell's mean distance to its nearest neighbours, against that of a typical cell."""
+    neighbours: pd.DataFrame
+    """For each cell, the names of the few that are nearest to it in the atlas."""
     z_steps: pd.Series
     """Each worm's distance between slices, in radii of its nuclei; NaN without an image."""
     rivals: Mapping[str, Collection[str]] = field(default_factory=dict)
@@ -64,6 +66,10 @@ class Observations:
     def presence(self) -> pd.DataFrame:
         """The probability that the cell's nucleus has its name; NaN where it is out of view."""
         return self.confidence.fillna(0) * (1 - self.missing)
+
+    def around(self, values: pd.Series) -> pd.DataFrame:
+        """Return cells × neighbours: the value that each cell's neighbours have, or else NaN."""
+        return self.neighbours.apply(lambda names: names.map(values))
 
     def sure(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a table with only the values whose names are more likely right than wrong."""

@@ -9,7 +9,7 @@ from nucleonym.batch.comparison.imaging import Imaging, clear_sign
 from nucleonym.batch.comparison.observations import Observations
 from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE, Prior
 
-_ERROR_SHARE = 0.6
+_ERROR_SHARE = 0.5
 _LEAST_GAP = 0.2  # in the share of worms that lack the cell
 _FEWEST_MISSING = 3
 _PEERS = 60  # the cells, as crowded as a cell is, whose misses it is judged against
@@ -18,6 +18,8 @@ _LEAST_VARIANCE = 0.1**2
 _MOST_OF_A_GROUP = 0.8
 _MORE_MISSES = 2.0  # the ratio of the groups' misses from which their images are not alike
 _PEERS_GAP = 0.02
+_FAINT = 2 / 3  # the share of cells whose contrast is too low to be safe in worse images
+_DEEPER = np.log2(1.2)  # how much more of its light a cell's place loses in the group that lacks it
 
 
 def compare_presence(observed: Observations, design: Design, imaging: Imaging) -> pd.DataFrame:
@@ -52,6 +54,7 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
     found = {
         changes.OUT_OF_VIEW: design.is_out_of_view(missing),
         **{cause: is_fragile & bool(sign) for cause, sign in differing.items()},
+        changes.DEPTH: is_fragile & (np.sign(gap) * _further_fading(observed, design) > _DEEPER),
         changes.DOUBTFUL: is_clear & exchanged,
         changes.DAY: is_clear & design.is_confounded,
         changes.LOST: is_clear & (gap > 0),
@@ -85,14 +88,20 @@ def _more_misses(absence: pd.DataFrame, design: Design) -> int:
     return clear_sign(np.log2(in_both.sum() + _FEWEST_MISSING), design, _MORE_MISSES)
 
 
+def _further_fading(observed: Observations, design: Design) -> pd.Series:
+    """Return the log2 of how much more light the group loses to depth around each cell."""
+    fading = np.subtract(*design.means(np.log2(observed.stain.depth_gain)))
+    return observed.around(fading).mean(axis=1)
+
+
 def _is_easily_missed(
     observed: Observations, absence: pd.DataFrame, design: Design, way: pd.Series
 ) -> pd.Series:
     """Return whether worse images could lose each cell.
 
-    They could if it is more crowded or stands out less than most, or if its peers are lost too.
+    They could if it is crowded or faint, or if its peers are lost too.
     """
     contrast = np.fmax(*design.means(observed.sure(observed.stain.contrast)))
     peers_gap = _among_peers(np.subtract(*design.means(absence)), observed.clearance)
-    is_faint = contrast < contrast.median()
+    is_faint = contrast < contrast.quantile(_FAINT)
     return ~(observed.clearance > 1) | is_faint | (way * peers_gap > _PEERS_GAP)

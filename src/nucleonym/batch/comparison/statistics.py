@@ -50,6 +50,11 @@ class Contrast(NamedTuple):
         p_values[large] = np.nan_to_num(np.add(*tails), nan=1)
         return p_values
 
+    def beyond_chance(self) -> np.ndarray:
+        """Return the difference, shrunk toward 0 as far as its error explains it. NaN gives 0."""
+        squared = self.difference**2 + 1e-30
+        return np.nan_to_num(self.difference * (1 - self.error**2 / squared).clip(0))
+
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of the 95% confidence interval."""
         reach = stdtrit(self.freedom, 0.975) * self.error

@@ -11,11 +11,11 @@ from nucleonym.batch.comparison.observations import Observations, Reporter, Stai
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.summary.gathering import Gathered, Tables
 from nucleonym.figures import is_sure
+from nucleonym.measurement.notes import SATURATED_SHARE
 
 _LEAST_CHANCE_OF_A_NUCLEUS = 0.6
-_SATURATED = 0.05  # the share of a cell's voxels at the ceiling, from which its level is cut short
 _DARKEST = 0.05  # the quantile of a worm's backgrounds that stands for no light at all
-_NEIGHBOURS = 3
+_NEIGHBOURS, _CLOSEST = 8, 3
 
 
 def observe(gathered: Gathered, worms: list[Worm], atlas: Atlas) -> Observations:
@@ -25,7 +25,7 @@ def observe(gathered: Gathered, worms: list[Worm], atlas: Atlas) -> Observations
     support = cells["support"].fillna(1 - cells["missing"]).where(in_view)
     # A lost cell's name may go, with doubt, to a scrap.
     is_unsupported = ~is_sure(cells["confidence"]) & (support < _LEAST_CHANCE_OF_A_NUCLEUS)
-    along, clearance = (each.reindex(in_view.index) for each in places_in(atlas))
+    along, clearance, neighbours = (each.reindex(in_view.index) for each in places_in(atlas))
     return Observations(
         confidence=cells["confidence"].where(in_view & ~is_unsupported),
         support=support,
@@ -36,17 +36,20 @@ def observe(gathered: Gathered, worms: list[Worm], atlas: Atlas) -> Observations
         reporters={channel: _reporter(gathered, channel, worms) for channel in gathered.reporters},
         along=along,
         clearance=clearance,
+        neighbours=neighbours,
         z_steps=pd.Series({worm.name: worm.z_step for worm in worms}, dtype=float),
         rivals=gathered.rivals,
     )
 
 
-def places_in(atlas: Atlas) -> tuple[pd.Series, pd.Series]:
-    """Return each name's place along the body, from 0 to 1, and its clearance from others."""
+def places_in(atlas: Atlas) -> tuple[pd.Series, pd.Series, pd.DataFrame]:
+    """Return each name's place along the body from 0 to 1, its clearance, and its neighbours."""
     back = -atlas.mean @ atlas.body.axes[0]
-    room = KDTree(atlas.mean).query(atlas.mean, _NEIGHBOURS + 1)[0].sum(axis=1)
+    distances, nearest = KDTree(atlas.mean).query(atlas.mean, min(_NEIGHBOURS + 1, len(back)))
+    room, names = distances[:, : _CLOSEST + 1].sum(axis=1), np.array(atlas.names, object)
     along, clearance = (back - back.min()) / np.ptp(back), room / np.median(room)
-    return pd.Series(along, atlas.names), pd.Series(clearance, atlas.names)
+    neighbours = pd.DataFrame(names[nearest[:, 1:]], names)
+    return pd.Series(along, names), pd.Series(clearance, names), neighbours
 
 
 def usual_compartment(gathered: Gathered, channel: str, worms: list[Worm]) -> str | None:
@@ -64,7 +67,7 @@ def _reporter(gathered: Gathered, channel: str, worms: list[Worm]) -> Reporter:
     # A user who marks a cell as off says that its light is not the reporter's.
     level = level.mask(tables["marked"] == 0, level.clip(upper=0))
     stray = sum(tables[kind].fillna(0) for kind in ("spill", "bleed", "granules"))
-    parts = level, tables["on"], (tables["saturated"] > _SATURATED).astype("f4"), stray
+    parts = level, tables["on"], (tables["saturated"] > SATURATED_SHARE).astype("f4"), stray
     usable = gathered.is_reporter(channel)
     return Reporter(*(pd.DataFrame(part).where(usable) for part in parts))
 
@@ -79,6 +82,6 @@ def _stain(gathered: Gathered) -> Stain:
         is_own = np.broadcast_to(titles == title, unknown.shape)
         own = {kind: own[kind].mask(is_own, gathered.channels[title][kind]) for kind in kinds}
     level = own["corrected_mean"].where(own["corrected_mean"] > 0)
-    whole = level.mask(own["saturated"] > _SATURATED)
+    whole = level.mask(own["saturated"] > SATURATED_SHARE)
     light = own["mean"] - own["background"].quantile(_DARKEST)
     return Stain(whole, own["depth_corrected"] / level, whole / light, own["threshold"] / level)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from nucleonym.batch.comparison.levels import LEAST_FOLD_CHANGE, NULL_FOLD_CHANGE
+from nucleonym.batch.comparison.levels import LEAST_FOLD_CHANGE, LEAST_FOLD_LEFT, NULL_FOLD_CHANGE
 from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE
 from nucleonym.batch.summary.contents import Summary
 from nucleonym.batch.summary.observing import usual_compartment
@@ -91,8 +91,9 @@ def _of_comparing(summary: Summary) -> Iterator[str]:
             "Levels of names that were more likely right than wrong were corrected for depth, and "
             "their logarithms compared by Welch's t-test with moderated variances, against a "
             f"{NULL_FOLD_CHANGE}-fold change (McCarthy and Smyth, 2009). A change was reported "
-            f"only if it was at least {LEAST_FOLD_CHANGE}-fold after allowing for depth, stray "
-            "light, the file and any difference in the nuclear stain."
+            f"only if it was at least {LEAST_FOLD_CHANGE}-fold, and still significant and "
+            f"{LEAST_FOLD_LEFT}-fold after allowing for depth, blur, stray light, the file and any "
+            "difference in the nuclear stain."
         )
     yield (
         "The loss of a cell was tested by permutation, and the numbers of unnamed nuclei by a "
