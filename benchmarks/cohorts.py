@@ -94,11 +94,17 @@ class Optics:
     """Whether it lies on its other side; by default at random."""
     fading: float = 1.0
     """The share of the light that is left in the last slice."""
+    shading: float = 1.0
+    """The share of the light that is left at the last x."""
     exposure: float = 1.0
+    noise: float = 0.0
+    """The standard deviation of further noise, over an offset of three times as much."""
     ceiling: int = 255
     blur: float = 0.0
     """The standard deviation of a further blur along z, in voxels."""
     z_step: int = 1
+    binning: int = 1
+    """How many pixels along y and x are averaged."""
     part: float = 1.0
     """The share of the body, from the head, that is in view."""
 
@@ -108,7 +114,11 @@ class Optics:
         volume = volume[..., :count] if is_head_first else volume[..., -count:]
         gains = self.exposure * np.geomspace(1, fading or self.fading, len(volume), dtype="f4")
         volume = ndimage.gaussian_filter(volume * gains[:, None, None], (self.blur, 0, 0))
-        return volume[:: self.z_step].round().clip(0, self.ceiling).astype("u2")
+        volume *= np.geomspace(1, self.shading, count, dtype="f4")
+        volume = block_reduce(volume[:: self.z_step], (1, self.binning, self.binning), np.mean)
+        rng = np.random.default_rng(zlib.crc32(volume.tobytes()))
+        volume += self.noise * (3 + rng.standard_normal(volume.shape, "f4"))
+        return volume.round().clip(0, self.ceiling).astype("u2")
 
 
 @dataclass(frozen=True)
@@ -135,7 +145,7 @@ class Animal:
         pose = self.number % 2 if rolled is None else rolled, is_head_first
         stain = self.optics.image(body.stain, *pose)
         channels = (stain, *(self.optics.image(each, *pose, fading) for each in reporters))
-        size = VOXEL * np.array([self.optics.z_step, 1, 1])
+        size = VOXEL * np.array([self.optics.z_step, self.optics.binning, self.optics.binning])
         source = nn.Source(unit="µm", channel=0)
         names = ("DAPI", "GFP")[: len(channels)]
         return nn.Specimen(channels, names, voxel_size=size, source=source)

@@ -30,7 +30,9 @@ from nucleonym.batch.summary.observing import observe
 from nucleonym.progress import ignore
 from nucleonym.simulation.worm_optics import photograph, random_field
 
-EXPRESSING, LOST, DOUBLED = chosen(80, 0), ("CANL", "CANR", *chosen(8, 1)), chosen(20, 2, NEURONS)
+# The comparison was tuned on other cells, and on the animals with numbers under 50.
+EXPRESSING, DOUBLED = chosen(80, 10), chosen(20, 11, NEURONS)
+LOST = ("CANL", "CANR", *chosen(8, 12))
 LEVELS = pd.Series(np.random.default_rng(3).uniform(30, 160, len(EXPRESSING)), EXPRESSING)
 
 
@@ -74,12 +76,12 @@ class Pool:
     reporter: Reporter = field(default_factory=Reporter)
     lost: tuple[str, ...] = ()
     doubled: tuple[str, ...] = ()
-    numbers: range = range(32, 42)
+    numbers: range = range(82, 92)
 
 
-CONTROLS = Pool(numbers=range(32))
+CONTROLS = Pool(numbers=range(50, 82))
 UP, DOWN = (Optics(rolled=rolled, fading=0.4) for rolled in (False, True))
-FEW, DIM = range(10), Optics(exposure=0.5)
+FEW, DIM = range(50, 60), Optics(exposure=0.5)
 CONFOUNDS = {
     "Opposite sides, and light fades to 40%": (Pool(UP, numbers=FEW), Pool(DOWN)),
     "The same, and the reporter fades to 20%": (
@@ -95,6 +97,9 @@ CONFOUNDS = {
     "A day for each group, likewise": (CONTROLS, Pool(reporter=Reporter(0.6))),
     "Blurred by 0.5 µm along z": (CONTROLS, Pool(Optics(blur=2.0))),
     "Every third slice": (CONTROLS, Pool(Optics(z_step=3))),
+    "Pixels binned by 2": (CONTROLS, Pool(Optics(binning=2))),
+    "Noise, and an offset": (CONTROLS, Pool(Optics(noise=15))),
+    "Light falls to 40% along the field": (CONTROLS, Pool(Optics(shading=0.4))),
     "Front halves": (CONTROLS, Pool(Optics(part=0.5))),
     "Reporter shifted by 0.7 µm in z": (CONTROLS, Pool(reporter=Reporter(shift=(0.7, 0, 0)))),
     "Reporter shifted by 1.4 µm in x": (CONTROLS, Pool(reporter=Reporter(shift=(0, 0, 1.4)))),
@@ -102,7 +107,7 @@ CONFOUNDS = {
     "Gut granules": (CONTROLS, Pool(reporter=Reporter(granules=200))),
     "An even glow": (CONTROLS, Pool(reporter=Reporter(glow=40))),
 }
-MOSAIC = Pool(reporter=Reporter(mosaic=EXPRESSING[:8]), numbers=range(32))
+MOSAIC = Pool(reporter=Reporter(mosaic=EXPRESSING[:8]), numbers=CONTROLS.numbers)
 
 
 @dataclass(frozen=True)

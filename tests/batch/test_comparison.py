@@ -205,6 +205,33 @@ def test_crowded_cells_that_blurrier_images_lack_are_not_lost():
     assert "mutant are blurrier" in " ".join(wording.caveats(cohort.compared()))
 
 
+def test_cells_that_blur_explains_do_not_help_a_weak_loss_to_pass():
+    cohort = Cohort(9)
+    crowded, roomy = np.argsort(CLEARANCE.to_numpy())[:30], CLEARANCE.argmax()
+    cohort.contrast[:, 6:] *= 0.8
+    cohort.contrast[roomy] *= 1.2
+    cohort.confidence[crowded, 6:] = cohort.confidence[roomy, 9:] = np.nan
+    assert cohort.found() == {}
+
+
+def test_a_faint_cell_that_blurrier_images_lack_is_not_lost():
+    cohort, roomy = Cohort(9), CLEARANCE.argmax()
+    cohort.contrast[roomy] /= 2
+    cohort.confidence[roomy, 6:] = np.nan
+    assert cohort.found() == {roomy: "lost"}
+    cohort.contrast[:, 6:] *= 0.8
+    assert cohort.found() == {}
+
+
+def test_light_that_blur_brings_from_a_neighbour_switches_nothing_on():
+    cohort = Cohort(9)
+    beside = CELLS.get_loc(NEIGHBOURS.iloc[100, 0])
+    cohort.level[beside], cohort.level[100, 6:] = 200, 25
+    assert cohort.found() == {100: "switched on"}
+    cohort.contrast[:, 6:] *= 0.8
+    assert cohort.found() == {}
+
+
 def test_extra_nuclei_are_a_finding_with_their_places():
     cohort = Cohort(10)
     beside = np.flatnonzero(ALONG.between(0.51, 0.59))[:4]

@@ -10,7 +10,8 @@ from nucleonym.batch.comparison.observations import Observations
 from nucleonym.batch.comparison.statistics import contrast
 
 # The least ratios between the groups that count as a difference in imaging.
-_CONTRAST, _Z_STEP, _NOISE, _EXPOSURE = 1.03, 1.25, 1.5, 1.25
+_CONTRAST, _Z_STEP, _NOISE, _EXPOSURE, _FADING = 1.03, 1.25, 1.5, 1.25, 1.1
+_MANY_CELLS = 0.25
 _SIGNIFICANT = 0.05
 
 
@@ -23,6 +24,8 @@ class Imaging:
     is_exposure_clear: bool
     cell_exposure: pd.Series
     """The same in each cell, less what is chance. The test of a level allows for chance itself."""
+    is_depth_clear: bool
+    """Whether the groups lie so differently that the light fades in other cells."""
     blur: int
     """The sign of a clear difference in sharpness or in the distance between slices, or else 0."""
     noise: int
@@ -45,10 +48,12 @@ class Imaging:
         blur = -clear_sign(worm_wide(logs(stain.contrast)), design, _CONTRAST)
         overall = contrast(exposures.to_frame().T, design)
         further = (signal * differences).reindex(observed.confidence.index).fillna(0)
+        fading = contrast(np.log2(stain.depth_gain), design)
         return cls(
             float(overall.difference[0]),
             bool(clear_sign(exposures, design, _EXPOSURE)),
             overall.beyond_chance()[0] + further,
+            bool(np.mean(fading.p_values(least=np.log2(_FADING)) <= _SIGNIFICANT) > _MANY_CELLS),
             clear_sign(np.log2(observed.z_steps), design, _Z_STEP) or blur,
             clear_sign(worm_wide(logs(stain.noise)), design, _NOISE),
         )

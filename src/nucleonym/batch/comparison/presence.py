@@ -18,8 +18,7 @@ _LEAST_VARIANCE = 0.1**2
 _MOST_OF_A_GROUP = 0.8
 _MORE_MISSES = 2.0  # the ratio of the groups' misses from which their images are not alike
 _PEERS_GAP = 0.02
-_FAINT = 2 / 3  # the share of cells whose contrast is too low to be safe in worse images
-_DEEPER = np.log2(1.2)  # how much more of its light a cell's place loses in the group that lacks it
+_FAINT = 2 / 3  # the share of cells that stand out too little to be safe in worse images
 
 
 def compare_presence(observed: Observations, design: Design, imaging: Imaging) -> pd.DataFrame:
@@ -38,24 +37,29 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
     prior = Prior(_usual_variance(observed, absence, design)[tested].to_numpy(), _PEERS_WEIGHT)
     contrasts = statistics.relabelled_contrasts(absence[tested], design, prior)
     ranks = contrasts.p_values(least=_LEAST_GAP)
-    own = np.where(is_large[tested], ranks[0], 1)
     table.loc[tested, "p_value"] = statistics.relabelling_p_values(contrasts.p_values())
-    fdr = statistics.false_discovery_rates(own, ranks, _ERROR_SHARE, are_exact=False)
-    table.loc[tested, "fdr"] = fdr
 
-    is_clear = table["fdr"] <= FALSE_DISCOVERY_RATE
-    exchanged = misnaming.could_exchange_names(observed, gap, is_large, design)
-    is_fragile = is_clear & _is_easily_missed(observed, absence, design, np.sign(gap))
-    # Either way: a nucleus that the worse images lose passes its name to another.
-    differing = {
-        changes.BLUR: imaging.blur or _more_misses(absence[~is_clear], design),
-        changes.NOISE: imaging.noise,
+    def rates(counted: pd.Series) -> pd.Series:
+        own = np.where(counted[tested], ranks[0], 1)
+        fdr = statistics.false_discovery_rates(own, ranks, _ERROR_SHARE, are_exact=False)
+        return pd.Series(fdr, table.index[tested]).reindex(table.index)
+
+    seems_clear = rates(is_large) <= FALSE_DISCOVERY_RATE
+    is_fragile = _is_easily_missed(observed, absence, design, np.sign(gap))
+    blur = imaging.blur or _more_misses(absence[~seems_clear], design)
+    # Imaging counts either way: a nucleus that the worse images lose passes its name to another.
+    withheld = {
+        changes.BLUR: is_fragile & bool(blur),
+        changes.NOISE: is_fragile & bool(imaging.noise),
+        changes.DEPTH: is_fragile & imaging.is_depth_clear,
+        changes.DOUBTFUL: misnaming.could_exchange_names(observed, gap, is_large, design),
     }
+    # What is withheld must not count as a discovery, or it would let weaker ones pass.
+    table["fdr"] = rates(is_large & ~pd.concat(withheld, axis=1).any(axis=1))
+    is_clear = table["fdr"] <= FALSE_DISCOVERY_RATE
     found = {
         changes.OUT_OF_VIEW: design.is_out_of_view(missing),
-        **{cause: is_fragile & bool(sign) for cause, sign in differing.items()},
-        changes.DEPTH: is_fragile & (np.sign(gap) * _further_fading(observed, design) > _DEEPER),
-        changes.DOUBTFUL: is_clear & exchanged,
+        **{cause: seems_clear & rows for cause, rows in withheld.items()},
         changes.DAY: is_clear & design.is_confounded,
         changes.LOST: is_clear & (gap > 0),
         changes.GAINED: is_clear,
@@ -88,12 +92,6 @@ def _more_misses(absence: pd.DataFrame, design: Design) -> int:
     return clear_sign(np.log2(in_both.sum() + _FEWEST_MISSING), design, _MORE_MISSES)
 
 
-def _further_fading(observed: Observations, design: Design) -> pd.Series:
-    """Return the log2 of how much more light the group loses to depth around each cell."""
-    fading = np.subtract(*design.means(np.log2(observed.stain.depth_gain)))
-    return observed.around(fading).mean(axis=1)
-
-
 def _is_easily_missed(
     observed: Observations, absence: pd.DataFrame, design: Design, way: pd.Series
 ) -> pd.Series:
@@ -102,6 +100,7 @@ def _is_easily_missed(
     They could if it is crowded or faint, or if its peers are lost too.
     """
     contrast = np.fmax(*design.means(observed.sure(observed.stain.contrast)))
+    noise = np.fmin(*design.means(observed.sure(observed.stain.noise)))
     peers_gap = _among_peers(np.subtract(*design.means(absence)), observed.clearance)
-    is_faint = contrast < contrast.quantile(_FAINT)
+    is_faint = (contrast < contrast.quantile(_FAINT)) | (noise > noise.quantile(1 - _FAINT))
     return ~(observed.clearance > 1) | is_faint | (way * peers_gap > _PEERS_GAP)

@@ -115,6 +115,8 @@ def _of_imaging(comparison: Comparison) -> Iterator[str]:
         yield f"The stain differs too: it is {ratio} times as bright in {design.group}."
     elif np.isnan(imaging.exposure) and (comparison.cells["log2_fold_change"].notna()).any():
         yield "Without a nuclear stain in both groups, exposure and blur could not be checked."
+    if imaging.is_depth_clear:
+        yield "The groups lie on different sides, and the light fades with depth."
     if imaging.blur:
         yield f"The images of {worse[imaging.blur]} are blurrier or more coarsely sliced."
     if imaging.noise:

@@ -67,9 +67,10 @@ class Evidence:
         shown = [own[own.index.isin(list(of_worm))] for own in shown]
         if not all(map(len, shown)):
             return []
-        words = {PRESENCE: ("found", "missing"), EXTRA_NUCLEI: ("none", "extra")}.get(
-            row["measure"]
-        )
+        words = None
+        if row["measure"] != LEVEL:
+            is_presence = row["measure"] == PRESENCE
+            words = ("found", "missing") if is_presence else (_nearest_cell(row), "extra")
         return [
             Strip(
                 list(own.index),

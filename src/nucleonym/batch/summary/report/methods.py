@@ -82,7 +82,7 @@ def _of_comparing(summary: Summary) -> Iterator[str]:
         own, controls = map(len, design.pair)
         within = f", within each {design.block_kind}" if design.block_kind else ""
         control = f"{design.control} (n = {controls})"
-        yield f"{design.group} (n = {own}) was compared with {control}{within}."
+        yield f"The group {design.group} (n = {own}) was compared with {control}{within}."
     if not summary.comparisons:
         return
     yield "Each animal was one replicate."
