@@ -99,6 +99,18 @@ def test_stray_light_switches_no_cell_on_and_hides_none(bench, stray, note):
     assert bench(light + bench.nuclear(levels)).f1(levels) >= 0.95
 
 
+def test_a_shift_is_kept_after_an_edit_and_found_anew_for_other_masks(bench):
+    image = bench.photograph(np.roll(bench.nuclear(bench.levels(40)), 4, 2))
+    photometer, nuclei = measurement.Photometer([image]), bench.worm.nuclei
+    moved = nuclei.replace(centres=nuclei.centres + np.array([0, 0, 4]))
+    for own, masks, shift in (
+        (nuclei, bench.masks, (0, 0, 4)),
+        (nuclei, bench.masks.without([1]), (0, 0, 4)),
+        (moved, bench.masks.moved([0, 0, 4], image.shape), (0, 0, 0)),
+    ):
+        assert photometer.measure(own, masks)[0].channel.shift == shift
+
+
 def test_many_blurred_nuclei_are_no_glow(bench):
     levels = bench.levels(280)
     assert bench(ndimage.gaussian_filter(bench.nuclear(levels), (2.2, 0.6, 0.6))).f1(levels) > 0.9

@@ -1,7 +1,7 @@
 """Measuring the nuclei of one animal in every channel of its image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,14 @@ from nucleonym.measurement.depth import find_fading
 from nucleonym.measurement.intensities import Intensities
 from nucleonym.measurement.nuclear import nuclear_light
 from nucleonym.measurement.probes import Probes, place_probes
-from nucleonym.measurement.readings import Readings, Signal, read, signal_of
+from nucleonym.measurement.readings import Readings, Shift, Signal, read, signal_of
 from nucleonym.measurement.saturation import saturated_shares
 from nucleonym.measurement.shift import find_shift
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
 
 _STAINED = 0.6  # the share of the nuclei that a stain lights, at the least
+_FEW_EDITS = 0.05  # as a share of the masks
 _BLEED_ERROR = 0.15  # the share of the bleed-through that may be left in a level
 
 
@@ -39,9 +40,14 @@ class _Stain(NamedTuple):
 
 @dataclass(eq=False)
 class Photometer:
-    """Measures masks in the (z, y, x) channels of one image."""
+    """Measures masks in the (z, y, x) channels of one image.
+
+    It remembers each channel's shift, which is slow to find and which a few edits do not change.
+    """
 
     channels: Sequence[np.ndarray] | np.ndarray
+    _shifts: dict[int, Shift] = field(default_factory=dict)
+    _shifted_against: Masks | None = None
 
     def measure(
         self,
@@ -61,6 +67,9 @@ class Photometer:
         for image in self.channels:
             if image.shape != masks.shape:
                 raise InputError(f"The image has the shape {image.shape}, its masks {masks.shape}.")
+        earlier = self._shifted_against
+        if earlier is None or len(masks.differing(earlier)) > _FEW_EDITS * len(earlier.runs):
+            self._shifts, self._shifted_against = {}, masks
         has_mask = np.isin(nuclei.ids, list(masks.runs))
         columns = np.full((len(self.channels), len(Intensities._fields), len(nuclei)), np.nan)
         facts = [Channel()] * len(columns)
@@ -84,7 +93,8 @@ class Photometer:
                 if not has_given_masks or np.mean(found[number].values.on == 1) >= _STAINED:
                     control = _Stain(signal, readings)
                     continue
-            found[number] = _reporter(signal, readings, probes, control)
+            found[number] = _reporter(signal, readings, probes, control, self._shifts.get(number))
+            self._shifts[number] = found[number].channel.shift
         if stain is None or control is None:
             return found
         fading = find_fading(probes.nuclei.physical, probes.volumes, found[stain].values.level)
@@ -111,14 +121,16 @@ def measure_intensities(
     ]
 
 
-def _reporter(signal: Signal, raw: Readings, probes: Probes, stain: _Stain | None) -> Measurement:
-    """Measure a channel where its nuclei lie, less the light of the stain."""
+def _reporter(
+    signal: Signal, raw: Readings, probes: Probes, stain: _Stain | None, shift: Shift | None
+) -> Measurement:
+    """Measure a channel where its nuclei lie, less the stain's light. `shift` may be known."""
     depths = probes.nuclei.centres[:, 0]
     bleed = stain and find_bleed_through(raw, stain.readings, depths)
-    if stain and bleed:  # The stain's light would hold the masks where they are.
+    if shift is None and stain and bleed:  # The stain's light would hold the masks where they are.
         share = np.float32(np.median(bleed.shares))
         shift = find_shift(lambda at: signal(at) - share * stain.signal(at), probes, raw.noise)
-    else:
+    elif shift is None:
         shift = find_shift(signal, probes, raw.noise)
     source = stain and stain.readings
     if any(shift):

@@ -24,7 +24,7 @@ _FEWEST_CENTRED, _LEAST_LEAD = 4, 2  # witnesses, in all and over those of any o
 # These are shares of a witness's level.
 _LEAST_FILL = 0.7  # in its darker voxels
 _LEAST_DROP = 0.1  # when it is moved aside
-_LEAST_GAIN = 0.1  # over the nuclei that are best filled without a shift
+_LEAST_GAIN = 0.05  # over the nuclei that are best filled without a shift
 _CROSS = np.vstack([np.zeros(3, int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
