@@ -164,6 +164,18 @@ def test_groups_of_different_days_cannot_be_told_from_the_day():
     assert "Image both groups on each day" in caveats
 
 
+def test_many_days_that_the_groups_do_not_share_are_replicates():
+    cohort = Cohort(5)
+    cohort.worms["day"] = np.arange(12) // 2
+    cohort.level[:15, 6:] = 0
+    assert list(cohort.found().values()) == ["switched off"] * 15
+
+    cohort = Cohort(5, 24, 24)
+    cohort.worms["day"] = np.arange(48) // 8
+    cohort.level *= np.repeat([0.5, 1, 2, 1, 2, 4], 8)
+    assert withheld(cohort)[0] == "day"
+
+
 def test_a_saturated_level_has_no_interval_and_shows_only_a_rise():
     cohort = Cohort(6)
     cohort.level[0], cohort.level[1], cohort.ceiling = 240, 40, 255

@@ -14,7 +14,7 @@ from nucleonym.batch.comparison.statistics import contrast
 
 _FEWEST_FOR_TREND = 10
 _FURTHER_FADING = 0.5  # of the stain's, by which too few cells may fade beyond it unnoticed
-_BRIGHTEST_FILE = 2.0  # log2 of the most that settings may differ by, unseen in the stain
+_BRIGHTEST_SITTING = 2.0  # log2 of the most that settings may differ by, unseen in the stain
 
 
 def possible_shifts(
@@ -39,20 +39,20 @@ def possible_shifts(
         depth += _trend(change - depth, difference(observed.depth))
     dimming = changes.BLUR if imaging.blur * overall < 0 else changes.EXPOSURE
     shifts = {changes.DEPTH: depth, dimming: imaging.cell_exposure[logs.index]}
-    if is_confounded_with_files(worm_wide(logs), design):
+    if _is_confounded_with_sittings(worm_wide(logs), design):
         common = change.median() - overall
-        shifts[changes.FILE] = np.clip(common, -_BRIGHTEST_FILE, _BRIGHTEST_FILE)
+        shifts[design.sitting_kind] = np.clip(common, -_BRIGHTEST_SITTING, _BRIGHTEST_SITTING)
     return pd.DataFrame(shifts, logs.index)
 
 
-def is_confounded_with_files(levels: pd.Series, design: Design) -> bool:
-    """Whether worms share files, and their levels do not differ with files as the replicates."""
-    if design.block_kind == "file" or design.files.is_unique:
+def _is_confounded_with_sittings(levels: pd.Series, design: Design) -> bool:
+    """Whether worms share files or days, and the levels do not differ with those as replicates."""
+    if design.block_kind == "file" or design.sittings.is_unique:
         return False
-    worms = {"level": levels, "in_group": design.in_group, "block": design.blocks}
-    files = pd.DataFrame(worms).groupby([design.files, "in_group", "block"]).mean().reset_index()
-    by_file = replace(design, in_group=files["in_group"], blocks=files["block"])
-    return not clear_sign(files["level"], by_file, 1)
+    worms = pd.DataFrame({"level": levels, "in_group": design.in_group, "block": design.blocks})
+    sittings = worms.groupby([design.sittings, "in_group", "block"]).mean().reset_index()
+    by_sitting = replace(design, in_group=sittings["in_group"], blocks=sittings["block"])
+    return not clear_sign(sittings["level"], by_sitting, 1)
 
 
 def _trend(change: pd.Series, cause: pd.Series) -> pd.Series:

@@ -21,11 +21,13 @@ class Design:
     """Whether the worm is of the group, and not of the control."""
     blocks: pd.Series
     """Worms are compared only with others that have the same number here."""
-    files: pd.Series
+    sittings: pd.Series
+    """What each worm was imaged together with: its file, or its day if days cannot be blocks."""
     block_kind: str = ""
     """What the blocks are: "day", "file", or "" if there is only one."""
     is_confounded: bool = False
     """Whether the groups are of different days, so that no difference can be told from the day."""
+    sitting_kind: str = "file"
     left_out: tuple[str, ...] = ()
     """The worms whose block has none of the other group."""
 
@@ -45,6 +47,8 @@ class Design:
         kind, (blocks, kept) = "file", mixed("day", "file")
         if kept.mean() < _MOSTLY or not is_enough(kept):
             kind, (blocks, kept) = "day", mixed("day")
+        if not is_enough(kept) and worms["day"].groupby(in_group).nunique().min() >= FEWEST_WORMS:
+            return cls(group, control, in_group, 0 * blocks, worms["day"], sitting_kind="day")
         if blocks.nunique() == 1 or not is_enough(kept):
             is_confounded = blocks.nunique() > 1
             return cls(group, control, in_group, 0 * blocks, worms["file"], "", is_confounded)

@@ -98,9 +98,9 @@ def _of_design(comparison: Comparison) -> Iterator[str]:
     in_one = [
         name
         for name, worms in zip((design.group, design.control), design.pair, strict=True)
-        if design.files[worms].nunique() == 1
+        if design.sittings[worms].nunique() == 1
     ]
-    if in_one and design.files.nunique() > 1 and design.block_kind != changes.FILE:
+    if in_one and design.sittings.nunique() > 1 and design.block_kind != changes.FILE:
         yield (
             f"All of {' and all of '.join(in_one)} is in one file, so a change in every cell "
             "cannot be told from a brighter or dimmer file."
