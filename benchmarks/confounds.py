@@ -142,7 +142,8 @@ def score(stage, result, levels, clean, confounded):
     is_on, called = true_levels(stage, result, levels) > 0, found.on == 1
     if not levels.any():
         return f"{called.sum()} false"
-    f1 = 2 * (called & is_on).sum() / (called.sum() + np.count_nonzero(levels))
+    hits = np.unique(KDTree(stage.centres).query(result.nuclei.centres[called & is_on])[1])
+    f1 = 2 * len(hits) / (called.sum() + np.count_nonzero(levels))
     is_on &= plain.level > 0
     return f"{f1:.2f}, {np.nanmedian(found.level[is_on] / plain.level[is_on]):.0%}"
 

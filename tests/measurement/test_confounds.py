@@ -111,6 +111,14 @@ def test_a_shift_is_kept_after_an_edit_and_found_anew_for_other_masks(bench):
         assert photometer.measure(own, masks)[0].channel.shift == shift
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_granules_as_large_as_nuclei_give_no_shift(bench, seed):
+    seeds = np.zeros(bench.gaps.shape)
+    beside = np.argwhere((bench.gaps > 1) & (bench.gaps < 4))
+    seeds[tuple(np.random.default_rng(seed).choice(beside, 60).T)] = 30_000
+    assert bench(ndimage.gaussian_filter(seeds, 1.8)).channel.shift == (0, 0, 0)
+
+
 def test_many_blurred_nuclei_are_no_glow(bench):
     levels = bench.levels(280)
     assert bench(ndimage.gaussian_filter(bench.nuclear(levels), (2.2, 0.6, 0.6))).f1(levels) > 0.9
@@ -156,6 +164,13 @@ def test_a_reporter_in_the_cytoplasm_is_measured_there(bench, nucleus):
     assert "in the cytoplasm" in found.notes
     assert found.f1(levels) >= 0.9
     assert np.array_equal(found.values.level, found.values.cytoplasm, equal_nan=True)
+
+
+def test_a_shift_of_the_cytoplasm_is_found_too(bench):
+    levels = bench.levels(30)
+    found = bench(np.roll(bench.cytoplasm(levels), (2, -1), (0, 1)))
+    assert (found.channel.compartment, found.channel.shift) == ("cytoplasm", (2, -1, 0))
+    assert found.f1(levels) >= 0.9
 
 
 @pytest.mark.parametrize("ceiling", [255, 1023, 4095, 65535, 3000.5])

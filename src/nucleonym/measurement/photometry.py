@@ -17,7 +17,7 @@ from nucleonym.measurement.nuclear import nuclear_light
 from nucleonym.measurement.probes import Probes, place_probes
 from nucleonym.measurement.readings import Readings, Shift, Signal, read, signal_of
 from nucleonym.measurement.saturation import saturated_shares
-from nucleonym.measurement.shift import find_shift
+from nucleonym.measurement.shift import find_cytoplasm_shift, find_shift
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
 
@@ -125,7 +125,7 @@ def _reporter(
     signal: Signal, raw: Readings, probes: Probes, stain: _Stain | None, shift: Shift | None
 ) -> Measurement:
     """Measure a channel where its nuclei lie, less the stain's light. `shift` may be known."""
-    depths = probes.nuclei.centres[:, 0]
+    depths, is_known = probes.nuclei.centres[:, 0], shift is not None
     bleed = stain and find_bleed_through(raw, stain.readings, depths)
     if shift is None and stain and bleed:  # The stain's light would hold the masks where they are.
         share = np.float32(np.median(bleed.shares))
@@ -142,6 +142,10 @@ def _reporter(
         bleed, source = min(fits, key=lambda fit: fit[0].misfit if fit[0] else np.inf)
     own = raw.less(bleed.shares, source) if bleed and source else raw
     values, channel = _levels(raw, own, probes, is_stain=False)
+    if channel.compartment == "cytoplasm" and not is_known and not any(shift):
+        shift = find_cytoplasm_shift(signal, probes, np.where(values.on == 1, values.level, 0))
+        if any(shift):
+            return _reporter(signal, raw, probes, stain, shift)
     typical = float(np.median(bleed.shares)) if bleed else 0.0
     return Measurement(values, replace(channel, shift=shift, bleed_through=typical))
 

@@ -1,5 +1,6 @@
 """Finding how far a channel's nuclei lie beside their masks, as chromatic aberration puts them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +19,16 @@ from nucleonym.measurement.readings import (
 # Lengths are in radii.
 _REACH, _SPACING = 2.0, 0.5  # of the lattice that is searched
 _ASIDE = 0.9  # how far a mask is moved to see whether it was centred
+_MOST_STEPS = 6  # of each size, while a shift is refined
 _TRIED, _WITNESSES = 3, 32  # the most shifts, and the most nuclei on which each is tried
 _DIMMEST = 0.4  # of a witness, against the brighter ones
 _FEWEST_CENTRED, _LEAST_LEAD = 4, 2  # witnesses, in all and over those of any other shift
+_RIVAL_FILL = 0.55  # of the light in the best shift's witnesses
 # These are shares of a witness's level.
 _LEAST_FILL = 0.7  # in its darker voxels
 _LEAST_DROP = 0.1  # when it is moved aside
 _LEAST_GAIN = 0.05  # over the nuclei that are best filled without a shift
+_LEAST_ENCLOSING = 0.1  # gained in three quarters of the cells, for a reporter in the cytoplasm
 _CROSS = np.vstack([np.zeros(3, int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
@@ -41,8 +45,11 @@ def find_shift(signal: Signal, probes: Probes, noise: float) -> Shift:
         shift = _Witnesses(signal, probes, start, noise).climb(start, radius)
         trials.append(_Witnesses(signal, probes, shift, noise).trial(shift, radius))
     best = max(trials, key=lambda trial: trial.centred)
-    rivals = (t.centred for t in trials if np.linalg.norm((t.shift - best.shift) / radius) > _ASIDE)
-    needed = max(_FEWEST_CENTRED, best.witnesses / 2, max(rivals, default=0) + _LEAST_LEAD)
+    rivals = [t for t in trials if np.linalg.norm((t.shift - best.shift) / radius) > _ASIDE]
+    # Among many blobs of a nucleus's size, some shift centres a few by chance.
+    has_other_blobs = any(rival.fill > _RIVAL_FILL * best.fill for rival in rivals)
+    fewest = 2 * _FEWEST_CENTRED if has_other_blobs else _FEWEST_CENTRED
+    needed = max(fewest, best.witnesses / 2, *(rival.centred + _LEAST_LEAD for rival in rivals))
     if best.centred < needed or not best.shift.any():
         return NO_SHIFT
     # The witnesses were chosen for suiting this shift, so no shift gets to choose its own too.
@@ -51,6 +58,32 @@ def find_shift(signal: Signal, probes: Probes, noise: float) -> Shift:
     ]
     z, y, x = best.shift.tolist()
     return (z, y, x) if unshifted.sum() < (1 - _LEAST_GAIN) * best.fill else NO_SHIFT
+
+
+def find_cytoplasm_shift(signal: Signal, probes: Probes, levels: np.ndarray) -> Shift:
+    """Return the shift that centres the masks in the cytoplasm of their cells.
+
+    `levels` are the (n,) levels of the cytoplasm without a shift, and 0 in cells that are off.
+    A single nucleus may lie anywhere in its cell, so the shift must suit most of them.
+    """
+    rows = np.argsort(-levels)[: min(_WITNESSES, np.count_nonzero(levels > 0))]
+    if len(rows) < 2 * _FEWEST_CENTRED:
+        return NO_SHIFT
+
+    def enclosed(shifts: np.ndarray) -> np.ndarray:
+        """Return the (rows, shifts) light of the darker sides, plus their lead over the mask."""
+        shell, inside = (
+            row_means(np.moveaxis(signal(moved(voxels[rows], shifts, probes.shape)), -1, 1))
+            for voxels in (probes.shell[..., ::3], probes.inside[:, ::4])
+        )
+        ring = quantile(shell.reshape(inside.size, -1), 0.2).reshape(inside.shape)
+        return np.nan_to_num(ring + (ring - inside).clip(0)) / levels[rows, None]
+
+    radius = probes.radius / probes.nuclei.voxel_size
+    shift = _climb(lambda shifts: enclosed(shifts).sum(axis=0), np.array(NO_SHIFT), radius)
+    gains = np.diff(enclosed(np.array([NO_SHIFT, shift])))
+    z, y, x = shift.tolist()
+    return (z, y, x) if overall(gains, 0.25) > _LEAST_ENCLOSING else NO_SHIFT
 
 
 class _Trial(NamedTuple):
@@ -81,12 +114,7 @@ class _Witnesses:
 
     def climb(self, shift: np.ndarray, radius: np.ndarray) -> np.ndarray:
         """Return the shift near this one at which they are brightest."""
-        for step in _steps(_SPACING / 2 * radius), 1:
-            for _ in range(3):
-                if not (best := (1 / self.fill @ self._levels(shift + _CROSS * step)).argmax()):
-                    break
-                shift = shift + _CROSS[best] * step
-        return shift
+        return _climb(lambda shifts: 1 / self.fill @ self._levels(shifts), shift, radius)
 
     def trial(self, shift: np.ndarray, radius: np.ndarray) -> _Trial:
         """Count how many of them this shift centres."""
@@ -125,6 +153,18 @@ def _likely_shifts(signal: Signal, probes: Probes, radius: np.ndarray) -> np.nda
         best.append(points[votes.argmax()])
         votes[np.linalg.norm((points - best[-1]) / radius, axis=1) < 1] = 0
     return np.array(best)
+
+
+def _climb(
+    score: Callable[[np.ndarray], np.ndarray], shift: np.ndarray, radius: np.ndarray
+) -> np.ndarray:
+    """Return the shift near this one with the highest score, of which (k, 3) shifts get (k,)."""
+    for step in _steps(_SPACING / 2 * radius), 1:
+        for _ in range(_MOST_STEPS):
+            if not (best := score(shift + _CROSS * step).argmax()):
+                break
+            shift = shift + _CROSS[best] * step
+    return shift
 
 
 def _steps(lengths: np.ndarray) -> np.ndarray:
