@@ -24,6 +24,15 @@ def test_every_scene_is_named_and_knows_its_source(worm, tmp_path):
     assert first.source.fingerprint != second.source.fingerprint
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+def test_mirrored_allows_for_the_direction_of_the_scan(worm, tmp_path, direction):
+    path, stated = tmp_path / "masks.tif", {"spacing": direction, "unit": "um", "axes": "ZYX"}
+    tifffile.imwrite(path, worm.labels[::direction], imagej=True, metadata=stated)
+    [result] = nn.annotate(path, settings=nn.Settings(mirrored=False, voxel_size=(0.3,) * 3))
+    assert result.mirrored == result.source.z_reversed == (direction < 0)
+    assert np.mean(result.nuclei.names == worm.nuclei.names) > 0.95
+
+
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 def test_masks_given_as_an_image_keep_their_ids(worm, dtype):
     result = nn.annotate_image(3 * worm.labels.astype(dtype), worm.voxel_size)

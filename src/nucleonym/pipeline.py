@@ -162,6 +162,7 @@ def annotate_along(
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     line, specimen = as_polyline(midline, flat_too=True), load(source, settings.reading)
     specimen = specimen.replace(source=specimen.source.replace(animal=animal))
+    settings = settings.for_scan(specimen.source.z_reversed)
     named = naming.annotate_animal_along(specimen, line, atlas, settings, on_progress=on_progress)
     return naming.use_markers(_measured(named, specimen), settings)
 
@@ -188,6 +189,7 @@ def segment(
     """
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     specimen = load(source, settings.reading)
+    settings = settings.for_scan(specimen.source.z_reversed)
     found = naming.segment_specimen(specimen, atlas, settings, on_progress=on_progress)
     return _measured(found, specimen)
 
@@ -219,6 +221,7 @@ def _named_animals(
         return [
             annotate_along(specimen, line, atlas, settings, animal=animal, on_progress=listener)
         ]
+    settings = settings.for_scan(specimen.source.z_reversed)
     animals = naming.annotate_animals(specimen, atlas, settings, on_progress=listener)
     measured = in_threads(partial(_measured, specimen=specimen), animals)
     return [naming.use_markers(animal, settings) for animal in measured]

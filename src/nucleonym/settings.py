@@ -81,7 +81,8 @@ class NamingSettings(StageSettings):
     mirrored: bool | None = Field(
         default=None,
         description="Whether the specimens are mirror images of those that the atlas learned "
-        "from, as when z is reversed. By default it is worked out for each.",
+        "from, when scanned upward. It is turned around for a file that states a downward scan. "
+        "By default it is worked out for each.",
     )
     marker: str = Field(
         default="",
@@ -110,6 +111,16 @@ class Settings(StageSettings):
     def with_marker(self, marker: str) -> Self:
         """A copy with another `naming.marker`."""
         return self.model_copy(update={"naming": self.naming.model_copy(update={"marker": marker})})
+
+    def for_scan(self, z_reversed: bool) -> Self:
+        """Return a copy whose `naming.mirrored` is turned around if the scan ran downward.
+
+        Users give it for an upward scan, and a result has it for the slices as they are stored.
+        """
+        if self.naming.mirrored is None or not z_reversed:
+            return self
+        naming = self.naming.model_copy(update={"mirrored": not self.naming.mirrored})
+        return self.model_copy(update={"naming": naming})
 
     @classmethod
     def stages(cls) -> dict[str, type[StageSettings]]:

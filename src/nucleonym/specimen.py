@@ -33,6 +33,8 @@ class Source:
     """`Specimen.fingerprint` of the data that were named."""
     animal: int | None = None
     """Which animal, if the image has several: from 1 at the top, and the same in later runs."""
+    z_reversed: bool = False
+    """Whether the file states that it was scanned downward, toward a lower z of the stage."""
 
     def replace(self, **fields: Any) -> Source:
         """A copy with other fields."""

@@ -44,6 +44,22 @@ def test_a_mixed_batch_leaves_the_doubt_and_says_so(out, run, write):
         assert "Left and right are only 50% sure" in (out / file).read_text()
 
 
+def test_downward_scans_are_pooled_as_mirror_images_of_the_others(out, run, write, monkeypatch):
+    load = pipeline.load
+
+    def first_two_downward(source, reading=None):
+        specimen = load(source, reading)
+        is_downward = specimen.source.path.stem[0] in "01"
+        return specimen.replace(source=specimen.source.replace(z_reversed=is_downward))
+
+    monkeypatch.setattr(pipeline, "load", first_two_downward)
+    run(write(0, 9, 0, -9, -9))
+    assert chances(out)[0] > 0.9
+    assert chances(out)[2] < 0.1
+    update_summary(out, mirrored=False)
+    assert chances(out) == [1, 1, 0, 0, 0]
+
+
 def test_it_makes_no_difference_which_worms_were_run_together(tmp_path, out, run, write, contents):
     inputs = write(0, -1, -9, -9)
     for path in inputs:

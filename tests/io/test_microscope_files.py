@@ -129,6 +129,19 @@ def test_one_tile_keeps_its_calibration_though_z_runs_downwards(formats, saved):
     four, one = (f'DimID="10" NumberOfElements="{n}"'.encode("utf-16-le") for n in (4, 1))
     path = saved((formats / "tile-scan.lif").read_bytes().replace(four, one), "tile.lif")
     assert io.read_image(path).voxel_size == pytest.approx([6.2276, 3.9683, 3.9683], abs=1e-4)
+    assert io.read_specimen(path).source.z_reversed
+
+
+def test_the_direction_of_an_nd2_scan_is_read(formats, saved):
+    upward = formats / "calibrated.nd2"
+    assert not io.read_specimen(upward).source.z_reversed
+    # In Nikon's files the kinds of z loop from 4 on run from the top to the bottom.
+    data, key = bytearray(upward.read_bytes()), "iType\0".encode("utf-16-le")
+    for loop in re.finditer("dZStep\0".encode("utf-16-le"), bytes(data)):
+        data[data.index(key, loop.end()) + len(key)] = 6
+    downward = io.read_specimen(saved(bytes(data), "downward.nd2"))
+    assert downward.source.z_reversed
+    assert downward.voxel_size[0] == 0.5
 
 
 def test_leica_dyes_follow_the_sequence_of_scans():

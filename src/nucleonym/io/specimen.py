@@ -48,6 +48,7 @@ def read_specimen(
 
 
 def _with_calibration(specimen: Specimen, stack: Stack) -> Specimen:
+    specimen = specimen.replace(source=specimen.source.replace(z_reversed=stack.z_reversed))
     if specimen.voxel_size is not None:
         return specimen
     notes = specimen.notes

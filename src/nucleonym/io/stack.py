@@ -28,6 +28,8 @@ class Stack:
     channel_names: tuple[str, ...]
     pixel_size: float | None = None
     """Along x in µm, which a file may give without a z step."""
+    z_reversed: bool = False
+    """Whether the file states a negative z step, so that it was scanned downward."""
 
     def volume(self, channel: int | None = None) -> np.ndarray:
         """(z, y, x) voxels of a channel, counted from 0.
@@ -49,6 +51,7 @@ class ImageMetadata:
     unit: str = ""
     channel_names: tuple[str, ...] = ()
     pixel_size: float | None = None
+    z_reversed: bool = False
 
     @classmethod
     def checked(
@@ -66,9 +69,10 @@ class ImageMetadata:
         size, unit = calibration(steps, units)
         pixel_size = float(size[2]) if unit and size[2] > 0 else None
         names = tuple(map(str, channel_names))
+        z_reversed = bool((steps[0] or 0) < 0)
         if np.isnan(size).any():
-            return cls(tuple(shape), letters, None, "", names, pixel_size)
-        return cls(tuple(shape), letters, size, unit, names, pixel_size)
+            return cls(tuple(shape), letters, None, "", names, pixel_size, z_reversed)
+        return cls(tuple(shape), letters, size, unit, names, pixel_size, z_reversed)
 
     def stack(self, voxels: np.ndarray) -> Stack:
         """The stack of these voxels, which lie in the order of `axes`."""
@@ -78,7 +82,7 @@ class ImageMetadata:
         count = len(channels)
         stated = self.channel_names if len(self.channel_names) == count else [""] * count
         names = tuple(name or f"channel {number}" for number, name in enumerate(stated))
-        return Stack(channels, self.voxel_size, self.unit, names, self.pixel_size)
+        return Stack(channels, self.voxel_size, self.unit, names, self.pixel_size, self.z_reversed)
 
 
 def check_stated_axes(sizes: Mapping[str, int]) -> None:

@@ -102,8 +102,10 @@ class WormResult(BaseModel):
     """For each doubtful name, the others that its nucleus may well have."""
     mirrored_log_odds: float | None = None
     """The evidence of this animal alone that it is a mirror image."""
+    z_reversed: bool = False
+    """Whether its file states a downward scan, which by itself gives a mirror image."""
     mirrored_prior: float = 0.0
-    """The log odds of the same going by its batch, which its names allow for."""
+    """The log odds that it is a mirror image going by its batch, which its names allow for."""
     has_doubtful_sides: bool = False
     """Whether left and right may be exchanged, even given its batch."""
     has_crops: bool = False

@@ -19,7 +19,8 @@ def evidence_of(annotation: Annotation) -> dict[str, Any]:
     nuclei = annotation.nuclei
     radii = np.cbrt(nuclei.radii.prod(axis=1))
     has_slices = annotation.masks is not None and np.isfinite(radii).any()
-    stages = annotation.settings.model_dump(mode="json", exclude_defaults=True).values()
+    as_given = annotation.settings.for_scan(annotation.source.z_reversed)
+    stages = as_given.model_dump(mode="json", exclude_defaults=True).values()
     return {
         "options": {key: value for stage in stages for key, value in stage.items()},
         "lacking": sorted({*annotation.missing, *annotation.absent}),

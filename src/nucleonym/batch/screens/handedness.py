@@ -17,7 +17,8 @@ def mirrored_priors(records: list[Record]) -> dict[str, dict[str, float]]:
     """Return the `Record.priors` of each scene, whichever runs the scenes came from.
 
     Handedness is relative to an atlas, so each atlas's worms are pooled apart. A corrected worm
-    gives evidence and takes none: it stays as its user left it.
+    gives evidence and takes none: it stays as its user left it. Evidence is pooled as if every
+    stack had been scanned upward.
     """
     pools = defaultdict(list)
     for record in records:
@@ -26,12 +27,13 @@ def mirrored_priors(records: list[Record]) -> dict[str, dict[str, float]]:
                 is_given = worm.is_corrected or record.settings.naming.mirrored is not None
                 is_open = record.mirrored is None or is_given
                 settled = 0 if is_open else SETTLED_LOG_ODDS * (1 if record.mirrored else -1)
-                pools[worm.quality.atlas_checksum].append((record.name, worm, own, settled))
+                upward = -own if worm.z_reversed else own
+                pools[worm.quality.atlas_checksum].append((record.name, worm, upward, settled))
     priors: dict[str, dict[str, float]] = {record.name: {} for record in records}
     for pool in pools.values():
         pooled = naming.pooled_priors([own + settled for *_, own, settled in pool])
         for (scene, worm, own, settled), of_others in zip(pool, pooled, strict=True):
             prior = settled or _STEP * round(of_others / _STEP)
             if not worm.is_corrected and abs(expit(own + prior) - expit(own)) > _LEAST_EFFECT:
-                priors[scene][worm.name] = prior
+                priors[scene][worm.name] = -prior if worm.z_reversed else prior
     return priors

@@ -64,6 +64,7 @@ def stage_worm(
     result.arrangement = copies.arrangement(annotation.nuclei.physical).tobytes()
     numbers = (each for each in annotation.nuclei.features.values() if each.dtype.kind == "f")
     result.measurements = checksum(np.sort(values).tolist() for values in numbers)
+    result.z_reversed = annotation.source.z_reversed
     result.mirrored_prior = annotation.mirrored_prior
     result.has_doubtful_sides = bool(annotation.handedness_note)
     if (given := annotation.settings.naming.mirrored) is not None:

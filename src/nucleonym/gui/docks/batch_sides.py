@@ -27,11 +27,11 @@ class BatchSides(QWidget):
         column(self, self.note, buttons).setContentsMargins(0, 0, 0, 0)
 
     def show_worms(self, worms: list[Worm]) -> None:
-        qualities = [worm.quality for worm in worms if worm.quality]
-        mirrored = sum(quality.mirrored for quality in qualities)
+        sides = [worm.quality.mirrored != worm.z_reversed for worm in worms if worm.quality]
+        allowing = ", allowing for downward scans" * any(worm.z_reversed for worm in worms)
         doubtful = sum(worm.has_doubtful_sides for worm in worms)
         self.note.setText(
-            f"{mirrored} of {len(qualities)} worms were taken as mirror images. "
+            f"{sum(sides)} of {len(sides)} worms were taken as mirror images{allowing}. "
             f"Left and right are in doubt in {doubtful or 'none'}."
         )
         self.setVisible(any(worm.has_doubtful_sides or worm.mirrored_prior for worm in worms))

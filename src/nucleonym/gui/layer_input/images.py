@@ -65,7 +65,8 @@ class LayerStack:
                 f"This is the first of {len(scenes)} stacks in its file. To open them all, choose "
                 "nucleonym as the file's reader."
             )
-        source = Source(source.path, scenes[0], unit=unit)
+        z_reversed = metadata.z_reversed if metadata else source.z_reversed
+        source = Source(source.path, scenes[0], unit=unit, z_reversed=z_reversed)
         return cls(tuple(volumes), tuple(names), size, source, spatial, is_part, tuple(notes))
 
     def read(self) -> Specimen:

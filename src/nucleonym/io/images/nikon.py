@@ -25,7 +25,7 @@ class NikonImages:
         check_stated_axes(sizes)
         channels = self._file.metadata.channels or []
         loops = [loop for loop in self._file.experiment if loop.type == "ZStackLoop"]
-        steps: list[float | None] = [loops[0].parameters.stepUm if loops else None, None, None]
+        steps: list[float | None] = [_z_step(loops[0].parameters) if loops else None, None, None]
         if channels and channels[0].volume.axesCalibrated[0]:  # or else nd2 gives steps of 1
             steps[2], steps[1], _ = self._file.voxel_size()
         names = [channel.channel.name for channel in channels]
@@ -34,6 +34,11 @@ class NikonImages:
 
     def voxels(self, scene: int) -> np.ndarray:
         return self._file.asarray(scene)
+
+
+def _z_step(loop: nd2.structures.ZStackLoopParams) -> float:
+    """Return the distance between slices in µm, which is negative for a downward scan."""
+    return abs(loop.stepUm) * (1 if loop.bottomToTop else -1)
 
 
 @contextmanager

@@ -28,6 +28,7 @@ class SourceLink(BaseModel):
     unit: str = ""
     fingerprint: str = ""
     animal: int | None = None
+    z_reversed: bool = False
 
     @classmethod
     def of(cls, source: Source, folder: PathLike) -> SourceLink:
