@@ -26,6 +26,9 @@ contributions:
     - id: nucleonym.load_atlas
       title: Load atlas
       python_name: nucleonym.gui.docks.stages:LoadAtlasDock
+    - id: nucleonym.open_table
+      title: Open table
+      python_name: nucleonym.gui.docks.table_opening:OpenTableDock
     - id: nucleonym.match
       title: Match to atlas
       python_name: nucleonym.gui.docks.stages:MatchDock
@@ -66,6 +69,7 @@ contributions:
     - { command: nucleonym.find_hypotheses, display_name: Find hypotheses, tabify: true }
     - { command: nucleonym.load_atlas, display_name: Load atlas, tabify: true }
     - { command: nucleonym.match, display_name: Match to atlas, tabify: true }
+    - { command: nucleonym.open_table, display_name: Open table, tabify: true }
     - { command: nucleonym.tubes, display_name: Stack tubes, tabify: true }
 
   menus:
@@ -84,6 +88,7 @@ contributions:
       - command: nucleonym.tubes
     napari/file/io_utilities:
       - command: nucleonym.load_atlas
+      - command: nucleonym.open_table
 
   readers:
     # Plain TIFF is left to napari; the docks look its axes and voxel size up in the file.

@@ -1,5 +1,6 @@
 """What users can choose. One model reaches every stage, and drives forms, options and files."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import (
@@ -12,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic.fields import FieldInfo
+
+from nucleonym.stated_columns import format_columns
 
 Method = Literal["auto", "paper", "paper-hungarian"]
 
@@ -46,6 +49,17 @@ class ReadingSettings(StageSettings):
         description="Take only this image from files that hold several, counted from 0.",
         json_schema_extra={"metavar": "N"},
     )
+    columns: str = Field(
+        default="",
+        description="Which columns of a table hold what, if their titles are not recognised: "
+        "z=Depth, y=Row, x=Column, name=Neuron. #3 is the third column.",
+        json_schema_extra={"metavar": "TEXT"},
+    )
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _in_one_spelling(cls, columns: Any) -> Any:
+        return format_columns(columns) if isinstance(columns, str | Mapping) else columns
 
 
 class DetectionSettings(StageSettings):

@@ -31,6 +31,8 @@ class Source:
     """Of the voxel size: "µm", or "" if that is unknown or gives only proportions."""
     fingerprint: str = ""
     """`Specimen.fingerprint` of the data that were named."""
+    columns: str = ""
+    """Which columns of a table hold what, if the user had to say so."""
     animal: int | None = None
     """Which animal, if the image has several: from 1 at the top, and the same in later runs."""
     z_reversed: bool = False

@@ -53,7 +53,10 @@ def evaluate(
         if output:
             atlases.check_scores_path(output)
         given = atlases.read_for_scoring(
-            truths, settings.reading.voxel_size, on_progress=on_progress
+            truths,
+            settings.reading.voxel_size,
+            columns=settings.reading.columns,
+            on_progress=on_progress,
         )
     for section in atlases.describe_origin(given):
         typer.echo(f"{section}\n")

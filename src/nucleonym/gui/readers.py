@@ -72,7 +72,12 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
         return layers
     if name.endswith((PROJECT_SUFFIX, NAMES_SUFFIX)):
         return _open_review(file, viewer, stage)
-    layers, notes = wait_for(lambda _: _read_specimens(file), stage)
+    return read_specimens(file, viewer)
+
+
+def read_specimens(file: Path, viewer: napari.Viewer | None, columns: str = "") -> list[LayerData]:
+    """Return the layers of an image or a table. `columns` says which of a table's hold what."""
+    layers, notes = wait_for(lambda _: _read_scenes(file, columns), f"Opening {file.name}")
     if notes:
         from napari.utils.notifications import show_warning
 
@@ -88,7 +93,7 @@ def read_atlas(file: Path) -> list[LayerData]:
     return layers
 
 
-def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
+def _read_scenes(file: Path, columns: str) -> tuple[list[LayerData], list[str]]:
     """The layers of each 3D scene. One that cannot be read leaves a note, if others can."""
     from nucleonym import pipeline
 
@@ -100,7 +105,7 @@ def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
     for scene in scenes:
         name = stem if scene is None else f"{stem} {titles[scene] or scene}"
         try:
-            specimen = io.read_specimen(file, labels=labels, scene=scene)
+            specimen = io.read_specimen(file, labels=labels, scene=scene, columns=columns)
         except InputError as error:
             if not layers and scene == scenes[-1]:
                 raise
@@ -114,7 +119,9 @@ def _read_specimens(file: Path) -> tuple[list[LayerData], list[str]]:
 
 
 def _put_on_image(viewer: napari.Viewer, centres: np.ndarray, options: dict[str, Any]) -> None:
-    """A table counts voxels, so it lies on the topmost image that holds all its centres."""
+    """Lay a table that counts voxels on the topmost image that holds all its centres."""
+    if "units" in options:
+        return
     for layer in reversed(viewer.layers):
         if isinstance(layer, Image) and layer.ndim >= 3:
             shape = layer.data.shape[: layer.ndim][-3:]

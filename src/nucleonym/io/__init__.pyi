@@ -23,12 +23,15 @@ from .recognition import is_stack_folder as is_stack_folder
 from .specimen import read_specimen as read_specimen
 from .stack import ImageMetadata as ImageMetadata
 from .stack import Stack as Stack
+from .tables.columns import likely_header as likely_header
 from .tables.frames import read_csv as read_csv
 from .tables.frames import write_csv as write_csv
 from .tables.reading import TABLE_SUFFIXES as TABLE_SUFFIXES
 from .tables.reading import Table as Table
+from .tables.reading import first_rows as first_rows
 from .tables.reading import read_nuclei as read_nuclei
 from .tables.reading import read_table as read_table
+from .tables.reading import read_with_batch_columns as read_with_batch_columns
 from .tables.samples import Sample as Sample
 from .tables.samples import read_samples as read_samples
 from .tables.sheet import escape as escape

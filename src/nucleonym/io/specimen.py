@@ -10,10 +10,11 @@ from nucleonym.files import PathLike
 from nucleonym.io.guards import reading, shape_text
 from nucleonym.io.images.reading import left_out_scenes, masks_of, read_image, read_masks
 from nucleonym.io.stack import Stack
-from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table
+from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table, read_with_batch_columns
 from nucleonym.io.vaa3d.link import read_link
 from nucleonym.nuclei import as_voxel_size
 from nucleonym.specimen import MICRONS, Source, Specimen, checked_channel
+from nucleonym.stated_columns import StatedColumns
 
 
 def read_specimen(
@@ -23,11 +24,13 @@ def read_specimen(
     channel: int | None = None,
     voxel_size: ArrayLike | None = None,
     scene: int | None = None,
+    columns: StatedColumns = "",
 ) -> Specimen:
     """Read an image, a table or a VANO link file.
 
     `labels` says that an image holds masks. `channel` and `scene` count from 0. `voxel_size`, in
     µm, replaces the file's own. Of a table's names only the pinned ones must be unique.
+    `columns` says which of its columns hold what, as for `read_nuclei`.
     """
     size = None if voxel_size is None else as_voxel_size(voxel_size)
     with reading(path) as file:
@@ -36,7 +39,7 @@ def read_specimen(
         if file.suffix.lower() == ".ano":
             return _with_link(specimen, file, channel)
         if file.suffix.lower() in TABLE_SUFFIXES:
-            return _with_table(specimen, read_table(file, voxel_size=size))
+            return _with_own_table(specimen, file, columns)
         stack = read_image(file, scene=scene)
         if scene is not None and (left_out := left_out_scenes(file, scene)):
             note = f"Scenes that are not one 3D stack are left out: {', '.join(left_out)}."
@@ -66,6 +69,19 @@ def _with_image(specimen: Specimen, stack: Stack, channel: int | None) -> Specim
     if channel is None and len(stack.channels) > 1:
         return specimen
     return specimen.with_channel(checked_channel(channel or 0, len(stack.channels)))
+
+
+def _with_own_table(specimen: Specimen, file: Path, columns: StatedColumns) -> Specimen:
+    """Return the specimen with the nuclei of a table that comes without an image."""
+    table, used = read_with_batch_columns(file, specimen.voxel_size, columns)
+    specimen = specimen.replace(source=specimen.source.replace(columns=used))
+    if specimen.voxel_size is None and table.layout.is_in_microns:
+        source = specimen.source.replace(unit=MICRONS)
+        specimen = specimen.replace(voxel_size=table.nuclei.voxel_size, source=source)
+    if columns and not used:
+        note = "It has none of the columns that were given, and was read by its own titles."
+        specimen = specimen.replace(notes=(note,))
+    return _with_table(specimen, table)
 
 
 def _with_table(specimen: Specimen, table: Table) -> Specimen:

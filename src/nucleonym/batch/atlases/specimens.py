@@ -55,7 +55,8 @@ def read_for_training(
     pairs, alone = pair_files(paths, training=True)
     share = len(pairs) / max(len(pairs) + _TABLES_PER_IMAGE * len(alone), 1)
     specimens = []
-    for table, specimen in _each(pairs, reading.voxel_size, portion(on_progress, 0, share)):
+    listener = portion(on_progress, 0, share)
+    for table, specimen in _each(pairs, reading.voxel_size, reading.columns, listener):
         nuclei = specimen.nuclei
         # A project has measured its own masks, which may have been corrected since.
         if (specimen.volume or io.input_kind(table) == "link") and not is_project(table):
@@ -70,11 +71,15 @@ def read_for_training(
 
 
 def read_for_scoring(
-    paths: Sequence[Path], voxel_size: ArrayLike | None = None, *, on_progress: Listener = ignore
+    paths: Sequence[Path],
+    voxel_size: ArrayLike | None = None,
+    *,
+    columns: str = "",
+    on_progress: Listener = ignore,
 ) -> list[NamedSpecimen]:
     """Specimens from files and folders. An image or masks among `paths` goes with its table."""
-    specimens = []
-    for table, specimen in _each(pair_files(paths, training=False)[0], voxel_size, on_progress):
+    specimens, pairs = [], pair_files(paths, training=False)[0]
+    for table, specimen in _each(pairs, voxel_size, columns, on_progress):
         with io.reading(table):
             if (specimen.nuclei.names == "").all():
                 raise InputError("None of its nuclei has a name.")
@@ -83,12 +88,15 @@ def read_for_scoring(
 
 
 def _each(
-    pairs: dict[Path, Path | None], voxel_size: ArrayLike | None, on_progress: Listener
+    pairs: dict[Path, Path | None],
+    voxel_size: ArrayLike | None,
+    columns: str,
+    on_progress: Listener,
 ) -> Iterator[tuple[Path, NamedSpecimen]]:
     for done, (table, title) in enumerate(zip(pairs, _titles(pairs), strict=True)):
         on_progress(Progress("Reading the specimens", done / len(pairs)))
         with io.reading(table):
-            animals = dict(_read_animals(table, voxel_size))
+            animals = dict(_read_animals(table, voxel_size, columns))
         volume = pairs[table]
         title = title if volume is None else f"{volume.name} with {title}"
         for animal, (nuclei, automatic) in animals.items():
@@ -147,7 +155,7 @@ def _animals(specimen: NamedSpecimen) -> list[NamedSpecimen]:
 
 
 def _read_animals(
-    path: Path, voxel_size: ArrayLike | None
+    path: Path, voxel_size: ArrayLike | None, columns: str
 ) -> Iterator[tuple[str, tuple[Nuclei, set[str]]]]:
     """Each animal's nuclei, and those of their names that are as nucleonym gave them."""
     if is_project(path):
@@ -155,7 +163,7 @@ def _read_animals(
         nuclei = now.dropping(now.rejected).nuclei
         yield "", (nuclei, set(nuclei.names[~nuclei.pinned]))
         return
-    table = io.read_table(path, voxel_size=voxel_size)
+    table, _ = io.read_with_batch_columns(path, voxel_size, columns)
     title = next((t for t in table.nuclei.features if t.casefold() in ("animal", "worm")), "")
     values = table.nuclei.features.get(title, np.zeros(len(table.nuclei)))
     animals = np.array([f"{value:g}" if isinstance(value, float) else value for value in values])

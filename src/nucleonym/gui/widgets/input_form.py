@@ -40,7 +40,9 @@ class InputForm(QWidget):
         self.channel_names: tuple[str, ...] = ()
         self._channel_label = QLabel()
         self.call_channel_marker(False)
-        self.sizes = SettingsForm(ReadingSettings, exclude=("labels", "channel", "scene"))
+        self.sizes = SettingsForm(
+            ReadingSettings, exclude=ReadingSettings.model_fields.keys() - {"voxel_size"}
+        )
         self.sizes["voxel_size"].tooltip = (
             "z, y, x in µm, if the layer and its file lack it or have it wrong.\n"
             "Only the proportions matter, and an image shows those by itself."

@@ -1,7 +1,8 @@
 """Reading tables of nuclei."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +12,25 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import naming_file, reading
-from nucleonym.io.tables.columns import HEADER_SEARCH_ROWS, Layout, find_layout, missing_header
+from nucleonym.io.tables.columns import (
+    HEADER_SEARCH_ROWS,
+    Layout,
+    find_layout,
+    has_any_title,
+    missing_header,
+)
 from nucleonym.io.tables.rows import Rows
 from nucleonym.io.tables.sheet import NUMBER, Sheet, split_rows, unescape
 from nucleonym.io.text import read_text
 from nucleonym.io.vaa3d.link import read_link
 from nucleonym.nuclei import Nuclei, as_voxel_size
+from nucleonym.stated_columns import StatedColumns, format_columns, parse_columns
 
 VAA3D_TABLE_SUFFIXES = (".apo", ".ano.txt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".apo", ".marker")
 _SEPARATORS = ",;\t| "
 _HEAD_LENGTH = 2**16
+_Rows = list[list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,25 +84,31 @@ class Table:
                     raise InputError(f"The nuclei in rows {rows} are at the same place.")
 
 
-def read_nuclei(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Nuclei:
+def read_nuclei(
+    path: PathLike, *, voxel_size: ArrayLike | None = None, columns: StatedColumns = ""
+) -> Nuclei:
     """Read the nuclei of a CSV, TSV, xlsx, Vaa3D or VANO table, or of the one in a .ano link file.
 
     Its other columns become `features`. A name that is used twice, and two nuclei at one place,
-    are refused with their rows.
+    are refused with their rows. `columns` says which columns hold what, where their titles are not
+    recognised: `{"z": "Depth", "name": "#1"}`, or the text "z=Depth, name=#1".
     """
-    table = read_table(path, voxel_size=voxel_size)
+    table = read_table(path, voxel_size=voxel_size, columns=columns)
     table.check_names()
     table.check_places()
     return table.nuclei
 
 
-def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
+def read_table(
+    path: PathLike, *, voxel_size: ArrayLike | None = None, columns: StatedColumns = ""
+) -> Table:
     """Read a table whole, with its other columns and rejected rows, for `write_table`."""
-    size = as_voxel_size(voxel_size)
+    size, stated = as_voxel_size(voxel_size), parse_columns(columns)
     with reading(path) as file:
         if file.suffix.lower() == ".ano":
             return read_table(read_link(file).required_table(), voxel_size=size)
-        sheet, layout = _from_workbook(file) if file.suffix.lower() == ".xlsx" else _from_text(file)
+        read = _from_workbook if file.suffix.lower() == ".xlsx" else _from_text
+        sheet, layout = read(file, stated)
         rows = Rows(sheet, layout)
         nuclei = Nuclei.at(
             rows.centres(),
@@ -111,20 +126,68 @@ def read_table(path: PathLike, *, voxel_size: ArrayLike | None = None) -> Table:
         )
 
 
-def detect_layout(text: str, file: Path) -> tuple[str, Layout]:
+def read_with_batch_columns(
+    path: PathLike, voxel_size: ArrayLike | None, columns: StatedColumns
+) -> tuple[Table, str]:
+    """Read one of many tables that `columns` were stated for, and return those that were used.
+
+    A table that has none of them, and whose own titles are recognised, is read by those.
+    """
+    stated = parse_columns(columns)
+    try:
+        return read_table(path, voxel_size=voxel_size, columns=stated), format_columns(stated)
+    except InputError:
+        with suppress(InputError):
+            if any(stated.values()):
+                table = read_table(path, voxel_size=voxel_size)
+                if not has_any_title(table.sheet.rows, stated):
+                    return table, ""
+        raise
+
+
+def first_rows(path: PathLike) -> list[list[str]]:
+    """Return the cells at the top of a table, whether or not its columns are recognised."""
+    with reading(path) as file:
+        if file.suffix.lower() == ".xlsx":
+            from nucleonym.io.tables.workbook import read_sheets
+
+            return _likeliest([sheet.rows for sheet in read_sheets(file, HEADER_SEARCH_ROWS)])
+        return _likeliest([rows for _, rows in _ways_to_split(read_text(file))])
+
+
+def detect_layout(
+    text: str, file: Path, stated: Mapping[str, str] | None = None
+) -> tuple[str, Layout]:
     """The separator under which the start of a text shows a table of nuclei, and its layout."""
-    vaa3d = file.name.lower().endswith(VAA3D_TABLE_SUFFIXES)
+    vaa3d, marker = (
+        file.name.lower().endswith(VAA3D_TABLE_SUFFIXES),
+        file.suffix.lower() == ".marker",
+    )
+    splits: Iterable[tuple[str, _Rows]] = _ways_to_split(text)
+    if stated:  # Columns that are given by number would be found under any separator.
+        splits = sorted(splits, key=lambda split: -_tabularity(split[1]))
+    for separator, rows in splits:
+        layout = find_layout(rows, stated, vaa3d=vaa3d, marker=marker)
+        # Split at spaces, a mere sentence can look like a header.
+        if layout and (separator != " " or any(map(_has_numbers, rows[layout.start :]))):
+            return separator, layout
+    raise missing_header(_likeliest([rows for _, rows in _ways_to_split(text)]), stated or {})
+
+
+def _ways_to_split(text: str) -> Iterator[tuple[str, _Rows]]:
+    """Yield each separator that the start of a text has, with the rows that it gives."""
     head = text[:_HEAD_LENGTH]
-    tried = []
-    for separator in _SEPARATORS:
-        if separator in head:
-            rows = split_rows(head, separator, HEADER_SEARCH_ROWS)
-            layout = find_layout(rows, vaa3d=vaa3d, marker=file.suffix.lower() == ".marker")
-            # Split at spaces, a mere sentence can look like a header.
-            if layout and (separator != " " or any(map(_has_numbers, rows[layout.start :]))):
-                return separator, layout
-            tried.append(rows)
-    raise missing_header(max(tried, key=lambda rows: sum(map(len, rows)), default=[]))
+    for separator in filter(head.__contains__, _SEPARATORS):
+        yield separator, split_rows(head, separator, HEADER_SEARCH_ROWS)
+
+
+def _likeliest(options: list[_Rows]) -> _Rows:
+    return max(options, key=lambda rows: (_tabularity(rows), sum(map(len, rows))), default=[])
+
+
+def _tabularity(rows: _Rows) -> int:
+    """Return the number of cells that are numbers, in rows that have enough for a centre."""
+    return sum(bool(NUMBER.fullmatch(cell)) for row in filter(_has_numbers, rows) for cell in row)
 
 
 def _has_numbers(row: list[str]) -> bool:
@@ -136,13 +199,13 @@ def is_for_vaa3d(file: Path, separator: str, layout: Layout) -> bool:
     return layout.vaa3d and separator == "," and file.suffix.lower() in (".apo", ".txt")
 
 
-def _from_text(file: Path) -> tuple[Sheet, Layout]:
+def _from_text(file: Path, stated: Mapping[str, str]) -> tuple[Sheet, Layout]:
     if file.suffix.lower() == ".xls":  # Fiji gives this name to text, which is read below
         with file.open("rb") as stream:
             if stream.read(4) == b"\xd0\xcf\x11\xe0":
                 raise InputError("Excel's old format cannot be read. Save it as .xlsx or CSV.")
     text = read_text(file)
-    separator, layout = detect_layout(text, file)
+    separator, layout = detect_layout(text, file, stated)
     rows = split_rows(text, separator)
     if not text.endswith(("\n", "\r")) and len(rows) > 1 and 1 < len(rows[-1]) < len(rows[-2]):
         raise InputError(f"The file is cut short: it ends in the middle of row {len(rows)}.")
@@ -152,13 +215,13 @@ def _from_text(file: Path) -> tuple[Sheet, Layout]:
     return Sheet(rows, separator, newline[0] if newline else "\n"), layout
 
 
-def _from_workbook(file: Path) -> tuple[Sheet, Layout]:
+def _from_workbook(file: Path, stated: Mapping[str, str]) -> tuple[Sheet, Layout]:
     from nucleonym.io.tables.workbook import read_sheets
 
     sheets = read_sheets(file)
-    tables = [(sheet, layout) for sheet in sheets if (layout := find_layout(sheet.rows))]
+    tables = [(sheet, layout) for sheet in sheets if (layout := find_layout(sheet.rows, stated))]
     if not tables:
-        raise missing_header(sheets[0].rows if sheets else [])
+        raise missing_header(_likeliest([s.rows[:HEADER_SEARCH_ROWS] for s in sheets]), stated)
     if len(tables) > 1:
         titles = ", ".join(f'"{sheet.title}"' for sheet, _ in tables)
         raise InputError(f"Several sheets hold nuclei ({titles}). Save each as a file of its own.")

@@ -51,6 +51,7 @@ class Rows:
         self.indices = [index for index, out in zip(listed, rejected, strict=True) if not out]
         if not self.indices:
             raise InputError("The table lists no nuclei.")
+        self._check_one_time()
         self._numbers, self.mark = self._parsed()
 
     def names(self) -> list[str]:
@@ -124,6 +125,16 @@ class Rows:
             features[title] = parse_feature(cells, self._separator, mark)
         return features
 
+    def _check_one_time(self) -> None:
+        for column in self.layout.times:
+            if (count := len({cell.strip() for cell in self._cells(column)} - {""})) > 1:
+                title = "".join(self._header[column : column + 1]).strip() or f"#{column + 1}"
+                raise InputError(
+                    f'It is a recording: the column "{title}" has {count:,} time points, and '
+                    "only one can be named at a time. Save the rows of one time point as a table "
+                    'of their own. If that column is not the time, give --columns "t=".'
+                )
+
     def _parsed(self) -> tuple[dict[str, np.ndarray], str]:
         """The columns of numbers, read together so that any of them can show the decimal mark."""
         layout, count = self.layout, len(self.indices)
@@ -180,7 +191,7 @@ class Rows:
         if self._sheet.workbook or layout.marker or not listed:
             return
         width = len(self._header)
-        if layout.vaa3d:
+        if layout.vaa3d or layout.header is None:
             width = max(width, Counter(len(rows[index]) for index in listed).most_common(1)[0][0])
         for index in listed:
             if len(rows[index]) > width and "".join(rows[index][width:]).strip():

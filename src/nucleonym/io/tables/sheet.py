@@ -15,6 +15,7 @@ from nucleonym.io.text import write_text
 
 NUMBER = re.compile(r" *[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)? *")
 _FORMULA = re.compile(r"""['"\s]*[-=+@]|'*[\t\r]""")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*\w*\s*")  # of Markdown, as around a table from a chat
 # Spreadsheets split on whichever of these their settings name, not only on the file's own.
 _NEEDS_QUOTES = re.compile('[,;\t|"\r\n]')
 
@@ -34,6 +35,8 @@ class Sheet:
 
 def split_rows(text: str, separator: str, count: int | None = None) -> list[list[str]]:
     """The cells of all rows or, forgiving a text that is cut off, of the first `count`."""
+    if (trimmed := text.rstrip()).endswith("```"):  # It may follow the last cell on its line.
+        text = trimmed.rstrip("`")
     if separator == " ":  # any run of spaces, with none before the first cell
         text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(" +", " ", text))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=count is None)
@@ -41,11 +44,15 @@ def split_rows(text: str, separator: str, count: int | None = None) -> list[list
 
 
 def limited(rows: Iterable[list[str]]) -> list[list[str]]:
-    """The rows, or an InputError as soon as one cannot be split or there are too many."""
+    """Return the rows, with a Markdown fence as an empty one.
+
+    An InputError is raised as soon as a row cannot be split, or there are too many.
+    """
     taken, filled, cells = [], 0, 0
     try:
         for row in rows:
-            taken.append(row)
+            is_fence = row and _FENCE.fullmatch(row[0]) and not "".join(row[1:]).strip()
+            taken.append([] if is_fence else row)
             filled += any(row)  # Excel may add a million empty ones
             cells += len(row) or 1
             if filled > MAX_ROWS or cells > MAX_CELLS:

@@ -64,7 +64,12 @@ def write_table(table: Table, path: PathLike) -> None:
 
 def table_of(nuclei: Nuclei, source: Table | PathLike | None, *, vaa3d: bool) -> Table:
     table = source if source is None or isinstance(source, Table) else read_table(source)
-    if table is None or table.layout.marker:  # which has no columns of its own to keep
+    # Without a header, only Vaa3D's rows have a place for names and pins.
+    if (
+        table is None
+        or table.layout.marker
+        or (table.layout.header is None and not table.layout.vaa3d)
+    ):
         return new_table(nuclei, vaa3d=vaa3d)
     return with_nuclei(table, nuclei)
 

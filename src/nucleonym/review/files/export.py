@@ -110,7 +110,7 @@ def _write_vano(review: Review, path: Path, _: Path) -> None:
 
     from nucleonym.review.straightened import lies_straight, straightened
 
-    annotation, original = review.annotation, _original_table(review.source)
+    annotation, original = review.annotation, _original_file(review.source)
     is_from_vano = original is not None and original.suffix.lower() == ".ano"
     if is_from_vano or not annotation.fitted or lies_straight(annotation):
         channels = list(review.specimen.channels) if review.specimen else []
@@ -118,7 +118,8 @@ def _write_vano(review: Review, path: Path, _: Path) -> None:
     else:
         nuclei, channels, labels = straightened(review)
         nuclei = nuclei.replace(centres=nuclei.centres.clip(0))
-    io.write_vano(path, nuclei, np.stack(channels) if channels else None, labels, original)
+    source = original if is_from_vano else _original_table(review.source)
+    io.write_vano(path, nuclei, np.stack(channels) if channels else None, labels, source)
 
 
 def _write_table(review: Review, path: Path, _: Path) -> None:
@@ -131,12 +132,17 @@ def _write_table(review: Review, path: Path, _: Path) -> None:
     io.write_nuclei(annotation.nuclei, path, _original_table(review.source), added)
 
 
-def _original_table(source: Source) -> Path | None:
+def _original_table(source: Source) -> io.Table | None:
+    path = _original_file(source)
+    return None if path is None else io.read_table(path, columns=source.columns)
+
+
+def _original_file(source: Source) -> Path | None:
     """Return the table or VANO link that was named, if it still holds the same specimen."""
     path = source.path
     if path is not None and path.suffix.lower() in (*io.TABLE_SUFFIXES, ".ano"):
         with suppress(InputError):
-            specimen = io.read_specimen(path)
+            specimen = io.read_specimen(path, columns=source.columns)
             if specimen.nuclei is not None and specimen.matching(source.fingerprint):
                 return path
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -27,6 +28,7 @@ class SourceLink(BaseModel):
     channel_name: str = ""
     unit: str = ""
     fingerprint: str = ""
+    columns: str = ""
     animal: int | None = None
     z_reversed: bool = False
 
@@ -65,7 +67,8 @@ def attach_if_own(review: Review, specimen: Specimen) -> bool:
 def load_specimen(review: Review, path: PathLike) -> None:
     """Read a review's image from `path`, whichever scene and channel it now is there."""
     scenes = sorted(io.stack_scenes(path), key=lambda scene: scene != review.source.scene)
-    if not any(attach_if_own(review, io.read_specimen(path, scene=scene)) for scene in scenes):
+    read = partial(io.read_specimen, path, columns=review.source.columns)
+    if not any(attach_if_own(review, read(scene=scene)) for scene in scenes):
         name = Path(path).name
         raise InputError(f"{name} does not hold the data that these names were given on.")
 
