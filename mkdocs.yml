@@ -32,6 +32,7 @@ nav:
       - methods/heads.md
       - methods/posture.md
       - methods/fields.md
+      - methods/measurement.md
       - methods/comparison.md
       - methods/solver.md
       - methods/tubes.md
