@@ -23,7 +23,7 @@ _MOST_STEPS = 6  # of each size, while a shift is refined
 _TRIED, _WITNESSES = 3, 32  # the most shifts, and the most nuclei on which each is tried
 _DIMMEST = 0.4  # of a witness, against the brighter ones
 _FEWEST_CENTRED, _LEAST_LEAD = 4, 2  # witnesses, in all and over those of any other shift
-_RIVAL_FILL = 0.55  # of the light in the best shift's witnesses
+_RIVAL_FILL = 0.75  # of the light in the best shift's witnesses
 # These are shares of a witness's level.
 _LEAST_FILL = 0.7  # in its darker voxels
 _LEAST_DROP = 0.1  # when it is moved aside
@@ -118,7 +118,8 @@ class _Witnesses:
 
     def trial(self, shift: np.ndarray, radius: np.ndarray) -> _Trial:
         """Count how many of them this shift centres."""
-        levels = self._levels(shift + _CROSS * _steps(_ASIDE * radius))
+        # A nucleus halfway between two slices is as bright one step aside.
+        levels = self._levels(shift + _CROSS * _steps(_ASIDE * radius).clip(2))
         at, aside = levels[:, 0], levels[:, 1:].max(axis=1)
         is_centred = at - aside > np.maximum(_LEAST_DROP * at, self.noise / 2)
         is_centred &= self.fill > _LEAST_FILL * at
