@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 import nucleonym as nn
 from benchmarks.common import print_table, run_parts, sample, train_atlas, worms
 from benchmarks.images import WITHIN, ada, aha
+from benchmarks.reporters import Stage
 from nucleonym import batch, measurement
 from nucleonym.simulation import simulate_worm
 
@@ -23,40 +23,6 @@ REPORTERS = {
     "15% dim": (0.15, 30, 0.5),
     "30% over a hundredfold range": (0.3, 100, 1.15),
 }
-BLUR = (2.5, 1.3, 1.3)  # voxels of 0.12 µm
-
-
-def nuclear_regions(stain, centres):
-    """The stained voxels around each centre, numbered from 1. They owe nothing to our masks."""
-    smooth = ndimage.gaussian_filter(stain, 1.5, output=np.float32)
-    voxels = np.argwhere(smooth > 12)
-    distances, rows = KDTree(centres).query(voxels, distance_upper_bound=11)
-    voxels, rows = voxels[np.isfinite(distances)], rows[np.isfinite(distances)]
-    values = smooth[tuple(voxels.T)]
-    peaks = ndimage.maximum(values, rows, np.arange(len(centres)))
-    regions = np.zeros(stain.shape, np.uint16)
-    regions[tuple(voxels.T)] = np.where(values > 0.55 * peaks[rows], rows + 1, 0)
-    return regions
-
-
-def autofluorescence(shape, centres):
-    """Of 20 to 40 photons within a tube around a straight worm's nuclei, and none outside."""
-    along = np.arange(shape[2])
-    weights = np.exp(-0.5 * ((along[:, None] - centres[:, 2]) / 50) ** 2) + 1e-12
-    weights /= weights.sum(axis=1, keepdims=True)
-    middle = weights @ centres[:, :2]
-    radii = 9 + 1.6 * np.sqrt(weights @ centres[:, :2] ** 2 - middle**2)
-    z, y = ((np.arange(shape[a])[:, None] - middle[:, a]) / radii[:, a] for a in (0, 1))
-    depth = 1.1 - np.hypot(z[:, None], y[None], dtype=np.float32)
-    return (8 * depth).clip(0, 1) * (30 + 10 * np.sin(along / 200, dtype=np.float32))
-
-
-def photographed(regions, glow, levels, rng):
-    """Blurred, over the body's autofluorescence and a camera's offset, with shot and read noise."""
-    light = np.append(0, levels).astype(np.float32)[regions]
-    light = ndimage.gaussian_filter(light, BLUR) + glow
-    noise = rng.standard_normal(light.shape, np.float32)
-    return (100 + light + noise * np.sqrt(light + 9)).round().astype(np.uint16)
 
 
 def stacks():
@@ -75,12 +41,12 @@ def call_rows():
         result = nn.annotate_image(stain)
         nuclei = result.nuclei
         centres = nuclei.centres if centres is None else centres
-        regions, glow = nuclear_regions(stain, centres), autofluorescence(stain.shape, centres)
+        stage = Stage(stain, centres)
         distances, true_rows = KDTree(centres).query(nuclei.centres)
         for share, median, spread in REPORTERS.values():
             levels = rng.lognormal(np.log(median), spread, len(centres))
             levels *= rng.random(len(centres)) < share
-            channel = photographed(regions, glow, levels, rng)
+            channel = stage.photographed(stage.nuclear(levels), rng, stage.autofluorescence())
             [measured] = measurement.measure_intensities(nuclei, result.masks, [channel])
             is_on = (levels[true_rows] > 0) & (distances < WITHIN)
             called = measured.on == 1
