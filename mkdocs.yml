@@ -25,6 +25,7 @@ nav:
       - reference/commands.md
       - reference/python.md
   - Methods:
+      - methods/stacks.md
       - methods/detection.md
       - methods/naming.md
       - methods/verdict.md
@@ -42,6 +43,7 @@ nav:
       - benchmarks/verdict.md
       - benchmarks/postures.md
       - benchmarks/paper.md
+      - benchmarks/stacks.md
       - benchmarks/detection.md
       - benchmarks/review.md
       - benchmarks/heads.md

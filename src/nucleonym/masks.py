@@ -104,8 +104,16 @@ class Masks:
 
     def moved(self, offset: ArrayLike, shape: tuple[int, ...]) -> Masks:
         """Shifted by whole voxels into a stack of this shape, less what falls outside it."""
+        return self._moved_by_slice(np.broadcast_to(offset, (self.shape[0], len(shape))), shape)
+
+    def with_slices_moved(self, offsets: np.ndarray) -> Masks:
+        """Return the masks with each slice shifted by its row of (slices, 2) whole y and x."""
+        return self._moved_by_slice(np.pad(offsets, [(0, 0), (1, 0)]), self.shape)
+
+    def _moved_by_slice(self, offsets: np.ndarray, shape: tuple[int, ...]) -> Masks:
         ids, starts, lengths = self._rows()
-        places = self.coordinates(starts) + offset
+        places = self.coordinates(starts)
+        places += offsets[places[:, 0]]
         stops = (places[:, -1] + lengths).clip(max=shape[-1])
         places[:, -1] = places[:, -1].clip(0)
         lengths = stops - places[:, -1]

@@ -290,7 +290,10 @@ def _beside(animals: Sequence[Annotation], left_out: Sequence[LeftOut]) -> list[
 
 
 def _measured(result: Annotation, specimen: Specimen) -> Annotation:
-    nuclei, channels = measurement.measure_channels(result.nuclei, result.masks, specimen)
+    photometer = measurement.Photometer(specimen.channels, result.slice_shifts)
+    nuclei, channels = measurement.measure_channels(
+        result.nuclei, result.masks, specimen, photometer=photometer
+    )
     notes = result.notes + measurement.channel_notes(nuclei, channels)
     if specimen.masks is not None and result.masks is not None:
         notes += detection.alignment_notes(nuclei, result.masks, specimen.channels)

@@ -17,6 +17,8 @@ from .masks import snap as snap
 from .measurement import as_volume as as_volume
 from .measurement import measure_masks as measure_masks
 from .preparation import prepare as prepare
+from .registration import find_slice_shifts as find_slice_shifts
+from .registration import register as register
 from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities
 from .selection import thin as thin

@@ -11,7 +11,9 @@ from nucleonym import io, measurement
 from nucleonym.errors import InputError
 from nucleonym.figures.anatomy import AXES, VIEWS, Anatomy, own_anatomy, to_anatomy
 from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.registered import in_register
 from nucleonym.posture import Straightening
+from nucleonym.slice_shifts import image_in_register
 from nucleonym.specimen import Specimen
 
 _BODY_MARGIN = 1.2  # in spacings beyond the outermost nuclei
@@ -50,6 +52,7 @@ def project(
 
     Around a slender body the image is left out, since other animals or its own coils may lie there.
     """
+    slices, annotation = annotation.slice_shifts, in_register(annotation)
     body, stack = own_anatomy(annotation), Straightening.of(annotation.posture)
     scales = np.diag(to_anatomy(annotation)[::-1])[::-1]  # for z, y and x
     places = {
@@ -77,7 +80,7 @@ def project(
             annotation, title
         )
         shifted = replace(stack, posture=replace(stack.posture, centres=centres))
-        straight = shifted.image(by_title[title]).astype(np.float32)
+        straight = shifted.image(image_in_register(by_title[title], slices)).astype(np.float32)
         straight[hidden] = np.nan
         for axis, view in enumerate(VIEWS):
             views[view].channels[title] = np.fmax.reduce(straight, axis=axis)

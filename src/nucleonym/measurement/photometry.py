@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from nucleonym.measurement.saturation import saturated_shares
 from nucleonym.measurement.shift import find_cytoplasm_shift, find_shift
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.slice_shifts import SliceShifts, image_in_register
 
 _STAINED = 0.6  # the share of the nuclei that a stain lights, at the least
 _FEW_EDITS = 0.05  # as a share of the masks
@@ -46,6 +48,8 @@ class Photometer:
     """
 
     channels: Sequence[np.ndarray] | np.ndarray
+    slice_shifts: SliceShifts | None = None
+    """Set if the slices are out of register. The channels are then read in register."""
     _shifts: dict[int, Shift] = field(default_factory=dict)
     _shifted_against: Masks | None = None
 
@@ -67,6 +71,8 @@ class Photometer:
         for image in self.channels:
             if image.shape != masks.shape:
                 raise InputError(f"The image has the shape {image.shape}, its masks {masks.shape}.")
+        if (slices := self.slice_shifts) is not None:
+            nuclei, masks = slices.nuclei_in_register(nuclei), slices.masks_in_register(masks)
         earlier = self._shifted_against
         if earlier is None or len(masks.differing(earlier)) > _FEW_EDITS * len(earlier.runs):
             self._shifts, self._shifted_against = {}, masks
@@ -79,6 +85,10 @@ class Photometer:
                 columns[number][:, has_mask], facts[number] = found
         return [Measurement(Intensities(*v), fact) for v, fact in zip(columns, facts, strict=True)]
 
+    @cached_property
+    def _in_register(self) -> list[np.ndarray]:
+        return [image_in_register(image, self.slice_shifts) for image in self.channels]
+
     def _measure(
         self, probes: Probes, stain: int | None, has_given_masks: bool, on_progress: Listener
     ) -> dict[int, Measurement]:
@@ -86,7 +96,7 @@ class Photometer:
         control = None
         for done, number in enumerate(sorted(range(len(self.channels)), key=lambda n: n != stain)):
             on_progress(Progress("Measuring intensities", done / len(self.channels)))
-            signal = signal_of(self.channels[number])
+            signal = signal_of(self._in_register[number])
             readings = read(signal, probes)
             if number == stain:
                 found[number] = _levels(readings, readings, probes, is_stain=True)

@@ -21,6 +21,7 @@ from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.loop.turns import run_loop
 from nucleonym.naming.near_edits import solve_near_edits
 from nucleonym.naming.pose.search import find_pose
+from nucleonym.naming.registered import in_file, in_register
 from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.specimens import annotate_specimen
 from nucleonym.naming.target import Target
@@ -148,6 +149,19 @@ def solve_again(
     Otherwise, if `previous` is an edit of the solved result `unedited`, only what the edit bears on
     changes.
     """
+    if previous is not None and (shifts := previous.slice_shifts) is not None:
+        solved = solve_again(
+            shifts.nuclei_in_register(nuclei),
+            atlas,
+            settings,
+            absent,
+            previous=in_register(replace(previous, masks=None)),
+            unedited=unedited and in_register(replace(unedited, masks=None)),
+            on_progress=on_progress,
+        )
+        unmoved = solved.nuclei.replace(centres=nuclei.centres)
+        of_the_run = {field: getattr(previous, field) for field in _OF_THE_RUN}
+        return replace(in_file(solved, shifts), nuclei=unmoved, **of_the_run)
     settings = settings or Settings()
     naming = settings.naming.model_copy(update={"method": "auto"})
     unscored = np.isnan(nuclei.scores)

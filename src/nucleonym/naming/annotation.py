@@ -18,6 +18,7 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture
 from nucleonym.progress import Iteration
 from nucleonym.settings import Settings
+from nucleonym.slice_shifts import SliceShifts
 from nucleonym.specimen import Source
 
 ALTERNATIVES = 4
@@ -73,6 +74,11 @@ class Annotation:
     def labels(self) -> np.ndarray | None:
         """The masks as an array, numbered by id; None when the input was points."""
         return None if self.masks is None else self.masks.to_array()
+
+    @property
+    def slice_shifts(self) -> SliceShifts | None:
+        """How the image's slices were registered; None if they were taken as they are."""
+        return self.transform.slice_shifts
 
     @property
     def fitted(self) -> bool:

@@ -16,10 +16,12 @@ from nucleonym.naming.inputs.found import FoundNuclei
 from nucleonym.naming.inputs.given import GivenNuclei
 from nucleonym.naming.pose.view import beyond_frame
 from nucleonym.naming.pose.windows import body_radius
+from nucleonym.naming.registered import in_file, left_out_in_file
 from nucleonym.naming.target import Target
 from nucleonym.naming.verdict.judgement import Refusal, check_nuclei, dismissal, judge, poor_fit
 from nucleonym.progress import Listener, Progress, ignore, portion, side_by_side
 from nucleonym.settings import Settings
+from nucleonym.slice_shifts import SliceShifts
 from nucleonym.specimen import Specimen
 
 Inputs = FoundNuclei | GivenNuclei
@@ -35,21 +37,22 @@ def annotate_specimen(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> Annotation:
     """Name a specimen's masks, or else its table, or else its image, as one animal."""
-    specimen, inputs = _inputs(specimen, atlas, settings, on_progress)
+    given_midline = specimen.midline
+    specimen, inputs, shifts = _inputs(specimen, atlas, settings, on_progress)
     rows = np.arange(len(inputs.nuclei))
     on_progress(Progress("Finding the body axes", inputs.shares[0]))
     verdict = judge(replace(inputs.target(rows), midline=specimen.midline))
     if isinstance(verdict, Refusal):
         raise _refusal(verdict.finding, inputs)
     [result] = _named([Body(rows, verdict)], True, specimen, inputs, on_progress)
-    return replace(result, given_midline=specimen.midline)
+    return replace(in_file(result, shifts), given_midline=given_midline)
 
 
 def annotate_animals(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> list[Annotation]:
     """Name each animal in a specimen, from the top to the bottom, and list what is left out."""
-    specimen, inputs = _inputs(specimen, atlas, settings, on_progress)
+    specimen, inputs, shifts = _inputs(specimen, atlas, settings, on_progress)
     searching = portion(portion(on_progress, *inputs.shares), 0, _SEARCHING)
     selection = Selection(inputs.nuclei, atlas, inputs.target, searching)
     animals = selection.animals()
@@ -60,12 +63,17 @@ def annotate_animals(
     places = [middle_of(inputs.nuclei.centres[animal.rows]) for animal in animals]
     numbers = _numbers(places + [o.centre for o in left_out if o.centre and o.kind == "unresolved"])
     listed = tuple(
-        replace(o, animal=numbers.get(o.centre), scene=specimen.source.scene) for o in left_out
+        replace(
+            left_out_in_file(o, shifts), animal=numbers.get(o.centre), scene=specimen.source.scene
+        )
+        for o in left_out
     )
     if not animals:
         largest = sorted(listed, key=lambda part: -part.count)[:_MOST_REASONS]
         raise _refusal(" ".join(map(str, largest)), inputs, listed)
-    results = _named(animals, not numbers, specimen, inputs, on_progress)
+    results = [
+        in_file(r, shifts) for r in _named(animals, not numbers, specimen, inputs, on_progress)
+    ]
     numbered = (
         replace(result, source=result.source.replace(animal=numbers.get(place)), left_out=listed)
         for place, result in zip(places, results, strict=True)
@@ -82,30 +90,33 @@ def annotate_animal_along(
     on_progress: Listener = ignore,
 ) -> Annotation:
     """Name the animal along a (k, 3) or (k, 2) midline. `specimen.source.animal` is its number."""
-    specimen, inputs = _inputs(specimen, atlas, settings, on_progress)
+    specimen, inputs, shifts = _inputs(specimen, atlas, settings, on_progress)
     nuclei, line = inputs.nuclei, midline
     if len(nuclei) < 2:
         raise poor_fit("There are no nuclei along this midline.")
     if midline.shape[1] == 2:
         size, radius = nuclei.voxel_size, body_radius(atlas, nuclei.physical)
         line = posture.with_depth(midline * size[1:], nuclei.physical, radius) / size
+    elif shifts is not None:
+        line = shifts.points_in_register(midline)
     body = Selection(nuclei, atlas, inputs.target, ignore).along(line)
     if isinstance(body, Refusal):
         raise poor_fit(body.finding)
     alone = specimen.source.animal is None and len(body.rows) > len(nuclei) / 2
     [result] = _named([body], alone, specimen, inputs, on_progress)
-    return replace(result, given_midline=midline)
+    return replace(in_file(result, shifts), given_midline=midline)
 
 
 def _inputs(
     specimen: Specimen, atlas: Atlas, settings: Settings, on_progress: Listener
-) -> tuple[Specimen, Inputs]:
-    specimen = detection.interpret(specimen)
+) -> tuple[Specimen, Inputs, SliceShifts | None]:
+    """Return the specimen with its slices in register, its nuclei there, and any shifts."""
+    specimen, shifts = detection.register(detection.interpret(specimen))
     _check_pins(specimen, atlas)
     kind = FoundNuclei if specimen.masks is None and specimen.nuclei is None else GivenNuclei
     inputs = kind(specimen, atlas, settings, on_progress)
     check_nuclei(inputs.nuclei.centres)
-    return specimen, inputs
+    return specimen, inputs, shifts
 
 
 def _named(

@@ -12,6 +12,7 @@ from nucleonym.atlas.alignment import fit_affine, fit_affine_robustly, transform
 from nucleonym.atlas.straightening import fit_posture
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture, refit_posture
+from nucleonym.slice_shifts import SliceShifts
 
 _STRAIGHT = 0.6  # spacings from an affine map, within which a body needs no posture
 
@@ -23,6 +24,8 @@ class Transform:
     affine: np.ndarray
     """(4, 4) into the straightened coordinates of `warp`, or else into the input's."""
     warp: Posture | None = None
+    slice_shifts: SliceShifts | None = None
+    """Set if the above lead into a registered copy of the input. Only a finished result has it."""
 
     @classmethod
     def from_names(cls, atlas: Atlas, names: np.ndarray, nuclei: Nuclei) -> Transform:
@@ -44,11 +47,13 @@ class Transform:
 
     def to_input(self, points: np.ndarray) -> np.ndarray:
         """Return (..., 3) points of the atlas in the input's coordinates."""
-        straight = transform(self.affine, points)
-        return straight if self.warp is None else self.warp.to_input(straight)
+        posed = self._posed(points)
+        return posed if self.slice_shifts is None else self.slice_shifts.points_in_file(posed)
 
     def to_atlas(self, points: np.ndarray) -> np.ndarray:
         """Return (..., 3) points of the input in the atlas's coordinates."""
+        if self.slice_shifts is not None:
+            points = self.slice_shifts.points_in_register(points)
         straight = points if self.warp is None else self.warp.from_input(points)
         return transform(self._inverse, straight)
 
@@ -57,7 +62,7 @@ class Transform:
         if self.warp is None:
             return np.broadcast_to(self.affine[:3, :3], (len(points), 3, 3))
         step = self.warp.step / np.linalg.norm(self.affine[:3, 2]) / 2
-        ahead, behind = (self.to_input(points[:, None] + s * np.eye(3)) for s in (step, -step))
+        ahead, behind = (self._posed(points[:, None] + s * np.eye(3)) for s in (step, -step))
         return (ahead - behind).mT / (2 * step)
 
     def scale(self, points: np.ndarray, voxel_size: np.ndarray) -> float:
@@ -96,6 +101,10 @@ class Transform:
         affine = fit_affine(points, self.to_input(points), np.ones(len(points)))
         errors = np.linalg.norm(self.to_atlas(transform(affine, points)) - points, axis=1)
         return Transform(affine) if np.quantile(errors, 0.95) < _STRAIGHT * spacing else self
+
+    def _posed(self, points: np.ndarray) -> np.ndarray:
+        straight = transform(self.affine, points)
+        return straight if self.warp is None else self.warp.to_input(straight)
 
     @cached_property
     def _determinant(self) -> float:

@@ -8,6 +8,7 @@ from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import ALTERNATIVES, Annotation
 from nucleonym.naming.inputs.given import GivenNuclei, with_colours
+from nucleonym.naming.registered import in_file
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
@@ -19,6 +20,7 @@ def segment_specimen(
     specimen: Specimen, atlas: Atlas, settings: Settings, *, on_progress: Listener = ignore
 ) -> Annotation:
     """Return the nuclei of a specimen's masks, or else of its table, or else of its image alone."""
+    specimen, shifts = detection.register(specimen)
     if specimen.masks is None and specimen.nuclei is None:
         masks, nuclei, notes = _detected(specimen, settings, on_progress)
         nuclei = with_colours(nuclei, specimen, atlas, settings)
@@ -29,7 +31,7 @@ def segment_specimen(
         raise InputError(
             "There are no nuclei to review." if not len(nuclei) else "There is only one nucleus."
         )
-    return Annotation(
+    result = Annotation(
         nuclei=nuclei,
         confidence=nuclei.pinned.astype(float),
         alternatives=np.full((len(nuclei), ALTERNATIVES), "", object),
@@ -43,6 +45,7 @@ def segment_specimen(
         source=specimen.source,
         notes=specimen.notes + notes,
     )
+    return in_file(result, shifts)
 
 
 def _detected(

@@ -337,8 +337,9 @@ class Review:
     def _measured(self, now: Snapshot) -> Snapshot:
         if self.specimen is None:
             return now
-        if self._photometer.channels is not self.specimen.channels:
-            self._photometer = measurement.Photometer(self.specimen.channels)
+        channels, shifts = self.specimen.channels, now.annotation.slice_shifts
+        if self._photometer.channels is not channels or self._photometer.slice_shifts != shifts:
+            self._photometer = measurement.Photometer(channels, shifts)
         measured = measurement.measure_channels(
             now.nuclei,
             now.masks,

@@ -13,6 +13,7 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.review import call_edits, name_edits
 from nucleonym.review.correspondence import renumbered_masks
 from nucleonym.review.snapshot import Snapshot
+from nucleonym.slice_shifts import image_in_register
 
 # In typical radii. Real nuclei lie at least one radius apart.
 _SAME_PLACE = 0.4
@@ -27,10 +28,10 @@ def add(now: Snapshot, point: ArrayLike, image: np.ndarray | None, id: int) -> S
     inside = None
     if image is not None:
         _require_inside(centre, image.shape)
-        found, box, mask = detection.snap(image, centre, new.voxel_size, now.radius)
+        found, voxels = _snapped(now, image, centre)
         # A bright neighbour draws the ellipsoid to itself, and that one is there already.
-        if (now.distances(found.centres[0]) > _SAME_NUCLEUS * now.radius).all() and mask.any():
-            inside = np.argwhere(mask) + [side.start for side in box]
+        if (now.distances(found.centres[0]) > _SAME_NUCLEUS * now.radius).all() and len(voxels):
+            inside = voxels
             # The user vouches for it, however faint it is.
             new = found.replace(scores=new.scores)
     if now.masks is None:
@@ -39,6 +40,18 @@ def add(now: Snapshot, point: ArrayLike, image: np.ndarray | None, id: int) -> S
         new = new.replace(radii=np.full((1, 3), now.radius))
         inside = _ball(centre, now.radius / new.voxel_size)
     return _placing(_claiming(now, id, new.centres[0], inside), new.replace(ids=np.array([id])))
+
+
+def _snapped(now: Snapshot, image: np.ndarray, centre: np.ndarray) -> tuple[Nuclei, np.ndarray]:
+    """Return the image's best ellipsoid at a place, and the (k, 3) voxels of its mask."""
+    if (shifts := now.annotation.slice_shifts) is not None:
+        image, centre = image_in_register(image, shifts), shifts.points_in_register(centre)
+    found, box, mask = detection.snap(image, centre, now.nuclei.voxel_size, now.radius)
+    voxels = np.argwhere(mask) + [side.start for side in box]
+    if shifts is None:
+        return found, voxels
+    voxels[:, 1:] += np.array(shifts.offsets)[voxels[:, 0]]
+    return shifts.nuclei_in_file(found), voxels
 
 
 def delete(now: Snapshot, ids: set[int]) -> Snapshot:

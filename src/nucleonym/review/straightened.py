@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.registered import in_register
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Straightening
 from nucleonym.review.model import Review
+from nucleonym.slice_shifts import image_in_register
 
 
 class Straightened(NamedTuple):
@@ -20,12 +22,12 @@ class Straightened(NamedTuple):
 
 def straightened(review: Review) -> Straightened:
     """The corrected nuclei, their masks, and every channel that is at hand."""
-    annotation = review.annotation
+    annotation, shifts = in_register(review.annotation), review.annotation.slice_shifts
     straightening, masks = Straightening.of(annotation.posture), annotation.masks
     channels = review.specimen.channels if review.specimen else ()
     return Straightened(
         straightening.nuclei(annotation.nuclei),
-        [straightening.image(channel) for channel in channels],
+        [straightening.image(image_in_register(channel, shifts)) for channel in channels],
         None if masks is None else straightening.labels(masks),
     )
 

@@ -20,6 +20,7 @@ from nucleonym.archives import pack_array, read_members
 from nucleonym.batch.gallery.sampling import SIDE, Sections, sample
 from nucleonym.naming.annotation import Annotation
 from nucleonym.review.snapshot import Item
+from nucleonym.slice_shifts import image_in_register
 from nucleonym.specimen import Specimen
 
 Place = tuple[float, ...]
@@ -137,9 +138,11 @@ def _cut(
     thresholds = [_typical(measured[t].threshold) if t in measured else 0.0 for t in titles]
     greys = np.empty((len(sections.items), SIDE, len(titles), SIDE), np.uint8)
     ranges = np.empty((len(sections.items), len(titles), 2), "<f4")
+    slices = annotation.slice_shifts
+    centres = slices.points_in_register(sections.centres) if slices else sections.centres
     for number, (title, channel) in enumerate(zip(titles, specimen.channels, strict=True)):
         shift = annotation.channels.get(title, measurement.Channel()).shift
-        crops = sample(channel, sections.centres + shift, sections.steps)
+        crops = sample(image_in_register(channel, slices), centres + shift, sections.steps)
         greys[:, :, number], ranges[:, number] = _as_bytes(crops)
 
     members = {_RANGES: ranges.tobytes()}

@@ -31,6 +31,7 @@ from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.progress import Listener, portion
 from nucleonym.settings import DetectionSettings
+from nucleonym.slice_shifts import image_in_register
 from nucleonym.specimen import Specimen
 
 
@@ -88,11 +89,16 @@ def _find(
         specimen = load()
         if specimen.image is None or specimen.masks is not None:
             raise InputError(f"{name} holds masks, which Segment and name takes as they are.")
+        shifts = detection.find_slice_shifts(specimen.image)
         evidence = detection.prepare(
-            specimen.image, specimen.voxel_size, settings, on_progress=portion(report, 0, 0.3)
+            image_in_register(specimen.image, shifts),
+            specimen.voxel_size,
+            settings,
+            on_progress=portion(report, 0, 0.3),
         )
         hypotheses = detection.find_hypotheses(evidence, on_progress=portion(report, 0.3, 1))
         hypotheses = best_first(hypotheses)
+        hypotheses = shifts.nuclei_in_file(hypotheses) if shifts else hypotheses
     layers = [Layer.create(*data) for data in hypothesis_layers(hypotheses, f"{name} hypotheses")]
     searched = specimen.replace(hypotheses=hypotheses)
     layers[-1].metadata[SEARCH_KEY] = HypothesisSearch(searched, evidence.radius, id)

@@ -25,6 +25,7 @@ from nucleonym.review.files.source_link import SourceLink
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.settings import Settings
+from nucleonym.slice_shifts import SliceShifts
 
 VERSION = 3  # Version 2 had no thresholds or marks, and its readers would silently drop them.
 MANIFEST = "project.json"
@@ -105,6 +106,7 @@ class Manifest(_AboutEdits, _AboutNaming):
     title: str
     source: SourceLink
     given_midline: list[list[float]] | None = None
+    slice_shifts: SliceShifts | None = None
     features: list[str] = []
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
 
@@ -123,6 +125,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         title=review.title,
         source=SourceLink.of(review.source, folder),
         given_midline=None if (line := annotation.given_midline) is None else line.tolist(),
+        slice_shifts=annotation.slice_shifts,
         features=list(now.nuclei.features),
         shape=now.masks.shape if now.masks else None,
         **_fields(_AboutNaming, annotation),
@@ -158,6 +161,9 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
     manifest = Manifest.model_validate(
         _from_version_1(fields, members) if fields["version"] == 1 else fields
     )
+    shifts, shape = manifest.slice_shifts, manifest.shape
+    if shifts and not (shape and len(shifts.offsets) == shape[0] and shifts.depth > 0):
+        raise ValueError("the shifts are not those of the stack's slices")
     atlas = atlas or Atlas.load(io.BytesIO(members[ATLAS]))
     features = {f"feature-{number}": ("n",) for number in range(len(manifest.features))}
     shapes = _NUCLEI | _ANNOTATION | _OTHERS | features
@@ -166,7 +172,7 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
     turns = zip(arrays["energies"].tolist(), arrays["positions"], strict=True)
     annotation = Annotation(
         nuclei=Nuclei.at(**{name: arrays[name] for name in _NUCLEI}, features=columns),
-        transform=Transform(arrays["affine"], _posture(members)),
+        transform=Transform(arrays["affine"], _posture(members), manifest.slice_shifts),
         source=manifest.source.source(folder),
         given_midline=np.array(line) if (line := manifest.given_midline) else None,
         masks=None if manifest.shape is None else _masks(members, manifest.shape),
