@@ -13,7 +13,6 @@ from nucleonym.animal_numbers import KnownAnimal, recognise, stable_numbers
 from nucleonym.atlas import Atlas
 from nucleonym.compiled import in_threads
 from nucleonym.errors import InputError, PoorFitError
-from nucleonym.files import PathLike
 from nucleonym.left_out import LeftOut
 from nucleonym.naming.annotation import Annotation
 from nucleonym.nuclei import as_voxel_size
@@ -47,7 +46,7 @@ class SceneResult:
 
 
 def annotate(
-    source: PathLike | Specimen,
+    source: io.Files | Specimen,
     atlas: Atlas | None = None,
     settings: Settings | None = None,
     *,
@@ -56,7 +55,8 @@ def annotate(
     """Name the nuclei of an image, masks, a table of centres or a VANO link.
 
     Args:
-        source: a file, a folder of slices, or a `Specimen`.
+        source: a file, a folder of slices, or a `Specimen`. Separate files of one specimen are a
+            list, or else {"DAPI": one, "GFP": other, "masks": third} if their names do not tell.
         atlas: the built-in L1 atlas by default.
         settings: for reading, detection and naming. The defaults suit most inputs.
         on_progress: hears of each step, and cancels by raising.
@@ -72,7 +72,8 @@ def annotate(
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     readings = [settings.reading]
     if not isinstance(source, Specimen):
-        numbers = io.stack_scenes(source, settings.reading.scene)
+        source = io.file_set(source, separate=settings.reading.separate or settings.reading.labels)
+        numbers = io.stack_scenes(source.path, settings.reading.scene)
         readings = [settings.reading.model_copy(update={"scene": scene}) for scene in numbers]
     results: list[Annotation] = []
     refusals: dict[int | None, InputError] = {}
@@ -89,7 +90,7 @@ def annotate(
 
 
 def annotate_scene(
-    source: PathLike | Specimen,
+    source: io.Files | Specimen,
     atlas: Atlas | None = None,
     settings: Settings | None = None,
     *,
@@ -126,7 +127,7 @@ def annotate_scene(
 
 
 def annotate_one_more(
-    source: PathLike | Specimen,
+    source: io.Files | Specimen,
     midline: ArrayLike,
     atlas: Atlas | None = None,
     settings: Settings | None = None,
@@ -146,7 +147,7 @@ def annotate_one_more(
 
 
 def annotate_along(
-    source: PathLike | Specimen,
+    source: io.Files | Specimen,
     midline: ArrayLike,
     atlas: Atlas | None = None,
     settings: Settings | None = None,
@@ -177,7 +178,7 @@ def same_animal(one: Annotation, other: Annotation) -> bool:
 
 
 def segment(
-    source: PathLike | Specimen,
+    source: io.Files | Specimen,
     atlas: Atlas | None = None,
     settings: Settings | None = None,
     *,
@@ -194,7 +195,7 @@ def segment(
     return _measured(found, specimen)
 
 
-def load(source: PathLike | Specimen, reading: ReadingSettings | None = None) -> Specimen:
+def load(source: io.Files | Specimen, reading: ReadingSettings | None = None) -> Specimen:
     """One specimen exactly as `annotate` sees it, for callers that also show or measure it."""
     reading = reading or ReadingSettings()
     if not isinstance(source, Specimen):

@@ -55,6 +55,11 @@ class ReadingSettings(StageSettings):
         "z=Depth, y=Row, x=Column, name=Neuron. #3 is the third column.",
         json_schema_extra={"metavar": "TEXT"},
     )
+    separate: bool = Field(
+        default=False,
+        description="Read each file alone, even where names such as worm_DAPI.tif, worm_GFP.tif "
+        "and worm_masks.tif say that files are one specimen.",
+    )
 
     @field_validator("columns", mode="before")
     @classmethod
@@ -158,6 +163,8 @@ def option_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
     """A model's fields, with those of each stage in that stage's place."""
     fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
+        if field.exclude:
+            continue
         nested = isinstance(field.default, StageSettings)
         fields |= option_fields(type(field.default)) if nested else {name: field}
     return fields

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -14,6 +14,15 @@ from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 
 MICRONS = "µm"
+
+
+class Part(NamedTuple):
+    """One of the files of a specimen whose channels or masks are in separate files."""
+
+    path: Path
+    channel_name: str = ""
+    """What to call its channel, if it has only one; "" for the name in the file."""
+    holds_masks: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,8 @@ class Source:
     """Which animal, if the image has several: from 1 at the top, and the same in later runs."""
     z_reversed: bool = False
     """Whether the file states that it was scanned downward, toward a lower z of the stage."""
+    parts: tuple[Part, ...] = ()
+    """Each of its files, if it has several. `path` is then the first."""
 
     def replace(self, **fields: Any) -> Source:
         """A copy with other fields."""
@@ -98,11 +109,18 @@ class Specimen:
         return self.replace(source=chosen)
 
     def matching(self, fingerprint: str) -> Specimen | None:
-        """The same, with the channel that has this fingerprint; None if its data are others."""
+        """The same, with the channel that has this fingerprint; None if its data are others.
+
+        Masks that were named alone still match once their image has joined them.
+        """
         numbers = sorted(range(len(self.channels)), key=lambda n: n != self.source.channel)
         for option in map(self.with_channel, numbers) if numbers else [self]:
             if option.fingerprint() == fingerprint:
                 return option.replace(source=option.source.replace(fingerprint=fingerprint))
+        is_joined = numbers and self.masks is not None
+        if is_joined and self.replace(channels=()).fingerprint() == fingerprint:
+            stained = self.with_channel(numbers[0])
+            return stained.replace(source=stained.source.replace(fingerprint=fingerprint))
         return None
 
     def replace(self, **fields: Any) -> Specimen:

@@ -99,7 +99,7 @@ def test_storage_without_locks_is_explained_and_can_be_used(out, run, write_cent
 
 
 def test_names_that_macos_takes_as_one_stay_apart(tmp_path):
-    scenes = [Scene(Path("/a/caf\u00e9.csv")), Scene(Path("/b/CAFE\u0301.csv"))]
+    scenes = [Scene(io.FileSet(Path(name))) for name in ("/a/caf\u00e9.csv", "/b/CAFE\u0301.csv")]
     names = choose_names(scenes, {}, set(), tmp_path)
     assert [name[:2] for name in names.values()] == ["a_", "b_"]
 

@@ -26,6 +26,13 @@ class ScreenSettings(Settings):
         + ".",
     )
 
+    join: str = Field(
+        default="",
+        description="Make one specimen of the files whose paths differ only in these words, which "
+        'name its channels: "nuc, rep", or "DAPI=a, GFP=b, masks=cells".',
+        json_schema_extra={"metavar": "WORDS"},
+    )
+
     def for_naming(self) -> Settings:
         """Return the settings that an automatic result depends on."""
         return Settings(**{stage: getattr(self, stage) for stage in Settings.stages()})

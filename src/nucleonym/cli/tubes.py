@@ -25,6 +25,7 @@ class StackSettings(ReadingSettings):
         "channels' names and contents.",
         json_schema_extra={"metavar": "N"},
     )
+    separate: bool = Field(True, exclude=True)  # Tubes are linked in the one file that is given.
     axis: Literal["z", "y", "x"] = Field("z", description="The axis that the tubes run along.")
     dots: Polarity = Field("auto", description="How the tubes' cross-sections look in a raw image.")
 
@@ -52,7 +53,7 @@ def tubes(
         scenes = io.stack_scenes(stack, reading.scene)
     for scene in scenes:
         with reporting_errors(stack):
-            found = load(stack, shared.model_copy(update={"scene": scene}))
+            found = load(io.FileSet(stack.absolute()), shared.model_copy(update={"scene": scene}))
         for note in found.notes:
             typer.echo(note)
         own = output.with_stem(f"{output.stem}-scene{scene}") if len(scenes) > 1 else output

@@ -38,7 +38,7 @@ def own_specimen(annotation: Annotation, specimen: Specimen | None) -> Specimen:
             raise InputError("The image is in no file. In Python, give it to draw as specimen.")
         if not source.path.exists():
             raise InputError(f"The image {source.path} is away. A micrograph needs it.")
-        specimen = io.read_specimen(source.path, scene=source.scene)
+        specimen = io.read_source(source)
     own = specimen.matching(source.fingerprint) if source.fingerprint else specimen
     if own is None or not own.channels:
         raise InputError("That is not the image in which these nuclei were named.")

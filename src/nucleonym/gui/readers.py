@@ -105,7 +105,9 @@ def _read_scenes(file: Path, columns: str) -> tuple[list[LayerData], list[str]]:
     for scene in scenes:
         name = stem if scene is None else f"{stem} {titles[scene] or scene}"
         try:
-            specimen = io.read_specimen(file, labels=labels, scene=scene, columns=columns)
+            specimen = io.read_specimen(
+                file, labels=labels, scene=scene, columns=columns, separate=True
+            )
         except InputError as error:
             if not layers and scene == scenes[-1]:
                 raise

@@ -1,4 +1,4 @@
-"""Whatever one input holds: an image, masks, a table, or all three through a VANO link."""
+"""Whatever one input holds: an image, masks, a table, or several of these in linked files."""
 
 from pathlib import Path
 
@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nucleonym.errors import InputError
-from nucleonym.files import PathLike
+from nucleonym.io.axes import NotAStackError
 from nucleonym.io.guards import reading, shape_text
 from nucleonym.io.images.reading import left_out_scenes, masks_of, read_image, read_masks
+from nucleonym.io.joining import merging
+from nucleonym.io.joining.file_set import FileSet
+from nucleonym.io.joining.resolving import Files, file_set
 from nucleonym.io.stack import Stack
 from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table, read_with_batch_columns
 from nucleonym.io.vaa3d.link import read_link
@@ -18,24 +21,31 @@ from nucleonym.stated_columns import StatedColumns
 
 
 def read_specimen(
-    path: PathLike,
+    path: Files,
     *,
     labels: bool = False,
     channel: int | None = None,
     voxel_size: ArrayLike | None = None,
     scene: int | None = None,
     columns: StatedColumns = "",
+    separate: bool = False,
 ) -> Specimen:
-    """Read an image, a table or a VANO link file.
+    """Read an image, a table, a VANO link file, or channels and masks in separate files.
+
+    An image brings the files beside it that are named as its other channels, unless `separate`.
+    Files with other names are given by channel, as {"DAPI": one, "GFP": other, "masks": third}.
 
     `labels` says that an image holds masks. `channel` and `scene` count from 0. `voxel_size`, in
     µm, replaces the file's own. Of a table's names only the pinned ones must be unique.
     `columns` says which of its columns hold what, as for `read_nuclei`.
     """
     size = None if voxel_size is None else as_voxel_size(voxel_size)
-    with reading(path) as file:
-        source = Source(file.absolute(), scene, unit="" if size is None else MICRONS)
-        specimen = Specimen(voxel_size=size, source=source)
+    files = file_set(path, separate=separate or labels)
+    source = Source(files.path, scene, unit="" if size is None else MICRONS, parts=files.parts)
+    specimen = Specimen(voxel_size=size, source=source)
+    if files.parts:
+        return _with_parts(specimen, files, channel)
+    with reading(files.path) as file:
         if file.suffix.lower() == ".ano":
             return _with_link(specimen, file, channel)
         if file.suffix.lower() in TABLE_SUFFIXES:
@@ -48,6 +58,48 @@ def read_specimen(
         if labels:
             return specimen.replace(masks=masks_of(stack, channel))
         return _with_image(specimen, stack, channel)
+
+
+def read_source(source: Source) -> Specimen:
+    """Read again exactly the files and the scene that a result was made from."""
+    assert source.path is not None
+    files = FileSet(source.path, source.parts)
+    return read_specimen(files, scene=source.scene, columns=source.columns)
+
+
+def _with_parts(blank: Specimen, files: FileSet, channel: int | None) -> Specimen:
+    images: list[Specimen] = []
+    titles, notes = [], []
+    for part in (part for part in files.parts if not part.holds_masks):
+        try:
+            stack = read_image(part.path, scene=blank.source.scene)
+        except InputError as error:
+            if not (images and isinstance(error.__cause__, NotAStackError)):
+                raise
+            notes.append(f"{part.path.name} is not one 3D stack, and is left out.")
+            continue
+        image = _with_image(_with_calibration(blank, stack), stack, None)
+        if part.channel_name:
+            several = [f"{part.channel_name} {name}" for name in image.channel_names]
+            names = several if len(several) > 1 else [part.channel_name]
+            image = image.replace(channel_names=tuple(names))
+        images.append(image)
+        titles.append(part.path.name)
+    specimen = merging.merge_channels(images, titles)
+    if len(images) > 1:
+        notes.insert(0, f"Its channels are {', '.join(titles)}.")
+    if len(images) > 1 and files.is_guessed:
+        advice = "If they are different animals, give --separate. If not, join them with --join."
+        merging.check_same_animal(specimen, titles, advice)
+    for part in (part for part in files.parts if part.holds_masks):
+        masks = read_masks(part.path, scene=blank.source.scene)
+        merging.check_same_size(specimen.channels[0], masks, titles[0], part.path.name)
+        if files.is_guessed and not merging.outlines_nuclei(masks):
+            notes.append(f"{part.path.name} does not hold masks of nuclei, and was not used.")
+        else:
+            specimen = specimen.replace(masks=masks)
+            notes.append(f"Its masks are those of {part.path.name}.")
+    return _with_chosen(specimen.replace(notes=(*specimen.notes, *notes)), channel)
 
 
 def _with_calibration(specimen: Specimen, stack: Stack) -> Specimen:
@@ -66,9 +118,13 @@ def _with_calibration(specimen: Specimen, stack: Stack) -> Specimen:
 
 def _with_image(specimen: Specimen, stack: Stack, channel: int | None) -> Specimen:
     specimen = specimen.replace(channels=tuple(stack.channels), channel_names=stack.channel_names)
-    if channel is None and len(stack.channels) > 1:
+    return _with_chosen(specimen, channel)
+
+
+def _with_chosen(specimen: Specimen, channel: int | None) -> Specimen:
+    if channel is None and len(specimen.channels) > 1:
         return specimen
-    return specimen.with_channel(checked_channel(channel or 0, len(stack.channels)))
+    return specimen.with_channel(checked_channel(channel or 0, len(specimen.channels)))
 
 
 def _with_own_table(specimen: Specimen, file: Path, columns: StatedColumns) -> Specimen:

@@ -74,6 +74,11 @@ class ImageMetadata:
             return cls(tuple(shape), letters, None, "", names, pixel_size, z_reversed)
         return cls(tuple(shape), letters, size, unit, names, pixel_size, z_reversed)
 
+    @property
+    def volume_shape(self) -> tuple[int, ...]:
+        """The z, y, x shape of one channel."""
+        return tuple(self.shape[self.axes.index(axis)] for axis in "ZYX")
+
     def stack(self, voxels: np.ndarray) -> Stack:
         """The stack of these voxels, which lie in the order of `axes`."""
         order = sorted(range(len(self.axes)), key=lambda axis: "TCZYX".index(self.axes[axis]))

@@ -47,6 +47,22 @@ def pair_files(
     return pairs, alone
 
 
+def each_specimen_once(images: Sequence[Path], used: Iterable[Path]) -> list[Path]:
+    """Return one file of each specimen whose channels are among `images`.
+
+    A specimen is left out if its masks are among them, or its table is among `used`.
+    """
+    taken = {(file.parent, _stem(file)) for file in (*used, *filter(io.is_mask_file, images))}
+    once = []
+    for image in images:
+        files = io.file_set(image)
+        stems = {(image.parent, stem) for stem in (files.name, *map(_stem, files.paths))}
+        if not (files.parts and stems & taken):
+            once.append(image)
+            taken |= stems if files.parts else set()
+    return once
+
+
 def _by_stem(files: Iterable[Path]) -> _ByStem:
     groups = defaultdict(list)
     for file in files:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from nucleonym import detection, io, pipeline, review
-from nucleonym.batch.atlases.pairing import pair_files
+from nucleonym.batch.atlases.pairing import each_specimen_once, pair_files
 from nucleonym.batch.screens.inputs import is_project
 from nucleonym.errors import InputError
 from nucleonym.naming import animals_without_an_atlas
@@ -53,6 +53,7 @@ def read_for_training(
     """
     reading = reading or ReadingSettings()
     pairs, alone = pair_files(paths, training=True)
+    alone = alone if reading.separate or reading.labels else each_specimen_once(alone, pairs)
     share = len(pairs) / max(len(pairs) + _TABLES_PER_IMAGE * len(alone), 1)
     specimens = []
     listener = portion(on_progress, 0, share)

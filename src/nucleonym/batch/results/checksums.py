@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from nucleonym import io
 from nucleonym.files import file_digest
+from nucleonym.io import FileSet
 
 
 class InputChecksum(BaseModel):
@@ -22,12 +22,12 @@ class InputChecksum(BaseModel):
     size: int | None = None
 
     @classmethod
-    def of(cls, path: Path, *known: InputChecksum | None) -> InputChecksum | None:
+    def of(cls, files: FileSet, *known: InputChecksum | None) -> InputChecksum | None:
         """None if it cannot be read. Files with the stamp of a `known` checksum are not read."""
         try:
-            files, now = tuple(io.input_files(path)), stamp(path)
+            now = stamp(files)
             earlier = next((old for old in known if old and old.stamp == now), None)
-            return earlier or cls(content=_content(files, now), stamp=now, size=input_size(path))
+            return earlier or cls(content=_content(files, now), stamp=now, size=input_size(files))
         except OSError:
             return None
 
@@ -40,20 +40,26 @@ def checksum(parts: Iterable[object]) -> str:
     return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
 
 
-def stamp(path: Path) -> str:
+def stamp(files: FileSet) -> str:
     # On Windows the ctime is that of creation, so only the inode shows that two files were swapped.
-    stats = map(Path.stat, io.input_files(path))
-    return checksum((s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats)
+    stats = map(Path.stat, files.files())
+    times = ((s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats)
+    return checksum([*times, *_roles(files)])
 
 
-def input_size(path: Path) -> int | None:
+def input_size(files: FileSet) -> int | None:
     """Return the bytes of an input's files together; None if it cannot be read."""
     try:
-        return sum(file.stat().st_size for file in io.input_files(path))
+        return sum(file.stat().st_size for file in files.files())
     except OSError:
         return None
 
 
 @lru_cache(maxsize=4096)  # The scenes of a file share one reading.
-def _content(files: tuple[Path, ...], stamp: str) -> str:
-    return checksum(map(file_digest, files))
+def _content(files: FileSet, stamp: str) -> str:
+    return checksum([*map(file_digest, files.files()), *_roles(files)])
+
+
+def _roles(files: FileSet) -> list[tuple[str, bool]]:
+    """The same files are another input once they are joined as other channels."""
+    return [(part.channel_name, part.holds_masks) for part in files.parts]

@@ -11,6 +11,7 @@ from nucleonym.batch.results.checksums import InputChecksum, checksum
 from nucleonym.batch.results.files import STATE, WrittenFiles
 from nucleonym.batch.results.worms import Worm, WormResult
 from nucleonym.batch.settings import ScreenSettings
+from nucleonym.io.joining.file_set import FileSet, StoredPart, placed_parts
 from nucleonym.left_out import LeftOut
 from nucleonym.settings import Settings
 
@@ -41,6 +42,12 @@ class Record(WrittenFiles):
     input: Annotated[Path, BeforeValidator(_portable)]
     folder: Annotated[Path, BeforeValidator(_portable)]
     """Where the results were, so that they can move along with the inputs."""
+    parts: tuple[StoredPart, ...] = ()
+    """The files of an input that has several, of which `input` is the first."""
+    is_guessed: bool = False
+    """Whether only their names joined them."""
+    is_absorbed: bool = False
+    """Whether its input, which had no named worm, has since become a part of another."""
     scene: int | None = None
     renamed_from: str = ""
     """The first file name of an input that now has another."""
@@ -86,16 +93,23 @@ class Record(WrittenFiles):
             return [self.input]
         return list(dict.fromkeys([Path(os.path.normpath(folder / relative)), self.input]))
 
-    def checksum_of(self, path: Path) -> InputChecksum | None:
-        return InputChecksum.of(path, self.last_read, self.original)
+    def files_at(self, path: Path) -> FileSet:
+        """Return the files of its input, given where the first is now."""
+        return FileSet(path, placed_parts(self.parts, path), is_guessed=self.is_guessed)
+
+    def checksum_of(self, files: FileSet) -> InputChecksum | None:
+        return InputChecksum.of(files, self.last_read, self.original)
 
     def failed_with(self, failure: str) -> Worm:
         about = self.model_dump(include={"name", "input", "scene"})
+        about["parts"] = self.files_at(self.input).parts
         is_segmented = bool(self.refusal and self.current) and not self.worms
         return Worm(**about, specimen=self.name, failure=failure, is_segmented=is_segmented)
 
     def rows(self, folder: Path) -> list[Worm]:
         """Return its finished worms, or else its failure, as every list and summary shows them."""
+        if self.is_absorbed and not self.worms:
+            return []
         if (failure := self.failure or self.refusal) and (self.is_outdated or not self.worms):
             return [self.failed_with(failure)]
         notes = [f"{self.failure} The summary has its earlier results."] if self.failure else []
@@ -106,6 +120,7 @@ class Record(WrittenFiles):
                 **dict(worm.model_copy(update={"notes": worm.notes + notes})),
                 specimen=self.name,
                 input=self.input,
+                parts=self.files_at(self.input).parts,
                 scene=self.scene,
                 left_out=self.left_out if worm is self.worms[0] else (),
             )

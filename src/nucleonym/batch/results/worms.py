@@ -10,6 +10,7 @@ from nucleonym.batch.results.files import STATE
 from nucleonym.left_out import LeftOut
 from nucleonym.measurement import Channel
 from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT_SUFFIX
+from nucleonym.specimen import Part
 
 EDITABLE_SUFFIXES = (PROJECT_SUFFIX, NAMES_SUFFIX, LABELS_SUFFIX)
 """Of the files in which a user can correct a worm."""
@@ -141,6 +142,8 @@ class Worm(WormResult):
     specimen: str
     """The name of its input or scene, which the animals of a field share."""
     input: Path
+    parts: tuple[Part, ...] = ()
+    """The files of its input, if there are several."""
     scene: int | None = None
     failure: str = ""
     is_segmented: bool = False

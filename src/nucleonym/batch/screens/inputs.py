@@ -23,22 +23,28 @@ RESULT_FILE = re.compile(rf"(?P<worm>(?P<specimen>.+?)(\.animal\d+)?)({'|'.join(
 
 
 class Scene(NamedTuple):
-    """One specimen: a file, or one image of a file that has several."""
+    """One specimen: a file, several that are joined, or one image of a file that has several."""
 
-    path: Path
+    files: io.FileSet
     number: int | None = None
     title: str = ""
     """What tells it from the file's other scenes."""
 
     @property
-    def place(self) -> tuple[str, int]:
-        """The scene's path and number, in a form that is the same however they were spelled."""
-        return io.folded(self.path), self.number or 0
+    def path(self) -> Path:
+        """The path of its file, or of the first of them."""
+        return self.files.path
+
+    @property
+    def places(self) -> list[tuple[str, int]]:
+        """Each file's path with the scene's number, in a form that is the same however spelled."""
+        return [(io.folded(path), self.number or 0) for path in self.files.paths]
 
     @property
     def has_valid_path(self) -> bool:
         """Whether its path is valid UTF-8, without which it cannot be stored."""
-        return str(self.path) == str(self.path).encode(errors="ignore").decode()
+        paths = "".join(map(str, self.files.paths))
+        return paths == paths.encode(errors="ignore").decode()
 
 
 def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
@@ -61,8 +67,9 @@ def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
     return list(found)
 
 
-def scenes_of(path: Path, chosen: int | None) -> list[Scene]:
+def scenes_of(files: io.FileSet, chosen: int | None) -> list[Scene]:
     """Every 3D scene of an input, or the chosen one."""
+    path = files.path
     with suppress(InputError):  # What cannot be read is reported when its turn comes.
         numbers = [number for number in io.stack_scenes(path) if number is not None]
         if numbers:
@@ -70,8 +77,8 @@ def scenes_of(path: Path, chosen: int | None) -> list[Scene]:
             if len({names[n].casefold() for n in numbers} - {""}) < len(numbers):
                 names = [f"scene{number}" for number in range(len(names))]
             if chosen is None or chosen in numbers:
-                return [Scene(path, n, names[n]) for n in numbers if chosen in (None, n)]
-    return [Scene(path, chosen)]
+                return [Scene(files, n, names[n]) for n in numbers if chosen in (None, n)]
+    return [Scene(files, chosen)]
 
 
 def is_project(path: Path) -> bool:

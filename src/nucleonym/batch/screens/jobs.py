@@ -14,6 +14,7 @@ from nucleonym.batch.screens.decision import State, decide
 from nucleonym.batch.screens.inputs import is_project
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.files import file_digest
+from nucleonym.io.joining.file_set import FileSet, stored_parts
 from nucleonym.progress import Listener, Progress
 
 _EXPORTS_VERSION = 1  # Raising it makes every folder's exports again, and names nothing anew.
@@ -33,7 +34,7 @@ class Outcome:
 class Job:
     """All that a worker, on any machine, needs in order to do one scene of one input."""
 
-    input: Path
+    files: FileSet
     scene: int | None
     folder: Path
     name: str
@@ -46,6 +47,11 @@ class Job:
     """The projects elsewhere that may be of this scene, the preferred one first."""
     priors: dict[str, float] | None = None
     """New `Record.priors`, if there are any."""
+
+    @property
+    def input(self) -> Path:
+        """The path of its input, or of the first part of that."""
+        return self.files.path
 
     @property
     def record_path(self) -> Path:
@@ -67,9 +73,12 @@ class Job:
         record.priors = record.priors if self.priors is None else self.priors
         if is_there(self.input):
             first = record.renamed_from or record.input.name
-            record.renamed_from = "" if first.casefold() == self.input.name.casefold() else first
+            is_same = first.casefold() in (path.name.casefold() for path in self.files.paths)
+            record.renamed_from = "" if is_same else first
             record.input, record.folder = self.input, self.folder
+            record.parts, record.is_guessed = stored_parts(self.files.parts), self.files.is_guessed
             if self.settings is not None:
+                record.is_absorbed = False
                 record.settings, record.atlas = self.settings, self.atlas
         return record
 
@@ -99,7 +108,7 @@ class Job:
 
     def state(self, record: Record) -> State:
         """Compare the record with the files as they are now."""
-        data, edited = record.checksum_of(self.input), self.edited_files(record)
+        data, edited = record.checksum_of(self.files), self.edited_files(record)
         is_readable = data is not None and not is_project(self.input)
         is_followed = any(w.project and w.can_be_opened(self.folder) for w in record.worms)
 
@@ -134,7 +143,7 @@ class Job:
             return None
         if self.settings is None:
             return []
-        record.last_read = record.checksum_of(self.input) or record.last_read
+        record.last_read = record.checksum_of(self.files) or record.last_read
         if record != stored:  # The input was moved or touched.
             record.save(self.record_path)
         rows = record.rows(self.folder)

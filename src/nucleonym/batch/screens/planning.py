@@ -1,6 +1,7 @@
 """Planning the jobs of a run, from its inputs and from the scenes of earlier runs."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from nucleonym.atlas import Atlas
@@ -11,10 +12,12 @@ from nucleonym.batch.results.worms import EDITABLE_SUFFIXES
 from nucleonym.batch.screens.earlier_runs import locate, match_records
 from nucleonym.batch.screens.inputs import RESULT_FILE, Scene, is_project, scenes_of
 from nucleonym.batch.screens.jobs import Job
+from nucleonym.batch.screens.joining import joined_inputs, with_earlier_runs
 from nucleonym.batch.screens.projects import projects_by_scene, scenes_of_projects
 from nucleonym.batch.screens.worm_names import choose_names
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.errors import InputError
+from nucleonym.io.joining.file_set import stored_parts
 from nucleonym.progress import Listener, Progress
 from nucleonym.review.files.baseline import share_atlas
 
@@ -22,24 +25,30 @@ LOOKING = Progress("Looking for worms", 0.0)
 
 
 def plan(
-    inputs: list[Path], folder: Path, settings: ScreenSettings, atlas: Atlas, on_progress: Listener
+    inputs: list[Path],
+    folder: Path,
+    settings: ScreenSettings,
+    atlas: Atlas,
+    on_progress: Listener,
+    on_note: Callable[[str], object],
 ) -> list[Job]:
     """Return a job for each scene of the inputs, under a name that no other run can then take."""
     _make_folder(folder, inputs)
-    scenes = []
-    for path in inputs:
+    scenes, given = [], list(filter(is_project, inputs))
+    for files in joined_inputs([path for path in inputs if path not in given], settings, on_note):
         on_progress(LOOKING)
-        scenes += [] if is_project(path) else scenes_of(path, settings.reading.scene)
-    given = list(filter(is_project, inputs))
+        scenes += scenes_of(files, settings.reading.scene)
     scenes += scenes_of_projects(given, scenes, folder)
     upgrade(folder, lambda: on_progress(LOOKING))
     with locked(folder, "names", lambda: on_progress(LOOKING)):
+        scenes = with_earlier_runs(scenes, folder, on_note)
         names = _reserve_names(scenes, folder)
 
     # Workers read a copy of the atlas, so that saving over it cannot change a run midway.
     checksum = share_atlas(atlas, folder)
-    every_scene = settings.reading.model_copy(update={"scene": None})
-    settings = settings.model_copy(update={"reading": every_scene})
+    every_scene = settings.reading.model_copy(update={"scene": None, "separate": False})
+    # The files of each job say how they are joined, so asking another way names nothing anew.
+    settings = settings.model_copy(update={"reading": every_scene, "join": ""})
     return _jobs([(scene, names[scene]) for scene in scenes], given, folder, settings, checksum)
 
 
@@ -60,7 +69,7 @@ def _jobs(
     projects = projects_by_scene([scene for scene, _ in scenes], given_projects, folder)
     worms = _worms_with_files(folder)
     return [
-        Job(s.path, s.number, folder, name, settings, atlas, worms[name], (*projects[s],))
+        Job(s.files, s.number, folder, name, settings, atlas, worms[name], (*projects[s],))
         for s, name in scenes
     ]
 
@@ -88,7 +97,9 @@ def _make_folder(folder: Path, inputs: list[Path]) -> None:
 
 def _reserve_names(scenes: list[Scene], folder: Path) -> dict[Scene, str]:
     records, worms = read_records(folder), _worms_with_files(folder)
-    matched = match_records(scenes, records, folder)
+    matched = match_records(scenes, [r for r in records if not r.is_absorbed], folder)
+    unmatched = [scene for scene in scenes if scene not in matched and not scene.files.parts]
+    matched |= match_records(unmatched, [r for r in records if r.is_absorbed], folder)
     # What only ever failed is named afresh: a file that was cut short may now have scenes.
     retried = {r.name for r in matched.values() if r.failure and not worms[r.name]}
     known = {scene: r.name for scene, r in matched.items() if r.name not in retried}
@@ -98,5 +109,6 @@ def _reserve_names(scenes: list[Scene], folder: Path) -> dict[Scene, str]:
         record_path(folder, name).unlink(missing_ok=True)
     for scene in (scene for scene in scenes if scene not in known and scene.has_valid_path):
         new = Record(name=names[scene], input=scene.path, scene=scene.number, folder=folder)
+        new.parts = stored_parts(scene.files.parts)
         new.save(record_path(folder, new.name))
     return names

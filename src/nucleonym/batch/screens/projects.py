@@ -13,14 +13,14 @@ from nucleonym.errors import InputError
 
 def scenes_of_projects(projects: list[Path], scenes: list[Scene], folder: Path) -> list[Scene]:
     """Return the further scenes that projects stand for: their inputs, or else themselves."""
-    known = {(scene.path, scene.number or 0) for scene in scenes}
+    known = {(path, scene.number or 0) for scene in scenes for path in scene.files.paths}
     placed = {path for own in projects_by_scene(scenes, projects, folder).values() for path in own}
     more = []
     for project in projects:
-        link = _linked_scene(project) or Scene(project)
+        link = _linked_scene(project) or Scene(io.FileSet(project))
         if project not in placed and (link.path, link.number or 0) not in known:
             known.add((link.path, link.number or 0))
-            more += [link] if link.number is None else scenes_of(link.path, link.number)
+            more += [link] if link.number is None else scenes_of(link.files, link.number)
     return more
 
 
@@ -33,17 +33,20 @@ def projects_by_scene(
     """
     at, beside = defaultdict(list), defaultdict(list)
     for scene in scenes:
-        at[scene.place].append(scene)
+        for place in scene.places:
+            at[place].append(scene)
         beside[scene.path.parent].append(scene)
     found: dict[Scene, list[Path]] = defaultdict(list)
     for project in dict.fromkeys([*given, *_projects_in({folder, *beside})]):
         if project.parent == folder and has_record(project):
             continue  # It is already a worm's own.
         link = _linked_scene(project)
-        owners = at[link.place] if link else []
+        owners = at[link.places[0]] if link else []
         if not owners and not (link and is_there(link.path)):
             others = beside[project.parent]
-            owners = [s for s in others if io.input_stem(s.path) == project.stem] or others
+            owners = [
+                s for s in others if project.stem in (s.files.name, io.input_stem(s.path))
+            ] or others
         for scene in owners:
             found[scene].append(project)
     return found
@@ -66,4 +69,7 @@ def _linked_scene(project: Path) -> Scene | None:
 @lru_cache(maxsize=4096)
 def _stored_link(project: Path, modified: int) -> Scene | None:
     source = review.load_project(project, image=False).source
-    return None if source.path is None else Scene(io.absolute(source.path), source.scene)
+    if source.path is None:
+        return None
+    parts = tuple(part._replace(path=io.absolute(part.path)) for part in source.parts)
+    return Scene(io.FileSet(io.absolute(source.path), parts), source.scene)

@@ -88,6 +88,9 @@ def _attach(opened: Review, record: Record, reading: Reading) -> None:
         return
     # A result without a fingerprint is of whichever file the scene was named in.
     is_replaced = record.original and not same_content(record.original, reading.checksum)
+    if is_replaced and not opened.source.fingerprint:
+        alone = (record.checksum_of(io.FileSet(p.path)) for p in reading.specimen.source.parts)
+        is_replaced = not any(same_content(record.original, each) for each in alone)
     if opened.source.fingerprint or (reading.specimen.channels and not is_replaced):
         review.attach_if_own(opened, reading.specimen)
     elif not is_replaced:
@@ -100,7 +103,7 @@ def _add_other_projects(
     """Add a worm for each animal whose project lies elsewhere, and yield notes on the projects."""
     followed = {worm.project: job.folder / worm.names_file for worm in record.worms}
     for path in job.other_projects(record):
-        is_namesake = path.stem == io.input_stem(job.input)
+        is_namesake = path.stem in (job.files.name, io.input_stem(job.input))
         try:
             # While a project is out of reach, its last export stands in for it.
             source = path if is_there(path) else followed.get(path, path)
@@ -110,7 +113,7 @@ def _add_other_projects(
                 raise
             yield from [f"A project was not used. {describe_failure(error, path)}"] * is_namesake
             continue
-        is_linked = job.input in (path, opened.source.path)
+        is_linked = job.input == path or opened.source.path in job.files.paths
         _attach(opened, record, reading)
         if path not in followed and not (opened.specimen if reading.specimen else is_linked):
             yield from [f"{path} was made on other data."] * (is_linked or is_namesake)

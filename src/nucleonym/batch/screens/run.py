@@ -68,7 +68,8 @@ def run_screen(
 
     Args:
         inputs: files and folders. Each 3D scene of a file is a worm. A project stands for its
-            input, with its corrections.
+            input, with its corrections. Channels and masks in separate files are joined by their
+            names, or as `settings.join` says.
         output: the folder for the results; it is made if need be.
         settings: how to read, name and export.
         atlas: the built-in L1 atlas by default.
@@ -90,10 +91,12 @@ def run_screen(
     sheets = {each.settings.samples for each in (earlier, grouping)}
     paths = find_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
     paths = [path for path in paths if path not in sheets]
-    planned = plan(paths, folder, settings, atlas, on_progress)
+    notes: list[str] = []
+    planned = plan(paths, folder, settings, atlas, on_progress, notes.append)
     grouping.save(folder)
     others = plan_others(folder, planned, on_progress)
     result = _carry_out(planned + others, folder, jobs, scheduler, on_progress, on_outcome)
+    result.notes.extend(notes)
     # Taking an image out of its folder does not take its worms out of the summary.
     if earlier_worms := [w.name for job in others for w in job.record().rows(folder) if w.quality]:
         advice = "To drop one, delete its files in the results folder."

@@ -22,7 +22,7 @@ def attempt(job: Job, on_progress: Listener = ignore) -> list[Outcome]:
     """Do the job. Any error becomes its outcome."""
     on_progress(Progress("Reading", 0.0))
     try:
-        if not Scene(job.input).has_valid_path:
+        if not Scene(job.files).has_valid_path:
             raise InputError("Its path is not valid UTF-8. Rename it.")
         with job.locked(lambda: on_progress(Progress("Waiting for another run", 0.0))):
             outcomes = job.skip_if_done()
@@ -90,14 +90,17 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
 
 
 def _read(job: Job, record: Record) -> Reading:
+    for path in job.files.paths[1:]:
+        with io.reading(path):  # A part that is missing is told by its own name.
+            pass
     with io.reading(job.input):
         if is_project(job.input):
             review.load_project(job.input, image=False)
             raise InputError("It does not say which file it was made from.")
-        before = stamp(job.input)
+        before = stamp(job.files)
         reading = record.settings.reading.model_copy(update={"scene": record.scene})
-        specimen = pipeline.load(job.input, reading)  # First, since it refuses a huge file at once.
-        checksum = record.checksum_of(job.input)
+        specimen = pipeline.load(job.files, reading)  # First, since it refuses a huge file at once.
+        checksum = record.checksum_of(job.files)
         if checksum is None or checksum.stamp != before:
             raise InputError("It changed while it was being read. Run again once it is whole.")
     return Reading(specimen, checksum)

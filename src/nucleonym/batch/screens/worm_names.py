@@ -42,8 +42,8 @@ def choose_names(
 
 def _proposals(scene: Scene) -> Iterator[str]:
     """worm, plate1_worm and so on up the folders, and then the same with _tif."""
-    stem = io.input_stem(scene.path)
-    kind = scene.path.name.removeprefix(stem).replace(".", "_")
+    stem = scene.files.name
+    kind = scene.path.name.removeprefix(io.input_stem(scene.path)).replace(".", "_")
     parents, title = scene.path.parent.parts[1:], f"_{scene.title}" if scene.title else ""
     for ending in ("", kind):
         for depth in range(min(len(parents), _PARENTS_IN_A_NAME) + 1):
@@ -63,4 +63,5 @@ def _are_results_of(scene: Scene, table: Path) -> bool:
     except (InputError, OSError):
         return False
     same_scene = (source.scene or 0) == (scene.number or 0)
-    return source.path is not None and same_scene and same_file(source.path, scene.path)
+    is_own = source.path is not None and any(same_file(source.path, p) for p in scene.files.paths)
+    return same_scene and is_own

@@ -30,9 +30,11 @@ def rows_by_worm(
         found = [(rows[name], path) for name, path in _names_of(worm) if name in rows]
         matched.update(sample for own, _ in found for sample in own)
         if found:
-            chosen[worm.name], path = found[0]
-            for sample in chosen[worm.name]:
+            best, path = found[0]
+            for sample in best:
                 meant[sample].update([path] if path else [])
+            # Rows for the channels of one worm must agree, or they may be of two worms.
+            chosen[worm.name] = best + _rows_of_parts(worm, rows)
     unclear = {sample for sample, paths in meant.items() if len(paths) > 1}
     for own in chosen.values():
         unclear.update(own if len({(row.group, row.day) for row in own if row.group}) > 1 else ())
@@ -65,13 +67,30 @@ def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
 
 def _names_of(worm: Worm) -> Iterator[tuple[_Name, Path | None]]:
     """What a row may call a worm, the most exact first, with the input if it must be one."""
-    file, stem = worm.input, worm.input.with_name(io.input_stem(worm.input))
-    if folded(worm.name) != folded(stem.name):
+    file = worm.input
+    own = [path for each in io.FileSet(file, worm.parts).paths for path in _with_stem(each)]
+    if worm.parts and (tag := io.channel_tag(own[1].name)) and tag.rest:
+        own.append(file.with_name(tag.rest))
+    if folded(worm.name) not in (folded(path.name) for path in own):
         yield (folded(worm.name),), None
-    for path in (file, stem, *file.parents):
-        parts = ("/", *_parts(path))
-        for start in range(len(parts)):
-            yield parts[start:], file if path in (file, stem) else None
+    for path in (*own, *file.parents):
+        for name in _endings(path):
+            yield name, file if path in own else None
+
+
+def _rows_of_parts(worm: Worm, rows: dict[_Name, list[io.Sample]]) -> list[io.Sample]:
+    """Return the rows that name each of a worm's separate files most exactly."""
+    names = ([n for path in _with_stem(p.path) for n in _endings(path)] for p in worm.parts)
+    return [row for own in names for row in next((rows[n] for n in own if n in rows), [])]
+
+
+def _with_stem(file: Path) -> tuple[Path, Path]:
+    return file, file.with_name(io.input_stem(file))
+
+
+def _endings(path: Path) -> list[_Name]:
+    parts = ("/", *_parts(path))
+    return [parts[start:] for start in range(len(parts))]
 
 
 def _parts(path: Path | str) -> _Name:

@@ -126,8 +126,9 @@ class WormList(QWidget):
             return review
 
         def read_input(_: Listener) -> list[LayerData]:
+            files = io.FileSet(worm.input, worm.parts)
             with suppress(InputError):  # That is then why it failed.
-                return specimen_layers(io.read_specimen(worm.input, scene=worm.scene), worm.name)
+                return specimen_layers(io.read_specimen(files, scene=worm.scene), worm.name)
             return []
 
         with self.jobs.reporting():

@@ -66,7 +66,9 @@ class LayerStack:
                 "nucleonym as the file's reader."
             )
         z_reversed = metadata.z_reversed if metadata else source.z_reversed
-        source = Source(source.path, scenes[0], unit=unit, z_reversed=z_reversed)
+        source = Source(
+            source.path, scenes[0], unit=unit, z_reversed=z_reversed, parts=source.parts
+        )
         return cls(tuple(volumes), tuple(names), size, source, spatial, is_part, tuple(notes))
 
     def read(self) -> Specimen:
@@ -80,7 +82,7 @@ class LayerStack:
             notes=self.notes,
         )
         if self.is_part and source.path is not None and source.path.exists():
-            whole = io.read_specimen(source.path, scene=source.scene)
+            whole = io.read_source(source)
             if whole.channels and (found := whole.matching(specimen.fingerprint())):
                 return specimen.replace(
                     channels=found.channels,

@@ -1,14 +1,20 @@
 """A layer of any kind as a `Specimen`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points
 
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, listed
 from nucleonym.gui.layer_input.images import LayerStack
+from nucleonym.gui.layer_input.joining import (
+    JoinedStacks,
+    Joining,
+    is_masks_layer,
+    volume_shape,
+)
 from nucleonym.gui.layer_input.origin import (
     COMPOSITE_KEY,
     channel_layers,
@@ -23,33 +29,46 @@ from nucleonym.specimen import Source, Specimen
 
 
 def specimen_loader(
-    viewer: ViewerModel, layer: Layer, reading: ReadingSettings
+    viewer: ViewerModel, layer: Layer, reading: ReadingSettings, joining: Joining
 ) -> Callable[[], Specimen]:
     """Look at a layer, on the GUI thread. In a worker, the result gives what `pipeline.load` does.
 
     That is all channels of an image, masks with the image under them, or centres.
     """
+    joined, is_guessed, passed_over = joining
     stack = None if isinstance(layer, Points) else LayerStack.of(viewer, layer)
     table = None if isinstance(layer, Image) else _table(layer, stack)
-    under = _image_under(viewer, layer)
+    under = JoinedStacks.of(viewer, joined, is_guessed) if joined else _image_under(viewer, layer)
+    is_channel = joined and not is_masks_layer(layer)
+    channels = JoinedStacks.of(viewer, [layer, *joined], is_guessed) if is_channel else None
+    unused = () if joined else passed_over
 
     def load() -> Specimen:
         from nucleonym import pipeline
 
-        own = table
+        own, any_stain = table, reading.model_copy(update={"channel": None})
         if own is None:
             assert stack is not None
-            own = pipeline.load(stack.read(), reading)
+            if channels is not None and len(stack.volumes) > 1:
+                return pipeline.load(channels.read(), reading)
+            own = pipeline.load(stack.read(), reading if channels is None else any_stain)
+            if own.masks is None and channels is not None:
+                return pipeline.load(channels.read(), reading)
             if own.masks is None:
-                return own
+                return _noting_unused(own, unused)
         elif stack is not None:
             if reading.channel is None and len(stack.volumes) > 1:
                 raise InputError("These masks have several channels. Choose one under Channel.")
             own = own.replace(masks=stack.volumes[reading.channel or 0]())
-        whole = own if under is None else _on_image(own, under.read())
-        return pipeline.load(whole, reading.model_copy(update={"channel": None}))
+        whole = _noting_unused(own, unused) if under is None else _on_image(own, under.read())
+        return pipeline.load(whole, any_stain)
 
     return load
+
+
+def _noting_unused(specimen: Specimen, layers: Sequence[str]) -> Specimen:
+    note = f"Not measured: {listed(layers, 3)}. If a layer shows this specimen, tick it under Join."
+    return specimen.replace(notes=(*specimen.notes, note)) if layers else specimen
 
 
 def _table(layer: Layer, stack: LayerStack | None) -> Specimen:
@@ -90,19 +109,10 @@ def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
         and (
             of_one_specimen(layer, other)
             if linked
-            else _shape(viewer, other) == _shape(viewer, layer)
+            else volume_shape(viewer, other) == volume_shape(viewer, layer)
         )
     ]
     if images and all(of_one_specimen(images[0], other) for other in images):
         with suppress(InputError):
             return LayerStack.of(viewer, images[-1])
     return None
-
-
-def _shape(viewer: ViewerModel, layer: Layer) -> tuple[int, ...]:
-    """Its z, y and x. A hyperstack from ImageJ has its channels between them."""
-    shape = tuple(layer.data.shape[: layer.ndim])
-    if layer.ndim > 3:
-        with suppress(InputError):
-            return tuple(shape[axis] for axis in LayerStack.of(viewer, layer).spatial_axes)
-    return shape[-3:]

@@ -129,7 +129,8 @@ class ChannelLayers:
         if not isinstance(layer, Image) or is_result(layer) or layer.data.shape != volume.shape:
             return False
         data = layer.data[0] if layer.multiscale else layer.data
-        same_file = source_of(layer).path in (None, self._review.source.path)
+        source = self._review.source
+        same_file = source_of(layer).path in (None, source.path, *(p.path for p in source.parts))
         # The middle slice alone can be the same in a stack that runs the other way.
         planes = (len(volume) * tenths // 10 for tenths in (3, 5, 6))
         return same_file and all(np.array_equal(data[z], volume[z], equal_nan=True) for z in planes)

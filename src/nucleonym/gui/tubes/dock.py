@@ -41,7 +41,7 @@ class TubesDock(QWidget):
         self.result: TubePanel | None = None
         self._is_given_up = False
         """Whether the user chose not to save, in the last attempt to close the window."""
-        self.form = InputForm(self._viewer, _is_input)
+        self.form = InputForm(self._viewer, _is_input, joins=False)
         self.form.channels.setToolTip("The channel with the tubes.")
         self.form.sizes["voxel_size"].tooltip = "z, y, x in µm, if the layer lacks it."
         self.axis, self.dots, self.method = NarrowComboBox(), NarrowComboBox(), NarrowComboBox()

@@ -1,4 +1,4 @@
-"""The rows that say what to work on: layer, channel and voxel size."""
+"""The rows that say what to work on: layers, channel and voxel size."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,12 +12,14 @@ from qtpy.QtWidgets import QCheckBox, QFormLayout, QLabel, QWidget
 
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.images import LayerStack
+from nucleonym.gui.layer_input.joining import JoinedStacks, is_masks_layer
 from nucleonym.gui.layer_input.origin import channel_layers, of_one_specimen
 from nucleonym.gui.layer_input.placement import LAST_AXES, placement, stated_voxel_size
 from nucleonym.gui.layer_input.specimens import specimen_loader
 from nucleonym.gui.specimen_layers import specimen_layers
 from nucleonym.gui.widgets.choosers import LayerChoice, NarrowComboBox
 from nucleonym.gui.widgets.forms import AUTOMATIC, SettingsForm
+from nucleonym.gui.widgets.join_choice import JoinChoice
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.settings import ReadingSettings
 from nucleonym.specimen import Specimen
@@ -31,9 +33,13 @@ class InputForm(QWidget):
     described = Signal()
     """`channel_names` are listed anew."""
 
-    def __init__(self, viewer: ViewerModel, accepts: Callable[[Layer], bool]) -> None:
+    def __init__(
+        self, viewer: ViewerModel, accepts: Callable[[Layer], bool], *, joins: bool = True
+    ) -> None:
+        """With `joins`, other image layers are offered as further channels."""
         super().__init__()
-        self._viewer, self._accepts = viewer, accepts
+        self._viewer, self._accepts, self._joins = viewer, accepts, joins
+        self.joined = JoinChoice(viewer)
         self.layers = LayerChoice(viewer, accepts)
         self.layers.setPlaceholderText("Drop a file on the window")
         self.channels = NarrowComboBox()
@@ -53,6 +59,7 @@ class InputForm(QWidget):
         self._rows.setContentsMargins(0, 0, 0, 0)
         self._rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.add_row("Layer", self.layers)
+        self.add_row("Join", self.joined)
         self._rows.addRow(self._channel_label, self.channels)
         self.add_settings(self.sizes)
 
@@ -61,6 +68,8 @@ class InputForm(QWidget):
         self.layers.changed.connect(self._on_layer_changed)
         self.layers.currentIndexChanged.connect(self._choose_channel_of_layer)
         self.layers.activated.connect(self._choose_channel_of_layer)
+        self.joined.changed.connect(self._describe_channels)
+        viewer.layers.events.renamed.connect(self._follow_channel_layers, position="last")
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removed.connect(self._follow_channel_layers, position="last")
 
@@ -111,12 +120,13 @@ class InputForm(QWidget):
         stack = None if isinstance(layer, Points) else LayerStack.of(self._viewer, layer)
         if stack is not None and stack.spatial_axes != LAST_AXES:
             layer = self._add_channels_as_layers(layer, stack)
-        return layer, specimen_loader(self._viewer, layer, self.reading)
+        return layer, specimen_loader(self._viewer, layer, self.reading, self.joined.value)
 
     def _add_channels_as_layers(self, layer: Layer, stack: LayerStack) -> Layer:
         """napari lines layers up by their last axes, so nothing in 3D can lie on a ZCYX layer."""
         specimen = wait_for(lambda _: stack.read(), f"Loading {layer.name}")
         channel, sizes = self.channels.currentIndex(), self.sizes["voxel_size"]
+        joined = self.joined.layers
         if isinstance(layer, Labels):
             masks, channel = specimen.channels[max(channel - 1, 0)], 0
             specimen = specimen.replace(channels=(), masks=masks)
@@ -131,6 +141,8 @@ class InputForm(QWidget):
         middle = added[0].data_to_world(np.array(added[0].data.shape) // 2)
         self._viewer.dims.set_point(self._viewer.dims.ndim - 3, middle[0])
         self._suggest(added[0])
+        for other in joined:
+            self.joined.tick(other)
         self.channels.setCurrentIndex(channel)
         for box, text in zip(sizes, typed, strict=True):
             box.value = text
@@ -170,6 +182,13 @@ class InputForm(QWidget):
         layer = self.layers.layer
         if layer is not None and channel_layers(self._viewer, layer) != self._channel_layers:
             self._describe()
+        elif self._offer_layers_to_join():
+            self._describe_channels()
+
+    def _offer_layers_to_join(self) -> bool:
+        has_changed = self.joined.offer_for(self.layers.layer if self._joins else None)
+        self.show_row(self.joined, self.joined.count() > 0)
+        return has_changed
 
     def _on_layer_changed(self) -> None:
         for box in self.sizes["voxel_size"]:
@@ -178,6 +197,10 @@ class InputForm(QWidget):
         self.changed.emit()
 
     def _describe(self) -> None:
+        self._offer_layers_to_join()
+        self._describe_channels()
+
+    def _describe_channels(self) -> None:
         layer, size = self.layers.layer, None
         names: tuple[str, ...] = ()
         self._channel_layers = [] if layer is None else channel_layers(self._viewer, layer)
@@ -187,6 +210,8 @@ class InputForm(QWidget):
             with suppress(InputError):  # said when the button is pressed
                 stack = LayerStack.of(self._viewer, layer)
                 names, size = stack.channel_names, stack.voxel_size
+                if (others := self.joined.layers) and not is_masks_layer(layer):
+                    names = JoinedStacks.of(self._viewer, [layer, *others], False).channel_names
         self.channels.clear()
         self.channels.addItem(AUTOMATIC)
         for number, name in enumerate(names if len(names) > 1 else ()):

@@ -13,9 +13,10 @@ from pydantic import BaseModel
 from nucleonym import detection, io
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
+from nucleonym.io.joining.file_set import StoredPart, placed_parts, stored_parts
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
-from nucleonym.specimen import Source, Specimen
+from nucleonym.specimen import Part, Source, Specimen
 
 
 class SourceLink(BaseModel):
@@ -31,6 +32,7 @@ class SourceLink(BaseModel):
     columns: str = ""
     animal: int | None = None
     z_reversed: bool = False
+    parts: tuple[StoredPart, ...] = ()
 
     @classmethod
     def of(cls, source: Source, folder: PathLike) -> SourceLink:
@@ -38,19 +40,21 @@ class SourceLink(BaseModel):
         fields = vars(source).copy()
         if (path := fields.pop("path")) is not None:
             fields["relative"] = fields["absolute"] = path.as_posix()
+            fields["parts"] = stored_parts(source.parts)
             with suppress(ValueError):  # On another Windows drive there is no relative path.
                 fields["relative"] = Path(os.path.relpath(path, folder)).as_posix()
         return cls(**fields)
 
     def source(self, folder: Path) -> Source:
         """The source for a file in `folder`; where it last was, if it is nowhere."""
-        source = Source(**self.model_dump(exclude={"relative", "absolute"}))
+        source = Source(**self.model_dump(exclude={"relative", "absolute", "parts"}))
         if self.relative is None or self.absolute is None:
             return source
         # Another worm may have the same file name, so an image that did not move comes first.
         places = [self.relative, self.absolute, PureWindowsPath(self.absolute).name]
         paths = [Path(os.path.normpath(folder / place)) for place in places]
-        return source.replace(path=next((p for p in paths if os.access(p, os.R_OK)), paths[1]))
+        path = next((p for p in paths if os.access(p, os.R_OK)), paths[1])
+        return source.replace(path=path, parts=placed_parts(self.parts, path))
 
 
 def attach_if_own(review: Review, specimen: Specimen) -> bool:
@@ -66,8 +70,9 @@ def attach_if_own(review: Review, specimen: Specimen) -> bool:
 
 def load_specimen(review: Review, path: PathLike) -> None:
     """Read a review's image from `path`, whichever scene and channel it now is there."""
-    scenes = sorted(io.stack_scenes(path), key=lambda scene: scene != review.source.scene)
-    read = partial(io.read_specimen, path, columns=review.source.columns)
+    files = _files_at(Path(path).absolute(), review.source.parts)
+    scenes = sorted(io.stack_scenes(files.path), key=lambda scene: scene != review.source.scene)
+    read = partial(io.read_specimen, files, columns=review.source.columns)
     if not any(attach_if_own(review, read(scene=scene)) for scene in scenes):
         name = Path(path).name
         raise InputError(f"{name} does not hold the data that these names were given on.")
@@ -82,6 +87,19 @@ def with_specimen(review: Review) -> Review:
         except (InputError, OSError) as error:
             review.image_problem = f"The image {path} is not shown. {error}"
     return review
+
+
+def _files_at(path: Path, parts: tuple[Part, ...]) -> io.FileSet:
+    """Return the files of a result whose `parts` have moved, so that one of them is at `path`."""
+    if not parts:
+        return io.FileSet(path)
+    own = next((part.path for part in parts if part.path.name == path.name), None)
+    if own is None:  # They were renamed, or merged into one file.
+        return io.file_set(path)
+    first = Path(os.path.normpath(path.parent / os.path.relpath(parts[0].path, own.parent)))
+    placed = parts if own == path else placed_parts(stored_parts(parts), first)
+    # A result has its own masks, so only a missing channel keeps its image from being shown.
+    return io.FileSet(first, tuple(p for p in placed if p.path.exists() or not p.holds_masks))
 
 
 def _matching_by_brightness(specimen: Specimen, now: Snapshot) -> Specimen | None:

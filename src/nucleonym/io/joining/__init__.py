@@ -1,0 +1,1 @@
+"""Specimens whose channels and masks are in separate files."""

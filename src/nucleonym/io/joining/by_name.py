@@ -1,0 +1,157 @@
+"""Joining the files whose names say that they are the channels and masks of one specimen."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from nucleonym.errors import InputError, listed
+from nucleonym.io.axes import NotAStackError
+from nucleonym.io.images.formats import TIFF_SUFFIXES
+from nucleonym.io.images.reading import read_metadata, scene_names
+from nucleonym.io.inputs import MASKS_ENDING, input_kind, input_stem, is_mask_file
+from nucleonym.io.joining.channel_tags import ChannelTag, channel_name, channel_order, channel_tag
+from nucleonym.io.joining.file_set import FileSet
+from nucleonym.io.stack import ImageMetadata
+from nucleonym.io.text import folded
+from nucleonym.specimen import Part
+
+_MASKS_ROLE = re.compile(rf"(_cp)?{MASKS_ENDING}$", re.IGNORECASE)  # cellpose writes _cp_masks
+_SAME_STEP = 0.01
+
+_Notify = Callable[[str], object]
+
+
+def join_by_names(paths: Sequence[Path], on_note: _Notify = lambda note: None) -> list[FileSet]:
+    """Return each specimen among these inputs once, in their order.
+
+    An image brings its other channels from its folder, whether or not they are among `paths`.
+    Masks join their image only if both are. `on_note` hears of files that were left apart although
+    their names go together.
+    """
+    stems_in = cache(_stems_in)
+    sets: dict[Path, FileSet] = {}
+    for path in paths:
+        if path not in sets:
+            found = _with_channels(path, stems_in, on_note)
+            sets |= dict.fromkeys(found.paths, found)
+    return _with_masks(list(dict.fromkeys(sets[path] for path in paths)), on_note)
+
+
+def image_stem(masks_stem: str) -> str:
+    """Return the stem of the image that masks are named after: worm for worm_cp_masks."""
+    return _MASKS_ROLE.sub("", masks_stem)
+
+
+def _stems_in(folder: Path) -> dict[Path, tuple[str, ChannelTag | None]]:
+    try:
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    except OSError:
+        return {}
+    return {path: (stem := input_stem(path), channel_tag(stem)) for path in paths}
+
+
+def _with_channels(path: Path, stems_in: Callable[[Path], dict], on_note: _Notify) -> FileSet:
+    alone, tag = FileSet(path), channel_tag(input_stem(path))
+    if tag is None or input_kind(path) != "image" or is_mask_file(path):
+        return alone
+    beside = stems_in(path.parent)
+    tags: dict[Path, ChannelTag] = {
+        other: own
+        for other, (_, own) in beside.items()
+        if own and own.key == tag.key and _format(other) == _format(path)
+    }
+    order = channel_order(list(tags.values()), (stem for stem, _ in beside.values()))
+    if order is None or path not in tags:
+        return alone
+    files = [list(tags)[index] for index in order]
+    if not all(input_kind(file) == "image" for file in files):
+        return alone
+    flat = [file for file in files if _is_not_a_stack(file)]
+    stacks = [file for file in files if file not in flat]
+    if not stacks:
+        return alone
+    if obstacle := next(_obstacles(stacks, one_channel_each=True), ""):
+        if path == files[0]:
+            on_note(f"{listed([file.name for file in files])} were not joined: {obstacle}.")
+        return alone
+    parts = tuple(Part(file, _channel_name(file)) for file in stacks + flat)
+    return FileSet(stacks[0], parts, tags[stacks[0]].rest or path.parent.name, is_guessed=True)
+
+
+def _with_masks(sets: list[FileSet], on_note: _Notify) -> list[FileSet]:
+    masks = [each.path for each in sets if is_mask_file(each.path)]
+    named: dict[tuple[Path, str], list[FileSet]] = defaultdict(list)
+    tagged: dict[tuple[Path, str], list[FileSet]] = defaultdict(list)
+    for each in sets if masks else ():
+        if input_kind(each.path) == "image" and not is_mask_file(each.path):
+            stems = {each.name, *map(input_stem, each.paths)}
+            for stem in set(map(folded, stems)):
+                named[each.path.parent, stem].append(each)
+            if tag := channel_tag(input_stem(each.path)):  # a stain without other channels
+                tagged[each.path.parent, folded(tag.rest)].append(each)
+    offered: dict[FileSet, list[Path]] = defaultdict(list)
+    for file in masks:
+        place = file.parent, folded(image_stem(input_stem(file)) or file.parent.name)
+        images = named[place] or tagged[place]
+        if len(images) == 1:
+            offered[images[0]].append(file)
+        elif images:
+            choices = " or ".join(image.path.name for image in images)
+            on_note(f"{file.name} was not joined to an image, since that could be {choices}.")
+    joined: dict[FileSet, FileSet | None] = {}
+    for image, files in offered.items():
+        obstacle = "it has several files of masks" if len(files) > 1 else ""
+        if obstacle := obstacle or next(_obstacles([image.path, *files]), ""):
+            on_note(f"{files[0].name} was not joined to {image.path.name}: {obstacle}.")
+        else:
+            parts = (*(image.parts or [Part(image.path)]), Part(files[0], holds_masks=True))
+            joined[image] = replace(image, parts=parts, is_guessed=True)
+            joined[FileSet(files[0])] = None
+    return list(filter(None, (joined.get(each, each) for each in sets)))
+
+
+def _obstacles(files: Iterable[Path], *, one_channel_each: bool = False) -> Iterator[str]:
+    """Yield what their headers have against joining files. Damage is reported when one is read."""
+    first: ImageMetadata | None = None
+    for file in files:
+        try:
+            if len(scene_names(file)) > 1:
+                yield f"{file.name} holds several images"
+            metadata = read_metadata(file)
+        except InputError as error:
+            yield from [f"{file.name} is not a stack"] * isinstance(error.__cause__, NotAStackError)
+            continue
+        first = first or metadata
+        if one_channel_each and "C" in metadata.axes:
+            yield f"{file.name} has several channels"
+        if metadata.volume_shape != first.volume_shape:
+            yield "their sizes differ"
+        sizes = [m.voxel_size for m in (first, metadata) if m.unit and m.voxel_size is not None]
+        if len(sizes) == 2 and not np.allclose(sizes[0], sizes[1], rtol=_SAME_STEP):
+            yield "their voxel sizes differ"
+
+
+def _is_not_a_stack(file: Path) -> bool:
+    try:
+        read_metadata(file)
+    except InputError as error:
+        return isinstance(error.__cause__, NotAStackError)
+    return False
+
+
+def _channel_name(file: Path) -> str:
+    try:
+        return channel_name(input_stem(file), read_metadata(file).channel_names)
+    except InputError:
+        return channel_name(input_stem(file))
+
+
+def _format(path: Path) -> str:
+    """MetaMorph saves the wavelengths without a z series as .tif beside the others' .stk."""
+    suffix = path.name.removeprefix(input_stem(path)).lower()
+    return ".tif" if suffix in TIFF_SUFFIXES else suffix
