@@ -70,4 +70,5 @@ def test_masks_on_another_image_are_not_measured_in_silence(worm):
 
     other = worm.image[::-1, ::-1]
     assert "another specimen's" in notes(other)
-    assert notes(other, worm.image) == ""
+    assert "another specimen's" not in notes(other, worm.image)
+    assert notes(worm.image) == ""

@@ -18,8 +18,10 @@ _UNEVEN_MULTIPLE = 5.0  # of the median level's size
 # The brighter sides of a shell, as a share of the nucleus's light, if it stops there or goes on.
 _STOPS, _GOES_ON = 0.55, 0.7
 _MAJORITY = 6  # Glow in one tissue looks like cytoplasm, and nothing looks like many nuclei.
-_LEAST_EVENNESS = 0.35  # a shell's median voxel against its brightest; granules give under 0.2
-_LEAST_CLEARANCE = 1.75  # thresholds by which the typical cell that is on outshines the glow
+# A shell's median voxel against its brightest is under 0.2 beside granules, and 0.7 in cytoplasm.
+_LEAST_EVEN, _EVEN = 0.35, 0.55
+# The typical cell that is on must outshine the glow by so many thresholds.
+_CLEARANCE, _UNEVEN_CLEARANCE = 1.75, 4.0
 _BRIGHTEST_TISSUE = 3.0  # times the body's glow, by which one tissue may glow more
 
 
@@ -70,7 +72,8 @@ def is_cytoplasmic(
     voxels = read.shell[goes_on].reshape(len(background), -1) - background[:, None]
     median, top = quantile(voxels, np.array([[0.5], [0.95]]))
     above_glow = outer.level[goes_on] - (overall(rim, 0.25) - background).clip(0)
-    needed = _LEAST_CLEARANCE * outer.least_threshold
+    is_even = np.mean(median > _EVEN * top) > 0.5
+    needed = (_CLEARANCE if is_even else _UNEVEN_CLEARANCE) * outer.least_threshold
     if goes_on[probes.neighbours[goes_on]].mean() > 1 / 3:  # They are one region, as the gut is.
         needed = max(needed, _BRIGHTEST_TISSUE * inner.glow)
-    return bool(overall(above_glow, 0.5) > needed and np.mean(median > _LEAST_EVENNESS * top) > 0.5)
+    return bool(overall(above_glow, 0.5) > needed and np.mean(median > _LEAST_EVEN * top) > 0.5)
