@@ -21,6 +21,7 @@ nav:
       - gallery.md
       - tubes.md
       - formats.md
+      - exchange.md
   - Reference:
       - reference/commands.md
       - reference/python.md

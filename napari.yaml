@@ -111,6 +111,7 @@ contributions:
         - "*.czi"
         - "*.lif"
         - "*.nd2"
+        - "*.nwb"
         - "*.zarr"
         - "*.ome.tif"
         - "*.ome.tiff"
@@ -131,7 +132,16 @@ contributions:
     - command: nucleonym.write_export
       display_name: export
       layer_types: ["image*", "labels*", "points*", "shapes*", "surface*", "vectors*"]
-      filename_extensions: [.names.csv, .straight.tif, .ano, .apo, .xlsx, .overview.png]
+      filename_extensions:
+        - .names.csv
+        - .straight.tif
+        - .ano
+        - .apo
+        - .xlsx
+        - .rois.zip
+        - .nwb
+        - .common-labels.tif
+        - .overview.png
 
   sample_data:
     - key: field

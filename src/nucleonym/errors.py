@@ -16,6 +16,10 @@ class PoorFitError(InputError):
     """A `LeftOut` for each group of nuclei, if there were several."""
 
 
+class UnfitExportError(InputError):
+    """This kind of result cannot be put into the format that was asked for."""
+
+
 class OutputError(OSError):
     """The file `filename` cannot be written, which is no fault of the input."""
 

@@ -1,6 +1,8 @@
 """What users can choose. One model reaches every stage, and drives forms, options and files."""
 
+import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +19,9 @@ from pydantic.fields import FieldInfo
 from nucleonym.stated_columns import format_columns
 
 Method = Literal["auto", "paper", "paper-hungarian"]
+
+_AMOUNT = r"\d+(\.\d+)?"
+_DURATION = rf"P(?=T?\d)({_AMOUNT}W)?({_AMOUNT}D)?(T(?=\d)({_AMOUNT}H)?({_AMOUNT}M)?)?"
 
 
 class StageSettings(BaseModel):
@@ -115,6 +120,56 @@ class NamingSettings(StageSettings):
         if self.marker.strip() and self.method != "auto":
             raise ValueError("only the method auto uses a marker")
         return self
+
+
+class SubjectSettings(StageSettings):
+    """What an NWB export says of the animal. What is left empty is said to be unknown."""
+
+    species: str = Field(
+        default="",
+        description="For NWB: the Latin name of the species; by default that of the atlas.",
+        json_schema_extra={"metavar": "TEXT"},
+    )
+    sex: Literal["XX", "XO"] | None = Field(
+        default=None, description="For NWB: XX for a hermaphrodite, or XO for a male."
+    )
+    age: str = Field(
+        default="",
+        description="For NWB: the age in ISO 8601, such as PT2H for 2 hours or P3D/P4D for 3 to 4 "
+        "days.",
+        json_schema_extra={"metavar": "AGE"},
+    )
+    strain: str = Field(
+        default="", description="For NWB: the strain.", json_schema_extra={"metavar": "TEXT"}
+    )
+    imaged: str = Field(
+        default="",
+        description="For NWB: when it was imaged, such as 2025-03-14 or 2025-03-14T09:30+01:00. "
+        "The time zone is this computer's unless one is given.",
+        json_schema_extra={"metavar": "DATE"},
+    )
+
+    @property
+    def start_time(self) -> datetime | None:
+        """`imaged`, with a time zone."""
+        if not self.imaged:
+            return None
+        time = datetime.fromisoformat(self.imaged)
+        return time if time.tzinfo else time.astimezone()
+
+    @field_validator("age")
+    @classmethod
+    def _is_a_duration(cls, age: str) -> str:
+        if age and not re.fullmatch(f"{_DURATION}(/({_DURATION})?)?", age):
+            raise ValueError("the age must be written like PT2H, P3D or P3D/P4D")
+        return age
+
+    @field_validator("imaged")
+    @classmethod
+    def _is_in_the_past(cls, imaged: str) -> str:
+        if imaged and datetime.fromisoformat(imaged).astimezone() > datetime.now(UTC):
+            raise ValueError("the time of imaging lies in the future")
+        return imaged
 
 
 class Settings(StageSettings):

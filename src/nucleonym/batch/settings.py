@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from nucleonym.review.files.export import EXPORTERS
 from nucleonym.review.files.suffixes import NAMES_SUFFIX
-from nucleonym.settings import Settings, StageSettings
+from nucleonym.settings import Settings, StageSettings, SubjectSettings
 
 _EXPORTS = {name: each for name, each in EXPORTERS.items() if each.suffix != NAMES_SUFFIX}
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class ScreenSettings(Settings):
         + "; ".join(f"{each.title} ({each.result_suffix})" for each in _EXPORTS.values())
         + ".",
     )
+    subject: SubjectSettings = SubjectSettings()
 
     join: str = Field(
         default="",

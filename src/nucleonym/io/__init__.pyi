@@ -30,6 +30,8 @@ from .joining.merging import check_same_animal as check_same_animal
 from .joining.merging import merge_channels as merge_channels
 from .joining.resolving import Files as Files
 from .joining.resolving import file_set as file_set
+from .recognition import exported_nwb_title as exported_nwb_title
+from .recognition import is_nwb_with_nuclei as is_nwb_with_nuclei
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
 from .specimen import read_source as read_source

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from nucleonym.io.images.formats import (
     is_zarr,
 )
 from nucleonym.io.images.slices import is_one_plane, slice_files
+from nucleonym.io.nwb.contents import open_contents, text
+from nucleonym.io.nwb.names import NWB_SUFFIX
 from nucleonym.io.tables.columns import HEADER_SEARCH_ROWS, Layout, find_layout
 from nucleonym.io.tables.reading import TABLE_SUFFIXES, detect_layout
 from nucleonym.io.text import read_text
@@ -83,6 +86,27 @@ def is_stack_folder(folder: Path) -> bool:
 def holds_centres(file: Path) -> bool:
     """Whether this is a table of centres, with or without names, or a link to one."""
     return is_vano_link(file) or bool(_layouts(file))
+
+
+@_false_on_error
+def is_nwb_with_nuclei(file: Path) -> bool:
+    """Whether this is an NWB file that lists nuclei, and so is its own table."""
+    if file.suffix.lower() != NWB_SUFFIX:
+        return False
+    with open_contents(file) as contents:
+        return contents.nuclei is not None
+
+
+def exported_nwb_title(file: Path) -> str | None:
+    """Return the title of the animal in an NWB file that nucleonym wrote; None for other files."""
+    if file.suffix.lower() == NWB_SUFFIX:
+        with suppress(InputError, OSError), open_contents(file) as contents:
+            return (
+                text(contents.root["general/subject/subject_id"][()])
+                if contents.is_export
+                else None
+            )
+    return None
 
 
 def _layouts(file: Path) -> list[Layout]:

@@ -12,6 +12,9 @@ from nucleonym.io.images.reading import left_out_scenes, masks_of, read_image, r
 from nucleonym.io.joining import merging
 from nucleonym.io.joining.file_set import FileSet
 from nucleonym.io.joining.resolving import Files, file_set
+from nucleonym.io.nwb.contents import open_contents
+from nucleonym.io.nwb.names import NWB_SUFFIX
+from nucleonym.io.nwb.nuclei import NucleusTable, lie_in_stack, with_stated_colours
 from nucleonym.io.stack import Stack
 from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table, read_with_batch_columns
 from nucleonym.io.vaa3d.link import read_link
@@ -48,6 +51,8 @@ def read_specimen(
     with reading(files.path) as file:
         if file.suffix.lower() == ".ano":
             return _with_link(specimen, file, channel)
+        if file.suffix.lower() == NWB_SUFFIX:
+            return _with_nwb(specimen, file, channel)
         if file.suffix.lower() in TABLE_SUFFIXES:
             return _with_own_table(specimen, file, columns)
         stack = read_image(file, scene=scene)
@@ -144,6 +149,28 @@ def _with_table(specimen: Specimen, table: Table) -> Specimen:
     table.check_names(pins_only=True)
     table.check_places()
     return specimen.replace(nuclei=table.nuclei, row_numbers=table.row_numbers)
+
+
+def _with_nwb(specimen: Specimen, file: Path, channel: int | None) -> Specimen:
+    """Return the specimen with an NWB file's stack and its nuclei, or with the one that it has."""
+    with open_contents(file) as contents:
+        has_nuclei = contents.nuclei is not None
+        if contents.has_image or not has_nuclei:
+            stack = read_image(file, scene=specimen.source.scene)
+            specimen = _with_image(_with_calibration(specimen, stack), stack, channel)
+        elif specimen.voxel_size is None:
+            size, unit = contents.calibration
+            specimen = specimen.replace(voxel_size=size, source=specimen.source.replace(unit=unit))
+        if not has_nuclei:
+            return specimen
+        table, listed = read_table(file, voxel_size=specimen.voxel_size), NucleusTable(contents)
+        shape = specimen.channels[0].shape if specimen.channels else None
+        if shape and not lie_in_stack(table.nuclei, shape):
+            note = "The nuclei that the file lists do not lie in its stack, and were not used."
+            return specimen.replace(notes=(*specimen.notes, note))
+        if listed.has_masks:
+            return _with_table(specimen.replace(masks=listed.masks(shape)), table)
+    return with_stated_colours(_with_table(specimen, table))
 
 
 def _with_link(specimen: Specimen, file: Path, channel: int | None) -> Specimen:

@@ -11,7 +11,9 @@ from nucleonym.errors import InputError
 from nucleonym.review import NAMES_SUFFIX, PROJECT_SUFFIX
 
 _ROLE = re.compile(rf"([._-](names|truth|manual)|{io.MASKS_ENDING})+$", re.IGNORECASE)
-_DERIVED = re.compile(r"\.(straight(\.labels)?\.(tif|csv)|png)$")  # other views of a result
+_DERIVED = re.compile(
+    r"\.((straight(\.labels)?|common-labels)\.(tif|csv)|png)$"
+)  # views of a result
 _ANIMAL = re.compile(r"\.animal\d+$")
 
 _ByStem = defaultdict[str, list[Path]]
@@ -73,7 +75,10 @@ def _by_stem(files: Iterable[Path]) -> _ByStem:
 def _find(paths: Sequence[Path]) -> dict[Path, bool]:
     """Whether each input among these files and folders is an image or masks."""
     found = io.find_inputs(paths, other_suffixes=(PROJECT_SUFFIX,), recursive=False)
-    return {file: kind in ("image", "unreadable") for file, kind in found.items()}
+    return {
+        file: kind in ("image", "unreadable") and not io.is_nwb_with_nuclei(file)
+        for file, kind in found.items()
+    }
 
 
 def _expanded(path: Path, training: bool) -> list[Path]:

@@ -165,6 +165,10 @@ def _read_animals(
         yield "", (nuclei, set(nuclei.names[~nuclei.pinned]))
         return
     table, _ = io.read_with_batch_columns(path, voxel_size, columns)
+    if io.is_nwb_with_nuclei(path):  # Its stack gives the voxel size and the colours.
+        table = replace(
+            table, nuclei=io.read_specimen(path, voxel_size=voxel_size).nuclei or table.nuclei
+        )
     title = next((t for t in table.nuclei.features if t.casefold() in ("animal", "worm")), "")
     values = table.nuclei.features.get(title, np.zeros(len(table.nuclei)))
     animals = np.array([f"{value:g}" if isinstance(value, float) else value for value in values])

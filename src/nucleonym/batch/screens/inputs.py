@@ -13,10 +13,16 @@ from nucleonym.batch.results.record import record_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.review.files.export import EXPORTERS
-from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
+from nucleonym.review.files.suffixes import (
+    COMMON_KEY_SUFFIX,
+    NAMES_SUFFIX,
+    PROJECT_SUFFIX,
+    VIEW_SUFFIXES,
+)
 
 _ENDINGS = [
     *(re.escape(exporter.result_suffix) for exporter in EXPORTERS.values()),
+    re.escape(COMMON_KEY_SUFFIX),
     r"\.(names\.ano[a-z.0-9]+|(straight\.)?labels\.tif|straight\.csv|nucleonym)",
 ]
 RESULT_FILE = re.compile(rf"(?P<worm>(?P<specimen>.+?)(\.animal\d+)?)({'|'.join(_ENDINGS)})")
@@ -54,17 +60,18 @@ def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
     """
     given = list(map(io.absolute, paths))
     named = {(path.parent, io.input_stem(path)) for path in given}
-    found = io.find_inputs(
+    candidates = io.find_inputs(
         [path for path in given if not _is_swept_up(path, output, named)],
         skip=lambda path: _is_bookkeeping(path) or _is_result(path),
         other_suffixes=(PROJECT_SUFFIX,),
     )
+    found = _without_nwb_exports(list(candidates), set(given))
     if not found:
         where = given[0] if len(given) == 1 else "the given paths"
         raise InputError(
             f"Found no image or table to name in {where}. Earlier results do not count as inputs."
         )
-    return list(found)
+    return found
 
 
 def scenes_of(files: io.FileSet, chosen: int | None) -> list[Scene]:
@@ -99,19 +106,38 @@ def _is_bookkeeping(path: Path) -> bool:
 
 def _is_result(path: Path) -> bool:
     """Whether a batch or napari exported this file."""
-    if has_record(path):
+    if has_record(path) or path.name.lower().endswith(VIEW_SUFFIXES):
         return True
     if is_project(path) or (match := RESULT_FILE.fullmatch(path.name)) is None:
         return False
     # An export, or a copy made without the hidden files, is known by its columns.
-    with suppress(OSError), path.with_name(match["worm"] + NAMES_SUFFIX).open("rb") as table:
-        return b"alternative_1" in table.readline(1000)
+    for ending in [NAMES_SUFFIX] + [".straight.csv"] * (".straight." in path.name):
+        with suppress(OSError), path.with_name(match["worm"] + ending).open("rb") as table:
+            return b"alternative_1" in table.readline(1000)
     return False
+
+
+def _without_nwb_exports(found: list[Path], given: set[Path]) -> list[Path]:
+    """Return the inputs less our NWB exports, which may have any name, unless there is no other.
+
+    One that was given by name stays, unless its original was given too.
+    """
+    titles = {path: io.exported_nwb_title(path) for path in found}
+    others = [path for path in found if titles[path] is None]
+    originals = {(path.parent, io.folded(io.input_stem(path))) for path in others}
+
+    def is_wanted(path: Path) -> bool:
+        stems = (re.sub(r"\.animal\d+$", "", stem) for stem in (path.stem, titles[path] or ""))
+        return path in given and originals.isdisjoint((path.parent, io.folded(s)) for s in stems)
+
+    return [path for path in found if titles[path] is None or not others or is_wanted(path)]
 
 
 def _is_swept_up(path: Path, output: Path, named: set[tuple[Path, str]]) -> bool:
     """Whether a file that was given is a result that a pattern such as *.tif has caught."""
     if _is_bookkeeping(path) or _is_bookkeeping(path.parent):
+        return True
+    if path.name.lower().endswith(VIEW_SUFFIXES) and len(named) > 1:
         return True
     match = RESULT_FILE.fullmatch(path.name)
     if match is None or is_project(path) or not _is_result(path):

@@ -16,6 +16,7 @@ from nucleonym.batch.screens import cells
 from nucleonym.batch.screens.evidence import evidence_of
 from nucleonym.batch.screens.handedness import SETTLED_LOG_ODDS
 from nucleonym.batch.screens.reopening import OpenWorm
+from nucleonym.errors import UnfitExportError
 from nucleonym.naming.annotation import Annotation
 from nucleonym.progress import Listener, Progress
 from nucleonym.review import EXPORTERS, PROJECT_SUFFIX, export, exported_files, overview_picture
@@ -112,7 +113,10 @@ def _stage_export(worm: OpenWorm, record: Record, folder: Path, staged: Path) ->
             elif worm.review.specimen is None:
                 notes.append(f"{name} needs the input, and was not written anew.")
             else:
-                export(worm.review, staged / name)
+                try:
+                    export(worm.review, staged / name, subject=record.settings.subject)
+                except UnfitExportError as error:
+                    notes.append(f"{name} was not written. {error}")
         elif kind != "names" and name in record.written and (folder / name).exists():
             advice = f"Export it again as {kind}."
             notes.append(f"{name} is from an earlier run, and may have other names. {advice}")

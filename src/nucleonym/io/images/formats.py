@@ -7,7 +7,13 @@ from nucleonym.errors import InputError
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk")
 OME_SUFFIXES = (".ome", *(".ome" + suffix for suffix in TIFF_SUFFIXES))
 VAA3D_SUFFIXES = (".v3draw", ".raw")
-OPTIONAL_READERS = {".czi": "zeiss", ".lif": "leica", ".nd2": "nikon", ".zarr": "ome_zarr"}
+OPTIONAL_READERS = {
+    ".czi": "zeiss",
+    ".lif": "leica",
+    ".nd2": "nikon",
+    ".nwb": "nwb",
+    ".zarr": "ome_zarr",
+}
 """The module for each format whose library comes with the `formats` extra."""
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".ome", *VAA3D_SUFFIXES, *OPTIONAL_READERS)
 

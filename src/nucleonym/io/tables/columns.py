@@ -95,6 +95,8 @@ class Layout:
     marker: bool = False
     """Whether it is a Vaa3D .marker file."""
     napari: bool = False
+    is_rounded: bool = False
+    """Whether centres may have been rounded to whole voxels, as NWB stores them."""
     constant: tuple[int, ...] = ()
     """Columns of further axes, along which one specimen does not extend."""
     times: tuple[int, ...] = ()

@@ -9,7 +9,7 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.tables.columns import RADII, VAA3D_COLUMNS, VAA3D_TITLES, VANO_WIDTH, Layout
-from nucleonym.io.tables.numerals import format_number
+from nucleonym.io.tables.numerals import format_cell, format_number
 from nucleonym.io.tables.reading import Table
 from nucleonym.io.tables.rows import FIX, NOUSE, marks_no_nucleus, without_pin
 from nucleonym.io.tables.sheet import Sheet
@@ -45,14 +45,8 @@ def with_columns(table: Table, columns: Mapping[str, np.ndarray]) -> Table:
     for title, values in columns.items():
         if f"table_{title}" not in table.nuclei.features:
             for row, value in zip(table.row_numbers.tolist(), values.tolist(), strict=True):
-                editor.put(row - 1, title, _text(value, table.decimal_mark))
+                editor.put(row - 1, title, format_cell(value, table.decimal_mark))
     return replace(table, sheet=replace(table.sheet, rows=editor.rows))
-
-
-def _text(value: object, decimal_mark: str) -> str:
-    if isinstance(value, float):
-        return "" if np.isnan(value) else format_number(value, decimal_mark)
-    return str(value)
 
 
 def with_nuclei(table: Table, nuclei: Nuclei) -> Table:

@@ -123,3 +123,10 @@ def format_number(value: float, mark: str = ".") -> str:
     """The shortest text that reads back as the same value, and cannot be taken for thousands."""
     text = repr(float(value)).removesuffix(".0")
     return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", text).replace(".", mark)
+
+
+def format_cell(value: object, mark: str = ".") -> str:
+    """Return any value as the text of a cell, which is empty for NaN."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else format_number(value, mark)
+    return str(value)

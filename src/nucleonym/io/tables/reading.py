@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
 from nucleonym.io.guards import naming_file, reading
+from nucleonym.io.nwb.contents import open_contents
+from nucleonym.io.nwb.names import NWB_SUFFIX
+from nucleonym.io.nwb.nuclei import NucleusTable
 from nucleonym.io.tables.columns import (
     HEADER_SEARCH_ROWS,
     Layout,
@@ -19,6 +22,7 @@ from nucleonym.io.tables.columns import (
     has_any_title,
     missing_header,
 )
+from nucleonym.io.tables.numerals import format_cell
 from nucleonym.io.tables.rows import Rows
 from nucleonym.io.tables.sheet import NUMBER, Sheet, split_rows, unescape
 from nucleonym.io.text import read_text
@@ -68,10 +72,14 @@ class Table:
     def check_places(self) -> None:
         """Refuse two nuclei at one place.
 
-        Vaa3D tables are let off: they round centres to whole voxels, so two segments may share one.
+        Vaa3D and NWB are let off: they round centres to whole voxels, so two may share one.
         """
         ordered = self.nuclei.centres[np.lexsort(self.nuclei.centres.T)]
-        if self.layout.vaa3d or np.diff(ordered, axis=0).any(axis=1).all():
+        if (
+            self.layout.vaa3d
+            or self.layout.is_rounded
+            or np.diff(ordered, axis=0).any(axis=1).all()
+        ):
             return
         seen: dict[tuple[float, ...], int] = {}
         for index, centre in enumerate(self.nuclei.centres.tolist()):
@@ -87,7 +95,7 @@ class Table:
 def read_nuclei(
     path: PathLike, *, voxel_size: ArrayLike | None = None, columns: StatedColumns = ""
 ) -> Nuclei:
-    """Read the nuclei of a CSV, TSV, xlsx, Vaa3D or VANO table, or of the one in a .ano link file.
+    """Read the nuclei of a CSV, TSV, xlsx, Vaa3D or VANO table, a .ano link file or an NWB file.
 
     Its other columns become `features`. A name that is used twice, and two nuclei at one place,
     are refused with their rows. `columns` says which columns hold what, where their titles are not
@@ -107,7 +115,7 @@ def read_table(
     with reading(path) as file:
         if file.suffix.lower() == ".ano":
             return read_table(read_link(file).required_table(), voxel_size=size)
-        read = _from_workbook if file.suffix.lower() == ".xlsx" else _from_text
+        read = {".xlsx": _from_workbook, NWB_SUFFIX: _from_nwb}.get(file.suffix.lower(), _from_text)
         sheet, layout = read(file, stated)
         rows = Rows(sheet, layout)
         nuclei = Nuclei.at(
@@ -213,6 +221,16 @@ def _from_text(file: Path, stated: Mapping[str, str]) -> tuple[Sheet, Layout]:
         rows = [[unescape(cell) for cell in row] for row in rows]
     newline = re.search("\r\n|\r|\n", text)
     return Sheet(rows, separator, newline[0] if newline else "\n"), layout
+
+
+def _from_nwb(file: Path, _: Mapping[str, str]) -> tuple[Sheet, Layout]:
+    with open_contents(file) as contents:
+        columns = NucleusTable(contents).columns()
+    cells = ([format_cell(value) for value in values] for values in columns.values())
+    rows = [list(columns), *map(list, zip(*cells, strict=True))]
+    layout = find_layout(rows, {role: role for role in ("id", "name", *"zyx")})
+    assert layout is not None
+    return Sheet(rows), replace(layout, is_rounded=True)
 
 
 def _from_workbook(file: Path, stated: Mapping[str, str]) -> tuple[Sheet, Layout]:

@@ -9,18 +9,34 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from nucleonym import io, measurement
-from nucleonym.errors import InputError
-from nucleonym.files import PathLike, atomic_path
-from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, OVERVIEW_SUFFIX
+from nucleonym.errors import InputError, UnfitExportError
+from nucleonym.files import PathLike, atomic_path, check_replaceable
+from nucleonym.io.nwb.names import NWB_SUFFIX
+from nucleonym.review.files.suffixes import (
+    COMMON_KEY_SUFFIX,
+    COMMON_LABELS_SUFFIX,
+    LABELS_SUFFIX,
+    NAMES_SUFFIX,
+    OVERVIEW_SUFFIX,
+    ROIS_SUFFIX,
+)
+from nucleonym.settings import SubjectSettings
 
 if TYPE_CHECKING:
     from nucleonym.review.model import Review
     from nucleonym.specimen import Source
 
 _STRAIGHT = ".straight.tif"
+
+
+class Options(NamedTuple):
+    """What `export` passes on to a format's writer."""
+
+    home: Path
+    subject: SubjectSettings
 
 
 @dataclass(frozen=True)
@@ -30,8 +46,7 @@ class Exporter:
     title: str
     suffix: str
     """The ending by which a file name asks for this format."""
-    write: Callable[[Review, Path, Path], None]
-    """Takes the review, the path, and the folder in which the files will end up."""
+    write: Callable[[Review, Path, Options], None]
     suffixes: Callable[[Review], list[str]] | None = None
     """Gives the ending of each visible file that is written, if that is not only `suffix`."""
 
@@ -41,16 +56,24 @@ class Exporter:
         return self.suffix if self.suffix.count(".") > 1 else ".names" + self.suffix
 
 
-def export(review: Review, path: PathLike, *, home: PathLike | None = None) -> None:
-    """Write a result with its corrections. The same result gives the same bytes.
+def export(
+    review: Review,
+    path: PathLike,
+    *,
+    home: PathLike | None = None,
+    subject: SubjectSettings | None = None,
+) -> None:
+    """Write a result with its corrections.
 
     The ending of `path` chooses among the `EXPORTERS`, and any other gives a table of that format.
     Tables and VANO sets keep the other rows and columns of the table that was named. `home` is the
-    folder where the files will end up, if `path` only stages them.
+    folder where the files will end up, if `path` only stages them. `subject` is what an NWB file
+    says of the animal.
     """
     path = Path(path)
     exporter = _exporter_of(path)
-    (exporter.write if exporter else _write_table)(review, path, Path(home or path.parent))
+    options = Options(Path(home or path.parent), subject or SubjectSettings())
+    (exporter.write if exporter else _write_table)(review, path, options)
 
 
 def exported_files(review: Review, path: Path) -> list[Path]:
@@ -67,7 +90,7 @@ def _exporter_of(path: Path) -> Exporter | None:
     return next((e for e in EXPORTERS.values() if path.name.lower().endswith(e.suffix)), None)
 
 
-def _write_names(review: Review, path: Path, home: Path) -> None:
+def _write_names(review: Review, path: Path, options: Options) -> None:
     from nucleonym.review.files.baseline import write_baseline
 
     stem = path.name[: -len(NAMES_SUFFIX)]
@@ -78,17 +101,17 @@ def _write_names(review: Review, path: Path, home: Path) -> None:
         calibration = now.nuclei.voxel_size, review.source.unit
         io.write_labels(now.masks, path.with_name(stem + LABELS_SUFFIX), *calibration)
     # Last, or the old names of a table that could not be replaced would pass for typed ones.
-    write_baseline(now, path.parent, stem, home)
+    write_baseline(now, path.parent, stem, options.home)
 
 
-def _write_overview(review: Review, path: Path, _: Path) -> None:
+def _write_overview(review: Review, path: Path, _: Options) -> None:
     from nucleonym.review.files.overview import overview_picture
 
     with atomic_path(path) as temporary:
         overview_picture(review.annotation, review.image).save(temporary)
 
 
-def _write_straight(review: Review, path: Path, _: Path) -> None:
+def _write_straight(review: Review, path: Path, _: Options) -> None:
     from nucleonym.review.straightened import straightened
 
     if review.image_problem:
@@ -104,7 +127,7 @@ def _write_straight(review: Review, path: Path, _: Path) -> None:
         io.write_image(channels, path, *calibration, review.specimen.channel_names)
 
 
-def _write_vano(review: Review, path: Path, _: Path) -> None:
+def _write_vano(review: Review, path: Path, _: Options) -> None:
     """VANO is made for one straight worm. What came from a VANO set goes back in its own frame."""
     import numpy as np
 
@@ -122,7 +145,7 @@ def _write_vano(review: Review, path: Path, _: Path) -> None:
     io.write_vano(path, nuclei, np.stack(channels) if channels else None, labels, source)
 
 
-def _write_table(review: Review, path: Path, _: Path) -> None:
+def _write_table(review: Review, path: Path, _: Options) -> None:
     from nucleonym.atlas import cells
     from nucleonym.review.snapshot import NOTE
 
@@ -130,6 +153,41 @@ def _write_table(review: Review, path: Path, _: Path) -> None:
     titles = ["confidence", *cells.COLUMNS, *measurement.intensity_features(annotation.nuclei)]
     added = {title: table[title].to_numpy() for title in titles + [NOTE] * bool(review.now.noted)}
     io.write_nuclei(annotation.nuclei, path, _original_table(review.source), added)
+
+
+def _write_rois(review: Review, path: Path, _: Options) -> None:
+    from nucleonym.io.imagej_rois import write_rois
+
+    annotation, specimen = review.annotation, review.specimen
+    if annotation.masks is None and review.source.channel is None:
+        table = _original_table(review.source)
+        if (table and table.layout.is_in_microns) or annotation.nuclei.centres.min() < -0.5:
+            raise UnfitExportError(
+                "The table's centres do not count voxels, so ImageJ could not lay them on a stack."
+            )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    is_plain = len(specimen.channels if specimen else annotation.channels) < 2
+    write_rois(annotation.nuclei, annotation.masks, path, is_plain=is_plain)
+
+
+def _write_nwb(review: Review, path: Path, options: Options) -> None:
+    from nucleonym.io.nwb.writing import write_nwb
+    from nucleonym.review.files.nwb_export import nwb_result, with_species_of_atlas
+
+    # An NWB input may hold recordings and much else that an export does not.
+    check_replaceable([path], lambda _: "", inputs=filter(None, [review.source.path]))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_nwb(nwb_result(review), with_species_of_atlas(options.subject, review.annotation), path)
+
+
+def _write_common_labels(review: Review, path: Path, _: Options) -> None:
+    from nucleonym.review.files.common_labels import common_labels
+
+    masks, key = common_labels(review.annotation)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    io.write_csv(key, path.with_name(path.name[: -len(COMMON_LABELS_SUFFIX)] + COMMON_KEY_SUFFIX))
+    if masks is not None:
+        io.write_labels(masks, path, review.now.nuclei.voxel_size, review.source.unit)
 
 
 def _original_table(source: Source) -> io.Table | None:
@@ -173,6 +231,16 @@ EXPORTERS = {
     ),
     "apo": Exporter("Vaa3D point cloud", ".apo", _write_table),
     "xlsx": Exporter("Excel table", ".xlsx", _write_table),
+    "imagej": Exporter("ImageJ ROI set", ROIS_SUFFIX, _write_rois),
+    "nwb": Exporter("NWB", NWB_SUFFIX, _write_nwb),
+    "common-labels": Exporter(
+        "Masks numbered by cell, with their key",
+        COMMON_LABELS_SUFFIX,
+        _write_common_labels,
+        lambda review: (
+            [COMMON_LABELS_SUFFIX] * (review.now.masks is not None) + [COMMON_KEY_SUFFIX]
+        ),
+    ),
     "overview": Exporter("Overview picture", OVERVIEW_SUFFIX, _write_overview),
 }
 """The formats, under the names that `--export` takes."""
