@@ -34,6 +34,7 @@ class Cohort:
         self.contrast = np.full(shape, 0.6) * rng.lognormal(0, 0.01, shape[1])
         self.depth = SIDES * rng.choice([-1, 1], shape[1])
         self.gain, self.stray = np.ones(shape), np.zeros(shape)
+        self.sampling = np.full((2, shape[1]), 0.3)
         self.unnamed = rng.poisson(0.005, shape).astype(float)
         self.in_view, self.ceiling, self.rivals = np.ones(shape, bool), np.inf, {}
         groups = ["wt"] * controls + ["mutant"] * mutants
@@ -58,7 +59,7 @@ class Cohort:
             along=ALONG,
             clearance=CLEARANCE,
             neighbours=NEIGHBOURS,
-            z_steps=pd.Series(0.3, self.worms.index),
+            sampling=pd.DataFrame(self.sampling),
             rivals={CELLS[cell]: {CELLS[rival]} for cell, rival in self.rivals.items()},
         )
         return compare(observed, Design.of("mutant", "wt", self.worms))
@@ -215,6 +216,15 @@ def test_crowded_cells_that_blurrier_images_lack_are_not_lost():
     cohort.confidence[[*crowded, roomy], 6:] = np.nan
     assert cohort.found() == {roomy: "lost"}
     assert "mutant are blurrier" in " ".join(wording.caveats(cohort.compared()))
+
+
+@pytest.mark.parametrize(("table", "rows"), [("sampling", 0), ("sampling", 1), ("stain", np.s_[:])])
+def test_a_crowded_cell_is_not_lost_if_voxels_or_exposure_differ(table, rows):
+    cohort, crowded = Cohort(9), CLEARANCE.argmin()
+    cohort.confidence[crowded, 6:] = np.nan
+    assert cohort.found() == {crowded: "lost"}
+    getattr(cohort, table)[rows, 6:] *= 2
+    assert cohort.found() == {}
 
 
 def test_cells_that_blur_explains_do_not_help_a_weak_loss_to_pass():

@@ -10,7 +10,7 @@ from nucleonym.batch.comparison.observations import Observations
 from nucleonym.batch.comparison.statistics import contrast
 
 # The least ratios between the groups that count as a difference in imaging.
-_CONTRAST, _Z_STEP, _NOISE, _EXPOSURE, _FADING = 1.03, 1.25, 1.5, 1.25, 1.1
+_CONTRAST, _STEP, _NOISE, _EXPOSURE, _FADING = 1.03, 1.25, 1.5, 1.25, 1.1
 _MANY_CELLS = 0.25
 _SIGNIFICANT = 0.05
 
@@ -27,7 +27,7 @@ class Imaging:
     is_depth_clear: bool
     """Whether the groups lie so differently that the light fades in other cells."""
     blur: int
-    """The sign of a clear difference in sharpness or in the distance between slices, or else 0."""
+    """The sign of a clear difference in sharpness or in the distance between voxels, or else 0."""
     noise: int
     """The sign of a clear difference in noise, or else 0."""
 
@@ -46,6 +46,9 @@ class Imaging:
         differences, errors = (pd.Series(part, levels.index) for part in local[:2])
         signal = np.fmax(1 - (errors**2).mean() / (differences**2 + 1e-12).mean(), 0)
         blur = -clear_sign(worm_wide(logs(stain.contrast)), design, _CONTRAST)
+        coarser = (
+            clear_sign(np.log2(row), design, _STEP) for _, row in observed.sampling.iterrows()
+        )
         overall = contrast(exposures.to_frame().T, design)
         further = (signal * differences).reindex(observed.confidence.index).fillna(0)
         fading = contrast(np.log2(stain.depth_gain), design)
@@ -54,7 +57,7 @@ class Imaging:
             bool(clear_sign(exposures, design, _EXPOSURE)),
             overall.beyond_chance()[0] + further,
             bool(np.mean(fading.p_values(least=np.log2(_FADING)) <= _SIGNIFICANT) > _MANY_CELLS),
-            clear_sign(np.log2(observed.z_steps), design, _Z_STEP) or blur,
+            max(coarser, key=abs) or blur,
             clear_sign(worm_wide(logs(stain.noise)), design, _NOISE),
         )
 

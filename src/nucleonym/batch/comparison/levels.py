@@ -23,7 +23,6 @@ LEAST_FOLD_LEFT = 1.3
 _CELLS_SHARE, _TISSUES_SHARE = 0.3, 0.1  # of the error rate, for all reporters together
 _PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
 _LEAST_VARIANCE = 0.05**2
-_STRAY_ERROR = 0.5  # the share of stray light that may have been misjudged
 _BLURRED_SHARE = 0.15  # of the brightest neighbour's level
 _NOTABLE_SHIFT = np.log2(1.15)
 _OFTEN_SATURATED, _OFTEN_ON = 0.1, 0.25  # shares of a group's worms
@@ -168,7 +167,7 @@ class _Levels:
         stray, gain = self.reporter.stray, 2 ** self.shifts.sum(axis=1)
         stray = stray.mask(self._of_group, stray.div(gain, axis=0))
         difference = statistics.contrast(stray, self.design).beyond_chance()
-        return _STRAY_ERROR * np.abs(difference) + self.blurred_in.to_numpy()
+        return np.abs(difference) + self.blurred_in.to_numpy()
 
     @property
     def _of_group(self) -> np.ndarray:

@@ -19,7 +19,7 @@ class Reporter(NamedTuple):
     saturated: pd.DataFrame
     """1 where the detector's ceiling cut the level short, and else 0."""
     stray: pd.DataFrame
-    """The light of neighbours, the stain and granules that was taken off the level."""
+    """How far the level may be off through the light of neighbours, the stain, granules or glow."""
 
 
 class Stain(NamedTuple):
@@ -57,8 +57,8 @@ class Observations:
     """Each cell's mean distance to its nearest neighbours, against that of a typical cell."""
     neighbours: pd.DataFrame
     """For each cell, the names of the few that are nearest to it in the atlas."""
-    z_steps: pd.Series
-    """Each worm's distance between slices, in radii of its nuclei; NaN without an image."""
+    sampling: pd.DataFrame
+    """Axes × worms: the distance between voxels, in radii of the nuclei; NaN without an image."""
     rivals: Mapping[str, Collection[str]] = field(default_factory=dict)
     """For each cell, the names that it could be confused with."""
 

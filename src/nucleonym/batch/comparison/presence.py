@@ -18,7 +18,7 @@ _LEAST_VARIANCE = 0.1**2
 _MOST_OF_A_GROUP = 0.8
 _MORE_MISSES = 2.0  # the ratio of the groups' misses from which their images are not alike
 _PEERS_GAP = 0.02
-_FAINT = 2 / 3  # the share of cells that stand out too little to be safe in worse images
+_UNSAFE = 2 / 3  # the share of cells that are too crowded, or too faint, to be safe in other images
 
 
 def compare_presence(observed: Observations, design: Design, imaging: Imaging) -> pd.DataFrame:
@@ -51,6 +51,7 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
     withheld = {
         changes.BLUR: is_fragile & bool(blur),
         changes.NOISE: is_fragile & bool(imaging.noise),
+        changes.EXPOSURE: is_fragile & imaging.is_exposure_clear,
         changes.DEPTH: is_fragile & imaging.is_depth_clear,
         changes.DOUBTFUL: misnaming.could_exchange_names(observed, gap, is_large, design),
     }
@@ -102,5 +103,6 @@ def _is_easily_missed(
     contrast = np.fmax(*design.means(observed.sure(observed.stain.contrast)))
     noise = np.fmin(*design.means(observed.sure(observed.stain.noise)))
     peers_gap = _among_peers(np.subtract(*design.means(absence)), observed.clearance)
-    is_faint = (contrast < contrast.quantile(_FAINT)) | (noise > noise.quantile(1 - _FAINT))
-    return ~(observed.clearance > 1) | is_faint | (way * peers_gap > _PEERS_GAP)
+    is_faint = (contrast < contrast.quantile(_UNSAFE)) | (noise > noise.quantile(1 - _UNSAFE))
+    has_room = observed.clearance > observed.clearance.quantile(_UNSAFE)
+    return ~has_room | is_faint | (way * peers_gap > _PEERS_GAP)

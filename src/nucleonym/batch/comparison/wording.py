@@ -24,12 +24,12 @@ WITHHELD = {
         "Stain and image both groups together, with the same settings.",
     ),
     changes.BLUR: (
-        "blur or coarse slices could explain the change",
-        "Image both groups with the same objective and z step.",
+        "blur or larger voxels could explain the change",
+        "Image both groups with the same objective and voxel size.",
     ),
     changes.NOISE: ("noise could explain the change", "Give both groups the same exposure."),
     changes.STRAY_LIGHT: (
-        "the light of neighbours, granules or the stain could explain the change",
+        "glow, granules, neighbours or the stain's light could explain the change",
         "Look at them in the gallery, and image the channels one after the other.",
     ),
     changes.FILE: (
@@ -118,7 +118,7 @@ def _of_imaging(comparison: Comparison) -> Iterator[str]:
     if imaging.is_depth_clear:
         yield "The groups lie on different sides, and the light fades with depth."
     if imaging.blur:
-        yield f"The images of {worse[imaging.blur]} are blurrier or more coarsely sliced."
+        yield f"The images of {worse[imaging.blur]} are blurrier, or have larger voxels."
     if imaging.noise:
         yield f"The images of {worse[imaging.noise]} are noisier."
 

@@ -97,8 +97,8 @@ class WormResult(BaseModel):
     channels: dict[str, Channel] = {}
     options: dict[str, Any] = {}
     """The settings that named it, as far as they differ from the defaults."""
-    z_step: float | None = None
-    """The distance between slices, in radii of a typical nucleus; None without masks."""
+    sampling: tuple[float, float] | None = None
+    """The size of a voxel along z and x, in radii of a typical nucleus; None without masks."""
     rivals: dict[str, list[str]] = {}
     """For each doubtful name, the others that its nucleus may well have."""
     mirrored_log_odds: float | None = None

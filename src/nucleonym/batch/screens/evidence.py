@@ -29,7 +29,7 @@ def evidence_of(annotation: Annotation) -> dict[str, Any]:
         "rivals": _rivals(annotation),
         "unnamed": _unnamed(annotation),
         "channels": dict(annotation.channels),
-        "z_step": float(nuclei.voxel_size[0] / np.nanmedian(radii)) if has_slices else None,
+        "sampling": tuple(nuclei.voxel_size[::2] / np.nanmedian(radii)) if has_slices else None,
     }
 
 

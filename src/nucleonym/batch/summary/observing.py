@@ -11,11 +11,14 @@ from nucleonym.batch.comparison.observations import Observations, Reporter, Stai
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.summary.gathering import Gathered, Tables
 from nucleonym.figures import is_sure
+from nucleonym.measurement import Channel
 from nucleonym.measurement.notes import SATURATED_SHARE
 
 _LEAST_CHANCE_OF_A_NUCLEUS = 0.6
 _DARKEST = 0.05  # the quantile of a worm's backgrounds that stands for no light at all
 _NEIGHBOURS, _CLOSEST = 8, 3
+# The share of each kind of stray light by which a level may still be off.
+_MISJUDGED, _MISJUDGED_GLOW = {"spill": 0.5, "bleed": 0.5, "granules": 1.0}, 0.15
 
 
 def observe(gathered: Gathered, worms: list[Worm], atlas: Atlas) -> Observations:
@@ -37,7 +40,9 @@ def observe(gathered: Gathered, worms: list[Worm], atlas: Atlas) -> Observations
         along=along,
         clearance=clearance,
         neighbours=neighbours,
-        z_steps=pd.Series({worm.name: worm.z_step for worm in worms}, dtype=float),
+        sampling=pd.DataFrame(
+            {worm.name: worm.sampling for worm in worms}, ["z", "x"], dtype=float
+        ),
         rivals=gathered.rivals,
     )
 
@@ -66,7 +71,9 @@ def _reporter(gathered: Gathered, channel: str, worms: list[Worm]) -> Reporter:
     level = tables["cytoplasm" if is_cytoplasmic else "nuclear"].fillna(tables["corrected_mean"])
     # A user who marks a cell as off says that its light is not the reporter's.
     level = level.mask(tables["marked"] == 0, level.clip(upper=0))
-    stray = sum(tables[kind].fillna(0) for kind in ("spill", "bleed", "granules"))
+    glow = np.array([worm.channels.get(channel, Channel()).glow for worm in worms], "f4")
+    stray = sum(share * tables[kind].fillna(0) for kind, share in _MISJUDGED.items())
+    stray += _MISJUDGED_GLOW * glow
     parts = level, tables["on"], (tables["saturated"] > SATURATED_SHARE).astype("f4"), stray
     usable = gathered.is_reporter(channel)
     return Reporter(*(pd.DataFrame(part).where(usable) for part in parts))
