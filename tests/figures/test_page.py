@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -6,8 +7,10 @@ import pandas as pd
 import pytest
 from matplotlib import font_manager
 
+from nucleonym import fonts
 from nucleonym.figures import Expression, FigureSettings, draw, notes_of, save_figure, to_png
 from nucleonym.figures.page import Page
+from nucleonym.review import overview_picture
 
 KINDS = ["worm", "heat-map", "lineage", "cell"]
 LONG = "lin-12(n137) III; him-5(e1467) V; otIs356 [rab-3p::NLS::tagRFP] at 25 °C, plate " * 2
@@ -99,3 +102,25 @@ def test_a_short_axis_still_has_two_numbers(limits):
     numbers = [float(text.get_text()) for text in page.finish().texts[:-1]]
     assert len(set(numbers)) >= 2
     assert limits[0] <= min(numbers) < max(numbers) <= limits[1]
+
+
+@pytest.mark.skipif(not fonts.file_for("緑色蛍光"), reason="needs a Japanese font")
+@pytest.mark.filterwarnings("error")
+def test_japanese_is_drawn_and_its_font_is_embedded_as_what_it_is(worm, tmp_path):
+    figure = draw(screen_of(worm, channel="緑色蛍光"), FigureSettings(cells="ASEL"))
+    [title] = [text for text in figure.texts if "緑色蛍光" in text.get_text()]
+    file = font_manager.findfont(title.get_fontproperties())
+    assert "LastResort" not in file
+    assert font_manager.get_font(file).get_char_index(ord("緑"))
+    save_figure(figure, tmp_path / "figure.pdf")
+    is_postscript = b"CFF " in Path(file).read_bytes()[:1000]
+    assert (b"/FontFile2" in (tmp_path / "figure.pdf").read_bytes()) != is_postscript
+
+
+@pytest.mark.parametrize("titles", [("зел", "кра"), ("緑色", "赤色")])
+def test_the_overview_draws_the_letters_of_a_channel_and_not_boxes(worm, titles):
+    if not fonts.file_for(titles[0]):
+        pytest.skip("needs a Japanese font")
+    image = np.zeros((4, 40, 400), np.uint8)
+    one, other = (overview_picture(worm, image, reporters={title: image}) for title in titles)
+    assert one.tobytes() != other.tobytes()

@@ -9,6 +9,7 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from nucleonym import fonts
 from nucleonym.errors import InputError
 from nucleonym.figures.body import draw_body
 from nucleonym.figures.choice import Choice
@@ -98,7 +99,9 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in FIGURE_SUFFIXES:
         raise InputError(f"A figure's name must end in one of {', '.join(FIGURE_SUFFIXES)}.")
-    editable = rc_context({"svg.fonttype": "none", "pdf.fonttype": 42})
+    # matplotlib would embed any font as TrueType (type 42), which makes a faulty PDF of others.
+    is_truetype = all(map(fonts.is_truetype, {text.get_fontproperties() for text in figure.texts}))
+    editable = rc_context({"svg.fonttype": "none", "pdf.fonttype": 42 if is_truetype else 3})
     with atomic_path(path) as temporary, editable:
         figure.savefig(temporary, format=suffix[1:], dpi=_PRINT_DPI)
 

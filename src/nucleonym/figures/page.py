@@ -17,8 +17,8 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, Bbox
 from numpy.typing import ArrayLike
 
+from nucleonym import fonts
 from nucleonym.errors import InputError
-from nucleonym.figures import fonts
 from nucleonym.figures.settings import COLUMN_WIDTHS, FigureSettings
 
 Style = Literal["label", "title", "finding"]

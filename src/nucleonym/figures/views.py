@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from nucleonym.figures import labels
 from nucleonym.figures.anatomy import VIEWS
 from nucleonym.figures.choice import Choice
-from nucleonym.figures.fonts import POINTS_PER_INCH
 from nucleonym.figures.page import FINDING_COLOUR, Page
+from nucleonym.fonts import POINTS_PER_INCH
 
 MOST_PANELS = 60
 """More than fit on any page, so that the others need not be prepared."""

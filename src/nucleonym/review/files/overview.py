@@ -62,10 +62,19 @@ def overview_picture(
         stain, light = (_projection(part, depth, up > along) for part in (image, channel[box]))
         view = _green_on_grey(light, stain).resize((sizes[along], sizes[up]))
         picture.paste(view, (_MARGIN, top))
-        font = ImageFont.load_default(13)
-        ImageDraw.Draw(picture).text((_MARGIN + 3, top + 2), title, "white", font)
+        ImageDraw.Draw(picture).text((_MARGIN + 3, top + 2), title, "white", _font_for(title, 13))
         top += sizes[up]
     return picture
+
+
+def _font_for(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Return Pillow's own font, which has little beyond ASCII, or one that has a user's text."""
+    if not text.isascii():
+        from nucleonym import fonts  # slow to import
+
+        if file := fonts.file_for(text):
+            return ImageFont.truetype(file, size)
+    return ImageFont.load_default(size)
 
 
 def _box_around(nuclei: Nuclei, shape: tuple[int, ...]) -> tuple[slice, ...]:
@@ -102,6 +111,7 @@ def _draw_nuclei(picture: Image.Image, annotation: Annotation, places: np.ndarra
     for row in order[: np.count_nonzero(confidence < _DOUBTFUL)][:_MOST_NAMES]:
         if (abs(written - places[row]) > [55, 13]).any(axis=1).all():
             x, y = places[row]
+            font = _font_for(names[row], 12)
             draw.text((x + 6, y), names[row], "white", font, "lm", stroke_width=2, stroke_fill=0)
             written = np.vstack([written, places[row]])
 

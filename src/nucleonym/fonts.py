@@ -48,6 +48,20 @@ def can_draw(text: str, family: str) -> bool:
     return characters <= _glyphs(_file_of(family)) or bool(_substitute(characters))
 
 
+def file_for(text: str) -> str | None:
+    """Return the file of an installed font that has all the characters of a text, if any has."""
+    family = installed_family(None)
+    if not _characters(text) <= _glyphs(_file_of(family)):
+        family = _substitute(_characters(text))
+    return _file_of(family) if family else None
+
+
+def is_truetype(font: FontProperties) -> bool:
+    """Return whether a font has TrueType outlines. Most for Japanese and Chinese do not."""
+    profile = font_manager.get_font(font_manager.findfont(font)).get_sfnt_table("maxp")
+    return profile is not None and profile["version"][0] == 1
+
+
 def text_length(text: str, font: FontProperties) -> float:
     """Return the length of a line of text in inches, without the kerning that shortens it."""
     advances = _advances(font)
