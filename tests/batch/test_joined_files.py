@@ -127,6 +127,17 @@ def test_files_that_were_two_worms_stay_so_until_one_is_deleted(out, run, write,
     assert rows(out) == [("w_masks", "corrected")]
 
 
+@pytest.mark.parametrize("name", ["w_GFP.tif", "w_masks.tif"])
+def test_a_named_worm_is_not_joined_to_a_file_that_would_fail_it(out, run, write, name):
+    folder = write(reporter="", masks="")
+    io.write_labels(np.zeros_like(tifffile.imread(folder / "w_DAPI.tif")), path := folder / name)
+    path.write_bytes(path.read_bytes()[: -500 if name == "w_GFP.tif" else None])
+    assert str(run(folder, SEPARATE)) == "1 named, 1 failed"
+    result = run(folder)
+    assert str(result) == "1 unchanged, 1 failed"
+    assert any("were not joined" in note for note in result.notes)
+
+
 def test_a_project_that_was_made_on_one_file_is_followed(out, run, write, sparse_atlas, gfp):
     folder = write()
     opened = review.Review(pipeline.annotate(folder / "w_masks.tif", sparse_atlas)[0])

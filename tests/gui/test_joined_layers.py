@@ -50,6 +50,12 @@ def test_masks_take_only_the_channels_of_their_own_worm(viewer_model, load, worm
     assert specimen.notes[-1].startswith("Not measured: a_DAPI, a_GFP, b_DAPI and 1 more.")
 
 
+def test_a_channel_that_is_opened_later_joins_the_chosen_layer(viewer_model, form, worm):
+    stain = viewer_model.add_image(worm.image, name="w_DAPI")
+    viewer_model.add_image(worm.reporter, name="w_GFP")
+    assert (form.layers.layer, form.channel_names) == (stain, ("DAPI", "GFP"))
+
+
 def test_layers_of_other_names_are_joined_only_once_ticked(viewer_model, form, load, worm):
     first = viewer_model.add_image(worm.image, name="one")
     assert form.joined.isHidden()
@@ -68,9 +74,9 @@ def test_layers_of_other_names_are_joined_only_once_ticked(viewer_model, form, l
 def test_two_worms_that_are_named_as_channels_are_refused(viewer_model, form, load):
     images = [simulate_worm(seed, scale=0.4).image for seed in (0, 1)]
     common = tuple(map(slice, np.minimum(*(image.shape for image in images))))
-    first = viewer_model.add_image(images[0][common], name="C1-a")
-    viewer_model.add_image(images[1][common], name="C2-a")
+    viewer_model.add_image(images[0][common], name="C1-a")
+    second = viewer_model.add_image(images[1][common], name="C2-a")
     with pytest.raises(InputError, match="different places"):
         load()
-    form.joined.tick(first, False)
+    form.joined.tick(second, False)
     assert (len(load().channels), load().notes) == (1, ())

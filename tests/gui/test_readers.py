@@ -6,6 +6,7 @@ import zipfile
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -233,3 +234,16 @@ def test_view_lists_the_worms_of_a_results_folder(viewer, finish, tmp_path, smal
     dock = viewer.window.dock_widgets["Name a batch (nucleonym)"]
     finish(dock.worms.jobs)
     assert dock.worms.folder == tmp_path / "results"
+
+
+@pytest.mark.parametrize("suffix", [".ims", ".oib", ".oif", ".nd", ".stk"])
+def test_napari_offers_our_reader_for_microscope_files(tmp_path, suffix):
+    from npe2 import PluginManifest
+
+    (reader,) = PluginManifest.from_file(
+        Path(__file__).parents[2] / "napari.yaml"
+    ).contributions.readers
+    assert f"*{suffix}" in reader.filename_patterns
+    (tmp_path / f"worm{suffix}").write_bytes(b"damaged")
+    with pytest.raises(InputError, match=rf"^worm\{suffix}: "):
+        get_reader(str(tmp_path / f"worm{suffix}"))(tmp_path / f"worm{suffix}")

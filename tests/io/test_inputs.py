@@ -22,7 +22,7 @@ def found(folder, *others, **options):
 
 
 def test_each_input_is_found_once_in_order_with_its_kind(tmp_path):
-    make(tmp_path, "w10.TIF", "w2.csv", "b/deep.txt", "w3.ims", "w4.nii.gz", "plot.pdf")
+    make(tmp_path, "w10.TIF", "w2.csv", "b/deep.txt", "w3.vsi", "w4.nii.gz", "plot.pdf")
     (tmp_path / "notes.txt").write_text("Fixed on Monday")
     io.write_vano(tmp_path / "a.ano", Nuclei.at([[1, 2, 3]]))
     (tmp_path / "slices").mkdir()
@@ -33,7 +33,7 @@ def test_each_input_is_found_once_in_order_with_its_kind(tmp_path):
         ("b/deep.txt", "table"),
         ("slices", "image"),
         ("w2.csv", "table"),
-        ("w3.ims", "unreadable"),
+        ("w3.vsi", "unreadable"),
         ("w4.nii.gz", "unreadable"),
         ("w10.TIF", "image"),
     ]
@@ -81,7 +81,7 @@ def test_two_spellings_of_one_file_are_one_input(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("w.ims", "Imaris files are not read"),
+        ("w.nrrd", "NRRD files are not read"),
         ("w.nii.gz", "NIfTI files are not read"),
         ("w_seg.npy", "Save the masks as TIFF"),
         ("w.pdf", "This kind of file cannot be read"),

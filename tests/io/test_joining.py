@@ -99,6 +99,7 @@ def test_masks_join_only_an_image_that_is_given_with_them(write):
     paths = write("a_DAPI.tif", "a_GFP.tif", "a_DAPI_cp_masks.tif", "b.tif", "b_seg.tif")
     names = [path.name for path in paths]
     assert grouped(paths) == [names[:3], names[3:]]
+    assert grouped(paths[:2] + write("a_GFP_masks.tif")) == [names[:2], ["a_GFP_masks.tif"]]
     assert grouped(paths[3:4]) == [["b.tif"]]
     assert len(grouped(paths[3:] + write("b_masks.tif"))) == 3  # Which masks are meant is unclear.
 

@@ -12,6 +12,7 @@ from nucleonym import InputError, io
 
 CZYX = np.random.default_rng(0).integers(1, 250, (2, 5, 12, 16)).astype(np.uint16)
 LIBRARIES = {".czi": "bioio_czi", ".nd2": "nd2", ".lif": "liffile", ".zarr": "zarr"}
+LIBRARIES |= {".ims": "h5py", ".oib": "olefile", ".oif": "oiffile"}
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def zarr():
 
 @pytest.mark.parametrize("suffix", LIBRARIES)
 def test_without_its_library_the_message_says_what_to_install(saved, monkeypatch, suffix):
-    for module in ("zeiss", "nikon", "leica", "ome_zarr"):
+    for module in ("zeiss", "nikon", "leica", "ome_zarr", "imaris", "olympus"):
         monkeypatch.delitem(sys.modules, f"nucleonym.io.images.{module}", raising=False)
     monkeypatch.setitem(sys.modules, LIBRARIES[suffix], None)
     with pytest.raises(InputError, match=r'pip install "nucleonym\[formats\]"'):
@@ -41,7 +42,7 @@ def test_a_library_that_is_there_but_broken_is_reported_with_its_cause(saved, mo
         io.read_image(saved("data", "worm.czi"))
 
 
-@pytest.mark.parametrize("suffix", LIBRARIES)
+@pytest.mark.parametrize("suffix", sorted(LIBRARIES.keys() - {".oif"}))
 def test_a_damaged_file_is_refused(saved, suffix):
     pytest.importorskip(LIBRARIES[suffix])
     with pytest.raises(InputError, match=r"\(.+\)\. It may be damaged"):
@@ -262,3 +263,94 @@ def test_a_plain_zarr(zarr, tmp_path, inner):
     stack = io.read_image(tmp_path / "worm.zarr")
     np.testing.assert_array_equal(stack.channels, CZYX)
     assert stack.voxel_size is None
+
+
+def write_czi(path, scenes):
+    """Write each (c, z, y, x, samples) array as a scene, with Zeiss's own library."""
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    with czi.create_czi(str(path)) as file:
+        for number, voxels in enumerate(scenes):
+            for c, z in np.ndindex(voxels.shape[:2]):
+                file.write(voxels[c, z], (100 * number, 0), {"C": c, "Z": z}, scene=number)
+        file.write_metadata(scale_x=1e-7, scale_y=1e-7, scale_z=5e-7)
+    return path
+
+
+def test_a_czi_without_a_list_of_scenes_gives_them_all(tmp_path):
+    scenes = [CZYX, CZYX[:, :, 2:, 3:] + 1]
+    path = write_czi(tmp_path / "two.czi", [voxels[..., None] for voxels in scenes])
+    assert io.stack_scenes(path) == [0, 1]
+    for number, voxels in enumerate(scenes):
+        stack = io.read_image(path, scene=number)
+        np.testing.assert_array_equal(stack.channels, voxels)
+        assert stack.voxel_size == pytest.approx([0.5, 0.1, 0.1])
+
+
+@pytest.mark.parametrize("scenes", [1, 2])
+def test_a_colour_czi_has_red_first_as_a_tiff_does(tmp_path, scenes):
+    rgb = np.stack([CZYX[0], CZYX[1], CZYX[0] // 2], -1).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "colour.tif", rgb, photometric="rgb")
+    path = write_czi(tmp_path / "colour.czi", [rgb[None, ..., ::-1].copy()] * scenes)
+    expected = io.read_image(tmp_path / "colour.tif").channels
+    np.testing.assert_array_equal(io.read_image(path, scene=scenes - 1).channels, expected)
+
+
+def test_yokogawas_action_number_follows_the_channel(formats):
+    stack = io.read_image(formats / "yokogawa")
+    assert stack.channels.shape[:2] == (2, 4)
+    (file,) = (formats / "yokogawa").glob("*A02Z03C02.tif")
+    np.testing.assert_array_equal(stack.channels[1, 2], tifffile.imread(file))
+
+
+def test_slices_are_ordered_by_channel_whatever_other_number_follows_it(tmp_path):
+    for c, z in np.ndindex(CZYX.shape[:2]):
+        tifffile.imwrite(tmp_path / f"a_{(561, 405)[c]}nm_z{z}_c{c}.tif", CZYX[c, z])
+    np.testing.assert_array_equal(io.read_image(tmp_path).channels, CZYX)
+
+
+@pytest.mark.parametrize("slices_of_dic", [1, 2])
+def test_a_micromanager_channel_of_one_slice_is_left_out(formats, saved, slices_of_dic):
+    source = formats / "positions_MMStack.ome.tif"
+    with tifffile.TiffFile(source) as tiff:
+        planes, whole = tiff.micromanager_metadata["IndexMap"].copy(), tiff.asarray()
+    # The first position becomes DIC, and the second the stain.
+    planes[:, [0, 3]] = planes[:, [3, 0]]
+    planes = planes[(planes[:, 0] == 1) | (planes[:, 1] < slices_of_dic)]
+    content = re.sub(rb'("Positions": ?)2', rb"\g<1>1", source.read_bytes())
+    content = bytearray(content.replace(b'["Default"]', b'["DIC","D"]'))
+    start = int.from_bytes(content[12:16], "little") + 4
+    index = np.append(len(planes), planes).astype("<u4").tobytes()
+    content[start : start + len(index)] = index
+    path = saved(bytes(content), "worm_MMStack.ome.tif")
+    if slices_of_dic > 1:
+        with pytest.raises(InputError, match="cut short"):
+            io.read_image(path)
+        return
+    specimen = io.read_specimen(path)
+    np.testing.assert_array_equal(specimen.channels, whole[1:])
+    assert specimen.channel_names == ("D",)
+    assert "DIC was imaged on one slice only, and is left out." in specimen.notes
+
+
+@pytest.mark.parametrize("inside", ["", "0"])
+def test_the_masks_of_an_ome_zarr_are_in_its_labels_group(tmp_path, zarr, inside):
+    def add(group, voxels):
+        axes = [{"name": name} for name in "czyx"[-voxels.ndim :]]
+        group.attrs["multiscales"] = [{"axes": axes, "datasets": [{"path": "0"}]}]
+        group["0"] = voxels
+
+    path, masks = tmp_path / "worm.zarr", (CZYX[0] // 50).astype(np.uint32)
+    image = zarr.open_group(path, mode="w", zarr_format=2)
+    image = image.create_group(inside) if inside else image
+    add(image, CZYX)
+    labels = image.create_group("labels")
+    for name, voxels in {"cells": masks * 0, "nuclei": masks, "body": masks * 0}.items():
+        add(labels.create_group(name), voxels)
+    specimen = io.read_specimen(path, labels=True)
+    np.testing.assert_array_equal(specimen.masks, masks)
+    np.testing.assert_array_equal(specimen.channels, CZYX)
+    np.testing.assert_array_equal(io.read_masks(path), masks)
+    assert io.read_specimen(path).masks is None
+    labels.attrs["labels"] = ["cells", "body"]
+    with pytest.raises(InputError, match="several sets of labels: cells, body"):
+        io.read_specimen(path, labels=True)

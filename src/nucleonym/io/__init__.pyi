@@ -28,6 +28,7 @@ from .joining.channel_tags import channel_tag as channel_tag
 from .joining.file_set import FileSet as FileSet
 from .joining.merging import check_same_animal as check_same_animal
 from .joining.merging import merge_channels as merge_channels
+from .joining.metamorph_sets import stage_positions as stage_positions
 from .joining.resolving import Files as Files
 from .joining.resolving import file_set as file_set
 from .recognition import exported_nwb_title as exported_nwb_title

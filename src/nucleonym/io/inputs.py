@@ -20,6 +20,8 @@ InputKind = Literal["image", "table", "link", "unreadable", "other"]
 """ "unreadable" is an image in a format that has no reader; reading it says so."""
 
 _HIDDEN = (".", "~$", "$RECYCLE.BIN", "SYSTEM VOLUME INFORMATION")  # ~$ marks Excel's lock files
+_SET_SUFFIXES = (".ome", ".nd")  # Such a file stands for its set.
+_THUMBNAIL = re.compile(r"_[wst]\d.*_thumb.*\.tif$", re.IGNORECASE)  # as MetaMorph names them
 _INNER_SUFFIXES = re.compile(r"(\.ome|\.ano|\.companion|\.nii)+$", re.IGNORECASE)
 MASKS_ENDING = r"(^|[._ -])(labels?|masks?|seg)"
 """The pattern with which the stem of a file of masks ends."""
@@ -34,8 +36,8 @@ def find_inputs(
 ) -> dict[Path, InputKind]:
     """Each input once, as an absolute path with its kind.
 
-    A folder of slices is one input. So are a Zarr, the files of an OME set, and a VANO link with
-    the files that it names. A file that is given by name counts whatever it is.
+    A folder of slices is one input. So are a Zarr, the files of an OME or MetaMorph set, and a VANO
+    link with the files that it names. A file that is given by name counts whatever it is.
 
     Args:
         paths: files, and folders to search.
@@ -50,7 +52,7 @@ def find_inputs(
             return
         visited.add(folder.resolve())
         for path in sorted(folder.resolve().iterdir(), key=lambda path: natural_order(path.name)):
-            if path.name.upper().startswith(_HIDDEN) or skip(path):
+            if path.name.upper().startswith(_HIDDEN) or _is_accessory(path) or skip(path):
                 continue
             if (kind := input_kind(path)) == "other" and path.is_dir():
                 yield from search(path) if recursive else ()
@@ -58,12 +60,15 @@ def find_inputs(
                 yield path, kind
 
     found: dict[Path, InputKind] = {}
-    for path in map(absolute, paths):
+    given = list(map(absolute, paths))
+    for path in given:
+        if _is_accessory(path) and path.with_suffix("") in given:
+            continue
         kind = input_kind(path)
         found.update(search(path) if kind == "other" and path.is_dir() else {path: kind})
     inputs: dict[tuple[str, int], Path] = {}
     parts: set[tuple[str, int]] = set()
-    for path in sorted(found, key=lambda path: path.suffix != ".ome"):  # it stands for its set
+    for path in sorted(found, key=lambda path: path.suffix.lower() not in _SET_SUFFIXES):
         if (identity := _identity(path)) not in parts and identity not in inputs:
             inputs[identity] = path
             parts.update(map(_identity, input_files(path)[1:] if path.is_file() else ()))
@@ -115,6 +120,12 @@ def is_mask_file(path: Path) -> bool:
     """
     is_named_so = re.search(f"{MASKS_ENDING}$", input_stem(path), re.IGNORECASE) is not None
     return is_named_so and input_kind(path) == "image"
+
+
+def _is_accessory(path: Path) -> bool:
+    """Whether it is the folder of planes of an Olympus file beside it, or a stack's thumbnail."""
+    holds_planes = path.name.lower().endswith(".oif.files") and path.with_suffix("").is_file()
+    return holds_planes or _THUMBNAIL.search(path.name) is not None
 
 
 def _identity(path: Path) -> tuple[str, int]:

@@ -8,7 +8,13 @@ from numpy.typing import ArrayLike
 from nucleonym.errors import InputError
 from nucleonym.io.axes import NotAStackError
 from nucleonym.io.guards import reading, shape_text
-from nucleonym.io.images.reading import left_out_scenes, masks_of, read_image, read_masks
+from nucleonym.io.images.reading import (
+    labels_group,
+    left_out_scenes,
+    masks_of,
+    read_image,
+    read_masks,
+)
 from nucleonym.io.joining import merging
 from nucleonym.io.joining.file_set import FileSet
 from nucleonym.io.joining.resolving import Files, file_set
@@ -38,7 +44,8 @@ def read_specimen(
     An image brings the files beside it that are named as its other channels, unless `separate`.
     Files with other names are given by channel, as {"DAPI": one, "GFP": other, "masks": third}.
 
-    `labels` says that an image holds masks. `channel` and `scene` count from 0. `voxel_size`, in
+    `labels` says that an image holds masks, or that an OME-Zarr's are to be used.
+    `channel` and `scene` count from 0. `voxel_size`, in
     µm, replaces the file's own. Of a table's names only the pinned ones must be unique.
     `columns` says which of its columns hold what, as for `read_nuclei`.
     """
@@ -60,6 +67,10 @@ def read_specimen(
             note = f"Scenes that are not one 3D stack are left out: {', '.join(left_out)}."
             specimen = specimen.replace(notes=(note,))
         specimen = _with_calibration(specimen, stack)
+        if labels and (group := labels_group(file, scene)):
+            masks = read_masks(group)
+            merging.check_same_size(stack.channels[0], masks, "Its image", f"labels/{group.name}")
+            return _with_image(specimen, stack, channel).replace(masks=masks)
         if labels:
             return specimen.replace(masks=masks_of(stack, channel))
         return _with_image(specimen, stack, channel)
@@ -123,7 +134,7 @@ def _with_calibration(specimen: Specimen, stack: Stack) -> Specimen:
 
 def _with_image(specimen: Specimen, stack: Stack, channel: int | None) -> Specimen:
     specimen = specimen.replace(channels=tuple(stack.channels), channel_names=stack.channel_names)
-    return _with_chosen(specimen, channel)
+    return _with_chosen(specimen.replace(notes=specimen.notes + stack.notes), channel)
 
 
 def _with_chosen(specimen: Specimen, channel: int | None) -> Specimen:

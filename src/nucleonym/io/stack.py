@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -30,6 +30,8 @@ class Stack:
     """Along x in µm, which a file may give without a z step."""
     z_reversed: bool = False
     """Whether the file states a negative z step, so that it was scanned downward."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how it was read."""
 
     def volume(self, channel: int | None = None) -> np.ndarray:
         """(z, y, x) voxels of a channel, counted from 0.
@@ -52,6 +54,7 @@ class ImageMetadata:
     channel_names: tuple[str, ...] = ()
     pixel_size: float | None = None
     z_reversed: bool = False
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def checked(
@@ -79,6 +82,11 @@ class ImageMetadata:
         """The z, y, x shape of one channel."""
         return tuple(self.shape[self.axes.index(axis)] for axis in "ZYX")
 
+    def without_flat_channels(self, names: Sequence[str]) -> ImageMetadata:
+        """Return the same, noting that these channels, of one slice each, are not part of it."""
+        notes = (f"{name} was imaged on one slice only, and is left out." for name in names)
+        return replace(self, notes=(*self.notes, *notes))
+
     def stack(self, voxels: np.ndarray) -> Stack:
         """The stack of these voxels, which lie in the order of `axes`."""
         order = sorted(range(len(self.axes)), key=lambda axis: "TCZYX".index(self.axes[axis]))
@@ -87,7 +95,15 @@ class ImageMetadata:
         count = len(channels)
         stated = self.channel_names if len(self.channel_names) == count else [""] * count
         names = tuple(name or f"channel {number}" for number, name in enumerate(stated))
-        return Stack(channels, self.voxel_size, self.unit, names, self.pixel_size, self.z_reversed)
+        return Stack(
+            channels,
+            self.voxel_size,
+            self.unit,
+            names,
+            self.pixel_size,
+            self.z_reversed,
+            self.notes,
+        )
 
 
 def check_stated_axes(sizes: Mapping[str, int]) -> None:

@@ -34,14 +34,17 @@ def plan(
 ) -> list[Job]:
     """Return a job for each scene of the inputs, under a name that no other run can then take."""
     _make_folder(folder, inputs)
-    scenes, given = [], list(filter(is_project, inputs))
-    for files in joined_inputs([path for path in inputs if path not in given], settings, on_note):
+    scenes, given, named = [], list(filter(is_project, inputs)), set(inputs)
+    for files in joined_inputs(
+        [path for path in inputs if not is_project(path)], settings, on_note
+    ):
         on_progress(LOOKING)
-        scenes += scenes_of(files, settings.reading.scene)
+        is_given = not named.isdisjoint(files.paths)  # or else it is a scene of a set
+        scenes += scenes_of(files, settings.reading.scene if is_given else None)
     scenes += scenes_of_projects(given, scenes, folder)
     upgrade(folder, lambda: on_progress(LOOKING))
     with locked(folder, "names", lambda: on_progress(LOOKING)):
-        scenes = with_earlier_runs(scenes, folder, on_note)
+        scenes = with_earlier_runs(scenes, folder, on_note, lambda: on_progress(LOOKING))
         names = _reserve_names(scenes, folder)
 
     # Workers read a copy of the atlas, so that saving over it cannot change a run midway.

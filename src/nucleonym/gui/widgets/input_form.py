@@ -12,7 +12,12 @@ from qtpy.QtWidgets import QCheckBox, QFormLayout, QLabel, QWidget
 
 from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.images import LayerStack
-from nucleonym.gui.layer_input.joining import JoinedStacks, is_masks_layer
+from nucleonym.gui.layer_input.joining import (
+    JoinedStacks,
+    is_masks_layer,
+    joinable_layers,
+    named_together,
+)
 from nucleonym.gui.layer_input.origin import channel_layers, of_one_specimen
 from nucleonym.gui.layer_input.placement import LAST_AXES, placement, stated_voxel_size
 from nucleonym.gui.layer_input.specimens import specimen_loader
@@ -169,6 +174,10 @@ class InputForm(QWidget):
 
     def _supersedes(self, new: Layer, chosen: Layer) -> bool:
         if not of_one_specimen(new, chosen):
+            # Results and corrections stay with the chosen layer when another channel joins it.
+            others = joinable_layers(self._viewer, chosen) if self._joins else []
+            if new in others and new in named_together(self._viewer, chosen, others):
+                return False
             return isinstance(new, Image) or not isinstance(chosen, Image)
         is_further_channel = new.blending == "additive"
         return not is_further_channel and _priority(new) >= _priority(chosen)

@@ -12,13 +12,15 @@ OPTIONAL_READERS = {
     ".lif": "leica",
     ".nd2": "nikon",
     ".nwb": "nwb",
+    ".ims": "imaris",
+    ".oib": "olympus",
+    ".oif": "olympus",
     ".zarr": "ome_zarr",
 }
 """The module for each format whose library comes with the `formats` extra."""
-IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".ome", *VAA3D_SUFFIXES, *OPTIONAL_READERS)
+IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".ome", ".nd", *VAA3D_SUFFIXES, *OPTIONAL_READERS)
 
 UNREADABLE_FORMATS = {
-    "Imaris": (".ims",),
     "NRRD": (".nrrd", ".nhdr"),
     "NIfTI": (".nii", ".nii.gz"),
     "MetaImage": (".mha", ".mhd"),
@@ -27,7 +29,7 @@ UNREADABLE_FORMATS = {
     "NumPy": (".npy", ".npz"),
     "MRC": (".mrc",),
     "DeltaVision": (".dv", ".r3d"),
-    "Olympus": (".oib", ".oif", ".oir", ".vsi"),
+    "Olympus OIR and VSI": (".oir", ".vsi"),
     "AxioVision": (".zvi",),
     "Leica LOF and XLEF": (".lof", ".xlef"),
     "SlideBook": (".sld", ".sldy"),
@@ -44,6 +46,11 @@ def is_zarr(path: Path) -> bool:
     """Whether this is a Zarr's folder, or that of one image in it."""
     named = path.suffix.lower() == ".zarr"
     return path.is_dir() and (named or any((path / name).is_file() for name in _ZARR_METADATA))
+
+
+def oif_folder(file: Path) -> Path:
+    """Return the folder that holds the planes of an Olympus .oif file."""
+    return file.with_name(file.name + ".files")
 
 
 def unreadable(file: Path) -> InputError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import zarr
@@ -19,7 +19,8 @@ class ZarrImages:
     """The images at any depth in a Zarr, such as the series of bioformats2raw or a plate."""
 
     def __init__(self, folder: Path) -> None:
-        self._images = list(_images_in(zarr.open(folder, mode="r")))
+        self._folder, self._root = folder, cast(Any, zarr.open(folder, mode="r"))
+        self._images = list(_images_in(self._root))
         if not self._images:
             raise InputError("The Zarr holds no array.")
         self.names = tuple(name for name, *_ in self._images)
@@ -50,6 +51,23 @@ class ZarrImages:
 
     def voxels(self, scene: int) -> np.ndarray:
         return np.asarray(self._images[scene][1])
+
+    def masks_folder(self, scene: int) -> Path | None:
+        """Return the folder of an image's masks: its only labels, or else those of the nuclei."""
+        _, array, multiscale, _ = self._images[scene]
+        if not multiscale:
+            return None
+        image = array.path.removesuffix(multiscale["datasets"][0]["path"])
+        if (labels := self._root.get(f"{image}labels")) is None:
+            return None
+        names = labels.attrs.get("ome", labels.attrs).get("labels") or sorted(labels)
+        nuclear = [name for name in names if "nuc" in name.lower()]
+        if len(names) > 1 and len(nuclear) != 1:
+            raise InputError(
+                f"It has several sets of labels: {', '.join(names)}. Give the folder of one, such "
+                f"as {self._folder.name}/{labels.path}/{names[0]}."
+            )
+        return self._folder / labels.path / (nuclear or names)[0] if names else None
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 
@@ -19,11 +19,16 @@ from nucleonym.io.images.formats import (
     OPTIONAL_READERS,
     VAA3D_SUFFIXES,
     is_zarr,
+    oif_folder,
     unreadable,
 )
+from nucleonym.io.images.nd_file import NdFile
 from nucleonym.io.images.slices import SliceFolder, slice_files
 from nucleonym.io.stack import ImageMetadata, Stack
 from nucleonym.io.vaa3d.v3draw import Vaa3dImage
+
+if TYPE_CHECKING:
+    from nucleonym.io.images.ome_zarr import ZarrImages
 
 
 class _Images(Protocol):
@@ -40,9 +45,9 @@ class _Images(Protocol):
 def read_image(path: PathLike, *, scene: int | None = None) -> Stack:
     """Read a 3D image with its channels and voxel size.
 
-    Takes TIFF, ImageJ, OME-TIFF, Micro-Manager, LSM, Vaa3D .v3draw and .raw, a folder of slices
-    and, with the `formats` extra, CZI, ND2, LIF and Zarr. If the file holds several 3D images,
-    `scene` says which, counting all its images from 0.
+    Takes TIFF, ImageJ, OME-TIFF, Micro-Manager, MetaMorph, LSM, Vaa3D .v3draw and .raw, a folder
+    of slices and, with the `formats` extra, CZI, ND2, LIF, Imaris, OIF, OIB, NWB and Zarr. If the
+    file holds several 3D images, `scene` says which, counting all its images from 0.
     """
     with reading(path) as file, _opened(file) as images:
         chosen = _chosen(images, scene)
@@ -79,9 +84,21 @@ def left_out_scenes(path: PathLike, scene: int) -> list[str]:
 
 
 def read_masks(path: PathLike, *, scene: int | None = None) -> np.ndarray:
-    """Read (z, y, x) masks: whole numbers, with 0 for the background."""
+    """Read (z, y, x) masks: whole numbers, with 0 for the background.
+
+    Those of an OME-Zarr are in its `labels` group, if it has one.
+    """
     with reading(path):
-        return masks_of(read_image(path, scene=scene))
+        group = labels_group(path, scene)
+        return masks_of(read_image(group) if group else read_image(path, scene=scene))
+
+
+def labels_group(path: PathLike, scene: int | None) -> Path | None:
+    """Return the folder with the masks of an OME-Zarr's image, if it has any."""
+    if not is_zarr(Path(path)):
+        return None
+    with reading(path) as folder, _opened(folder) as images:
+        return cast("ZarrImages", images).masks_folder(_chosen(images, scene))
 
 
 def masks_of(stack: Stack, channel: int | None = None) -> np.ndarray:
@@ -101,7 +118,12 @@ def image_files(path: Path) -> list[Path]:
 
 
 def _others_of_set(file: Path) -> list[Path]:
-    """The other files of an OME or Micro-Manager set. Damage is reported when it is read."""
+    """The other files of a set that this one stands for. Damage is reported when it is read."""
+    with suppress(InputError, OSError):
+        if file.suffix.lower() == ".nd":
+            return NdFile(file).files()
+        if file.suffix.lower() == ".oif":
+            return slice_files(oif_folder(file))
     if not file.name.lower().endswith(OME_SUFFIXES):
         return []
     from nucleonym.io.images import tiff
@@ -133,6 +155,10 @@ def _opened(file: Path) -> Iterator[_Images]:
             yield SliceFolder(file)
     elif suffix in VAA3D_SUFFIXES:
         yield Vaa3dImage(file)
+    elif suffix == ".nd":
+        from nucleonym.io.images.metamorph import MetaMorphImages
+
+        yield MetaMorphImages(file)
     elif suffix in IMAGE_SUFFIXES:
         from nucleonym.io.images import tiff
 

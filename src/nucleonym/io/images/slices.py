@@ -79,19 +79,31 @@ def _arranged(files: list[Path]) -> tuple[list[Path], dict[str, int]]:
                 "names differ only in their numbers."
             )
     numbers = [tuple(map(int, pieces[1::2])) for pieces in parts]
+    columns = [
+        (_COUNTERS.get(re.split("[^a-z]", word.rstrip("_- "))[-1], "Z"), column)
+        for word, column in zip(words, zip(*numbers, strict=True), strict=False)
+        if len(set(column)) > 1
+    ]
+    # A number that only follows the channel, as Yokogawa's action or a wavelength, is no axis.
+    channels = next((column for axis, column in columns if axis == "C"), None)
+    if channels is not None:
+        count = len(set(channels))
+        columns = [
+            (axis, column)
+            for axis, column in columns
+            if column is channels or len(set(zip(column, channels, strict=True))) > count
+        ]
     counts: dict[str, int] = {}
-    for word, column in zip(words, zip(*numbers, strict=True), strict=False):
-        values = sorted(set(column))
-        if len(values) > 1:
-            axis = _COUNTERS.get(re.split("[^a-z]", word.rstrip("_- "))[-1], "Z")
-            if axis in counts:
-                raise InputError("Several numbers in the names change, so the order is unclear.")
-            if axis == "Z":
-                _check_no_gap(values)
-            counts[axis] = len(values)
-    if not len(files) == len(set(numbers)) == np.prod(list(counts.values())):
+    for axis, column in columns:
+        if axis in counts:
+            raise InputError("Several numbers in the names change, so the order is unclear.")
+        if axis == "Z":
+            _check_no_gap(sorted(set(column)))
+        counts[axis] = len(set(column))
+    places = [tuple(column[n] for _, column in columns) for n in range(len(files))]
+    if not len(files) == len(set(places)) == np.prod(list(counts.values())):
         raise InputError("The folder must hold exactly one file for each slice and channel.")
-    return [file for _, file in sorted(zip(numbers, files, strict=True))], counts
+    return [file for _, file in sorted(zip(places, files, strict=True))], counts
 
 
 def _check_no_gap(numbers: list[int]) -> None:

@@ -1,4 +1,4 @@
-"""TIFF files: plain, ImageJ, OME with its sets of files, Micro-Manager and LSM."""
+"""TIFF files: plain, ImageJ, OME with its sets of files, Micro-Manager, MetaMorph and LSM."""
 
 import logging
 import math
@@ -13,7 +13,8 @@ import tifffile
 
 from nucleonym.errors import InputError
 from nucleonym.io.guards import parsing, shape_text
-from nucleonym.io.images import ome
+from nucleonym.io.images import metamorph_tags, ome
+from nucleonym.io.images.nd_file import z_step_beside
 from nucleonym.io.images.tiff_damage import CUT_SHORT, check_pages, is_whole
 from nucleonym.io.stack import ImageMetadata, check_stated_axes
 from nucleonym.io.units import microns_per
@@ -52,7 +53,7 @@ class TiffImages:
             self.names = tuple(labels)
 
     def metadata(self, scene: int) -> ImageMetadata:
-        number, _ = self._scenes[scene]
+        number, position = self._scenes[scene]
         series, description = self._tiff.series[number], self._description(number)
         if series.kind != "mmstack" and math.prod(description.get("shape", ())) > series.size:
             raise InputError(CUT_SHORT)
@@ -71,8 +72,21 @@ class TiffImages:
             "mmstack": self._from_micromanager,
             "lsm": self._from_lsm,
         }
-        stated = describe.get(series.kind, self._from_imagej)(number)
-        return ImageMetadata.checked(shape, axes, series.dtype, *stated)
+        if self._tiff.is_stk or self._tiff.is_metaseries:
+            steps, units, names = metamorph_tags.describe(self._tiff)
+        else:
+            steps, units, names = describe.get(series.kind, self._from_imagej)(number)
+        if not abs(steps[0]) > 0 and (step := z_step_beside(Path(self._tiff.filehandle.path))):
+            steps[0], units[0] = step, MICRONS
+        flat, titles = _pages(series, position)[1], dict(enumerate(names))
+        if flat:
+            shape[axes.index("C")] -= len(flat)
+            names = [name for channel, name in titles.items() if channel not in flat]
+        metadata = ImageMetadata.checked(shape, axes, series.dtype, steps, units, names)
+        return metadata.without_flat_channels([titles.get(n) or f"Channel {n}" for n in flat])
+
+    def dtype(self, scene: int) -> np.dtype:
+        return self._tiff.series[self._scenes[scene][0]].dtype
 
     def voxels(self, scene: int) -> np.ndarray:
         if self._appended:
@@ -103,12 +117,9 @@ class TiffImages:
         return numbers
 
     def _read(self, series: tifffile.TiffPageSeries, position: int) -> np.ndarray:
-        axis = next((i for i, a in enumerate(series.axes) if a in _STAGE_POSITIONS), None)
-        pages = np.arange(len(series))
-        if axis is not None:
-            pages = pages.reshape(*series.shape[: axis + 1], -1).take(position, axis).ravel()
-        if is_whole(series, pages.tolist()):
-            return self._tiff.asarray(None if axis is None else pages.tolist(), series=series)
+        pages, _ = _pages(series, position)
+        if is_whole(series, pages):
+            return self._tiff.asarray(None if len(pages) == len(series) else pages, series=series)
         files = ome.data_files(self._ome, Path(self._tiff.filehandle.dirname))
         if len(files) > 1 and (absent := [file for file in files if not file.exists()]):
             raise InputError(f"It is part of a set with {absent[0].name}, which is not there.")
@@ -188,6 +199,29 @@ def _full_ome_xml(file: Path) -> tuple[Path | None, str | None]:
     if other is not None and not other.is_file():
         raise InputError(f"Its axes and voxel size are in {other.name}, which is not there.")
     return other, ome.with_own_uuid(root)
+
+
+def _pages(series: tifffile.TiffPageSeries, position: int) -> tuple[list[int], list[int]]:
+    """Return the pages of one stage position, and the channels that are left out of them.
+
+    Those have one slice only, beside channels that have all, as Micro-Manager may save DIC.
+    """
+    axes, pages = series.axes, np.arange(len(series))
+    if (axis := next((i for i, a in enumerate(axes) if a in _STAGE_POSITIONS), None)) is not None:
+        pages = pages.reshape(*series.shape[: axis + 1], -1).take(position, axis).ravel()
+    sizes = {a: n for a, n in zip(axes, series.shape, strict=True) if a in "CZ"}
+    if series.kind not in ("mmstack", "ome") or len(sizes) < 2 or series.dataoffset is not None:
+        return pages.tolist(), []
+    if len(pages) != sizes["C"] * sizes["Z"]:
+        return pages.tolist(), []
+    grid, along_c = pages.reshape(*sizes.values()), list(sizes).index("C")
+    is_there = np.reshape([series[page] is not None for page in pages.tolist()], grid.shape)
+    slices = is_there.sum(1 - along_c)
+    flat = np.flatnonzero((slices == 1) & (slices.max() == sizes["Z"] > 1))
+    # In other files than Micro-Manager's, planes that are absent only at the end were cut off.
+    if series.kind != "mmstack" and is_there.ravel()[: is_there.sum()].all():
+        return pages.tolist(), []
+    return np.delete(grid, flat, along_c).ravel().tolist(), flat.tolist()
 
 
 def _positions(series: tifffile.TiffPageSeries) -> int:

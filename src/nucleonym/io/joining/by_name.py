@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,13 @@ from nucleonym.io.axes import NotAStackError
 from nucleonym.io.images.formats import TIFF_SUFFIXES
 from nucleonym.io.images.reading import read_metadata, scene_names
 from nucleonym.io.inputs import MASKS_ENDING, input_kind, input_stem, is_mask_file
-from nucleonym.io.joining.channel_tags import ChannelTag, channel_name, channel_order, channel_tag
+from nucleonym.io.joining.channel_tags import (
+    ChannelTag,
+    channel_name,
+    channel_order,
+    channel_tag,
+    is_dna_dye,
+)
 from nucleonym.io.joining.file_set import FileSet
 from nucleonym.io.stack import ImageMetadata
 from nucleonym.io.text import folded
@@ -26,18 +34,20 @@ _SAME_STEP = 0.01
 _Notify = Callable[[str], object]
 
 
-def join_by_names(paths: Sequence[Path], on_note: _Notify = lambda note: None) -> list[FileSet]:
+def join_by_names(
+    paths: Sequence[Path], on_note: _Notify = lambda note: None, known: Iterable[FileSet] = ()
+) -> list[FileSet]:
     """Return each specimen among these inputs once, in their order.
 
     An image brings its other channels from its folder, whether or not they are among `paths`.
     Masks join their image only if both are. `on_note` hears of files that were left apart although
-    their names go together.
+    their names go together. `known` sets of channels are taken as they are.
     """
-    stems_in = cache(_stems_in)
-    sets: dict[Path, FileSet] = {}
+    folders = cache(_Folder)
+    sets = {path: each for each in known for path in each.paths}
     for path in paths:
         if path not in sets:
-            found = _with_channels(path, stems_in, on_note)
+            found = _with_channels(path, folders, on_note)
             sets |= dict.fromkeys(found.paths, found)
     return _with_masks(list(dict.fromkeys(sets[path] for path in paths)), on_note)
 
@@ -47,40 +57,63 @@ def image_stem(masks_stem: str) -> str:
     return _MASKS_ROLE.sub("", masks_stem)
 
 
-def _stems_in(folder: Path) -> dict[Path, tuple[str, ChannelTag | None]]:
-    try:
-        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    except OSError:
-        return {}
-    return {path: (stem := input_stem(path), channel_tag(stem)) for path in paths}
+class _Folder:
+    """The names in a folder, read once for all of its files."""
+
+    def __init__(self, folder: Path) -> None:
+        self.tagged: dict[tuple, dict[Path, ChannelTag]] = defaultdict(dict)
+        """The files with a channel's tag, by the tag's key and their format."""
+        self.stems: list[str] = []
+        with suppress(OSError):
+            for path in (path for path in folder.iterdir() if not path.name.startswith(".")):
+                self.stems.append(folded(stem := input_stem(path)))
+                if tag := channel_tag(stem):
+                    self.tagged[tag.key, _format(path)][path] = tag
 
 
-def _with_channels(path: Path, stems_in: Callable[[Path], dict], on_note: _Notify) -> FileSet:
+class _Header(NamedTuple):
+    """What a file says of itself. A damaged one says nothing, and fails when it is read."""
+
+    metadata: ImageMetadata | None = None
+    is_stack: bool = True
+    has_scenes: bool = False
+
+    @classmethod
+    def of(cls, file: Path) -> "_Header":
+        try:
+            if len(scene_names(file)) > 1:
+                return cls(has_scenes=True)
+            return cls(read_metadata(file))
+        except InputError as error:
+            return cls(is_stack=not isinstance(error.__cause__, NotAStackError))
+
+
+def _with_channels(path: Path, folders: Callable[[Path], _Folder], on_note: _Notify) -> FileSet:
     alone, tag = FileSet(path), channel_tag(input_stem(path))
     if tag is None or input_kind(path) != "image" or is_mask_file(path):
         return alone
-    beside = stems_in(path.parent)
-    tags: dict[Path, ChannelTag] = {
-        other: own
-        for other, (_, own) in beside.items()
-        if own and own.key == tag.key and _format(other) == _format(path)
-    }
-    order = channel_order(list(tags.values()), (stem for stem, _ in beside.values()))
-    if order is None or path not in tags:
+    folder, (_, before, after) = folders(path.parent), tag.key
+    tags = folder.tagged[tag.key, _format(path)]
+    neighbours = (stem for stem in folder.stems if stem.endswith(after) and stem.startswith(before))
+    order = channel_order(list(tags.values()), neighbours)
+    if order is None or path not in tags or any(input_kind(file) != "image" for file in tags):
         return alone
     files = [list(tags)[index] for index in order]
-    if not all(input_kind(file) == "image" for file in files):
-        return alone
-    flat = [file for file in files if _is_not_a_stack(file)]
-    stacks = [file for file in files if file not in flat]
+    headers = {file: _Header.of(file) for file in files}
+    stacks = {file: header for file, header in headers.items() if header.is_stack}
     if not stacks:
         return alone
     if obstacle := next(_obstacles(stacks, one_channel_each=True), ""):
         if path == files[0]:
             on_note(f"{listed([file.name for file in files])} were not joined: {obstacle}.")
         return alone
-    parts = tuple(Part(file, _channel_name(file)) for file in stacks + flat)
-    return FileSet(stacks[0], parts, tags[stacks[0]].rest or path.parent.name, is_guessed=True)
+    parts = tuple(
+        Part(file, channel_name(input_stem(file), stated.channel_names if stated else ()))
+        for file, (stated, *_) in (stacks | headers).items()
+    )
+    return FileSet(
+        parts[0].path, parts, tags[parts[0].path].rest or path.parent.name, is_guessed=True
+    )
 
 
 def _with_masks(sets: list[FileSet], on_note: _Notify) -> list[FileSet]:
@@ -89,7 +122,9 @@ def _with_masks(sets: list[FileSet], on_note: _Notify) -> list[FileSet]:
     tagged: dict[tuple[Path, str], list[FileSet]] = defaultdict(list)
     for each in sets if masks else ():
         if input_kind(each.path) == "image" and not is_mask_file(each.path):
-            stems = {each.name, *map(input_stem, each.paths)}
+            # Masks that were made in a reporter's channel lack the nuclei that do not express.
+            stains = [part.path for part in each.parts if is_dna_dye(part.channel_name)]
+            stems = {each.name, *map(input_stem, stains or each.paths)}
             for stem in set(map(folded, stems)):
                 named[each.path.parent, stem].append(each)
             if tag := channel_tag(input_stem(each.path)):  # a stain without other channels
@@ -106,7 +141,8 @@ def _with_masks(sets: list[FileSet], on_note: _Notify) -> list[FileSet]:
     joined: dict[FileSet, FileSet | None] = {}
     for image, files in offered.items():
         obstacle = "it has several files of masks" if len(files) > 1 else ""
-        if obstacle := obstacle or next(_obstacles([image.path, *files]), ""):
+        headers = {file: _Header.of(file) for file in (image.path, files[0])}
+        if obstacle := obstacle or next(_obstacles(headers), ""):
             on_note(f"{files[0].name} was not joined to {image.path.name}: {obstacle}.")
         else:
             parts = (*(image.parts or [Part(image.path)]), Part(files[0], holds_masks=True))
@@ -115,16 +151,13 @@ def _with_masks(sets: list[FileSet], on_note: _Notify) -> list[FileSet]:
     return list(filter(None, (joined.get(each, each) for each in sets)))
 
 
-def _obstacles(files: Iterable[Path], *, one_channel_each: bool = False) -> Iterator[str]:
-    """Yield what their headers have against joining files. Damage is reported when one is read."""
+def _obstacles(headers: dict[Path, _Header], *, one_channel_each: bool = False) -> Iterator[str]:
+    """Yield what their headers have against joining files."""
     first: ImageMetadata | None = None
-    for file in files:
-        try:
-            if len(scene_names(file)) > 1:
-                yield f"{file.name} holds several images"
-            metadata = read_metadata(file)
-        except InputError as error:
-            yield from [f"{file.name} is not a stack"] * isinstance(error.__cause__, NotAStackError)
+    for file, (metadata, is_stack, has_scenes) in headers.items():
+        if has_scenes or not is_stack:
+            yield f"{file.name} is not one 3D stack"
+        if metadata is None:
             continue
         first = first or metadata
         if one_channel_each and "C" in metadata.axes:
@@ -134,21 +167,6 @@ def _obstacles(files: Iterable[Path], *, one_channel_each: bool = False) -> Iter
         sizes = [m.voxel_size for m in (first, metadata) if m.unit and m.voxel_size is not None]
         if len(sizes) == 2 and not np.allclose(sizes[0], sizes[1], rtol=_SAME_STEP):
             yield "their voxel sizes differ"
-
-
-def _is_not_a_stack(file: Path) -> bool:
-    try:
-        read_metadata(file)
-    except InputError as error:
-        return isinstance(error.__cause__, NotAStackError)
-    return False
-
-
-def _channel_name(file: Path) -> str:
-    try:
-        return channel_name(input_stem(file), read_metadata(file).channel_names)
-    except InputError:
-        return channel_name(input_stem(file))
 
 
 def _format(path: Path) -> str:

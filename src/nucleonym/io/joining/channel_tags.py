@@ -84,6 +84,11 @@ def channel_name(stem: str, stated: Sequence[str] = ()) -> str:
     return next((name for name in stated if _names_light(name)), tag.name if tag else stem)
 
 
+def is_dna_dye(name: str) -> bool:
+    """Whether a channel's name, as a tag spells it, says that it shows every nucleus."""
+    return name in _DNA_DYES
+
+
 def without_tag(before: str, after: str) -> str:
     """Return what is left of a name around a tag, with one gap in place of two."""
     return (before.rstrip(_GAPS) + after if after[:1] in _GAPS else before + after).strip(_GAPS)
@@ -96,7 +101,7 @@ def channel_order(tags: Sequence[ChannelTag], neighbours: Iterable[str]) -> list
     """
     names, numbers = {folded(tag.name) for tag in tags}, {tag.number for tag in tags} - {None}
     is_repeated = len(names) < len(tags) or 0 < len(numbers) < len(tags)
-    stains = [tag for tag in tags if tag.name in _DNA_DYES]
+    stains = [tag for tag in tags if is_dna_dye(tag.name)]
     if is_repeated or len(stains) > 1 or not 1 < len(tags) <= _MOST_CHANNELS:
         return None
     if tags[0].style == "metamorph" and not any(_names_light(tag.name) for tag in tags):

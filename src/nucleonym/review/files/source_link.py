@@ -59,6 +59,8 @@ class SourceLink(BaseModel):
 
 def attach_if_own(review: Review, specimen: Specimen) -> bool:
     """Give a review the specimen if it was made from that, and return whether it was."""
+    if specimen.source.channel is None and review.source.channel in range(len(specimen.channels)):
+        specimen = specimen.with_channel(review.source.channel or 0)  # the likeliest, tried first
     if review.source.fingerprint:
         own = specimen.matching(review.source.fingerprint)
     else:
