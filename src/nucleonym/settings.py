@@ -130,8 +130,8 @@ class SubjectSettings(StageSettings):
         description="For NWB: the Latin name of the species; by default that of the atlas.",
         json_schema_extra={"metavar": "TEXT"},
     )
-    sex: Literal["XX", "XO"] | None = Field(
-        default=None, description="For NWB: XX for a hermaphrodite, or XO for a male."
+    sex: Literal["unknown", "XX", "XO"] = Field(
+        default="unknown", description="For NWB: XX for a hermaphrodite, or XO for a male."
     )
     age: str = Field(
         default="",

@@ -146,3 +146,11 @@ def test_every_setting_has_its_label(viewer_model, qtbot):
     for row in (*dock.settings, *dock.where):
         label = row.native.parentWidget().layout().labelForField(row.native)
         assert label.text() == row.label
+
+
+def test_the_animal_is_asked_about_only_for_nwb(viewer_model, qtbot):
+    qtbot.addWidget(dock := BatchDock(viewer_model))
+    assert dock.settings["strain"].native.isHidden()
+    dock.settings["export"].value, dock.settings["strain"].value = "nwb", "N2"
+    assert not dock.settings["strain"].native.isHidden()
+    assert dock.settings.value.subject.strain == "N2"

@@ -157,7 +157,7 @@ def test_several_time_points_are_a_recording_and_one_is_a_specimen(tmp_path, tit
 
 
 def test_acetree_is_a_recording_of_which_one_time_point_is_read(real_data, tmp_path):
-    [path] = (real_data / "formats" / "acetree").glob("CD*.csv")
+    [path] = io.find_inputs([real_data / "formats" / "acetree"])
     with pytest.raises(InputError, match='is a recording: the column "time"'):
         nn.annotate(path)
     header, *rows = path.read_text().splitlines()
@@ -172,3 +172,9 @@ def test_a_markdown_fence_is_passed_over(tmp_path, around):
     assert samples == [("a.tif", "wt"), ("b.tif", "mutant")]
     table = written(tmp_path / "t.csv", around.format("z,y,x,name\n1.5,2,3,ADAL\n4,-5,1216,K'"))
     assert nn.read_nuclei(table).names.tolist() == NAMES
+
+
+@pytest.mark.parametrize("columns", [TITLES, "t="])
+def test_a_vaa3d_table_is_read_whatever_was_stated_for_others(tmp_path, columns):
+    io.write_nuclei(nn.Nuclei.at(CENTRES, names=NAMES), path := tmp_path / "a.ano.txt")
+    assert io.read_specimen(path, columns=columns).nuclei.names.tolist() == NAMES

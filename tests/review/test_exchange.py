@@ -89,6 +89,7 @@ def test_pynwb_reads_the_corrected_names_at_their_places(two_channels, tmp_path)
         assert np.array_equal(third.T, two_channels.specimen.channels[1][3])
         assert (file.subject.sex, file.subject.age, file.subject.strain) == ("U", "P0D/", None)
         assert "time of imaging is unknown" in file.notes
+        again = io.read_specimen(path)  # while another reader has it open
     assert table.index.tolist() == ids[:2] + ids[3:]
     assert table["ID_labels"].tolist() == result.nuclei.names.tolist()
     assert table["ID_labels"].iloc[0] == names[1]
@@ -99,7 +100,6 @@ def test_pynwb_reads_the_corrected_names_at_their_places(two_channels, tmp_path)
         assert np.array_equal(places, np.argwhere(result.labels == id))
     assert faults(path) == []
 
-    again = io.read_specimen(path)
     assert again.channel_names == two_channels.specimen.channel_names
     assert np.array_equal(again.channels, two_channels.specimen.channels)
     assert np.array_equal(again.masks, result.labels)
@@ -129,7 +129,7 @@ def test_a_result_without_an_image_is_named_again_from_nwb(annotation, has_masks
     ("species", "sex", "written"),
     [
         ("C. elegans", "XX", ("Caenorhabditis elegans", "XX")),
-        ("C. elegans", None, ("http://purl.obolibrary.org/obo/NCBITaxon_6239", "U")),
+        ("C. elegans", "unknown", ("http://purl.obolibrary.org/obo/NCBITaxon_6239", "U")),
         ("Pristionchus pacificus", "XO", ("Pristionchus pacificus", "M")),
     ],
 )

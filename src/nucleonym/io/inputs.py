@@ -23,6 +23,7 @@ _HIDDEN = (".", "~$", "$RECYCLE.BIN", "SYSTEM VOLUME INFORMATION")  # ~$ marks E
 _SET_SUFFIXES = (".ome", ".nd")  # Such a file stands for its set.
 _THUMBNAIL = re.compile(r"_[wst]\d.*_thumb.*\.tif$", re.IGNORECASE)  # as MetaMorph names them
 _INNER_SUFFIXES = re.compile(r"(\.ome|\.ano|\.companion|\.nii)+$", re.IGNORECASE)
+_ACETREE_TABLE = re.compile(r"CD(.+)\.csv")
 MASKS_ENDING = r"(^|[._ -])(labels?|masks?|seg)"
 """The pattern with which the stem of a file of masks ends."""
 
@@ -104,6 +105,8 @@ def input_files(path: Path) -> list[Path]:
     with suppress(InputError):  # damage is reported when the input is read
         if path.suffix.lower() == ".ano":
             return [path, *filter(Path.is_file, linked_files(path))]
+    if acetree := _ACETREE_TABLE.fullmatch(path.name):  # Its companion is no specimen.
+        return [path, *filter(Path.is_file, [path.with_name(f"{acetree[1]}AuxInfo.csv")])]
     return image_files(path)
 
 

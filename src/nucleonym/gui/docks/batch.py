@@ -35,6 +35,7 @@ from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.layouts import ScrollingDock, column, row
 from nucleonym.gui.widgets.path_list import PathList
 from nucleonym.progress import Listener
+from nucleonym.settings import SubjectSettings
 
 if TYPE_CHECKING:
     from nucleonym.batch import ScreenResult
@@ -237,6 +238,15 @@ class BatchDock(ScrollingDock):
         form.addRow("Atlas", self.atlas)
         for setting in (*self.settings, *self.where):
             form.addRow(setting.label, setting.native)
+
+        def show_subject_rows() -> None:
+            for name in SubjectSettings.model_fields:
+                field = self.settings[name].native
+                for part in filter(None, (field, form.labelForField(field))):
+                    part.setVisible(self.settings["export"].value == "nwb")
+
+        self.settings["export"].changed.connect(show_subject_rows)
+        show_subject_rows()
         self.more = QCollapsible("Settings")
         self.more.addWidget(options)
 

@@ -116,7 +116,7 @@ def open_contents(file: Path) -> Iterator[Contents]:
     with exchange_library("reads NWB"):
         import h5py
 
-    with parsing("an NWB file"), h5py.File(file, "r", locking=False) as root:
+    with parsing("an NWB file"), h5py.File(file, "r") as root:
         yield Contents(root)
 
 

@@ -29,7 +29,7 @@ _UNKNOWN = "unknown"
 _UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
 _ANY_AGE = "P0D/"  # NWB's range without an upper bound
 _WORM, _WORM_TAXON = "Caenorhabditis elegans", "http://purl.obolibrary.org/obo/NCBITaxon_6239"
-_SEX_ELSEWHERE: dict[str | None, str] = {"XX": "O", "XO": "M"}  # other, and male
+_SEX_ELSEWHERE = {"XX": "O", "XO": "M", _UNKNOWN: "U"}  # O is "other"
 _VOXEL = np.dtype([("x", "u4"), ("y", "u4"), ("z", "u4"), ("weight", "f4")])
 _RESERVED = (names.NAME_COLUMN, "voxel_mask", "pixel_mask", "image_mask", "meanings_tables")
 
@@ -55,7 +55,7 @@ class NwbResult:
 
 def write_nwb(result: NwbResult, subject: SubjectSettings, path: PathLike) -> None:
     """Write the stack, the masks and the table. What `subject` lacks is said to be unknown."""
-    unknown = [what for what, value in subject if not value and what != "imaged"]
+    unknown = [what for what, value in subject if value in ("", _UNKNOWN) and what != "imaged"]
     notes = "Unknown: " + ", ".join([*unknown, "microscope, wavelengths and indicators."])
     if not subject.imaged:
         notes += " The time of imaging is unknown too. NWB needs one, so 1970-01-01 stands in."
@@ -93,14 +93,13 @@ def write_nwb(result: NwbResult, subject: SubjectSettings, path: PathLike) -> No
 def _subject(title: str, stated: SubjectSettings) -> Subject:
     species = _WORM if stated.species == "C. elegans" else stated.species
     # NWB has XX and XO only under this Latin name, and there it has no letter for "unknown".
-    sex = stated.sex if species == _WORM else _SEX_ELSEWHERE.get(stated.sex)
-    if species == _WORM and sex is None:
+    if species == _WORM and stated.sex == _UNKNOWN:
         species = _WORM_TAXON
     return Subject(
         subject_id=_as_key(title) or _UNKNOWN,
-        description=f"The animal in {title}." + f" It is {stated.sex}." * bool(stated.sex),
+        description=f"The animal in {title}. Its sex is {stated.sex}.",
         species=species or None,
-        sex=sex or "U",
+        sex=stated.sex if species == _WORM else _SEX_ELSEWHERE[stated.sex],
         age=stated.age or _ANY_AGE,
         strain=stated.strain or None,
     )

@@ -146,7 +146,7 @@ def read_with_batch_columns(
         return read_table(path, voxel_size=voxel_size, columns=stated), format_columns(stated)
     except InputError:
         with suppress(InputError):
-            if any(stated.values()):
+            if stated:
                 table = read_table(path, voxel_size=voxel_size)
                 if not has_any_title(table.sheet.rows, stated):
                     return table, ""
