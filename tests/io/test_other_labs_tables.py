@@ -178,3 +178,8 @@ def test_a_markdown_fence_is_passed_over(tmp_path, around):
 def test_a_vaa3d_table_is_read_whatever_was_stated_for_others(tmp_path, columns):
     io.write_nuclei(nn.Nuclei.at(CENTRES, names=NAMES), path := tmp_path / "a.ano.txt")
     assert io.read_specimen(path, columns=columns).nuclei.names.tolist() == NAMES
+
+
+def test_a_group_is_one_however_its_accents_are_stored(tmp_path):
+    sheet = written(tmp_path / "s.csv", "file,group\na.tif,trait\u00e9\nb.tif,traite\u0301\n")
+    assert {sample.group for sample in io.read_samples(sheet)} == {"trait\u00e9"}

@@ -10,7 +10,7 @@ from nucleonym.files import PathLike
 from nucleonym.io.guards import reading
 from nucleonym.io.tables.columns import HEADER_SEARCH_ROWS
 from nucleonym.io.tables.sheet import split_rows, unescape
-from nucleonym.io.text import read_text
+from nucleonym.io.text import folded, read_text
 
 # Where a sheet has several of these, the earlier one counts.
 _FILE_TITLES = ("file", "filename", "files", "path", "filepath", "image", "worm")
@@ -108,7 +108,7 @@ def _samples(rows: _Rows, header: int) -> Iterator[Sample]:
         if name:
             group = " ".join(group.split())
             day = ", ".join(_day("".join(row[n : n + 1])) for n in days)
-            yield Sample(number, name, spellings.setdefault(group.casefold(), group), day)
+            yield Sample(number, name, spellings.setdefault(folded(group), group), day)
 
 
 def _day(cell: str) -> str:
