@@ -94,7 +94,8 @@ def _with_channels(path: Path, folders: Callable[[Path], _Folder], on_note: _Not
         return alone
     folder, (_, before, after) = folders(path.parent), tag.key
     tags = folder.tagged[tag.key, _format(path)]
-    neighbours = (stem for stem in folder.stems if stem.endswith(after) and stem.startswith(before))
+    ending = "" if channel_tag(after) else after  # Only names so like it can cast doubt on it.
+    neighbours = (s for s in folder.stems if s.endswith(ending) and s.startswith(before))
     order = channel_order(list(tags.values()), neighbours)
     if order is None or path not in tags or any(input_kind(file) != "image" for file in tags):
         return alone

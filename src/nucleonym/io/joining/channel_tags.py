@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from nucleonym.io.text import folded, natural_order
@@ -22,13 +23,14 @@ _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _GAPS = "._ -"
 _MOST_CHANNELS = 8
 
-Style = Literal["fiji", "metamorph", "number", "word"]
+Style = Literal["fiji", "metamorph", "number", "letter", "word"]
 _PATTERNS: dict[Style, str] = {
     "fiji": r"^(?P<name>C(?P<number>\d))-",
     # A bare _w1 is as likely to mean worm 1.
     "metamorph": r"_w(?P<number>\d)(?P<name>(?:[^\d_.-]|\d{3})[^_]*)",
-    "number": rf"{_START}(?P<name>(?:channel|ch|c)[_ =]?(?P<number>\d\d?))"
+    "number": rf"{_START}(?P<name>(?:channel|ch)[_ =]?(?P<number>\d\d?))"
     rf"(?:[{_GAPS}](?P<word>{_WORD}))?{_END}",
+    "letter": rf"{_START}(?P<name>c=?(?P<number>\d)){_END}",  # C01 is a well
     "word": rf"{_START}(?P<name>{_WORD}){_END}",
 }
 
@@ -56,22 +58,28 @@ class ChannelTag(NamedTuple):
     @property
     def is_bare_number(self) -> bool:
         """Whether `name` only counts the channel, as C2 does."""
-        return self.style in ("fiji", "number") and not re.fullmatch(_WORD, self.name, re.I)
+        return self.style not in ("metamorph", "word") and not re.fullmatch(_WORD, self.name, re.I)
 
 
+@lru_cache(maxsize=16_384)  # A folder's names are compared with each other.
 def channel_tag(stem: str) -> ChannelTag | None:
-    """Return the tag in a name without its suffix. Of several words for a channel, it is the last.
+    """Return the tag in a name without its suffix: Fiji's, or else the last of any kind.
 
-    An earlier one may tell the strain, as in GFP_worm1_DAPI.
+    An earlier one may tell the strain or the well, as in GFP_worm1_DAPI and C3_DAPI.
     """
-    for style, pattern in _PATTERNS.items():
-        if matches := list(re.finditer(pattern, stem, re.IGNORECASE)):
-            match, fields = matches[-1], matches[-1].groupdict()
-            name, number = fields.get("word") or fields["name"], fields.get("number")
-            around = stem[: match.start()], stem[match.end() :]
-            name = _SPELLINGS.get(name.lower(), name.strip())
-            return ChannelTag(style, *around, name, None if number is None else int(number))
-    return None
+    found = [
+        (style, match)
+        for style, pattern in _PATTERNS.items()
+        for match in re.finditer(pattern, stem, re.IGNORECASE)
+    ]
+    if not found:
+        return None
+    style, match = max(found, key=lambda each: (each[0] == "fiji", each[1].end()))
+    fields = match.groupdict()
+    name, number = fields.get("word") or fields["name"], fields.get("number")
+    around = stem[: match.start()], stem[match.end() :]
+    name = _SPELLINGS.get(name.lower(), name.strip())
+    return ChannelTag(style, *around, name, None if number is None else int(number))
 
 
 def channel_name(stem: str, stated: Sequence[str] = ()) -> str:
@@ -120,6 +128,10 @@ def _names_light(name: str) -> bool:
 def _is_in_series(tag: ChannelTag, neighbour: str) -> bool:
     """Whether a neighbour shows the tag to be a well, as D1 does, or a count, as 406 does."""
     name, before, after = folded(neighbour), *tag.key[1:]
+    # Where C1-a_DAPI lies beside C1-a_GFP, the dyes may be the channels and C1 a well.
+    if tag.style == "fiji" and name.startswith(folded(tag.name)) and name[3:] != after:
+        own, other = channel_tag(after), channel_tag(name[3:])
+        return own is not None and other is not None and own.key == other.key
     if not (name.startswith(before) and name.endswith(after)):
         return False
     middle = name[len(before) : len(name) - len(after)].strip(_GAPS)
