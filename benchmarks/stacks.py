@@ -1,6 +1,7 @@
 """What is settled before detection: the register of the slices, the stain and the colours."""
 
 import time
+from itertools import permutations
 from unittest import mock
 
 import numpy as np
@@ -8,10 +9,14 @@ import tifffile
 from scipy import ndimage
 
 import nucleonym as nn
-from benchmarks import images
+from benchmarks import heads, images
 from benchmarks.common import DATA, print_table, run_parts, sample
 from nucleonym import detection, simulation
-from nucleonym.batch.evaluation import naming_accuracy
+from nucleonym.batch.evaluation import naming_accuracy, row_accuracy
+from nucleonym.detection import given_masks
+from nucleonym.naming.inputs.colour_order import best_colours
+from nucleonym.naming.target import Target
+from nucleonym.nuclei import COLOURS
 
 HALF_A_RADIUS = images.WITHIN / 2
 SEEDS = range(3)
@@ -108,5 +113,88 @@ def still():
     print_table(["Stacks", "Registered", "CPU seconds each"], (row(*g) for g in groups.items()))
 
 
+def stain():
+    """Each stack is judged by itself, with its channels in both orders and without their names."""
+    paths = sorted((DATA / "recordings/tail-frames").glob("*.tif"))
+    rng, masks = np.random.default_rng(0), images.true_masks()[::2, ::2, ::2]
+    small = images.aha().image[::2, ::2, ::2]
+
+    def beside_reporter(share):
+        levels = 200.0 * np.r_[0, rng.random(masks.max()) < share]
+        return nn.Specimen((small, rng.poisson(ndimage.gaussian_filter(levels[masks], 1) + 3)))
+
+    def row(title, specimens):
+        right = [
+            detection.interpret(
+                each.replace(channels=each.channels[::step], channel_names=())
+            ).source.channel
+            == (0 if step == 1 else len(each.channels) - 1)
+            for each in specimens
+            for step in (1, -1)
+        ]
+        return title, f"{sum(right)} of {len(right)}"
+
+    made = [simulation.simulate_head(seed).specimen for seed in SEEDS]
+    groups = {
+        "Real frames of a tail: marker and activity": map(nn.io.read_specimen, paths),
+        "`aha-1` and a simulated reporter in 10% to 90% of its nuclei": map(
+            beside_reporter, (0.1, 0.3, 0.5, 0.7, 0.9)
+        ),
+        "Simulated NeuroPAL heads": (head.replace(channels=head.channels[::-1]) for head in made),
+    }
+    print_table(["Stacks", "Stain found"], (row(*group) for group in groups.items()))
+
+
+def colours():
+    """Real heads' three colours, among their marker and a column of noise: 60 possible choices."""
+    options, rng, found, false = list(permutations(range(5), 3)), np.random.default_rng(0), [], []
+    for head in heads.scored().itertuples():
+        atlas, truth = heads.atlas_without("raw", fold=head.fold), heads.truth_of(head, "raw")
+        noise = rng.random((2, len(truth)))
+        columns = [
+            *map(truth.features.get, COLOURS),
+            truth.features.get("white", noise[0]),
+            noise[1],
+        ]
+        target = Target(nn.Nuclei.at(truth.centres), atlas)
+        found.append(best_colours(target, np.transpose(columns), options))
+        false.append(best_colours(target, rng.permutation(np.transpose(columns)), options))
+    right, none = found.count((0, 1, 2)), found.count(None)
+    row = len(found), right, none, len(found) - right - none, len(false) - false.count(None)
+    print_table(["Heads", "Right", "None", "Wrong", "Found in shuffled rows"], [row])
+
+
+def with_caps(masks, count, rng):
+    """The masks with the first or last two slices of some split off, under ids above the rest."""
+    split, boxes = masks.astype(np.int32), ndimage.find_objects(masks)
+    tall = [id for id, box in enumerate(boxes, 1) if box and box[0].stop - box[0].start > 4]
+    for id in rng.choice(tall, count, replace=False):
+        part = split[boxes[id - 1]][:: rng.choice([1, -1])][:2]
+        part[part == id] = id + len(boxes)
+    return split
+
+
+def caps():
+    masks, truth = images.true_masks(), images.aha().truth
+    names = dict(zip(truth.ids.tolist(), truth.names, strict=True))
+
+    def figures(split, steps):
+        found = nn.annotate_labels(split, steps).nuclei
+        true = [names.get(id, "") for id in found.ids.tolist()]
+        named_caps = np.count_nonzero(found.names[found.ids > masks.max()] != "")
+        return named_caps, f"{row_accuracy(found.names, true):.1%}"
+
+    def row(steps, count):
+        given = masks[*(slice(None, None, step) for step in steps)]
+        split = with_caps(given, count, np.random.default_rng(0))
+        with mock.patch.object(given_masks, "find_caps", lambda _, runs: runs.ids < 0):
+            plain = figures(split, steps)
+        return " × ".join(map(str, steps)), count, *figures(split, steps), *plain
+
+    cases = [(steps, n) for steps in [(1, 1, 1), (2, 2, 2), (4, 1, 1)] for n in (0, 100)]
+    header = ["Steps", "Caps", "Caps named", "Named right", "Without the rule", "Named right"]
+    print_table(header, (row(*case) for case in cases))
+
+
 if __name__ == "__main__":
-    run_parts(moving, still)
+    run_parts(moving, still, stain, colours, caps)

@@ -4,6 +4,7 @@ import tifffile
 from pydantic import ValidationError
 
 import nucleonym as nn
+from nucleonym import detection
 from nucleonym.review import Review
 from nucleonym.simulation import simulate_worm
 
@@ -72,3 +73,29 @@ def test_masks_on_another_image_are_not_measured_in_silence(worm):
     assert "another specimen's" in notes(other)
     assert "another specimen's" not in notes(other, worm.image)
     assert notes(worm.image) == ""
+
+
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [(0.3, None), (300, "meant in nm, give it as 0.3 0.3 0.3."), (3e-7, "meant in m,")],
+)
+def test_a_voxel_size_in_the_wrong_unit_is_questioned(worm, step, advice):
+    specimen = nn.Specimen(masks=worm.labels)
+    [result] = nn.annotate(specimen, settings=nn.Settings(voxel_size=(step,) * 3))
+    assert [advice in note for note in result.notes] == [True] * bool(advice)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_channels_on_alternate_pages_are_refused_for_that(worm, tmp_path, count):
+    others = [worm.image * (worm.labels % 3 == n) for n in range(1, count)]
+    pages = np.stack([worm.image, *others], axis=1).reshape(-1, *worm.image.shape[1:])
+    tifffile.imwrite(tmp_path / "pages.tif", pages, metadata=None)
+    with pytest.raises(nn.InputError, match=f"{count} channels and {len(worm.image)} slices"):
+        nn.annotate(tmp_path / "pages.tif")
+
+
+@pytest.mark.parametrize("step", [1, 2, 4])
+def test_a_stack_that_flickers_is_not_taken_for_two_channels(worm, step):
+    image = worm.image[::step][: len(worm.image) // step // 2 * 2].astype(float)
+    image[::2] *= 1.1
+    assert detection.interleaving_notes(nn.Specimen((image,))) == ()

@@ -165,7 +165,7 @@ def annotate_along(
     specimen = specimen.replace(source=specimen.source.replace(animal=animal))
     settings = settings.for_scan(specimen.source.z_reversed)
     named = naming.annotate_animal_along(specimen, line, atlas, settings, on_progress=on_progress)
-    return naming.use_markers(_measured(named, specimen), settings)
+    return naming.use_markers(_measured(named, specimen), named.settings)
 
 
 def same_animal(one: Annotation, other: Annotation) -> bool:
@@ -223,9 +223,14 @@ def _named_animals(
             annotate_along(specimen, line, atlas, settings, animal=animal, on_progress=listener)
         ]
     settings = settings.for_scan(specimen.source.z_reversed)
-    animals = naming.annotate_animals(specimen, atlas, settings, on_progress=listener)
+    try:
+        animals = naming.annotate_animals(specimen, atlas, settings, on_progress=listener)
+    except InputError as error:
+        if causes := detection.interleaving_notes(specimen):
+            raise InputError(*causes) from error
+        raise
     measured = in_threads(partial(_measured, specimen=specimen), animals)
-    return [naming.use_markers(animal, settings) for animal in measured]
+    return [naming.use_markers(animal, animal.settings) for animal in measured]
 
 
 def _refused(
@@ -296,6 +301,9 @@ def _measured(result: Annotation, specimen: Specimen) -> Annotation:
         result.nuclei, result.masks, specimen, photometer=photometer
     )
     notes = result.notes + measurement.channel_notes(nuclei, channels)
+    notes += detection.unit_notes(nuclei, specimen.source.unit)
+    if result.slice_shifts is None:  # Slices that swing to and fro also look like two channels.
+        notes += detection.interleaving_notes(specimen)
     if specimen.masks is not None and result.masks is not None:
         notes += detection.alignment_notes(nuclei, result.masks, specimen.channels)
     return replace(result, nuclei=nuclei, channels=channels, notes=notes)

@@ -83,7 +83,7 @@ class DetectionSettings(StageSettings):
     colours: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] | None = Field(
         default=None,
         description="The red, green and blue channels of a NeuroPAL image, counted from 0. By "
-        "default they are found from the channels' names.",
+        "default they are found from the channels' names, or else by the atlas.",
         json_schema_extra={"metavar": "RED GREEN BLUE"},
     )
 
@@ -185,6 +185,11 @@ class Settings(StageSettings):
     def with_marker(self, marker: str) -> Self:
         """A copy with another `naming.marker`."""
         return self.model_copy(update={"naming": self.naming.model_copy(update={"marker": marker})})
+
+    def with_colours(self, colours: tuple[int, int, int]) -> Self:
+        """Return a copy with other `detection.colours`."""
+        detection = self.detection.model_copy(update={"colours": colours})
+        return self.model_copy(update={"detection": detection})
 
     def for_scan(self, z_reversed: bool) -> Self:
         """Return a copy whose `naming.mirrored` is turned around if the scan ran downward.

@@ -80,6 +80,8 @@ class Specimen:
     """(n,) the row of each of `nuclei` in its file, for messages."""
     notes: tuple[str, ...] = ()
     """What a user should know about how it was read."""
+    stain_scores: tuple[float, ...] = ()
+    """About the share of the nuclei that each channel lights, if that chose the stain."""
 
     @property
     def image(self) -> np.ndarray | None:

@@ -92,3 +92,21 @@ def test_the_voxel_size_of_masks_is_estimated_or_checked(phantom):
     np.testing.assert_allclose(found.nuclei.voxel_size, [3, 1, 1], rtol=0.1)
     with pytest.raises(nn.InputError, match="longer along z"):
         detection.nuclei_in_masks(phantom.labels, (1, 0.2, 0.2))
+
+
+@pytest.mark.parametrize("end", [1, -1])
+def test_caps_that_were_split_off_are_no_nuclei(phantom, end):
+    labels = phantom.labels[::2].copy()
+    for id in range(1, 11):
+        cap = np.unique(np.nonzero(labels == id)[0])[::end][:2]
+        labels[cap] = np.where(labels[cap] == id, 100 + id, labels[cap])
+    found = detection.nuclei_in_masks(labels, (2, 1, 1))
+    assert found.nuclei.ids[found.specks].tolist() == list(range(101, 111))
+    assert "top or the bottom of another" in found.notes[-1]
+
+
+def test_a_small_nucleus_that_lies_on_another_is_no_cap(phantom):
+    labels, (z, y, x) = phantom.labels.copy(), np.indices(phantom.labels.shape)
+    top = np.argwhere(labels == 1)[0]
+    labels[np.linalg.norm([z - top[0] + 2, y - top[1], x - top[2]], axis=0) < 3.3] = 99
+    assert not detection.nuclei_in_masks(labels).specks.any()

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from nucleonym import detection
+from nucleonym import detection, io
+from nucleonym.detection.coverage import shares_lit
 from nucleonym.specimen import Source, Specimen
 
 
@@ -42,6 +43,19 @@ def test_an_unnamed_stain_is_found_from_the_data_and_said(phantom, others, kind)
     specimen = detection.interpret(Specimen((others[kind], phantom.image)))
     assert specimen.source.channel == 1
     assert "Channel 1" in specimen.notes[0]
+
+
+def test_the_stain_lights_more_nuclei_than_a_clearer_reporter(phantom):
+    lit = 200.0 * (phantom.labels % 5 > 0)
+    reporter = np.random.default_rng(0).poisson(ndimage.gaussian_filter(lit, 1) + 1)
+    shares = shares_lit((reporter, phantom.image, np.roll(phantom.image, 10, 2)), 0)
+    assert shares == pytest.approx([0.8, 1, 0], abs=0.06)
+
+
+def test_the_even_marker_of_real_frames_is_not_their_activity(real_data):
+    paths = sorted((real_data / "recordings/tail-frames").glob("*.tif"))
+    chosen = [detection.interpret(io.read_specimen(path)).source.channel for path in paths]
+    assert chosen.count(0) >= 5  # In one frame the worm moved between its channels.
 
 
 def test_a_chosen_or_named_channel_is_not_second_guessed(phantom, others):

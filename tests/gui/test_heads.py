@@ -41,6 +41,17 @@ def test_the_sample_brings_its_atlas_and_its_colours(viewer_model, new_dock, fin
     assert not dock.animals.correct_button.isVisibleTo(dock)
 
 
+def test_channels_left_at_automatic_are_found_and_shown(viewer_model, new_dock, finish):
+    head, dock = simulate_head(), new_dock()
+    viewer_model.add_image(np.stack(head.channels[::-1]), scale=(1, *head.voxel_size))
+    dock.atlas.setCurrentText(HEAD)
+    assert choices(dock) == ["automatic"] * 4
+    dock.button.click()
+    assert finish(dock.jobs) == ""
+    assert "Channels 3, 2 and 1" in dock.result.details.text()
+    assert np.corrcoef(viewer_model.layers[1].data[..., 0].flat, head.channels[0].flat)[0, 1] > 0.9
+
+
 def test_unnamed_channels_are_chosen_once_and_shown_as_a_composite(viewer_model, new_dock, finish):
     head, dock = simulate_head(), new_dock()
     red, green, blue, marker = head.channels

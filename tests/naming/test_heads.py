@@ -170,6 +170,9 @@ def test_masks_take_their_colours_from_channels_with_telling_names(stack, atlas)
     [
         (["mTagBFP2", "GCaMP green", "CyOFP1", "TagRFP-T", "mNeptune2.5"], (4, 2, 0), 3),
         (["Red", "Green", "Blue", "White"], (0, 1, 2), 3),
+        (["bfp", "cyo", "nep", "rfp"], (2, 1, 0), 3),
+        (["Blue", "Green", "Red", "Magenta"], None, None),
+        (["BFP", "OFP", "mNeptune 2.5", "TagRFP", "mNeptune 2.5-far red"], None, 3),
         (["DAPI", "green", "red"], None, 0),
         (["GFP", "TagRFP"], None, None),
     ],
@@ -178,3 +181,34 @@ def test_the_names_of_channels_tell_colours_and_marker(names, colours, marker):
     specimen = nn.Specimen((np.zeros((2, 2, 2)),) * len(names), tuple(names))
     assert detection.colour_channels(specimen, nn.Settings().detection) == colours
     assert detection.stain_by_name(names) == marker
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("BFP", "OFP", "Texas Red", "Cy5"),
+        ("Blue", "Green", "Red", "Gray"),
+        ("405", "488", "561", "640"),
+        ("BFP", "OFP", "TagRFP", "mNeptune 2.5-far red", "mNeptune 2.5"),
+        (),
+    ],
+    ids=str,
+)
+def test_the_data_settle_marker_and_colours_where_names_do_not(stack, atlas, names):
+    red, green, blue, marker = stack.channels
+    noise = np.random.default_rng(0).poisson(3, red.shape).astype(red.dtype)
+    channels = (blue, green, marker, red, noise)[: len(names) or 5]
+    specimen = stack.specimen.replace(channels=channels, channel_names=names)
+    (result,) = nn.annotate(specimen, atlas, nn.Settings(mirrored=False))
+    assert (result.source.channel, result.settings.detection.colours) == (2, (3, 1, 0))
+    assert any(note.startswith("Channels 3, 1 and 0") for note in result.notes)
+    assert naming_accuracy(result.nuclei, stack.nuclei) > 0.75
+
+
+def test_channels_that_are_no_colours_are_not_taken_for_them(stack, atlas):
+    others = simulation.simulate_head(1).channels[:3]
+    strangers = (np.resize(channel, stack.labels.shape) for channel in others)
+    specimen = stack.specimen.replace(channels=(*strangers,), channel_names=(), masks=stack.labels)
+    (result,) = nn.annotate(specimen.with_channel(0), atlas)
+    assert result.settings.detection.colours is None
+    assert any("position alone" in note for note in result.notes)

@@ -1,10 +1,13 @@
 from .colours import colour_channels as colour_channels
+from .colours import colours_note as colours_note
+from .colours import core_levels as core_levels
 from .colours import measure_colours as measure_colours
 from .evidence import Evidence as Evidence
 from .given_masks import nuclei_in_masks as nuclei_in_masks
 from .hypotheses import find_hypotheses as find_hypotheses
 from .hypotheses import look_near as look_near
 from .interpretation import interpret as interpret
+from .interpretation import stain_note as stain_note
 from .mask_alignment import LEAST_CENTRED as LEAST_CENTRED
 from .mask_alignment import alignment_notes as alignment_notes
 from .mask_alignment import share_centred as share_centred
@@ -16,6 +19,8 @@ from .masks import segment as segment
 from .masks import snap as snap
 from .measurement import as_volume as as_volume
 from .measurement import measure_masks as measure_masks
+from .misread import interleaving_notes as interleaving_notes
+from .misread import unit_notes as unit_notes
 from .preparation import prepare as prepare
 from .registration import find_slice_shifts as find_slice_shifts
 from .registration import register as register
@@ -23,6 +28,7 @@ from .selection import conflicts as conflicts
 from .selection import probabilities as probabilities
 from .selection import thin as thin
 from .size import check_voxel_size as check_voxel_size
+from .stain_names import colour_options as colour_options
 from .stain_names import colours_by_name as colours_by_name
 from .stain_names import stain_by_name as stain_by_name
 from .tissue import Tissue as Tissue

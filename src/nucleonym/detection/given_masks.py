@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from nucleonym.detection.caps import find_caps
 from nucleonym.detection.mask_checks import as_masks, is_binary, on_zero
 from nucleonym.detection.measurement import as_volume, measure_runs
 from nucleonym.detection.size import (
@@ -38,7 +39,7 @@ class MaskedNuclei(NamedTuple):
     labels: np.ndarray
     nuclei: Nuclei
     specks: np.ndarray
-    """(n,) whether each is too small to be a nucleus."""
+    """(n,) whether each is too small to be a nucleus, or only a cap of one."""
     notes: tuple[str, ...]
 
 
@@ -68,6 +69,12 @@ def nuclei_in_masks(masks: ArrayLike, voxel_size: ArrayLike | None = None) -> Ma
     specks = runs.volumes < _SPECK * _typical(runs.volumes)
     if specks.any():
         notes.append(f"Masks too small to be nuclei were left unnamed: {specks.sum():,}.")
+    if (caps := find_caps(labels, runs) & ~specks).any():
+        notes.append(
+            "Masks that are only the top or the bottom of another were left unnamed: "
+            f"{listed(runs.ids[caps].tolist(), 5)}. Merge them to measure whole nuclei."
+        )
+        specks |= caps
     extents = np.linalg.norm(nuclei.radii[:, :, None] * nuclei.axes, axis=1)
     radii = rounded_radii(np.median(extents[~specks], axis=0), as_voxel_size(voxel_size))
     size = implied_voxel_size(radii) if voxel_size is None else as_voxel_size(voxel_size)

@@ -1,9 +1,16 @@
 """Settling what a specimen's arrays show."""
 
+import numpy as np
+
 from nucleonym.detection.mask_checks import holds_masks, on_zero
 from nucleonym.detection.measurement import as_volume
-from nucleonym.detection.stain_names import stain_by_name
+from nucleonym.detection.stain_names import colours_by_name, stain_by_name
+from nucleonym.nuclei import COLOURS
 from nucleonym.specimen import Specimen
+
+# The share of the nuclei by which another channel must light more. A name is not final among many
+# channels, since NeuroPAL's blue is often called after the filter or the laser of DAPI.
+_FOR_CLEAREST, _FOR_NAMED = 0.02, 0.12
 
 
 def interpret(specimen: Specimen) -> Specimen:
@@ -28,22 +35,41 @@ def interpret(specimen: Specimen) -> Specimen:
 
 def _with_stain(specimen: Specimen) -> Specimen:
     """The user's channel, or else the one named after a stain, or else the fullest of nuclei."""
-    channel = specimen.source.channel
-    if channel is None:
-        channel = stain_by_name(specimen.channel_names) if len(specimen.channels) > 1 else 0
-    if channel is not None:
-        return specimen.with_channel(channel)
+    count = len(specimen.channels)
+    if specimen.source.channel is not None or count == 1:
+        return specimen.with_channel(specimen.source.channel or 0)
+    named = stain_by_name(specimen.channel_names)
+    if named is not None and (count <= len(COLOURS) or colours_by_name(specimen.channel_names)):
+        return specimen.with_channel(named)
+    if (scores := _stain_scores(specimen, named)) is None:
+        return specimen.with_channel(named or 0)
+    chosen = specimen.with_channel(int(scores.argmax()))
+    notes = (stain_note(chosen),) * (chosen.source.channel != named)
+    return chosen.replace(stain_scores=tuple(scores.round(3).tolist()), notes=chosen.notes + notes)
+
+
+def stain_note(specimen: Specimen, reason: str = "because it shows the most nuclei") -> str:
+    """Return the sentence that says which channel was taken as the stain, and why."""
+    number, name = specimen.source.channel, specimen.source.channel_name
+    called = f" ({name})" if name not in ("", f"channel {number}") else ""
+    return f"Channel {number}{called}, counted from 0, was taken as the nuclear stain, {reason}."
+
+
+def _stain_scores(specimen: Specimen, named: int | None) -> np.ndarray | None:
+    """Return `Specimen.stain_scores`, or None if no channel shows nuclei."""
     # Imported late, since its kernels take a while to load and most files never need them.
+    from nucleonym.detection.coverage import is_noise, shares_lit
     from nucleonym.detection.preparation import nuclear_area
 
-    areas = [nuclear_area(image, specimen.voxel_size) for image in specimen.channels]
-    chosen = specimen.with_channel(areas.index(max(areas)))
-    if not max(areas):
-        return chosen
-    number, name = chosen.source.channel, chosen.source.channel_name
-    called = f" ({name})" if name not in ("", f"channel {number}") else ""
-    note = (
-        f"Channel {number}{called}, counted from 0, was taken as the nuclear stain, because it "
-        "shows the most nuclei."
-    )
-    return chosen.replace(notes=(*chosen.notes, note))
+    favourite = named
+    if favourite is None:
+        areas = [
+            0 if is_noise(image) else nuclear_area(image, specimen.voxel_size)
+            for image in specimen.channels
+        ]
+        if not max(areas):
+            return None
+        favourite = areas.index(max(areas))
+    scores = shares_lit(specimen.channels, favourite, specimen.voxel_size)
+    scores[favourite] += _FOR_CLEAREST if named is None else _FOR_NAMED
+    return scores

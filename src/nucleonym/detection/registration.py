@@ -12,18 +12,15 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import fft, ndimage
 
+from nucleonym.detection.patches import Patches, frequencies, tapered
 from nucleonym.slice_shifts import SliceShifts, image_in_register
 from nucleonym.specimen import Specimen
 
 _FEWEST_SLICES, _FEWEST_PIXELS = 6, 32
-_SAMPLED_SLICES, _SAMPLED_PIXELS = 12, 40_000
-_RADII = np.geomspace(2, 40, 27)  # pixels
-_BINNED_RADIUS = 3  # pixels, at the least
-# In radii: the side of a tile, the longest step between slices, and the width of the filter.
-_TILE, _REACH, _DETAIL = 12, 4, 0.3
+# In radii: the longest step between slices, and the width of the filter.
+_REACH, _DETAIL = 4, 0.3
 # The first look takes few tiles, since most stacks need no second.
 _FIRST_TILES, _MOST_TILES = 4, 48
-_FAINTEST_TILE = 0.25  # of the way from the background's activity to the fullest tile's
 # Registering must raise the correlation of all slices by this share, or of two by this much.
 _LEAST_GAIN, _JUMP = 0.05, 0.3
 _FAINTEST_SLICE = 0.0003  # of the fullest slice's sum of squares
@@ -59,19 +56,16 @@ def find_slice_shifts(image: np.ndarray) -> SliceShifts | None:
     """
     if len(image) < _FEWEST_SLICES or min(image.shape[1:]) < _FEWEST_PIXELS:
         return None
-    activity, stride = _activity(image)
-    radius = _radius(image, activity, stride)
-    boxes = _tiles(image.shape[1:], activity, stride, radius)
-    if not _Tiles.cut(image, boxes[:_FIRST_TILES], radius).are_out_of_register:
+    patches = Patches.of(image)
+    if not _Tiles.cut(image, patches, _FIRST_TILES).are_out_of_register:
         return None
-    tiles = _Tiles.cut(image, boxes[:_MOST_TILES], radius)
+    tiles = _Tiles.cut(image, patches, _MOST_TILES)
     if not tiles.are_out_of_register or tiles.share_harmed > _MOST_HARMED:
         return None
     # The edges of tiles make long steps look short, so what is left of them is measured again.
     rough = tiles.shifts(tiles.steps)
     aligned = image_in_register(image, rough)
-    boxes = _tiles(image.shape[1:], *_activity(aligned), radius)
-    tiles = _Tiles.cut(aligned, boxes[:_MOST_TILES], radius)
+    tiles = _Tiles.cut(aligned, Patches.of(aligned, patches.radius), _MOST_TILES)
     steps = tiles.steps + np.diff(rough.offsets, axis=0) / tiles.binning
     shifts = tiles.shifts(steps - tiles.slope_by_shape(steps))
     return shifts if np.any(shifts.offsets) else None
@@ -90,14 +84,13 @@ class _Tiles:
     """Of a nucleus, in binned pixels."""
 
     @classmethod
-    def cut(cls, image: np.ndarray, boxes: list[tuple[slice, slice]], radius: float) -> _Tiles:
-        binning = max(int(radius / _BINNED_RADIUS), 1)
-        voxels = _tapered(np.stack([_binned(image[:, *box], binning) for box in boxes]))
+    def cut(cls, image: np.ndarray, patches: Patches, most: int) -> _Tiles:
+        voxels, radius = tapered(patches.cut(image, most)), patches.radius / patches.binning
         shape = tuple(fft.next_fast_len(size, real=True) for size in voxels.shape[2:])
         # The Laplacian matches nuclei, and not the outline of the body.
-        squared = (_frequencies(shape) * _DETAIL * radius / binning) ** 2
+        squared = (frequencies(shape) * _DETAIL * radius) ** 2
         spectra = fft.rfft2(voxels, shape) * (squared * np.exp(-squared / 2)).astype(np.float32)
-        return cls(spectra, shape, binning, radius / binning)
+        return cls(spectra, shape, patches.binning, radius)
 
     @property
     def are_out_of_register(self) -> bool:
@@ -217,85 +210,6 @@ class _Tiles:
         rows, columns = (np.arange(-reach, reach + 1) for reach in reaches)
         norms = np.sqrt(energies[lag:]) * np.sqrt(energies[:-lag]) + 1e-30
         return products[:, rows[:, None], columns] / norms[:, None, None]
-
-
-def _activity(image: np.ndarray) -> tuple[np.ndarray, int]:
-    """Return how much a sample of the pixels changes with depth, and the sample's stride."""
-    stride = int(np.sqrt(image[0].size / _SAMPLED_PIXELS)) + 1
-    sample = _finite(image[:: max(len(image) // _SAMPLED_SLICES, 1), ::stride, ::stride])
-    return np.sqrt(np.abs(np.diff(sample, axis=0))).mean(axis=0), stride
-
-
-def _radius(image: np.ndarray, activity: np.ndarray, stride: int) -> float:
-    """Return roughly the radius of a nucleus in pixels, from single slices of the fullest part."""
-    reach = round(3 * _RADII[-1])
-    fullness = ndimage.uniform_filter(activity, reach // stride + 1, mode="constant")
-    middle = stride * np.array(np.unravel_index(fullness.argmax(), fullness.shape))
-    box = (slice(max(at - reach, 0), at + reach) for at in middle)
-    sample = _tapered(_finite(image[:: max(2 * len(image) // _SAMPLED_SLICES, 1), *box]))
-    shape = tuple(fft.next_fast_len(size, real=True) for size in sample.shape[1:])
-    power = np.square(np.abs(fft.rfft2(sample, shape))).sum(axis=0)
-    frequencies = _frequencies(shape)
-    power -= np.median(power[frequencies > 2])  # noise
-    rings = np.bincount((frequencies * 100).round().astype(int).ravel(), power.ravel())
-    squared = np.square(np.outer(_RADII / 2.6, np.arange(len(rings)) / 100))
-    # Favouring small scales keeps clusters of nuclei, and the body itself, from winning.
-    return float(_RADII[((squared**2 * np.exp(-squared)) @ rings / _RADII).argmax()])
-
-
-def _tiles(
-    shape: tuple[int, ...], activity: np.ndarray, stride: int, radius: float
-) -> list[tuple[slice, slice]]:
-    """Return two or more boxes of one size that hold tissue and do not overlap, fullest first."""
-    counts = np.rint(np.divide(shape, _TILE * radius)).astype(int).clip(1)
-    if counts.prod() < 2:
-        counts[np.argmax(shape)] = 2
-    height, width = np.array(shape) // counts
-    boxes = [
-        (slice(row * height, (row + 1) * height), slice(column * width, (column + 1) * width))
-        for row, column in np.ndindex(*counts)
-    ]
-    sampled = ((slice(s.start // stride, s.stop // stride + 1) for s in box) for box in boxes)
-    fullness = np.array([activity[*box].mean() for box in sampled])
-    empty = ndimage.uniform_filter(activity, round(2 * radius / stride) + 1).min()
-    count = np.count_nonzero(fullness - empty >= _FAINTEST_TILE * (fullness.max() - empty))
-    return [boxes[n] for n in np.argsort(-fullness)[: max(count, _FIRST_TILES)]]
-
-
-def _binned(voxels: np.ndarray, binning: int) -> np.ndarray:
-    height, width = (size - size % binning for size in voxels.shape[1:])
-    rows = voxels[:, :height:binning, :width].astype(np.float32)
-    for first in range(1, binning):
-        rows += voxels[:, first:height:binning, :width]
-    return _finite(np.sum([rows[:, :, first::binning] for first in range(binning)], axis=0))
-
-
-def _finite(voxels: np.ndarray) -> np.ndarray:
-    """Return the voxels as float32, with their median where nothing was imaged."""
-    values = voxels.astype(np.float32, copy=False)
-    if (known := np.isfinite(values)).all():
-        return values
-    return np.where(known, values, np.median(values[known]) if known.any() else np.float32(0))
-
-
-def _tapered(voxels: np.ndarray) -> np.ndarray:
-    """Return slices on a common scale that fade out at their edges, which match without a shift.
-
-    The brightest and darkest voxels are clipped, so that a few nuclei do not outweigh the rest.
-    """
-    low, high = np.quantile(voxels.ravel()[:: voxels.size // 10_000 | 1], [0.002, 0.998])
-    values = (voxels.clip(low, high) if high > low else voxels).astype(np.float32)
-    values = (values - values.mean(axis=(-2, -1), keepdims=True)) / np.float32(high - low or 1)
-    rows, columns = (
-        np.sin(np.pi / 2 * (4 - np.abs(np.linspace(-4, 4, size))).clip(max=1)) ** 2
-        for size in voxels.shape[-2:]
-    )
-    return values * np.outer(rows, columns).astype(np.float32)
-
-
-def _frequencies(shape: tuple[int, ...]) -> np.ndarray:
-    """Return the angular frequency of each entry of a slice's real Fourier transform."""
-    return 2 * np.pi * np.hypot(fft.fftfreq(shape[0])[:, None], fft.rfftfreq(shape[1]))
 
 
 def _peaks(correlations: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain, product
 
 # From the surest sign to the weakest: a DNA dye, its excitation, a word for what is shown.
 _SIGNS = (
@@ -11,10 +12,10 @@ _SIGNS = (
     r"(?<!\d)405(?!\d)|(?<![a-z])uv(?![a-z])",
 )
 # NeuroPAL's proteins come before the words: a channel called green may well be its GCaMP.
-_COLOUR_SIGNS = [
-    (protein, rf"(?<![a-z]){word}(?![a-z])")
-    for protein, word in (("neptune", "red"), ("ofp", "green"), ("bfp", "blue"))
-]
+_PROTEINS = (r"neptune|(?<![a-z])m?nep(t|(?![a-z]))", r"ofp|(?<![a-z])cyo(?![a-z])", "bfp")
+_WORDS = tuple(rf"(?<![a-z]){word}(?![a-z])" for word in ("red", "green", "blue"))
+# NeuroPAL's red is far-red light. Beside such a channel, one called red may well be the marker.
+_FAR_RED = r"far.?red|magenta|cy ?5|(?<!\d)6[3-9]\d(?!\d)"
 _MARKER = r"white|rfp|pan-?neuronal|marker"
 
 
@@ -24,20 +25,40 @@ def stain_by_name(names: Sequence[str]) -> int | None:
     A fluorescent protein does not count, even a nuclear one: it may be in only some cells. But
     beside three colours, the marker of all neurons does.
     """
-    colours = colours_by_name(names)
-    others = [name * (number not in (colours or ())) for number, name in enumerate(names)]
-    return _one_named(others, (_MARKER, *_SIGNS) if colours else _SIGNS)
+    colours = _named_colours(names)
+    if not all(colours):
+        return _one_named(names, _SIGNS)
+    others = [name * (number not in chain(*colours)) for number, name in enumerate(names)]
+    return _one_named(others, (_MARKER, *_SIGNS))
 
 
 def colours_by_name(names: Sequence[str]) -> tuple[int, ...] | None:
-    """The channels that are named after red, green and blue; None unless each has one."""
-    numbers = {_one_named(names, signs): None for signs in _COLOUR_SIGNS}
-    found = tuple(number for number in numbers if number is not None)
-    return found if len(found) == len(_COLOUR_SIGNS) else None
+    """The channels that are named after red, green and blue; None if names leave any doubt."""
+    colours = _named_colours(names)
+    found = tuple(chain(*colours))
+    return found if all(colours) and len(set(found)) == len(found) == len(colours) else None
+
+
+def colour_options(names: Sequence[str], count: int) -> list[tuple[int, ...]]:
+    """Return each choice of red, green and blue among `count` channels that their names allow."""
+    allowed = (_all_named(names, sign) or range(count) for sign in _PROTEINS)
+    return [option for option in product(*allowed) if len(set(option)) == len(option)]
+
+
+def _named_colours(names: Sequence[str]) -> list[list[int]]:
+    """Return the channels that names offer for each of red, green and blue."""
+    by_word = [_all_named(names, word) for word in _WORDS]
+    if by_word[0]:
+        by_word[0] = sorted({*by_word[0], *_all_named(names, _FAR_RED)})
+    return [_all_named(names, sign) or own for sign, own in zip(_PROTEINS, by_word, strict=True)]
 
 
 def _one_named(names: Sequence[str], signs: Sequence[str]) -> int | None:
     for sign in signs:
-        if named := [n for n, name in enumerate(names) if re.search(sign, name, re.IGNORECASE)]:
+        if named := _all_named(names, sign):
             return named[0] if len(named) == 1 else None
     return None
+
+
+def _all_named(names: Sequence[str], sign: str) -> list[int]:
+    return [number for number, name in enumerate(names) if re.search(sign, name, re.IGNORECASE)]

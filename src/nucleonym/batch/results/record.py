@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from nucleonym.batch.results.channel_choice import ChannelChoice, ChannelEvidence
 from nucleonym.batch.results.checksums import InputChecksum, checksum
 from nucleonym.batch.results.files import STATE, WrittenFiles
 from nucleonym.batch.results.worms import Worm, WormResult
@@ -32,6 +33,7 @@ class Recipe(BaseModel):
     settings: Settings
     atlas: str | None
     """The atlas's checksum; None if it is not known, so that no run asks for this recipe."""
+    channel_choice: ChannelChoice = ChannelChoice()
 
 
 class Record(WrittenFiles):
@@ -61,6 +63,9 @@ class Record(WrittenFiles):
     """Whether its animals are mirror images, if a user has settled that for the batch."""
     priors: dict[str, float] = Field(default_factory=dict)
     """The log odds, from the rest of the batch, that each doubtful worm is a mirror image."""
+    channel_evidence: ChannelEvidence | None = None
+    channel_choice: ChannelChoice = ChannelChoice()
+    """What the rest of the batch says of its channels, against its own `channel_evidence`."""
 
     recipe: Recipe | None = None
     """The key of its automatic result, if it has one."""
@@ -84,6 +89,18 @@ class Record(WrittenFiles):
         """The path of its automatic result in the results folder."""
         key = self.recipe and self.recipe.model_dump_json(exclude_defaults=True)
         return f"{STATE}/{self.name}.{checksum([key])[:12]}.zip"
+
+    def asked_recipe(self, data: str) -> Recipe:
+        """Return the recipe for an input with this checksum.
+
+        The batch's choice of channels holds only for the data and settings that it was made on.
+        """
+        own = Recipe(data=data, settings=self.settings.for_naming(), atlas=self.atlas)
+        chosen = {"channel_choice": self.channel_choice}
+        is_same = self.recipe and self.recipe.model_copy(update=chosen) == own.model_copy(
+            update=chosen
+        )
+        return own.model_copy(update=chosen) if is_same else own
 
     def places(self, folder: Path) -> list[Path]:
         """Return where the input is if it was moved along with the results, and if it was not."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from nucleonym.batch.results.channel_choice import ChannelChoice
 from nucleonym.batch.results.checksums import checksum, same_content
 from nucleonym.batch.results.files import is_there, locked
-from nucleonym.batch.results.record import Recipe, Record, read_record, record_path
+from nucleonym.batch.results.record import Record, read_record, record_path
 from nucleonym.batch.results.worms import EDITABLE_SUFFIXES, Worm, tables_among
 from nucleonym.batch.screens.decision import State, decide
 from nucleonym.batch.screens.inputs import is_project
@@ -47,6 +48,8 @@ class Job:
     """The projects elsewhere that may be of this scene, the preferred one first."""
     priors: dict[str, float] | None = None
     """New `Record.priors`, if there are any."""
+    channel_choice: ChannelChoice | None = None
+    """A new `Record.channel_choice`, if there is one."""
 
     @property
     def input(self) -> Path:
@@ -71,6 +74,7 @@ class Job:
         record = (stored or read_record(self.record_path) or new).model_copy()
         record.scene = record.scene if self.scene is None else self.scene
         record.priors = record.priors if self.priors is None else self.priors
+        record.channel_choice = self.channel_choice or record.channel_choice
         if is_there(self.input):
             first = record.renamed_from or record.input.name
             is_same = first.casefold() in (path.name.casefold() for path in self.files.paths)
@@ -114,8 +118,7 @@ class Job:
 
         result: Literal["current", "outdated", "none"] = "none"
         if (self.folder / record.result_file).exists():
-            settings = record.settings.for_naming()
-            asked = data and Recipe(data=data.content, settings=settings, atlas=record.atlas)
+            asked = data and record.asked_recipe(data.content)
             result = "current" if asked == record.recipe else "outdated"
 
         tables = {*tables_among(record.written), *(worm.names_file for worm in record.worms)}

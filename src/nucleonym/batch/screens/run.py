@@ -9,6 +9,7 @@ from nucleonym import io
 from nucleonym.atlas import Atlas
 from nucleonym.batch.results.files import REPORT, is_results_folder, is_there
 from nucleonym.batch.results.record import read_records
+from nucleonym.batch.screens.channels import channel_choices
 from nucleonym.batch.screens.handedness import mirrored_priors
 from nucleonym.batch.screens.inputs import find_inputs
 from nucleonym.batch.screens.jobs import Job, JobProgress, Outcome
@@ -167,7 +168,13 @@ def _carry_out(
         elif pending:
             run_in_processes(pending, progress, workers)
 
-    run(jobs, 0, 0.9)
+    run(jobs, 0, 0.85)
+    for start, stop in [(0.85, 0.88), (0.88, 0.9)]:  # Another stain may show other colours.
+        records = read_records(folder)
+        choices = channel_choices(records)
+        changed = {r.name for r in records if r.channel_choice != choices[r.name] and not r.failure}
+        given = (job for job in jobs if job.name in changed and job.settings is not None)
+        run([replace(job, channel_choice=choices[job.name]) for job in given], start, stop)
     records = read_records(folder)
     priors = mirrored_priors(records)
     changed = {r.name for r in records if r.priors != priors[r.name] and not r.failure}

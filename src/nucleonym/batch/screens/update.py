@@ -6,8 +6,9 @@ from nucleonym import io, pipeline, review
 from nucleonym.batch.results.automatic import AutomaticResult
 from nucleonym.batch.results.checksums import stamp
 from nucleonym.batch.results.files import is_there, staged_names, staging
-from nucleonym.batch.results.record import Recipe, Record
+from nucleonym.batch.results.record import Record
 from nucleonym.batch.results.worms import tables_among
+from nucleonym.batch.screens.channels import channel_evidence, in_chosen_colours, with_chosen_stain
 from nucleonym.batch.screens.decision import decide
 from nucleonym.batch.screens.inputs import RESULT_FILE, Scene, is_project
 from nucleonym.batch.screens.jobs import Job, Outcome
@@ -16,6 +17,8 @@ from nucleonym.batch.screens.worm_files import stage_worm
 from nucleonym.errors import InputError, OutputError, describe_failure
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.review.files.baseline import shared_atlas
+from nucleonym.settings import Settings
+from nucleonym.specimen import Specimen
 
 
 def attempt(job: Job, on_progress: Listener = ignore) -> list[Outcome]:
@@ -49,6 +52,12 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
         reading, is_new = Reading(problem=error), False
     automatic = AutomaticResult.load(record, job.folder)
     if is_new:
+        assert reading.specimen is not None
+        assert reading.checksum is not None
+        record.channel_choice = record.asked_recipe(reading.checksum.content).channel_choice
+        reading = reading._replace(
+            specimen=with_chosen_stain(reading.specimen, record.channel_choice)
+        )
         automatic = _name(job, record, reading, automatic, portion(on_progress, 0.05, 0.85))
 
     edited = job.edited_files(record)
@@ -113,14 +122,20 @@ def _name(
     assert reading.specimen is not None
     assert reading.checksum is not None
     atlas, settings = shared_atlas(str(record.atlas), job.folder), record.settings.for_naming()
-    scene = pipeline.annotate_scene(
-        reading.specimen, atlas, settings, earlier=earlier.known, on_progress=on_progress
-    )
+
+    def name(specimen: Specimen, used: Settings) -> pipeline.SceneResult:
+        return pipeline.annotate_scene(
+            specimen, atlas, used, earlier=earlier.known, on_progress=on_progress
+        )
+
+    scene = in_chosen_colours(name, reading.specimen, settings, record.channel_choice)
     if scene.refusal and not scene.results and earlier.results:
         raise scene.refusal
     former, data = record.result_file, reading.checksum.content
     record.mirrored = record.mirrored if record.recipe and record.recipe.data == data else None
-    record.recipe = Recipe(data=data, settings=settings, atlas=record.atlas)
+    record.recipe = record.asked_recipe(data)
+    if record.channel_choice.colours is None:
+        record.channel_evidence = channel_evidence(reading.specimen, scene, atlas, settings)
     record.original, record.priors, record.refusal = reading.checksum, {}, ""
     if scene.refusal:
         where = f" Its nuclei are in {job.name}{review.NAMES_SUFFIX}, without names."

@@ -56,7 +56,7 @@ class NamingJob:
             if scene.refusal is not None and not scene.results:
                 raise scene.refusal
             report(Progress("Drawing", 0.95))
-            colours = detection.colour_channels(specimen, self.settings.detection)
+            colours = detection.colour_channels(specimen, scene.results[0].settings.detection)
             if colours and specimen.channels and atlas.colours is not None:
                 self.composite = composite([specimen.channels[number] for number in colours])
             start = Review if self.midline is None else Review.along_drawn_midline

@@ -45,7 +45,8 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
         channel = number if name in ("", number) else f"{number} ({name})"
         if not any(number in note.lower() for note in review.notes):
             lines.append(f"The nuclei were found in {channel}.")
-        if colours := annotation.settings.detection.colours:
+        colours = annotation.settings.detection.colours
+        if colours and not any("red, green and blue" in note for note in review.notes):
             lines.append(f"Red, green and blue are channels {listed(colours)}.")
     return lines + review.notes
 

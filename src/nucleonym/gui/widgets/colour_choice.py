@@ -8,7 +8,7 @@ from qtpy.QtCore import QObject, QSettings
 from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
-from nucleonym.gui.widgets.input_form import InputForm
+from nucleonym.gui.widgets.input_form import AUTOMATIC, InputForm
 from nucleonym.nuclei import COLOURS
 
 
@@ -32,7 +32,7 @@ class ColourChoice(QObject):
 
     @property
     def value(self) -> tuple[int, int, int] | None:
-        """The setting `colours`: None if the channels' names say the same, or there are none."""
+        """The setting `colours`: None if the channels' names say the same, or none is chosen."""
         chosen = tuple(box.currentData() for box in self.boxes)
         if set(chosen) == {None} or chosen == detection.colours_by_name(self._names):
             return None
@@ -56,7 +56,7 @@ class ColourChoice(QObject):
         by_name = detection.colours_by_name(self._names) if self._names else None
         for number, box in enumerate(self.boxes):
             box.clear()
-            box.addItem("choose…")
+            box.addItem(AUTOMATIC)
             for channel, name in enumerate(self._names):
                 box.addItem(name, channel)
             box.setCurrentIndex(by_name[number] + 1 if by_name else 0)

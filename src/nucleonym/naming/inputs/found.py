@@ -11,6 +11,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.engine import Solution, solve
+from nucleonym.naming.inputs.colour_order import settle_colours
 from nucleonym.naming.inputs.given import with_colours
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.parameters import LOOP
@@ -48,7 +49,11 @@ class FoundNuclei:
         largest = self.tissue.parts[0][1]
         detection.check_voxel_size(largest.apparent_radii, largest.voxel_size)
         self.notes, self.left_out = self.tissue.notes, self.tissue.left_out
-        self._all = hypothesis_target(self._coloured(self.tissue.hypotheses), self.atlas)
+        plain = hypothesis_target(self.tissue.hypotheses, self.atlas)
+        likely = plain.nuclei.take(plain.landmark_rows)
+        self.settings, notes = settle_colours(likely, specimen, self.atlas, self.settings)
+        self.notes += notes
+        self._all = replace(plain, nuclei=self._coloured(plain.nuclei))
         self.nuclei = self._all.nuclei.take(self._all.landmark_rows)
 
     def target(self, rows: np.ndarray) -> Target:

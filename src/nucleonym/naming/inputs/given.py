@@ -12,6 +12,7 @@ from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks
 from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.engine import solve
+from nucleonym.naming.inputs.colour_order import settle_colours
 from nucleonym.naming.target import Target
 from nucleonym.naming.verdict.judgement import Accepted
 from nucleonym.nuclei import COLOURS, Nuclei, as_voxel_size
@@ -30,7 +31,7 @@ class GivenNuclei:
     def __init__(
         self, specimen: Specimen, atlas: Atlas, settings: Settings, on_progress: Listener
     ) -> None:
-        self.atlas, self.settings = atlas, settings
+        self.atlas = atlas
         self.masks: Masks | None = None
         self.notes: tuple[str, ...] = ()
         if specimen.masks is not None:
@@ -44,8 +45,10 @@ class GivenNuclei:
             nuclei, specks = specimen.nuclei, np.zeros(len(specimen.nuclei), bool)
             if specimen.voxel_size is not None:
                 nuclei = nuclei.replace(voxel_size=as_voxel_size(specimen.voxel_size))
-        nuclei = with_colours(nuclei, specimen, atlas, settings)
-        self.everything = nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, ""))
+        nuclei = nuclei.replace(names=np.where(nuclei.pinned, nuclei.names, ""))
+        self.settings, notes = settle_colours(nuclei.take(~specks), specimen, atlas, settings)
+        self.notes += notes
+        self.everything = with_colours(nuclei, specimen, atlas, self.settings)
         self._rows = np.flatnonzero(~specks)
         self.nuclei = self.everything.take(self._rows)
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import logsumexp
 
+from nucleonym.atlas.features import FeatureModel
 from nucleonym.naming.parameters import VERDICT
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
@@ -21,13 +22,14 @@ def best_reading(target: Target, transform: Transform, displacements: np.ndarray
     model, given = target.atlas.features, replace(target, feature_order=())
     if model is None or np.isnan(given.ranks).all():
         return given
-    places, ranks = target.atlas.mean + displacements, given.ranks[target.landmark_rows]
-    nearest = KDTree(places).query(transform.to_atlas(target.landmarks), _NEAREST)[1]
+    ranks, nearest = (
+        given.ranks[target.landmark_rows],
+        nearest_names(target, transform, displacements),
+    )
     padded, own = np.column_stack([ranks, np.full(len(ranks), np.nan)]), range(len(model.names))
 
     def agreement(order: tuple[int, ...]) -> float:
-        log_odds = model.log_odds(padded[:, list(order or own)]).T
-        mean = logsumexp(np.take_along_axis(log_odds, nearest, 1), axis=1).mean()
+        mean = feature_agreement(model, padded[:, list(order or own)], nearest)
         return mean - VERDICT.feature_margin * max(order.count(-1), bool(order))
 
     orders = [(), (-1,) * len(own), *(tuple(-1 if k == out else k for k in own) for out in own)]
@@ -35,6 +37,17 @@ def best_reading(target: Target, transform: Transform, displacements: np.ndarray
         orders += list(permutations(own))[1:]
     best = max(orders, key=agreement)
     return target if best == target.feature_order else replace(target, feature_order=best)
+
+
+def nearest_names(target: Target, transform: Transform, displacements: np.ndarray) -> np.ndarray:
+    """Return (landmarks, k) the names that lie nearest to each landmark in this pose."""
+    places = target.atlas.mean + displacements
+    return KDTree(places).query(transform.to_atlas(target.landmarks), _NEAREST)[1]
+
+
+def feature_agreement(model: FeatureModel, ranks: np.ndarray, nearest: np.ndarray) -> float:
+    """Return the mean log odds, plus a constant, that (n, f) ranks are of the `nearest_names`."""
+    return float(logsumexp(np.take_along_axis(model.log_odds(ranks).T, nearest, 1), axis=1).mean())
 
 
 def feature_fault(target: Target) -> str:
