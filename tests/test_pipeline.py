@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tifffile
 from pydantic import ValidationError
+from scipy import ndimage
 
 import nucleonym as nn
 from nucleonym import detection
@@ -94,8 +95,9 @@ def test_channels_on_alternate_pages_are_refused_for_that(worm, tmp_path, count)
         nn.annotate(tmp_path / "pages.tif")
 
 
-@pytest.mark.parametrize("step", [1, 2, 4])
-def test_a_stack_that_flickers_is_not_taken_for_two_channels(worm, step):
-    image = worm.image[::step][: len(worm.image) // step // 2 * 2].astype(float)
+@pytest.mark.parametrize("slices", [12, 48, 400])
+def test_a_stack_that_flickers_is_not_taken_for_two_channels(worm, slices):
+    part = worm.image[:, :, :150].astype(float) + 100
+    image = ndimage.zoom(part, (slices / len(part), 1, 1), order=1)
     image[::2] *= 1.1
     assert detection.interleaving_notes(nn.Specimen((image,))) == ()

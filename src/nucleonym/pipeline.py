@@ -227,7 +227,8 @@ def _named_animals(
         animals = naming.annotate_animals(specimen, atlas, settings, on_progress=listener)
     except InputError as error:
         if causes := detection.interleaving_notes(specimen):
-            raise InputError(*causes) from error
+            kind = PoorFitError if isinstance(error, PoorFitError) else InputError
+            raise kind(*causes) from error
         raise
     measured = in_threads(partial(_measured, specimen=specimen), animals)
     return [naming.use_markers(animal, animal.settings) for animal in measured]

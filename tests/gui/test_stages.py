@@ -100,3 +100,18 @@ def test_an_atlas_loads_from_disk_and_is_then_chosen(viewer_model, qtbot, finish
     dock.button.native.click()
     finish(dock.jobs)
     assert choice.loader() not in (atlas, first_loaded)
+
+
+def test_the_stages_register_the_slices_of_a_worm_that_moves(viewer, finish, small_worm):
+    offsets = np.random.default_rng(0).integers(-2, 3, (len(small_worm.image), 2))
+    pairs = zip(small_worm.image, offsets, strict=True)
+    image = viewer.add_image(np.stack([np.roll(*pair, (0, 1)) for pair in pairs]))
+    _, finder = viewer.window.add_plugin_dock_widget("nucleonym", "Find hypotheses")
+    finder.button.native.click()
+    finish(finder.jobs)
+    matcher = viewer.window.add_plugin_dock_widget("nucleonym", "Match to atlas")[1].panel
+    matcher.button.click()
+    finish(matcher.jobs)
+    annotation = review_of(viewer, image).annotation
+    assert annotation.slice_shifts is not None
+    assert naming_accuracy(annotation.nuclei, small_worm.nuclei) > 0.9

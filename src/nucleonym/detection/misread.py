@@ -9,6 +9,7 @@ _WIDTHS = 0.4, 60.0  # µm: narrower and wider than the nuclei of any usual tiss
 _UNITS = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}  # in µm
 _MOST_CHANNELS, _FEWEST_SLICES = 6, 4
 _SAMPLED_PIXELS = 4_000
+_FLICKER = 1.2  # the change of gain between slices that is not held against them
 _LESS_ALIKE = 1.3  # times the squared difference of one channel's neighbouring slices
 
 
@@ -46,7 +47,11 @@ def interleaving_notes(specimen: Specimen) -> tuple[str, ...]:
     lags = range(1, min(_MOST_CHANNELS, len(image) // _FEWEST_SLICES) + 1)
     differences: list[float] = []
     for count in lags:
-        differences.append(np.square(sample[count:] - sample[:-count]).mean())
+        earlier, later = sample[:-count], sample[count:]
+        gains = (later.mean(axis=(1, 2)) / (earlier.mean(axis=(1, 2)) + 1e-30)).clip(
+            1 / _FLICKER, _FLICKER
+        )
+        differences.append(np.square(later - gains[:, None, None] * earlier).mean())
         is_least = count > 1 and min(differences[:-1]) > _LESS_ALIKE * differences[-1]
         if is_least and len(image) % count == 0:
             return (
