@@ -43,7 +43,9 @@ class Reporter:
     gain: float = 1.0
     off: tuple[str, ...] = ()
     mosaic: tuple[str, ...] = ()
-    """Cells that are on in half of the worms, all together."""
+    """Cells that are on in half of the worms, each in its own half."""
+    linked: tuple[str, ...] = ()
+    """Cells that are on in half of the worms, all in the same half."""
     shift: tuple[float, float, float] = (0, 0, 0)
     """In µm."""
     bleed: float = 0.0
@@ -53,7 +55,8 @@ class Reporter:
     """The share that is left in the last slice, if it is not the stain's."""
 
     def image(self, body, number, rng):
-        levels = LEVELS.drop([*self.off, *self.mosaic * (number % 2)]) * rng.lognormal(0, 0.2)
+        dark = [cell for cell in self.mosaic if rng.random() < 0.5] + [*self.linked] * (number % 2)
+        levels = LEVELS.drop([*self.off, *dark]) * rng.lognormal(0, 0.2)
         levels = levels.reindex(body.names, fill_value=0) * rng.lognormal(0, 0.2, len(body.names))
         by_id = np.zeros(max(body.names.index.max(), body.masks.max()) + 1, "f4")
         by_id[body.names.index] = self.gain * levels
@@ -107,7 +110,12 @@ CONFOUNDS = {
     "Gut granules": (CONTROLS, Pool(reporter=Reporter(granules=200))),
     "An even glow": (CONTROLS, Pool(reporter=Reporter(glow=40))),
 }
-MOSAIC = Pool(reporter=Reporter(mosaic=EXPRESSING[:8]), numbers=CONTROLS.numbers)
+NULLS = {
+    "3 against 3, with 8 mosaic cells": (Reporter(mosaic=EXPRESSING[:8]), (3, 3)),
+    "The same, with all 8 on or off together": (Reporter(linked=EXPRESSING[:8]), (3, 3)),
+    "3 against 9": (Reporter(), (9, 3)),
+    "6 against 6": (Reporter(), (6, 6)),
+}
 
 
 @dataclass(frozen=True)
@@ -181,8 +189,8 @@ def confounds(bench):
 
 
 def nulls(bench):
-    for pool, sizes in ((MOSAIC, (3, 3)), (CONTROLS, (9, 3)), (CONTROLS, (6, 6))):
-        title = f"{sizes[1]} against {sizes[0]}" + ", mosaic" * (pool is MOSAIC)
+    for title, (reporter, sizes) in NULLS.items():
+        pool = replace(CONTROLS, reporter=reporter)
         yield title, f"{with_a_finding(bench.experiments(pool, pool, 200, sizes)) / 200:.1%}"
 
 

@@ -118,7 +118,9 @@ class _Levels:
         def stands_out(p_values: np.ndarray) -> np.ndarray:
             return statistics.false_discovery_rates(p_values, nulls, share) <= FALSE_DISCOVERY_RATE
 
-        p_values = np.where(holds, np.maximum(nulls[0], _p_values(worst, LEAST_FOLD_LEFT)), 1)
+        # The null fold change allows for small faults of imaging, so it is not added to theirs.
+        left = worst.p_values(least=np.log2(LEAST_FOLD_LEFT))
+        p_values = np.where(holds, np.maximum(nulls[0], left), 1)
         fdr = statistics.false_discovery_rates(p_values, nulls, share)
         (on, was_on), saturated = design.means(self.reporter.on), self._saturated()
         is_clear = (fdr <= FALSE_DISCOVERY_RATE) & (np.where(way > 0, on, was_on) >= _OFTEN_ON)
@@ -142,7 +144,7 @@ class _Levels:
             np.where(seems_changed, cause, changes.UNCLEAR),
         )
         tolerance, has_interval = np.log2(NULL_FOLD_CHANGE), ~np.logical_or(*saturated)
-        p_values = np.maximum(plain.p_values(tolerance), worst.p_values(tolerance))
+        p_values = np.maximum(plain.p_values(tolerance), worst.p_values())
         columns = {
             "change": change,
             "log2_fold_change": plain.difference,
@@ -194,5 +196,5 @@ class _Levels:
         return shifts.assign(**{changes.UNCLEAR: _NOTABLE_SHIFT}).idxmax(axis=1).to_numpy()
 
 
-def _p_values(contrast: Contrast, least: float = LEAST_FOLD_CHANGE) -> np.ndarray:
-    return contrast.p_values(np.log2(NULL_FOLD_CHANGE), least=np.log2(least))
+def _p_values(contrast: Contrast) -> np.ndarray:
+    return contrast.p_values(np.log2(NULL_FOLD_CHANGE), least=np.log2(LEAST_FOLD_CHANGE))
