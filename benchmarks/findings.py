@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+from scipy import ndimage, stats
 
 from benchmarks import cohorts
 from benchmarks.cohorts import NEURONS, SCALE, SOURCES, Animal, Optics, chosen, kept
@@ -34,6 +34,8 @@ from nucleonym.simulation.worm_optics import photograph, random_field
 EXPRESSING, DOUBLED = chosen(80, 10), chosen(20, 11, NEURONS)
 LOST = ("CANL", "CANR", *chosen(8, 12))
 LEVELS = pd.Series(np.random.default_rng(3).uniform(30, 160, len(EXPRESSING)), EXPRESSING)
+# Quantiles, so that no pool is brighter than another by chance.
+GAINS = stats.lognorm(0.2).ppf((np.arange(10) * 3 % 10 + 0.5) / 10)
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Reporter:
 
     def image(self, body, number, rng):
         dark = [cell for cell in self.mosaic if rng.random() < 0.5] + [*self.linked] * (number % 2)
-        levels = LEVELS.drop([*self.off, *dark]) * rng.lognormal(0, 0.2)
+        levels = LEVELS.drop([*self.off, *dark]) * GAINS[number % len(GAINS)]
         levels = levels.reindex(body.names, fill_value=0) * rng.lognormal(0, 0.2, len(body.names))
         by_id = np.zeros(max(body.names.index.max(), body.masks.max()) + 1, "f4")
         by_id[body.names.index] = self.gain * levels

@@ -195,6 +195,14 @@ def test_light_that_may_be_left_of_stray_light_is_no_finding():
     assert (comparison.cells["change"] == "stray light").sum() > 400
 
 
+def test_a_level_that_may_all_be_stray_light_cannot_be_switched_off():
+    cohort = Cohort(7)
+    cohort.level[100, :6] = 30
+    assert cohort.found() == {100: "switched off"}
+    cohort.stray[100] = 40
+    assert cohort.found() == {}
+
+
 def test_only_cells_in_view_in_both_groups_are_pooled():
     cohort = Cohort(8)
     cohort.level[ALONG > 0.5] *= 10

@@ -134,6 +134,7 @@ class _Levels:
         change = changes.first_that_holds(
             {
                 changes.DOUBTFUL: is_clear & misnamed,
+                changes.STRAY_LIGHT: is_clear & self._may_all_be_stray(),
                 changes.DAY: is_clear & design.is_confounded,
                 "switched off": is_clear & (way < 0) & (was_on >= 0.5) & (on < 0.5),
                 "switched on": is_clear & (way > 0) & (on >= 0.5) & (was_on < 0.5),
@@ -166,10 +167,21 @@ class _Levels:
     @cached_property
     def _stray_error(self) -> np.ndarray:
         """(rows,) the level by which the groups may differ through stray light alone."""
-        stray, gain = self.reporter.stray, 2 ** self.shifts.sum(axis=1)
-        stray = stray.mask(self._of_group, stray.div(gain, axis=0))
+        stray = self._as_control(self.reporter.stray)
         difference = statistics.contrast(stray, self.design).beyond_chance()
         return np.abs(difference) + self.blurred_in.to_numpy()
+
+    def _may_all_be_stray(self) -> pd.Series:
+        """Return whether even the brighter group's level is no more than stray light can leave."""
+        level, stray = (
+            np.maximum(*self.design.means(self._as_control(table)))
+            for table in (self.reporter.level, self.reporter.stray)
+        )
+        return level < stray
+
+    def _as_control(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return levels as they would be if the group had been imaged as the control was."""
+        return table.mask(self._of_group, table.div(2 ** self.shifts.sum(axis=1), axis=0))
 
     @property
     def _of_group(self) -> np.ndarray:
