@@ -98,6 +98,8 @@ def degraded_rows(image, masks, truth):
     flicker = (len(image), 1, 1)
     faults = {
         "20 nuclei ten times brighter": lambda rng: [brightened(image, masks, rng)],
+        "A fifth of them": lambda rng: [brightened(image, masks, rng, len(truth) // 5)],
+        "A third of them": lambda rng: [brightened(image, masks, rng, len(truth) // 3)],
         "A bead of 3.5 radii, 16 times brighter": lambda rng: [with_bead(image, rng)],
         "A bead of 7 radii, 4 times brighter": lambda rng: [with_bead(image, rng, 7, 4)],
         "5% flicker from slice to slice": lambda rng: [

@@ -21,3 +21,13 @@ def log_watershed(image, sigma=4, voxel_size=(1, 1, 1), threshold=0.5, min_dista
     seeds = np.zeros(image.shape, np.int32)
     seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
     return watershed(-response, seeds, mask=foreground)
+
+
+def log_peaks(image, sigma, voxel_size, threshold):
+    """(n, 3) peaks of the response above `threshold` of its highest. `sigma` is physical."""
+    image, sigmas = np.asarray(image, np.float32), sigma / np.asarray(voxel_size, float)
+    response = -sum(
+        width**2 * ndimage.gaussian_filter(image, sigmas, order)
+        for width, order in zip(sigmas, 2 * np.eye(3, dtype=int), strict=True)
+    )
+    return peak_local_max(response, threshold_rel=threshold, exclude_border=False)

@@ -87,12 +87,16 @@ def test_a_voxel_size_in_the_wrong_unit_is_questioned(worm, step, advice):
 
 
 @pytest.mark.parametrize("count", [2, 3])
-def test_channels_on_alternate_pages_are_refused_for_that(worm, tmp_path, count):
+def test_channels_on_alternate_pages_are_given_as_the_cause(worm, tmp_path, count):
     others = [worm.image * (worm.labels % 3 == n) for n in range(1, count)]
     pages = np.stack([worm.image, *others], axis=1).reshape(-1, *worm.image.shape[1:])
     tifffile.imwrite(tmp_path / "pages.tif", pages, metadata=None)
-    with pytest.raises(nn.InputError, match=f"{count} channels and {len(worm.image)} slices"):
-        nn.annotate(tmp_path / "pages.tif")
+    try:
+        [result] = nn.annotate(tmp_path / "pages.tif")
+        said = " ".join(result.notes)
+    except nn.InputError as error:
+        said = str(error)
+    assert f"{count} channels and {len(worm.image)} slices" in said
 
 
 @pytest.mark.parametrize("slices", [12, 48, 400])

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from nucleonym.detection import fitter, prepare
-from nucleonym.detection.grid import RADIUS
+from nucleonym.detection import fitter
+from nucleonym.detection.evidence import Resampling
+from nucleonym.detection.grid import RADIUS, Orientation
 from nucleonym.detection.hough import hough_ellipsoids
-from nucleonym.settings import DetectionSettings
-from scripts.fitter.scenes import scene
+from nucleonym.detection.levels import candidate_levels
 
 _ROUNDS = 4
 # Volumes are kept as integers, in half the memory.
@@ -17,6 +17,8 @@ _LEVELS = 2000
 # Distances from a true centre, in radii, up to which a hypothesis is right, and from which wrong.
 _RIGHT, _WRONG = 0.4, 0.75
 _WITHIN_REACH = 1.3
+# The same for the logarithm of its radius: a clump of chromatin, or a whole cell, is no nucleus.
+_MISSIZED = 0.35, 0.6
 
 
 class Scene(NamedTuple):
@@ -29,13 +31,23 @@ class Scene(NamedTuple):
     gaps: np.ndarray
 
 
-def specimen(worm, rng):
-    image, truth, gaps = scene(worm, rng)
-    radius = np.median(np.cbrt(truth.radii.prod(axis=1))) * rng.lognormal(0, 0.08)
-    evidence = prepare(image, truth.voxel_size, DetectionSettings(radius=radius))
-    seeds = hough_ellipsoids(evidence)
-    volume = np.rint(evidence.volume * _LEVELS).astype(np.int16)
-    return Scene(volume, evidence.noise, evidence.on_grid(truth), seeds, evidence.on_grid(gaps))
+def on_grid(picture, rng, misjudged=1):
+    """Return a picture as a scene, at a radius that is `misjudged` times the true one or so."""
+    image, truth, gaps, white, stretch = picture
+    radius = np.median(np.cbrt(truth.radii.prod(axis=1))) * misjudged * rng.lognormal(0, 0.08)
+    radii = radius / truth.voxel_size * stretch ** (np.array([2, -1, -1]) / 3)
+    readings = [levels for levels in candidate_levels(image) if not levels.inverted]
+    levels = readings[0]
+    if white is not None:
+        levels = readings[-1].dimmer((white - levels.black) / readings[-1].contrast)
+    orientation = Orientation.of(image, levels)
+    evidence = Resampling(levels, orientation, truth.voxel_size, radii).evidence(image)
+    nuclei = evidence.on_grid(truth)
+    _, lengths, axes = np.linalg.svd(nuclei[:, 1:])
+    nuclei[:, 1:] = lengths[:, :, None] * axes
+    seeds = np.concatenate([hough_ellipsoids(evidence), nuclei[:1]])
+    volume = np.rint(evidence.volume.clip(-15, 15) * _LEVELS).astype(np.int16)
+    return Scene(volume, evidence.noise, nuclei, seeds, evidence.on_grid(gaps))
 
 
 def examples(specimen, layers, count, rng):
@@ -54,8 +66,10 @@ def examples(specimen, layers, count, rng):
         inputs = fitter.patch_features(volume, noise, ellipsoids)
         moved = fitter.corrected(ellipsoids, fitter.activations(layers, inputs)[-1])
         rows, reach = _nearest(ellipsoids[:, 0], truth, tree, gauges)
-        miss = _nearest(moved[:, 0], truth, tree, gauges)[1]
+        reached, miss = _nearest(moved[:, 0], truth, tree, gauges)
+        growth = np.abs(np.linalg.det(moved[:, 1:] @ gauges[reached]))
         right = np.interp(miss, [_RIGHT, _WRONG], [1, 0])
+        right *= np.interp(np.abs(np.log(growth)) / 3, _MISSIZED, [1, 0])
         targets = np.column_stack([_correction(ellipsoids, truth[rows]), right])
         yield inputs, targets.astype(np.float32), reach < _WITHIN_REACH
         # Most have arrived after one round, and have little more to teach.

@@ -24,12 +24,16 @@ def initial_layers(specimen, hidden, rng):
     return layers
 
 
-def train(layers, specimens, passes, top_rate, rng):
+def train(layers, lessons, passes, top_rate, rng):
     """Improve `layers` in place, and yield the mean losses of each pass."""
     optimisers = [Optimiser(layer) for layer in layers]
     for done in range(passes):
-        chosen = rng.choice(len(specimens), 40, replace=False)
-        parts = [part for k in chosen for part in examples(specimens[k], layers, 400, rng)]
+        parts = [
+            part
+            for scenes, shown, starts in lessons
+            for k in rng.choice(len(scenes), shown, replace=False)
+            for part in examples(scenes[k], layers, starts, rng)
+        ]
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         order = rng.permutation(len(columns[0]))
         rate = top_rate * min((done + 1) / 3, 1, 1.4 * (1 - done / passes))

@@ -10,11 +10,21 @@ from nucleonym.detection.size import apparent_radii, edge_sharpness
 _SOFT = 0.6
 # No blur that leaves nuclei to be found makes them look more times longer than this.
 _LONGEST_BLUR = 6
+# The radius of a point in slices, and how many times longer that may make a small nucleus look.
+_POINT, _LONGEST_IN_SLICES = 2, 3
 _CROP = 24  # radii each way from the middle of the tissue
 # In radii: the least shift that distorts nuclei, and how closely two halves must agree on one.
 _LEAST_SHIFT, _AGREEMENT = 0.15, 0.4
 _DETAIL = 1.5  # pixels
 _FAINTEST_SLICE = 0.1  # of the brightest one's sum of squares
+
+
+def within_slice_blur(seen: float, expected: float) -> bool:
+    """Return whether thick slices explain a radius along z that is `seen`, both in slices.
+
+    Slices are taken about as far apart as the microscope blurs, so even a point spans several.
+    """
+    return seen**2 - expected**2 < _POINT**2 and seen < _LONGEST_IN_SLICES * expected
 
 
 def may_be_blur(stack: np.ndarray, levels: Levels, axis: int, stretch: float) -> bool:

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.compiled import in_threads
-from nucleonym.detection.fitter import refine
+from nucleonym.detection.evening import evened
+from nucleonym.detection.fitter import Network
 from nucleonym.detection.grid import RADIUS, Orientation
-from nucleonym.detection.levels import Levels, clear_of
+from nucleonym.detection.levels import Levels
+from nucleonym.detection.probes import probe_bright
 from nucleonym.detection.regions import Region
 from nucleonym.detection.windows import WorkingGrid
 from nucleonym.errors import InputError
@@ -19,12 +20,11 @@ from nucleonym.progress import Listener, ignore, portion
 
 # The radius is tried up to four times; these are the bounds of each try's share of the progress.
 _ATTEMPTS = (0, 0.7, 0.85, 0.95, 1)
-_PROBES = 300
-# Probes start at voxels between these levels.
-_BRIGHT, _BEAD = 0.25, 1.4
+_FEWEST_SURE = 4  # fewer may be beads or whole cells
+_UNPROMISING = 0.4  # share of the bright voxels that lie in sure nuclei
 # A try on a sample of the tiles is a small part of the work, so the radius is then fitted closer.
 _TOLERANCE, _CLOSER = 0.07, 0.04
-_OVERSHOOT = 1.25
+OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
 # To a radius; below this there is no shape to fit.
 _FEWEST_VOXELS = 1.3
@@ -50,6 +50,8 @@ class Evidence:
     """(3,) of a typical nucleus in voxels, less what blur or shifted slices may explain."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the image was taken."""
+    network: Network = "larval"
+    """The network that fits and judges ellipsoids in this image."""
 
     @cached_property
     def volume(self) -> np.ndarray:
@@ -87,6 +89,9 @@ class Resampling:
     """(3,) of a typical nucleus, in voxels along each axis; the grid makes that a ball."""
     region: Region | None = None
     """The part of the stack to search; all of it by default."""
+    network: Network = "larval"
+    uneven: bool = False
+    """Whether so many nuclei outshine the rest that the stack is `evened` first."""
 
     def evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
         """The stack on the working grid."""
@@ -95,44 +100,46 @@ class Resampling:
         radius = float(np.cbrt(np.prod(self.radii * self.voxel_size)))
         to_input = self.orientation.to_input(part.shape) @ np.diag([*steps, 1])
         to_input[:3, 3] += region.low
-        grid = WorkingGrid(self.orientation.view(part), steps, self.levels)
+        view, levels = self.orientation.view(part), self.levels
+        if self.uneven:
+            view, levels = evened(view, levels, self.radii[order]), Levels(0, 1)
+        grid = WorkingGrid(view, steps, levels)
         _check_grid(grid, radius)
         grid = grid.tiled(
             lambda places: region.holds(places @ to_input[:3, :3].T + to_input[:3, 3])
         )
         _check_grid(grid, radius)
         grid, noise = grid.normalised(on_progress)
-        return Evidence(grid, noise, to_input, stack.shape, self.voxel_size, radius, self.radii)
+        return Evidence(
+            grid,
+            noise,
+            to_input,
+            stack.shape,
+            self.voxel_size,
+            radius,
+            self.radii,
+            network=self.network,
+        )
 
-    def fitted_evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
-        """The same, with `radii` scaled until they agree with ellipsoids fitted on the grid."""
-        radii, (*trials, last) = self.radii, itertools.pairwise(_ATTEMPTS)
-        for shares in trials:
-            evidence = replace(self, radii=radii).evidence(stack, portion(on_progress, *shares))
-            ratio = _fitted_radius(evidence) / RADIUS
-            if abs(np.log(ratio)) < (_TOLERANCE if evidence.grid.all_kept else _CLOSER):
-                return evidence
+    def fitted_evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence | None:
+        """The same, with `radii` scaled until they agree with ellipsoids fitted on the grid.
+
+        It is None if they do not come to agree, or leave much of what is bright unexplained.
+        """
+        radii = self.radii
+        for shares in itertools.pairwise(_ATTEMPTS):
+            try:
+                evidence = replace(self, radii=radii).evidence(stack, portion(on_progress, *shares))
+            except InputError:
+                return None
+            probed = probe_bright(self.network, evidence.grid, evidence.noise)
+            if abs(np.log(probed.ratio)) < (_TOLERANCE if evidence.grid.all_kept else _CLOSER):
+                return evidence if probed.convincing and probed.sure >= _FEWEST_SURE else None
+            if probed.explained < _UNPROMISING:
+                break
             # Fitted radii lean toward the one that was assumed, so go a little further.
-            radii = radii * ratio**_OVERSHOOT
-        return replace(self, radii=radii).evidence(stack, portion(on_progress, *last))
-
-
-def _fitted_radius(evidence: Evidence) -> float:
-    """The median radius, on the working grid, of the nuclei at a few hundred bright voxels."""
-    windows = evidence.grid.kept
-    samples = (window.volume[::3, ::3, ::3] for window in windows)
-    bright = [3 * np.argwhere((each > _BRIGHT) & clear_of(each > _BEAD, 1)) for each in samples]
-    step = sum(map(len, bright)) // _PROBES + 1
-
-    def fitted_volumes(number: int) -> np.ndarray:
-        places = bright[number][::step]
-        probes = np.zeros((len(places), 4, 3), np.float32)
-        probes[:, 0], probes[:, 1:] = places, RADIUS * np.eye(3)
-        ellipsoids, log_odds = refine(windows[number].volume, evidence.noise, probes, rounds=3)
-        return np.abs(np.linalg.det(ellipsoids[log_odds > 0, 1:]))
-
-    volumes = np.concatenate(in_threads(fitted_volumes, range(len(windows))))
-    return float(np.cbrt(np.median(volumes))) if len(volumes) else RADIUS
+            radii = radii * probed.ratio**OVERSHOOT
+        return None
 
 
 def _check_grid(grid: WorkingGrid, radius: float) -> None:

@@ -7,6 +7,7 @@ for any orientation, size and intensity. `scripts/fitter` trains it, on simulate
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -18,7 +19,8 @@ from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.sphere import directions
 from nucleonym.progress import Listener, ignore, portion
 
-WEIGHTS = Path(__file__).with_name("fitter.npz")
+Network = Literal["larval", "general"]
+"""One has learned larvae in a confocal microscope; the other also embryos, haze and recordings."""
 
 Layers = Sequence[np.ndarray]
 """Each is (inputs + 1, outputs): weights, and biases in the last row."""
@@ -41,14 +43,20 @@ _SMALLEST, _LARGEST = 0.35 * RADIUS, 3 * RADIUS
 STRAIN = np.array([[3, 4, 5], [4, 6, 7], [5, 7, 8]])
 
 
+def weights_file(network: Network) -> Path:
+    """Return where a network's weights are kept."""
+    return Path(__file__).with_name("weights") / f"{network}.npz"
+
+
 @cache
-def trained_layers() -> Layers:
+def trained_layers(network: Network) -> Layers:
     """The weights that ship with the package."""
-    with np.load(WEIGHTS) as file:
+    with np.load(weights_file(network)) as file:
         return [aligned_layer(file[name]) for name in sorted(file)]
 
 
 def refine(
+    network: Network,
     volume: np.ndarray,
     noise: float,
     ellipsoids: np.ndarray,
@@ -58,7 +66,7 @@ def refine(
     """`refine_once` several times, each time on those that are `worth_keeping`."""
     for done in range(rounds):
         listener = portion(on_progress, done / rounds, (done + 1) / rounds)
-        ellipsoids, log_odds = refine_once(volume, noise, ellipsoids, listener)
+        ellipsoids, log_odds = refine_once(network, volume, noise, ellipsoids, listener)
         rows = worth_keeping(ellipsoids, log_odds)
         ellipsoids, log_odds = ellipsoids[rows], log_odds[rows]
     return ellipsoids, log_odds
@@ -71,7 +79,11 @@ def worth_keeping(ellipsoids: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
 
 
 def refine_once(
-    volume: np.ndarray, noise: float, ellipsoids: np.ndarray, on_progress: Listener = ignore
+    network: Network,
+    volume: np.ndarray,
+    noise: float,
+    ellipsoids: np.ndarray,
+    on_progress: Listener = ignore,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Better ellipsoids (n, 4, 3), and the log odds (n,) that each is centred on a nucleus."""
     better, log_odds = np.empty_like(ellipsoids), np.empty(len(ellipsoids))
@@ -83,7 +95,7 @@ def refine_once(
         rows = order[part]
         frames = canonical_frames(volume, ellipsoids[rows])
         features = patch_features(volume, noise, frames, _BRIGHTEST)
-        outputs = activations(trained_layers(), features)[-1]
+        outputs = activations(trained_layers(network), features)[-1]
         better[rows], log_odds[rows] = corrected(frames, outputs), outputs[:, -1]
 
     size = even_size(len(ellipsoids), _BATCH) if thread_count() > 1 else _BATCH

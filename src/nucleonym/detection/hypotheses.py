@@ -11,7 +11,7 @@ from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.fitter import refine, refine_once, worth_keeping
 from nucleonym.detection.grid import RADIUS
 from nucleonym.detection.hough import hough_ellipsoids
-from nucleonym.detection.presence import appearances, highest_probability
+from nucleonym.detection.presence import appearances, probability
 from nucleonym.detection.windows import NO_NUCLEI, Window
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
@@ -39,8 +39,7 @@ def search(evidence: Evidence, on_progress: Listener = ignore) -> tuple[Nuclei, 
     ellipsoids, log_odds, looks = map(np.concatenate, zip(*found, strict=True))
     rows = worth_keeping(ellipsoids, log_odds)  # seeds in two tiles may end on one nucleus
     ellipsoids, log_odds, looks = ellipsoids[rows], log_odds[rows], looks[rows]
-    limits = highest_probability(looks, looks[log_odds > _SURE], evidence.noise)
-    scores = np.minimum(expit(log_odds), limits)
+    scores = probability(log_odds, looks, looks[log_odds > _SURE], evidence.noise)
     if not (scores > 0.5).any():
         raise InputError(NO_NUCLEI)
     rows = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
@@ -50,9 +49,9 @@ def search(evidence: Evidence, on_progress: Listener = ignore) -> tuple[Nuclei, 
 def _in_window(evidence: Evidence, window: Window, report: Listener) -> tuple[np.ndarray, ...]:
     """Return the ellipsoids that grow from one tile's seeds, their log odds and appearances."""
     seeds = window.inward(hough_ellipsoids(evidence, window, portion(report, 0, 0.5)))
-    volume, noise = window.volume, evidence.noise
-    halfway, early_odds = refine(volume, noise, seeds, _ROUNDS, portion(report, 0.5, 0.85))
-    final, late_odds = refine(volume, noise, halfway, _ROUNDS, portion(report, 0.85, 1))
+    refined = partial(refine, evidence.network, window.volume, evidence.noise)
+    halfway, early_odds = refined(seeds, _ROUNDS, portion(report, 0.5, 0.85))
+    final, late_odds = refined(halfway, _ROUNDS, portion(report, 0.85, 1))
     ellipsoids = window.outward(np.concatenate([final, halfway]))
     log_odds = np.concatenate([late_odds, np.minimum(early_odds - _PENALTY, _ALTERNATIVE)])
     rows = worth_keeping(ellipsoids, log_odds)
@@ -92,7 +91,9 @@ def look_near(
         rows = (own[:, None] * len(_OFFSETS) + np.arange(len(_OFFSETS))).ravel()
         fitted = window.inward(ellipsoids[rows])
         for _ in range(_ROUNDS_NEARBY):
-            fitted, log_odds[rows] = refine_once(window.volume, evidence.noise, fitted)
+            fitted, log_odds[rows] = refine_once(
+                evidence.network, window.volume, evidence.noise, fitted
+            )
         ellipsoids[rows] = window.outward(fitted)
         looks[rows] = appearances(window, ellipsoids[rows])
 
@@ -105,7 +106,7 @@ def look_near(
         elif len(known):
             tree = KDTree(known[:, 0], balanced_tree=False)
             sure = known[tree.query(evidence.on_grid(nuclei)[:, 0])[1]]
-    scores = np.minimum(expit(log_odds), highest_probability(looks, sure, evidence.noise))
+    scores = probability(log_odds, looks, sure, evidence.noise)
     fits = ellipsoids.reshape(seeds.shape)
     offsets = places[:, None, None] - fits[:, :, :1]
     reach = np.linalg.norm(offsets @ np.linalg.inv(fits[:, :, 1:]), axis=(2, 3))

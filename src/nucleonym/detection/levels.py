@@ -19,6 +19,9 @@ _DARK, _BLACK, _WHITE = 0.1, 0.4, 0.999
 _SPARSE_WHITE = 0.97
 # Specks are cut off at this multiple of the contrast.
 _CEILING = 2
+# Where levels are compressed, ten times the contrast becomes 1.7 times.
+_COMPRESSION = 0.3
+_OUTLYING = 1 + _COMPRESSION * np.log(2)
 # Beads and unusually bright nuclei fill at most this share of a stack. Where the usual nuclei
 # begin, an octave of brightness holds the second times as many voxels as the one above it.
 _OUTLIERS, _STEEP = 0.1, 3.5
@@ -41,6 +44,8 @@ class Levels:
     """A value brighter than any nucleus that fills the margins."""
     has_nan: bool = False
     """Whether the image holds NaN or infinite voxels."""
+    compressed: bool = False
+    """Whether what is brighter than white counts by its logarithm, and so keeps its shape."""
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "Levels":
@@ -84,7 +89,15 @@ class Levels:
             np.negative(values, out=values)
         if (imaged := self.imaged(voxels)) is not None:
             values[~imaged] = self.black
+        if self.compressed:
+            above = values > self.white
+            excess = _COMPRESSION * self.contrast * np.log(self.scaled(values[above]))
+            values[above] = self.white + excess
         return values.clip(self.floor, self.black + _CEILING * self.contrast, out=values)
+
+    def dimmer(self, share: float) -> "Levels":
+        """Return the reading in which bright nuclei have only this share of the contrast."""
+        return replace(self, white=self.black + share * self.contrast, compressed=True)
 
     def scaled(self, clipped: np.ndarray) -> np.ndarray:
         """With black at 0 and white at 1."""
@@ -138,7 +151,7 @@ def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
         if here - below > max(_STEEP * (above - here), 1 - _WHITE):
             (white,) = _quantiles(values[values < 1.5 * level], _WHITE)
             if 0 < white < _DIMMER:
-                return replace(usual, white=usual.black + float(white) * usual.contrast)
+                return usual.dimmer(float(white))
     return None
 
 
@@ -174,11 +187,12 @@ def smoothed_levels(
     `first` are the levels before smoothing. Only the `imaged` voxels of each part count, or all.
     """
     samples, differences, total = [], [], sum(volume.size for volume in volumes)
+    outlying = _OUTLYING if first.compressed else 0.7 * _CEILING
     for volume, known in zip(volumes, imaged, strict=True):
         sample, lines = symmetric_sample(volume, total), volume[::4, ::4]
         steps = np.abs(lines[..., 2:] - lines[..., :-2])
         # What was cut off at the ceiling, and its blur, is no guide to how bright nuclei are.
-        usable = clear_of(first.scaled(sample) > 0.7 * _CEILING, 2)
+        usable = clear_of(first.scaled(sample) > outlying, 2)
         if known is not None and (kept := known[::4, ::4, 2:]).any():
             usable, steps = usable & (symmetric_sample(known, total) > 0), steps[kept]
         samples.append(sample[usable])

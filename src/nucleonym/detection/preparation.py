@@ -6,33 +6,28 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nucleonym.detection.distortion import may_be_blur, radii_in_register
+from nucleonym.detection.distortion import may_be_blur, radii_in_register, within_slice_blur
 from nucleonym.detection.evidence import Evidence, Resampling
-from nucleonym.detection.grid import RADIUS, Orientation
-from nucleonym.detection.hypotheses import find_hypotheses
-from nucleonym.detection.levels import Levels, candidate_levels, symmetric_sample
+from nucleonym.detection.grid import Orientation
+from nucleonym.detection.levels import Levels, candidate_levels
 from nucleonym.detection.measurement import as_volume
+from nucleonym.detection.probes import dim_level, many_outshine, probe_bright
 from nucleonym.detection.regions import Region
-from nucleonym.detection.selection import thin
+from nucleonym.detection.scale import best_scale, unclear_notes
 from nucleonym.detection.size import (
     apparent_radii,
     implied_voxel_size,
     rounded_radii,
     voxel_size_notes,
 )
+from nucleonym.detection.trials import MARGIN, trial
 from nucleonym.errors import InputError
 from nucleonym.nuclei import as_voxel_size
-from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import DetectionSettings
 
 _AUTOMATIC = DetectionSettings()
-# A trial detection uses at most this many voxels of the working grid: room for one larva.
-_TRIAL_VOXELS = 6_000_000
-_THINNEST_SLAB = 30  # radii
-# A less likely reading must show this much more to be taken.
-_MARGIN = 1.1
-# Troughs in the background that are this deep, as a share of the contrast, make it a texture.
-_TEXTURE = 0.7
+_PEAK_BEFORE_SMOOTHING = 1.2
 # Blur makes nuclei look about this much longer across the slices.
 _AXIAL_STRETCH = 1.15
 
@@ -60,25 +55,56 @@ def prepare(
         ]
     else:
         options = [option for levels in candidates for option in _resamplings(stack, levels, size)]
-    areas = [_trial(stack, option) for option in options] if len(options) > 1 else [1.0]
-    areas[0] *= _MARGIN
-    best = replace(options[areas.index(max(areas))], region=region)
-
+    areas = [trial(stack, option).area for option in options] if len(options) > 1 else [1.0]
+    areas[0] *= MARGIN
+    best = options[areas.index(max(areas))]
     as_seen = next(option for option in options if option.levels is best.levels)
-    shape, notes = _undistorted(stack, as_seen, best.radii, voxel_size)
-    notes += voxel_size_notes(shape, voxel_size)
+    looks, evidence = best.radii, None
+    doubts: tuple[str, ...] = ()
+    best = replace(best, region=region)
+    if settings.radius is None and not (evidence := best.fitted_evidence(whole, on_progress)):
+        on_progress = portion(on_progress, 1, 1)
+        best, found = best_scale(stack, best, on_progress)
+        looks, doubts = rounded_radii(found.radii, size, _AXIAL_STRETCH), unclear_notes(found)
+
+    shape, notes = _undistorted(stack, as_seen, looks, voxel_size)
+    notes += voxel_size_notes(shape, voxel_size) + doubts
     if best.levels.inverted:
         notes += ("The nuclei are darker than their background, so the image was inverted.",)
     if voxel_size is None:
-        best = replace(best, voxel_size=implied_voxel_size(shape))
-    if settings.radius is None:
-        evidence = best.fitted_evidence(whole, on_progress)
-    else:
-        evidence = replace(best, radii=settings.radius / best.voxel_size).evidence(
-            whole, on_progress
-        )
-    size = np.cbrt(evidence.apparent_radii.prod() / shape.prod())
-    return replace(evidence, notes=notes, apparent_radii=size * shape)
+        size = implied_voxel_size(shape)
+    radii = evidence.apparent_radii if evidence else best.radii
+    radii = radii if settings.radius is None else settings.radius / size
+    best = replace(best, radii=radii, voxel_size=size)
+    evidence = evidence or best.evidence(whole, on_progress)
+    if (
+        settings.radius is not None
+        and not probe_bright(best.network, evidence.grid, evidence.noise).convincing
+    ):
+        best = replace(best, network="general")
+    if dimmer := _for_dim_nuclei(stack, best, evidence):
+        best, evidence = dimmer, dimmer.evidence(whole, portion(on_progress, 1, 1))
+    if best.levels.compressed and many_outshine(best.network, evidence.grid, evidence.noise):
+        evidence = replace(best, uneven=True).evidence(whole, portion(on_progress, 1, 1))
+    return replace(
+        evidence,
+        voxel_size=size,
+        radius=float(np.cbrt(np.prod(radii * size))),
+        apparent_radii=np.cbrt(radii.prod() / shape.prod()) * shape,
+        notes=notes,
+        network=best.network,
+    )
+
+
+def _for_dim_nuclei(stack: np.ndarray, usual: Resampling, evidence: Evidence) -> Resampling | None:
+    """Return a reading for a population of far dimmer nuclei, if there is one and it shows more."""
+    if (level := dim_level(usual.network, evidence.grid, evidence.noise)) is None:
+        return None
+    dimmer = replace(usual, levels=usual.levels.dimmer(_PEAK_BEFORE_SMOOTHING * level))
+    before, after = trial(stack, usual), trial(stack, dimmer)
+    # Grainy autofluorescence gives more blobs too, but they are less clear than nuclei.
+    better = after.area > MARGIN * before.area and MARGIN * after.clarity > before.clarity
+    return dimmer if better else None
 
 
 def _undistorted(
@@ -97,6 +123,8 @@ def _undistorted(
             "next. That costs nuclei, so align the slices first.",
         )
     axis, stretch = int((radii / ball).argmax()), (radii / ball).max()
+    if stated is not None and axis == 0 and within_slice_blur(radii[0], ball[0]):
+        return ball, ()
     if stated is not None and stretch > 1.01 and may_be_blur(stack, levels, axis, stretch):
         return ball, (
             f"Nuclei look {stretch:.1f} times longer along {'zyx'[axis]} than across, with soft "
@@ -114,7 +142,7 @@ def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> floa
     size = as_voxel_size(voxel_size)
     with suppress(InputError):  # a blank channel
         return max(
-            _trial(stack, option)
+            trial(stack, option).area
             for levels in candidate_levels(stack)
             for option in _resamplings(stack, levels, size)
         )
@@ -132,45 +160,3 @@ def _resamplings(stack: np.ndarray, levels: Levels, size: np.ndarray) -> list[Re
     if voxel_size_notes(options[0], size):
         options.append(np.median(radii * size) / size)
     return [Resampling(levels, orientation, size, option) for option in options]
-
-
-def _trial(stack: np.ndarray, resampling: Resampling) -> float:
-    """`nuclear_area` under this resampling."""
-    part, share = _middle_part(stack, resampling)
-    try:
-        evidence = resampling.evidence(part)
-        # Texture, as in transmitted light, has troughs as deep as its peaks are high, and gives
-        # many blobs but few sure ones.
-        trough = -np.quantile(symmetric_sample(evidence.volume), 0.001)
-        if trough > _TEXTURE:
-            return 0.0
-        hypotheses = find_hypotheses(evidence)
-    except InputError:
-        return 0.0
-    found = hypotheses.take(thin(hypotheses))
-    areas = (found.radii.prod(axis=1) / found.voxel_size.prod()) ** (2 / 3)
-    return float(areas @ found.scores * (np.mean(found.scores > 0.95) * (1 - trough)) ** 2 / share)
-
-
-def _middle_part(stack: np.ndarray, resampling: Resampling) -> tuple[np.ndarray, float]:
-    """A slab across the longest axis that is quick to search, and its share of the brightness.
-
-    In a wide field that slab would be too thin, so a thicker one is cut again.
-    """
-    fraction = _TRIAL_VOXELS / (stack.size * np.prod(RADIUS / resampling.radii))
-    if fraction >= 1:
-        return stack, 1.0
-    axis = int(np.argmax(stack.shape))
-    thinnest = min(_THINNEST_SLAB * resampling.radii[axis] / stack.shape[axis], 0.5)
-    too_thin, fraction = fraction < thinnest, max(fraction, thinnest)
-    brightness = resampling.levels.brightness(symmetric_sample(stack)) ** 2
-    profile = brightness.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float)
-    places = np.linspace(0, stack.shape[axis], len(profile) + 1)
-    so_far = np.append(0, profile.cumsum() / profile.sum())
-    ends = np.interp(0.5, so_far, places) + np.array([-0.5, 0.5]) * fraction * stack.shape[axis]
-    start, stop = np.ceil(ends).clip(0).astype(int).tolist()
-    part = stack[(slice(None),) * axis + (slice(start, max(stop, start + 2)),)]
-    part, share = (
-        _middle_part(part, resampling) if too_thin and part.size < stack.size else (part, 1)
-    )
-    return part, share * float(np.ptp(np.interp(ends, places, so_far)))

@@ -6,6 +6,7 @@ atlas that expects a cell there would then name it, and a lost cell would read a
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from nucleonym.detection.interpolation import read_points
 from nucleonym.detection.sphere import directions
@@ -18,26 +19,43 @@ _NEIGHBOURS = 16
 _LEAST = np.array([0.2, 0.25, 0.5])
 # Below this share of their brightness, which even intestinal nuclei exceed, one is in doubt.
 _FAINT, _IF_FAINT = 0.28, 0.1
+# Both bars on brightness are for a stain, in which the dimmest tenth of the sure nuclei reach this
+# share of their neighbours'. Under a marker that varies more, they sink in step.
+_DIM_QUANTILE, _EVEN = 0.1, 0.58
+_DOUBT = 2
+_SAMPLED = 300
 # A cluster of unusual nuclei raises the bar to at most this multiple of the whole image's.
 _HIGHEST_BAR = 1.5
 # The least contrast, in standard deviations of one voxel's noise.
 _ABOVE_NOISE = 0.5
 
 
-def highest_probability(own: np.ndarray, sure: np.ndarray, noise: float) -> np.ndarray:
-    """(n,) 1 if an ellipsoid stands out from the noise as the sure nuclei nearby do, down to 0.
+def probability(
+    log_odds: np.ndarray, own: np.ndarray, sure: np.ndarray, noise: float
+) -> np.ndarray:
+    """(n,) that of the fitter's `log_odds`, or less unless each stands out as sure nuclei do.
 
     `own` and `sure` are the `appearances` of the ellipsoids and of those nuclei.
     """
     (places, looks), (their_places, theirs) = own.swapaxes(0, 1), sure.swapaxes(0, 1)
     above_noise = looks[:, 0] * looks[:, 1] > _ABOVE_NOISE * noise
     if not len(sure):
-        return above_noise.astype(float)
-    ranks = np.arange(min(_NEIGHBOURS, len(sure))) + 1
-    nearby = np.median(theirs[KDTree(their_places).query(places, ranks)[1]], axis=1)
-    usual = np.minimum(nearby, _HIGHEST_BAR * np.median(theirs, axis=0))
-    present = above_noise & (looks > _LEAST * usual).all(axis=1)
-    return present * np.where(looks[:, 0] < _FAINT * usual[:, 0], _IF_FAINT, 1)
+        return above_noise * expit(log_odds)
+    tree, ranks = KDTree(their_places), np.arange(min(_NEIGHBOURS, len(sure))) + 1
+
+    def nearby(places: np.ndarray) -> np.ndarray:
+        return np.median(theirs[tree.query(places, ranks)[1]], axis=1)
+
+    some = slice(None, None, len(sure) // _SAMPLED + 1)
+    dim = np.quantile(theirs[some, 0] / nearby(their_places[some])[:, 0], _DIM_QUANTILE)
+    unevenness = max(np.log(dim) / np.log(_EVEN), 1)
+    shares = looks / np.minimum(nearby(places), _HIGHEST_BAR * np.median(theirs, axis=0))
+    present = above_noise & (shares > _LEAST ** np.array([unevenness, 1, 1])).all(axis=1)
+    highest = np.where(shares[:, 0] < _FAINT**unevenness, _IF_FAINT, 1)
+    # What the sunken bars let through needs a clearer shape, the fainter it is.
+    faintness = np.log(looks[:, 0] / (_FAINT * np.median(theirs[:, 0]))).clip(max=0)
+    doubt = _DOUBT * min(unevenness - 1, 1) * faintness
+    return present * np.minimum(expit(log_odds + doubt), highest)
 
 
 def appearances(window: Window, ellipsoids: np.ndarray) -> np.ndarray:
