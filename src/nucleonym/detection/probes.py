@@ -53,7 +53,7 @@ def probe_bright(network: Network, grid: WorkingGrid, noise: float) -> Probed:
         return Probed(1, 0, 0, 0)
     radius = np.cbrt(np.median(np.concatenate(volumes)))
     return Probed(
-        float(radius / RADIUS),
+        float(radius) / RADIUS,
         float(np.concatenate(inside).mean()),
         sum(map(len, volumes)),
         sure,
