@@ -94,7 +94,8 @@ class _Levels:
         """Return the mean of each tissue. A cell that a worm lacks counts at its usual level."""
 
         def mean(table: pd.DataFrame) -> pd.DataFrame:
-            filled = table.mask(table.isna(), table.mean(axis=1), axis=0)
+            usual = np.where(table.isna(), table.mean(axis=1).to_numpy()[:, None], table)
+            filled = pd.DataFrame(usual, table.index, table.columns)
             is_seen = table.groupby(tissues).count() > 0
             return filled.groupby(tissues).mean().where(is_seen)
 
@@ -158,7 +159,7 @@ class _Levels:
 
     def _logs(self, levels: pd.DataFrame, pseudo_level: float = _PSEUDO_LEVEL) -> pd.DataFrame:
         typical = levels.where((self.reporter.on > 0) & (levels > 0)).median(axis=1).median()
-        return np.log2(levels.clip(lower=0) + pseudo_level * typical)
+        return np.log2(np.maximum(levels, 0) + pseudo_level * typical)
 
     def _saturated(self) -> list[np.ndarray]:
         shares = self.design.means(self.reporter.saturated)
@@ -181,18 +182,17 @@ class _Levels:
 
     def _as_control(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return levels as they would be if the group had been imaged as the control was."""
-        return table.mask(self._of_group, table.div(2 ** self.shifts.sum(axis=1), axis=0))
+        return table / 2 ** self._in_group(self.shifts.sum(axis=1))
 
-    @property
-    def _of_group(self) -> np.ndarray:
-        return np.broadcast_to(self.design.in_group, self.corrected.shape)
+    def _in_group(self, values: pd.Series | np.ndarray) -> np.ndarray:
+        """Return (rows, worms) each row's value in the group's worms, and 0 in the control's."""
+        return np.outer(values, self.design.in_group)
 
     def _if_imaging_went(self, way: int, prior: Prior) -> Contrast:
         """Return the contrast that is left if imaging raised (1) or lowered (-1) the group most."""
-        gain = 2 ** (way * (way * self.shifts).clip(lower=0).sum(axis=1))
-        undone = self.corrected.div(gain, axis=0).sub(way * self._stray_error, axis=0)
-        logs = self._logs(self.corrected.mask(self._of_group, undone))
-        return statistics.contrast(logs, self.design, prior)
+        gain = 2 ** self._in_group(way * (way * self.shifts).clip(lower=0).sum(axis=1))
+        undone = self.corrected / gain - self._in_group(way * self._stray_error)
+        return statistics.contrast(self._logs(undone), self.design, prior)
 
     def _likeliest_cause(self, at_first_sight: np.ndarray, plain: np.ndarray) -> np.ndarray:
         """Return the fault of imaging that accounts for most of each row's seeming change."""

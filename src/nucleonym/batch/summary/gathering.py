@@ -125,11 +125,9 @@ def _rivals(worms: list[Worm], labels: CellLabels) -> dict[str, set[str]]:
 
 def _read_cells(path: Path) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Return each row's cell, its channel as it is written, and the numbers that are needed."""
-    numbers = [*_OF_NUCLEI, *_OF_CHANNELS]
-    types = dict.fromkeys(numbers, "f4") | {"cell": object, "channel": object}
-    empty = {name: [""] for name in numbers}
-    table = pd.read_csv(
-        path, usecols=types.__contains__, dtype=types, keep_default_na=False, na_values=empty
-    )
+    numbers, texts = [*_OF_NUCLEI, *_OF_CHANNELS], {"cell": object, "channel": object}
+    is_wanted = {*numbers, *texts}.__contains__
+    table = pd.read_csv(path, usecols=is_wanted, dtype=texts, keep_default_na=False, na_values="")
     names = list(map(io.unescape, table["cell"].tolist()))
-    return names, table["channel"].to_numpy(), table.reindex(columns=numbers).to_numpy("f4")
+    channels = table["channel"].to_numpy(na_value="")
+    return names, channels, table.reindex(columns=numbers).to_numpy("f4")
