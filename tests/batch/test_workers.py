@@ -95,7 +95,7 @@ def test_a_killed_command_carries_on(tmp_path, worms, out, sparse_atlas, content
     assert all(orphan.status() == psutil.STATUS_ZOMBIE for orphan in alive)
 
     statuses = {outcome.status for outcome in run(worms).outcomes}
-    assert statuses == {"unchanged", "named"}
+    assert statuses - {"updated"} == {"unchanged", "named"}
     assert contents(out) == contents(run(worms, output=tmp_path / "unbroken/out").folder)
 
 
@@ -121,7 +121,10 @@ def test_a_cluster_that_loses_a_worker(tmp_path, worms, out, sparse_atlas, unbro
             worms, out, atlas=sparse_atlas, scheduler=address, on_outcome=kill_a_busy_worker
         )
     assert killed
-    assert str(screen) == "6 named"
+    # The worker may have stored a worm's names, or all of its files, before it was killed.
+    statuses = [outcome.status for outcome in screen.outcomes]
+    assert len(statuses) == 6
+    assert set(statuses) <= {"named", "updated", "unchanged"}
     assert contents(out) == unbroken
 
 
