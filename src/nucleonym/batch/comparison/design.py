@@ -91,6 +91,10 @@ class Design:
         """Return how many values each row has, in the group and in the control."""
         return table[self.pair[0]].count(axis=1), table[self.pair[1]].count(axis=1)
 
+    def count_columns(self, table: pd.DataFrame) -> dict[str, pd.Series]:
+        """Return the `counts` under the titles that they have in comparison.csv."""
+        return dict(zip(("worms", "control_worms"), self.counts(table), strict=True))
+
     def columns(self, title: str, table: pd.DataFrame) -> dict[str, pd.Series]:
         """Return the `means` under the titles that they have in comparison.csv."""
         return dict(zip((title, f"control_{title}"), self.means(table), strict=True))

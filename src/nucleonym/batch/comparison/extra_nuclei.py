@@ -31,8 +31,7 @@ def compare_extra_nuclei(observed: Observations, design: Design, imaging: Imagin
     parts |= {_title(tenth): cells for tenth, cells in tenths.groupby(tenths).groups.items()}
     counts = pd.DataFrame({part: _count(unnamed.loc[cells]) for part, cells in parts.items()}).T
     surplus = np.subtract(*design.means(unnamed))
-    table = dict(zip(("worms", "control_worms"), design.counts(counts), strict=True))
-    table = pd.DataFrame(table | design.columns("level", counts))
+    table = pd.DataFrame(design.count_columns(counts) | design.columns("level", counts))
 
     # Counts of chance detections vary at least as a Poisson distribution does.
     tested = np.minimum(*design.counts(counts)) >= FEWEST_WORMS
@@ -55,6 +54,11 @@ def compare_extra_nuclei(observed: Observations, design: Design, imaging: Imagin
     near = [_nearest(way[part] * surplus[cells]) for part, cells in parts.items()]
     change = changes.first_that_holds(found, changes.UNCLEAR)
     return table.assign(change=change, near=np.where(is_clear, near, ""))
+
+
+def first_near(near: str) -> str:
+    """Return the cell with the most extra nuclei beside it, from a row's column `near`."""
+    return near.partition(", ")[0]
 
 
 def _title(tenth: int) -> str:

@@ -59,7 +59,7 @@ def compare_levels(
 
 def _described(reporter: Reporter, design: Design) -> dict[str, pd.Series]:
     return (
-        dict(zip(("worms", "control_worms"), design.counts(reporter.level), strict=True))
+        design.count_columns(reporter.level)
         | design.columns("level", reporter.level)
         | design.columns("share_on", reporter.on)
         | design.columns("share_saturated", reporter.saturated)
@@ -99,9 +99,8 @@ class _Levels:
             is_seen = table.groupby(tissues).count() > 0
             return filled.groupby(tissues).mean().where(is_seen)
 
-        level, on, saturated, stray = map(mean, self.reporter)
-        on = self.reporter.on.groupby(tissues).max()
-        reporter = Reporter(level, on, saturated, stray)
+        level, on, saturated, stray = self.reporter
+        reporter = Reporter(mean(level), on.groupby(tissues).max(), mean(saturated), mean(stray))
         blurred_in = self.blurred_in.groupby(tissues).mean()
         return _Levels(self.design, reporter, mean(self.corrected), mean(self.shifts), blurred_in)
 

@@ -24,10 +24,8 @@ _UNSAFE = 2 / 3  # the share of cells that are too crowded, or too faint, to be 
 def compare_presence(observed: Observations, design: Design, imaging: Imaging) -> pd.DataFrame:
     """Return a row for each cell. It is judged against the misses among cells as crowded as it."""
     absence, missing = 1 - observed.support[design.worms], observed.missing[design.worms]
-    counts = design.counts(missing)
-    table = dict(zip(("worms", "control_worms"), counts, strict=True))
-    table = pd.DataFrame(table | design.columns("share_missing", missing))
-    fewest, (share, control_share) = np.minimum(*counts), design.means(missing)
+    table = pd.DataFrame(design.count_columns(missing) | design.columns("share_missing", missing))
+    fewest, (share, control_share) = np.minimum(*design.counts(missing)), design.means(missing)
     gap = share - control_share
     is_large = gap.abs() >= np.minimum(share, control_share).clip(lower=_LEAST_GAP)
     is_large &= (gap.abs() * fewest).round() >= _FEWEST_MISSING

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from nucleonym.batch.comparison import changes, wording
+from nucleonym.batch.comparison.extra_nuclei import first_near
 from nucleonym.batch.comparison.findings import EXTRA_NUCLEI, LEVEL, Comparison
 from nucleonym.batch.results.outline import (
     OUTLINE,
@@ -60,7 +61,7 @@ def _conclusion(comparison: Comparison) -> Conclusion:
 
 def _finding(row: dict[str, Any]) -> Finding:
     is_extra = row["measure"] == EXTRA_NUCLEI
-    cell = row["near"].partition(", ")[0] if is_extra else row["cell"]
+    cell = first_near(row["near"]) if is_extra else row["cell"]
     channel = row["channel"] if row["is_level"] else None
     subject = Subject(cell=cell, channel=channel, with_unnamed=is_extra, group=row["group"])
     return Finding(

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from nucleonym.batch import gallery
-from nucleonym.batch.comparison.extra_nuclei import WHOLE
+from nucleonym.batch.comparison.extra_nuclei import WHOLE, first_near
 from nucleonym.batch.comparison.findings import EXTRA_NUCLEI, LEVEL, PRESENCE, Comparison
 from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.summary.cell_labels import without_tag
@@ -70,7 +70,7 @@ class Evidence:
         words = None
         if row["measure"] != LEVEL:
             is_presence = row["measure"] == PRESENCE
-            words = ("found", "missing") if is_presence else (_nearest_cell(row), "extra")
+            words = ("found", "missing") if is_presence else (first_near(row["near"]), "extra")
         return [
             Strip(
                 list(own.index),
@@ -88,19 +88,15 @@ class Evidence:
         elif row["measure"] == PRESENCE:
             values = observed.missing.loc[row["cell"]]
         else:
-            values = observed.unnamed.loc[_nearest_cell(row)]
+            values = observed.unnamed.loc[first_near(row["near"])]
         return [values[worms] for worms in reversed(self.comparison.design.pair)]
-
-
-def _nearest_cell(row: dict[str, Any]) -> str:
-    return row["near"].partition(", ")[0]
 
 
 def _subject(row: dict[str, Any], worm: Worm) -> str | int:
     """Return the name to show, or the id of the extra nucleus if this worm has one there."""
     if row["measure"] != EXTRA_NUCLEI:
         return without_tag(row["cell"])
-    cell = without_tag(_nearest_cell(row))
+    cell = without_tag(first_near(row["near"]))
     return next((nucleus.id for nucleus in worm.unnamed if nucleus.beside == cell), cell)
 
 
