@@ -27,7 +27,7 @@ class Probed(NamedTuple):
     """What the nuclei at bright voxels are like."""
 
     ratio: float
-    """Their median radius, over the one that the grid was made for."""
+    """The median fitted radius, divided by the radius that the grid was made for."""
     explained: float
     """The share of bright voxels that lie in a sure nucleus."""
     nuclei: int

@@ -78,7 +78,7 @@ class _Tiles:
     spectra: np.ndarray
     """(tiles, slices, rows, columns) the real Fourier transform of each slice."""
     shape: tuple[int, ...]
-    """Of one slice of a tile, in binned pixels."""
+    """The shape of one slice of a tile, in binned pixels."""
     binning: int
     radius: float
     """Of a nucleus, in binned pixels."""

@@ -22,7 +22,7 @@ class Prior(NamedTuple):
     variance: ArrayLike = 0.0
     """One for all rows, or (rows,) one for each."""
     weight: float = 0.0
-    """In degrees of freedom."""
+    """How much the variance counts, in degrees of freedom."""
 
     @classmethod
     def of(cls, values: pd.DataFrame, design: Design, least: float) -> "Prior":

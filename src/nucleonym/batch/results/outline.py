@@ -12,14 +12,14 @@ from nucleonym.review.files.suffixes import PROJECT_SUFFIX
 
 OUTLINE = f"{STATE}/outline.json"
 SUMMARY_STATE = f"{STATE}/summary.json"
-"""It lists the summary's files, and is written each time, even if none of them has changed."""
+"""This file lists the summary's files, and is written anew even if none of them has changed."""
 
 
 class Subject(BaseModel, frozen=True):
     """What a gallery shows."""
 
     cell: str
-    """As the summary calls it."""
+    """The cell's name in the summary's tables."""
     channel: str | None = None
     """The reporter; None for the stain alone."""
     with_unnamed: bool = False
@@ -35,7 +35,7 @@ class Finding(BaseModel):
     change: str
     differs: bool
     subject: Subject | None
-    """Its evidence; None if it has no one place."""
+    """What the gallery shows for this finding; None if it concerns no single cell."""
 
 
 class Conclusion(BaseModel):
@@ -56,9 +56,9 @@ class Outline(BaseModel):
     reporters: list[str] = []
     cells: list[str] = []
     names: dict[str, dict[str, str]] = {}
-    """For the checksum of each atlas, its own name for each of the `cells` that it means."""
+    """What each atlas, listed by its checksum, calls those of the `cells` that it has."""
     called_off: dict[str, dict[str, list[str]]] = {}
-    """By channel and cell, the worms in which it is off only for being no brighter than a blank."""
+    """The worms in which a cell is off only because of the blank, by channel and then by cell."""
 
     @classmethod
     def stored(cls, folder: Path) -> Self:

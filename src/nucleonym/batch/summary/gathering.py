@@ -19,7 +19,7 @@ _OF_CHANNELS = (
 )
 _LEAST_SHARE = 0.05
 _Columns = dict[str, tuple[np.ndarray, np.ndarray]]
-"""For each worm, row numbers and their (rows, kinds) values."""
+"""Each worm's name gives the row numbers of its cells, and their (rows, kinds) values."""
 Tables = dict[str, pd.DataFrame]
 """Tables of cells × worms, by the kind of value that they hold."""
 

@@ -1,4 +1,4 @@
-"""From the gathered tables to the observations that groups are compared on."""
+"""Turning the gathered tables into the observations that groups are compared on."""
 
 from collections import Counter
 

@@ -66,7 +66,7 @@ def write_report(summary: Summary, path: Path) -> None:
 
 
 def _level(value: float, beside: float = 0) -> str:
-    """To two digits of the larger of the two, so that noise around zero reads as 0."""
+    """Write a level to two digits of the larger of it and `beside`, so that noise reads as 0."""
     decimals = max(0, 1 - math.floor(math.log10(max(abs(value), abs(beside)) or 1)))
     return f"{value:z,.{decimals}f}"
 
