@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -96,13 +97,14 @@ class Nuclei:
         """A copy with other columns."""
         return dataclasses.replace(self, **columns)
 
-    def extended(self, other: Nuclei) -> Nuclei:
-        """These nuclei followed by `other`, with ids as they are. Lacking features are blank."""
-        columns = {c: np.concatenate([getattr(self, c), getattr(other, c)]) for c in _COLUMNS}
+    def extended(self, *others: Nuclei) -> Nuclei:
+        """Return these nuclei followed by `others`, with their ids. Lacking features are blank."""
+        sets = (self, *others)
+        columns = {c: np.concatenate([getattr(part, c) for part in sets]) for c in _COLUMNS}
         features = {}
-        for name, values in {**other.features, **self.features}.items():
+        for name, values in ChainMap(*(dict(part.features) for part in sets)).items():
             blank = np.array(["" if values.dtype == object else np.nan], values.dtype)
-            parts = [part.features.get(name, blank.repeat(len(part))) for part in (self, other)]
+            parts = [part.features.get(name, blank.repeat(len(part))) for part in sets]
             features[name] = np.concatenate(parts)
         return self.replace(**columns, features=features)
 
