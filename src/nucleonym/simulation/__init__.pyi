@@ -9,5 +9,9 @@ from .field import sample_field as sample_field
 from .field import simulate_field as simulate_field
 from .head import SimulatedHead as SimulatedHead
 from .head import simulate_head as simulate_head
+from .movie import SimulatedMovie as SimulatedMovie
+from .movie import held_still as held_still
+from .movie import simulate_movie as simulate_movie
+from .movie import simulated_recording as simulated_recording
 from .worm import SimulatedWorm as SimulatedWorm
 from .worm import simulate_worm as simulate_worm
