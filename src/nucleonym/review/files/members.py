@@ -35,7 +35,7 @@ _MOST_VOXELS = 2**32
 _SURE_LOG_ODDS = 20.0
 
 # Letters stand for sizes that must agree: nuclei, alternatives, atlas names, and so on.
-_NUCLEI: dict[str, tuple[int | str, ...]] = {
+NUCLEUS_SHAPES: dict[str, tuple[int | str, ...]] = {
     "centres": ("n", 3),
     "ids": ("n",),
     "names": ("n",),
@@ -128,11 +128,11 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         slice_shifts=annotation.slice_shifts,
         features=list(now.nuclei.features),
         shape=now.masks.shape if now.masks else None,
-        **_fields(_AboutNaming, annotation),
-        **_fields(_AboutEdits, now),
+        **fields_of(_AboutNaming, annotation),
+        **fields_of(_AboutEdits, now),
     )
     turns = annotation.history
-    arrays = {name: getattr(now.nuclei, name) for name in _NUCLEI}
+    arrays = {name: getattr(now.nuclei, name) for name in NUCLEUS_SHAPES}
     arrays |= {name: getattr(annotation, name) for name in _ANNOTATION}
     arrays |= {f"feature-{n}": values for n, values in enumerate(now.nuclei.features.values())}
     arrays |= {
@@ -166,12 +166,12 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
         raise ValueError("the shifts are not those of the stack's slices")
     atlas = atlas or Atlas.load(io.BytesIO(members[ATLAS]))
     features = {f"feature-{number}": ("n",) for number in range(len(manifest.features))}
-    shapes = _NUCLEI | _ANNOTATION | _OTHERS | features
+    shapes = NUCLEUS_SHAPES | _ANNOTATION | _OTHERS | features
     arrays: dict[str, Any] = unpack_arrays(members, shapes, "arrays/", names=len(atlas.names))
     columns = dict(zip(manifest.features, map(arrays.__getitem__, features), strict=True))
     turns = zip(arrays["energies"].tolist(), arrays["positions"], strict=True)
     annotation = Annotation(
-        nuclei=Nuclei.at(**{name: arrays[name] for name in _NUCLEI}, features=columns),
+        nuclei=Nuclei.at(**{name: arrays[name] for name in NUCLEUS_SHAPES}, features=columns),
         transform=Transform(arrays["affine"], _posture(members), manifest.slice_shifts),
         source=manifest.source.source(folder),
         given_midline=np.array(line) if (line := manifest.given_midline) else None,
@@ -179,9 +179,9 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
         atlas=atlas,
         history=tuple(Iteration(energy, bound, at) for (energy, bound), at in turns),
         **{name: arrays[name][()] for name in _ANNOTATION},
-        **_fields(_AboutNaming, manifest),
+        **fields_of(_AboutNaming, manifest),
     )
-    now = Snapshot(annotation, vacated=arrays["vacated"], **_fields(_AboutEdits, manifest))
+    now = Snapshot(annotation, vacated=arrays["vacated"], **fields_of(_AboutEdits, manifest))
     named = np.count_nonzero(now.nuclei.names != "")
     is_stray = now.among(now.own_names) & ~now.nuclei.pinned
     if len(now.rows) < len(now.nuclei) or len(now.owners) < named or is_stray.any():
@@ -189,7 +189,7 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
     return Review(now, title=manifest.title)
 
 
-def _fields(model: type[BaseModel], holder: object) -> dict[str, Any]:
+def fields_of(model: type[BaseModel], holder: object) -> dict[str, Any]:
     return {name: getattr(holder, name) for name in model.model_fields}
 
 

@@ -1,0 +1,119 @@
+"""The tables of a recording, its stored form and its exports."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nucleonym import InputError, Nuclei, Source, io
+from nucleonym.recordings import Recording, TrackNames, Tracks, Volumes, files
+
+COUNT = 70  # volumes, which is more than one block of the stored form
+
+
+@pytest.fixture
+def recording(tmp_path):
+    """Three tracks and a stray point. Track 2 is missed at t = 12, and t = 14 is empty."""
+    rng, each, ids = np.random.default_rng(0), [], []
+    for volume in range(COUNT):
+        own = {1: [3, 0, 1], 2: []}.get(volume, [3, 0, 1, 2])
+        green = 100 + 100 * (np.equal(own, 1) & (volume == 40)) + rng.normal(size=len(own))
+        features = {"red": 50, "green": green, "confidence": "=high"}
+        each.append(Nuclei.at(rng.random((len(own), 3)), voxel_size=(2, 1, 1), features=features))
+        ids += own
+    faults = tuple("empty" * (volume == 2) for volume in range(COUNT))
+    tracks = Tracks(
+        np.array(ids),
+        np.full(len(ids), 0.9),
+        np.zeros(len(ids), int),
+        rng.random((COUNT, 3, 3)),
+        rng.random((3, 3)),
+        faults,
+        {4: 3},
+    )
+    names = TrackNames(np.array(["AVAL", "", "=1+1"], object), np.array([0.5, 1, 1]), {3}, ("Hm.",))
+    (path := tmp_path / "movie.csv").write_text("the input")
+    volumes = Volumes.of(each, 10 + 2 * np.arange(COUNT), faults)
+    channels = ("red", "green")
+    return Recording(volumes, tracks, names, channels, "red", "green", 0.25, Source(path))
+
+
+def test_the_table_has_a_row_for_each_point(recording):
+    table = recording.table
+    first = ["t", "track", "name", "z", "y", "x", "confidence", "red", "green", "activity"]
+    assert list(table)[: len(first)] == first
+    assert table.t[:8].tolist() == [10] * 4 + [12] * 3 + [16]
+    assert table.track[:4].tolist() == [3, pd.NA, 1, 2]
+    assert table.name[:4].tolist() == ["=1+1", "", "AVAL", ""]
+    assert table.confidence[:4].tolist() == [0.9, 0.9, 0.45, 0.9]
+    assert table.name_confidence[:4].tolist() == pytest.approx(
+        [1, np.nan, 0.5, np.nan], nan_ok=True
+    )
+    assert set(table.input_confidence) == {"=high"}
+    assert recording.names.labels == ["AVAL", "2", "=1+1"]
+
+
+def test_a_new_track_is_only_numbered(recording):
+    more = recording.with_tracks(replace(recording.tracks, shape=np.zeros((4, 3))))
+    assert more.names.labels == ["AVAL", "2", "=1+1", "4"]
+    assert more.names.confidence.tolist() == [0.5, 1, 1, 1]
+
+
+def test_a_saved_recording_opens_whole_after_a_move(recording, tmp_path):
+    (folder := tmp_path / "here").mkdir()
+    source = Source(recording.source.path.rename(folder / "movie.csv"))
+    files.save_recording(replace(recording, source=source), folder / "movie.recording")
+    opened = files.open_recording(folder.rename(tmp_path / "there") / "movie.recording")
+    assert opened.source.path == tmp_path / "there" / "movie.csv"
+    pd.testing.assert_frame_equal(opened.table, recording.table)
+    pd.testing.assert_frame_equal(opened.volume_table, recording.volume_table)
+    assert (opened.tracks.pins, opened.names[2:]) == ({4: 3}, ({3}, ("Hm.",)))
+    assert np.array_equal(opened.tracks.expected, recording.tracks.expected)
+    assert files.to_members(replace(opened, source=recording.source)) == files.to_members(recording)
+
+
+def test_a_correction_changes_only_its_own_members(recording):
+    ids = recording.tracks.ids.copy()
+    ids[-2:] = 2, 1
+    old, new = map(
+        files.to_members, (recording, recording.with_tracks(replace(recording.tracks, ids=ids)))
+    )
+    assert [name for name in new if new[name] != old[name]] == ["tracks/64/ids.npy"]
+    assert files.from_members(new).source == recording.source
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "newer nucleonym"),
+        ({"pins": {"4": 9}}, "damaged"),
+        ({"pins": {"9999": 1}}, "damaged"),
+        ({"names": ["AVAL"]}, "damaged"),
+        ({"indicator": "blue"}, "damaged"),
+    ],
+)
+def test_an_unsound_file_is_refused(recording, tmp_path, change, message):
+    from nucleonym.review.files.project import write_members
+
+    members = files.to_members(recording)
+    members["recording.json"] = json.dumps(json.loads(members["recording.json"]) | change).encode()
+    write_members(members, path := tmp_path / "movie.recording")
+    with pytest.raises(InputError, match=message):
+        files.open_recording(path)
+
+
+def test_tables_keep_text_and_show_marked_volumes(recording, tmp_path):
+    files.export(recording, path := tmp_path / "out" / "movie.tracks.csv")
+    assert path.read_text().splitlines()[1].startswith("10,3,'=1+1,")
+    assert io.read_csv(path).name.tolist() == recording.table.name.tolist()
+    files.export(recording, path := tmp_path / "movie.volumes.csv")
+    assert path.read_text().splitlines()[2:4] == ["12,3.0,3,2,0.9,", "14,3.5,0,0,,empty"]
+
+
+@pytest.mark.parametrize("write", [files.export, files.save_recording])
+def test_the_input_is_never_replaced(recording, write):
+    with pytest.raises(InputError, match="would replace this input"):
+        write(recording, recording.source.path)
+    assert recording.source.path.read_text() == "the input"
