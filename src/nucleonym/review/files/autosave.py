@@ -1,18 +1,19 @@
 """Unsaved corrections, kept on disk after each edit so that a crash loses none.
 
-Each review has a SQLite file of the same members as a project. An edit is one transaction that
-writes only those that changed. The file is locked while its review is open, and the lock ends with
-the process, so a file that can be read is one to recover.
+Each review or recording has a SQLite file of the same members as its saved form. An edit is one
+transaction that writes only those that changed. The file is locked while its work is open, and the
+lock ends with the process, so a file that can be read is one to recover.
 """
 
 import json
 import os
 import sqlite3
 import uuid
+from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import platformdirs
 from pydantic.dataclasses import dataclass
@@ -22,8 +23,27 @@ from nucleonym.errors import InputError
 
 if TYPE_CHECKING:
     from nucleonym.review.model import Review
+    from nucleonym.specimen import Source
+
+PROJECT = "project"
 
 _ABOUT = "about.json"
+
+
+class Work(Protocol):
+    """A result that a user corrects and saves, such as a `Review`."""
+
+    title: str
+    path: Path | None
+    """The file that it was opened from or last saved to."""
+    path_checksum: str
+    """The checksum that the file had then."""
+
+    @property
+    def source(self) -> "Source": ...
+
+    @property
+    def unsaved(self) -> bool: ...
 
 
 def autosave_folder() -> Path:
@@ -32,11 +52,25 @@ def autosave_folder() -> Path:
     return Path(os.environ.get("NUCLEONYM_AUTOSAVE") or usual).absolute()
 
 
-class Autosave:
-    """The autosave of one review. Call `update` whenever the review has changed."""
+def _project_members(review: "Review", folder: Path) -> dict[str, bytes]:
+    from nucleonym.review.files.members import to_members
 
-    def __init__(self, review: "Review") -> None:
-        self._review = review
+    return to_members(review, folder)
+
+
+class Autosave:
+    """The autosave of one piece of work. Call `update` whenever the work has changed.
+
+    `to_members(work, folder)` gives its saved form, which only `find_recoverable(kind)` offers.
+    """
+
+    def __init__(
+        self,
+        work: Work,
+        kind: str = PROJECT,
+        to_members: Callable[[Any, Path], dict[str, bytes]] = _project_members,
+    ) -> None:
+        self._work, self._kind, self._to_members = work, kind, to_members
         self._path = autosave_folder() / f"{uuid.uuid4().hex}.sqlite"
         self._database: sqlite3.Connection | None = None
         self._written: dict[str, bytes] = {}
@@ -47,21 +81,20 @@ class Autosave:
 
     def update(self) -> None:
         """Write what is unsaved. If that fails, the last good autosave stays whole."""
-        from nucleonym.review.files.members import to_members
-
-        review = self._review
-        if not review.unsaved:
+        work = self._work
+        if not work.unsaved:
             self.discard()
             return
         about = {
-            "title": review.title,
-            "fingerprint": review.source.fingerprint,
-            "animal": review.source.animal,
-            "project": review.path and str(review.path),
-            "project_checksum": review.path_checksum,
+            "kind": self._kind,
+            "title": work.title,
+            "fingerprint": work.source.fingerprint,
+            "animal": work.source.animal,
+            "project": work.path and str(work.path),
+            "project_checksum": work.path_checksum,
             "time": datetime.now().isoformat(),
         }
-        members = to_members(review, self._path.parent) | {_ABOUT: json.dumps(about).encode()}
+        members = self._to_members(work, self._path.parent) | {_ABOUT: json.dumps(about).encode()}
         changed = [
             (name, part) for name, part in members.items() if self._written.get(name) != part
         ]
@@ -73,7 +106,7 @@ class Autosave:
         except (sqlite3.Error, OSError) as error:
             raise InputError(
                 f"Autosave failed in {self._path.parent}: {getattr(error, 'strerror', error)}. "
-                "Save the project somewhere else."
+                f"Save the {self._kind} somewhere else."
             ) from error
         self._written = members
 
@@ -102,7 +135,7 @@ class Autosave:
 
 @dataclass(frozen=True)
 class Recoverable:
-    """Corrections that were never saved, and whose review is no longer open."""
+    """Corrections that were never saved, and whose review or recording is no longer open."""
 
     path: Path
     title: str
@@ -112,18 +145,23 @@ class Recoverable:
     fingerprint: str = ""
     """That of its data, which the animals of one field share."""
     animal: int | None = None
+    kind: str = PROJECT
+
+    def members(self) -> dict[str, bytes]:
+        """Return the saved form of the work as it last was."""
+        try:
+            with closing(_connect(self.path)) as database:
+                return dict(database.execute("SELECT name, part FROM parts"))
+        except sqlite3.Error as error:
+            raise InputError(f"{self.path} could not be recovered: {error}.") from error
 
     def load(self, *, image: bool = True) -> "Review":
         """The review as it last was. Call `discard` once it is safe elsewhere."""
         from nucleonym.review.files.members import from_members
         from nucleonym.review.files.source_link import with_specimen
 
-        try:
-            with closing(_connect(self.path)) as database:
-                members = dict(database.execute("SELECT name, part FROM parts"))
-        except sqlite3.Error as error:
-            raise InputError(f"{self.path} could not be recovered: {error}.") from error
-        with reading_archive(self.path, "project"):
+        members = self.members()
+        with reading_archive(self.path, PROJECT):
             review = from_members(members, self.path.parent)
         review.path, review.saved_edit = self.project, None
         review.path_checksum = self.project_checksum
@@ -133,13 +171,14 @@ class Recoverable:
         _remove(self.path)
 
 
-def find_recoverable() -> list[Recoverable]:
-    """What can be recovered, newest first."""
+def find_recoverable(kind: str = PROJECT) -> list[Recoverable]:
+    """Return the autosaves of this kind of work that can be recovered, newest first."""
     found = []
     for path in autosave_folder().glob("*.sqlite"):
         with suppress(sqlite3.Error), closing(_connect(path)) as database:
             for (part,) in database.execute("SELECT part FROM parts WHERE name = ?", [_ABOUT]):
                 found.append(Recoverable(path, **json.loads(part)))
+    found = [recoverable for recoverable in found if recoverable.kind == kind]
     return sorted(found, key=lambda recoverable: recoverable.time, reverse=True)
 
 

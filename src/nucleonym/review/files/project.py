@@ -8,13 +8,14 @@ import xxhash
 from nucleonym.archives import read_members, reading_archive
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
+from nucleonym.review.files.autosave import Work
 from nucleonym.review.files.members import ATLAS, MOST_GIGABYTES, from_members, to_members
 from nucleonym.review.files.source_link import with_specimen
 from nucleonym.review.model import Review
 
 
 class SavedElsewhereError(InputError):
-    """The review's project file holds work that the review has not seen."""
+    """The file of a review or a recording holds work that it has not seen."""
 
 
 def save_project(review: Review, path: PathLike, *, force: bool = False) -> None:
@@ -24,19 +25,25 @@ def save_project(review: Review, path: PathLike, *, force: bool = False) -> None
     `SavedElsewhereError` unless `force` is given.
     """
     path = Path(path).absolute()
-    if not force and path == review.path and _checksum(path) not in ("", review.path_checksum):
-        raise SavedElsewhereError(
-            f"{path.name} was saved from elsewhere since it was opened here. "
-            "Save under another name to keep both."
-        )
+    if not force:
+        check_unchanged(review, path)
     edit, members = review.now.edit, to_members(review, path.parent)
     try:
         write_members(members, path)
     except OSError as error:
         kept = " The file that was there is unchanged." if path.is_file() else ""
         raise InputError(f"{path} was not saved: {error.strerror or error}.{kept}") from error
-    review.path, review.path_checksum, review.saved_edit = path, _checksum(path), edit
+    review.path, review.path_checksum, review.saved_edit = path, checksum(path), edit
     review.changed.emit()
+
+
+def check_unchanged(work: Work, path: Path) -> None:
+    """Raise `SavedElsewhereError` if `path` is the work's own file, and has changed since."""
+    if path == work.path and checksum(path) not in ("", work.path_checksum):
+        raise SavedElsewhereError(
+            f"{path.name} was saved from elsewhere since it was opened here. "
+            "Save under another name to keep both."
+        )
 
 
 def load_project(path: PathLike, *, image: bool = True) -> Review:
@@ -44,7 +51,7 @@ def load_project(path: PathLike, *, image: bool = True) -> Review:
     path = Path(path).absolute()
     with reading_archive(path, "project"):
         review = from_members(read_members(path, MOST_GIGABYTES), path.parent)
-    review.path, review.path_checksum = path, _checksum(path)
+    review.path, review.path_checksum = path, checksum(path)
     return with_specimen(review) if image else review
 
 
@@ -56,5 +63,6 @@ def write_members(members: dict[str, bytes], path: Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), member, method, compresslevel=1)
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
+    """Return a checksum of the file's bytes, or "" if there is no such file."""
     return xxhash.xxh3_64_hexdigest(path.read_bytes()) if path.is_file() else ""
