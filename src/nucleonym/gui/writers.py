@@ -30,7 +30,7 @@ def _write_results(path: Path, layers: list[LayerData], suffix: str) -> list[str
     from nucleonym.gui.review import saving
     from nucleonym.gui.review.whole_result import WholeResult
 
-    states = list(dict.fromkeys(filter(None, (WholeResult.behind(data) for data, *_ in layers))))
+    states = list(dict.fromkeys(each.state for each in WholeResult.behind(layers)))
     if not states:
         # An ending such as .names.csv brings here what napari would have written as a .csv.
         if path.suffix.lower() in (".csv", ".tif", ".png"):

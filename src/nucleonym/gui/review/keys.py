@@ -1,6 +1,6 @@
 """The one table of key bindings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -74,9 +74,14 @@ def binding_of(command: str) -> Binding:
     return next(binding for binding in BINDINGS if binding.command == command)
 
 
-def bind_keys(target: Any, scopes: set[Scope], run: Callable[[Binding], None] | None) -> None:
+def bind_keys(
+    target: Any,
+    scopes: set[Scope],
+    run: Callable[[Binding], None] | None,
+    bindings: Sequence[Binding] = BINDINGS,
+) -> None:
     """Have the keys of these scopes call `run` on a viewer or a layer, or with None free them."""
-    for binding in BINDINGS:
+    for binding in bindings:
         if binding.scope in scopes:
             target.bind_key(binding.key, run and _handler(run, binding), overwrite=True)
 

@@ -24,8 +24,8 @@ _SCREENS_DRAWN = 1.5
 _SMALLEST_RADIUS_PIXELS = 8  # from which the alternatives can be told apart
 _FIELD_RADIUS_PIXELS = 3  # below it, names in a field would only hide their animal
 _LEAST_PROBABLE = 0.005  # below it, an alternative is marked only in the sections
-_SELECTED_RANK, _CANDIDATE_RANK = -10, -5
-_RING, _CROSS = 3.0, 0.45  # diameters, in typical radii
+SELECTED_RANK, _CANDIDATE_RANK = -10, -5
+RING, CROSS = 3.0, 0.45  # diameters, in typical radii
 
 
 @dataclass(eq=False)
@@ -62,17 +62,22 @@ class Marks:
 def marks_in_view(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
     """The nuclei in view, and crosses where missing names and the selection's candidates belong."""
     marks = _nucleus_marks(viewer, state, layer) + _expected_marks(viewer, state, layer)
+    if state.review.source.animal and _radius_pixels(viewer, state, layer) < _FIELD_RADIUS_PIXELS:
+        marks.texts[marks.ranks >= _CANDIDATE_RANK] = ""
+    marks.sizes *= state.review.now.radius / state.frame.voxel_size[-1]
+    return laid_out(viewer, layer, marks)
+
+
+def laid_out(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
+    """Return the marks near the canvas, on the present slice, with the texts that have room."""
     if (axis := camera.sliced_axis(viewer)) is not None:
         marks.centres[:, axis] = camera.slice_position(viewer, layer, axis)
     pixels = camera.on_screen(viewer, layer, marks.centres)
     near = (abs(pixels) < _SCREENS_DRAWN * np.array(viewer.canvas.size) / 2).all(axis=1)
     marks = marks.take(near)
     unread = is_hard_to_read(viewer, marks.texts, pixels[near])
-    if state.review.source.animal and _radius_pixels(viewer, state, layer) < _FIELD_RADIUS_PIXELS:
-        unread[:] = True
     marks.texts[unread & (marks.ranks >= _CANDIDATE_RANK)] = ""
     lines = line_shifts(marks.texts, pixels[near], marks.ranks, marks.symbols == "cross")
-    marks.sizes *= state.review.now.radius / state.frame.voxel_size[-1]
     # napari cannot shift single texts, so each gets a point of its own.
     down, across = _pixel_steps(viewer, layer)
     written = ~np.isnan(lines)
@@ -117,16 +122,16 @@ def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks
         drawn = drawn & named
 
     marks = Marks.blank(nuclei.centres)
-    marks.texts[:], marks.ranks = nuclei.names, depth + _SELECTED_RANK * selected - 2 * changed
+    marks.texts[:], marks.ranks = nuclei.names, depth + SELECTED_RANK * selected - 2 * changed
     marks.sizes = 2 * np.sqrt(np.clip(1 - depth**2, 0.1, 1))
-    marks.sizes[changed], marks.sizes[selected] = 0.8 * _RING, _RING
+    marks.sizes[changed], marks.sizes[selected] = 0.8 * RING, RING
     if now.masks is None and axis is not None:
         marks.borders = state.colours(now)
     marks.borders[changed] = ColorValue(HIGHLIGHT)
     marks.text_colours[:] = marks.borders[selected] = ColorValue(
-        "white" if _is_dark(viewer) else "black"
+        "white" if is_dark(viewer) else "black"
     )
-    return marks.take(drawn & (depth < 1) | selected & (depth < _RING))
+    return marks.take(drawn & (depth < 1) | selected & (depth < RING))
 
 
 def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
@@ -141,7 +146,7 @@ def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Mark
         return abs(centres[:, axis] - position) / max(radii[axis], 0.51)
 
     shown = []
-    if item is not None and radii_away(frame.from_input(now.position(item)[None])) < _RING:
+    if item is not None and radii_away(frame.from_input(now.position(item)[None])) < RING:
         pixels = _radius_pixels(viewer, state, layer)
         least = _LEAST_PROBABLE if pixels > _SMALLEST_RADIUS_PIXELS else np.inf
         shown = [c for c in candidates(now, item) if c.probability >= least or not c.rank]
@@ -153,10 +158,10 @@ def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Mark
     crosses.texts[:] = [*map(candidate_text, shown), *(f"{name}?" for name in missing)]
     if shown and isinstance(item, int) and now.pinned(item):
         crosses.texts[0] = ""  # its name is no longer a question
-    crosses.sizes[:], crosses.ranks[:count] = _CROSS, _CANDIDATE_RANK
+    crosses.sizes[:], crosses.ranks[:count] = CROSS, _CANDIDATE_RANK
     crosses.faces[:] = ColorValue(EXPECTED)
     crosses.faces[[row for row, c in enumerate(shown) if c.rank]] = ColorValue(ALTERNATIVE)
-    crosses.faces[:, :3] *= 1 if _is_dark(viewer) else 0.65
+    crosses.faces[:, :3] *= 1 if is_dark(viewer) else 0.65
     crosses.text_colours = crosses.faces
     rings = Marks.blank(crosses.centres[:count])
     rings.sizes[:] = [2 * SPREAD * np.sqrt(c.covariance.trace() / 3) / now.radius for c in shown]
@@ -196,5 +201,6 @@ def _lies_on_image(viewer: ViewerModel) -> bool:
     return any(isinstance(layer, Image) and layer.visible for layer in viewer.layers)
 
 
-def _is_dark(viewer: ViewerModel) -> bool:
+def is_dark(viewer: ViewerModel) -> bool:
+    """Return whether marks lie on a dark ground."""
     return _lies_on_image(viewer) or viewer.canvas.background_color[:3].mean() < 0.5

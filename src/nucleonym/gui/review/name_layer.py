@@ -17,9 +17,11 @@ from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import RESULT_KEY
 from nucleonym.gui.review.wording import title
 
+RESTING_MILLISECONDS = 80
+"""How long the camera must rest before the names are laid out again."""
+
 _FONT_POINTS = 9
 _LINE_WIDTH = 0.07  # typical radii
-_RESTING_MILLISECONDS = 80
 _LETTERS_AT_ONCE = 13
 _OTHER_WORDS = "head dorsal anterior left: slices"
 _HELP = "<N> next, <Y> confirm, <1> to <4> alternatives, <K> all keys"
@@ -33,16 +35,11 @@ class NameLayer:
     ) -> None:
         self._viewer, self._state, self._nuclei = viewer, state, nuclei
         self._paused = self.is_shown = False
-        self._update_soon = qdebounced(self.update, timeout=_RESTING_MILLISECONDS, parent=state)
+        self._update_soon = qdebounced(self.update, timeout=RESTING_MILLISECONDS, parent=state)
         self.layer = Points(
             state.frame.from_input(state.review.now.nuclei.centres[:1]),
             name=f"{title(state.review)} names",
-            face_color="transparent",
-            border_color="transparent",
-            border_width_is_relative=False,
-            blending="translucent_no_depth",
-            text={"size": _FONT_POINTS, "blending": "translucent_no_depth"},
-            metadata={RESULT_KEY: True},
+            **marks_style(),
             **place,
         )
 
@@ -121,27 +118,47 @@ class NameLayer:
         show_compass(viewer, state, self._nuclei)
 
     def _draw(self, marks: Marks) -> None:
-        layer, state = self.layer, self._state
-        line = _LINE_WIDTH * state.review.now.radius / state.frame.voxel_size[-1]
-        # Each assignment would otherwise have the canvas lay all the text out again.
-        with layer.events.blocker_all(), layer.text.events.blocker_all():
-            layer.data = marks.centres
-            if len(marks.centres):
-                layer.size, layer.symbol = marks.sizes, marks.symbols
-                layer.border_width = line
-                layer.face_color, layer.border_color = marks.faces, marks.borders
-                layer.text.string = {"array": marks.texts.astype(str), "default": ""}
-                layer.text.color = {"array": marks.text_colours, "default": "white"}
-        layer.editable = False
-        layer.help = _HELP
-        layer.refresh(thumbnail=False, extent=False)
+        radius = self._state.review.now.radius / self._state.frame.voxel_size[-1]
+        draw_marks(self.layer, marks, radius, _HELP)
 
     def _triggers(self) -> list:
-        viewer = self._viewer
-        dims, view, own = viewer.dims.events, viewer.scene.camera.events, self.layer.events
-        at_once = (dims.point, dims.order, dims.ndisplay, own.visible, viewer.events.theme)
-        at_rest = (view.center, view.zoom, view.angles, own.scale, own.translate, own.affine)
+        at_once, at_rest = view_events(self._viewer, self.layer)
         return [(e, self.update) for e in at_once] + [(e, self._update_at_rest) for e in at_rest]
 
     def _update_at_rest(self) -> None:
         self._update_soon()
+
+
+def marks_style() -> dict[str, Any]:
+    """Return the keywords of a Points layer that `draw_marks` can fill."""
+    return {
+        "face_color": "transparent",
+        "border_color": "transparent",
+        "border_width_is_relative": False,
+        "blending": "translucent_no_depth",
+        "text": {"size": _FONT_POINTS, "blending": "translucent_no_depth"},
+        "metadata": {RESULT_KEY: True},
+    }
+
+
+def draw_marks(layer: Any, marks: Marks, radius: float, help: str) -> None:
+    """Replace the points of a layer. `radius` is that of a typical nucleus, in voxels along x."""
+    # Each assignment would otherwise have the canvas lay all the text out again.
+    with layer.events.blocker_all(), layer.text.events.blocker_all():
+        layer.data = marks.centres
+        if len(marks.centres):
+            layer.size, layer.symbol = marks.sizes, marks.symbols
+            layer.border_width = _LINE_WIDTH * radius
+            layer.face_color, layer.border_color = marks.faces, marks.borders
+            layer.text.string = {"array": marks.texts.astype(str), "default": ""}
+            layer.text.color = {"array": marks.text_colours, "default": "white"}
+    layer.editable = False
+    layer.help = help
+    layer.refresh(thumbnail=False, extent=False)
+
+
+def view_events(viewer: ViewerModel, layer: Layer) -> tuple[tuple, tuple]:
+    """Return the events after which marks are drawn again: at once, and when the camera rests."""
+    dims, view, own = viewer.dims.events, viewer.scene.camera.events, layer.events
+    at_once = (dims.point, dims.order, dims.ndisplay, own.visible, viewer.events.theme)
+    return at_once, (view.center, view.zoom, view.angles, own.scale, own.translate, own.affine)

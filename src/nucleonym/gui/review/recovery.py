@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QPushButton, QWidget
@@ -14,18 +14,21 @@ from nucleonym.gui.review.viewer import animals_title
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.layouts import column, row
-from nucleonym.review.files.autosave import Recoverable, find_recoverable
+from nucleonym.review.files.autosave import PROJECT, Recoverable, find_recoverable
 
 if TYPE_CHECKING:
     from nucleonym.review import Review
 
 
-class RecoveryBanner(QWidget):
-    """Offers the newest field's autosaves that no open review owns. Without any, it is hidden."""
+class AutosaveBanner(QWidget):
+    """Offers the newest field's autosaves of one `kind` that are not open. Else it is hidden.
 
-    def __init__(self, viewer: ViewerModel) -> None:
+    `changed` is the signal that there may be others, which all banners of a viewer share.
+    """
+
+    def __init__(self, viewer: ViewerModel, kind: str, changed: Any) -> None:
         super().__init__()
-        self._viewer = unwrapped(viewer)
+        self._viewer, self._kind, self._changed = unwrapped(viewer), kind, changed
         self._offered: list[Recoverable] = []
         self._postponed: set[Recoverable] = set()
         self.recover_button = QPushButton("Recover")
@@ -37,8 +40,7 @@ class RecoveryBanner(QWidget):
         buttons = (self.recover_button, self.discard_button, self.later_button)
         self.jobs = JobPanel(*buttons)
         column(self, self.jobs, row(*buttons))
-        self._registry = ViewerReviews.of(viewer)
-        self._registry.changed.connect(self.refresh)
+        changed.connect(self.refresh)
         self.refresh()
 
     def refresh(self) -> None:
@@ -46,7 +48,7 @@ class RecoveryBanner(QWidget):
             self._show_offer()
 
     def _show_offer(self) -> None:
-        waiting = [each for each in find_recoverable() if each not in self._postponed]
+        waiting = [each for each in find_recoverable(self._kind) if each not in self._postponed]
         self._offered = offered = _newest_field(waiting)
         if offered:
             when = f"{offered[0].time:%d %b at %H:%M}"
@@ -58,6 +60,29 @@ class RecoveryBanner(QWidget):
     @property
     def _title(self) -> str:
         return animals_title(self._offered[0].title, [each.animal for each in self._offered])
+
+    def _recover(self) -> None:
+        raise NotImplementedError
+
+    def _discard(self) -> None:
+        offered = self._offered
+        if dialogs.agrees(f"Discard your corrections to {self._title} for good?"):
+            for each in offered:
+                each.discard()
+            self._changed.emit()
+
+    def _postpone(self) -> None:
+        self._postponed.update(self._offered)
+        self.refresh()
+
+
+class RecoveryBanner(AutosaveBanner):
+    """Offers the autosaves of reviews."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        registry = ViewerReviews.of(viewer)
+        super().__init__(viewer, PROJECT, registry.changed)
+        self._registry = registry
 
     def _recover(self) -> None:
         offered = sorted(self._offered, key=lambda each: each.animal or 0)
@@ -84,17 +109,6 @@ class RecoveryBanner(QWidget):
             self._registry.changed.emit()
 
         self.jobs.start(load, show, "Recovering")
-
-    def _discard(self) -> None:
-        offered = self._offered
-        if dialogs.agrees(f"Discard your corrections to {self._title} for good?"):
-            for each in offered:
-                each.discard()
-            self._registry.changed.emit()
-
-    def _postpone(self) -> None:
-        self._postponed.update(self._offered)
-        self.refresh()
 
 
 def _newest_field(waiting: list[Recoverable]) -> list[Recoverable]:

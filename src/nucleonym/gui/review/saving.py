@@ -8,7 +8,6 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 from nucleonym import review as reviews
 from nucleonym.errors import InputError, describe_failure, listed
-from nucleonym.files import InTheWayError, check_replaceable
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import animals_title
 from nucleonym.gui.widgets import dialogs
@@ -141,10 +140,7 @@ def _save_project(state: ViewState, review: Review, path: Path) -> bool:
     try:
         reviews.save_project(review, path)
     except reviews.SavedElsewhereError:
-        question = f"{path.name} was saved from another window since it was opened here."
-        captions = {Button.Save: "Save under another name…", Button.Discard: "Replace it with mine"}
-        buttons = Button.Save | Button.Discard | Button.Cancel
-        answer = dialogs.ask(question, buttons, Button.Save, captions)
+        answer = dialogs.ask_about_other_save(path)
         if answer == Button.Save:
             other = _choose("Save the project", review, _PROJECTS, whole_field=False)
             return other is not None and bool(write(state, [review], other))
@@ -165,18 +161,10 @@ def _choose(title: str, review: Review, formats: dict[str, str], whole_field: bo
         title, stem = f"{title}, for each animal", re.sub(r"\.animal\d+$", "", stem)
     elif review.path is None:
         stem = animal_name(stem, review.source.animal)
-    filters = {f"{name} (*{suffix})": suffix for suffix, name in formats.items()}
-    chosen, kind = QFileDialog.getSaveFileName(
-        QApplication.activeWindow(),
-        title,
-        str(_folder(review) / stem),
-        ";;".join(filters),
-        options=QFileDialog.Option.DontConfirmOverwrite,
-    )
-    if not chosen:
+    chosen, default = dialogs.ask_for_new_file(title, _folder(review) / stem, formats)
+    if chosen is None:
         return None
-    default = filters.get(kind, next(iter(formats)))
-    path = with_ending(Path(chosen), default)
+    path = with_ending(chosen, default)
     return path if path.name.endswith(tuple(formats)) else path.with_name(path.name + default)
 
 
@@ -184,11 +172,7 @@ def _may_replace(files: list[Path], field: list[Review], agreed: Path | None) ->
     """A table or a VANO set may take its own corrections, but an image is never written over."""
     paths = {each.source.path for each in field if each.source.channel is not None} - {None}
     images = [path for path in paths if path and path.suffix.lower() != ".ano"]
-    try:
-        check_replaceable(files, lambda file: "" if file == agreed else "exists", inputs=images)
-    except InTheWayError as error:
-        return dialogs.agrees(f"Replace {listed([file.name for file in error.paths])}?")
-    return True
+    return dialogs.may_replace(files, images, agreed)
 
 
 def _folder(review: Review) -> Path:

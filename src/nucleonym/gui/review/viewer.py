@@ -13,7 +13,7 @@ RESULT_KEY = "nucleonym result"
 
 
 def is_result(layer: Layer) -> bool:
-    """Whether the layer was made to show a review."""
+    """Whether the layer was made to show a review or a recording."""
     return RESULT_KEY in layer.metadata
 
 
@@ -24,14 +24,14 @@ def animals_title(title: str, animals: Iterable[int | None]) -> str:
     return f"{title}, animal{'s' * (len(given) > 1)} {numbers}" if any(given) else title
 
 
-def open_dock(viewer: ViewerModel, in_front: bool = True) -> Any:
-    """Open the review dock if the viewer has a window, and return its frame."""
+def open_dock(viewer: ViewerModel, in_front: bool = True, name: str = "Review") -> Any:
+    """Open the dock of this name if the viewer has a window, and return its frame."""
     window = getattr(unwrapped(viewer), "window", None)
     if window is None:
         return None
     docked = [getattr(widget, "native", widget) for widget in window.dock_widgets.values()]
     in_view = [widget.parentWidget() for widget in docked if not widget.visibleRegion().isEmpty()]
-    frame, _ = window.add_plugin_dock_widget("nucleonym", "Review")
+    frame, _ = window.add_plugin_dock_widget("nucleonym", name)
     if not in_front:
         for other in in_view:
             other.raise_()

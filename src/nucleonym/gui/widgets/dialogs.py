@@ -2,10 +2,21 @@
 
 import html
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QApplication, QInputDialog, QMainWindow, QMessageBox, QWidget
+from qtpy.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QInputDialog,
+    QMainWindow,
+    QMessageBox,
+    QWidget,
+)
+
+from nucleonym.errors import listed
+from nucleonym.files import InTheWayError, check_replaceable
 
 Button = QMessageBox.StandardButton
 
@@ -35,6 +46,40 @@ def ask_for_text(question: str, text: str = "") -> str | None:
         QApplication.activeWindow(), "nucleonym", label, text=text
     )
     return typed if accepted else None
+
+
+def ask_for_new_file(
+    title: str, proposed: Path, formats: Mapping[str, str]
+) -> tuple[Path | None, str]:
+    """Return the path that the user types, or None, and the ending of the format that they chose.
+
+    `formats` gives the title of each ending. Nothing is asked yet about replacing a file.
+    """
+    filters = {f"{name} (*{suffix})": suffix for suffix, name in formats.items()}
+    chosen, kind = QFileDialog.getSaveFileName(
+        QApplication.activeWindow(),
+        title,
+        str(proposed),
+        ";;".join(filters),
+        options=QFileDialog.Option.DontConfirmOverwrite,
+    )
+    return Path(chosen) if chosen else None, filters.get(kind, next(iter(formats)))
+
+
+def may_replace(files: list[Path], inputs: list[Path], agreed: Path | None = None) -> bool:
+    """Ask about those of the files that exist, but for the `agreed` one. `inputs` are refused."""
+    try:
+        check_replaceable(files, lambda file: "" if file == agreed else "exists", inputs=inputs)
+    except InTheWayError as error:
+        return agrees(f"Replace {listed([file.name for file in error.paths])}?")
+    return True
+
+
+def ask_about_other_save(path: Path) -> Button:
+    """Return Save to keep both versions of a file, Discard to replace the other, or Cancel."""
+    question = f"{path.name} was saved from another window since it was opened here."
+    captions = {Button.Save: "Save under another name…", Button.Discard: "Replace it with mine"}
+    return ask(question, Button.Save | Button.Discard | Button.Cancel, Button.Save, captions)
 
 
 class CloseGuard(QObject):
