@@ -171,7 +171,8 @@ class Annotation:
     def table(self) -> pd.DataFrame:
         """A row for each nucleus: id, name, z, y, x, confidence, pinned, alternatives, features.
 
-        Between the last two come the cell's standard_name, lineage and tissue.
+        Between the last two come the cell's standard_name, lineage and tissue, and for an
+        embryo its descendant_tissues.
         """
         nuclei = self.nuclei
         columns = {"id": nuclei.ids, "name": nuclei.names}

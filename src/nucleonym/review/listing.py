@@ -54,7 +54,7 @@ class Filter:
     def passes(self, now: Snapshot) -> np.ndarray:
         """Whether each of the `entries` is in the group."""
         rows = entries(now)
-        passing = self._found(rows) if self.text.strip(", ") else np.ones(len(rows), bool)
+        passing = self._found(now) if self.text.strip(", ") else np.ones(len(rows), bool)
         for column, wanted in (("state", self.state), ("tissue", self.tissue)):
             if wanted is not None:
                 passing &= rows[column].to_numpy() == wanted
@@ -65,9 +65,10 @@ class Filter:
             passing &= rows[f"{channel}_on"].to_numpy() == on
         return passing
 
-    def _found(self, rows: pd.DataFrame) -> np.ndarray:
+    def _found(self, now: Snapshot) -> np.ndarray:
+        rows = entries(now)
         terms = [term.strip() for term in self.text.casefold().split(",") if term.strip()]
-        is_cell = cell_search(self.text, self.sets)
+        is_cell = cell_search(self.text, self.sets, now.annotation.atlas.names)
         return np.array(
             [
                 is_cell(name) or any(term == str(item) or term in note.casefold() for term in terms)

@@ -98,3 +98,36 @@ def test_lineages_are_those_of_the_list_but_for_its_typing_errors(real_data):
     names = {name for name, _ in listed}.intersection(L1)
     changed = {name for name in names if (name, cells.look_up(name).lineage) not in listed}
     assert changed == {"M", "PM1VR", "PM4VR", "RIPR"}
+
+
+EMBRYO = ["P2", "EMS", "MSpaapp", "Ca", "Eal", "Z2", "polar body"]
+
+
+def test_an_embryos_cells_have_their_lineage_and_the_tissues_that_they_form():
+    columns = cells.cell_columns(EMBRYO, among=EMBRYO)
+    assert list(columns["lineage"]) == ["P0.pp", "P0.pa", "MS.paapp", "C.a", "E.al", "P4.p", ""]
+    formed = dict(zip(EMBRYO, columns[cells.DESCENDANT_TISSUES], strict=True))
+    assert formed["P2"] == "neuron; body muscle; hypodermis; gonad"
+    assert formed["Ca"] == "neuron; body muscle; hypodermis"
+    assert {"pharynx", "intestine"} < set(formed["EMS"].split("; "))
+    assert [formed[name] for name in ("Eal", "Z2", "MSpaapp")] == ["intestine", "gonad", ""]
+    depths = {name: n for node, n in cells.lineage_tree(EMBRYO).walk() for name in node.names}
+    assert depths == {"EMS": 2, "MSpaapp": 8, "Eal": 5, "P2": 2, "Ca": 4, "Z2": 5}
+
+
+def test_a_larvas_p2_is_no_blastomere():
+    assert cells.cell_columns(["P2"], among=[*L1, "P2"])["lineage"][0] == ""
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [("P2", "P2 Ca Z2"), ("EMS", "EMS MSpaapp Eal"), ("E", "Eal"), ("P1", " ".join(EMBRYO[:-1]))],
+)
+def test_in_an_embryo_a_name_stands_for_the_cell_and_its_descendants(term, expected):
+    assert cells.cell_selection(term, EMBRYO) == (expected.split(), [])
+    assert list(filter(cells.cell_search(term, among=EMBRYO), EMBRYO)) == expected.split()
+
+
+def test_a_search_for_a_tissue_finds_the_cells_that_will_form_it():
+    assert list(filter(cells.cell_search("gut", among=EMBRYO), EMBRYO)) == ["EMS", "Eal"]
+    assert cells.select_cells("gut", EMBRYO) == ["Eal"]

@@ -1,7 +1,8 @@
-from .facts import COLUMNS as COLUMNS
+from .facts import DESCENDANT_TISSUES as DESCENDANT_TISSUES
 from .facts import TISSUES as TISSUES
 from .facts import Cell as Cell
 from .facts import cell_columns as cell_columns
+from .facts import is_embryo as is_embryo
 from .facts import look_up as look_up
 from .facts import partner as partner
 from .facts import tissue as tissue

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 CELLS_PATH = Path(__file__).with_name("cells.json")
-COLUMNS = ("standard_name", "lineage", "tissue")
+_COLUMNS = ("standard_name", "lineage", "tissue")
+DESCENDANT_TISSUES = "descendant_tissues"
+"""The column that tables of embryos have after the tissue."""
 TISSUES = (
     "neuron",
     "glia",
@@ -28,6 +30,24 @@ TISSUES = (
 
 # Only its case tells the embryo's Da from the DA neurons.
 _EMBRYONIC = re.compile(r"(?i:(AB|MS)[. ]?([aplrdv]*))|([CDE])[. ]?([aplrdv]*)")
+BLASTOMERES = {
+    "P0": "P0",
+    "P1": "P0.p",
+    "EMS": "P0.pa",
+    "P2": "P0.pp",
+    "P3": "P0.ppp",
+    "P4": "P0.pppp",
+}
+"""The lineage of each cell that comes before the founders AB, MS, E, C and D."""
+FOUNDERS = {
+    "AB": ("P0", "AB"),
+    "MS": ("P0", "P1", "EMS", "MS"),
+    "E": ("P0", "P1", "EMS", "E"),
+    "C": ("P0", "P1", "P2", "C"),
+    "D": ("P0", "P1", "P2", "P3", "D"),
+    "P4": ("P0", "P1", "P2", "P3", "P4"),
+}
+"""The cells from the zygote down to each founder."""
 
 
 class Cell(NamedTuple):
@@ -38,6 +58,8 @@ class Cell(NamedTuple):
     tissue: str = "other"
     lineages: tuple[str, ...] = ()
     """Every lineage that the nucleus may have."""
+    descendant_tissues: tuple[str, ...] = ()
+    """The tissues that a cell of the embryo has formed at hatching; none for one that dies."""
 
     @property
     def lineage(self) -> str:
@@ -52,14 +74,21 @@ def look_up(name: str) -> Cell:
         return Cell(tissue="")
     if cell := _cells().get(name.casefold()):
         return cell
-    if not (lineage := embryonic_lineage(name)):
+    if not (lineage := embryonic_lineage(name) or _blastomere(name)):
         return Cell()
     descendants = _descendants().get(lineage, set())
-    tissues = {cell.tissue for cell in descendants}
+    tissues = sorted({cell.tissue for cell in descendants}, key=TISSUES.index)
     itself = {cell.standard_name for cell in descendants if lineage == cell.lineage}
     itself = itself or {cell.standard_name for cell in descendants if lineage in cell.lineages}
     standard = itself.pop() if len(itself) == 1 else lineage.replace(".", "")
-    return Cell(standard, tissues.pop() if len(tissues) == 1 else "other", (lineage,))
+    own = tissues[0] if len(tissues) == 1 else "other"
+    return Cell(standard, own, (BLASTOMERES.get(lineage, lineage),), tuple(tissues))
+
+
+def is_embryo(names: Iterable[str]) -> bool:
+    """Return whether most of these names are those of an embryo's cells, such as ABpl or EMS."""
+    embryonic = [bool(embryonic_lineage(name) or _blastomere(name)) for name in names]
+    return 2 * sum(embryonic) > len(embryonic)
 
 
 def tissue(name: str) -> str:
@@ -68,14 +97,21 @@ def tissue(name: str) -> str:
 
 
 def cell_columns(names: Iterable[str], among: Sequence[str] = ()) -> dict[str, np.ndarray]:
-    """Return the `COLUMNS` of a table with these names, with "" for what is not known.
+    """Return the standard_name, lineage and tissue of these names, with "" for what is not known.
 
     `among` are all the names of their atlas. Unless most of those are cells of *C. elegans*, the
-    columns are blank, since another animal's "M1" is not the worm's.
+    columns are blank, since another animal's "M1" is not the worm's. If they are an embryo's,
+    there is also the column `DESCENDANT_TISSUES`.
     """
-    is_worm = 2 * sum(bool(look_up(name).standard_name) for name in among) >= len(among)
+    is_worm, of_embryo = _kind_of(tuple(among))
     cells = [look_up(name if is_worm else "") for name in names]
-    return {key: np.array([getattr(cell, key) for cell in cells], object) for key in COLUMNS}
+    if len(among) and not of_embryo:  # A larva has cells called P1 to P4 too.
+        cells = [Cell() if cell.standard_name in BLASTOMERES else cell for cell in cells]
+    columns = {key: [getattr(cell, key) for cell in cells] for key in _COLUMNS}
+    if of_embryo:
+        formed = (cell.descendant_tissues or [cell.tissue] * _is_mature(cell) for cell in cells)
+        columns[DESCENDANT_TISSUES] = list(map("; ".join, formed))
+    return {key: np.array(values, object) for key, values in columns.items()}
 
 
 def partner(name: str) -> str:
@@ -105,6 +141,21 @@ def known_names() -> list[str]:
     return [cell.standard_name for cell in _cells().values()]
 
 
+def _blastomere(name: str) -> str:
+    return name.upper() if name.upper() in BLASTOMERES else ""
+
+
+def _is_mature(cell: Cell) -> bool:
+    return cell.standard_name.casefold() in _cells()
+
+
+@lru_cache(maxsize=16)
+def _kind_of(names: tuple[str, ...]) -> tuple[bool, bool]:
+    """Return whether an atlas with these names is of *C. elegans*, and whether of its embryo."""
+    known = sum(bool(look_up(name).standard_name) for name in names)
+    return 2 * known >= len(names), is_embryo(names)
+
+
 @cache
 def _cells() -> dict[str, Cell]:
     """Return the cells by every name and synonym, in lower case."""
@@ -118,10 +169,14 @@ def _cells() -> dict[str, Cell]:
 
 @cache
 def _descendants() -> dict[str, set[Cell]]:
-    """Return the cells that each lineage is or gives rise to."""
+    """Return the cells that each lineage or blastomere is or gives rise to."""
     descendants = defaultdict(set)
     for cell in set(_cells().values()):
         for lineage in cell.lineages:
             for end in range(lineage.index("."), len(lineage) + 1):
                 descendants[lineage[:end].rstrip(".")].add(cell)
+    descendants["P4"] = {_cells()["z2"], _cells()["z3"]}  # and not those of the larva's P4
+    for blastomere in BLASTOMERES:
+        founders = (founder for founder, line in FOUNDERS.items() if blastomere in line)
+        descendants[blastomere] = set().union(*(descendants[founder] for founder in founders))
     return dict(descendants)

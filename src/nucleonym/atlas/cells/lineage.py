@@ -7,16 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from nucleonym.atlas.cells.facts import look_up
+from nucleonym.atlas.cells.facts import BLASTOMERES, FOUNDERS, look_up
 
-_FOUNDERS = {
-    "AB": ("P0", "AB"),
-    "MS": ("P0", "P1", "EMS", "MS"),
-    "E": ("P0", "P1", "EMS", "E"),
-    "C": ("P0", "P1", "P2", "C"),
-    "D": ("P0", "P1", "P2", "P3", "D"),
-}
-_GERM_LINE = ("P0", "P1", "P2", "P3", "P4")
 _ANTERIOR_FOUNDERS = ("AB", "EMS", "MS", "C", "D")
 
 
@@ -68,8 +60,13 @@ def ancestry(lineage: str) -> tuple[str, ...]:
     """
     origin, _, divisions = lineage.partition(".")
     if lineage in ("P4.a", "P4.p"):  # Z3 and Z2; the larva's P4 has no daughter with a name
-        return (*_GERM_LINE, lineage)
-    line = _FOUNDERS.get(origin) or (origin and ancestry(look_up(origin).lineage))
+        return (*FOUNDERS["P4"], lineage)
+    for blastomere in (name for name, own in BLASTOMERES.items() if own == lineage):
+        line = next(line for line in FOUNDERS.values() if blastomere in line)
+        return line[: line.index(blastomere) + 1]
+    if not origin or larval_pair(origin):
+        return ()
+    line = FOUNDERS.get(origin) or ancestry(look_up(origin).lineage)
     steps = (f"{origin}.{divisions[: count + 1]}" for count in range(len(divisions)))
     return (*line, *steps) if line else ()
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from nucleonym.atlas.cells.facts import known_names, look_up, partner
-from nucleonym.atlas.cells.terms import WORDS, Meaning, meanings
+from nucleonym.atlas.cells.facts import is_embryo, known_names, look_up, partner
+from nucleonym.atlas.cells.terms import WORDS, Meaning, forming, meanings
 from nucleonym.errors import InputError
 
 _SHORTEST_START = 5  # of a word; "phar" is the neuron PHAR
@@ -20,16 +20,17 @@ class Selection(NamedTuple):
 
 
 def cell_search(
-    query: str, sets: Mapping[str, Iterable[str]] | None = None
+    query: str, sets: Mapping[str, Iterable[str]] | None = None, among: Iterable[str] = ()
 ) -> Callable[[str], bool]:
     """Return a test of whether a name is found by any of the comma-separated terms of `query`.
 
     A term is part of a name, the start of a standard name, an ancestor, a tissue, a group such as
     "seam", or the title of one of `sets`. A whole name also finds its left or right partner.
-    An empty query finds everything.
+    An empty query finds everything. If the names `among` which it searches are an embryo's, a
+    tissue also finds the cells that give rise to part of it.
     """
-    members = _by_title(sets)
-    tests = [_loose_test(term, members) for term in _terms(query, members)]
+    members, in_embryo = _by_title(sets), is_embryo(among)
+    tests = [_loose_test(term, members, in_embryo) for term in _terms(query, members)]
     return lambda name: not tests or any(test(name) for test in tests)
 
 
@@ -42,11 +43,12 @@ def cell_selection(
     name, a tissue, a group or an ancestor. A term that fits none of the names is an error. Nuclei
     that may or may not descend from an ancestor are left out, and a note counts them.
     """
-    members, notes = _by_title(sets), []
+    members, notes, in_embryo = _by_title(sets), [], is_embryo(names)
     chosen: set[str] = set()
     unsettled: dict[str, dict[str, float]] = {}
     for term in _terms(query, members):
-        meant = next((m for m in _meanings(term, members) if any(map(m.share, names))), None)
+        readings = _meanings(term, members, in_embryo)
+        meant = next((m for m in readings if any(map(m.share, names))), None)
         if meant is None:
             raise InputError(_why_not_found(term, names, sets or {}))
         shares = {name: meant.share(name) for name in names}
@@ -96,13 +98,13 @@ def _terms(query: str, sets: Mapping[str, set[str]]) -> list[str]:
     return [term for term in map(str.strip, terms) if term]
 
 
-def _meanings(term: str, sets: Mapping[str, set[str]]) -> list[Meaning]:
+def _meanings(term: str, sets: Mapping[str, set[str]], in_embryo: bool) -> list[Meaning]:
     if term.casefold() in sets:
         return [Meaning(lambda name: _identity(name) in sets[term.casefold()])]
-    return meanings(term)
+    return meanings(term, in_embryo)
 
 
-def _loose_test(term: str, sets: Mapping[str, set[str]]) -> Callable[[str], bool]:
+def _loose_test(term: str, sets: Mapping[str, set[str]], in_embryo: bool) -> Callable[[str], bool]:
     """Return the test for a term that is still being typed."""
     text = term.casefold()
     if text in sets:
@@ -110,9 +112,13 @@ def _loose_test(term: str, sets: Mapping[str, set[str]]) -> Callable[[str], bool
     words = WORDS if len(text) >= _SHORTEST_START else ()
     meant = [term, *(word for word in words if word.startswith(text))]
     # A search shows no notes, so it leaves out the readings that need one.
-    whole = [meaning for word in meant for meaning in _meanings(word, sets) if not meaning.note]
+    whole = [m for word in meant for m in _meanings(word, sets, in_embryo) if not m.note]
+    if in_embryo:
+        whole += map(forming, meant)
     starts = text, text.replace(" ", "_")
     partners = {partner(text), partner(look_up(term).standard_name).casefold()} - {""}
+    if in_embryo and is_embryo([term.capitalize()]):  # or E would also find its mother, EMS
+        return lambda name: whole[0].share(name) == 1
 
     def test(name: str) -> bool:
         spellings = name.casefold(), look_up(name).standard_name.casefold()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from nucleonym.atlas.cells.facts import TISSUES, embryonic_lineage, look_up, partner
+from nucleonym.atlas.cells.facts import BLASTOMERES, TISSUES, embryonic_lineage, look_up, partner
 from nucleonym.atlas.cells.lineage import larval_pair, possible_ancestries
 
 _PHARYNGEAL_NEURON = r"I[1-6][LR]?|M[1-5I][LR]?|(MC|NSM)[LR]?"
@@ -57,14 +57,17 @@ class Meaning(NamedTuple):
     """What a user should know if the term is read this way."""
 
 
-def meanings(term: str) -> list[Meaning]:
+def meanings(term: str, in_embryo: bool = False) -> list[Meaning]:
     """Return each way to read a whole term, the likeliest first.
 
     Letter case decides only where it tells cells apart: Da and DA, mc and MC, g1 and G1.
+    In an embryo, a cell's name stands for the cell and all that descends from it.
     """
     text, as_embryonic = term.casefold(), embryonic_lineage(term.capitalize())
     is_written_as_embryonic = len(term) == 1 or bool(embryonic_lineage(term))
+    ancestor = term.upper() if term.upper() in BLASTOMERES else as_embryonic
     return [
+        *([_descendants(ancestor)] if in_embryo and ancestor else []),
         Meaning(lambda name: name == term),
         *([_descendants(as_embryonic)] if as_embryonic and is_written_as_embryonic else []),
         Meaning(lambda name: _is_of_class(look_up(name).standard_name, term)),
@@ -75,6 +78,12 @@ def meanings(term: str) -> list[Meaning]:
         *_ancestors(term),
         *_either_side(term),
     ]
+
+
+def forming(term: str) -> Meaning:
+    """Return the cells of an embryo that give rise to any part of the tissue that is called so."""
+    word = _word(term.casefold())
+    return Meaning(lambda name: word in look_up(name).descendant_tissues)
 
 
 def _standard(name: str) -> str:
@@ -91,11 +100,15 @@ def _is_of_class(name: str, stem: str) -> bool:
     return name[len(stem) :].upper() in ("L", "R") and bool(partner(name))
 
 
-def _group(text: str) -> Meaning:
+def _word(text: str) -> str | None:
     """Return the tissue or group that is called so, also in the plural or with "cells"."""
     text = text.replace("-", " ")
     forms = text, text.removesuffix("s"), re.sub(" (cells?|nuclei)$", "", text)
-    word = next((_SYNONYMS.get(form, form) for form in forms if form in WORDS), None)
+    return next((_SYNONYMS.get(form, form) for form in forms if form in WORDS), None)
+
+
+def _group(text: str) -> Meaning:
+    word = _word(text)
 
     def is_member(name: str) -> bool:
         cell = look_up(name)
@@ -109,6 +122,7 @@ def _ancestors(term: str) -> list[Meaning]:
     """Return the descendants of a blast cell such as QR, of a pair such as Q, or of a lineage."""
     pair = [look_up(term + side).lineage for side in "LR"]
     own = embryonic_lineage(term.capitalize()) or look_up(term).lineage
+    own = "" if term.upper() in BLASTOMERES else own
     if own or all(pair):
         return [_descendants(*([own] if own else pair))]
     if not (larval := " and ".join(larval_pair(term))):

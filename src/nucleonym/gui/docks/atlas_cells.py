@@ -81,7 +81,7 @@ class CellList(QWidget):
         self._list()
 
     def _list(self) -> None:
-        finds = cells.cell_search(self.search.text())
+        finds = cells.cell_search(self.search.text(), among=self._all["cell"])
         names = self._all["cell"].items()
         rows = self._all.loc[[cell for cell, name in names if cell in self._picked or finds(name)]]
         known = [column for column in _COLUMNS if self._all[column.key].notna().any()]

@@ -29,6 +29,7 @@ _MIDDLE = (
     Column("standard_name", "Standard name", tooltip="As WormAtlas spells it"),
     Column("lineage", "Lineage"),
 )
+_OF_EMBRYOS = Column(cells.DESCENDANT_TISSUES, "Forms", tooltip="The tissues of its descendants")
 _CONFIDENCES = (0.99, 0.9, 0.7, 0.5)
 _LEVEL_HELP = "The mean in the mask, less the background and the light of neighbours"
 _SEARCH_HELP = (
@@ -75,7 +76,8 @@ class NucleusTable(QWidget):
         ]
         count = len(state.reporters)
         notes = [Column("note", "Note")] if rows["note"].any() else []
-        self.view.show_rows(listed, [*_FIRST, *levels[:count], *_MIDDLE, *levels[count:], *notes])
+        middle = [*_MIDDLE, *[_OF_EMBRYOS] * (_OF_EMBRYOS.key in rows)]
+        self.view.show_rows(listed, [*_FIRST, *levels[:count], *middle, *levels[count:], *notes])
         self.view.mark(state.selection.items, scroll=False)
         filtered = replace(state.filter, text="", sets={}) != Filter()
         self.filter_button.setText(f"{len(listed)} of {len(rows)}" if filtered else "Filter")

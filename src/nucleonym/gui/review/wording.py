@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from nucleonym.atlas.cells import DESCENDANT_TISSUES
 from nucleonym.errors import listed
 from nucleonym.gui.review.viewer import animals_title
 from nucleonym.measurement.features import intensities_of
@@ -88,7 +89,10 @@ def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
         return ""
     entry = rows.loc[item]
     standard = entry.standard_name if entry.standard_name != entry["name"] else ""
-    facts = [standard, entry.tissue if entry.tissue != "other" else "", entry.lineage]
+    tissue = entry.tissue if entry.tissue != "other" else ""
+    if formed := entry.get(DESCENDANT_TISSUES):
+        tissue = f"forms {listed(formed.split('; '), 3)}"
+    facts = [standard, tissue, entry.lineage]
     for channel in reporters:
         if entry[f"{channel}_on"] in (0, 1):
             facts.append(_call(now, int(item), channel))

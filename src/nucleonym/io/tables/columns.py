@@ -25,7 +25,7 @@ _MARKER_TITLES = ["x", "y", "z", "radius", "shape", "name", "comment"]
 _MARKER_COLUMNS = {"x": 0, "y": 1, "z": 2, "name": 5, "comment": 6}  # the radius is for display
 _RESULT_TITLE = re.compile(
     r"id|name|[zyx]|confidence|pinned|state|(alternative|probability)_\d+"
-    r"|standard_name|lineage|tissue"
+    r"|standard_name|lineage|tissue|descendant_tissues"
 )
 _IMAGE_COUNTER = "imagenumber"  # of CellProfiler
 _TIME_TITLES = ("t", "time", "timepoint", "timeindex", "frame", "positiont")

@@ -150,7 +150,8 @@ def _write_table(review: Review, path: Path, _: Options) -> None:
     from nucleonym.review.snapshot import NOTE
 
     annotation, table = review.annotation, review.annotation.table
-    titles = ["confidence", *cells.COLUMNS, *measurement.intensity_features(annotation.nuclei)]
+    facts = cells.cell_columns([], among=annotation.atlas.names)
+    titles = ["confidence", *facts, *measurement.intensity_features(annotation.nuclei)]
     added = {title: table[title].to_numpy() for title in titles + [NOTE] * bool(review.now.noted)}
     io.write_nuclei(annotation.nuclei, path, _original_table(review.source), added)
 

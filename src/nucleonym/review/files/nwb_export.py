@@ -20,6 +20,7 @@ _MEANINGS = {
     "standard_name": "The usual spelling of the cell's name.",
     "lineage": "The cell's lineage.",
     "tissue": "The cell's tissue.",
+    "descendant_tissues": "The tissues that the cell's descendants form.",
     "state": "How the name stood in the review.",
     "note": "The user's note.",
 }
