@@ -316,3 +316,35 @@ def test_two_worms_give_a_statement_and_no_p_value():
     assert set(comparison.cells["change"]) == {"too few worms"}
     assert comparison.cells["p_value"].isna().all()
     assert "too few worms to test" in wording.headline(comparison)
+
+
+def embryos(seed, later, spread=30):
+    """Ten and ten embryos, in which every level doubles in 20 minutes."""
+    cohort = Cohort(seed, 10, 10)
+    minutes = 100 + cohort.rng.uniform(0, spread, 20) + np.repeat([0, later], 10)
+    cohort.level *= 2 ** ((minutes - 100) / 20)
+    cohort.worms["minutes"] = minutes + cohort.rng.normal(0, 1.5, 20)
+    return cohort
+
+
+@pytest.mark.parametrize(("later", "spread"), [(22, 30), (25, 2)])
+def test_levels_that_follow_the_stage_are_no_finding(later, spread):
+    reason, caveats = withheld(embryos(0, later, spread))
+    assert reason == "stage"
+    assert "a difference of stage could explain" in caveats
+
+
+def test_cells_that_only_older_embryos_miss_or_have_are_no_finding():
+    cohort = embryos(0, 25, 2)
+    cohort.confidence[np.argsort(-CLEARANCE.to_numpy())[:5], 10:] = np.nan
+    cohort.in_view[400:, :10] = False
+    cohort.unnamed[100:110, 10:] += 1
+    rows = cohort.compared().cells
+    assert not rows["differs"].any()
+    assert set(rows["change"][rows["cell"].isin(CELLS[400:])]) == {"not at this stage"}
+
+
+def test_a_change_among_embryos_of_the_same_stages_is_found():
+    cohort = embryos(0, 8)
+    cohort.level[:15, 10:] = 0
+    assert cohort.found() == dict.fromkeys(range(15), "switched off")

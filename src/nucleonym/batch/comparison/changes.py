@@ -13,6 +13,7 @@ UNCLEAR, TOO_FEW, DOUBTFUL = "no clear change", "too few worms", "name too doubt
 OUT_OF_VIEW, SATURATED = "out of view", "saturated"
 DEPTH, EXPOSURE, BLUR, NOISE = "depth", "exposure", "blur", "noise"
 STRAY_LIGHT, FILE, DAY = "stray light", "file", "day"
+STAGE, OTHER_STAGE = "stage", "not at this stage"
 
 
 def first_that_holds(conditions: Mapping[str, ArrayLike], otherwise: ArrayLike) -> np.ndarray:

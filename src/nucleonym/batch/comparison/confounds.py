@@ -51,7 +51,8 @@ def _is_confounded_with_sittings(levels: pd.Series, design: Design) -> bool:
         return False
     worms = pd.DataFrame({"level": levels, "in_group": design.in_group, "block": design.blocks})
     sittings = worms.groupby([design.sittings, "in_group", "block"]).mean().reset_index()
-    by_sitting = replace(design, in_group=sittings["in_group"], blocks=sittings["block"])
+    in_group, blocks = sittings["in_group"], sittings["block"]
+    by_sitting = replace(design, in_group=in_group, blocks=blocks, minutes=None)
     return not clear_sign(sittings["level"], by_sitting, 1)
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from nucleonym.batch.comparison import changes
+
 FEWEST_WORMS = 3
 _RELABELLINGS = 2000
 _MOSTLY = 2 / 3
@@ -30,11 +32,18 @@ class Design:
     sitting_kind: str = "file"
     left_out: tuple[str, ...] = ()
     """The worms whose block has none of the other group."""
+    minutes: pd.Series | None = None
+    """The stage of each embryo; None for animals that have no stage."""
 
     @classmethod
     def of(cls, group: str, control: str, worms: pd.DataFrame) -> "Design":
-        """Lay out the comparison. `worms` has the columns group, day and file."""
-        worms = worms[worms["group"].isin([group, control])]
+        """Lay out the comparison. `worms` has the columns group, day, file and perhaps minutes."""
+        design = cls._in_blocks(group, control, worms[worms["group"].isin([group, control])])
+        minutes = worms.reindex(design.worms, columns=["minutes"])["minutes"].astype(float)
+        return replace(design, minutes=minutes if minutes.notna().any() else None)
+
+    @classmethod
+    def _in_blocks(cls, group: str, control: str, worms: pd.DataFrame) -> "Design":
         in_group = worms["group"] == group
 
         def mixed(*columns: str) -> tuple[pd.Series, pd.Series]:
@@ -99,7 +108,8 @@ class Design:
         """Return the `means` under the titles that they have in comparison.csv."""
         return dict(zip((title, f"control_{title}"), self.means(table), strict=True))
 
-    def is_out_of_view(self, missing: pd.DataFrame) -> pd.Series:
-        """Return whether each cell is in view in too few worms of a group that has enough."""
+    def unseen(self, missing: pd.DataFrame) -> dict[str, pd.Series]:
+        """Return, under its word, whether each cell is in too few worms of groups with enough."""
+        word = changes.OUT_OF_VIEW if self.minutes is None else changes.OTHER_STAGE
         is_enough = min(map(len, self.pair)) >= FEWEST_WORMS
-        return (np.minimum(*self.counts(missing)) < FEWEST_WORMS) & is_enough
+        return {word: (np.minimum(*self.counts(missing)) < FEWEST_WORMS) & is_enough}

@@ -7,6 +7,7 @@ from nucleonym.batch.comparison import changes, statistics
 from nucleonym.batch.comparison.design import FEWEST_WORMS, Design
 from nucleonym.batch.comparison.imaging import Imaging
 from nucleonym.batch.comparison.observations import Observations
+from nucleonym.batch.comparison.stages import could_follow_stage
 from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE, PRIOR_WORMS, Prior
 
 WHOLE = "whole body"
@@ -23,7 +24,8 @@ def compare_extra_nuclei(observed: Observations, design: Design, imaging: Imagin
 
     The levels are the mean numbers of unnamed nuclei, beside the cells that both groups show.
     """
-    in_view = observed.missing[design.worms].notna()
+    # An embryo shows other cells at each stage, but the same place.
+    in_view = observed.missing[design.worms].notna() | (design.minutes is not None)
     is_shared = np.minimum(*design.means(in_view)) >= _MOSTLY_IN_VIEW
     unnamed = observed.unnamed[design.worms].where(in_view)[is_shared]
     tenths = (observed.along[is_shared] * _STRETCHES).clip(0, _STRETCHES - 1).dropna().astype(int)
@@ -44,6 +46,7 @@ def compare_extra_nuclei(observed: Observations, design: Design, imaging: Imagin
     way = np.sign(pd.Series(contrasts.difference[0], counts.index[tested])).reindex(counts.index)
     found = {
         changes.TOO_FEW: ~tested,
+        changes.STAGE: is_clear & could_follow_stage(counts, design),
         # Either way: sharper images part more nuclei, and coarser ones split some.
         changes.BLUR: is_clear & bool(imaging.blur),
         changes.NOISE: is_clear & (way == imaging.noise),

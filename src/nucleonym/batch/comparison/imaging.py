@@ -7,6 +7,7 @@ import pandas as pd
 
 from nucleonym.batch.comparison.design import Design
 from nucleonym.batch.comparison.observations import Observations
+from nucleonym.batch.comparison.stages import could_follow_stage
 from nucleonym.batch.comparison.statistics import contrast
 
 # The least ratios between the groups that count as a difference in imaging.
@@ -68,7 +69,11 @@ def worm_wide(logs: pd.DataFrame) -> pd.Series:
 
 
 def clear_sign(logs: pd.Series, design: Design, least_ratio: float) -> int:
-    """Return 1 or -1 if the worms' log2 values are clearly higher or lower in the group, or 0."""
+    """Return 1 or -1 if the worms' log2 values are clearly higher or lower in the group, or 0.
+
+    A difference that could follow from the stages of embryos is not clear.
+    """
     result = contrast(logs.to_frame().T, design)
     is_clear = result.p_values(least=np.log2(least_ratio))[0] <= _SIGNIFICANT
+    is_clear &= not could_follow_stage(logs.to_frame().T, design).iloc[0]
     return int(np.sign(result.difference[0])) if is_clear else 0

@@ -11,6 +11,7 @@ from nucleonym.batch.comparison.confounds import possible_shifts
 from nucleonym.batch.comparison.design import FEWEST_WORMS, Design
 from nucleonym.batch.comparison.imaging import Imaging
 from nucleonym.batch.comparison.observations import Observations, Reporter
+from nucleonym.batch.comparison.stages import could_follow_stage
 from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE, Contrast, Prior
 from nucleonym.figures import is_sure
 
@@ -35,10 +36,11 @@ def compare_levels(
     reporter = Reporter(*(observed.sure(t)[design.worms] for t in observed.reporters[channel]))
     table = _described(reporter, design) | design.columns("share_missing", observed.missing)
     table = pd.DataFrame(table)
+    fewest = np.minimum(*design.counts(observed.missing))
     # Leaving out cells that are hardly ever on is blind to the groups, and so biases no test.
-    is_expressed = reporter.on.sum(axis=1) >= max(2, min(map(len, design.pair)) / 4)
+    is_expressed = reporter.on.sum(axis=1) >= np.maximum(2, fewest / 4)
     untested = {
-        changes.OUT_OF_VIEW: design.is_out_of_view(observed.missing),
+        **design.unseen(observed.missing),
         "mostly missing": np.maximum(*design.means(observed.missing)) >= 0.5,
         changes.TOO_FEW: np.minimum(*design.counts(reporter.level)) < FEWEST_WORMS,
         changes.DOUBTFUL: ~is_sure(np.minimum(*design.means(observed.confidence))),
@@ -113,7 +115,8 @@ class _Levels:
         lowest, highest = (self._if_imaging_went(way, prior) for way in (1, -1))
         way = np.sign(plain.difference)
         worst = Contrast(*np.where(way > 0, lowest, highest))
-        holds = np.sign(worst.difference) == way
+        follows_stage = could_follow_stage(logs, design).to_numpy()
+        holds = (np.sign(worst.difference) == way) & ~follows_stage
 
         def stands_out(p_values: np.ndarray) -> np.ndarray:
             return statistics.false_discovery_rates(p_values, nulls, share) <= FALSE_DISCOVERY_RATE
@@ -131,6 +134,7 @@ class _Levels:
         )
         seems_changed = stands_out(_p_values(at_first_sight)) | stands_out(nulls[0])
         cause = self._likeliest_cause(at_first_sight.difference, plain.difference)
+        cause = np.where(follows_stage, changes.STAGE, cause)
         change = changes.first_that_holds(
             {
                 changes.DOUBTFUL: is_clear & misnamed,

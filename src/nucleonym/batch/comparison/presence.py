@@ -7,6 +7,7 @@ from nucleonym.batch.comparison import changes, misnaming, statistics
 from nucleonym.batch.comparison.design import FEWEST_WORMS, Design
 from nucleonym.batch.comparison.imaging import Imaging, clear_sign
 from nucleonym.batch.comparison.observations import Observations
+from nucleonym.batch.comparison.stages import could_follow_stage
 from nucleonym.batch.comparison.statistics import FALSE_DISCOVERY_RATE, Prior
 
 _ERROR_SHARE = 0.5
@@ -47,6 +48,7 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
     blur = imaging.blur or _more_misses(absence[~seems_clear], design)
     # Imaging counts either way: a nucleus that the worse images lose passes its name to another.
     withheld = {
+        changes.STAGE: could_follow_stage(absence, design),
         changes.BLUR: is_fragile & bool(blur),
         changes.NOISE: is_fragile & bool(imaging.noise),
         changes.EXPOSURE: is_fragile & imaging.is_exposure_clear,
@@ -57,7 +59,7 @@ def compare_presence(observed: Observations, design: Design, imaging: Imaging) -
     table["fdr"] = rates(is_large & ~pd.concat(withheld, axis=1).any(axis=1))
     is_clear = table["fdr"] <= FALSE_DISCOVERY_RATE
     found = {
-        changes.OUT_OF_VIEW: design.is_out_of_view(missing),
+        **design.unseen(missing),
         **{cause: seems_clear & rows for cause, rows in withheld.items()},
         changes.DAY: is_clear & design.is_confounded,
         changes.LOST: is_clear & (gap > 0),

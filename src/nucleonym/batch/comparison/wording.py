@@ -8,7 +8,7 @@ import pandas as pd
 from nucleonym.batch.comparison import changes
 from nucleonym.batch.comparison.design import FEWEST_WORMS
 from nucleonym.batch.comparison.extra_nuclei import WHOLE
-from nucleonym.batch.comparison.findings import EXTRA_NUCLEI, LEVEL, Comparison
+from nucleonym.batch.comparison.findings import EXTRA_NUCLEI, LEVEL, PRESENCE, Comparison
 from nucleonym.errors import listed
 
 _MOST_NAMED = 20
@@ -37,6 +37,10 @@ WITHHELD = {
         "Image each group in several files, or both in the same ones.",
     ),
     changes.DAY: ("the day could explain the change", "Image both groups on each day."),
+    changes.STAGE: (
+        "a difference of stage could explain the change",
+        "Image embryos of the same stages in both groups.",
+    ),
     changes.SATURATED: ("the detector is saturated", "Lower the exposure."),
     changes.OUT_OF_VIEW: ("too few worms have them in view", "Image the same part of each worm."),
 }
@@ -66,7 +70,7 @@ def caveats(comparison: Comparison) -> list[str]:
     """Return what a reader of the headline must know: how the groups' images differ, and more."""
     if min(map(len, comparison.design.pair)) < FEWEST_WORMS:
         return []
-    parts = _of_design, _of_imaging, _of_withheld_rows, _of_reporters
+    parts = _of_design, _of_stages, _of_imaging, _of_withheld_rows, _of_reporters
     return [sentence for part in parts for sentence in part(comparison)]
 
 
@@ -75,7 +79,7 @@ def untested(comparison: Comparison) -> list[str]:
     rows, (own, controls) = comparison.cells, comparison.design.means(comparison.observed.presence)
     doubtful = rows[rows["change"] == changes.DOUBTFUL]
     expressed = doubtful[["share_on", "control_share_on"]].max(axis=1) >= 0.5
-    is_settled = rows["differs"] | rows["change"].isin(list(WITHHELD))
+    is_settled = rows["differs"] | rows["change"].isin([*WITHHELD, changes.OTHER_STAGE])
     rarer = own.index[controls - own >= _PERHAPS_LOST].difference(rows["cell"][is_settled])
     lists = {
         "Expressed, but named too doubtfully to be tested": doubtful["cell"][expressed].unique(),
@@ -105,6 +109,21 @@ def _of_design(comparison: Comparison) -> Iterator[str]:
             f"All of {' and all of '.join(in_one)} is in one file, so a change in every cell "
             "cannot be told from a brighter or dimmer file."
         )
+
+
+def _of_stages(comparison: Comparison) -> Iterator[str]:
+    design = comparison.design
+    if (minutes := design.minutes) is None:
+        return
+    own, controls = (
+        f"{minutes[each].min():.0f} to {minutes[each].max():.0f}" for each in design.pair
+    )
+    rows = comparison.cells[comparison.cells["measure"] == PRESENCE]
+    shared = int((rows["change"] != changes.OTHER_STAGE).sum())
+    yield (
+        f"The embryos of {design.group} are at {own} minutes, and those of {design.control} at "
+        f"{controls}. Enough of both have {_cells(shared)}, and only those were compared."
+    )
 
 
 def _of_imaging(comparison: Comparison) -> Iterator[str]:
@@ -151,4 +170,4 @@ def _of_reporters(comparison: Comparison) -> Iterator[str]:
 
 
 def _cells(count: int) -> str:
-    return f"{count} cell{'s' * (count > 1)}"
+    return f"{count} cell{'s' * (count != 1)}"

@@ -50,6 +50,17 @@ class Quality(BaseModel):
     channel: int | None = None
     """The one that was taken as the nuclear stain."""
     channel_name: str = ""
+    stage_cells: int | None = None
+    """The number of cells that an embryo has; None for an animal that has no stage."""
+    stage_minutes: float | None = None
+    """An embryo's age on the clock of its atlas."""
+
+    @property
+    def stage(self) -> str:
+        """The stage in words; "" for an animal that has none."""
+        if self.stage_minutes is None:
+            return ""
+        return f"{self.stage_cells} cells, {self.stage_minutes:.0f} minutes"
 
     @property
     def stain(self) -> str:

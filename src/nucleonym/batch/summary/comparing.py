@@ -29,9 +29,15 @@ def compare_groups(
         nothing = ["Nothing was compared: that needs the control and one more group."]
         return [], notes + (nothing if groups.names and not groups.blank else [])
     about = {
-        w.name: (groups.of.get(w.name), groups.days.get(w.name, ""), str(w.input)) for w in worms
+        w.name: (
+            groups.of.get(w.name),
+            groups.days.get(w.name, ""),
+            str(w.input),
+            w.quality and w.quality.stage_minutes,
+        )
+        for w in worms
     }
-    table = pd.DataFrame.from_dict(about, "index", columns=["group", "day", "file"])
+    table = pd.DataFrame.from_dict(about, "index", columns=["group", "day", "file", "minutes"])
     observed = observe(gathered, worms, example.atlas if example else Atlas.builtin())
     comparisons = [compare(observed, Design.of(group, groups.control, table)) for group in others]
     return comparisons, notes + list(_describe_channels(gathered, worms, members))

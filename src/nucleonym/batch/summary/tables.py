@@ -113,6 +113,8 @@ def _worms_table(worms: list[Worm], groups: Groups) -> pd.DataFrame:
 
     columns = ["worm", "status", *Quality.model_fields, "input", "scene", "note"]
     table = pd.DataFrame(map(row, worms), columns=columns, dtype=object)
+    if table["stage_minutes"].isna().all():
+        table = table.drop(columns=["stage_cells", "stage_minutes"])
     return table.assign(group=table["worm"].map(groups.of)) if groups.names else table
 
 

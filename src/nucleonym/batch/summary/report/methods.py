@@ -86,6 +86,12 @@ def _of_comparing(summary: Summary) -> Iterator[str]:
     if not summary.comparisons:
         return
     yield "Each animal was one replicate."
+    if any(each.design.minutes is not None for each in summary.comparisons):
+        yield (
+            "Each cell was compared among the embryos that had it. A difference was reported only "
+            "if it also held, in a regression on the fitted stage, over the stages that both "
+            "groups covered."
+        )
     if summary.gathered.reporters:
         yield (
             "Levels of names that were more likely right than wrong were corrected for depth, and "
