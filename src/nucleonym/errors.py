@@ -14,6 +14,8 @@ class PoorFitError(InputError):
 
     left_out: tuple[Any, ...] = ()
     """A `LeftOut` for each group of nuclei, if there were several."""
+    fitting_atlas: str = ""
+    """The name of another built-in atlas that surely fits, if there is one."""
 
 
 class UnfitExportError(InputError):

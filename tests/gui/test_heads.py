@@ -121,3 +121,18 @@ def test_either_dock_settles_left_and_right_with_one_click(make_napari_viewer, q
     qtbot.waitUntil(lambda: not controller.solver.busy, timeout=300_000)
     assert (review.annotation.mirrored, panel.sides.isHidden()) == (named.mirrored, True)
     viewer.layers.clear()
+
+
+def test_the_atlas_that_fits_is_offered_with_one_click(viewer_model, new_dock, finish):
+    dock, atlas = new_dock(), nn.Atlas.builtin()
+    layer = viewer_model.add_points(atlas.sample(np.random.default_rng(0)))
+    dock.atlas.choose_builtin("adult-head")
+    assert not dock.other_atlas_button.isVisibleTo(dock)
+    dock.button.click()
+    assert "Another atlas does fit" in finish(dock.jobs)
+    assert dock.other_atlas_button.isVisibleTo(dock)
+    dock.other_atlas_button.click()
+    assert finish(dock.jobs) == ""
+    assert dock.atlas.currentText() == "L1 larva"
+    assert review_of(viewer_model, layer).annotation.fitted
+    assert not dock.other_atlas_button.isVisibleTo(dock)

@@ -14,11 +14,11 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.bodies.selection import Body, Selection
 from nucleonym.naming.inputs.found import FoundNuclei
 from nucleonym.naming.inputs.given import GivenNuclei
+from nucleonym.naming.other_atlases import fitting_builtin, is_builtin
 from nucleonym.naming.pose.view import beyond_frame
 from nucleonym.naming.pose.windows import body_radius
 from nucleonym.naming.registered import in_file, left_out_in_file
-from nucleonym.naming.target import Target
-from nucleonym.naming.verdict.judgement import Refusal, check_nuclei, dismissal, judge, poor_fit
+from nucleonym.naming.verdict.judgement import Refusal, check_nuclei, judge, poor_fit
 from nucleonym.progress import Listener, Progress, ignore, portion, side_by_side
 from nucleonym.settings import Settings
 from nucleonym.slice_shifts import SliceShifts
@@ -28,7 +28,6 @@ Inputs = FoundNuclei | GivenNuclei
 
 _MOST_REASONS = 3
 _SEARCHING = 0.4  # the share of naming that finding the poses takes
-_WORTH_SUGGESTING = 3.0  # log odds: another atlas fits with a probability of 95%
 # Of the cells that nearly every specimen has, the share and the number that may well be lost.
 _CONSTANT, _MOST_MISSING, _FEW_MISSING = 0.9, 0.06, 15
 
@@ -43,7 +42,9 @@ def annotate_specimen(
     on_progress(Progress("Finding the body axes", inputs.shares[0]))
     verdict = judge(replace(inputs.target(rows), midline=specimen.midline))
     if isinstance(verdict, Refusal):
-        raise _refusal(verdict.finding, inputs)
+        # Atlases that are being tested refuse many specimens, and nobody reads why.
+        other = fitting_builtin(inputs.nuclei, atlas) if is_builtin(atlas) else ""
+        raise _refusal(verdict.finding, inputs, other)
     [result] = _named([Body(rows, verdict)], True, specimen, inputs, on_progress)
     return replace(in_file(result, shifts), given_midline=given_midline)
 
@@ -58,7 +59,7 @@ def annotate_animals(
     animals = selection.animals()
     parts = selection.left_out(animals)
     if not animals and len(parts) < 2:
-        raise _refusal(selection.finding(parts), inputs)
+        raise _refusal(selection.finding(parts), inputs, fitting_builtin(inputs.nuclei, atlas))
     left_out = [*parts, *inputs.left_out]
     places = [middle_of(inputs.nuclei.centres[animal.rows]) for animal in animals]
     numbers = _numbers(places + [o.centre for o in left_out if o.centre and o.kind == "unresolved"])
@@ -70,7 +71,8 @@ def annotate_animals(
     )
     if not animals:
         largest = sorted(listed, key=lambda part: -part.count)[:_MOST_REASONS]
-        raise _refusal(" ".join(map(str, largest)), inputs, listed)
+        other = fitting_builtin(inputs.nuclei, atlas)
+        raise _refusal(" ".join(map(str, largest)), inputs, other, listed)
     results = [
         in_file(r, shifts) for r in _named(animals, not numbers, specimen, inputs, on_progress)
     ]
@@ -157,17 +159,15 @@ def _numbers(places: list[Point]) -> dict[Point | None, int]:
     return {place: number for number, place in enumerate(ordered, 1)}
 
 
-def _refusal(finding: str, inputs: Inputs, left_out: tuple[LeftOut, ...] = ()) -> PoorFitError:
-    """Return the refusal. That of a built-in atlas points to any other that surely fits."""
-    others = [name for name in BUILTIN_ATLASES if Atlas.builtin(name).info != inputs.atlas.info]
-    unpinned = inputs.nuclei.replace(pinned=np.zeros(len(inputs.nuclei), bool))
-    for name in others if len(others) < len(BUILTIN_ATLASES) else ():
-        atlas = Atlas.builtin(name)
-        verdict = dismissal(unpinned.physical, atlas, alone=False) or judge(Target(unpinned, atlas))
-        if not isinstance(verdict, Refusal) and verdict.log_odds > _WORTH_SUGGESTING:
-            finding += f" Another atlas does fit: choose {BUILTIN_ATLASES[name]} (--atlas {name})."
+def _refusal(
+    finding: str, inputs: Inputs, fitting_atlas: str, left_out: tuple[LeftOut, ...] = ()
+) -> PoorFitError:
+    """Return the refusal, which points to any built-in atlas that does fit."""
+    if fitting_atlas:
+        title = BUILTIN_ATLASES[fitting_atlas]
+        finding += f" Another atlas does fit: choose {title} (--atlas {fitting_atlas})."
     error = poor_fit(" ".join((finding, *inputs.notes)))  # a flaw of the image may be the cause
-    error.left_out = left_out
+    error.left_out, error.fitting_atlas = left_out, fitting_atlas
     return error
 
 

@@ -10,6 +10,7 @@ from napari.layers import Image, Labels, Layer, Points
 from qtpy.QtWidgets import QPushButton
 from superqt.utils import qdebounced
 
+from nucleonym.atlas.info import BUILTIN_ATLASES
 from nucleonym.errors import InputError
 from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import ATLAS_KEY
@@ -70,12 +71,15 @@ class AnnotateDock(ScrollingDock):
         self.input.add_more_settings(self.settings)
         self.button = QPushButton(self.action)
         self.button.setStyleSheet(_MAIN_BUTTON)
+        self.other_atlas_button = QPushButton()
+        self.other_atlas_button.setStyleSheet(_MAIN_BUTTON)
+        self._offer_atlas("")
         self.animals = AnimalsPanel(viewer)
         self.jobs = JobPanel(self.button, self.animals)
         self.result = ResultView(viewer, self.truth, self.jobs)
 
-        parts = self.input, self.button, self.jobs, self.animals, self.result
-        self.lay_out(review_views.RecoveryBanner(viewer), *parts)
+        parts = self.input, self.button, self.jobs, self.other_atlas_button, self.animals
+        self.lay_out(review_views.RecoveryBanner(viewer), *parts, self.result)
 
         # Layers come and go in groups, and a review is known only once all of its are there.
         self._show_chosen_soon = qdebounced(self._show_chosen, timeout=0)
@@ -83,6 +87,8 @@ class AnnotateDock(ScrollingDock):
             event.connect(self._show_chosen_soon.throttle)
         review_views.ViewerReviews.of(viewer).changed.connect(self._show_chosen_soon.throttle)
         self.button.clicked.connect(self.run)
+        self.other_atlas_button.clicked.connect(self._run_with_offered_atlas)
+        self.atlas.changed.connect(lambda: self._offer_atlas(""))
         self.animals.editor.submitted.connect(self._run_along_midline)
         self.animals.chosen.connect(self._show_animal)
         self.animals.edited.connect(self.result.refresh_soon)
@@ -96,6 +102,16 @@ class AnnotateDock(ScrollingDock):
         with self.jobs.reporting():
             self.animals.editor.stop()
             self._start(self._job_as_entered())
+
+    def _offer_atlas(self, name: str) -> None:
+        """Show the button that runs again with this built-in atlas, or hide it for no name."""
+        self._offered_atlas = name
+        self.other_atlas_button.setText(f"Use the atlas {BUILTIN_ATLASES.get(name, '')}")
+        self.other_atlas_button.setVisible(bool(name))
+
+    def _run_with_offered_atlas(self) -> None:
+        self.atlas.choose_builtin(self._offered_atlas)
+        self.run()
 
     def _run_along_midline(self) -> None:
         """With the data, atlas and settings of the named animals, which a project may have set."""
@@ -208,6 +224,9 @@ class AnnotateDock(ScrollingDock):
             self.result.follow(self.animals.review, self.animals.layer)
 
     def _on_busy_changed(self, busy: bool) -> None:
+        job = self._job
+        refusal = job.scene.refusal if job and job.scene and job.layer is self._chosen() else None
+        self._offer_atlas(refusal.fitting_atlas if refusal and not busy else "")
         if not busy:
             self._job = None
             self._show_chosen()
@@ -215,6 +234,7 @@ class AnnotateDock(ScrollingDock):
     def _on_input_changed(self) -> None:
         if not self.jobs.busy:
             self.truth.layer = None
+            self._offer_atlas("")
             hint = f"Open {self.wanted}. Or try File > Open Sample > nucleonym."
             self.jobs.say(hint if self.input.layers.layer is None else "")
         self._show_chosen()

@@ -132,6 +132,9 @@ class AtlasChoice(NarrowComboBox):
         """The file of the chosen atlas, unless it is built in or has none."""
         return self._paths.get(self._chosen)
 
+    def choose_builtin(self, name: str) -> None:
+        self.setCurrentIndex(list(BUILTIN_ATLASES).index(name))
+
     def choose_file(self, path: Path) -> None:
         self.setCurrentIndex(self._add(path.name, partial(_load, path), path))
 
@@ -153,7 +156,7 @@ class AtlasChoice(NarrowComboBox):
 
     def _offer(self, layer: Layer) -> None:
         if BUILTIN_KEY in layer.metadata:
-            self.setCurrentIndex(list(BUILTIN_ATLASES).index(layer.metadata[BUILTIN_KEY]))
+            self.choose_builtin(layer.metadata[BUILTIN_KEY])
         atlas = layer.metadata.get(ATLAS_KEY)
         if atlas is None or atlas in self._offered:
             return
