@@ -219,6 +219,25 @@ class Settings(StageSettings):
         return nested
 
 
+class TraceSettings(StageSettings):
+    """Which channel of a recording to take the traces from."""
+
+    indicator: int | None = Field(
+        default=None,
+        ge=0,
+        description="The channel that shows activity, counted from 0. By default it is found from "
+        "the channels' names and contents. The channel with the nuclei is the even marker, unless "
+        "it is also this one.",
+        json_schema_extra={"metavar": "N"},
+    )
+
+
+class RecordingSettings(Settings):
+    """The settings of every stage of a recording."""
+
+    traces: TraceSettings = TraceSettings()
+
+
 def option_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
     """A model's fields, with those of each stage in that stage's place."""
     fields: dict[str, FieldInfo] = {}

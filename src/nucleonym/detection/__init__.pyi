@@ -2,6 +2,7 @@ from .colours import colour_channels as colour_channels
 from .colours import colours_note as colours_note
 from .colours import core_levels as core_levels
 from .colours import measure_colours as measure_colours
+from .detector import Detector as Detector
 from .evidence import Evidence as Evidence
 from .given_masks import nuclei_in_masks as nuclei_in_masks
 from .hypotheses import find_hypotheses as find_hypotheses
@@ -30,5 +31,6 @@ from .selection import thin as thin
 from .size import check_voxel_size as check_voxel_size
 from .stain_names import colour_options as colour_options
 from .stain_names import colours_by_name as colours_by_name
+from .stain_names import one_named as one_named
 from .stain_names import stain_by_name as stain_by_name
 from .tissue import Tissue as Tissue

@@ -48,6 +48,8 @@ class Evidence:
     """Physical radius of a typical nucleus."""
     apparent_radii: np.ndarray
     """(3,) of a typical nucleus in voxels, less what blur or shifted slices may explain."""
+    resampling: "Resampling"
+    """How the image was brought to the grid."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the image was taken."""
     network: Network = "larval"
@@ -118,6 +120,7 @@ class Resampling:
             self.voxel_size,
             radius,
             self.radii,
+            self,
             network=self.network,
         )
 

@@ -99,6 +99,14 @@ class Levels:
         """Return the reading in which bright nuclei have only this share of the contrast."""
         return replace(self, white=self.black + share * self.contrast, compressed=True)
 
+    def carried(self, old: "Levels", new: "Levels") -> "Levels":
+        """Return this reading for an image whose grey levels are `new` where they were `old`."""
+        black, white, floor = (
+            new.black + (level - old.black) * new.contrast / old.contrast
+            for level in (self.black, self.white, self.floor)
+        )
+        return replace(self, black=black, white=white, floor=floor, has_nan=new.has_nan)
+
     def scaled(self, clipped: np.ndarray) -> np.ndarray:
         """With black at 0 and white at 1."""
         return (clipped - self.black) / self.contrast
@@ -122,8 +130,19 @@ def candidate_levels(stack: np.ndarray, region: Region | None = None) -> list[Le
     lowest, middle, highest = _quantiles(sample[sample > sample[0]], 1 - _WHITE, 0.5, _WHITE)
     if middle - lowest > 1.5 * (highest - middle):
         candidates += [replace(c, inverted=True) for c in _upright_levels(-sample[::-1], -corners)]
-    has_nan = stack.dtype.kind == "f" and not np.isfinite([stack.min(), stack.max()]).all()
+    has_nan = _has_nan(stack)
     return [replace(levels, has_nan=has_nan) for levels in candidates]
+
+
+def plain_levels(stack: np.ndarray, inverted: bool) -> Levels:
+    """Return the reading in which the nuclei are the brightest things, or else the darkest."""
+    sample = symmetric_sample(stack) * (-1 if inverted else 1)
+    levels = Levels.of(np.sort(sample[np.isfinite(sample)]))
+    return replace(levels, inverted=inverted, has_nan=_has_nan(stack))
+
+
+def _has_nan(stack: np.ndarray) -> bool:
+    return stack.dtype.kind == "f" and not np.isfinite([stack.min(), stack.max()]).all()
 
 
 def _upright_levels(sample: np.ndarray, corners: np.ndarray) -> list[Levels]:

@@ -27,9 +27,9 @@ def stain_by_name(names: Sequence[str]) -> int | None:
     """
     colours = _named_colours(names)
     if not all(colours):
-        return _one_named(names, _SIGNS)
+        return one_named(names, _SIGNS)
     others = [name * (number not in chain(*colours)) for number, name in enumerate(names)]
-    return _one_named(others, (_MARKER, *_SIGNS))
+    return one_named(others, (_MARKER, *_SIGNS))
 
 
 def colours_by_name(names: Sequence[str]) -> tuple[int, ...] | None:
@@ -53,7 +53,8 @@ def _named_colours(names: Sequence[str]) -> list[list[int]]:
     return [_all_named(names, sign) or own for sign, own in zip(_PROTEINS, by_word, strict=True)]
 
 
-def _one_named(names: Sequence[str], signs: Sequence[str]) -> int | None:
+def one_named(names: Sequence[str], signs: Sequence[str]) -> int | None:
+    """Return the one name that has the first of these patterns that any has; else None."""
     for sign in signs:
         if named := _all_named(names, sign):
             return named[0] if len(named) == 1 else None

@@ -9,3 +9,4 @@ from .intensities import Intensities as Intensities
 from .notes import channel_notes as channel_notes
 from .photometry import Photometer as Photometer
 from .photometry import measure_intensities as measure_intensities
+from .photometry import measure_levels as measure_levels

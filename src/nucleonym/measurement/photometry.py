@@ -131,6 +131,24 @@ def measure_intensities(
     ]
 
 
+def measure_levels(
+    nuclei: Nuclei, masks: Masks, channels: Sequence[np.ndarray], known: Sequence[Channel]
+) -> np.ndarray:
+    """Return the (channels, n) levels of nuclei that all have masks, and decide nothing anew.
+
+    Each channel keeps its `known` shift and compartment, and no bleed-through or granules are taken
+    off. So the levels in one image compare with those in the next.
+    """
+    probes, levels = place_probes(nuclei, masks), []
+    for image, channel in zip(channels, known, strict=True):
+        readings = read(signal_of(image), probes, channel.shift)
+        if channel.compartment == "cytoplasm":
+            levels.append(cytoplasmic_light(readings, probes).level)
+        else:
+            levels.append(nuclear_light(readings, probes, is_stain=True).level)
+    return np.array(levels)
+
+
 def _reporter(
     signal: Signal, raw: Readings, probes: Probes, stain: _Stain | None, shift: Shift | None
 ) -> Measurement:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from nucleonym.recordings.traces import relative_change
 from nucleonym.recordings.tracks import NO_TRACK, Tracks
 from nucleonym.recordings.volumes import Volumes
 from nucleonym.settings import Settings
@@ -81,7 +82,11 @@ class Recording:
     @cached_property
     def activity(self) -> np.ndarray:
         """(K, T) the relative change of the indicator; NaN in gaps, and without an indicator."""
-        return np.full((len(self.tracks), len(self.volumes)), np.nan)
+        if not self.indicator:
+            return np.full((len(self.tracks), len(self.volumes)), np.nan)
+        levels = self.volumes.nuclei.features
+        marker = self.by_track(levels[self.marker]) if self.marker else None
+        return relative_change(self.by_track(levels[self.indicator]), marker, self.volumes.times)
 
     @cached_property
     def confidence(self) -> np.ndarray:

@@ -1,0 +1,60 @@
+"""Finding nuclei in many images that are alike, by what was judged from one of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nucleonym.detection.evidence import Resampling
+from nucleonym.detection.hypotheses import find_hypotheses
+from nucleonym.detection.levels import Levels, plain_levels
+from nucleonym.detection.masks import outline
+from nucleonym.detection.selection import thin
+from nucleonym.detection.tissue import Tissue
+from nucleonym.masks import Masks
+from nucleonym.nuclei import Nuclei
+from nucleonym.settings import DetectionSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """The size of the nuclei, the reading of grey levels and the network that suit an image."""
+
+    resampling: Resampling
+    usual: Levels
+    """The `plain_levels` of that image. The reading follows them in a brighter or dimmer one."""
+    notes: tuple[str, ...]
+    """What a user should know about how that image was taken."""
+
+    @classmethod
+    def of(
+        cls, image: np.ndarray, voxel_size: np.ndarray | None, settings: DetectionSettings
+    ) -> Detector:
+        """Judge a (z, y, x) image as a search of it alone would."""
+        evidence = Tissue.search(image, voxel_size, settings).parts[0][1]
+        resampling = replace(
+            evidence.resampling,
+            voxel_size=evidence.voxel_size,
+            region=None,
+            network=evidence.network,
+        )
+        return cls(resampling, plain_levels(image, resampling.levels.inverted), evidence.notes)
+
+    @property
+    def radii(self) -> np.ndarray:
+        """(3,) the reach of a typical nucleus along each axis, in voxels."""
+        return self.resampling.radii
+
+    def find(self, image: np.ndarray) -> tuple[Masks, Nuclei]:
+        """Return the masks of the likely nuclei in a (z, y, x) image, and those, numbered from 1.
+
+        Raises:
+            InputError: the image is blank, or shows no nuclei.
+        """
+        own = plain_levels(image, self.usual.inverted)
+        levels = self.resampling.levels.carried(self.usual, own)
+        evidence = replace(self.resampling, levels=levels).evidence(image)
+        hypotheses = find_hypotheses(evidence)
+        chosen = hypotheses.take(thin(hypotheses))
+        return outline(evidence, chosen.replace(ids=np.arange(1, len(chosen) + 1)))
