@@ -73,7 +73,8 @@ def annotate(
     readings = [settings.reading]
     if not isinstance(source, Specimen):
         source = io.file_set(source, separate=settings.reading.separate or settings.reading.labels)
-        numbers = io.stack_scenes(source.path, settings.reading.scene)
+        timed = settings.reading.time is not None
+        numbers = io.stack_scenes(source.path, settings.reading.scene, timed=timed)
         readings = [settings.reading.model_copy(update={"scene": scene}) for scene in numbers]
     results: list[Annotation] = []
     refusals: dict[int | None, InputError] = {}

@@ -54,6 +54,12 @@ class ReadingSettings(StageSettings):
         description="Take only this image from files that hold several, counted from 0.",
         json_schema_extra={"metavar": "N"},
     )
+    time: float | None = Field(
+        default=None,
+        description="Take only this time point of a recording: a value of a table's time column, "
+        "or else counted from 0.",
+        json_schema_extra={"metavar": "T"},
+    )
     columns: str = Field(
         default="",
         description="Which columns of a table hold what, if their titles are not recognised: "

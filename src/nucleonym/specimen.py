@@ -48,6 +48,8 @@ class Source:
     """Whether the file states that it was scanned downward, toward a lower z of the stage."""
     parts: tuple[Part, ...] = ()
     """Each of its files, if it has several. `path` is then the first."""
+    time: float | None = None
+    """Which time point, if the file is a recording: a table's own value, or else counted from 0."""
 
     def replace(self, **fields: Any) -> Source:
         """A copy with other fields."""
@@ -133,6 +135,11 @@ class Specimen:
 def animal_name(stem: str, animal: int | None) -> str:
     """Return the stem of one animal's files: field.animal2, or `stem` for one without a number."""
     return stem if animal is None else f"{stem}.animal{animal}"
+
+
+def time_text(time: float) -> str:
+    """Return a time as users write it: 12 for 12.0, and 0.25 for a quarter."""
+    return np.format_float_positional(float(time), trim="-")
 
 
 def checked_channel(number: int, count: int) -> int:

@@ -152,7 +152,7 @@ def test_a_table_without_a_header_is_exported_with_one(tmp_path):
 def test_several_time_points_are_a_recording_and_one_is_a_specimen(tmp_path, title):
     first = f"{title},name,z,y,x\n7,ADAL,1.5,2,3\n7,K',4,-5,1216\n"
     assert nn.read_nuclei(written(tmp_path / "one.csv", first)).centres.tolist() == CENTRES
-    with pytest.raises(InputError, match=r"is a recording.* 2 time points.*Save the rows of one"):
+    with pytest.raises(InputError, match=r"is a recording.* 2 time points.*--time.*track"):
         nn.annotate(written(tmp_path / "two.csv", first + "8,ADAL,1.5,2,3\n"))
 
 

@@ -35,6 +35,8 @@ from .recognition import exported_nwb_title as exported_nwb_title
 from .recognition import is_nwb_with_nuclei as is_nwb_with_nuclei
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
+from .series.opening import open_series as open_series
+from .series.time_series import TimeSeries as TimeSeries
 from .specimen import read_source as read_source
 from .specimen import read_specimen as read_specimen
 from .stack import ImageMetadata as ImageMetadata

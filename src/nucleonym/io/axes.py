@@ -7,6 +7,7 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.guards import check_image_size, shape_text
+from nucleonym.io.time_points import RECORDING_ADVICE
 from nucleonym.specimen import checked_channel
 
 Axes = str | Sequence[str] | None
@@ -23,12 +24,31 @@ class NotAStackError(InputError):
     """The image is sound, but it is 2D, a time series or otherwise not one 3D stack."""
 
 
-def resolve_axes(shape: Sequence[int], axes: Axes = None) -> str:
-    """A letter of "TCZYX" for each axis of one 3D stack, or an InputError if it is not one.
+class RecordingError(NotAStackError):
+    """The input has several time points, and one was needed."""
+
+
+def resolve_axes(shape: Sequence[int], axes: Axes = None, *, timed: bool = False) -> str:
+    """Return a letter of "TCZYX" for each axis of one 3D stack, or of a recording if `timed`.
 
     `axes` holds letters or words; any other label counts as unknown. Unknown axes are z, y, x in
-    order, except that of four the shortest holds the channels. Spare axes of length 1 are "T".
+    order. Of those to spare, the first is a recording's time, and the shortest holds the channels.
+    Spare axes of length 1 are "T".
     """
+    letters = _letters(shape, axes, timed)
+    if not timed and time_axis(shape, letters) is not None:
+        raise RecordingError(
+            f"The image is a time series ({_described(shape, letters)}). {RECORDING_ADVICE}"
+        )
+    return letters
+
+
+def time_axis(shape: Sequence[int], letters: Sequence[str]) -> int | None:
+    """Return the axis along which an image has several time points, if it has one."""
+    return next((axis for axis, n in enumerate(shape) if letters[axis] == "T" and n > 1), None)
+
+
+def _letters(shape: Sequence[int], axes: Axes, timed: bool) -> str:
     labels = [""] * len(shape) if axes is None else list(axes)
     if len(labels) != len(shape):
         raise InputError(f"The axes {axes!r} do not fit an image of {shape_text(shape)}.")
@@ -38,33 +58,39 @@ def resolve_axes(shape: Sequence[int], axes: Axes = None) -> str:
     ]
     if 0 in shape:
         raise InputError(f"The image is empty ({shape_text(shape)}).")
-    if any(letter == "T" and length > 1 for letter, length in zip(letters, shape, strict=True)):
-        raise NotAStackError(
-            f"The image is a time series ({_described(shape, letters)}), and one 3D stack is "
-            "needed. Save one time point or, if the frames are really slices, say so in Fiji "
-            "under Image > Properties."
-        )
     unknown = [axis for axis, letter in enumerate(letters) if letter == "?"]
     wanted = [letter for letter in "ZYX" if letter not in letters]
-    if len(unknown) == len(wanted) + 1 and "C" not in letters:
-        shortest = min(unknown, key=lambda axis: shape[axis])
-        if shape[shortest] <= _MAX_UNLABELLED_CHANNELS:
-            letters[shortest] = "C"
-            unknown.remove(shortest)
+    has_time = time_axis(shape, letters) is not None
+    if (spare := len(unknown) - len(wanted)) > 0 and not has_time:
+        may_be_channels = spare == 1 and _channel_axis(shape, letters, unknown) is not None
+        if timed or not may_be_channels:
+            letters[unknown.pop(0)] = "T"
+    if len(unknown) > len(wanted) and (axis := _channel_axis(shape, letters, unknown)) is not None:
+        letters[axis] = "C"
+        unknown.remove(axis)
     if len(unknown) < len(wanted):
-        hint = " If the channels are really slices, say so in Fiji under Image > Properties."
+        kind = "a time series in 2D" if has_time else "2D"
+        mistaken = {"CYX": "channels", "TYX": "frames", "TCYX": "frames"}.get("".join(letters))
+        hint = f" If the {mistaken} are really slices, say so in Fiji under Image > Properties."
         raise NotAStackError(
-            f"The image is 2D ({_described(shape, letters)}), and a 3D stack of several slices is "
-            f"needed.{hint if letters == list('CYX') else ''}"
+            f"The image is {kind} ({_described(shape, letters)}), and a 3D stack of several "
+            f"slices is needed.{hint if mistaken and shape[0] > 1 else ''}"
         )
-    if len(unknown) > len(wanted) or any(letters.count(letter) > 1 for letter in "CZYX"):
+    long = [letter for letter, length in zip(letters, shape, strict=True) if length > 1]
+    if len(unknown) > len(wanted) or any(long.count(letter) > 1 for letter in "TCZYX"):
         raise NotAStackError(
-            f"The image has too many axes ({shape_text(shape)}), as a time series does. "
-            "One 3D stack is needed, with or without channels."
+            f"The image has too many axes ({shape_text(shape)}). A 3D stack is needed, or a time "
+            "series of them, with or without channels."
         )
     for axis, letter in zip(unknown, wanted, strict=True):
         letters[axis] = letter
     return "".join(letters)
+
+
+def _channel_axis(shape: Sequence[int], letters: list[str], unknown: list[int]) -> int | None:
+    """Return the unknown axis that is short enough to hold the channels, if they lack one."""
+    shortest = min(unknown, key=lambda axis: shape[axis])
+    return shortest if "C" not in letters and shape[shortest] <= _MAX_UNLABELLED_CHANNELS else None
 
 
 def to_volume(data: Any, axes: Axes = None, channel: int | None = None) -> np.ndarray:
@@ -73,7 +99,7 @@ def to_volume(data: Any, axes: Axes = None, channel: int | None = None) -> np.nd
     A pyramid gives its full resolution, and a lazy array loads only that channel. Axes are
     settled by `resolve_axes`.
     """
-    array = _full_resolution(data)
+    array = full_resolution(data)
     letters = resolve_axes(array.shape, axes)
     count = array.shape[letters.index("C")] if "C" in letters else 1
     channel = checked_channel(channel or 0, count)
@@ -84,7 +110,8 @@ def to_volume(data: Any, axes: Axes = None, channel: int | None = None) -> np.nd
     return as_numbers(volume)
 
 
-def _full_resolution(data: Any) -> Any:
+def full_resolution(data: Any) -> Any:
+    """Return an array, which may be lazy, or else the largest level of a pyramid."""
     # numpy would turn napari's pyramids into their lowest resolution without a word.
     if isinstance(data, Sequence) and len(data) and all(hasattr(level, "shape") for level in data):
         shapes = [tuple(level.shape) for level in data]

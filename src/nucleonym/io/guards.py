@@ -14,9 +14,12 @@ from nucleonym.files import PathLike
 
 MAX_IMAGE_BYTES = 8 * 10**9
 MAX_PLANES = 100_000
+MAX_RECORDING_PLANES = 2_000_000
 MAX_TABLE_BYTES = 50 * 10**6
 MAX_ROWS = 200_000
 MAX_CELLS = 10_000_000
+RECORDING_ALLOWANCE = 10
+"""How many times the limits of a table a recording's may reach."""
 
 
 class FileError(InputError):
@@ -75,10 +78,10 @@ def check_image_size(shape: Sequence[int], dtype: DTypeLike) -> None:
         )
 
 
-def check_table_bytes(size: int) -> None:
-    if size > MAX_TABLE_BYTES:
+def check_table_bytes(size: int, allowance: int = 1) -> None:
+    if size > (limit := MAX_TABLE_BYTES * allowance):
         raise InputError(
-            f"The table takes {size / 1e6:,.0f} MB, and the limit is {MAX_TABLE_BYTES / 1e6:g} MB."
+            f"The table takes {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:g} MB."
         )
 
 

@@ -12,6 +12,7 @@ from nucleonym.files import PathLike
 from nucleonym.io.images.formats import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES
 from nucleonym.io.images.reading import image_files
 from nucleonym.io.recognition import holds_centres, is_stack_folder
+from nucleonym.io.tables import acetree
 from nucleonym.io.tables.reading import TABLE_SUFFIXES
 from nucleonym.io.text import folded, natural_order
 from nucleonym.io.vaa3d.link import linked_files
@@ -23,7 +24,6 @@ _HIDDEN = (".", "~$", "$RECYCLE.BIN", "SYSTEM VOLUME INFORMATION")  # ~$ marks E
 _SET_SUFFIXES = (".ome", ".nd")  # Such a file stands for its set.
 _THUMBNAIL = re.compile(r"_[wst]\d.*_thumb.*\.tif$", re.IGNORECASE)  # as MetaMorph names them
 _INNER_SUFFIXES = re.compile(r"(\.ome|\.ano|\.companion|\.nii)+$", re.IGNORECASE)
-_ACETREE_TABLE = re.compile(r"CD(.+)\.csv")
 MASKS_ENDING = r"(^|[._ -])(labels?|masks?|seg)"
 """The pattern with which the stem of a file of masks ends."""
 
@@ -105,9 +105,7 @@ def input_files(path: Path) -> list[Path]:
     with suppress(InputError):  # damage is reported when the input is read
         if path.suffix.lower() == ".ano":
             return [path, *filter(Path.is_file, linked_files(path))]
-    if acetree := _ACETREE_TABLE.fullmatch(path.name):  # Its companion is no specimen.
-        return [path, *filter(Path.is_file, [path.with_name(f"{acetree[1]}AuxInfo.csv")])]
-    return image_files(path)
+    return image_files(path) + acetree.companion_files(path)
 
 
 def input_stem(path: Path) -> str:

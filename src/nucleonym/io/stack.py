@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nucleonym import detection
-from nucleonym.io.axes import NotAStackError, as_numbers, resolve_axes, to_volume
+from nucleonym.io.axes import NotAStackError, as_numbers, resolve_axes, time_axis, to_volume
 from nucleonym.io.guards import check_image_size
+from nucleonym.io.time_points import TimePoint
 from nucleonym.io.units import calibration
 from nucleonym.specimen import MICRONS
 
@@ -44,17 +45,22 @@ class Stack:
 
 @dataclass(frozen=True, eq=False)
 class ImageMetadata:
-    """What a file says of one 3D image. The fields that `Stack` also has mean the same."""
+    """What a file says of a 3D image or a recording. Fields that `Stack` has mean the same."""
 
     shape: tuple[int, ...]
     axes: str
     """A letter of "TCZYX" for each entry of `shape`."""
+    dtype: np.dtype
+    labels: tuple[str, ...]
+    """What the file calls each axis, which may leave open whether one is time or channels."""
     voxel_size: np.ndarray | None = None
     unit: str = ""
     channel_names: tuple[str, ...] = ()
     pixel_size: float | None = None
     z_reversed: bool = False
     notes: tuple[str, ...] = ()
+    interval: float | None = None
+    """The seconds from one time point to the next, if the file states them."""
 
     @classmethod
     def checked(
@@ -65,17 +71,45 @@ class ImageMetadata:
         steps: Sequence[float | None] = (None, None, None),
         units: Sequence[str] = (MICRONS,) * 3,
         channel_names: Sequence[str] = (),
+        interval: float | None = None,
     ) -> ImageMetadata:
-        """From what a file states, if that is one 3D stack within the size limit."""
-        letters = resolve_axes(shape, axes)
-        check_image_size(shape, dtype)
+        """Return what a file states, if that is a 3D stack or a time series of them."""
+        letters = resolve_axes(shape, axes, timed=True)
         size, unit = calibration(steps, units)
-        pixel_size = float(size[2]) if unit and size[2] > 0 else None
-        names = tuple(map(str, channel_names))
-        z_reversed = bool((steps[0] or 0) < 0)
-        if np.isnan(size).any():
-            return cls(tuple(shape), letters, None, "", names, pixel_size, z_reversed)
-        return cls(tuple(shape), letters, size, unit, names, pixel_size, z_reversed)
+        is_known = not np.isnan(size).any()
+        return cls(
+            tuple(shape),
+            letters,
+            np.dtype(dtype),
+            tuple(axes),
+            size if is_known else None,
+            unit if is_known else "",
+            tuple(map(str, channel_names)),
+            pixel_size=float(size[2]) if unit and size[2] > 0 else None,
+            z_reversed=bool((steps[0] or 0) < 0),
+            interval=interval,
+        )
+
+    def taken_as(self, *, timed: bool) -> ImageMetadata:
+        """Return it as a recording if `timed`, or else as one stack, within the size limit."""
+        taken = replace(self, axes=resolve_axes(self.shape, self.labels, timed=timed))
+        check_image_size([n for n in taken.shape_at_one_time if n > 1], self.dtype)
+        return taken
+
+    @property
+    def time_count(self) -> int:
+        """The number of time points."""
+        axis = time_axis(self.shape, self.axes)
+        return 1 if axis is None else self.shape[axis]
+
+    @property
+    def shape_at_one_time(self) -> tuple[int, ...]:
+        """`shape`, with a length of 1 along time."""
+        return tuple(1 if a == "T" else n for a, n in zip(self.axes, self.shape, strict=True))
+
+    def time_point(self, number: int) -> TimePoint:
+        """Return where a time point, counted from 0, lies in the stored image."""
+        return TimePoint(self.shape, time_axis(self.shape, self.axes), number)
 
     @property
     def volume_shape(self) -> tuple[int, ...]:
@@ -88,9 +122,9 @@ class ImageMetadata:
         return replace(self, notes=(*self.notes, *notes))
 
     def stack(self, voxels: np.ndarray) -> Stack:
-        """The stack of these voxels, which lie in the order of `axes`."""
+        """Return the stack of the voxels of one time point, which lie in the order of `axes`."""
         order = sorted(range(len(self.axes)), key=lambda axis: "TCZYX".index(self.axes[axis]))
-        arranged = voxels.reshape(self.shape).transpose(order)
+        arranged = voxels.reshape(self.shape_at_one_time).transpose(order)
         channels = as_numbers(arranged.reshape(-1, *arranged.shape[-3:]))
         count = len(channels)
         stated = self.channel_names if len(self.channel_names) == count else [""] * count

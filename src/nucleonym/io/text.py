@@ -14,13 +14,15 @@ from nucleonym.io.guards import check_table_bytes
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def read_text(file: Path) -> str:
-    """The text of a file that is no larger than a table may be."""
-    check_table_bytes(file.stat().st_size)
+def read_text(file: Path, allowance: int = 1) -> str:
+    """Return the text of a file that is at most `allowance` times as large as a table may be."""
+    check_table_bytes(file.stat().st_size, allowance)
     return decode(file.read_bytes())
 
 
 def decode(content: bytes) -> str:
+    if content.isascii() and b"\0" not in content:  # UTF-16 has zeros
+        return content.decode()
     # Its own best guess takes a short table with a µ for Chinese, or UTF-8 for Windows-1252.
     valid = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     if not valid:

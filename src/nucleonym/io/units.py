@@ -1,5 +1,6 @@
-"""Units of length, and voxel sizes in them."""
+"""Units of length and of time, and voxel sizes in them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,21 @@ _MICRONS_PER_UNIT = {
     **dict.fromkeys(["m", "meter"], 1e6),
     "inch": 25_400.0,
 }
+_SECONDS_PER_UNIT = {
+    **dict.fromkeys(["ms", "msec", "millisecond", "milliseconds"], 1e-3),
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["min", "mins", "minute", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hr", "hour", "hours"], 3600.0),
+}
+
+
+def seconds(amount: float | str | None, unit: str = "s") -> float | None:
+    """Return a duration in seconds; None unless it is positive and in a known unit of time."""
+    try:
+        duration = float(amount or 0) * _SECONDS_PER_UNIT[unit.strip().lower()]
+    except (KeyError, ValueError):
+        return None
+    return duration if 0 < duration < math.inf else None
 
 
 def microns_per(unit: str) -> float | None:

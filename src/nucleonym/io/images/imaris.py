@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 import h5py
@@ -11,6 +12,8 @@ import numpy as np
 
 from nucleonym.errors import InputError
 from nucleonym.io.stack import ImageMetadata
+from nucleonym.io.time_points import TimePoint
+from nucleonym.io.units import seconds
 
 _UNNAMED = "(name not specified)"
 
@@ -43,10 +46,12 @@ class ImarisImages:
             steps if unit else [None] * 3,
             [unit] * 3,
             ["" if name == _UNNAMED else name for name in names],
+            self._interval(scene, len(times)),
         )
 
-    def voxels(self, scene: int) -> np.ndarray:
-        arrays, shape = [channel["Data"] for channel in self._channels(scene)], self._shape(scene)
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
+        arrays = [channel["Data"] for channel in self._channels(scene, time.number)]
+        shape = self._shape(scene)
         voxels = np.empty((len(arrays), *shape), np.result_type(*(a.dtype for a in arrays)))
         for array, volume in zip(arrays, voxels, strict=True):
             if any(np.less(array.shape, shape)) or not array.id.get_storage_size():
@@ -57,8 +62,16 @@ class ImarisImages:
     def _level(self, scene: int) -> h5py.Group:
         return self._sets[scene]["ResolutionLevel 0"]
 
-    def _channels(self, scene: int) -> list[h5py.Group]:
-        return _numbered(self._level(scene)["TimePoint 0"], "Channel ")
+    def _channels(self, scene: int, time: int = 0) -> list[h5py.Group]:
+        return _numbered(self._level(scene)[f"TimePoint {time}"], "Channel ")
+
+    def _interval(self, scene: int, count: int) -> float | None:
+        """Return the mean number of seconds between time points, from their dates."""
+        dates = self._about(scene, "TimeInfo")
+        with suppress(KeyError, ValueError):
+            first, last = (datetime.fromisoformat(dates[f"TimePoint{n}"]) for n in (1, count))
+            return seconds((last - first).total_seconds() / max(count - 1, 1))
+        return None
 
     def _shape(self, scene: int) -> tuple[int, ...]:
         own, image = _texts(self._channels(scene)[0]), self._about(scene, "Image")

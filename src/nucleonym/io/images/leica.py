@@ -9,8 +9,11 @@ import liffile
 import numpy as np
 
 from nucleonym.io.stack import ImageMetadata, check_stated_axes
+from nucleonym.io.time_points import TimePoint
+from nucleonym.io.units import seconds
 
 _DIMENSION_IDS = "321"  # of z, y and x
+_TIME_ID = "4"
 _WAVELENGTHS = {"λ": "C", "Λ": "C"}
 
 
@@ -28,11 +31,13 @@ class LeicaImages:
         xml = image.xml_element.findall("Data/*")[0]
         steps, units = zip(*(_step(xml, id_) for id_ in _DIMENSION_IDS), strict=True)
         names = channel_names(xml)
-        return ImageMetadata.checked(image.shape, axes, image.dtype, steps, units, names)
+        interval = seconds(*_step(xml, _TIME_ID))
+        return ImageMetadata.checked(image.shape, axes, image.dtype, steps, units, names, interval)
 
-    def voxels(self, scene: int) -> np.ndarray:
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
         # Unlike the image's own asarray, this also reads a recording with room to spare.
-        return self._images[scene].frames.asarray()
+        frames = self._images[scene].frames
+        return (frames if time.axis is None else frames(T=time.number)).asarray()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,22 +58,23 @@ class NdFile:
         """Return what the names of a position's files have in common. Positions count from 0."""
         return self.path.stem + self._stage_tag(position)
 
-    def stack(self, wavelength: int, position: int) -> Path:
-        """Return the file of the first time point, or where it would be. Both count from 0."""
+    def stack(self, wavelength: int, position: int, time: int = 0) -> Path:
+        """Return the file of one stack, or where it would be. All three count from 0."""
         number = f"_w{wavelength + 1}"
         tags = [number + self.wavelengths[wavelength].name, number]
         tags = tags if self._is_on("WaveInFileName", True) else tags[::-1]
         if len(self.wavelengths) == 1:
             tags = [*tags, ""] if self._is_on("DoWave") else [""]
-        ending = self._stage_tag(position) + "_t1" * self._is_on("DoTimelapse")
+        ending = self._stage_tag(position) + f"_t{time + 1}" * self._is_on("DoTimelapse")
         stems = [self.path.stem + tag + ending for tag in tags]
         absent = self.path.with_name(re.sub(r"[/\\]", "-", stems[0]) + ".TIF")
         return next(filter(None, (self._beside.get(_plain(stem)) for stem in stems)), absent)
 
     def files(self) -> list[Path]:
-        """Return the files that are there, but none for a time series, which is not read."""
+        """Return the files that are there."""
         waves, positions = range(len(self.wavelengths)), range(len(self.positions))
-        stacks = (self.stack(w, s) for s in positions for w in waves if self.time_points == 1)
+        times = range(min(self.time_points, len(self._beside)))
+        stacks = (self.stack(w, s, t) for t in times for s in positions for w in waves)
         return list(filter(Path.is_file, stacks))
 
     def _stage_tag(self, position: int) -> str:
@@ -93,9 +95,16 @@ def z_step_beside(stack: Path) -> float | None:
     ends = [match.start() for match in re.finditer(r"_[wst]\d|$", stack.stem)]
     for path in (stack.with_name(stack.stem[:end] + ".nd") for end in ends):
         with suppress(InputError, OSError):
-            if path.is_file() and stack in (described := NdFile(path)).files():
-                return described.z_step
+            steps = _z_steps(path, (path.stat().st_mtime_ns, path.parent.stat().st_mtime_ns))
+            if stack in steps:
+                return steps[stack]
     return None
+
+
+@lru_cache(maxsize=4)  # Each of the thousands of stacks of a recording asks.
+def _z_steps(path: Path, changed_at: tuple[int, int]) -> dict[Path, float | None]:
+    described = NdFile(path)
+    return dict.fromkeys(described.files(), described.z_step)
 
 
 def _plain(stem: str) -> str:

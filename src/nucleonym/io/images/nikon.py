@@ -1,5 +1,6 @@
 """Nikon's ND2 files."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,8 @@ import nd2
 import numpy as np
 
 from nucleonym.io.stack import ImageMetadata, check_stated_axes
+from nucleonym.io.time_points import TimePoint
+from nucleonym.io.units import seconds
 
 
 class NikonImages:
@@ -30,10 +33,17 @@ class NikonImages:
             steps[2], steps[1], _ = self._file.voxel_size()
         names = [channel.channel.name for channel in channels]
         shape, dtype = list(sizes.values()), self._file.dtype
-        return ImageMetadata.checked(shape, list(sizes), dtype, steps, channel_names=names)
+        periods = [e.parameters.periodMs for e in self._file.experiment if e.type == "TimeLoop"]
+        interval = seconds(periods[0], "ms") if periods else None
+        return ImageMetadata.checked(
+            shape, list(sizes), dtype, steps, channel_names=names, interval=interval
+        )
 
-    def voxels(self, scene: int) -> np.ndarray:
-        return self._file.asarray(scene)
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
+        loops = {axis: n for axis, n in self._file.sizes.items() if axis not in "CYXS"}
+        frames = np.arange(math.prod(loops.values())).reshape(tuple(loops.values()))
+        own = (frames.take(scene, list(loops).index("P")) if "P" in loops else frames).ravel()
+        return np.stack([self._file.read_frame(own[piece]) for piece in time.pieces(len(own))])
 
 
 def _z_step(loop: nd2.structures.ZStackLoopParams) -> float:

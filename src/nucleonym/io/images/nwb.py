@@ -1,4 +1,4 @@
-"""The stack in an NWB file."""
+"""The stack and the recordings in an NWB file."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nucleonym.io.nwb.contents import Contents, open_contents, text, texts
+from nucleonym.io.nwb.contents import Contents, open_contents, plane_of, spacing_of, text, texts
 from nucleonym.io.nwb.names import channel_key, slice_key
 from nucleonym.io.stack import ImageMetadata
+from nucleonym.io.time_points import TimePoint
+from nucleonym.io.units import seconds
 from nucleonym.nuclei import COLOURS
 
 _RGBW = (*COLOURS, "white")
@@ -44,9 +46,9 @@ class NwbImages:
             raise contents.lack("single 3D stack")
         return ImageMetadata.checked(shape, axes, dtype, *contents.spacing, channel_names=names)
 
-    def voxels(self, scene: int) -> np.ndarray:
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
         if self._contents.volume is not None:
-            return self._contents.volume["data"][()]
+            return self._contents.volume["data"][time.slices]
         channels = self._contents.sliced_channels
         keys = list(map(slice_key, range(len(channels[0]["order_of_images"]))))
         return np.array([[channel[key][()] for key in keys] for channel in channels])
@@ -69,7 +71,33 @@ class NwbImages:
         return [colours.get(number, name) for number, name in enumerate(others)]
 
 
+class NwbRecordings:
+    """The series of volumes in an open NWB file, whose data run along t, x, y, z and channels."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.names = tuple(contents.recordings)
+        self._series = list(contents.recordings.values())
+
+    def metadata(self, scene: int) -> ImageMetadata:
+        series = self._series[scene]
+        data, plane = series["data"], plane_of(series)
+        order = None if plane is None else plane.get("order_optical_channels/channels")
+        interval = None
+        if "timestamps" in series and len(series["timestamps"]) > 1:
+            interval = seconds(float(np.median(np.diff(series["timestamps"][()]))))
+        elif "starting_time" in series and (rate := series["starting_time"].attrs.get("rate")):
+            interval = seconds(1 / rate)
+        names = [] if order is None else texts(order[()])
+        axes = "TXYZC"[: data.ndim]
+        return ImageMetadata.checked(
+            data.shape, axes, data.dtype, *spacing_of(plane), names, interval
+        )
+
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
+        return self._series[scene]["data"][time.slices]
+
+
 @contextmanager
-def open_images(file: Path) -> Iterator[NwbImages]:
+def open_images(file: Path, *, timed: bool = False) -> Iterator[NwbImages | NwbRecordings]:
     with open_contents(file) as contents:
-        yield NwbImages(contents)
+        yield NwbRecordings(contents) if timed and contents.recordings else NwbImages(contents)

@@ -18,6 +18,7 @@ from nucleonym.errors import InputError
 from nucleonym.io.guards import shape_text
 from nucleonym.io.images.formats import oif_folder
 from nucleonym.io.stack import ImageMetadata, check_stated_axes
+from nucleonym.io.time_points import TimePoint
 
 _PLANE = re.compile(r"s_((?:[A-Z]\d+)+)\.tif$", re.IGNORECASE)  # unlike a reference, s_C001-R001
 _NO_DYE = ("", "(null)", "none")
@@ -64,9 +65,11 @@ class OlympusImage:
         shape = (*sizes.values(), *self._plane_shape)
         return ImageMetadata.checked(shape, [*sizes, *"YX"], self._dtype, steps, units, names)
 
-    def voxels(self, scene: int) -> np.ndarray:
-        voxels = np.empty((len(self._planes), *self._plane_shape), self._dtype)
-        for number, index in enumerate(itertools.product(*self._numbers.values())):
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
+        numbers = (each[at] for each, at in zip(self._numbers.values(), time.slices, strict=False))
+        indices = list(itertools.product(*numbers))
+        voxels = np.empty((len(indices), *self._plane_shape), self._dtype)
+        for number, index in enumerate(indices):
             with tifffile.TiffFile(BytesIO(self._planes[index]())) as tiff:
                 if (shape := tiff.pages.first.shape) != self._plane_shape:
                     sizes = f"{shape_text(shape)} and {shape_text(self._plane_shape)}"

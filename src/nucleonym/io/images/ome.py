@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from nucleonym.errors import InputError
+from nucleonym.io.units import seconds
 from nucleonym.specimen import MICRONS
 
 _FILE = ".//{*}TiffData/{*}UUID"
@@ -49,3 +50,16 @@ def describe(image: Element) -> tuple[list[float], list[str], list[str]]:
         [pixels.get(f"PhysicalSize{axis}Unit", MICRONS) for axis in "ZYX"],
         [c.get("Name") or c.get("Fluor", "") for c in pixels.findall("{*}Channel")],
     )
+
+
+def interval(image: Element) -> float | None:
+    """Return the seconds between an Image element's time points: as stated, or else as taken."""
+    (pixels,) = image.findall("{*}Pixels")
+    if stated := seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")):
+        return stated
+    planes = pixels.findall("{*}Plane[@TheZ='0'][@TheC='0'][@DeltaT]")
+    times = {int(plane.get("TheT", 0)): float(plane.attrib["DeltaT"]) for plane in planes}
+    if len(times) < 2:
+        return None
+    first, last = min(times), max(times)
+    return seconds((times[last] - times[first]) / (last - first), planes[0].get("DeltaTUnit", "s"))

@@ -10,6 +10,8 @@ import zarr
 
 from nucleonym.errors import InputError
 from nucleonym.io.stack import ImageMetadata
+from nucleonym.io.time_points import TimePoint
+from nucleonym.io.units import seconds
 
 _Image = tuple[str, zarr.Array, dict[str, Any], dict[str, Any]]
 """A name, the full resolution, and the "multiscales" entry and "omero" that describe it."""
@@ -40,6 +42,7 @@ class ZarrImages:
                 scale *= transformation.get("scale", 1)
         steps = {a["name"].lower(): step for a, step in zip(axes, scale, strict=True)}
         units = {a["name"].lower(): a.get("unit") for a in axes}
+        time = next((a["name"].lower() for a in axes if a.get("type") == "time"), "t")
         return ImageMetadata.checked(
             array.shape,
             labels,
@@ -47,10 +50,11 @@ class ZarrImages:
             [steps.get(axis) for axis in "zyx"],
             [units.get(axis) or "" for axis in "zyx"],
             [channel.get("label") or "" for channel in omero.get("channels", ())],
+            seconds(steps.get(time), units.get(time) or ""),
         )
 
-    def voxels(self, scene: int) -> np.ndarray:
-        return np.asarray(self._images[scene][1])
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
+        return np.asarray(self._images[scene][1][time.slices])
 
     def masks_folder(self, scene: int) -> Path | None:
         """Return the folder of an image's masks: its only labels, or else those of the nuclei."""

@@ -1,8 +1,9 @@
 """Reading a 3D image, whatever its format."""
 
 import importlib
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -11,12 +12,13 @@ import numpy as np
 from nucleonym import detection
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.axes import NotAStackError
+from nucleonym.io.axes import NotAStackError, RecordingError
 from nucleonym.io.guards import parsing, reading
 from nucleonym.io.images.formats import (
     IMAGE_SUFFIXES,
     OME_SUFFIXES,
     OPTIONAL_READERS,
+    TIFF_SUFFIXES,
     VAA3D_SUFFIXES,
     is_zarr,
     oif_folder,
@@ -25,6 +27,7 @@ from nucleonym.io.images.formats import (
 from nucleonym.io.images.nd_file import NdFile
 from nucleonym.io.images.slices import SliceFolder, slice_files
 from nucleonym.io.stack import ImageMetadata, Stack
+from nucleonym.io.time_points import TimePoint
 from nucleonym.io.vaa3d.v3draw import Vaa3dImage
 
 if TYPE_CHECKING:
@@ -39,7 +42,39 @@ class _Images(Protocol):
 
     def metadata(self, scene: int) -> ImageMetadata: ...
 
-    def voxels(self, scene: int) -> np.ndarray: ...
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray: ...
+
+
+class OpenImage:
+    """One image of a file, which stays open so that its time points can be read one by one.
+
+    If `timed`, it is taken as a recording, and else it must be one 3D stack.
+    """
+
+    def __init__(self, path: PathLike, scene: int | None = None, *, timed: bool = False) -> None:
+        self._lock = threading.Lock()
+        with ExitStack() as opening, reading(path) as self._file:
+            self._images = opening.enter_context(_opened(self._file, timed))
+            with self._parsing():
+                self._scene = _chosen(self._images, scene, timed)
+                self.metadata = self._images.metadata(self._scene).taken_as(timed=timed)
+            self._resources = opening.pop_all()
+
+    def stack(self, number: int = 0) -> Stack:
+        """Read a time point, counted from 0. Several threads may call this at once."""
+        with reading(self._file), self._parsing():
+            with self._lock:
+                voxels = self._images.voxels(self._scene, self.metadata.time_point(number))
+            return self.metadata.stack(voxels)
+
+    def close(self) -> None:
+        """Close the file."""
+        with self._lock:
+            self._resources.close()
+
+    def _parsing(self) -> AbstractContextManager[None]:
+        suffix = self._file.suffix.lower()
+        return parsing("a TIFF file" if suffix in TIFF_SUFFIXES else f"a {suffix or 'stack'} file")
 
 
 def read_image(path: PathLike, *, scene: int | None = None) -> Stack:
@@ -49,15 +84,25 @@ def read_image(path: PathLike, *, scene: int | None = None) -> Stack:
     of slices and, with the `formats` extra, CZI, ND2, LIF, Imaris, OIF, OIB, NWB and Zarr. If the
     file holds several 3D images, `scene` says which, counting all its images from 0.
     """
-    with reading(path) as file, _opened(file) as images:
-        chosen = _chosen(images, scene)
-        return images.metadata(chosen).stack(images.voxels(chosen))
+    with closing(OpenImage(path, scene)) as image:
+        return image.stack()
 
 
-def read_metadata(path: PathLike, *, scene: int | None = None) -> ImageMetadata:
-    """An image's shape, axes, voxel size and channel names, without loading its voxels."""
+def read_metadata(
+    path: PathLike, *, scene: int | None = None, timed: bool = False
+) -> ImageMetadata:
+    """Return an image's shape, axes, voxel size and channel names, without loading its voxels.
+
+    If `timed`, it is taken as a recording, and else it must be one 3D stack.
+    """
+    with closing(OpenImage(path, scene, timed=timed)) as image:
+        return image.metadata
+
+
+def is_recording(path: PathLike, scene: int = 0) -> bool:
+    """Return whether an image has several time points, and so cannot be read as one 3D stack."""
     with reading(path) as file, _opened(file) as images:
-        return images.metadata(_chosen(images, scene))
+        return isinstance(_fault(images, scene), RecordingError)
 
 
 def scene_names(path: PathLike) -> tuple[str, ...]:
@@ -66,13 +111,18 @@ def scene_names(path: PathLike) -> tuple[str, ...]:
         return images.names
 
 
-def stack_scenes(path: PathLike, chosen: int | None = None) -> list[int | None]:
-    """The `chosen` scene, or else all that are 3D stacks; just None if the input has no choice."""
+def stack_scenes(
+    path: PathLike, chosen: int | None = None, *, timed: bool = False
+) -> list[int | None]:
+    """Return the `chosen` scene, or else all that are 3D stacks, or recordings if `timed`.
+
+    An input that has no choice gives just None.
+    """
     is_image = Path(path).name.lower().endswith(IMAGE_SUFFIXES) or Path(path).is_dir()
     if chosen is not None or not is_image:
         return [chosen]
-    with reading(path) as file, _opened(file) as images:
-        return [None] if len(images.names) == 1 else [*_stacks(images)]
+    with reading(path) as file, _opened(file, timed) as images:
+        return [None] if len(images.names) == 1 else [*_stacks(images, timed)]
 
 
 def left_out_scenes(path: PathLike, scene: int) -> list[str]:
@@ -93,12 +143,12 @@ def read_masks(path: PathLike, *, scene: int | None = None) -> np.ndarray:
         return masks_of(read_image(group) if group else read_image(path, scene=scene))
 
 
-def labels_group(path: PathLike, scene: int | None) -> Path | None:
+def labels_group(path: PathLike, scene: int | None, *, timed: bool = False) -> Path | None:
     """Return the folder with the masks of an OME-Zarr's image, if it has any."""
     if not is_zarr(Path(path)):
         return None
     with reading(path) as folder, _opened(folder) as images:
-        return cast("ZarrImages", images).masks_folder(_chosen(images, scene))
+        return cast("ZarrImages", images).masks_folder(_chosen(images, scene, timed))
 
 
 def masks_of(stack: Stack, channel: int | None = None) -> np.ndarray:
@@ -134,7 +184,7 @@ def _others_of_set(file: Path) -> list[Path]:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[_Images]:
+def _opened(file: Path, timed: bool = False) -> Iterator[_Images]:
     suffix = ".zarr" if is_zarr(file) else file.suffix.lower()
     if suffix in OPTIONAL_READERS:
         try:
@@ -144,7 +194,8 @@ def _opened(file: Path) -> Iterator[_Images]:
                 f"The library that reads {suffix} files cannot be loaded ({error}). "
                 'Install or mend it with: pip install "nucleonym[formats]"'
             ) from error
-        with parsing(f"a {suffix} file"), reader.open_images(file) as images:
+        options = {"timed": timed} if suffix == ".nwb" else {}  # It keeps recordings apart.
+        with parsing(f"a {suffix} file"), reader.open_images(file, **options) as images:
             yield images
     elif file.is_dir() and suffix != ".n5":
         slices = slice_files(file)
@@ -168,10 +219,10 @@ def _opened(file: Path) -> Iterator[_Images]:
         raise unreadable(file)
 
 
-def _chosen(images: _Images, scene: int | None) -> int:
+def _chosen(images: _Images, scene: int | None, timed: bool) -> int:
     if scene in range(len(images.names)) or (scene is None and len(images.names) == 1):
         return scene or 0
-    stacks = _stacks(images)
+    stacks = _stacks(images, timed)
     if scene is None and len(stacks) == 1:
         return stacks[0]
     problem = f"It holds {len(stacks)} images" if scene is None else f"It has no scene {scene}"
@@ -179,21 +230,25 @@ def _chosen(images: _Images, scene: int | None) -> int:
     raise InputError(f"{problem}. Choose a scene from: {listed}.")
 
 
-def _stacks(images: _Images) -> list[int]:
-    stacks = [number for number in range(len(images.names)) if not _fault(images, number)]
+def _stacks(images: _Images, timed: bool) -> list[int]:
+    """Return the scenes that are one 3D stack. If `timed`, recordings come before those."""
+    faults = [_fault(images, number) for number in range(len(images.names))]
+    recordings = [n for n, fault in enumerate(faults) if isinstance(fault, RecordingError)]
+    stacks = (timed and recordings) or [n for n, fault in enumerate(faults) if not fault]
     if not stacks:
-        first = f" Scene {_title(images, 0)}: {_fault(images, 0)}" if images.names else ""
-        raise InputError(f"None of its {len(images.names)} images is one 3D stack.{first}")
+        told = (recordings or [0])[0]
+        cause = f" Scene {_title(images, told)}: {faults[told]}" if faults else ""
+        raise InputError(f"None of its {len(images.names)} images is one 3D stack.{cause}")
     return stacks
 
 
-def _fault(images: _Images, scene: int) -> str:
-    """Why a scene is not one 3D stack. One that is damaged or too large fails when it is read."""
+def _fault(images: _Images, scene: int) -> NotAStackError | None:
+    """Return why a scene is not one 3D stack. Damage and size are told only when it is read."""
     try:
-        images.metadata(scene)
+        images.metadata(scene).taken_as(timed=False)
     except InputError as error:
-        return str(error) if isinstance(error, NotAStackError) else ""
-    return ""
+        return error if isinstance(error, NotAStackError) else None
+    return None
 
 
 def _title(images: _Images, scene: int) -> str:

@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.io.guards import MAX_PLANES, check_image_size, parsing, reading, shape_text
+from nucleonym.io.guards import MAX_RECORDING_PLANES, check_image_size, parsing, reading, shape_text
 from nucleonym.io.images.formats import TIFF_SUFFIXES
 from nucleonym.io.stack import ImageMetadata
+from nucleonym.io.time_points import TimePoint
 
 _SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
 _COUNTERS = {"c": "C", "ch": "C", "channel": "C", "w": "C", "t": "T", "time": "T"}
 
 
 class SliceFolder:
-    """The one stack in a folder, ordered by the numbers in the files' names."""
+    """The one stack or recording in a folder, ordered by the numbers in the files' names."""
 
     names = ("",)
 
@@ -23,8 +24,8 @@ class SliceFolder:
         files = slice_files(folder)
         if not files:
             raise InputError("The folder holds no TIFF, PNG, JPEG or BMP slices.")
-        if len(files) > MAX_PLANES:
-            raise InputError(f"The folder has more slices than the limit of {MAX_PLANES:,}.")
+        if len(files) > MAX_RECORDING_PLANES:
+            raise InputError(f"The folder is past the limit of {MAX_RECORDING_PLANES:,} slices.")
         self._files, self._counts = _arranged(files)
         self._first = _read_slice(self._files[0])
 
@@ -33,10 +34,11 @@ class SliceFolder:
         axes = [*self._counts, *"YXC"[: self._first.ndim]]
         return ImageMetadata.checked(shape, axes, self._first.dtype)
 
-    def voxels(self, scene: int) -> np.ndarray:
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
         first = self._first
-        voxels = np.empty((len(self._files), *first.shape), first.dtype)
-        for number, file in enumerate(self._files):
+        files = [self._files[number] for number in time.pieces(len(self._files))]
+        voxels = np.empty((len(files), *first.shape), first.dtype)
+        for number, file in enumerate(files):
             plane = _read_slice(file)
             if (plane.shape, plane.dtype) != (first.shape, first.dtype):
                 raise InputError(

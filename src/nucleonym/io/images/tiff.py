@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -17,7 +18,8 @@ from nucleonym.io.images import metamorph_tags, ome
 from nucleonym.io.images.nd_file import z_step_beside
 from nucleonym.io.images.tiff_damage import CUT_SHORT, check_pages, is_whole
 from nucleonym.io.stack import ImageMetadata, check_stated_axes
-from nucleonym.io.units import microns_per
+from nucleonym.io.time_points import TimePoint
+from nucleonym.io.units import microns_per, seconds
 from nucleonym.specimen import MICRONS
 
 _Description = tuple[list[float], list[str], list[str]]
@@ -47,6 +49,7 @@ class TiffImages:
             for number in self._stack_series()
             for position in range(_positions(series[number]))
         ]
+        self._pages = cache(lambda number, position: _pages(series[number], position))
         self.names = tuple(series[number].name or "" for number, _ in self._scenes)
         labels = [label.get("Name", "") for label in self._ome.iterfind("{*}Image/{*}StageLabel")]
         if tiff.is_mmstack and len(labels) == len(self.names):
@@ -78,26 +81,25 @@ class TiffImages:
             steps, units, names = describe.get(series.kind, self._from_imagej)(number)
         if not abs(steps[0]) > 0 and (step := z_step_beside(Path(self._tiff.filehandle.path))):
             steps[0], units[0] = step, MICRONS
-        flat, titles = _pages(series, position)[1], dict(enumerate(names))
+        flat, titles = self._pages(number, position)[1], dict(enumerate(names))
         if flat:
             shape[axes.index("C")] -= len(flat)
             names = [name for channel, name in titles.items() if channel not in flat]
-        metadata = ImageMetadata.checked(shape, axes, series.dtype, steps, units, names)
+        interval = self._interval(number)
+        metadata = ImageMetadata.checked(shape, axes, series.dtype, steps, units, names, interval)
         return metadata.without_flat_channels([titles.get(n) or f"Channel {n}" for n in flat])
 
-    def dtype(self, scene: int) -> np.dtype:
-        return self._tiff.series[self._scenes[scene][0]].dtype
-
-    def voxels(self, scene: int) -> np.ndarray:
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
         if self._appended:
-            return np.stack([self._read(series, 0) for series in self._tiff.series])
+            return np.stack([self._read(series, [0]) for series in self._tiff.series])
         number, position = self._scenes[scene]
-        return self._read(self._tiff.series[number], position)
+        pages, _ = self._pages(number, position)
+        return self._read(self._tiff.series[number], pages[time.pieces(len(pages))].tolist())
 
     def files(self) -> list[Path]:
         """The files that hold these images and their metadata."""
         pages = (page for series in self._tiff.series for page in series if page is not None)
-        paths = {Path(page.parent.filehandle.path) for page in pages}
+        paths = {Path(file.filehandle.path) for file in {page.parent for page in pages}}
         return sorted(paths | {self._companion} if self._companion else paths, key=str)
 
     def _stack_series(self) -> list[int]:
@@ -116,9 +118,10 @@ class TiffImages:
                 )
         return numbers
 
-    def _read(self, series: tifffile.TiffPageSeries, position: int) -> np.ndarray:
-        pages, _ = _pages(series, position)
+    def _read(self, series: tifffile.TiffPageSeries, pages: list[int]) -> np.ndarray:
         if is_whole(series, pages):
+            if series.dataoffset is not None:
+                return _read_contiguous(series, pages)
             return self._tiff.asarray(None if len(pages) == len(series) else pages, series=series)
         files = ome.data_files(self._ome, Path(self._tiff.filehandle.dirname))
         if len(files) > 1 and (absent := [file for file in files if not file.exists()]):
@@ -128,6 +131,18 @@ class TiffImages:
     def _description(self, number: int) -> dict[str, Any]:
         shaped = self._tiff.shaped_metadata or ()
         return shaped[number] if number < len(shaped) else self._tiff.imagej_metadata or {}
+
+    def _interval(self, number: int) -> float | None:
+        """Return the seconds from one time point to the next, if the file states them."""
+        kind, stated = self._tiff.series[number].kind, self._description(number)
+        if kind == "ome":
+            return ome.interval(self._ome_image(number))
+        if kind == "mmstack":
+            summary = (self._tiff.micromanager_metadata or {})["Summary"]
+            return seconds(summary.get("Interval_ms"), "ms")
+        if kind == "lsm":
+            return seconds((self._tiff.lsm_metadata or {}).get("TimeIntervall"))
+        return seconds(stated.get("finterval"), str(stated.get("tunit", "s")))
 
     def _from_imagej(self, number: int) -> _Description:
         stated, page = self._description(number), self._tiff.series[number].keyframe
@@ -144,11 +159,14 @@ class TiffImages:
         return [float(stated.get("spacing", "nan")), y and 1 / y, x and 1 / x], units, names
 
     def _from_ome(self, number: int) -> _Description:
+        return ome.describe(self._ome_image(number))
+
+    def _ome_image(self, number: int) -> ElementTree.Element:
         images, series = self._ome.findall("{*}Image"), self._tiff.series
         if len(images) == len(series):
-            return ome.describe(images[number])
+            return images[number]
         # tifffile leaves out the images whose files are absent.
-        return ome.describe(next(i for i in images if i.get("Name", "") == series[number].name))
+        return next(i for i in images if i.get("Name", "") == series[number].name)
 
     def _from_micromanager(self, number: int) -> _Description:
         summary = (self._tiff.micromanager_metadata or {})["Summary"]
@@ -201,27 +219,40 @@ def _full_ome_xml(file: Path) -> tuple[Path | None, str | None]:
     return other, ome.with_own_uuid(root)
 
 
-def _pages(series: tifffile.TiffPageSeries, position: int) -> tuple[list[int], list[int]]:
+def _read_contiguous(series: tifffile.TiffPageSeries, pages: list[int]) -> np.ndarray:
+    """Read pages that lie one after another, of which a large ImageJ file lists only the first."""
+    file, size = series.keyframe.parent, series.keyframe.size
+    voxels = np.empty((len(pages), size), series.dtype)
+    for page, out in zip(pages, voxels, strict=True):
+        offset = (series.dataoffset or 0) + page * out.nbytes
+        file.filehandle.read_array(file.byteorder + series.dtype.char, size, offset, out=out)
+    return voxels
+
+
+def _pages(series: tifffile.TiffPageSeries, position: int) -> tuple[np.ndarray, list[int]]:
     """Return the pages of one stage position, and the channels that are left out of them.
 
     Those have one slice only, beside channels that have all, as Micro-Manager may save DIC.
     """
-    axes, pages = series.axes, np.arange(len(series))
+    is_contiguous = series.dataoffset is not None
+    axes = series.axes
+    pages = np.arange(series.size // series.keyframe.size if is_contiguous else len(series))
     if (axis := next((i for i, a in enumerate(axes) if a in _STAGE_POSITIONS), None)) is not None:
         pages = pages.reshape(*series.shape[: axis + 1], -1).take(position, axis).ravel()
-    sizes = {a: n for a, n in zip(axes, series.shape, strict=True) if a in "CZ"}
-    if series.kind not in ("mmstack", "ome") or len(sizes) < 2 or series.dataoffset is not None:
-        return pages.tolist(), []
-    if len(pages) != sizes["C"] * sizes["Z"]:
-        return pages.tolist(), []
-    grid, along_c = pages.reshape(*sizes.values()), list(sizes).index("C")
-    is_there = np.reshape([series[page] is not None for page in pages.tolist()], grid.shape)
-    slices = is_there.sum(1 - along_c)
+    sizes = {a: n for a, n in zip(axes, series.shape, strict=True) if a in "TCZ"}
+    if series.kind not in ("mmstack", "ome") or not {*"CZ"} <= sizes.keys() or is_contiguous:
+        return pages, []
+    if len(pages) != math.prod(sizes.values()):
+        return pages, []
+    grid = pages.reshape(*sizes.values())
+    first = grid.take(0, list(sizes).index("T")) if "T" in sizes else grid
+    is_there = np.reshape([series[page] is not None for page in first.ravel()], first.shape)
+    slices = is_there.sum(int(axes.index("C") < axes.index("Z")))
     flat = np.flatnonzero((slices == 1) & (slices.max() == sizes["Z"] > 1))
     # In other files than Micro-Manager's, planes that are absent only at the end were cut off.
     if series.kind != "mmstack" and is_there.ravel()[: is_there.sum()].all():
-        return pages.tolist(), []
-    return np.delete(grid, flat, along_c).ravel().tolist(), flat.tolist()
+        return pages, []
+    return np.delete(grid, flat, list(sizes).index("C")).ravel(), flat.tolist()
 
 
 def _positions(series: tifffile.TiffPageSeries) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 
 from nucleonym.errors import InputError
-from nucleonym.io.guards import MAX_PLANES
+from nucleonym.io.guards import MAX_PLANES, MAX_RECORDING_PLANES
 
 CUT_SHORT = "The file is cut short or damaged: it holds less than its header claims."
 _DESCRIPTION = 270
@@ -16,12 +16,14 @@ _DESCRIPTION = 270
 
 def check_pages(tiff: tifffile.TiffFile) -> None:
     """Refuse a broken chain of pages, of which tifffile would read the first few."""
+    states_axes = tiff.is_ome or tiff.is_imagej or tiff.is_shaped or tiff.is_lsm
+    limit = MAX_RECORDING_PLANES if states_axes else MAX_PLANES
     try:
-        tiff.pages[MAX_PLANES]
+        tiff.pages[limit]
     except IndexError:
         pass
     else:
-        raise InputError(f"The file has more planes than the limit of {MAX_PLANES:,}.")
+        raise InputError(f"The file has more planes than the limit of {limit:,}.")
     if not tiff.pages or _lost_its_description(tiff):
         raise InputError(CUT_SHORT)
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)

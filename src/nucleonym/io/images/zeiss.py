@@ -11,6 +11,8 @@ import numpy as np
 from pylibCZIrw import czi
 
 from nucleonym.io.stack import ImageMetadata, check_stated_axes
+from nucleonym.io.time_points import TimePoint
+from nucleonym.io.units import seconds
 
 
 class ZeissImages:
@@ -40,22 +42,27 @@ class ZeissImages:
             image.dtype,
             image.physical_pixel_sizes,
             channel_names=image.channel_names,
+            interval=seconds(step.total_seconds()) if (step := image.time_interval) else None,
         )
 
-    def voxels(self, scene: int) -> np.ndarray:
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
         self._image.set_scene(0 if self._unlisted else scene)
-        voxels = self._read_unlisted(scene) if self._unlisted else self._image.data
+        if self._unlisted:
+            voxels = self._read_unlisted(scene, time.number)
+        elif time.axis is None:
+            voxels = self._image.data
+        else:
+            voxels = self._image.dask_data[time.slices].compute(scheduler="synchronous")
         # CZI stores colours as blue, green, red, and every other format the other way round.
         return voxels[..., ::-1] if "S" in self._image.dims.order else voxels
 
-    def _read_unlisted(self, scene: int) -> np.ndarray:
+    def _read_unlisted(self, scene: int, time: int) -> np.ndarray:
         number, place = self._unlisted[scene]
         with czi.open_czi(str(self._file.absolute())) as opened:
             box = opened.total_bounding_box_no_pyramid
             indices = itertools.product(range(*box["C"]), range(*box["Z"]))
-            planes = [
-                opened.read(roi=place, plane={"C": c, "Z": z}, scene=number) for c, z in indices
-            ]
+            keys = ({"T": box["T"][0] + time, "C": c, "Z": z} for c, z in indices)
+            planes = [opened.read(roi=place, plane=key, scene=number) for key in keys]
         return np.stack(planes)
 
 

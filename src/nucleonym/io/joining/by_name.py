@@ -14,7 +14,7 @@ import numpy as np
 from nucleonym.errors import InputError, listed
 from nucleonym.io.axes import NotAStackError
 from nucleonym.io.images.formats import TIFF_SUFFIXES
-from nucleonym.io.images.reading import read_metadata, scene_names
+from nucleonym.io.images.reading import is_recording, read_metadata, scene_names
 from nucleonym.io.inputs import MASKS_ENDING, input_kind, input_stem, is_mask_file
 from nucleonym.io.joining.channel_tags import (
     ChannelTag,
@@ -83,7 +83,7 @@ class _Header(NamedTuple):
         try:
             if len(scene_names(file)) > 1:
                 return cls(has_scenes=True)
-            return cls(read_metadata(file))
+            return cls(read_metadata(file, timed=is_recording(file)))
         except InputError as error:
             return cls(is_stack=not isinstance(error.__cause__, NotAStackError))
 
@@ -165,6 +165,8 @@ def _obstacles(headers: dict[Path, _Header], *, one_channel_each: bool = False) 
             yield f"{file.name} has several channels"
         if metadata.volume_shape != first.volume_shape:
             yield "their sizes differ"
+        if metadata.time_count != first.time_count:
+            yield "their numbers of time points differ"
         sizes = [m.voxel_size for m in (first, metadata) if m.unit and m.voxel_size is not None]
         if len(sizes) == 2 and not np.allclose(sizes[0], sizes[1], rtol=_SAME_STEP):
             yield "their voxel sizes differ"

@@ -17,6 +17,7 @@ from nucleonym.errors import InputError, listed
 from nucleonym.io.guards import parsing
 from nucleonym.io.libraries import exchange_library
 from nucleonym.io.nwb import names
+from nucleonym.io.time_points import RECORDING_ADVICE
 from nucleonym.io.units import calibration
 
 Group = Any  # h5py's, which is imported only when a file is opened
@@ -68,18 +69,20 @@ class Contents:
     def plane(self) -> Group | None:
         """The imaging plane of the stack, which has its voxel size and its channels."""
         key = names.OUR_PLANE if self.is_export else _NEUROPAL_PLANE
-        options = _plane_of(self.volume), self.root.get(f"general/optophysiology/{key}")
+        options = plane_of(self.volume), self.root.get(f"general/optophysiology/{key}")
         return next((plane for plane in options if plane is not None), None)
 
     @property
     def spacing(self) -> tuple[list[float | None], list[str]]:
         """The steps along z, y and x, with None where they are not stated, and their units."""
-        stated = None if self.plane is None else self.plane.get("grid_spacing")
-        if stated is None:
-            return [None] * 3, [""] * 3
-        # As Python's float, a float32 would gain digits.
-        x, y, z = [*(float(str(step)) for step in stated[:3]), None, None][:3]
-        return [z, y, x], [text(stated.attrs.get("unit", ""))] * 3
+        return spacing_of(self.plane)
+
+    @cached_property
+    def recordings(self) -> dict[str, Group]:
+        """The acquired time series of volumes, by their names."""
+        acquired = _children(self.root.get("acquisition")).items()
+        series = {name: part for name, part in acquired if _type(part).endswith("Series")}
+        return {n: s for n, s in series.items() if "data" in s and s["data"].ndim in (4, 5)}
 
     @property
     def calibration(self) -> tuple[np.ndarray | None, str]:
@@ -99,7 +102,7 @@ class Contents:
             for segmentation in _children(module).values()
             if self.plane is not None and _type(segmentation) == "ImageSegmentation"
             for table in _children(segmentation).values()
-            if _plane_of(table) == self.plane and voxel_list(table) is not None
+            if plane_of(table) == self.plane and voxel_list(table) is not None
         ]
         return found[0] if len(found) == 1 else None
 
@@ -107,7 +110,8 @@ class Contents:
         """Return the error for a file that does not hold `what`, with what it does hold."""
         acquired = _children(self.root.get("acquisition"))
         if series := [name for name, part in acquired.items() if _type(part).endswith("Series")]:
-            return InputError(f"It holds a recording ({listed(series)}), but no {what}.")
+            advice = f" {RECORDING_ADVICE}" if self.recordings else ""
+            return InputError(f"It holds a recording ({listed(series)}), but no {what}.{advice}")
         return InputError(f"It holds no {what}, laid out as NeuroPAL files or our exports are.")
 
 
@@ -118,6 +122,16 @@ def open_contents(file: Path) -> Iterator[Contents]:
 
     with parsing("an NWB file"), h5py.File(file, "r") as root:
         yield Contents(root)
+
+
+def spacing_of(plane: Group | None) -> tuple[list[float | None], list[str]]:
+    """Return an imaging plane's z, y, x steps, with None for those it lacks, and their units."""
+    stated = None if plane is None else plane.get("grid_spacing")
+    if stated is None:
+        return [None] * 3, [""] * 3
+    # As Python's float, a float32 would gain digits.
+    x, y, z = [*(float(str(step)) for step in stated[:3]), None, None][:3]
+    return [z, y, x], [text(stated.attrs.get("unit", ""))] * 3
 
 
 def voxel_list(table: Group) -> str | None:
@@ -147,6 +161,6 @@ def _type(part: Group) -> str:
     return text(part.attrs.get("neurodata_type", ""))
 
 
-def _plane_of(part: Group | None) -> Group | None:
+def plane_of(part: Group | None) -> Group | None:
     children = _children(part) if hasattr(part, "items") else {}
     return children.get("imaging_volume", children.get("imaging_plane"))

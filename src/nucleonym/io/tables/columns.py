@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from nucleonym.errors import InputError, listed
 from nucleonym.io.tables.sheet import NUMBER
-from nucleonym.io.units import microns_per
+from nucleonym.io.units import microns_per, seconds
 from nucleonym.measurement.intensities import intensity_titles
 from nucleonym.nuclei import COLOURS
 from nucleonym.stated_columns import place_of
@@ -28,7 +28,11 @@ _RESULT_TITLE = re.compile(
     r"|standard_name|lineage|tissue|descendant_tissues"
 )
 _IMAGE_COUNTER = "imagenumber"  # of CellProfiler
-_TIME_TITLES = ("t", "time", "timepoint", "timeindex", "frame", "positiont")
+_TIME_TITLES = (
+    *("t", "time", "timepoint", "timeindex", "frame", "positiont"),
+    *("times", "timems", "timesec", "timeseconds", "timemin", "tsec", "tmin"),
+)
+_TIME_UNIT = re.compile(r"[(\[_ /]([a-z]+)[)\]]?$")
 _NEUROPAL_ID_NAME = "userid"  # Only beside its Auto ID: elsewhere that is a person.
 _WAYS_TO_STATE = (
     'say which they are, with --columns "z=Depth, y=Row, x=#3" or with Open table in the window'
@@ -224,6 +228,12 @@ def title_of(cell: str) -> str:
     return re.sub(r"[\W_]", "", _UNIT.sub("", _plain(cell)))
 
 
+def seconds_per_step(title: str) -> float | None:
+    """Return the seconds in the unit that a time column's title names, as "Time (ms)" does."""
+    unit = _TIME_UNIT.search(_plain(title))
+    return seconds(1, unit[1]) if unit else None
+
+
 def is_heading(cell: str) -> bool:
     """Whether a cell is a title or a unit, as in a header that is repeated or has two rows."""
     unit = cell.strip().strip("()[]").lower()
@@ -311,6 +321,7 @@ def _layout_of(row: Sequence[str], number: int, chosen: Mapping[str, int | None]
     times = [columns.pop("t")] if "t" in columns else []
     if "t" not in chosen and not _written_by_naming(row):  # A result is of one specimen.
         times = [column for column, title in enumerate(titles) if title in _TIME_TITLES]
+        times += [column for _, column in axes[-4:-3]]
     for role in ("z", "y", "x", "name"):
         if role in columns and role not in chosen:
             titled = [cell.strip().lower() for cell in row]
@@ -329,7 +340,7 @@ def _layout_of(row: Sequence[str], number: int, chosen: Mapping[str, int | None]
         units,
         origin=(int(title_of(row[columns["z"]]) == "slice"), 0, 0),
         napari=len(axes) >= 3,
-        constant=(*(column for _, column in axes[:-3]), *counters),
+        constant=(*(column for _, column in axes[:-4]), *counters),
         times=tuple(times),
     )
 

@@ -1,9 +1,10 @@
 """Reading tables of nuclei."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
-from nucleonym.io.guards import naming_file, reading
+from nucleonym.io.guards import RECORDING_ALLOWANCE, naming_file, reading
 from nucleonym.io.nwb.contents import open_contents
 from nucleonym.io.nwb.names import NWB_SUFFIX
 from nucleonym.io.nwb.nuclei import NucleusTable
@@ -52,6 +53,10 @@ class Table:
     sheet: Sheet
     layout: Layout
     decimal_mark: str = "."
+    times: np.ndarray | None = None
+    """(n,) the time of each nucleus, if the table was read as a recording."""
+    interval: float | None = None
+    """The seconds for a step of 1 in `times`, if the column's title names its unit."""
 
     def check_names(self, known: Iterable[str] | None = None, *, pins_only: bool = False) -> None:
         """Refuse a name that is used twice or, in any letter case, is not among `known`."""
@@ -108,49 +113,85 @@ def read_nuclei(
 
 
 def read_table(
-    path: PathLike, *, voxel_size: ArrayLike | None = None, columns: StatedColumns = ""
+    path: PathLike,
+    *,
+    voxel_size: ArrayLike | None = None,
+    columns: StatedColumns = "",
+    timed: bool = False,
 ) -> Table:
-    """Read a table whole, with its other columns and rejected rows, for `write_table`."""
+    """Read a table whole, with its other columns and rejected rows, for `write_table`.
+
+    It may have several time points only if it is `timed`.
+    """
     size, stated = as_voxel_size(voxel_size), parse_columns(columns)
     with reading(path) as file:
         if file.suffix.lower() == ".ano":
             return read_table(read_link(file).required_table(), voxel_size=size)
-        read = {".xlsx": _from_workbook, NWB_SUFFIX: _from_nwb}.get(file.suffix.lower(), _from_text)
-        sheet, layout = read(file, stated)
-        rows = Rows(sheet, layout)
-        nuclei = Nuclei.at(
-            rows.centres(),
-            ids=rows.ids,
-            names=rows.names(),
-            pinned=rows.pinned(),
-            radii=rows.radii(size),
-            voxel_size=size,
-            features=rows.features(),
-        )
-        numbers = np.array(rows.indices) + 1
-        has_ids = rows.ids is not None
-        return Table(
-            file, nuclei, numbers, rows.rejected_ids(), has_ids, sheet, rows.layout, rows.mark
-        )
+        sheet, layout = _reader(file)(file, stated, RECORDING_ALLOWANCE if timed else 1)
+        return _table_of(file, sheet, layout, size, timed)
+
+
+def table_of_columns(
+    values: Mapping[str, Iterable[object]], voxel_size: ArrayLike | None, columns: StatedColumns
+) -> Table:
+    """Return a recording's table from the values under each title, as a DataFrame holds them."""
+    rows, stated = _as_rows(values), parse_columns(columns)
+    if (layout := find_layout(rows, stated)) is None:
+        raise missing_header(rows, stated)
+    return _table_of(Path(), Sheet(rows), layout, as_voxel_size(voxel_size), timed=True)
+
+
+def _table_of(file: Path, sheet: Sheet, layout: Layout, size: np.ndarray, timed: bool) -> Table:
+    rows = Rows(sheet, layout, timed=timed)
+    nuclei = Nuclei.at(
+        rows.centres(),
+        ids=rows.ids,
+        names=np.array(rows.names(), object),
+        pinned=rows.pinned(),
+        radii=rows.radii(size),
+        voxel_size=size,
+        features=rows.features(),
+    )
+    return Table(
+        file,
+        nuclei,
+        np.array(rows.indices) + 1,
+        rows.rejected_ids(),
+        rows.ids is not None,
+        sheet,
+        rows.layout,
+        rows.mark,
+        rows.times,
+        rows.interval,
+    )
 
 
 def read_with_batch_columns(
-    path: PathLike, voxel_size: ArrayLike | None, columns: StatedColumns
+    path: PathLike, voxel_size: ArrayLike | None, columns: StatedColumns, *, timed: bool = False
 ) -> tuple[Table, str]:
     """Read one of many tables that `columns` were stated for, and return those that were used.
 
     A table that has none of them, and whose own titles are recognised, is read by those.
     """
-    stated = parse_columns(columns)
+    stated, read = parse_columns(columns), partial(read_table, voxel_size=voxel_size, timed=timed)
     try:
-        return read_table(path, voxel_size=voxel_size, columns=stated), format_columns(stated)
+        return read(path, columns=stated), format_columns(stated)
     except InputError:
         with suppress(InputError):
             if stated:
-                table = read_table(path, voxel_size=voxel_size)
+                table = read(path)
                 if not has_any_title(table.sheet.rows, stated):
                     return table, ""
         raise
+
+
+def has_several_times(path: PathLike) -> bool:
+    """Return whether a table has a time column with several values, and so is a recording."""
+    with reading(path) as file:
+        sheet, layout = _reader(file)(file, {}, RECORDING_ALLOWANCE)
+    rows = sheet.rows[layout.start :]
+    cells = ({row[column] for row in rows if column < len(row)} for column in layout.times)
+    return any(sum(bool(NUMBER.fullmatch(cell)) for cell in each) > 1 for each in cells)
 
 
 def first_rows(path: PathLike) -> list[list[str]]:
@@ -207,14 +248,21 @@ def is_for_vaa3d(file: Path, separator: str, layout: Layout) -> bool:
     return layout.vaa3d and separator == "," and file.suffix.lower() in (".apo", ".txt")
 
 
-def _from_text(file: Path, stated: Mapping[str, str]) -> tuple[Sheet, Layout]:
+def _reader(file: Path) -> Callable[[Path, Mapping[str, str], int], tuple[Sheet, Layout]]:
+    suffix = file.suffix.lower()
+    return (
+        _from_workbook if suffix == ".xlsx" else _from_nwb if suffix == NWB_SUFFIX else _from_text
+    )
+
+
+def _from_text(file: Path, stated: Mapping[str, str], allowance: int) -> tuple[Sheet, Layout]:
     if file.suffix.lower() == ".xls":  # Fiji gives this name to text, which is read below
         with file.open("rb") as stream:
             if stream.read(4) == b"\xd0\xcf\x11\xe0":
                 raise InputError("Excel's old format cannot be read. Save it as .xlsx or CSV.")
-    text = read_text(file)
+    text = read_text(file, allowance)
     separator, layout = detect_layout(text, file, stated)
-    rows = split_rows(text, separator)
+    rows = split_rows(text, separator, allowance=allowance)
     if not text.endswith(("\n", "\r")) and len(rows) > 1 and 1 < len(rows[-1]) < len(rows[-2]):
         raise InputError(f"The file is cut short: it ends in the middle of row {len(rows)}.")
     if "'" in text and not is_for_vaa3d(file, separator, layout):
@@ -223,17 +271,20 @@ def _from_text(file: Path, stated: Mapping[str, str]) -> tuple[Sheet, Layout]:
     return Sheet(rows, separator, newline[0] if newline else "\n"), layout
 
 
-def _from_nwb(file: Path, _: Mapping[str, str]) -> tuple[Sheet, Layout]:
-    with open_contents(file) as contents:
-        columns = NucleusTable(contents).columns()
+def _as_rows(columns: Mapping[str, Iterable[object]]) -> _Rows:
     cells = ([format_cell(value) for value in values] for values in columns.values())
-    rows = [list(columns), *map(list, zip(*cells, strict=True))]
+    return [list(columns), *map(list, zip(*cells, strict=True))]
+
+
+def _from_nwb(file: Path, *_: object) -> tuple[Sheet, Layout]:
+    with open_contents(file) as contents:
+        rows = _as_rows(NucleusTable(contents).columns())
     layout = find_layout(rows, {role: role for role in ("id", "name", *"zyx")})
     assert layout is not None
     return Sheet(rows), replace(layout, is_rounded=True)
 
 
-def _from_workbook(file: Path, stated: Mapping[str, str]) -> tuple[Sheet, Layout]:
+def _from_workbook(file: Path, stated: Mapping[str, str], _: int) -> tuple[Sheet, Layout]:
     from nucleonym.io.tables.workbook import read_sheets
 
     sheets = read_sheets(file)

@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.io.tables.columns import RADII, Layout, feature_columns, is_heading
+from nucleonym.io.axes import RecordingError
+from nucleonym.io.tables.columns import RADII, Layout, feature_columns, is_heading, seconds_per_step
 from nucleonym.io.tables.numerals import parse_feature, parse_ids, parse_numbers
 from nucleonym.io.tables.sheet import NUMBER, Sheet
+from nucleonym.io.time_points import RECORDING_ADVICE
 
 FIX, NOUSE = "*FIX*", "*NOUSE*"
 _MIDLINE_MARKER = re.compile(r"\s*F([1-9]|10)\s*", re.IGNORECASE)
@@ -36,9 +38,9 @@ def without_pin(comment: str) -> str:
 
 
 class Rows:
-    """The rows of a sheet that are nuclei."""
+    """The rows of a sheet that are nuclei: of one time point, unless it is `timed`."""
 
-    def __init__(self, sheet: Sheet, layout: Layout) -> None:
+    def __init__(self, sheet: Sheet, layout: Layout, *, timed: bool = False) -> None:
         self._sheet, self.layout = sheet, layout
         self._header = [] if layout.header is None else sheet.rows[layout.header]
         self._separator = "\t" if sheet.workbook else sheet.separator
@@ -51,18 +53,27 @@ class Rows:
         self.indices = [index for index, out in zip(listed, rejected, strict=True) if not out]
         if not self.indices:
             raise InputError("The table lists no nuclei.")
-        self._check_one_time()
+        if not timed:
+            self._check_one_time()
+        self._time = self._time_column() if timed else None
         self._numbers, self.mark = self._parsed()
+        self.times = self._times() if timed else None
+        """(n,) the time of each nucleus if the table is `timed`; 0 without such a column."""
+        self.interval = None if self._time is None else seconds_per_step(self._title(self._time))
+        """The seconds for a step of 1 in `times`, if the column's title names its unit."""
 
     def names(self) -> list[str]:
         return [name.strip() for name in self._role("name")]
 
     @cached_property
     def ids(self) -> np.ndarray | None:
-        """The table's ids, if each nucleus has one of its own, from 0 up."""
-        ids = parse_ids(self._role("id"), self.mark)
-        usable = ids is not None and ids.min() >= 0 and len(set(ids.tolist())) == len(ids)
-        return ids if usable else None
+        """The table's ids, if each nucleus has one of its own at its time, from 0 up."""
+        ids = parse_ids(self._role("id"), self.mark) if "id" in self.layout.columns else None
+        if ids is None or ids.min() < 0:
+            return None
+        times = np.zeros(len(ids)) if self.times is None else self.times
+        order = np.lexsort((ids, times))
+        return ids if (np.diff(ids[order]) | (np.diff(times[order]) > 0)).all() else None
 
     def rejected_ids(self) -> dict[int, int]:
         """The id of each row that is not a nucleus, where it has one."""
@@ -94,8 +105,7 @@ class Rows:
                 )
         centres = np.column_stack([self._numbers[axis] for axis in "zyx"])
         for row, axis in np.argwhere(~np.isfinite(centres))[:1]:
-            cell = self._role("zyx"[axis])[row].strip()
-            fault = f'"{cell[:40]}", which is not a number' if cell else "empty"
+            fault = _no_number(self._role("zyx"[axis])[row])
             raise InputError(f"{self._place(row, 'zyx'[axis])} is {fault}.")
         return centres - self.layout.origin
 
@@ -119,6 +129,8 @@ class Rows:
         columns = feature_columns(self._header, self.layout, self.ids is not None)
         features = {}
         for title, column in columns.items():
+            if column == self._time:
+                continue
             cells = self._cells(column)
             if column == self.layout.columns.get("comment"):  # a pin must not outlive its release
                 cells = list(map(without_pin, cells))
@@ -127,13 +139,40 @@ class Rows:
 
     def _check_one_time(self) -> None:
         for column in self.layout.times:
-            if (count := len({cell.strip() for cell in self._cells(column)} - {""})) > 1:
-                title = "".join(self._header[column : column + 1]).strip() or f"#{column + 1}"
-                raise InputError(
-                    f'It is a recording: the column "{title}" has {count:,} time points, and '
-                    "only one can be named at a time. Save the rows of one time point as a table "
-                    'of their own. If that column is not the time, give --columns "t=".'
+            if (count := self._count_values(column)) > 1:
+                raise RecordingError(
+                    f'It is a recording: the column "{self._title(column)}" has {count:,} time '
+                    f"points. {RECORDING_ADVICE} If that column is not the time, give "
+                    '--columns "t=".'
                 )
+
+    def _time_column(self) -> int | None:
+        """Return the column that tells the volumes apart.
+
+        Of a frame number and a clock it is the one with fewer values, since a clock may also run
+        between the slices of a volume.
+        """
+        counts = {column: self._count_values(column) for column in self.layout.times}
+        ranks = {c: (n <= 1, n, "frame" not in self._title(c).lower()) for c, n in counts.items()}
+        return min((c for c in counts if counts[c]), key=ranks.__getitem__, default=None)
+
+    def _times(self) -> np.ndarray:
+        if self._time is None:
+            return np.zeros(len(self.indices))
+        cells, title = self._cells(self._time), self._title(self._time)
+        shown = [f"0{self.mark}5"] * any(self.mark in "".join(self._role(a)) for a in "zyx")
+        times, _ = parse_numbers(
+            cells + shown, self._separator, lambda row: self._place(row % len(cells), title)
+        )
+        for row in np.flatnonzero(~np.isfinite(times))[:1]:
+            raise InputError(f"{self._place(row, title)} is {_no_number(cells[row])}.")
+        return times[: len(cells)]
+
+    def _count_values(self, column: int) -> int:
+        return len({cell.strip() for cell in set(self._cells(column))} - {""})
+
+    def _title(self, column: int) -> str:
+        return "".join(self._header[column : column + 1]).strip() or f"#{column + 1}"
 
     def _parsed(self) -> tuple[dict[str, np.ndarray], str]:
         """The columns of numbers, read together so that any of them can show the decimal mark."""
@@ -212,6 +251,10 @@ class Rows:
         if role == "id" and self.layout.napari:  # whose own index only counts the points
             return replace(self.layout, columns=columns | {"id": columns["label"]})
         return replace(self.layout, columns={role: columns["label"]} | columns)
+
+
+def _no_number(cell: str) -> str:
+    return f'"{cell.strip()[:40]}", which is not a number' if cell.strip() else "empty"
 
 
 def _is_remark(row: list[str], centre: tuple[str, ...], layout: Layout) -> bool:

@@ -33,21 +33,25 @@ class Sheet:
     """Their sheet in that file."""
 
 
-def split_rows(text: str, separator: str, count: int | None = None) -> list[list[str]]:
+def split_rows(
+    text: str, separator: str, count: int | None = None, allowance: int = 1
+) -> list[list[str]]:
     """The cells of all rows or, forgiving a text that is cut off, of the first `count`."""
     if (trimmed := text.rstrip()).endswith("```"):  # It may follow the last cell on its line.
         text = trimmed.rstrip("`")
     if separator == " ":  # any run of spaces, with none before the first cell
         text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(" +", " ", text))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=count is None)
-    return limited(itertools.islice(reader, count))
+    return limited(itertools.islice(reader, count), allowance)
 
 
-def limited(rows: Iterable[list[str]]) -> list[list[str]]:
+def limited(rows: Iterable[list[str]], allowance: int = 1) -> list[list[str]]:
     """Return the rows, with a Markdown fence as an empty one.
 
-    An InputError is raised as soon as a row cannot be split, or there are too many.
+    An InputError is raised as soon as a row cannot be split, or there are more than `allowance`
+    times as many as a table may have.
     """
+    most_rows, most_cells = MAX_ROWS * allowance, MAX_CELLS * allowance
     taken, filled, cells = [], 0, 0
     try:
         for row in rows:
@@ -55,9 +59,9 @@ def limited(rows: Iterable[list[str]]) -> list[list[str]]:
             taken.append([] if is_fence else row)
             filled += any(row)  # Excel may add a million empty ones
             cells += len(row) or 1
-            if filled > MAX_ROWS or cells > MAX_CELLS:
+            if filled > most_rows or cells > most_cells:
                 raise InputError(
-                    f"The table is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
+                    f"The table is past the limit of {most_rows:,} rows or {most_cells:,} cells."
                 )
     except csv.Error as error:
         raise InputError(

@@ -10,6 +10,7 @@ from nucleonym.errors import InputError
 from nucleonym.files import PathLike, atomic_path
 from nucleonym.io.guards import shape_text
 from nucleonym.io.stack import ImageMetadata
+from nucleonym.io.time_points import TimePoint
 
 MAGIC = b"raw_image_stack_by_hpeng"
 _BYTE_ORDERS = {b"L": "<", b"B": ">"}
@@ -59,7 +60,7 @@ class Vaa3dImage:
     def metadata(self, scene: int) -> ImageMetadata:
         return ImageMetadata.checked(self._shape, "CZYX", self._dtype)
 
-    def voxels(self, scene: int) -> np.ndarray:
+    def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
         return np.fromfile(self._file, self._dtype, offset=self._offset)
 
 

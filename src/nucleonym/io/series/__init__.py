@@ -1,0 +1,1 @@
+"""Recordings, whose volumes are read one at a time."""

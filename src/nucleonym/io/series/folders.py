@@ -1,0 +1,94 @@
+"""A folder with one file, or one set of files, for each time point."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from nucleonym.errors import InputError, listed
+from nucleonym.io.images.reading import is_recording
+from nucleonym.io.inputs import find_inputs, input_kind
+from nucleonym.io.joining.by_name import join_by_names
+from nucleonym.io.joining.file_set import FileSet
+from nucleonym.io.joining.time_tags import tagged_recordings, time_tag
+from nucleonym.io.tables.reading import has_several_times
+from nucleonym.io.text import natural_order
+from nucleonym.specimen import Part
+
+_NUMBERED_MASKS = re.compile(r"(?:man_)?(?:labels?|masks?|seg)[_ -]?t?(\d+)", re.IGNORECASE)
+
+
+class VolumeFiles(NamedTuple):
+    """The files of one recording in a folder."""
+
+    volumes: list[FileSet]
+    """The files of each time point, in order."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def stem(self) -> str:
+        """What the names have in common besides their time tags, which may be nothing."""
+        tag = time_tag(self.volumes[0].name)
+        return tag[0] if tag else ""
+
+
+def is_plain_folder(path: Path) -> bool:
+    """Return whether this is a folder of files, and not one image of slices or in Zarr."""
+    return path.is_dir() and input_kind(path) == "other"
+
+
+def folder_contents(folder: Path, *, separate: bool) -> tuple[list[FileSet], list[VolumeFiles]]:
+    """Return the files in a folder that are recordings, and the recordings that its stills make.
+
+    Stills whose names have time tags make a recording for each name. If the folder has neither
+    these nor a movie, its images make one in their natural order, or else its tables do.
+    """
+    found = find_inputs([folder], recursive=False)
+    paths = [path for path, kind in found.items() if kind in ("image", "table")]
+    sets = list(map(FileSet, paths)) if separate else _with_numbered_masks(join_by_names(paths))
+    groups = [group for group in tagged_recordings(sets) if not _is_movie(group[0])]
+    # Tables beside the images of the same time points say something about those.
+    groups = [group for group in groups if found[group[0].path] == "image"] or groups
+    grouped = {files for group in groups for files in group}
+    movies = [files for files in sets if files not in grouped and _is_movie(files)]
+    if groups or movies:
+        return movies, [VolumeFiles(group, _notes_on_gaps(group)) for group in groups]
+    stills = [files for files in sets if found[files.path] == "image"] or sets
+    stills.sort(key=lambda files: natural_order(files.name))
+    note = f"Its volumes are in the order of their names: {listed([s.name for s in stills], 3)}."
+    return [], [VolumeFiles(stills, (note,))] if len(stills) > 1 else []
+
+
+def _is_movie(files: FileSet) -> bool:
+    with suppress(InputError):  # Damage is reported when it is read.
+        is_table = input_kind(files.path) == "table"
+        return has_several_times(files.path) if is_table else is_recording(files.path)
+    return False
+
+
+def _with_numbered_masks(sets: Sequence[FileSet]) -> list[FileSet]:
+    """Join mask007.tif to t007.tif, as the Cell Tracking Challenge names them."""
+    masks = {int(m[1]): files for files in sets if (m := _NUMBERED_MASKS.fullmatch(files.name))}
+    others = [files for files in sets if not _NUMBERED_MASKS.fullmatch(files.name)]
+    groups = tagged_recordings(others) if masks else []
+    numbers = {f: tag[1] for group in groups[:1] for f in group if (tag := time_tag(f.name))}
+    if len(groups) != 1 or sorted(numbers.values()) != sorted(masks):
+        return list(sets)
+
+    def joined(files: FileSet) -> FileSet:
+        part = Part(masks[numbers[files]].path, holds_masks=True)
+        return replace(files, parts=(*(files.parts or [Part(files.path)]), part))
+
+    return [joined(files) if files in numbers else files for files in others]
+
+
+def _notes_on_gaps(volumes: Sequence[FileSet]) -> tuple[str, ...]:
+    numbers = [tag[1] for files in volumes if (tag := time_tag(files.name))]
+    steps = [later - number for number, later in itertools.pairwise(numbers)]
+    if min(steps) == max(steps):
+        return ()
+    before = volumes[steps.index(max(steps))].path.name
+    return (f"Time points are missing after {before}. The times count the files that are there.",)
