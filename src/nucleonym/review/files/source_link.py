@@ -33,6 +33,7 @@ class SourceLink(BaseModel):
     animal: int | None = None
     z_reversed: bool = False
     parts: tuple[StoredPart, ...] = ()
+    time: float | None = None
 
     @classmethod
     def of(cls, source: Source, folder: PathLike) -> SourceLink:
@@ -73,8 +74,10 @@ def attach_if_own(review: Review, specimen: Specimen) -> bool:
 def load_specimen(review: Review, path: PathLike) -> None:
     """Read a review's image from `path`, whichever scene and channel it now is there."""
     files = _files_at(Path(path).absolute(), review.source.parts)
-    scenes = sorted(io.stack_scenes(files.path), key=lambda scene: scene != review.source.scene)
-    read = partial(io.read_specimen, files, columns=review.source.columns)
+    source = review.source
+    scenes = io.stack_scenes(files.path, timed=source.time is not None)
+    scenes.sort(key=lambda scene: scene != source.scene)
+    read = partial(io.read_specimen, files, time=source.time, columns=source.columns)
     if not any(attach_if_own(review, read(scene=scene)) for scene in scenes):
         name = Path(path).name
         raise InputError(f"{name} does not hold the data that these names were given on.")
