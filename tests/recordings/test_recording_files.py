@@ -5,10 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pynwb
 import pytest
+from nwbinspector import Importance, inspect_nwbfile
 
 from nucleonym import InputError, Nuclei, Source, io
 from nucleonym.recordings import Recording, TrackNames, Tracks, Volumes, files
+from nucleonym.recordings.heat_map import draw_heat_map
+from nucleonym.review.files.project import write_members
+from nucleonym.settings import RecordingSettings, Settings, SubjectSettings
 
 COUNT = 70  # volumes, which is more than one block of the stored form
 
@@ -74,6 +79,12 @@ def test_a_saved_recording_opens_whole_after_a_move(recording, tmp_path):
     assert files.to_members(replace(opened, source=recording.source)) == files.to_members(recording)
 
 
+@pytest.mark.parametrize("settings", [Settings(channel=1), RecordingSettings(indicator=1)])
+def test_the_settings_are_stored(recording, settings):
+    members = files.to_members(replace(recording, settings=settings))
+    assert files.from_members(members).settings == settings
+
+
 def test_a_correction_changes_only_its_own_members(recording):
     ids = recording.tracks.ids.copy()
     ids[-2:] = 2, 1
@@ -95,8 +106,6 @@ def test_a_correction_changes_only_its_own_members(recording):
     ],
 )
 def test_an_unsound_file_is_refused(recording, tmp_path, change, message):
-    from nucleonym.review.files.project import write_members
-
     members = files.to_members(recording)
     members["recording.json"] = json.dumps(json.loads(members["recording.json"]) | change).encode()
     write_members(members, path := tmp_path / "movie.recording")
@@ -117,3 +126,48 @@ def test_the_input_is_never_replaced(recording, write):
     with pytest.raises(InputError, match="would replace this input"):
         write(recording, recording.source.path)
     assert recording.source.path.read_text() == "the input"
+
+
+@pytest.mark.parametrize("interval", [0.25, None])
+def test_nwb_is_sound_and_has_the_traces_under_their_names(recording, tmp_path, interval):
+    recording = replace(recording, interval=interval)
+    subject = SubjectSettings(species="Caenorhabditis elegans", sex="XX")
+    files.export(recording, path := tmp_path / "movie.nwb", subject=subject)
+    assert not list(inspect_nwbfile(path, importance_threshold=Importance.BEST_PRACTICE_VIOLATION))
+    with pynwb.NWBHDF5IO(path) as opened:
+        module = (file := opened.read()).processing["CalciumActivity"]
+        traces = module["SignalDFoF"]["Activity"]
+        np.testing.assert_array_equal(traces.data[:].T, recording.activity)
+        assert traces.rois.table["ID_labels"][:].tolist() == ["AVAL", "", "=1+1"]
+        assert traces.rate == (2 if interval else 0.5)
+        assert ("stands for a second" in file.notes) == (interval is None)
+        assert module["ReferenceFluor"]["Level"].data[0].tolist() == [50] * 3
+        assert (
+            module["Centres"].data[0, 2][::-1].tolist()
+            == recording.table.loc[0, list("zyx")].tolist()
+        )
+        assert module["Volumes"]["fault"][2] == "empty"
+
+
+def test_the_heat_map_names_its_rows_and_leaves_gaps_white(recording, tmp_path):
+    times = recording.volumes.times + 20 * (np.arange(COUNT) >= 50)
+    figure = draw_heat_map(replace(recording, volumes=replace(recording.volumes, times=times)))
+    assert [text.get_text() for text in figure.texts[:3]] == ["=1+1", "AVAL?", "2"]
+    grey = figure.axes[0].images[0].get_array()[..., :3].mean(axis=2)
+    assert np.flatnonzero(grey[2] == 1).tolist() == [1, 2, *range(50, 60)]
+    assert np.unravel_index(grey.argmin(), grey.shape) == (1, 40)
+    files.export(recording, tmp_path / "movie.svg")
+    assert "AVAL?" in (tmp_path / "movie.svg").read_text()
+
+
+def test_activity_is_the_same_in_each_table(recording, tmp_path):
+    table, wide = recording.table, recording.trace_table.set_index("track")
+    peak = table.loc[table.activity.idxmax()]
+    assert (peak["name"], peak.t, peak.activity) == ("AVAL", 90, pytest.approx(1, abs=0.05))
+    assert wide.loc[1, 90] == peak.activity
+    assert wide.loc[2, [10, 12, 14]].isna().tolist() == [False, True, True]
+    assert table.activity[table.track.isna()].isna().all()
+    plain = replace(recording, indicator="")
+    assert plain.table.activity.isna().all()
+    with pytest.raises(InputError, match="no channel that shows activity"):
+        files.export(plain, tmp_path / "movie.traces.csv")

@@ -29,9 +29,9 @@ class TrackNames(NamedTuple):
     """What a user should know about where the names came from."""
 
     @classmethod
-    def blank(cls, count: int) -> TrackNames:
+    def blank(cls, count: int, *notes: str) -> TrackNames:
         """Return the names of so many tracks that are only numbered."""
-        return cls(np.full(count, "", object), np.ones(count))
+        return cls(np.full(count, "", object), np.ones(count), notes=notes)
 
     @property
     def labels(self) -> list[str]:
@@ -73,11 +73,21 @@ class Recording:
         """(T,) the time of each volume in seconds, if the input states the interval."""
         return None if self.interval is None else self.volumes.times * self.interval
 
+    @cached_property
+    def followed(self) -> np.ndarray:
+        """The rising numbers of the tracks that have points. Corrections can leave one without."""
+        return np.setdiff1d(self.tracks.ids, NO_TRACK)
+
     def by_track(self, values: np.ndarray) -> np.ndarray:
         """Return a value of each point as (K, T), with NaN where a track has no point."""
         table = np.full((len(self.tracks) + 1, len(self.volumes)), np.nan)
         table[self.tracks.ids, self.volumes.volume_of] = values
         return table[1:]
+
+    @property
+    def centres(self) -> np.ndarray:
+        """(K, T, 3) the centre of each track in the input's coordinates; NaN in gaps."""
+        return np.stack(list(map(self.by_track, self.volumes.nuclei.centres.T)), axis=-1)
 
     @cached_property
     def activity(self) -> np.ndarray:

@@ -11,8 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nucleonym import io
 from nucleonym.errors import InputError, UnfitExportError
+from nucleonym.figures.settings import FIGURE_SUFFIXES
 from nucleonym.files import PathLike, check_replaceable
-from nucleonym.recordings.files.suffixes import TRACES_SUFFIX, TRACKS_SUFFIX, VOLUMES_SUFFIX
+from nucleonym.recordings.files.suffixes import (
+    HEAT_MAP_SUFFIX,
+    TRACES_SUFFIX,
+    TRACKS_SUFFIX,
+    VOLUMES_SUFFIX,
+)
 from nucleonym.settings import SubjectSettings
 
 if TYPE_CHECKING:
@@ -54,6 +60,19 @@ def _table_writer(table: str) -> Callable[[Recording, Path, SubjectSettings], No
     return lambda recording, path, _: io.write_csv(getattr(recording, table), path)
 
 
+def _write_nwb(recording: Recording, path: Path, subject: SubjectSettings) -> None:
+    from nucleonym.recordings.files.nwb import write_nwb
+
+    write_nwb(recording, subject, path)
+
+
+def _write_heat_map(recording: Recording, path: Path, _: SubjectSettings) -> None:
+    from nucleonym.figures import save_figure
+    from nucleonym.recordings.heat_map import draw_heat_map
+
+    save_figure(draw_heat_map(recording), path)
+
+
 EXPORTERS = {
     "tracks": Exporter(
         "Table of every nucleus at every time", TRACKS_SUFFIX, _table_writer("table"), (".csv",)
@@ -63,6 +82,10 @@ EXPORTERS = {
     ),
     "volumes": Exporter(
         "Table of volumes and their faults", VOLUMES_SUFFIX, _table_writer("volume_table")
+    ),
+    "nwb": Exporter("NWB", ".tracks.nwb", _write_nwb, (".nwb",)),
+    "heat-map": Exporter(
+        "Heat map", HEAT_MAP_SUFFIX, _write_heat_map, FIGURE_SUFFIXES, needs_activity=True
     ),
 }
 """The formats, under the names that `--export` takes."""

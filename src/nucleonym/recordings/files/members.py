@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, PositiveFloat
+from pydantic import BaseModel, PositiveFloat, SerializeAsAny
 
 from nucleonym.archives import Shapes, check_format, pack_array, unpack_arrays
 from nucleonym.files import PathLike
@@ -17,7 +17,7 @@ from nucleonym.recordings.tracks import NO_TRACK, Tracks
 from nucleonym.recordings.volumes import Volumes
 from nucleonym.review.files.members import NUCLEUS_SHAPES, fields_of
 from nucleonym.review.files.source_link import SourceLink
-from nucleonym.settings import Settings
+from nucleonym.settings import RecordingSettings, Settings
 
 VERSION = 1
 MANIFEST = "recording.json"
@@ -34,7 +34,7 @@ class _AboutRecording(BaseModel):
     marker: str
     indicator: str
     interval: PositiveFloat | None
-    settings: Settings
+    settings: SerializeAsAny[Settings | RecordingSettings]
     notes: tuple[str, ...]
 
 
