@@ -17,6 +17,8 @@ from .nuclei import Nuclei as Nuclei
 from .pipeline import annotate as annotate
 from .pipeline import annotate_along as annotate_along
 from .pipeline import segment as segment
+from .recordings import Recording as Recording
+from .recordings import track as track
 from .settings import Settings as Settings
 from .specimen import Source as Source
 from .specimen import Specimen as Specimen

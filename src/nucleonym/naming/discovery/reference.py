@@ -28,7 +28,7 @@ def first_atlas(specimens: Sequence[Nuclei], fresh_names: Iterator[str]) -> Atla
     if len(collect_names(named)) >= LEARNING.well_named * np.median(counts):
         with suppress(InputError):  # they are too few, or share too few names
             return draft_atlas(check_specimens(named))
-    straight = [_along_midline(nuclei.physical) for nuclei in specimens]
+    straight = [along_midline(nuclei.physical) for nuclei in specimens]
     # Numbers alone would not do: a stranger can have as many nuclei as the others.
     layouts = np.array(list(map(_layout, straight)))
     unlike = cdist(layouts, layouts, "cityblock") / len(_QUANTILES)
@@ -38,7 +38,7 @@ def first_atlas(specimens: Sequence[Nuclei], fresh_names: Iterator[str]) -> Atla
     return atlas_of_copies([Nuclei.at(typical, names=[next(fresh_names) for _ in typical])])
 
 
-def _along_midline(points: np.ndarray) -> np.ndarray:
+def along_midline(points: np.ndarray) -> np.ndarray:
     """Return the points straightened by their own midline if they are slender, with any twist."""
     straight = self_straightened(points)
     return straight if is_elongated(straight) else points
@@ -50,10 +50,12 @@ def _layout(points: np.ndarray) -> np.ndarray:
     return np.log(np.quantile(distances[distances > 0], _QUANTILES) / spacing(points))
 
 
-def atlas_of_copies(specimens: Sequence[Nuclei]) -> Atlas:
-    """Train an atlas on noisy copies of one or two straight, named specimens."""
+def atlas_of_copies(
+    specimens: Sequence[Nuclei], noise: tuple[float, float] = LEARNING.noise
+) -> Atlas:
+    """Train an atlas on copies of a few named specimens, with smooth and independent noise."""
     rng = np.random.default_rng(0)
-    copies = [_noisy(specimens[n % len(specimens)], rng) for n in range(_COPIES)]
+    copies = [_noisy(specimens[n % len(specimens)], noise, rng) for n in range(_COPIES)]
     return draft_atlas(check_specimens(copies), specimens=len(specimens))
 
 
@@ -63,7 +65,7 @@ def draft_atlas(training: TrainingSet, specimens: int | None = None) -> Atlas:
     return Atlas(**learn(training, info, None, ignore))
 
 
-def _noisy(nuclei: Nuclei, rng: np.random.Generator) -> Nuclei:
+def _noisy(nuclei: Nuclei, sizes: tuple[float, float], rng: np.random.Generator) -> Nuclei:
     points = nuclei.physical - nuclei.physical.mean(axis=0)
     points = points @ np.linalg.eigh(points.T @ points)[1] / spacing(points)
     # Random Fourier features, with the heavy tails of an exponential covariance.
@@ -71,7 +73,7 @@ def _noisy(nuclei: Nuclei, rng: np.random.Generator) -> Nuclei:
     waves = np.cos(points @ frequencies / LEARNING.noise_length + rng.uniform(0, 2 * np.pi, _WAVES))
     smooth = np.sqrt(2 / _WAVES) * waves @ rng.normal(size=(_WAVES, 3))
     noise = np.array([smooth, rng.normal(size=points.shape)])
-    noise *= np.array(LEARNING.noise)[:, None, None]
+    noise *= np.array(sizes)[:, None, None]
     if is_elongated(points):
         noise[..., 2] *= np.array(LEARNING.lengthwise)[:, None]
     return Nuclei.at(points + noise.sum(axis=0), names=nuclei.names)

@@ -1,0 +1,159 @@
+"""Which track each nucleus of a reference is. The reference shows the same animal."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.alignment import can_align, fit_affine_robustly, is_flat, spacing, transform
+from nucleonym.atlas.calibration import Calibration, Expectation
+from nucleonym.atlas.presence import Census
+from nucleonym.atlas.training_set import FEWEST_NAMES
+from nucleonym.naming.discovery.reference import along_midline, atlas_of_copies
+from nucleonym.naming.engine import solve
+from nucleonym.naming.target import Target
+from nucleonym.naming.verdict.judgement import Refusal, judge
+from nucleonym.nuclei import Nuclei
+from nucleonym.progress import ignore
+from nucleonym.recordings.recording import Recording
+from nucleonym.recordings.tracks import NO_TRACK
+from nucleonym.settings import Settings
+
+
+@dataclass(frozen=True)
+class SameAnimal:
+    """How two views of one animal differ. Lengths are in spacings."""
+
+    bend: float = 0.4
+    """The sideways shift at one standard deviation of the length from the middle."""
+    noise: tuple[float, float] = (0.2, 0.17)
+    """The smooth and the independent displacement of each nucleus."""
+    flattest: float = 0.6
+    """A body that is flatter than this ratio is taken to lack its z step, and is made rounder."""
+    presence: float = 0.85
+    """The share of the fuller view's nuclei that the other is expected to have."""
+    nameless: float = 0.1
+    """The nuclei that only the sparser view has, as a share of the fuller one's."""
+    least_share: float = 0.15
+    """A view with a smaller share of the other's nuclei cannot be placed in it."""
+    same_point: float = 0.05
+    """A reference is one of the volumes if its nuclei lie this close to that volume's."""
+    expectation: Expectation = Expectation(evidence=1.0, chance=-0.1)  # noqa: RUF009 (it is frozen)
+    """How views of one animal fare. Here a stranger is another animal of the same kind."""
+
+
+SAME_ANIMAL = SameAnimal()
+_POSTURES = 20
+_COINCIDING, _FEWEST_COINCIDING = 0.8, 3  # a share and a number of the reference's nuclei
+
+
+class Pairing(NamedTuple):
+    """The tracks of the n nuclei of a reference."""
+
+    tracks: np.ndarray
+    """(n,) the track of each, or `NO_TRACK`."""
+    confidence: np.ndarray
+    """(n,) the probability that the track is right; 0 for a nucleus without one."""
+
+
+def pair_with_tracks(reference: Nuclei, recording: Recording) -> Pairing:
+    """Return the track of each nucleus. None has one if the reference is not of this animal."""
+    if own := _as_own_volume(reference.centres, recording):
+        return own
+    pairing = _by_shape(reference.physical, recording)
+    # The reference may still be one of the volumes, in another frame.
+    moved = _onto_likest_volume(reference.physical, pairing, recording)
+    return (moved is not None and _as_own_volume(moved, recording)) or pairing
+
+
+def _as_own_volume(centres: np.ndarray, recording: Recording) -> Pairing | None:
+    """Return the tracks of the points at (n, 3) input coordinates, if one volume has them."""
+    volumes, tracks = recording.volumes, recording.tracks
+    points, wanted = volumes.nuclei.physical, centres * volumes.nuclei.voxel_size
+    reach = SAME_ANIMAL.same_point * spacing(tracks.shape)
+    distances, nearest = KDTree(wanted).query(points, distance_upper_bound=reach)
+    closeness = (2 - distances / reach).clip(0) * (tracks.ids != NO_TRACK)
+    volume = np.bincount(volumes.volume_of, closeness).argmax()
+    rows = np.flatnonzero((volumes.volume_of == volume) & (distances < reach))
+    if len(rows) < max(_COINCIDING * len(centres), _FEWEST_COINCIDING):
+        return None
+    rows = rows[tracks.ids[rows] != NO_TRACK]
+    pairing = _pairing(len(centres), nearest[rows], tracks.ids[rows], tracks.confidence[rows])
+    return pairing if len(rows) else None
+
+
+def _onto_likest_volume(
+    points: np.ndarray, pairing: Pairing, recording: Recording
+) -> np.ndarray | None:
+    """Return (n, 3) points in the input's coordinates, laid on the volume of the likest shape."""
+    paired, nuclei = pairing.tracks != NO_TRACK, recording.volumes.nuclei
+    if not paired.any():
+        return None
+    places, own = recording.centres[pairing.tracks[paired] - 1] * nuclei.voxel_size, points[paired]
+    steps = np.linalg.norm(np.diff(own, axis=0), axis=1)[:, None]
+    ratios = np.ma.log(
+        np.ma.masked_invalid(np.linalg.norm(np.diff(places, axis=0), axis=2))
+    ) - np.ma.log(steps)
+    unlike = np.ma.median(np.abs(ratios - np.ma.median(ratios, axis=0)), axis=0)
+    likest = places[:, np.where(ratios.count(axis=0) < FEWEST_NAMES, np.inf, unlike).argmin()]
+    if not can_align(own, likest):
+        return None
+    return transform(fit_affine_robustly(own, likest), points) / nuclei.voxel_size
+
+
+def _by_shape(points: np.ndarray, recording: Recording) -> Pairing:
+    """Pair physical (n, 3) points with the tracks in their mean posture.
+
+    The fuller of the two serves as the atlas, since naming allows for a cropped specimen.
+    """
+    numbers = recording.followed
+    shape = recording.tracks.shape[numbers - 1]
+    if len(points) >= len(shape):
+        rows, tracks, confidence = _matches(points, shape)
+    else:
+        tracks, rows, confidence = _matches(shape, points)
+    return _pairing(len(points), rows, numbers[tracks], confidence)
+
+
+def _pairing(count: int, rows: np.ndarray, tracks: np.ndarray, confidence: np.ndarray) -> Pairing:
+    pairing = Pairing(np.full(count, NO_TRACK), np.zeros(count))
+    pairing.tracks[rows], pairing.confidence[rows] = tracks, confidence
+    return pairing
+
+
+def _matches(fuller: np.ndarray, sparser: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows of two views that are the same nuclei, and the probability of each pair."""
+    none = np.empty(0, int), np.empty(0, int), np.empty(0)
+    if len(sparser) < max(SAME_ANIMAL.least_share * len(fuller), FEWEST_NAMES):
+        return none
+    if is_flat(fuller) or not (spacing(fuller) and spacing(sparser)):
+        return none
+    verdict = judge(Target(Nuclei.at(sparser), _atlas_of(fuller)))
+    if isinstance(verdict, Refusal):
+        return none
+    result = solve(verdict, "auto", ignore).annotation(np.arange(len(sparser)), Settings())
+    rows = np.flatnonzero(result.nuclei.names != "")
+    return result.nuclei.names[rows].astype(int), rows, result.confidence[rows]
+
+
+def _atlas_of(points: np.ndarray) -> Atlas:
+    """Return an atlas of one animal in any posture. Its names are the rows of the (n, 3) points."""
+    straight, count, rng = along_midline(points), len(points), np.random.default_rng(0)
+    variances, axes = np.linalg.eigh(np.cov(straight.T))
+    straight = (straight - straight.mean(axis=0)) @ axes
+    straight[:, 0] *= max(SAME_ANIMAL.flattest * np.sqrt(variances[1] / variances[0]), 1)
+    straight /= spacing(straight)
+    along = straight[:, [2]] / straight[:, 2].std()
+    sizes = SAME_ANIMAL.bend * np.outer([1, 0.3], [1, 1, 0.3])  # of the square and the cube
+    bends = along ** [2, 3] @ (sizes * rng.normal(size=(_POSTURES, 2, 3)))
+    names = np.arange(count).astype(str)
+    postures = [Nuclei.at(straight + bend, names=names) for bend in bends]
+    atlas = atlas_of_copies(postures, SAME_ANIMAL.noise)
+    return replace(
+        atlas,
+        presence=np.full(len(atlas.names), SAME_ANIMAL.presence),
+        census=Census(fewest=count, most=count, nameless=SAME_ANIMAL.nameless * count),
+        calibration=Calibration(by_position=SAME_ANIMAL.expectation),
+    )
