@@ -1,6 +1,8 @@
 from . import files as files
+from .corrections import Corrections as Corrections
 from .names import name_tracks as name_tracks
 from .pipeline import track as track
+from .queue import least_sure_first as least_sure_first
 from .recording import Recording as Recording
 from .recording import TrackNames as TrackNames
 from .tracks import Tracks as Tracks

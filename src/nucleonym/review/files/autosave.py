@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from nucleonym.review.model import Review
     from nucleonym.specimen import Source
 
-PROJECT = "project"
+PROJECT, RECORDING = "project", "recording"
+"""The kinds of work that are autosaved."""
 
 _ABOUT = "about.json"
 
