@@ -10,16 +10,25 @@ from nucleonym.detection.evidence import Resampling
 from nucleonym.detection.hypotheses import find_hypotheses
 from nucleonym.detection.levels import Levels, plain_levels
 from nucleonym.detection.masks import outline
+from nucleonym.detection.regions import box_around_tissue
 from nucleonym.detection.selection import thin
 from nucleonym.detection.tissue import Tissue
 from nucleonym.masks import Masks
 from nucleonym.nuclei import Nuclei
 from nucleonym.settings import DetectionSettings
 
+# Nuclei that lie above each other in thick slices merge less on a grid that is finer along z.
+# With a radius of under one slice, though, single nuclei fall apart.
+_FINER = np.array([0.75, 1, 1])
+_MARGIN = 4  # radii
+
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """The size of the nuclei, the reading of grey levels and the network that suit an image."""
+    """The size of the nuclei and the reading of grey levels that suit an image.
+
+    It uses the general network, which has learned small, crowded neurons in thick slices.
+    """
 
     resampling: Resampling
     usual: Levels
@@ -37,7 +46,7 @@ class Detector:
             evidence.resampling,
             voxel_size=evidence.voxel_size,
             region=None,
-            network=evidence.network,
+            network="general",
         )
         return cls(resampling, plain_levels(image, resampling.levels.inverted), evidence.notes)
 
@@ -54,7 +63,11 @@ class Detector:
         """
         own = plain_levels(image, self.usual.inverted)
         levels = self.resampling.levels.carried(self.usual, own)
-        evidence = replace(self.resampling, levels=levels).evidence(image)
+        radii = np.maximum(self.radii * _FINER, self.radii.clip(max=1))
+        margin = round(_MARGIN * radii[1:].max())
+        region = None if levels.inverted else box_around_tissue(image, margin)
+        resampling = replace(self.resampling, levels=levels, radii=radii, region=region)
+        evidence = resampling.evidence(image)
         hypotheses = find_hypotheses(evidence)
         chosen = hypotheses.take(thin(hypotheses))
         return outline(evidence, chosen.replace(ids=np.arange(1, len(chosen) + 1)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -76,6 +76,20 @@ def find_regions(image: np.ndarray, margin: int) -> list[Region]:
         high = np.minimum([len(image), *(size * along.stop for along in box)], image.shape)
         regions.append(Region(low, high, cells, size, float(tissue[box][cells].sum() * size**2)))
     return sorted(regions, key=lambda region: -region.area)
+
+
+def box_around_tissue(image: np.ndarray, margin: int) -> Region:
+    """Return one box with all the bright tissue of a (z, y, x) image and a `margin` of pixels."""
+    whole, size = Region.whole(image.shape), max(margin // _CELLS, 1)
+    if min(image.shape[1:]) < _BACKGROUND * margin:
+        return whole
+    cells = np.argwhere(_tissue(np.fmax.reduce(image, axis=0).astype(np.float32), size))
+    if not len(cells):
+        return whole
+    low, high = size * cells.min(axis=0) - margin, size * (cells.max(axis=0) + 1) + margin
+    return replace(
+        whole, low=np.r_[0, low].clip(0), high=np.r_[len(image), high].clip(0, whole.high)
+    )
 
 
 def _tissue(brightest: np.ndarray, size: int) -> np.ndarray:

@@ -96,7 +96,8 @@ class Recording:
             return np.full((len(self.tracks), len(self.volumes)), np.nan)
         levels = self.volumes.nuclei.features
         marker = self.by_track(levels[self.marker]) if self.marker else None
-        return relative_change(self.by_track(levels[self.indicator]), marker, self.volumes.times)
+        indicator, confidence = map(self.by_track, (levels[self.indicator], self.tracks.confidence))
+        return relative_change(indicator, marker, self.volumes.times, confidence)
 
     @cached_property
     def confidence(self) -> np.ndarray:
