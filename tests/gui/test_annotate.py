@@ -169,7 +169,7 @@ def test_a_result_goes_with_its_own_layer_or_is_dropped(viewer, dock, press, sma
     [
         (lambda viewer: None, "Open a 3D image"),
         (lambda viewer: viewer.add_image(np.ones((40, 40))), "2D"),
-        (lambda viewer: viewer.add_image(np.ones((20, 9, 40, 40))), "time series"),
+        (lambda viewer: viewer.add_image(np.ones((20, 9, 9, 9, 9))), "too many axes"),
         (lambda viewer: viewer.add_labels(np.zeros((9, 40, 40), int)), "empty"),
     ],
 )

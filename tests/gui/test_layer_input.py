@@ -190,10 +190,10 @@ def test_a_film_is_refused_until_its_frames_are_called_slices(viewer_model, load
         (lambda: Image(CHANNELS[0, 0]), "2D"),
         (lambda: Image(CHANNELS[0, :1]), "2D"),
         (lambda: Image(CHANNELS[0, :3].T, rgb=True), "2D"),
-        (lambda: Image(CHANNELS, axis_labels=tuple("tzyx")), "time series"),
+        (lambda: Image(CHANNELS[:, 0], axis_labels=tuple("tyx")), "time series in 2D"),
         (lambda: Points(ndim=3), "empty"),
         (lambda: Points([[1, 2]]), "2D"),
-        (lambda: Points([[0, 1, 2, 3], [1, 1, 2, 3]]), "several times"),
+        (lambda: Points([[0, 0, 1, 2, 3], [1, 0, 1, 2, 3]]), "several times"),
     ],
 )
 def test_what_is_not_one_stack_is_refused(viewer_model, load, layer, message):

@@ -19,6 +19,7 @@ from nucleonym.gui import review as review_views
 from nucleonym.gui.atlas_layers import LayerData, atlas_layers, beside_the_data
 from nucleonym.gui.layer_input.origin import SOURCE_KEY
 from nucleonym.gui.layer_input.placement import placement
+from nucleonym.gui.recording_layers import open_recording
 from nucleonym.gui.specimen_layers import (
     annotation_layers,
     calibrated,
@@ -29,7 +30,8 @@ from nucleonym.gui.viewer_hooks import watch
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.progress import Listener
 from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
-from nucleonym.specimen import Source
+from nucleonym.settings import ReadingSettings
+from nucleonym.specimen import Source, Specimen
 
 if TYPE_CHECKING:
     from nucleonym.review import Review
@@ -97,17 +99,18 @@ def _read_scenes(file: Path, columns: str) -> tuple[list[LayerData], list[str]]:
     """The layers of each 3D scene. One that cannot be read leaves a note, if others can."""
     from nucleonym import pipeline
 
-    stem, scenes = io.input_stem(file), io.stack_scenes(file)
+    stem, scenes = io.input_stem(file), _scenes(file)
     labels = io.is_mask_file(file)
     titles = io.scene_names(file) if scenes != [None] else ()
     layers: list[LayerData] = []
     notes: list[str] = []
     for scene in scenes:
         name = stem if scene is None else f"{stem} {titles[scene] or scene}"
+        reading = ReadingSettings(labels=labels, scene=scene, columns=columns, separate=True)
         try:
-            specimen = io.read_specimen(
-                file, labels=labels, scene=scene, columns=columns, separate=True
-            )
+            if (specimen := _still(file, reading)) is None:
+                layers += open_recording(file, name, reading)
+                continue
         except InputError as error:
             if not layers and scene == scenes[-1]:
                 raise
@@ -120,9 +123,28 @@ def _read_scenes(file: Path, columns: str) -> tuple[list[LayerData], list[str]]:
     return layers, notes
 
 
+def _scenes(file: Path) -> list[int | None]:
+    """Return the scenes that are recordings, and then those that are one 3D stack."""
+    scenes = io.stack_scenes(file, timed=True)
+    with suppress(InputError):
+        scenes += [scene for scene in io.stack_scenes(file) if scene not in scenes]
+    return scenes
+
+
+def _still(file: Path, reading: ReadingSettings) -> "Specimen | None":
+    """Return the specimen that a file holds, or None if it holds a recording."""
+    try:
+        return io.read_specimen(file, **reading.model_dump())
+    except InputError as error:
+        is_said = isinstance(error.__cause__, io.RecordingError)
+        if is_said or io.holds_recording(file, reading.scene):  # A long table is past the limit.
+            return None
+        raise
+
+
 def _put_on_image(viewer: napari.Viewer, centres: np.ndarray, options: dict[str, Any]) -> None:
     """Lay a table that counts voxels on the topmost image that holds all its centres."""
-    if "units" in options:
+    if "units" in options or centres.shape[1] > 3:
         return
     for layer in reversed(viewer.layers):
         if isinstance(layer, Image) and layer.ndim >= 3:

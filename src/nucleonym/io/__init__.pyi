@@ -1,4 +1,6 @@
+from .axes import RecordingError as RecordingError
 from .axes import resolve_axes as resolve_axes
+from .axes import time_axis as time_axis
 from .axes import to_volume as to_volume
 from .guards import naming_file as naming_file
 from .guards import reading as reading
@@ -35,6 +37,7 @@ from .recognition import exported_nwb_title as exported_nwb_title
 from .recognition import is_nwb_with_nuclei as is_nwb_with_nuclei
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
+from .series.folders import holds_recording as holds_recording
 from .series.opening import open_series as open_series
 from .series.time_series import TimeSeries as TimeSeries
 from .specimen import read_source as read_source

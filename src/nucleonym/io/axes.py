@@ -93,20 +93,24 @@ def _channel_axis(shape: Sequence[int], letters: list[str], unknown: list[int]) 
     return shortest if "C" not in letters and shape[shortest] <= _MAX_UNLABELLED_CHANNELS else None
 
 
-def to_volume(data: Any, axes: Axes = None, channel: int | None = None) -> np.ndarray:
+def to_volume(
+    data: Any, axes: Axes = None, channel: int | None = None, time: int | None = None
+) -> np.ndarray:
     """One (z, y, x) channel, the first by default, of an array, a dask array or a pyramid.
 
     A pyramid gives its full resolution, and a lazy array loads only that channel. Axes are
-    settled by `resolve_axes`.
+    settled by `resolve_axes`. A recording needs a `time`, which counts from 0.
     """
     array = full_resolution(data)
-    letters = resolve_axes(array.shape, axes)
+    letters = resolve_axes(array.shape, axes, timed=time is not None)
     count = array.shape[letters.index("C")] if "C" in letters else 1
     channel = checked_channel(channel or 0, count)
     spatial = [letter for letter in letters if letter in "ZYX"]
     check_image_size([array.shape[letters.index(letter)] for letter in spatial], array.dtype)
-    index = tuple({"T": 0, "C": channel}.get(letter, slice(None)) for letter in letters)
-    volume = np.asarray(array[index]).transpose([spatial.index(letter) for letter in "ZYX"])
+    index = [{"T": 0, "C": channel}.get(letter, slice(None)) for letter in letters]
+    if (along := time_axis(array.shape, letters)) is not None:
+        index[along] = time or 0
+    volume = np.asarray(array[tuple(index)]).transpose([spatial.index(letter) for letter in "ZYX"])
     return as_numbers(volume)
 
 

@@ -61,6 +61,7 @@ class AnnotateDock(ScrollingDock):
         """The last run on each layer, under its `unique_id` and without its results."""
 
         self.input = InputForm(viewer, self._is_input)
+        self.input.results_on = partial(_result_layers, viewer)
         self.atlas = AtlasChoice(viewer)
         self.settings = SettingsForm(Settings, exclude=[*ReadingSettings.model_fields, "colours"])
         self.truth = LayerChoice(viewer, _has_names, none="none")
@@ -246,6 +247,11 @@ class AnnotateDock(ScrollingDock):
             self.truth.layer = next(
                 (x for x in later if x.source == layer.source and _has_names(x)), None
             )
+
+
+def _result_layers(viewer: Viewer, layer: Layer) -> list[Layer]:
+    controllers = review_views.ViewerReviews.of(viewer).on_layer(layer)
+    return [result for controller in controllers for result in controller.layers]
 
 
 def _is_ours(layer: Layer) -> bool:

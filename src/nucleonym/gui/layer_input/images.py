@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
@@ -11,11 +12,12 @@ from napari.layers import Layer
 
 from nucleonym import io
 from nucleonym.errors import InputError
-from nucleonym.gui.layer_input.origin import SOURCE_KEY, channel_layers, source_of
-from nucleonym.gui.layer_input.placement import stated_voxel_size
+from nucleonym.gui.layer_input.origin import INTERVAL_KEY, SOURCE_KEY, channel_layers, source_of
+from nucleonym.gui.layer_input.placement import slider_position, stated_voxel_size
 from nucleonym.specimen import Source, Specimen
 
 _ROUNDING = 0.02  # of a voxel size that was typed
+_Header = tuple["io.ImageMetadata", list[int | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class LayerStack:
     """Made on the GUI thread. It loads no voxels until `read` is called, in a worker."""
 
     volumes: tuple[Callable[[], np.ndarray], ...]
-    """Each gives one channel at full resolution."""
+    """Each gives one channel at full resolution; of a recording, at the time of the slider."""
     channel_names: tuple[str, ...]
     voxel_size: np.ndarray | None
     """From the layer's transform, or else from its file; None if neither states one."""
@@ -33,13 +35,31 @@ class LayerStack:
     is_part: bool
     """Whether this is one channel of a file whose others are not at hand."""
     notes: tuple[str, ...]
+    arrays: tuple[Any, ...]
+    """The data of each of its layers."""
+    axes: str
+    """A letter of "TCZYX" for each axis of those."""
+    time_axis: int | None
+    """The layer's axis along which it has several time points, if it has one."""
+    interval: float | None
+    """The seconds from one time point to the next, if its file states them."""
 
     @classmethod
-    def of(cls, viewer: ViewerModel, layer: Layer) -> "LayerStack":
-        """Look at a layer and its fellow channels. A 2D layer or a time series is an InputError."""
+    def of(cls, viewer: ViewerModel, layer: Layer, *, timed: bool = False) -> "LayerStack":
+        """Look at a layer and its fellow channels. A 2D layer is an InputError.
+
+        `timed` says that a short axis without a label is time, and does not hold channels.
+        """
         source, layers = source_of(layer), channel_layers(viewer, layer)
-        metadata, scenes = _file_metadata(layer, source)
-        axes = _axes(layer, metadata)
+        try:
+            metadata, scenes = _file_metadata(layer, source, timed)
+            axes = _axes(layer, metadata, timed)
+        except InputError as error:
+            if timed or not isinstance(error.__cause__ or error, io.RecordingError):
+                raise
+            return cls.of(viewer, layer, timed=True)
+        along = io.time_axis(layer.data.shape, axes)
+        time = None if along is None else slider_position(viewer, layer, along)
         if max(map(axes.index, "ZYX")) >= layer.ndim:
             raise InputError("The image is 2D, and a 3D stack of several slices is needed.")
         spatial = tuple(axes.index(letter) - layer.ndim for letter in "ZYX")
@@ -49,7 +69,9 @@ class LayerStack:
         ):
             layers = [layer]
         count = _channel_count(layer.data.shape, axes)
-        volumes = [partial(io.to_volume, x.data, axes, n) for x in layers for n in range(count)]
+        volumes = [
+            partial(io.to_volume, x.data, axes, n, time) for x in layers for n in range(count)
+        ]
 
         names = [source_of(x).channel_name or (x.name if len(layers) > 1 else "") for x in layers]
         if metadata and in_file == len(volumes):
@@ -67,9 +89,26 @@ class LayerStack:
             )
         z_reversed = metadata.z_reversed if metadata else source.z_reversed
         source = Source(
-            source.path, scenes[0], unit=unit, z_reversed=z_reversed, parts=source.parts
+            source.path,
+            scenes[0],
+            unit=unit,
+            z_reversed=z_reversed,
+            parts=source.parts,
+            time=source.time if time is None else time,
         )
-        return cls(tuple(volumes), tuple(names), size, source, spatial, is_part, tuple(notes))
+        return cls(
+            tuple(volumes),
+            tuple(names),
+            size,
+            source,
+            spatial,
+            is_part,
+            tuple(notes),
+            arrays=tuple(x.data for x in layers),
+            axes=axes,
+            time_axis=along,
+            interval=metadata.interval if metadata else layer.metadata.get(INTERVAL_KEY),
+        )
 
     def read(self) -> Specimen:
         """All channels. A single channel of a file comes with the others, as the nuclear one."""
@@ -93,16 +132,16 @@ class LayerStack:
 
 
 def _file_metadata(
-    layer: Layer, source: Source
+    layer: Layer, source: Source, timed: bool
 ) -> tuple["io.ImageMetadata | None", list[int | None]]:
     """What the layer's file says of itself, which napari's reader drops, and its scenes."""
     ours, path = SOURCE_KEY in layer.metadata, source.path
-    if path is None or layer.ndim < 3 or (ours and stated_voxel_size(layer)[1]):
+    is_movie = INTERVAL_KEY in layer.metadata
+    if path is None or layer.ndim < 3 or (ours and (is_movie or stated_voxel_size(layer)[1])):
         return None, [source.scene]
     shape = _long_axes(layer.data.shape)
     try:
-        scenes = [source.scene] if ours else io.stack_scenes(path)
-        metadata = io.read_metadata(path, scene=scenes[0])
+        metadata, scenes = _header(source, ours, timed or source.time is not None)
     except InputError:
         # A film stays a film, until the user says that its frames are slices.
         if not _has_named_axes(layer) and _tiff_shape(path) == shape:
@@ -113,9 +152,26 @@ def _file_metadata(
             f"This layer holds {len(scenes)} stage positions. Open its file again with nucleonym "
             "as the reader, which gives a layer for each."
         )
-    one_channel = [n for n, axis in zip(metadata.shape, metadata.axes, strict=True) if axis != "C"]
-    fits = sorted(shape) in (sorted(_long_axes(metadata.shape)), sorted(_long_axes(one_channel)))
+    whole = metadata.shape if source.time is None else metadata.shape_at_one_time
+    one_channel = [n for n, axis in zip(whole, metadata.axes, strict=True) if axis != "C"]
+    fits = sorted(shape) in (sorted(_long_axes(whole)), sorted(_long_axes(one_channel)))
     return (metadata, scenes) if fits else (None, [source.scene])
+
+
+def _header(source: Source, ours: bool, timed: bool) -> _Header:
+    """Return the metadata of a layer's scene, and the scenes that the layer may be of."""
+    assert source.path is not None
+    with io.reading(source.path) as path:
+        changed_at = path.stat().st_mtime_ns
+    return _read_header(path, changed_at, (source.scene,) if ours else (), timed)
+
+
+@lru_cache(maxsize=16)  # A long recording takes seconds to open, and a dock asks many times.
+def _read_header(
+    path: Path, changed_at: int, known: tuple[int | None, ...], timed: bool
+) -> _Header:
+    scenes = list(known) or io.stack_scenes(path, timed=timed)
+    return io.read_metadata(path, scene=scenes[0], timed=timed), scenes
 
 
 def _tiff_shape(path: Path) -> list[int] | None:
@@ -128,15 +184,16 @@ def _tiff_shape(path: Path) -> list[int] | None:
         return None
 
 
-def _axes(layer: Layer, metadata: "io.ImageMetadata | None") -> str:
+def _axes(layer: Layer, metadata: "io.ImageMetadata | None", timed: bool) -> str:
     shape = layer.data.shape
     labels = [*layer.axis_labels, "C"][: len(shape)]
     if metadata and not _has_named_axes(layer) and _long_axes(metadata.shape) == _long_axes(shape):
-        stated = iter(metadata.axes.replace("T", ""))
+        stated = (axis for axis, n in zip(metadata.axes, metadata.shape, strict=True) if n > 1)
         labels = [next(stated) if length > 1 else "T" for length in shape]
     # Results must lie on the layer, so its three axes of space are z, y, x in the order they come.
     space = iter("ZYX")
-    return "".join(next(space) if a in "ZYX" else a for a in io.resolve_axes(shape, labels))
+    letters = io.resolve_axes(shape, labels, timed=timed)
+    return "".join(next(space) if a in "ZYX" else a for a in letters)
 
 
 def _calibration(

@@ -38,10 +38,12 @@ class JoinedStacks:
     """Whether only their names joined them, so that their contents are still to be checked."""
 
     @classmethod
-    def of(cls, viewer: ViewerModel, layers: Sequence[Layer], is_guessed: bool) -> "JoinedStacks":
+    def of(
+        cls, viewer: ViewerModel, layers: Sequence[Layer], is_guessed: bool, *, timed: bool = False
+    ) -> "JoinedStacks":
         """Join layers in the order that their names give, or else in this one."""
         layers = _in_order_of_names(layers, layers) or layers
-        stacks = tuple(LayerStack.of(viewer, layer) for layer in layers)
+        stacks = tuple(LayerStack.of(viewer, layer, timed=timed) for layer in layers)
         return cls(stacks, tuple(layer.name for layer in layers), is_guessed)
 
     @property
@@ -89,7 +91,9 @@ def joinable_layers(viewer: ViewerModel, layer: Layer) -> list[Layer]:
         is_same_image = source.path and (source.path, source.scene) == (own.path, own.scene)
         if COMPOSITE_KEY in other.metadata or (is_same_image and not is_masks_layer(layer)):
             continue
-        if volume_shape(viewer, other) == shape and _is_whole_stack(viewer, other):
+        if volume_shape(viewer, other) != shape or not of_one_time(viewer, layer, other):
+            continue
+        if _is_whole_stack(viewer, other):
             found.append(other)
             seen += channel_layers(viewer, other)
     # Masks lie on a lone image without being asked.
@@ -120,6 +124,18 @@ def volume_shape(viewer: ViewerModel, layer: Layer) -> tuple[int, ...]:
         with suppress(InputError):
             return tuple(shape[axis] for axis in LayerStack.of(viewer, layer).spatial_axes)
     return shape[-3:]
+
+
+def of_one_time(viewer: ViewerModel, layer: Layer, other: Layer) -> bool:
+    """Return whether two layers are both recordings, or both stills, or of the same time point."""
+
+    def time_of(each: Layer) -> tuple[bool, float | None]:
+        with suppress(InputError):
+            if not isinstance(each, Points) and each.ndim > 3:
+                return LayerStack.of(viewer, each).time_axis is not None, source_of(each).time
+        return False, source_of(each).time
+
+    return time_of(layer) == time_of(other)
 
 
 def _channels(viewer: ViewerModel, layer: Layer, others: Sequence[Layer]) -> list[Layer]:

@@ -15,6 +15,10 @@ SOURCE_KEY = "nucleonym source"
 """The key of the `Source` in the metadata of the layers that we make."""
 COMPOSITE_KEY = "nucleonym composite"
 """Marks an RGB layer that only shows the colours of the layer with this `unique_id`."""
+INTERVAL_KEY = "nucleonym interval"
+"""The seconds for a step of 1 in the times of a recording's layer, or None."""
+TIMES_KEY = "nucleonym times"
+"""The (T,) times of a table, for a Points layer whose first coordinate counts its volumes."""
 
 _files_of_arrays: dict[int, Path] = {}
 
@@ -36,11 +40,11 @@ def remember_file(layer: Layer) -> None:
 
 
 def of_one_specimen(layer: Layer, other: Layer) -> bool:
-    """Whether both came from one image of one file, or are views of one array."""
+    """Whether both came from one image and time of one file, or are views of one array."""
     ours, theirs = source_of(layer), source_of(other)
     if ours.path is None and theirs.path is None:
         return _whole_array(layer) is _whole_array(other)
-    return (ours.path, ours.scene) == (theirs.path, theirs.scene)
+    return (ours.path, ours.scene, ours.time) == (theirs.path, theirs.scene, theirs.time)
 
 
 def channel_layers(viewer: ViewerModel, layer: Layer) -> list[Layer]:

@@ -38,6 +38,12 @@ def stated_voxel_size(
     return (None if any(lengths) or np.allclose(size, 1) else size), ""
 
 
+def slider_position(viewer: ViewerModel, layer: Layer, axis: int) -> int:
+    """Return the index along one of a layer's axes that its slider shows, or else the nearest."""
+    low, high = layer.extent.data[:, axis]
+    return round(float(np.clip(layer.world_to_data(viewer.dims.point)[axis], low, high)))
+
+
 def placement(layer: Layer, axes: Sequence[int] = LAST_AXES) -> dict[str, Any]:
     """Keywords that make a new layer with these axes lie exactly on `layer`."""
     scale, translate = layer.scale[list(axes)], layer.translate[list(axes)]

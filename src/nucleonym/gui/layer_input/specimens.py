@@ -13,6 +13,7 @@ from nucleonym.gui.layer_input.joining import (
     JoinedStacks,
     Joining,
     is_masks_layer,
+    of_one_time,
     volume_shape,
 )
 from nucleonym.gui.layer_input.origin import (
@@ -38,7 +39,7 @@ def specimen_loader(
     joined, is_guessed, passed_over = joining
     stack = None if isinstance(layer, Points) else LayerStack.of(viewer, layer)
     table = None if isinstance(layer, Image) else _table(layer, stack)
-    under = JoinedStacks.of(viewer, joined, is_guessed) if joined else _image_under(viewer, layer)
+    under = JoinedStacks.of(viewer, joined, is_guessed) if joined else image_under(viewer, layer)
     is_channel = joined and not is_masks_layer(layer)
     channels = JoinedStacks.of(viewer, [layer, *joined], is_guessed) if is_channel else None
     unused = () if joined else passed_over
@@ -76,7 +77,7 @@ def _table(layer: Layer, stack: LayerStack | None) -> Specimen:
     nuclei: Nuclei | None
     if stack is None:
         nuclei, (size, unit) = nuclei_of(layer), stated_voxel_size(layer)
-        source = Source(source_of(layer).path, unit=unit)
+        source = Source(source_of(layer).path, unit=unit, time=source_of(layer).time)
     else:
         nuclei, size, source = table_of(layer), stack.voxel_size, stack.source
     if TABLE_KEY in layer.metadata:
@@ -94,7 +95,7 @@ def _on_image(own: Specimen, image: Specimen) -> Specimen:
     return image.replace(masks=own.masks, nuclei=own.nuclei, voxel_size=size, source=source)
 
 
-def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
+def image_under(viewer: ViewerModel, layer: Layer, *, timed: bool = False) -> LayerStack | None:
     """The image that masks or a table were made from, if there is no doubt which that is."""
     linked = TABLE_KEY in layer.metadata
     if isinstance(layer, Points) and not linked:
@@ -106,6 +107,7 @@ def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
         if isinstance(other, Image)
         and other not in own
         and COMPOSITE_KEY not in other.metadata
+        and (timed or of_one_time(viewer, layer, other))
         and (
             of_one_specimen(layer, other)
             if linked
@@ -114,5 +116,5 @@ def _image_under(viewer: ViewerModel, layer: Layer) -> LayerStack | None:
     ]
     if images and all(of_one_specimen(images[0], other) for other in images):
         with suppress(InputError):
-            return LayerStack.of(viewer, images[-1])
+            return LayerStack.of(viewer, images[-1], timed=timed)
     return None

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from napari.layers import Labels, Layer, Points
+from napari.layers import Labels, Points
 
 from nucleonym.errors import InputError
+from nucleonym.gui.layer_input.origin import TIMES_KEY
 from nucleonym.nuclei import Nuclei
 
 TABLE_KEY = "nucleonym table"
@@ -21,19 +22,33 @@ def nuclei_of(layer: Points) -> Nuclei:
     if layer.ndim < 3:
         raise InputError("These points are 2D. Centres need z, y and x.")
     if np.ptp(points[:, :-3], axis=0).any():
-        raise InputError("These points span several times or channels. Keep those of one stack.")
-    return _nuclei(layer, "id", points[:, -3:])
+        raise InputError("These points span several times and channels. Keep those of one stack.")
+    return _nuclei(layer.features, layer.metadata.get(TABLE_KEY), "id", points[:, -3:])
+
+
+def point_times(layer: Points) -> np.ndarray:
+    """Return the (n,) time of each point: its table's, or else its coordinate before z, y, x."""
+    places = np.array(layer.data, float)[:, -4] if layer.ndim > 3 else np.zeros(len(layer.data))
+    times = layer.metadata.get(TIMES_KEY)
+    return places if times is None else times.take(np.rint(places).astype(int), mode="clip")
+
+
+def nuclei_among(points: np.ndarray, features: pd.DataFrame) -> Nuclei:
+    """Return the nuclei of some rows of a Points layer's data and features."""
+    return _nuclei(features.reset_index(drop=True), None, "id", points[:, -3:])
 
 
 def table_of(layer: Labels) -> Nuclei | None:
     """What a Labels layer's features say of its masks. The masks themselves give the centres."""
     if "index" not in layer.features or layer.features.empty:
         return None
-    return _nuclei(layer, "index", None)
+    return _nuclei(layer.features, layer.metadata.get(TABLE_KEY), "index", None)
 
 
-def _nuclei(layer: Layer, id_column: str, centres: np.ndarray | None) -> Nuclei:
-    features = layer.features.rename(columns=_title)
+def _nuclei(
+    features: pd.DataFrame, table: Nuclei | None, id_column: str, centres: np.ndarray | None
+) -> Nuclei:
+    features = features.rename(columns=_title)
     blank = pd.Series(index=features.index, dtype=object)
     ids = features.get(id_column, blank)
     ids = ids if ids.dtype.kind in "iu" else pd.Series(np.arange(1, len(ids) + 1))
@@ -48,7 +63,6 @@ def _nuclei(layer: Layer, id_column: str, centres: np.ndarray | None) -> Nuclei:
         pinned=pinned & ~added,
         features={title: features[title] for title in features if title not in _OWN_COLUMNS},
     )
-    table: Nuclei | None = layer.metadata.get(TABLE_KEY)
     if table is None:
         return nuclei
     rows = np.where(added, -1, pd.Index(table.ids).get_indexer(nuclei.ids))

@@ -1,7 +1,7 @@
 """The rows that say what to work on: layers, channel and voxel size."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,22 @@ from nucleonym.gui.layer_input.joining import (
     named_together,
 )
 from nucleonym.gui.layer_input.origin import channel_layers, of_one_specimen
-from nucleonym.gui.layer_input.placement import LAST_AXES, placement, stated_voxel_size
+from nucleonym.gui.layer_input.placement import (
+    LAST_AXES,
+    placement,
+    slider_position,
+    stated_voxel_size,
+)
+from nucleonym.gui.layer_input.recordings import has_time_axis, series_of, volume_at
 from nucleonym.gui.layer_input.specimens import specimen_loader
 from nucleonym.gui.specimen_layers import specimen_layers
+from nucleonym.gui.time_points import TimePointLayers
 from nucleonym.gui.widgets.choosers import LayerChoice, NarrowComboBox
 from nucleonym.gui.widgets.forms import AUTOMATIC, SettingsForm
 from nucleonym.gui.widgets.join_choice import JoinChoice
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.settings import ReadingSettings
-from nucleonym.specimen import Specimen
+from nucleonym.specimen import Specimen, time_text
 
 
 class InputForm(QWidget):
@@ -59,6 +66,9 @@ class InputForm(QWidget):
             "Only the proportions matter, and an image shows those by itself."
         )
         self._channel_layers: list[Layer] = []
+        self.results_on: Callable[[Layer], Sequence[Layer]] = lambda layer: ()
+        """Gives the layers of a layer's results, which are hidden along with a time point."""
+        self._time_points: list[TimePointLayers] = []
 
         self._rows = QFormLayout(self)
         self._rows.setContentsMargins(0, 0, 0, 0)
@@ -119,39 +129,88 @@ class InputForm(QWidget):
         return self.sizes.value.model_copy(update={"channel": self.channels.currentData()})
 
     def value(self, what: str) -> tuple[Layer, Callable[[], Specimen]]:
-        """The chosen layer, and what loads its specimen. Without one, asks the user for `what`."""
-        layer = self.layers.require(what)
+        """The chosen layer, and what loads its specimen. Without one, asks the user for `what`.
+
+        Of a recording it is the time point that the slider shows, as a layer of its own.
+        """
+        layer = self._at_slider(self.layers.require(what))
         self._follow_channel_layers()
         stack = None if isinstance(layer, Points) else LayerStack.of(self._viewer, layer)
-        if stack is not None and stack.spatial_axes != LAST_AXES:
+        if has_time_axis(self._viewer, layer, timed=False):
+            layer = self._add_time_point(layer, stack)
+        elif stack is not None and stack.spatial_axes != LAST_AXES:
             layer = self._add_channels_as_layers(layer, stack)
         return layer, specimen_loader(self._viewer, layer, self.reading, self.joined.value)
+
+    def _at_slider(self, layer: Layer) -> Layer:
+        """Turn from a recording, or a time point of it, to the time that its slider shows."""
+        known = [each for each in self._time_points if each.layers[0] in self._viewer.layers]
+        own = next((each for each in known if layer in each.layers), None)
+        if own is not None and own.is_current:
+            return layer
+        recording = layer if own is None else own.recording
+        cut = (each for each in known if each.recording is recording)
+        current = (each.layers[0] for each in cut if each.is_current)
+        if (chosen := next(current, recording)) is not layer:
+            with self._keeping_entries():
+                self._suggest(chosen)
+        self._time_points = known
+        return chosen
+
+    def _add_time_point(self, layer: Layer, stack: LayerStack | None) -> Layer:
+        """Add the volume that the slider shows, with all its channels and any masks."""
+        viewer, along = self._viewer, (stack and stack.time_axis) or 0
+        series = series_of(viewer, layer, joined=self.joined.layers)
+        index = volume_at(layer, slider_position(viewer, layer, along))
+        specimen = wait_for(lambda _: series.specimen(index), f"Loading {layer.name}")
+        if specimen.channels:
+            specimen = specimen.replace(channels=tuple(np.stack(specimen.channels)))
+        name = f"{layer.name.partition(': ')[0]} t{time_text(series.times[index])}"
+        with self._keeping_entries():
+            added = self._add(specimen, name, layer, stack.spatial_axes if stack else LAST_AXES)
+            added.sort(key=_priority, reverse=True)
+            self._suggest(added[0])
+        self._time_points.append(TimePointLayers(viewer, layer, along, added, self.results_on))
+        return added[0]
 
     def _add_channels_as_layers(self, layer: Layer, stack: LayerStack) -> Layer:
         """napari lines layers up by their last axes, so nothing in 3D can lie on a ZCYX layer."""
         specimen = wait_for(lambda _: stack.read(), f"Loading {layer.name}")
-        channel, sizes = self.channels.currentIndex(), self.sizes["voxel_size"]
-        joined = self.joined.layers
         if isinstance(layer, Labels):
-            masks, channel = specimen.channels[max(channel - 1, 0)], 0
+            masks = specimen.channels[max(self.channels.currentIndex() - 1, 0)]
             specimen = specimen.replace(channels=(), masks=masks)
+            self.channels.setCurrentIndex(0)
         else:  # views of one array are known as its channels, even without a file
             specimen = specimen.replace(channels=tuple(np.stack(specimen.channels)))
-        typed, place = [box.value for box in sizes], placement(layer, stack.spatial_axes)
-        added = [
-            self._viewer.add_layer(Layer.create(data, options | place, kind))
-            for data, options, kind in specimen_layers(specimen, layer.name)
-        ]
-        # The slider that now runs along z was that of the channels, and is still at its start.
-        middle = added[0].data_to_world(np.array(added[0].data.shape) // 2)
-        self._viewer.dims.set_point(self._viewer.dims.ndim - 3, middle[0])
-        self._suggest(added[0])
-        for other in joined:
-            self.joined.tick(other)
-        self.channels.setCurrentIndex(channel)
-        for box, text in zip(sizes, typed, strict=True):
-            box.value = text
+        joined = self.joined.layers
+        with self._keeping_entries():
+            added = self._add(specimen, layer.name, layer, stack.spatial_axes)
+            self._suggest(added[0])
+            for other in joined:
+                self.joined.tick(other)
         return added[0]
+
+    def _add(self, specimen: Specimen, name: str, on: Layer, axes: Sequence[int]) -> list[Layer]:
+        """Add a specimen's layers where these `axes` of a layer lie."""
+        added = [
+            self._viewer.add_layer(Layer.create(data, options | placement(on, axes), kind))
+            for data, options, kind in specimen_layers(specimen, name)
+        ]
+        if tuple(axes) != LAST_AXES:
+            # The slider that now runs along z was that of the channels, and is still at its start.
+            middle = added[0].data_to_world(np.array(added[0].data.shape) // 2)
+            self._viewer.dims.set_point(self._viewer.dims.ndim - 3, middle[0])
+        return added
+
+    @contextmanager
+    def _keeping_entries(self) -> Iterator[None]:
+        """Keep the channel and the voxel size, which choosing another layer would clear."""
+        channel, boxes = self.channels.currentIndex(), self.sizes["voxel_size"]
+        typed = [box.value for box in boxes]
+        yield
+        self.channels.setCurrentIndex(channel if channel < self.channels.count() else 0)
+        for box, text in zip(boxes, typed, strict=True):
+            box.value = text
 
     def _suggest(self, layer: Layer) -> None:
         self.layers.layer = layer

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from nucleonym.errors import InputError, listed
+from nucleonym.io.axes import RecordingError
 from nucleonym.io.guards import parsing
 from nucleonym.io.libraries import exchange_library
 from nucleonym.io.nwb import names
@@ -110,8 +111,12 @@ class Contents:
         """Return the error for a file that does not hold `what`, with what it does hold."""
         acquired = _children(self.root.get("acquisition"))
         if series := [name for name, part in acquired.items() if _type(part).endswith("Series")]:
-            advice = f" {RECORDING_ADVICE}" if self.recordings else ""
-            return InputError(f"It holds a recording ({listed(series)}), but no {what}.{advice}")
+            held = f"It holds a recording ({listed(series)}), but no {what}."
+            return (
+                RecordingError(f"{held} {RECORDING_ADVICE}")
+                if self.recordings
+                else InputError(held)
+            )
         return InputError(f"It holds no {what}, laid out as NeuroPAL files or our exports are.")
 
 

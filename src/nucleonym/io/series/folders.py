@@ -49,11 +49,11 @@ def folder_contents(folder: Path, *, separate: bool) -> tuple[list[FileSet], lis
     found = find_inputs([folder], recursive=False)
     paths = [path for path, kind in found.items() if kind in ("image", "table")]
     sets = list(map(FileSet, paths)) if separate else _with_numbered_masks(join_by_names(paths))
-    groups = [group for group in tagged_recordings(sets) if not _is_movie(group[0])]
+    groups = [group for group in tagged_recordings(sets) if not holds_recording(group[0].path)]
     # Tables beside the images of the same time points say something about those.
     groups = [group for group in groups if found[group[0].path] == "image"] or groups
     grouped = {files for group in groups for files in group}
-    movies = [files for files in sets if files not in grouped and _is_movie(files)]
+    movies = [files for files in sets if files not in grouped and holds_recording(files.path)]
     if groups or movies:
         return movies, [VolumeFiles(group, _notes_on_gaps(group)) for group in groups]
     stills = [files for files in sets if found[files.path] == "image"] or sets
@@ -62,10 +62,11 @@ def folder_contents(folder: Path, *, separate: bool) -> tuple[list[FileSet], lis
     return [], [VolumeFiles(stills, (note,))] if len(stills) > 1 else []
 
 
-def _is_movie(files: FileSet) -> bool:
+def holds_recording(path: Path, scene: int | None = None) -> bool:
+    """Return whether an image or a table has several time points."""
     with suppress(InputError):  # Damage is reported when it is read.
-        is_table = input_kind(files.path) == "table"
-        return has_several_times(files.path) if is_table else is_recording(files.path)
+        is_table = input_kind(path) == "table"
+        return has_several_times(path) if is_table else is_recording(path, scene or 0)
     return False
 
 

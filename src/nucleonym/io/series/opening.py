@@ -15,7 +15,7 @@ from nucleonym.io.image_sets import ImageSet
 from nucleonym.io.joining.file_set import FileSet
 from nucleonym.io.joining.resolving import file_set
 from nucleonym.io.series.folders import VolumeFiles, folder_contents, is_plain_folder
-from nucleonym.io.series.time_series import TimeSeries
+from nucleonym.io.series.time_series import TimeSeries, readable_samples
 from nucleonym.io.specimen import blank_specimen, read_specimen, with_table_units
 from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, table_of_columns
 from nucleonym.io.tables.times import TimedTable
@@ -46,7 +46,6 @@ def _series_of(given: Any, reading: ReadingSettings, resources: ExitStack) -> Ti
     if hasattr(given, "shape"):
         return TimeSeries.of_arrays(
             () if reading.labels else given,
-            getattr(given, "dims", None),
             masks=given if reading.labels else None,
             voxel_size=reading.voxel_size,
             channel=reading.channel,
@@ -91,7 +90,8 @@ def _chosen(folder: Path, scene: int | None, separate: bool) -> FileSet | Volume
 def _of_volumes(files: VolumeFiles, source: Source, reading: ReadingSettings) -> TimeSeries:
     options = reading.model_dump(include={"labels", "channel", "voxel_size", "columns"})
     # Whether the files of a time point belong together is judged once, and for all alike.
-    sample = read_specimen(files.volumes[len(files.volumes) // 2], **options)
+    count = len(files.volumes)
+    sample = next(readable_samples(lambda n: read_specimen(files.volumes[n], **options), count))
 
     def read(index: int) -> Specimen:
         volume = files.volumes[index]
@@ -105,7 +105,7 @@ def _of_volumes(files: VolumeFiles, source: Source, reading: ReadingSettings) ->
             )
         return specimen.replace(notes=sample.notes)
 
-    return TimeSeries(read, np.arange(len(files.volumes)), source=source, notes=files.notes)
+    return TimeSeries(read, np.arange(count), source=source, notes=files.notes)
 
 
 def _kind(specimen: Specimen) -> str:

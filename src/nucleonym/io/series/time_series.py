@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -50,7 +50,7 @@ class TimeSeries:
     def of_arrays(
         cls,
         images: Any = (),
-        axes: Axes = None,
+        axes: str | Sequence[str] | None = None,
         *,
         masks: Any = None,
         voxel_size: ArrayLike | None = None,
@@ -64,7 +64,7 @@ class TimeSeries:
 
         Args:
             images: one array, or a list of arrays or pyramids whose channels follow each other.
-            axes: those of each image, such as "TCZYX". By default time comes first.
+            axes: those of all images, such as "TCZYX", or of each. By default time comes first.
             masks: (t, z, y, x) ids of the nuclei, with or without `images`.
             voxel_size: z, y, x in `unit`, which is "µm", or "" for mere proportions.
             channel_names: one for each channel.
@@ -73,8 +73,9 @@ class TimeSeries:
             source: the file that the arrays were read from.
         """
         images = [images] if hasattr(images, "shape") else images
-        arrays = [_TimedArray(image, axes) for image in images]
-        labels = None if masks is None else _TimedArray(masks, None if arrays else axes)
+        each = [axes] * len(images) if axes is None or isinstance(axes, str) else axes
+        arrays = [_TimedArray(image, own) for image, own in zip(images, each, strict=True)]
+        labels = None if masks is None else _TimedArray(masks, None)
         counts = {array.metadata.time_count for array in (*arrays, labels) if array is not None}
         if len(counts) != 1:
             raise InputError("A recording needs images or masks, all with the same time points.")
@@ -120,8 +121,7 @@ class TimeSeries:
         Its fingerprint is of the times and of the first, middle and last volumes.
         """
         digest = xxhash.xxh3_128(self.times.astype(float).tobytes())
-        for index in sorted({0, len(self) // 2, len(self) - 1}, reverse=True):
-            specimen = self._read(index)
+        for specimen in readable_samples(self._read, len(self)):
             for voxels in specimen.channels:
                 digest.update(np.ascontiguousarray(voxels).data)
             if not specimen.channels:
@@ -130,6 +130,18 @@ class TimeSeries:
         if (whole := self._source) is not None:
             source = source.replace(path=whole.path, scene=whole.scene, parts=whole.parts)
         return source.replace(time=None, fingerprint=digest.hexdigest())
+
+
+def readable_samples(read: Callable[[int], Specimen], count: int) -> Iterator[Specimen]:
+    """Yield the middle, first and last of `count` volumes. It fails only if none can be read."""
+    indices, errors = dict.fromkeys([count // 2, 0, count - 1]), []
+    for index in indices:
+        try:
+            yield read(index)
+        except InputError as error:
+            errors.append(error)
+    if len(errors) == len(indices):
+        raise errors[0]
 
 
 class _TimedArray:
