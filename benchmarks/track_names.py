@@ -117,11 +117,11 @@ def by_neuron(true, table):
 
 
 def recordings():
-    """Through `nn.track`, for every third head."""
+    """Through `nn.track`."""
 
     def row(strength):
         outcomes, points = [], []
-        for _, head, rng in list(heads())[::3]:
+        for _, head, rng in heads():
             table = simulated_recording(other_view(head, strength, rng), strength, rng)
             found = nn.track(table.drop(columns="name"), head).table
             outcomes.append(by_neuron(table.name, found))

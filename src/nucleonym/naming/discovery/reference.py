@@ -55,7 +55,8 @@ def atlas_of_copies(
 ) -> Atlas:
     """Train an atlas on copies of a few named specimens, with smooth and independent noise."""
     rng = np.random.default_rng(0)
-    copies = [_noisy(specimens[n % len(specimens)], noise, rng) for n in range(_COPIES)]
+    count = max(_COPIES, len(specimens))
+    copies = [_noisy(specimens[n % len(specimens)], noise, rng) for n in range(count)]
     return draft_atlas(check_specimens(copies), specimens=len(specimens))
 
 

@@ -1,6 +1,7 @@
 """Which track each nucleus of a reference is. The reference shows the same animal."""
 
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from nucleonym.atlas.alignment import can_align, fit_affine_robustly, is_flat, s
 from nucleonym.atlas.calibration import Calibration, Expectation
 from nucleonym.atlas.presence import Census
 from nucleonym.atlas.training_set import FEWEST_NAMES
+from nucleonym.errors import InputError
 from nucleonym.naming.discovery.reference import along_midline, atlas_of_copies
 from nucleonym.naming.engine import solve
 from nucleonym.naming.target import Target
@@ -18,6 +20,7 @@ from nucleonym.naming.verdict.judgement import Refusal, judge
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import ignore
 from nucleonym.recordings.recording import Recording
+from nucleonym.recordings.tracking.clouds import evenly
 from nucleonym.recordings.tracks import NO_TRACK
 from nucleonym.settings import Settings
 
@@ -26,16 +29,18 @@ from nucleonym.settings import Settings
 class SameAnimal:
     """How two views of one animal differ. Lengths are in spacings."""
 
+    postures: int = 40
+    """How many postures the atlas of one animal is learned from."""
     bend: float = 0.4
     """The sideways shift at one standard deviation of the length from the middle."""
-    noise: tuple[float, float] = (0.2, 0.17)
+    noise: tuple[float, float] = (0.2, 0.14)
     """The smooth and the independent displacement of each nucleus."""
     flattest: float = 0.6
     """A body that is flatter than this ratio is taken to lack its z step, and is made rounder."""
-    presence: float = 0.85
-    """The share of the fuller view's nuclei that the other is expected to have."""
+    presence: float = 0.9
+    """The share of one view's nuclei that the other is expected to have."""
     nameless: float = 0.1
-    """The nuclei that only the sparser view has, as a share of the fuller one's."""
+    """The least share of a view's nuclei that the other is expected to lack."""
     least_share: float = 0.15
     """A view with a smaller share of the other's nuclei cannot be placed in it."""
     same_point: float = 0.05
@@ -45,7 +50,6 @@ class SameAnimal:
 
 
 SAME_ANIMAL = SameAnimal()
-_POSTURES = 20
 _COINCIDING, _FEWEST_COINCIDING = 0.8, 3  # a share and a number of the reference's nuclei
 
 
@@ -104,17 +108,19 @@ def _onto_likest_volume(
 
 
 def _by_shape(points: np.ndarray, recording: Recording) -> Pairing:
-    """Pair physical (n, 3) points with the tracks in their mean posture.
+    """Pair physical (n, 3) points with the tracks, by naming one of the two from the other.
 
-    The fuller of the two serves as the atlas, since naming allows for a cropped specimen.
+    The recording is the better atlas, since it shows how the animal deforms. But naming allows only
+    for a cropped specimen, so a fuller reference is tried as the atlas too.
     """
-    numbers = recording.followed
-    shape = recording.tracks.shape[numbers - 1]
-    if len(points) >= len(shape):
-        rows, tracks, confidence = _matches(points, shape)
-    else:
-        tracks, rows, confidence = _matches(shape, points)
-    return _pairing(len(points), rows, numbers[tracks], confidence)
+    numbers, count = recording.followed, len(points)
+    tracks, rows, confidence = _matches(_postures(recording), points)
+    options = [_pairing(count, rows, tracks, confidence)]
+    if count > len(numbers):
+        numbered = Nuclei.at(points, names=np.arange(count).astype(str))
+        rows, tracks, confidence = _matches([numbered], recording.tracks.shape[numbers - 1])
+        options.append(_pairing(count, rows, numbers[tracks], confidence))
+    return max(options, key=lambda pairing: pairing.confidence.sum())
 
 
 def _pairing(count: int, rows: np.ndarray, tracks: np.ndarray, confidence: np.ndarray) -> Pairing:
@@ -123,37 +129,67 @@ def _pairing(count: int, rows: np.ndarray, tracks: np.ndarray, confidence: np.nd
     return pairing
 
 
-def _matches(fuller: np.ndarray, sparser: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the rows of two views that are the same nuclei, and the probability of each pair."""
+def _postures(recording: Recording) -> list[Nuclei]:
+    """Return the tracked points of volumes from all of the recording, named by their numbers."""
+    volumes, ids = recording.volumes, recording.tracks.ids
+    counts = recording.volume_table["tracked"].to_numpy()
+    full = np.flatnonzero(counts >= np.median(counts[counts > 0]))
+    postures = []
+    for rows in map(volumes.rows, evenly(full, SAME_ANIMAL.postures)):
+        points = volumes.nuclei.centres[rows] * volumes.nuclei.voxel_size
+        postures.append(Nuclei.at(points, names=ids[rows].astype(str)).take(ids[rows] != NO_TRACK))
+    return postures
+
+
+def _matches(
+    postures: list[Nuclei], points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Name (n, 3) points from postures of the same animal, whose names are numbers.
+
+    Return the numbers that were given, their rows, and the probability of each.
+    """
     none = np.empty(0, int), np.empty(0, int), np.empty(0)
-    if len(sparser) < max(SAME_ANIMAL.least_share * len(fuller), FEWEST_NAMES):
+    fewer, more = sorted([len(postures[0]), len(points)])
+    if fewer < max(SAME_ANIMAL.least_share * more, FEWEST_NAMES):
         return none
-    if is_flat(fuller) or not (spacing(fuller) and spacing(sparser)):
+    if any(is_flat(each) or not spacing(each) for each in (points, *(p.centres for p in postures))):
         return none
-    verdict = judge(Target(Nuclei.at(sparser), _atlas_of(fuller)))
+    try:
+        verdict = judge(Target(Nuclei.at(points), _atlas_of(postures, len(points))))
+    except InputError:  # the postures share too few tracks to be aligned
+        return none
     if isinstance(verdict, Refusal):
         return none
-    result = solve(verdict, "auto", ignore).annotation(np.arange(len(sparser)), Settings())
+    result = solve(verdict, "auto", ignore).annotation(np.arange(len(points)), Settings())
     rows = np.flatnonzero(result.nuclei.names != "")
     return result.nuclei.names[rows].astype(int), rows, result.confidence[rows]
 
 
-def _atlas_of(points: np.ndarray) -> Atlas:
-    """Return an atlas of one animal in any posture. Its names are the rows of the (n, 3) points."""
-    straight, count, rng = along_midline(points), len(points), np.random.default_rng(0)
-    variances, axes = np.linalg.eigh(np.cov(straight.T))
-    straight = (straight - straight.mean(axis=0)) @ axes
-    straight[:, 0] *= max(SAME_ANIMAL.flattest * np.sqrt(variances[1] / variances[0]), 1)
-    straight /= spacing(straight)
-    along = straight[:, [2]] / straight[:, 2].std()
-    sizes = SAME_ANIMAL.bend * np.outer([1, 0.3], [1, 1, 0.3])  # of the square and the cube
-    bends = along ** [2, 3] @ (sizes * rng.normal(size=(_POSTURES, 2, 3)))
-    names = np.arange(count).astype(str)
-    postures = [Nuclei.at(straight + bend, names=names) for bend in bends]
-    atlas = atlas_of_copies(postures, SAME_ANIMAL.noise)
+def _atlas_of(postures: list[Nuclei], count: int) -> Atlas:
+    """Return an atlas of one animal in these and other postures, for a view of `count` nuclei."""
+    rng, upright = np.random.default_rng(0), list(map(_along_x, postures))
+    bent = [_bent(each, rng) for each in islice(cycle(upright), SAME_ANIMAL.postures)]
+    atlas = atlas_of_copies(bent, SAME_ANIMAL.noise)
+    presence = SAME_ANIMAL.presence * atlas.presence
+    nameless = max(SAME_ANIMAL.nameless * count, count - presence.sum())
     return replace(
         atlas,
-        presence=np.full(len(atlas.names), SAME_ANIMAL.presence),
-        census=Census(fewest=count, most=count, nameless=SAME_ANIMAL.nameless * count),
+        presence=presence,
+        census=Census(fewest=1, most=len(presence), nameless=nameless),
         calibration=Calibration(by_position=SAME_ANIMAL.expectation),
     )
+
+
+def _along_x(nuclei: Nuclei) -> Nuclei:
+    """Return the nuclei in spacings, about their middle, with the body's length along x."""
+    points = along_midline(nuclei.centres)
+    variances, axes = np.linalg.eigh(np.cov(points.T))
+    points = (points - points.mean(axis=0)) @ axes
+    points[:, 0] *= max(SAME_ANIMAL.flattest * np.sqrt(variances[1] / variances[0]), 1)
+    return nuclei.replace(centres=points / spacing(points))
+
+
+def _bent(nuclei: Nuclei, rng: np.random.Generator) -> Nuclei:
+    along = nuclei.centres[:, [2]] / nuclei.centres[:, 2].std()
+    sizes = SAME_ANIMAL.bend * np.outer([1, 0.3], [1, 1, 0.3])  # of the square and the cube
+    return nuclei.replace(centres=nuclei.centres + along ** [2, 3] @ rng.normal(0, sizes))
