@@ -12,6 +12,8 @@ AHA = DATA / "l1-images" / "aha-1.tif"
 
 MISLABELLED = ("sbp-1_XIL0201_20140326_0002", "T08G5.7_RW11640_20140403_0001")
 IMAGED = ("worm001", "worm030")
+ODD_EMBRYOS = ("20241009_JIM767_25_L5", "20241107_JIM767_25_L3")
+FRAME_MINUTES = 1.5  # the tables do not say; this matches the clock of the WormGUIDES embryo
 OPTIONS = argparse.Namespace(every=1)
 
 
@@ -43,6 +45,24 @@ def head_index():
     index = pd.read_csv(folder / "index.csv", dtype={"fold": str})
     kinds = {kind: [folder / kind / file for file in index["file"]] for kind in ("matched", "raw")}
     return index.assign(**kinds)
+
+
+def murray_series(odd=False):
+    """Paths of the eight series that fit each other, or else of the two that fit badly."""
+    paths = sorted((DATA / "embryo-series" / "murray").glob("*.csv"))
+    return [path for path in paths if (path.stem in ODD_EMBRYOS) == odd]
+
+
+@cache
+def embryo_frames(path):
+    """The minutes and the named nuclei of each frame of a series, up to the fullest."""
+    import pandas as pd
+
+    from nucleonym import Nuclei
+
+    table = pd.read_csv(path)
+    frames = table[table.t <= table.groupby("t").size().idxmax()].groupby("t")
+    return [(FRAME_MINUTES * t, Nuclei.at(f[["z", "y", "x"]], names=f["name"])) for t, f in frames]
 
 
 def timed(function, repeats=3):

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.stats import spearmanr
 
 import nucleonym as nn
-from benchmarks.common import DATA, print_table, run_parts, sample, worms
+from benchmarks.common import DATA, ODD_EMBRYOS, print_table, run_parts, sample, worms
 from benchmarks.postures import bent
 from nucleonym.atlas.alignment import spacing
 from nucleonym.batch.atlases import NamedSpecimen, run_trials
@@ -17,7 +17,6 @@ from nucleonym.batch.evaluation import shuffled_and_turned, typical_radius
 from nucleonym.naming.discovery.votes import count_votes
 from nucleonym.simulation import simulate_worm
 
-ODD_EMBRYOS = "20241009_JIM767_25_L5", "20241107_JIM767_25_L3"
 SPOILT = 0.05
 
 

@@ -12,7 +12,15 @@ import pandas as pd
 
 import nucleonym as nn
 from benchmarks import heads, postures, unnamed
-from benchmarks.common import DATA, print_table, run_parts, sample, train_atlas, worms
+from benchmarks.common import (
+    DATA,
+    murray_series,
+    print_table,
+    run_parts,
+    sample,
+    train_atlas,
+    worms,
+)
 from benchmarks.processes import run_command
 from nucleonym.atlas.cells import tissue
 from nucleonym.batch.evaluation import same_names, shuffled_and_turned
@@ -95,8 +103,7 @@ def with_noise_for_a_colour(head, number, rng):
 
 @cache
 def embryo_series():
-    paths = sorted((DATA / "embryo-series" / "murray").glob("*.csv"))
-    return [pd.read_csv(path) for path in paths if path.stem not in unnamed.ODD_EMBRYOS]
+    return list(map(pd.read_csv, murray_series()))
 
 
 def nuclei_of(rows):

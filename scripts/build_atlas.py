@@ -5,10 +5,18 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks.common import IMAGED, MISLABELLED, head_index, worm_tables
+from benchmarks.common import (
+    IMAGED,
+    MISLABELLED,
+    embryo_frames,
+    head_index,
+    murray_series,
+    worm_tables,
+)
 from nucleonym import Atlas, read_nuclei
 from nucleonym.atlas import BUILTIN_ATLASES, AtlasInfo
 from nucleonym.atlas.model import builtin_path
+from nucleonym.naming import build_developing_atlas
 
 L1 = AtlasInfo(
     title="C. elegans L1 larva, straightened",
@@ -31,6 +39,16 @@ ADULT_HEAD = AtlasInfo(
         "(bioRxiv 10.1101/2025.01.06.631621)"
     ),
 )
+EMBRYO = AtlasInfo(
+    title="C. elegans embryo, 4 to 350 cells",
+    species="Caenorhabditis elegans",
+    units="µm",
+    orientation="x is the long axis; z and y are the principal axes of the last stage",
+    citation=(
+        "Learned from embryos traced by Yuntian Gan and the Murray lab, "
+        "github.com/johnmurraylab/LIVE_tools (MIT licence)"
+    ),
+)
 FEWEST_HEADS = 3  # rarer labels, such as ADE and I1-alt, record a doubt and are no cell's name
 
 
@@ -49,8 +67,12 @@ def adult_head():
     return Atlas.train(heads, info=ADULT_HEAD)
 
 
+def embryo():
+    return build_developing_atlas(list(map(embryo_frames, murray_series())), EMBRYO)
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or BUILTIN_ATLASES:
-        atlas = {"l1": l1, "adult-head": adult_head}[name]()
+        atlas = {"l1": l1, "adult-head": adult_head, "embryo": embryo}[name]()
         atlas.save(builtin_path(name))
         print(atlas, atlas.info, sep="\n")

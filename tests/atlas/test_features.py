@@ -131,5 +131,5 @@ def test_the_adult_head_is_small_credited_and_coloured():
     assert "Sprague" in head.info.citation
     red, green, blue = head.colours[head.index("AWBL")]
     assert blue > 0.5 > max(red, green)
-    with pytest.raises(nn.InputError, match="There are l1 and adult-head"):
+    with pytest.raises(nn.InputError, match="There are l1, adult-head and embryo"):
         nn.Atlas.builtin("adult")

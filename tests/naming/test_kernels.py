@@ -40,7 +40,8 @@ def test_the_chain_visits_matchings_as_often_as_their_energy_says():
         np.arange(4) * 3, columns, blocks.reshape(9, 3, 3).astype(np.float32)
     )
     own = np.linalg.inv(blocks[range(3), range(3)])
-    energy = kernels.Energy(matrix, kernels.column_lookup(matrix), own, 1.0, 1e9)
+    no_ties = np.zeros(4, int), np.empty(0, int), np.empty(0)
+    energy = kernels.Energy(matrix, kernels.column_lookup(matrix), own, 1.0, 1e9, *no_ties)
     choices = kernels.Candidates(rows, offsets, np.full((3, 4), -40.0), np.arange(5), np.arange(4))
     state = kernels.ChainState(
         slots=np.arange(3),

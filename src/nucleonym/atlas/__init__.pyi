@@ -1,3 +1,5 @@
+from .development.model import Development as Development
+from .development.model import Stage as Stage
 from .info import ATLAS_SUFFIX as ATLAS_SUFFIX
 from .info import BUILTIN_ATLASES as BUILTIN_ATLASES
 from .info import AtlasInfo as AtlasInfo

@@ -9,6 +9,7 @@ from nucleonym.errors import InputError
 
 FEWEST_SHARED = 6
 _SPLINE_NEIGHBOURS = 48
+_ANCHOR = 2.0  # the weight, in nuclei, that holds each end of each axis against a stretch
 ELONGATED = 8.0  # ratio of the two greatest spreads: an L1 has 20, and an adult head 5
 
 
@@ -37,6 +38,33 @@ def fit_affine_robustly(source: np.ndarray, target: np.ndarray) -> np.ndarray:
         squared = np.square(transform(affine, source) - target).sum(axis=1)
         weights = 1 / (1 + squared / (9 * np.median(squared) + 1e-12))
     return affine
+
+
+def fit_similarity(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray, *, scaled: bool = True
+) -> np.ndarray:
+    """Return `fit_affine` among turns, shifts and any scaling, over the rows known in both."""
+    known = np.isfinite(source[:, 0] + target[:, 0])
+    source, target, weights = source[known], target[known], weights[known] / weights[known].sum()
+    centred = source - weights @ source
+    left, lengths, right = np.linalg.svd((target.T * weights) @ centred)
+    signs = np.array([1, 1, np.sign(np.linalg.det(left @ right))])
+    scale = lengths @ signs / (weights @ np.square(centred)).sum() if scaled else 1.0
+    affine = np.eye(4)
+    affine[:3, :3] = scale * (left * signs) @ right
+    affine[:3, 3] = weights @ target - affine[:3, :3] @ (weights @ source)
+    return affine
+
+
+def fit_stiffly(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return `fit_affine` drawn toward `fit_similarity`, as few or flat points need."""
+    known = np.isfinite(source[:, 0] + target[:, 0])
+    source, target, weights = source[known], target[known], weights[known]
+    centre = np.average(source, axis=0, weights=weights)
+    size = np.sqrt(np.average(np.square(source - centre), axis=0, weights=weights).mean())
+    anchors = centre + size * np.vstack([np.eye(3), -np.eye(3)])
+    held = transform(fit_similarity(source, target, weights), anchors)
+    return fit_affine(np.r_[source, anchors], np.r_[target, held], np.r_[weights, [_ANCHOR] * 6])
 
 
 def spacing(points: np.ndarray) -> float:

@@ -13,6 +13,8 @@ from nucleonym.atlas.specimens import name_key
 # C. elegans: the sensory cells of the nose, and pairs such as CEPDL and CEPVL, or DL12 and VL12.
 _NOSE = re.compile(r"(il[12]|olq|oll|ur[aby]|bag)[dv]?[lr]")
 _DORSAL = re.compile(r"(.*)d([lr]\d*)")
+# Its embryo: AB's descendants lie ahead, ABpl's left of ABpr's, and C's above those of MS.
+_FOUNDERS = {name: re.compile(name + "[aplrdv]*") for name in ("ab", "abpl", "abpr", "c", "ms")}
 
 Vector = tuple[float, float, float]
 
@@ -22,8 +24,11 @@ class Body(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    plan: Literal["slender", "compact"]
-    """A slender body, such as a larva, has a midline and bends. A head or embryo is compact."""
+    plan: Literal["slender", "compact", "developing"]
+    """A slender body, such as a larva, has a midline and bends. A head is compact.
+
+    A developing body, such as an embryo, is compact and has other cells at each stage.
+    """
     anterior: Vector
     """The z, y, x unit vector toward the head, in the atlas's coordinates."""
     dorsal: Vector
@@ -43,6 +48,11 @@ class Body(BaseModel):
         for key, place in places.items():
             if (parts := _DORSAL.fullmatch(key)) and (ventral := parts.expand(r"\1v\2")) in places:
                 dorsal[:2] += (place - places[ventral])[:2]
+        clones = [[p for k, p in places.items() if f.fullmatch(k)] for f in _FOUNDERS.values()]
+        if all(clones):
+            ab, left, right, c, ms = (np.mean(clone, axis=0) for clone in clones)
+            ahead, dorsal = (ab - c)[2], np.cross(left - right, [0, 0, 1])
+            dorsal *= np.sign(dorsal @ (c - ms))
         return cls(
             plan="slender" if is_elongated(centres) else "compact",
             anterior=(0, 0, np.copysign(1, ahead)),

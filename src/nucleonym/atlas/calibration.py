@@ -2,9 +2,11 @@
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
-from scipy.special import expit, logit
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, logit
 
 _EXTREME = 1e-3  # no finite sample supports a probability nearer to 0 or 1
+_PRIOR_NAMES = 3.0  # the weight of taking the model's probabilities as they are
 
 
 class Expectation(BaseModel):
@@ -48,3 +50,14 @@ class Calibration(BaseModel):
 def log_odds_of(probabilities: np.ndarray) -> np.ndarray:
     """Return finite log odds for probabilities that were counted in a sample."""
     return logit(np.clip(probabilities, _EXTREME, 1 - _EXTREME))
+
+
+def fit_claims(claims: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+    """Return the line of a logistic regression of being right on the log odds that were claimed."""
+    signs, log_odds = 2 * right - 1, log_odds_of(claims)
+
+    def loss(line: np.ndarray) -> float:
+        prior = _PRIOR_NAMES * np.square(line - [1, 0]) @ [4, 1]
+        return prior - log_expit(signs * (line[0] * log_odds + line[1])).sum()
+
+    return tuple(minimize(loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x)

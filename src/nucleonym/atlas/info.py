@@ -3,7 +3,11 @@
 from pydantic import BaseModel, ConfigDict
 
 ATLAS_SUFFIX = ".atlas"
-BUILTIN_ATLASES = {"l1": "L1 larva", "adult-head": "Adult head (NeuroPAL)"}
+BUILTIN_ATLASES = {
+    "l1": "L1 larva",
+    "adult-head": "Adult head (NeuroPAL)",
+    "embryo": "Embryo (6 to 350 cells)",
+}
 """The name of each built-in atlas, the default first, and a label for it."""
 
 

@@ -16,6 +16,8 @@ from nucleonym.atlas import storage
 from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.body import Body
 from nucleonym.atlas.calibration import Calibration
+from nucleonym.atlas.development.model import Development
+from nucleonym.atlas.development.stills import still_fields
 from nucleonym.atlas.extension import with_added_cells
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import ATLAS_SUFFIX, BUILTIN_ATLASES, AtlasInfo
@@ -38,7 +40,8 @@ _AGREEMENT_POWER = 0.6
 def builtin_path(name: str) -> Path:
     """Return the file of a built-in atlas."""
     if name not in BUILTIN_ATLASES:
-        known = " and ".join(BUILTIN_ATLASES)
+        *most, last = BUILTIN_ATLASES
+        known = f"{', '.join(most)} and {last}"
         raise InputError(f"There is no built-in atlas {name!r}. There are {known}.")
     return Path(__file__).with_name(name + ATLAS_SUFFIX)
 
@@ -80,13 +83,16 @@ class Atlas:
     consistency: Consistency | None = None
     """How well its cells were found, if it was learned from unnamed nuclei."""
     former_names: FormerNames | None = None
+    development: Development | None = None
+    """The lineage and the paths of cells that divide. The fields above then show each cell in the
+    middle of its life, and `at` gives the atlas of one time."""
 
     @staticmethod
     def builtin(name: str = "l1") -> Atlas:
         """Return an atlas of *C. elegans* that comes with nucleonym.
 
         "l1" has the 558 nuclei of a newly hatched larva, and "adult-head" the neurons of an adult
-        hermaphrodite's head, with their NeuroPAL colours.
+        hermaphrodite's head, with their NeuroPAL colours. "embryo" has every stage to 350 cells.
         """
         return _load_once(builtin_path(name))
 
@@ -143,8 +149,21 @@ class Atlas:
         numbers = [*filter(is_numbered, self.names), *self.renamed_numbers]
         former = {old: names[self.index(old)] for old in numbers if name_key(old) not in keys}
         return dataclasses.replace(
-            self, names=tuple(names), former_names=FormerNames(former) if former else None
+            self,
+            names=tuple(names),
+            former_names=FormerNames(former) if former else None,
+            development=self.development
+            and dataclasses.replace(self.development, names=tuple(names)),
         )
+
+    def at(self, minutes: float) -> Atlas:
+        """Return the still atlas of the cells that usually live at one time of the development."""
+        if (course := self.development) is None:
+            raise InputError("This atlas does not change with time.")
+        stage = course.nearest_stage(minutes)
+        cells = np.flatnonzero(course.living(course.times[stage]))
+        body = self.body.model_copy(update={"plan": "compact"})
+        return Atlas(**still_fields(course, stage, cells), info=self.info, body=body)
 
     def save(self, path: PathLike) -> None:
         """Write one file, under exactly this name."""
@@ -183,8 +202,8 @@ class Atlas:
 
     @cached_property
     def spacing(self) -> float:
-        """The median distance between nearest neighbours."""
-        return spacing(self.mean)
+        """The median distance between nearest neighbours; at the last stage, if it has stages."""
+        return spacing(self.mean) if self.development is None else self.development.spacing_at(-1)
 
     @cached_property
     def scatter(self) -> float:
@@ -263,6 +282,10 @@ def uncalibrated_atlas(
         return Atlas(**learn(training, info, inpaint_from, on_progress))
     if inpaint_from is not None:
         raise InputError("An atlas that is adapted cannot be in-painted.")
+    if base.development is not None:
+        raise InputError(
+            "An atlas that changes with time cannot be adapted. Build one from series."
+        )
     centres, known = training.centres[training.usable], len(base.names)
     features = base.features
     if features:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -120,6 +121,26 @@ class GaussianRandomField:
         solution, _ = cg(system, weights * observed.ravel(), maxiter=_CG_STEPS, M=scaling)
         return solution.reshape(-1, 3)
 
+    def innovations(self, seen: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return what the density of (s, m, 3) displacements of the m `seen` nuclei is made of.
+
+        Its logarithm is the second result less half the sum of the first, which holds the (s, n)
+        squared lengths of the whitened displacements. The unseen nuclei are integrated out.
+        """
+        known, hidden = self._by_column[:, seen.repeat(3)], self._by_column[:, ~seen.repeat(3)]
+        whitened = known @ observed.reshape(len(observed), -1).T
+        log_peak = np.linalg.slogdet(self.weights[:, -1])[1].sum(dtype=float)
+        if not seen.all():
+            factor = splu((hidden.T @ hidden).tocsc())
+            whitened -= hidden @ factor.solve(hidden.T @ whitened)
+            log_peak -= np.log(np.abs(factor.U.diagonal())).sum() / 2
+        squares = np.square(whitened.T).reshape(len(observed), -1, 3).sum(axis=2)
+        return squares, float(log_peak - 1.5 * seen.sum() * np.log(2 * np.pi))
+
+    @cached_property
+    def _by_column(self) -> sparse.csc_array:
+        return self._whitening.tocsc()
+
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         """Return (n, 3) random displacements."""
         noise = rng.standard_normal(3 * len(self.parents))
@@ -141,12 +162,22 @@ def learn_random_field(
     `mirror_share` of each nucleus's covariance is taken from its left or right partner.
     """
     covariance = _Covariance(mean, displacements, seen, mirror_share)
-    parents, used = _choose_parents(mean / covariance.taper_lengths**0.5)
+    return field_of(covariance.among, mean / covariance.taper_lengths**0.5)
+
+
+def field_of(
+    among: Callable[[np.ndarray], np.ndarray], points: np.ndarray, width: int = _PARENTS
+) -> GaussianRandomField:
+    """Return the field of nuclei at (n, 3) points, each regressed on `width` others.
+
+    `among` gives the (groups, 3k, 3k) covariance within each row of (groups, k) nuclei.
+    """
+    parents, used = _choose_parents(points, width)
     weights = []
-    for start in range(0, len(mean), _BATCH):
+    for start in range(0, len(points), _BATCH):
         batch = slice(start, start + _BATCH)
         keep = np.repeat(used[batch], 3, axis=1)
-        local = covariance.among(parents[batch])
+        local = among(parents[batch])
         local = np.where(keep[:, :, None] & keep[:, None, :], local, np.eye(keep.shape[1]))
         last_columns = np.linalg.solve(local, np.eye(keep.shape[1])[:, -3:])
         rows = np.linalg.solve(np.linalg.cholesky(last_columns[:, -3:]), last_columns.mT)
@@ -225,11 +256,11 @@ def _lost_scatter(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray)
     return _RESTORED * own * ((1 - seen) * (1 + 1 / counts.clip(1)))[:, None, None]
 
 
-def _choose_parents(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _choose_parents(points: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each point's nearest predecessors in a scattered order and itself; and which exist."""
     count = len(points)
     order = np.random.default_rng(0).permutation(count)
-    width = min(_PARENTS, count - 1)
+    width = min(width, count - 1)
     parents = np.repeat(np.arange(count)[:, None], width + 1, axis=1)
     start = 1
     while start < count:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from nucleonym.archives import Shapes, check_format, read_members, reading_archive, unpack_arrays
 from nucleonym.atlas.body import Body
 from nucleonym.atlas.calibration import Calibration, Expectation
+from nucleonym.atlas.development.model import Development
 from nucleonym.atlas.features import FeatureModel
 from nucleonym.atlas.info import AtlasInfo
 from nucleonym.atlas.numbering import Consistency, FormerNames
@@ -16,7 +17,8 @@ from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField
 from nucleonym.files import PathLike
 
-VERSION = 3
+VERSION = 4
+_STILL_VERSION = 3  # an atlas without a development can be read by releases that know none
 
 _SHAPES: Shapes = {
     "mean": ("names", 3),
@@ -37,6 +39,17 @@ _FEATURE_SHAPES: Shapes = {
     "levels": (21, "features"),
 }
 _FEATURE_PREFIX = "feature_"
+_DEVELOPMENT_SHAPES: Shapes = {
+    "mothers": ("names",),
+    "lives": ("names", 2),
+    "life_scatter": ("names", 2),
+    "times": ("stages",),
+    "possible": ("stages", "names"),
+    "paths": ("entries", 3),
+    "modes": ("entries", "modes", 3),
+    "mode_step": (),
+}
+_DEVELOPMENT_PREFIX = "development_"
 _RECORDS: dict[str, type[BaseModel]] = {
     "body": Body,
     "census": Census,
@@ -55,7 +68,10 @@ def write(fields: dict[str, Any], file: IO[bytes]) -> None:
     if features:
         records["features"] = features.names
         arrays |= {_FEATURE_PREFIX + name: getattr(features, name) for name in _FEATURE_SHAPES}
-    header = {"format": "nucleonym atlas", "version": VERSION}
+    if course := fields["development"]:
+        records["expectations"] = [(time, e.model_dump()) for time, e in course.expectations]
+        arrays |= {_DEVELOPMENT_PREFIX + n: getattr(course, n) for n in _DEVELOPMENT_SHAPES}
+    header = {"format": "nucleonym atlas", "version": VERSION if course else _STILL_VERSION}
     header |= {"names": fields["names"], "info": fields["info"].model_dump(), **records}
     np.savez(file, header=json.dumps(header), **arrays)
 
@@ -67,7 +83,7 @@ def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
         header = json.loads(unpack_arrays(members, {"header": ()})["header"].item())
         check_format(header, "atlas", VERSION)
         names = tuple(header["names"])
-        arrays = unpack_arrays(members, _SHAPES, names=len(names))
+        arrays: dict[str, Any] = unpack_arrays(members, _SHAPES, names=len(names))
         # Kernels index with these unchecked.
         for indices in arrays["neighbours"], arrays["parents"]:
             if indices.dtype.kind != "i" or indices.min() < 0 or indices.max() >= len(names):
@@ -76,11 +92,13 @@ def read(file: PathLike | IO[bytes]) -> dict[str, Any]:
             raise ValueError("a number is not finite")
         field = GaussianRandomField(arrays.pop("parents"), arrays.pop("weights").copy("C"))
         info = AtlasInfo.model_validate(header["info"])
-        if header["version"] < VERSION:
+        if header["version"] < _STILL_VERSION:
             header |= _upgraded(header, arrays["mean"])
         records = {n: kind.model_validate(header[n]) for n, kind in _RECORDS.items() if n in header}
         _check_records(records, names)
         features = _read_features(members, tuple(header.get("features", ())), len(names))
+        if records["body"].model_dump()["plan"] == "developing":
+            arrays["development"] = _read_development(members, names, header["expectations"])
     return {"names": names, "info": info, "field": field, "features": features, **arrays, **records}
 
 
@@ -106,6 +124,22 @@ def _check_records(records: dict[str, Any], names: tuple[str, ...]) -> None:
         raise ValueError("its consistency is of other cells")
     if "former_names" in records and not set(records["former_names"].root.values()) <= set(names):
         raise ValueError("a renamed cell is not in it")
+
+
+def _read_development(
+    members: dict[str, bytes], names: tuple[str, ...], expectations: list[Any]
+) -> Development:
+    arrays = unpack_arrays(members, _DEVELOPMENT_SHAPES, _DEVELOPMENT_PREFIX, names=len(names))
+    mothers, possible = arrays["mothers"], arrays["possible"]
+    if mothers.dtype.kind != "i" or mothers.min() < -1 or (mothers >= range(len(names))).any():
+        raise ValueError("a mother does not come before her daughter")
+    if possible.dtype != bool or possible.sum() != len(arrays["paths"]):
+        raise ValueError("the paths are of other cells")
+    finite = all(np.isfinite(array).all() for name, array in arrays.items() if name != "lives")
+    if not finite or np.isnan(arrays["lives"]).any() or arrays["life_scatter"].min() <= 0:
+        raise ValueError("a number is not finite")
+    known = tuple((float(time), Expectation.model_validate(e)) for time, e in expectations)
+    return Development(names=names, expectations=known, **arrays)
 
 
 def _read_features(

@@ -9,6 +9,7 @@ from .bodies.proposals import animals_without_an_atlas as animals_without_an_atl
 from .handedness import pooled_priors as pooled_priors
 from .handedness import with_mirrored_prior as with_mirrored_prior
 from .registered import in_register as in_register
+from .series_training import build_developing_atlas as build_developing_atlas
 from .specimens import annotate_animal_along as annotate_animal_along
 from .specimens import annotate_animals as annotate_animals
 from .specimens import annotate_specimen as annotate_specimen

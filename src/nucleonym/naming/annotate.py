@@ -18,16 +18,17 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.engine import Solution, solve
 from nucleonym.naming.inputs.found import chosen_hypotheses, hypothesis_target
 from nucleonym.naming.loop.field_fit import FieldFit
+from nucleonym.naming.loop.stage_fit import fit_class
 from nucleonym.naming.loop.turns import run_loop
 from nucleonym.naming.near_edits import solve_near_edits
-from nucleonym.naming.pose.search import find_pose
 from nucleonym.naming.registered import in_file, in_register
 from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.specimens import annotate_specimen
+from nucleonym.naming.stages.search import at_named_stage
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 from nucleonym.naming.verdict.features import best_reading
-from nucleonym.naming.verdict.judgement import Refusal, accept, judge, poor_fit
+from nucleonym.naming.verdict.judgement import Refusal, accept, judge, place, poor_fit
 from nucleonym.naming.verdict.rivals import Doubt, choose_pose
 from nucleonym.nuclei import Nuclei, as_voxel_size
 from nucleonym.posture.model import as_polyline
@@ -170,17 +171,20 @@ def solve_again(
     prior = previous.mirrored_prior if previous else 0.0
     target = replace(target, mirrored=naming.mirrored, mirrored_prior=prior)
     start, doubt = _from_names(target, previous), None
-    matches, target = start.matches, start.target
+    names = start.target.atlas.names
+    matches = dict(zip(names, start.matches, strict=True))
     if previous and not _pose_holds(start, previous):
-        if placement := find_pose(target) or find_pose(target, [previous.transform]):
-            start, doubt = choose_pose(accept(target, placement))
+        target = replace(target, feature_order=start.target.feature_order)
+        if placed := place(target) or place(target, [previous.transform]):
+            start, doubt = choose_pose(accept(*placed))
     elif previous and unedited and unedited.settings.naming == naming:
         return solve_near_edits(start, previous, unedited)
     fit, history = run_loop(start, 2 if doubt else 1, on_progress)
-    marginals = sample_once(fit, _CYCLES, previous=matches)
+    held = np.array([matches.get(name, -1) for name in fit.target.atlas.names])
+    marginals = sample_once(fit, _CYCLES, previous=held)
     solution = Solution(marginals, marginals.fit.matches, history, doubt or Doubt())
     used = settings.model_copy(update={"naming": naming})
-    result = solution.annotation(np.arange(len(nuclei)), used)
+    result = replace(solution.annotation(np.arange(len(nuclei)), used), absent=absent)
     if previous is None:
         return result
     kept = _OF_THE_RUN if doubt else _OF_THE_RUN + _OF_THE_POSE
@@ -189,6 +193,8 @@ def solve_again(
 
 def _from_names(target: Target, previous: Annotation | None) -> FieldFit:
     """Return the fit to the names that the nuclei have, in the `previous` pose if there is one."""
+    if target.atlas.development is not None:
+        target = at_named_stage(target, previous.stage if previous else None)
     nuclei, atlas = target.nuclei, target.atlas
     pinned = {name_key(name) for name in target.absent.union(nuclei.names[nuclei.pinned])}
     free = [row for row in target.open_rows if name_key(nuclei.names[row]) not in pinned]
@@ -200,7 +206,7 @@ def _from_names(target: Target, previous: Annotation | None) -> FieldFit:
         transform = Transform.from_names(atlas, named, nuclei.take(matches[named]))
     else:
         transform = previous.transform
-    fit = FieldFit.from_matches(target, transform, matches)
+    fit = fit_class(target).from_matches(target, transform, matches)
     return replace(fit, target=best_reading(target, fit.transform, fit.displacements))
 
 

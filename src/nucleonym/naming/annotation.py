@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from nucleonym.atlas import Atlas, cells
+from nucleonym.atlas.development.model import Stage
 from nucleonym.errors import InputError
 from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks
@@ -37,7 +39,10 @@ class Annotation:
     alternative_probabilities: np.ndarray
     """(n, 4) the probabilities of the `alternatives`."""
     expected: np.ndarray
-    """(atlas names, 3) where the other nuclei say that each name lies, in input coordinates."""
+    """(atlas names, 3) where the other nuclei say that each name lies, in input coordinates.
+
+    It is NaN for a cell that is not yet born or has divided.
+    """
     transform: Transform
     """The map from atlas coordinates to the input's, and back."""
     misfit: float
@@ -69,6 +74,8 @@ class Annotation:
     """Log odds that the input is a mirror image, going by the other animals of its batch."""
     channels: Mapping[str, Channel] = field(default_factory=dict)
     """What measuring found out about each channel as a whole, by its title."""
+    stage: Stage | None = None
+    """How far the specimen has developed, if the atlas changes with time."""
 
     @cached_property
     def labels(self) -> np.ndarray | None:
@@ -124,7 +131,8 @@ class Annotation:
 
     @cached_property
     def _in_view(self) -> np.ndarray:
-        return np.array([name not in self.beyond_view for name in self.atlas.names])
+        is_cut_off = np.isin(self.atlas.names, list(self.beyond_view))
+        return ~is_cut_off & (np.isfinite(self.expected[:, 0]) | (self.stage is None))
 
     @cached_property
     def _axis(self) -> np.ndarray:
@@ -165,7 +173,10 @@ class Annotation:
 
     def _unplaced(self) -> list[str]:
         accounted = self.absent.union(self.nuclei.names, self.atlas.info.inpainted)
-        return [name for name in self.atlas.names if self.fitted and name not in accounted]
+        names, due = self.atlas.names, np.isfinite(self.expected[:, 0])
+        if self.stage and (course := self.atlas.development):
+            due &= course.living(self.stage.minutes, np.isin(names, self.nuclei.names))
+        return [name for name in compress(names, due) if self.fitted and name not in accounted]
 
     @property
     def table(self) -> pd.DataFrame:

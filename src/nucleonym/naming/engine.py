@@ -14,6 +14,8 @@ from nucleonym.naming.loop.turns import History, run_loop
 from nucleonym.naming.parameters import LOOP
 from nucleonym.naming.pose.view import out_of_view
 from nucleonym.naming.sampling.marginals import Marginals, sample
+from nucleonym.naming.stage_atlas import StageAtlas
+from nucleonym.naming.stages.results import in_whole_atlas
 from nucleonym.naming.verdict.confidence import names_of
 from nucleonym.naming.verdict.features import feature_notes
 from nucleonym.naming.verdict.judgement import Accepted
@@ -37,7 +39,7 @@ class Solution(NamedTuple):
         target, atlas = fit.target, fit.target.atlas
         named = names_of(rows, self.marginals, self.matches, doubt)
         cut_off = out_of_view(*fit.past_cuts, self.matches >= 0)
-        return Annotation(
+        result = Annotation(
             replace(target.nuclei.take(rows), names=named.names),
             named.confidence,
             named.alternatives,
@@ -55,6 +57,7 @@ class Solution(NamedTuple):
             mirrored_prior=target.mirrored_prior,
             notes=feature_notes(target),
         )
+        return in_whole_atlas(result, atlas) if isinstance(atlas, StageAtlas) else result
 
 
 def solve(

@@ -11,6 +11,8 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.loop.turns import run_loop
 from nucleonym.naming.sampling.marginals import sample_once
+from nucleonym.naming.stage_atlas import StageAtlas
+from nucleonym.naming.stages.results import in_whole_atlas
 from nucleonym.naming.verdict.confidence import Names, names_of
 from nucleonym.naming.verdict.rivals import Doubt
 
@@ -52,7 +54,7 @@ def solve_near_edits(start: FieldFit, edited: Annotation, unedited: Annotation) 
         if not (affected & ~free).any():
             break
     pinned = edited.nuclei.pinned
-    return replace(
+    result = replace(
         result,
         confidence=np.where(pinned, 1.0, result.confidence),
         alternatives=np.where(pinned[:, None], "", result.alternatives),
@@ -60,11 +62,13 @@ def solve_near_edits(start: FieldFit, edited: Annotation, unedited: Annotation) 
         expected=fit.transform.to_input(fit.expected),
         misfit=fit.misfit,
     )
+    atlas = start.target.atlas
+    return in_whole_atlas(result, atlas) if isinstance(atlas, StageAtlas) else result
 
 
 def _edits(fit: FieldFit, edited: Annotation, unedited: Annotation) -> tuple[np.ndarray, set[str]]:
     """Return the places, in the atlas's frame, and the names that the edits touch."""
-    known = set(edited.atlas.names)
+    known = set(fit.target.atlas.names)
 
     def facts(result: Annotation) -> dict[tuple[tuple[float, ...], str, bool], float]:
         nuclei = result.nuclei
@@ -80,7 +84,7 @@ def _edits(fit: FieldFit, edited: Annotation, unedited: Annotation) -> tuple[np.
     ]
     names = ({name for _, name in differing} | (edited.absent ^ unedited.absent)) & known
     centres = fit.transform.to_atlas(np.reshape([centre for centre, _ in differing], (-1, 3)))
-    expected = fit.expected[[edited.atlas.index(name) for name in names]]
+    expected = fit.expected[[fit.target.atlas.index(name) for name in names]]
     return np.concatenate([centres, expected]), names
 
 

@@ -76,6 +76,41 @@ class Search:
 
 
 @dataclass(frozen=True)
+class Staging:
+    """How the stage of a developing body is found. Pairs are for many nuclei, and for `few`."""
+
+    few: int = 60
+    """With fewer nuclei, wrong poses fit nearly as well, and each stage gets its own search."""
+    miscount: float = 0.03
+    """The usual difference between the numbers of nuclei and of cells, as a share."""
+    stride: tuple[int, int] = (4, 1)
+    """How many stages to either side the search at one stage covers."""
+    seeds: int = 4
+    uncovered: float = 0.15
+    """The most stages that are searched, and the probability of the rest at which to stop."""
+    blurs: tuple[float, ...] = (0.8, 0.65, 0.5, 0.38, 0.28, 0.2, 0.13)
+    """As `Search.blurs`."""
+    finalists: tuple[int, int] = (2, 4)
+    """The poses of each handedness that are named at each stage."""
+    improved: tuple[int, int] = (2, 4)
+    """How many of the best namings move to their likeliest stage, and are sampled there."""
+    rounds: int = 3
+    progress: float = 0.1
+    """The most rounds of that, and the gain in log odds per nucleus that earns another."""
+    same: float = 0.5
+    """The share of equal names from which two namings are one answer."""
+    missing: tuple[float, float] = (0.4, 20.0)
+    false: tuple[float, float] = (0.4, 20.0)
+    """The beta priors on the share of cells without a nucleus, and of nuclei that are no cell."""
+    strain: float = 0.1
+    """The scale of a specimen's stretch and shear."""
+    scatter: tuple[float, float] = (0.0, 0.4)
+    """The mean and the standard deviation of the log variance of a specimen, over the atlas's."""
+    temperature: float = 1.5
+    """The log odds of rival namings are divided by this."""
+
+
+@dataclass(frozen=True)
 class Loop:
     """The model of the default method, and how the loop matches and refits it."""
 
@@ -186,6 +221,7 @@ class Learning:
 
 SEPARATION = Separation()
 SEARCH = Search()
+STAGING = Staging()
 LOOP = Loop()
 SAMPLING = Sampling()
 VERDICT = Verdict()

@@ -19,7 +19,11 @@ from nucleonym.errors import InputError
 from nucleonym.matching import Problem
 from nucleonym.naming.markers import marker_log_odds
 from nucleonym.naming.parameters import LOOP
+from nucleonym.naming.stage_atlas import StageAtlas
 from nucleonym.nuclei import Nuclei
+
+FEWEST_NUCLEI = 10
+"""How few nuclei show the shape of a body."""
 
 _FACES = 48  # of a convex hull; a cut through a body gives large ones
 
@@ -131,7 +135,10 @@ class Target:
 
     @cached_property
     def _marker_log_odds(self) -> np.ndarray | None:
-        return marker_log_odds(self.marker, self.nuclei, self.atlas)
+        if not isinstance(self.atlas, StageAtlas):
+            return marker_log_odds(self.marker, self.nuclei, self.atlas)
+        log_odds = marker_log_odds(self.marker, self.nuclei, self.atlas.whole)
+        return None if log_odds is None else log_odds[self.atlas.cells]
 
     @property
     def expectation(self) -> Expectation:

@@ -7,12 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_expit
 
 from nucleonym.atlas import Atlas, AtlasInfo, TrainingSet
 from nucleonym.atlas.alignment import can_align, is_flat, spacing
-from nucleonym.atlas.calibration import Calibration, Expectation, log_odds_of
+from nucleonym.atlas.calibration import Calibration, Expectation, fit_claims
 from nucleonym.atlas.model import uncalibrated_atlas
 from nucleonym.atlas.training_set import FEWEST_NAMES
 from nucleonym.compiled import in_threads
@@ -21,6 +19,7 @@ from nucleonym.naming.parameters import SAMPLING
 from nucleonym.naming.pose.annealing import Pose
 from nucleonym.naming.pose.search import Placement, find_pose
 from nucleonym.naming.sampling.marginals import Marginals
+from nucleonym.naming.series_training import build_developing_atlas as build_developing_atlas
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 from nucleonym.naming.verdict.judgement import net_evidence
@@ -32,7 +31,6 @@ _FOLDS = 3
 _MOST_TRIALS, _MOST_NUCLEI = 8, 1200  # in each fold
 _KEPT, _SPOILT = 0.7, 0.05  # shares of a damaged specimen: left by a crop, and lost or false
 _PRIOR_TRIALS = 3  # the weight of the default spread of evidence
-_PRIOR_NAMES = 3.0  # the weight of taking the model's probabilities as they are
 
 
 class _Trial(NamedTuple):
@@ -111,7 +109,8 @@ def _expectation(cases: list[tuple[Atlas, Nuclei]]) -> Expectation | None:
     squares = sum((trial.evidence - evidence) ** 2 for trial in trials)
     squares += _PRIOR_TRIALS * (0.2 * evidence) ** 2 + 1e-3
     strangers = in_threads(lambda case: _chance(*case), cases[:: -(-len(cases) // _FOLDS)])
-    chance, (slope, intercept) = float(np.mean(strangers)), _fit_claims(trials)
+    claims, right = (np.concatenate(each) for each in zip(*(t[-2:] for t in trials), strict=True))
+    chance, (slope, intercept) = float(np.mean(strangers)), fit_claims(claims, right)
     # Real strangers are evenly spaced, unlike jittered ones. Only features speak against them.
     has_features = any(Target(nuclei, atlas).has_features for atlas, nuclei in cases)
     return Expectation(
@@ -183,15 +182,3 @@ def _asymmetry(margins: np.ndarray) -> float:
     separation = margins.mean() / np.hypot(deviation, 0.1 * margins.mean() + 1e-9)
     cautious = separation - 2 / np.sqrt(len(margins))
     return float(np.clip(cautious, 1, 4) ** 2)
-
-
-def _fit_claims(trials: list[_Trial]) -> tuple[float, float]:
-    """Return the line of a logistic regression of being right on the model's log odds."""
-    claims, right = (np.concatenate(each) for each in zip(*(t[-2:] for t in trials), strict=True))
-    signs, log_odds = 2 * right - 1, log_odds_of(claims)
-
-    def loss(line: np.ndarray) -> float:
-        prior = _PRIOR_NAMES * np.square(line - [1, 0]) @ [4, 1]
-        return prior - log_expit(signs * (line[0] * log_odds + line[1])).sum()
-
-    return tuple(minimize(loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x)

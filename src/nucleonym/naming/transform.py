@@ -83,14 +83,15 @@ class Transform:
         return Transform(self.affine, warp), transform(self._inverse, moved)
 
     def refitted(
-        self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
+        self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray, anchors: float = 0.0
     ) -> tuple[Transform, np.ndarray]:
         """Return the map that brings (N, 3) targets nearest to the model, by least squares.
 
-        Targets are given in this map's atlas frame, and are returned in the new one's.
+        Targets are given in this map's atlas frame, and are returned in the new one's. The
+        present map weighs as much as `anchors` targets.
         """
         # A faint pull toward no change keeps the map invertible when next to nothing matches.
-        pull = 1e-3 * max(weights.mean(), 0.01) ** 2
+        pull = 1e-3 * max(weights.mean(), 0.01) ** 2 + anchors / len(model)
         anchored = (targets * weights[:, None] + pull * model) / (weights[:, None] + pull)
         change = fit_affine(model, anchored, weights + pull)
         moved = transform(np.linalg.inv(change), targets)

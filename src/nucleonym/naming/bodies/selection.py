@@ -230,11 +230,12 @@ class Selection:
     def _distances(self, verdict: Accepted) -> np.ndarray:
         """Return each nucleus's distance, in spacings, from where a body expects one."""
         pose, size = verdict.placement.poses[0], self.nuclei.voxel_size
-        transform, places = pose.transform, self.atlas.mean + pose.displacements
+        atlas, transform = verdict.target.atlas, pose.transform
+        places = atlas.mean + pose.displacements
         seen = transform.to_atlas(verdict.target.nuclei.centres[pose.matches[pose.matches >= 0]])
-        unseen = past_the_ends(self.atlas, places, seen if len(seen) else places) > 0
+        unseen = past_the_ends(atlas, places, seen if len(seen) else places) > 0
         physical = transform.to_input(places) * size
-        unit = transform.scale(places, size) * self.atlas.spacing
+        unit = transform.scale(places, size) * atlas.spacing
         tree = KDTree(np.column_stack([physical / unit, _UNSEEN * unseen]))
         nuclei = np.pad(self._points / unit, [(0, 0), (0, 1)])
         return tree.query(nuclei, distance_upper_bound=2 * SEPARATION.body_reach)[0]

@@ -68,7 +68,7 @@ class FoundNuclei:
 
         def look_again(fit: FieldFit) -> FieldFit:
             """Return the fit with new hypotheses where the atlas expects a nucleus and has none."""
-            wanted = fit.expected[(fit.surprises > LOOP.second_look) & (fit.visible > 0.5)]
+            wanted = fit.expected[(fit.surprises > LOOP.second_look) & fit.due]
             if not len(wanted):
                 return fit
             old = fit.target
@@ -76,7 +76,7 @@ class FoundNuclei:
             distances, nearest = self._tree.query(found.physical)
             own = np.isin(nearest, rows) | (distances > found.radii[:, 1])
             hypotheses = old.nuclei.extended(found.take(own & (found.scores > _WORTH_OFFERING)))
-            new = hypothesis_target(hypotheses, self.atlas)
+            new = hypothesis_target(hypotheses, old.atlas)
             return replace(fit, target=replace(new, feature_order=old.feature_order))
 
         method = self.settings.naming.method

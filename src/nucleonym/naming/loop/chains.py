@@ -29,7 +29,12 @@ class Chains:
         along = np.argsort(atlas.mean[:, 2])
         self.regions = [np.sort(part) for part in np.array_split(along, len(along) // _REGION + 1)]
         precision, own = kernels.BlockMatrix(*atlas.field.precision), atlas.field.own_covariances
-        self.energy = kernels.Energy(precision, _lookup_of(atlas), own, stiffness, costs.tail)
+        names, tied = np.vstack([costs.ties.pairs, costs.ties.pairs[:, ::-1]]).T
+        order = np.argsort(names)
+        starts = np.searchsorted(names[order], np.arange(len(own) + 1))
+        ties = starts, tied[order], np.tile(costs.ties.costs, 2)[order] / SAMPLING.cold
+        lookup = _lookup_of(atlas)
+        self.energy = kernels.Energy(precision, lookup, own, stiffness, costs.tail, *ties)
 
     def displacements_for(self, matches: np.ndarray) -> np.ndarray:
         """Return the (N, 3) most probable displacements, given these matches."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,12 +10,26 @@ from scipy.spatial import KDTree
 from nucleonym.matching import Problem
 from nucleonym.naming.target import Target
 
+EXCLUDED = 100.0
+"""The cost of two names that cannot both be given."""
+
 _SHAPE_CAP = 16.0  # a squared distance past which a mask is more likely wrong than the name
 _SHORTLIST = 3  # times as many of the nearest points as candidates are ranked
 _GUESS_TAIL = 8.0
 
 Term = Callable[[np.ndarray], np.ndarray]
 """From the (N, width) candidate rows of each name to costs that broadcast to that shape."""
+
+
+class Ties(NamedTuple):
+    """What pairs of names cost if both are given, to whichever points."""
+
+    pairs: np.ndarray = np.empty((0, 2), int)
+    costs: np.ndarray = np.empty(0)
+
+    def blocks(self, width: int) -> np.ndarray:
+        """Return the (pairs, width, width) costs for the solver."""
+        return np.tile(self.costs.astype(np.float32)[:, None, None], (width, width))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +57,7 @@ class Costs:
     springs: bool
     """Whether pairs cost the difference of their offsets, (r - r')' `couplings` (r - r')."""
     constant: float = 0.0
+    ties: Ties = Ties()  # noqa: RUF009 (it is frozen)
 
     def unary_costs(self, candidates: np.ndarray) -> np.ndarray:
         """Return the (N, width) sum of the `unary` terms."""
@@ -89,7 +105,11 @@ def build_problem(costs: Costs, target: Target, held: np.ndarray) -> Problem:
         pair_costs *= -2
         pair_costs += _quadratic(first, couplings)[:, :, None]
         pair_costs += _quadratic(second, couplings)[:, None, :]
-    return target.problem(candidates, unary, costs.pairs, pair_costs)
+    pairs = costs.pairs
+    if len(costs.ties.pairs):
+        pairs = np.vstack([pairs, costs.ties.pairs])
+        pair_costs = np.concatenate([pair_costs, costs.ties.blocks(candidates.shape[1])])
+    return target.problem(candidates, unary, pairs, pair_costs)
 
 
 def _quadratic(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -47,15 +48,17 @@ class FieldFit:
     """Of the names or the nuclei, whichever are fewer, the share that has no partner."""
 
     effort = 2
+    anchors = 0.0
+    """How many nuclei's worth of weight holds the transform where it is."""
 
     @classmethod
-    def placed(cls, target: Target, pose: Pose) -> FieldFit:
+    def placed(cls, target: Target, pose: Pose) -> Self:
         """Start from a pose of the search, with no matches yet."""
         unmatched = np.full(len(target.atlas.names), -1)
         return cls(target, pose.transform, unmatched, pose.displacements.astype(float))
 
     @classmethod
-    def from_matches(cls, target: Target, transform: Transform, matches: np.ndarray) -> FieldFit:
+    def from_matches(cls, target: Target, transform: Transform, matches: np.ndarray) -> Self:
         """Start from names that are mostly right, and a transform that is nearly so."""
         atlas, matched = target.atlas, matches >= 0
         observed = transform.to_atlas(target.nuclei.centres[matches]) - atlas.mean
@@ -94,6 +97,11 @@ class FieldFit:
         """(N,) the probability that each name is in view."""
         ends, sides = self.past_cuts
         return view.visibility(np.maximum(LOOP.end_sharpness * ends, sides), self.target.atlas)
+
+    @property
+    def due(self) -> np.ndarray:
+        """(N,) whether each name should have a nucleus in view."""
+        return self.visible > 0.5
 
     @property
     def _most_matches(self) -> float:
@@ -160,28 +168,37 @@ class FieldFit:
         """The Markov chains over the matchings of this model."""
         return Chains(self.target, self.costs, self.displacements, self.stiffness)
 
+    @property
+    def missing_odds(self) -> np.ndarray:
+        """(N,) the odds that each name has no nucleus."""
+        missing = np.clip(1 - self.presence, 1e-4, 0.95)
+        return missing / (1 - missing)
+
+    @property
+    def spare(self) -> float:
+        """The expected number of nuclei without a name."""
+        return max(len(self.target.landmarks) - self.presence.sum(), 1)
+
     def _name_costs(self) -> np.ndarray:
         """Return (N,) minus the log odds of each name at its expected place, against none."""
         atlas = self.target.atlas
-        missing = np.clip(1 - self.presence, 1e-4, 0.95)
         volumes = np.sqrt(np.linalg.det(2 * np.pi / self.stiffness * atlas.field.own_covariances))
         density = len(atlas.names) / atlas.volume
-        return np.log(volumes * density * missing / (1 - missing))
+        return np.log(volumes * density * self.missing_odds)
 
     def _point_costs(self) -> np.ndarray:
         """Return (n,) minus the log odds of each point being named, against its being clutter."""
-        real, spare = self.target.probabilities, len(self.target.landmarks) - self.presence.sum()
-        clutter = max(spare, 1) / (self.visible.sum() + 2)
+        real, clutter = self.target.probabilities, self.spare / (self.visible.sum() + 2)
         if real is None:
             return np.full(len(self.points), np.log(clutter))
         real = np.clip(real, 1e-4, 1 - 1e-4)
         return LOOP.image_weight * np.log((1 - real) / real + clutter)
 
-    def refitted(self, matches: np.ndarray) -> FieldFit:
+    def refitted(self, matches: np.ndarray) -> Self:
         """Return the model with the displacements, transform and scatter of these matches."""
         atlas, matched = self.target.atlas, matches >= 0
         places = atlas.mean + self.chains.displacements_for(matches)
-        transform, moved = self.transform.refitted(atlas.mean, places, 1.0 * matched)
+        transform, moved = self.transform.refitted(atlas.mean, places, 1.0 * matched, self.anchors)
         # Far out of view the change of transform is extrapolated, and says nothing.
         places += np.maximum(matched, self.visible)[:, None] * (moved - places)
         fit = replace(self, transform=transform, matches=matches, displacements=places - atlas.mean)

@@ -32,6 +32,10 @@ class Energy(NamedTuple):
     own_covariances: np.ndarray
     stiffness: float
     tail: float
+    tie_starts: np.ndarray
+    tied: np.ndarray
+    tie_costs: np.ndarray
+    """By rows, the names that cost something if they are given together with each name."""
 
 
 class Candidates(NamedTuple):
@@ -196,6 +200,12 @@ def _field_change(
         dz, dy, dx = _times(values, links[t, t], sz, sy, sx)
         rise = (slope_z + dz / 2) * sz + (slope_y + dy / 2) * sy + (slope_x + dx / 2) * sx
         change += energy.stiffness * rise + own_costs[t] - state.own_costs[i]
+        gained = int(slots[t] != none) - int(state.slots[i] != none)
+        for tie in range(energy.tie_starts[i], energy.tie_starts[i + 1] if gained else 0):
+            slot = state.slots[energy.tied[tie]]
+            for u in range(t):
+                slot = slots[u] if names[u] == energy.tied[tie] else slot
+            change += gained * (slot != none) * energy.tie_costs[tie]
     return change
 
 

@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import ELONGATED
 from nucleonym.left_out import Kind
-from nucleonym.naming.target import Target
+from nucleonym.naming.target import FEWEST_NUCLEI, Target
 from nucleonym.naming.transform import Transform
 
-SMALLEST_ALONE, SMALLEST_PART = 0.22, 0.4
+_SMALLEST_ALONE, _SMALLEST_PART = 0.22, 0.4
 
 _MOST_STRETCH = 2.5  # of a body's length over its width, against the atlas's
 _ROLLS = 8
@@ -22,6 +22,11 @@ _TURN = 0.3  # radians
 _STRETCH, _SLIDE = 0.25, 2.0  # along the body: a share, and spacings
 
 
+def fewest_nuclei(atlas: Atlas, alone: bool) -> float:
+    """Return how few nuclei can be placed, or are worth naming beside other animals."""
+    return max((_SMALLEST_ALONE if alone else _SMALLEST_PART) * atlas.usual_count, FEWEST_NUCLEI)
+
+
 def starts(target: Target) -> Iterator[list[Transform]]:
     """Yield the maps that lay the atlas's principal axes on the nuclei's, in every roll.
 
@@ -29,19 +34,19 @@ def starts(target: Target) -> Iterator[list[Transform]]:
     width. So is the part of it toward either end or either side, since a body may be cropped.
     """
     model, presence = target.atlas.mean, target.atlas.presence
-    centre, axes, spreads = _principal_axes(_core(target.landmarks * target.nuclei.voxel_size))
-    whole = _principal_axes(model, presence)
+    centre, axes, spreads = principal_axes(core(target.landmarks * target.nuclei.voxel_size))
+    whole = principal_axes(model, presence)
     ratios = spreads / whole[2]
     natural = spreads * [1, 1, np.sqrt(ratios[:2].prod()) / ratios[2]]
     layouts = [(whole, spreads, _ROLLS), (whole, natural, _ROLLS)]
     for share, way in product(_PARTS, (1, -1)):
         along = way * model[:, 2]
         part = along <= np.quantile(along, share, weights=presence, method="inverted_cdf")
-        layouts.append((_principal_axes(model[part], presence[part]), spreads, _ROLLS))
+        layouts.append((principal_axes(model[part], presence[part]), spreads, _ROLLS))
     for angle in np.arange(_ROLLS) * 2 * np.pi / _ROLLS:
         across = model[:, :2] @ [np.cos(angle), np.sin(angle)]
         half = across <= np.median(across)  # it is flat, which leaves only two rolls
-        layouts.append((_principal_axes(model[half], presence[half]), spreads, 2))
+        layouts.append((principal_axes(model[half], presence[half]), spreads, 2))
 
     to_input, affines = np.diag([*1 / target.nuclei.voxel_size, 1]), []
     for (own_centre, own_axes, own_spreads), sizes, count in layouts:
@@ -69,13 +74,13 @@ def variations(transform: Transform, atlas: Atlas) -> list[Transform]:
 
 def misshapen(points: np.ndarray, atlas: Atlas, alone: bool) -> tuple[Kind, str] | None:
     """Dismiss a slender body, which a pose that stretches any axis could squeeze into this one."""
-    own, usual = (_principal_axes(_core(each))[2] for each in (points, atlas.mean))
+    own, usual = (principal_axes(core(each))[2] for each in (points, atlas.mean))
     if own[2] / own[1] > max(ELONGATED, _MOST_STRETCH * usual[2] / usual[1]):
         return "unresolved", "The nuclei form a far longer and thinner body than the atlas's."
     return None
 
 
-def _principal_axes(
+def principal_axes(
     points: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the centre, the axes as columns, the longest last, and the spread along each."""
@@ -85,11 +90,11 @@ def _principal_axes(
     return centre, axes, np.sqrt(np.maximum(variances, 1e-14 * variances[2]))
 
 
-def _core(points: np.ndarray) -> np.ndarray:
+def core(points: np.ndarray) -> np.ndarray:
     """Return the points without the stray ones."""
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-    core = points[distances <= 3 * np.quantile(distances, 0.9)]
+    kept = points[distances <= 3 * np.quantile(distances, 0.9)]
     for _ in range(3):
-        centre, axes, spreads = _principal_axes(core)
-        core = points[np.square((points - centre) @ axes / spreads).sum(axis=1) < 14]
-    return core
+        centre, axes, spreads = principal_axes(kept)
+        kept = points[np.square((points - centre) @ axes / spreads).sum(axis=1) < 14]
+    return kept

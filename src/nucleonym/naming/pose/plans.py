@@ -7,7 +7,7 @@ import numpy as np
 
 from nucleonym.atlas import Atlas
 from nucleonym.left_out import Kind
-from nucleonym.naming.pose import compact, slender
+from nucleonym.naming.pose import compact, developing, slender
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
@@ -15,10 +15,8 @@ from nucleonym.naming.transform import Transform
 class BodyPlan(Protocol):
     """A module that knows how bodies of one kind can lie."""
 
-    SMALLEST_ALONE: float
-    """The least share of an animal's nuclei from which a pose can be found."""
-    SMALLEST_PART: float
-    """The share of an animal's nuclei from which a piece beside other animals is worth naming."""
+    def fewest_nuclei(self, atlas: Atlas, alone: bool) -> float:
+        """Return how few nuclei can be placed, or are worth naming beside other animals."""
 
     def starts(self, target: Target) -> Iterator[list[Transform]]:
         """Yield rough transforms, in batches. Later batches are asked for only after a poor fit."""
@@ -32,5 +30,5 @@ class BodyPlan(Protocol):
 
 def plan_of(atlas: Atlas) -> BodyPlan:
     """Return the body plan that the atlas states."""
-    plans: dict[str, BodyPlan] = {"slender": slender, "compact": compact}
+    plans: dict[str, BodyPlan] = {"slender": slender, "compact": compact, "developing": developing}
     return plans[atlas.body.plan]

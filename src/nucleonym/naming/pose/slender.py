@@ -12,16 +12,21 @@ from nucleonym.atlas import Atlas
 from nucleonym.left_out import Kind
 from nucleonym.naming.parameters import SEARCH
 from nucleonym.naming.pose.windows import body_radius, starts_around
-from nucleonym.naming.target import Target
+from nucleonym.naming.target import FEWEST_NUCLEI, Target
 from nucleonym.naming.transform import Transform
 from nucleonym.posture import Posture, Profile, fit_midline, geodesic_midline
 
-SMALLEST_ALONE, SMALLEST_PART = 0.04, 0.09
+_SMALLEST_ALONE, _SMALLEST_PART = 0.04, 0.09
 
 _SAME_PLACE = 2.0  # body radii
 _SHIFTS = (-3.5, -1.5, 1.5, 3.5)  # spacings
 _WIDEST = 2.6  # times the expected radius; a body that touches itself can look nearly so wide
 _ROUND = 9.0  # a length over a radius
+
+
+def fewest_nuclei(atlas: Atlas, alone: bool) -> float:
+    """Return how few nuclei can be placed, or are worth naming beside other animals."""
+    return max((_SMALLEST_ALONE if alone else _SMALLEST_PART) * atlas.usual_count, FEWEST_NUCLEI)
 
 
 def starts(target: Target) -> Iterator[list[Transform]]:

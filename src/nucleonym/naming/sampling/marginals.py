@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nucleonym.matching import solve
+from nucleonym.naming.loop.costs import EXCLUDED, Ties
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.parameters import SAMPLING
 from nucleonym.naming.sampling.sampler import sample_marginals
@@ -65,7 +66,9 @@ class Marginals:
         if previous is not None:
             gains += SAMPLING.hysteresis * (rows == previous[:, None])
         gains[(self.probabilities[:, :-1] < _WORTH_CHOOSING) & (gains < 0.5)] = -1
-        problem = target.problem(rows, -gains, [], [])
+        ties = self.fit.costs.ties
+        excluded = Ties(*(part[ties.costs >= EXCLUDED] for part in ties))
+        problem = target.problem(rows, -gains, excluded.pairs, excluded.blocks(rows.shape[1]))
         return solve(problem, start=self.fit.matches, effort=3).matches.astype(np.int64)
 
     def _table(self, rows: np.ndarray, probabilities: np.ndarray) -> sparse.csr_array:

@@ -72,5 +72,6 @@ def _first_proposals(chains: Chains, candidates: kernels.Candidates) -> np.ndarr
     distances = (offsets @ np.linalg.inv(chains.costs.search) * offsets).sum(axis=2)
     excess = SAMPLING.cold * (candidates.costs - candidates.costs.min(axis=1, keepdims=True))
     near = real * np.exp(-(excess - 2).clip(0) / 2) / (1 + distances / 8) ** 3
-    near = np.column_stack([near, np.full(len(near), 0.03)])
+    is_tied = np.diff(chains.energy.tie_starts) > 0  # such a name often gives way to a relative
+    near = np.column_stack([near, np.where(is_tied, 0.3, 0.03)])
     return near / near.sum(axis=1, keepdims=True)

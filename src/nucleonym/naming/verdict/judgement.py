@@ -12,13 +12,13 @@ from nucleonym.left_out import Kind
 from nucleonym.naming.parameters import VERDICT
 from nucleonym.naming.pose.plans import plan_of
 from nucleonym.naming.pose.search import Placement, find_pose
-from nucleonym.naming.target import Target
+from nucleonym.naming.stages.search import find_stage
+from nucleonym.naming.target import FEWEST_NUCLEI, Target
 from nucleonym.naming.transform import Transform
 from nucleonym.naming.verdict.features import best_reading, feature_fault
 
 MOST_NUCLEI = 100_000
 
-_FEWEST_NUCLEI = 10
 _MOST_SHARE = 2.0  # of the nuclei of the atlas's fullest specimen
 
 
@@ -48,8 +48,9 @@ def judge(target: Target, starts: Sequence[Transform] = ()) -> Accepted | Refusa
         return refusal
     tried: dict[tuple[int, ...], Accepted] = {}
     # Features that are wrong can spoil the pose, so each new reading of them gets its own.
-    while target.feature_order not in tried and (placement := find_pose(target, starts)):
-        latest = tried[target.feature_order] = accept(target, placement)
+    while target.feature_order not in tried and (placed := place(target, starts)):
+        latest = tried[target.feature_order] = accept(*placed)
+        placement = latest.placement
         starts = placement.transforms if latest.log_odds >= 0 else starts
         target = best_reading(target, placement.transforms[0], placement.poses[0].displacements)
     if (best := tried.get(target.feature_order)) is None or best.log_odds < 0:
@@ -57,6 +58,14 @@ def judge(target: Target, starts: Sequence[Transform] = ()) -> Accepted | Refusa
         return Refusal("unresolved", f"The {count:,} nuclei are not arranged as in the atlas.")
     fault = feature_fault(best.target)
     return Refusal("unresolved", fault) if fault else best
+
+
+def place(target: Target, starts: Sequence[Transform] = ()) -> tuple[Target, Placement] | None:
+    """Return the best poses, with the target that they are of: at its stage, if it has stages."""
+    if target.atlas.development is not None:
+        return find_stage(target, starts)
+    placement = find_pose(target, starts)
+    return placement and (target, placement)
 
 
 def accept(target: Target, placement: Placement) -> Accepted:
@@ -95,13 +104,12 @@ def dismissal(points: np.ndarray, atlas: Atlas, alone: bool = True) -> Refusal |
     if count > _MOST_SHARE * atlas.greatest_count:
         finding = f"{counted}, and one animal of the atlas has {atlas.greatest_count:,}."
         return Refusal("older animal", f"{finding} It is older, or several overlap.")
-    if count >= _FEWEST_NUCLEI and is_flat(points):
+    if count >= FEWEST_NUCLEI and is_flat(points):
         return Refusal("egg or debris", "The nuclei all lie in one plane.")
-    if count >= _FEWEST_NUCLEI and (cause := plan.misshapen(points, atlas, alone)):
+    if count >= FEWEST_NUCLEI and (cause := plan.misshapen(points, atlas, alone)):
         return Refusal(*cause)
-    share = plan.SMALLEST_ALONE if alone else plan.SMALLEST_PART
-    if count < (fewest := max(share * atlas.usual_count, _FEWEST_NUCLEI)):
-        kind: Kind = "scrap" if count >= _FEWEST_NUCLEI else "egg or debris"
+    if count < (fewest := plan.fewest_nuclei(atlas, alone)):
+        kind: Kind = "scrap" if count >= FEWEST_NUCLEI else "egg or debris"
         return Refusal(kind, f"{counted}, and naming needs at least {np.ceil(fewest):,.0f}.")
     return None
 
@@ -113,7 +121,7 @@ def check_nuclei(centres: np.ndarray) -> None:
     _, first, copy_of = np.unique(centres, axis=0, return_index=True, return_inverse=True)
     for row in np.flatnonzero(first[copy_of] != np.arange(len(centres)))[:1]:
         raise InputError(f"Rows {first[copy_of[row]]} and {row} are two nuclei at one place.")
-    if len(centres) >= _FEWEST_NUCLEI and is_flat(centres):
+    if len(centres) >= FEWEST_NUCLEI and is_flat(centres):
         raise InputError("The nuclei all lie in one plane, and naming needs three dimensions.")
 
 

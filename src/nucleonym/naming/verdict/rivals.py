@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from nucleonym.naming.loop.field_fit import FieldFit
+from nucleonym.naming.loop.stage_fit import fit_class
 from nucleonym.naming.loop.turns import run_loop
 from nucleonym.naming.parameters import VERDICT
 from nucleonym.naming.pose.annealing import Annealer, Pose
@@ -37,7 +38,7 @@ def choose_pose(verdict: Accepted) -> tuple[FieldFit, Doubt]:
     A body's nuclei tell its handedness at most as surely as the atlas's calibration allows.
     """
     target, poses = verdict.target, _different_answers(verdict.placement.poses)
-    if len(poses) > 1 and VERDICT.trial_namings:
+    if len(poses) > 1 and VERDICT.trial_namings and not verdict.placement.named:
         poses = _different_answers([tried(target, pose)[0] for pose in poses])
     sides = [[pose for pose in poses if pose.transform.mirrored == side] for side in (False, True)]
     if all(sides):
@@ -60,7 +61,7 @@ def choose_pose(verdict: Accepted) -> tuple[FieldFit, Doubt]:
     (probability, best), *others = weighed
     rivals = tuple((chance, pose.matches) for chance, pose in others if chance > _NEGLIGIBLE)
     genuine = float(expit(verdict.log_odds))
-    return FieldFit.placed(target, best), Doubt(genuine, probability, rivals, log_odds)
+    return fit_class(target).placed(target, best), Doubt(genuine, probability, rivals, log_odds)
 
 
 def tried(target: Target, pose: Pose, cycles: int = 2) -> tuple[Pose, Marginals]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, PlainSerializer, PositiveInt
 
 from nucleonym.archives import check_format, pack_array, unpack_arrays
 from nucleonym.atlas import Atlas
+from nucleonym.atlas.development.model import Stage
 from nucleonym.files import PathLike
 from nucleonym.left_out import LeftOut
 from nucleonym.masks import Masks, runs_of
@@ -82,6 +83,7 @@ class _AboutNaming(BaseModel):
     mirrored_log_odds: float = 0.0
     mirrored_prior: float = 0.0
     channels: dict[str, Channel] = {}
+    stage: Stage | None = None
     absent: _Names
 
 

@@ -1,0 +1,1 @@
+"""Atlases of bodies whose cells are born, move and divide."""

@@ -1,0 +1,1 @@
+"""Finding the stage of a developing body, together with its pose."""
