@@ -24,7 +24,8 @@ def recording(tmp_path):
     rng, each, ids = np.random.default_rng(0), [], []
     for volume in range(COUNT):
         own = {1: [3, 0, 1], 2: []}.get(volume, [3, 0, 1, 2])
-        green = 100 + 100 * (np.equal(own, 1) & (volume == 40)) + rng.normal(size=len(own))
+        response = np.exp(-(((volume - 40) / 4) ** 2))
+        green = 100 + 100 * response * np.equal(own, 1) + rng.normal(size=len(own))
         features = {"red": 50, "green": green, "confidence": "=high"}
         each.append(Nuclei.at(rng.random((len(own), 3)), voxel_size=(2, 1, 1), features=features))
         ids += own
