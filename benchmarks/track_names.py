@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import nucleonym as nn
 from benchmarks.common import DATA, head_index, print_table, run_parts, sample
+from benchmarks.heads import atlas_without
 from nucleonym.atlas.alignment import spacing
 from nucleonym.batch.evaluation import shuffled_and_turned
 from nucleonym.recordings import Recording, TrackNames, Tracks, Volumes
@@ -185,6 +186,17 @@ def strangers():
     print_table(header, (row(*each) for each in references.items()))
 
 
+def positions():
+    """Without a reference, by an atlas that has not seen the head."""
+    index, outcomes = head_index(), []
+    for head in sample(index[index.scored & (index.fold == "0")]).itertuples():
+        rng, atlas = np.random.default_rng(head.Index), atlas_without("raw", fold="0")
+        view = other_view(nn.read_nuclei(head.raw), 0.5, rng)
+        names = name_tracks(perfectly_tracked(view), atlas=atlas)
+        outcomes.append(outcome(view.names, names).query("true != ''"))
+    print_table(["Heads", *FIGURES], [[len(outcomes), *figures(outcomes)]])
+
+
 def real():
     """One volume of moving-head.csv, which is kept out of the recording, names the others."""
     table = pd.read_csv(DATA / "recordings" / "moving-head.csv", keep_default_na=False)
@@ -200,4 +212,4 @@ def real():
 
 
 if __name__ == "__main__":
-    run_parts(recordings, views, strangers, real)
+    run_parts(recordings, views, strangers, positions, real)

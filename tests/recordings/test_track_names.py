@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.transform import Rotation
 
@@ -68,6 +69,14 @@ def test_a_reference_may_have_fewer_nuclei_than_the_recording(head, view):
     assert np.mean(names.names == np.where(np.isin(head.names, view.names), head.names, "")) > 0.93
 
 
+def test_a_data_frame_is_a_table(annotation):
+    [animal] = read_reference(annotation.table).animals
+    assert animal.nuclei.names.tolist() == annotation.nuclei.names.tolist()
+    assert animal.confidence == pytest.approx(annotation.confidence)
+    with pytest.raises(nn.InputError, match="2 time points"):
+        read_reference(pd.concat(annotation.table.assign(t=t) for t in (0, 1)))
+
+
 def test_an_unnamed_reference_is_named_first(head, annotation):
     [animal] = read_reference(unnamed(head)).animals
     assert np.mean(animal.nuclei.names == head.names) > 0.8
@@ -105,9 +114,10 @@ def test_one_of_the_volumes_names_its_own_points(view, turn):
     rng = np.random.default_rng(0)
     each = [unnamed(view).replace(centres=rng.normal(view.centres, 0.15)) for _ in range(5)]
     own = Rotation.from_rotvec([turn, 0, 0]).apply(each[3].centres)
+    own[0] += 0.1  # It is no point of that volume, and is paired by its place among the others.
     names = name_tracks(tracked(each), nn.Nuclei.at(own, names=view.names).take(range(100)))
     assert names.names.tolist() == [*view.names[:100], *[""] * (len(view) - 100)]
-    assert set(names.confidence[:100]) == {0.9}
+    assert set(names.confidence[1:100]) == {0.9}
 
 
 def test_names_in_the_input_go_by_vote():

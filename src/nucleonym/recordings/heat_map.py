@@ -55,8 +55,7 @@ def draw_heat_map(recording: Recording, settings: FigureSettings = _SETTINGS) ->
     unit = "t" if recording.interval is None else "Time (s)"
     page.text(left + width / 2, top + height + 1.4 * line, unit, ha="center")
     page.top = top + height + 2.4 * line
-    ratio = " over ".join(filter(None, [recording.indicator, recording.marker]))
-    page.keys((colours, f"Activity: relative change of {ratio}"))
+    page.keys((colours, f"Activity: {recording.activity_title}"))
     return page.finish()
 
 

@@ -99,6 +99,12 @@ class Recording:
         indicator, confidence = map(self.by_track, (levels[self.indicator], self.tracks.confidence))
         return relative_change(indicator, marker, self.volumes.times, confidence)
 
+    @property
+    def activity_title(self) -> str:
+        """What `activity` is, as in "relative change of GCaMP over RFP"."""
+        titles = (title.removesuffix("_level") for title in (self.indicator, self.marker) if title)
+        return "relative change of " + " over ".join(titles)
+
     @cached_property
     def confidence(self) -> np.ndarray:
         """(points,) the probability that both the track of a point and its name are right."""

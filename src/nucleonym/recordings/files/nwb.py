@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from nucleonym import io
+from nucleonym.atlas import Atlas
+from nucleonym.atlas.specimens import name_key
 from nucleonym.files import PathLike
 from nucleonym.io.libraries import exchange_library
 from nucleonym.io.nwb import writing
@@ -45,7 +47,7 @@ def write_nwb(recording: Recording, subject: SubjectSettings, path: PathLike) ->
         channels={},
     )
     notes = [_NO_INTERVAL] * (recording.interval is None)
-    file = writing.new_file(result, subject, "tracked nuclei", *notes)
+    file = writing.new_file(result, _with_species(subject, recording), "tracked nuclei", *notes)
     module = file.create_processing_module("CalciumActivity", "Tracks of nuclei, and their traces.")
     module.add(segmentation := ImageSegmentation(name="CalciumSeriesSegmentation"))
     segmentation.add_plane_segmentation(tracks := _tracks(file, result, recording))
@@ -66,8 +68,7 @@ def write_nwb(recording: Recording, subject: SubjectSettings, path: PathLike) ->
         about = series("Level", levels, "grey levels", f"The level in the channel {channel}.")
         add_traces(Fluorescence(name=roles.get(channel, f"Channel{number}Fluor")), about)
     if recording.indicator:
-        ratio = " over ".join(filter(None, [recording.indicator, recording.marker]))
-        meaning = f"The relative change of {ratio}, corrected for bleaching."
+        meaning = f"The {recording.activity_title}, corrected for bleaching."
         add_traces(DfOverF(name="SignalDFoF"), series("Activity", recording.activity, "1", meaning))
     meaning = "The x, y and z of each track's centre."
     centres = series("Centres", recording.centres[..., ::-1], "input coordinates", meaning)
@@ -77,6 +78,15 @@ def write_nwb(recording: Recording, subject: SubjectSettings, path: PathLike) ->
     columns = writing.table_columns(recording.volume_table.dropna(axis=1, how="all"), _MEANINGS)
     module.add(DynamicTable(name="Volumes", description="A row for each volume.", columns=columns))
     writing.write_file(file, path)
+
+
+def _with_species(subject: SubjectSettings, recording: Recording) -> SubjectSettings:
+    """Return the subject as C. elegans if most names are of its neurons, unless the user said."""
+    names = [name_key(name) for name in recording.names.names if name]
+    neurons = set(map(name_key, Atlas.builtin("adult-head").names))
+    if subject.species or 2 * len(neurons.intersection(names)) <= len(names):
+        return subject
+    return subject.model_copy(update={"species": "C. elegans"})
 
 
 def _tracks(file: NWBFile, result: writing.NwbResult, recording: Recording) -> PlaneSegmentation:

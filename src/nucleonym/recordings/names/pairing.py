@@ -64,12 +64,18 @@ class Pairing(NamedTuple):
 
 def pair_with_tracks(reference: Nuclei, recording: Recording) -> Pairing:
     """Return the track of each nucleus. None has one if the reference is not of this animal."""
-    if own := _as_own_volume(reference.centres, recording):
-        return own
     pairing = _by_shape(reference.physical, recording)
-    # The reference may still be one of the volumes, in another frame.
-    moved = _onto_likest_volume(reference.physical, pairing, recording)
-    return (moved is not None and _as_own_volume(moved, recording)) or pairing
+    own = _as_own_volume(reference.centres, recording)
+    if (
+        own is None
+        and (moved := _onto_likest_volume(reference.physical, pairing, recording)) is not None
+    ):
+        own = _as_own_volume(moved, recording)
+    if own is None:
+        return pairing
+    # A nucleus that has no track in its own volume may still have one in the others.
+    is_filled = (own.tracks == NO_TRACK) & ~np.isin(pairing.tracks, own.tracks)
+    return Pairing(*(np.where(is_filled, *both) for both in zip(pairing, own, strict=True)))
 
 
 def _as_own_volume(centres: np.ndarray, recording: Recording) -> Pairing | None:

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,9 @@ class Reference:
     """Every animal in it. The one that fits a recording best names the tracks."""
 
 
-ReferenceInput = io.Files | Specimen | Nuclei | Annotation | Review | Reference
+ReferenceInput: TypeAlias = (
+    io.Files | Specimen | pd.DataFrame | Nuclei | Annotation | Review | Reference
+)
 
 
 def read_reference(
@@ -58,8 +60,6 @@ def read_reference(
     """
     if isinstance(given, Reference):
         return given
-    if isinstance(given, Nuclei):
-        given = Specimen(nuclei=given)
     if isinstance(given, str | os.PathLike) and _is_result(given):
         given = open_results(given, image=False)
     if isinstance(given, Review):
@@ -68,9 +68,11 @@ def read_reference(
         if not given.nuclei.names.any():
             raise InputError("The reference has no names to give.")
         return Reference((_of_result(given),))
-    specimen = pipeline.load(given)
+    specimen = _specimen_of(given)
     if specimen.nuclei is not None and specimen.nuclei.names.any():
-        return Reference((_of_table(specimen.nuclei, specimen),))
+        frame = given if isinstance(given, pd.DataFrame) else _cells_in_file(specimen.source)
+        cells = frame.get("confidence", [])
+        return Reference((_of_table(specimen.nuclei, specimen.voxel_size, list(cells)),))
     settings, atlas = settings or Settings(), atlas or Atlas.builtin(DEFAULT_ATLAS)
     own = Settings(
         detection=DetectionSettings(colours=settings.detection.colours), naming=settings.naming
@@ -86,27 +88,37 @@ def _is_result(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).lower().endswith((PROJECT_SUFFIX, NAMES_SUFFIX))
 
 
+def _specimen_of(given: io.Files | Specimen | pd.DataFrame | Nuclei) -> Specimen:
+    if isinstance(given, Nuclei):
+        return Specimen(nuclei=given)
+    if not isinstance(given, pd.DataFrame):
+        return pipeline.load(given)
+    with io.open_series(given if "t" in given else given.assign(t=0)) as series:
+        if len(series) > 1:
+            raise InputError(f"The reference has {len(series)} time points. Give only one.")
+        return series.specimen(0)
+
+
 def _of_result(result: Annotation) -> NamedAnimal:
     return NamedAnimal(
         result.nuclei, result.confidence, tuple(filter(None, [result.handedness_note]))
     )
 
 
-def _of_table(nuclei: Nuclei, specimen: Specimen) -> NamedAnimal:
+def _of_table(nuclei: Nuclei, voxel_size: np.ndarray | None, confidences: list) -> NamedAnimal:
     """Return a table's names, as sure as its column `confidence` says, and otherwise certain."""
-    cells = pd.Series(_confidence_cells(specimen.source), dtype=str).str.replace(",", ".")
+    cells = pd.Series(confidences, dtype=str).str.replace(",", ".")
     stated = pd.to_numeric(cells, errors="coerce").reindex(range(len(nuclei))).fillna(1)
     confidence = np.where(nuclei.pinned | ~stated.between(0, 1).all(), 1.0, stated)
-    size = nuclei.voxel_size if specimen.voxel_size is None else specimen.voxel_size
+    size = nuclei.voxel_size if voxel_size is None else voxel_size
     return NamedAnimal(nuclei.replace(voxel_size=size), confidence)
 
 
-def _confidence_cells(source: Source) -> list[str]:
-    """Return that column of a table's file, if it has one. Reading drops it from our exports."""
+def _cells_in_file(source: Source) -> pd.DataFrame:
+    """Return each nucleus's cells by their titles. Reading drops the confidences of our exports."""
     if source.path is None or source.path.suffix.lower() not in io.TABLE_SUFFIXES:
-        return []
+        return pd.DataFrame()
     table = io.read_table(source.path, columns=source.columns)
     rows, header = table.sheet.rows, table.layout.header
     titles = [] if header is None else [title.strip().lower() for title in rows[header]]
-    cells = (dict(zip(titles, rows[row - 1], strict=False)) for row in table.row_numbers)
-    return [row.get("confidence", "") for row in cells]
+    return pd.DataFrame(dict(zip(titles, rows[row - 1], strict=False)) for row in table.row_numbers)
