@@ -35,6 +35,9 @@ contributions:
     - id: nucleonym.tubes
       title: Stack tubes
       python_name: nucleonym.gui.tubes:TubesDock
+    - id: nucleonym.track
+      title: Track a recording
+      python_name: nucleonym.gui.recordings:RecordingDock
     - id: nucleonym.read
       title: Open atlases, projects, tables of nuclei and microscope files
       python_name: nucleonym.gui.readers:get_reader
@@ -44,6 +47,9 @@ contributions:
     - id: nucleonym.write_export
       title: Export results
       python_name: nucleonym.gui.writers:write_export
+    - id: nucleonym.write_recording
+      title: Save or export a tracked recording
+      python_name: nucleonym.gui.writers:write_recording
     - id: nucleonym.simulated_field
       title: Simulate L1 larvae on a slide
       python_name: nucleonym.gui.samples:simulated_field
@@ -56,6 +62,9 @@ contributions:
     - id: nucleonym.real_worm
       title: Download a real L1 larva
       python_name: nucleonym.gui.samples:real_worm
+    - id: nucleonym.simulated_recording
+      title: Simulate a calcium recording of a head
+      python_name: nucleonym.gui.recordings.sample:simulated_recording
     - id: nucleonym.hair_bundle
       title: Simulate a hair bundle
       python_name: nucleonym.gui.tubes.sample:hair_bundle
@@ -63,6 +72,7 @@ contributions:
   widgets:
     - { command: nucleonym.annotate, display_name: Segment and name, tabify: true }
     - { command: nucleonym.review, display_name: Review, tabify: true }
+    - { command: nucleonym.track, display_name: Track a recording, tabify: true }
     - { command: nucleonym.batch, display_name: Name a batch, tabify: true }
     - { command: nucleonym.build_atlas, display_name: Build atlas, tabify: true }
     - { command: nucleonym.browse_atlas, display_name: Atlas browser, tabify: true }
@@ -85,6 +95,7 @@ contributions:
     napari/layers/visualize:
       - command: nucleonym.browse_atlas
     napari/layers/track:
+      - command: nucleonym.track
       - command: nucleonym.tubes
     napari/file/io_utilities:
       - command: nucleonym.load_atlas
@@ -97,6 +108,7 @@ contributions:
       filename_patterns:
         - "*.atlas"
         - "*.nucleonym"
+        - "*.recording"
         - "*.v3draw"
         - "*.raw"
         - "*.ano"
@@ -146,6 +158,11 @@ contributions:
         - .nwb
         - .common-labels.tif
         - .overview.png
+    - command: nucleonym.write_recording
+      display_name: recording
+      layer_types: ["image*", "labels*", "points*", "shapes*", "surface*", "tracks*", "vectors*"]
+      filename_extensions:
+        [.recording, .tracks.csv, .traces.csv, .volumes.csv, .tracks.nwb, .traces.png]
 
   sample_data:
     - key: field
@@ -160,6 +177,9 @@ contributions:
     - key: head
       display_name: Adult head, NeuroPAL (simulated)
       command: nucleonym.simulated_head
+    - key: recording
+      display_name: Calcium recording of a head (simulated)
+      command: nucleonym.simulated_recording
     - key: hair-bundle
       display_name: Hair bundle (simulated)
       command: nucleonym.hair_bundle

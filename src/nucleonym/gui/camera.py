@@ -53,14 +53,14 @@ def world_on_screen(viewer: ViewerModel, places: np.ndarray) -> np.ndarray:
 
 def go_to(viewer: ViewerModel, layer: Layer, place: np.ndarray, radius: float) -> None:
     """Centre on z, y, x, and zoom in to nuclei of `radius` (in x) unless the user is closer."""
-    _centre_on(viewer, layer, place)
+    centre_on(viewer, layer, place)
     camera, radius = viewer.scene.camera, radius * np.linalg.norm(to_world(layer)[:3, 2])
     camera.zoom = max(camera.zoom, min(viewer.canvas.size) / (_RADII_IN_VIEW * radius))
 
 
 def fit(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> None:
     """Fill the canvas with these z, y, x."""
-    _centre_on(viewer, layer, (points.min(axis=0) + points.max(axis=0)) / 2)
+    centre_on(viewer, layer, (points.min(axis=0) + points.max(axis=0)) / 2)
     viewer.scene.camera.zoom *= _FILLED / (_reach(viewer, layer, points) or 1)
 
 
@@ -76,7 +76,15 @@ def _reach(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> float:
     return float((2 * abs(on_screen(viewer, layer, points)) / viewer.canvas.size).max())
 
 
-def _centre_on(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> None:
+def centre_on(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> None:
+    """Bring z, y, x to the middle of the canvas."""
+    place, world = slice_through(viewer, layer, place), np.array(viewer.dims.point)
+    world[-3:] = in_world(layer, place)
+    viewer.scene.camera.center = tuple(world[list(viewer.dims.displayed)])
+
+
+def slice_through(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> np.ndarray:
+    """Go to the slice of z, y, x, and return the place as it lies on that slice."""
     dims, axis, place = viewer.dims, sliced_axis(viewer), place.copy()
     if axis is not None:
         place[axis] = np.rint(place[axis]) if isinstance(layer, Labels) else place[axis]
@@ -85,9 +93,7 @@ def _centre_on(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> None:
             dims.set_point(
                 dims.ndim - 3 + axis, (place[axis] - to_data[axis, 3]) / to_data[axis, axis]
             )
-    world = np.array(dims.point)
-    world[-3:] = in_world(layer, place)
-    viewer.scene.camera.center = tuple(world[list(dims.displayed)])
+    return place
 
 
 def in_world(layer: Layer, points: np.ndarray) -> np.ndarray:

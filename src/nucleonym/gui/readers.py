@@ -29,6 +29,7 @@ from nucleonym.gui.specimen_layers import (
 from nucleonym.gui.viewer_hooks import watch
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.progress import Listener
+from nucleonym.recordings.files.suffixes import RECORDING_SUFFIX
 from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 from nucleonym.settings import ReadingSettings
 from nucleonym.specimen import Source, Specimen
@@ -46,7 +47,8 @@ def get_reader(path: PathLike | list[PathLike]) -> Callable[[PathLike], list[Lay
     file = Path(path)
     # Cameras and scanners write .raw files too, so those are known by their content.
     is_image = io.input_kind(file) == "image" and file.suffix.lower() != ".raw"
-    if is_image or file.suffix.lower() in (ATLAS_SUFFIX, PROJECT_SUFFIX) or io.is_ours(file):
+    is_stored = file.suffix.lower() in (ATLAS_SUFFIX, PROJECT_SUFFIX, RECORDING_SUFFIX)
+    if is_image or is_stored or io.is_ours(file):
         return lambda path: read(path, napari.current_viewer()) or _NO_LAYERS
     return None
 
@@ -74,6 +76,10 @@ def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]
         return layers
     if name.endswith((PROJECT_SUFFIX, NAMES_SUFFIX)):
         return _open_review(file, viewer, stage)
+    if name.endswith(RECORDING_SUFFIX):
+        from nucleonym.gui.recordings.showing import open_saved
+
+        return open_saved(file, viewer)
     return read_specimens(file, viewer)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from nucleonym import io
 from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import LayerData
-from nucleonym.gui.layer_input.origin import INTERVAL_KEY, SOURCE_KEY, TIMES_KEY
+from nucleonym.gui.layer_input.origin import INTERVAL_KEY, SERIES_KEY, SOURCE_KEY, TIMES_KEY
 from nucleonym.gui.specimen_layers import specimen_layers
 from nucleonym.settings import ReadingSettings
 from nucleonym.specimen import Specimen
@@ -45,11 +45,12 @@ def recording_layers(series: "io.TimeSeries", name: str) -> list[LayerData]:
     if is_masks:
         sample = sample.replace(channels=(), masks=sample.channels[0])
     layers: list[LayerData] = []
+    shared = {INTERVAL_KEY: series.interval, SERIES_KEY: object()}
     for data, options, kind in specimen_layers(sample, name):
         channel = options["metadata"][SOURCE_KEY].channel
         source = options["metadata"][SOURCE_KEY].replace(time=None)
         whole = {key: getattr(series.source, key) for key in ("path", "scene", "parts")}
-        metadata = {SOURCE_KEY: source.replace(**whole), INTERVAL_KEY: series.interval}
+        metadata = {SOURCE_KEY: source.replace(**whole)} | shared
         options |= {"metadata": metadata, "axis_labels": tuple("tzyx")}
         for key, along_time in (("scale", 1), ("units", "pixel")):
             options |= {key: (along_time, *options[key])} if key in options else {}

@@ -6,6 +6,7 @@ import npe2
 
 from nucleonym.errors import InputError
 from nucleonym.gui.atlas_layers import LayerData
+from nucleonym.recordings.files.suffixes import RECORDING_SUFFIX, TRACKS_SUFFIX
 from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 
 
@@ -19,11 +20,31 @@ def write_export(path: str, layers: list[LayerData]) -> list[str]:
     return _write(Path(path), layers, NAMES_SUFFIX)
 
 
+def write_recording(path: str, layers: list[LayerData]) -> list[str]:
+    """napari's hook: save the layers' recording, or export it as the name's ending asks."""
+    return _write(Path(path), layers, PROJECT_SUFFIX)
+
+
 def _write(path: Path, layers: list[LayerData], suffix: str) -> list[str]:
     try:
-        return _write_results(path, layers, suffix)
+        written = _write_recording(path, layers, suffix)
+        return _write_results(path, layers, suffix) if written is None else written
     except InputError as error:  # napari takes any ValueError to mean that there is no writer
         raise OSError(str(error)) from error
+
+
+def _write_recording(path: Path, layers: list[LayerData], suffix: str) -> list[str] | None:
+    """Return the file that the layers' recording was written to; None if they show none."""
+    from nucleonym.gui.recordings import saving
+    from nucleonym.gui.recordings.track_layer import WholeRecording
+
+    if not (shown := WholeRecording.behind(layers)):
+        return None
+    # The user may have chosen the writer of a review, whose ending napari then adds.
+    own = path.with_name(path.name.removesuffix(suffix))
+    default = RECORDING_SUFFIX if suffix == PROJECT_SUFFIX else TRACKS_SUFFIX
+    written = saving.write(shown[0].state, saving.with_ending(own, default), path.absolute())
+    return [] if written is None else [str(written)]
 
 
 def _write_results(path: Path, layers: list[LayerData], suffix: str) -> list[str]:

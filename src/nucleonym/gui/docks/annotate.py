@@ -27,7 +27,7 @@ from nucleonym.gui.widgets.choosers import AtlasChoice, LayerChoice
 from nucleonym.gui.widgets.colour_choice import ColourChoice
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
-from nucleonym.gui.widgets.jobs import ACCENT, JobPanel
+from nucleonym.gui.widgets.jobs import MAIN_BUTTON_STYLE, JobPanel
 from nucleonym.gui.widgets.layouts import ScrollingDock
 from nucleonym.progress import Iteration, Progress
 from nucleonym.settings import DetectionSettings, ReadingSettings, Settings
@@ -36,13 +36,6 @@ if TYPE_CHECKING:
     from nucleonym.animal_numbers import KnownAnimal
     from nucleonym.pipeline import SceneResult
     from nucleonym.review import Review
-
-_MAIN_BUTTON = f"""
-QPushButton {{ background: {ACCENT}; color: white; font-weight: bold; padding: 8px; }}
-QPushButton:hover {{ background: #2f8adf; }}
-QPushButton:pressed {{ background: #1862a6; }}
-QPushButton:disabled {{ background: rgba(128, 128, 128, 70); color: gray; }}
-"""
 
 
 class AnnotateDock(ScrollingDock):
@@ -71,9 +64,9 @@ class AnnotateDock(ScrollingDock):
         self.input.add_row("True names", self.truth)
         self.input.add_more_settings(self.settings)
         self.button = QPushButton(self.action)
-        self.button.setStyleSheet(_MAIN_BUTTON)
+        self.button.setStyleSheet(MAIN_BUTTON_STYLE)
         self.other_atlas_button = QPushButton()
-        self.other_atlas_button.setStyleSheet(_MAIN_BUTTON)
+        self.other_atlas_button.setStyleSheet(MAIN_BUTTON_STYLE)
         self._offer_atlas("")
         self.animals = AnimalsPanel(viewer)
         self.jobs = JobPanel(self.button, self.animals)

@@ -19,6 +19,8 @@ INTERVAL_KEY = "nucleonym interval"
 """The seconds for a step of 1 in the times of a recording's layer, or None."""
 TIMES_KEY = "nucleonym times"
 """The (T,) times of a table, for a Points layer whose first coordinate counts its volumes."""
+SERIES_KEY = "nucleonym series"
+"""What the lazy layers of one recording share, since they are no views of one array."""
 
 _files_of_arrays: dict[int, Path] = {}
 
@@ -43,7 +45,8 @@ def of_one_specimen(layer: Layer, other: Layer) -> bool:
     """Whether both came from one image and time of one file, or are views of one array."""
     ours, theirs = source_of(layer), source_of(other)
     if ours.path is None and theirs.path is None:
-        return _whole_array(layer) is _whole_array(other)
+        wholes = [each.metadata.get(SERIES_KEY, _whole_array(each)) for each in (layer, other)]
+        return wholes[0] is wholes[1]
     return (ours.path, ours.scene, ours.time) == (theirs.path, theirs.scene, theirs.time)
 
 

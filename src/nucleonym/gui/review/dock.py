@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QLabel, QSizePolicy, QWidget
 from nucleonym.gui.review.recovery import RecoveryBanner
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.worm_chooser import WormChooser
-from nucleonym.gui.widgets.layouts import column
+from nucleonym.gui.widgets.layouts import COMPACT_STYLE, column
 
 if TYPE_CHECKING:
     from nucleonym.gui.review.panel import ReviewPanel
@@ -22,10 +22,6 @@ _NOTHING_YET = (
 )
 
 _WIDTH = 380
-_STYLE = """
-QPushButton { padding: 2px 4px; min-height: 16px; }
-QLineEdit { min-height: 16px; padding: 2px 4px; }
-"""
 
 
 class ReviewDock(QWidget):
@@ -33,7 +29,7 @@ class ReviewDock(QWidget):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self.setStyleSheet(_STYLE)
+        self.setStyleSheet(COMPACT_STYLE)
         self._registry = ViewerReviews.of(napari_viewer)
         self.panel: ReviewPanel | None = None
         self.banner = RecoveryBanner(napari_viewer)

@@ -7,7 +7,7 @@ from napari.utils.notifications import show_info
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 from nucleonym import review as reviews
-from nucleonym.errors import InputError, describe_failure, listed
+from nucleonym.errors import listed
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.viewer import animals_title
 from nucleonym.gui.widgets import dialogs
@@ -111,21 +111,12 @@ def locate_image(review: Review) -> bool:
 
 def offer_to_save(state: ViewState, may_cancel: bool = True) -> bool:
     """Ask about the field's unsaved corrections until they are saved or given up, or cancel."""
-    problem, buttons = "", Button.Save | Button.Discard
-    while unsaved := [each.source.animal for each in state.field() if each.unsaved]:
-        question = (
-            f"{problem}Save your corrections to {animals_title(state.review.title, unsaved)}?"
-        )
-        answer = dialogs.ask(
-            question, buttons | Button.Cancel if may_cancel else buttons, Button.Save
-        )
-        if answer != Button.Save:
-            return answer == Button.Discard
-        try:
-            save(state, anew=bool(problem))
-        except (InputError, OSError) as error:
-            problem = f"{describe_failure(error)}\n\n"
-    return True
+
+    def unsaved() -> str:
+        animals = [each.source.animal for each in state.field() if each.unsaved]
+        return animals_title(state.review.title, animals) or "this specimen" if animals else ""
+
+    return dialogs.offer_to_save(unsaved, lambda anew: save(state, anew), may_cancel)
 
 
 def after_layers_deleted(state: ViewState, autosave: Autosave) -> None:

@@ -8,14 +8,10 @@ import pandas as pd
 from napari.layers import Labels, Layer, Points, Tracks, Vectors
 from napari.utils.colormaps import Colormap, DirectLabelColormap
 
+from nucleonym.gui.id_colours import BY_ID, shade_of
 from nucleonym.tubes import Tubes
 
-_GOLDEN = (np.sqrt(5) - 1) / 2  # Steps of this size keep any run of ids far apart in hue.
 _TAIL = 8  # Slices of a centre line that 2D shows. More would bury a deep stack in lines.
-_BY_TUBE = Colormap(
-    ["#ff5a5a", "#ffb000", "#f5f540", "#4fdc4f", "#30e0e0", "#4f8cff", "#c070ff", "#ff70c8"],
-    name="tube",
-)
 _BY_LENGTH = Colormap(["#6a5acd", "#2fa8c8", "#6fd060", "#fde725"], name="tube length")
 
 
@@ -55,7 +51,7 @@ class TubeLayers:
 
     def colours(self, ids: Any) -> np.ndarray:
         """(n, 4) the colours of these tubes."""
-        return (_BY_LENGTH if self.by_length else _BY_TUBE).map(self._shades[ids].to_numpy())
+        return (_BY_LENGTH if self.by_length else BY_ID).map(self._shades[ids].to_numpy())
 
     def show(self, tubes: Tubes) -> None:
         """Follow an edit, by repainting only the segments that changed their tube."""
@@ -73,7 +69,7 @@ class TubeLayers:
         table, lines = self.tubes.table, self.tubes.centre_lines
         ids, lengths = table["id"].to_numpy(), table["length"].to_numpy()
         shades = (lengths - lengths.min()) / (np.ptp(lengths) or 1)
-        self._shades = pd.Series(shades if self.by_length else ids * _GOLDEN % 1, ids)
+        self._shades = pd.Series(shades if self.by_length else shade_of(ids), ids)
         if isinstance(self.main, Labels):
             colours = dict(zip(ids.tolist(), self.colours(ids), strict=True))
             self.main.colormap = DirectLabelColormap(color_dict={None: np.zeros(4), **colours})
@@ -84,7 +80,7 @@ class TubeLayers:
             self.lines.color_by = "track_id"  # new data drop the features
             self.lines.data = lines.to_numpy()
             self.lines.features = {"shade": self._shades[lines["id"]].to_numpy()}
-            self.lines.colormaps_dict = {"shade": _BY_LENGTH if self.by_length else _BY_TUBE}
+            self.lines.colormaps_dict = {"shade": _BY_LENGTH if self.by_length else BY_ID}
             self.lines.color_by = "shade"
         else:
             centres, within = lines[["z", "y", "x"]].to_numpy(), np.diff(lines["id"]) == 0

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from nucleonym.errors import listed
+from nucleonym.errors import InputError, describe_failure, listed
 from nucleonym.files import InTheWayError, check_replaceable
 
 Button = QMessageBox.StandardButton
@@ -80,6 +80,26 @@ def ask_about_other_save(path: Path) -> Button:
     question = f"{path.name} was saved from another window since it was opened here."
     captions = {Button.Save: "Save under another name…", Button.Discard: "Replace it with mine"}
     return ask(question, Button.Save | Button.Discard | Button.Cancel, Button.Save, captions)
+
+
+def offer_to_save(
+    unsaved: Callable[[], str], save: Callable[[bool], object], may_cancel: bool
+) -> bool:
+    """Ask about corrections until they are saved or given up. Return False if the user cancels.
+
+    `unsaved` gives the title of what is unsaved, or "". `save` is told whether to ask for a name.
+    """
+    problem, buttons = "", Button.Save | Button.Discard
+    while title := unsaved():
+        question = f"{problem}Save your corrections to {title}?"
+        answer = ask(question, buttons | Button.Cancel if may_cancel else buttons, Button.Save)
+        if answer != Button.Save:
+            return answer == Button.Discard
+        try:
+            save(bool(problem))
+        except (InputError, OSError) as error:
+            problem = f"{describe_failure(error)}\n\n"
+    return True
 
 
 class CloseGuard(QObject):

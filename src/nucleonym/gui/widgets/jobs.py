@@ -20,6 +20,12 @@ from nucleonym.progress import Listener, Progress
 Result = TypeVar("Result")
 
 ACCENT = "#1f77c8"
+MAIN_BUTTON_STYLE = f"""
+QPushButton {{ background: {ACCENT}; color: white; font-weight: bold; padding: 8px; }}
+QPushButton:hover {{ background: #2f8adf; }}
+QPushButton:pressed {{ background: #1862a6; }}
+QPushButton:disabled {{ background: rgba(128, 128, 128, 70); color: gray; }}
+"""
 
 _STEP_MILLISECONDS = 20
 _REDRAW_MILLISECONDS = 200  # without a graphics card, each repaint takes time from the job

@@ -5,6 +5,10 @@ from qtpy.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QScrollArea, QVBoxL
 
 Part = QWidget | QLayout
 
+COMPACT_STYLE = """
+QPushButton { padding: 2px 4px; min-height: 16px; }
+QLineEdit { min-height: 16px; padding: 2px 4px; }
+"""
 _SPACING = 3
 
 

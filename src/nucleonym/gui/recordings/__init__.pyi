@@ -1,0 +1,2 @@
+from .dock import RecordingDock as RecordingDock
+from .registry import ViewerRecording as ViewerRecording
