@@ -74,7 +74,9 @@ def annotate(
     if not isinstance(source, Specimen):
         source = io.file_set(source, separate=settings.reading.separate or settings.reading.labels)
         timed = settings.reading.time is not None
-        numbers = io.stack_scenes(source.path, settings.reading.scene, timed=timed)
+        numbers = [settings.reading.scene]
+        if not (timed and source.path.is_dir()):  # Reading a folder finds its one recording.
+            numbers = io.stack_scenes(source.path, settings.reading.scene, timed=timed)
         readings = [settings.reading.model_copy(update={"scene": scene}) for scene in numbers]
     results: list[Annotation] = []
     refusals: dict[int | None, InputError] = {}

@@ -102,7 +102,7 @@ def run(monkeypatch, out, sparse_atlas):
         for job in jobs:
             processes.run_here(job, progress)
 
-    monkeypatch.setattr("nucleonym.batch.screens.run.run_in_processes", one_by_one)
+    monkeypatch.setattr("nucleonym.batch.screens.running.run_in_processes", one_by_one)
 
     def run(inputs, settings=None, output=out, atlas=sparse_atlas, **options):
         return run_screen(inputs, output, settings, atlas, **options)

@@ -1,5 +1,8 @@
 from .expression import read_expression as read_expression
 from .measurement import measure_nuclei as measure_nuclei
+from .recordings.jobs import RecordingOutcome as RecordingOutcome
+from .recordings.run import track_all as track_all
+from .recordings.settings import TrackingSettings as TrackingSettings
 from .results.files import REPORT as REPORT
 from .results.files import is_results_folder as is_results_folder
 from .results.listing import list_worms as list_worms

@@ -77,7 +77,7 @@ class RunSettings(StageSettings):
     jobs: int | None = Field(
         default=None,
         ge=1,
-        description="How many worms to do at once; by default one per core, as far as memory goes.",
+        description="How many inputs to do at once; by default one per core, if memory allows.",
         json_schema_extra={"metavar": "N"},
     )
     scheduler: str | None = Field(

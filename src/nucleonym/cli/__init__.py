@@ -12,6 +12,7 @@ from nucleonym.cli import atlas
 from nucleonym.cli.annotate import annotate
 from nucleonym.cli.evaluate import evaluate
 from nucleonym.cli.figure import figure
+from nucleonym.cli.track import track
 from nucleonym.cli.tubes import tubes
 from nucleonym.cli.viewing import demo, view
 
@@ -28,6 +29,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(view)
 app.command()(annotate)
+app.command()(track)
 app.command()(figure)
 app.add_typer(atlas.app, name="atlas")
 app.command()(evaluate)

@@ -9,6 +9,7 @@ from nucleonym import batch
 from nucleonym.batch.settings import GroupSettings, RunSettings, ScreenSettings
 from nucleonym.cli.common import (
     AtlasOption,
+    OutputOption,
     load_atlas,
     progress_bar,
     reporting_errors,
@@ -29,9 +30,7 @@ def annotate(
             help="Images, masks, tables of centres, VANO links, projects, or folders of them.",
         ),
     ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
-    ],
+    output: OutputOption,
     settings: ScreenSettings,
     groups: GroupSettings,
     where: RunSettings,

@@ -34,6 +34,9 @@ AtlasOption = Annotated[
         help="An atlas file, or a built-in atlas; by default l1.",
     ),
 ]
+OutputOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
+]
 
 _SECONDS_BETWEEN_LOG_LINES = 3.0
 

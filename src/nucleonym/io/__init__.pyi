@@ -37,7 +37,6 @@ from .recognition import exported_nwb_title as exported_nwb_title
 from .recognition import is_nwb_with_nuclei as is_nwb_with_nuclei
 from .recognition import is_ours as is_ours
 from .recognition import is_stack_folder as is_stack_folder
-from .series.folders import holds_recording as holds_recording
 from .series.opening import open_series as open_series
 from .series.time_series import TimeSeries as TimeSeries
 from .specimen import read_source as read_source
@@ -66,5 +65,6 @@ from .text import natural_order as natural_order
 from .vaa3d.link import linked_files as linked_files
 from .vaa3d.v3draw import write_v3draw as write_v3draw
 from .vano import write_vano as write_vano
+from .volume_folders import holds_recording as holds_recording
 from .zenodo import ZENODO_WORM as ZENODO_WORM
 from .zenodo import fetch_zenodo_worm as fetch_zenodo_worm

@@ -20,6 +20,7 @@ from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, read_table, read_
 from nucleonym.io.tables.times import TimedTable
 from nucleonym.io.time_points import index_of_time
 from nucleonym.io.vaa3d.link import read_link
+from nucleonym.io.volume_folders import VolumeFiles, chosen_recording, is_plain_folder
 from nucleonym.nuclei import as_voxel_size
 from nucleonym.specimen import MICRONS, Source, Specimen
 from nucleonym.stated_columns import StatedColumns
@@ -48,6 +49,13 @@ def read_specimen(
     `time` takes one time point of a recording: a table's own value, or else counted from 0.
     """
     files = file_set(path, separate=separate or labels)
+    if time is not None and not files.parts and is_plain_folder(files.path):
+        with naming_file(files.path):
+            chosen = chosen_recording(files.path, scene, separate=separate or labels)
+            if isinstance(chosen, VolumeFiles):  # That volume's files are its source.
+                chosen = chosen.volumes[index_of_time(np.arange(len(chosen.volumes)), time)]
+                scene = time = None
+        files = chosen
     specimen = blank_specimen(files, scene, voxel_size)
     suffix, timed = "" if files.parts else files.path.suffix.lower(), time is not None
     with nullcontext() if files.parts else reading(files.path):

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import locket
 from pydantic import BaseModel
@@ -28,6 +28,18 @@ def is_results_folder(path: PathLike) -> bool:
     return Path(path, STATE).is_dir()
 
 
+def make_results_folder(folder: Path, inputs: list[Path]) -> None:
+    """Make a results folder, unless its files could replace or spoil one of the inputs."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and the results need a folder.")
+    for path in inputs:
+        if path.parent == folder / SUMMARY or path == folder / REPORT:
+            raise InputError(f"The summary could replace {path}. Choose another output folder.")
+        if path == folder or path in folder.parents:
+            raise InputError(f"{path} is one image. Choose another folder for its results.")
+    (folder / STATE).mkdir(parents=True, exist_ok=True)
+
+
 def is_there(path: Path) -> bool:
     """Unlike `Path.exists`, this does not raise for a network drive that has gone."""
     return os.access(path, os.F_OK)
@@ -44,6 +56,14 @@ class WrittenFiles(BaseModel):
     """For each path in the results folder, every content that may be there and is not a user's."""
     current: list[str] = []
     """The paths of the latest writing, or none if that was interrupted."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """Return None if the file is missing or damaged, which makes the group's files a user's."""
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as temporary:
@@ -111,6 +131,11 @@ def _delete(path: Path) -> None:
     except PermissionError as error:
         advice = f"It is out of date, and locked. Close {path.name} if it is open, and try again"
         raise OutputError(error.errno, advice, str(path)) from error
+
+
+def leave_to_a_worker() -> None:
+    """Give up waiting for a lock, with an OSError."""
+    raise BlockingIOError
 
 
 @contextmanager

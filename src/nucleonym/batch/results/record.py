@@ -153,10 +153,7 @@ def record_path(folder: Path, name: str) -> Path:
 
 def read_record(path: Path) -> Record | None:
     """Return None if the record is missing or damaged, which makes the scene's files a user's."""
-    try:
-        return Record.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
+    return Record.read(path)
 
 
 def read_records(folder: Path, but: Container[str] = ()) -> list[Record]:

@@ -1,18 +1,20 @@
 """Running jobs on a dask.distributed cluster."""
 
 import pickle
+from collections.abc import Sequence
 from functools import partial
 from queue import Empty, SimpleQueue
+from typing import Any
 
-from nucleonym.batch.screens.jobs import Job, JobProgress, Outcome
 from nucleonym.batch.screens.threads import call_on_one_core
+from nucleonym.batch.screens.work import JobProgress, Work, attempt
 from nucleonym.errors import InputError, describe_failure
 
 _CONNECT_SECONDS = 10
 _CRASHED = "Each worker that tried it died, perhaps out of memory."
 
 
-def run_on_cluster(jobs: list[Job], progress: JobProgress, address: str) -> None:
+def run_on_cluster(jobs: Sequence[Work], progress: JobProgress, address: str) -> None:
     """Run jobs on the scheduler at `address`, which gives those of a lost worker to another."""
     try:
         from distributed import Client, Future, KilledWorker
@@ -28,7 +30,7 @@ def run_on_cluster(jobs: list[Job], progress: JobProgress, address: str) -> None
 
     with client:  # Closing it withdraws whatever has not run yet.
         finished: SimpleQueue[Future] = SimpleQueue()
-        calls = [pickle.dumps(partial(_annotate, job)) for job in jobs]
+        calls = [pickle.dumps(partial(_attempt_there, job)) for job in jobs]
         pending = dict(zip(client.map(call_on_one_core, calls, pure=False), jobs, strict=True))
         for future in pending:
             future.add_done_callback(finished.put)
@@ -55,14 +57,12 @@ def run_on_cluster(jobs: list[Job], progress: JobProgress, address: str) -> None
 
 def _lost(address: str) -> InputError:
     return InputError(
-        f"The scheduler at {address} was lost. Finished worms are kept; run again to do the rest."
+        f"The scheduler at {address} was lost. Finished work is kept; run again to do the rest."
     )
 
 
-def _annotate(job: Job) -> list[Outcome]:
+def _attempt_there(job: Work) -> list[Any]:
     if not job.folder.is_dir():
         raise InputError(f"The workers cannot see {job.folder}; they need a shared file system.")
-
-    from nucleonym.batch.screens.update import attempt
 
     return attempt(job)

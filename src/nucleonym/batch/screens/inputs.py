@@ -12,6 +12,7 @@ from nucleonym.batch.results.migration import has_old_record
 from nucleonym.batch.results.record import record_path
 from nucleonym.errors import InputError
 from nucleonym.files import PathLike
+from nucleonym.io.volume_folders import EXPORT_ENDINGS
 from nucleonym.review.files.export import EXPORTERS
 from nucleonym.review.files.suffixes import (
     COMMON_KEY_SUFFIX,
@@ -74,11 +75,11 @@ def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
     return found
 
 
-def scenes_of(files: io.FileSet, chosen: int | None) -> list[Scene]:
-    """Every 3D scene of an input, or the chosen one."""
+def scenes_of(files: io.FileSet, chosen: int | None, *, timed: bool = False) -> list[Scene]:
+    """Return every 3D scene of an input, or every recording if `timed`, or the chosen one."""
     path = files.path
     with suppress(InputError):  # What cannot be read is reported when its turn comes.
-        numbers = [number for number in io.stack_scenes(path) if number is not None]
+        numbers = [number for number in io.stack_scenes(path, timed=timed) if number is not None]
         if numbers:
             names = [re.sub(r"[^\w-]+", "_", name).strip("_")[:40] for name in io.scene_names(path)]
             if len({names[n].casefold() for n in numbers} - {""}) < len(numbers):
@@ -106,7 +107,7 @@ def _is_bookkeeping(path: Path) -> bool:
 
 def _is_result(path: Path) -> bool:
     """Whether a batch or napari exported this file."""
-    if has_record(path) or path.name.lower().endswith(VIEW_SUFFIXES):
+    if has_record(path) or path.name.lower().endswith(VIEW_SUFFIXES + EXPORT_ENDINGS):
         return True
     if is_project(path) or (match := RESULT_FILE.fullmatch(path.name)) is None:
         return False

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from nucleonym.batch.results.channel_choice import ChannelChoice
 from nucleonym.batch.results.checksums import checksum, same_content
@@ -16,7 +16,6 @@ from nucleonym.batch.screens.inputs import is_project
 from nucleonym.batch.settings import ScreenSettings
 from nucleonym.files import file_digest
 from nucleonym.io.joining.file_set import FileSet, stored_parts
-from nucleonym.progress import Listener, Progress
 
 _EXPORTS_VERSION = 1  # Raising it makes every folder's exports again, and names nothing anew.
 
@@ -34,6 +33,8 @@ class Outcome:
 @dataclass(frozen=True)
 class Job:
     """All that a worker, on any machine, needs in order to do one scene of one input."""
+
+    worker: ClassVar[str] = "nucleonym.batch.screens.update"
 
     files: FileSet
     scene: int | None
@@ -162,34 +163,3 @@ class Job:
             record.failure = message
             record.save(self.record_path)
         return [Outcome("failed", record.failed_with(message))]
-
-
-class JobProgress:
-    """Hears from whatever runs the jobs, and reports the progress of them all."""
-
-    POLL_SECONDS = 0.25
-    """After this long with no news a runner calls `report`, so that it can be cancelled."""
-
-    def __init__(
-        self, total: int, on_progress: Listener, on_finish: Callable[[Job, list[Outcome]], None]
-    ) -> None:
-        self._total, self._finished = total, 0
-        self._running: dict[str, float] = {}
-        self._doing = "Starting"
-        self._on_progress, self._on_finish = on_progress, on_finish
-
-    def step(self, job: Job, step: Progress) -> None:
-        self._running[job.name] = step.fraction
-        self.report(f"{job.name}: {step.stage}")
-
-    def finish(self, job: Job, outcomes: list[Outcome]) -> None:
-        self._running.pop(job.name, None)
-        self._finished += 1
-        self._on_finish(job, outcomes)
-        self.report()
-
-    def report(self, doing: str | None = None) -> None:
-        self._doing = doing or self._doing
-        count = f"{self._finished} of {self._total} done; " if self._total > 1 else ""
-        fraction = (self._finished + sum(self._running.values())) / self._total
-        self._on_progress(Progress(count + self._doing, fraction))

@@ -2,10 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+from nucleonym import io
 from nucleonym.atlas import Atlas
-from nucleonym.batch.results.files import REPORT, STATE, SUMMARY, is_there, locked
+from nucleonym.batch.results.files import (
+    is_there,
+    locked,
+    make_results_folder,
+)
 from nucleonym.batch.results.migration import upgrade
 from nucleonym.batch.results.record import Record, read_records, record_path
 from nucleonym.batch.results.worms import EDITABLE_SUFFIXES
@@ -14,9 +20,9 @@ from nucleonym.batch.screens.inputs import RESULT_FILE, Scene, is_project, scene
 from nucleonym.batch.screens.jobs import Job
 from nucleonym.batch.screens.joining import joined_inputs, with_earlier_runs
 from nucleonym.batch.screens.projects import projects_by_scene, scenes_of_projects
+from nucleonym.batch.screens.time_points import Stills, without_recordings
 from nucleonym.batch.screens.worm_names import choose_names
 from nucleonym.batch.settings import ScreenSettings
-from nucleonym.errors import InputError
 from nucleonym.io.joining.file_set import stored_parts
 from nucleonym.progress import Listener, Progress
 from nucleonym.review.files.baseline import share_atlas
@@ -31,16 +37,21 @@ def plan(
     atlas: Atlas,
     on_progress: Listener,
     on_note: Callable[[str], object],
+    on_refusal: Callable[[io.FileSet, str], object],
 ) -> list[Job]:
     """Return a job for each scene of the inputs, under a name that no other run can then take."""
-    _make_folder(folder, inputs)
+    make_results_folder(folder, inputs)
     scenes, given, named = [], list(filter(is_project, inputs)), set(inputs)
-    for files in joined_inputs(
-        [path for path in inputs if not is_project(path)], settings, on_note
-    ):
+    sets = joined_inputs([path for path in inputs if not is_project(path)], settings, on_note)
+    stills, reading = Stills(sets, set()), settings.reading
+    if not reading.separate:
+        stills = without_recordings(sets, reading.time, folder, on_refusal)
+    for files in stills.inputs:
         on_progress(LOOKING)
         is_given = not named.isdisjoint(files.paths)  # or else it is a scene of a set
-        scenes += scenes_of(files, settings.reading.scene if is_given else None)
+        scenes += scenes_of(
+            files, reading.scene if is_given else None, timed=reading.time is not None
+        )
     scenes += scenes_of_projects(given, scenes, folder)
     upgrade(folder, lambda: on_progress(LOOKING))
     with locked(folder, "names", lambda: on_progress(LOOKING)):
@@ -52,7 +63,9 @@ def plan(
     every_scene = settings.reading.model_copy(update={"scene": None, "separate": False})
     # The files of each job say how they are joined, so asking another way names nothing anew.
     settings = settings.model_copy(update={"reading": every_scene, "join": ""})
-    return _jobs([(scene, names[scene]) for scene in scenes], given, folder, settings, checksum)
+    jobs = _jobs([(scene, names[scene]) for scene in scenes], given, folder, settings, checksum)
+    whole = settings.model_copy(update={"reading": every_scene.model_copy(update={"time": None})})
+    return [replace(job, settings=whole) if job.files in stills.volumes else job for job in jobs]
 
 
 def plan_others(folder: Path, planned: list[Job], on_progress: Listener) -> list[Job]:
@@ -85,17 +98,6 @@ def _worms_with_files(folder: Path) -> dict[str, set[str]]:
         if match and path.name.removeprefix(match["worm"]) in EDITABLE_SUFFIXES:
             worms[match["specimen"]].add(match["worm"])
     return worms
-
-
-def _make_folder(folder: Path, inputs: list[Path]) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, and the results need a folder.")
-    for path in inputs:
-        if path.parent == folder / SUMMARY or path == folder / REPORT:
-            raise InputError(f"The summary could replace {path}. Choose another output folder.")
-        if path == folder or path in folder.parents:
-            raise InputError(f"{path} is one image. Choose another folder for its results.")
-    (folder / STATE).mkdir(parents=True, exist_ok=True)
 
 
 def _reserve_names(scenes: list[Scene], folder: Path) -> dict[Scene, str]:

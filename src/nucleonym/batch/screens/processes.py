@@ -1,17 +1,20 @@
 """Running jobs on this machine."""
 
 import gc
+import importlib
 import os
 import signal
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from multiprocessing.connection import Connection, Pipe
 from threading import Thread
+from typing import Any
 
 import psutil
 
-from nucleonym.batch.screens.jobs import Job, JobProgress, Outcome
 from nucleonym.batch.screens.threads import thread_limits
+from nucleonym.batch.screens.work import JobProgress, Work, attempt
 from nucleonym.compiled import announcing_compilation, thread_count
 from nucleonym.progress import Progress
 
@@ -28,9 +31,8 @@ class _Cancelled(BaseException):
     """Carries a listener's error past the code that would take it for the worm's failure."""
 
 
-def run_here(job: Job, progress: JobProgress) -> None:
+def run_here(job: Work, progress: JobProgress) -> None:
     """Run one job in this process, which saves starting another."""
-    from nucleonym.batch.screens.update import attempt
 
     def on_progress(step: Progress) -> None:
         try:
@@ -45,7 +47,7 @@ def run_here(job: Job, progress: JobProgress) -> None:
     progress.finish(job, outcomes)
 
 
-def run_in_processes(jobs: list[Job], progress: JobProgress, count: int | None) -> None:
+def run_in_processes(jobs: Sequence[Work], progress: JobProgress, count: int | None) -> None:
     """Run jobs in `count` processes, which share the cores. A crashed job is tried again alone."""
     if count is None:  # One worker per core, as far as the free memory goes.
         count = max(1, min(thread_count(), psutil.virtual_memory().available // _BYTES_PER_WORKER))
@@ -54,15 +56,15 @@ def run_in_processes(jobs: list[Job], progress: JobProgress, count: int | None) 
         progress.finish(job, job.fail(f"{job.input}: {_CRASHED}"))
 
 
-def _run(jobs: list[Job], progress: JobProgress, count: int) -> list[Job]:
+def _run(jobs: Sequence[Work], progress: JobProgress, count: int) -> list[Work]:
     """Returns the jobs whose process died."""
     waiting, crashed = deque(jobs), []
-    busy: dict[Future, tuple[Job, _Worker]] = {}
+    busy: dict[Future, tuple[Work, _Worker]] = {}
     idle: list[_Worker] = []
     try:
         while waiting or busy:
             while waiting and len(busy) < count:
-                worker = idle.pop() if idle else _Worker(max(1, thread_count() // count))
+                worker = idle.pop() if idle else _Worker(max(1, thread_count() // count), jobs[0])
                 job = waiting.popleft()
                 try:
                     busy[worker.pool.submit(_work, job)] = job, worker
@@ -93,13 +95,15 @@ def _run(jobs: list[Job], progress: JobProgress, count: int) -> list[Job]:
 class _Worker:
     """A pool of one process, since a crash fails every job of its pool."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, job: Work) -> None:
         from loky import ProcessPoolExecutor
 
         self.steps, self._far_end = Pipe()
         # The safe path keeps a user's random.py in the working directory from being imported.
         env = thread_limits(threads) | {"PYTHONSAFEPATH": "1"}
-        self.pool = ProcessPoolExecutor(1, initializer=_set_up, initargs=[self._far_end], env=env)
+        self.pool = ProcessPoolExecutor(
+            1, initializer=_set_up, initargs=[self._far_end, job.worker], env=env
+        )
 
     def stop(self) -> None:
         self.pool.shutdown(kill_workers=True)
@@ -107,14 +111,13 @@ class _Worker:
         self._far_end.close()
 
 
-def _set_up(to_parent: Connection) -> None:
+def _set_up(to_parent: Connection, module: str) -> None:
     global _to_parent
     _to_parent = to_parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent stops its workers.
     Thread(target=_exit_with_parent, daemon=True).start()
     gc.disable()  # Modules hold no garbage, so the collector is kept away from them.
-    import nucleonym.batch.screens.update  # noqa: F401
-
+    importlib.import_module(module)
     gc.freeze()
     gc.enable()
 
@@ -126,9 +129,7 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _work(job: Job) -> list[Outcome]:
-    from nucleonym.batch.screens.update import attempt
-
+def _work(job: Work) -> list[Any]:
     def send(step: Progress) -> None:
         _to_parent.send(Progress(step.stage, step.fraction))
 

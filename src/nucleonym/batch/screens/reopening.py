@@ -117,6 +117,8 @@ def _add_other_projects(
         _attach(opened, record, reading)
         if path not in followed and not (opened.specimen if reading.specimen else is_linked):
             yield from [f"{path} was made on other data."] * (is_linked or is_namesake)
+        elif any(worm.review.source.time != opened.source.time for worm in worms):
+            yield f"{path} is of another time point, and was not used."
         elif same := [
             w for w in worms if pipeline.same_animal(w.review.annotation, opened.annotation)
         ]:

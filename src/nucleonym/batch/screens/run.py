@@ -7,14 +7,16 @@ from pathlib import Path
 
 from nucleonym import io
 from nucleonym.atlas import Atlas
-from nucleonym.batch.results.files import REPORT, is_results_folder, is_there
+from nucleonym.batch.results.files import REPORT, is_results_folder, is_there, leave_to_a_worker
 from nucleonym.batch.results.record import read_records
+from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.screens.channels import channel_choices
 from nucleonym.batch.screens.handedness import mirrored_priors
 from nucleonym.batch.screens.inputs import find_inputs
-from nucleonym.batch.screens.jobs import Job, JobProgress, Outcome
+from nucleonym.batch.screens.jobs import Job, Outcome
 from nucleonym.batch.screens.planning import LOOKING, plan, plan_others
-from nucleonym.batch.screens.processes import run_here, run_in_processes
+from nucleonym.batch.screens.running import check_job_count, run_jobs
+from nucleonym.batch.screens.work import JobProgress
 from nucleonym.batch.settings import GroupSettings, ScreenSettings
 from nucleonym.batch.summary.groups import Grouping
 from nucleonym.batch.summary.writing import summarise
@@ -80,8 +82,7 @@ def run_screen(
         on_progress: hears of each step, and cancels by raising.
         on_outcome: hears of each worm as it ends.
     """
-    if jobs is not None and jobs < 1:
-        raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
+    check_job_count(jobs)
     settings, atlas = settings or ScreenSettings(), atlas or Atlas.builtin()
     if settings.naming.marker:  # A misspelt cell would fail every worm, and only once it is named.
         markers.without_sets(settings.naming.marker, atlas)
@@ -93,10 +94,20 @@ def run_screen(
     paths = find_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
     paths = [path for path in paths if path not in sheets]
     notes: list[str] = []
-    planned = plan(paths, folder, settings, atlas, on_progress, notes.append)
+    refusals: list[Outcome] = []
+
+    def refuse(files: io.FileSet, message: str) -> None:
+        worm = Worm(name=files.name, specimen=files.name, input=files.path, failure=message)
+        refusals.append(Outcome("failed", worm))
+        on_outcome(refusals[-1])
+
+    planned = plan(paths, folder, settings, atlas, on_progress, notes.append, refuse)
+    if refusals and not planned:
+        return ScreenResult(folder, refusals, notes)
     grouping.save(folder)
     others = plan_others(folder, planned, on_progress)
     result = _carry_out(planned + others, folder, jobs, scheduler, on_progress, on_outcome)
+    result.outcomes.extend(refusals)
     result.notes.extend(notes)
     # Taking an image out of its folder does not take its worms out of the summary.
     if earlier_worms := [w.name for job in others for w in job.record().rows(folder) if w.quality]:
@@ -158,15 +169,8 @@ def _carry_out(
                 conclude(job, unchanged)
         progress = JobProgress(len(pending), portion(on_progress, start, stop), conclude)
         is_alone = len(pending) == 1 and sum(job.settings is not None for job in jobs) <= 1
-        if pending and scheduler:
-            from nucleonym.batch.screens.cluster import run_on_cluster
-
-            run_on_cluster(pending, progress, scheduler)
-        elif is_alone or (workers is None and _are_few_tables(pending)):
-            for job in pending:
-                run_here(job, progress)
-        elif pending:
-            run_in_processes(pending, progress, workers)
+        here = is_alone or (workers is None and _are_few_tables(pending))
+        run_jobs(pending, progress, workers, scheduler, here=here)
 
     run(jobs, 0, 0.85)
     for start, stop in [(0.85, 0.88), (0.88, 0.9)]:  # Another stain may show other colours.
@@ -195,10 +199,6 @@ def _are_few_tables(jobs: list[Job]) -> bool:
 
 def _skip_if_done(job: Job) -> list[Outcome] | None:
     """Whatever cannot be read, or is being done by another run, waits for its turn."""
-
-    def leave_to_a_worker() -> None:
-        raise BlockingIOError
-
     try:
         with job.locked(leave_to_a_worker):
             return job.skip_if_done() if job.settings is None or is_there(job.input) else None

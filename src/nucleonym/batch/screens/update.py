@@ -18,7 +18,7 @@ from nucleonym.errors import InputError, OutputError, describe_failure
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.review.files.baseline import shared_atlas
 from nucleonym.settings import Settings
-from nucleonym.specimen import Specimen
+from nucleonym.specimen import Specimen, time_text
 
 
 def attempt(job: Job, on_progress: Listener = ignore) -> list[Outcome]:
@@ -44,8 +44,9 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
     """Name the scene if need be, and refresh it. Returns None if it was corrected meanwhile."""
     record = job.record()
     is_new = decide(state := job.state(record)) == "name"
+    named_time = (record.recipe or record).settings.reading.time
     try:
-        reading = _read(job, record)
+        reading = _read(job, record, record.settings.reading.time if is_new else named_time)
     except InputError as error:
         if is_new and not (state.is_corrected or job.projects):
             raise
@@ -65,6 +66,12 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
     worms = open_worms(job, record, reading, automatic, edited, is_new=is_new)
     if not worms and not record.refusal:
         raise reading.problem or InputError("Its results are gone. Name it again.")
+    if not is_new and named_time is not None and named_time != record.settings.reading.time:
+        for worm in worms:
+            worm.review.notes.append(
+                f"It was corrected at time point {time_text(named_time)}, and stays at that. Name "
+                "another time point into another folder."
+            )
     # A worm whose files were deleted stays out until its input is given again.
     dropped = {
         worm
@@ -98,7 +105,7 @@ def _update(job: Job, on_progress: Listener) -> list[Outcome] | None:
     ]
 
 
-def _read(job: Job, record: Record) -> Reading:
+def _read(job: Job, record: Record, time: float | None) -> Reading:
     for path in job.files.paths[1:]:
         with io.reading(path):  # A part that is missing is told by its own name.
             pass
@@ -107,7 +114,7 @@ def _read(job: Job, record: Record) -> Reading:
             review.load_project(job.input, image=False)
             raise InputError("It does not say which file it was made from.")
         before = stamp(job.files)
-        reading = record.settings.reading.model_copy(update={"scene": record.scene})
+        reading = record.settings.reading.model_copy(update={"scene": record.scene, "time": time})
         specimen = pipeline.load(job.files, reading)  # First, since it refuses a huge file at once.
         checksum = record.checksum_of(job.files)
         if checksum is None or checksum.stamp != before:

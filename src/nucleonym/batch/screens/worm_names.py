@@ -23,18 +23,30 @@ def choose_names(
     files = filter(None, (RESULT_FILE.fullmatch(folded(path.name)) for path in folder.iterdir()))
     in_the_way = {file["specimen"]: file["worm"] for file in files if file["specimen"] not in taken}
     for scene in (scene for scene in scenes if scene not in names):
-        key = folded(plain := next(_proposals(scene)))
+        key = folded(plain := first_choice(scene))
         if key in in_the_way and key not in taken:
             worm = plain + in_the_way[key].removeprefix(key)
             if _are_results_of(scene, folder / (worm + review.NAMES_SUFFIX)):
                 names[scene] = plain
                 taken.add(key)
-    taken.update(in_the_way)
+    return with_free_names(scenes, names, taken | in_the_way.keys())
+
+
+def first_choice(scene: Scene) -> str:
+    """Return the name that a scene gets if nothing else has or wants it."""
+    return next(_proposals(scene))
+
+
+def with_free_names(
+    scenes: list[Scene], known: dict[Scene, str], taken: set[str]
+) -> dict[Scene, str]:
+    """Return the `known` names, and a name for each other scene that is not `taken` when folded."""
+    names, taken = dict(known), set(taken)
     wanted = Counter(name for scene in scenes for name in set(map(folded, _proposals(scene))))
     for scene in scenes:
         if scene not in names:
             own = (name for name in _proposals(scene) if wanted[folded(name)] == 1)
-            numbered = (f"{next(_proposals(scene))}_{number}" for number in count(2))
+            numbered = (f"{first_choice(scene)}_{number}" for number in count(2))
             names[scene] = next(name for name in chain(own, numbered) if folded(name) not in taken)
             taken.add(folded(names[scene]))
     return names

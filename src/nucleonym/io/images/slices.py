@@ -117,7 +117,10 @@ def _check_no_gap(numbers: list[int]) -> None:
 def _read_slice(file: Path) -> np.ndarray:
     with reading(file), parsing("an image"):
         if not is_one_plane(file):
-            raise InputError("It is a whole stack, not a slice. Open the files one by one.")
+            raise InputError(
+                "It is a whole stack, not a slice. Open the files one by one. If they are time "
+                'points, give --time or use "nucleonym track".'
+            )
         if file.suffix.lower() in TIFF_SUFFIXES:
             from nucleonym.io.images.tiff import open_tiff
 

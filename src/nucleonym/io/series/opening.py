@@ -9,16 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from nucleonym.errors import InputError, listed
+from nucleonym.errors import InputError
 from nucleonym.io.guards import naming_file
 from nucleonym.io.image_sets import ImageSet
 from nucleonym.io.joining.file_set import FileSet
 from nucleonym.io.joining.resolving import file_set
-from nucleonym.io.series.folders import VolumeFiles, folder_contents, is_plain_folder
 from nucleonym.io.series.time_series import TimeSeries, readable_samples
 from nucleonym.io.specimen import blank_specimen, read_specimen, with_table_units
 from nucleonym.io.tables.reading import TABLE_SUFFIXES, Table, table_of_columns
 from nucleonym.io.tables.times import TimedTable
+from nucleonym.io.volume_folders import (
+    VolumeFiles,
+    chosen_recording,
+    is_plain_folder,
+    without_masks,
+)
 from nucleonym.settings import ReadingSettings
 from nucleonym.specimen import MICRONS, Source, Specimen
 
@@ -59,7 +64,7 @@ def _series_of(given: Any, reading: ReadingSettings, resources: ExitStack) -> Ti
     files = file_set(given, separate=separate or is_folder)
     if not files.parts and is_plain_folder(files.path):
         with naming_file(files.path):
-            chosen = _chosen(files.path, reading.scene, separate)
+            chosen = chosen_recording(files.path, reading.scene, separate=separate)
         if isinstance(chosen, VolumeFiles):
             return _of_volumes(chosen, Source(files.path, reading.scene), reading)
         files = chosen
@@ -73,20 +78,6 @@ def _series_of(given: Any, reading: ReadingSettings, resources: ExitStack) -> Ti
     )
 
 
-def _chosen(folder: Path, scene: int | None, separate: bool) -> FileSet | VolumeFiles:
-    """Return the one recording in a folder, or else the one among its stills that `scene` says."""
-    movies, recordings = folder_contents(folder, separate=separate)
-    if scene in range(len(recordings)):
-        return recordings[scene or 0]
-    if len(movies) + len(recordings) == 1 and (movies or scene is None):
-        return movies[0] if movies else recordings[0]
-    if not movies and not recordings:
-        raise InputError("The folder holds no time series, and fewer than two volumes.")
-    ways = [files.path.name for files in movies]
-    ways += [f"scene {n} ({each.stem or 'unnamed'})" for n, each in enumerate(recordings)]
-    raise InputError(f"Choose one of the recordings in the folder: {listed(ways)}.")
-
-
 def _of_volumes(files: VolumeFiles, source: Source, reading: ReadingSettings) -> TimeSeries:
     options = reading.model_dump(include={"labels", "channel", "voxel_size", "columns"})
     # Whether the files of a time point belong together is judged once, and for all alike.
@@ -94,9 +85,9 @@ def _of_volumes(files: VolumeFiles, source: Source, reading: ReadingSettings) ->
     sample = next(readable_samples(lambda n: read_specimen(files.volumes[n], **options), count))
 
     def read(index: int) -> Specimen:
-        volume = files.volumes[index]
-        parts = tuple(p for p in volume.parts if sample.masks is not None or not p.holds_masks)
-        specimen = read_specimen(replace(volume, parts=parts, is_guessed=False), **options)
+        volume = replace(files.volumes[index], is_guessed=False)
+        volume = without_masks(volume) if sample.masks is None else volume
+        specimen = read_specimen(volume, **options)
         if _kind(specimen) != _kind(sample):
             assert sample.source.path is not None
             raise InputError(

@@ -18,6 +18,9 @@ from nucleonym.io.tables.reading import has_several_times
 from nucleonym.io.text import natural_order
 from nucleonym.specimen import Part
 
+EXPORT_ENDINGS = (".tracks.csv", ".traces.csv", ".volumes.csv", ".tracks.nwb")
+"""The endings of what tracking writes, which the search of a folder passes over."""
+
 _NUMBERED_MASKS = re.compile(r"(?:man_)?(?:labels?|masks?|seg)[_ -]?t?(\d+)", re.IGNORECASE)
 
 
@@ -26,13 +29,15 @@ class VolumeFiles(NamedTuple):
 
     volumes: list[FileSet]
     """The files of each time point, in order."""
+    is_tagged: bool
+    """Whether their names say that they are time points."""
     notes: tuple[str, ...] = ()
 
     @property
     def stem(self) -> str:
         """What the names have in common besides their time tags, which may be nothing."""
         tag = time_tag(self.volumes[0].name)
-        return tag[0] if tag else ""
+        return tag[0] if tag and self.is_tagged else ""
 
 
 def is_plain_folder(path: Path) -> bool:
@@ -46,7 +51,9 @@ def folder_contents(folder: Path, *, separate: bool) -> tuple[list[FileSet], lis
     Stills whose names have time tags make a recording for each name. If the folder has neither
     these nor a movie, its images make one in their natural order, or else its tables do.
     """
-    found = find_inputs([folder], recursive=False)
+    found = find_inputs(
+        [folder], skip=lambda path: path.name.lower().endswith(EXPORT_ENDINGS), recursive=False
+    )
     paths = [path for path, kind in found.items() if kind in ("image", "table")]
     sets = list(map(FileSet, paths)) if separate else _with_numbered_masks(join_by_names(paths))
     groups = [group for group in tagged_recordings(sets) if not holds_recording(group[0].path)]
@@ -55,11 +62,38 @@ def folder_contents(folder: Path, *, separate: bool) -> tuple[list[FileSet], lis
     grouped = {files for group in groups for files in group}
     movies = [files for files in sets if files not in grouped and holds_recording(files.path)]
     if groups or movies:
-        return movies, [VolumeFiles(group, _notes_on_gaps(group)) for group in groups]
+        return movies, [_recording(group, True, _notes_on_gaps(group)) for group in groups]
     stills = [files for files in sets if found[files.path] == "image"] or sets
     stills.sort(key=lambda files: natural_order(files.name))
     note = f"Its volumes are in the order of their names: {listed([s.name for s in stills], 3)}."
-    return [], [VolumeFiles(stills, (note,))] if len(stills) > 1 else []
+    return [], [_recording(stills, False, (note,))] if len(stills) > 1 else []
+
+
+def chosen_recording(folder: Path, scene: int | None, *, separate: bool) -> FileSet | VolumeFiles:
+    """Return the one recording in a folder, or else the one among its stills that `scene` says."""
+    movies, recordings = folder_contents(folder, separate=separate)
+    if scene in range(len(recordings)):
+        return recordings[scene or 0]
+    if len(movies) + len(recordings) == 1 and (movies or scene is None):
+        return movies[0] if movies else recordings[0]
+    if not movies and not recordings:
+        raise InputError("The folder holds no time series, and fewer than two volumes.")
+    ways = [files.path.name for files in movies]
+    ways += [f"scene {n} ({each.stem or 'unnamed'})" for n, each in enumerate(recordings)]
+    raise InputError(f"Choose one of the recordings in the folder: {listed(ways)}.")
+
+
+def _recording(volumes: list[FileSet], is_tagged: bool, notes: tuple[str, ...]) -> VolumeFiles:
+    """Return the recording of these volumes, with masks only if every one has them."""
+    if len({any(part.holds_masks for part in files.parts) for files in volumes}) > 1:
+        volumes = list(map(without_masks, volumes))
+        notes += ("Only some of its volumes have masks, so none are used.",)
+    return VolumeFiles(volumes, is_tagged, notes)
+
+
+def without_masks(files: FileSet) -> FileSet:
+    """Return the files of a volume less that of its masks."""
+    return replace(files, parts=tuple(part for part in files.parts if not part.holds_masks))
 
 
 def holds_recording(path: Path, scene: int | None = None) -> bool:
