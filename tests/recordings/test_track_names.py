@@ -74,7 +74,7 @@ def test_a_data_frame_is_a_table(annotation):
     assert animal.nuclei.names.tolist() == annotation.nuclei.names.tolist()
     assert animal.confidence == pytest.approx(annotation.confidence)
     with pytest.raises(nn.InputError, match="2 time points"):
-        read_reference(pd.concat(annotation.table.assign(t=t) for t in (0, 1)))
+        read_reference(pd.concat(annotation.table[list("zyx")].assign(t=t) for t in (0, 1)))
 
 
 def test_an_unnamed_reference_is_named_first(head, annotation):
