@@ -53,10 +53,11 @@ def test_the_smallest_recordings_are_at_rest(shape):
     assert found == pytest.approx(np.zeros(shape))
 
 
-def test_a_leap_is_a_gap_only_where_the_track_is_in_doubt():
-    truth = np.zeros((4, len(TIMES)))
-    truth[:3, 50], truth[3, 50:] = 2, 2 * np.exp(-TIMES[:150] / 10)
-    confidence = np.repeat([[0.9], [0.999], [0.9], [0.9]], len(TIMES), axis=1)
-    confidence[2, 50] = 1  # as where a user has placed the point
+def test_a_leap_is_a_gap_only_where_the_tracks_are_in_doubt():
+    truth = np.zeros((3, len(TIMES)))
+    truth[:2, 50], truth[2, 50:] = 2, 2 * np.exp(-TIMES[:150] / 10)
+    confidence = np.full(truth.shape, 0.9)
+    confidence[1, 50] = 1  # as where a user has placed the point
     found = relative_change(*levels(truth), TIMES, confidence)
     assert np.argwhere(np.isnan(found)).tolist() == [[0, 50]]
+    assert np.isfinite(relative_change(*levels(truth), TIMES, confidence.clip(0.999))).all()

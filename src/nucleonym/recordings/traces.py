@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from nucleonym.measurement.readings import overall, quantile
+from nucleonym.measurement.readings import overall, quantile, row_means
 
 _RESTING, _ACTIVE = 0.1, 0.9  # quantiles of a trace
 # A baseline counts as at least this many times the trace's noise, and this share of the level
@@ -61,11 +61,15 @@ def _strays(ratio: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     does the peak of a transient that decays over a few volumes.
     """
     strays, margins = np.zeros(ratio.shape, bool), _NOISE_MULTIPLE * _noise(ratio)
-    for trace, own, margin, found in zip(ratio, doubt, margins, strays, strict=True):
+    # Tracks that are sure of themselves slip too, the more so where most tracks are in doubt.
+    usual = row_means(doubt)
+    usual = np.maximum(usual, overall(usual, 0.5))[:, None]
+    are_doubted = (doubt > 0) & (np.maximum(doubt, usual) > _BRIEF_EVENTS)
+    for trace, margin, found in zip(ratio, margins, strays, strict=True):
         known = np.flatnonzero(np.isfinite(trace))
         if len(known) <= _BESIDE:
             continue
-        values, own = trace[known], own[known]
+        values = trace[known]
         medians = ndimage.median_filter(np.pad(values, _BESIDE, "reflect"), _BESIDE)
         before, after = (
             medians[_BESIDE // 2 :][: len(known)],
@@ -73,9 +77,8 @@ def _strays(ratio: np.ndarray, doubt: np.ndarray) -> np.ndarray:
         )
         is_high = values > np.maximum(before, after) * _LEAP + margin
         is_low = values < np.minimum(before, after) / _LEAP - margin
-        is_doubted = (own > 0) & (np.maximum(own, own.mean()) > _BRIEF_EVENTS)
-        found[known] = (is_high | is_low) & is_doubted
-    return strays
+        found[known] = is_high | is_low
+    return strays & are_doubted
 
 
 def _noise(levels: np.ndarray) -> np.ndarray:
