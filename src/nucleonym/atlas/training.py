@@ -79,8 +79,8 @@ def learn(
         "field": learn_random_field(mean, displacements, seen, 0 if bilateral else _MIRROR_SHARE),
         "features": _feature_model(training, known, partners),
         "census": census,
-        **principal_modes(displacements),
-        **local_covariances(mean, displacements, seen),
+        **_modes(displacements),
+        **_local_covariances(mean, displacements, seen),
     }
 
 
@@ -123,7 +123,7 @@ def _with_unnamed(
     return filled, padded(shapes, len(centres))
 
 
-def principal_modes(displacements: np.ndarray) -> dict[str, np.ndarray]:
+def _modes(displacements: np.ndarray) -> dict[str, np.ndarray]:
     """Return the principal components, and the range of each in training."""
     specimens = len(displacements)
     scores, lengths, modes = np.linalg.svd(displacements.reshape(specimens, -1), False)
@@ -136,7 +136,7 @@ def principal_modes(displacements: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def local_covariances(
+def _local_covariances(
     mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Return the paper's C(i) and D(i, j), and the neighbourhood with the least det D."""

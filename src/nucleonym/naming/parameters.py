@@ -88,10 +88,19 @@ class Staging:
     seeds: int = 4
     uncovered: float = 0.15
     """The most stages that are searched, and the probability of the rest at which to stop."""
-    blurs: tuple[float, ...] = (0.8, 0.65, 0.5, 0.38, 0.28, 0.2, 0.13)
-    """As `Search.blurs`."""
-    finalists: tuple[int, int] = (2, 4)
-    """The poses of each handedness that are named at each stage."""
+    modes: tuple[int, int] = (20, 64)
+    """How many modes of the atlas serve to compare starts, and to improve the better ones."""
+    slack: float = 0.02
+    """The standard deviation of each term of the affine map, from a start."""
+    faulty: float = 0.03
+    """The share of cells that lack a nucleus, and of nuclei that are false, in a pose's search."""
+    steps: int = 5
+    finalists: tuple[tuple[int, ...], ...] = ((3, 2, 1), (6, 4))
+    """How many poses of each handedness get so many steps, in turn."""
+    lead: float = 3.5
+    """A pose is dropped if its log likelihood is behind by this times the root of the nuclei."""
+    variations: int = 3
+    """How often a pose among many nuclei is turned a little, while that helps."""
     improved: tuple[int, int] = (2, 4)
     """How many of the best namings move to their likeliest stage, and are sampled there."""
     rounds: int = 3

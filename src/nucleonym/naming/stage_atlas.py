@@ -41,15 +41,21 @@ class StageAtlas(Atlas):
         return self.course.spacing_at(self.stage)
 
     @cached_property
-    def passed(self) -> np.ndarray:
-        """(N, 2) the probabilities that each cell has been born, and that it has ended."""
-        return self.course.passed(self.minutes)[self.cells].clip(_UNTIMELY, 1 - _UNTIMELY)
+    def families(self) -> np.ndarray:
+        """(families, 3) a cell and the daughters that she may have given way to, or -1.
 
-    @cached_property
-    def mothers(self) -> np.ndarray:
-        """(N,) the index here of each cell's mother, or -1."""
-        index_here = np.append(self.in_whole(np.arange(len(self.cells)), -1), -1)
-        return index_here[self.course.mothers[self.cells]]
+        Each cell is in one family: her mother's if her birth is in more doubt than her division.
+        """
+        born, ended = self.course.passed(self.minutes)[self.cells].T
+        own = np.arange(len(self.cells))
+        mothers = np.append(self.in_whole(own, -1), -1)[self.course.mothers[self.cells]]
+        is_young = (mothers >= 0) & (1 - born >= ended)
+        is_young &= ~is_young[mothers]
+        families, daughters = np.column_stack([own, np.full((len(own), 2), -1)]), own[is_young]
+        families[mothers[daughters], 1] = daughters
+        others = np.setdiff1d(daughters, families[:, 1])
+        families[mothers[others], 2] = others
+        return families[~is_young]
 
     @cached_property
     def exclusions(self) -> np.ndarray:
@@ -87,7 +93,7 @@ def _built(atlas: Atlas, stage: int, further: tuple[int, ...]) -> StageAtlas:
     course = atlas.development
     assert course is not None
     cells = np.union1d(np.flatnonzero(course.possible[stage]), np.array(further, int))
-    presence = course.alive(course.times[stage])[cells].clip(_UNTIMELY)
+    presence = course.alive(course.times[stage])[cells].clip(_UNTIMELY, 1 - _UNTIMELY)
     fields = still_fields(course, stage, cells)
     fields["presence"] = presence
     return StageAtlas(

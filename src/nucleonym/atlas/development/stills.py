@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym.atlas.body import Body
 from nucleonym.atlas.calibration import Calibration
@@ -10,9 +11,9 @@ from nucleonym.atlas.development.model import Development
 from nucleonym.atlas.development.scatter import stage_covariance
 from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField, field_of
-from nucleonym.atlas.training import local_covariances, principal_modes
 
 _PARENTS = 24
+_MODES, _MODE_RANGE = 64, 2.5
 _OWN_SCATTER = 0.25  # in spacings, of a cell that is shown apart from any stage
 
 
@@ -27,7 +28,10 @@ def still_fields(development: Development, stage: int, cells: np.ndarray) -> dic
         return picked.transpose(0, 1, 3, 2, 4).reshape(len(groups), 3 * groups.shape[1], -1)
 
     usual = development.expectation_at(minutes)
-    return _described(mean, development.all_modes[stage, cells]) | {
+    own, pairs = np.arange(len(cells)), _neighbours(mean)
+    scatter, shared = covariance[own, :, own].astype(float), covariance[pairs[:, 0], :, pairs[:, 1]]
+    offsets = scatter[pairs].sum(axis=1) - shared - shared.mT
+    return _described(mean, _main_modes(covariance), scatter, pairs, offsets) | {
         "names": tuple(development.names[cell] for cell in cells),
         "field": field_of(among, mean, _PARENTS),
         "calibration": Calibration(with_features=usual, by_position=usual),
@@ -42,9 +46,11 @@ def overview_fields(development: Development) -> dict[str, Any]:
     middles = development.lives.clip(*development.times[[0, -1]]).mean(axis=1)
     stages, cells = list(map(development.nearest_stage, middles)), np.arange(len(middles))
     mean = development.centres[stages, cells].astype(float)
-    fields = _described(mean, development.all_modes[stages, cells])
     spacings = np.array([development.spacing_at(k) for k in range(len(development.times))])
-    weights = np.eye(3) / (_OWN_SCATTER * spacings[stages])[:, None, None, None]
+    deviations = (_OWN_SCATTER * spacings[stages])[:, None, None]
+    weights, scatter = (np.eye(3) / deviations)[:, None], np.eye(3) * deviations**2
+    modes, pairs = development.all_modes[stages, cells].swapaxes(0, 1), _neighbours(mean, 1)
+    fields = _described(mean, modes, scatter, pairs, scatter[pairs].sum(axis=1))
     most = round(development.counts.max())
     return fields | {
         "names": development.names,
@@ -54,15 +60,37 @@ def overview_fields(development: Development) -> dict[str, Any]:
     }
 
 
-def _described(mean: np.ndarray, modes: np.ndarray) -> dict[str, Any]:
-    """Return the paper's statistics for (n, 3) centres with (n, k, 3) modes. Sizes are unknown."""
-    count, samples = len(mean), modes.swapaxes(0, 1) * np.sqrt(modes.shape[1] - 0.5, dtype=float)
-    samples = np.concatenate([samples, -samples])
-    principal = principal_modes(samples)
-    return local_covariances(mean, samples, np.ones(count)) | {
-        **{name: values[: modes.shape[1]] for name, values in principal.items()},
+def _described(
+    mean: np.ndarray, modes: np.ndarray, scatter: np.ndarray, pairs: np.ndarray, offsets: np.ndarray
+) -> dict[str, Any]:
+    """Return the paper's statistics as fields. The sizes of the nuclei are not known."""
+    return {
         "mean": mean,
-        "presence": np.ones(count),
-        "radii": np.full((count, 3), np.nan),
-        "shape_covariances": np.tile(np.eye(3), (count, 1, 1)),
+        "presence": np.ones(len(mean)),
+        "modes": modes,
+        "mode_range": np.tile([-_MODE_RANGE, _MODE_RANGE], (len(modes), 1)),
+        "position_covariances": scatter,
+        "neighbours": pairs,
+        "offset_covariances": offsets,
+        "radii": np.full_like(mean, np.nan),
+        "shape_covariances": np.tile(np.eye(3), (len(mean), 1, 1)),
     }
+
+
+def _neighbours(mean: np.ndarray, count: int = 6) -> np.ndarray:
+    """Return the (pairs, 2) of each cell with so many of the nearest."""
+    nearest = KDTree(mean).query(mean, range(2, min(count + 2, len(mean) + 1)))[1]
+    pairs = np.column_stack([np.indices(nearest.shape)[0].ravel(), nearest.ravel()])
+    return np.unique(np.sort(pairs), axis=0)
+
+
+def _main_modes(covariance: np.ndarray) -> np.ndarray:
+    """Return (modes, n, 3) principal components by Nyström's method, which never exceeds them."""
+    matrix = covariance.reshape(3 * len(covariance), -1)
+    count = min(_MODES, len(covariance))
+    span = np.random.default_rng(0).standard_normal((len(matrix), count), "f4")
+    for _ in range(2):
+        span = np.linalg.qr(matrix @ span)[0]
+    image = (matrix @ span).astype(float)
+    factors = np.linalg.solve(np.linalg.cholesky(span.T @ image), image.T)
+    return (np.linalg.eigh(factors @ factors.T)[1].T[::-1] @ factors).reshape(count, -1, 3)

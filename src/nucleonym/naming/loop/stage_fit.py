@@ -51,11 +51,9 @@ class StageFit(FieldFit):
     @cached_property
     def costs(self) -> Costs:
         """The energy, in which sisters come together and exclude their ancestors."""
-        atlas, (nothing, daughters) = self.atlas, self._families
-        order = daughters[np.argsort(atlas.mothers[daughters], kind="stable")]
-        sisters = np.column_stack([order[:-1], order[1:]])[np.diff(atlas.mothers[order]) == 0]
-        both_lost = atlas.passed[sisters[:, 0], 0] * (1 - self.found[sisters]).prod(axis=1)
-        together = np.log(both_lost / nothing[atlas.mothers[sisters[:, 0]]])
+        atlas, (nothing, of_daughters) = self.atlas, self._unseen
+        has_both = atlas.families[:, 2] >= 0
+        sisters, together = atlas.families[has_both, 1:], np.log(of_daughters / nothing)[has_both]
         costs = np.append(together, np.full(len(atlas.exclusions), EXCLUDED))
         ties = Ties(np.vstack([sisters, atlas.exclusions]), costs)
         return replace(super().costs, ties=ties)
@@ -67,28 +65,24 @@ class StageFit(FieldFit):
         share = STAGING.false[0] / sum(STAGING.false)
         return max(count - named, 0) * bool(named) + share * count
 
-    @cached_property
-    def _families(self) -> tuple[np.ndarray, np.ndarray]:
-        """The (N,) chance that neither a cell nor her daughters are found; and those daughters.
-
-        A cell counts as a daughter if her birth is in more doubt than her division.
-        """
-        (born, ended), mothers = self.atlas.passed.T, self.atlas.mothers
-        daughters = np.flatnonzero((mothers >= 0) & (1 - born >= ended))
-        lost = np.ones(len(mothers))
-        np.multiply.at(lost, mothers[daughters], 1 - self.found[daughters])
-        has_daughters = np.isin(self.atlas.cells, self.atlas.course.mothers)
-        lost[has_daughters & (lost == 1)] = np.square(1 - self.found[has_daughters & (lost == 1)])
-        return (1 - ended) * (1 - self.found) + ended * lost, daughters
-
     @property
     def missing_odds(self) -> np.ndarray:
         """(N,) the odds that no one of a cell's family is found, against that cell alone."""
-        (nothing, daughters), mothers = self._families, self.atlas.mothers
-        odds = nothing / self.presence
-        odds[daughters] = nothing[mothers[daughters]] / self.presence[daughters]
-        odds[daughters] /= 1 - self.found[daughters]
-        return odds
+        families, (nothing, of_daughters) = self.atlas.families, self._unseen
+        found = np.append(self.found, 0.5)
+        odds = np.empty(len(found))
+        odds[families[:, 0]] = nothing / self.presence[families[:, 0]]
+        for daughters in families[:, 1:].T:
+            odds[daughters] = nothing / of_daughters * (1 / found[daughters] - 1)
+        return odds[:-1]
+
+    @cached_property
+    def _unseen(self) -> tuple[np.ndarray, np.ndarray]:
+        """The chance that none of each family is found; and that this is so after a division."""
+        lost = np.append(1 - self.found, 1)[self.atlas.families]
+        alive = self.atlas.presence[self.atlas.families[:, 0]]
+        of_daughters = (1 - alive) * lost[:, 1:].prod(axis=1)
+        return alive * lost[:, 0] + of_daughters, of_daughters
 
 
 def fit_class(target: Target) -> type[FieldFit]:

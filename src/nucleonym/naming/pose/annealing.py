@@ -185,11 +185,9 @@ class Annealer:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the (s, N) chance that each name has a free nucleus, and (s,) clutter density."""
         target, atlas = self.target, self.target.atlas
-        past = np.full(places.shape[:2], -np.inf)
-        if atlas.body.plan != "developing":  # whose parts would pass for other stages
-            centres = [p.transform.to_input(at) for p, at in zip(poses, places, strict=True)]
-            past = view.past_the_ends(atlas, places, points)
-            past = np.maximum(past, view.past_the_sides(target, np.array(centres), scales, past))
+        centres = np.array([p.transform.to_input(at) for p, at in zip(poses, places, strict=True)])
+        past = view.past_the_ends(atlas, places, points)
+        past = np.maximum(past, view.past_the_sides(target, centres, scales, past))
         centred = points - points.mean(axis=1, keepdims=True)
         volumes = np.sqrt(np.linalg.det(12 * centred.mT @ centred / points.shape[1]).clip(1e-300))
         visible = view.visibility(past, atlas, blur).clip(0.002) * target.open_names

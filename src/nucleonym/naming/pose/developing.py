@@ -12,10 +12,11 @@ from nucleonym.naming.pose.compact import core, principal_axes
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
-variations, misshapen = compact.variations, compact.misshapen
+misshapen = compact.misshapen
 
 _FEWEST = 6
 _ROLLS = 12
+_TURN = 0.2  # radians
 _DISTINCT_AXIS = 1.2  # ratio of spreads above which the longest axis can be trusted
 _STEADY = 30  # nuclei, from which their spreads say as much as the atlas's proportions
 
@@ -42,3 +43,11 @@ def starts(target: Target) -> Iterator[list[Transform]]:
         maps[:, :3, 3] = centre - maps[:, :3, :3] @ own_centre
         affines += list(np.diag([*1 / target.nuclei.voxel_size, 1]) @ maps)
     yield list(map(Transform, affines))
+
+
+def variations(transform: Transform, atlas: Atlas) -> list[Transform]:
+    """Return the transform with the cells turned a little about each axis, inside their shell."""
+    spreads, moves = atlas.mean.std(axis=0), np.tile(np.eye(4), (6, 1, 1))
+    turns = Rotation.from_rotvec(_TURN * np.vstack([np.eye(3), -np.eye(3)])).as_matrix()
+    moves[:, :3, :3] = spreads[:, None] * turns / spreads
+    return list(map(transform.after, moves))

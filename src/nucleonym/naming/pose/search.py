@@ -41,33 +41,29 @@ def find_pose(target: Target, starts: Sequence[Transform] = ()) -> Placement | N
     annealer, plan, usual = Annealer(target), plan_of(target.atlas), target.expectation.evidence
     atlas, poses = target.atlas, list[Pose]()
     for batch in [starts] if starts else plan.starts(target):
-        if not (poses := annealed(annealer.starts(batch), SEARCH.blurs, poses, annealer)):
+        if not (poses := _annealed(annealer.starts(batch), SEARCH.blurs, poses, annealer)):
             continue
         least = 0.0
         while least < (evidence := annealer.evidence(poses[0])) < SEARCH.convincing * usual:
             best = _leaders(poses, 1, annealer)
             varied = [each for pose in best for each in plan.variations(pose.transform, atlas)]
             varied += [pose.transform.after(atlas.body.reflection) for pose in best]
-            poses = annealed(best + annealer.starts(varied), SEARCH.again, poses, annealer)
+            poses = _annealed(best + annealer.starts(varied), SEARCH.again, poses, annealer)
             least = evidence + SEARCH.progress * usual
         if evidence > SEARCH.fair[0] * usual and annealer.explained(poses[0]) > SEARCH.fair[1]:
             break
     return Placement(poses, evidence, annealer.explained(poses[0])) if poses else None
 
 
-def annealed(
-    poses: list[Pose],
-    blurs: Sequence[float],
-    finished: list[Pose],
-    annealer: Annealer,
-    finalists: int = _FINALISTS,
+def _annealed(
+    poses: list[Pose], blurs: Sequence[float], finished: list[Pose], annealer: Annealer
 ) -> list[Pose]:
     """Anneal the poses through these blurs. Return the best of them and of the `finished`."""
     count = len(poses) / (2 if annealer.target.mirrored is None else 1)
     for blur in blurs if poses else ():
-        count = max(SEARCH.survivors * count, finalists)
+        count = max(SEARCH.survivors * count, _FINALISTS)
         poses = _leaders(annealer.step(poses, blur * annealer.first_blur), count, annealer)
-    return _leaders(finished + poses, finalists, annealer)
+    return _leaders(finished + poses, _FINALISTS, annealer)
 
 
 def _leaders(poses: list[Pose], count: float, annealer: Annealer) -> list[Pose]:

@@ -15,11 +15,12 @@ from nucleonym.naming.loop.stage_fit import StageFit
 from nucleonym.naming.loop.turns import run_loop
 from nucleonym.naming.parameters import SEARCH, STAGING
 from nucleonym.naming.pose import developing
-from nucleonym.naming.pose.annealing import Annealer, Pose
-from nucleonym.naming.pose.search import Placement, annealed
+from nucleonym.naming.pose.annealing import Pose
+from nucleonym.naming.pose.search import Placement
 from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.stage_atlas import stage_atlas
 from nucleonym.naming.stages.likelihood import log_odds_by_stage, stage_prior
+from nucleonym.naming.stages.propagation import Guess, Propagator
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
@@ -65,12 +66,10 @@ def find_stage(target: Target, starts: Sequence[Transform] = ()) -> tuple[Target
     count, namings = len(target.landmarks), list[_Naming]()
     few = count < STAGING.few
     for stage in _seeds(target):
-        annealer = Annealer(at_stage(target, stage))
+        staged = at_stage(target, stage)
         lent = [] if few else [each.fit.transform for each in namings[:2]]
-        own = lent or starts or next(developing.starts(annealer.target))
-        blurs = STAGING.blurs[len(STAGING.blurs) // 2 :] if lent else STAGING.blurs
-        poses = annealed(annealer.starts(own), blurs, [], annealer, STAGING.finalists[few])
-        fits = [StageFit.placed(annealer.target, pose) for pose in poses]
+        guesses = _guesses(staged, lent or starts, few, varied=not lent)
+        fits = [StageFit(staged, t, np.full(len(d), -1), d) for t, d, _ in guesses]
         namings = _best(namings + [_scored(run_loop(fit, 1)[0]) for fit in fits], count)
     for _ in range(STAGING.rounds):
         before = namings[:1]
@@ -96,6 +95,45 @@ def _seeds(target: Target) -> list[int]:
         seeds.append(int(((1 - near**2).clip(0) @ chances).argmax()))
         chances = chances * (near[seeds[-1]] >= 1)
     return seeds
+
+
+def _guesses(target: Target, starts: Sequence[Transform], few: bool, varied: bool) -> list[Guess]:
+    """Return the best poses at one stage, from these starts or else from the body plan's."""
+    rough, fine = (Propagator(target, modes) for modes in STAGING.modes)
+    starts = starts or next(developing.starts(target))
+    guesses = [rough.improved(t, 2) for t in starts if target.mirrored in (None, t.mirrored)]
+    for count in STAGING.finalists[few]:
+        guesses = _leaders(guesses, count, target)
+        guesses = [fine.improved(guess.transform, STAGING.steps) for guess in guesses]
+    guesses = _leaders(guesses, count, target)
+    for rank, guess in enumerate(guesses if varied and not few else ()):
+        for _ in range(STAGING.variations):
+            turned = [
+                rough.improved(t, 3) for t in developing.variations(guess.transform, target.atlas)
+            ]
+            best = max(turned, key=lambda each: each.log_likelihood)
+            best = fine.improved(
+                fine.improved(best.transform, STAGING.steps).transform, STAGING.steps
+            )
+            if best.log_likelihood < guess.log_likelihood + 2:
+                break
+            guesses[rank] = guess = best
+    return _leaders(guesses, count, target)
+
+
+def _leaders(guesses: list[Guess], count: int, target: Target) -> list[Guess]:
+    """Return up to `count` distinct guesses of each handedness that do not lag far behind."""
+    guesses = sorted(guesses, key=lambda guess: -guess.log_likelihood)
+    kept, points = list[tuple[Guess, np.ndarray]](), target.landmarks
+    for guess in guesses:
+        if guess.log_likelihood < guesses[0].log_likelihood - STAGING.lead * len(points) ** 0.5:
+            break
+        better = [p for g, p in kept if g.transform.mirrored == guess.transform.mirrored]
+        if len(better) < count:
+            own = guess.transform.to_atlas(points)
+            gaps = [np.linalg.norm(own - other, axis=1).mean() for other in better]
+            kept += [(guess, own)] * bool(min(gaps, default=np.inf) > 0.2 * target.atlas.spacing)
+    return [guess for guess, _ in kept]
 
 
 def _scored(fit: FieldFit) -> _Naming:
