@@ -127,7 +127,7 @@ def _modes(displacements: np.ndarray) -> dict[str, np.ndarray]:
     """Return the principal components, and the range of each in training."""
     specimens = len(displacements)
     scores, lengths, modes = np.linalg.svd(displacements.reshape(specimens, -1), False)
-    count = min(_MODES, specimens - 1)
+    count = min(_MODES, specimens - 1, len(lengths))
     scores = scores[:, :count] * np.sqrt(specimens - 1)
     modes = modes[:count] * lengths[:count, None] / np.sqrt(specimens - 1)
     return {
