@@ -56,6 +56,9 @@ contributions:
     - id: nucleonym.simulated_head
       title: Simulate an adult's head
       python_name: nucleonym.gui.samples:simulated_head
+    - id: nucleonym.simulated_embryo
+      title: Simulate an embryo
+      python_name: nucleonym.gui.samples:simulated_embryo
     - id: nucleonym.simulated_worm
       title: Simulate an L1 larva
       python_name: nucleonym.gui.samples:simulated_worm
@@ -180,6 +183,9 @@ contributions:
     - key: recording
       display_name: Calcium recording of a head (simulated)
       command: nucleonym.simulated_recording
+    - key: embryo
+      display_name: Embryo (simulated)
+      command: nucleonym.simulated_embryo
     - key: hair-bundle
       display_name: Hair bundle (simulated)
       command: nucleonym.hair_bundle

@@ -48,6 +48,16 @@ def simulated_head() -> list[LayerData]:
     return _simulated("simulated head", simulate, "adult-head")
 
 
+def simulated_embryo() -> list[LayerData]:
+    """Return the layers of an embryo of about 100 cells, some of which are dividing."""
+
+    def simulate() -> tuple[Specimen, Nuclei]:
+        stack = simulation.simulate_embryo()
+        return _stack(stack.image, stack.voxel_size), stack.embryos[0]
+
+    return _simulated("simulated embryo", simulate, "embryo")
+
+
 def real_worm() -> list[LayerData]:
     """A real stack, which is downloaded once. Its credit is in the layer's metadata."""
 

@@ -4,6 +4,10 @@ from .bending import headings_of as headings_of
 from .bending import random_headings as random_headings
 from .bundles import SimulatedStack as SimulatedStack
 from .bundles import simulate_bundle as simulate_bundle
+from .embryo import SimulatedEmbryos as SimulatedEmbryos
+from .embryo import render_embryos as render_embryos
+from .embryo import sample_embryo as sample_embryo
+from .embryo import simulate_embryo as simulate_embryo
 from .field import SimulatedField as SimulatedField
 from .field import sample_field as sample_field
 from .field import simulate_field as simulate_field

@@ -1,16 +1,16 @@
 """Simulated stacks of L1 larvae, as crowded and as noisy as real ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from nucleonym.atlas import Atlas
 from nucleonym.nuclei import Nuclei
-from nucleonym.simulation.worm_anatomy import ellipsoids, looks_of, pushed_apart
+from nucleonym.simulation.worm_anatomy import Look, ellipsoids, looks_of, pushed_apart
 from nucleonym.simulation.worm_optics import photograph, random_field
 
-_MICROMETRES_PER_VOXEL = 0.12
+MICROMETRES_PER_VOXEL = 0.12
 _MARGIN = np.array([24, 18, 40])
 _LUMPINESS = 0.05
 _TEXTURE = 0.3
@@ -65,17 +65,24 @@ def simulate_worm(
     return render(nuclei.replace(radii=radii, axes=axes), rng, scale, reporter)
 
 
-def render(nuclei: Nuclei, rng: np.random.Generator, scale: float, reporter: bool) -> SimulatedWorm:
-    """`simulate_worm` for nuclei that have their ellipsoids."""
+def render(
+    nuclei: Nuclei,
+    rng: np.random.Generator,
+    scale: float,
+    reporter: bool,
+    looks: Sequence[Look] = (),
+    margin: np.ndarray = _MARGIN,
+) -> SimulatedWorm:
+    """Render nuclei that have their ellipsoids. Without `looks`, they look as in a larva."""
     truth = Nuclei.at(
-        (nuclei.physical - nuclei.physical.min(axis=0) + _MARGIN) * scale,
+        (nuclei.physical - nuclei.physical.min(axis=0) + margin) * scale,
         names=nuclei.names,
-        radii=nuclei.radii * _MICROMETRES_PER_VOXEL,
+        radii=nuclei.radii * MICROMETRES_PER_VOXEL,
         axes=nuclei.axes,
-        voxel_size=_MICROMETRES_PER_VOXEL / scale,
+        voxel_size=MICROMETRES_PER_VOXEL / scale,
     )
-    shape = tuple(np.ceil(truth.centres.max(axis=0) + _MARGIN * scale).astype(int))
-    labels, stain = _paint(truth, shape, scale, rng)
+    shape = tuple(np.ceil(truth.centres.max(axis=0) + margin * scale).astype(int))
+    labels, stain = _paint(truth, looks or looks_of(truth), shape, scale, rng)
     stain *= np.linspace(1 - _FADING / 2, 1 + _FADING / 2, shape[0], dtype="f4")[:, None, None]
     image = photograph(stain, scale, rng)
     if not reporter:
@@ -86,7 +93,11 @@ def render(nuclei: Nuclei, rng: np.random.Generator, scale: float, reporter: boo
 
 
 def _paint(
-    truth: Nuclei, shape: tuple[int, ...], scale: float, rng: np.random.Generator
+    truth: Nuclei,
+    looks: Sequence[Look],
+    shape: tuple[int, ...],
+    scale: float,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Masks and stain. Where two ellipsoids overlap, each keeps the side that is deeper in it."""
     bodies = list(_bodies(truth, shape, scale, rng))
@@ -98,7 +109,7 @@ def _paint(
 
     labels, stain = np.zeros(shape, np.uint16), np.zeros(shape, np.float32)
     chromatin = _Patches(1.4, scale, rng)
-    for label, look, (box, distance) in zip(truth.ids, looks_of(truth), bodies, strict=True):
+    for label, look, (box, distance) in zip(truth.ids, looks, bodies, strict=True):
         own = (distance == nearest[box]) & (distance < _REACH)
         inside = distance[own]
         edge = np.minimum(1 - inside, (runner_up[box][own] - inside) / 2 - _SEAM)

@@ -9,7 +9,7 @@ from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.cells import tissue
 from nucleonym.nuclei import Nuclei
 
-_USUAL_SPACING = 14.6
+USUAL_SPACING = 14.6
 _ROOM = 4.8, 8.4  # the range of each nucleus's half of the distance to one that it touches
 
 
@@ -59,7 +59,7 @@ def ellipsoids(nuclei: Nuclei, rng: np.random.Generator) -> tuple[np.ndarray, np
     """Random semi-axes (n, 3), longest first, and their directions (n, 3, 3)."""
     looks, centres, count = looks_of(nuclei), nuclei.physical, len(nuclei)
     # Shorter worms have smaller nuclei.
-    radii = np.array([look.radii for look in looks]) * min(spacing(centres) / _USUAL_SPACING, 1.1)
+    radii = np.array([look.radii for look in looks]) * min(spacing(centres) / USUAL_SPACING, 1.1)
     radii *= rng.lognormal(0, 0.06, (count, 1)) * rng.lognormal(0, 0.08, (count, 3))
 
     centred = centres - centres.mean(axis=0)

@@ -14,6 +14,7 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import spacing
 from nucleonym.left_out import LeftOut
 from nucleonym.naming.bodies import proposals
+from nucleonym.naming.bodies.eggs import in_eggs
 from nucleonym.naming.bodies.proposals import Proposal
 from nucleonym.naming.parameters import SEPARATION
 from nucleonym.naming.pose.slender import profile_of
@@ -28,6 +29,7 @@ _UNSEEN = 1.0  # spacings added for a name that is out of view
 _HELD = 0.3  # spacings taken off for a body's own nucleus
 _ALONE = 0.9  # the share of all nuclei from which a proposal has no neighbours
 _MOST_REFUSALS = 2  # of traces in a row, after which the less convincing ones are not scored
+_MOST_REFUSED_EGGS = 3  # for each that is accepted, and before the first; then these are no embryos
 _SURPLUS = 1.5  # the most nuclei of a piece, over those that a partial animal lacks
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
 
@@ -79,6 +81,8 @@ class Selection:
         self._score_groups(SEPARATION.tight_gap)
         if self.atlas.body.has_midline:
             self._score_traces()
+        if self.atlas.development:
+            self._score_eggs()
         for rows in self._groups(self._free(), SEPARATION.loose_gap):
             self._score(Proposal(rows), most=np.inf)
         if self.atlas.body.has_midline:
@@ -139,6 +143,15 @@ class Selection:
                     if refusals < _MOST_REFUSALS:
                         refusals = 0 if self._score(proposal) else refusals + 1
             self._score_groups(SEPARATION.tight_gap)
+
+    def _score_eggs(self) -> None:
+        """Score the eggs that each group of touching embryos fills, the fullest first."""
+        width, length = np.sort(self.atlas.mean.std(axis=0))[1:]
+        for rows in self._groups(np.arange(len(self.nuclei)), SEPARATION.tight_gap):
+            doubt = 0
+            for egg in in_eggs(self._points[rows], length / width):
+                if doubt < _MOST_REFUSED_EGGS:
+                    doubt += -_MOST_REFUSED_EGGS if self._score(Proposal(rows[egg])) else 1
 
     def _with_tails_exchanged(self) -> Iterator[Proposal]:
         """Yield each two traced animals that cross with each other's tails: they may only touch."""
@@ -211,7 +224,8 @@ class Selection:
         """Return each body's rows, when every nucleus goes to the one that expects one nearest."""
         costs = np.full((len(chosen) + 1, len(self.nuclei)), SEPARATION.border_reach)
         for cost, (*_, own, _, distances) in zip(costs[1:], chosen, strict=True):
-            cost[:] = distances
+            # A young embryo's spacing reaches far into its neighbours, so it keeps to its egg.
+            cost[:] = np.inf if self.atlas.development else distances
             cost[own] = np.minimum(distances[own] - _HELD, SEPARATION.border_reach - 1e-9)
         if len(chosen) == 1:  # a name that a user pinned is of the one animal, wherever it lies
             costs[1, self.nuclei.names != ""] = 0
