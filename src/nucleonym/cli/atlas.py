@@ -64,7 +64,8 @@ def build(
 ) -> None:
     """Learn an atlas from three or more specimens, or adapt one to a few that are named.
 
-    Cells that recur and have no name are numbered along the body.
+    Cells that recur and have no name are numbered along the body. Tables of whole traced series,
+    such as AceTree's, give an atlas that changes with time.
     Specimens and labels that look wrong are reported and left out. The atlas is written before
     it is checked.
     """

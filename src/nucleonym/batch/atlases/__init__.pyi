@@ -16,6 +16,7 @@ from .report import describe_names as describe_names
 from .report import describe_origin as describe_origin
 from .report import describe_trial as describe_trial
 from .report import describe_validation as describe_validation
+from .series import BuiltFromSeries as BuiltFromSeries
 from .settings import CHECK_HELP as CHECK_HELP
 from .settings import AtlasDescription as AtlasDescription
 from .settings import Check as Check

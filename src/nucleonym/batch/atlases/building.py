@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,12 @@ from nucleonym.atlas.specimens import collect_names
 from nucleonym.atlas.training_set import FEWEST_NAMES
 from nucleonym.batch.atlases.description import given_names
 from nucleonym.batch.atlases.rebuilding import has_numbers, keep_if_names_are_lost, with_numbers_of
+from nucleonym.batch.atlases.series import (
+    BuiltFromSeries,
+    read_series,
+    series_among,
+    try_unseen_series,
+)
 from nucleonym.batch.atlases.settings import AtlasDescription, Check, LearningSettings
 from nucleonym.batch.atlases.specimens import NamedSpecimen, read_for_training
 from nucleonym.batch.atlases.trials import Trial, run_trials
@@ -22,6 +29,7 @@ from nucleonym.errors import InputError, PoorFitError
 from nucleonym.files import PathLike, check_replaceable
 from nucleonym.naming import build_atlas
 from nucleonym.naming.discovery import Discovery, discover_cells, transferred_names
+from nucleonym.naming.training import build_developing_atlas
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import ReadingSettings
@@ -63,6 +71,9 @@ class BuiltAtlas:
         return f"{cells}, {source} {count} specimen{'s' * (total > 1)}"
 
 
+_Built = TypeVar("_Built", BuiltAtlas, BuiltFromSeries)
+
+
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
     """How an atlas did on specimens that it had not seen."""
@@ -85,10 +96,11 @@ def learn_atlas(
     names_from: Atlas | None = None,
     inpaint_from: PathLike | None = None,
     on_progress: Listener = ignore,
-) -> BuiltAtlas:
+) -> BuiltAtlas | BuiltFromSeries:
     """Learn an atlas from three or more specimens with any share of names, down to none.
 
-    Cells that recur and have no name are numbered along the body.
+    Cells that recur and have no name are numbered along the body. Tables of whole series, with a
+    time column and traced names, give an atlas that changes with time.
 
     Args:
         sources: nuclei, or images, masks, tables, projects and folders of these.
@@ -110,7 +122,21 @@ def learn_atlas(
     earlier = None if path is None else _atlas_to_replace(path)
     if base and learning.features:
         raise InputError("An atlas that is adapted keeps the columns that it has learned.")
-    specimens = _specimens(sources, reading, portion(on_progress, 0, 0.2))
+    given = (description or AtlasDescription()).model_dump(exclude_none=True)
+    given = given if path is None else {"title": path.stem} | given
+    info = (base.info if base else AtlasInfo()).model_copy(update=given)
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    paths = [Path(source) for source in sources if not isinstance(source, Nuclei)]
+    if tables := series_among(paths, reading := reading or ReadingSettings()):
+        if base or names_from or inpaint_from or learning.features or len(paths) < len(sources):
+            raise InputError("Series give a new atlas by themselves, of names and positions only.")
+        series = read_series(tables, reading, learning.frame_minutes, portion(on_progress, 0, 0.2))
+        frames, titles = [each.frames for each in series], [each.title for each in series]
+        atlas = build_developing_atlas(
+            frames, info, titles=titles, on_progress=portion(on_progress, 0.2, 1)
+        )
+        return _saved(BuiltFromSeries(atlas, series), path, earlier)
+    specimens = _specimens(sources, paths, reading, portion(on_progress, 0, 0.2))
     complete = read_for_training([Path(inpaint_from)], reading)[0].nuclei if inpaint_from else None
     nuclei, titles = [s.nuclei for s in specimens], [s.title for s in specimens]
     choose_features(nuclei, learning.columns)  # a wrong column is refused before the work
@@ -125,9 +151,6 @@ def learn_atlas(
     learned = 0.9 if discovery else 0.3
     on_progress(Progress("Looking for wrong labels", learned))
     training = check_specimens(nuclei, base, titles, learning.columns)
-    given = (description or AtlasDescription()).model_dump(exclude_none=True)
-    given = given if path is None else {"title": path.stem} | given
-    info = (base.info if base else AtlasInfo()).model_copy(update=given)
     training_progress = portion(on_progress, learned, 0.96)
     atlas = build_atlas(training, base, info, complete, on_progress=training_progress)
     if discovery:
@@ -140,6 +163,10 @@ def learn_atlas(
     built = BuiltAtlas(atlas, specimens, training, base, complete, discovery)
     if names_from:
         built = _with_lent_names(built, names_from, is_rebuilt, portion(on_progress, 0.98, 1))
+    return _saved(built, path, earlier)
+
+
+def _saved(built: _Built, path: Path | None, earlier: Atlas | None) -> _Built:
     if path is not None:
         if earlier:
             built = replace(built, replaced=keep_if_names_are_lost(path, earlier, built.atlas))
@@ -164,11 +191,12 @@ def _atlas_to_replace(path: Path) -> Atlas | None:
 
 
 def _specimens(
-    sources: Sequence[PathLike | Nuclei], reading: ReadingSettings | None, on_progress: Listener
+    sources: Sequence[PathLike | Nuclei],
+    paths: list[Path],
+    reading: ReadingSettings,
+    on_progress: Listener,
 ) -> list[NamedSpecimen]:
     """The nuclei that are given as such, and then those of the files."""
-    sources = [sources] if isinstance(sources, str | Path) else sources
-    paths = [Path(source) for source in sources if not isinstance(source, Nuclei)]
     given = (source for source in sources if isinstance(source, Nuclei))
     specimens = [NamedSpecimen(f"Specimen {n}", nuclei) for n, nuclei in enumerate(given, 1)]
     return specimens + read_for_training(paths, reading, on_progress=on_progress)
@@ -206,14 +234,18 @@ def _with_lent_names(
 
 
 def cross_validate(
-    built: BuiltAtlas, check: Check = "quick", *, on_progress: Listener = ignore
+    built: BuiltAtlas | BuiltFromSeries, check: Check = "quick", *, on_progress: Listener = ignore
 ) -> CrossValidation:
     """Name usable specimens, shuffled and turned, each with an atlas made without it.
 
     The quick check takes up to ten, spread over the list, and leaves out about a tenth of all
     specimens at a time. Labels that look wrong are scored as they stand, and results that nobody
     corrected are not scored. Nor is an atlas whose cells were found: it has its consistency.
+    Series are left out whole, and a few frames of each are named.
     """
+    if isinstance(built, BuiltFromSeries):
+        tried = [] if check == "none" else try_unseen_series(built, check == "quick", on_progress)
+        return CrossValidation(tried)
     if built.discovery:
         return CrossValidation()
     chosen, size = [i for i in built.training.usable if not built.specimens[i].uncorrected], 1

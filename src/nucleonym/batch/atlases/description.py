@@ -30,6 +30,7 @@ def describe_atlas(atlas: Atlas) -> dict[str, str]:
         "Numbered": f"{numbered} of these" if numbered else "",
         "In-painted": f"{len(info.inpainted)} nuclei without names" if info.inpainted else "",
         "Specimens": f"{info.specimens}",
+        "Stages": _describe_stages(atlas),
         "Consistency": f"{atlas.consistency.overall:.1%}" if atlas.consistency else "",
         "Features": ", ".join(atlas.features.names) if atlas.features else "",
         "Accuracy": f"{expected.accuracy:.0%} in cross-validation, given the pose"
@@ -43,6 +44,13 @@ def describe_atlas(atlas: Atlas) -> dict[str, str]:
         "Citation": info.citation,
     }
     return {caption: fact for caption, fact in facts.items() if fact}
+
+
+def _describe_stages(atlas: Atlas) -> str:
+    if (course := atlas.development) is None:
+        return ""
+    cells = f"{course.counts[0]:.0f} to {course.counts.max():.0f} cells"
+    return f"{cells}, over {course.times[-1]:.0f} minutes"
 
 
 def cell_table(atlas: Atlas) -> pd.DataFrame:

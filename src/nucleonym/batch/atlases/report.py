@@ -9,6 +9,7 @@ import numpy as np
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.numbering import is_numbered
 from nucleonym.batch.atlases.building import BuiltAtlas, CrossValidation
+from nucleonym.batch.atlases.series import BuiltFromSeries
 from nucleonym.batch.atlases.specimens import NamedSpecimen
 from nucleonym.batch.atlases.trials import Trial
 from nucleonym.errors import listed
@@ -27,8 +28,10 @@ class ReportSection(NamedTuple):
         return "\n  ".join([self.heading, *self.lines])
 
 
-def describe_findings(built: BuiltAtlas) -> list[ReportSection]:
+def describe_findings(built: BuiltAtlas | BuiltFromSeries) -> list[ReportSection]:
     """The specimens and labels that look wrong, and the names that nobody has checked."""
+    if isinstance(built, BuiltFromSeries):
+        return _sections(ReportSection("The series", built.notes))
     findings, found = built.training.findings, built.discovery
     whole = {finding.specimen: finding for finding in findings if not finding.name}
     strays = sorted(found.left_out.items()) if found else []

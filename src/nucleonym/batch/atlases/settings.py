@@ -40,6 +40,14 @@ class LearningSettings(StageSettings):
         "default red, green and blue, if the specimens have them.",
         json_schema_extra={"metavar": "COLUMNS"},
     )
+    frame_minutes: float | None = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        title="Minutes per frame",
+        description="For tables of whole series: the minutes for a step of 1 in their time column.",
+        json_schema_extra={"metavar": "MINUTES"},
+    )
 
     @property
     def columns(self) -> list[str] | None:

@@ -64,7 +64,7 @@ def read_for_training(
             with io.naming_file(specimen.volume or table) as source:
                 nuclei = _with_shapes(nuclei, source, reading)
         specimens.append(replace(specimen, nuclei=nuclei, volume=None))
-    for done, (volume, title) in enumerate(zip(alone, _titles(alone), strict=True)):
+    for done, (volume, title) in enumerate(zip(alone, titles_of(alone), strict=True)):
         fraction = share + (1 - share) * done / len(alone)
         step = Progress(f"Finding the nuclei in image {done + 1} of {len(alone)}", fraction)
         specimens += _segmented(volume, title, reading, partial(_repeat, on_progress, step))
@@ -94,7 +94,7 @@ def _each(
     columns: str,
     on_progress: Listener,
 ) -> Iterator[tuple[Path, NamedSpecimen]]:
-    for done, (table, title) in enumerate(zip(pairs, _titles(pairs), strict=True)):
+    for done, (table, title) in enumerate(zip(pairs, titles_of(pairs), strict=True)):
         on_progress(Progress("Reading the specimens", done / len(pairs)))
         with io.reading(table):
             animals = dict(_read_animals(table, voxel_size, columns))
@@ -109,7 +109,8 @@ def _repeat(listener: Listener, step: Progress, _: Progress) -> None:
     listener(step)
 
 
-def _titles(files: Collection[Path]) -> list[str]:
+def titles_of(files: Collection[Path]) -> list[str]:
+    """Return each file's name, or its whole path if another file has that name."""
     uses = Counter(file.name for file in files)
     return [file.name if uses[file.name] == 1 else str(file) for file in files]
 

@@ -35,7 +35,8 @@ from nucleonym.settings import ReadingSettings
 
 _ADVICE = (
     "Add or drop three or more specimens: images, masks, tables of centres or corrected projects. "
-    "They need no names: cells that recur and have none get numbers."
+    "They need no names: cells that recur and have none get numbers. "
+    "Traced series, such as AceTree's tables, give an atlas of every stage."
 )
 
 
@@ -128,7 +129,7 @@ class BuildAtlasDock(ScrollingDock):
         learning, reading = self.learning.value, self.reading.value
         typed = {name: box.text().strip() or None for name, box in self.description.items()}
 
-        def work(on_progress: Listener) -> "atlases.BuiltAtlas":
+        def work(on_progress: Listener) -> "atlases.BuiltAtlas | atlases.BuiltFromSeries":
             return atlases.learn_atlas(
                 paths,
                 output,
@@ -144,7 +145,7 @@ class BuildAtlasDock(ScrollingDock):
         self.report.clear()
         self.jobs.start(work, lambda built: self._check(output, built), "Reading the specimens")
 
-    def _check(self, output: Path, built: "atlases.BuiltAtlas") -> None:
+    def _check(self, output: Path, built: "atlases.BuiltAtlas | atlases.BuiltFromSeries") -> None:
         self._built = output
         self.open_button.setEnabled(True)
         saved = atlases.ReportSection(f"Saved {output.name}", [built.summary])
