@@ -73,6 +73,7 @@ def _print_outcome(outcome: "Outcome") -> None:
         stain = f" in {quality.stain}" if quality.stain else ""
         counts = f"{quality.named} of {quality.nuclei} nuclei named{stain}"
         line = f"{worm.name}: {state}{counts}, {quality.expected_accuracy:.1%} expected right."
-        typer.echo(" ".join([line, *worm.notes]))
+        stage = [f"Stage: {quality.stage}."] * bool(quality.stage)
+        typer.echo(" ".join([line, *stage, *worm.notes]))
         for part in worm.left_out:
             typer.echo(f"{worm.specimen}: {part}")

@@ -42,7 +42,7 @@ class Anatomy(NamedTuple):
 
 def atlas_anatomy(annotation: Annotation) -> Anatomy:
     """Return the body of a result's atlas, at the size of that result."""
-    atlas, (pixel, unit) = annotation.atlas, _unit(annotation)
+    atlas, (pixel, unit) = annotation.atlas_at_stage, _unit(annotation)
     stretch = annotation.affine[:3, :3] @ atlas.body.axes[0] * annotation.nuclei.voxel_size
     places = _atlas_places(atlas).drop(list(atlas.info.inpainted)) * np.linalg.norm(stretch) / pixel
     return Anatomy(places, places, spacing(places.to_numpy()), unit)
@@ -63,8 +63,9 @@ def to_anatomy(annotation: Annotation) -> np.ndarray:
 
     It undoes the reflection of a mirror image, so that left and right are the animal's own.
     """
-    across = annotation.posture.from_input(annotation.expected)[:, 0]
-    agreement = np.cov(across, _atlas_places(annotation.atlas)["right"])[0, 1]
+    atlas = annotation.atlas_at_stage
+    across = annotation.posture.from_input(annotation.transform.to_input(atlas.mean))[:, 0]
+    agreement = np.cov(across, _atlas_places(atlas)["right"])[0, 1]
     matrix = np.array([[0, 0, np.copysign(1, agreement)], [0, -1, 0], [1, 0, 0]])
     return matrix / _unit(annotation)[0]
 
@@ -74,9 +75,7 @@ def _atlas_places(atlas: Atlas) -> pd.DataFrame:
     axes = np.column_stack([-head, dorsal, np.cross(head, dorsal)])
     places = pd.DataFrame(atlas.mean @ axes, list(atlas.names), AXES)
     # An atlas that was learned from mirror images is one itself, and only its names tell.
-    left = [name for name in atlas.names if name.endswith("L")]
-    partners = places["right"].reindex(list(map(cells.partner, left))).to_numpy()
-    is_mirrored = np.nansum(partners - places["right"][left].to_numpy()) < 0
+    is_mirrored = np.diff(places["right"].to_numpy()[cells.left_and_right(atlas.names)]).sum() < 0
     return places * [1, 1, -1 if is_mirrored else 1]
 
 

@@ -35,6 +35,8 @@ def draw_body(page: Page, expression: Expression, choice: Choice) -> None:
         paint = partial(_paint, body, outlines, levels[group], is_on, colours)
         panels.append(Panel(expression.title(group), limits, body.unit, places, choice, paint))
 
+    if annotation.stage and not expression.is_single:
+        page.notes.append(f"Drawn at {annotation.stage}. The lineage figure shows every stage.")
     if levels.isna().any(axis=None):
         page.legend.append("White: too few levels.")
     if not (choice.is_given or expression.is_measured):

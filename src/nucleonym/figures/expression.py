@@ -121,7 +121,7 @@ class Expression:
     def means(self, column: str) -> pd.DataFrame:
         """Return the mean "level" or "on" as cells × groups, over the worms where the name is sure.
 
-        A single worm is shown whole.
+        A single worm is shown whole. Of embryos, only those count that have the cell.
         """
         return self._means[column]
 
@@ -130,20 +130,27 @@ class Expression:
         sure = self.table[is_sure(self.table["confidence"]) | self.is_single]
         values = sure.groupby(["cell", "group"], observed=True)[["level", "on"]]
         means, counts = values.mean(), values.count()
-        fewest = [len(worms) * _LEAST_SHARE for worms in self.groups.values()]
 
         def wide(values: pd.Series) -> pd.DataFrame:
             return values.astype(float).unstack().reindex(columns=list(self.groups))
 
+        worms = np.array([len(own) for own in self.groups.values()])
+        if self.annotation.stage:
+            named = self.table.groupby(["cell", "group"], observed=True).size()
+            worms = wide(named.reindex(means.index)).to_numpy()
         return {
-            kind: wide(means[kind]).where(wide(counts[kind]) >= fewest) for kind in ("level", "on")
+            kind: wide(means[kind]).where(wide(counts[kind]) >= _LEAST_SHARE * worms)
+            for kind in ("level", "on")
         }
 
     def selection(self, query: str | None) -> cells.Selection:
         """Return the cells that `query` names, or else those on in most worms of some group."""
         if query:
             names = dict.fromkeys([*self.annotation.atlas.names, *self.table["cell"].unique()])
-            return cells.cell_selection(query, list(names), cells.load_cell_sets())
+            chosen = cells.cell_selection(query, list(names), cells.load_cell_sets())
+            shown = set(self.table["cell"] if self.annotation.stage else names)
+            # Most descendants of an embryo's cell belong to other stages.
+            return chosen._replace(names=[n for n in chosen.names if n in shown] or chosen.names)
         on = self.means("on").max(axis="columns")
         return cells.Selection(on.index[on >= 0.5].tolist(), [])
 
@@ -197,7 +204,8 @@ class Expression:
     def title(self, group: str) -> str:
         """Return a group's name with its number of worms, or the name of a single worm."""
         worms = self.groups[group]
-        return group or worms[0] if len(worms) == 1 else f"{group or 'Mean'} ({len(worms)} worms)"
+        count = f"{len(worms)} {'embryos' if self.annotation.stage else 'worms'}"
+        return group or worms[0] if len(worms) == 1 else f"{group or 'Mean'} ({count})"
 
     @property
     def level_title(self) -> str:

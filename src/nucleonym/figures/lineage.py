@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
 
-from nucleonym.atlas.cells import LineageNode, cell_columns, lineage_tree
+from nucleonym.atlas.cells import LineageNode, cell_columns, family_tree, lineage_tree
+from nucleonym.atlas.development.model import Development
 from nucleonym.figures import labels
 from nucleonym.figures.body import draw_body
 from nucleonym.figures.choice import Choice
@@ -13,27 +15,38 @@ from nucleonym.figures.colours import full_scale, level_colours
 from nucleonym.figures.expression import Expression
 from nucleonym.figures.page import Page
 
-_FOUNDERS = ("AB.al", "AB.ar", "AB.pl", "AB.pr", "MS", "E", "C", "D", "P4")
+_FOUNDERS = ("ABal", "ABar", "ABpl", "ABpr", "MS", "E", "C", "D", "P4")
 _NARROWEST, _TALLEST_TREE = 15.0, 15.0  # in lines of text
+_UNSEEN_WIDTH = 0.4  # points
+_LEAD = 0.05  # of the whole time, for which the first cells are drawn before it starts
 
 _Places = dict[LineageNode, tuple[float, float]]
 
 
 def draw_lineage(page: Page, expression: Expression, choice: Choice) -> None:
-    """Draw a tree for each group. A branch has the mean level of the cells that it leads to."""
-    levels = expression.means("level")
-    is_known = cell_columns(levels.index, expression.annotation.atlas.names)["standard_name"] != ""
-    root = lineage_tree(levels.index[is_known])
+    """Draw a tree for each group. A branch has the mean level of the cells that it leads to.
+
+    Embryos of all stages share one tree, in which a branch is one cell's life and has its level.
+    """
+    levels, atlas = expression.means("level"), expression.annotation.atlas
+    if course := atlas.development:
+        root = family_tree(course.names, course.mothers, set(levels.index))
+    else:
+        root = lineage_tree(
+            levels.index[cell_columns(levels.index, atlas.names)["standard_name"] != ""]
+        )
     if not root.children:
         page.notes.append("None of these cells has a known lineage, so they are drawn in the body.")
         draw_body(page, expression, choice)
         return
-    places = _layout(root)
+    places, minutes = _in_time(_layout(root), course) if course else (_layout(root), {})
     ends = {name: places[node] for node in places for name in node.names}
     placed = choice.among(ends, page.notes)
     colours = level_colours(expression.full_scale or full_scale(levels, expression.means("on")))
     groups = list(expression.groups)
-    page.legend.append(f"{len(ends)} of {len(levels)} cells. Dashed: only the ancestor is known.")
+    dashed = "no embryo shows the cell" if course else "only the ancestor is known"
+    page.legend.append(f"{len(ends)} of {len(levels)} cells. Dashed: {dashed}.")
+    margin = max((page.length(text) + page.line / 2 for text in minutes), default=0)
     below = labels.row_height(page, [choice.labels[name] for name in placed]) + page.line
 
     def heights(width: float) -> tuple[float, float, float]:
@@ -49,9 +62,12 @@ def draw_lineage(page: Page, expression: Expression, choice: Choice) -> None:
         row, column = divmod(number, grid.across)
         left, top = column * grid.pitch, page.top + row * (above + tree + below)
         page.text(left, top, page.fitted(expression.title(group), grid.width, 3, "title"), "title")
-        size, corner = np.array([grid.width, tree]), np.array([left, top + above])
+        size, corner = np.array([grid.width - margin, tree]), np.array([left + margin, top + above])
+        for text, share in minutes.items():
+            page.text(left, top + above + share * tree, text, va="center")
         own = {node: tuple(corner + size * place) for node, place in places.items()}
-        _draw_branches(page, own, levels[group], colours, min(grid.width / 8, 0.8))
+        means = _own_levels(own, levels[group]) if course else _levels_below(own, levels[group])
+        _draw_branches(page, own, means, colours, min(grid.width / 8, 0.8))
         _write_founders(page, own, left, grid.width, top + above)
         points = corner + size * np.reshape([ends[name] for name in shown], (-1, 2))
         row_labels, span = [choice.labels[name] for name in shown], (left, left + grid.width)
@@ -77,27 +93,56 @@ def _layout(root: LineageNode) -> _Places:
     return places
 
 
-def _draw_branches(
-    page: Page, places: _Places, levels: pd.Series, colours: ScalarMappable, thickness: float
-) -> None:
+def _in_time(places: _Places, course: Development) -> tuple[_Places, dict[str, float]]:
+    """Return the places with time running down, and how far down each of a few times lies."""
+    ends = dict(zip(course.names, course.lives[:, 1].clip(max=course.times[-1]), strict=True))
+    last = max(ends.get(node.label, 0) for node in places)
+    first = min(ends.get(node.label, 0) for node in places) - _LEAD * last
+    timed = {
+        node: (x, (ends.get(node.label, first) - first) / (last - first))
+        for node, (x, _) in places.items()
+    }
+    ticks = (tick for tick in MaxNLocator(4).tick_values(0, last) if tick <= last)
+    return timed, {f"{tick:g} min": (tick - first) / (last - first) for tick in ticks}
+
+
+def _levels_below(places: _Places, levels: pd.Series) -> dict[LineageNode, float]:
+    """Return the mean level of the named cells that each node is or leads to."""
     below: dict[LineageNode, list[float]] = {}
     known = levels.dropna().to_dict()
-    lines, means, dashes = [], [], []
-    for node, (x, y) in places.items():
+    for node in places:
         own = [known[name] for name in node.names if name in known]
         below[node] = own + [level for child in node.children for level in below[child]]
-        for child in node.children:
-            child_x, child_y = places[child]
-            lines.append([(x, y), (child_x, y), (child_x, child_y)])
-            means.append(np.mean(below[child] or [0.0]))
-            dashes.append("solid" if child.label else "dashed")
-    shades = colours.to_rgba(np.array(means))
-    page.add(LineCollection(lines, colors=shades, linewidths=thickness, linestyles=dashes))
+    return {node: float(np.mean(values or [0.0])) for node, values in below.items()}
+
+
+def _own_levels(places: _Places, levels: pd.Series) -> dict[LineageNode, float]:
+    """Return the level of each node that has one."""
+    known = levels.dropna().to_dict()
+    return {node: known[node.label] for node in places if node.label in known}
+
+
+def _draw_branches(
+    page: Page,
+    places: _Places,
+    levels: dict[LineageNode, float],
+    colours: ScalarMappable,
+    thickness: float,
+) -> None:
+    """Draw the branch that leads to each node. One that has no label or no level is dashed."""
+    pairs = [(node, child) for node in places for child in node.children]
+    corners = ((*places[node], *places[child]) for node, child in pairs)
+    lines = [[(x, y), (to_x, y), (to_x, to_y)] for x, y, to_x, to_y in corners]
+    shades = colours.to_rgba(np.array([levels.get(child, 0.0) for _, child in pairs]))
+    dashes = ["solid" if child.label and child in levels else "dashed" for _, child in pairs]
+    widths = [thickness if child in levels else _UNSEEN_WIDTH for _, child in pairs]
+    page.add(LineCollection(lines, colors=shades, linewidths=widths, linestyles=dashes))
 
 
 def _write_founders(page: Page, places: _Places, left: float, width: float, top: float) -> None:
     """Write the founders' names above their branches, but for those that would overlap."""
-    founders = {n.label.replace(".", ""): x for n, (x, _) in places.items() if n.label in _FOUNDERS}
+    across = {node.label.replace(".", ""): x for node, (x, _) in places.items()}
+    founders = {name: across[name] for name in _FOUNDERS if name in across}
     free = left
     for name, x in sorted(founders.items(), key=lambda founder: founder[1]):
         length = page.length(name)

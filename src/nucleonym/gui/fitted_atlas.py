@@ -34,7 +34,15 @@ class FittedAtlas:
 
     def __init__(self, annotation: "Annotation") -> None:
         atlas = annotation.atlas
-        in_view = ~np.isin(atlas.names, annotation.out_of_view)
+        in_view = np.isin(
+            atlas.names,
+            [
+                *annotation.nuclei.names,
+                *annotation.missing,
+                *annotation.absent,
+                *atlas.info.inpainted,
+            ],
+        )
         spreads = next(iter(atlas_ellipsoids(atlas, atlas.mean, np.eye(3)).values())).spreads
         linear = annotation.transform.jacobians(atlas.mean)
         spreads = linear @ spreads @ linear.mT

@@ -82,6 +82,11 @@ class Annotation:
         """The masks as an array, numbered by id; None when the input was points."""
         return None if self.masks is None else self.masks.to_array()
 
+    @cached_property
+    def atlas_at_stage(self) -> Atlas:
+        """The atlas of the cells that usually live at this `stage`; without one, the `atlas`."""
+        return self.atlas if self.stage is None else self.atlas.at(self.stage.minutes)
+
     @property
     def slice_shifts(self) -> SliceShifts | None:
         """How the image's slices were registered; None if they were taken as they are."""

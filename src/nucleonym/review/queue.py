@@ -24,7 +24,7 @@ def least_confident_first(now: Snapshot, channel: str | None = None) -> list[Ite
     free, missing = ~now.nuclei.pinned, now.annotation.missing
     if channel is not None:
         free, missing = free & expressing(now, channel), ()
-    few = len(missing) <= _FEW_MISSING * len(now.annotation.atlas.names)
+    few = len(missing) <= _FEW_MISSING * len(now.annotation.atlas_at_stage.names)
     items: list[Item] = [*now.nuclei.ids[free].tolist(), *missing]
     confidence = [*now.annotation.confidence[free], *[0.5 if few else np.inf] * len(missing)]
     return [items[place] for place in np.argsort(confidence, kind="stable")]

@@ -143,7 +143,8 @@ class Snapshot:
         if not self.annotation.fitted:
             return spacing(self.nuclei.physical) / 2
         to_physical = self.annotation.affine[:3, :3] * self.nuclei.voxel_size[:, None]
-        return float(np.cbrt(abs(np.linalg.det(to_physical))) * self.annotation.atlas.spacing / 2)
+        scale = np.cbrt(abs(np.linalg.det(to_physical)))
+        return float(scale * self.annotation.atlas_at_stage.spacing / 2)
 
     @cached_property
     def given_thresholds(self) -> dict[str, float]:

@@ -3,10 +3,12 @@ from .facts import TISSUES as TISSUES
 from .facts import Cell as Cell
 from .facts import cell_columns as cell_columns
 from .facts import is_embryo as is_embryo
+from .facts import left_and_right as left_and_right
 from .facts import look_up as look_up
 from .facts import partner as partner
 from .facts import tissue as tissue
 from .lineage import LineageNode as LineageNode
+from .lineage import family_tree as family_tree
 from .lineage import lineage_tree as lineage_tree
 from .search import Selection as Selection
 from .search import cell_search as cell_search

@@ -124,6 +124,18 @@ def partner(name: str) -> str:
     return ""
 
 
+def left_and_right(names: Sequence[str]) -> np.ndarray:
+    """Return (pairs, 2) the indices of the names that are one cell on the left and on the right.
+
+    In an embryo these are the descendants of ABpl and of ABpr.
+    """
+    index_of = {name: index for index, name in enumerate(names)}
+    rights = {name: partner(name) for name in names if name.endswith("L")}
+    rights |= {name: "ABpr" + name[4:] for name in names if name.startswith("ABpl")}
+    pairs = [(index_of[left], index_of[r]) for left, r in rights.items() if r in index_of]
+    return np.array(pairs, int).reshape(-1, 2)
+
+
 def embryonic_lineage(text: str) -> str:
     """Return a lineage such as "AB.pla" for ABpla or "AB pla"; "" if there is no such cell."""
     if not (match := _EMBRYONIC.fullmatch(text)):

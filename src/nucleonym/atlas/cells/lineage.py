@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from bisect import insort
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -44,13 +45,33 @@ def lineage_tree(names: Iterable[str]) -> LineageNode:
         for label in line[1:]:
             if not (child := next((c for c in node.children if c.label == label), None)):
                 node.children.append(child := LineageNode(label))
-                node.children.sort(key=lambda c: (c.label not in _ANTERIOR_FOUNDERS, c.label))
+                node.children.sort(key=_anterior_first)
             node = child
         if len(lines) > 1 and len(line) > 1:
             node.children.append(LineageNode("", [name]))
         elif len(lines) == 1 and line:
             node.names.append(name)
     return root
+
+
+def family_tree(
+    cells: Sequence[str], mothers: Iterable[int], names: Collection[str]
+) -> LineageNode:
+    """Return the part of an atlas's own lineage that leads to these names.
+
+    `mothers` has the index of each cell's mother, who comes before it, or else -1. The cells
+    without a mother hang from a root that has no label.
+    """
+    root, nodes = LineageNode(""), [LineageNode(cell, [cell] * (cell in names)) for cell in cells]
+    for node, mother in reversed(list(zip(nodes, mothers, strict=True))):
+        if node.names or node.children:
+            insort((nodes[mother] if mother >= 0 else root).children, node, key=_anterior_first)
+    root.children.sort(key=lambda node: node.label)
+    return root
+
+
+def _anterior_first(node: LineageNode) -> tuple[bool, str]:
+    return node.label not in _ANTERIOR_FOUNDERS, node.label
 
 
 def ancestry(lineage: str) -> tuple[str, ...]:

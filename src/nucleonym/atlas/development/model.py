@@ -27,6 +27,9 @@ class Stage(BaseModel):
     minutes: float
     """The time since the atlas's first stage, at the mean tempo of the atlas's series."""
 
+    def __str__(self) -> str:
+        return f"{self.cells} cells, {self.minutes:.0f} minutes"
+
 
 @dataclass(frozen=True, eq=False)
 class Lineage:

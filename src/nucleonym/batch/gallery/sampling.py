@@ -35,7 +35,7 @@ class Sections(NamedTuple):
         if annotation.fitted:
             transform = annotation.transform
             in_atlas = transform.to_atlas(centres)
-            spacing = atlas.spacing * transform.scale(in_atlas, size)
+            spacing = annotation.atlas_at_stage.spacing * transform.scale(in_atlas, size)
             # QR makes the two directions orthonormal, and keeps the body's axis as it is.
             frames, lengths = np.linalg.qr(
                 size[:, None] * (transform.jacobians(in_atlas) @ -atlas.body.axes[:2].T)

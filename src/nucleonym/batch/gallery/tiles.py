@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nucleonym import io
+from nucleonym.batch.comparison.changes import OTHER_STAGE
 from nucleonym.batch.gallery.storage import Place
 from nucleonym.batch.results.worms import Worm
 from nucleonym.measurement import intensities_of
@@ -63,7 +64,8 @@ def exported_tile(folder: Path, worm: Worm, item: Item, channel: str | None) -> 
         nucleus = next(each for each in worm.unnamed if each.id == item)
         return Tile(worm, item, item, centre=(nucleus.z, nucleus.y, nucleus.x))
     if not (rows := _rows_of(folder / worm.cells_file, item)):
-        return Tile(worm, item, reason="missing" if item in worm.lacking else "out of view")
+        unseen = OTHER_STAGE if worm.quality and worm.quality.stage else "out of view"
+        return Tile(worm, item, reason="missing" if item in worm.lacking else unseen)
     first = rows[0]
     own = next((row for row in rows if io.unescape(row["channel"]) == channel), {})
     columns = "corrected_mean", *Light._fields[1:]
@@ -85,7 +87,8 @@ def reviewed_tile(worm: Worm, item: Item, channel: str | None, now: Snapshot) ->
     id = now.owners.get(item) if isinstance(item, str) else item
     if id is None or id not in now.rows:
         lists = {"absent": annotation.absent, "out of view": annotation.beyond_view}
-        reason = next((word for word, names in lists.items() if item in names), "missing")
+        unseen = OTHER_STAGE if annotation.stage and item not in annotation.missing else "missing"
+        reason = next((word for word, names in lists.items() if item in names), unseen)
         return Tile(worm, item, reason=reason)
     row, values = now.row(id), intensities_of(now.nuclei).get(channel or "")
     return Tile(

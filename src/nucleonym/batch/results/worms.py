@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from nucleonym.atlas.development.model import Stage
 from nucleonym.batch.results.files import STATE
 from nucleonym.left_out import LeftOut
 from nucleonym.measurement import Channel
@@ -58,9 +59,9 @@ class Quality(BaseModel):
     @property
     def stage(self) -> str:
         """The stage in words; "" for an animal that has none."""
-        if self.stage_minutes is None:
+        if self.stage_cells is None or self.stage_minutes is None:
             return ""
-        return f"{self.stage_cells} cells, {self.stage_minutes:.0f} minutes"
+        return str(Stage(cells=self.stage_cells, minutes=self.stage_minutes))
 
     @property
     def stain(self) -> str:

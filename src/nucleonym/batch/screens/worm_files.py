@@ -126,7 +126,9 @@ def _stage_export(worm: OpenWorm, record: Record, folder: Path, staged: Path) ->
 def _quality(annotation: Annotation) -> Quality:
     named = annotation.nuclei.names != ""
     wanted = len(annotation.atlas.names) - len({*annotation.absent, *annotation.out_of_view})
-    if annotation.atlas.presence.mean() < _USUALLY_COMPLETE:  # as in a head or an embryo
+    if annotation.stage:
+        wanted = int(named.sum()) + len(annotation.missing)
+    elif annotation.atlas.presence.mean() < _USUALLY_COMPLETE:  # as in a head
         wanted = min(wanted, len(named))
     return Quality(
         nuclei=len(named),
@@ -143,4 +145,6 @@ def _quality(annotation: Annotation) -> Quality:
         atlas_checksum=identity.checksum(annotation.atlas),
         channel=annotation.source.channel,
         channel_name=annotation.source.channel_name,
+        stage_cells=annotation.stage.cells if annotation.stage else None,
+        stage_minutes=round(annotation.stage.minutes, 1) if annotation.stage else None,
     )

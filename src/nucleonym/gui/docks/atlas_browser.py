@@ -14,11 +14,12 @@ from qtpy.QtWidgets import (
     QLabel,
     QPushButton,
     QScrollArea,
+    QSlider,
     QTabWidget,
     QWidget,
 )
 from superqt import QLabeledDoubleSlider
-from superqt.utils import qdebounced
+from superqt.utils import qdebounced, signals_blocked
 
 from nucleonym.batch import atlases
 from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_layers, beside_the_data
@@ -48,13 +49,20 @@ class AtlasBrowser(QWidget):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         self._viewer = unwrapped(napari_viewer)
+        self._whole: _Described | None = None
         self._atlas: Atlas | None = None
+        """The atlas that is shown: the whole one, or one stage of it."""
         self._layers: list[Layer] = []
         self._hidden: list[Layer] = []
         self.sliders: list[QLabeledDoubleSlider] = []
         self.facts: dict[str, QLabel] = {}
 
         self.choice = AtlasChoice(self._viewer)
+        self.stage, self.stage_label = QSlider(Qt.Orientation.Horizontal), QLabel()
+        self.stage.setToolTip("The minutes since the atlas's first stage.")
+        self.stage.setTracking(False)
+        self._stage_row = QWidget()
+        column(self._stage_row, row(self.stage, self.stage_label, stretching=self.stage))
         self.show_button = QPushButton("Show in 3D")
         self.reset_button = QPushButton("Reset modes")
         self.cells = CellList(AtlasChoice(self._viewer, takes_opened=False))
@@ -68,10 +76,13 @@ class AtlasBrowser(QWidget):
         self.tabs = QTabWidget()
         self.tabs.addTab(self.cells, "Cells")
         self.tabs.addTab(self._page, "Modes and description")
-        parts = self.choice, row(self.show_button, self.reset_button), self.jobs, self.tabs
+        buttons = row(self.show_button, self.reset_button)
+        parts = self.choice, self._stage_row, buttons, self.jobs, self.tabs
         column(self, *parts, stretching=self.tabs).setContentsMargins(6, 6, 6, 6)
 
         self.choice.changed.connect(self._load)
+        self.stage.valueChanged.connect(self._show_stage)
+        self.stage.sliderMoved.connect(self._label_stage)
         self.show_button.clicked.connect(self._show)
         self.reset_button.clicked.connect(self._reset)
         self.cells.marked_changed.connect(self._bend_soon.throttle)
@@ -84,8 +95,38 @@ class AtlasBrowser(QWidget):
         loader = self.choice.loader
         self._atlas, self.sliders, self.facts = None, [], {}
         self._page.setWidget(QWidget())
+        self._stage_row.hide()
         self.cells.clear()
-        self.jobs.start(lambda _: _described(loader()), self._describe, "Opening the atlas")
+        self.jobs.start(lambda _: _described(loader()), self._open, "Opening the atlas")
+
+    def _open(self, described: "_Described") -> None:
+        self._whole = described
+        if (course := described[0].development) is None:
+            self._describe(described)
+            return
+        with signals_blocked(self.stage):
+            self.stage.setRange(0, int(course.times[-1]))
+            self.stage.setValue(int(course.times[-1] / 2))
+        self._stage_row.show()
+        self._show_stage(self.stage.value())
+
+    def _show_stage(self, minutes: int) -> None:
+        assert self._whole is not None
+        whole, facts, _ = self._whole
+        self._label_stage(minutes)
+        self._atlas, self.sliders, self.facts = None, [], {}
+        self.cells.clear()
+
+        def work(_: Listener) -> "_Described":
+            still = whole.at(minutes)
+            return still, facts, atlases.cell_table(still)
+
+        self.jobs.start(work, self._describe, "Opening the stage")
+
+    def _label_stage(self, minutes: int) -> None:
+        if self._whole and (course := self._whole[0].development):
+            count = course.living(course.times[course.nearest_stage(minutes)]).sum()
+            self.stage_label.setText(f"{count} cells, {minutes} minutes")
 
     def _rename(self, old: str, new: str) -> None:
         atlas = self._atlas
@@ -120,7 +161,9 @@ class AtlasBrowser(QWidget):
 
     def _describe(self, described: "_Described") -> None:
         atlas, facts, cells = described
-        self.cells.show_cells(cells, editable=self.choice.path is not None)
+        self.cells.show_cells(
+            cells, editable=self.choice.path is not None and self._stage_row.isHidden()
+        )
         page = QWidget()
         form = QFormLayout(page)
         form.setContentsMargins(0, 0, 4, 0)

@@ -21,9 +21,14 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
     missing = annotation.missing
     unseen, cells = len(annotation.out_of_view), len(annotation.atlas.names)
     lines = [f"Named {named.sum()} of the atlas's {cells} cells."]
+    if stage := annotation.stage:
+        cells = named.sum() + len(missing) + unseen
+        lines = [f"Named {named.sum()} cells of an embryo."]
     if unseen:
         lines = [f"Named {named.sum()} of the {cells - unseen} cells in view."]
         lines.append(f"{_count(unseen, 'more lies', 'more lie')} beyond the imaged part.")
+    if stage:
+        lines.insert(1, f"Stage: {stage}.")
     if not annotation.fitted:
         lines = [f"Found {_count(len(named), 'nucleus', 'nuclei')}, which the atlas does not name."]
     if accuracy is not None and annotation.fitted:
@@ -60,9 +65,10 @@ def in_brief(entry: "Review | LeftOut") -> tuple[str, str]:
     if not annotation.fitted:
         return "No names", _count(len(annotation.nuclei), "nucleus", "nuclei")
     named = np.count_nonzero(annotation.nuclei.names != "")
+    age = f"{annotation.stage.minutes:.0f} min, " if annotation.stage else ""
     return (
         f"Animal {entry.source.animal or 1}",
-        f"{named} named, about {round(entry.now.expected_errors)} wrong",
+        f"{age}{named} named, about {round(entry.now.expected_errors)} wrong",
     )
 
 

@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 
+from nucleonym.batch.comparison.changes import OTHER_STAGE
 from nucleonym.batch.gallery import Gallery, Tile
 from nucleonym.batch.gallery.collection import Section
 from nucleonym.measurement.notes import SATURATED_SHARE
+
+_UNSEEN = "out of view", OTHER_STAGE, "unreadable"
 
 
 def title(gallery: Gallery, tile: Tile, is_blind: bool) -> str:
@@ -36,7 +39,7 @@ def heading(gallery: Gallery, section: Section) -> str:
     tiles = [gallery.tiles[key] for key in section.keys]
     cells = [tile for tile in tiles if isinstance(tile.item, str)]
     calls = [tile.light.on for tile in cells if not math.isnan(tile.light.on)]
-    in_view = [tile for tile in cells if tile.reason not in ("out of view", "unreadable")]
+    in_view = [tile for tile in cells if tile.reason not in _UNSEEN]
     counts = f"found in {sum(tile.id is not None for tile in in_view)} of {len(in_view)}"
     if calls:
         counts = f"on in {sum(calls):.0f} of {len(calls)}"

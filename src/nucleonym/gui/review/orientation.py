@@ -8,7 +8,7 @@ from napari.components.overlays import TextOverlay
 from napari.layers import Layer
 
 from nucleonym.atlas import Atlas
-from nucleonym.atlas.cells import partner
+from nucleonym.atlas.cells import left_and_right
 from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review.view_state import ViewState
@@ -47,11 +47,10 @@ def side_view(annotation: Annotation, points: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def _atlas_axes(atlas: Atlas) -> np.ndarray | None:
-    places = dict(zip(atlas.names, atlas.mean, strict=True))
-    lefts = [name for name in places if name.endswith("L") and partner(name) in places]
-    if len(lefts) < _FEWEST_PAIRS:
+    left, right = atlas.mean[left_and_right(atlas.names).T]
+    if len(left) < _FEWEST_PAIRS:
         return None
-    return np.array([*atlas.body.axes, sum(places[n] - places[partner(n)] for n in lefts)])
+    return np.array([*atlas.body.axes, (left - right).sum(axis=0)])
 
 
 def show_compass(viewer: ViewerModel, state: ViewState, nuclei: Layer) -> None:

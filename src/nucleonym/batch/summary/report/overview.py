@@ -49,8 +49,14 @@ def side_by_side(summary: Summary, comparison: Comparison) -> Iterator[tuple[str
             full_scale=_full_scale(picture, summary.groups.of),
         )
         legend = picture.legend if picture.findings else ""
+        settings = None
+        if summary.example.stage:  # No one body has the cells of all stages.
+            settings, legend = (
+                figures.FigureSettings(kind="lineage"),
+                legend.replace("Ringed", "Labelled"),
+            )
         figure = figures.draw(
-            expression, findings=picture.findings, title=picture.title, legend=legend
+            expression, settings, findings=picture.findings, title=picture.title, legend=legend
         )
         yield picture.title, figures.to_png(figure, _DPI)
 
