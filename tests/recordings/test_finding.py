@@ -98,6 +98,7 @@ def test_an_indicator_beside_a_channel_of_noise_has_no_marker(specimens):
     ("names", "options", "roles"),
     [
         (["GCaMP6s", "mCherry"], {}, (1, 0)),
+        (["channel 0"], {"channel": 0}, (None, None)),
         (["green", "red"], {}, (1, 0)),
         (["GFP", "jRGECO1a (red)"], {}, (None, 1)),
         (["mNeptune", "TagRFP", "GFP"], {}, (1, 2)),
@@ -115,6 +116,14 @@ def test_a_table_keeps_its_rows_and_its_level_columns_are_channels():
     found = find_volumes(series_of([table] * 3), Settings())
     assert found[1:4] == (("GCaMP", "RFP"), "RFP", "GCaMP")
     assert found.volumes.starts.tolist() == [0, 2, 4, 6]
+
+
+def test_a_marker_is_the_channel_that_changes_least_even_if_it_is_less_even():
+    rng = np.random.default_rng(0)
+    centres, marker = rng.uniform(0, 50, (30, 3)), rng.lognormal(0, 0.6, 30)
+    columns = ({"mean 1": rng.uniform(1, 2, 30), "mean 2": marker} for _ in range(4))
+    tables = [Specimen(nuclei=Nuclei.at(centres, features=each)) for each in columns]
+    assert find_volumes(series_of(tables), Settings())[2:4] == ("mean 2", "mean 1")
 
 
 def test_a_cache_spares_only_the_volumes_that_are_the_same(specimens, found, tmp_path, monkeypatch):

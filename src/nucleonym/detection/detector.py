@@ -55,14 +55,17 @@ class Detector:
         """(3,) the reach of a typical nucleus along each axis, in voxels."""
         return self.resampling.radii
 
+    def levels_in(self, image: np.ndarray) -> Levels:
+        """Return the reading of a (z, y, x) image's grey levels. A blank one is refused."""
+        return self.resampling.levels.carried(self.usual, plain_levels(image, self.usual.inverted))
+
     def find(self, image: np.ndarray) -> tuple[Masks, Nuclei]:
         """Return the masks of the likely nuclei in a (z, y, x) image, and those, numbered from 1.
 
         Raises:
             InputError: the image is blank, or shows no nuclei.
         """
-        own = plain_levels(image, self.usual.inverted)
-        levels = self.resampling.levels.carried(self.usual, own)
+        levels = self.levels_in(image)
         radii = np.maximum(self.radii * _FINER, self.radii.clip(max=1))
         margin = round(_MARGIN * radii[1:].max())
         region = None if levels.inverted else box_around_tissue(image, margin)

@@ -16,6 +16,7 @@ _FEWEST_NUCLEI = 0.1
 _LEAST_SHARPNESS = 0.5
 
 _LAGS = 1, 2, 6  # in half radii of a nucleus
+_DIRECTIONS = np.array([[0, 1], [1, 0], [1, 1], [1, -1]])
 
 
 class Clarity(NamedTuple):
@@ -43,13 +44,14 @@ class Seen(NamedTuple):
 def clarity(image: np.ndarray, detector: Detector) -> Clarity:
     """Measure a (z, y, x) image by how its covariance within slices falls with distance."""
     y, x = np.rint(detector.radii[1:] / 2).astype(int).clip(1)
-    values = detector.resampling.levels.clipped(image[:, ::y, ::x])
+    values = detector.levels_in(image).clipped(image[:, ::y, ::x])
     flat, row = (values - values.mean()).ravel(), values.shape[2]
+    steps = (_DIRECTIONS @ [row, 1]).clip(1)
     near, middle, far = (
-        np.array([np.einsum("i,i", flat[lag * s :], flat[: -lag * s]) for s in (1, row)], float)
+        np.array([np.einsum("i,i", flat[lag * s :], flat[: -lag * s]) for s in steps], float)
         for lag in _LAGS
     )
-    sharpness = (near - middle) / (near - far).clip(1e-30)
+    sharpness = (near - middle) / (near - far).clip(1e-30) / np.hypot(*_DIRECTIONS.T)
     return Clarity(float((near - far).mean() / len(flat)), float(sharpness.min()))
 
 

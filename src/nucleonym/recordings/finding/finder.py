@@ -46,17 +46,21 @@ class Finder:
         samples = [each for each in samples if _shows_something(each)] or samples
         samples = samples[len(samples) // (2 * _JUDGED) :: max(len(samples) // _JUDGED, 1)]
         samples, first = samples[:_JUDGED], samples[0]
+        if settings.reading.channel is None:
+            reading = settings.reading.model_copy(update={"channel": first.source.channel})
+            settings = settings.model_copy(update={"reading": reading})
         names = measurement.channel_titles(first.channel_names, len(first.channels))
         named = named_roles(names, settings) if names else NO_ROLES
         finder = cls._on(samples, settings, named.nuclear)
         if not finder.channels:
             return finder
-        levels = np.hstack([finder._levels(*found) for found in finder._in_each(samples)])
-        roles = completed(named, levels, settings)
+        titles = tuple(f"{name}_level" for name in names)
+        measured = [replace(finder, titles=titles)._measured(*f) for f in finder._in_each(samples)]
+        roles = completed(named, measured, titles, settings)
         if finder.detector and roles.nuclear not in (None, finder.nuclear):
             finder = cls._on(samples, settings, roles.nuclear)
-        titles, notes = tuple(f"{name}_level" for name in names), role_notes(named, roles, names)
-        return replace(finder, titles=titles, roles=roles, notes=finder.notes + notes)
+        notes = finder.notes + role_notes(named, roles, names)
+        return replace(finder, titles=titles, roles=roles, notes=notes)
 
     @classmethod
     def _on(cls, samples: Sequence[Specimen], settings: Settings, nuclear: int | None) -> Finder:
@@ -110,15 +114,12 @@ class Finder:
     def see(self, specimen: Specimen) -> Seen:
         """Return the nuclei of one volume, with their level in each channel."""
         sharpness, nuclei = np.nan, Nuclei.at(np.empty((0, 3)), voxel_size=self.voxel_size)
-        if self.detector:
-            power, sharpness = clarity(specimen.channels[self.nuclear], self.detector)
-            if power < LEAST_POWER * self.power:
-                return Seen(nuclei)
-        with suppress(InputError):  # It shows no nuclei.
-            nuclei, masks = self._outlined(specimen)
-            if self.titles:
-                levels = self._levels(nuclei, masks, specimen)
-                nuclei = nuclei.replace(features=dict(zip(self.titles, levels, strict=True)))
+        with suppress(InputError):  # It is blank, or shows no nuclei.
+            if self.detector:
+                power, sharpness = clarity(specimen.channels[self.nuclear], self.detector)
+                if power < LEAST_POWER * self.power:
+                    return Seen(nuclei)
+            nuclei = self._measured(*self._outlined(specimen), specimen)
         return Seen(nuclei, sharpness)
 
     def _outlined(self, specimen: Specimen) -> tuple[Nuclei, Masks]:
@@ -129,8 +130,11 @@ class Finder:
         masked = detection.nuclei_in_masks(labels, self.voxel_size)
         return masked.nuclei.take(~masked.specks), Masks.from_array(masked.labels)
 
-    def _levels(self, nuclei: Nuclei, masks: Masks, specimen: Specimen) -> np.ndarray:
-        return measurement.measure_levels(nuclei, masks, specimen.channels, self.channels)
+    def _measured(self, nuclei: Nuclei, masks: Masks, specimen: Specimen) -> Nuclei:
+        if not self.titles:
+            return nuclei
+        levels = measurement.measure_levels(nuclei, masks, specimen.channels, self.channels)
+        return nuclei.replace(features=dict(zip(self.titles, levels, strict=True)))
 
     def _in_each(self, samples: Sequence[Specimen]) -> list[tuple[Nuclei, Masks, Specimen]]:
         """Return the nuclei and the masks of each sample that has any."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from nucleonym.detection import one_named
 from nucleonym.measurement.readings import quantile
@@ -26,6 +27,7 @@ _LEVEL = "|".join(
 )
 _OTHER_STATISTIC = r"(?<![a-z])(max|min|sd|sdev|std|stdev|sum|median|background|ratio)(?![a-z])"
 _LEAST_EVEN = 0.05  # the level of a marker's dimmer nuclei, as a share of its brighter ones'
+_EVEN_WEIGHT = 0.1
 _LEAST_LIT = 0.5  # the sum of the levels over that of their sizes, which is 0 for noise
 
 
@@ -55,17 +57,22 @@ def named_roles(names: Sequence[str], settings: Settings) -> Roles:
     def named(signs: Sequence[str], taken: int | None) -> int | None:
         return one_named([name * (number != taken) for number, name in enumerate(names)], signs)
 
+    marker = marker if len(names) > 1 else None  # To choose the only channel says nothing of it.
     indicator = named([_SENSOR], None) if indicator is None else indicator
     marker = named(_MARKER, indicator) if marker is None else marker
     indicator = named([_GREEN], marker) if indicator is None else indicator
     return Roles(None if marker == indicator else marker, indicator)
 
 
-def completed(roles: Roles, levels: np.ndarray, settings: Settings) -> Roles:
-    """Return the roles with those that are lacking told from the (channels, n) levels of nuclei.
+def completed(
+    roles: Roles, volumes: Sequence[Nuclei], titles: Sequence[str], settings: Settings
+) -> Roles:
+    """Return the roles with those that are lacking told from the levels in a few volumes.
 
-    A marker lights all nuclei about alike. A channel that is alone in lighting any is an indicator.
+    A marker lights all nuclei, and changes least. A channel that alone lights any is an indicator.
     """
+    each = [np.array([nuclei.features[title] for title in titles]) for nuclei in volumes]
+    levels = np.hstack(each)
     dim, bright = quantile(levels, np.array([[0.2], [0.8]]))
     evenness = np.nan_to_num(dim.clip(0) / np.where(bright > 0, bright, np.inf))
     lit = np.nansum(levels, axis=1) / np.nansum(np.abs(levels), axis=1).clip(1e-30)
@@ -76,11 +83,26 @@ def completed(roles: Roles, levels: np.ndarray, settings: Settings) -> Roles:
 
     marker, indicator = roles
     if marker is None and settings.reading.channel is None:
-        marker = best(evenness, _LEAST_EVEN, indicator)
+        merits = 1 - _change(volumes, each) + _EVEN_WEIGHT * evenness
+        marker = best(merits * (evenness > _LEAST_EVEN), 0, indicator)
     if indicator is None:
         indicator = best(lit, _LEAST_LIT, marker)
     is_alone = indicator is None and roles.marker is None
     return Roles(None, marker) if is_alone else Roles(marker, indicator)
+
+
+def _change(volumes: Sequence[Nuclei], levels: Sequence[np.ndarray]) -> np.ndarray:
+    """Return (channels,) from 0 to 1 how far levels differ between the volumes, place by place.
+
+    In an animal that moves, this compares different nuclei, in which a marker is also more alike.
+    """
+    known = [np.nan_to_num(each).clip(0) for each in levels]
+    shares = [each / each.mean(axis=1, keepdims=True).clip(1e-30) for each in known]
+    changes = []
+    for later, nuclei in enumerate(volumes):
+        nearest = KDTree(volumes[later - 1].physical).query(nuclei.physical)[1]
+        changes.append(np.abs(shares[later] - shares[later - 1][:, nearest]).mean(axis=1) / 2)
+    return np.mean(changes, axis=0)
 
 
 def role_notes(named: Roles, roles: Roles, titles: Sequence[str]) -> tuple[str, ...]:

@@ -98,9 +98,12 @@ def _of_table(series: Series, first: Specimen, settings: Settings, listener: Lis
     volumes = _gathered(series, see, first, listener)
     if not (titles := level_columns(volumes.nuclei)):
         return _found(volumes, (), NO_ROLES, first.notes)
-    levels = np.array([volumes.nuclei.features[title] for title in titles])
+    usable = np.flatnonzero(np.diff(volumes.starts))
+    some = [
+        volumes.nuclei.take(volumes.volume_of == v) for v in usable[:: len(usable) // _SAMPLED + 1]
+    ]
     named = named_roles(titles, settings)
-    roles = completed(named, levels, settings)
+    roles = completed(named, some, titles, settings)
     return _found(volumes, titles, roles, first.notes + role_notes(named, roles, titles))
 
 
