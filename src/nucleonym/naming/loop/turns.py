@@ -8,6 +8,7 @@ from nucleonym.matching import Problem, solve
 from nucleonym.naming.loop.costs import build_problem
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.loop.paper_fit import PaperFit
+from nucleonym.naming.stage_atlas import StageAtlas
 from nucleonym.progress import Iteration, Listener, Progress, ignore
 
 Fit = TypeVar("Fit", bound=FieldFit | PaperFit)
@@ -21,6 +22,8 @@ def run_loop(fit: Fit, turns: int, listener: Listener = ignore) -> tuple[Fit, Hi
         solution = solve(problem_of(fit), start=fit.matches, effort=fit.effort)
         matches, constant = solution.matches.astype(np.int64), fit.costs.constant
         positions = np.where(matches[:, None] >= 0, fit.target.nuclei.centres[matches], np.nan)
+        if isinstance(atlas := fit.target.atlas, StageAtlas):  # Listeners know only the whole one.
+            positions = atlas.in_whole(positions, np.nan)
         history += (Iteration(solution.energy + constant, solution.bound + constant, positions),)
         fit = cast(Fit, fit.refitted(matches))
         listener(Progress("Matching the atlas", (turn + 1) / turns, history[-1]))

@@ -16,17 +16,10 @@ def in_whole_atlas(result: Annotation, atlas: StageAtlas) -> Annotation:
     Only the cells that are alive, going by the names that were given, are expected anywhere.
     """
     living = atlas.living(np.isin(atlas.names, result.nuclei.names))
-    history = (
-        turn
-        if len(turn.positions) == len(atlas.whole.names)
-        else replace(turn, positions=atlas.in_whole(turn.positions, np.nan))
-        for turn in result.history
-    )
     return replace(
         result,
         atlas=atlas.whole,
         expected=atlas.in_whole(np.where(living[:, None], result.expected, np.nan), np.nan),
-        history=tuple(history),
         beyond_view=result.beyond_view.intersection(compress(atlas.names, living)),
         stage=Stage(cells=living.sum(), minutes=round(atlas.minutes, 1)),
     )
