@@ -48,6 +48,13 @@ def test_a_movie_gives_its_series_and_the_volume_at_the_slider(viewer_model, loa
     assert counts == [2, 4, 4]
 
 
+def test_a_folder_of_volumes_opens_as_a_movie(viewer_model, tmp_path):
+    for time, volume in enumerate(MOVIE[:, 0]):
+        tifffile.imwrite(tmp_path / f"t{time}.tif", volume)
+    [layer] = viewer_model.open(tmp_path, plugin="nucleonym")
+    np.testing.assert_array_equal(layer.data, MOVIE[:, 0])
+
+
 def test_masks_bring_the_movie_under_them(viewer_model):
     viewer_model.add_image(MOVIE[:, 0])
     volume = series_of(viewer_model, viewer_model.add_labels(MOVIE[:, 1] // 64)).specimen(1)

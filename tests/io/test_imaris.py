@@ -29,7 +29,7 @@ def write(path, steps=(0.5, 0.2, 0.1), times=1, stated_shape=CZYX.shape[1:], **o
                 group = file.create_group(where)
                 sizes = zip("ZYX", np.array(stated_shape) >> level, strict=True)
                 describe(group, **{f"ImageSize{axis}": length for axis, length in sizes})
-                padded = np.pad(volume[:: level + 1], [(0, 3), (0, 4), (0, 14)])
+                padded = np.pad(volume[:: level + 1] + time, [(0, 3), (0, 4), (0, 14)])
                 group.create_dataset("Data", data=padded, chunks=(4, 8, 8), **options)
     return path
 
@@ -40,6 +40,15 @@ def test_it_is_read_at_full_resolution_without_its_padding(tmp_path, options):
     np.testing.assert_array_equal(stack.channels, CZYX)
     assert (stack.voxel_size, stack.unit) == (pytest.approx([0.5, 0.2, 0.1]), "µm")
     assert stack.channel_names[::10] == ("channel 0", "Dye 10 µ")
+
+
+def test_a_recording_gives_each_time_point_and_their_interval(tmp_path):
+    with h5py.File(path := write(tmp_path / "worm.ims", times=2), "a") as file:
+        dates = {"TimePoint1": "2024-05-01 10:00:00.000", "TimePoint2": "2024-05-01 10:00:00.250"}
+        describe(file.create_group("DataSetInfo/TimeInfo"), **dates)
+    with io.open_series(path) as series:
+        np.testing.assert_array_equal(series.specimen(1).channels, CZYX + 1)
+        assert series.interval == 0.25
 
 
 def test_the_default_voxel_size_is_unknown(tmp_path):

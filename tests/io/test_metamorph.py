@@ -107,3 +107,14 @@ def test_a_stack_without_a_z_step_takes_that_of_its_set(tmp_path):
 def test_a_set_that_is_not_whole_stacks_is_refused(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         io.read_image(write_set(tmp_path, text=ND.replace(old, new)), scene=0)
+
+
+def test_a_time_lapse_is_one_input_with_a_recording_for_each_position(tmp_path):
+    for position, time in np.ndindex(2, 3):
+        for wave, volume in zip(("w2CSU-405", "w3GFP"), SCZYX[position] + time, strict=True):
+            write_stk(tmp_path / f"exp_{wave}_s{position + 1}_t{time + 1}.STK", volume)
+    path = tmp_path / "exp.nd"
+    path.write_text(ND.replace('"DoTimelapse", FALSE', '"DoTimelapse", TRUE\n"NTimePoints", 3'))
+    assert list(io.find_inputs([tmp_path])) == [path]
+    assert io.stack_scenes(path, timed=True) == [0, 1]
+    np.testing.assert_array_equal(io.read_specimen(path, scene=1, time=2).channels, SCZYX[1] + 2)

@@ -276,6 +276,18 @@ def write_czi(path, scenes):
     return path
 
 
+@pytest.mark.parametrize("scenes", [1, 2])
+def test_a_czi_recording_gives_each_time_point(tmp_path, scenes):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    voxels = np.random.default_rng(0).integers(1, 200, (scenes, 3, 2, 4, 6, 7), np.uint8)
+    with czi.create_czi(str(path := tmp_path / "movie.czi")) as file:
+        for s, t, c, z in np.ndindex(voxels.shape[:4]):
+            file.write(voxels[s, t, c, z, ..., None], (9 * s, 0), {"T": t, "C": c, "Z": z}, scene=s)
+        file.write_metadata(scale_x=1e-7, scale_y=1e-7, scale_z=5e-7)
+    specimen = io.read_specimen(path, scene=scenes - 1, time=2)
+    np.testing.assert_array_equal(specimen.channels, voxels[-1, 2])
+
+
 def test_a_czi_without_a_list_of_scenes_gives_them_all(tmp_path):
     scenes = [CZYX, CZYX[:, :, 2:, 3:] + 1]
     path = write_czi(tmp_path / "two.czi", [voxels[..., None] for voxels in scenes])

@@ -106,6 +106,15 @@ def test_lost_planes_are_noticed(tmp_path, write, lost):
         io.read_image(write(tmp_path, files))
 
 
+def test_a_recording_gives_each_time_point(tmp_path):
+    files = {name: content for name, content in members().items() if "Z" not in name}
+    for c, z, time in np.ndindex(2, 5, 3):
+        tifffile.imwrite(stream := BytesIO(), CZYX[c, z] + time, metadata=None)
+        files[f"s_C{c + 1:03}Z{z + 1:03}T{time + 1:03}.tif"] = stream.getvalue()
+    specimen = io.read_specimen(write_oif(tmp_path, files), time=2)
+    np.testing.assert_array_equal(specimen.channels, CZYX + 2)
+
+
 def test_a_film_and_a_file_without_its_folder_are_refused(tmp_path):
     path = write_oif(tmp_path, members("T"))
     with pytest.raises(InputError, match="time series"):

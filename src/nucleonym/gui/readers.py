@@ -47,6 +47,7 @@ def get_reader(path: PathLike | list[PathLike]) -> Callable[[PathLike], list[Lay
     file = Path(path)
     # Cameras and scanners write .raw files too, so those are known by their content.
     is_image = io.input_kind(file) == "image" and file.suffix.lower() != ".raw"
+    is_image = is_image or io.has_time_tags(file)
     is_stored = file.suffix.lower() in (ATLAS_SUFFIX, PROJECT_SUFFIX, RECORDING_SUFFIX)
     if is_image or is_stored or io.is_ours(file):
         return lambda path: read(path, napari.current_viewer()) or _NO_LAYERS
@@ -105,6 +106,8 @@ def _read_scenes(file: Path, columns: str) -> tuple[list[LayerData], list[str]]:
     """The layers of each 3D scene. One that cannot be read leaves a note, if others can."""
     from nucleonym import pipeline
 
+    if io.is_plain_folder(file):
+        return open_recording(file, file.name, ReadingSettings()), []
     stem, scenes = io.input_stem(file), _scenes(file)
     labels = io.is_mask_file(file)
     titles = io.scene_names(file) if scenes != [None] else ()

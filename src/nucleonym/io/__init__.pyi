@@ -65,6 +65,8 @@ from .text import natural_order as natural_order
 from .vaa3d.link import linked_files as linked_files
 from .vaa3d.v3draw import write_v3draw as write_v3draw
 from .vano import write_vano as write_vano
+from .volume_folders import has_time_tags as has_time_tags
 from .volume_folders import holds_recording as holds_recording
+from .volume_folders import is_plain_folder as is_plain_folder
 from .zenodo import ZENODO_WORM as ZENODO_WORM
 from .zenodo import fetch_zenodo_worm as fetch_zenodo_worm

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nucleonym.errors import InputError, listed
+from nucleonym.io.images.formats import IMAGE_SUFFIXES
 from nucleonym.io.images.reading import is_recording
 from nucleonym.io.inputs import find_inputs, input_kind
 from nucleonym.io.joining.by_name import join_by_names
@@ -40,13 +41,32 @@ class VolumeFiles(NamedTuple):
         return tag[0] if tag and self.is_tagged else ""
 
 
+class FolderContents(NamedTuple):
+    """The inputs in a folder, by what they hold."""
+
+    movies: list[FileSet]
+    """Those that are recordings by themselves."""
+    recordings: list[VolumeFiles]
+    """The recordings that its stills make."""
+    others: list[FileSet]
+    """The stills that are part of none."""
+
+
 def is_plain_folder(path: Path) -> bool:
     """Return whether this is a folder of files, and not one image of slices or in Zarr."""
     return path.is_dir() and input_kind(path) == "other"
 
 
-def folder_contents(folder: Path, *, separate: bool) -> tuple[list[FileSet], list[VolumeFiles]]:
-    """Return the files in a folder that are recordings, and the recordings that its stills make.
+def has_time_tags(folder: Path) -> bool:
+    """Return whether this is a folder of images whose names count time points. It opens none."""
+    with suppress(OSError):
+        images = (path for path in folder.iterdir() if path.name.lower().endswith(IMAGE_SUFFIXES))
+        return bool(tagged_recordings(map(FileSet, images))) and is_plain_folder(folder)
+    return False
+
+
+def folder_contents(folder: Path, *, separate: bool) -> FolderContents:
+    """Return the recordings in a folder, without those in its subfolders.
 
     Stills whose names have time tags make a recording for each name. If the folder has neither
     these nor a movie, its images make one in their natural order, or else its tables do.
@@ -61,17 +81,19 @@ def folder_contents(folder: Path, *, separate: bool) -> tuple[list[FileSet], lis
     groups = [group for group in groups if found[group[0].path] == "image"] or groups
     grouped = {files for group in groups for files in group}
     movies = [files for files in sets if files not in grouped and holds_recording(files.path)]
-    if groups or movies:
-        return movies, [_recording(group, True, _notes_on_gaps(group)) for group in groups]
-    stills = [files for files in sets if found[files.path] == "image"] or sets
-    stills.sort(key=lambda files: natural_order(files.name))
-    note = f"Its volumes are in the order of their names: {listed([s.name for s in stills], 3)}."
-    return [], [_recording(stills, False, (note,))] if len(stills) > 1 else []
+    stills = [files for files in sets if files not in grouped and files not in movies]
+    if groups or movies or len(stills) < 2:
+        recordings = [_recording(group, True, _notes_on_gaps(group)) for group in groups]
+        return FolderContents(movies, recordings, stills)
+    volumes = [files for files in stills if found[files.path] == "image"] or stills
+    volumes.sort(key=lambda files: natural_order(files.name))
+    note = f"Its volumes are in the order of their names: {listed([v.name for v in volumes], 3)}."
+    return FolderContents([], [_recording(volumes, False, (note,))] * (len(volumes) > 1), [])
 
 
 def chosen_recording(folder: Path, scene: int | None, *, separate: bool) -> FileSet | VolumeFiles:
     """Return the one recording in a folder, or else the one among its stills that `scene` says."""
-    movies, recordings = folder_contents(folder, separate=separate)
+    movies, recordings, _ = folder_contents(folder, separate=separate)
     if scene in range(len(recordings)):
         return recordings[scene or 0]
     if len(movies) + len(recordings) == 1 and (movies or scene is None):

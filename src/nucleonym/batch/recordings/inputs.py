@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nucleonym import io
 from nucleonym.batch.results.files import REPORT, SUMMARY, is_results_folder
 from nucleonym.batch.screens.inputs import Scene, scenes_of
-from nucleonym.errors import InputError
+from nucleonym.errors import InputError, listed
 from nucleonym.files import PathLike
 from nucleonym.io.joining.time_tags import tagged_recordings
 from nucleonym.io.volume_folders import (
@@ -46,7 +46,7 @@ def find_recordings(
     inputs: list[Input] = []
     for group in tagged_recordings(sets):
         folder = group[0].path.parent
-        recordings = contents(folder)[1]
+        recordings = contents(folder).recordings
         for number, recording in enumerate(recordings):
             if group[0].path in (path for each in recording.volumes for path in each.paths):
                 inputs.append(_of_volumes(folder, recording, number))
@@ -55,7 +55,9 @@ def find_recordings(
                     on_note(f"All {len(recording.volumes)} volumes in {folder} are tracked.")
 
     def search(folder: Path, visited: set[Path]) -> Iterator[Input]:
-        movies, recordings = contents(folder)
+        movies, recordings, others = contents(folder)
+        if stills := [each.path.name for each in others if io.input_kind(each.path) == "image"]:
+            on_note(f"Not taken for recordings in {folder}: {listed(stills, 3)}.")
         below = [each for sub in _subfolders(folder, visited) for each in search(sub, visited)]
         yield from (each for files in movies for each in _of_files(files, reading.scene))
         for number, recording in enumerate(recordings):

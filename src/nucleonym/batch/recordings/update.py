@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from nucleonym import recordings
 from nucleonym.batch.recordings.jobs import (
     RecordingJob,
@@ -112,12 +110,11 @@ def _stage_exports(
 
 
 def _counts(recording: "recordings.Recording") -> str:
-    faults = recording.tracks.faults
-    named = np.count_nonzero(recording.names.names[recording.followed - 1] != "")
-    return (
-        f"{len(recording.followed)} tracks, {named} of them named, through "
-        f"{faults.count(''):,} of {len(faults):,} volumes."
-    )
+    faults, rows = recording.tracks.faults, recording.followed - 1
+    sure = recording.names.confidence[rows][recording.names.names[rows] != ""]
+    named = f"{len(sure)} named, {sure.mean():.0%} of them expected right" if len(sure) else ""
+    volumes = f"{faults.count(''):,} of {len(faults):,} volumes"
+    return f"{len(rows)} tracks through {volumes}; {named or 'none named'}."
 
 
 def _digest(path: Path) -> str | None:

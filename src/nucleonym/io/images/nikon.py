@@ -33,8 +33,8 @@ class NikonImages:
             steps[2], steps[1], _ = self._file.voxel_size()
         names = [channel.channel.name for channel in channels]
         shape, dtype = list(sizes.values()), self._file.dtype
-        periods = [e.parameters.periodMs for e in self._file.experiment if e.type == "TimeLoop"]
-        interval = seconds(periods[0], "ms") if periods else None
+        timed = [loop.parameters for loop in self._file.experiment if loop.type == "TimeLoop"]
+        interval = seconds(timed[0].periodDiff.avg or timed[0].periodMs, "ms") if timed else None
         return ImageMetadata.checked(
             shape, list(sizes), dtype, steps, channel_names=names, interval=interval
         )

@@ -1,5 +1,6 @@
 """OME-XML, which describes the images in one TIFF file or in a set of them."""
 
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -53,13 +54,13 @@ def describe(image: Element) -> tuple[list[float], list[str], list[str]]:
 
 
 def interval(image: Element) -> float | None:
-    """Return the seconds between an Image element's time points: as stated, or else as taken."""
+    """Return the seconds between an Image element's time points: as taken, or else as planned."""
     (pixels,) = image.findall("{*}Pixels")
-    if stated := seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")):
-        return stated
+    planned = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
     planes = pixels.findall("{*}Plane[@TheZ='0'][@TheC='0'][@DeltaT]")
-    times = {int(plane.get("TheT", 0)): float(plane.attrib["DeltaT"]) for plane in planes}
-    if len(times) < 2:
-        return None
-    first, last = min(times), max(times)
-    return seconds((times[last] - times[first]) / (last - first), planes[0].get("DeltaTUnit", "s"))
+    with suppress(ValueError, ZeroDivisionError):  # There are fewer than two times.
+        times = {int(plane.get("TheT", 0)): float(plane.attrib["DeltaT"]) for plane in planes}
+        first, last = min(times), max(times)
+        unit = planes[0].get("DeltaTUnit", "s")
+        return seconds((times[last] - times[first]) / (last - first), unit) or planned
+    return planned

@@ -139,7 +139,9 @@ class TiffImages:
             return ome.interval(self._ome_image(number))
         if kind == "mmstack":
             summary = (self._tiff.micromanager_metadata or {})["Summary"]
-            return seconds(summary.get("Interval_ms"), "ms")
+            image = self._ome.find("{*}Image")
+            taken = None if image is None else ome.interval(image)
+            return taken or seconds(summary.get("Interval_ms"), "ms")
         if kind == "lsm":
             return seconds((self._tiff.lsm_metadata or {}).get("TimeIntervall"))
         return seconds(stated.get("finterval"), str(stated.get("tunit", "s")))

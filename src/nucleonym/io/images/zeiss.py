@@ -36,13 +36,14 @@ class ZeissImages:
         if self._unlisted:
             _, place = self._unlisted[scene]
             sizes |= {"Y": place.h, "X": place.w}
+        step = image.time_interval if sizes["T"] > 1 else None
         return ImageMetadata.checked(
             list(sizes.values()),
             list(sizes),
             image.dtype,
             image.physical_pixel_sizes,
             channel_names=image.channel_names,
-            interval=seconds(step.total_seconds()) if (step := image.time_interval) else None,
+            interval=seconds(step.total_seconds()) if step else None,
         )
 
     def voxels(self, scene: int, time: TimePoint) -> np.ndarray:
