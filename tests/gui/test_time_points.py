@@ -70,8 +70,8 @@ def test_the_names_of_a_time_point_show_only_at_its_time(viewer, finish, small_w
     viewer.dims.set_point(0, 1)
     dock.run()
     assert finish(dock.jobs) == ""
-    review = review_of(viewer, viewer.layers["movie t2.5"])
-    assert (review.source.time, viewer.dims.point[0]) == (2.5, 1)
+    review = review_of(viewer, viewer.layers["movie_t2.5"])
+    assert (review.title, review.source.time, viewer.dims.point[0]) == ("movie_t2.5", 2.5, 1)
     np.testing.assert_allclose(review.now.nuclei.centres, centres + 25)
     results = list(filter(is_result, viewer.layers))
     for volume in (0, 1):

@@ -50,7 +50,7 @@ def tubes(
 
     shared = ReadingSettings(**reading.model_dump(include=set(ReadingSettings.model_fields)))
     with reporting_errors(stack):
-        scenes = io.stack_scenes(stack, reading.scene)
+        scenes = io.stack_scenes(stack, reading.scene, timed=reading.time is not None)
     for scene in scenes:
         with reporting_errors(stack):
             found = load(io.FileSet(stack.absolute()), shared.model_copy(update={"scene": scene}))

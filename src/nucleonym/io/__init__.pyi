@@ -20,6 +20,7 @@ from .inputs import input_files as input_files
 from .inputs import input_kind as input_kind
 from .inputs import input_stem as input_stem
 from .inputs import is_mask_file as is_mask_file
+from .inputs import source_stem as source_stem
 from .joining.by_name import image_stem as image_stem
 from .joining.by_name import join_by_names as join_by_names
 from .joining.by_request import join_by_words as join_by_words

@@ -16,6 +16,7 @@ from nucleonym.io.tables import acetree
 from nucleonym.io.tables.reading import TABLE_SUFFIXES
 from nucleonym.io.text import folded, natural_order
 from nucleonym.io.vaa3d.link import linked_files
+from nucleonym.specimen import Source, time_text
 
 InputKind = Literal["image", "table", "link", "unreadable", "other"]
 """ "unreadable" is an image in a format that has no reader; reading it says so."""
@@ -112,6 +113,13 @@ def input_stem(path: Path) -> str:
     """The name without its suffixes: worm for worm.tif, worm.ome.tif and worm.ano.ano.txt."""
     is_plain_folder = path.suffix.lower() != ".zarr" and path.is_dir()
     return path.name if is_plain_folder else _INNER_SUFFIXES.sub("", path.stem)
+
+
+def source_stem(source: Source) -> str:
+    """Return the stem of a source's file, with any time point: movie_t7. An array's is ""."""
+    if source.path is None:
+        return ""
+    return input_stem(source.path) + ("" if source.time is None else f"_t{time_text(source.time)}")
 
 
 def is_mask_file(path: Path) -> bool:

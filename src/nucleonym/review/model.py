@@ -60,7 +60,7 @@ class Review:
         """Where the specimen is now. Finding it again after a move is no edit."""
         self.specimen = specimen
         """The data that were named, if they are at hand."""
-        self.title = title or (io.input_stem(self.source.path) if self.source.path else "")
+        self.title = title or io.source_stem(self.source)
         self.notes = list(first.annotation.notes)
         """What a user should know about how it was named or opened."""
         self.image_problem = ""

@@ -41,6 +41,7 @@ def plan(
 ) -> list[Job]:
     """Return a job for each scene of the inputs, under a name that no other run can then take."""
     make_results_folder(folder, inputs)
+    upgrade(folder, lambda: on_progress(LOOKING))
     scenes, given, named = [], list(filter(is_project, inputs)), set(inputs)
     sets = joined_inputs([path for path in inputs if not is_project(path)], settings, on_note)
     stills, reading = Stills(sets, set()), settings.reading
@@ -53,7 +54,6 @@ def plan(
             files, reading.scene if is_given else None, timed=reading.time is not None
         )
     scenes += scenes_of_projects(given, scenes, folder)
-    upgrade(folder, lambda: on_progress(LOOKING))
     with locked(folder, "names", lambda: on_progress(LOOKING)):
         scenes = with_earlier_runs(scenes, folder, on_note, lambda: on_progress(LOOKING))
         names = _reserve_names(scenes, folder)

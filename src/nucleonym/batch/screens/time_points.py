@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ import numpy as np
 
 from nucleonym import io
 from nucleonym.batch.results.record import read_records
+from nucleonym.batch.screens.earlier_runs import locate
 from nucleonym.errors import InputError, describe_failure, listed
-from nucleonym.io.joining.time_tags import tagged_recordings
+from nucleonym.io.joining.time_tags import tagged_recordings, time_tag
 from nucleonym.io.time_points import RECORDING_ADVICE, index_of_time
 
 _IF_WORMS = "If they are different worms, give --separate."
@@ -34,9 +36,9 @@ def without_recordings(
 
     The worms of the results folder count too. Files that are several worms there stay so.
     """
-    records = [record for record in read_records(folder) if record.worms]
-    earlier = {record.input: record.files_at(record.input) for record in records}
-    given = {files.path: files for files in sets}
+    given = {files.path: files for files in sets if time_tag(files.name)}
+    named = [locate(r, folder) for r in read_records(folder) if r.worms] if given else []
+    earlier = {files.path: replace(files, stem=_stem(files)) for files in named}
     dropped, volumes = set(), set()
     for group in tagged_recordings((earlier | given).values()):
         own = [files for files in group if files.path in given]
@@ -55,6 +57,12 @@ def without_recordings(
         except InputError as error:
             on_refusal(own[0], describe_failure(error, own[0].path.parent))
     return Stills([files for files in sets if files in volumes or files not in dropped], volumes)
+
+
+def _stem(files: io.FileSet) -> str:
+    """Return the name of an earlier worm's files without a channel's tag, as joining gave it."""
+    tag = io.channel_tag(files.name) if files.parts else None
+    return tag.rest if tag else files.name
 
 
 def _chosen(volumes: list[io.FileSet], time: float | None) -> io.FileSet:

@@ -142,7 +142,7 @@ def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any
         return {}
     source = review.source.replace(animal=None, channel=review.source.channel or 0)
     image = review.specimen.replace(masks=None, nuclei=None, source=source)
-    name = io.input_stem(source.path) if source.path else review.title
+    name = io.source_stem(source) or review.title
     layers = {
         options["metadata"][SOURCE_KEY].channel: (volume, options)
         for volume, options, _ in specimen_layers(image, name)

@@ -165,7 +165,7 @@ class InputForm(QWidget):
         specimen = wait_for(lambda _: series.specimen(index), f"Loading {layer.name}")
         if specimen.channels:
             specimen = specimen.replace(channels=tuple(np.stack(specimen.channels)))
-        name = f"{layer.name.partition(': ')[0]} t{time_text(series.times[index])}"
+        name = f"{layer.name.partition(': ')[0]}_t{time_text(series.times[index])}"
         with self._keeping_entries():
             added = self._add(specimen, name, layer, stack.spatial_axes if stack else LAST_AXES)
             added.sort(key=_priority, reverse=True)
