@@ -57,7 +57,7 @@ def test_the_table_has_a_row_for_each_point(recording):
     assert table.name_confidence[:4].tolist() == pytest.approx(
         [1, np.nan, 0.5, np.nan], nan_ok=True
     )
-    assert set(table.input_confidence) == {"=high"}
+    assert set(table.table_confidence) == {"=high"}
     assert recording.names.labels == ["AVAL", "2", "=1+1"]
 
 

@@ -139,7 +139,7 @@ class Recording:
         for feature in dict.fromkeys([*self.channels, *nuclei.features]):
             title = feature
             while title in taken:
-                title = f"input_{title}"
+                title = f"table_{title}"
             taken.add(title)
             own[title] = nuclei.features[feature]
         levels = dict(list(own.items())[: len(self.channels)])
