@@ -37,6 +37,7 @@ nav:
       - methods/measurement.md
       - methods/comparison.md
       - methods/solver.md
+      - methods/recordings.md
       - methods/tubes.md
   - Benchmarks:
       - benchmarks/index.md
@@ -50,6 +51,7 @@ nav:
       - benchmarks/heads.md
       - benchmarks/atlases.md
       - benchmarks/screens.md
+      - benchmarks/recordings.md
       - benchmarks/tubes.md
       - benchmarks/speed.md
   - architecture.md
