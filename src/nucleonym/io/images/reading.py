@@ -105,6 +105,14 @@ def is_recording(path: PathLike, scene: int = 0) -> bool:
         return isinstance(_fault(images, scene), RecordingError)
 
 
+def sole_metadata(path: PathLike) -> ImageMetadata | None:
+    """Return the metadata of a file's one stack or recording; None if it has several images."""
+    with reading(path) as file, _opened(file) as images:
+        if len(images.names) > 1:
+            return None
+        return images.metadata(0).taken_as(timed=isinstance(_fault(images, 0), RecordingError))
+
+
 def scene_names(path: PathLike) -> tuple[str, ...]:
     """A name, perhaps "", for each image in a file, whether or not it is 3D."""
     with reading(path) as file, _opened(file) as images:

@@ -14,7 +14,7 @@ import numpy as np
 from nucleonym.errors import InputError, listed
 from nucleonym.io.axes import NotAStackError
 from nucleonym.io.images.formats import TIFF_SUFFIXES
-from nucleonym.io.images.reading import is_recording, read_metadata, scene_names
+from nucleonym.io.images.reading import sole_metadata
 from nucleonym.io.inputs import MASKS_ENDING, input_kind, input_stem, is_mask_file
 from nucleonym.io.joining.channel_tags import (
     ChannelTag,
@@ -81,9 +81,8 @@ class _Header(NamedTuple):
     @classmethod
     def of(cls, file: Path) -> "_Header":
         try:
-            if len(scene_names(file)) > 1:
-                return cls(has_scenes=True)
-            return cls(read_metadata(file, timed=is_recording(file)))
+            metadata = sole_metadata(file)
+            return cls(metadata, has_scenes=metadata is None)
         except InputError as error:
             return cls(is_stack=not isinstance(error.__cause__, NotAStackError))
 
