@@ -6,7 +6,7 @@ The recordings are simulated centres with known tracks and no movie. Run it on a
 import time
 
 import numpy as np
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QOpenGLWidget
 
 from benchmarks.common import print_table, run_parts
 from nucleonym.gui.recordings.showing import show_recording
@@ -18,8 +18,8 @@ NEURONS, REPEATS = 150, 10
 
 
 def gestures():
-    """From each gesture to the end of the repaint, with the traces, the queue and the autosave."""
-    header = ["Volumes", "Gesture", "CPU seconds, median", "Longest", "Wall seconds, median"]
+    """CPU seconds until the tracks, traces and queue are repainted; the autosave comes after."""
+    header = ["Volumes", "Gesture", "Median", "Longest", "Longest with the autosave"]
     print_table(header, (row for volumes in (300, 3000) for row in _latencies(volumes)))
 
 
@@ -28,6 +28,7 @@ def _latencies(volumes):
     with laptop_viewer() as viewer:
         controller = show_recording(viewer, corrections, [])
         state, commands = controller.state, controller.commands
+        canvas = viewer.window.main_menu.window().findChild(QOpenGLWidget)
         viewer.fit_to_view()
         settle(1)
 
@@ -47,21 +48,21 @@ def _latencies(volumes):
             "Redo": commands.redo,
             "Rename": lambda: commands.name(f"n{rng.integers(10**6)}"),
         }
-        times = [[_timed(step) for step in steps.values()] for _ in range(REPEATS)]
+        times = [[_timed(step, canvas) for step in steps.values()] for _ in range(REPEATS)]
         assert len(corrections.recording.tracks.pins) == REPEATS
-        for name, (cpu, wall) in zip(steps, np.transpose(times, (1, 2, 0)), strict=True):
-            yield volumes, name, *(f"{t:.2f}" for t in (np.median(cpu), cpu.max(), np.median(wall)))
-        controller.autosave.discard()
-        viewer.layers.clear()
+        for name, (shown, whole) in zip(steps, np.transpose(times, (1, 2, 0)), strict=True):
+            yield volumes, name, *(f"{t:.2f}" for t in (np.median(shown), shown.max(), whole.max()))
+        controller.discard_autosave()
 
 
-def _timed(gesture):
-    start = np.array([time.process_time(), time.perf_counter()])
+def _timed(gesture, canvas):
+    start = time.process_time()
     gesture()
-    QApplication.processEvents()
-    spent = np.array([time.process_time(), time.perf_counter()]) - start
-    settle(0.15)
-    return spent
+    canvas.repaint()
+    canvas.window().repaint()
+    shown = time.process_time() - start
+    settle(0.2)
+    return shown, time.process_time() - start
 
 
 if __name__ == "__main__":

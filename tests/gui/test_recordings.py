@@ -117,7 +117,7 @@ def test_a_user_corrects_a_recording_by_keys_and_mouse(make_napari_viewer, qtbot
 
 
 def test_one_button_tracks_a_table_and_names_it_from_a_reference(
-    viewer_model, dock, finish, dialogs
+    viewer_model, dock, finish, dialogs, qtbot
 ):
     times = 10 + TRUTH.volumes.volume_of / 2
     viewer_model.add_points(np.column_stack([times, TRUTH.volumes.nuclei.centres]), name="head")
@@ -146,7 +146,7 @@ def test_one_button_tracks_a_table_and_names_it_from_a_reference(
     dock.button.click()
     dock.jobs.cancel()
     assert dock.panel.controller is first
-    assert first.autosave.holds_corrections
+    qtbot.waitUntil(lambda: first.autosave.holds_corrections)
 
 
 def test_a_long_recording_holds_only_the_volumes_near_the_slider(viewer_model, dock, monkeypatch):

@@ -28,6 +28,7 @@ from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.recordings.corrections import Corrections
 
 _OTHER_DATA = "The layer {} has other data now, so the tracks are hidden. Track it again."
+_DRAWING_MILLISECONDS = 50
 _FOLLOWED = 0.4  # of the canvas, from its middle, beyond which the view goes after the selection
 
 
@@ -55,6 +56,8 @@ class RecordingController(QObject):
             layer.contents = WholeRecording(self.state, timeline, lambda: self._place)
             bind_keys(layer, {"viewer"}, self._on_key, BINDINGS)
         self._update_at_rest = qdebounced(self.names.update, RESTING_MILLISECONDS, parent=self)
+        # The first autosave of a long recording takes half a second, so the edit is drawn before.
+        self._keep_safe_soon = qdebounced(self._keep_safe, _DRAWING_MILLISECONDS, parent=self)
         self._connections: list[tuple[Any, Any]] = []
         self._is_moving = False
 
@@ -84,6 +87,7 @@ class RecordingController(QObject):
 
     def close(self) -> None:
         """Remove the layers, and leave any unsaved corrections in the autosave."""
+        self._keep_safe_soon.flush(restart_timer=False)
         self._stop()
         remove_layers(self.viewer, reversed(self.layers))
 
@@ -96,6 +100,11 @@ class RecordingController(QObject):
                 setattr(layer, name, value)
             if layer in layers and layers.index(layer) < max(map(layers.index, sources)):
                 layers.move(layers.index(layer), len(layers))
+
+    def discard_autosave(self) -> None:
+        """Give up the unsaved corrections, just before the recording closes."""
+        self._keep_safe_soon.cancel()
+        self.autosave.discard()
 
     def activate(self) -> None:
         """Make the layer of names the active one, which has the keys."""
@@ -112,19 +121,21 @@ class RecordingController(QObject):
             bind_keys(layer, {"viewer"}, None, BINDINGS)
 
     def _keep_safe(self) -> None:
+        self._keep_safe_soon.cancel()
         try:
             self.autosave.update()
             self.state.autosave_error = ""
         except InputError as error:
             self.state.autosave_error = str(error)
+            self.state.say("")
 
     def _on_edited(self) -> None:
         state, edit = self.state, self.state.corrections.last_edit
-        self._keep_safe()
         state.follow_edit()
         self.tracks.update()
         self.names.update()
         state.say("" if edit is None else edit.description)
+        self._keep_safe_soon()
 
     def _on_view_changed(self) -> None:
         if self._is_moving:
@@ -197,6 +208,7 @@ class RecordingController(QObject):
 
     def _after_deletion(self) -> None:
         """Deleting a layer cannot be refused, so the autosave keeps the corrections if it can."""
+        self._keep_safe_soon.flush(restart_timer=False)
         if self.state.autosave_error:
             saving.offer_to_save(self.state, may_cancel=False)
         elif self.autosave.holds_corrections:

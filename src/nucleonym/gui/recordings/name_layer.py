@@ -36,7 +36,7 @@ class NameLayer:
         self._viewer, self._state = viewer, state
         centres = state.recording.volumes.nuclei.centres
         ends = np.column_stack([timeline.steps[[0, -1]], [centres.min(0), centres.max(0)]])
-        self._corners = Marks.blank(ends)
+        self._drawn = self._corners = Marks.blank(ends)
         """Two unseen points, by which the sliders span the recording even without its movie."""
         name = f"{state.corrections.title} names"
         self.layer = Points(ends, name=name, **marks_style(), **place)
@@ -54,7 +54,9 @@ class NameLayer:
         is_one_volume = viewer.dims.ndim - 4 not in viewer.dims.displayed
         marks = laid_out(viewer, self.layer, marks.take(np.full(len(marks.sizes), is_one_volume)))
         marks.centres = np.insert(marks.centres, 0, step_shown(viewer.dims, self.layer), axis=1)
-        draw_marks(self.layer, self._corners + marks, radius, _HELP)
+        if not all(map(np.array_equal, vars(marks).values(), vars(self._drawn).values())):
+            self._drawn = marks
+            draw_marks(self.layer, self._corners + marks, radius, _HELP)
 
     def stop(self) -> None:
         self._write_fault("")

@@ -69,5 +69,5 @@ class ViewerRecording(QObject):
     def _discard_declined(self) -> None:
         """Not before the recording has gone, since it stays if its successor fails."""
         if self.current is not None and self.current.state.recording is self._declined:
-            self.current.autosave.discard()
+            self.current.discard_autosave()
         self._declined = None

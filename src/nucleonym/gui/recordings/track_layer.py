@@ -16,7 +16,7 @@ from nucleonym.recordings.recording import Recording
 from nucleonym.recordings.tracks import NO_TRACK
 
 _TAIL = 3  # volumes; the longer tails of a crawling head would hide it
-_MOST_POINTS = 15_000
+_MOST_POINTS = 8_000
 
 
 class Tracks(ResultLayer, layers.Tracks):
@@ -47,7 +47,8 @@ class TrackLayer:
         volumes = recording.volumes
         spare = _MOST_POINTS * len(volumes) // len(volumes.nuclei)
         first, stop = self._needed()
-        self._held = held = range(max(first - spare // 2, 0), min(stop + spare, len(volumes)))
+        start = max(min(first - spare // 3, len(volumes) - spare), 0)  # Time mostly runs forward.
+        self._held = held = range(start, min(max(start + spare, stop), len(volumes)))
         rows = np.arange(volumes.starts[held.start], volumes.starts[held.stop])
         data = _vertices(recording, self._timeline.steps, rows)
         data = data if len(data) else np.zeros((1, 5))  # napari cannot hold no track at all
