@@ -127,7 +127,7 @@ def test_one_button_tracks_a_table_and_names_it_from_a_reference(
     dock.button.click()
     assert finish(dock.jobs) == ""
     first = dock.panel.controller
-    assert message(dock).startswith("30 tracks in 20 volumes, 30 with names.")
+    assert message(dock).startswith("30 tracks, 30 of them named, through 20 of 20 volumes.")
     assert not reference.visible
 
     for volume in (3, 12):

@@ -88,7 +88,7 @@ class RecordingDock(ScrollingDock):
             settings = self.settings.value_over(
                 entered | {"indicator": self.indicator.currentData()}
             )
-            joined = self.input.joined.layers
+            joined, data = self.input.joined.layers, layer.data
             series = series_of(viewer, layer, settings.reading, joined)
             load_reference, load_atlas = self.reference.loader, self.atlas.loader
             covering, title = self.reference.shown_layers, layer.name.partition(": ")[0]
@@ -107,8 +107,8 @@ class RecordingDock(ScrollingDock):
             def show(corrections: Corrections) -> None:
                 from nucleonym.gui.recordings.showing import show_recording
 
-                if layer not in viewer.layers:
-                    raise InputError(f"The layer {title} was deleted, so its tracks were dropped.")
+                if layer not in viewer.layers or layer.data is not data:
+                    raise InputError(f"{title} was deleted or changed, so its tracks were dropped.")
                 for other in covering:
                     other.visible = False
                 own = [each for each in tracked if each in viewer.layers]

@@ -43,20 +43,26 @@ def open_movies(viewer: ViewerModel) -> list[OpenMovie]:
     return movies
 
 
-def find_movie(corrections: Corrections, candidates: Sequence[OpenMovie] = ()) -> Movie:
-    """Return the one of the `candidates` that was tracked, or else the recording's own file."""
-    source = corrections.source
+def layers_tracked(corrections: Corrections, candidates: Sequence[OpenMovie]) -> list[Layer]:
+    """Return the layers of the one of the `candidates` that was tracked, if there is one."""
     for layers, series in candidates:
         with suppress(InputError, OSError):
             if _was_tracked(corrections, series):
-                return Movie(layers)
+                return layers
+    return []
+
+
+def find_movie(corrections: Corrections, candidates: Sequence[OpenMovie] = ()) -> Movie:
+    """Return the one of the `candidates` that was tracked, or else the recording's own file."""
+    if layers := layers_tracked(corrections, candidates):
+        return Movie(layers)
+    problem = "It was tracked from layers that are not open. Open them, and"
     try:
-        if source.path is None:
-            raise InputError("It was tracked from layers, and none that is open has its data.")
-        return Movie(to_add=movie_layers(corrections, source))
+        if corrections.source.path is not None:
+            return Movie(to_add=movie_layers(corrections, corrections.source))
     except (InputError, OSError) as error:
-        advice = "If it has moved, use More > Locate movie."
-        return Movie(problem=f"The movie is not shown. {describe_failure(error)} {advice}")
+        problem = f"{describe_failure(error)} If the right one is elsewhere,"
+    return Movie(problem=f"The movie is not shown. {problem} use More > Locate movie.")
 
 
 def moved_to(source: Source, path: Path) -> Source:

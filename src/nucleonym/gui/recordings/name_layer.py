@@ -12,7 +12,16 @@ from nucleonym.gui import camera
 from nucleonym.gui.recordings import wording
 from nucleonym.gui.recordings.timeline import Timeline, step_shown
 from nucleonym.gui.recordings.view_state import RecordingState
-from nucleonym.gui.review.marks import CROSS, RING, SELECTED_RANK, Marks, depths, is_dark, laid_out
+from nucleonym.gui.review.marks import (
+    CROSS,
+    RING,
+    SELECTED_RANK,
+    Marks,
+    depths,
+    is_dark,
+    laid_out,
+    lies_on_image,
+)
 from nucleonym.gui.review.name_layer import draw_marks, marks_style
 from nucleonym.gui.review.nucleus_layers import Points
 from nucleonym.gui.review.view_state import ALTERNATIVE, EXPECTED
@@ -84,12 +93,14 @@ class NameLayer:
         doubts = np.where(names.confidence < SURE, "?", "").astype(object)
         marks.texts[:] = np.append("", np.array(names.labels, object) + doubts)[ids]
         # The order is the same in every volume, so that names do not flicker.
-        marks.ranks = (ids / (len(names.names) + 1) + np.append(True, names.names == "")[ids]) * 1.0
+        marks.ranks = ids / (len(names.names) + 1) + np.append(True, names.names == "")[ids]
         marks.ranks[selected] = SELECTED_RANK
         marks.sizes = np.where(selected, RING, 2 * np.sqrt(np.clip(1 - depth**2, 0.1, 1)))
         marks.borders[:, :3] = confidence_colours(recording.tracks.confidence[rows])
         marks.borders[ids == NO_TRACK, :3], marks.borders[:, 3] = UNNAMED, 1
-        if self._viewer.dims.ndisplay == 3:  # where all rings at once would hide the unsure ones
+        if not lies_on_image(self._viewer):
+            marks.faces[:] = marks.borders * [1, 1, 1, _FAINT]
+        elif self._viewer.dims.ndisplay == 3:  # where all rings at once would hide the unsure ones
             marks.borders[recording.tracks.confidence[rows] >= SURE, 3] = _FAINT
         ink = ColorValue("white" if is_dark(self._viewer) else "black")
         marks.text_colours[:] = marks.borders[selected] = ink

@@ -42,22 +42,24 @@ class _TimePlot(Plot):
         self.plotItem.getAxis("left").setWidth(_AXIS_PIXELS)
         self.cursor_line = pg.InfiniteLine(pen=pg.mkPen(GREEN, width=2))
         self.marked = np.flatnonzero(state.recording.tracks.faults)
-        reach = 1e9
-        bars = pg.BarGraphItem(
-            x=self.marked, width=1, y0=-reach, y1=reach, brush=_MARKED, pen=_MARKED
-        )
-        for item in (bars, self.cursor_line):
+        self._bars = pg.BarGraphItem(x=self.marked, width=1, height=1, brush=_MARKED, pen=_MARKED)
+        for item in (self._bars, self.cursor_line):
             item.setZValue(1)
             self.addItem(item, ignoreBounds=True)
         self.box = box = self.plotItem.getViewBox()
         box.setLimits(xMin=-0.5, xMax=count - 0.5, minXRange=min(count, 5))
         box.setXRange(-0.5, count - 0.5, padding=0)
         box.sigRangeChanged.connect(self._write_axes)
+        box.sigYRangeChanged.connect(self._stretch_bars)
         box.sigResized.connect(self._write_axes)
         self.scene().sigMouseClicked.connect(self._on_click)
 
     def _track_at(self, height: float) -> int:
         return self._state.track
+
+    def _stretch_bars(self) -> None:
+        low, high = self.box.viewRange()[1]
+        self._bars.setOpts(y0=low, height=high - low)
 
     def _write_axes(self) -> None:
         times = self._state.recording.volumes.times
@@ -84,8 +86,10 @@ class TracePlot(_TimePlot):
         self.setMaximumHeight(150)
         self.setToolTip("Orange dots are unsure points, and red bars are marked volumes.")
         self.curve = self.plot(pen=pg.mkPen(BLUE), connect="finite")
-        self.unsure = self.plot(pen=None, symbol="o", symbolSize=4, symbolPen=None)
-        self.unsure.setSymbolBrush(ORANGE)
+        self._lone, self.unsure = (
+            self.plot(pen=None, symbol="o", symbolSize=4, symbolPen=None, symbolBrush=colour)
+            for colour in (BLUE, ORANGE)
+        )
         self.box.setMouseEnabled(y=False)
 
     def show_values(self, values: np.ndarray, levels: tuple[float, float]) -> None:
@@ -94,6 +98,9 @@ class TracePlot(_TimePlot):
         recording, track = self._state.recording, self._state.track
         trace = values[track - 1] if track != NO_TRACK else np.empty(0)
         self.curve.setData(trace if np.isfinite(trace).any() else [], connect="finite")
+        is_seen = np.pad(np.isfinite(trace), 1)
+        lone = np.flatnonzero(is_seen[1:-1] & ~is_seen[:-2] & ~is_seen[2:])  # No line reaches them.
+        self._lone.setData(lone, trace[lone])
         is_unsure = (recording.tracks.ids == track) & (recording.tracks.confidence < SURE)
         volumes = recording.volumes.volume_of[is_unsure & (track != NO_TRACK)]
         volumes = volumes[np.isfinite(trace[volumes])]

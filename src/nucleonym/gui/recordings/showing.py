@@ -12,7 +12,14 @@ from nucleonym.gui.atlas_layers import LayerData
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.recordings import wording
 from nucleonym.gui.recordings.controller import RecordingController
-from nucleonym.gui.recordings.movie import Movie, find_movie, moved_to, movie_layers, open_movies
+from nucleonym.gui.recordings.movie import (
+    Movie,
+    find_movie,
+    layers_tracked,
+    moved_to,
+    movie_layers,
+    open_movies,
+)
 from nucleonym.gui.recordings.registry import ViewerRecording
 from nucleonym.gui.recordings.timeline import Timeline
 from nucleonym.gui.recordings.track_layer import WholeRecording
@@ -72,20 +79,23 @@ def open_saved(path: Path, viewer: ViewerModel | None) -> list[LayerData]:
 
 
 def locate_movie(controller: RecordingController) -> None:
-    """Ask for the recording's movie, and show it if it is the one that was tracked."""
-    corrections = controller.state.corrections
-    folder = str(corrections.path.parent if corrections.path else Path.home())
-    window = QApplication.activeWindow()
-    path, _ = QFileDialog.getOpenFileName(window, "Where is the movie?", folder)
-    if path:
+    """Show the movie that was tracked: one that has been opened since, or else the user's file."""
+    corrections, candidates = controller.state.corrections, open_movies(controller.viewer)
+    movie = Movie(wait_for(lambda _: layers_tracked(corrections, candidates), "Reading"))
+    if not movie.layers:
+        folder = str(corrections.path.parent if corrections.path else Path.home())
+        window = QApplication.activeWindow()
+        path, _ = QFileDialog.getOpenFileName(window, "Where is the movie?", folder)
+        if not path:
+            return
         source = moved_to(corrections.source, Path(path).absolute())
-        layers = wait_for(lambda _: movie_layers(corrections, source), "Reading")
+        movie = Movie(to_add=wait_for(lambda _: movie_layers(corrections, source), "Reading"))
         corrections.relocate(source)
-        sources = _shown_alone(controller.viewer, Movie(to_add=layers), controller.layers)
-        _hide_points(sources)
-        controller.lay_on(sources)
-        controller.activate()
-        controller.state.say("Save the recording to remember where its movie is.")
+    sources = _shown_alone(controller.viewer, movie, controller.layers)
+    _hide_points(sources)
+    controller.lay_on(sources)
+    controller.activate()
+    controller.state.say("Save the recording to remember where its movie is." * bool(movie.to_add))
 
 
 def _shown_alone(viewer: ViewerModel, movie: Movie, kept: Sequence[Layer] = ()) -> list[Layer]:

@@ -12,12 +12,12 @@ DOCK = "Track a recording"
 
 def summary(recording: Recording) -> str:
     """Return what was found, and the notes on how."""
-    names, marked = recording.names, sum(map(bool, recording.tracks.faults))
-    named = np.count_nonzero(names.names != "")
-    parts = [f"{len(names.names)} tracks in {len(recording.volumes)} volumes, {named} with names."]
-    if marked:
-        parts.append(f"{marked} volume{'s are' if marked > 1 else ' is'} marked and not tracked.")
-    return " ".join([*parts, *recording.notes, *names.notes])
+    names, faults = recording.names, recording.tracks.faults
+    found = (
+        f"{len(names.names)} tracks, {np.count_nonzero(names.names != '')} of them named, through "
+        f"{faults.count('')} of {len(faults)} volumes."
+    )
+    return " ".join([found, *recording.notes, *names.notes])
 
 
 def fault(recording: Recording, volume: int) -> str:

@@ -85,7 +85,7 @@ def laid_out(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
     labels.texts, labels.text_colours = marks.texts[written], marks.text_colours[written]
     marks.texts[:] = ""
     marks = marks.take((marks.faces[:, 3] > 0) | (marks.borders[:, 3] > 0))
-    if _lies_on_image(viewer):  # a shadow lets a name be read on a bright nucleus
+    if lies_on_image(viewer):  # a shadow lets a name be read on a bright nucleus
         shadows = Marks.blank(labels.centres + _SHADOW_PIXELS * (down + across))
         shadows.texts, shadows.text_colours[:, 3] = labels.texts, 1
         marks += shadows
@@ -197,10 +197,11 @@ def _pixel_steps(viewer: ViewerModel, layer: Layer) -> np.ndarray:
     return steps
 
 
-def _lies_on_image(viewer: ViewerModel) -> bool:
+def lies_on_image(viewer: ViewerModel) -> bool:
+    """Return whether any image is visible under the marks."""
     return any(isinstance(layer, Image) and layer.visible for layer in viewer.layers)
 
 
 def is_dark(viewer: ViewerModel) -> bool:
     """Return whether marks lie on a dark ground."""
-    return _lies_on_image(viewer) or viewer.canvas.background_color[:3].mean() < 0.5
+    return lies_on_image(viewer) or viewer.canvas.background_color[:3].mean() < 0.5
