@@ -15,6 +15,7 @@ nav:
       - expression.md
       - figures.md
       - adult-heads.md
+      - recordings.md
       - atlases.md
       - batches.md
       - comparing.md
