@@ -74,7 +74,9 @@ class RecordingUser(User):
         return QPoint(self.canvas.width() // 2, self.canvas.height() // 2)
 
 
-def test_a_user_corrects_a_recording_by_keys_and_mouse(make_napari_viewer, qtbot, saved, request):
+def test_a_user_corrects_a_recording_by_keys_and_mouse(
+    make_napari_viewer, qtbot, saved, request, dialogs
+):
     viewer = make_napari_viewer(show=True)
     user = RecordingUser(qtbot, viewer, saved)
     request.addfinalizer(vars(user).clear)
@@ -115,6 +117,11 @@ def test_a_user_corrects_a_recording_by_keys_and_mouse(make_napari_viewer, qtbot
     assert files.open_recording(saved).names.names[19] == "RMEL"
     assert find_recoverable("recording") == []
 
+    user.press("Shift+C")
+    dialogs.append("Cancel")
+    user.window.close()
+    assert (dialogs.asked, user.window.isVisible()) == ("Save your corrections to movie?", True)
+
 
 def test_one_button_tracks_a_table_and_names_it_from_a_reference(
     viewer_model, dock, finish, dialogs, qtbot
@@ -148,6 +155,18 @@ def test_one_button_tracks_a_table_and_names_it_from_a_reference(
     assert dock.panel.controller is first
     qtbot.waitUntil(lambda: first.autosave.holds_corrections)
 
+    reference.features = {"name": [name.upper() for name in names]}
+    dock.name_button.click()
+    finish(dock.jobs)
+    named = first.state.recording.names.names
+    assert (named[0], sum(name.startswith("N") for name in named)) == ("mine", 29)
+
+    dialogs.append("Discard")
+    dock.button.click()
+    finish(dock.jobs)
+    assert "mine" not in dock.panel.controller.state.recording.names.names
+    assert (len(viewer_model.layers), find_recoverable("recording")) == (4, [])
+
 
 def test_a_long_recording_holds_only_the_volumes_near_the_slider(viewer_model, dock, monkeypatch):
     monkeypatch.setattr(track_layer, "_MOST_POINTS", 60)
@@ -177,6 +196,37 @@ def test_next_passes_each_doubt_once_and_confirm_settles_a_name(viewer_model, do
     panel.buttons["confirm"].click()
     assert panel.controller.state.recording.names.pinned == {3}
     assert "That was the last in the queue" in message(dock)
+
+
+def test_a_nucleus_starts_a_track_that_a_click_joins_to_another(viewer_model, dock):
+    controller = showing.show_recording(viewer_model, Corrections(TRUTH), [])
+    state, commands, row = controller.state, controller.commands, row_of(TRUTH, 4, 20)
+    state.go_to_point(row)
+    dock.panel.buttons["start_track"].click()
+    assert (dock.panel.heading.text(), len(dock.panel.tracks.rows)) == ("Track 31", 31)
+
+    state.select(20)
+    assert "20?" in written(controller)
+    choose(dock.panel.more, "Join")
+    commands.click(row_of(TRUTH, 4, 21), gives=False)
+    assert "they are two nuclei" in message(dock)
+    commands.click(row, gives=False)
+    assert (state.recording.tracks.ids == TRUTH.tracks.ids).all()
+    for _ in range(2):
+        dock.panel.buttons["undo"].click()
+    assert (state.track, len(dock.panel.tracks.rows)) == (20, 30)
+
+
+def test_a_failing_autosave_is_told_and_deleting_then_asks(
+    viewer_model, dock, dialogs, tmp_path, monkeypatch, qtbot
+):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUCLEONYM_AUTOSAVE", str(tmp_path / "file" / "folder"))
+    showing.show_recording(viewer_model, Corrections(TRUTH), []).state.corrections.rename(4, "RMEL")
+    qtbot.waitUntil(lambda: "Autosave failed" in message(dock))
+    dialogs += ["Save", tmp_path / "kept"]
+    viewer_model.layers.clear()
+    assert files.open_recording(tmp_path / "kept.recording").names.names[3] == "RMEL"
 
 
 @pytest.mark.parametrize(

@@ -227,6 +227,14 @@ class Corrections:
         names = _with_names(old, swapped, old.pinned | {track, other})
         self._take(names, f"Tracks {track} and {other} have swapped names.", track)
 
+    def take_names(self, names: TrackNames) -> None:
+        """Take the names that `name_tracks` gave the recording as it now is, as one edit."""
+        if len(names.names) != len(self.recording.tracks):
+            raise InputError("These names are of other tracks.")
+        named = np.count_nonzero(names.names != "")
+        description = " ".join([f"Naming again gave {named} tracks a name.", *names.notes])
+        self._take(names, description, NO_TRACK)
+
     def owner_of(self, name: str) -> int:
         """Return the track with this name in any letter case, or `NO_TRACK`."""
         keys, key = list(map(name_key, self.recording.names.names)), name_key(name)

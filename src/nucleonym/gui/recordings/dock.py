@@ -24,13 +24,13 @@ from nucleonym.gui.widgets.choosers import AtlasChoice, NarrowComboBox
 from nucleonym.gui.widgets.forms import AUTOMATIC, SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import MAIN_BUTTON_STYLE, JobPanel
-from nucleonym.gui.widgets.layouts import COMPACT_STYLE, ScrollingDock, column
+from nucleonym.gui.widgets.layouts import COMPACT_STYLE, ScrollingDock, column, row
 from nucleonym.progress import Listener
 from nucleonym.settings import ReadingSettings, RecordingSettings
 
 if TYPE_CHECKING:
     from nucleonym.gui.recordings.panel import RecordingPanel
-    from nucleonym.recordings.corrections import Corrections
+    from nucleonym.recordings import Corrections, TrackNames
 
 _WANTED = "a movie, its masks or a table with a time column"
 
@@ -59,18 +59,23 @@ class RecordingDock(ScrollingDock):
         self.input.add_more_settings(self.settings)
         self.button = QPushButton("Track")
         self.button.setStyleSheet(MAIN_BUTTON_STYLE)
+        self.name_button = QPushButton("Only name again")
+        self.name_button.setToolTip(
+            "Name the tracks from this reference or atlas, and keep your corrections."
+        )
         self.shows_input = QCheckBox("Show input")
         self.banner, form, self._result = RecordingBanner(viewer), QWidget(), QWidget()
-        column(form, self.input, self.button)
+        column(form, self.input, row(self.button, self.name_button, stretching=self.button))
         self._result.setStyleSheet(COMPACT_STYLE)
         self._column = column(self._result)
-        self.jobs = JobPanel(self.input, self.button, self._result, self.banner)
+        self.jobs = JobPanel(form, self._result, self.banner)
         parts = self.banner, self.shows_input, form, self.jobs, self._result
         self.lay_out(*parts, stretching=self._result)
 
         self.shows_input.setChecked(True)
         self.shows_input.toggled.connect(form.setVisible)
         self.button.clicked.connect(self.run)
+        self.name_button.clicked.connect(self.name_again)
         self.input.described.connect(self._offer_indicators)
         self.input.changed.connect(self._on_input_changed)
         self._registry.changed.connect(self._show_current)
@@ -96,26 +101,47 @@ class RecordingDock(ScrollingDock):
 
             def work(on_progress: Listener) -> Corrections:
                 import nucleonym.gui.recordings.panel  # noqa: F401  (slow to import)
-                from nucleonym.recordings.corrections import Corrections
 
                 reference, atlas = load_reference(), load_atlas()
                 recording = recordings.track(
                     series, reference, atlas, settings, on_progress=on_progress
                 )
-                return Corrections(recording, title)
+                return recordings.Corrections(recording, title)
 
             def show(corrections: Corrections) -> None:
                 from nucleonym.gui.recordings.showing import show_recording
 
                 if layer not in viewer.layers or layer.data is not data:
                     raise InputError(f"{title} was deleted or changed, so its tracks were dropped.")
-                for other in covering:
-                    other.visible = False
+                _hide(covering)
                 own = [each for each in tracked if each in viewer.layers]
                 show_recording(viewer, corrections, with_time_first(viewer, own, series, title))
 
             if self._registry.may_replace():
                 self.jobs.start(work, show, "Tracking")
+
+    def name_again(self) -> None:
+        """Name the open recording from the chosen reference or atlas. The user's names stay."""
+        with self.jobs.reporting():
+            assert self._registry.current is not None
+            corrections, settings = self._registry.current.state.corrections, self.settings.value
+            load_reference, load_atlas = self.reference.loader, self.atlas.loader
+            recording, covering = corrections.recording, self.reference.shown_layers
+
+            def work(on_progress: Listener) -> TrackNames:
+                reference, atlas = load_reference(), load_atlas()
+                return recordings.name_tracks(
+                    recording, reference, atlas, settings, on_progress=on_progress
+                )
+
+            def show(names: TrackNames) -> None:
+                if corrections.recording is not recording:
+                    raise InputError("The recording was corrected meanwhile. Name it again.")
+                _hide(covering)
+                corrections.take_names(names)
+                self.shows_input.setChecked(False)
+
+            self.jobs.start(work, show, "Naming")
 
     def _is_input(self, layer: Layer) -> bool:
         return not is_result(layer) and has_time_axis(self._viewer, layer)
@@ -141,5 +167,11 @@ class RecordingDock(ScrollingDock):
 
             self.panel = RecordingPanel(controller)
             self._column.addWidget(self.panel, stretch=1)
+        self.name_button.setVisible(controller is not None)
         self.shows_input.setVisible(controller is not None)
         self.shows_input.setChecked(controller is None)
+
+
+def _hide(layers: list[Layer]) -> None:
+    for layer in layers:
+        layer.visible = False

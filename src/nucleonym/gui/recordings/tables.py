@@ -27,13 +27,24 @@ _TRACKS = (
 )
 
 
-class QueueTable(Table):
-    """The head of the queue."""
+class _LeadingTable(Table):
+    """A table that goes to the row which the user picks."""
 
     def __init__(self, state: RecordingState) -> None:
         super().__init__()
         self._state = state
-        self.picked.connect(self._go)
+        self.picked.connect(self._on_picked)
+
+    def _on_picked(self, keys: list[int]) -> None:
+        if keys:
+            self._go(keys[-1])
+
+    def _go(self, key: int) -> None:
+        raise NotImplementedError
+
+
+class QueueTable(_LeadingTable):
+    """The head of the queue."""
 
     def refresh(self) -> None:
         recording, queue = self._state.recording, self._state.queue.head(_LISTED)
@@ -48,18 +59,12 @@ class QueueTable(Table):
         is_here = (rows["row"] == state.row) & ((rows["kind"] == "name") == state.asks_name)
         self.mark(rows.index[is_here].tolist())
 
-    def _go(self, keys: list[int]) -> None:
-        if keys:
-            self._state.go_to_doubt(self.rows.loc[keys[-1]])
+    def _go(self, key: int) -> None:
+        self._state.go_to_doubt(self.rows.loc[key])
 
 
-class TrackTable(Table):
+class TrackTable(_LeadingTable):
     """A row for each track."""
-
-    def __init__(self, state: RecordingState) -> None:
-        super().__init__()
-        self._state = state
-        self.picked.connect(self._go)
 
     def refresh(self) -> None:
         recording = self._state.recording
@@ -80,6 +85,5 @@ class TrackTable(Table):
     def mark_selection(self) -> None:
         self.mark([self._state.track])
 
-    def _go(self, keys: list[int]) -> None:
-        if keys:
-            self._state.go_to(self._state.volume, keys[-1])
+    def _go(self, key: int) -> None:
+        self._state.go_to(self._state.volume, key)

@@ -1,15 +1,13 @@
 """What the layers and the dock share of one recording, beyond its corrections."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import Signal
 
 from nucleonym.atlas.alignment import spacing
-from nucleonym.errors import InputError, describe_failure
+from nucleonym.gui.review.speaker import Speaker
 from nucleonym.recordings.corrections import Corrections
 from nucleonym.recordings.queue import least_sure_first
 from nucleonym.recordings.recording import Recording
@@ -18,7 +16,7 @@ from nucleonym.recordings.tracks import NO_TRACK
 _RADIUS = 0.35  # of the distance between neighbours, where nuclei have no size
 
 
-class RecordingState(QObject):
+class RecordingState(Speaker):
     """The present volume, the selection, the queue and the last message.
 
     The selection is a track, which stays selected as time moves, or else a point without one.
@@ -31,8 +29,6 @@ class RecordingState(QObject):
     wanted_in_view = Signal(int)
     """Carries a volume, in which the viewer should show the selection."""
     saved = Signal()
-    said = Signal()
-    """There is a new `message`."""
     dock_command = Signal(str)
     """A command that only the dock can carry out."""
 
@@ -48,7 +44,6 @@ class RecordingState(QObject):
         """Whether the view keeps to the selected track as time moves."""
         self.kinds: tuple[str, ...] = ("track", "name")
         """What the queue lists."""
-        self.message, self.is_warning, self.autosave_error = "", False, ""
         self.radius = _typical_radius(self.recording)
         """The physical radius of a typical nucleus."""
         self._row: int | None = None
@@ -114,20 +109,6 @@ class RecordingState(QObject):
         elif self.track == NO_TRACK:
             self._set(NO_TRACK, self._row)
         self.changed.emit()
-
-    def say(self, text: str, warning: bool = False) -> None:
-        """Show a message. While autosave fails, every message says so."""
-        self.message = f"{text} {self.autosave_error}".strip()
-        self.is_warning = warning or bool(self.autosave_error)
-        self.said.emit()
-
-    @contextmanager
-    def reporting(self) -> Iterator[None]:
-        """Show why an edit was refused, or a file was not read or written."""
-        try:
-            yield
-        except (InputError, OSError) as error:
-            self.say(describe_failure(error), warning=True)
 
     def _set(self, track: int, row: int | None) -> None:
         self.track = int(track if row is None else self.recording.tracks.ids[row])

@@ -1,17 +1,16 @@
 """What the layers and the dock share of one review, beyond the review itself."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import Signal
 
 from nucleonym import detection
-from nucleonym.errors import InputError, describe_failure
 from nucleonym.gui.review import wording
 from nucleonym.gui.review.frames import Frame, InputFrame
+from nucleonym.gui.review.speaker import Speaker
 from nucleonym.measurement.features import intensities_of
 from nucleonym.review import Review, Selection, Snapshot
 from nucleonym.review.colours import Colouring, Level, nucleus_colours
@@ -27,7 +26,7 @@ SPREAD = 2.0
 _REJECTED_OPACITY = 0.35
 
 
-class ViewState(QObject):
+class ViewState(Speaker):
     """The selection, the queue, the colouring, the filter, the tool in use and the last message."""
 
     changed = Signal()
@@ -36,8 +35,6 @@ class ViewState(QObject):
     view_moved = Signal()
     """There is a new `in_view`."""
     contrast_changed = Signal()
-    said = Signal()
-    """There is a new `message`."""
     dock_command = Signal(str)
     """A command that only the dock can carry out."""
 
@@ -62,7 +59,6 @@ class ViewState(QObject):
         """The command that waits for a click: "add", "move" or "merge"."""
         self.atlas_path: Path | None = None
         """The file in which cells are renamed, once the user has shown it."""
-        self.message, self.is_warning, self.autosave_error = "", False, ""
         self._passing: tuple[Snapshot, Filter, np.ndarray] | None = None
 
     @property
@@ -116,24 +112,10 @@ class ViewState(QObject):
         opacity = self.visible(now) * np.where(now.among(now.rejected), _REJECTED_OPACITY, 1)
         return np.column_stack([nucleus_colours(now.annotation, self.colouring), opacity])
 
-    def say(self, text: str, warning: bool = False) -> None:
-        """Show a message. While autosave fails, every message says so."""
-        self.message = f"{text} {self.autosave_error}".strip()
-        self.is_warning = warning or bool(self.autosave_error)
-        self.said.emit()
-
     def say_notes(self) -> None:
         """Show how the review was made and opened, if there is anything to know."""
         if notes := wording.notes(self.review):
             self.say(notes, warning=wording.lacks_image(self.review))
-
-    @contextmanager
-    def reporting(self) -> Iterator[None]:
-        """Show why an edit was refused, or a file was not read or written."""
-        try:
-            yield
-        except (InputError, OSError) as error:
-            self.say(describe_failure(error), warning=True)
 
 
 def colour_channels(review: Review) -> Sequence[int]:
