@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -22,6 +23,17 @@ _LEAST_SPARE = 0.02
 _SCATTER_PRIOR = 8.0  # volumes
 _VOLUMES_PER_MODE = 6
 _RIGID_PRECISION = 1e-3
+
+
+class Sightings(NamedTuple):
+    """What s volumes show of K tracks, in the animal's frame."""
+
+    centres: np.ndarray
+    """(s, K, 3) where each track lies or, if it has no point, is expected."""
+    found: np.ndarray
+    """(s, K) the probability that each track has a point."""
+    squares: np.ndarray
+    """(K, 3, 3) the sum of squares of each track's points about where they were expected."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +60,9 @@ class Animal:
         return cls(mean, modes, scatter, np.full(count, _FIRST_PRESENCE), _FIRST_SPARE * count)
 
     @classmethod
-    def learned(
-        cls, centres: np.ndarray, squares: np.ndarray, counts: np.ndarray, points: float
-    ) -> Animal:
-        """Return the animal of s volumes that have so many `points` each.
-
-        Args:
-            centres: (s, K, 3) where each track lies or is expected, in the animal's frame.
-            squares: (K, 3, 3) the sums of squares of each track's points about their expectation.
-            counts: (K,) the number of those points.
-        """
+    def learned(cls, seen: Sightings, points: float) -> Animal:
+        """Return the animal that was seen in volumes with a mean of so many `points`."""
+        centres, counts, squares = seen.centres, seen.found.sum(axis=0), seen.squares
         mean, pooled = centres.mean(axis=0), squares.sum(axis=0) / counts.sum()
         # With more modes than this, each volume's errors would be learned and then repeated.
         own = principal_modes(centres - mean, mean)[: len(centres) // _VOLUMES_PER_MODE]
@@ -114,7 +119,7 @@ def generic_modes(centres: np.ndarray) -> np.ndarray:
     squared = cdist(centres, centres, "sqeuclidean") / length**2
     scales = TRACKING.bends, TRACKING.ripples
     variances, shapes = np.linalg.eigh(sum(a**2 * np.exp(-squared / 2 / b**2) for a, b in scales))
-    functions = (shapes * np.sqrt(variances.clip(0))).T[-_GENERIC_FUNCTIONS:]
+    functions = (shapes * length * np.sqrt(variances.clip(0))).T[-_GENERIC_FUNCTIONS:]
     return np.einsum("fk,ab->fakb", functions, np.eye(3)).reshape(-1, *centres.shape)
 
 

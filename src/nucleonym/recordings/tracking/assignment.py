@@ -118,11 +118,9 @@ def _believe(
     doubts, looseness = np.zeros((*places.shape, 3)), np.ones((len(places), 1))
     for turn in range(_ROUNDS + 1):
         offsets = points[each, candidates] - places[:, :, None]
-        precisions, volumes = _inverted(looseness[..., None, None] * animal.scatter + doubts)
-        squared = np.einsum("skca,skca->skc", offsets @ precisions, offsets)
-        peaks, nearness = PEAK * odds / np.sqrt(volumes)[..., None], 1 / (1 + squared / FREEDOM)
-        shares = _marginals(peaks * np.square(nearness**2), candidates)
-        closeness = nearness * (FREEDOM + 3) / FREEDOM
+        spreads = looseness[..., None, None] * animal.scatter + doubts
+        pair_odds, squared = _odds(spreads, offsets, odds)
+        shares, closeness = _marginals(pair_odds, candidates), (FREEDOM + 3) / (FREEDOM + squared)
         beliefs = Beliefs(candidates, shares, shares, offsets, closeness, places)
         if turn == _ROUNDS:
             break
@@ -131,13 +129,23 @@ def _believe(
         looseness = (looseness * surprise[:, None] ** 2).clip(1)
         masses, targets = beliefs.pulls.sum(axis=2) / looseness, places + beliefs.errors
         errors = targets - animal.places(poses.weights) - hints.drifts
-        before, poses = poses, poses.moved(fit.changes(poses, errors, masses))
+        before, (poses, normal) = poses, fit.solve(poses, errors, masses)
         targets, points = poses.to_animal(before.to_volume(targets)), poses.points(clouds)
-        places, doubts = _left_out(
-            fit, animal.places(poses.weights) + hints.drifts, targets, masses
-        )
-    wider = peaks / TRACKING.caution**1.5 / (1 + squared / FREEDOM / TRACKING.caution) ** 4
+        places = animal.places(poses.weights) + hints.drifts
+        places, doubts = _left_out(fit, normal, places, targets, masses)
+    factor, blur = TRACKING.caution
+    wider = _odds(factor * spreads + blur**2 * np.eye(3), offsets, odds)[0]
     return poses, beliefs._replace(cautious=_balanced(wider, candidates))
+
+
+def _odds(
+    spreads: np.ndarray, offsets: np.ndarray, priors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (s, K, c) odds of each candidate, and its squared Mahalanobis distance."""
+    precisions, determinants = _inverted(spreads)
+    squared = np.einsum("skca,skca->skc", offsets @ precisions, offsets)
+    peaks = PEAK * priors / np.sqrt(determinants)[..., None]
+    return peaks / np.square(np.square(1 + squared / FREEDOM)), squared
 
 
 def _candidates(
@@ -158,11 +166,15 @@ def _candidates(
 
 
 def _left_out(
-    fit: LeastSquares, places: np.ndarray, targets: np.ndarray, masses: np.ndarray
+    fit: LeastSquares,
+    normal: np.ndarray,
+    places: np.ndarray,
+    targets: np.ndarray,
+    masses: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each of the (s, K, 3) fitted places without its own target, and its covariance."""
     basis = fit.animal.basis
-    spread = basis.reshape(-1, basis.shape[2]) @ np.linalg.inv(fit.normal(masses))
+    spread = basis.reshape(-1, basis.shape[2]) @ np.linalg.inv(normal)
     doubts = spread.reshape(len(places), *basis.shape) @ basis.mT
     own = masses[..., None, None] * (fit.whitening.mT @ fit.whitening)
     doubts = _inverted(np.eye(3) - doubts @ own)[0] @ doubts

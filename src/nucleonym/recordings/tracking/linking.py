@@ -1,5 +1,7 @@
 """From the nuclei of each volume to tracks: learn the animal, pose it in each, share the points."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from nucleonym.errors import InputError, PoorFitError
@@ -11,13 +13,17 @@ from nucleonym.recordings.tracking.clouds import Clouds, evenly
 from nucleonym.recordings.tracking.continuity import hints_from_neighbours
 from nucleonym.recordings.tracking.learning import relearned
 from nucleonym.recordings.tracking.parameters import TRACKING
-from nucleonym.recordings.tracking.poses import Poses, adopted, evidence
+from nucleonym.recordings.tracking.poses import Poses, evidence
 from nucleonym.recordings.tracks import Tracks
 from nucleonym.recordings.volumes import Volumes
 
 _EMPTY, _NO_FIT = "empty", "does not fit"
+_NOT_ONE_ANIMAL = (
+    "The volumes do not show the same nuclei, so they cannot be tracked. Check that they are time "
+    "points of one animal, and that the voxel size is right."
+)
 _STRETCH = 500  # volumes whose beliefs are held at once
-_TRIAL_VOLUMES = 12
+_TRIAL_VOLUMES = 10
 
 
 def link(volumes: Volumes, *, on_progress: Listener = ignore) -> Tracks:
@@ -33,7 +39,7 @@ def link(volumes: Volumes, *, on_progress: Listener = ignore) -> Tracks:
     _check_size(np.diff(volumes.starts)[usable])
     clouds = Clouds.of(volumes, usable)
     animal, poses = _learned(clouds, usable, portion(on_progress, 0, 0.8))
-    poses = _fitting(animal, clouds, poses)
+    poses = poses.take(_fitting(animal, clouds, poses, TRACKING.least_share))
     faults[np.setdiff1d(usable, poses.volumes)] = _NO_FIT
 
     ids, alternatives = np.zeros((2, len(volumes.nuclei)), np.int64)
@@ -65,35 +71,45 @@ def _check_size(counts: np.ndarray) -> None:
 
 def _learned(clouds: Clouds, usable: np.ndarray, listener: Listener) -> tuple[Animal, Poses]:
     """Return the animal, and its pose in each of the `usable` volumes."""
-    rounds, sample = TRACKING.rounds, evenly(usable, TRACKING.first_sample)
-    animal = _first_animal(clouds, sample)
-    poses = search.from_axes(animal, clouds, sample)
-    for done, (size, share) in enumerate(rounds):
-        listener(Progress("Learning the animal", (done / len(rounds)) ** 2))
-        fitting = _fitting(animal, clouds, poses) if share == 1 else poses
-        best = np.argsort(-fitting.scores)[: max(round(share * len(fitting.scores)), 2)]
-        is_last, former = done + 1 == len(rounds), animal
-        animal = relearned(animal, clouds, fitting.take(np.sort(best)), keep_tracks=is_last)
-        sample = np.union1d(sample, evenly(usable, size)) if not is_last else usable
-        poses = search.follow(animal, clouds, adopted(animal, former, clouds, poses), sample)
+    first, animal = _first_animal(clouds, usable)
+    # The volumes beside the first have its posture, and lead on to others step by step.
+    at, size = np.searchsorted(usable, first), TRACKING.rounds[0].volumes // 2
+    beside = usable[max(at - size // 2, 0) :][:size]
+    spread = (evenly(usable, each.volumes - size) for each in TRACKING.rounds)
+    samples = [*accumulate(spread, np.union1d, initial=beside), usable][1:]
+    poses = search.from_axes(animal, clouds, samples[0])
+    for done, (_, share, revision) in enumerate(TRACKING.rounds):
+        listener(Progress("Learning the animal", (done / len(samples)) ** 2))
+        trusted = _fitting(animal, clouds, poses, share)
+        animal, poses = relearned(animal, clouds, poses, trusted, revision)
+        poses = search.follow(animal, clouds, poses, samples[done + 1])
     return animal, poses
 
 
-def _first_animal(clouds: Clouds, sample: np.ndarray) -> Animal:
-    """Return the animal of the volume that fits the others best, among a few with many points."""
-    by_count = sample[np.argsort(clouds.counts(sample), kind="stable")]
-    full = by_count[len(sample) // 2 : len(sample) - len(sample) // 5]
-    animals = [Animal.like(clouds.points(volume)) for volume in evenly(full, TRACKING.references)]
-    others = evenly(sample, _TRIAL_VOLUMES)
-    return max(animals, key=lambda each: np.median(search.from_axes(each, clouds, others).scores))
+def _first_animal(clouds: Clouds, usable: np.ndarray) -> tuple[int, Animal]:
+    """Return a volume with many points that fits the others well, and the animal that it shows.
+
+    Later animals have learned from the volumes that judge them, so a few random ones would pass.
+    """
+    by_count = usable[np.argsort(clouds.counts(usable), kind="stable")]
+    full, trials = by_count[len(usable) // 2 : len(usable) - len(usable) // 5], []
+    for first in evenly(full, TRACKING.references):
+        animal, at = Animal.like(clouds.points(first)), np.searchsorted(usable, first)
+        others = np.r_[
+            evenly(usable, _TRIAL_VOLUMES), usable[at - 1], usable[(at + 1) % len(usable)]
+        ]
+        poses = search.from_axes(animal, clouds, np.setdiff1d(others, first))
+        trials.append((evidence(animal, clouds, poses), first, animal))
+    if max(trial[0].max() for trial in trials) < TRACKING.least_evidence:
+        raise PoorFitError(_NOT_ONE_ANIMAL)
+    return max(trials, key=lambda trial: trial[0].mean())[1:]
 
 
-def _fitting(animal: Animal, clouds: Clouds, poses: Poses) -> Poses:
-    """Return the poses of the volumes that show this animal."""
-    fits = evidence(animal, clouds, poses) > TRACKING.least_evidence
+def _fitting(animal: Animal, clouds: Clouds, poses: Poses, share: float) -> np.ndarray:
+    """Return (s,) whether each pose has this share of the evidence of the better ones."""
+    each = evidence(animal, clouds, poses)
+    usual = np.quantile(each, 0.75, method="lower")
+    fits = each > max(share * usual, TRACKING.least_evidence)
     if np.count_nonzero(fits) < 2:
-        raise PoorFitError(
-            "The volumes do not show the same nuclei, so they cannot be tracked. Check that they "
-            "are time points of one animal, and that the voxel size is right."
-        )
-    return poses.take(fits)
+        raise PoorFitError(_NOT_ONE_ANIMAL)
+    return fits

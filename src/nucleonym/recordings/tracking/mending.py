@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nucleonym.errors import InputError
-from nucleonym.recordings.tracking.animal import Animal, carried
+from nucleonym.recordings.tracking.animal import Animal, Sightings, carried
 from nucleonym.recordings.tracking.assignment import FREE, Hints, believe, decide
 from nucleonym.recordings.tracking.clouds import Clouds
 from nucleonym.recordings.tracking.parameters import TRACKING
@@ -112,7 +112,7 @@ def _animal_of(clouds: Clouds, tracks: Tracks, context: np.ndarray) -> Animal:
     errors = errors @ poses.turns.mT * (np.linalg.norm(errors, axis=2) < _OUTLIER)[..., None]
     squares = np.einsum("ska,skb->kab", errors, errors)
     points = clouds.counts(context).mean()
-    return Animal.learned(poses.to_animal(expected) + errors, squares, found.sum(axis=0), points)
+    return Animal.learned(Sightings(poses.to_animal(expected) + errors, found, squares), points)
 
 
 def _with_new_track(volumes: Volumes, tracks: Tracks, row: int) -> Tracks:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from nucleonym.compiled import in_threads
 from nucleonym.naming.pose.balancing import FREEDOM, balance
-from nucleonym.recordings.tracking.animal import RIGID, Animal, carried
+from nucleonym.recordings.tracking.animal import RIGID, Animal
 from nucleonym.recordings.tracking.clouds import FAR, Clouds
 from nucleonym.recordings.tracking.parameters import TRACKING
 
@@ -42,13 +41,14 @@ class Poses(NamedTuple):
         return Poses(*(column[rows] for column in self))
 
     @classmethod
-    def rigid(cls, mean: np.ndarray, volumes: np.ndarray, centres: np.ndarray) -> Poses:
-        """Return the poses without modes that take a (K, 3) mean nearest to (s, K, 3) centres."""
-        middle, own_middle = centres.mean(axis=1), mean.mean(axis=0)
-        left, _, right = np.linalg.svd((mean - own_middle).T @ (centres - middle[:, None]))
+    def rigid(cls, places: np.ndarray, volumes: np.ndarray, centres: np.ndarray) -> Poses:
+        """Return the poses without modes that take (..., K, 3) places nearest to (s, K, 3) centres."""
+        own_middle, middle = (each.mean(axis=-2, keepdims=True) for each in (places, centres))
+        left, _, right = np.linalg.svd((places - own_middle).mT @ (centres - middle))
         left[..., 2] *= np.linalg.det(left @ right)[:, None]
-        turns, no_weights = left @ right, np.zeros((len(volumes), 0))
-        return cls(volumes, turns, middle - own_middle @ turns, no_weights, np.zeros(len(volumes)))
+        turns, unknown = left @ right, np.zeros((len(volumes), 0))
+        shifts = (middle - own_middle @ turns)[:, 0]
+        return cls(volumes, turns, shifts, unknown, np.zeros(len(volumes)))
 
     @classmethod
     def fitted(cls, animal: Animal, volumes: np.ndarray, centres: np.ndarray) -> Poses:
@@ -58,7 +58,7 @@ class Poses(NamedTuple):
         fit = LeastSquares(animal, 0)
         for _ in range(2):
             errors = poses.to_animal(centres) - animal.places(poses.weights)
-            poses = poses.moved(fit.changes(poses, errors, np.ones(errors.shape[:2])))
+            poses = fit.solve(poses, errors, np.ones(errors.shape[:2]))[0]
         return poses
 
     def best(self) -> Poses:
@@ -79,12 +79,6 @@ class Poses(NamedTuple):
         points, is_real = clouds.padded(self.volumes)
         return np.where(is_real[..., None], self.to_animal(points), FAR)
 
-    def moved(self, changes: np.ndarray) -> Poses:
-        """Return the poses after (s, 6 + M) changes to the weights of the animal's basis."""
-        turns = Rotation.from_rotvec(changes[:, 3:RIGID]).as_matrix().mT @ self.turns
-        shifts = self.to_volume(changes[:, None, :3])[:, 0]
-        return self._replace(turns=turns, shifts=shifts, weights=self.weights + changes[:, RIGID:])
-
     def batches(self) -> list[slice]:
         """Return the rows of parts that are small enough to be fitted at once."""
         return [slice(at, at + _BATCH) for at in range(0, len(self.volumes), _BATCH)]
@@ -96,20 +90,28 @@ class LeastSquares:
     def __init__(self, animal: Animal, blur: float) -> None:
         self.animal, self.whitening = animal, animal.whitening(blur)
         self.basis = self.whitening @ animal.basis
-        self._squares = (self.basis.mT @ self.basis).reshape(len(animal), -1).astype("f4")
+        self._squares = (self.basis.mT @ self.basis).reshape(len(animal), -1)
 
-    def normal(self, masses: np.ndarray) -> np.ndarray:
-        """Return the (s, 6 + M, 6 + M) precision of the weights, for targets of (s, K) masses."""
-        prior = np.diag(self.animal.prior)
-        return (masses[:, None].astype("f4") @ self._squares).reshape(-1, *prior.shape) + prior
+    def solve(
+        self, poses: Poses, errors: np.ndarray, masses: np.ndarray
+    ) -> tuple[Poses, np.ndarray]:
+        """Return the poses that best close (s, K, 3) errors of (s, K) masses.
 
-    def changes(self, poses: Poses, errors: np.ndarray, masses: np.ndarray) -> np.ndarray:
-        """Return the (s, 6 + M) changes that best close (s, K, 3) errors of (s, K) masses."""
+        The (s, 6 + M, 6 + M) precision of their weights is returned too.
+        """
         whitened = (self.whitening @ errors.transpose(1, 2, 0)).transpose(2, 0, 1)
         pulls = (masses[..., None] * whitened).reshape(len(errors), 1, -1)
         slopes = (pulls @ self.basis.reshape(pulls.shape[2], -1))[:, 0]
         slopes[:, RIGID:] -= poses.weights
-        return np.linalg.solve(self.normal(masses), slopes[..., None])[..., 0]
+        prior = np.diag(self.animal.prior)
+        normal = (masses[:, None] @ self._squares).reshape(-1, *prior.shape) + prior
+        changes = np.linalg.solve(normal, slopes[..., None])[..., 0]
+        weights = poses.weights + changes[:, RIGID:]
+        places = self.animal.places(weights)
+        # The small turns are those of the mean posture, and would overshoot if made in a bent one.
+        moves = np.tensordot(changes[:, :RIGID], self.animal.basis[..., :RIGID], (1, 2))
+        rigid = Poses.rigid(places, poses.volumes, poses.to_volume(places + moves))
+        return rigid._replace(weights=weights), normal
 
 
 def annealed(animal: Animal, clouds: Clouds, poses: Poses, blurs: Sequence[float]) -> Poses:
@@ -124,18 +126,6 @@ def annealed(animal: Animal, clouds: Clouds, poses: Poses, blurs: Sequence[float
         return batch
 
     return Poses.joined(in_threads(anneal, poses.batches())) if len(poses.volumes) else poses
-
-
-def adopted(animal: Animal, former: Animal, clouds: Clouds, poses: Poses) -> Poses:
-    """Return the poses of a `former` animal as those of one that was learned from it."""
-
-    def adopt(rows: slice) -> Poses:
-        batch = poses.take(rows)
-        places = carried(animal.mean, former.mean, former.places(batch.weights) - former.mean)
-        return Poses.fitted(animal, batch.volumes, batch.to_volume(places))
-
-    starts = Poses.joined(in_threads(adopt, poses.batches()))
-    return annealed(animal, clouds, starts, TRACKING.from_own)
 
 
 def evidence(animal: Animal, clouds: Clouds, poses: Poses) -> np.ndarray:
@@ -159,7 +149,8 @@ def _step(
     shares = balance(places, fit.whitening, poses.points(clouds), odds, _NO_FEATURES, unmatched)
     masses = shares.sums[..., 3]
     errors = (shares.sums[..., :3] - masses[..., None] * places) / (masses[..., None] + 1e-6)
-    scores = shares.log_odds - np.square(poses.weights).sum(axis=1) / 2
-    changes = fit.changes(poses, errors, masses * (FREEDOM + 3) / FREEDOM)
-    scored = poses._replace(scores=scores / clouds.counts(poses.volumes))
-    return scored.moved(changes), shares.unmatched
+    moved, normal = fit.solve(poses, errors, masses * (FREEDOM + 3) / FREEDOM)
+    # Laplace's approximation, without which a few random points would fit well.
+    costs = np.square(poses.weights).sum(axis=1) + np.linalg.slogdet(normal)[1]
+    scores = (shares.log_odds - costs / 2) / clouds.counts(poses.volumes)
+    return moved._replace(scores=scores), shares.unmatched
