@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,9 @@ from scipy.spatial.transform import Rotation
 import nucleonym as nn
 from benchmarks.common import DATA, head_index, print_table, run_parts, sample, worms
 from nucleonym.atlas.alignment import spacing
-from nucleonym.recordings import Volumes
-from nucleonym.recordings.tracking import link
+from nucleonym.recordings import Recording, TrackNames, Volumes
+from nucleonym.recordings.queue import least_sure_first
+from nucleonym.recordings.tracking import link, mend
 
 HEAD = DATA / "recordings" / "moving-head.csv"
 ZYX = ["z", "y", "x"]
@@ -35,12 +37,17 @@ def volumes_of(table):
     return Volumes(times, np.r_[0, counts.cumsum()], nn.Nuclei.at(table[ZYX]), ("",) * len(times))
 
 
+def true_tracks(names, ids):
+    """The track of each point's neuron, once the two are paired one to one; -1 without a name."""
+    true = pd.factorize(names.where(names != ""))[0]
+    counts = np.zeros((true.max() + 1, ids.max() + true.max() + 2))
+    np.add.at(counts, (true[true >= 0], ids[true >= 0]), 1)
+    return np.r_[linear_sum_assignment(-counts[:, 1:])[1] + 1, -1][true]
+
+
 def are_right(names, ids):
-    """Whether each named point has its neuron's track, once the two are paired one to one."""
-    true, ids = pd.factorize(np.asarray(names)[names != ""])[0], np.asarray(ids)[names != ""]
-    counts = np.zeros((true.max() + 1, max(ids.max(), true.max()) + 2))
-    np.add.at(counts, (true, ids), ids > 0)
-    return (linear_sum_assignment(-counts)[1][true] == ids) & (ids > 0)
+    """Whether each named point has its neuron's track."""
+    return (true_tracks(names, ids) == ids)[names != ""]
 
 
 def calibration_error(confidence, right):
@@ -153,7 +160,11 @@ def crawling(points, count, rng, *, bend, jitter, drift=0.0, errors=0.05, period
             frame(t, now[kept], names[kept]),
             frame(t, false + rng.normal(size=false.shape)),
         ]
-    return pd.concat(volumes).sample(frac=1, random_state=0).sort_values("t", kind="stable")
+    return (
+        pd.concat(volumes)
+        .sample(frac=1, random_state=0)
+        .sort_values("t", kind="stable", ignore_index=True)
+    )
 
 
 def simulated():
@@ -198,6 +209,71 @@ def strangers():
     print_cases(cases | {f"{len(heads)} different heads": sequence(heads)})
 
 
+def command():
+    """The whole recording through a fresh `nucleonym track`, and by fDNC's rule."""
+    table = real()
+    named = table[table.t == 663]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        table[["t", *ZYX]].to_csv(folder / "movie.csv", index=False)
+        named[["name", *ZYX]].to_csv(folder / "reference.csv", index=False)
+        line = [sys.executable, "-m", "nucleonym.cli", "track", "movie.csv", "-o", "out"]
+        start = time.perf_counter()
+        subprocess.run([*line, "--reference", "reference.csv"], cwd=folder, check=True)
+        seconds = time.perf_counter() - start
+        found = pd.read_csv(folder / "out" / "movie.tracks.csv")
+    found = table.merge(found, on=["t", *ZYX], how="left", suffixes=("", "_found"), validate="1:1")
+    ids, counted = found.track.fillna(0).to_numpy(int), table.name.isin(set(named.name) - {""})
+    by_name = (found.name == found.name_found)[counted & (table.t != 663)]
+    print_table(
+        ["Right", "By fDNC's rule", "Volumes a second"],
+        [
+            [
+                f"{are_right(table.name, ids).mean():.1%}",
+                f"{by_name.mean():.1%}",
+                f"{table.t.nunique() / seconds:.0f}",
+            ]
+        ],
+    )
+
+
+def corrections():
+    """A script goes down the queue, and corrects the first 30 points that it finds wrong."""
+    rng, head = np.random.default_rng(0), nn.read_nuclei(head_index().raw[0]).centres
+
+    def row(title, table):
+        volumes = volumes_of(table)
+        tracks, looked, seconds = link(volumes), set(), []
+        true = true_tracks(table.name, tracks.ids)
+        before = np.count_nonzero(~are_right(table.name, tracks.ids))
+        while len(seconds) < 30:
+            queue = least_sure_first(Recording(volumes, tracks, TrackNames.blank(len(tracks))))
+            is_wrong = (true != tracks.ids) & (true > 0) & (true <= len(tracks))
+            if not (wrong := [row for row in queue.row if is_wrong[row]]):
+                break
+            looked |= set(takewhile(wrong[0].__ne__, queue.row)) | {wrong[0]}
+            start = time.process_time()
+            tracks = mend(volumes, tracks, {wrong[0]: true[wrong[0]]})
+            seconds.append(time.process_time() - start)
+        after = np.count_nonzero(~are_right(table.name, tracks.ids))
+        return [
+            title,
+            len(looked),
+            before,
+            after,
+            f"{1 - after / before:.0%}",
+            f"{np.median(seconds):.2f}",
+        ]
+
+    cases = {
+        "The moving head": real(),
+        "Simulated, nuclei drift": crawling(head, 300, rng, bend=60, jitter=0.1, drift=0.35),
+        "Simulated, noisy": crawling(head, 300, rng, bend=90, jitter=0.2, errors=0.1),
+    }
+    header = ["Recording", "Looked at", "Errors before", "After", "Fewer", "CPU s each"]
+    print_table(header, (row(*case) for case in sample(list(cases.items()))))
+
+
 def tail_frames():
     """The true centres of six frames that are far apart in time."""
     size = [1.75, 0.45, 0.45]
@@ -207,4 +283,4 @@ def tail_frames():
 
 
 if __name__ == "__main__":
-    run_parts(damaged, simulated, strangers, tail_frames)
+    run_parts(command, corrections, damaged, simulated, strangers, tail_frames)

@@ -71,6 +71,14 @@ class Beliefs(NamedTuple):
         return (pulls[:, :, None] @ self.offsets)[:, :, 0] / (pulls.sum(axis=2)[..., None] + 1e-9)
 
 
+class Decision(NamedTuple):
+    """The tracks of some points. The fields are those of `Tracks`."""
+
+    ids: np.ndarray
+    confidence: np.ndarray
+    alternatives: np.ndarray
+
+
 def believe(
     animal: Animal, clouds: Clouds, poses: Poses, hints: Hints | None = None
 ) -> tuple[Poses, Beliefs]:
@@ -88,11 +96,8 @@ def believe(
     return Poses.joined(fitted), Beliefs(*map(np.concatenate, zip(*beliefs, strict=True)))
 
 
-def decide(beliefs: Beliefs, row: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Choose tracks for the `count` points of one row of the beliefs, so that most are right.
-
-    Return each point's track, the probability of that, and its next likeliest track.
-    """
+def decide(beliefs: Beliefs, row: int, count: int) -> Decision:
+    """Choose tracks for the `count` points of one row of the beliefs, so that most are right."""
     candidates, points = beliefs.candidates[row], np.arange(count)
     tables = np.zeros((2, max(count, candidates.max() + 1), len(candidates) + 1))
     tracks = np.arange(1, len(candidates) + 1)[:, None]
@@ -105,7 +110,7 @@ def decide(beliefs: Beliefs, row: int, count: int) -> tuple[np.ndarray, np.ndarr
     ids[rows] = np.where(gains[rows, columns] > 0, columns + 1, 0)
     confidence = np.minimum(likely, cautious)[points, ids]
     cautious[points, ids] = cautious[:, 0] = 0
-    return ids, confidence, cautious.argmax(axis=1)
+    return Decision(ids, confidence, cautious.argmax(axis=1))
 
 
 def _believe(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nucleonym.atlas.alignment import spacing
+from nucleonym.errors import InputError
 from nucleonym.recordings.volumes import Volumes
 
 FAR = 1e4
@@ -28,7 +29,10 @@ class Clouds:
         """Measure the spacing in some of the `usable` volumes, which are given by number."""
         nuclei = volumes.nuclei
         some = [nuclei.centres[volumes.rows(volume)] for volume in evenly(usable, _SAMPLE)]
-        return cls(volumes, float(np.median([spacing(each * nuclei.voxel_size) for each in some])))
+        unit = float(np.median([spacing(each * nuclei.voxel_size) for each in some]))
+        if not unit > 0:
+            raise InputError("Most nuclei are listed twice at the same time and place.")
+        return cls(volumes, unit)
 
     @property
     def to_spacings(self) -> np.ndarray:

@@ -4,115 +4,186 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from nucleonym.errors import InputError
+from nucleonym.naming.pose.balancing import FREEDOM
 from nucleonym.recordings.tracking.animal import Animal, Sightings, carried
-from nucleonym.recordings.tracking.assignment import FREE, Hints, believe, decide
+from nucleonym.recordings.tracking.assignment import FREE, Decision, Hints, believe, decide
 from nucleonym.recordings.tracking.clouds import Clouds
 from nucleonym.recordings.tracking.parameters import TRACKING
 from nucleonym.recordings.tracking.poses import Poses
 from nucleonym.recordings.tracks import NO_TRACK, Tracks
 from nucleonym.recordings.volumes import Volumes
 
-_REACH = 3  # in units of `pin_memory`
-_CONTEXT = 100  # volumes on either side, from which the animal is learned
-_CHANGE = 0.05  # of a confidence, below which a point is left as it was
 _OUTLIER = 1.0  # spacings
+_MOST_CORRELATION = 0.95
+_MISSED = 5.0  # the cost of a volume without a track's point, which is that of a rare jump
 
 
 def mend(volumes: Volumes, tracks: Tracks, pins: Mapping[int, int]) -> Tracks:
-    """Return the tracks with these points settled, and the volumes around them solved again.
+    """Return the tracks with these points settled, and the volumes around them mended.
 
     `pins` gives a track, or `NO_TRACK`, to rows of the volumes' nuclei. The number after the last
     track starts a new one. A pin replaces any earlier one of its track in its volume. Points that
     the pins do not bear on stay exactly as they were.
     """
-    if not pins:
-        return tracks
     for row, track in pins.items():
-        if fault := tracks.faults[volumes.volume_of[row]]:
+        volume = volumes.volume_of[row]
+        if fault := tracks.faults[volume]:
             raise InputError(f"This volume is marked as {fault!r}, so it has no tracks.")
         if not 0 <= track <= len(tracks) + 1:
             raise InputError(f"There is no track {track}.")
         if track > len(tracks):
             tracks = _with_new_track(volumes, tracks, row)
-    taken = {(volumes.volume_of[row], track) for row, track in pins.items() if track != NO_TRACK}
-    if len(taken) < sum(track != NO_TRACK for track in pins.values()):
-        raise InputError("Two nuclei of one volume cannot have the same track.")
-    earlier = tracks.pins
-    kept = {r: k for r, k in earlier.items() if (volumes.volume_of[r], k) not in taken}
-    tracks = replace(tracks, pins={**kept, **pins})
-    tracked = np.flatnonzero(np.equal(tracks.faults, ""))
-    reach, clouds = round(_REACH * TRACKING.pin_memory), Clouds.of(volumes, tracked)
-    pinned = np.searchsorted(tracked, volumes.volume_of[list(pins)])
-    near = np.unique((pinned[:, None] + np.arange(-reach, reach + 1)).clip(0, len(tracked) - 1))
-    for stretch in np.split(near, np.flatnonzero(np.diff(near) > 1) + 1):
-        context = tracked[max(stretch[0] - _CONTEXT, 0) : stretch[-1] + _CONTEXT]
-        animal = _animal_of(clouds, tracks, context)
-        tracks = _solved(animal, clouds, tracks, tracked[stretch], earlier)
+        kept = {
+            other: its
+            for other, its in tracks.pins.items()
+            if its == NO_TRACK or (volumes.volume_of[other], its) != (volume, track)
+        }
+        tracks = _mended(volumes, tracks, row, kept | {row: track})
     return tracks
 
 
-def _solved(
-    animal: Animal, clouds: Clouds, tracks: Tracks, stretch: np.ndarray, earlier: Mapping[int, int]
-) -> Tracks:
-    """Solve some volumes with the `earlier` pins and with the present, and take what differs."""
-    poses = Poses.fitted(animal, stretch, tracks.expected[stretch] * clouds.to_spacings)
-    before, after = (
-        believe(animal, clouds, poses, _hints(animal, clouds, tracks, poses, pins))[1]
-        for pins in (earlier, tracks.pins)
-    )
-    columns = tracks.ids.copy(), tracks.confidence.copy(), tracks.alternatives.copy()
-    for index, rows in enumerate(map(clouds.volumes.rows, stretch)):
-        old, new = (decide(beliefs, index, rows.stop - rows.start) for beliefs in (before, after))
-        is_pinned = np.array([row in tracks.pins for row in range(rows.start, rows.stop)])
-        new[1][is_pinned], shown = 1, tracks.ids[rows]
-        changed = is_pinned | (old[0] != new[0]) | (np.abs(old[1] - new[1]) > _CHANGE)
-        while (clashes := ~changed & (shown > 0) & np.isin(shown, new[0][changed])).any():
-            changed |= clashes
-        for column, values in zip(columns, new, strict=True):
-            column[rows][changed] = values[changed]
-    return replace(tracks, ids=columns[0], confidence=columns[1], alternatives=columns[2])
+def _mended(volumes: Volumes, tracks: Tracks, row: int, pins: Mapping[int, int]) -> Tracks:
+    """Solve the volume of a newly pinned row again, and carry what changes into those around it.
 
-
-def _hints(
-    animal: Animal, clouds: Clouds, tracks: Tracks, poses: Poses, pins: Mapping[int, int]
-) -> Hints:
-    """Return the pins of the posed volumes, and their pull on the volumes beside them.
-
-    A pinned point shows how far its nucleus lies from where it was expected. The same is expected
-    in the volumes around it, less and less. A track that lost the point is moved away in turn.
+    The nuclei whose tracks change are expected to lie as far off in the other volumes. That holds
+    up to the volume on either side at which the old tracks are rejoined most smoothly.
     """
-    volumes, hints = clouds.volumes, Hints.none(animal, len(poses.volumes))
-    table = np.full((len(poses.volumes), clouds.counts(poses.volumes).max()), FREE)
-    weights = np.zeros(hints.presence.shape)
+    tracked, volume = np.flatnonzero(np.equal(tracks.faults, "")), volumes.volume_of[row]
+    clouds, at = Clouds.of(volumes, tracked), np.searchsorted(tracked, volume)
+    window = tracked[max(at - TRACKING.reach, 0) : at + TRACKING.reach + 1]
+    at, rows = np.searchsorted(window, volume), list(map(volumes.rows, window))
+    old = [tracks.ids[each] for each in rows]
+    animal, correlation = _animal_of(clouds, tracks, window)
+    poses = Poses.fitted(animal, window, tracks.expected[window] * clouds.to_spacings)
+
+    own = poses.take(slice(at, at + 1))
+    after, is_changed = _pinned_volume(animal, clouds, tracks, own, row, pins)
+    moved = np.setdiff1d([old[at][is_changed], after.ids[is_changed]], NO_TRACK)
+    drifts = np.zeros((len(animal), 3))
+    drifts[moved - 1] = np.nan_to_num(_errors(clouds, tracks, own, [after.ids])[0, moved - 1])
+    new = _solved(animal, clouds, poses, pins, drifts)
+    new[at] = after
+
+    paths = [
+        _paths(animal, clouds, tracks, poses, ids, moved) for ids in (old, [n.ids for n in new])
+    ]
+    shares = np.empty(len(window))
+    for side in (slice(at, None), slice(at, None, -1)):
+        shares[side] = _shares_mended(paths[0][side], paths[1][side], correlation)
+    columns = Decision(tracks.ids.copy(), tracks.confidence.copy(), tracks.alternatives.copy())
+    for index in np.flatnonzero(shares > 0.5):
+        was, now = old[index], new[index]._replace(confidence=new[index].confidence * shares[index])
+        differs = (was != now.ids) & (np.isin(was, moved) | np.isin(now.ids, moved))
+        taken = is_changed if index == at else _with_clashes(differs, was, now.ids)
+        for column, values in zip(columns, now, strict=True):
+            column[rows[index]][taken] = values[taken]
+    columns.confidence[list(pins)] = 1
+    return replace(tracks, pins=pins, **columns._asdict())
+
+
+def _pinned_volume(
+    animal: Animal, clouds: Clouds, tracks: Tracks, pose: Poses, row: int, pins: Mapping[int, int]
+) -> tuple[Decision, np.ndarray]:
+    """Return the tracks in the volume of a newly pinned row, and which points they change."""
+    rows, still = np.r_[clouds.volumes.rows(pose.volumes[0])], np.zeros((len(animal), 3))
+    [before], [after] = (_solved(animal, clouds, pose, each, still) for each in (tracks.pins, pins))
+    # The track that lost the point may be too sure of its place to take the one that was freed.
+    old, loser = tracks.ids[rows], tracks.ids[row]
+    is_freed = (old == pins[row]) & (after.ids == NO_TRACK) & ~np.isin(rows, list(pins))
+    if NO_TRACK not in (loser, pins[row]) and loser not in after.ids:
+        after.ids[is_freed], after.confidence[is_freed] = loser, 0.5
+    return after, _with_clashes((before.ids != after.ids) | (rows == row), old, after.ids)
+
+
+def _solved(
+    animal: Animal, clouds: Clouds, poses: Poses, pins: Mapping[int, int], drifts: np.ndarray
+) -> list[Decision]:
+    """Return the tracks of each posed volume, for nuclei that lie off by (K, 3) `drifts`."""
+    volumes, counts = clouds.volumes, clouds.counts(poses.volumes)
+    table = np.full((len(counts), counts.max()), FREE)
     for row, track in pins.items():
         volume = volumes.volume_of[row]
-        gaps = np.abs(poses.volumes - volume)
-        table[gaps == 0, row - volumes.starts[volume]] = track
-        if track != NO_TRACK:
-            error = volumes.nuclei.centres[row] - tracks.expected[volume, track - 1]
-            error = (error * clouds.to_spacings) @ poses.turns[gaps.argmin()].T
-            pull = np.exp(-gaps / TRACKING.pin_memory)
-            hints.drifts[:, track - 1] += pull[:, None] * error
-            weights[:, track - 1] += pull
-    return hints._replace(drifts=hints.drifts / weights.clip(1)[..., None], pins=table)
+        if (is_own := poses.volumes == volume).any():
+            table[is_own, row - volumes.starts[volume]] = track
+    hints = Hints.none(animal, len(counts))
+    beliefs = believe(animal, clouds, poses, Hints(hints.drifts + drifts, hints.presence, table))[1]
+    return [decide(beliefs, index, count) for index, count in enumerate(counts)]
 
 
-def _animal_of(clouds: Clouds, tracks: Tracks, context: np.ndarray) -> Animal:
-    """Learn the animal from the tracks in these volumes, so that it need not be stored."""
-    volumes, expected = clouds.volumes, tracks.expected[context] * clouds.to_spacings
-    errors, found = np.zeros_like(expected), np.zeros(expected.shape[:2])
-    for index, volume in enumerate(context):
-        ids = tracks.ids[volumes.rows(volume)]
-        own = ids[ids > 0] - 1
-        errors[index, own] = clouds.points(volume)[ids > 0] - expected[index, own]
-        found[index, own] = 1
-    poses = Poses.rigid(tracks.shape / clouds.unit, context, expected)
-    errors = errors @ poses.turns.mT * (np.linalg.norm(errors, axis=2) < _OUTLIER)[..., None]
+def _with_clashes(is_taken: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Return which points of a volume must take their new track, so that none occurs twice."""
+    while (clashes := ~is_taken & (old != NO_TRACK) & np.isin(old, new[is_taken])).any():
+        is_taken = is_taken | clashes
+    return is_taken
+
+
+def _paths(
+    animal: Animal,
+    clouds: Clouds,
+    tracks: Tracks,
+    poses: Poses,
+    ids: list[np.ndarray],
+    moved: np.ndarray,
+) -> np.ndarray:
+    """Return the (s, k, 3) whitened offsets of the `moved` tracks from where the others carry them.
+
+    Their own expected places would not do, since those have learned the old tracks' mistakes.
+    """
+    expected = poses.to_animal(tracks.expected[poses.volumes] * clouds.to_spacings)
+    mean, others = animal.mean, np.setdiff1d(np.arange(len(animal)), moved - 1)
+    usual = carried(mean[moved - 1], mean[others], expected[:, others] - mean[others])
+    offsets = (expected + _errors(clouds, tracks, poses, ids))[:, moved - 1] - usual
+    return (animal.whitening(0)[moved - 1] @ offsets[..., None])[..., 0]
+
+
+def _shares_mended(old: np.ndarray, new: np.ndarray, correlation: float) -> np.ndarray:
+    """Return the (s,) probability that each volume has its new tracks, which the first does.
+
+    `old` and `new` are the (s, k, 3) whitened paths of the tracks, with NaN for a missed point.
+    They take Student-t steps, which are the smaller the greater their `correlation` in time.
+    """
+
+    def costs(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        steps = np.arange(len(earlier))[:, None, None]
+        last_seen = np.maximum.accumulate(steps * np.isfinite(earlier), axis=0)
+        jumps = later[1:] - np.nan_to_num(np.take_along_axis(earlier, last_seen, 0))[:-1]
+        squared = np.square(jumps).sum(axis=2) / (2 - 2 * correlation)
+        return np.nan_to_num((FREEDOM + 3) / 2 * np.log1p(squared / FREEDOM), nan=_MISSED).sum(
+            axis=1
+        )
+
+    stay = costs(old, old)
+    onward, back = costs(new, new) - stay + TRACKING.reluctance, costs(new, old) - stay
+    # Past the last volume, the way back is taken to cost as much as just before it.
+    totals = np.r_[0, np.cumsum(onward)] + np.r_[back, back[-1:].sum()]
+    return np.cumsum(softmax(-totals)[::-1])[::-1]
+
+
+def _errors(clouds: Clouds, tracks: Tracks, poses: Poses, ids: list[np.ndarray]) -> np.ndarray:
+    """Return (s, K, 3) from where tracks were expected to the points with these ids, or NaN."""
+    points = np.full((len(ids), len(tracks) + 1, 3), np.nan)
+    for index, volume in enumerate(poses.volumes):
+        points[index, ids[index]] = clouds.points(volume)
+    return (points[:, 1:] - tracks.expected[poses.volumes] * clouds.to_spacings) @ poses.turns.mT
+
+
+def _animal_of(clouds: Clouds, tracks: Tracks, window: np.ndarray) -> tuple[Animal, float]:
+    """Learn the animal from the tracks in these volumes, so that it need not be stored.
+
+    The correlation of a nucleus's errors from one volume to the next is returned too.
+    """
+    expected = tracks.expected[window] * clouds.to_spacings
+    poses = Poses.rigid(tracks.shape / clouds.unit, window, expected)
+    errors = _errors(clouds, tracks, poses, [tracks.ids[clouds.volumes.rows(v)] for v in window])
+    sizes = np.linalg.norm(errors, axis=2)
+    errors[~(sizes < _OUTLIER)] = 0
     squares = np.einsum("ska,skb->kab", errors, errors)
-    points = clouds.counts(context).mean()
-    return Animal.learned(Sightings(poses.to_animal(expected) + errors, found, squares), points)
+    seen = Sightings(poses.to_animal(expected) + errors, 1.0 * np.isfinite(sizes), squares)
+    correlation = np.sum(errors[1:] * errors[:-1]) / (np.sum(errors**2) + 1e-9)
+    return Animal.learned(seen, clouds.counts(window).mean()), min(correlation, _MOST_CORRELATION)
 
 
 def _with_new_track(volumes: Volumes, tracks: Tracks, row: int) -> Tracks:

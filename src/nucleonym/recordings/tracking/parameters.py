@@ -70,8 +70,10 @@ class Tracking:
     """So many volumes on either side tell where a nucleus lies now, and whether it is in view."""
     caution: tuple[float, float] = (0.6, 0.2)
     """A factor on the scatter and a blur, for confidences: what is learned flatters the tracks."""
-    pin_memory: float = 8.0
-    """The number of volumes over which the pull of a correction falls to a third."""
+    reach: int = 40
+    """A correction can mend so many volumes on either side."""
+    reluctance: float = 0.5
+    """The log odds against mending each further volume."""
     rarest: float = 0.1
     """The share of the volumes that must show a nucleus for it to get a track."""
     gathering: float = 0.45

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nucleonym.compiled import in_threads
+from nucleonym.naming.parameters import VERDICT
 from nucleonym.naming.pose.balancing import FREEDOM, balance
 from nucleonym.recordings.tracking.animal import RIGID, Animal
 from nucleonym.recordings.tracking.clouds import FAR, Clouds
@@ -42,7 +43,7 @@ class Poses(NamedTuple):
 
     @classmethod
     def rigid(cls, places: np.ndarray, volumes: np.ndarray, centres: np.ndarray) -> Poses:
-        """Return the poses without modes that take (..., K, 3) places nearest to (s, K, 3) centres."""
+        """Return the rigid poses that take (..., K, 3) places nearest to (s, K, 3) centres."""
         own_middle, middle = (each.mean(axis=-2, keepdims=True) for each in (places, centres))
         left, _, right = np.linalg.svd((places - own_middle).mT @ (centres - middle))
         left[..., 2] *= np.linalg.det(left @ right)[:, None]
@@ -134,7 +135,7 @@ def evidence(animal: Animal, clouds: Clouds, poses: Poses) -> np.ndarray:
         annealed(animal, clouds, poses, [blur]).scores
         for blur in (0, TRACKING.no_cells / 4, TRACKING.no_cells)
     )
-    return np.maximum(*sharp) - blurred
+    return np.maximum(*sharp) - blurred - VERDICT.luck / clouds.counts(poses.volumes)
 
 
 def _step(
