@@ -153,3 +153,12 @@ def test_track_names_every_row_of_a_table_in_its_own_coordinates(head, view, tmp
     assert np.mean(table.name == truth.name) > 0.9
     assert recording.source.path == path
     assert [step.fraction for step in steps] == sorted(step.fraction for step in steps)
+
+
+def test_a_name_on_one_piece_of_a_split_nucleus_goes_to_the_track_of_the_whole():
+    centres = np.random.default_rng(0).normal(0, [6, 8, 20], (40, 3))
+    whole = pd.DataFrame(centres, columns=list("zyx")).assign(name="")
+    pieces = whole.iloc[[0, 0]].assign(z=centres[0, 0] + [0.4, -1.4], name=["", "AVAL"])
+    volumes = [whole] * 9 + [pd.concat([whole[1:], pieces])]
+    table = nn.track(pd.concat(each.assign(t=t) for t, each in enumerate(volumes))).table
+    assert table.name[table.z == centres[0, 0]].tolist() == ["AVAL"] * 9

@@ -13,7 +13,7 @@ from nucleonym.errors import InputError
 from nucleonym.naming.discovery.votes import best_pairs
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
-from nucleonym.recordings.names.pairing import pair_with_tracks
+from nucleonym.recordings.names.pairing import pair_with_tracks, tracks_to_name
 from nucleonym.recordings.names.reference import (
     DEFAULT_ATLAS,
     Reference,
@@ -72,15 +72,10 @@ def _from_reference(recording: Recording, reference: Reference) -> TrackNames:
 
 def _by_vote(recording: Recording) -> TrackNames:
     """Give each name of the input to the track whose points bear it most surely and most often."""
-    names, tracks = recording.volumes.nuclei.names, recording.tracks
-    rows = np.flatnonzero((names != "") & (tracks.ids != NO_TRACK))
-    points = pd.DataFrame(
-        {
-            "name": names[rows],
-            "track": tracks.ids[rows].astype(str),
-            "sure": tracks.confidence[rows],
-        }
-    )
+    names = recording.volumes.nuclei.names
+    tracks, sure = tracks_to_name(recording, np.flatnonzero(names != ""))
+    points = pd.DataFrame({"name": names[names != ""], "track": tracks.astype(str), "sure": sure})
+    points = points[tracks != NO_TRACK]
     points["name"] = points.groupby(points["name"].map(name_key))["name"].transform("first")
     votes = points.groupby(["track", "name"])["sure"].agg(["sum", "max"])
     # Squares make a few stray votes count for little, and leave an even split in doubt.

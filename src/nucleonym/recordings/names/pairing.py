@@ -51,6 +51,7 @@ class SameAnimal:
 
 SAME_ANIMAL = SameAnimal()
 _COINCIDING, _FEWEST_COINCIDING = 0.8, 3  # a share and a number of the reference's nuclei
+_SURELY_APART = 0.9  # the confidence from which a point is no piece of another track's nucleus
 
 
 class Pairing(NamedTuple):
@@ -65,12 +66,13 @@ class Pairing(NamedTuple):
 def pair_with_tracks(reference: Nuclei, recording: Recording) -> Pairing:
     """Return the track of each nucleus. None has one if the reference is not of this animal."""
     pairing = _by_shape(reference.physical, recording)
-    own = _as_own_volume(reference.centres, recording)
+    is_named = reference.names != ""
+    own = _as_own_volume(reference.centres, is_named, recording)
     if (
         own is None
         and (moved := _onto_likest_volume(reference.physical, pairing, recording)) is not None
     ):
-        own = _as_own_volume(moved, recording)
+        own = _as_own_volume(moved, is_named, recording)
     if own is None:
         return pairing
     # A nucleus that has no track in its own volume may still have one in the others.
@@ -78,8 +80,25 @@ def pair_with_tracks(reference: Nuclei, recording: Recording) -> Pairing:
     return Pairing(*(np.where(is_filled, *both) for both in zip(pairing, own, strict=True)))
 
 
-def _as_own_volume(centres: np.ndarray, recording: Recording) -> Pairing | None:
-    """Return the tracks of the points at (n, 3) input coordinates, if one volume has them."""
+def tracks_to_name(recording: Recording, rows: np.ndarray) -> Pairing:
+    """Return the track that the name of each of these points is best given to.
+
+    A named point may be one piece of a nucleus that detection has split, and have a rare track or
+    none. Its name then goes to the next likeliest track, if that is expected to name more points.
+    """
+    tracks, volume_of = recording.tracks, recording.volumes.volume_of[rows]
+    own, other, sure = tracks.ids[rows], tracks.alternatives[rows], tracks.confidence[rows]
+    lengths = np.bincount(tracks.ids, minlength=len(tracks) + 1)
+    lengths[NO_TRACK], places = 0, volume_of * len(lengths)
+    is_other = (1 - sure) * lengths[other] > sure * lengths[own]
+    is_other &= (sure < _SURELY_APART) & ~np.isin(places + other, places + own)
+    return Pairing(np.where(is_other, other, own), np.where(is_other, 1 - sure, sure * (own > 0)))
+
+
+def _as_own_volume(
+    centres: np.ndarray, is_named: np.ndarray, recording: Recording
+) -> Pairing | None:
+    """Return the tracks of the named (n, 3) input coordinates, if one volume has these points."""
     volumes, tracks = recording.volumes, recording.tracks
     points, wanted = volumes.nuclei.physical, centres * volumes.nuclei.voxel_size
     reach = SAME_ANIMAL.same_point * spacing(tracks.shape)
@@ -89,9 +108,9 @@ def _as_own_volume(centres: np.ndarray, recording: Recording) -> Pairing | None:
     rows = np.flatnonzero((volumes.volume_of == volume) & (distances < reach))
     if len(rows) < max(_COINCIDING * len(centres), _FEWEST_COINCIDING):
         return None
-    rows = rows[tracks.ids[rows] != NO_TRACK]
-    pairing = _pairing(len(centres), nearest[rows], tracks.ids[rows], tracks.confidence[rows])
-    return pairing if len(rows) else None
+    rows = rows[is_named[nearest[rows]]]
+    pairing = _pairing(len(centres), nearest[rows], *tracks_to_name(recording, rows))
+    return pairing if pairing.tracks.any() else None
 
 
 def _onto_likest_volume(
