@@ -38,3 +38,11 @@ def test_a_crowded_image_is_taken_whole_though_a_bead_outshines_it():
     image[5:9, 100:112, 100:112] = 5
     [region] = find_regions(image, MARGIN)
     assert region.cut(image).shape == image.shape
+
+
+def test_a_crowded_image_is_taken_whole_though_its_darkest_levels_have_a_patch():
+    image = ndimage.gaussian_filter(np.random.default_rng(0).random(SHAPE, np.float32), 1.5)
+    image[0] = 0.1
+    image[0, 100:112, 100:112] = 0.099
+    [region] = find_regions(image, MARGIN)
+    assert region.cut(image).shape == image.shape

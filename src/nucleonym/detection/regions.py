@@ -93,7 +93,10 @@ def box_around_tissue(image: np.ndarray, margin: int) -> Region:
 
 
 def _tissue(brightest: np.ndarray, size: int) -> np.ndarray:
-    """By how much each square of a projection is brighter than the slide; 0 unless clearly."""
+    """By how much each square of a projection is brighter than the slide; 0 unless clearly.
+
+    In a crowded image every square counts, by as much as the squares vary.
+    """
     imaged = np.isfinite(brightest)
     if not imaged[::size, ::size].any():
         return np.zeros((1, 1))
@@ -110,7 +113,9 @@ def _tissue(brightest: np.ndarray, size: int) -> np.ndarray:
     patches = ndimage.label(excess > _NOISE_MULTIPLE * noise)[0]
     large = (np.bincount(patches.ravel()) >= _FEWEST_CELLS)[patches] & (patches > 0)
     # Noise averages out in a square. If most of the image does not, it is crowded, not empty.
-    if not large.any() or noise > _TEXTURE * _roughness(brightest[::2, ::2]):
+    if noise > _TEXTURE * _roughness(brightest[::2, ::2]):
+        return np.full_like(excess, noise)
+    if not large.any():
         return np.zeros_like(excess)
     # A speck counts only near more tissue, where it may be the tip of a tail.
     near = ndimage.maximum_filter(large, 2 * _TIP * _CELLS + 1) & (patches > 0)
