@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from nucleonym import posture
 from nucleonym.atlas.alignment import is_elongated, spacing
 from nucleonym.atlas.straightening import self_straightened
+from nucleonym.naming.bodies.eggs import in_eggs
 from nucleonym.naming.parameters import SEPARATION
 
 _TIP = 0.03  # of the largest group's nuclei: a piece that may be the tip of a tail
@@ -56,6 +57,20 @@ def by_tracing(points: np.ndarray, rows: np.ndarray, profile: posture.Profile) -
     """Propose the slender bodies that can be traced among `rows`, the most convincing first."""
     traces = sorted(posture.trace_bodies(points[rows], profile), key=lambda trace: -trace.score)
     return [Proposal(rows[trace.holds(points[rows])], trace.midline.centres) for trace in traces]
+
+
+def by_eggs(points: np.ndarray, rows: np.ndarray, elongation: float) -> list[Proposal]:
+    """Propose the embryos among `rows`, first those that keep the widest gap to the others.
+
+    Each is also split by itself, since young embryos part better without older neighbours.
+    """
+
+    def clearance(egg: np.ndarray) -> float:
+        return KDTree(points[np.setdiff1d(rows, egg)]).query(points[egg])[0].min()
+
+    eggs = [rows[egg] for egg in in_eggs(points[rows], elongation)]
+    parts = [egg[part] for egg in eggs for part in in_eggs(points[egg], elongation)]
+    return list(map(Proposal, sorted(eggs, key=clearance, reverse=True) + parts))
 
 
 def with_tails_exchanged(

@@ -14,7 +14,6 @@ from nucleonym.atlas import Atlas
 from nucleonym.atlas.alignment import spacing
 from nucleonym.left_out import LeftOut
 from nucleonym.naming.bodies import proposals
-from nucleonym.naming.bodies.eggs import in_eggs
 from nucleonym.naming.bodies.proposals import Proposal
 from nucleonym.naming.parameters import SEPARATION
 from nucleonym.naming.pose.slender import profile_of
@@ -29,7 +28,7 @@ _UNSEEN = 1.0  # spacings added for a name that is out of view
 _HELD = 0.3  # spacings taken off for a body's own nucleus
 _ALONE = 0.9  # the share of all nuclei from which a proposal has no neighbours
 _MOST_REFUSALS = 2  # of traces in a row, after which the less convincing ones are not scored
-_MOST_REFUSED_EGGS = 3  # for each that is accepted, and before the first; then these are no embryos
+_MOST_REFUSED_EGGS = 3  # before any is accepted, after which a group is taken to hold no embryo
 _SURPLUS = 1.5  # the most nuclei of a piece, over those that a partial animal lacks
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
 
@@ -145,13 +144,15 @@ class Selection:
             self._score_groups(SEPARATION.tight_gap)
 
     def _score_eggs(self) -> None:
-        """Score the eggs that each group of touching embryos fills, the fullest first."""
+        """Score the eggs that each group fills, unless the most convincing few are all refused."""
         width, length = np.sort(self.atlas.mean.std(axis=0))[1:]
-        for rows in self._groups(np.arange(len(self.nuclei)), SEPARATION.tight_gap):
-            doubt = 0
-            for egg in in_eggs(self._points[rows], length / width):
-                if doubt < _MOST_REFUSED_EGGS:
-                    doubt += -_MOST_REFUSED_EGGS if self._score(Proposal(rows[egg])) else 1
+        for rows in self._groups(np.arange(len(self.nuclei)), SEPARATION.loose_gap):
+            refusals, has_embryo = 0, False
+            for proposal in proposals.by_eggs(self._points, rows, length / width):
+                if has_embryo or refusals < _MOST_REFUSED_EGGS:
+                    judged = len(self._verdicts)
+                    has_embryo |= self._score(proposal)
+                    refusals += len(self._verdicts) - judged
 
     def _with_tails_exchanged(self) -> Iterator[Proposal]:
         """Yield each two traced animals that cross with each other's tails: they may only touch."""
