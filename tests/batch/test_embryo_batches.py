@@ -12,6 +12,7 @@ from nucleonym.batch import atlases
 from nucleonym.batch.expression import read_expression
 from nucleonym.cli import app
 from nucleonym.figures.anatomy import own_anatomy
+from nucleonym.review import open_results
 from nucleonym.simulation import sample_embryo
 
 STAGES = (8, 14, 26)
@@ -56,6 +57,11 @@ def test_a_mirrored_embryo_is_drawn_on_its_own_axes(screen):
     assert places["along"]["ABalaa"] < places["along"]["P4"]
     assert places["right"]["ABplpa"] < places["right"]["ABprpa"]
     assert places["up"]["MSaa"] < places["up"]["Ca"]
+
+
+def test_the_review_expects_an_unborn_cell_where_its_mother_is(screen):
+    now = open_results(screen[0] / "embryo8.names.csv").now
+    assert now.position("Ea") == pytest.approx(now.position("E"))
 
 
 def write_series(folder, count):

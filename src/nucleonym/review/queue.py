@@ -93,7 +93,7 @@ def candidates(now: Snapshot, item: Item) -> list[Candidate]:
     rows = [atlas.index(name) for name, _, _ in offers]
     linear = annotation.transform.jacobians(atlas.mean[rows]) * now.nuclei.voxel_size[:, None]
     covariances = linear @ atlas.field.own_covariances[rows] @ linear.mT
-    places = zip(offers, annotation.expected[rows], covariances, strict=True)
+    places = zip(offers, now.expected[rows], covariances, strict=True)
     return [Candidate(*offer, centre, covariance) for offer, centre, covariance in places]
 
 

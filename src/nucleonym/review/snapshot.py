@@ -236,10 +236,16 @@ class Snapshot:
             raise InputError(f"{spelled} only holds a place in the atlas, and is not a name.")
         return spelled
 
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """(atlas names, 3) where each name is expected; with its relatives if it is not alive."""
+        course, expected = self.annotation.atlas.development, self.annotation.expected
+        return expected if course is None else course.inherited(expected)
+
     def position(self, item: Item) -> np.ndarray:
         """The centre of a nucleus, or where a name is expected."""
         if isinstance(item, str):
-            return self.annotation.expected[self.annotation.atlas.index(item)]
+            return self.expected[self.annotation.atlas.index(item)]
         return self.nuclei.centres[self.row(item)]
 
     def distances(self, point: np.ndarray) -> np.ndarray:
