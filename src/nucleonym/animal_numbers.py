@@ -13,7 +13,7 @@ from nucleonym.copies import arrangement, shared_fraction
 from nucleonym.left_out import LeftOut
 from nucleonym.naming.annotation import Annotation
 
-_BODY_RADIUS = 3.0  # in nearest-neighbour distances
+_BODY_RADIUS = 3.0  # nearest-neighbour distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class KnownAnimal:
     voxel_size: np.ndarray
     """(3,) the physical length of a step of 1 in `centres`."""
     given_midline: np.ndarray | None = None
-    """The vertices along which a user had it named."""
+    """(k, 3) or (k, 2) vertices of the midline that a user drew for this animal."""
 
     @classmethod
     def of(cls, result: Annotation) -> "KnownAnimal":

@@ -31,7 +31,7 @@ def reading_archive(file: PathLike | IO[bytes], kind: str) -> Iterator[None]:
 
 
 def read_members(file: PathLike | IO[bytes], most_gigabytes: int) -> dict[str, bytes]:
-    """Every member, whole, so that its checksum is verified."""
+    """Return the bytes of every member of an archive, read whole to verify its checksum."""
     with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > most_gigabytes * 2**30:
             raise InputError(f"it may hold at most {most_gigabytes} GB.")
@@ -47,7 +47,7 @@ def check_format(header: Mapping[str, Any], kind: str, newest: int) -> None:
 
 
 def pack_array(array: np.ndarray) -> bytes:
-    """The array as a .npy member."""
+    """Return an array as the bytes of a .npy file."""
     file = io.BytesIO()
     np.save(file, array.astype(str) if array.dtype == object else array, allow_pickle=False)
     return file.getvalue()
@@ -56,7 +56,10 @@ def pack_array(array: np.ndarray) -> bytes:
 def unpack_arrays(
     members: Mapping[str, bytes], shapes: Shapes, folder: str = "", **lengths: int
 ) -> dict[str, np.ndarray]:
-    """The .npy members of these shapes, with text as objects. `lengths` are those known."""
+    """Return the arrays that `shapes` lists, read from .npy members and checked against it.
+
+    Text becomes Python strings. `lengths` fixes any of the named lengths in advance.
+    """
     arrays = {}
     for name, shape in shapes.items():
         array = np.load(io.BytesIO(members[f"{folder}{name}.npy"]), allow_pickle=False)

@@ -38,7 +38,7 @@ def kernel(function: Function) -> Function:
 
 
 def bare_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so can pass arrays on without counting references.
+    """Compile a kernel that allocates nothing, and so passes arrays without counting references.
 
     `_nrt` is private to numba, but it pays: with counting, the sampler took 19% more CPU time.
     """
@@ -47,7 +47,7 @@ def bare_kernel(function: Function) -> Function:
 
 
 def thread_count() -> int:
-    """The cores that the caller may use; `NUMBA_NUM_THREADS` lowers it.
+    """Return the number of cores that the caller may use; `NUMBA_NUM_THREADS` lowers it.
 
     It is 1 within `in_threads` and `in_parts`, whose threads fill the cores already.
     """
@@ -74,7 +74,10 @@ def _mapper(count: int) -> Iterator[Callable[..., Iterator[Any]]]:
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Map in parallel. Unlike numba's `parallel=True`, this is safe from several threads."""
+    """Apply a function to each item in parallel, and return the results in order.
+
+    Unlike numba's `parallel=True`, this is safe from several threads.
+    """
     listed = list(items)
     with _mapper(len(listed)) as mapped:
         return list(mapped(function, listed))
@@ -96,7 +99,10 @@ def in_parts(
 
 
 def even_size(count: int, most: int) -> int:
-    """The size of an even number of nearly equal parts, which cores share well; or of one."""
+    """Return a part size that splits `count` items into an even number of near-equal parts.
+
+    Cores share such parts well. A count that is too small to be worth a thread stays in one part.
+    """
     return max(count // (2 * (count // (2 * most) + 1)) + 1, _WORTH_A_THREAD)
 
 
@@ -125,12 +131,12 @@ class _Announcer(event.Listener):
         self.listener(Progress(stage, self.latest.fraction))
 
     def on_end(self, event: event.Event) -> None:
-        """The note stays until the job's next step."""
+        """Do nothing, so that the note on compiling stays until the job's next step."""
 
 
 @contextmanager
 def announcing_compilation(listener: Listener) -> Iterator[Listener]:
-    """A listener that also hears when numba has to compile, as it does not once it has a cache."""
+    """Yield a listener that forwards progress, and also reports when numba has to compile."""
     announcer = _Announcer(listener)
     with event.install_listener("numba:compile", announcer):
         yield announcer.forward

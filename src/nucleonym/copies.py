@@ -1,6 +1,7 @@
 """Recognising the same nuclei again by their arrangement, which no two animals share.
 
-It holds in any order, place, rotation and unit, in a mirror, and after rounding or a few edits.
+Recognition works in any order, place, rotation and unit, in a mirror, and after rounding or a few
+edits.
 """
 
 from collections import Counter

@@ -30,13 +30,13 @@ class OutputError(OSError):
 
 
 def listed(items: Sequence[object], most: int = 10) -> str:
-    """For a message: "ADAL, ADAR and 3 more"."""
+    """Return the first few items as text for a message, such as "ADAL, ADAR and 3 more"."""
     rest = len(items) - most
     return ", ".join(map(str, items[:most])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def describe_failure(error: BaseException, path: Path | None = None) -> str:
-    """One message that names the file and the cause."""
+    """Return one message that names the file and the cause of an error."""
     if isinstance(error, OutputError):
         return str(error)
     if isinstance(error, InputError):

@@ -23,7 +23,10 @@ _RETRIES = 5
 
 
 class InTheWayError(InputError):
-    """Writing would replace `paths`. An interface may ask the user, and then write all the same."""
+    """An error raised when writing would replace `paths`.
+
+    An interface may ask the user, and then write all the same.
+    """
 
     paths: tuple[Path, ...] = ()
 
@@ -96,7 +99,7 @@ def replace_file(new: Path, target: Path) -> None:
 
 
 def file_digest(path: Path) -> str:
-    """A checksum of the file's bytes."""
+    """Return the SHA-256 checksum of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -123,7 +123,7 @@ def _unlisted() -> Iterator[FontEntry]:
     """Yield the fonts that were installed after matplotlib made its list, which it never renews."""
     listed = {font.fname for font in font_manager.fontManager.ttflist}
     for file in set(font_manager.findSystemFonts()) - listed:
-        with suppress(OSError, RuntimeError):  # It is damaged, or made of bitmaps.
+        with suppress(OSError, RuntimeError):  # The font is damaged, or made of bitmaps.
             yield font_manager.ttfFontProperty(FT2Font(file))
 
 

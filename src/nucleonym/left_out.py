@@ -1,4 +1,4 @@
-"""What lay in a file and got no names, and why."""
+"""The record of nuclei or scenes that got no names, with the reason."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,22 +14,22 @@ class LeftOut:
     """A group of nuclei that is not part of any result. `str` gives a sentence for users."""
 
     kind: Kind
-    """An "unresolved" one looks like an animal, and may be named along a given midline."""
+    """What the group is. An "unresolved" group looks like an animal, and may need a midline."""
     reason: str
     count: int = 0
-    """Of its nuclei; 0 if none were looked for."""
+    """The number of nuclei in the group; 0 if none were looked for."""
     centre: Point | None = None
-    """A z, y, x on it, in the input's coordinates; None for a whole scene."""
+    """A z, y, x point in the group, in the input's coordinates; None for a whole scene."""
     box: tuple[Point, Point] | None = None
-    """The least and the greatest z, y, x of its nuclei."""
+    """The least and the greatest z, y, x of the group's nuclei."""
     animal: int | None = None
-    """The number that an unresolved animal keeps free."""
+    """The animal number that is reserved for an unresolved animal."""
     scene: int | None = None
-    """Which image, if the file has several."""
+    """The index of the image, if the file has several."""
 
     @classmethod
     def around(cls, centres: np.ndarray, kind: Kind, reason: str) -> "LeftOut":
-        """For the nuclei at (n, 3) centres."""
+        """Return the record of a group whose nuclei are at (n, 3) centres."""
         box = tuple(centres.min(axis=0).tolist()), tuple(centres.max(axis=0).tolist())
         return cls(kind, reason, len(centres), middle_of(centres), box)
 
@@ -44,5 +44,8 @@ class LeftOut:
 
 
 def middle_of(centres: np.ndarray) -> Point:
-    """The one of (n, 3) centres that is nearest to their mean, which a curled body lies around."""
+    """Return the one of (n, 3) centres that is nearest to their mean.
+
+    The mean itself can lie outside a curled body.
+    """
     return tuple(centres[np.square(centres - centres.mean(axis=0)).sum(axis=1).argmin()].tolist())

@@ -25,9 +25,9 @@ class RunLengths(NamedTuple):
     bounds: np.ndarray
     """(n + 1,) mask i has the runs from `bounds[i]` to `bounds[i + 1]`."""
     starts: np.ndarray
-    """(runs,) indices into the flattened array."""
+    """(runs,) the first voxel of each run, as an index into the flattened array."""
     lengths: np.ndarray
-    """(runs,)"""
+    """(runs,) the number of voxels in each run."""
 
     @property
     def volumes(self) -> np.ndarray:
@@ -35,15 +35,19 @@ class RunLengths(NamedTuple):
         return np.diff(np.append(0, self.lengths.cumsum())[self.bounds])
 
     def voxels(self, row: int) -> np.ndarray:
-        """The indices of one mask's voxels in the flattened array."""
+        """Return the indices of one mask's voxels in the flattened array."""
         own = slice(*self.bounds[row : row + 2])
         return expand_runs(self.starts[own], self.lengths[own])
 
 
 def encode_runs(labels: np.ndarray) -> RunLengths:
-    """Runs of one id along the last axis. Flatten `labels` to let them go on past a row's end."""
+    """Return the runs of equal ids along the last axis.
+
+    Flatten `labels` to let them go on past a row's end.
+    """
     flat = labels.reshape(-1)
-    # In pieces that stay in the cache, so that a large field needs no second array of its size.
+    # The array is scanned in pieces that stay in the cache, so that a large field needs no second
+    # array of its size.
     changes = [np.zeros(1, np.int64)]
     for start in range(1, flat.size, _PIECE):
         piece = flat[start - 1 : start + _PIECE]
@@ -75,7 +79,7 @@ class Masks:
     def from_runs(
         cls, shape: tuple[int, ...], ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray
     ) -> Masks:
-        """From the id, first voxel and length of runs that are in reading order for each id."""
+        """Build masks from each run's id, first voxel and length, in reading order for each id."""
         order = np.argsort(ids, kind="stable")
         return cls._of_rows(shape, ids[order], starts[order], lengths[order])
 
@@ -86,7 +90,7 @@ class Masks:
 
     @property
     def box(self) -> tuple[slice, ...]:
-        """The smallest part of the stack that holds them all."""
+        """The smallest box of the stack that holds every mask."""
         starts, lengths = runs_of(b"".join(self.runs.values())).T
         if not len(starts):
             return (slice(0, 0),) * len(self.shape)
@@ -98,12 +102,12 @@ class Masks:
         return tuple(map(slice, low.tolist(), high.tolist()))
 
     def cropped(self, box: tuple[slice, ...]) -> Masks:
-        """What lies in this part of the stack, as a stack of its own."""
+        """Return the masks within a box, as a stack of the box's shape."""
         shape = tuple(part.stop - part.start for part in box)
         return self.moved([-part.start for part in box], shape)
 
     def moved(self, offset: ArrayLike, shape: tuple[int, ...]) -> Masks:
-        """Shifted by whole voxels into a stack of this shape, less what falls outside it."""
+        """Return the masks shifted by whole voxels into a stack of `shape`, and clipped to it."""
         return self._moved_by_slice(np.broadcast_to(offset, (self.shape[0], len(shape))), shape)
 
     def with_slices_moved(self, offsets: np.ndarray) -> Masks:
@@ -136,30 +140,30 @@ class Masks:
             flat[self.voxels(id)] = id
 
     def differing(self, other: Masks) -> set[int]:
-        """The ids whose masks are not the same in both."""
+        """Return the ids whose masks are not the same in both."""
         return {id for id, _ in self.runs.items() ^ other.runs.items()}
 
     def volumes(self, ids: np.ndarray) -> np.ndarray:
-        """(n,) the number of voxels of each of these masks; 0 for an unknown id."""
+        """Return the (n,) number of voxels in the mask of each id; 0 for an unknown id."""
         own = [self.runs.get(id, b"") for id in ids.tolist()]
         bounds = np.cumsum([0, *map(len, own)]) // (2 * RUN_DTYPE.itemsize)
         return RunLengths(ids, bounds, *runs_of(b"".join(own)).T).volumes
 
     def voxels(self, *ids: int) -> np.ndarray:
-        """The voxels of these masks, one mask after the other; none for an unknown id."""
+        """Return the flat voxel indices of these ids' masks in turn; none for an unknown id."""
         return expand_runs(*runs_of(b"".join(self.runs.get(id, b"") for id in ids)).T)
 
     def coordinates(self, voxels: np.ndarray) -> np.ndarray:
-        """(k, 3) z, y, x of voxels."""
+        """Return the (k, 3) z, y, x of flat voxel indices."""
         return np.column_stack(np.unravel_index(voxels, self.shape))
 
     def voxels_at(self, coordinates: np.ndarray) -> np.ndarray:
-        """The voxels at (k, 3) whole z, y, x, less those outside the stack."""
+        """Return the flat indices of those (k, 3) whole z, y, x that lie inside the stack."""
         inside = ((coordinates >= 0) & (coordinates < self.shape)).all(axis=1)
         return np.unique(np.ravel_multi_index(tuple(coordinates[inside].T), self.shape))
 
     def owners(self, voxels: np.ndarray) -> np.ndarray:
-        """The id at each voxel, or 0."""
+        """Return the id of the mask at each flat voxel index, or 0 for background."""
         runs = runs_of(b"".join(self.runs.values()))
         counts = [len(own) // (2 * RUN_DTYPE.itemsize) for own in self.runs.values()]
         ids = np.repeat(np.array([0, *self.runs], np.int64), [1, *counts])
@@ -169,7 +173,7 @@ class Masks:
         return np.where(voxels < starts[run] + lengths[run], ids[run], 0)
 
     def painted(self, voxels_of: Mapping[int, np.ndarray]) -> Masks:
-        """With these masks in place of the ones of their ids, taking voxels from any others."""
+        """Return a copy in which these ids have these voxels, taken from other masks if need be."""
         claimed = np.concatenate([NO_VOXELS, *voxels_of.values()])
         losers = set(np.unique(self.owners(claimed)).tolist()) - {0, *voxels_of}
         rest = {id: np.setdiff1d(self.voxels(id), claimed, assume_unique=True) for id in losers}
@@ -184,13 +188,13 @@ class Masks:
         return replace(self, runs={id: self.runs[id] for id in ids if id in self.runs})
 
     def disjoint(self) -> Masks:
-        """For runs that were put together from several sources: an overlap goes to the first."""
+        """Return a copy without overlaps: shared voxels go to the run that starts first."""
         ids, starts, lengths = self._rows()
         kept, starts, lengths = without_overlaps(starts, lengths)
         return self._of_rows(self.shape, ids[kept], starts, lengths)
 
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The id, start and length of every run, with those that pass a row's end cut there."""
+        """Return the id, start and length of every run, after cutting runs at the ends of rows."""
         counts = [len(own) // (2 * RUN_DTYPE.itemsize) for own in self.runs.values()]
         ids = np.repeat(np.array(list(self.runs), np.int64), counts)
         starts, lengths = runs_of(b"".join(self.runs.values())).T
@@ -201,7 +205,10 @@ class Masks:
     def _of_rows(
         cls, shape: tuple[int, ...], ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray
     ) -> Masks:
-        """The inverse of `_rows`. Joining runs that meet makes equal masks have equal bytes."""
+        """Build masks from the output of `_rows`.
+
+        Adjoining runs are merged, so that equal masks have equal bytes.
+        """
         new = np.diff(ids, prepend=0) != 0
         apart = np.flatnonzero(new | (starts != np.roll(starts + lengths, 1)))
         joined = np.column_stack([starts[apart], np.add.reduceat(lengths, apart)])
@@ -210,12 +217,12 @@ class Masks:
 
 
 def runs_of(encoded: bytes) -> np.ndarray:
-    """(k, 2) first voxels and lengths."""
+    """Return the (k, 2) first voxel and length of each run in a mask's bytes."""
     return np.frombuffer(encoded, RUN_DTYPE).reshape(-1, 2)
 
 
 def expand_runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each run, joined."""
+    """Return `arange(start, start + length)` for each run, concatenated."""
     return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
 
 
@@ -236,7 +243,7 @@ def without_overlaps(
 def _cut_at_rows(
     starts: np.ndarray, lengths: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Runs cut where they pass a row's end: each piece's run, start and length."""
+    """Cut runs at the ends of rows, and return each piece's run, start and length."""
     stops = starts + lengths
     spans = (stops - 1) // width - starts // width + 1
     run = np.repeat(np.arange(len(starts)), spans)

@@ -32,11 +32,11 @@ class Nuclei:
     pinned: np.ndarray
     """(n,) whether the name must be kept. A pinned "" must stay unnamed."""
     radii: np.ndarray
-    """(n, 3) physical semi-axes, longest first; NaN where unknown."""
+    """(n, 3) semi-axes in the unit of `voxel_size`, longest first; NaN where unknown."""
     axes: np.ndarray
-    """(n, 3, 3) row k is the physical z, y, x direction of semi-axis k."""
+    """(n, 3, 3) directions of the semi-axes: row k is the physical z, y, x of semi-axis k."""
     scores: np.ndarray
-    """(n,) how well the image supports each, from 0 to 1; NaN where there is no image."""
+    """(n,) how well the image supports each nucleus, from 0 to 1; NaN where there is no image."""
     voxel_size: np.ndarray
     """(3,) physical length of a step of 1 in `centres`."""
     features: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -56,7 +56,10 @@ class Nuclei:
         voxel_size: ArrayLike | None = None,
         features: Mapping[str, ArrayLike] | None = None,
     ) -> Nuclei:
-        """Nuclei at `centres`, numbered from 1. The other columns are broadcast."""
+        """Return nuclei at (n, 3) centres, numbered from 1 by default.
+
+        The other columns are broadcast.
+        """
         points = _as_centres(centres)
         count = len(points)
 
@@ -87,14 +90,14 @@ class Nuclei:
         return self.centres * self.voxel_size
 
     def take(self, rows: ArrayLike) -> Nuclei:
-        """The nuclei at these row numbers, or where this mask is true."""
+        """Return the nuclei at these row numbers, or where this mask is true."""
         index = np.asarray(rows) if np.size(rows) else np.empty(0, int)
         columns = {column: getattr(self, column)[index] for column in _COLUMNS}
         features = {name: values[index] for name, values in self.features.items()}
         return self.replace(**columns, features=features)
 
     def replace(self, **columns: Any) -> Nuclei:
-        """A copy with other columns."""
+        """Return a copy with the given columns replaced."""
         return dataclasses.replace(self, **columns)
 
     def extended(self, *others: Nuclei) -> Nuclei:
@@ -110,7 +113,10 @@ class Nuclei:
 
 
 def as_voxel_size(voxel_size: ArrayLike | None) -> np.ndarray:
-    """Three positive lengths, z, y, x. One number stands for all three, and None for 1."""
+    """Return a voxel size as three positive lengths, z, y, x.
+
+    One number stands for all three, and None for 1.
+    """
     try:
         size = np.broadcast_to(np.asarray(1.0 if voxel_size is None else voxel_size, float), 3)
     except (TypeError, ValueError):

@@ -26,16 +26,16 @@ _MIDLINE_UNUSED = "The midline that you gave no longer fits this animal, and was
 
 @dataclass(frozen=True, eq=False)
 class SceneResult:
-    """All that became of one scene. Interfaces show it, and decide nothing."""
+    """The outcome of naming one scene. Interfaces show it, and decide nothing."""
 
     animals: tuple[Annotation, ...]
     """The animals that were named, in the order of their numbers."""
     left_out: tuple[LeftOut, ...]
-    """What got no names. Each result lists the same."""
+    """The groups of nuclei that got no names. Each animal's result has the same list."""
     known: tuple[KnownAnimal, ...]
     """Every animal that the scene has or once had: the `earlier` of its next run."""
     refusal: PoorFitError | None = None
-    """Why no animal was named."""
+    """The error that explains why no animal was named, if none was."""
     unnamed: Annotation | None = None
     """After a refusal, the nuclei without names, unless an earlier run had named some."""
 
@@ -58,8 +58,8 @@ def annotate(
         source: a file, a folder of slices, or a `Specimen`. Separate files of one specimen are a
             list, or else {"DAPI": one, "GFP": other, "masks": third} if their names do not tell.
         atlas: the built-in L1 atlas by default.
-        settings: for reading, detection and naming. The defaults suit most inputs.
-        on_progress: hears of each step, and cancels by raising.
+        settings: the options of every stage. The defaults suit most inputs.
+        on_progress: is called with a `Progress` at each step, and cancels by raising.
 
     Returns:
         One result for each animal of each 3D scene, in the input's own coordinates. Masks are
@@ -161,7 +161,7 @@ def annotate_along(
     """Name the one animal that lies along a midline, whatever else is in the image.
 
     `midline` is a rough polyline, head first: rows of z, y, x, or of y, x alone. `animal` is the
-    number that the result is to have. The rest is as in `annotate`, for one scene.
+    number that the result is to have. The other arguments are as in `annotate`, for one scene.
     """
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     line, specimen = as_polyline(midline, flat_too=True), load(source, settings.reading)
@@ -172,7 +172,9 @@ def annotate_along(
 
 
 def same_animal(one: Annotation, other: Annotation) -> bool:
-    """Whether two results are of one animal, in the same data or in a shifted or cropped copy."""
+    """Return whether two results are of one animal, in the same data or in a shifted or cropped
+    copy.
+    """
     # Nuclei without names may be those of a whole field, which each of its animals lies in.
     is_nameless = any(np.count_nonzero(each.nuclei.names != "") < 2 for each in (one, other))
     if is_nameless and one.source.animal != other.source.animal:
@@ -187,9 +189,10 @@ def segment(
     *,
     on_progress: Listener = ignore,
 ) -> Annotation:
-    """The nuclei of one scene with their masks and levels, and no names: for what no atlas fits.
+    """Return the nuclei of one scene with their masks and levels, but without names.
 
-    The arguments are those of `annotate`. The atlas only lends its spellings to a review.
+    Use it for a specimen that no atlas fits. The arguments are those of `annotate`. The atlas only
+    supplies the names that can be given in a review.
     """
     settings, atlas = settings or Settings(), atlas or Atlas.builtin()
     specimen = load(source, settings.reading)
@@ -199,7 +202,7 @@ def segment(
 
 
 def load(source: io.Files | Specimen, reading: ReadingSettings | None = None) -> Specimen:
-    """One specimen exactly as `annotate` sees it, for callers that also show or measure it."""
+    """Return a specimen exactly as `annotate` sees it, for callers that show or measure it."""
     reading = reading or ReadingSettings()
     if not isinstance(source, Specimen):
         return detection.interpret(io.read_specimen(source, **reading.model_dump()))
@@ -245,7 +248,10 @@ def _refused(
     earlier: Sequence[KnownAnimal],
     listener: Listener,
 ) -> SceneResult:
-    """Return a scene without animals. Its nuclei stand in, unless they would displace names."""
+    """Return the result of a scene in which no animal could be named.
+
+    It holds the unnamed nuclei, unless they would replace the names of an earlier run.
+    """
     scene = _numbered(specimen, [], refusal.left_out, earlier)
     scene = replace(scene, refusal=refusal.with_traceback(None))
     if not any(known.was_named for known in earlier):
@@ -290,7 +296,7 @@ def _numbered(
 
 
 def _beside(animals: Sequence[Annotation], left_out: Sequence[LeftOut]) -> list[LeftOut]:
-    """Return what was left out and lies within none of these animals."""
+    """Return the left-out groups that lie within none of these animals."""
 
     def lies_within(part: LeftOut, result: Annotation) -> bool:
         z, y, x = result.posture.from_input(np.array(part.centre))

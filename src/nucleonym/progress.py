@@ -21,7 +21,7 @@ class Iteration:
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a job has got to."""
+    """A report from a running job: its current stage, and the fraction done from 0 to 1."""
 
     stage: str
     fraction: float
@@ -32,11 +32,11 @@ Listener = Callable[[Progress], None]
 
 
 def ignore(progress: Progress) -> None:
-    """The listener for jobs that nobody watches."""
+    """Discard a progress report. This is the default listener."""
 
 
 def portion(listener: Listener, start: float, stop: float) -> Listener:
-    """The listener for a step that takes up `start` to `stop` of a larger job."""
+    """Return a listener that maps a step's progress onto `start` to `stop` of a larger job."""
     return lambda step: listener(
         Progress(step.stage, start + (stop - start) * step.fraction, step.iteration)
     )
@@ -45,7 +45,7 @@ def portion(listener: Listener, start: float, stop: float) -> Listener:
 def side_by_side(listener: Listener, titles: Sequence[str]) -> list[Listener]:
     """Return a listener for each of several equal parts of a job, which may run in threads.
 
-    `listener` hears one step at a time, under its part's title, with the fraction of the whole.
+    `listener` receives one step at a time, under its part's title, with the fraction of the whole.
     """
     fractions, lock = np.zeros(len(titles)), Lock()
 

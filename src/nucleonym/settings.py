@@ -102,7 +102,7 @@ class DetectionSettings(StageSettings):
 
 
 class NamingSettings(StageSettings):
-    """How to name them."""
+    """How to name nuclei."""
 
     method: Method = Field(
         default="auto",
@@ -157,7 +157,7 @@ class SubjectSettings(StageSettings):
 
     @property
     def start_time(self) -> datetime | None:
-        """`imaged`, with a time zone."""
+        """The time of `imaged`, with a time zone; None if it was not given."""
         if not self.imaged:
             return None
         time = datetime.fromisoformat(self.imaged)
@@ -189,7 +189,7 @@ class Settings(StageSettings):
     naming: NamingSettings = NamingSettings()
 
     def with_marker(self, marker: str) -> Self:
-        """A copy with another `naming.marker`."""
+        """Return a copy with another `naming.marker`."""
         return self.model_copy(update={"naming": self.naming.model_copy(update={"marker": marker})})
 
     def with_colours(self, colours: tuple[int, int, int]) -> Self:
@@ -209,7 +209,7 @@ class Settings(StageSettings):
 
     @classmethod
     def stages(cls) -> dict[str, type[StageSettings]]:
-        """The model of each stage."""
+        """Return the model of each stage, by the stage's name."""
         defaults = {name: field.default for name, field in cls.model_fields.items()}
         return {name: type(d) for name, d in defaults.items() if isinstance(d, StageSettings)}
 
@@ -245,7 +245,7 @@ class RecordingSettings(Settings):
 
 
 def option_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
-    """A model's fields, with those of each stage in that stage's place."""
+    """Return a model's fields, with each nested stage replaced by that stage's own fields."""
     fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
         if field.exclude:

@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
     path: Path
     channel_name: str = ""
-    """What to call its channel, if it has only one; "" for the name in the file."""
+    """The name for the file's channel, if it has only one; "" keeps the name in the file."""
     holds_masks: bool = False
 
 
@@ -32,27 +32,27 @@ class Source:
     path: Path | None = None
     """The file or folder, as an absolute path; None for arrays."""
     scene: int | None = None
-    """Which image, if the file has several."""
+    """The index of the image, if the file has several."""
     channel: int | None = None
-    """Which channel shows the nuclei; None until that is settled, and without an image."""
+    """The index of the nuclear channel; None until it is chosen, or without an image."""
     channel_name: str = ""
     unit: str = ""
-    """Of the voxel size: "µm", or "" if that is unknown or gives only proportions."""
+    """The unit of the voxel size: "µm", or "" if that is unknown or gives only proportions."""
     fingerprint: str = ""
     """`Specimen.fingerprint` of the data that were named."""
     columns: str = ""
     """Which columns of a table hold what, if the user had to say so."""
     animal: int | None = None
-    """Which animal, if the image has several: from 1 at the top, and the same in later runs."""
+    """The animal's number, if the image has several: from 1 at the top, and kept in later runs."""
     z_reversed: bool = False
     """Whether the file states that it was scanned downward, toward a lower z of the stage."""
     parts: tuple[Part, ...] = ()
-    """Each of its files, if it has several. `path` is then the first."""
+    """The specimen's files, if it has several. `path` is then the first."""
     time: float | None = None
-    """Which time point, if the file is a recording: a table's own value, or else counted from 0."""
+    """The time point, if the file is a recording: a table's own value, or else counted from 0."""
 
     def replace(self, **fields: Any) -> Source:
-        """A copy with other fields."""
+        """Return a copy with the given fields replaced."""
         return dataclasses.replace(self, **fields)
 
 
@@ -66,13 +66,13 @@ class Specimen:
     channels: tuple[np.ndarray, ...] = ()
     """The (z, y, x) voxels of each channel, in the file's order."""
     channel_names: tuple[str, ...] = ()
-    """One for each channel, or none."""
+    """The name of each channel; empty if the channels have no names."""
     masks: np.ndarray | None = None
-    """(z, y, x) ids, which are those of `nuclei`."""
+    """(z, y, x) label image, whose values are the ids of `nuclei`."""
     nuclei: Nuclei | None = None
     """A table's centres, pins and features."""
     voxel_size: np.ndarray | None = None
-    """(3,) z, y, x in `source.unit`; None if unknown."""
+    """(3,) the size of a voxel along z, y and x, in `source.unit`; None if unknown."""
     source: Source = Source()
     hypotheses: Nuclei | None = None
     """Detections in the image to choose among, in place of finding them anew."""
@@ -81,21 +81,22 @@ class Specimen:
     row_numbers: np.ndarray | None = None
     """(n,) the row of each of `nuclei` in its file, for messages."""
     notes: tuple[str, ...] = ()
-    """What a user should know about how it was read."""
+    """Sentences that tell the user how the specimen was read."""
     stain_scores: tuple[float, ...] = ()
-    """About the share of the nuclei that each channel lights, if that chose the stain."""
+    """Roughly the share of nuclei that each channel shows, if the stain was chosen by that."""
 
     @property
     def image(self) -> np.ndarray | None:
-        """(z, y, x) the nuclear channel; the first, until that is settled."""
+        """(z, y, x) voxels of the nuclear channel, or of the first channel until one is chosen."""
         if not self.channels:
             return None
         return self.channels[checked_channel(self.source.channel or 0, len(self.channels))]
 
     def fingerprint(self) -> str:
-        """A checksum of the nuclear channel, or else of the masks, or else of the centres.
+        """Return a checksum of the nuclear channel, or else of the masks, or else of the centres.
 
-        It is of the values, so it survives moving a file and saving it in another format.
+        Only the values count, so the checksum survives moving a file and saving it in another
+        format.
         """
         centres = None if self.nuclei is None else self.nuclei.centres[None]
         data = next((part for part in (self.image, self.masks, centres) if part is not None), None)
@@ -107,13 +108,13 @@ class Specimen:
         return digest.hexdigest()
 
     def with_channel(self, channel: int) -> Specimen:
-        """The same, with this channel as the nuclear one."""
+        """Return a copy that uses this channel as the nuclear stain."""
         name = self.channel_names[channel] if channel < len(self.channel_names) else ""
         chosen = self.source.replace(channel=channel, channel_name=name, fingerprint="")
         return self.replace(source=chosen)
 
     def matching(self, fingerprint: str) -> Specimen | None:
-        """The same, with the channel that has this fingerprint; None if its data are others.
+        """Return a copy whose nuclear channel has this fingerprint, or None if no data match.
 
         Masks that were named alone still match once their image has joined them.
         """
@@ -128,7 +129,7 @@ class Specimen:
         return None
 
     def replace(self, **fields: Any) -> Specimen:
-        """A copy with other fields."""
+        """Return a copy with the given fields replaced."""
         return dataclasses.replace(self, **fields)
 
 
@@ -143,7 +144,7 @@ def time_text(time: float) -> str:
 
 
 def checked_channel(number: int, count: int) -> int:
-    """The number, if an image with `count` channels has it."""
+    """Return a channel number, or raise `InputError` if it is not among `count` channels."""
     if not 0 <= number < count:
         have = f"{count} channels, numbered 0 to {count - 1}" if count > 1 else "only channel 0"
         raise InputError(f"There is no channel {number}: the image has {have}.")

@@ -16,7 +16,7 @@ _PLACE = re.compile(r"#([0-9]{1,6})")
 
 
 def parse_columns(stated: StatedColumns) -> dict[str, str]:
-    """Return the title that is stated for each role."""
+    """Return return the title that is stated for each role."""
     titles: dict[str, str] = {}
     for role, title in _pairs(stated) if isinstance(stated, str) else stated.items():
         role, title = str(role).strip().lower(), str(title).strip()

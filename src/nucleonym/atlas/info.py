@@ -22,7 +22,7 @@ class AtlasInfo(BaseModel):
     orientation: str = "x is the longest axis and z the shortest"
     citation: str = ""
     specimens: int = 0
-    """How many specimens it was learned from."""
+    """The number of specimens that the atlas was learned from."""
     left_out: tuple[int, ...] = ()
     """Specimens, counted from 0 as given, that were copies or did not fit the others."""
     inpainted: tuple[str, ...] = ()

@@ -61,27 +61,27 @@ class Atlas:
     mode_range: np.ndarray
     """(modes, 2) least and greatest weight of each mode in training."""
     position_covariances: np.ndarray
-    """(n, 3, 3) the paper's C(i)."""
+    """(n, 3, 3) covariance of each cell's position: C(i) in Kainmueller et al. 2014."""
     radii: np.ndarray
     """(n, 3) typical semi-axes, longest first; NaN where no specimen had them."""
     shape_covariances: np.ndarray
-    """(n, 3, 3) the paper's S(i), of the logarithms of the semi-axes."""
+    """(n, 3, 3) covariance of the logarithms of each cell's semi-axes: the paper's S(i)."""
     neighbours: np.ndarray
-    """(pairs, 2) the paper's K-neighbourhood."""
+    """(pairs, 2) indices of neighbouring cells: the paper's K-neighbourhood."""
     offset_covariances: np.ndarray
-    """(pairs, 3, 3) the paper's D(i, j)."""
+    """(pairs, 3, 3) covariance of the offset between two neighbours: the paper's D(i, j)."""
     field: GaussianRandomField
-    """The joint Gaussian that the default method uses."""
+    """The Gaussian random field of all cells' displacements, which the default method uses."""
     body: Body
     """The body plan and the anatomical axes."""
     features: FeatureModel | None = None
     """The colours, or other measurements, of each name."""
     census: Census | None = None
-    """How many nuclei its specimens have. Files of version 1 do not say."""
+    """The counts of nuclei in the training specimens; None for files of version 1."""
     calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
     """How specimens fared in cross-validation, which sets the limit of refusal and confidences."""
     consistency: Consistency | None = None
-    """How well its cells were found, if it was learned from unnamed nuclei."""
+    """How reproducibly the cells were found, if the atlas was learned from unnamed nuclei."""
     former_names: FormerNames | None = None
     development: Development | None = None
     """The lineage and the paths of cells that divide. The fields above then show each cell in the
@@ -157,7 +157,7 @@ class Atlas:
         )
 
     def at(self, minutes: float) -> Atlas:
-        """Return the still atlas of the cells that usually live at one time of the development."""
+        """Return the static atlas of the cells that usually live at one time of development."""
         if (course := self.development) is None:
             raise InputError("This atlas does not change with time.")
         stage = course.nearest_stage(minutes)
@@ -166,12 +166,12 @@ class Atlas:
         return Atlas(**still_fields(course, stage, cells), info=self.info, body=body)
 
     def save(self, path: PathLike) -> None:
-        """Write one file, under exactly this name."""
+        """Write the atlas to one file, under exactly this name."""
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             self.write(file)
 
     def write(self, file: IO[bytes]) -> None:
-        """Write to an open file. Equal atlases give equal bytes."""
+        """Write the atlas to an open file. Equal atlases give equal bytes."""
         storage.write(vars(self), file)
 
     def index(self, name: str) -> int:
@@ -212,7 +212,7 @@ class Atlas:
 
     @cached_property
     def volume(self) -> float:
-        """The volume of the box whose even filling has the spread of `mean`."""
+        """The volume of a uniformly filled box that has the same spread as `mean`."""
         return float(np.prod(np.sqrt(12) * self.mean.std(axis=0)))
 
     @property

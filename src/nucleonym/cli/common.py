@@ -57,7 +57,7 @@ def reporting_errors(path: Path | None = None) -> Iterator[None]:
 
 
 def load_atlas(path: Path | None) -> "Atlas":
-    """The atlas that `AtlasOption` chose."""
+    """Return the atlas that `AtlasOption` chose."""
     from nucleonym.atlas import Atlas
 
     if path is None or str(path) in BUILTIN_ATLASES:
@@ -68,7 +68,7 @@ def load_atlas(path: Path | None) -> "Atlas":
 
 @contextmanager
 def progress_bar() -> Iterator["Listener"]:
-    """A listener that draws a bar on a terminal, and writes a line now and then to a log."""
+    """Yield a listener that draws a bar on a terminal, or writes a line now and then to a log."""
     with _bar() if sys.stderr.isatty() else _log() as show:
         from nucleonym.compiled import announcing_compilation
 
@@ -152,7 +152,7 @@ def _option(name: str, field: FieldInfo) -> inspect.Parameter:
 
 
 def _without_constraints(annotation: Any) -> Any:
-    """The bare type, for typer; pydantic checks the limits."""
+    """Return the bare type, for typer; pydantic checks the limits."""
     return get_type_hints(SimpleNamespace(__annotations__={"value": annotation}))["value"]
 
 

@@ -17,7 +17,7 @@ class Choice:
     labels: dict[str, Label]
     """Each cell's label, by its name. Findings come first, and then the brightest."""
     is_given: bool
-    """Whether the cells were asked for. If not, they are those that express."""
+    """Whether the user asked for these cells. If not, they are the expressing cells."""
     notes: list[str]
     """Sentences on what was asked for and cannot be shown."""
 

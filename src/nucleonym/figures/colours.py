@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 _HEADROOM = 5  # above the noise, where no cell is on
 
-# From grey, so that cells that are off still show the body's shape on white paper.
+# The ramp starts from grey, so that cells that are off still show the body's shape on white paper.
 _RAMP = np.vstack([np.linspace([0.86] * 3 + [1], colormaps["YlGnBu"](0.4), 64)[:-1],
                    colormaps["YlGnBu"](np.linspace(0.4, 1, 193))])  # fmt: skip
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy  # which loads its slow stats only for this figure
+import scipy  # scipy loads its slow stats module only when this figure needs it
 from matplotlib.axes import Axes
 
 from nucleonym.figures.choice import Choice
@@ -17,7 +17,7 @@ MOST_CELLS = 24
 _FEWEST_FOR_INTERVAL = 3
 _COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _FEWEST_SHOWN = 3  # of the brightest cells, if none expresses
-# In lines of text.
+# These sizes are in lines of text.
 _TITLE, _RULER, _PLOT, _LONGEST_RESULT, _LONGEST_NAME = 1.3, 2.0, 6.5, 15.0, 9.0
 
 

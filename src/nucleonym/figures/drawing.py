@@ -40,7 +40,7 @@ def draw(
     legend: str = "",
     on_progress: Listener = ignore,
 ) -> Figure:
-    """Return a figure of one result, or of a screen's groups. It belongs to no pyplot window.
+    """Return a figure of one result, or of a screen's groups. No pyplot window is opened.
 
     A micrograph of one result shows `specimen`, the image that it was named in. Without that, the
     image is read again from its file.
@@ -83,7 +83,7 @@ def _new_page(
     if heading := page.fitted(title, page.width, 2, "title"):
         page.text(page.width / 2, 0, heading, "title", ha="center")
         page.top = page.height(heading, "title")
-    if settings.kind != "cell":  # which gives each cell's own result
+    if settings.kind != "cell":  # a cell plot gives each cell's own result
         page.notes += expression.caveats
     return page
 
@@ -107,7 +107,7 @@ def save_figure(figure: Figure, path: PathLike) -> None:
 
 
 def to_png(figure: Figure, dpi: float) -> bytes:
-    """A picture for the screen."""
+    """Return a figure as the bytes of a PNG image, for the screen."""
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=dpi)
     return file.getvalue()

@@ -33,12 +33,15 @@ _Confidences = TypeVar("_Confidences", pd.Series, pd.DataFrame)
 
 
 def is_sure(confidence: _Confidences) -> _Confidences:
-    """Whether a name is more likely right than wrong. Only then does its level count in a mean."""
+    """Return whether a name is more likely right than wrong.
+
+    Only then does its level count in a mean.
+    """
     return confidence > 0.5
 
 
 def is_saturated(rows: pd.DataFrame) -> np.ndarray:
-    """Whether the detector cut short the level in each row of an `Expression`'s table."""
+    """Return whether the level is saturated in each row of an `Expression`'s table."""
     return rows.reindex(columns=["saturated"])["saturated"].to_numpy(float) > SATURATED_SHARE
 
 
@@ -52,15 +55,15 @@ class Expression:
     It may also have `saturated`, the share of the cell's voxels at the detector's ceiling.
     """
     annotation: Annotation
-    """Of any one of the worms. Several are drawn on its atlas, at its size."""
+    """The result of any one of the worms. Several worms are drawn on its atlas, at its size."""
     is_measured: bool = True
-    """Whether the channels are those of images. If not, they are the columns of tables."""
+    """Whether the channels come from images. If not, they are the columns of tables."""
     comparison: pd.DataFrame | None = None
     """The rows of a screen's comparison.csv, from which cell plots take their tests."""
     open_worm: Callable[[str], tuple[Annotation, Specimen | None]] | None = None
-    """Returns the result of the worm with a name and its image, for micrographs."""
+    """A function that returns a worm's result and image from its name, for micrographs."""
     is_depth_corrected: bool = False
-    """Whether the levels are corrected for depth, as those are that a comparison tests."""
+    """Whether the levels are corrected for depth, as the levels in a comparison are."""
     full_scale: float | None = None
     """The level that gets the darkest colour, so that several figures can share one scale."""
 
@@ -86,7 +89,7 @@ class Expression:
 
     @cached_property
     def channels(self) -> list[str]:
-        """Those that were measured, in the files' order."""
+        """The names of the channels that were measured, in the files' order."""
         return self.table.dropna(subset="level")["channel"].unique().tolist()
 
     @cached_property
@@ -96,7 +99,9 @@ class Expression:
         return {str(g): rows["worm"].tolist() for g, rows in worms.groupby("group", sort=False)}
 
     def in_channel(self, channel: str | None = None) -> Expression:
-        """Only the channel with this name or number; by default the first reporter."""
+        """Return a copy with one channel, given by name or number; by default the first
+        reporter.
+        """
         if not self.channels:
             raise InputError(
                 "There are no levels to draw. They come from images, or from columns of numbers "
@@ -109,7 +114,7 @@ class Expression:
         return replace(self, table=rows.assign(level=rows["level"].mask(np.isinf(rows["level"]))))
 
     def _first_reporter(self) -> str:
-        """Neither a stain nor a colour of NeuroPAL, if there is another."""
+        """Return a copy with one channel, by name or number; by default the first reporter."""
         shares = self.table.groupby("channel", observed=True)["on"].mean()
         colours = [self.channels[n] for n in detection.colours_by_name(self.channels) or ()]
         stains = [name for name, channel in self.annotation.channels.items() if channel.is_stain]
@@ -121,7 +126,7 @@ class Expression:
     def means(self, column: str) -> pd.DataFrame:
         """Return the mean "level" or "on" as cells × groups, over the worms where the name is sure.
 
-        A single worm is shown whole. Of embryos, only those count that have the cell.
+        A single worm is shown whole. An embryo counts only for the cells that it has.
         """
         return self._means[column]
 
@@ -209,7 +214,7 @@ class Expression:
 
     @property
     def level_title(self) -> str:
-        """What the levels of the first channel are, for an axis or a colour bar."""
+        """The title for the first channel's levels, on an axis or a colour bar."""
         title = self.channels[0] + " above background" * self.is_measured
         return title + ", corrected for depth" * self.is_depth_corrected
 

@@ -50,7 +50,7 @@ class Grid(NamedTuple):
 
 
 class Page:
-    """Places are in inches from the top left corner, within the margins."""
+    """A figure being laid out. Positions are in inches from the top left, within the margins."""
 
     def __init__(self, settings: FigureSettings, columns: int = 2) -> None:
         millimetres = settings.width or COLUMN_WIDTHS[settings.columns or columns]

@@ -20,7 +20,7 @@ MOST_PANELS = 60
 
 _FREE = 0.1  # of the body's depth; a cell this far from the others is not hidden
 _FULL_MARKS = 0.4  # inches; in a lower view the marks shrink, so as not to hide their cells
-# In lines of text.
+# These sizes are in lines of text.
 _NARROWEST, _TALLEST_VIEW, _GAP, _SCALE_BAR = 15.0, 11.0, 0.3, 1.6
 
 
@@ -36,9 +36,9 @@ class Panel:
     """The anatomical axes of the cells to label, in the order of `choice`."""
     choice: Choice
     paint: Callable[[Axes, str, float], None]
-    """Draws one of the `VIEWS` in anatomical coordinates, given the points per unit."""
+    """A function that draws one of the `VIEWS` anatomically, given the points per unit."""
     head_end: float | None = None
-    """Where the head ends along the body, if it is to be shown again, magnified."""
+    """The position along the body at which the head ends, if it gets a magnified inset."""
 
     @cached_property
     def size(self) -> dict[str, float]:

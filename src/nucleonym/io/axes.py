@@ -88,7 +88,7 @@ def _letters(shape: Sequence[int], axes: Axes, timed: bool) -> str:
 
 
 def _channel_axis(shape: Sequence[int], letters: list[str], unknown: list[int]) -> int | None:
-    """Return the unknown axis that is short enough to hold the channels, if they lack one."""
+    """Return the unknown axis that is short enough to hold channels, if no axis is marked so."""
     shortest = min(unknown, key=lambda axis: shape[axis])
     return shortest if "C" not in letters and shape[shortest] <= _MAX_UNLABELLED_CHANNELS else None
 
@@ -96,7 +96,7 @@ def _channel_axis(shape: Sequence[int], letters: list[str], unknown: list[int]) 
 def to_volume(
     data: Any, axes: Axes = None, channel: int | None = None, time: int | None = None
 ) -> np.ndarray:
-    """One (z, y, x) channel, the first by default, of an array, a dask array or a pyramid.
+    """Return one (z, y, x) channel, by default the first, of an array, dask array or pyramid.
 
     A pyramid gives its full resolution, and a lazy array loads only that channel. Axes are
     settled by `resolve_axes`. A recording needs a `time`, which counts from 0.
@@ -115,7 +115,7 @@ def to_volume(
 
 
 def full_resolution(data: Any) -> Any:
-    """Return an array, which may be lazy, or else the largest level of a pyramid."""
+    """Return an array, which may be lazy, or else the finest resolution of a pyramid."""
     # numpy would turn napari's pyramids into their lowest resolution without a word.
     if isinstance(data, Sequence) and len(data) and all(hasattr(level, "shape") for level in data):
         shapes = [tuple(level.shape) for level in data]
@@ -130,7 +130,7 @@ def full_resolution(data: Any) -> Any:
 
 
 def as_numbers(voxels: np.ndarray) -> np.ndarray:
-    """The voxels, contiguous and in this computer's byte order."""
+    """Return the voxels as a contiguous array in this computer's byte order."""
     if voxels.dtype.kind not in "buif":
         raise InputError(f"The voxels must be real numbers, not {voxels.dtype}.")
     return np.ascontiguousarray(voxels, voxels.dtype.newbyteorder("="))

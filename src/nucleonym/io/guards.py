@@ -19,7 +19,7 @@ MAX_TABLE_BYTES = 50 * 10**6
 MAX_ROWS = 200_000
 MAX_CELLS = 10_000_000
 RECORDING_ALLOWANCE = 10
-"""How many times the limits of a table a recording's may reach."""
+"""The factor by which a recording's table may exceed the limits of other tables."""
 
 
 class FileError(InputError):
@@ -40,7 +40,7 @@ def naming_file(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[Path]:
-    """Like `naming_file`, for a file that must exist and that the system may refuse."""
+    """Check that a file exists and is not empty, and name it in any error raised within."""
     with naming_file(path) as file:
         try:
             if not (file.is_file() or file.is_dir()):
@@ -56,7 +56,7 @@ def reading(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Make a message of whatever a library raises: damage shows in too many ways to list."""
+    """Turn any error of a parsing library into an `InputError`, since damage takes many forms."""
     try:
         yield
     except (InputError, MemoryError, PermissionError):

@@ -18,13 +18,13 @@ _IF_STRANGERS = "If they are different animals, give --separate. If not, join th
 
 
 class ImageSet:
-    """An image, masks, or channels and masks in separate files. A still has one time point.
+    """An image, masks, or channels and masks in separate files. A stack has one time point.
 
     Args:
-        blank: has the source, and any voxel size that the user gave.
+        blank: an empty specimen with the source, and any voxel size that the user gave.
         files: what to open.
         labels: whether a lone image holds masks, or an OME-Zarr's masks are to be used.
-        channel: the one that shows the nuclei, if the user has said so.
+        channel: the channel that shows the nuclei, if the user has said so.
         timed: whether the files are taken as a recording, and not as one 3D stack.
     """
 
@@ -46,7 +46,7 @@ class ImageSet:
 
     @property
     def metadata(self) -> ImageMetadata:
-        """What the first file says of itself."""
+        """The metadata of the first file."""
         return next(iter(self._images.values())).metadata
 
     def specimen(self, number: int) -> Specimen:

@@ -14,7 +14,8 @@ from nucleonym.nuclei import Nuclei
 with exchange_library("writes ImageJ's regions"):
     from roifile import ROI_TYPE, ImagejRoi
 
-_LEADS_ELSEWHERE = re.compile(r"^/|\.\.|[\\:\x00-\x1f]")  # in the name of a zip's member
+# Matches what is unsafe in the name of a zip's member.
+_LEADS_ELSEWHERE = re.compile(r"^/|\.\.|[\\:\x00-\x1f]")
 
 
 def write_rois(nuclei: Nuclei, masks: Masks | None, path: PathLike, *, is_plain: bool) -> None:

@@ -19,7 +19,7 @@ from nucleonym.io.vaa3d.link import linked_files
 from nucleonym.specimen import Source, time_text
 
 InputKind = Literal["image", "table", "link", "unreadable", "other"]
-""" "unreadable" is an image in a format that has no reader; reading it says so."""
+"""The kinds of input. "unreadable" is an image in a format that has no reader."""
 
 _HIDDEN = (".", "~$", "$RECYCLE.BIN", "SYSTEM VOLUME INFORMATION")  # ~$ marks Excel's lock files
 _SET_SUFFIXES = (".ome", ".nd")  # Such a file stands for its set.
@@ -36,7 +36,7 @@ def find_inputs(
     other_suffixes: tuple[str, ...] = (),
     recursive: bool = True,
 ) -> dict[Path, InputKind]:
-    """Each input once, as an absolute path with its kind.
+    """Return each input once, as an absolute path with its kind.
 
     A folder of slices is one input. So are a Zarr, the files of an OME or MetaMorph set, and a VANO
     link with the files that it names. A file that is given by name counts whatever it is.
@@ -44,7 +44,7 @@ def find_inputs(
     Args:
         paths: files, and folders to search.
         skip: whether to leave out a file or subfolder that the search meets.
-        other_suffixes: of further files that the search should find, as the kind "other".
+        other_suffixes: the suffixes of further files to find, which get the kind "other".
         recursive: whether to search subfolders.
     """
     visited: set[Path] = set()
@@ -79,7 +79,7 @@ def find_inputs(
 
 
 def input_kind(path: PathLike) -> InputKind:
-    """What a file or folder holds, going by its name wherever that is enough."""
+    """Return what a file or folder holds, going by its name wherever that is enough."""
     path = Path(path)
     name = path.name.lower()
     if path.is_dir():
@@ -102,7 +102,7 @@ def input_kind(path: PathLike) -> InputKind:
 
 
 def input_files(path: Path) -> list[Path]:
-    """Every file that reading an input depends on."""
+    """Return every file that reading an input depends on."""
     with suppress(InputError):  # damage is reported when the input is read
         if path.suffix.lower() == ".ano":
             return [path, *filter(Path.is_file, linked_files(path))]
@@ -110,7 +110,7 @@ def input_files(path: Path) -> list[Path]:
 
 
 def input_stem(path: Path) -> str:
-    """The name without its suffixes: worm for worm.tif, worm.ome.tif and worm.ano.ano.txt."""
+    """Return a name without its suffixes: worm for worm.tif, worm.ome.tif and worm.ano.ano.txt."""
     is_plain_folder = path.suffix.lower() != ".zarr" and path.is_dir()
     return path.name if is_plain_folder else _INNER_SUFFIXES.sub("", path.stem)
 
@@ -123,7 +123,7 @@ def source_stem(source: Source) -> str:
 
 
 def is_mask_file(path: Path) -> bool:
-    """Whether it is an image whose name ends in labels, masks or seg, as worm_masks.tif does.
+    """Return whether an image's name ends in labels, masks or seg, as worm_masks.tif does.
 
     Masks under any other name are known once they are read, by their flat patches.
     """
@@ -132,17 +132,17 @@ def is_mask_file(path: Path) -> bool:
 
 
 def _is_accessory(path: Path) -> bool:
-    """Whether it is the folder of planes of an Olympus file beside it, or a stack's thumbnail."""
+    """Return whether a path is an Olympus file's folder of planes, or a stack's thumbnail."""
     holds_planes = path.name.lower().endswith(".oif.files") and path.with_suffix("").is_file()
     return holds_planes or _THUMBNAIL.search(path.name) is not None
 
 
 def _identity(path: Path) -> tuple[str, int]:
-    """The same for all spellings of one file, on drives that ignore letter case too."""
+    """Return a key that all spellings of one file share, also on drives that ignore case."""
     return folded(str(absolute(path))), path.stat().st_ino if path.exists() else 0
 
 
 def absolute(given: PathLike) -> Path:
-    """Resolved, but a symbolic link to a file keeps the name by which the user knows it."""
+    """Return an absolute path. A symbolic link to a file keeps the name that the user knows."""
     path = Path(given)
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name

@@ -1,4 +1,7 @@
-"""Quick tests of what a path holds, so that readers claim only their own files. None raises."""
+"""Quick tests of what a path holds, so that readers claim only their own files.
+
+None of them raises.
+"""
 
 import itertools
 from collections.abc import Callable
@@ -39,13 +42,13 @@ def _false_on_error(test: Callable[[Path], bool]) -> Callable[[PathLike], bool]:
 
 
 def is_ours(path: PathLike) -> bool:
-    """Whether this is a Vaa3D image, a VANO link or a table of centres, named or not."""
+    """Return whether this is a Vaa3D image, a VANO link or a table of centres, named or not."""
     return is_vaa3d_image(path) or holds_centres(path)
 
 
 @_false_on_error
 def is_vaa3d_image(file: Path) -> bool:
-    """Whether this is a Vaa3D image, unlike the .raw files of cameras and scanners."""
+    """Return whether this is a Vaa3D image, unlike the .raw files of cameras and scanners."""
     if file.suffix.lower() not in VAA3D_SUFFIXES:
         return False
     with file.open("rb") as stream:
@@ -54,7 +57,9 @@ def is_vaa3d_image(file: Path) -> bool:
 
 @_false_on_error
 def is_vano_link(file: Path) -> bool:
-    """Whether this links a table of nuclei or masks, unlike Vaa3D's links to traced neurons."""
+    """Return whether this links a table of nuclei or masks, unlike Vaa3D's links to traced
+    neurons.
+    """
     if file.suffix.lower() != ".ano":
         return False
     link = read_link(file)
@@ -63,7 +68,7 @@ def is_vano_link(file: Path) -> bool:
 
 @_false_on_error
 def is_stack_folder(folder: Path) -> bool:
-    """Whether this folder is one stack, of slices or Zarr, and not a folder of specimens."""
+    """Return whether this folder is one stack, of slices or Zarr, and not a folder of specimens."""
     if is_zarr(folder):
         return True
     files = slice_files(folder)
@@ -84,13 +89,13 @@ def is_stack_folder(folder: Path) -> bool:
 
 @_false_on_error
 def holds_centres(file: Path) -> bool:
-    """Whether this is a table of centres, with or without names, or a link to one."""
+    """Return whether this is a table of centres, with or without names, or a link to one."""
     return is_vano_link(file) or bool(_layouts(file))
 
 
 @_false_on_error
 def is_nwb_with_nuclei(file: Path) -> bool:
-    """Whether this is an NWB file that lists nuclei, and so is its own table."""
+    """Return whether this is an NWB file that lists nuclei, and so is its own table."""
     if file.suffix.lower() != NWB_SUFFIX:
         return False
     with open_contents(file) as contents:

@@ -164,7 +164,7 @@ def _with_link(specimen: Specimen, file: Path, channel: int | None) -> Specimen:
 
 
 def _linked_masks(file: Path, image: np.ndarray | None, table: Table | None) -> np.ndarray:
-    """The masks, without the segments that the table rejects."""
+    """Return the masks of a link file, without the segments that its table rejects."""
     masks = read_masks(file)
     if image is not None and image.shape != masks.shape:
         raise InputError(

@@ -25,17 +25,17 @@ class Stack:
     voxel_size: np.ndarray | None
     """(3,) z, y, x in `unit`, or None unless the file gives all three."""
     unit: str
-    """ "µm", or "" if the voxel size is unknown or gives only proportions."""
+    """The unit of `voxel_size`: "µm", or "" if the size is unknown or gives only proportions."""
     channel_names: tuple[str, ...]
     pixel_size: float | None = None
-    """Along x in µm, which a file may give without a z step."""
+    """The size of a pixel along x in µm, which a file may give without a z step."""
     z_reversed: bool = False
     """Whether the file states a negative z step, so that it was scanned downward."""
     notes: tuple[str, ...] = ()
-    """What a user should know about how it was read."""
+    """Sentences that tell the user how the image was read."""
 
     def volume(self, channel: int | None = None) -> np.ndarray:
-        """(z, y, x) voxels of a channel, counted from 0.
+        """Return the (z, y, x) voxels of a channel, counted from 0.
 
         By default it is the one that is named after a nuclear stain, or else the first.
         """
@@ -45,7 +45,7 @@ class Stack:
 
 @dataclass(frozen=True, eq=False)
 class ImageMetadata:
-    """What a file says of a 3D image or a recording. Fields that `Stack` has mean the same."""
+    """The metadata of a 3D image or a recording. Fields that `Stack` also has mean the same."""
 
     shape: tuple[int, ...]
     axes: str
@@ -91,7 +91,9 @@ class ImageMetadata:
         )
 
     def taken_as(self, *, timed: bool) -> ImageMetadata:
-        """Return it as a recording if `timed`, or else as one stack, within the size limit."""
+        """Return the metadata of a recording if `timed`, or else of one stack, and check
+        the size.
+        """
         taken = replace(self, axes=resolve_axes(self.shape, self.labels, timed=timed))
         check_image_size([n for n in taken.shape_at_one_time if n > 1], self.dtype)
         return taken
@@ -117,7 +119,7 @@ class ImageMetadata:
         return tuple(self.shape[self.axes.index(axis)] for axis in "ZYX")
 
     def without_flat_channels(self, names: Sequence[str]) -> ImageMetadata:
-        """Return the same, noting that these channels, of one slice each, are not part of it."""
+        """Return a copy with a note that each of these one-slice channels is left out."""
         notes = (f"{name} was imaged on one slice only, and is left out." for name in names)
         return replace(self, notes=(*self.notes, *notes))
 
@@ -141,7 +143,7 @@ class ImageMetadata:
 
 
 def check_stated_axes(sizes: Mapping[str, int]) -> None:
-    """Refuse an axis that a file gives another meaning, lest it pass for slices or channels."""
+    """Refuse an axis with a meaning other than time, channel or space, which could pass for one."""
     for axis, length in sizes.items():
         if length > 1 and axis == "M":
             raise NotAStackError(

@@ -23,7 +23,8 @@ def read_text(file: Path, allowance: int = 1) -> str:
 def decode(content: bytes) -> str:
     if content.isascii() and b"\0" not in content:  # UTF-16 has zeros
         return content.decode()
-    # Its own best guess takes a short table with a µ for Chinese, or UTF-8 for Windows-1252.
+    # charset_normalizer's best guess takes a short table with a µ for Chinese, or UTF-8 for
+    # Windows-1252.
     valid = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     if not valid:
         raise InputError('It is not text in UTF-8, UTF-16 or Windows-1252. Save it as "CSV UTF-8".')
@@ -36,11 +37,11 @@ def write_text(text: str, path: PathLike) -> None:
 
 
 def folded(name: str | Path) -> str:
-    """A file's name as Windows and macOS compare it: in any case, however accents are stored."""
+    """Return a name as Windows and macOS compare it: in any case, however accents are stored."""
     return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def natural_order(text: str) -> list:
-    """The sort key that puts worm2 before worm10."""
+    """Return the sort key that puts worm2 before worm10."""
     parts = re.split(r"([0-9]+)", text.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]

@@ -35,12 +35,12 @@ def seconds(amount: float | str | None, unit: str = "s") -> float | None:
 
 
 def microns_per(unit: str) -> float | None:
-    """The length of a unit, or None if it is not one of length."""
+    """Return the length of a unit in µm, or None if it is not a unit of length."""
     return _MICRONS_PER_UNIT.get(unit.strip().lower().removesuffix("s").replace("metre", "meter"))
 
 
 def calibration(steps: Sequence[float | None], units: Sequence[str]) -> tuple[np.ndarray, str]:
-    """A file's z, y, x steps in one unit, NaN where unknown, and that unit: "µm" or "".
+    """Return a file's z, y, x steps in one unit, NaN where unknown, and that unit: "µm" or "".
 
     Writers put 1 for a step that they do not know, so a step with no unit counts only as part of
     proportions that are not all 1.

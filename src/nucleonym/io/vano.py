@@ -53,7 +53,7 @@ def write_vano(
         if original and linked_masks is not None:
             _restore_rejected(masks, linked_masks, original, table)
 
-        # All that can be refused has been. The link comes last, so that it names only whole files.
+        # Every check has passed by now. The link comes last, so that it names only whole files.
         write_v3draw(drawing.draw_image(masks) if image is None else image, files["GRAYIMG"])
         write_v3draw(masks, files["MASKIMG"])
         write_text(text, files["ANOFILE"])
@@ -62,7 +62,7 @@ def write_vano(
 
 
 def _image_to_write(image: np.ndarray | None, link: Link, target: Path) -> np.ndarray | None:
-    """The image in 8 bits. Writing it must cost the source's own image no bits and no channels."""
+    """Return the image in 8 bits, without costing the source's own image any bits or channels."""
     if link.image and link.image.exists():
         replaced = target.exists() and target.samefile(link.image)
         if image is None or replaced:
@@ -77,7 +77,7 @@ def _image_to_write(image: np.ndarray | None, link: Link, target: Path) -> np.nd
 def _with_drawn_masks(
     nuclei: Nuclei, image: np.ndarray | None, original: Table | None
 ) -> tuple[Nuclei, np.ndarray, list[str]]:
-    """The nuclei as VANO can hold them, their masks, and what had to be changed."""
+    """Return the nuclei as VANO can hold them, drawn masks, and remarks on what was changed."""
     ids, remarks = nuclei.ids.copy(), []
     unfit = (ids < 1) | (ids > _MAX_ID)
     taken = [*ids, *(original.rejected.values() if original else ())]

@@ -45,11 +45,11 @@ class FolderContents(NamedTuple):
     """The inputs in a folder, by what they hold."""
 
     movies: list[FileSet]
-    """Those that are recordings by themselves."""
+    """The inputs that are whole recordings by themselves."""
     recordings: list[VolumeFiles]
-    """The recordings that its stills make."""
+    """The recordings that are made of one file for each time point."""
     others: list[FileSet]
-    """The stills that are part of none."""
+    """The single stacks and tables that are part of no recording."""
 
 
 def is_plain_folder(path: Path) -> bool:
@@ -77,7 +77,7 @@ def folder_contents(folder: Path, *, separate: bool) -> FolderContents:
     paths = [path for path, kind in found.items() if kind in ("image", "table")]
     sets = list(map(FileSet, paths)) if separate else _with_numbered_masks(join_by_names(paths))
     groups = [group for group in tagged_recordings(sets) if not holds_recording(group[0].path)]
-    # Tables beside the images of the same time points say something about those.
+    # Tables beside the images of the same time points only describe those images.
     groups = [group for group in groups if found[group[0].path] == "image"] or groups
     grouped = {files for group in groups for files in group}
     movies = [files for files in sets if files not in grouped and holds_recording(files.path)]

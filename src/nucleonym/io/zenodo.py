@@ -72,7 +72,7 @@ def fetch_zenodo_worm(
 
 
 class _Meter:
-    """Passes pooch's calls for a progress bar on to a listener."""
+    """An adapter that passes pooch's calls for a progress bar on to a listener."""
 
     def __init__(self, size: int, listener: Listener) -> None:
         self._size, self._listener, self._done = size, listener, 0
@@ -85,4 +85,4 @@ class _Meter:
         self._done = 0
 
     def close(self) -> None:
-        """There is no bar to take down."""
+        """Do nothing, since there is no bar to take down."""

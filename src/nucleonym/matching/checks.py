@@ -13,7 +13,7 @@ Shape = tuple[int | None, ...]
 
 
 def as_numbers(name: str, values: ArrayLike, shape: Shape) -> np.ndarray:
-    """An array of this shape, in which None stands for any length."""
+    """Return values as an array of this shape, in which None stands for any length."""
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -33,7 +33,7 @@ def as_numbers(name: str, values: ArrayLike, shape: Shape) -> np.ndarray:
 def as_indices(
     name: str, values: ArrayLike, shape: Shape, lowest: int = 0, below: int = 2**63
 ) -> np.ndarray:
-    """An int64 array of whole numbers from `lowest` up to `below`."""
+    """Return values as int64, checked to be at least `lowest` and less than `below`."""
     array = as_numbers(name, values, shape)
     if array.dtype.kind == "f" and (array != np.round(array)).any():
         raise InputError(f"{name} must hold whole numbers.")
@@ -45,7 +45,7 @@ def as_indices(
 
 
 def as_costs(name: str, values: ArrayLike, count: int) -> np.ndarray:
-    """A float64 array of so many usable costs."""
+    """Return `count` costs as float64, checked to be finite and not too large."""
     costs = as_numbers(name, values, (count,)).astype(np.float64, copy=False)
     if not -LARGEST_COST <= costs.min(initial=0) <= costs.max(initial=0) <= LARGEST_COST:
         raise unusable_costs(name)
@@ -53,7 +53,7 @@ def as_costs(name: str, values: ArrayLike, count: int) -> np.ndarray:
 
 
 def unusable_costs(name: str) -> InputError:
-    """The error for costs that are NaN, infinite or nearly so."""
+    """Return the error for costs that are NaN, infinite or nearly so."""
     return InputError(f"{name} must be finite numbers within ±{LARGEST_COST:g}.")
 
 

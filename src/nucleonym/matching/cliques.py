@@ -7,7 +7,7 @@ from nucleonym.compiled import kernel
 
 
 def cliques_of(rights: np.ndarray, exclusive: np.ndarray) -> sparse.csr_array:
-    """A table with a row for each entry of `rights`, holding the cliques of that right node.
+    """Return a sparse table of the cliques of each right node, with a row for each of `rights`.
 
     Two entries share a clique exactly if they are the same node or an exclusive pair. Large
     cliques give a tighter bound than pairs would. Entries of -1 are in no clique.
@@ -21,7 +21,7 @@ def cliques_of(rights: np.ndarray, exclusive: np.ndarray) -> sparse.csr_array:
 
 
 def _cover(count: int, pairs: np.ndarray) -> sparse.csr_array:
-    """Membership (nodes × cliques) of maximal cliques that cover every node and pair."""
+    """Return the (nodes, cliques) membership of maximal cliques that cover all nodes and pairs."""
     both_ways = np.concatenate([pairs, pairs[:, ::-1]])
     rivals = sparse.csr_array((np.ones(len(both_ways), bool), both_ways.T), (count, count))
     first, rival = rivals.indptr.astype(np.int64), rivals.indices.astype(np.int64)

@@ -9,7 +9,8 @@ from nucleonym.compiled import kernel
 from .graph import Graph
 from .problem import Problem
 
-_CLIQUE_SHARES = 2  # a node's beliefs are split into a share per neighbour, and these
+# The shares of a node's beliefs that go to cliques; each neighbour gets one more.
+_CLIQUE_SHARES = 2
 _DAMPING = 0.9  # share of a node's min-marginal gap that it bids; the ascent stalls at 1
 
 
@@ -57,7 +58,7 @@ class Dual:
 
 
 def _sweep_order(graph: Graph) -> np.ndarray:
-    """An order in which neighbours are close, so that one sweep propagates messages far."""
+    """Return an order in which neighbours are close, so that one sweep propagates messages far."""
     nodes = len(graph.first_arc) - 1
     arcs = (np.ones(len(graph.head), bool), graph.head, graph.first_arc)
     return reverse_cuthill_mckee(sparse.csr_array(arcs, (nodes, nodes)), True).astype(np.uint32)
@@ -77,7 +78,9 @@ def _sweep(
     claims: np.ndarray,
     rival_bids: np.ndarray,
 ) -> float:
-    """One pass of TRW-S with clique factors. Returns the nodes' part of the bound.
+    """Run one pass of TRW-S with clique factors, and return the nodes' part of the bound.
+
+    Returns the nodes' part of the bound.
 
     Labels bid for their cliques, and the lowest bid (or 0) is a clique's part of the bound.
     `bids` holds the lowest so far in this pass. `bids_ahead` holds, per slot, the lowest from

@@ -44,7 +44,7 @@ class PairCosts(NamedTuple):
 
 
 def offsets(sizes: np.ndarray) -> np.ndarray:
-    """Where each of a row of items starts, and where the last one ends."""
+    """Return where each of consecutive items of these sizes starts, and where the last ends."""
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
@@ -85,7 +85,7 @@ def lay_out(first_label: np.ndarray, cliques: sparse.csr_array, blocks: PairCost
 
 
 def _rounded_down(values: np.ndarray) -> np.ndarray:
-    """As float32 and never higher, so that a bound on the copy holds for the original."""
+    """Return values as float32, rounded down so that a bound on them holds for the originals."""
     if values.dtype == np.float32:
         return values
     with np.errstate(over="ignore"):

@@ -12,7 +12,7 @@ _UNSATISFIABLE = "The required left nodes cannot all be matched at once."
 
 
 def cheapest_labels(problem: Problem, nodes: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """The labels of least total cost for the left nodes in the mask `nodes`."""
+    """Return the labels of least total cost for the left nodes in the mask `nodes`."""
     real = problem.right >= 0
     useful = np.where(problem.required[problem.left], real, ~real | (costs < 0))
     labels = np.flatnonzero(nodes[problem.left] & useful)
@@ -26,7 +26,7 @@ def cheapest_labels(problem: Problem, nodes: np.ndarray, costs: np.ndarray) -> n
 
 
 def _assign(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
-    """A linear assignment of nodes to cliques, for labels that are in at most one each."""
+    """Solve a linear assignment of nodes to cliques, where no label is in more than one."""
     columns = cliques.shape[1] + rows  # each node has a column of its own to stay unassigned in
     columns[np.diff(cliques.indptr) > 0] = cliques.indices
     shape = (rows[-1] + 1, cliques.shape[1] + rows[-1] + 1)
@@ -43,7 +43,10 @@ def _assign(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> n
 
 
 def _pack(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndarray) -> np.ndarray:
-    """For cliques that overlap. A node that no clash can reach keeps its cheapest label."""
+    """Choose each node's label where cliques overlap, by an integer program.
+
+    A node that no clash can reach simply keeps its cheapest label.
+    """
     cheapest = np.lexsort((costs, rows))[np.flatnonzero(np.diff(rows, prepend=-1))]
     held = cliques[cheapest]
     contested = np.zeros(len(cheapest), bool)
@@ -63,7 +66,7 @@ def _integer_program(rows: np.ndarray, cliques: sparse.csr_array, costs: np.ndar
 
     one_each = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))))
     result = milp(
-        costs * (1000 / (np.abs(costs).max() or 1)),  # its tolerances are absolute
+        costs * (1000 / (np.abs(costs).max() or 1)),  # the solver's tolerances are absolute
         constraints=[LinearConstraint(one_each, 1, 1), LinearConstraint(cliques.T, ub=1)],
         integrality=1,
         options={"mip_rel_gap": 0, "presolve": False},

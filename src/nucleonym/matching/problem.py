@@ -39,7 +39,7 @@ class Problem:
     def from_terms(
         cls, assignments: ArrayLike, costs: ArrayLike, pairs: ArrayLike, pair_costs: ArrayLike
     ) -> Self:
-        """A problem from lists of terms, as in a `.dd` file.
+        """Build a problem from lists of terms, as in a `.dd` file.
 
         Args:
             assignments: (A, 2) the left and right node of each possible assignment, from 0.
@@ -76,7 +76,7 @@ class Problem:
         required: ArrayLike | None = None,
         exclusive: ArrayLike | None = None,
     ) -> Self:
-        """A problem from a table of candidates and a block of costs for each edge.
+        """Build a problem from a table of candidates and a block of costs for each edge.
 
         Args:
             candidates: (L, C) the right nodes open to each left node, with -1 to fill a row's end.
@@ -129,7 +129,10 @@ class Problem:
 
     @cached_property
     def allowed(self) -> np.ndarray:
-        """False for labels that drop a required node, or that clash with its only candidate."""
+        """Whether each label may be used.
+
+        A label may not drop a required node, or clash with such a node's only candidate.
+        """
         allowed = (self.right >= 0) | ~self.required[self.left]
         forced = allowed & (np.bincount(self.left, allowed)[self.left] == 1)
         if not self.required.any():
@@ -137,14 +140,14 @@ class Problem:
         return allowed & (forced | ~(self.cliques @ (forced @ self.cliques)))
 
     def labels_of(self, matches: np.ndarray) -> np.ndarray:
-        """Each node's label; "unassigned" if its match is not among its candidates."""
+        """Return each node's label for a matching; "unassigned" if its match is no candidate."""
         labels = self.graph.first_label[:-1].astype(np.int64)
         found = np.flatnonzero(self.right == matches[self.left])
         labels[self.left[found]] = found
         return labels
 
     def energy_of(self, labels: np.ndarray) -> float:
-        """The sum of the costs as they were given, for one label per node."""
+        """Return the sum of the costs as they were given, for one label per node."""
         edges, start, stride, values = self.blocks
         s, t = (labels - self.graph.first_label[:-1] - 1)[edges.T]
         paid = values[(start + s * stride + t)[(s >= 0) & (t >= 0)]]

@@ -17,7 +17,8 @@ _PASSES = 4
 _SMALLEST_PATCH, _LARGEST_PATCH = 2, 64
 _FEWEST_PATCHES = 200
 _PRICE_WEIGHT = 2.0  # each attempt scales the prices by a random factor up to this, mostly small
-# These are in units of the mean belief, so that the scale of the costs does not matter.
+# The next three constants are in units of the mean belief, so that the scale of the costs does not
+# matter.
 _SEED_REACH = 0.13
 _GROWTH_NOISE = 0.4  # at least; a few attempts choose almost at random
 _COST_NOISE = 0.2
@@ -41,7 +42,7 @@ class _State(NamedTuple):
     owners: np.ndarray  # (2, cliques): the node that uses each, or -1
     status: np.ndarray  # per node: open until it has a trial label, changed if that is new
     patch: np.ndarray  # scratch: the nodes of one attempt
-    part: np.ndarray  # scratch: those that change together
+    part: np.ndarray  # scratch: the nodes that change together
     scores: np.ndarray  # scratch: one node's labels
 
 
@@ -70,14 +71,15 @@ class Search:
         return self._state.labels[_BEST].astype(np.int64)
 
     def improve(self, dual: Dual, patches_per_node: float) -> None:
-        """Relabel all nodes once, then at most so many small patches.
+        """Relabel all nodes once, then about `patches_per_node` small patches per node at most.
 
         Each attempt starts by forcing a *seed* label on its node. Seeds are mostly labels
         whose reparametrised cost is near that of the current ones, or lower. The fewer there are
         of those, the fewer attempts are made.
         """
         problem, random, nodes = self._problem, self._random, len(self._state.patch)
-        # Capped at staying unassigned, or a few prohibitive costs would set the scale.
+        # Beliefs are capped at that of staying unassigned, or a few prohibitive costs would set the
+        # scale.
         caps = dual.beliefs[problem.graph.first_label[problem.left]]
         unit = float(np.minimum(dual.beliefs, caps)[problem.allowed].mean()) or 1.0
         heuristic = _Heuristic(

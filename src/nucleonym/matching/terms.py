@@ -1,4 +1,4 @@
-"""From a list of pair terms to one block of costs per edge."""
+"""Converting a list of pair terms to one block of costs per edge."""
 
 import numpy as np
 

@@ -20,7 +20,10 @@ class BleedThrough(NamedTuple):
     """The stain's light in another channel."""
 
     shares: np.ndarray
-    """(n,) of the stain's grey levels at each nucleus. Two colours fade at different rates."""
+    """(n,) the share of the stain that shows at each nucleus.
+
+    Two colours fade at different rates.
+    """
     misfit: float
     """The typical standard error of the share in one nucleus, which a closer copy lowers."""
 

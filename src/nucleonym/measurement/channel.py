@@ -11,15 +11,18 @@ class Channel:
     """What measuring found out about a channel in one animal. Levels are in its grey levels."""
 
     is_stain: bool = False
-    """Whether it is the nuclear stain, which is the control for the others."""
+    """Whether the channel is the nuclear stain, which is the control for the others."""
     compartment: Compartment = "nucleus"
-    """Where its light seems to be. The nuclei's `level` and `on` are of this compartment."""
+    """The compartment that the channel's light seems to be in.
+
+    The nuclei's `level` and `on` are of this compartment.
+    """
     threshold: float = 0.0
     """The level that noise alone does not reach. Stray light raises it for single nuclei."""
     given_threshold: float | None = None
     """The level above which the user says that a cell is on, in place of the automatic calls."""
     shift: tuple[int, int, int] = (0, 0, 0)
-    """The z, y, x voxels by which its nuclei lie beside their masks. They are measured there."""
+    """The z, y, x voxels by which the channel's nuclei lie beside their masks, and are measured."""
     fading: float = 0.0
     """The share of the stain's light that is lost from the animal's lowest z to its highest.
 

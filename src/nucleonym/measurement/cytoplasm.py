@@ -14,13 +14,14 @@ _REACH = 4  # Cytoplasm reaches this many times as far as the light of a nucleus
 _NOISE_MULTIPLE = 3.0
 _GLOW_MULTIPLE = 0.15
 _NEIGHBOUR_MULTIPLE = 0.35
-_UNEVEN_MULTIPLE = 5.0  # of the median level's size
-# The brighter sides of a shell, as a share of the nucleus's light, if it stops there or goes on.
+_UNEVEN_MULTIPLE = 5.0  # multiples of the median level's size
+# The light of a shell's brighter sides, as a share of the nucleus's, that marks a reporter as
+# stopping at the nucleus's edge or as going on past it.
 _STOPS, _GOES_ON = 0.55, 0.7
 _MAJORITY = 6  # Glow in one tissue looks like cytoplasm, and nothing looks like many nuclei.
 # A shell's median voxel against its brightest is under 0.2 beside granules, and 0.7 in cytoplasm.
 _LEAST_EVEN, _EVEN = 0.35, 0.55
-# The typical cell that is on must outshine the glow by so many thresholds.
+# The typical cell that is on must outshine the glow by this many thresholds.
 _CLEARANCE, _UNEVEN_CLEARANCE = 1.75, 4.0
 _BRIGHTEST_TISSUE = 3.0  # times the body's glow, by which one tissue may glow more
 

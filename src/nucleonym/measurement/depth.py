@@ -14,7 +14,7 @@ class Fading(NamedTuple):
     """An exponential change of brightness with z."""
 
     brightness: np.ndarray
-    """(n,) of the light at each nucleus's depth, where that at the middle depth is 1."""
+    """(n,) the relative brightness at each nucleus's depth, which is 1 at the middle depth."""
     loss: float
     """The share of the light that is lost from the lowest z to the highest."""
 
@@ -39,7 +39,7 @@ def find_fading(places: np.ndarray, volumes: np.ndarray, levels: np.ndarray) -> 
 
 
 def _robust_slopes(predictors: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Huber's regression through the origin, by reweighted least squares."""
+    """Return the slopes of Huber's regression through the origin, by reweighted least squares."""
     weights = np.ones(len(values))
     for _ in range(_ROUNDS):
         slopes = np.linalg.lstsq(predictors * weights[:, None], values * weights)[0]

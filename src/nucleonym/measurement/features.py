@@ -76,7 +76,7 @@ def intensities_of(nuclei: Nuclei) -> dict[str, Intensities]:
 
 
 def without_intensities(nuclei: Nuclei, rows: np.ndarray) -> Nuclei:
-    """The nuclei with the intensities of these rows unknown, as after a change of their masks."""
+    """Return the nuclei with the intensities of these rows unknown, as after a change of masks."""
     blank = {
         name: np.where(rows, np.nan, nuclei.features[name]) for name in intensity_features(nuclei)
     }
@@ -84,7 +84,7 @@ def without_intensities(nuclei: Nuclei, rows: np.ndarray) -> Nuclei:
 
 
 def channel_titles(names: Sequence[str] | None, count: int) -> list[str]:
-    """A distinct title for each channel: its name, or else "channel 0", "channel 1" and so on."""
+    """Return a distinct title for each channel: its name, or else "channel 0" and so on."""
     given = [name.strip() for name in names or [""] * count]
     return [
         name if name and given.count(name) == 1 else f"{name or 'channel'} {number}"
@@ -93,5 +93,5 @@ def channel_titles(names: Sequence[str] | None, count: int) -> list[str]:
 
 
 def intensity_features(nuclei: Nuclei) -> list[str]:
-    """The titles of the features that `measure_channels` gave."""
+    """Return the titles of the features that `measure_channels` gave."""
     return intensity_titles(nuclei.features)

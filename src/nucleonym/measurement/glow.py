@@ -36,13 +36,13 @@ def glow_between(read: Readings, own: np.ndarray, probes: Probes) -> np.ndarray:
 
 
 class Blanks(NamedTuple):
-    """What the nuclei that are no brighter than their shells say about all (n,) nuclei.
+    """The glow at all (n,) nuclei, as shown by the blanks: those no brighter than their shells.
 
     A nuclear reporter stops at the nucleus's edge, and a glow does not.
     """
 
     background: np.ndarray
-    """Lowered where the blanks are darker than their surroundings."""
+    """(n,) the background, lowered where the blanks are darker than their surroundings."""
     noise: float
     """The standard deviation of a blank's level."""
     glow: float
@@ -50,7 +50,7 @@ class Blanks(NamedTuple):
     likely: np.ndarray
     """The level that the glow nearby would give a nucleus."""
     possible: np.ndarray
-    """The highest level that it could give."""
+    """The highest level that the glow nearby could give a nucleus."""
 
     def thresholds(self, level: np.ndarray, plain: np.ndarray) -> np.ndarray:
         """Return the `plain` thresholds, raised above the glow if that makes many nuclei pass."""

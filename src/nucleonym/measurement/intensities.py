@@ -12,13 +12,13 @@ class Intensities(NamedTuple):
     """(n,) values of each nucleus in one channel; NaN for a nucleus without a mask."""
 
     mean: np.ndarray
-    """Within the mask."""
+    """The mean grey level within the mask."""
     background: np.ndarray
     """The median of the voxels nearby that lie in no mask, or the body's glow if that is more."""
     spill: np.ndarray
     """The part of the mean that is the light of neighbouring nuclei."""
     level: np.ndarray
-    """`nuclear` or `cytoplasm`, whichever is the channel's compartment."""
+    """The reporter's level: `nuclear` or `cytoplasm`, whichever is the channel's compartment."""
     on: np.ndarray
     """1 if the cell expresses, or else 0: as the user says, or else as `threshold` does."""
     threshold: np.ndarray

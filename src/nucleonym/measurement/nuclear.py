@@ -29,13 +29,13 @@ class NuclearLight(NamedTuple):
     least_threshold: float
     """The threshold where there is noise and no stray light."""
     glow: float
-    """As in `Channel`."""
+    """How much brighter the body is than what lies outside it; 0 unless that is clear."""
 
 
 def nuclear_light(
     read: Readings, probes: Probes, is_stain: bool, leftover: np.ndarray | float = 0.0
 ) -> NuclearLight:
-    """Part the mean of each mask into its sources, and say what level stray light could give.
+    """Split the mean of each mask into its sources, and find what level stray light could give.
 
     `leftover` is how much bleed-through may be left in the (n,) readings.
     """

@@ -42,14 +42,14 @@ class _Stain(NamedTuple):
 
 @dataclass(eq=False)
 class Photometer:
-    """Measures masks in the (z, y, x) channels of one image.
+    """A meter for masks in the (z, y, x) channels of one image.
 
     It remembers each channel's shift, which is slow to find and which a few edits do not change.
     """
 
     channels: Sequence[np.ndarray] | np.ndarray
     slice_shifts: SliceShifts | None = None
-    """Set if the slices are out of register. The channels are then read in register."""
+    """The shifts of slices that are out of register, which are undone as the channels are read."""
     _shifts: dict[int, Shift] = field(default_factory=dict)
     _shifted_against: Masks | None = None
 

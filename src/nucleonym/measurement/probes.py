@@ -134,7 +134,7 @@ def _in_octants(
 
 @cache
 def _shell_points() -> np.ndarray:
-    """Points around a unit ball, grouped by the corner of an icosahedron that they are nearest."""
+    """Return points around a unit ball, grouped by their nearest corner of an icosahedron."""
     golden, rng = (1 + np.sqrt(5)) / 2, np.random.default_rng(0)
     signs = 2 * np.argwhere(np.ones((2, 2))) - 1
     corners = [np.roll([0, a, b * golden], turn) for a, b in signs for turn in range(3)]
@@ -147,7 +147,7 @@ def _shell_points() -> np.ndarray:
 
 @cache
 def _mixtures(count: int) -> np.ndarray:
-    """(k, count) weights that sum to 1, of which a few are large."""
+    """Return (k, count) random weights whose rows sum to 1, and have a few large entries."""
     return np.random.default_rng(0).dirichlet(np.full(count, 2 / count), _SAMPLED_VOXELS)
 
 
@@ -175,7 +175,10 @@ def _free_voxels(
     is_taken: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The voxel at `centres[n] + points[k] @ frames[n]`, if it is in the stack and in no mask."""
+    """Fill `out` with the voxel at `centres[n] + points[k] @ frames[n]`, or with `NOWHERE`.
+
+    A voxel is `NOWHERE` if it lies outside the stack or in a mask.
+    """
     for n in range(len(out)):
         for k in range(len(points)):
             z, y, x = centres[n, 0] + 0.5, centres[n, 1] + 0.5, centres[n, 2] + 0.5
@@ -197,7 +200,7 @@ def _exponents(
     to_ball: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The logarithm of each neighbour's light at each point, which is 0 within its ellipsoid."""
+    """Fill `out` with the log of each neighbour's light at each point: 0 within its ellipsoid."""
     one, rate = np.float32(1), np.float32(1 / _DECAY)
     for n in range(len(out)):
         for j in range(out.shape[1]):

@@ -12,7 +12,7 @@ from nucleonym.measurement.probes import GRID_SIDE, OCTANTS, Probes, moved
 Shift = tuple[int, int, int]
 NO_SHIFT: Shift = (0, 0, 0)
 Signal = Callable[[np.ndarray], np.ndarray]
-"""Gives the float32 grey levels of voxels, and NaN for those that were not imaged."""
+"""A function that gives the float32 grey levels of voxels, and NaN for those not imaged."""
 
 _INDEPENDENT_VOXELS = 10  # to a nucleus; few, since noise and autofluorescence are correlated
 _FEWEST_IN_SECTOR = 4
@@ -23,7 +23,7 @@ class Readings:
     """The grey levels at the `Probes` of the same names; NaN where there are none."""
 
     mean: np.ndarray
-    """(n,) of the whole mask."""
+    """(n,) the mean of each whole mask."""
     inside: np.ndarray
     shell: np.ndarray
     around: np.ndarray
@@ -142,7 +142,7 @@ def _blank(voxels: np.ndarray, values: np.ndarray) -> None:
 
 @bare_kernel
 def _means(values: np.ndarray, counts: np.ndarray, fewest: int, out: np.ndarray) -> None:
-    """The mean of the known values in each stretch of so many."""
+    """Fill `out` with the mean of the known values in each run of `counts` values."""
     start = 0
     for n in range(len(out)):
         total, known, own = 0.0, 0, values[start : start + counts[n]]

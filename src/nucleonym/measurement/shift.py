@@ -94,11 +94,11 @@ class _Trial(NamedTuple):
     centred: int
     """How many of the witnesses are filled with light, and dimmer when moved along any axis."""
     fill: float
-    """The sum of the levels that fill them."""
+    """The sum of the levels that fill the witnesses."""
 
 
 class _Witnesses:
-    """The masks that a shift fills with the most light, above the glow around them."""
+    """The witnesses of a shift: the masks that it fills with the most light above the glow."""
 
     def __init__(self, signal: Signal, probes: Probes, shift: np.ndarray, noise: float) -> None:
         self.signal, self.shape, self.noise = signal, probes.shape, noise
@@ -113,11 +113,11 @@ class _Witnesses:
         self.voxels, self.floor, self.fill = probes.inside[rows, ::2], floor[rows], fill[rows]
 
     def climb(self, shift: np.ndarray, radius: np.ndarray) -> np.ndarray:
-        """Return the shift near this one at which they are brightest."""
+        """Return the shift near this one at which the witnesses are brightest."""
         return _climb(lambda shifts: 1 / self.fill @ self._levels(shifts), shift, radius)
 
     def trial(self, shift: np.ndarray, radius: np.ndarray) -> _Trial:
-        """Count how many of them this shift centres."""
+        """Count how many of the witnesses this shift centres."""
         # A nucleus halfway between two slices is as bright one step aside.
         levels = self._levels(shift + _CROSS * _steps(_ASIDE * radius).clip(2))
         at, aside = levels[:, 0], levels[:, 1:].max(axis=1)
@@ -159,7 +159,7 @@ def _likely_shifts(signal: Signal, probes: Probes, radius: np.ndarray) -> np.nda
 def _climb(
     score: Callable[[np.ndarray], np.ndarray], shift: np.ndarray, radius: np.ndarray
 ) -> np.ndarray:
-    """Return the shift near this one with the highest score, of which (k, 3) shifts get (k,)."""
+    """Return the nearby shift with the highest `score`, which maps (k, 3) shifts to (k,) values."""
     for step in _steps(_SPACING / 2 * radius), 1:
         for _ in range(_MOST_STEPS):
             if not (best := score(shift + _CROSS * step).argmax()):
@@ -174,7 +174,7 @@ def _steps(lengths: np.ndarray) -> np.ndarray:
 
 @bare_kernel
 def _erode(patches: np.ndarray, out: np.ndarray) -> None:
-    """The least of each point and its six neighbours, which removes what is smaller than that."""
+    """Fill `out` with the least of each point and its six neighbours, to remove small specks."""
     for n in range(len(out)):
         p = patches[n]
         for z in range(1, p.shape[0] - 1):

@@ -37,8 +37,8 @@ from nucleonym.settings import Method, NamingSettings, Settings
 from nucleonym.specimen import Specimen
 
 _SETTLED_POSE = 0.98
-_FAR_OFF = 40.0  # the squared Mahalanobis distance of a pin that speaks against the pose
-_CYCLES = 4  # of sampling
+_FAR_OFF = 40.0  # the squared Mahalanobis distance of a pin that contradicts the pose
+_CYCLES = 4  # cycles of sampling
 _OF_THE_RUN = ("history", "masks", "source", "notes", "left_out", "given_midline", "channels")
 _OF_THE_POSE = ("beyond_view", "mirrored_log_odds", "pose_probability")
 
@@ -62,9 +62,9 @@ def annotate_image(
         voxel_size: z, y, x, in any unit. Without it, the proportions are estimated.
         atlas: the built-in L1 atlas by default.
         method: "auto", or the paper's "paper" or "paper-hungarian".
-        mirrored: whether it is a mirror image of the atlas's specimens; by default worked out.
+        mirrored: whether the animal is a mirror image of the atlas; by default worked out.
         midline: (k, 3) points along the body, head first, in place of finding it. Rough will do.
-        on_progress: hears of each step, and cancels by raising.
+        on_progress: is called with a `Progress` at each step, and cancels by raising.
 
     Raises:
         InputError: the image cannot be used.
@@ -102,7 +102,7 @@ def annotate_labels(
 ) -> Annotation:
     """Name the nuclei in z, y, x masks from any segmenter, keeping their ids.
 
-    `pins` maps ids to names that must be kept. The rest is as in `annotate_image`.
+    `pins` maps ids to names that must be kept. The other arguments are as in `annotate_image`.
     """
     ids, names = list(pins or ()), [str(name).strip() for name in (pins or {}).values()]
     pinned = Nuclei.at(np.zeros((len(ids), 3)), ids=ids, names=names, pinned=True)
@@ -123,8 +123,8 @@ def annotate_points(
 ) -> Annotation:
     """Name (n, 3) centres, in any pose and scale. The result has their rows, in their order.
 
-    `pins` maps rows, counted from 0, to names that must be kept; "" keeps a row unnamed.
-    `Nuclei` keep their ids and pins, and their other names are ignored. The rest is as in
+    `pins` maps rows, counted from 0, to names that must be kept; "" keeps a row unnamed. `Nuclei`
+    keep their ids and pins, and their other names are ignored. The other arguments are as in
     `annotate_image`.
     """
     nuclei = _with_pins(zyx if isinstance(zyx, Nuclei) else Nuclei.at(zyx), pins or {})
@@ -145,7 +145,7 @@ def solve_again(
     """Name corrected nuclei again, starting from the names that they have and keeping the pins.
 
     The `absent` names are given to no nucleus. This always uses the default method, says so, and
-    refuses nothing. The `previous` result lends its pose; without it, the pose follows from the
+    refuses nothing. The `previous` result supplies the pose; without it, the pose follows from the
     names. A pose that was in doubt is sought again, so that a pin can settle left and right.
     Otherwise, if `previous` is an edit of the solved result `unedited`, only what the edit bears on
     changes.

@@ -33,7 +33,7 @@ class Annotation:
 
     nuclei: Nuclei
     confidence: np.ndarray
-    """(n,) probability that the name, or having none, is right."""
+    """(n,) probability that each nucleus's name, or its having none, is right."""
     alternatives: np.ndarray
     """(n, 4) other names for each nucleus, likeliest first, padded with ""."""
     alternative_probabilities: np.ndarray
@@ -53,17 +53,17 @@ class Annotation:
     absent: frozenset[str] = frozenset()
     """Names that the user says this specimen lacks."""
     history: tuple[Iteration, ...] = ()
-    """Energy and bound per iteration."""
+    """The energy and its lower bound at each iteration of the naming."""
     masks: Masks | None = None
-    """`labels`, encoded as runs."""
+    """The masks of the nuclei, encoded as runs. `labels` gives them as an array."""
     source: Source = field(default_factory=Source)
     """The file, scene and channel that were named."""
     left_out: tuple[LeftOut, ...] = ()
-    """What else lay in the image and got no names. All of an image's results list the same."""
+    """The groups of nuclei that got no names. All of an image's results have the same list."""
     given_midline: np.ndarray | None = None
-    """The (k, 3) or (k, 2) vertices that it was named along, if a user gave them."""
+    """(k, 3) or (k, 2) vertices of the midline that the user gave, if any."""
     notes: tuple[str, ...] = ()
-    """What a user should know about how the input was taken."""
+    """Sentences that tell the user how the input was interpreted."""
     beyond_view: frozenset[str] = frozenset()
     """Names that are expected beyond the imaged part; see `out_of_view`."""
     pose_probability: float = 1.0
@@ -73,7 +73,7 @@ class Annotation:
     mirrored_prior: float = 0.0
     """Log odds that the input is a mirror image, going by the other animals of its batch."""
     channels: Mapping[str, Channel] = field(default_factory=dict)
-    """What measuring found out about each channel as a whole, by its title."""
+    """The measurements of each channel as a whole, by the channel's title."""
     stage: Stage | None = None
     """How far the specimen has developed, if the atlas changes with time."""
 
@@ -187,8 +187,8 @@ class Annotation:
     def table(self) -> pd.DataFrame:
         """A row for each nucleus: id, name, z, y, x, confidence, pinned, alternatives, features.
 
-        Between the last two come the cell's standard_name, lineage and tissue, and for an
-        embryo its descendant_tissues.
+        Between the alternatives and the features come the cell's standard_name, lineage and tissue,
+        and for an embryo its descendant_tissues.
         """
         nuclei = self.nuclei
         columns = {"id": nuclei.ids, "name": nuclei.names}

@@ -12,8 +12,8 @@ from nucleonym.posture.model import Posture
 from nucleonym.posture.tracing import trace_bodies
 from nucleonym.posture.tube_search import Profile
 
-_CELLS = 5  # to the reach of a link
-# In body radii.
+_CELLS = 5  # grid cells to the reach of a link
+# These distances from the midline are in body radii.
 _CORRIDOR, _BODY = 3.2, 2.1
 _ROUNDS = 3
 
@@ -41,7 +41,10 @@ def linked_groups(points: np.ndarray, reach: float) -> list[np.ndarray]:
 
 
 def build_of(points: np.ndarray, radius: float) -> Build:
-    """Return the build of one group. `radius` is that of the body which it is expected to be."""
+    """Return the length and radius of one group of points.
+
+    `radius` is that of the body which it is expected to be.
+    """
     z, y, x = geodesic_midline(points, radius).from_input(points).T
     build = Build(float(np.ptp(x)), float(np.median(np.hypot(z, y))))
     # In a thicker body, so supple a midline winds about.

@@ -1,4 +1,4 @@
-"""Two bodies that touch at the same place along each may have been traced as if they crossed."""
+"""Repairing the midlines of two touching bodies that were traced as if they crossed."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from nucleonym.posture.midline import ordered_midline
 from nucleonym.posture.model import Posture
 
-# In body radii. The midlines of bodies that only touch are nearly three apart.
+# These distances are in body radii. The midlines of bodies that only touch are nearly three apart.
 _CROSSING, _JUNCTION = 1.5, 3.0
 _SAME_PLACE = 0.15  # of the length
 _ROUNDS = 3

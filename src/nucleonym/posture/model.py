@@ -29,7 +29,7 @@ class Posture:
     axes: np.ndarray
     """(m, 2, 3) the directions of straightened z and y; a flattened body's are not orthonormal."""
     radii: np.ndarray
-    """(m,) the body's radii. Where it touches itself, a point belongs to the nearer surface."""
+    """(m,) the body's radii. Where it touches itself, a point is assigned to the nearer surface."""
     step: float
     voxel_size: np.ndarray
     """(3,) physical length of a step of 1 in the input's coordinates."""
@@ -45,7 +45,7 @@ class Posture:
     ) -> Posture:
         """Return the posture that keeps lengths, along a (k, 3) polyline of the input.
 
-        `y_directions` (physical) and `radii` belong to the vertices. Without directions, the
+        `y_directions` (physical) and `radii` are given for each vertex. Without directions, the
         cross-section is carried along without turning: a rotation-minimising frame.
         """
         size = as_voxel_size(voxel_size)

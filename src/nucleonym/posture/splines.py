@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 MOST_INTERVALS = 40
-"""A posture has too few samples to hold a finer spline. A larva needs about half as many."""
+"""The most intervals that a posture's samples can support. A larva needs about half as many."""
 
 
 def spline_basis(places: np.ndarray, intervals: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from nucleonym.masks import Masks, runs_of
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture.model import Posture
 
-# In body radii.
+# These margins are in body radii.
 _HALF_WIDTH, _PAST_THE_ENDS = 1.45, 0.6
 _OWN_PLACE = 1.5  # along the body; further from its centre, a mask is seen across a self-contact
 _MOST_VOXELS = 2**27
@@ -25,7 +25,7 @@ _KERNEL_TYPES = (np.uint8, np.uint16, np.float32)
 class Straightening:
     """A stack of cubic voxels along a posture, with lengths and handedness kept.
 
-    For that of a result, the head is on the left and the dorsal side is up.
+    With the posture of a naming result, the head is on the left and the dorsal side is up.
     """
 
     posture: Posture
@@ -57,7 +57,7 @@ class Straightening:
         return (self.posture.from_input(np.asarray(points, float)) - self.origin) / self.step
 
     def nuclei(self, nuclei: Nuclei) -> Nuclei:
-        """Return the same nuclei, moved and turned into the straightened stack."""
+        """Return the nuclei moved and turned into the straightened stack."""
         centres = self.from_input(nuclei.centres)
         ahead = self.to_input(centres[:, None] + np.eye(3)) - self.to_input(centres)[:, None]
         frames = ahead * self.posture.voxel_size

@@ -18,7 +18,7 @@ from nucleonym.compiled import kernel
 STEP = 1.4
 SURFACE = 1.6
 """The body's surface, in widths: root mean square distances of its nuclei from the midline."""
-_SOFTNESS, _SHELL = 0.4, 2.4  # in the same
+_SOFTNESS, _SHELL = 0.4, 2.4  # in widths
 _WINDOW = 1.5
 _CROWD = 0.07  # the share of a body's nuclei whose spread measures the crowding, and so the scale
 _PACES = np.array([1, 0.7, 1.35])  # of the advance along the profile, for a step in the specimen
@@ -76,7 +76,7 @@ class Path(NamedTuple):
 
 
 def crowd_radii(points: np.ndarray, crowd: int) -> np.ndarray:
-    """Return the (n,) radius around each point that holds so many others."""
+    """Return the (n,) radius around each point that holds `crowd` points."""
     return KDTree(points).query(points, [crowd + 1])[0][:, 0]
 
 

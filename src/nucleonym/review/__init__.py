@@ -1,4 +1,4 @@
-"""A user's corrections, their undo history and the project file. Free of Qt."""
+"""A user's corrections, their undo history and the project file. None of it needs Qt."""
 
 import lazy_loader
 

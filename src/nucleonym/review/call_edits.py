@@ -56,10 +56,10 @@ def with_calls_of(old: Snapshot, now: Snapshot, title: str, new_title: str) -> S
 
 
 def follow_channels(old: Snapshot, now: Snapshot) -> tuple[Snapshot, list[str]]:
-    """Keep the user's calls with their light, where `now` is `old` measured in another file.
+    """Carry the user's calls from `old` over to `now`, the same result measured in another file.
 
-    That file may have the channels in another order or under other titles. Also returns the titles
-    of the edited channels that it lacks.
+    That file may have the channels in another order or under other titles. This also returns the
+    titles of the edited channels that it lacks.
     """
     before, after = (measurement.intensities_of(each.nuclei) for each in (old, now))
     new_titles = {

@@ -38,12 +38,12 @@ TISSUE_COLOURS = dict(zip(TISSUES, _PALETTE, strict=True))
 
 
 def confidence_colours(confidence: np.ndarray) -> np.ndarray:
-    """(n, 3) for probabilities: from vermilion through yellow to blue."""
+    """Return (n, 3) colours for probabilities: from vermilion through yellow to blue."""
     return _on_ramp(confidence, _CONFIDENCE_STOPS, _CONFIDENCE_RAMP)
 
 
 def nucleus_colours(annotation: Annotation, by: Colouring) -> np.ndarray:
-    """(n, 3) for each nucleus. A name has the same colour in every specimen."""
+    """Return an (n, 3) colour for each nucleus. A name has the same colour in every specimen."""
     names = annotation.nuclei.names
     if isinstance(by, Level):
         measured = intensities_of(annotation.nuclei)[by.channel]

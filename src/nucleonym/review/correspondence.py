@@ -8,12 +8,12 @@ from nucleonym.errors import InputError
 from nucleonym.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 
-# In typical radii: nuclei further apart than this were not merged on purpose.
+# Nuclei further apart than this many typical radii were not merged on purpose.
 _FURTHEST_MERGED = 5.0
 
 
 def renumbered_masks(now: Snapshot, labels: np.ndarray) -> Masks:
-    """`labels`, with each mask that lies on one of the reviewed ones under the id of that one."""
+    """Return `labels` as masks, in which each that lies on a reviewed mask takes that mask's id."""
     assert now.masks is not None
     new = Masks.from_array(labels)
     if not new.differing(now.masks):
@@ -45,9 +45,9 @@ def renumbered_masks(now: Snapshot, labels: np.ndarray) -> Masks:
 def ids_by_place(
     centres: np.ndarray, ids: np.ndarray, known: np.ndarray, known_ids: np.ndarray, within: float
 ) -> np.ndarray | None:
-    """For each centre, the id of the `known` one `within` reach of it, or else an unused id.
+    """Return for each centre the id of the `known` centre `within` reach, or else an unused id.
 
-    None if most have no such partner.
+    The result is None if most centres have no such partner.
     """
     distances, nearest = KDTree(known).query(centres)
     rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances < within)]
@@ -59,7 +59,10 @@ def ids_by_place(
 
 
 def _overlaps(masks: Masks, labels: np.ndarray) -> pd.DataFrame:
-    """The `voxels` that each `old` and `new` mask share, most first, and their `share` of `old`."""
+    """Return the `voxels` that each `old` and `new` mask share, most first, and their `share`.
+
+    The share is of the old mask's voxels.
+    """
     rows = []
     for id in masks.runs:
         under = labels.flat[masks.voxels(id)]
@@ -70,7 +73,7 @@ def _overlaps(masks: Masks, labels: np.ndarray) -> pd.DataFrame:
 
 
 def _completed(ids: list[int], found: dict[int, int], last_id: int) -> list[int]:
-    """The ids that were `found`. The others stand only if nothing was renumbered."""
+    """Return each id as it was `found`. The others get unused ids if any was renumbered."""
     if all(given == own for given, own in found.items()):
         return ids
     unused = iter(range(last_id + 1, last_id + 1 + len(ids)))

@@ -14,7 +14,7 @@ from nucleonym.review.snapshot import Snapshot, State
 
 @lru_cache(maxsize=1)
 def entries(now: Snapshot) -> pd.DataFrame:
-    """The nuclei in their order, then the missing and the absent names, indexed by `Item`.
+    """Return a row for each nucleus, then each missing and absent name, indexed by `Item`.
 
     The columns are name, id, confidence, state, note, the facts about the cell, and each
     channel's `<channel>_level` and `<channel>_on`. Do not change the frame: it is shared.
@@ -38,21 +38,21 @@ def entries(now: Snapshot) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Filter:
-    """A group of entries. The default lets all through."""
+    """A filter on the `entries`. The default lets all through."""
 
     text: str = ""
     """Terms for `cell_search`, ids, or words of notes, separated by commas."""
     state: State | None = None
     tissue: str | None = None
     confidence: float | None = None
-    """The highest that passes."""
+    """The highest confidence that passes."""
     expression: tuple[str, bool] | None = None
     """A channel, and whether it is on."""
     sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The sets of cells that `text` may name."""
 
     def passes(self, now: Snapshot) -> np.ndarray:
-        """Whether each of the `entries` is in the group."""
+        """Return whether each of the `entries` passes the filter."""
         rows = entries(now)
         passing = self._found(now) if self.text.strip(", ") else np.ones(len(rows), bool)
         for column, wanted in (("state", self.state), ("tissue", self.tissue)):

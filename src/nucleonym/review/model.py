@@ -25,7 +25,7 @@ _ALONG_MIDLINE = "Name along the midline"
 
 
 def solved(now: Snapshot) -> Snapshot:
-    """`now` with every name that is not pinned solved again. Safe to call in a thread."""
+    """Return `now` with every name that is not pinned solved again. It is safe in a thread."""
     if not now.annotation.fitted:
         return now.replace(solved=True)
     # To the solver, a nucleus with a name of the user's own is one that must stay unnamed.
@@ -59,18 +59,18 @@ class Review:
         self.source = first.annotation.source
         """Where the specimen is now. Finding it again after a move is no edit."""
         self.specimen = specimen
-        """The data that were named, if they are at hand."""
+        """The data that were named, if they are loaded."""
         self.title = title or io.source_stem(self.source)
         self.notes = list(first.annotation.notes)
-        """What a user should know about how it was named or opened."""
+        """Sentences that tell the user how the specimen was named or opened."""
         self.image_problem = ""
-        """Why the image is not at hand, if there should be one."""
+        """The reason why the image could not be loaded, if there should be one."""
         self.path: Path | None = None
         """The project file that saving writes."""
         self.path_checksum = ""
-        """Of that file as this review last read or wrote it; "" if it has done neither."""
+        """The project file's checksum when this review last read or wrote it; "" before that."""
         self.solves_at_once = True
-        """If false, the caller runs `solved` after each edit and hands the result to `accept`."""
+        """Whether edits solve the names at once. If not, the caller passes `solved` to `accept`."""
         self._photometer = measurement.Photometer(())
         self._history = History(
             first if measurement.intensities_of(first.nuclei) else self._measured(first)
@@ -103,7 +103,7 @@ class Review:
 
     @property
     def image(self) -> np.ndarray | None:
-        """(z, y, x) the nuclear channel, if it is at hand."""
+        """(z, y, x) the nuclear channel, if the image is loaded."""
         return None if self.specimen is None else self.specimen.image
 
     @property
@@ -128,11 +128,14 @@ class Review:
         return self._history.can_redo
 
     def holding(self, now: Snapshot) -> "Review":
-        """A new review of the same specimen, which starts from `now`."""
+        """Return a new review of the same specimen, which starts from `now`."""
         return Review(now.annotated(source=self.source), self.specimen, title=self.title)
 
     def frozen(self) -> "Review":
-        """Return a copy to write out, with the last edit solved if it can be. For any thread."""
+        """Return a copy to write out, with the last edit solved if it can be.
+
+        Any thread may call this.
+        """
         now = self.now
         with suppress(InputError):
             now = now if now.solved else solved(now)
@@ -149,7 +152,10 @@ class Review:
         self._history.amend(now)
 
     def prepare_edits(self) -> None:
-        """Read the image now, so that the first edit of a mask is as quick as any. For a thread."""
+        """Read the image now, so that the first edit of a mask is as quick as any.
+
+        Call this in a thread.
+        """
         self._measured(self.now)
 
     def confirm(self, *ids: int) -> None:
@@ -281,12 +287,12 @@ class Review:
             self._apply(edited, "Edit points")
 
     def is_of_same_specimen(self, fresh: "Review") -> bool:
-        """Whether `rerun` may take this run."""
+        """Return whether a new run is of the same specimen, so that `rerun` accepts it."""
         return rerun.is_same_specimen(self.now, self.source, fresh.now, fresh.specimen)
 
     def rerun(self, fresh: "Review") -> None:
         """Take a new run on the same specimen, and keep every correction."""
-        # Even without corrections, or Undo would put the old names on the new data.
+        # This is checked even without corrections, or Undo would put the old names on the new data.
         if not self.is_of_same_specimen(fresh):
             raise InputError("The corrections belong to other data, so they stay as they are.")
         edited = rerun.carry_over(self.now, fresh.now)
@@ -329,7 +335,10 @@ class Review:
         self._push(edited.replace(edit=edit, solved=False, last_solution=last))
 
     def _apply_calls(self, edited: Snapshot, description: str, subject: Item | None = None) -> None:
-        """Calls bear on names only through a known marker, and then anywhere in the worm."""
+        """Apply an edit of on/off calls, which changes names only if a known marker is set.
+
+        With a marker, names anywhere in the worm may change.
+        """
         if edited.annotation.settings.naming.marker:
             edited = edited.replace(solved=False, last_solution=None)
         self._push(edited.replace(edit=Edit(description, subject, self.now.names)))

@@ -75,7 +75,10 @@ def unpin(now: Snapshot, id: int) -> Snapshot:
 
 
 def mark_absent(now: Snapshot, name: str, absent: bool = True) -> Snapshot:
-    """Say that the specimen lacks a cell, or take that back. Its owner is solved again."""
+    """Say that the specimen lacks a cell, or take that back.
+
+    A nucleus that had it is solved again.
+    """
     name = now.spelled(name)
     if name in now.own_names.values():
         return unpin(now, now.owners[name])
@@ -107,7 +110,7 @@ def choose_sides(now: Snapshot, exchange: bool) -> Snapshot:
 
 
 def with_renamed_atlas(now: Snapshot, atlas: Atlas) -> Snapshot:
-    """With the same cells under the names that `atlas` has for them.
+    """Return the snapshot with its cells under the names that `atlas` has for them.
 
     A nucleus that had one of the new names as its own is now pinned to that cell.
     """
@@ -141,7 +144,10 @@ def _within(text: str, longest: int, kind: str) -> str:
 
 
 def _ruling_out(now: Snapshot, name: str) -> Snapshot:
-    """Condition the others on not having `name`, so that the queue is right before any solving."""
+    """Remove a name from the other nuclei's alternatives, and rescale their probabilities.
+
+    This keeps the queue right until the names are solved again.
+    """
     if not name:
         return now
     annotation = now.annotation

@@ -16,7 +16,7 @@ _FEW_MISSING = 0.05
 
 
 def least_confident_first(now: Snapshot, channel: str | None = None) -> list[Item]:
-    """The nuclei that are not pinned, and the names that are missing.
+    """Return the unpinned nuclei and the missing names, least confident first.
 
     A missing name counts as a toss-up. If many are missing, they come last.
     With a channel, there are only the nuclei in which it is on.
@@ -31,7 +31,7 @@ def least_confident_first(now: Snapshot, channel: str | None = None) -> list[Ite
 
 
 def expressing(now: Snapshot, channel: str) -> np.ndarray:
-    """(n,) whether the channel is on in each nucleus, other than rejected blobs."""
+    """Return (n,) whether the channel is on in each nucleus, other than rejected blobs."""
     return (intensities_of(now.nuclei)[channel].on == 1) & ~now.among(now.rejected)
 
 
@@ -44,7 +44,7 @@ class Choice(NamedTuple):
 
 
 def choices(now: Snapshot, item: Item) -> list[Choice]:
-    """Other names for a nucleus, or nuclei for a missing name, likeliest first.
+    """Return other names for a nucleus, or nuclei for a missing name, likeliest first.
 
     Where the solver sees too few, the nearest that are not pinned fill the list.
     """
@@ -72,16 +72,16 @@ class Candidate(NamedTuple):
 
     name: str
     rank: int
-    """0 for the selection's own name, and from 1 for its `choices`."""
+    """The rank of the name: 0 for the selection's own, and from 1 for its `choices`."""
     probability: float
     centre: np.ndarray
-    """(3,) in the input's coordinates."""
+    """(3,) the expected centre, in the input's coordinates."""
     covariance: np.ndarray
-    """(3, 3) physical."""
+    """(3, 3) the covariance of that centre, in physical units."""
 
 
 def candidates(now: Snapshot, item: Item) -> list[Candidate]:
-    """A missing name, or the name of a nucleus and, until it is pinned, the alternatives."""
+    """Return where a name is expected, or a nucleus's name and, until pinned, its alternatives."""
     annotation, atlas = now.annotation, now.annotation.atlas
     if not annotation.fitted:
         return []
@@ -101,7 +101,7 @@ class Selection:
     """The selected nuclei and names. Table, canvas and queue all set it and follow it."""
 
     changed = Signal(bool)
-    """Carries whether the view should go to the selection."""
+    """Emitted when the selection changes, with whether the view should go to it."""
 
     def __init__(self, review: Review) -> None:
         self._review = review
@@ -131,12 +131,15 @@ class Selection:
         self.changed.emit(go)
 
     def toggle(self, item: Item) -> None:
-        """Add one to the selection, or take it out."""
+        """Add an item to the selection, or take it out."""
         others = [each for each in self.items if each != item]
         self.select_many(others if item in self.items else [*others, item])
 
     def next(self, among: list[Item] | None = None) -> bool:
-        """Go to the first of the queue, or of `among`, that has not been skipped. False if none."""
+        """Go to the first of the queue, or of `among`, that has not been skipped.
+
+        Return False if there is none.
+        """
         items = least_confident_first(self._review.now) if among is None else among
         if self.item in items and self.item is not None:
             self._skipped.add(self.item)

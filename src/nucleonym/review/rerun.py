@@ -15,7 +15,7 @@ from nucleonym.specimen import Source, Specimen
 def is_same_specimen(
     old: Snapshot, source: Source, fresh: Snapshot, specimen: Specimen | None
 ) -> bool:
-    """False for a run on another image, or on masks or centres that are more than an edit away."""
+    """Return whether a new run is of the same image, or of masks or centres an edit away."""
     if (old.masks and old.masks.shape) != (fresh.masks and fresh.masks.shape):
         return False
     if source.channel is not None and source.fingerprint and specimen and specimen.channels:
@@ -27,7 +27,7 @@ def is_same_specimen(
 
 
 def carry_over(old: Snapshot, fresh: Snapshot) -> Snapshot:
-    """`fresh`, with every nucleus that was pinned, marked or reshaped in `old` exactly as it was.
+    """Return `fresh` with each nucleus that was pinned, marked or reshaped in `old` as it was.
 
     A new run numbers its nuclei anew, so they are recognised by where they lie.
     """
@@ -81,7 +81,7 @@ def _in_new_atlas(name: str, old: Snapshot, fresh: Snapshot) -> str:
 
 
 def _superseded(old: Snapshot, is_kept: np.ndarray, fresh: Snapshot) -> set[int]:
-    """The fresh nuclei that stand for an old one that was corrected."""
+    """Return the ids of the fresh nuclei that stand for an old nucleus that was corrected."""
     places = np.vstack([old.nuclei.centres, old.vacated]) * fresh.nuclei.voxel_size
     corrected = np.concatenate([is_kept, np.ones(len(old.vacated), bool)])
     distances, nearest = KDTree(places).query(fresh.nuclei.physical)

@@ -15,14 +15,14 @@ from nucleonym.review.correspondence import renumbered_masks
 from nucleonym.review.snapshot import Snapshot
 from nucleonym.slice_shifts import image_in_register
 
-# In typical radii. Real nuclei lie at least one radius apart.
+# These distances are in typical radii. Real nuclei lie at least one radius apart.
 _SAME_PLACE = 0.4
 _SAME_NUCLEUS = 0.9
 _SPLIT_ROUNDS = 10
 
 
 def add(now: Snapshot, point: ArrayLike, image: np.ndarray | None, id: int) -> Snapshot:
-    """A new nucleus: the image's best ellipsoid there, or else a ball."""
+    """Add a nucleus at a point: the image's best ellipsoid there, or else a ball."""
     centre = _free_place(now, point, id)
     new = Nuclei.at([centre], voxel_size=now.nuclei.voxel_size)
     inside = None
@@ -166,7 +166,7 @@ def _placing(now: Snapshot, shapes: Nuclei) -> Snapshot:
 
 
 def _following(now: Snapshot, masks: Masks, changed: set[int]) -> Snapshot:
-    """With these masks, whose `changed` ids appear, vanish or are measured."""
+    """Take these masks, and add, delete or measure again the nuclei whose ids have `changed`."""
     now = delete(now, (changed & now.rows.keys()) - masks.runs.keys()).annotated(masks=masks)
     shapes = [
         _measured(masks, id, now.nuclei.voxel_size) for id in sorted(changed & masks.runs.keys())
@@ -212,7 +212,7 @@ def _require_inside(centre: np.ndarray, shape: tuple[int, ...]) -> None:
 
 
 def _ball(centre: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """(k, 3) voxels within `reach` (per axis, in voxels) of a centre."""
+    """Return the (k, 3) voxels within `reach` (per axis, in voxels) of a centre."""
     half = np.ceil(reach).astype(int)
     offsets = np.argwhere(np.ones(2 * half + 1)) - half
     return offsets[np.linalg.norm(offsets / reach, axis=1) <= 1] + np.rint(centre).astype(int)

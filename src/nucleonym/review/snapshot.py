@@ -35,7 +35,7 @@ class UnknownNameError(InputError):
 
 
 class State(StrEnum):
-    """Where a nucleus or a name stands."""
+    """The review status of a nucleus or a name."""
 
     AUTOMATIC = "automatic"
     CONFIRMED = "confirmed"
@@ -62,30 +62,30 @@ class Snapshot:
 
     annotation: Annotation
     renamed: frozenset[int] = frozenset()
-    """Pinned to another name than they had."""
+    """The nuclei that are pinned to another name than they had."""
     rejected: frozenset[int] = frozenset()
-    """Marked as not a nucleus."""
+    """The blobs that are marked as not a nucleus."""
     reshaped: frozenset[int] = frozenset()
-    """Added, moved, merged, split or painted."""
+    """The nuclei that were added, moved, merged, split or painted."""
     noted: frozenset[int] = frozenset()
-    """Given a note here, and not by the table that was named."""
+    """The nuclei that were given a note in this review, and not by the table that was named."""
     vacated: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     """(k, 3) where deleted and reshaped nuclei were, so that a new run does not restore them."""
     last_id: int = 0
     """The largest id ever used. Ids are never used twice."""
     solved: bool = True
-    """False until the names that are not pinned have been solved again."""
+    """Whether the names that are not pinned have been solved again since the last edit."""
     marked: bool = False
     """Whether the marker of the settings was given here, and not to the run."""
     edit: Edit = field(default_factory=Edit)
     last_solution: Annotation | None = None
-    """Until it is `solved`, the result before the edits, which shows what they bear on."""
+    """The result before the unsolved edits, which shows what they affect; None once `solved`."""
     sides_chosen: bool = False
     """Whether `mirrored` of the settings was given here, and not to the run."""
 
     @classmethod
     def of(cls, annotation: Annotation) -> Snapshot:
-        """An annotation that nobody has corrected yet."""
+        """Return the snapshot of an annotation that nobody has corrected yet."""
         masks = annotation.masks
         last_id = max([0, *annotation.nuclei.ids.tolist(), *(masks.runs if masks else ())])
         return cls(annotation, last_id=last_id)
@@ -168,12 +168,15 @@ class Snapshot:
 
     @property
     def corrected(self) -> bool:
-        """Whether it holds anything that a plain run would not give again."""
+        """Whether the snapshot holds anything that a plain run would not give again."""
         return self.needs_own_solution or self.annotation.given_midline is not None
 
     @property
     def needs_own_solution(self) -> bool:
-        """Whether it has corrections that a run does not know of, unlike a given midline."""
+        """Whether there are corrections that a run would not know of.
+
+        A given midline is not one.
+        """
         named = self.nuclei.pinned.any() or self.annotation.absent
         told = self.marked or self.sides_chosen or self.edited_channels
         return bool(named or told or self.reshaped or self.noted or len(self.vacated))
@@ -208,14 +211,14 @@ class Snapshot:
         return self.rows[id]
 
     def among(self, ids: Iterable[int]) -> np.ndarray:
-        """(n,) whether each nucleus is one of `ids`."""
+        """Return (n,) whether each nucleus is one of `ids`."""
         return np.isin(self.nuclei.ids, np.fromiter(ids, np.int64))
 
     def pinned(self, id: int) -> bool:
         return bool(self.nuclei.pinned[self.row(id)])
 
     def title(self, id: int) -> str:
-        """How messages speak of a nucleus."""
+        """Return what messages call a nucleus: its name, or else "nucleus 12"."""
         return self.nuclei.names[self.row(id)] or f"nucleus {id}"
 
     def note(self, id: int) -> str:
@@ -223,7 +226,9 @@ class Snapshot:
         return "" if notes is None else as_note(notes[self.row(id)])
 
     def spelled(self, name: str) -> str:
-        """The spelling of a name in any letter case: the atlas's, or as it was first typed."""
+        """Return the spelling of a name given in any case: the atlas's, or as it was first
+        typed.
+        """
         atlas = self.annotation.atlas
         for own in self.own_names.values():
             if name_key(own) == name_key(name):
@@ -243,29 +248,29 @@ class Snapshot:
         return expected if course is None else course.inherited(expected)
 
     def position(self, item: Item) -> np.ndarray:
-        """The centre of a nucleus, or where a name is expected."""
+        """Return the centre of a nucleus, or where a name is expected."""
         if isinstance(item, str):
             return self.expected[self.annotation.atlas.index(item)]
         return self.nuclei.centres[self.row(item)]
 
     def distances(self, point: np.ndarray) -> np.ndarray:
-        """(n,) physical distance of each nucleus from z, y, x."""
+        """Return the (n,) physical distance of each nucleus from a z, y, x point."""
         return np.linalg.norm((self.nuclei.centres - point) * self.nuclei.voxel_size, axis=1)
 
     def replace(self, **fields: Any) -> Snapshot:
         return dataclasses.replace(self, **fields)
 
     def annotated(self, **fields: Any) -> Snapshot:
-        """A copy with other fields in its annotation."""
+        """Return a copy with the given fields of its annotation replaced."""
         return self.replace(annotation=dataclasses.replace(self.annotation, **fields))
 
     def taking(self, rows: np.ndarray) -> Snapshot:
-        """A copy with only these rows, in this order."""
+        """Return a copy with only these rows, in this order."""
         columns = {name: getattr(self.annotation, name)[rows] for name in _PER_NUCLEUS}
         return self.annotated(nuclei=self.nuclei.take(rows), **columns)
 
     def dropping(self, ids: set[int] | frozenset[int]) -> Snapshot:
-        """A copy without these nuclei and their masks."""
+        """Return a copy without these nuclei and their masks."""
         kept = self.taking(~self.among(ids)).annotated(masks=self.masks and self.masks.without(ids))
         return kept.replace(
             renamed=self.renamed - ids,
@@ -275,7 +280,9 @@ class Snapshot:
         )
 
     def adding(self, nuclei: Nuclei) -> Snapshot:
-        """A copy with more rows, which have no confidence or alternatives until it is solved."""
+        """Return a copy with more rows, which have no confidence or alternatives until it
+        is solved.
+        """
         columns = {}
         for name, blank in _PER_NUCLEUS.items():
             old = getattr(self.annotation, name)
@@ -298,5 +305,8 @@ class Snapshot:
 
 
 def as_note(value: str | float) -> str:
-    """A table's column of notes is read as numbers if it is empty, or holds only those."""
+    """Return a cell of the notes column as text.
+
+    A column of blanks or numbers is read as floats.
+    """
     return value if isinstance(value, str) else "" if np.isnan(value) else f"{value:.15g}"

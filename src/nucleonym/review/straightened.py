@@ -13,7 +13,7 @@ from nucleonym.slice_shifts import image_in_register
 
 
 class Straightened(NamedTuple):
-    """All in the voxels of the straightened stack."""
+    """A straightened result, with everything in the voxels of the straightened stack."""
 
     nuclei: Nuclei
     channels: list[np.ndarray]
@@ -21,7 +21,7 @@ class Straightened(NamedTuple):
 
 
 def straightened(review: Review) -> Straightened:
-    """The corrected nuclei, their masks, and every channel that is at hand."""
+    """Return the corrected nuclei, their masks, and every channel that is at hand."""
     annotation, shifts = in_register(review.annotation), review.annotation.slice_shifts
     straightening, masks = Straightening.of(annotation.posture), annotation.masks
     channels = review.specimen.channels if review.specimen else ()
@@ -33,7 +33,9 @@ def straightened(review: Review) -> Straightened:
 
 
 def lies_straight(annotation: Annotation) -> bool:
-    """Whether it is alone in its image, and its midline keeps within a radius of a line."""
+    """Return whether an animal is alone in its image, with a midline within a radius of
+    straight.
+    """
     if not annotation.atlas.body.has_midline or not annotation.fitted:
         return True
     posture = annotation.posture

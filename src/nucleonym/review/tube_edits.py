@@ -16,7 +16,7 @@ class TubeEdits:
         self.tubes = tubes
         self.history = History(tubes.ids)
         self.saved_ids = tubes.ids
-        """Those that a file holds, or that linking would give again."""
+        """The tube ids that a file holds, or that linking would give again."""
         self._largest_id = int(tubes.ids.max())
 
     @property

@@ -50,7 +50,7 @@ def save_tube_table(
 
 
 def tube_paths(path: PathLike, *, points: bool) -> tuple[Path, Path]:
-    """Where `save_tubes` writes the masks, or the points, and the table."""
+    """Return the paths to which `save_tubes` writes the masks, or the points, and the table."""
     path = Path(path)
     if path.suffix.lower() not in ((".tif", ".tiff", ".csv") if points else (".tif", ".tiff")):
         raise InputError(f"The name {path.name} must end in .tif.")
@@ -78,7 +78,7 @@ def check_replaceable(*paths: Path, corrects: str = "", inputs: Iterable[Path] =
 
 
 def length_unit(tubes: Tubes, unit: str) -> str:
-    """What the tubes' lengths are in, if `unit` is that of their voxel size."""
+    """Return the unit of the tubes' lengths, given the `unit` of their voxel size."""
     return unit or ("voxels" if tubes.segments.geometry.voxel_size == (1, 1, 1) else "relative")
 
 
@@ -87,7 +87,7 @@ def _with_unit(tubes: Tubes, unit: str) -> pd.DataFrame:
 
 
 def _corrected_stack(tubes: Tubes) -> str:
-    """A checksum of what was linked, whatever its ids; empty if it was not corrected."""
+    """Return a checksum of what was linked, whatever its ids; "" if it was not corrected."""
     if not tubes.corrected:
         return ""
     if tubes.labels is None:

@@ -23,22 +23,22 @@ class Bend:
     """A map from a straight worm, which lies along x, to one that lies in the y, x plane."""
 
     headings: np.ndarray
-    """Direction of the midline in radians, at even steps from the lowest x to the highest."""
+    """The direction of the midline in radians, at even steps from the lowest x to the highest."""
     start: np.ndarray
     """(3,) where the straight worm's axis begins."""
     length: float
     roll: float = 0.0
-    """About the axis, in radians, at the start."""
+    """The roll about the axis at the start of the body, in radians."""
     twist: float = 0.0
-    """Further roll from the start to the end."""
+    """The further roll from the start to the end, in radians."""
     flattening: float = 0.0
-    """Share of its height that the cover slip takes away. The top and bottom give most."""
+    """The share of the body's height that the cover slip takes away, mostly at top and bottom."""
     stretch: float = 0.0
-    """0 for none; at 1 a bend lengthens the midline as much as it would the body's outer side."""
+    """How much a bend lengthens the midline: 0 not at all, and 1 as much as the outer side."""
 
     @classmethod
     def of(cls, points: np.ndarray, headings: np.ndarray, **effects: float) -> Bend:
-        """The bend of the straight worm that has these (n, 3) centres."""
+        """Return the bend of the straight worm that has these (n, 3) centres."""
         low, high = points.min(axis=0), points.max(axis=0)
         return cls(headings, np.append((low + high)[:2] / 2, low[2]), high[2] - low[2], **effects)
 
@@ -55,7 +55,7 @@ class Bend:
 
     @property
     def midline(self) -> np.ndarray:
-        """(m, 3) from the lowest x to the highest."""
+        """(m, 3) points of the bent midline, from the straight worm's lowest x to its highest."""
         return self.apply(self.start + np.outer(np.linspace(0, self.length, 200), [0, 0, 1]))
 
     @property
@@ -66,7 +66,7 @@ class Bend:
         return float(np.linalg.norm(midline[first] - midline[second], axis=1).min())
 
     def apply(self, points: np.ndarray) -> np.ndarray:
-        """(n, 3) points of the straight worm in the bent one."""
+        """Map (n, 3) points of the straight worm into the bent worm."""
         grid, headings, curvatures, midline = self._along
         z, y, x = (points - self.start).T
         z, y = _rotated(z, y, self._roll_at(x))
@@ -79,7 +79,7 @@ class Bend:
         return np.column_stack([z, centre_y + y * np.cos(heading), centre_x - y * np.sin(heading)])
 
     def invert(self, points: np.ndarray) -> np.ndarray:
-        """The inverse of `apply`, near the midline."""
+        """Map (n, 3) points near the bent midline back into the straight worm."""
         grid, headings, curvatures, midline = self._along
         nearest = KDTree(midline).query(points[:, 1:])[1]
         offsets = points[:, 1:] - midline[nearest]
@@ -101,14 +101,17 @@ class Bend:
         return z - self.flattening * (z - 0.35 * BODY_RADIUS * np.tanh(z / BODY_RADIUS))
 
     def _lean(self, x: np.ndarray) -> np.ndarray:
-        """Sections shear where the curvature changes, as those of a short beam do."""
+        """Return the shear of the sections at x.
+
+        As in a short beam, it follows the change of curvature.
+        """
         grid, _, curvatures, _ = self._along
         shear = self.stretch * BODY_RADIUS**2 * np.gradient(curvatures, grid)
         return np.interp(x, grid, shear.clip(-0.1, 0.1))
 
 
 def random_headings(rng: np.random.Generator) -> np.ndarray:
-    """A random posture: a curl of up to 300°, and a few waves."""
+    """Return a random posture's headings in radians: a curl of up to 300°, and a few waves."""
     along = np.linspace(0, 1, 101)
     headings = rng.uniform(-1, 1) * np.radians(300) * along + rng.uniform(0, 2 * np.pi)
     for waves in (0.5, 1, 1.5, 2, 3):
@@ -119,7 +122,10 @@ def random_headings(rng: np.random.Generator) -> np.ndarray:
 
 
 def headings_of(curve: np.ndarray, covered: tuple[float, float] = (0.0, 1.0)) -> np.ndarray:
-    """The posture of a (k, 2) y, x curve that spans this part of a body; the rest is straight."""
+    """Return the headings of a body whose `covered` part follows a (k, 2) y, x curve.
+
+    The rest of the body is straight.
+    """
     steps = np.diff(curve, axis=0)
     arc = np.linalg.norm(steps, axis=1).cumsum()
     places = np.interp(arc, arc[[0, -1]], covered)
@@ -129,7 +135,7 @@ def headings_of(curve: np.ndarray, covered: tuple[float, float] = (0.0, 1.0)) ->
 def bend_image(
     image: np.ndarray, bend: Bend, *, z_step: int = 1, blur: float = 0.0, order: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The bent stack, and the place of its first voxel in the coordinates of `bend.apply`.
+    """Return the bent stack, and the place of its first voxel in the coordinates of `bend.apply`.
 
     It is blurred along z by `blur` voxels, as a microscope would after the roll, and then only
     every `z_step`-th slice is kept. The rest of the slide is 0. Masks need `order` 0.

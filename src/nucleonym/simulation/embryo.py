@@ -41,7 +41,7 @@ class SimulatedEmbryos(SimulatedWorm):
 def simulate_embryo(
     seed: int = 0, *, cells: int | Sequence[int] = 100, reporter: bool = False
 ) -> SimulatedEmbryos:
-    """Render a random embryo of the built-in atlas with about so many cells, or several that touch.
+    """Render a random embryo of the built-in atlas with about `cells` cells, or several that touch.
 
     With `reporter` there is a second channel, in which about half of the nuclei express.
     """
@@ -51,7 +51,7 @@ def simulate_embryo(
 
 
 def sample_embryo(cells: int, rng: np.random.Generator) -> Nuclei:
-    """Return the named centres, in µm, of a random embryo with about so many cells."""
+    """Return the named centres, in µm, of a random embryo with about `cells` cells."""
     atlas = Atlas.builtin("embryo")
     course = atlas.development
     assert course is not None

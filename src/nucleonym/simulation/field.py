@@ -40,7 +40,10 @@ def simulate_field(
     atlas: Atlas | None = None,
     reporter: bool = False,
 ) -> SimulatedField:
-    """Random specimens of `atlas`, bent, rolled and packed `gap` apart. See `simulate_worm`."""
+    """Render random specimens of `atlas`, bent, rolled and packed `gap` apart.
+
+    See `simulate_worm`.
+    """
     rng, atlas = np.random.default_rng(seed), atlas or Atlas.builtin()
     bodies = [_bent_worm(atlas, rng) for _ in range(worms)]
     clumps = [egg_centres(rng) for _ in range(eggs)]
@@ -53,12 +56,15 @@ def simulate_field(
 
 
 def sample_field(reporter: bool = False) -> SimulatedField:
-    """The field of the demo. It is a draw whose worms are named about as well as real ones."""
+    """Return the field of the demo.
+
+    It is a draw whose worms are named about as well as real ones.
+    """
     return simulate_field(seed=2, reporter=reporter)
 
 
 def egg_centres(rng: np.random.Generator, count: int = _EGG_NUCLEI) -> np.ndarray:
-    """(count, 3) the nuclei of an embryo, spread evenly around the origin."""
+    """Return (count, 3) centres for the nuclei of an egg, spread evenly around the origin."""
     ball = rng.normal(size=(20 * count, 3))
     ball *= np.cbrt(rng.random((len(ball), 1))) / np.linalg.norm(ball, axis=1, keepdims=True)
     candidates, room, chosen = ball * _EGG, np.full(len(ball), np.inf), []
@@ -71,9 +77,9 @@ def egg_centres(rng: np.random.Generator, count: int = _EGG_NUCLEI) -> np.ndarra
 def slid_against(
     points: np.ndarray, fixed: np.ndarray, direction: np.ndarray, gap: float
 ) -> np.ndarray | None:
-    """The (3,) shift with which points that come from far along a unit vector stop `gap` short.
+    """Return the (3,) shift that slides points along a unit vector until `gap` from `fixed`.
 
-    None if they pass by.
+    The points come from far away. The result is None if they pass without coming that near.
     """
     tree, far = KDTree(fixed), 2 * float(np.ptp(np.vstack([points, fixed]), axis=0).sum())
     travel = far
@@ -102,7 +108,7 @@ def _with_ellipsoids(nuclei: Nuclei, rng: np.random.Generator) -> Nuclei:
 
 
 def _packed(body: Nuclei, laid: Nuclei, gap: float, rng: np.random.Generator) -> Nuclei:
-    """The body turned and pushed up to the others, in the random way that needs least room."""
+    """Return a body turned and pushed up to the others, in the most compact of a few tries."""
     options: list[Nuclei] = []
     while len(options) < _PLACEMENTS:
         spin, angle = rng.uniform(0, 2 * np.pi, 2)

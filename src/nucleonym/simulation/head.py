@@ -35,7 +35,7 @@ class SimulatedHead:
 
     @property
     def voxel_size(self) -> np.ndarray:
-        """(3,) in µm."""
+        """(3,) the size of a voxel in µm."""
         return self.nuclei.voxel_size
 
     @property
@@ -50,7 +50,7 @@ class SimulatedHead:
 def simulate_head(seed: int = 0, *, nuclei: Nuclei | None = None) -> SimulatedHead:
     """Render a random specimen of the built-in adult head, or else `nuclei`.
 
-    Those have centres in µm, and the features red, green and blue from 0 to 1.
+    Given nuclei need centres in µm, and the features red, green and blue from 0 to 1.
     """
     rng, atlas = np.random.default_rng(seed), Atlas.builtin("adult-head")
     if nuclei is None:

@@ -60,7 +60,7 @@ class SimulatedMovie:
     radii: np.ndarray
     """(K, 3) the physical reach of each nucleus along z, y and x."""
     shape: tuple[int, ...]
-    """Of one volume."""
+    """The (Z, Y, X) shape of one volume."""
     voxel_size: np.ndarray
     interval: float
     """The seconds from one volume to the next."""
@@ -120,7 +120,10 @@ class SimulatedMovie:
         return (light + _OFFSET).clip(0, 2**16 - 1).astype(np.uint16)
 
     def _velocities(self, index: int, nuclei: Nuclei) -> np.ndarray:
-        """Return (n, 3) µm a second. A nucleus that cannot be followed moves as its neighbour."""
+        """Return the (n, 3) velocities of the nuclei in µm a second.
+
+        A nucleus that cannot be followed moves as its neighbour.
+        """
         before, after = max(index - 1, 0), min(index + 1, len(self) - 1)
         steps = (self.centres[after] - self.centres[before])[nuclei.ids - 1] * self.voxel_size
         is_known = np.isfinite(steps[:, 0]) & (nuclei.names != "")
@@ -208,7 +211,9 @@ def simulated_recording(
 
 
 def held_still(centres: np.ndarray, volumes: int, rng: np.random.Generator) -> np.ndarray:
-    """Return (T, K, 3) for nuclei at (K, 3) centres in µm that only jitter and drift together."""
+    """Return (T, K, 3) positions for nuclei at (K, 3) centres in µm that only jitter and drift
+    together.
+    """
     drift = ndimage.gaussian_filter1d(rng.normal(size=(volumes, 1, 3)), 8, axis=0)
     jitter = rng.normal(0, _JITTER, (volumes, *centres.shape))
     return centres + _DRIFT * drift / np.sqrt(np.mean(drift**2)) + jitter

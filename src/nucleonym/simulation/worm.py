@@ -39,7 +39,7 @@ class SimulatedWorm:
 
     @property
     def voxel_size(self) -> np.ndarray:
-        """(3,) in µm."""
+        """(3,) the size of a voxel in µm."""
         return self.nuclei.voxel_size
 
 
@@ -99,7 +99,10 @@ def _paint(
     scale: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Masks and stain. Where two ellipsoids overlap, each keeps the side that is deeper in it."""
+    """Return the masks and the stain of the nuclei.
+
+    Where two ellipsoids overlap, each keeps the side that is deeper in it.
+    """
     bodies = list(_bodies(truth, shape, scale, rng))
     nearest = np.full(shape, 2 * _REACH, np.float32)
     runner_up = nearest.copy()
@@ -124,7 +127,7 @@ def _paint(
 def _bodies(
     truth: Nuclei, shape: tuple[int, ...], scale: float, rng: np.random.Generator
 ) -> Iterator[tuple[Box, np.ndarray]]:
-    """The box around each nucleus, and a distance in it that is 1 on the nucleus's surface."""
+    """Yield each nucleus's box, and a distance in it that is 1 on the nucleus's surface."""
     lumps = _Patches(4.0, scale, rng)
     semi_axes = truth.radii / truth.voxel_size
     for centre, radii, axes in zip(truth.centres, semi_axes, truth.axes, strict=True):
@@ -140,7 +143,7 @@ def _bodies(
 
 
 class _Patches:
-    """Random pieces of one smooth noise field, which is quicker than a field per nucleus."""
+    """Random pieces of one smooth noise volume, which is quicker than noise for each nucleus."""
 
     def __init__(self, grain: float, scale: float, rng: np.random.Generator) -> None:
         self._field = random_field((round(96 * scale) + 8,) * 3, np.full(3, grain * scale), rng)

@@ -23,7 +23,7 @@ class Look(NamedTuple):
     nucleolus: float
     """Radius of the dark centre, as a share of the nucleus's."""
     disorder: float
-    """0 if the nuclei lie along the body and flat against its wall; above 1, any way."""
+    """How randomly nuclei are oriented: 0 along the body and flat to its wall, above 1 any way."""
 
 
 _COMPACT = Look((8.9, 7.6, 6.4), 188, 0.1, 0.0, 1.0)
@@ -38,12 +38,12 @@ _LOOKS = {
 
 
 def looks_of(nuclei: Nuclei) -> list[Look]:
-    """The look of each nucleus; unknown names look like neurons."""
+    """Return the look of each nucleus; unknown names look like neurons."""
     return [_LOOKS.get(tissue(name), _COMPACT) for name in nuclei.names]
 
 
 def pushed_apart(centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Centres moved so that nuclei have room, which a draw from a Gaussian does not give them."""
+    """Return centres moved apart, since a draw from a Gaussian leaves nuclei too little room."""
     centres, room = centres.copy(), rng.uniform(*_ROOM, (len(centres), 1))
     for _ in range(10):
         first, second = KDTree(centres).query_pairs(2 * room.max(), output_type="ndarray").T
@@ -56,7 +56,7 @@ def pushed_apart(centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def ellipsoids(nuclei: Nuclei, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Random semi-axes (n, 3), longest first, and their directions (n, 3, 3)."""
+    """Return random (n, 3) semi-axes, longest first, and their (n, 3, 3) directions."""
     looks, centres, count = looks_of(nuclei), nuclei.physical, len(nuclei)
     # Shorter worms have smaller nuclei.
     radii = np.array([look.radii for look in looks]) * min(spacing(centres) / USUAL_SPACING, 1.1)

@@ -10,12 +10,12 @@ _HAZE_SHARE = 0.42
 
 _BACKGROUND = 1.0
 _VARIANCE_PER_LEVEL = 1.6
-# Gives adjacent voxels a correlation of 0.6, as straightening does by resampling.
+# This grain gives adjacent voxels a correlation of 0.6, as straightening does by resampling.
 _NOISE_GRAIN = np.full(3, 0.66)
 
 
 def photograph(stain: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
-    """The uint8 image of a float32 volume of stain; `scale` is 1 at full size."""
+    """Return the uint8 image of a float32 volume of stain; `scale` is 1 at full size."""
     light = blurred(stain, _FOCUS * scale)
     light *= 1 - _HAZE_SHARE
     _add_haze(light, stain, scale)
@@ -28,7 +28,7 @@ def photograph(stain: np.ndarray, scale: float, rng: np.random.Generator) -> np.
 
 
 def random_field(shape: tuple[int, ...], grain: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Noise of mean 0 and variance 1, smoothed by `grain` voxels along each axis."""
+    """Return noise of mean 0 and variance 1, smoothed by `grain` voxels along each axis."""
     # Bytes are far quicker to draw than normal numbers, and smoothing makes them normal.
     white = rng.integers(256, size=shape, dtype=np.uint8) - np.float32(127.5)
     field = blurred(white, grain)
@@ -37,7 +37,10 @@ def random_field(shape: tuple[int, ...], grain: np.ndarray, rng: np.random.Gener
 
 
 def blurred(volume: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    """A Gaussian blur. Along the short axes, z and y, a matrix product is the quickest way."""
+    """Return a volume with a Gaussian blur.
+
+    Along the short axes, z and y, a matrix product is the quickest way.
+    """
     depth, height, _ = volume.shape
     along_z, along_y = (
         gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, axis=0, truncate=3)

@@ -43,7 +43,7 @@ _ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray")
 
 
 def is_zarr(path: Path) -> bool:
-    """Whether this is a Zarr's folder, or that of one image in it."""
+    """Return whether this is a Zarr's folder, or that of one image in it."""
     named = path.suffix.lower() == ".zarr"
     return path.is_dir() and (named or any((path / name).is_file() for name in _ZARR_METADATA))
 
@@ -54,7 +54,7 @@ def oif_folder(file: Path) -> Path:
 
 
 def unreadable(file: Path) -> InputError:
-    """Why a file of no known format is not read, and the way on."""
+    """Return the error for a file of no known format, with advice on how to convert it."""
     name = file.name.lower()
     if name.endswith("_seg.npy"):
         return InputError(

@@ -56,7 +56,8 @@ class ImarisImages:
         for array, volume in zip(arrays, voxels, strict=True):
             if any(np.less(array.shape, shape)) or not array.id.get_storage_size():
                 raise InputError("The file is damaged: it holds less than its header claims.")
-            array.read_direct(volume, tuple(map(slice, shape)))  # It is padded to whole chunks.
+            # The array is padded to whole chunks.
+            array.read_direct(volume, tuple(map(slice, shape)))
         return voxels
 
     def _level(self, scene: int) -> h5py.Group:

@@ -54,7 +54,7 @@ def _step(image: Element, dimension: str) -> tuple[float | None, str]:
 
 
 def channel_names(image: Element) -> list[str]:
-    """The dye or filter cube of each channel, or else the colour that it is shown in."""
+    """Return the dye or filter cube of each channel, or else the colour that it is shown in."""
     channels = image.findall(".//ChannelDescription")
     detected = _dyes_of_detectors(image)
     if len(detected) != len(channels):
@@ -74,7 +74,7 @@ def channel_names(image: Element) -> list[str]:
 
 
 def _dyes_of_detectors(image: Element) -> list[str]:
-    """A confocal records a channel for each active detector in each scan of its sequence."""
+    """Return a confocal's dye names: one for each active detector in each scan of its sequence."""
     scans = image.findall(".//LDM_Block_Sequential_List/ATLConfocalSettingDefinition")
     dyes = []
     for scan in scans or image.findall("Attachment/ATLConfocalSettingDefinition"):

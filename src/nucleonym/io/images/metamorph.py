@@ -24,7 +24,7 @@ class MetaMorphImages:
 
     def metadata(self, scene: int) -> ImageMetadata:
         described = self._set
-        if not self._waves:  # It is refused with its cause.
+        if not self._waves:  # a set without stacks is refused, with the cause
             resolve_axes((described.time_points, 1), "TZ")
         last = described.stack(self._waves[-1], scene, described.time_points - 1)
         if described.time_points > 1 and not last.exists():

@@ -19,7 +19,7 @@ class Wavelength(NamedTuple):
 
     name: str
     is_stack: bool
-    """Whether it was imaged at every slice, and not only at one."""
+    """Whether the wavelength was imaged at every slice, and not only at one."""
 
 
 class NdFile:
@@ -71,7 +71,7 @@ class NdFile:
         return next(filter(None, (self._beside.get(_plain(stem)) for stem in stems)), absent)
 
     def files(self) -> list[Path]:
-        """Return the files that are there."""
+        """Return the files of the set that exist."""
         waves, positions = range(len(self.wavelengths)), range(len(self.positions))
         times = range(min(self.time_points, len(self._beside)))
         stacks = (self.stack(w, s, t) for t in times for s in positions for w in waves)
@@ -101,12 +101,12 @@ def z_step_beside(stack: Path) -> float | None:
     return None
 
 
-@lru_cache(maxsize=4)  # Each of the thousands of stacks of a recording asks.
+@lru_cache(maxsize=4)  # each of the thousands of stacks of a recording asks for this
 def _z_steps(path: Path, changed_at: tuple[int, int]) -> dict[Path, float | None]:
     described = NdFile(path)
     return dict.fromkeys(described.files(), described.z_step)
 
 
 def _plain(stem: str) -> str:
-    """MetaMorph replaces or drops the punctuation of a wavelength's name in a file's name."""
+    """Return a name without case or punctuation, which MetaMorph alters in the names of files."""
     return re.sub(r"[\W_]", "", stem).casefold()

@@ -62,7 +62,8 @@ class NwbImages:
         stated = volume["RGBW_channels"][:4].astype(int) if "RGBW_channels" in volume else []
         if len(stated) and min(stated) > 0 and max(stated) == count:  # counted from 1, by MATLAB
             stated = np.subtract(stated, 1)
-        # From the last, since a file without a marker may give one of the colours as its white.
+        # The list is read from its end, since a file without a marker may give one of the colours
+        # as its white.
         colours = {int(n): colour for n, colour in reversed([*zip(stated, _RGBW, strict=False)])}
         if not set(COLOURS) <= {colours.get(number) for number in range(count)}:
             return names

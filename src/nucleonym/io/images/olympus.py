@@ -24,7 +24,7 @@ _PLANE = re.compile(r"s_((?:[A-Z]\d+)+)\.tif$", re.IGNORECASE)  # unlike a refer
 _NO_DYE = ("", "(null)", "none")
 
 _Members = Mapping[str, Callable[[], bytes]]
-"""What reads each file of the set, by its name."""
+"""A function that reads each file of the set, by the file's name."""
 
 
 class OlympusImage:

@@ -13,13 +13,13 @@ _FILE = ".//{*}TiffData/{*}UUID"
 
 
 def data_files(ome: Element, folder: Path) -> list[Path]:
-    """The TIFF files that hold the planes, whether or not they exist."""
+    """Return the TIFF files that hold the planes, whether or not they exist."""
     names = (uuid.get("FileName") for uuid in ome.iterfind(_FILE))
     return [folder / name for name in dict.fromkeys(names) if name]
 
 
 def first_data_file(companion: Path) -> Path:
-    """A TIFF file of the set that a companion file describes."""
+    """Return a TIFF file of the set that a companion file describes."""
     files = data_files(ElementTree.parse(companion).getroot(), companion.parent)
     if not files:
         raise InputError("It names no TIFF files.")
@@ -29,13 +29,15 @@ def first_data_file(companion: Path) -> Path:
 
 
 def metadata_file(ome: Element, folder: Path) -> Path | None:
-    """The file with the full OME-XML, if this one only points to it."""
+    """Return the file with the full OME-XML, if this XML only points to it."""
     pointer = ome.find("{*}BinaryOnly")
     return None if pointer is None else folder / pointer.attrib["MetadataFile"]
 
 
 def with_own_uuid(ome: Element) -> str | None:
-    """The XML of a lone file that knows itself only by its name, mended to survive renaming."""
+    """Return the XML of a lone file that refers to itself only by name, mended to survive
+    renaming.
+    """
     uuids = {uuid.text for uuid in ome.iterfind(_FILE)}
     if ome.get("UUID") or len(uuids) != 1:
         return None
@@ -44,7 +46,7 @@ def with_own_uuid(ome: Element) -> str | None:
 
 
 def describe(image: Element) -> tuple[list[float], list[str], list[str]]:
-    """An Image element's z, y, x steps, their units, and the names of its channels."""
+    """Return an Image element's z, y, x steps, their units, and the names of its channels."""
     (pixels,) = image.findall("{*}Pixels")
     return (
         [float(pixels.get(f"PhysicalSize{axis}", "nan")) for axis in "ZYX"],

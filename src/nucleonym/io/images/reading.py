@@ -48,7 +48,7 @@ class _Images(Protocol):
 class OpenImage:
     """One image of a file, which stays open so that its time points can be read one by one.
 
-    If `timed`, it is taken as a recording, and else it must be one 3D stack.
+    If `timed`, the image is taken as a recording. Otherwise it must be one 3D stack.
     """
 
     def __init__(self, path: PathLike, scene: int | None = None, *, timed: bool = False) -> None:
@@ -80,7 +80,7 @@ class OpenImage:
 def read_image(path: PathLike, *, scene: int | None = None) -> Stack:
     """Read a 3D image with its channels and voxel size.
 
-    Takes TIFF, ImageJ, OME-TIFF, Micro-Manager, MetaMorph, LSM, Vaa3D .v3draw and .raw, a folder
+    It reads TIFF, ImageJ, OME-TIFF, Micro-Manager, MetaMorph, LSM, Vaa3D .v3draw and .raw, a folder
     of slices and, with the `formats` extra, CZI, ND2, LIF, Imaris, OIF, OIB, NWB and Zarr. If the
     file holds several 3D images, `scene` says which, counting all its images from 0.
     """
@@ -93,7 +93,7 @@ def read_metadata(
 ) -> ImageMetadata:
     """Return an image's shape, axes, voxel size and channel names, without loading its voxels.
 
-    If `timed`, it is taken as a recording, and else it must be one 3D stack.
+    If `timed`, the image is taken as a recording. Otherwise it must be one 3D stack.
     """
     with closing(OpenImage(path, scene, timed=timed)) as image:
         return image.metadata
@@ -114,7 +114,7 @@ def sole_metadata(path: PathLike) -> ImageMetadata | None:
 
 
 def scene_names(path: PathLike) -> tuple[str, ...]:
-    """A name, perhaps "", for each image in a file, whether or not it is 3D."""
+    """Return a name, perhaps "", for each image in a file, whether or not it is 3D."""
     with reading(path) as file, _opened(file) as images:
         return images.names
 
@@ -134,7 +134,10 @@ def stack_scenes(
 
 
 def left_out_scenes(path: PathLike, scene: int) -> list[str]:
-    """The scenes that are not 3D stacks, if `scene` is the first that is: they are told once."""
+    """Return the titles of the scenes that are not 3D stacks, for a note to the user.
+
+    The list is empty if an earlier scene than `scene` is a stack, so that the note comes once.
+    """
     with reading(path) as file, _opened(file) as images:
         if any(not _fault(images, earlier) for earlier in reversed(range(scene))):
             return []
@@ -144,7 +147,7 @@ def left_out_scenes(path: PathLike, scene: int) -> list[str]:
 def read_masks(path: PathLike, *, scene: int | None = None) -> np.ndarray:
     """Read (z, y, x) masks: whole numbers, with 0 for the background.
 
-    Those of an OME-Zarr are in its `labels` group, if it has one.
+    The masks of an OME-Zarr are in its `labels` group, if it has one.
     """
     with reading(path):
         group = labels_group(path, scene)
@@ -160,14 +163,14 @@ def labels_group(path: PathLike, scene: int | None, *, timed: bool = False) -> P
 
 
 def masks_of(stack: Stack, channel: int | None = None) -> np.ndarray:
-    """The stack's voxels as ids."""
+    """Return one channel of a stack as (z, y, x) masks."""
     if channel is None and len(stack.channels) > 1:
         raise InputError(f"Masks have one channel, and this image has {len(stack.channels)}.")
     return detection.as_masks(stack.volume(channel or 0))
 
 
 def image_files(path: Path) -> list[Path]:
-    """The files that an image is read from, with `path` first if it is one of them."""
+    """Return the files that an image is read from, with `path` first if it is one of them."""
     if is_zarr(path):
         return sorted(filter(Path.is_file, path.rglob("*")))
     if path.is_dir():
@@ -176,7 +179,10 @@ def image_files(path: Path) -> list[Path]:
 
 
 def _others_of_set(file: Path) -> list[Path]:
-    """The other files of a set that this one stands for. Damage is reported when it is read."""
+    """Return the other files of the set that this file stands for.
+
+    Damage is reported when it is read.
+    """
     with suppress(InputError, OSError):
         if file.suffix.lower() == ".nd":
             return NdFile(file).files()
@@ -202,7 +208,8 @@ def _opened(file: Path, timed: bool = False) -> Iterator[_Images]:
                 f"The library that reads {suffix} files cannot be loaded ({error}). "
                 'Install or mend it with: pip install "nucleonym[formats]"'
             ) from error
-        options = {"timed": timed} if suffix == ".nwb" else {}  # It keeps recordings apart.
+        # NWB stores recordings apart from stacks.
+        options = {"timed": timed} if suffix == ".nwb" else {}
         with parsing(f"a {suffix} file"), reader.open_images(file, **options) as images:
             yield images
     elif file.is_dir() and suffix != ".n5":
@@ -239,7 +246,7 @@ def _chosen(images: _Images, scene: int | None, timed: bool) -> int:
 
 
 def _stacks(images: _Images, timed: bool) -> list[int]:
-    """Return the scenes that are one 3D stack. If `timed`, recordings come before those."""
+    """Return the scenes that are one 3D stack; or, if `timed`, the recordings if there are any."""
     faults = [_fault(images, number) for number in range(len(images.names))]
     recordings = [n for n, fault in enumerate(faults) if isinstance(fault, RecordingError)]
     stacks = (timed and recordings) or [n for n, fault in enumerate(faults) if not fault]
@@ -251,7 +258,7 @@ def _stacks(images: _Images, timed: bool) -> list[int]:
 
 
 def _fault(images: _Images, scene: int) -> NotAStackError | None:
-    """Return why a scene is not one 3D stack. Damage and size are told only when it is read."""
+    """Return why a scene is not one 3D stack. Damage and size are checked only on reading."""
     try:
         images.metadata(scene).taken_as(timed=False)
     except InputError as error:

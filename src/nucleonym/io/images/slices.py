@@ -59,7 +59,7 @@ def slice_files(folder: Path) -> list[Path]:
 
 
 def is_one_plane(file: Path) -> bool:
-    """Whether an image file holds one grey or colour plane; reads only its header."""
+    """Return whether an image file holds one grey or colour plane; reads only its header."""
     if file.suffix.lower() not in TIFF_SUFFIXES:
         return True
     from nucleonym.io.images.tiff import open_tiff
@@ -71,7 +71,7 @@ def is_one_plane(file: Path) -> bool:
 
 
 def _arranged(files: list[Path]) -> tuple[list[Path], dict[str, int]]:
-    """The files in order, and the length of each axis that their names count."""
+    """Return the files in order, and the length of each axis that their names count."""
     parts = [re.split(r"(\d+)", file.stem.lower()) for file in files]
     words = parts[0][::2]
     for file, pieces in zip(files, parts, strict=True):

@@ -97,13 +97,13 @@ class TiffImages:
         return self._read(self._tiff.series[number], pages[time.pieces(len(pages))].tolist())
 
     def files(self) -> list[Path]:
-        """The files that hold these images and their metadata."""
+        """Return the files that hold these images and their metadata."""
         pages = (page for series in self._tiff.series for page in series if page is not None)
         paths = {Path(file.filehandle.path) for file in {page.parent for page in pages}}
         return sorted(paths | {self._companion} if self._companion else paths, key=str)
 
     def _stack_series(self) -> list[int]:
-        """The series to choose from, which thumbnails are not."""
+        """Return the numbers of the series that may be stacks, which leaves out thumbnails."""
         series = self._tiff.series
         stacks = [i for i, part in enumerate(series) if len(part) > 1 or "Z" in part.axes]
         numbers = [0] if self._tiff.is_lsm or not stacks else stacks
@@ -186,7 +186,7 @@ class TiffImages:
 
 @contextmanager
 def open_images(file: Path) -> Iterator[TiffImages]:
-    """The images in a TIFF file or, from any file of an OME set, in the whole set."""
+    """Open the images in a TIFF file or, from any file of an OME set, in the whole set."""
     companion, xml = (file, None) if file.suffix.lower() == ".ome" else _full_ome_xml(file)
     if companion is not None and companion.suffix.lower() == ".ome":
         with parsing("an OME companion file"):
@@ -210,7 +210,7 @@ def open_tiff(file: Path, ome_xml: str | None = None) -> Iterator[tifffile.TiffF
 
 
 def _full_ome_xml(file: Path) -> tuple[Path | None, str | None]:
-    """The file that has this one's OME-XML, if another does, or else XML to use for its own."""
+    """Return the file that holds this file's OME-XML, if another does, or else mended XML."""
     with open_tiff(file) as tiff:
         if not tiff.pages or not tiff.is_ome or tiff.is_mmstack:
             return None, None
@@ -234,7 +234,7 @@ def _read_contiguous(series: tifffile.TiffPageSeries, pages: list[int]) -> np.nd
 def _pages(series: tifffile.TiffPageSeries, position: int) -> tuple[np.ndarray, list[int]]:
     """Return the pages of one stage position, and the channels that are left out of them.
 
-    Those have one slice only, beside channels that have all, as Micro-Manager may save DIC.
+    A channel is left out if it has one slice while others have all, as Micro-Manager may save DIC.
     """
     is_contiguous = series.dataoffset is not None
     axes = series.axes

@@ -32,7 +32,9 @@ def check_pages(tiff: tifffile.TiffFile) -> None:
 
 
 def _lost_its_description(tiff: tifffile.TiffFile) -> bool:
-    """Whether tifffile had to drop the tag that gives the axes, which OME-TIFF keeps at the end."""
+    """Return whether tifffile had to drop the tag with the axes, which OME-TIFF keeps at
+    the end.
+    """
     page, layout, stream = tiff.pages.first, tiff.tiff, tiff.filehandle
     stream.seek(page.offset)
     (count,) = struct.unpack(layout.tagnoformat, stream.read(layout.tagnosize))
@@ -41,7 +43,7 @@ def _lost_its_description(tiff: tifffile.TiffFile) -> bool:
 
 
 def is_whole(series: tifffile.TiffPageSeries, pages: Iterable[int]) -> bool:
-    """Whether all the voxels of these pages of a series are there."""
+    """Return whether all the voxels of these pages of a series are there."""
     if series.dataoffset is not None:
         return series.dataoffset + series.nbytes <= series.keyframe.parent.filehandle.size
     return all(_is_whole_page(series[number]) for number in pages)

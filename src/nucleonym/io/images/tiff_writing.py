@@ -74,7 +74,10 @@ def _encoded(labels: np.ndarray) -> Masks:
 
 
 def _strips(masks: Masks, dtype: np.dtype, rows: int) -> Iterator[bytes]:
-    """Compressed strips of so many rows. Those outside the masks' box are compressed only once."""
+    """Yield compressed TIFF strips of `rows` rows.
+
+    Blank strips outside the masks' box are compressed only once.
+    """
     depth, height, width = masks.shape
     zs, ys, xs = masks.box
     ys = slice(ys.start - ys.start % rows, min(ys.stop + -ys.stop % rows, height))
@@ -95,7 +98,7 @@ def _strips(masks: Masks, dtype: np.dtype, rows: int) -> Iterator[bytes]:
 
 
 def _calibration(voxel_size: ArrayLike | None, unit: str, **metadata: Any) -> dict[str, Any]:
-    """The options of `tifffile.imwrite`."""
+    """Return the options of `tifffile.imwrite` that store the voxel size and other metadata."""
     resolution = None
     if voxel_size is not None:
         z, y, x = as_voxel_size(voxel_size).tolist()

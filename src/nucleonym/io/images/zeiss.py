@@ -30,7 +30,7 @@ class ZeissImages:
     def metadata(self, scene: int) -> ImageMetadata:
         image = self._image
         image.set_scene(0 if self._unlisted else scene)
-        # Of views, phases and the like, bioio would keep the first.
+        # bioio would silently keep only the first view, phase or the like.
         check_stated_axes({axis: n for axis, n in image.reader.dims.items() if axis != "M"})
         sizes = dict(image.dims.items())
         if self._unlisted:

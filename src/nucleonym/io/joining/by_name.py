@@ -39,8 +39,8 @@ def join_by_names(
 ) -> list[FileSet]:
     """Return each specimen among these inputs once, in their order.
 
-    An image brings its other channels from its folder, whether or not they are among `paths`.
-    Masks join their image only if both are. `on_note` hears of files that were left apart although
+    An image brings its other channels from its folder, whether or not they are among `paths`. Masks
+    join their image only if both are. `on_note` is told of files that were left apart although
     their names go together. `known` sets of channels are taken as they are.
     """
     folders = cache(_Folder)
@@ -72,7 +72,7 @@ class _Folder:
 
 
 class _Header(NamedTuple):
-    """What a file says of itself. A damaged one says nothing, and fails when it is read."""
+    """The metadata of a file. A damaged file has none, and fails when it is read."""
 
     metadata: ImageMetadata | None = None
     is_stack: bool = True
@@ -93,7 +93,8 @@ def _with_channels(path: Path, folders: Callable[[Path], _Folder], on_note: _Not
         return alone
     folder, (_, before, after) = folders(path.parent), tag.key
     tags = folder.tagged[tag.key, _format(path)]
-    ending = "" if channel_tag(after) else after  # Only names so like it can cast doubt on it.
+    # Only names this similar can cast doubt on the tag.
+    ending = "" if channel_tag(after) else after
     neighbours = (s for s in folder.stems if s.endswith(ending) and s.startswith(before))
     order = channel_order(list(tags.values()), neighbours)
     if order is None or path not in tags or any(input_kind(file) != "image" for file in tags):
@@ -152,7 +153,7 @@ def _with_masks(sets: list[FileSet], on_note: _Notify) -> list[FileSet]:
 
 
 def _obstacles(headers: dict[Path, _Header], *, one_channel_each: bool = False) -> Iterator[str]:
-    """Yield what their headers have against joining files."""
+    """Yield each reason, found in their headers, why these files cannot be joined."""
     first: ImageMetadata | None = None
     for file, (metadata, is_stack, has_scenes) in headers.items():
         if has_scenes or not is_stack:
@@ -172,6 +173,9 @@ def _obstacles(headers: dict[Path, _Header], *, one_channel_each: bool = False) 
 
 
 def _format(path: Path) -> str:
-    """MetaMorph saves the wavelengths without a z series as .tif beside the others' .stk."""
+    """Return a file's format as a suffix, with all kinds of TIFF as .tif.
+
+    MetaMorph saves the wavelengths without a z series as .tif beside the others' .stk.
+    """
     suffix = path.name.removeprefix(input_stem(path)).lower()
     return ".tif" if suffix in TIFF_SUFFIXES else suffix

@@ -83,7 +83,7 @@ def parse_words(words: str) -> dict[str, str]:
 
 
 def _as_a_word(word: str) -> str:
-    """Return a pattern under which 1 is no part of 12, nor a of plate, but both are of worm1a."""
+    """Return a pattern that finds a whole word: not 1 in 12 or a in plate, but both in worm1a."""
     start, end = (
         r"\d" if c.isdigit() else r"[^\W\d_]" if c.isalpha() else "\0" for c in (word[0], word[-1])
     )

@@ -47,7 +47,7 @@ class ChannelTag(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str, str]:
-        """What the channels of one specimen have in common."""
+        """The parts of the name that all channels of one specimen have in common."""
         return self.style, folded(self.before), folded(self.after)
 
     @property
@@ -93,7 +93,7 @@ def channel_name(stem: str, stated: Sequence[str] = ()) -> str:
 
 
 def is_dna_dye(name: str) -> bool:
-    """Whether a channel's name, as a tag spells it, says that it shows every nucleus."""
+    """Return whether a channel's name, as a tag spells it, says that it shows every nucleus."""
     return name in _DNA_DYES
 
 
@@ -121,12 +121,12 @@ def channel_order(tags: Sequence[ChannelTag], neighbours: Iterable[str]) -> list
 
 
 def _names_light(name: str) -> bool:
-    """Whether a channel's name, such as confGFP, has a dye or a laser in it."""
+    """Return whether a channel's name, such as confGFP, has a dye or a laser in it."""
     return re.search(_WORD, name, re.IGNORECASE) is not None
 
 
 def _is_in_series(tag: ChannelTag, neighbour: str) -> bool:
-    """Whether a neighbour shows the tag to be a well, as D1 does, or a count, as 406 does."""
+    """Return whether a neighbouring name shows the tag to be a well (as D1) or a count (as 406)."""
     name, before, after = folded(neighbour), *tag.key[1:]
     # Where C1-a_DAPI lies beside C1-a_GFP, the dyes may be the channels and C1 a well.
     if tag.style == "fiji" and name.startswith(folded(tag.name)) and name[3:] != after:

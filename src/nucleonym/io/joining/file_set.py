@@ -21,7 +21,7 @@ class FileSet:
     stem: str = ""
     """What the names of the parts have in common, if that is known."""
     is_guessed: bool = False
-    """Whether only their names joined the parts, so that their contents are still to be checked."""
+    """Whether the parts were joined by name alone, so that their contents must still be checked."""
 
     @property
     def paths(self) -> list[Path]:
@@ -34,7 +34,7 @@ class FileSet:
         return self.stem or input_stem(self.path)
 
     def files(self) -> list[Path]:
-        """Return every file that reading it depends on."""
+        """Return every file that reading this input depends on."""
         return [file for path in self.paths for file in input_files(path)]
 
 
@@ -42,7 +42,7 @@ class StoredPart(NamedTuple):
     """A `Part` in a form that holds on any system, and after all the parts have moved together."""
 
     place: str
-    """Its path from the folder of the first part."""
+    """The part's path, relative to the folder of the first part."""
     channel_name: str
     holds_masks: bool
 

@@ -37,7 +37,7 @@ def check_same_size(one: np.ndarray, other: np.ndarray, title: str, other_title:
 
 def check_same_animal(specimen: Specimen, titles: Sequence[str], advice: str) -> None:
     """Refuse channels, one for each title, that show different animals. `advice` is the way on."""
-    from nucleonym.io.joining.likeness import strangers  # Its kernels take a while to load.
+    from nucleonym.io.joining.likeness import strangers  # its kernels take a while to load
 
     if len(specimen.channels) > 1 and (pair := strangers(specimen.channels, specimen.voxel_size)):
         raise InputError(
@@ -47,7 +47,7 @@ def check_same_animal(specimen: Specimen, titles: Sequence[str], advice: str) ->
 
 
 def outlines_nuclei(masks: np.ndarray) -> bool:
-    """Whether these may be masks of nuclei, and not the outline of a body or a grey image."""
+    """Return whether an image may be masks of nuclei, and not a body's outline or grey levels."""
     from scipy import ndimage
 
     if not detection.holds_masks(masks):

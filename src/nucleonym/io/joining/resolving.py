@@ -1,4 +1,4 @@
-"""From whatever a caller gives as one input to the files that are to be read."""
+"""Finding the files to read for whatever a caller gives as one input."""
 
 import os
 from collections.abc import Mapping, Sequence

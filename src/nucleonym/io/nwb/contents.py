@@ -21,7 +21,7 @@ from nucleonym.io.nwb import names
 from nucleonym.io.time_points import RECORDING_ADVICE
 from nucleonym.io.units import calibration
 
-Group = Any  # h5py's, which is imported only when a file is opened
+Group = Any  # an h5py group; h5py is imported only when a file is opened
 
 _NEUROPAL_STACK, _NEUROPAL_PLANE = "NeuroPALImageRaw", "NeuroPALImVol"
 _NEUROPAL_NUCLEI = "processing/NeuroPAL/NeuroPALSegmentation/NeuroPALNeurons"
@@ -93,7 +93,7 @@ class Contents:
 
     @cached_property
     def nuclei(self) -> Group | None:
-        """The table of the stack's nuclei. Those of a recording lie in another imaging plane."""
+        """The table of the stack's nuclei. A recording's nuclei lie in another imaging plane."""
         for path in _OUR_NUCLEI if self.is_export else [_NEUROPAL_NUCLEI]:
             if path in self.root:
                 return None if _is_empty(self.root[path]) else self.root[path]

@@ -2,7 +2,7 @@
 
 NWB_SUFFIX = ".nwb"
 SOFTWARE = "nucleonym"
-"""What our exports give as the program that made them."""
+"""The name that nucleonym's exports give as the program that made them."""
 NAME_COLUMN = "ID_labels"
 """The column of cells' names, as the worm files on DANDI title it."""
 OUR_MODULE, OUR_SEGMENTATION, OUR_TABLE, OUR_PLANE = "ophys", "ImageSegmentation", "Nuclei", "Stack"

@@ -43,13 +43,13 @@ class NwbResult:
 
     title: str
     table: pd.DataFrame
-    """A row for each nucleus, with at least id, name, z, y and x."""
+    """The table of nuclei, with at least the columns id, name, z, y and x."""
     meanings: Mapping[str, str]
     """A description of each column."""
     method: str
     """Sentences on how the result was made."""
     voxel_size: np.ndarray
-    """(3,) z, y, x in `unit`, which is "" if they give only proportions."""
+    """(3,) the z, y, x size of a voxel in `unit`, which is "" for mere proportions."""
     unit: str
     masks: Masks | None
     channels: Mapping[str, np.ndarray]

@@ -80,7 +80,7 @@ def _series_of(given: Any, reading: ReadingSettings, resources: ExitStack) -> Ti
 
 def _of_volumes(files: VolumeFiles, source: Source, reading: ReadingSettings) -> TimeSeries:
     options = reading.model_dump(include={"labels", "channel", "voxel_size", "columns"})
-    # Whether the files of a time point belong together is judged once, and for all alike.
+    # Whether the files of a time point go together is judged once, for all time points.
     count = len(files.volumes)
     sample = next(readable_samples(lambda n: read_specimen(files.volumes[n], **options), count))
 

@@ -64,11 +64,11 @@ class TimeSeries:
 
         Args:
             images: one array, or a list of arrays or pyramids whose channels follow each other.
-            axes: those of all images, such as "TCZYX", or of each. By default time comes first.
+            axes: the axes of all images, such as "TCZYX", or of each. By default time comes first.
             masks: (t, z, y, x) ids of the nuclei, with or without `images`.
             voxel_size: z, y, x in `unit`, which is "µm", or "" for mere proportions.
-            channel_names: one for each channel.
-            channel: the one that shows the nuclei, if that is known.
+            channel_names: a name for each channel.
+            channel: the channel that shows the nuclei, if that is known.
             interval: the seconds from one volume to the next.
             source: the file that the arrays were read from.
         """
@@ -111,14 +111,14 @@ class TimeSeries:
         return at_time(self._read(index), self.times[index])
 
     def index_of(self, time: float) -> int:
-        """Return which volume, counted from 0, has this one of `times`."""
+        """Return the index, from 0, of the volume that was taken at this time."""
         return index_of_time(self.times, time)
 
     @cached_property
     def source(self) -> Source:
         """Where the recording came from.
 
-        Its fingerprint is of the times and of the first, middle and last volumes.
+        Its fingerprint covers the times and the first, middle and last volumes.
         """
         digest = xxhash.xxh3_128(self.times.astype(float).tobytes())
         for specimen in readable_samples(self._read, len(self)):

@@ -33,13 +33,15 @@ _TIME_TITLES = (
     *("times", "timems", "timesec", "timeseconds", "timemin", "tsec", "tmin"),
 )
 _TIME_UNIT = re.compile(r"[(\[_ /]([a-z]+)[)\]]?$")
-_NEUROPAL_ID_NAME = "userid"  # Only beside its Auto ID: elsewhere that is a person.
+# This title means a name only beside Auto ID; elsewhere it is a person.
+_NEUROPAL_ID_NAME = "userid"
 _WAYS_TO_STATE = (
     'say which they are, with --columns "z=Depth, y=Row, x=#3" or with Open table in the window'
 )
 
 _PREFIXES = ("centroid", "centre", "center", "position", "pos", "coord", "coordinate", "location")
-# Titles in lower case, without spaces or punctuation. Of several in one table the earliest counts.
+# These titles are in lower case, without spaces or punctuation. Of several in one table the
+# earliest counts.
 _TITLES = {
     **{
         axis: [
@@ -87,7 +89,7 @@ class Layout:
     """Where a table's header and columns are."""
 
     header: int | None
-    """The header's row; VANO tables have none."""
+    """The index of the header's row; None for VANO tables, which have no header."""
     columns: dict[str, int]
     """The column of each role that the table has, such as "z", "name" or "volume"."""
     vaa3d: bool = False
@@ -97,7 +99,7 @@ class Layout:
     origin: tuple[int, int, int] = (0, 0, 0)
     """The z, y, x that the table gives to the first voxel."""
     marker: bool = False
-    """Whether it is a Vaa3D .marker file."""
+    """Whether the table is a Vaa3D .marker file."""
     napari: bool = False
     is_rounded: bool = False
     """Whether centres may have been rounded to whole voxels, as NWB stores them."""
@@ -193,7 +195,7 @@ def has_any_title(rows: Sequence[Sequence[str]], stated: Mapping[str, str]) -> b
 
 
 def feature_columns(header: Sequence[str], layout: Layout, has_ids: bool) -> dict[str, int]:
-    """A title for each of the table's own further columns, which results carry along."""
+    """Return the index of each extra column that results carry along, by the title that it gets."""
     if layout.marker:
         return {}
     read = {layout.columns.get(role) for role in ("id", "name", *"zyx", "pinned", *RADII)}
@@ -216,7 +218,7 @@ def feature_columns(header: Sequence[str], layout: Layout, has_ids: bool) -> dic
 
 
 def _written_by_naming(titles: Sequence[str]) -> set[str]:
-    """The titles that nucleonym wrote, if this table is a result. They would go stale."""
+    """Return the titles that nucleonym wrote, if this table is a result. Such columns go stale."""
     if "confidence" not in titles or {"pinned", "standard_name"}.isdisjoint(titles):
         return set()
     ours = set(filter(_RESULT_TITLE.fullmatch, titles))
@@ -224,7 +226,7 @@ def _written_by_naming(titles: Sequence[str]) -> set[str]:
 
 
 def title_of(cell: str) -> str:
-    """A column's title without its case, punctuation and unit."""
+    """Return a column's title without its case, punctuation and unit."""
     return re.sub(r"[\W_]", "", _UNIT.sub("", _plain(cell)))
 
 
@@ -235,7 +237,9 @@ def seconds_per_step(title: str) -> float | None:
 
 
 def is_heading(cell: str) -> bool:
-    """Whether a cell is a title or a unit, as in a header that is repeated or has two rows."""
+    """Return whether a cell is a title or a unit, as in a header that is repeated or has
+    two rows.
+    """
     unit = cell.strip().strip("()[]").lower()
     is_unit = unit.removesuffix("s") in ("px", "pixel", "voxel") or microns_per(unit) is not None
     return is_unit or title_of(cell) in _ROLES or title_of(cell).startswith("axis")
@@ -255,7 +259,7 @@ def _is_vaa3d_row(row: Sequence[str], claimed: bool) -> bool:
 
 
 def _stated_layout(rows: Sequence[Sequence[str]], stated: Mapping[str, str]) -> Layout | None:
-    """Return the layout with the user's columns. Titles still tell the roles that are left."""
+    """Return the layout with the user's columns. The other roles are found from the titles."""
     are_places = all(place_of(title) is not None for title in stated.values() if title)
     if are_places and stated.keys() >= {"z", "y", "x"}:
         return _layout_by_places(rows, {role: place_of(title) for role, title in stated.items()})
@@ -346,7 +350,7 @@ def _layout_of(row: Sequence[str], number: int, chosen: Mapping[str, int | None]
 
 
 def _plain(cell: str) -> str:
-    """In lower case, and with the usual forms of full-width brackets, µ and ³."""
+    """Return a cell in lower case, with the usual forms of full-width brackets, µ and ³."""
     return unicodedata.normalize("NFKC", cell.strip()[:80]).lower()
 
 

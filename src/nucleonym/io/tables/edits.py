@@ -17,7 +17,7 @@ from nucleonym.nuclei import Nuclei
 
 
 def new_table(nuclei: Nuclei, *, vaa3d: bool) -> Table:
-    """A table of only these nuclei."""
+    """Return a new table that holds only these nuclei."""
     if vaa3d:
         titles, columns = VAA3D_TITLES[:VANO_WIDTH], VAA3D_COLUMNS
     else:
@@ -34,7 +34,9 @@ def new_table(nuclei: Nuclei, *, vaa3d: bool) -> Table:
 
 
 def with_columns(table: Table, columns: Mapping[str, np.ndarray]) -> Table:
-    """The table with these values of its nuclei, under their titles. Vaa3D's have no room.
+    """Return the table with these values of its nuclei added as columns, under their titles.
+
+    A Vaa3D table has no room for them, and is returned as it is.
 
     A column that the table's author made, such as their own `tissue`, stays as it is.
     """
@@ -50,7 +52,7 @@ def with_columns(table: Table, columns: Mapping[str, np.ndarray]) -> Table:
 
 
 def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
-    """The table brought up to date with these nuclei, which are matched to its rows by id.
+    """Return the table brought up to date with these nuclei, which are matched to rows by id.
 
     New nuclei get rows at the end. The rows of deleted ones stay, marked as rejected.
     """
@@ -101,9 +103,9 @@ def with_nuclei(table: Table, nuclei: Nuclei) -> Table:
 
 
 def _numbered_as(old: Nuclei, new: Nuclei) -> Nuclei:
-    """The table's nuclei, numbered from 1 if the new ones are.
+    """Return the table's nuclei, renumbered from 1 if the new nuclei are numbered that way.
 
-    Results that version 0.1 saved are, where the table's own ids include 0.
+    Version 0.1 renumbered the nuclei of a table whose own ids include 0.
     """
     if 0 not in old.ids or 0 in new.ids:
         return old
@@ -154,7 +156,7 @@ class _Editor:
             self.put(row, "pinned", str(pinned))
 
     def add_row(self, id_: int, radii: np.ndarray) -> int:
-        """Append a nucleus with these radii, in the table's own unit, and give its row."""
+        """Append a nucleus with these radii, in the table's own unit, and return its row."""
         row, layout = len(self.rows), self._table.layout
         self.rows.append([""] * self._width)
         if layout.vaa3d:  # the order repeats the id, and what was not measured is 0

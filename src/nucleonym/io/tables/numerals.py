@@ -26,7 +26,7 @@ _SPELLINGS = {
 def parse_numbers(
     cells: Sequence[str], separator: str, place: Callable[[int], str]
 ) -> tuple[np.ndarray, str]:
-    """The value of each cell, NaN for what is not a number, and the decimal mark that they share.
+    """Return each cell's value, or NaN if it is no number, and the cells' shared decimal mark.
 
     Where nothing shows whether 1,234 or 1.234 holds thousands, it is refused with its `place`.
     """
@@ -37,7 +37,8 @@ def parse_numbers(
         values = np.array([float(cell.replace(usual, ".") or "nan") for cell in cells])
     except ValueError:
         values = np.array([parse_number(cell, usual) for cell in cells])
-    if separator != ",":  # only there can another country's spreadsheet have grouped the digits
+    # Only with another separator can a foreign spreadsheet have grouped the digits.
+    if separator != ",":
         _check_no_thousands(cells, values, usual, other, place)
     return values, usual
 
@@ -82,7 +83,7 @@ def _unclear(cell: str, place: str, mark: str) -> InputError:
 
 
 def parse_number(cell: str, mark: str = ".") -> float:
-    """The value of a cell with this decimal mark, or NaN."""
+    """Return the value of a cell with this decimal mark, or NaN."""
     text = cell.translate(_TIDY).strip()
     if not _SPELLINGS[mark].fullmatch(text):
         return math.nan
@@ -90,7 +91,7 @@ def parse_number(cell: str, mark: str = ".") -> float:
 
 
 def parse_feature(cells: Sequence[str], separator: str, mark: str | None) -> np.ndarray:
-    """A column as floats, with NaN for blanks, if it plainly holds numbers; or else as text.
+    """Return a column as floats, with NaN for blanks, if it plainly holds numbers; else as text.
 
     `mark` is the decimal mark, if other columns have shown it.
     """
@@ -108,7 +109,7 @@ def parse_feature(cells: Sequence[str], separator: str, mark: str | None) -> np.
 
 
 def parse_ids(cells: Sequence[str], mark: str) -> np.ndarray | None:
-    """The cells as int64, or None unless all are whole numbers."""
+    """Return the cells as int64, or None unless all are whole numbers."""
     try:
         return np.array([int(cell) for cell in cells], np.int64)
     except OverflowError:
@@ -120,7 +121,7 @@ def parse_ids(cells: Sequence[str], mark: str) -> np.ndarray | None:
 
 
 def format_number(value: float, mark: str = ".") -> str:
-    """The shortest text that reads back as the same value, and cannot be taken for thousands."""
+    """Return the shortest text that reads back as a value, and cannot be taken for thousands."""
     text = repr(float(value)).removesuffix(".0")
     return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", text).replace(".", mark)
 

@@ -77,7 +77,7 @@ class Table:
     def check_places(self) -> None:
         """Refuse two nuclei at one place.
 
-        Vaa3D and NWB are let off: they round centres to whole voxels, so two may share one.
+        Vaa3D and NWB tables are exempt: they round centres to whole voxels, so two may share one.
         """
         ordered = self.nuclei.centres[np.lexsort(self.nuclei.centres.T)]
         if (
@@ -169,9 +169,9 @@ def _table_of(file: Path, sheet: Sheet, layout: Layout, size: np.ndarray, timed:
 def read_with_batch_columns(
     path: PathLike, voxel_size: ArrayLike | None, columns: StatedColumns, *, timed: bool = False
 ) -> tuple[Table, str]:
-    """Read one of many tables that `columns` were stated for, and return those that were used.
+    """Read one of many tables that share `columns`, and also return the statement that was used.
 
-    A table that has none of them, and whose own titles are recognised, is read by those.
+    A table that has none of them, and whose own titles are recognised, is read by its own titles.
     """
     stated, read = parse_columns(columns), partial(read_table, voxel_size=voxel_size, timed=timed)
     try:
@@ -207,7 +207,7 @@ def first_rows(path: PathLike) -> list[list[str]]:
 def detect_layout(
     text: str, file: Path, stated: Mapping[str, str] | None = None
 ) -> tuple[str, Layout]:
-    """The separator under which the start of a text shows a table of nuclei, and its layout."""
+    """Return the separator with which a text's start reads as a table of nuclei, and its layout."""
     vaa3d, marker = (
         file.name.lower().endswith(VAA3D_TABLE_SUFFIXES),
         file.suffix.lower() == ".marker",
@@ -244,7 +244,7 @@ def _has_numbers(row: list[str]) -> bool:
 
 
 def is_for_vaa3d(file: Path, separator: str, layout: Layout) -> bool:
-    """Whether the file is Vaa3D's plain text, which knows neither quotes nor escapes."""
+    """Return whether the file is Vaa3D's plain text, which knows neither quotes nor escapes."""
     return layout.vaa3d and separator == "," and file.suffix.lower() in (".apo", ".txt")
 
 

@@ -20,13 +20,13 @@ _TRUE = {"true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", 
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "", "falsch", "faux", "falso", "onwaar"}
 _SUMMARY = re.compile(r"\s*((grand )?total|sum|mean|average|median|sd|min|max):?\s*", re.IGNORECASE)
 _SIZES = (("volume",), ("radius",), ("radius_z", "radius_y", "radius_x"), RADII)  # worst first
-# The image's title, perhaps with a region.
+# Fiji's label is the image's title, perhaps with a region.
 _FIJI_LABEL = re.compile(r":|\.[a-zA-Z]\w{1,5}$")
 _TRACKMATE_LABEL = re.compile(r"ID\d+")  # of a spot that nobody named
 
 
 def marks_no_nucleus(name: str, layout: Layout) -> bool:
-    """Whether a name marks a rejected segment, or one of VANO's midline markers.
+    """Return whether a name marks a rejected segment, or one of VANO's midline markers.
 
     Outside Vaa3D's columns, F1 to F10 are names like any other: other animals have such cells.
     """
@@ -76,7 +76,7 @@ class Rows:
         return ids if (np.diff(ids[order]) | (np.diff(times[order]) > 0)).all() else None
 
     def rejected_ids(self) -> dict[int, int]:
-        """The id of each row that is not a nucleus, where it has one."""
+        """Return the id of each row that is not a nucleus, where it has one."""
         cells = self._role("id", self.rejected)
         return {
             index: int(cell)
@@ -93,7 +93,7 @@ class Rows:
         return fixed | [flag in _TRUE for flag in flags]
 
     def centres(self) -> np.ndarray:
-        """(n, 3) z, y, x."""
+        """Return the (n, 3) z, y, x centres of the nuclei."""
         if len({self.layout.units.get(axis) for axis in "zyx"} - {None}) > 1:
             raise InputError("The z, y and x columns are in different units. Use one for all.")
         for column in self.layout.constant:
@@ -110,7 +110,9 @@ class Rows:
         return centres - self.layout.origin
 
     def radii(self, voxel_size: np.ndarray) -> np.ndarray:
-        """(n, 3) physical semi-axes, longest first, from the best columns that each row fills."""
+        """Return (n, 3) physical semi-axes, longest first, from the best columns that each
+        row fills.
+        """
         radii = np.full((len(self.indices), 3), np.nan)
         for roles in _SIZES:
             if all(role in self._numbers for role in roles):
@@ -123,7 +125,7 @@ class Rows:
         return radii
 
     def features(self) -> dict[str, np.ndarray]:
-        """The table's own further columns."""
+        """Return the table's own further columns."""
         shown = self._sheet.workbook or any(self.mark in "".join(self._role(a)) for a in "zyx")
         mark = self.mark if shown else None
         columns = feature_columns(self._header, self.layout, self.ids is not None)
@@ -149,8 +151,8 @@ class Rows:
     def _time_column(self) -> int | None:
         """Return the column that tells the volumes apart.
 
-        Of a frame number and a clock it is the one with fewer values, since a clock may also run
-        between the slices of a volume.
+        If there are several, such as a frame number and a clock, the one with the fewest values is
+        taken, since a clock may also run between the slices of a volume.
         """
         counts = {column: self._count_values(column) for column in self.layout.times}
         ranks = {c: (n <= 1, n, "frame" not in self._title(c).lower()) for c, n in counts.items()}
@@ -175,7 +177,9 @@ class Rows:
         return "".join(self._header[column : column + 1]).strip() or f"#{column + 1}"
 
     def _parsed(self) -> tuple[dict[str, np.ndarray], str]:
-        """The columns of numbers, read together so that any of them can show the decimal mark."""
+        """Return the columns of numbers and their decimal mark, which any one of them may
+        reveal.
+        """
         layout, count = self.layout, len(self.indices)
         sizes = [role for roles in _SIZES for role in roles if role in layout.columns]
         roles = [*"zyx", *filter(layout.in_unit_of_centres, sizes)]
@@ -194,7 +198,9 @@ class Rows:
         return self._cells(self.layout.columns.get(role), indices)
 
     def _cells(self, column: int | None, indices: list[int] | None = None) -> list[str]:
-        """One column of the nuclei, or of these rows, with "" where there is no such cell."""
+        """Return one column of the nuclei, or of these rows, with "" where a row has no
+        such cell.
+        """
         if indices is None:
             if column not in self._columns:
                 self._columns[column] = self._cells(column, self.indices)
@@ -205,7 +211,9 @@ class Rows:
         return [row[column] if column < len(row) else "" for row in rows]
 
     def _listed(self) -> list[int]:
-        """The rows other than empty ones, notes, repeated headers and summaries."""
+        """Return the indices of the rows that are not empty, notes, repeated headers or
+        summaries.
+        """
         rows, layout = self._sheet.rows, self.layout
         indices = list(range(layout.start, len(rows)))
         centres = zip(*(self._role(axis, indices) for axis in "zyx"), strict=True)
@@ -219,7 +227,9 @@ class Rows:
         return listed
 
     def _is_summary(self, row: list[int]) -> bool:
-        """Whether a row has no id, and a title such as the Total of Excel or the Mean of Fiji."""
+        """Return whether a row has no id, and a title such as the Total of Excel or the
+        Mean of Fiji.
+        """
         titles = [*self._cells(0, row), *self._role("name", row), *self._role("label", row)]
         has_id = NUMBER.fullmatch(self._role("id", row)[0])
         return not has_id and any(map(_SUMMARY.fullmatch, titles))
@@ -241,7 +251,9 @@ class Rows:
                 )
 
     def _with_label_resolved(self, listed: list[int]) -> Layout:
-        """A column titled "label" may hold names, ids, or Fiji's titles of images."""
+        """Return the layout with a role for the column "label": names, ids, or none for
+        Fiji's titles.
+        """
         columns = self.layout.columns
         labels = [cell.strip() for cell in self._role("label", listed)]
         unnamed = all(map(_TRACKMATE_LABEL.fullmatch, labels))
@@ -258,7 +270,7 @@ def _no_number(cell: str) -> str:
 
 
 def _is_remark(row: list[str], centre: tuple[str, ...], layout: Layout) -> bool:
-    """Whether a row is empty, a note, or more of the header."""
+    """Return whether a row is empty, a note, or more of the header."""
     commented = bool(row) and row[0].lstrip().startswith("#")
     if NUMBER.fullmatch(centre[0]):
         return commented and (layout.vaa3d or layout.marker)

@@ -1,4 +1,4 @@
-"""Reading a sample sheet: which files belong to which group."""
+"""Reading a sample sheet, which says which files are in which group."""
 
 import re
 from collections.abc import Iterator
@@ -24,16 +24,16 @@ class Sample(NamedTuple):
     """One row of a sample sheet."""
 
     row: int
-    """Counted from 1, as in a spreadsheet."""
+    """The number of the row, counted from 1 as in a spreadsheet."""
     file: str
     group: str
-    """Empty if the row gives none."""
+    """The file's group; empty if the row gives none."""
     day: str = ""
     """The day or batch, folded to one spelling; both, if the sheet has both columns."""
 
 
 def read_samples(path: PathLike) -> list[Sample]:
-    """The rows of a CSV, TSV or xlsx table with the columns `file`, `group` and perhaps `day`.
+    """Read a CSV, TSV or xlsx table with the columns `file`, `group` and perhaps `day`.
 
     Groups that differ only in letter case or spaces are one, spelled as it first is.
     """
@@ -62,7 +62,7 @@ def read_samples(path: PathLike) -> list[Sample]:
 
 
 def _tables(file: Path) -> Iterator[tuple[_Rows, int]]:
-    """The rows of each sheet that has a header, and where that is."""
+    """Yield the rows of each sheet that has a header, with the index of that header."""
     if file.suffix.lower() == ".xlsx":
         from nucleonym.io.tables.workbook import read_sheets
 

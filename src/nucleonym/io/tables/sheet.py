@@ -30,13 +30,13 @@ class Sheet:
     workbook: bytes | None = None
     """The .xlsx file that the rows came from."""
     title: str = "nuclei"
-    """Their sheet in that file."""
+    """The title of the rows' sheet in that file."""
 
 
 def split_rows(
     text: str, separator: str, count: int | None = None, allowance: int = 1
 ) -> list[list[str]]:
-    """The cells of all rows or, forgiving a text that is cut off, of the first `count`."""
+    """Return the cells of all rows, or of the first `count` of a text that may be cut off."""
     if (trimmed := text.rstrip()).endswith("```"):  # It may follow the last cell on its line.
         text = trimmed.rstrip("`")
     if separator == " ":  # any run of spaces, with none before the first cell
@@ -92,7 +92,7 @@ def write_rows(
 
 @lru_cache(maxsize=2**13)  # Every worm's tables have the same names and lineages.
 def quoted(text: str, separator: str = ",") -> str:
-    """A cell as a delimited file holds it."""
+    """Return a cell escaped and quoted for a delimited file."""
     cell = escape(text)
     if separator in cell or (_NEEDS_QUOTES.search(cell) and not NUMBER.fullmatch(cell)):
         return '"' + cell.replace('"', '""') + '"'

@@ -19,7 +19,7 @@ from nucleonym.io.tables.sheet import Sheet, limited
 
 
 def read_sheets(file: Path, count: int | None = None) -> list[Sheet]:
-    """Each visible sheet, or its first `count` rows, with the values of its formulas."""
+    """Read each visible sheet, or its first `count` rows, with the values of its formulas."""
     check_table_bytes(file.stat().st_size)
     content = file.read_bytes()
     with parsing("an .xlsx workbook"):
@@ -62,7 +62,8 @@ def write_sheet(sheet: Sheet, path: PathLike, name_column: int | None) -> None:
 
 
 def _load(content: bytes, *, read_only: bool) -> Any:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # all about styles
+    # These warnings are all about styles.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         return openpyxl.load_workbook(io.BytesIO(content), read_only=read_only, data_only=True)
 
 
@@ -73,7 +74,7 @@ def _text(value: object) -> str:
 
 
 def _value(text: str) -> str | float | None:
-    """The number that the text spells, unless storing it as one would change it, as for 007."""
+    """Return the number that a text spells, or the text if that would change it, as for 007."""
     if re.fullmatch(r"\s*-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?\s*", text):
         return float(text) if "." in text else int(text)
     return text or None

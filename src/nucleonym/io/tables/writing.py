@@ -75,7 +75,10 @@ def table_of(nuclei: Nuclei, source: Table | PathLike | None, *, vaa3d: bool) ->
 
 
 def vaa3d_text(table: Table, kind: str) -> str:
-    """The table as a file of this suffix. Vaa3D splits at every comma, even inside quotes."""
+    """Return the table as the text of a Vaa3D file with this suffix.
+
+    Vaa3D splits at every comma, even inside quotes.
+    """
     layout = table.layout
     if not layout.vaa3d or "pinned" in layout.columns or table.decimal_mark != ".":
         table = new_table(table.nuclei, vaa3d=True)
@@ -101,7 +104,7 @@ def vaa3d_text(table: Table, kind: str) -> str:
 
 
 def _titled_rows(table: Table) -> list[list[str]]:
-    """The rows for a spreadsheet, where VANO's columns need a header."""
+    """Return the rows to write to a spreadsheet, with a header added to VANO's columns."""
     rows = table.sheet.rows
     if not table.layout.vaa3d:
         return rows

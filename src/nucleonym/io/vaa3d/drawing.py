@@ -13,9 +13,10 @@ _GREY = 200
 
 
 def grid_transform(nuclei: Nuclei) -> tuple[float, np.ndarray]:
-    """A scale and then a z, y, x shift that make centres voxels; none if they can be as they are.
+    """Return the scale and then the z, y, x shift that turn centres into usable voxel indices.
 
-    Centres in µm are too close for whole voxels, and others are negative or far from the origin.
+    They are 1 and 0 if the centres will do. Centres in µm are too close for whole voxels, and
+    others are negative or far from the origin.
     """
     centres, gap = nuclei.centres, _spacing(nuclei.centres)
     fits = centres.min() > -0.5 and (centres.max(axis=0) + gap).prod() < _MAX_DRAWN_VOXELS
@@ -26,7 +27,7 @@ def grid_transform(nuclei: Nuclei) -> tuple[float, np.ndarray]:
 
 
 def enclosing_shape(nuclei: Nuclei) -> tuple[int, ...]:
-    """A grid from the origin to beyond the last nucleus."""
+    """Return the shape of a grid that reaches from the origin to beyond the last nucleus."""
     shape = np.ceil(nuclei.centres.max(axis=0).clip(0) + _spacing(nuclei.centres) + 1)
     if shape.prod() > _MAX_DRAWN_VOXELS:
         raise InputError(
@@ -49,7 +50,10 @@ def check_in_voxels(nuclei: Nuclei, shape: tuple[int, ...]) -> None:
 
 
 def draw_masks(nuclei: Nuclei, shape: tuple[int, ...]) -> np.ndarray:
-    """A ball for each nucleus, of its own size where known. The nearer centre wins an overlap."""
+    """Draw a ball for each nucleus, of its own size where known.
+
+    The nearer centre wins an overlap.
+    """
     centres, step = nuclei.centres, nuclei.voxel_size
     gap = _spacing(nuclei.physical)
     radii = np.nan_to_num(np.cbrt(nuclei.radii.prod(axis=1)), nan=0.4 * gap)
@@ -73,7 +77,7 @@ def draw_image(masks: np.ndarray) -> np.ndarray:
 
 
 def as_8_bit(image: np.ndarray) -> np.ndarray:
-    """Each channel stretched over 0 to 255, since VANO takes a wider image for masks."""
+    """Return each channel stretched over 0 to 255, since VANO takes a wider type for masks."""
     if image.dtype.kind in "ui" and 0 <= image.min() <= image.max() <= 255:
         return image.astype(np.uint8, copy=False)
     channels = image.reshape(-1, *image.shape[-3:])
@@ -91,6 +95,6 @@ def as_8_bit(image: np.ndarray) -> np.ndarray:
 
 
 def _spacing(points: np.ndarray) -> float:
-    """`spacing` for a table that may have one nucleus, or several at one place."""
+    """Return the `spacing` of points, also if there is only one or several lie at one place."""
     distinct = np.unique(points, axis=0)
     return spacing(distinct) if len(distinct) > 1 else _DRAWN_SPACING

@@ -62,13 +62,16 @@ def read_link(path: PathLike) -> Link:
 
 
 def linked_files(path: PathLike) -> tuple[Path, ...]:
-    """The files that a .ano link file names."""
+    """Return the files that a .ano link file names."""
     link = read_link(path)
     return (*link.files, *link.other_tables)
 
 
 def _located(written: str, folder: Path) -> Path:
-    """Links outlive moves between computers, so a file beside the link beats a full path."""
+    """Return where a linked file is.
+
+    Links move between computers, so a file beside the link comes before a full path.
+    """
     path = PureWindowsPath(written)  # splits on both kinds of slash
     beside, given = folder / path.name, folder / path.as_posix()
     places = (beside, given) if path.anchor else (given, beside)

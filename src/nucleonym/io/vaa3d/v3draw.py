@@ -65,7 +65,7 @@ class Vaa3dImage:
 
 
 def _as_vaa3d_type(voxels: np.ndarray) -> np.ndarray:
-    """The same values as uint8, uint16 or float32, which are all that Vaa3D stores."""
+    """Return the voxels as uint8, uint16 or float32, which are all that Vaa3D stores."""
     if voxels.dtype in _TYPES.values():
         return voxels
     if voxels.dtype.kind == "f":

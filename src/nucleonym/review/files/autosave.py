@@ -36,7 +36,7 @@ class Work(Protocol):
 
     title: str
     path: Path | None
-    """The file that it was opened from or last saved to."""
+    """The file that the work was opened from or last saved to."""
     path_checksum: str
     """The checksum that the file had then."""
 
@@ -48,7 +48,7 @@ class Work(Protocol):
 
 
 def autosave_folder() -> Path:
-    """`NUCLEONYM_AUTOSAVE`, or else a folder among the user's application data."""
+    """Return the folder `NUCLEONYM_AUTOSAVE`, or else one among the user's application data."""
     usual = platformdirs.user_state_path("nucleonym", appauthor=False) / "autosave"
     return Path(os.environ.get("NUCLEONYM_AUTOSAVE") or usual).absolute()
 
@@ -112,7 +112,7 @@ class Autosave:
         self._written = members
 
     def close(self) -> None:
-        """Stop, and leave anything unsaved to be recovered."""
+        """Close the autosave, and leave anything unsaved to be recovered."""
         if self._database is not None:
             self._database.close()
         self._database = None
@@ -144,7 +144,7 @@ class Recoverable:
     project: Path | None
     project_checksum: str = ""
     fingerprint: str = ""
-    """That of its data, which the animals of one field share."""
+    """The fingerprint of the work's data, which the animals of one image share."""
     animal: int | None = None
     kind: str = PROJECT
 
@@ -157,7 +157,7 @@ class Recoverable:
             raise InputError(f"{self.path} could not be recovered: {error}.") from error
 
     def load(self, *, image: bool = True) -> "Review":
-        """The review as it last was. Call `discard` once it is safe elsewhere."""
+        """Return the review as it last was. Call `discard` once it is safe elsewhere."""
         from nucleonym.review.files.members import from_members
         from nucleonym.review.files.source_link import with_specimen
 
@@ -184,7 +184,7 @@ def find_recoverable(kind: str = PROJECT) -> list[Recoverable]:
 
 
 def _connect(path: Path, create: bool = False) -> sqlite3.Connection:
-    # By path, since SQLite takes no URI of a network share.
+    # The file is opened by path, since SQLite takes no URI of a network share.
     if not (create or path.exists()):
         raise sqlite3.OperationalError("it is no longer there")
     database = sqlite3.connect(path, timeout=0)

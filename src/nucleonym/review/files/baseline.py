@@ -47,7 +47,10 @@ def from_shared_members(members: Mapping[str, bytes], folder: Path) -> Review:
 
 
 def write_baseline(now: Snapshot, folder: Path, stem: str, home: Path) -> None:
-    """Write into `folder`, which will end up as `home`. The shared atlas goes there at once."""
+    """Write the baseline into `folder`, which will become `home`.
+
+    The shared atlas goes straight to `home`.
+    """
     (folder / HIDDEN).mkdir(parents=True, exist_ok=True)
     write_members(to_shared_members(Review(now, title=stem), home), folder / HIDDEN / f"{stem}.zip")
 

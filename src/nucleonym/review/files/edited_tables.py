@@ -21,7 +21,7 @@ from nucleonym.review.snapshot import NOTE, Snapshot, as_note
 from nucleonym.settings import Settings
 from nucleonym.specimen import Source, Specimen
 
-# In radii. A spreadsheet rounds the numbers that it saves.
+# This tolerance is in radii. A spreadsheet rounds the numbers that it saves.
 _ROUNDING = 0.2
 _MOST_DELETED = 0.05
 _KNOWN_PER_OWN = 9
@@ -124,7 +124,10 @@ def read_afresh(table: io.Table, masks: Specimen | None) -> Snapshot:
 
 
 def _with_builtin_atlas(names: np.ndarray) -> tuple[Atlas, np.ndarray]:
-    """Return the atlas that has most of the names, the smaller of two, and its spelling of them."""
+    """Return the built-in atlas that has most of the names, and its spelling of them.
+
+    The smaller atlas wins a tie.
+    """
     keys = set(map(name_key, names))
     atlas = min(
         map(Atlas.builtin, BUILTIN_ATLASES),
@@ -135,7 +138,7 @@ def _with_builtin_atlas(names: np.ndarray) -> tuple[Atlas, np.ndarray]:
 
 
 def _whole_rows(path: Path) -> io.Table | None:
-    """The table, less a last line that was cut in two; None if that leaves no row."""
+    """Read a table, less a last line that was cut in two; return None if that leaves no row."""
     try:
         return io.read_table(path)
     except InputError:
@@ -151,7 +154,7 @@ def _whole_rows(path: Path) -> io.Table | None:
 
 
 def _numbered_as_rows(labels: np.ndarray, measured: Nuclei, rows: Nuclei) -> tuple[Masks, Nuclei]:
-    """The masks and their shapes, each under the id of the row that lies on it."""
+    """Return the masks and their shapes, each under the id of the row that lies on it."""
     radius = float(np.median(measured.radii))
     centres = rows.centres * measured.voxel_size
     ids = ids_by_place(measured.physical, measured.ids, centres, rows.ids, radius)

@@ -48,7 +48,7 @@ class Exporter:
     """The ending by which a file name asks for this format."""
     write: Callable[[Review, Path, Options], None]
     suffixes: Callable[[Review], list[str]] | None = None
-    """Gives the ending of each visible file that is written, if that is not only `suffix`."""
+    """A function that lists the endings of the visible files written, if not only `suffix`."""
 
     @property
     def result_suffix(self) -> str:
@@ -100,7 +100,8 @@ def _write_names(review: Review, path: Path, options: Options) -> None:
     if now.masks is not None:
         calibration = now.nuclei.voxel_size, review.source.unit
         io.write_labels(now.masks, path.with_name(stem + LABELS_SUFFIX), *calibration)
-    # Last, or the old names of a table that could not be replaced would pass for typed ones.
+    # The baseline comes last, or the old names of a table that could not be replaced would pass for
+    # typed ones.
     write_baseline(now, path.parent, stem, options.home)
 
 
@@ -128,7 +129,10 @@ def _write_straight(review: Review, path: Path, _: Options) -> None:
 
 
 def _write_vano(review: Review, path: Path, _: Options) -> None:
-    """VANO is made for one straight worm. What came from a VANO set goes back in its own frame."""
+    """Write a VANO set, straightened if need be, since VANO is made for one straight worm.
+
+    A result that came from a VANO set goes back in its own frame.
+    """
     import numpy as np
 
     from nucleonym.review.straightened import lies_straight, straightened

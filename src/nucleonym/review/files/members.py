@@ -121,7 +121,7 @@ def atlas_bytes(atlas: Atlas) -> bytes:
 
 
 def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
-    """The present state, for a file in `folder`."""
+    """Return the members that store a review's present state, for a file in `folder`."""
     now, annotation = review.now, review.now.annotation
     manifest = Manifest(
         title=review.title,
@@ -196,7 +196,10 @@ def fields_of(model: type[BaseModel], holder: object) -> dict[str, Any]:
 
 
 def _from_version_1(fields: dict[str, Any], members: Mapping[str, bytes]) -> dict[str, Any]:
-    """It linked only to images, with no fingerprint, and never doubted left and right."""
+    """Return a version 1 manifest in today's form.
+
+    Version 1 linked only to images, had no fingerprint, and never doubted left and right.
+    """
     image = fields["image"] and fields["image"] | {"channel": fields["image"]["channel"] or 0}
     is_mirrored = Transform(
         unpack_arrays(members, {"affine": (4, 4)}, "arrays/")["affine"]

@@ -24,7 +24,7 @@ def overview_picture(
     *,
     reporters: Mapping[str, np.ndarray] | None = None,
 ) -> Image.Image:
-    """Nuclei coloured by confidence, over projections of the image if there is one.
+    """Return a picture of the nuclei coloured by confidence, over any image's projections.
 
     Below, each of the `reporters` is shown in green on the image. Only the animal's part is shown.
     """
@@ -98,7 +98,7 @@ def _projection(image: np.ndarray, axis: int, transposed: bool) -> Image.Image:
 
 
 def _draw_nuclei(picture: Image.Image, annotation: Annotation, places: np.ndarray) -> None:
-    """`places` holds the pixel of each nucleus, and then of each missing name."""
+    """Draw the nuclei. `places` holds the pixel of each nucleus, and then of each missing name."""
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(12)
     names, confidence = annotation.nuclei.names, annotation.confidence
     colours = np.where((names == "")[:, None], UNNAMED, confidence_colours(confidence))

@@ -15,7 +15,7 @@ from nucleonym.review.model import Review
 
 
 class SavedElsewhereError(InputError):
-    """The file of a review or a recording holds work that it has not seen."""
+    """The file of a review or a recording has been changed elsewhere since it was opened."""
 
 
 def save_project(review: Review, path: PathLike, *, force: bool = False) -> None:
@@ -56,7 +56,10 @@ def load_project(path: PathLike, *, image: bool = True) -> Review:
 
 
 def write_members(members: dict[str, bytes], path: Path) -> None:
-    """Equal members give equal bytes. The atlas is noisy numbers, which would not shrink."""
+    """Write members as a zip archive, so that equal members give equal bytes.
+
+    The atlas is not compressed, since its noisy numbers would not shrink.
+    """
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, member in members.items():
             method = zipfile.ZIP_STORED if name == ATLAS else zipfile.ZIP_DEFLATED

@@ -38,7 +38,10 @@ def open_results(path: PathLike, *, image: bool = True) -> Review:
 
 
 def _with_new_names(review: Review, project: Path) -> Review:
-    """No run writes a project, so the names that its numbers got since are in its last export."""
+    """Return the review with the names that its numbered cells have been given since.
+
+    No run writes a project, so those names are found in its last export.
+    """
     own = review.now.annotation.atlas
     with suppress(InputError):  # A damaged export must not keep the project from opening.
         if any(map(is_numbered, own.names)) and (

@@ -37,7 +37,7 @@ class SourceLink(BaseModel):
 
     @classmethod
     def of(cls, source: Source, folder: PathLike) -> SourceLink:
-        """The link from a file in `folder`."""
+        """Return the link to a source from a file in `folder`."""
         fields = vars(source).copy()
         if (path := fields.pop("path")) is not None:
             fields["relative"] = fields["absolute"] = path.as_posix()
@@ -47,7 +47,7 @@ class SourceLink(BaseModel):
         return cls(**fields)
 
     def source(self, folder: Path) -> Source:
-        """The source for a file in `folder`; where it last was, if it is nowhere."""
+        """Return the source as seen from `folder`, at its last known path if it cannot be found."""
         source = Source(**self.model_dump(exclude={"relative", "absolute", "parts"}))
         if self.relative is None or self.absolute is None:
             return source
@@ -84,7 +84,10 @@ def load_specimen(review: Review, path: PathLike) -> None:
 
 
 def with_specimen(review: Review) -> Review:
-    """`review` with its image, or with its `image_problem`. The corrections open either way."""
+    """Return the review with its image, or with its `image_problem`.
+
+    The corrections open either way.
+    """
     path = review.source.path
     if path is not None and review.source.channel is not None:
         try:
@@ -108,7 +111,10 @@ def _files_at(path: Path, parts: tuple[Part, ...]) -> io.FileSet:
 
 
 def _matching_by_brightness(specimen: Specimen, now: Snapshot) -> Specimen | None:
-    """Without a fingerprint, a result's masks must sit on the nuclei of one of the channels."""
+    """Return the specimen with the channel whose nuclei lie under the result's masks, or None.
+
+    This identifies the image of a result that has no fingerprint.
+    """
     shares = [
         detection.share_centred(now.nuclei, now.masks, now.radius, image)
         for image in specimen.channels
