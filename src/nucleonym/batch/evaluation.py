@@ -16,24 +16,26 @@ _RADIUS_PER_SPACING = 0.48
 
 
 def typical_radius(truth: Nuclei) -> float:
-    """About one nuclear radius, in physical units, judged from how closely the nuclei lie."""
+    """Return about one nuclear radius, in physical units, judged from the nuclei's spacing."""
     return _RADIUS_PER_SPACING * spacing(truth.physical)
 
 
 def same_names(names: Iterable[str], true_names: Iterable[str]) -> np.ndarray:
-    """(n,) whether each row has its true name."""
+    """Return (n,) whether each row has its true name."""
     pairs = zip(names, true_names, strict=True)
     return np.array([name.casefold() == true.casefold() for name, true in pairs], bool)
 
 
 def row_accuracy(names: Iterable[str], true_names: Iterable[str]) -> float:
-    """The share of the rows with a true name that got it: the score for centres and masks."""
+    """Return the share of the truly named rows that got their name: the score for centres
+    and masks.
+    """
     true = np.array(list(true_names), object)
     return _share_of_named(same_names(names, true), true)
 
 
 def named_right(found: Nuclei, truth: Nuclei, within: float | None = None) -> np.ndarray:
-    """(true nuclei,) whether the name of each went to a nucleus centred close to it.
+    """Return for each true nucleus whether its name went to a nucleus centred close to it.
 
     Both are in one coordinate frame, and `within` is in the physical units of `truth`. It is
     `typical_radius(truth)` by default.
@@ -46,18 +48,21 @@ def named_right(found: Nuclei, truth: Nuclei, within: float | None = None) -> np
 
 
 def naming_accuracy(found: Nuclei, truth: Nuclei, within: float | None = None) -> float:
-    """The share of the named true nuclei that are `named_right`: the score for images."""
+    """Return the share of named true nuclei that are `named_right`: the score for images."""
     return _share_of_named(named_right(found, truth, within), truth.names)
 
 
 def named_positions(names: Iterable[str], positions: np.ndarray) -> Nuclei:
-    """An `Iteration`'s positions as nuclei to score; `names` are those of its atlas."""
+    """Return an `Iteration`'s positions as nuclei to score. `names` are those of its atlas."""
     given = np.isfinite(positions).all(axis=1)
     return Nuclei.at(positions[given], names=np.array(list(names), object)[given])
 
 
 def detection_f1(found: Nuclei, truth: Nuclei, within: float | None = None) -> float:
-    """F1 of the most one-to-one pairs of found and true centres; `within` as in `named_right`."""
+    """Return the F1 score of found centres, paired one to one with true centres.
+
+    `within` is as in `named_right`.
+    """
     within = typical_radius(truth) if within is None else within
     close = cdist(found.centres * truth.voxel_size, truth.physical) <= within
     pairs = close[linear_sum_assignment(close, maximize=True)].sum()
@@ -65,7 +70,7 @@ def detection_f1(found: Nuclei, truth: Nuclei, within: float | None = None) -> f
 
 
 def shuffled_and_turned(truth: Nuclei, rng: np.random.Generator) -> Nuclei:
-    """The nuclei in a random order and pose, with new ids, no pins and physical centres.
+    """Return the nuclei in a random order and pose, with new ids, no pins and physical centres.
 
     Files list their nuclei in an order, and lie in a pose, that would give the names away.
     """

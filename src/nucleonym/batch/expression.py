@@ -31,7 +31,7 @@ def read_expression(path: PathLike) -> Expression:
     """Return the levels of a results folder, or of a `.names.csv` or a project.
 
     A folder's summary is first brought up to date, if its worms or groups have changed or an
-    earlier release wrote it. Its levels are corrected for depth, as those are that it compares.
+    earlier release wrote it. Its levels are corrected for depth, like the levels in its comparison.
     """
     path = Path(path)
     if not path.is_dir():
@@ -67,7 +67,7 @@ def read_expression(path: PathLike) -> Expression:
 
 
 def _read_cells(folder: Path) -> pd.DataFrame:
-    """Empty if there is no tidy table with the columns that are needed."""
+    """Return a folder's tidy table, or an empty one if it lacks the columns that are needed."""
     table = folder / SUMMARY / "cells.csv"
     cells = io.read_csv(table, text=_TEXT) if table.exists() else pd.DataFrame()
     is_whole = {*_TEXT, *_NUMBERS} <= {"group", *cells}
@@ -90,7 +90,10 @@ def _is_outdated(cells: pd.DataFrame, worms: list[Worm], folder: Path) -> bool:
 
 
 def _without_stray_stains(cells: pd.DataFrame, worms: list[Worm]) -> pd.DataFrame:
-    """Files without channel names may have their stain where others have the reporter."""
+    """Return the rows without a worm's stain, where that channel is the reporter of other worms.
+
+    This happens when files have no channel names.
+    """
     stains = {w.name: w.quality.channel_name for w in worms if w.quality and w.quality.channel_name}
     stain = cells["worm"].map(stains)
     is_stain = cells["channel"] == stain

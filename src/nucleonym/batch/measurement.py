@@ -36,7 +36,7 @@ def measure_nuclei(
         labels: (z, y, x) masks.
         channels: (channels, z, y, x) images, in any grey levels.
         channel_names: what to call them; by default "channel 0", "channel 1" and so on.
-        on_progress: hears of each channel, and cancels by raising.
+        on_progress: is called for each channel, and cancels by raising.
 
     Returns:
         One row per channel and nucleus: `id`, `voxels`, `channel`, `mean`, `total`, `background`
@@ -54,14 +54,15 @@ def measure_nuclei(
 
 
 def level_table(nuclei: Nuclei, masks: Masks | None) -> pd.DataFrame:
-    """The table of `measure_nuclei`, from the intensities that the nuclei carry."""
+    """Return the table of `measure_nuclei`, from the intensities that the nuclei carry."""
     volumes = np.zeros(len(nuclei)) if masks is None else masks.volumes(nuclei.ids)
     voxels = np.where(volumes, volumes, np.nan)
     sizes, tables = {"id": nuclei.ids, "voxels": voxels}, []
     for name, own in measurement.intensities_of(nuclei).items():
         levels = [own.mean, own.mean * voxels, own.background, own.spill, own.level]
         levels += [own.level * voxels, own.on]
-        levels += [getattr(own, kind).astype(np.float32) for kind in _DETAILS]  # Fewer digits
+        # Float32 writes fewer digits.
+        levels += [getattr(own, kind).astype(np.float32) for kind in _DETAILS]
         columns = dict(zip(LEVELS, levels, strict=True))
         tables.append(pd.DataFrame({**sizes, "channel": name, **columns}))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(sizes)

@@ -70,9 +70,9 @@ class Edit:
 
     description: str
     track: int
-    """The track that it was about, or `NO_TRACK`."""
+    """The track that the edit was about, or `NO_TRACK`."""
     row: int | None
-    """The point that it was about; None for an edit of a whole track."""
+    """The point that the edit was about; None for an edit of a whole track."""
     _forward: _Patch
     _backward: _Patch
 
@@ -89,7 +89,7 @@ class Corrections:
     def __init__(self, recording: Recording, title: str = "recording") -> None:
         self.recording, self.title = recording, title
         self.path: Path | None = None
-        """The file that it was opened from or last saved to."""
+        """The file that the recording was opened from or last saved to."""
         self.path_checksum = ""
         self._history = History[Edit | None](None)
         self._saved: object = None

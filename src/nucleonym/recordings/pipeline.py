@@ -32,10 +32,10 @@ def track(
             names go to the tracks. Without it, any names in `source` do.
         atlas: names a reference that has no names, or else the tracks by their positions. It is
             the built-in adult head by default. Tracks that get no name are only numbered.
-        settings: for reading, detection and naming. `RecordingSettings` can also choose the
+        settings: the options of every stage. `RecordingSettings` can also choose the
             indicator's channel.
         cache: a folder that keeps the nuclei of each volume, so that a stopped run resumes.
-        on_progress: hears of each step, and cancels by raising.
+        on_progress: is called with a `Progress` at each step, and cancels by raising.
 
     Raises:
         InputError: the source or the reference cannot be used.

@@ -26,16 +26,16 @@ class TrackNames(NamedTuple):
     pinned: frozenset[int] = frozenset()
     """The tracks, numbered from 1, whose name or lack of one a user chose. Naming keeps them."""
     notes: tuple[str, ...] = ()
-    """What a user should know about where the names came from."""
+    """Sentences that tell the user where the names came from."""
 
     @classmethod
     def blank(cls, count: int, *notes: str) -> TrackNames:
-        """Return the names of so many tracks that are only numbered."""
+        """Return the names of `count` tracks that are only numbered."""
         return cls(np.full(count, "", object), np.ones(count), notes=notes)
 
     @property
     def labels(self) -> list[str]:
-        """What each track shows as: its name, or else its number."""
+        """The label of each track: its name, or else its number."""
         return [name or str(track) for track, name in enumerate(self.names, 1)]
 
 
@@ -57,7 +57,7 @@ class Recording:
     source: Source = field(default_factory=Source)
     settings: Settings = field(default_factory=Settings)
     notes: tuple[str, ...] = ()
-    """What a user should know about how the input was taken."""
+    """Sentences that tell the user how the input was interpreted."""
 
     def with_tracks(self, tracks: Tracks) -> Recording:
         """Return the recording with corrected tracks. Any new track is only numbered."""

@@ -52,11 +52,16 @@ class BuiltAtlas:
     """The atlas that was adapted, if any."""
     inpaint_from: Nuclei | None = None
     discovery: Discovery | None = None
-    """How its cells were found, if the names did not say. `training` then has only its members."""
+    """How the atlas's cells were discovered, if the names did not say.
+
+    `training` then has only the specimens that took part.
+    """
     name_transfer: str = ""
-    """What came of taking names from another atlas."""
+    """A sentence on the result of taking names from another atlas."""
     replaced: str = ""
-    """What became of the numbers and names of the atlas that was in the output file."""
+    """A sentence on what became of the numbers and names of the atlas that was in the
+    output file.
+    """
 
     @property
     def summary(self) -> str:
@@ -106,13 +111,13 @@ def learn_atlas(
         sources: nuclei, or images, masks, tables, projects and folders of these.
         output: the file to write. Only another atlas is ever overwritten, and the new one
             keeps its numbers and names.
-        description: its title and so on.
+        description: the atlas's title, species, units and citation.
         learning: what to learn.
         reading: how to read the files.
         base: an atlas to adapt instead, to one or more named specimens.
-        names_from: an atlas that lends its names to the numbered cells that it has too.
+        names_from: an atlas whose names go to the numbered cells that it has too.
         inpaint_from: a specimen whose unnamed nuclei hold their places, and get no numbers.
-        on_progress: hears of each step, and cancels by raising.
+        on_progress: is called with a `Progress` at each step, and cancels by raising.
 
     Raises:
         InputError: the specimens cannot be used.
@@ -157,7 +162,7 @@ def learn_atlas(
         atlas = discovery.recorded_in(atlas)
     is_rebuilt = False
     if earlier and has_numbers(earlier):
-        with suppress(PoorFitError):  # It is of something else, and its file is kept.
+        with suppress(PoorFitError):  # the earlier atlas is of something else, and its file is kept
             atlas = with_numbers_of(atlas, earlier, on_progress=portion(on_progress, 0.96, 0.98))
             is_rebuilt = True
     built = BuiltAtlas(atlas, specimens, training, base, complete, discovery)
@@ -196,14 +201,14 @@ def _specimens(
     reading: ReadingSettings,
     on_progress: Listener,
 ) -> list[NamedSpecimen]:
-    """The nuclei that are given as such, and then those of the files."""
+    """Return the specimens that are given as nuclei, and then those that are read from files."""
     given = (source for source in sources if isinstance(source, Nuclei))
     specimens = [NamedSpecimen(f"Specimen {n}", nuclei) for n, nuclei in enumerate(given, 1)]
     return specimens + read_for_training(paths, reading, on_progress=on_progress)
 
 
 def _names_suffice(specimens: Sequence[Nuclei]) -> bool:
-    """Whether the names align every specimen, and leave no cell over."""
+    """Return whether the given names align every specimen, and leave no cell unnamed."""
     counts = np.array([len(nuclei) for nuclei in specimens])
     named = np.array([np.count_nonzero(nuclei.names != "") for nuclei in specimens])
     if (named == counts).all():
@@ -240,8 +245,8 @@ def cross_validate(
 
     The quick check takes up to ten, spread over the list, and leaves out about a tenth of all
     specimens at a time. Labels that look wrong are scored as they stand, and results that nobody
-    corrected are not scored. Nor is an atlas whose cells were found: it has its consistency.
-    Series are left out whole, and a few frames of each are named.
+    corrected are not scored. An atlas whose cells were discovered is not scored either, since it
+    has its consistency. Series are left out whole, and a few frames of each are named.
     """
     if isinstance(built, BuiltFromSeries):
         tried = [] if check == "none" else try_unseen_series(built, check == "quick", on_progress)

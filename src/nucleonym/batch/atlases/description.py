@@ -14,13 +14,13 @@ CELL_COLUMNS = ["cell", "along", "presence", "consistency"]
 
 
 def given_names(atlas: Atlas) -> list[str]:
-    """The names that nuclei can get, which leaves out in-painted placeholders."""
+    """Return the names that nuclei can get, which leaves out in-painted placeholders."""
     placeholders = set(atlas.info.inpainted)
     return [name for name in atlas.names if name not in placeholders]
 
 
 def describe_atlas(atlas: Atlas) -> dict[str, str]:
-    """The facts that an atlas has, by caption."""
+    """Return the facts that an atlas has, by caption."""
     info, numbered = atlas.info, sum(map(is_numbered, atlas.names))
     expected = atlas.calibration.with_features if atlas.calibration.specimens else None
     facts = {
@@ -54,7 +54,7 @@ def _describe_stages(atlas: Atlas) -> str:
 
 
 def cell_table(atlas: Atlas) -> pd.DataFrame:
-    """One row per name, indexed by its position: `CELL_COLUMNS`, with NaN for what is unknown."""
+    """Return a table of `CELL_COLUMNS` with a row for each name, and NaN for what is unknown."""
     along = atlas.mean @ -atlas.body.axes[0]
     consistency = np.array(atlas.consistency.cells, float) if atlas.consistency else np.nan
     columns = atlas.names, (along - along.min()) / np.ptp(along), atlas.presence, consistency
@@ -63,6 +63,6 @@ def cell_table(atlas: Atlas) -> pd.DataFrame:
 
 
 def write_cells(atlas: Atlas, path: Path) -> None:
-    """Write `cell_table` as CSV, over nothing but an earlier one."""
+    """Write `cell_table` as CSV. The only file that it may replace is an earlier such table."""
     check_table_path(path, CELL_COLUMNS, "an atlas's cells")
     io.write_csv(cell_table(atlas).round(3), path)

@@ -22,7 +22,7 @@ _ByStem = defaultdict[str, list[Path]]
 def pair_files(
     paths: Sequence[Path], *, training: bool
 ) -> tuple[dict[Path, Path | None], list[Path]]:
-    """Each table or project with the image or masks that goes with it; and those without one."""
+    """Return each table or project with its image or masks, and the images that have no table."""
     found = _find([file for path in paths for file in _expanded(path, training)])
     volumes, alone = [file for file in found if found[file]], []
     pairs: dict[Path, Path | None] = {_corrected(file): None for file in found if not found[file]}
@@ -73,7 +73,7 @@ def _by_stem(files: Iterable[Path]) -> _ByStem:
 
 
 def _find(paths: Sequence[Path]) -> dict[Path, bool]:
-    """Whether each input among these files and folders is an image or masks."""
+    """Return each input among these files and folders, with whether it is an image or masks."""
     found = io.find_inputs(paths, other_suffixes=(PROJECT_SUFFIX,), recursive=False)
     return {
         file: kind in ("image", "unreadable") and not io.is_nwb_with_nuclei(file)
@@ -82,7 +82,7 @@ def _find(paths: Sequence[Path]) -> dict[Path, bool]:
 
 
 def _expanded(path: Path, training: bool) -> list[Path]:
-    """A folder's tables and projects; for training also its masks, and images that have neither."""
+    """Return a folder's tables and projects; for training also its masks and its other images."""
     if not path.is_dir() or io.input_kind(path) != "other":
         return [path]
     found = _find([path])
@@ -102,7 +102,7 @@ def _expanded(path: Path, training: bool) -> list[Path]:
 
 
 def _table_of(volume: Path, given: _ByStem, beside: Callable[[Path], _ByStem]) -> Path | None:
-    """The table with the same stem: one that was given, or else one in the same folder."""
+    """Return the table with an image's stem: one that was given, or else one in its folder."""
     with io.reading(volume):
         matches = given[_stem(volume)]
         if len(matches) != 1:
@@ -115,7 +115,7 @@ def _table_of(volume: Path, given: _ByStem, beside: Callable[[Path], _ByStem]) -
 
 
 def _corrected(table: Path) -> Path:
-    """The project in which automatic names were corrected, if there is one."""
+    """Return the project in which a table's automatic names were corrected, or else the table."""
     project = table.with_name(table.name.removesuffix(NAMES_SUFFIX) + PROJECT_SUFFIX)
     return project if table.name.endswith(NAMES_SUFFIX) and project.exists() else table
 

@@ -15,7 +15,7 @@ from nucleonym.progress import Listener, ignore
 
 
 def has_numbers(atlas: Atlas) -> bool:
-    """Whether any of its cells has a number, or had one before it was named."""
+    """Return whether any cell of an atlas has a number, or had one before it was named."""
     return atlas.former_names is not None or any(map(is_numbered, atlas.names))
 
 

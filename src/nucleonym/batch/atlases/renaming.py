@@ -32,7 +32,7 @@ def rename_cells(path: Path, new_names: Mapping[str, str], like: Atlas | None = 
 
 
 def lend_names(path: Path, lender: Atlas, *, on_progress: Listener = ignore) -> Atlas:
-    """Rewrite an atlas file with the lender's names for the numbered cells that both have."""
+    """Rewrite an atlas file with another atlas's names for the numbered cells that both have."""
     atlas = Atlas.load(path)
     lent = transferred_names(atlas, lender, on_progress=on_progress)
     # Corrections may use its numbers already, so those must not pass to other cells.

@@ -29,7 +29,7 @@ class ReportSection(NamedTuple):
 
 
 def describe_findings(built: BuiltAtlas | BuiltFromSeries) -> list[ReportSection]:
-    """The specimens and labels that look wrong, and the names that nobody has checked."""
+    """Report the specimens and labels that look wrong, and the names that nobody has checked."""
     if isinstance(built, BuiltFromSeries):
         return _sections(ReportSection("The series", built.notes))
     findings, found = built.training.findings, built.discovery
@@ -93,7 +93,7 @@ def _conventions(built: BuiltAtlas) -> list[str]:
 
 
 def describe_consistency(atlas: Atlas) -> list[ReportSection]:
-    """How good an atlas from unnamed nuclei is, and its worst cells. Empty for any other."""
+    """Report how good an atlas from unnamed nuclei is, and its worst cells; nothing for others."""
     if (consistency := atlas.consistency) is None:
         return []
     pairs = zip(consistency.cells, atlas.names, strict=True)
@@ -111,7 +111,7 @@ def describe_consistency(atlas: Atlas) -> list[ReportSection]:
 
 
 def describe_origin(specimens: Sequence[NamedSpecimen]) -> list[ReportSection]:
-    """Which names are nucleonym's own, and so cannot tell how often it is right."""
+    """Report which names nucleonym gave itself, since those cannot show how often it is right."""
     lines = []
     if titles := [specimen.title for specimen in specimens if specimen.uncorrected]:
         lines.append(f"Not scored, since no name in them is confirmed or changed: {listed(titles)}")
@@ -124,7 +124,9 @@ def describe_origin(specimens: Sequence[NamedSpecimen]) -> list[ReportSection]:
 
 
 def describe_validation(validation: CrossValidation) -> list[ReportSection]:
-    """Accuracy on unseen specimens, and the names that go wrong most. Empty without trials."""
+    """Report the accuracy on unseen specimens and the least reliable names; nothing without
+    trials.
+    """
     trials, size = validation.trials, validation.fold_size
     if not trials:
         return []
@@ -143,7 +145,7 @@ def describe_validation(validation: CrossValidation) -> list[ReportSection]:
 
 
 def describe_trial(trial: Trial) -> str:
-    """One specimen's score on one line."""
+    """Return one specimen's score on one line."""
     line = f"{trial.accuracy:6.1%}  {trial.right.sum():>4} of {len(trial.right)}  {trial.title}"
     if trial.detection_f1 is not None:
         line += f"  (detection F1 {trial.detection_f1:.3f})"
@@ -151,7 +153,7 @@ def describe_trial(trial: Trial) -> str:
 
 
 def describe_accuracy(trials: Sequence[Trial]) -> str:
-    """The paper's three figures: mean, median and standard deviation over specimens."""
+    """Return the mean, median and standard deviation of the accuracy over specimens, as text."""
     shares = np.array([trial.accuracy for trial in trials])
     if len(shares) == 1:
         return f"{shares[0]:.1%} named right"
@@ -162,7 +164,7 @@ def describe_accuracy(trials: Sequence[Trial]) -> str:
 
 
 def describe_names(trials: Sequence[Trial]) -> list[ReportSection]:
-    """The names that most surely go wrong, worst first, in the specimens that were named."""
+    """Report the names that most surely go wrong, worst first, in the specimens that were named."""
     spelling: dict[str, str] = {}
     seen: Counter[str] = Counter()
     wrong: defaultdict[str, list[str]] = defaultdict(list)

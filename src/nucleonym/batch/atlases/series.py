@@ -43,7 +43,7 @@ class BuiltFromSeries:
     """What became of the names of the atlas that was in the output file."""
 
     discovery = None
-    """Its cells are those that the series name, and none had to be found."""
+    """Always None: the series name their cells, so none had to be discovered."""
 
     @property
     def summary(self) -> str:

@@ -21,7 +21,7 @@ from nucleonym.review.files.baseline import read_baseline
 from nucleonym.settings import ReadingSettings
 
 _MOST_FITTED = 200  # pairs of centres, for the scale between a table and its masks
-_TABLES_PER_IMAGE = 100  # that take as long to read
+_TABLES_PER_IMAGE = 100  # tables that take as long to read as one image
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class NamedSpecimen:
 
     @property
     def uncorrected(self) -> bool:
-        """Whether it is a result in which no name was confirmed or changed."""
+        """Whether the specimen is a result in which no name was confirmed or changed."""
         return bool(self.automatic) and self.automatic >= set(self.nuclei.names) - {""}
 
 
@@ -47,7 +47,7 @@ def read_for_training(
     *,
     on_progress: Listener = ignore,
 ) -> list[NamedSpecimen]:
-    """Specimens from files and folders, with the shapes of their masks where they have any.
+    """Read specimens from files and folders, with the shapes of their masks if they have any.
 
     Nuclei are found in the images that have no table. Each scene and animal is a specimen.
     """
@@ -78,7 +78,10 @@ def read_for_scoring(
     columns: str = "",
     on_progress: Listener = ignore,
 ) -> list[NamedSpecimen]:
-    """Specimens from files and folders. An image or masks among `paths` goes with its table."""
+    """Read specimens from files and folders, for scoring.
+
+    An image or masks among `paths` goes with its table.
+    """
     specimens, pairs = [], pair_files(paths, training=False)[0]
     for table, specimen in _each(pairs, voxel_size, columns, on_progress):
         with io.reading(table):
@@ -116,7 +119,9 @@ def titles_of(files: Collection[Path]) -> list[str]:
 
 
 def _with_shapes(table: Nuclei, source: Path, reading: ReadingSettings) -> Nuclei:
-    """The table's nuclei as its masks show them, or its image if it lists only a few of them."""
+    """Return a table's nuclei with the shapes of its masks, or of its image if it lists
+    only a few.
+    """
     if io.input_kind(source) == "link" or io.is_mask_file(source):
         reading = reading.model_copy(update={"labels": True})
     specimen = pipeline.load(source, reading)
@@ -142,12 +147,12 @@ def _segmented(
             own = f"{title}, scene {scene}" if len(scenes) > 1 else title
             try:
                 yield NamedSpecimen(own, pipeline.segment(specimen, on_progress=on_progress).nuclei)
-            except InputError as cause:  # It is left out like any that does not belong.
+            except InputError as cause:  # the specimen is left out, like any that does not fit
                 yield NamedSpecimen(f"{own} ({cause})", Nuclei.at(np.empty((0, 3))))
 
 
 def _animals(specimen: NamedSpecimen) -> list[NamedSpecimen]:
-    """The bodies that lie apart in a specimen without names, less any debris."""
+    """Return the bodies that lie apart in a specimen without names, less any debris."""
     if (specimen.nuclei.names != "").any():
         return [specimen]
     found = list(map(specimen.nuclei.take, animals_without_an_atlas(specimen.nuclei.physical)))
@@ -159,7 +164,7 @@ def _animals(specimen: NamedSpecimen) -> list[NamedSpecimen]:
 def _read_animals(
     path: Path, voxel_size: ArrayLike | None, columns: str
 ) -> Iterator[tuple[str, tuple[Nuclei, set[str]]]]:
-    """Each animal's nuclei, and those of their names that are as nucleonym gave them."""
+    """Yield each animal's title, its nuclei, and the names that are as nucleonym gave them."""
     if is_project(path):
         now = review.load_project(path, image=False).now
         nuclei = now.dropping(now.rejected).nuclei
@@ -199,7 +204,7 @@ def _with_automatic(table: io.Table) -> tuple[Nuclei, set[str]]:
 
 
 def _named_by_place(masks: Nuclei, table: Nuclei) -> Nuclei:
-    """The masks' ellipsoids, each with the name of the one row of the table that lies on it.
+    """Return the masks' ellipsoids, each with the name of the one table row that lies on it.
 
     Ids are not trusted, since other programs renumber masks. They only tell how to scale centres
     that are in another unit.

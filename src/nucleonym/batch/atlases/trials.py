@@ -29,11 +29,11 @@ class Trial:
     title: str
     true_names: np.ndarray
     right: np.ndarray
-    """(n,) whether each got its true name."""
+    """(n,) whether each nucleus got its true name."""
     given_names: np.ndarray | None = None
-    """(n,) what each was called, if the input was centres."""
+    """(n,) the name that each nucleus got, if the input was centres."""
     detection_f1: float | None = None
-    """If the input was an image or masks."""
+    """The F1 score of finding the nuclei, if the input was an image or masks."""
     refusal: str = ""
     """Why nothing was named, which counts as all wrong."""
 
@@ -102,7 +102,7 @@ def check_table_path(path: Path, columns: Sequence[str], content: str) -> None:
 
 
 def write_scores(trials: Sequence[Trial], path: Path) -> None:
-    """One CSV row per specimen."""
+    """Write the trials as CSV, with one row for each specimen."""
     rows = [
         (t.title, t.accuracy, t.right.sum(), len(t.right), t.detection_f1, t.refusal)
         for t in trials

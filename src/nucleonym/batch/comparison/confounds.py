@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import scipy  # which loads its slow stats only if there are groups
+import scipy  # scipy loads its slow stats module only if there are groups
 
 from nucleonym.batch.comparison import changes
 from nucleonym.batch.comparison.design import Design
@@ -46,7 +46,9 @@ def possible_shifts(
 
 
 def _is_confounded_with_sittings(levels: pd.Series, design: Design) -> bool:
-    """Whether worms share files or days, and the levels do not differ with those as replicates."""
+    """Return whether worms share files or days, and no difference holds with those as
+    replicates.
+    """
     if design.block_kind == "file" or design.sittings.is_unique:
         return False
     worms = pd.DataFrame({"level": levels, "in_group": design.in_group, "block": design.blocks})

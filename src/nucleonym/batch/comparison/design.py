@@ -22,9 +22,9 @@ class Design:
     in_group: pd.Series
     """Whether the worm is of the group, and not of the control."""
     blocks: pd.Series
-    """Worms are compared only with others that have the same number here."""
+    """The block of each worm. Worms are compared only within a block."""
     sittings: pd.Series
-    """What each worm was imaged together with: its file, or its day if days cannot be blocks."""
+    """The imaging session of each worm: its file, or its day if days cannot be blocks."""
     block_kind: str = ""
     """What the blocks are: "day", "file", or "" if there is only one."""
     is_confounded: bool = False
@@ -77,7 +77,7 @@ class Design:
     def labellings(self) -> np.ndarray:
         """(labellings, worms) distinct ways to deal the worms of each block to the two groups.
 
-        The first is the true one. The others show what the worms would give by chance.
+        The first labelling is the true one. The others show what the worms would give by chance.
         """
         rng, true = np.random.default_rng(0), self.in_group.to_numpy()
         dealt = np.tile(true, (_RELABELLINGS, 1))
@@ -89,7 +89,7 @@ class Design:
 
     @property
     def unblocked(self) -> "Design":
-        """The same worms, compared without regard to their blocks."""
+        """A copy of the design that ignores the blocks."""
         return replace(self, blocks=0 * self.blocks, block_kind="")
 
     def means(self, table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -109,7 +109,9 @@ class Design:
         return dict(zip((title, f"control_{title}"), self.means(table), strict=True))
 
     def unseen(self, missing: pd.DataFrame) -> dict[str, pd.Series]:
-        """Return, under its word, whether each cell is in too few worms of groups with enough."""
+        """Return, for each word of `change`, which cells are seen in too few worms of a
+        large enough group.
+        """
         word = changes.OUT_OF_VIEW if self.minutes is None else changes.OTHER_STAGE
         is_enough = min(map(len, self.pair)) >= FEWEST_WORMS
         return {word: (np.minimum(*self.counts(missing)) < FEWEST_WORMS) & is_enough}

@@ -47,7 +47,7 @@ def compare_extra_nuclei(observed: Observations, design: Design, imaging: Imagin
     found = {
         changes.TOO_FEW: ~tested,
         changes.STAGE: is_clear & could_follow_stage(counts, design),
-        # Either way: sharper images part more nuclei, and coarser ones split some.
+        # Blur counts either way: sharper images separate more nuclei, and coarser ones split some.
         changes.BLUR: is_clear & bool(imaging.blur),
         changes.NOISE: is_clear & (way == imaging.noise),
         changes.DAY: is_clear & design.is_confounded,

@@ -24,7 +24,10 @@ class Imaging:
     """The log2 ratio of the stain's level in a typical nucleus; NaN without a stain."""
     is_exposure_clear: bool
     cell_exposure: pd.Series
-    """The same in each cell, less what is chance. The test of a level allows for chance itself."""
+    """The log2 ratio of the stain's level in each cell, less the part that chance explains.
+
+    The test of a level allows for chance itself.
+    """
     is_depth_clear: bool
     """Whether the groups lie so differently that the light fades in other cells."""
     blur: int

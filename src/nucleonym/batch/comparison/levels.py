@@ -17,7 +17,7 @@ from nucleonym.figures import is_sure
 
 LEAST_FOLD_CHANGE = 1.5
 NULL_FOLD_CHANGE = 1.1
-"""What is tested is that a change is larger than this."""
+"""The fold change that a difference is tested against, and must exceed."""
 LEAST_FOLD_LEFT = 1.3
 """The change that must be left when all that imaging may have added is taken away."""
 

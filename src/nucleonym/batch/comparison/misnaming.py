@@ -17,7 +17,8 @@ def could_move_light(
 ) -> pd.Series:
     """Return whether wrong names could explain each cell's change of level.
 
-    They move light between cells that can be confused, or give a lost cell's name to a dark scrap.
+    Wrong names move light between cells that can be confused, or give a lost cell's name to a dark
+    scrap.
     """
     level, control_level = design.means(levels)
     change = level - control_level

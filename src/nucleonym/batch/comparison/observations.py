@@ -17,7 +17,7 @@ class Reporter(NamedTuple):
     on: pd.DataFrame
     """1 where the cell is on, and 0 where it is off."""
     saturated: pd.DataFrame
-    """1 where the detector's ceiling cut the level short, and else 0."""
+    """1 where the detector saturated, so that the level is too low, and else 0."""
     stray: pd.DataFrame
     """How far the level may be off through the light of neighbours, the stain, granules or glow."""
 
@@ -37,7 +37,7 @@ class Stain(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """All that a comparison may draw on."""
+    """All the observations that a comparison of groups may use."""
 
     confidence: pd.DataFrame
     """The probability that the name is on the right nucleus; NaN where no nucleus has it."""

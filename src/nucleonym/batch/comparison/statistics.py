@@ -17,16 +17,16 @@ _TIE = 1 + 1e-6  # p-values within this ratio differ by rounding alone
 
 
 class Prior(NamedTuple):
-    """A variance that each row's own leans on, as in limma (Smyth 2004)."""
+    """A prior variance toward which each row's own is shrunk, as in limma (Smyth 2004)."""
 
     variance: ArrayLike = 0.0
-    """One for all rows, or (rows,) one for each."""
+    """The prior variance: one for all rows, or (rows,) one for each."""
     weight: float = 0.0
     """How much the variance counts, in degrees of freedom."""
 
     @classmethod
     def of(cls, values: pd.DataFrame, design: Design, least: float) -> "Prior":
-        """Return the median variance of the rows within a group. A lone row has none to lean on."""
+        """Return the median variance of the rows within a group. A lone row gets no prior."""
         variances = pd.concat([values[worms].var(axis=1) for worms in design.pair])
         return cls(np.fmax(variances.median(), least), np.clip(len(values) - 1, 0.1, PRIOR_WORMS))
 
@@ -112,7 +112,7 @@ def false_discovery_rates(
 
     Args:
         p_values: (rows,) from the true labelling.
-        relabelled: (labellings, rows) the same under every labelling, the true one first.
+        relabelled: (labellings, rows) the p-values under every labelling, the true one first.
         share: the part of the error rate that a lone finding of this kind may use. Several kinds
             are tested, and together they must keep to the stated rate if nothing differs.
         are_exact: whether the p-values hold for normal data. If not, they only rank the rows.

@@ -154,7 +154,7 @@ def _of_withheld_rows(comparison: Comparison) -> Iterator[str]:
 
 
 def _is_seen_alike(comparison: Comparison, rows: pd.DataFrame) -> bool:
-    """Whether neither group has more than a few of these cells in view, as when both are heads."""
+    """Return whether neither group has many of these cells in view, as when both are heads."""
     return (rows[["worms", "control_worms"]].max(axis=1) >= FEWEST_WORMS).sum() <= _MOST_NAMED
 
 

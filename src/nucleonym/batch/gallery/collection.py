@@ -63,7 +63,9 @@ class Gallery:
         self.scale = Scale.of(list(self._crops.values()), subject.channel)
         shuffled = random.sample(list(self.worms), len(self.worms))
         self.numbers = {name: number for number, name in enumerate(shuffled, 1)}
-        """A number for each worm that says nothing of it, drawn anew for each gallery."""
+        """A random number for each worm, which hides its identity and is drawn anew for
+        each gallery.
+        """
 
     @property
     def has_reporter(self) -> bool:
@@ -119,7 +121,7 @@ class Gallery:
         return self.scale.picture(self._read(worm, centre), size)
 
     def _crop(self, tile: Tile) -> Crop | None:
-        """Nuclei are found by place, since a project may have moved or renumbered them.
+        """Return a tile's crop, found by place since a project may have moved or renumbered nuclei.
 
         A cell that has only just become absent has no crop but that of its former nucleus.
         """

@@ -33,11 +33,11 @@ class Change:
     """The checksum of its project before the edit; None if there was unsaved work too."""
     after: str
     exported: int | None
-    """If the edit made the project: when the worm's table had last been written."""
+    """The time at which the worm's table had last been written, if the edit made the project."""
 
 
 class Scoring:
-    """Makes edits to the worms of one results folder, and takes them back.
+    """An editor for the worms of one results folder, with undo.
 
     Earlier states lie in a temporary folder, so that one step may take in a thousand worms.
     """

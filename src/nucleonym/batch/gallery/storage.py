@@ -24,7 +24,7 @@ from nucleonym.slice_shifts import image_in_register
 from nucleonym.specimen import Specimen
 
 Place = tuple[float, ...]
-"""z, y, x in voxels."""
+"""A z, y, x position in voxels."""
 
 _CROPS_PER_SHEET = 16
 _JPEG_QUALITY = 70
@@ -61,7 +61,7 @@ class Crop(NamedTuple):
     channels: dict[str, np.ndarray]
     """(SIDE, SIDE) grey levels of each channel, with anterior to the left and dorsal up."""
     has_nucleus: bool
-    """False if it shows where a missing or absent cell is expected."""
+    """Whether the crop shows a nucleus, and not the place of a missing or absent cell."""
 
     @property
     def stain(self) -> np.ndarray:
@@ -96,7 +96,8 @@ def write_crops(
     header.names = [item if isinstance(item, str) else names[item] for item in items]
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (members | {_HEADER: header.model_dump_json().encode()}).items():
-            archive.writestr(zipfile.ZipInfo(name), content)  # Undated, so equal crops are equal.
+            # Members have no date, so that equal crops give equal files.
+            archive.writestr(zipfile.ZipInfo(name), content)
     return True
 
 

@@ -33,9 +33,9 @@ class Tile:
 
     worm: Worm
     item: Item
-    """The name that it stands for, or the id of a nucleus that had none."""
+    """The name that the tile stands for, or the id of a nucleus that had none."""
     id: int | None = None
-    """The nucleus; None if there is none, for the `reason` given."""
+    """The id of the nucleus; None if there is none, for the `reason` given."""
     reason: str = ""
     name: str = ""
     centre: Place = ()
@@ -45,11 +45,11 @@ class Tile:
 
     @property
     def key(self) -> tuple[str, Item]:
-        """What stays the same through every edit."""
+        """The worm's name and the `item`, which identify the tile through every edit."""
         return self.worm.name, self.item
 
     def is_true_of(self, now: Snapshot) -> bool:
-        """Whether an edit of this tile would go to the nucleus that it shows."""
+        """Return whether an edit of this tile would go to the nucleus that it shows."""
         present = reviewed_tile(self.worm, self.item, None, now)
         if self.id is None or present.id != self.id:
             return present.id == self.id

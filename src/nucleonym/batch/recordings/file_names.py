@@ -48,7 +48,7 @@ def reserve_names(scenes: list[Scene], folder: Path, reading: ReadingSettings) -
     taken = set(map(io.folded, [*held, *names.values()]))
     for scene in (scene for scene in scenes if scene not in names):
         saved = folder / ((name := first_choice(scene)) + RECORDING_SUFFIX)
-        if io.folded(name) not in taken and saved.exists():  # It was saved from napari.
+        if io.folded(name) not in taken and saved.exists():  # the recording was saved from napari
             with suppress(InputError):
                 if recordings.files.open_recording(saved).source.fingerprint == fingerprint(scene):
                     names[scene] = name

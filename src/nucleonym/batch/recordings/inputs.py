@@ -27,7 +27,7 @@ class Input(NamedTuple):
 
     scene: Scene
     contents: io.FileSet
-    """All that is read for it. Of a folder, those are the files of its own volumes."""
+    """The files that are read for the recording. In a folder, they are those of its own volumes."""
 
 
 def find_recordings(

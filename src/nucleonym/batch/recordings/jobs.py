@@ -25,9 +25,9 @@ class RecordingOutcome(NamedTuple):
 
     name: str
     status: Status
-    """The exports of a corrected or updated recording were made again, without tracking."""
+    """The result of the run. A corrected or updated recording was only exported again."""
     message: str
-    """Its numbers of volumes, tracks and names, or else the file and the cause of its failure."""
+    """The numbers of volumes, tracks and names, or else the file and the cause of a failure."""
     notes: tuple[str, ...] = ()
 
 
@@ -37,11 +37,11 @@ class RecordingRecord(WrittenFiles):
     version: Literal[1] = 1
     name: str
     place: str
-    """The path of its input from the results folder."""
+    """The path of the recording's input, relative to the results folder."""
     part: str = ""
-    """Which of that input's recordings it is."""
+    """Which of that input's recordings this is, if it has several."""
     fingerprint: str = ""
-    """That of the series that was tracked, by which it is found after a move."""
+    """The fingerprint of the series that was tracked, by which it is found after a move."""
     last_read: InputChecksum | None = None
     recipe: str = ""
     """A checksum of the input, settings, reference and atlas of the automatic result."""
@@ -81,7 +81,7 @@ class RecordingJob:
 
     @property
     def input(self) -> Path:
-        """The path of its file or folder."""
+        """The path of the recording's file or folder."""
         return self.given.scene.path
 
     @property
@@ -124,7 +124,7 @@ class RecordingJob:
         is_corrected = record.is_users(self.folder, self.file.name)
         if record.exported != self.exports(self.file) or (is_outdated and not is_corrected):
             return None
-        if data != record.last_read:  # It was moved or touched.
+        if data != record.last_read:  # the input was moved or touched
             record.model_copy(update={"last_read": data}).save(record_path(self.folder, self.name))
         return self.outcome("unchanged", record, is_outdated=is_outdated)
 

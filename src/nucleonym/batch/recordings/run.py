@@ -31,9 +31,9 @@ class TrackingResult(NamedTuple):
     """What a run did."""
 
     outcomes: list[RecordingOutcome]
-    """One for each recording, in the order of the inputs."""
+    """The outcome of each recording, in the order of the inputs."""
     notes: list[str]
-    """What a user should know about how the inputs were taken."""
+    """Sentences that tell the user how the inputs were interpreted."""
 
 
 def track_all(

@@ -11,11 +11,11 @@ class ChannelEvidence(BaseModel):
     names: tuple[str, ...]
     """A title for each channel. Scenes with the same titles are taken to be recorded alike."""
     stain_scores: tuple[float, ...] = ()
-    """`Specimen.stain_scores`."""
+    """Each channel's score as the nuclear stain, from `Specimen.stain_scores`."""
     colours: Colours | None = None
     """The colours that agreed best with the atlas, if they were sought and any did."""
     lacks_colours: bool = False
-    """Whether they were sought in vain."""
+    """Whether the colours were sought and not found."""
 
 
 class ChannelChoice(BaseModel):

@@ -14,16 +14,19 @@ from nucleonym.io import FileSet
 
 
 class InputChecksum(BaseModel):
-    """Of the bytes of an input's files."""
+    """A checksum of the bytes of an input's files."""
 
     content: str
     stamp: str
-    """Changes whenever one of the files is touched."""
+    """A checksum of the files' sizes and times, which changes whenever one of them is touched."""
     size: int | None = None
 
     @classmethod
     def of(cls, files: FileSet, *known: InputChecksum | None) -> InputChecksum | None:
-        """None if it cannot be read. Files with the stamp of a `known` checksum are not read."""
+        """Return the checksum of an input, or None if it cannot be read.
+
+        Files with the stamp of a `known` checksum are not read.
+        """
         try:
             now = stamp(files)
             earlier = next((old for old in known if old and old.stamp == now), None)
@@ -61,5 +64,5 @@ def _content(files: FileSet, stamp: str) -> str:
 
 
 def _roles(files: FileSet) -> list[tuple[str, bool]]:
-    """The same files are another input once they are joined as other channels."""
+    """Return each part's role, since the same files joined as other channels are another input."""
     return [(part.channel_name, part.holds_masks) for part in files.parts]

@@ -24,7 +24,7 @@ _POLL_SECONDS = 0.25
 
 
 def is_results_folder(path: PathLike) -> bool:
-    """Whether a batch has written its results here."""
+    """Return whether a batch has written its results here."""
     return Path(path, STATE).is_dir()
 
 
@@ -41,7 +41,7 @@ def make_results_folder(folder: Path, inputs: list[Path]) -> None:
 
 
 def is_there(path: Path) -> bool:
-    """Unlike `Path.exists`, this does not raise for a network drive that has gone."""
+    """Return whether a path exists. Unlike `Path.exists`, this never raises for a lost drive."""
     return os.access(path, os.F_OK)
 
 
@@ -59,7 +59,10 @@ class WrittenFiles(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
-        """Return None if the file is missing or damaged, which makes the group's files a user's."""
+        """Read the stored group.
+
+        Return None if it is missing or damaged: its files are then a user's.
+        """
         try:
             return cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValueError):
@@ -70,7 +73,7 @@ class WrittenFiles(BaseModel):
             temporary.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
     def is_users(self, folder: Path, name: str) -> bool:
-        """Whether there is a file here that someone else wrote or has edited."""
+        """Return whether there is a file here that someone else wrote or has edited."""
         path = folder / name
         if path.is_symlink() or path.is_dir():
             return True
@@ -167,7 +170,7 @@ def locked(folder: Path, key: str, on_wait: Callable[[], object]) -> Iterator[No
 
 @contextmanager
 def staging(folder: Path, key: str) -> Iterator[Path]:
-    """An empty stand-in for the results folder, for whoever has locked `key`."""
+    """Yield an empty stand-in for the results folder, for whoever has locked `key`."""
     staged = folder / STATE / f"staging-{key}"
     shutil.rmtree(staged, ignore_errors=True)  # what a killed run left
     try:

@@ -69,7 +69,7 @@ def _read(path: Path) -> tuple[Record, dict[str, Any]] | None:
 
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had one worm for each input, and flat settings."""
+    """Return a version 1 record as version 2. It had one worm for each input, and flat settings."""
     settings, quality = old["settings"], old["quality"]
     quality = quality and quality | {"channel": settings["channel"]}
     worms = [{"name": old["stem"], "notes": old["notes"], "quality": quality}] if quality else []
@@ -85,7 +85,11 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _upgrade_cells(worm: WormResult, folder: Path) -> None:
-    """Version 1 had fewer columns and kept its levels nowhere else. Version 2 may have left it."""
+    """Bring a worm's table of cells up to date, and keep its levels.
+
+    Version 1 had fewer columns and kept its levels nowhere else. Version 2 may have left the table
+    so.
+    """
     path = folder / worm.cells_file
     if path.exists() and b",spill," not in path.read_bytes().partition(b"\n")[0]:
         cells = io.read_csv(path, text=("worm", "cell", "channel")).reindex(columns=CELL_COLUMNS)

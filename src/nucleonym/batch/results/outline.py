@@ -12,7 +12,7 @@ from nucleonym.review.files.suffixes import PROJECT_SUFFIX
 
 OUTLINE = f"{STATE}/outline.json"
 SUMMARY_STATE = f"{STATE}/summary.json"
-"""This file lists the summary's files, and is written anew even if none of them has changed."""
+"""The file that lists the summary's files. It is written anew even if none has changed."""
 
 
 class Subject(BaseModel, frozen=True):

@@ -20,13 +20,13 @@ _SUFFIX = ".scene.json"
 
 
 def _portable(path: object) -> object:
-    """A path from Windows must still fall into its parts on other systems."""
+    """Return a Windows path with forward slashes, so that other systems can split it into parts."""
     is_windows = isinstance(path, str) and PureWindowsPath(path).drive
     return PureWindowsPath(str(path)).as_posix() if is_windows else path
 
 
 class Recipe(BaseModel):
-    """The key of an automatic result: naming these again would give the same."""
+    """The key of an automatic result: the data, settings and atlas that determine it."""
 
     data: str
     """The checksum of the input's bytes."""
@@ -47,30 +47,30 @@ class Record(WrittenFiles):
     parts: tuple[StoredPart, ...] = ()
     """The files of an input that has several, of which `input` is the first."""
     is_guessed: bool = False
-    """Whether only their names joined them."""
+    """Whether the parts were joined by their names alone."""
     is_absorbed: bool = False
-    """Whether its input, which had no named worm, has since become a part of another."""
+    """Whether the scene's input, which had no named worm, has since become a part of another."""
     scene: int | None = None
     renamed_from: str = ""
     """The first file name of an input that now has another."""
     original: InputChecksum | None = None
-    """The input that the worms belong to, by which it is found after a move."""
+    """The checksum of the input that the worms came from, by which it is found after a move."""
 
     settings: ScreenSettings = ScreenSettings()
     atlas: str | None = None
     """The atlas that the last run on this input asked for, together with `settings`."""
     mirrored: bool | None = None
-    """Whether its animals are mirror images, if a user has settled that for the batch."""
+    """Whether the scene's animals are mirror images, if a user has settled that for the batch."""
     priors: dict[str, float] = Field(default_factory=dict)
     """The log odds, from the rest of the batch, that each doubtful worm is a mirror image."""
     channel_evidence: ChannelEvidence | None = None
     channel_choice: ChannelChoice = ChannelChoice()
-    """What the rest of the batch says of its channels, against its own `channel_evidence`."""
+    """The channels that the rest of the batch suggests, in place of the scene's own choice."""
 
     recipe: Recipe | None = None
-    """The key of its automatic result, if it has one."""
+    """The key of the scene's automatic result, if it has one."""
     refusal: str = ""
-    """Why that result has no names."""
+    """The reason why the automatic result has no names."""
 
     last_read: InputChecksum | None = None
     """The input when the exports were made; None if it could not be read."""
@@ -82,7 +82,7 @@ class Record(WrittenFiles):
     failure: str = ""
     """Why the last attempt failed, if it did."""
     is_outdated: bool = False
-    """Whether it failed at naming, which keeps the earlier worms out of the summary."""
+    """Whether naming failed, which keeps the scene's earlier worms out of the summary."""
 
     @property
     def result_file(self) -> str:
@@ -152,7 +152,10 @@ def record_path(folder: Path, name: str) -> Path:
 
 
 def read_record(path: Path) -> Record | None:
-    """Return None if the record is missing or damaged, which makes the scene's files a user's."""
+    """Read a record.
+
+    Return None if it is missing or damaged: the scene's files are then a user's.
+    """
     return Record.read(path)
 
 

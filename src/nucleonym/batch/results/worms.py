@@ -14,14 +14,14 @@ from nucleonym.review.files.suffixes import LABELS_SUFFIX, NAMES_SUFFIX, PROJECT
 from nucleonym.specimen import Part
 
 EDITABLE_SUFFIXES = (PROJECT_SUFFIX, NAMES_SUFFIX, LABELS_SUFFIX)
-"""Of the files in which a user can correct a worm."""
+"""The endings of the files in which a user can correct a worm."""
 CELL_COLUMNS = (
     *("worm", "cell", "standard_name", "lineage", "tissue", "id", "z", "y", "x", "confidence"),
     *("pinned", "voxels", "volume", "volume_unit", "channel", "mean", "total", "background"),
     *("spill", "corrected_mean", "corrected_total", "on", "depth_corrected", "nuclear"),
     *("cytoplasm", "bleed", "granules", "saturated", "threshold", "marked"),
 )
-"""Of a worm's `cells_file`."""
+"""The columns of a worm's `cells_file`."""
 
 
 def tables_among(names: Iterable[str]) -> dict[str, str]:
@@ -47,9 +47,9 @@ class Quality(BaseModel):
     method: str
     atlas: str
     atlas_checksum: str | None = None
-    """Tells atlases apart, which their titles do not."""
+    """The checksum of the atlas, which tells atlases apart where their titles do not."""
     channel: int | None = None
-    """The one that was taken as the nuclear stain."""
+    """The channel that was taken as the nuclear stain."""
     channel_name: str = ""
     stage_cells: int | None = None
     """The number of cells that an embryo has; None for an animal that has no stage."""
@@ -78,7 +78,7 @@ class UnnamedNucleus(NamedTuple):
     y: float
     x: float
     beside: str
-    """The nearest cell that has one."""
+    """The name of the nearest cell that has a name of the atlas."""
 
 
 class WormResult(BaseModel):
@@ -89,12 +89,12 @@ class WormResult(BaseModel):
     )
 
     name: str
-    """What the names of its files begin with."""
+    """The stem that the names of the worm's files begin with."""
     quality: Quality | None = None
     notes: list[str] = []
     is_corrected: bool = False
     project: Path | None = None
-    """The project that it follows, if that is not one of its own files."""
+    """The project that the worm's exports follow, if that is not one of its own files."""
     arrangement: bytes = b""
     """The float32 `copies.arrangement` of its nuclei, by which a copy in any format is known."""
     measurements: str = ""
@@ -116,13 +116,13 @@ class WormResult(BaseModel):
     mirrored_log_odds: float | None = None
     """The evidence of this animal alone that it is a mirror image."""
     z_reversed: bool = False
-    """Whether its file states a downward scan, which by itself gives a mirror image."""
+    """Whether the worm's file states a downward scan, which by itself gives a mirror image."""
     mirrored_prior: float = 0.0
-    """The log odds that it is a mirror image going by its batch, which its names allow for."""
+    """The log odds that the worm is a mirror image going by its batch, as used in naming it."""
     has_doubtful_sides: bool = False
     """Whether left and right may be exchanged, even given its batch."""
     has_crops: bool = False
-    """Whether its `crops_file` was written with these results, and is not left from others."""
+    """Whether the `crops_file` was written with these results, and is not left from others."""
 
     @property
     def names_file(self) -> str:
@@ -155,11 +155,11 @@ class Worm(WormResult):
     """The name of its input or scene, which the animals of a field share."""
     input: Path
     parts: tuple[Part, ...] = ()
-    """The files of its input, if there are several."""
+    """The files of the worm's input, if there are several."""
     scene: int | None = None
     failure: str = ""
     is_segmented: bool = False
-    """Whether it failed, and has masks to be named by hand."""
+    """Whether naming failed, and the worm has masks that can be named by hand."""
     left_out: tuple[LeftOut, ...] = ()
     """What got no result in its image. Only the image's first worm lists it."""
 

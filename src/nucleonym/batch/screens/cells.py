@@ -18,7 +18,7 @@ _KEPT_COLUMNS = ["fingerprint", *_MASK, "volume", "volume_unit", "channel", *LEV
 
 
 def cell_table(annotation: Annotation) -> pd.DataFrame:
-    """One row per nucleus and channel, with the levels that the nuclei carry."""
+    """Return one row per nucleus and channel, with the levels that the nuclei carry."""
     nuclei = annotation.nuclei
     columns = {"id": nuclei.ids, "cell": nuclei.names}
     columns |= cell_columns(nuclei.names, annotation.atlas.names)
@@ -33,7 +33,7 @@ def cell_table(annotation: Annotation) -> pd.DataFrame:
 
 
 def with_kept_levels(annotation: Annotation, kept: pd.DataFrame) -> pd.DataFrame:
-    """The `cell_table`, with the levels and the voxel size that were `kept` of its masks."""
+    """Return the `cell_table`, with the levels and the voxel size that were `kept` of its masks."""
     cells = cell_table(annotation).drop(columns=["channel", *LEVELS], errors="ignore")
     cells = cells.drop_duplicates("id").merge(kept[["channel"]].drop_duplicates(), how="cross")
     cells = cells.merge(kept[[*_MASK, "channel", *LEVELS]], on=[*_MASK, "channel"], how="left")

@@ -14,7 +14,8 @@ from nucleonym.pipeline import SceneResult
 from nucleonym.settings import Settings
 from nucleonym.specimen import Specimen
 
-# A scene keeps its own stain if the batch's lights a share of its nuclei that is so much smaller.
+# A scene keeps its own stain if the batch's lights a share of its nuclei that is smaller by this
+# much.
 _CLEARLY_FEWER = 0.15
 _AS_THE_REST = "as in the rest of its batch"
 

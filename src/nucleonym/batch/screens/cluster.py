@@ -28,7 +28,7 @@ def run_on_cluster(jobs: Sequence[Work], progress: JobProgress, address: str) ->
     except (OSError, ValueError) as error:
         raise InputError(f"No dask scheduler answers at {address}: {error}") from error
 
-    with client:  # Closing it withdraws whatever has not run yet.
+    with client:  # closing the client withdraws whatever has not run yet
         finished: SimpleQueue[Future] = SimpleQueue()
         calls = [pickle.dumps(partial(_attempt_there, job)) for job in jobs]
         pending = dict(zip(client.map(call_on_one_core, calls, pure=False), jobs, strict=True))

@@ -3,20 +3,23 @@
 from typing import Literal, NamedTuple
 
 Action = Literal["skip", "name", "refresh"]
-"""To name is to write a new automatic result, and then to refresh: to make the exports again."""
+"""What a run does: "name" writes a new automatic result, and "refresh" makes the exports again.
+
+Naming is always followed by refreshing.
+"""
 
 
 class State(NamedTuple):
     """All that decides what becomes of a scene."""
 
     input: Literal["given", "unreadable", "not given"]
-    """Whether this run was asked to name it."""
+    """Whether this run was asked to name the scene, and can read it."""
     is_corrected: bool
-    """Whether any of its animals has a project, or an export that was edited."""
+    """Whether any of the scene's animals has a project, or an export that was edited."""
     result: Literal["current", "outdated", "none"]
-    """Whether its automatic result is of the input, settings and atlas that are asked for."""
+    """Whether the automatic result matches the input, settings and atlas that are asked for."""
     exports: Literal["current", "stale", "withdrawn"]
-    """Exports are withdrawn if the user deleted them all, or if the scene is listed as failed."""
+    """The state of the exports: withdrawn if the user deleted them all, or the scene failed."""
 
 
 def decide(state: State) -> Action:

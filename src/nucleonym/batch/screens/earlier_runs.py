@@ -20,7 +20,7 @@ def locate(record: Record, folder: Path) -> FileSet:
 
 
 def is_corrected(record: Record, folder: Path) -> bool:
-    """Whether a user has worked on any of a scene's worms."""
+    """Return whether a user has worked on any of a scene's worms."""
     job = Job(record.files_at(record.input), record.scene, folder, record.name)
     job.worms.update(worm.name for worm in record.worms)
     return any(worm.project for worm in record.worms) or bool(job.edited_files(record))
@@ -82,7 +82,9 @@ def match_records(scenes: list[Scene], records: list[Record], folder: Path) -> d
 
 
 def _ways(scene: Scene, record: Record) -> list[FileSet]:
-    """Return what of a scene a record may be of: all its files, or one from before they joined."""
+    """Return the file sets that a record may describe: a whole scene, or one file before
+    joining.
+    """
     return [FileSet(part.path) for part in scene.files.parts if not record.parts] or [scene.files]
 
 

@@ -8,7 +8,7 @@ from nucleonym import naming
 from nucleonym.batch.results.record import Record
 
 SETTLED_LOG_ODDS = 15.0
-"""The evidence that a user's word on left and right counts as."""
+"""The log odds that a user's decision on left and right counts as."""
 # Priors are rounded, or dropped if they hardly matter, so that one more worm refreshes few others.
 _STEP, _LEAST_EFFECT = 0.25, 0.01
 

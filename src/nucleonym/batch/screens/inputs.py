@@ -35,11 +35,11 @@ class Scene(NamedTuple):
     files: io.FileSet
     number: int | None = None
     title: str = ""
-    """What tells it from the file's other scenes."""
+    """The title that tells this scene from the file's other scenes."""
 
     @property
     def path(self) -> Path:
-        """The path of its file, or of the first of them."""
+        """The path of the scene's file, or of the first of its files."""
         return self.files.path
 
     @property
@@ -55,7 +55,7 @@ class Scene(NamedTuple):
 
 
 def find_inputs(paths: Iterable[PathLike], output: Path) -> list[Path]:
-    """Each input or project once, as an absolute path.
+    """Return each input or project once, as an absolute path.
 
     Results are left out, unless they are named one by one and belong to another results folder.
     """
@@ -94,7 +94,7 @@ def is_project(path: Path) -> bool:
 
 
 def has_record(path: Path) -> bool:
-    """Whether a batch has this file down as one of a worm's."""
+    """Return whether a batch's records list this file as one of a worm's."""
     if (match := RESULT_FILE.fullmatch(path.name)) is None:
         return False
     folder, scene = path.parent, match["specimen"]
@@ -106,7 +106,7 @@ def _is_bookkeeping(path: Path) -> bool:
 
 
 def _is_result(path: Path) -> bool:
-    """Whether a batch or napari exported this file."""
+    """Return whether a batch or napari exported this file."""
     if has_record(path) or path.name.lower().endswith(VIEW_SUFFIXES + EXPORT_ENDINGS):
         return True
     if is_project(path) or (match := RESULT_FILE.fullmatch(path.name)) is None:
@@ -135,7 +135,7 @@ def _without_nwb_exports(found: list[Path], given: set[Path]) -> list[Path]:
 
 
 def _is_swept_up(path: Path, output: Path, named: set[tuple[Path, str]]) -> bool:
-    """Whether a file that was given is a result that a pattern such as *.tif has caught."""
+    """Return whether a given file is a result that a pattern such as *.tif has caught."""
     if _is_bookkeeping(path) or _is_bookkeeping(path.parent):
         return True
     if path.name.lower().endswith(VIEW_SUFFIXES) and len(named) > 1:

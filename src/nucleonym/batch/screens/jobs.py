@@ -17,7 +17,7 @@ from nucleonym.batch.settings import ScreenSettings
 from nucleonym.files import file_digest
 from nucleonym.io.joining.file_set import FileSet, stored_parts
 
-_EXPORTS_VERSION = 1  # Raising it makes every folder's exports again, and names nothing anew.
+_EXPORTS_VERSION = 1  # raising this makes every folder's exports again, and names nothing anew
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,10 @@ class Outcome:
     """What a run did with one worm, or with an input that failed."""
 
     status: Literal["named", "corrected", "updated", "unchanged", "failed"]
-    """The summary took in the corrections of a corrected worm, and any other change of an
-    updated one. Neither was named anew."""
+    """What became of the worm. Neither a "corrected" nor an "updated" worm was named anew.
+
+    The summary took in the corrections of the first, and any other change of the second.
+    """
     worm: Worm
 
 
@@ -54,7 +56,7 @@ class Job:
 
     @property
     def input(self) -> Path:
-        """The path of its input, or of the first part of that."""
+        """The path of the scene's input, or of its first part."""
         return self.files.path
 
     @property
@@ -63,7 +65,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        """Stands for the name in hidden paths, which Windows limits to 260 characters."""
+        """A short stand-in for the name in hidden paths, which Windows limits to 260 characters."""
         return checksum([self.name])[:12]
 
     def locked(self, on_wait: Callable[[], object] = lambda: None) -> AbstractContextManager:

@@ -131,7 +131,10 @@ def _as_before(scene: Scene, whole: Record | None, folder: Path) -> list[Scene]:
 
 
 def _with_lost_channels(scene: Scene, whole: Record | None, folder: Path) -> Scene:
-    """A corrected worm waits for a channel whose file has gone, and keeps its levels meanwhile."""
+    """Return the scene with its former files, if it is corrected and a channel's file has gone.
+
+    The worm then waits for that channel, and keeps its levels meanwhile.
+    """
     if whole is None or not is_corrected(whole, folder):
         return scene
     before = locate(whole, folder)

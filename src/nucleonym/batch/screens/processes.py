@@ -24,11 +24,11 @@ _CRASHED = (
     "It may have run out of memory."
 )
 _to_parent: Connection
-"""In a worker, where its progress goes."""
+"""The connection through which a worker sends its progress to the parent."""
 
 
 class _Cancelled(BaseException):
-    """Carries a listener's error past the code that would take it for the worm's failure."""
+    """A wrapper that carries a listener's error past code that would blame it on the worm."""
 
 
 def run_here(job: Work, progress: JobProgress) -> None:
@@ -57,7 +57,7 @@ def run_in_processes(jobs: Sequence[Work], progress: JobProgress, count: int | N
 
 
 def _run(jobs: Sequence[Work], progress: JobProgress, count: int) -> list[Work]:
-    """Returns the jobs whose process died."""
+    """Run jobs in `count` processes, and return the jobs whose process died."""
     waiting, crashed = deque(jobs), []
     busy: dict[Future, tuple[Work, _Worker]] = {}
     idle: list[_Worker] = []
@@ -68,7 +68,7 @@ def _run(jobs: Sequence[Work], progress: JobProgress, count: int) -> list[Work]:
                 job = waiting.popleft()
                 try:
                     busy[worker.pool.submit(_work, job)] = job, worker
-                except BrokenExecutor:  # It died between two jobs.
+                except BrokenExecutor:  # the worker died between two jobs
                     worker.stop()
                     crashed.append(job)
             while idle:

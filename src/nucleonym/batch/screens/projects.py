@@ -27,9 +27,9 @@ def scenes_of_projects(projects: list[Path], scenes: list[Scene], folder: Path) 
 def projects_by_scene(
     scenes: list[Scene], given: list[Path], folder: Path
 ) -> dict[Scene, list[Path]]:
-    """For each scene the projects that may be of it: those given, and then the newest first.
+    """Return for each scene the projects that may be of it: those given, then the newest first.
 
-    One whose link leads nowhere may be of any input beside it, and first of its namesake.
+    A project whose link leads nowhere goes to the input of its own name, or else to all beside it.
     """
     at, beside = defaultdict(list), defaultdict(list)
     for scene in scenes:
@@ -39,7 +39,7 @@ def projects_by_scene(
     found: dict[Scene, list[Path]] = defaultdict(list)
     for project in dict.fromkeys([*given, *_projects_in({folder, *beside})]):
         if project.parent == folder and has_record(project):
-            continue  # It is already a worm's own.
+            continue  # the project is already a worm's own
         link = _linked_scene(project)
         owners = at[link.places[0]] if link else []
         if not owners and not (link and is_there(link.path)):

@@ -1,4 +1,6 @@
-"""The worms of a scene: all of the user's work, and the automatic animals that it is not of."""
+"""Opening a scene's worms: all of the user's work, and the other animals of the automatic
+result.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,7 +39,7 @@ class OpenWorm:
     work: list[Path]
     """The user's files that hold its corrections, the one that counts first."""
     is_elsewhere: bool = False
-    """Whether that one is a project which was not saved under the worm's name in the results."""
+    """Whether the first of `work` is a project saved elsewhere than under the worm's own name."""
 
 
 def open_worms(

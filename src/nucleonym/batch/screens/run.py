@@ -34,7 +34,7 @@ class ScreenResult:
 
     folder: Path
     outcomes: list[Outcome]
-    """In the order of the inputs."""
+    """The outcome of each worm, in the order of the inputs."""
     notes: list[str]
     """What differs between the groups, and whatever else the user should know of the summary."""
 
@@ -79,8 +79,8 @@ def run_screen(
         groups: which worms to compare; by default as in the folder's last run.
         jobs: how many worms to do at once; by default one per core, as far as memory goes.
         scheduler: the address of a dask.distributed scheduler to run on instead.
-        on_progress: hears of each step, and cancels by raising.
-        on_outcome: hears of each worm as it ends.
+        on_progress: is called with a `Progress` at each step, and cancels by raising.
+        on_outcome: is called with each worm's outcome as it ends.
     """
     check_job_count(jobs)
     settings, atlas = settings or ScreenSettings(), atlas or Atlas.builtin()
@@ -192,13 +192,13 @@ def _carry_out(
 
 
 def _are_few_tables(jobs: list[Job]) -> bool:
-    """Whether they take less time than starting workers, and cannot run out of memory."""
+    """Return whether the jobs are a few tables, which are quicker to name than to start workers."""
     tables = (job.input.suffix.lower() in io.TABLE_SUFFIXES for job in jobs)
     return len(jobs) <= _FEW_TABLES and all(tables)
 
 
 def _skip_if_done(job: Job) -> list[Outcome] | None:
-    """Whatever cannot be read, or is being done by another run, waits for its turn."""
+    """Return a job's outcomes if it needs no work; None if it does, is unreadable or is locked."""
     try:
         with job.locked(leave_to_a_worker):
             return job.skip_if_done() if job.settings is None or is_there(job.input) else None

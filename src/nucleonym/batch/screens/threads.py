@@ -17,7 +17,7 @@ _OF_CORES = ("NUMBA_NUM_THREADS", "TIFFFILE_NUM_THREADS")
 
 
 def thread_limits(cores: int | None = None) -> dict[str, str]:
-    """Return the environment of a process of ours that may use so many cores, or all of them.
+    """Return the environment of a process of ours that may use `cores` cores, or all of them.
 
     Matrix products always get one thread, since our own threads already fill the cores.
     """

@@ -23,7 +23,7 @@ class Stills(NamedTuple):
 
     inputs: list[io.FileSet]
     volumes: set[io.FileSet]
-    """Those that are the asked time point of a recording, and so are read whole."""
+    """The inputs that are the requested time point of a recording, and so are read whole."""
 
 
 def without_recordings(

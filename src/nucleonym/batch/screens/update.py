@@ -115,7 +115,8 @@ def _read(job: Job, record: Record, time: float | None) -> Reading:
             raise InputError("It does not say which file it was made from.")
         before = stamp(job.files)
         reading = record.settings.reading.model_copy(update={"scene": record.scene, "time": time})
-        specimen = pipeline.load(job.files, reading)  # First, since it refuses a huge file at once.
+        # The input is read first, since reading refuses a huge file at once.
+        specimen = pipeline.load(job.files, reading)
         checksum = record.checksum_of(job.files)
         if checksum is None or checksum.stamp != before:
             raise InputError("It changed while it was being read. Run again once it is whole.")

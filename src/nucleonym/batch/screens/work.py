@@ -12,7 +12,10 @@ class Work(Protocol):
     """A job that can be pickled, and that gives a list of outcomes."""
 
     worker: ClassVar[str]
-    """The module whose `attempt(job, on_progress)` does it. Only workers need its slow imports."""
+    """The module whose `attempt(job, on_progress)` does the job.
+
+    Only workers need its slow imports.
+    """
 
     @property
     def name(self) -> str:
@@ -36,10 +39,10 @@ def attempt(job: Work, on_progress: Listener = ignore) -> list[Any]:
 
 
 class JobProgress:
-    """Hears from whatever runs the jobs, and reports the progress of them all."""
+    """A collector of the jobs' progress, which reports it to one listener as a whole."""
 
     POLL_SECONDS = 0.25
-    """After this long with no news a runner calls `report`, so that it can be cancelled."""
+    """The seconds without news after which a runner calls `report`, so that it can be cancelled."""
 
     def __init__(
         self, total: int, on_progress: Listener, on_finish: Callable[[Any, list[Any]], None]

@@ -30,7 +30,10 @@ _USUALLY_COMPLETE = 0.95  # the share of an atlas's cells that its specimens hav
 def stage_worm(
     worm: OpenWorm, record: Record, folder: Path, staged: Path, on_progress: Listener
 ) -> WormResult | None:
-    """Write all that is not a user's, and return what the summary needs, if it has a part in it."""
+    """Write a worm's exports, except over a user's files, and return its entry in the summary.
+
+    The result is None for a worm that has no part in the summary.
+    """
     on_progress(Progress("Writing", 0.0))
     review, annotation, specimen = worm.review, worm.review.annotation, worm.review.specimen
     result = WormResult(name=worm.name, notes=list(review.notes), is_corrected=bool(worm.work))

@@ -18,7 +18,7 @@ _PARENTS_IN_A_NAME = 3
 def choose_names(
     scenes: list[Scene], known: dict[Scene, str], taken: set[str], folder: Path
 ) -> dict[Scene, str]:
-    """The `known` name of each scene, or else the shortest that is its own and is not `taken`."""
+    """Return each scene's `known` name, or else the shortest that is its own and is not `taken`."""
     names, taken = dict(known), set(map(folded, taken))
     files = filter(None, (RESULT_FILE.fullmatch(folded(path.name)) for path in folder.iterdir()))
     in_the_way = {file["specimen"]: file["worm"] for file in files if file["specimen"] not in taken}
@@ -53,7 +53,9 @@ def with_free_names(
 
 
 def _proposals(scene: Scene) -> Iterator[str]:
-    """worm, plate1_worm and so on up the folders, and then the same with _tif."""
+    """Yield names for a scene: worm, plate1_worm and so on up the folders, then the same
+    with _tif.
+    """
     stem = scene.files.name
     kind = scene.path.name.removeprefix(io.input_stem(scene.path)).replace(".", "_")
     parents, title = scene.path.parent.parts[1:], f"_{scene.title}" if scene.title else ""
@@ -63,13 +65,13 @@ def _proposals(scene: Scene) -> Iterator[str]:
 
 
 def _usable(name: str) -> str:
-    """Not hidden, not an animal's, and with room for suffixes in 255 bytes."""
+    """Return a name that is not hidden, is not an animal's, and leaves room for suffixes."""
     name = name.lstrip(".").encode(errors="ignore")[:200].decode(errors="ignore")
     return re.sub(r"\.(?=animal\d+$)", "_", name, flags=re.IGNORECASE) or "worm"
 
 
 def _are_results_of(scene: Scene, table: Path) -> bool:
-    """Whether this table, or the project beside it, was saved from napari for this very scene."""
+    """Return whether this table, or the project beside it, was saved from napari for this scene."""
     try:
         source = review.open_results(table, image=False).source
     except (InputError, OSError):

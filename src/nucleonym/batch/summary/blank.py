@@ -1,4 +1,4 @@
-"""A group without the reporter shows how bright each cell is when it is off."""
+"""Using a group without the reporter to show how bright each cell is when it is off."""
 
 from dataclasses import replace
 

@@ -17,7 +17,7 @@ class Summary:
 
     folder: Path
     worms: list[Worm]
-    """The failed ones, and then the others from the worst named to the best."""
+    """The worms that failed, and then the others from the worst named to the best."""
     groups: Groups
     gathered: Gathered
     comparisons: list[Comparison]

@@ -19,7 +19,7 @@ _OF_CHANNELS = (
 )
 _LEAST_SHARE = 0.05
 _Columns = dict[str, tuple[np.ndarray, np.ndarray]]
-"""Each worm's name gives the row numbers of its cells, and their (rows, kinds) values."""
+"""For each worm's name, the row numbers of its cells and their (rows, kinds) values."""
 Tables = dict[str, pd.DataFrame]
 """Tables of cells × worms, by the kind of value that they hold."""
 
@@ -29,8 +29,11 @@ class Gathered:
     """Everything that is known of each cell in each worm. What is not known is NaN."""
 
     cells: Tables
-    """`confidence`, `volume` and `z`, as in cells.csv; `missing`, which is 1 or 0 where the cell is
-    in view; and `support`, `at_edge` and `unnamed`, as the `WormResult` has them."""
+    """The tables that do not depend on a channel.
+
+    They are `confidence`, `volume` and `z`, as in cells.csv; `missing`, which is 1 or 0 where the
+    cell is in view; and `support`, `at_edge` and `unnamed`, as in `WormResult`.
+    """
     channels: dict[str, Tables]
     """For each channel, the columns of cells.csv that the summary needs."""
     stains: dict[str, str]

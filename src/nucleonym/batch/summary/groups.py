@@ -30,7 +30,7 @@ class Groups:
     """The group of each worm that has one."""
 
     of: dict[str, str] = field(default_factory=dict)
-    """By the worm's name."""
+    """The name of each worm's group, by the worm's name."""
     names: list[str] = field(default_factory=list)
     control: str = ""
     notes: list[str] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Grouping(BaseModel):
 
     settings: GroupSettings = GroupSettings()
     samples: list[io.Sample] = []
-    """The sheet as it last was, for when it is away."""
+    """The rows of the sample sheet as last read, which are used if the file is out of reach."""
 
     @classmethod
     def stored(cls, folder: Path) -> Self:
@@ -63,7 +63,9 @@ class Grouping(BaseModel):
                 temporary.write_text(self.model_dump_json(), encoding="utf-8")
 
     def changed(self, wanted: GroupSettings | None) -> "Grouping":
-        """With what is `wanted` in place of what was chosen before, and its sheet read anew."""
+        """Return a copy with the `wanted` settings in place of earlier ones, and the sheet
+        read anew.
+        """
         wanted, settings = wanted or GroupSettings(), self.settings
         if wanted.samples is not None:
             settings = wanted.model_copy(update={"samples": wanted.samples.resolve()})
@@ -118,12 +120,12 @@ class Grouping(BaseModel):
 
 
 def stored_group_settings(folder: Path) -> GroupSettings:
-    """How the last run grouped the worms of a results folder."""
+    """Return how the last run grouped the worms of a results folder."""
     return Grouping.stored(folder).settings
 
 
 def group_names(settings: GroupSettings, inputs: list[Path]) -> list[str]:
-    """The groups that these files would be put in, with the default control first."""
+    """Return the groups that these files would be put in, with the default control first."""
     if settings.samples is not None:
         return _groups_in(io.read_samples(settings.samples))
     if settings.group_by != "folder":
@@ -132,7 +134,7 @@ def group_names(settings: GroupSettings, inputs: list[Path]) -> list[str]:
 
 
 def _group_folders(inputs: list[Path], control: str | None) -> dict[Path, Path]:
-    """The folder that is each input's group: its own, or one further up, beside the control's.
+    """Return the folder that is each input's group: its own, or a parent beside the control's.
 
     So wt/day1 and mutant/day1 are the groups wt and mutant, as are day1/wt and day1/mutant.
     """
@@ -168,7 +170,10 @@ def _pooled_folders(folders: Collection[Path], names: list[str]) -> list[str]:
 
 
 def _copies(worms: list[Worm], of: dict[str, str]) -> list[str]:
-    """Worms that would count twice. Of copies in one group the first stays, and of others none."""
+    """Return the worms that are copies of others, and so would count twice.
+
+    Of copies within one group the first is kept. Of copies in different groups none is.
+    """
     columns = copies.arrangement(np.empty((0, 3))).shape[1]
     measured, alike = defaultdict(list), defaultdict(list)
     for worm in worms:

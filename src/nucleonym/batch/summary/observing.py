@@ -80,7 +80,7 @@ def _reporter(gathered: Gathered, channel: str, worms: list[Worm]) -> Reporter:
 
 
 def _stain(gathered: Gathered) -> Stain:
-    """Files without channel names may have their stain where others have the reporter."""
+    """Return each worm's nuclear stain, which in files without channel names may be any channel."""
     unknown = gathered.cells["confidence"] * np.nan
     titles = np.array([gathered.stains.get(worm, "") for worm in unknown.columns])
     kinds = "corrected_mean", "depth_corrected", "mean", "background", "threshold", "saturated"

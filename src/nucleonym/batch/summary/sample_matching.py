@@ -57,7 +57,9 @@ def rows_by_worm(
 
 
 def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
-    """As it is written, and as the path that it is from the sheet's folder."""
+    """Return the names that a row gives its file: as written, and as a path from the
+    sheet's folder.
+    """
     written = sample.file.replace("\\", "/")
     names = {_parts(written)}
     with suppress(OSError, ValueError):
@@ -66,7 +68,7 @@ def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
 
 
 def _names_of(worm: Worm) -> Iterator[tuple[_Name, Path | None]]:
-    """What a row may call a worm, the most exact first, with the input if it must be one."""
+    """Yield what a row may call a worm, the most exact first, with the input if it must be one."""
     file = worm.input
     own = [path for each in io.FileSet(file, worm.parts).paths for path in _with_stem(each)]
     if worm.parts and (tag := io.channel_tag(own[1].name)) and tag.rest:

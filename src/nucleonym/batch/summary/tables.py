@@ -31,7 +31,7 @@ _HEADER = ",".join(CELL_COLUMNS).encode()
 def summary_tables(
     worms: list[Worm], groups: Groups, gathered: Gathered, comparisons: list[Comparison]
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each table but the tidy one, with its file's stem."""
+    """Yield each summary table but the tidy one, with its file's stem."""
     yield "worms", _worms_table(worms, groups)
     if any(worm.left_out for worm in worms):
         yield "left_out", _left_out_table(worms)
@@ -97,7 +97,7 @@ def _with_last_cell(rows: bytes, cell: bytes) -> bytes:
 
 
 def _with_facts(table: pd.DataFrame) -> pd.DataFrame:
-    """With each cell's standard name, lineage and tissue beside it."""
+    """Return the table with each cell's standard name, lineage and tissue beside it."""
     after = list(table.columns).index("cell") + 1
     cells = table.iloc[:, after - 1]
     facts = pd.DataFrame(cell_columns(cells, list(cells)), table.index)
@@ -139,7 +139,7 @@ def _rounded(centre: tuple[float, ...] | None) -> list[float | None]:
 
 
 def _file_names(channels: list[str]) -> Iterator[str]:
-    """A harmless and distinct file name for each channel, whatever the microscope called it."""
+    """Yield a safe and distinct file name for each channel, whatever the microscope called it."""
     taken = {*_OWN_TABLES, *_DEVICES}
     for channel in channels:
         safe = re.sub(r"[^\w-]+", "_", channel).strip("_-")[:60] or "channel"

@@ -35,7 +35,7 @@ class Exporter(NamedTuple):
     other_suffixes: tuple[str, ...] = ()
     """Further endings by which a file name asks for this format."""
     needs_activity: bool = False
-    """Whether it would be empty for a recording without an indicator, which it refuses."""
+    """Whether the format needs activity, and so refuses a recording without an indicator."""
 
 
 def export(recording: Recording, path: PathLike, *, subject: SubjectSettings | None = None) -> None:

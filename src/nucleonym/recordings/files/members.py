@@ -113,7 +113,7 @@ def _packed(arrays: Mapping[str, np.ndarray]) -> dict[str, bytes]:
     return {f"{name}.npy": pack_array(array) for name, array in arrays.items()}
 
 
-@lru_cache(maxsize=1)  # They are most of a recording, and no correction changes them.
+@lru_cache(maxsize=1)  # the volumes are most of a recording, and no correction changes them
 def _volume_members(volumes: Volumes) -> dict[str, bytes]:
     nuclei = volumes.nuclei
     arrays = {name: getattr(nuclei, name) for name in NUCLEUS_SHAPES}

@@ -40,7 +40,7 @@ def remembering(
 
     def see(specimen: Specimen) -> Seen:
         path = folder / f"{_checksum(specimen, key)}.npz"
-        with suppress(InputError), reading_archive(path, "volume"):  # It is absent or damaged.
+        with suppress(InputError), reading_archive(path, "volume"):  # the file is absent or damaged
             return _load(path, finder)
         seen = finder.see(specimen)
         _save(path, seen, finder)

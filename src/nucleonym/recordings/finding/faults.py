@@ -23,7 +23,7 @@ class Clarity(NamedTuple):
     """How clearly an image shows things of the size of a nucleus. Noise adds to neither value."""
 
     power: float
-    """The variance that they give its grey levels."""
+    """The variance that things of the size of a nucleus give the image's grey levels."""
     sharpness: float
     """The share of that power which lies in their edges, along the direction that has least."""
 
@@ -33,7 +33,7 @@ class Seen(NamedTuple):
 
     nuclei: Nuclei
     sharpness: float = np.nan
-    """As in `Clarity`; NaN for masks and tables."""
+    """The `Clarity.sharpness` of the image; NaN for masks and tables."""
 
     @property
     def is_detected(self) -> bool:

@@ -30,7 +30,7 @@ class Finder:
     voxel_size: np.ndarray
     notes: tuple[str, ...]
     detector: detection.Detector | None = None
-    """None if the volumes have masks."""
+    """The detector of nuclei; None if the volumes have masks."""
     nuclear: int = 0
     """The channel that the detector searches."""
     power: float = 0.0
@@ -114,7 +114,7 @@ class Finder:
     def see(self, specimen: Specimen) -> Seen:
         """Return the nuclei of one volume, with their level in each channel."""
         sharpness, nuclei = np.nan, Nuclei.at(np.empty((0, 3)), voxel_size=self.voxel_size)
-        with suppress(InputError):  # It is blank, or shows no nuclei.
+        with suppress(InputError):  # the volume is blank, or shows no nuclei
             if self.detector:
                 power, sharpness = clarity(specimen.channels[self.nuclear], self.detector)
                 if power < LEAST_POWER * self.power:

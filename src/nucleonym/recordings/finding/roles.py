@@ -13,7 +13,8 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.settings import RecordingSettings, Settings
 from nucleonym.specimen import checked_channel
 
-# From the surest sign to the weakest. A sensor may be red, so its name comes before any colour.
+# These patterns go from the surest sign to the weakest. A sensor may be red, so its name comes
+# before any colour.
 _SENSOR = r"camp|geco|cameleon|calcium|indicator|activity"
 _MARKER = (
     r"marker|reference",

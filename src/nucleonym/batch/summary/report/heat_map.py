@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from nucleonym.atlas.cells import TISSUES, cell_columns
 
 COLOURS = ("#1b1444", "#21918c", "#fde725")
-"""Of the lowest, middle and highest values."""
+"""The colours of the lowest, middle and highest values."""
 MISSING_COLOUR = "#b9bec6"
 
 
@@ -23,12 +23,12 @@ class Block:
     rows: list[str]
     png: bytes
     values: bytes
-    """Row by row, as little-endian float32."""
+    """The values of the block, row by row, as little-endian float32."""
 
 
 @dataclass(frozen=True)
 class HeatMap:
-    """The cells are grouped by tissue, and the worms into blocks."""
+    """A heat map whose cells are grouped by tissue, and whose worms are split into blocks."""
 
     cells: list[str]
     tissues: list[tuple[str, int]]

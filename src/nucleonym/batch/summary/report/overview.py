@@ -20,7 +20,7 @@ class _Picture(NamedTuple):
     level: pd.DataFrame
     on: pd.DataFrame
     confidence: pd.DataFrame
-    """A level counts only where this is sure."""
+    """The confidence of each name. A level counts only where the name is sure."""
     findings: list[str]
     is_reporter: bool = False
     legend: str = "Ringed: the cells that differ."
