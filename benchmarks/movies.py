@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 import nucleonym as nn
 from benchmarks.common import DATA, print_table, run_parts, sample
 from benchmarks.microscopes import WITHIN_TAIL
-from benchmarks.processes import run_python
+from benchmarks.processes import run_command, run_python
 from nucleonym import io
 from nucleonym.simulation import held_still, simulate_movie
 
@@ -93,6 +93,7 @@ def trace_scores(movie, recording):
         "Active neurons": is_active.sum(),
         "Found": f"{np.sum(rows >= 0) / present.sum():.1%}",
         "On their track": f"{right.sum() / present.sum():.1%}",
+        "With activity": f"{traces.count(axis=1).sum() / present.sum():.1%}",
         "Over 0.9": f"{((correlations > 0.9) & is_followed[is_active]).mean():.1%}",
         "Median correlation": f"{correlations.median():.3f}",
         "Inactive: deviation": f"{quiet.std(axis=1).median():.3f}",
@@ -108,7 +109,8 @@ def traces():
         movie = make(start)
         recording = nn.track(io.TimeSeries(movie.specimen, movie.times, movie.interval))
         title = f"{make.__name__.removesuffix('_movie').capitalize()}, from volume {start}"
-        rows.append({"Movie": title} | trace_scores(movie, recording))
+        left_out = len(movie) - recording.tracks.faults.count("")
+        rows.append({"Movie": title, "Volumes left out": left_out} | trace_scores(movie, recording))
     print_table(list(rows[0]), (row.values() for row in rows))
 
 
@@ -142,8 +144,7 @@ def write_movie(path, volumes, count):
     tifffile.imwrite(path, planes, shape=shape, dtype="u2", bigtiff=True, metadata=metadata)
 
 
-def timed_row(title, source, count):
-    run = run_python("-c", TRACK, source, source.with_name("tracks.csv"))
+def timed_row(title, run, count):
     return title, count, f"{count / run.wall:.1f}", f"{run.cpu / count:.3f}", f"{run.peak:.0f}"
 
 
@@ -155,7 +156,8 @@ def speed():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "movie.ome.tif"
         write_movie(path, map(movie.volume, movie.times), len(movie))
-        print_table(SPEED, [timed_row("One OME-TIFF", path, len(movie))])
+        run = run_command("track", path, "-o", Path(folder) / "results")
+        print_table(SPEED, [timed_row("One OME-TIFF, by the command", run, len(movie))])
 
 
 def length():
@@ -169,7 +171,9 @@ def length():
                 write_movie(path, [movie.volume(index)], 1)
             else:
                 path.hardlink_to(paths[index % len(movie)])
-        print_table(SPEED, [timed_row("A folder of volumes", paths[0].parent, len(paths))])
+        # The command would know the repeats from its cache, and skip them.
+        run = run_python("-c", TRACK, paths[0].parent, Path(folder) / "tracks.csv")
+        print_table(SPEED, [timed_row("A folder, by `track`", run, len(paths))])
 
 
 if __name__ == "__main__":

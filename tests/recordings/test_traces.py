@@ -58,6 +58,13 @@ def test_a_leap_is_a_gap_only_where_the_tracks_are_in_doubt():
     truth[:2, 50], truth[2, 50:] = 2, 2 * np.exp(-TIMES[:150] / 10)
     confidence = np.full(truth.shape, 0.9)
     confidence[1, 50] = 1  # as where a user has placed the point
-    found = relative_change(*levels(truth), TIMES, confidence)
+    found = relative_change(1 + truth, None, TIMES, confidence)
     assert np.argwhere(np.isnan(found)).tolist() == [[0, 50]]
     assert np.isfinite(relative_change(*levels(truth), TIMES, confidence.clip(0.999))).all()
+
+
+def test_a_stretch_on_a_brighter_nucleus_is_a_gap():
+    indicator, marker = np.random.default_rng(0).normal(100, 2, (2, 5, len(TIMES)))
+    marker[0, 80:90] *= 2
+    found = relative_change(indicator, marker, TIMES, np.full(marker.shape, 0.9))
+    assert np.array_equal(np.isnan(found), marker > 150)

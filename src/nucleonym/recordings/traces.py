@@ -1,19 +1,15 @@
 """The activity of each track: the relative change of its indicator, corrected for bleaching."""
 
 import numpy as np
-from scipy import ndimage
 
-from nucleonym.measurement.readings import overall, quantile, row_means
+from nucleonym.measurement.readings import overall, quantile
+from nucleonym.recordings.slips import find_slips
 
 _RESTING, _ACTIVE = 0.1, 0.9  # quantiles of a trace
 # A baseline counts as at least this many times the trace's noise, and this share of the level
 # that a typical track reaches.
 _NOISE_MULTIPLE, _LEAST_BASELINE = 2.0, 0.03
 _FAINTEST_MARKER = 0.1  # of the track's median; a ratio to less than this is mostly noise
-
-# A point leaps if it differs by this factor from the medians of so many points on each side.
-_LEAP, _BESIDE = 1.2, 3
-_BRIEF_EVENTS = 0.01  # the share of points that may truly leap; a likelier slip explains one better
 
 _STRETCHES = 16
 _EARLY = 0.25  # share of the recording in which quick bleaching falls to 1/e
@@ -33,7 +29,7 @@ def relative_change(
     tracks share. R0 is a track's level at rest. Given the (K, T) `confidence` of the points, those
     that seem to be another nucleus are unknown too.
     """
-    if len(times) < 2:
+    if len(times) < 2 or not len(indicator):
         return 0 * indicator
     ratio, steepest = indicator, np.zeros(len(times) - 1)
     if marker is not None:
@@ -41,7 +37,8 @@ def relative_change(
         ratio = indicator / np.where(is_lit, marker, np.nan)
         steepest = -np.diff(_bleaching(marker, times)).clip(max=0)
     if confidence is not None:
-        ratio = np.where(_strays(ratio, 1 - confidence), np.nan, ratio)
+        is_slip = find_slips(ratio, _NOISE_MULTIPLE * _noise(ratio), marker, confidence)
+        ratio = np.where(is_slip, np.nan, ratio)
     # An indicator never gains by bleaching, so a steeper rise than the marker explains is activity.
     steps = np.minimum(np.diff(_bleaching(ratio, times)), steepest)
     ratio = ratio / np.exp(np.append(0, steps.cumsum()))
@@ -52,33 +49,6 @@ def relative_change(
     baseline = quantile(np.where(is_quiet, ratio, np.nan), 0.5)
     least = np.maximum(_NOISE_MULTIPLE * noise, _LEAST_BASELINE * overall(active, 0.5))
     return (ratio - baseline[:, None]) / np.maximum(baseline, least.clip(1e-30))[:, None]
-
-
-def _strays(ratio: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """Return (K, T) whether each point leaps out of its trace, in a track that is in some doubt.
-
-    It must lie beyond both the points before it and those after it. So a step does not count, nor
-    does the peak of a transient that decays over a few volumes.
-    """
-    strays, margins = np.zeros(ratio.shape, bool), _NOISE_MULTIPLE * _noise(ratio)
-    # Tracks that are sure of themselves slip too, the more so where most tracks are in doubt.
-    usual = row_means(doubt)
-    usual = np.maximum(usual, overall(usual, 0.5))[:, None]
-    are_doubted = (doubt > 0) & (np.maximum(doubt, usual) > _BRIEF_EVENTS)
-    for trace, margin, found in zip(ratio, margins, strays, strict=True):
-        known = np.flatnonzero(np.isfinite(trace))
-        if len(known) <= _BESIDE:
-            continue
-        values = trace[known]
-        medians = ndimage.median_filter(np.pad(values, _BESIDE, "reflect"), _BESIDE)
-        before, after = (
-            medians[_BESIDE // 2 :][: len(known)],
-            medians[: -(_BESIDE // 2)][-len(known) :],
-        )
-        is_high = values > np.maximum(before, after) * _LEAP + margin
-        is_low = values < np.minimum(before, after) / _LEAP - margin
-        found[known] = is_high | is_low
-    return strays & are_doubted
 
 
 def _noise(levels: np.ndarray) -> np.ndarray:
