@@ -17,7 +17,7 @@ _RADIUS_PER_SPACING = 0.4
 
 
 def colour_channels(specimen: Specimen, settings: DetectionSettings) -> Sequence[int] | None:
-    """The red, green and blue channels: the user's, or else by their names; None if unknown.
+    """Return the red, green and blue channels: the user's, or else by name; None if unknown.
 
     Names that make the marker one of the colours are not believed.
     """
@@ -43,7 +43,7 @@ def colours_note(colours: Sequence[int], reason: str) -> str:
 
 
 def measure_colours(nuclei: Nuclei, channels: Sequence[np.ndarray]) -> Nuclei:
-    """The nuclei with the features red, green and blue, from three (z, y, x) channels."""
+    """Return the nuclei with the features red, green and blue, from three (z, y, x) channels."""
     if len(nuclei) < 2:
         return nuclei
     colours = dict(zip(COLOURS, core_levels(nuclei, channels).T.copy(), strict=True))

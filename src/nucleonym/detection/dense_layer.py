@@ -40,7 +40,7 @@ def _aligned_array(rows: int, columns: int, dtype: np.dtype) -> np.ndarray:
 
 @bare_kernel
 def _fill_sums(x: np.ndarray, rows: np.ndarray, layer: np.ndarray, sums: np.ndarray) -> None:
-    """Go by 3 rows and 4 inputs, which fill the vector registers."""
+    """Fill `sums` in blocks of 3 rows and 4 inputs, which fill the vector registers."""
     count, width = x.shape[1], sums.shape[1]
     for first in range(0, len(rows), _BLOCK):
         last = min(first + _BLOCK, len(rows))

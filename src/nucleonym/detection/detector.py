@@ -1,4 +1,4 @@
-"""Finding nuclei in many images that are alike, by what was judged from one of them."""
+"""Finding nuclei in many similar images, with settings that were estimated from one of them."""
 
 from __future__ import annotations
 
@@ -25,22 +25,26 @@ _MARGIN = 4  # radii
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """The size of the nuclei and the reading of grey levels that suit an image.
+    """A detector of nuclei, with the size of nuclei and the grey levels that suit one image.
 
     It uses the general network, which has learned small, crowded neurons in thick slices.
     """
 
     resampling: Resampling
     usual: Levels
-    """The `plain_levels` of that image. The reading follows them in a brighter or dimmer one."""
+    """The `plain_levels` of that image, from which the levels of a brighter or dimmer one
+    follow.
+    """
     notes: tuple[str, ...]
-    """What a user should know about how that image was taken."""
+    """Sentences that tell the user how that image was interpreted."""
 
     @classmethod
     def of(
         cls, image: np.ndarray, voxel_size: np.ndarray | None, settings: DetectionSettings
     ) -> Detector:
-        """Judge a (z, y, x) image as a search of it alone would."""
+        """Return the detector for a (z, y, x) image, with the settings that a search of it
+        would choose.
+        """
         evidence = Tissue.search(image, voxel_size, settings).parts[0][1]
         resampling = replace(
             evidence.resampling,
@@ -56,14 +60,13 @@ class Detector:
         return self.resampling.radii
 
     def levels_in(self, image: np.ndarray) -> Levels:
-        """Return the reading of a (z, y, x) image's grey levels. A blank one is refused."""
+        """Return the grey levels to use for a (z, y, x) image. A blank image is refused."""
         return self.resampling.levels.carried(self.usual, plain_levels(image, self.usual.inverted))
 
     def find(self, image: np.ndarray) -> tuple[Masks, Nuclei]:
-        """Return the masks of the likely nuclei in a (z, y, x) image, and those, numbered from 1.
+        """Return the masks and the nuclei, numbered from 1, that are likely in a (z, y, x) image.
 
-        Raises:
-            InputError: the image is blank, or shows no nuclei.
+        Raises: InputError: the image is blank, or shows no nuclei.
         """
         levels = self.levels_in(image)
         radii = np.maximum(self.radii * _FINER, self.radii.clip(max=1))

@@ -1,4 +1,6 @@
-"""What else than a wrong voxel size makes nuclei look flat or long: blur, or shifted slices."""
+"""Causes other than a wrong voxel size for nuclei that look flat or long: blur and shifted
+slices.
+"""
 
 import numpy as np
 from scipy import fft, ndimage

@@ -26,7 +26,7 @@ _UNPROMISING = 0.4  # share of the bright voxels that lie in sure nuclei
 _TOLERANCE, _CLOSER = 0.07, 0.04
 OVERSHOOT = 1.25
 _MAX_WORKING_VOXELS = 2**29
-# To a radius; below this there is no shape to fit.
+# This is the fewest voxels to a radius. Below it there is no shape to fit.
 _FEWEST_VOXELS = 1.3
 
 
@@ -41,17 +41,17 @@ class Evidence:
     to_input: np.ndarray
     """(4, 4) affine map from the working grid to the voxel indices of the input."""
     shape: tuple[int, ...]
-    """Of the input."""
+    """The (z, y, x) shape of the input."""
     voxel_size: np.ndarray
-    """(3,) of the input: as given, or else judged from the nuclei."""
+    """(3,) the input's voxel size: as given, or else estimated from the nuclei."""
     radius: float
     """Physical radius of a typical nucleus."""
     apparent_radii: np.ndarray
-    """(3,) of a typical nucleus in voxels, less what blur or shifted slices may explain."""
+    """(3,) radii of a typical nucleus in voxels, less what blur or shifted slices may explain."""
     resampling: "Resampling"
     """How the image was brought to the grid."""
     notes: tuple[str, ...] = ()
-    """What a user should know about how the image was taken."""
+    """Sentences that tell the user how the image was interpreted."""
     network: Network = "larval"
     """The network that fits and judges ellipsoids in this image."""
 
@@ -61,14 +61,17 @@ class Evidence:
         return self.grid.window(self.grid.whole).volume
 
     def on_grid(self, nuclei: Nuclei) -> np.ndarray:
-        """(n, 4, 3) centre and three semi-axes on the working grid. Unknown radii are typical."""
+        """Return each nucleus's centre and three semi-axes on the working grid, as (n, 4, 3).
+
+        Unknown radii are typical.
+        """
         radii = np.nan_to_num(nuclei.radii, nan=self.radius)
         semi_axes = radii[:, :, None] * nuclei.axes / self.voxel_size
         vectors = np.concatenate([nuclei.centres[:, None] - self.to_input[:3, 3], semi_axes], 1)
         return (vectors @ np.linalg.inv(self.to_input[:3, :3]).T).astype(np.float32)
 
     def as_nuclei(self, ellipsoids: np.ndarray, scores: ArrayLike) -> Nuclei:
-        """The inverse of `on_grid`."""
+        """Return (n, 4, 3) ellipsoids of the working grid as nuclei: the inverse of `on_grid`."""
         vectors = ellipsoids @ self.to_input[:3, :3].T
         _, radii, axes = np.linalg.svd(vectors[:, 1:] * self.voxel_size)
         return Nuclei.at(
@@ -88,7 +91,7 @@ class Resampling:
     orientation: Orientation
     voxel_size: np.ndarray
     radii: np.ndarray
-    """(3,) of a typical nucleus, in voxels along each axis; the grid makes that a ball."""
+    """(3,) radii of a typical nucleus, in voxels along each axis; the grid makes that a ball."""
     region: Region | None = None
     """The part of the stack to search; all of it by default."""
     network: Network = "larval"
@@ -96,7 +99,7 @@ class Resampling:
     """Whether so many nuclei outshine the rest that the stack is `evened` first."""
 
     def evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence:
-        """The stack on the working grid."""
+        """Return the stack resampled to the working grid."""
         region, order = self.region or Region.whole(stack.shape), self.orientation.order
         part, steps = region.cut(stack), self.radii[order] / RADIUS
         radius = float(np.cbrt(np.prod(self.radii * self.voxel_size)))
@@ -125,9 +128,10 @@ class Resampling:
         )
 
     def fitted_evidence(self, stack: np.ndarray, on_progress: Listener = ignore) -> Evidence | None:
-        """The same, with `radii` scaled until they agree with ellipsoids fitted on the grid.
+        """Return the `evidence`, with `radii` scaled until they agree with fitted ellipsoids.
 
-        It is None if they do not come to agree, or leave much of what is bright unexplained.
+        The result is None if they do not come to agree, or leave much of what is bright
+        unexplained.
         """
         radii = self.radii
         for shares in itertools.pairwise(_ATTEMPTS):

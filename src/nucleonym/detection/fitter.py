@@ -20,10 +20,10 @@ from nucleonym.detection.sphere import directions
 from nucleonym.progress import Listener, ignore, portion
 
 Network = Literal["larval", "general"]
-"""One has learned larvae in a confocal microscope; the other also embryos, haze and recordings."""
+"""The trained networks: "larval" for confocal larvae, "general" also for embryos and recordings."""
 
 Layers = Sequence[np.ndarray]
-"""Each is (inputs + 1, outputs): weights, and biases in the last row."""
+"""A network's layers. Each is (inputs + 1, outputs): weights, and biases in the last row."""
 
 # Multiples of the way to the surface, and the number of points at each.
 _SHELLS = {0.2: 8, 0.45: 32, 0.68: 62, 0.9: 94, 1.12: 110, 1.36: 110, 1.68: 100, 2.15: 80}
@@ -50,7 +50,7 @@ def weights_file(network: Network) -> Path:
 
 @cache
 def trained_layers(network: Network) -> Layers:
-    """The weights that ship with the package."""
+    """Return the weights that ship with the package."""
     with np.load(weights_file(network)) as file:
         return [aligned_layer(file[name]) for name in sorted(file)]
 
@@ -63,7 +63,7 @@ def refine(
     rounds: int,
     on_progress: Listener = ignore,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`refine_once` several times, each time on those that are `worth_keeping`."""
+    """Apply `refine_once` several times, each time to the ellipsoids that are `worth_keeping`."""
     for done in range(rounds):
         listener = portion(on_progress, done / rounds, (done + 1) / rounds)
         ellipsoids, log_odds = refine_once(network, volume, noise, ellipsoids, listener)
@@ -85,7 +85,9 @@ def refine_once(
     ellipsoids: np.ndarray,
     on_progress: Listener = ignore,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Better ellipsoids (n, 4, 3), and the log odds (n,) that each is centred on a nucleus."""
+    """Return better (n, 4, 3) ellipsoids, and the (n,) log odds that each is centred on a
+    nucleus.
+    """
     better, log_odds = np.empty_like(ellipsoids), np.empty(len(ellipsoids))
 
     # Neighbours read the same memory.
@@ -104,7 +106,10 @@ def refine_once(
 
 
 def canonical_frames(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
-    """The same ellipsoids, each semi-axis pointing to its brighter side: one view of eight."""
+    """Return the ellipsoids with each semi-axis pointing to its brighter side.
+
+    This picks one of the eight equivalent frames of each ellipsoid.
+    """
     frames = ellipsoids.copy()
     frames[:, 1:][read_points(volume, ellipsoids, _SURROUNDINGS) @ _SURROUNDINGS < 0] *= -1
     return frames
@@ -113,10 +118,13 @@ def canonical_frames(volume: np.ndarray, ellipsoids: np.ndarray) -> np.ndarray:
 def patch_features(
     volume: np.ndarray, noise: float, ellipsoids: np.ndarray, brightest: float = np.inf
 ) -> np.ndarray:
-    """(n, inputs) the image around each, then its radii, its brightness and the noise."""
+    """Return (n, inputs) for the network: the image around each ellipsoid, its radii and so on.
+
+    After the image's values come the three radii, the brightness and the noise.
+    """
     values = read_points(volume, ellipsoids, _POINTS)
     level = np.abs(values[:, :_INSIDE]).mean(axis=1, keepdims=True) + np.float32(_FAINTEST)
-    # Levels off, so that a bright neighbour does not drown a dim nucleus.
+    # The values saturate, so that a bright neighbour does not drown a dim nucleus.
     scale = np.abs(values)
     scale += level
     values /= scale
@@ -128,7 +136,7 @@ def patch_features(
 
 
 def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
-    """The inputs of each layer, then the outputs: shift (3), strain (6) and log odds."""
+    """Return the inputs of each layer, and then the outputs: shift (3), strain (6) and log odds."""
     values = [inputs]
     for layer in layers:
         sums = weighted_sums(values[-1], layer)
@@ -137,7 +145,7 @@ def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
 
 
 def corrected(ellipsoids: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """The ellipsoids shifted and strained in their own frames, longest semi-axis first."""
+    """Return the ellipsoids shifted and strained in their own frames, longest semi-axis first."""
     strain = outputs[:, STRAIN].clip(-0.7, 0.7)
     frames = ellipsoids[:, 1:]
     stretch = np.eye(3, dtype=np.float32) + strain + strain @ strain / 2
@@ -147,7 +155,7 @@ def corrected(ellipsoids: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 
 def _distinct(ellipsoids: np.ndarray) -> np.ndarray:
-    """(n,) false where an earlier one has nearly the same place and radii."""
+    """Return (n,) whether no earlier ellipsoid has nearly the same place and radii as each."""
     radii = np.linalg.norm(ellipsoids[:, 1:], axis=2)
     features = np.hstack([ellipsoids[:, 0] / _SAME_PLACE, radii / _SAME_RADII])
     distinct = [True] * len(ellipsoids)

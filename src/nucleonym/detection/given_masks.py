@@ -39,7 +39,7 @@ class MaskedNuclei(NamedTuple):
     labels: np.ndarray
     nuclei: Nuclei
     specks: np.ndarray
-    """(n,) whether each is too small to be a nucleus, or only a cap of one."""
+    """(n,) whether each mask is too small to be a nucleus, or is only a cap of one."""
     notes: tuple[str, ...]
 
 
@@ -84,7 +84,7 @@ def nuclei_in_masks(masks: ArrayLike, voxel_size: ArrayLike | None = None) -> Ma
 
 
 def _typical(volumes: np.ndarray) -> float:
-    """A median that neither many specks nor a few huge masks can move."""
+    """Return a median volume that neither many specks nor a few huge masks can move."""
     ordered = np.sort(volumes)
     weights = np.cumsum(ordered.clip(max=ordered[-min(_HUGE, len(ordered) // 2 + 1)]))
     return float(ordered[np.searchsorted(weights, weights[-1] / 2)])
@@ -105,7 +105,7 @@ def _check_consistent_across_slices(labels: np.ndarray) -> None:
 
 
 def _check_unclumped(volumes: np.ndarray) -> None:
-    # By plain count, since the clumps may hold most of the volume.
+    # This median is not weighted by volume, since the clumps may hold most of the volume.
     single = np.median(volumes[volumes >= _SPECK * np.quantile(volumes, 0.75)])
     if volumes[volumes > _CLUMP * single].sum() > _CLUMPED * volumes.sum() or len(volumes) == 1:
         raise InputError(
@@ -117,7 +117,7 @@ def _check_unclumped(volumes: np.ndarray) -> None:
 def _separated(
     labels: np.ndarray, runs: RunLengths, nuclei: Nuclei
 ) -> tuple[np.ndarray, list[int]] | None:
-    """Masks in which distant pieces of one id have new ids, and the ids that had any."""
+    """Return masks in which distant pieces of one id have new ids, and the ids that had any."""
     volumes = runs.volumes
     suspects = np.flatnonzero(4 / 3 * np.pi * nuclei.radii.prod(axis=1) > _SPREAD_OUT * volumes)
     reach = _APART * np.cbrt(_typical(volumes) * 3 / (4 * np.pi))
@@ -137,7 +137,7 @@ def _separated(
 
 
 def _distant_pieces(voxels: np.ndarray, shape: tuple[int, ...], reach: float) -> list[np.ndarray]:
-    """The flat voxels of each object in one mask, other than the largest."""
+    """Return the flat voxel indices of each object in one mask, other than the largest."""
     points = np.column_stack(np.unravel_index(voxels, shape))
     # Closing up the empty stretches between pieces keeps the box small.
     packed = []

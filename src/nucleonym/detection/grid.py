@@ -31,7 +31,7 @@ class Orientation:
 
     @classmethod
     def of(cls, stack: np.ndarray, levels: Levels) -> "Orientation":
-        """The one in which each axis points away from its brighter half."""
+        """Return the orientation in which each axis points away from the stack's brighter half."""
         sample = levels.brightness(symmetric_sample(stack)).astype(float)
         profiles = [sample.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
         leanings = np.array([p @ np.linspace(-1, 1, len(p)) for p in profiles])
@@ -39,11 +39,11 @@ class Orientation:
         return cls(order, np.where(leanings[order] > 0, -1, 1))
 
     def view(self, image: np.ndarray) -> np.ndarray:
-        """The image in this orientation, without a copy."""
+        """Return the image in this orientation, without a copy."""
         return image.transpose(self.order)[tuple(slice(None, None, s) for s in self.signs)]
 
     def to_input(self, shape: tuple[int, ...]) -> np.ndarray:
-        """(4, 4) affine map from the indices of the view to those of an image of `shape`."""
+        """Return the (4, 4) affine map from the view's indices to those of an image of `shape`."""
         affine = np.diag([0.0, 0, 0, 1])
         affine[self.order, np.arange(3)] = self.signs
         affine[self.order, 3] = (self.signs < 0) * (np.array(shape)[self.order] - 1)
@@ -57,9 +57,9 @@ def resample(
     convert: Callable[[np.ndarray], np.ndarray] = np.ascontiguousarray,
     on_progress: Listener = ignore,
 ) -> np.ndarray:
-    """float32 values at `positions` along each axis, through a Gaussian of `blur` voxels.
+    """Return float32 values at `positions` along each axis, blurred by a Gaussian of `blur` voxels.
 
-    It is made in bands of rows, whose voxels first go through `convert`.
+    The result is made in bands of rows, whose voxels first go through `convert`.
     """
     (z, along_z), (y, along_y), (x, along_x) = (
         _taps(at, size, max(sigma, _LEAST_BLUR))
@@ -88,7 +88,10 @@ def resample(
 
 
 def _taps(positions: np.ndarray, size: int, sigma: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each output's first input, and the weights from there on. The border repeats outward."""
+    """Return the index of each output's first input, and the weights from there on.
+
+    The border repeats outward.
+    """
     at, count = positions.clip(0, size - 1), min(int(6 * sigma) + 1, size)
     firsts = np.ceil(at - 3 * sigma).astype(np.int64).clip(0, size - count)
     distances = np.abs(firsts[:, None] + np.arange(count) - at[:, None]) / sigma

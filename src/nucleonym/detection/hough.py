@@ -44,7 +44,7 @@ _LEAST_SCORE = 0.35
 def hough_ellipsoids(
     evidence: Evidence, window: Window | None = None, on_progress: Listener = ignore
 ) -> np.ndarray:
-    """(n, 4, 3) the union of the runs, each thinned greedily, on the working grid.
+    """Return the (n, 4, 3) ellipsoids of all runs on the working grid, each run thinned greedily.
 
     A template's score is the mean, over its surface, of the inward normal times the image's
     unit gradient. The centres lie in the tile of the `window`, or anywhere by default.
@@ -81,7 +81,7 @@ class _Accumulator:
         self._starts = starts[: _cover(self._voxels, starts, self._slots)]
 
     def vote(self, sizes: Sizes, on_progress: Listener) -> tuple[np.ndarray, np.ndarray]:
-        """The best score in each slot, and which of the templates of these sizes has it."""
+        """Return the best score in each slot, and which of the templates of these sizes has it."""
         points, normals = _surfaces(sizes)
         offsets = points @ self._strides
         scores = np.zeros((len(self._starts), _CHUNK), np.int16)
@@ -94,7 +94,7 @@ class _Accumulator:
         return scores.ravel(), winners.ravel()
 
     def peaks(self, sizes: Sizes, scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
-        """(n, 4, 3) the best template at each peak that no better peak overlaps."""
+        """Return, as (n, 4, 3), the best template at each peak that no better peak overlaps."""
         peaks = self._local_maxima(scores[self._slots], sizes[0][0] * RADIUS / _COARSENING)
         centres = (
             np.stack(np.unravel_index(self._voxels[peaks], self._shape), axis=1) + self._corner
@@ -113,7 +113,7 @@ class _Accumulator:
 
 @cache
 def _templates(sizes: Sizes) -> np.ndarray:
-    """(t, 3, 3) symmetric matrices that take the unit sphere to each template."""
+    """Return the (t, 3, 3) symmetric matrices that take the unit sphere to each template."""
     long_axes = _ORIENTATIONS / np.linalg.norm(_ORIENTATIONS, axis=1, keepdims=True)
     matrices = [
         short * np.eye(3) + (long - short) * np.outer(direction, direction)
@@ -125,7 +125,9 @@ def _templates(sizes: Sizes) -> np.ndarray:
 
 @cache
 def _surfaces(sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
-    """Points (t, p, 3) on one half of each template's surface, and its inward normals there."""
+    """Return (t, p, 3) points on one half of each template's surface, and the inward
+    normals there.
+    """
     templates = _templates(sizes)
     points = np.rint(directions(_POINTS)[: _POINTS // 2] @ templates)
     normals = -points @ np.linalg.inv(templates @ templates)
@@ -175,7 +177,10 @@ def _vote(
     scores: np.ndarray,
     winners: np.ndarray,
 ) -> None:
-    """The best score and template for each voxel of each chunk. Opposite points vote together."""
+    """Fill in the best score and template for each voxel of each chunk.
+
+    Opposite points vote together.
+    """
     total = np.empty(_CHUNK, np.int16)
     for chunk in range(len(starts)):
         for template in range(len(offsets)):
@@ -203,7 +208,10 @@ def _vote(
 def _keep_peaks(
     voxels: np.ndarray, beside: np.ndarray, near: np.ndarray, seen: np.ndarray, kept: np.ndarray
 ) -> None:
-    """Going from the best voxel down, keep those with no better one beside, nor a kept one near."""
+    """Mark the peaks in `kept`, going from the best voxel down.
+
+    A peak has no better voxel beside it, and no kept peak near it.
+    """
     for rank, voxel in enumerate(voxels):
         if not seen[voxel]:
             kept[rank] = True

@@ -17,7 +17,7 @@ from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, ignore, portion
 
-# Before and after the halfway point.
+# This many rounds of refining come before the halfway point, and as many after it.
 _ROUNDS = 2
 # Hypotheses that were still moving at halfway stay on as alternatives, with at most these log odds.
 _ALTERNATIVE, _PENALTY = 0.5, 1.5
@@ -29,7 +29,10 @@ _STARTING_RADII = np.array([0.7, 1.0, 1.5, *[0.8] * 6])
 
 
 def find_hypotheses(evidence: Evidence, *, on_progress: Listener = ignore) -> Nuclei:
-    """Ellipsoids that may be nuclei, best first. Many overlap; see `conflicts` and `thin`."""
+    """Return ellipsoids that may be nuclei, best first.
+
+    Many overlap; see `conflicts` and `thin`.
+    """
     return search(evidence, on_progress)[0]
 
 
@@ -75,7 +78,7 @@ def look_near(
     among: Nuclei | None = None,
     known: np.ndarray | None = None,
 ) -> Nuclei:
-    """The best ellipsoid near each of (k, 3) voxel positions; its score may be very low.
+    """Return the best ellipsoid near each of (k, 3) voxel positions; its score may be very low.
 
     The score is 0 if it does not stand out from the noise, or not as the hypotheses `among` do.
     `known` are `appearances` that include theirs, which saves reading those from the image.

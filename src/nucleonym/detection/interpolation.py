@@ -10,7 +10,7 @@ _CORE = 0.75
 
 
 def read_points(volume: np.ndarray, ellipsoids: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(n, p) the image at float32 `points` (p, 3), given in each ellipsoid's own frame."""
+    """Return the (n, p) image values at (p, 3) float32 `points` in each ellipsoid's own frame."""
     values = np.empty((len(ellipsoids), len(points)), np.float32)
     _read_points(volume, np.ascontiguousarray(ellipsoids, np.float32), points.T.copy(), values)
     return values
@@ -32,7 +32,7 @@ def _read_points(
 
 @kernel
 def _interpolate(volume: np.ndarray, places: np.ndarray, values: np.ndarray, count: int) -> None:
-    """Trilinear, at the first `count` of `places` (3, p), which are overwritten.
+    """Interpolate trilinearly at the first `count` of (3, p) `places`, which are overwritten.
 
     Beyond the border, the border repeats.
     """

@@ -1,4 +1,4 @@
-"""Settling what a specimen's arrays show."""
+"""Deciding whether a specimen's arrays are masks or images, and which channel is the stain."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _FOR_CLEAREST, _FOR_NAMED = 0.02, 0.12
 
 
 def interpret(specimen: Specimen) -> Specimen:
-    """The specimen with its nuclear channel chosen and its fingerprint taken.
+    """Return the specimen with its nuclear channel chosen and its fingerprint taken.
 
     An image that holds masks becomes masks. A specimen with a fingerprint is returned as it is.
     """
@@ -34,7 +34,7 @@ def interpret(specimen: Specimen) -> Specimen:
 
 
 def _with_stain(specimen: Specimen) -> Specimen:
-    """The user's channel, or else the one named after a stain, or else the fullest of nuclei."""
+    """Return the specimen with a nuclear channel: the user's, a named stain, or the fullest."""
     count = len(specimen.channels)
     if specimen.source.channel is not None or count == 1:
         return specimen.with_channel(specimen.source.channel or 0)
@@ -57,7 +57,8 @@ def stain_note(specimen: Specimen, reason: str = "because it shows the most nucl
 
 def _stain_scores(specimen: Specimen, named: int | None) -> np.ndarray | None:
     """Return `Specimen.stain_scores`, or None if no channel shows nuclei."""
-    # Imported late, since its kernels take a while to load and most files never need them.
+    # These are imported late, since their kernels take a while to load and most files never need
+    # them.
     from nucleonym.detection.coverage import is_noise, shares_lit
     from nucleonym.detection.preparation import nuclear_area
 

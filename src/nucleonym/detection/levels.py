@@ -26,18 +26,19 @@ _OUTLYING = 1 + _COMPRESSION * np.log(2)
 # begin, an octave of brightness holds the second times as many voxels as the one above it.
 _OUTLIERS, _STEEP = 0.1, 3.5
 _THRESHOLDS = 2 ** -np.arange(1, 12, 0.5)
-# Another reading is worth a trial if its contrast is at most this share of the usual one's.
+# Another choice of levels is worth a trial if its contrast is at most this share of the usual
+# one's.
 _DIMMER = 0.55
 
 
 @dataclass(frozen=True)
 class Levels:
-    """One way to read an image: its background, and the level of bright nuclei."""
+    """The grey levels that are taken as an image's background and as its bright nuclei."""
 
     black: float
     white: float
     floor: float = -np.inf
-    """Darker voxels are padding, not image."""
+    """The level below which voxels are padding, and not image."""
     inverted: bool = False
     """Whether nuclei are darker than the ground. The levels are then of the negated image."""
     padding: float | None = None
@@ -49,7 +50,9 @@ class Levels:
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "Levels":
-        """From a sorted sample of finite voxels, with nuclei taken to be the brightest."""
+        """Return the levels of a sorted sample of finite voxels, whose brightest are taken
+        as nuclei.
+        """
         if not sample.size or (least := sample[0]) == (most := sample[-1]):
             raise InputError(
                 "The image is blank: nothing in it is brighter than its background. "
@@ -68,7 +71,7 @@ class Levels:
 
     @property
     def contrast(self) -> float:
-        """From the background to bright nuclei."""
+        """The difference in grey level between the background and bright nuclei."""
         return self.white - self.black
 
     @property
@@ -77,13 +80,17 @@ class Levels:
         return self.padding is None and not self.has_nan
 
     def imaged(self, voxels: np.ndarray) -> np.ndarray | None:
-        """Whether each voxel is neither NaN nor bright padding; None if the image has neither."""
+        """Return whether each voxel is neither NaN nor bright padding; None if the image
+        has neither.
+        """
         if self.padding is None:
             return np.isfinite(voxels) if self.has_nan else None
         return np.isfinite(voxels) & (voxels != (-self.padding if self.inverted else self.padding))
 
     def clipped(self, voxels: np.ndarray) -> np.ndarray:
-        """A float32 copy with bright nuclei, cut to the range that says anything about them."""
+        """Return a float32 copy in which nuclei are bright, clipped to the range that
+        matters for them.
+        """
         values = voxels.astype(np.float32, order="C")
         if self.inverted:
             np.negative(values, out=values)
@@ -96,11 +103,11 @@ class Levels:
         return values.clip(self.floor, self.black + _CEILING * self.contrast, out=values)
 
     def dimmer(self, share: float) -> "Levels":
-        """Return the reading in which bright nuclei have only this share of the contrast."""
+        """Return the levels at which bright nuclei have only this share of the contrast."""
         return replace(self, white=self.black + share * self.contrast, compressed=True)
 
     def carried(self, old: "Levels", new: "Levels") -> "Levels":
-        """Return this reading for an image whose grey levels are `new` where they were `old`."""
+        """Return these levels for an image whose grey levels are `new` where they were `old`."""
         black, white, floor = (
             new.black + (level - old.black) * new.contrast / old.contrast
             for level in (self.black, self.white, self.floor)
@@ -108,16 +115,18 @@ class Levels:
         return replace(self, black=black, white=white, floor=floor, has_nan=new.has_nan)
 
     def scaled(self, clipped: np.ndarray) -> np.ndarray:
-        """With black at 0 and white at 1."""
+        """Return clipped values scaled so that black is 0 and white is 1."""
         return (clipped - self.black) / self.contrast
 
     def brightness(self, voxels: np.ndarray) -> np.ndarray:
-        """float32 from 0, at black and below, to 1, at white and above."""
+        """Return float32 values from 0, at black and below, to 1, at white and above."""
         return self.scaled(self.clipped(voxels)).clip(0, 1)
 
 
 def candidate_levels(stack: np.ndarray, region: Region | None = None) -> list[Levels]:
-    """The readings that a stack's histogram allows, the likeliest first. Most allow one.
+    """Return the `Levels` that a stack's histogram allows, the likeliest first.
+
+    Most stacks allow one.
 
     If the stack is the box of a `region`, only the voxels of that region count.
     """
@@ -135,7 +144,7 @@ def candidate_levels(stack: np.ndarray, region: Region | None = None) -> list[Le
 
 
 def plain_levels(stack: np.ndarray, inverted: bool) -> Levels:
-    """Return the reading in which the nuclei are the brightest things, or else the darkest."""
+    """Return the levels at which nuclei are the brightest things, or the darkest if `inverted`."""
     sample = symmetric_sample(stack) * (-1 if inverted else 1)
     levels = Levels.of(np.sort(sample[np.isfinite(sample)]))
     return replace(levels, inverted=inverted, has_nan=_has_nan(stack))
@@ -146,7 +155,7 @@ def _has_nan(stack: np.ndarray) -> bool:
 
 
 def _upright_levels(sample: np.ndarray, corners: np.ndarray) -> list[Levels]:
-    """The readings in which nuclei are bright, from the dimmest to the brightest."""
+    """Return the `Levels` at which nuclei are bright, from the dimmest to the brightest."""
     found, padding = [Levels.of(sample)], None
     rest = sample[: np.searchsorted(sample, sample[-1])]
     if np.count_nonzero(corners == sample[-1]) > 1 and rest[0] < rest[-1]:
@@ -157,7 +166,9 @@ def _upright_levels(sample: np.ndarray, corners: np.ndarray) -> list[Levels]:
 
 
 def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
-    """Levels for a large population of voxels that lies far below a small, bright one."""
+    """Return levels for a large population of voxels far below a small, bright one; None if
+    none.
+    """
     values = usual.scaled(sample)
     noise = -max(values[int(_DARK * len(values))], usual.scaled(np.array(usual.floor)))
     # For whole numbers, an octave of a few grey levels is not a population.
@@ -179,7 +190,7 @@ def _quantiles(ordered: np.ndarray, *shares: float) -> np.ndarray:
 
 
 def symmetric_sample(stack: np.ndarray, total: int | None = None) -> np.ndarray:
-    """Evenly spread voxels, which are the same ones if an axis is reversed.
+    """Return evenly spread voxels, which are the same ones if an axis is reversed.
 
     Several stacks share one sample if each is given the `total` of their voxels.
     """
@@ -187,14 +198,14 @@ def symmetric_sample(stack: np.ndarray, total: int | None = None) -> np.ndarray:
 
 
 def sample_indices(shape: tuple[int, ...], total: int | None = None) -> list[np.ndarray]:
-    """Where `symmetric_sample` lies along each axis."""
+    """Return the indices of `symmetric_sample` along each axis."""
     step = max(1, round(np.cbrt((total or np.prod(shape)) / _SAMPLED_VOXELS)))
     halves = [np.arange(0, (size + 1) // 2, step) for size in shape]
     return [np.union1d(half, size - 1 - half) for half, size in zip(halves, shape, strict=True)]
 
 
 def clear_of(marked: np.ndarray, reach: int) -> np.ndarray:
-    """Whether each voxel is more than `reach` from any that is marked."""
+    """Return whether each voxel is more than `reach` from any that is marked."""
     return ~(ndimage.maximum_filter(marked, 2 * reach + 1) if marked.any() else marked)
 
 

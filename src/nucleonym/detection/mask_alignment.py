@@ -15,7 +15,7 @@ _SAMPLED = 150
 
 
 def share_centred(nuclei: Nuclei, masks: Masks | None, radius: float, image: np.ndarray) -> float:
-    """The share of nuclei that are brighter where they lie than when shifted along any axis.
+    """Return the share of nuclei that are brighter where they lie than when shifted along any axis.
 
     `radius` is physical, and of a typical nucleus.
     """
@@ -40,7 +40,7 @@ def share_centred(nuclei: Nuclei, masks: Masks | None, radius: float, image: np.
 def alignment_notes(
     nuclei: Nuclei, masks: Masks, channels: tuple[np.ndarray, ...]
 ) -> tuple[str, ...]:
-    """A warning if no channel shows the nuclei of these masks.
+    """Return a warning if no channel shows the nuclei of these masks.
 
     It is no refusal, because an image of a sparse or dark reporter alone looks the same.
     """

@@ -16,7 +16,7 @@ _CONNECTED = 0.5
 
 
 def holds_masks(volume: np.ndarray) -> bool:
-    """Whether a stack, slices first, holds masks: flat patches of whole numbers, on 0.
+    """Return whether a stack, slices first, holds masks: flat patches of whole numbers, on 0.
 
     They may be of any type, binary, or numbered afresh in each slice. An enlarged or posterised
     image is flat too, but each of its values recurs in many places. Few slices are read.
@@ -44,7 +44,9 @@ def holds_masks(volume: np.ndarray) -> bool:
 
 
 def on_zero(volume: np.ndarray) -> np.ndarray:
-    """The stack with 0 in place of a value that fills most of it, as 1 or -1 does in some masks."""
+    """Return the stack with 0 in place of a value that fills most of it, as 1 or -1 may in
+    masks.
+    """
     step = max(1, round(np.cbrt(volume.size / _SAMPLED_VOXELS)))
     values, counts = np.unique(volume[::step, ::step, ::step], return_counts=True)
     ground = values[counts.argmax()]
@@ -54,13 +56,16 @@ def on_zero(volume: np.ndarray) -> np.ndarray:
 
 
 def is_binary(masks: np.ndarray) -> bool:
-    """Whether every voxel of a stack is either 0 or one other value."""
+    """Return whether every voxel of a stack is either 0 or one other value."""
     largest = masks.max()
     return all(((plane == 0) | (plane == largest)).all() for plane in masks)
 
 
 def as_masks(masks: ArrayLike) -> np.ndarray:
-    """Masks of any shape as integers, or an error. NaN, which marks no image, becomes 0."""
+    """Return masks of any shape as integers, or raise `InputError`.
+
+    NaN, which marks no image, becomes 0.
+    """
     values = np.asarray(masks)
     if values.dtype.kind == "b":
         return values.astype(np.uint8)
@@ -86,7 +91,7 @@ def _not_an_id(value: float) -> InputError:
 
 
 def _sample_planes(volume: np.ndarray) -> Iterator[np.ndarray]:
-    """From each of a few slabs, the slice nearest its middle that is not empty."""
+    """Yield from each of a few slabs the slice nearest its middle that is not empty."""
     for slab in np.array_split(np.arange(len(volume)), min(_PLANES, len(volume))):
         for z in sorted(slab.tolist(), key=lambda z: abs(z - slab.mean())):
             plane = np.nan_to_num(np.asarray(volume[z]), copy=volume.dtype.kind == "f")

@@ -30,7 +30,7 @@ _NOTHING, _ONLY_NOISE = 0.2, 0.2
 def segment(
     evidence: Evidence, chosen: Nuclei, *, on_progress: Listener = ignore
 ) -> tuple[np.ndarray, Nuclei]:
-    """`outline`, with the masks as an array."""
+    """Return what `outline` does, but with the masks as an array."""
     masks, nuclei = outline(evidence, chosen, on_progress=on_progress)
     return masks.to_array(), nuclei
 
@@ -38,10 +38,10 @@ def segment(
 def outline(
     evidence: Evidence, chosen: Nuclei, *, on_progress: Listener = ignore
 ) -> tuple[Masks, Nuclei]:
-    """Masks numbered by `chosen.ids`, which follow the image and do not overlap, and the nuclei.
+    """Return masks that follow the image and do not overlap, and the nuclei.
 
-    Every nucleus gets at least the voxel at its centre. The centres move half way to the centroids
-    of the masks, which is nearer the truth than either.
+    The masks are numbered by `chosen.ids`. Every nucleus gets at least the voxel at its centre. The
+    centres move half way to the centroids of the masks, which is nearer the truth than either.
     """
     rows, starts, lengths = _painted_runs(evidence, chosen, on_progress)
     # Two tiles may disagree on a voxel, if a nucleus reaches beyond the margin of one.
@@ -58,7 +58,7 @@ def outline(
 
 
 def _painted_runs(evidence: Evidence, chosen: Nuclei, on_progress: Listener) -> np.ndarray:
-    """(3, runs) the row of `chosen`, the first voxel and the length of each run."""
+    """Return (3, runs): the row of `chosen`, the first voxel and the length of each run."""
     ellipsoids = evidence.on_grid(chosen)
     semi_axes = ellipsoids[:, 1:] @ evidence.to_input[:3, :3].T
     gauges = np.linalg.inv(semi_axes).swapaxes(1, 2)
@@ -111,9 +111,10 @@ def _painted_runs(evidence: Evidence, chosen: Nuclei, on_progress: Listener) -> 
 def snap(
     image: np.ndarray, point: ArrayLike, voxel_size: ArrayLike | None, radius: float
 ) -> tuple[Nuclei, Box, np.ndarray]:
-    """The nucleus at a click, a box around it and its mask in the box; only the box is read.
+    """Return the nucleus at a click, a box around it, and its mask within the box.
 
-    `radius` is that of a typical nucleus. Where the image shows nothing, it is a ball that size.
+    Only the box is read. `radius` is that of a typical nucleus. Where the image shows nothing, the
+    nucleus is a ball of that size.
     """
     size = as_voxel_size(voxel_size)
     ball = Nuclei.at([np.asarray(point)], radii=radius, scores=0, voxel_size=size)
@@ -136,9 +137,9 @@ def snap(
 
 
 def _outline_levels(window: Window, ellipsoids: np.ndarray) -> np.ndarray:
-    """(n, 2) the brightness at which each outline is drawn, and the contrast across it."""
+    """Return (n, 2): the brightness at which each outline is drawn, and the contrast across it."""
     shells = np.array([0.7, 1, 1.3], np.float32)[:, None, None] * directions(48)
     values = read_points(window.volume, window.inward(ellipsoids), shells.reshape(-1, 3))
-    # A low quantile, since neighbours brighten much of the surface.
+    # The quantile is low, since neighbours brighten much of the surface.
     inside, surface, outside = np.quantile(values.reshape(-1, *shells.shape[:2]), 0.25, axis=2).T
     return np.stack([surface, np.abs(inside - outside)], axis=1).astype(float)

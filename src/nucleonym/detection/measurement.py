@@ -13,7 +13,7 @@ _MAX_MASKS = 200_000
 
 
 def as_volume(array: ArrayLike, what: str) -> np.ndarray:
-    """A 3D array of real numbers, or an error in which `what` is the subject."""
+    """Return a 3D array of real numbers, or raise an `InputError` whose subject is `what`."""
     shape = np.shape(array)
     if len(shape) != 3 or min(shape) < 2:
         raise InputError(
@@ -31,7 +31,7 @@ def as_volume(array: ArrayLike, what: str) -> np.ndarray:
 def measure_masks(
     masks: ArrayLike, voxel_size: ArrayLike | None = None
 ) -> tuple[np.ndarray, Nuclei]:
-    """The masks as integers, and for each id its centroid and the ellipsoid of equal moments."""
+    """Return the masks as integers, and each id's centroid and the ellipsoid of equal moments."""
     labels = as_masks(as_volume(masks, "The masks"))
     return labels, measure_runs(encode_runs(labels), labels.shape, voxel_size)
 
@@ -39,7 +39,9 @@ def measure_masks(
 def measure_runs(
     runs: RunLengths, shape: tuple[int, ...], voxel_size: ArrayLike | None = None
 ) -> Nuclei:
-    """`measure_masks` for the runs of masks that have this shape."""
+    """Return each mask's centroid and ellipsoid of equal moments, from its runs in a stack
+    of `shape`.
+    """
     size = as_voxel_size(voxel_size)
     ids, bounds, starts, lengths = runs
     if not len(ids):

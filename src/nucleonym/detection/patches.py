@@ -19,7 +19,7 @@ class Patches(NamedTuple):
     boxes: list[tuple[slice, slice]]
     """The y and x of two or more tiles of one size that do not overlap, fullest first."""
     radius: float
-    """Roughly that of a nucleus, in pixels."""
+    """The rough radius of a nucleus, in pixels."""
 
     @classmethod
     def of(cls, image: np.ndarray, radius: float | None = None) -> "Patches":

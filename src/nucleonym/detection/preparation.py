@@ -1,4 +1,4 @@
-"""Choosing how to read an image, by the nuclei that each reading shows."""
+"""Choosing an image's grey levels and scale, by the nuclei that each choice shows."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -97,7 +97,9 @@ def prepare(
 
 
 def _for_dim_nuclei(stack: np.ndarray, usual: Resampling, evidence: Evidence) -> Resampling | None:
-    """Return a reading for a population of far dimmer nuclei, if there is one and it shows more."""
+    """Return the resampling for a population of far dimmer nuclei, if there is one and it
+    finds more.
+    """
     if (level := dim_level(usual.network, evidence.grid, evidence.noise)) is None:
         return None
     dimmer = replace(usual, levels=usual.levels.dimmer(_PEAK_BEFORE_SMOOTHING * level))
@@ -135,7 +137,7 @@ def _undistorted(
 
 
 def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> float:
-    """How much of a stack is clear nuclei: the sum of their squared radii, in voxels.
+    """Return how much of a stack is clear nuclei: the sum of their squared radii, in voxels.
 
     A count would favour a channel of small spots, and a volume one of a few large cells.
     """
@@ -150,7 +152,8 @@ def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> floa
 
 
 def _resamplings(stack: np.ndarray, levels: Levels, size: np.ndarray) -> list[Resampling]:
-    """For nuclei as they look; and as round at this voxel size, if they look far from that.
+    """Return resamplings for nuclei as they look, and as round at this voxel size if that differs
+    much.
 
     Slices that are out of register make nuclei look flat, so looks alone do not settle it.
     """

@@ -19,12 +19,12 @@ _NEIGHBOURS = 16
 _LEAST = np.array([0.2, 0.25, 0.5])
 # Below this share of their brightness, which even intestinal nuclei exceed, one is in doubt.
 _FAINT, _IF_FAINT = 0.28, 0.1
-# Both bars on brightness are for a stain, in which the dimmest tenth of the sure nuclei reach this
-# share of their neighbours'. Under a marker that varies more, they sink in step.
+# Both thresholds on brightness are for a stain, in which the dimmest tenth of the sure nuclei reach
+# this share of their neighbours'. Under a marker that varies more, they are lowered in step.
 _DIM_QUANTILE, _EVEN = 0.1, 0.58
 _DOUBT = 2
 _SAMPLED = 300
-# A cluster of unusual nuclei raises the bar to at most this multiple of the whole image's.
+# A cluster of unusual nuclei raises the threshold to at most this multiple of the whole image's.
 _HIGHEST_BAR = 1.5
 # The least contrast, in standard deviations of one voxel's noise.
 _ABOVE_NOISE = 0.5
@@ -33,9 +33,10 @@ _ABOVE_NOISE = 0.5
 def probability(
     log_odds: np.ndarray, own: np.ndarray, sure: np.ndarray, noise: float
 ) -> np.ndarray:
-    """(n,) that of the fitter's `log_odds`, or less unless each stands out as sure nuclei do.
+    """Return the (n,) probability of the fitter's `log_odds`, lowered for faint ellipsoids.
 
-    `own` and `sure` are the `appearances` of the ellipsoids and of those nuclei.
+    An ellipsoid keeps its probability only if it stands out as sure nuclei do. `own` and `sure` are
+    the `appearances` of the ellipsoids and of those nuclei.
     """
     (places, looks), (their_places, theirs) = own.swapaxes(0, 1), sure.swapaxes(0, 1)
     above_noise = looks[:, 0] * looks[:, 1] > _ABOVE_NOISE * noise
@@ -52,7 +53,7 @@ def probability(
     shares = looks / np.minimum(nearby(places), _HIGHEST_BAR * np.median(theirs, axis=0))
     present = above_noise & (shares > _LEAST ** np.array([unevenness, 1, 1])).all(axis=1)
     highest = np.where(shares[:, 0] < _FAINT**unevenness, _IF_FAINT, 1)
-    # What the sunken bars let through needs a clearer shape, the fainter it is.
+    # An ellipsoid that passes only the lowered thresholds needs a clearer shape, the fainter it is.
     faintness = np.log(looks[:, 0] / (_FAINT * np.median(theirs[:, 0]))).clip(max=0)
     doubt = _DOUBT * min(unevenness - 1, 1) * faintness
     return present * np.minimum(expit(log_odds + doubt), highest)

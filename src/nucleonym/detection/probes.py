@@ -20,7 +20,7 @@ _SURE = 2.0  # log odds
 _EXPLAINED, _CLEAR = 0.7, 0.85
 # Dim nuclei are a population if there are this many, and this many to each bright one.
 _FEWEST_DIM, _DIM_SHARE = 8, 0.25
-_MANY = 0.08  # of the nuclei
+_MANY = 0.08  # a share of the nuclei
 
 
 class Probed(NamedTuple):
@@ -31,9 +31,9 @@ class Probed(NamedTuple):
     explained: float
     """The share of bright voxels that lie in a sure nucleus."""
     nuclei: int
-    """How many were found."""
+    """The number of nuclei that were found."""
     sure: int
-    """How many of those are sure."""
+    """The number of those nuclei that are sure."""
 
     @property
     def convincing(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-# In margins, which are the room that the search for a nucleus needs around it.
+# These lengths are in margins. A margin is the room that the search for a nucleus needs around it.
 _CELLS, _BACKGROUND, _JOINED, _TIP = 3, 4, 2, 5
 _SMALLEST_FIELD = 12
 _NOISE_MULTIPLE, _TEXTURE = 6, 0.6
@@ -25,7 +25,7 @@ class Region:
     high: np.ndarray
     """(3,) the voxel past the last of that box."""
     cells: np.ndarray
-    """Which squares of the box's y, x plane belong to it, margin included."""
+    """A mask of the squares in the box's y, x plane that are part of the region or its margin."""
     cell_size: int
     """The side of a square, in pixels."""
     area: float
@@ -55,7 +55,7 @@ class Region:
 
 
 def find_regions(image: np.ndarray, margin: int) -> list[Region]:
-    """The regions of a (z, y, x) image, largest first; all of it, if it is mostly tissue.
+    """Return the regions of a (z, y, x) image, largest first; all of it, if it is mostly tissue.
 
     `margin` is about three radii of a nucleus, in pixels.
     """
@@ -93,7 +93,7 @@ def box_around_tissue(image: np.ndarray, margin: int) -> Region:
 
 
 def _tissue(brightest: np.ndarray, size: int) -> np.ndarray:
-    """By how much each square of a projection is brighter than the slide; 0 unless clearly.
+    """Return how much brighter than the slide each square of a projection is; 0 unless clearly.
 
     In a crowded image every square counts, by as much as the squares vary.
     """
@@ -123,6 +123,6 @@ def _tissue(brightest: np.ndarray, size: int) -> np.ndarray:
 
 
 def _roughness(plane: np.ndarray) -> float:
-    """The standard deviation of white noise that has the same median second difference."""
+    """Return the standard deviation of white noise that has the same median second difference."""
     lines = (along[:: len(along) // _SAMPLED_LINES + 1] for along in (plane, plane.T))
     return 0.6 * max(float(np.median(np.abs(np.diff(rows, 2)))) for rows in lines)

@@ -81,7 +81,7 @@ class _Tiles:
     """The shape of one slice of a tile, in binned pixels."""
     binning: int
     radius: float
-    """Of a nucleus, in binned pixels."""
+    """The radius of a nucleus, in binned pixels."""
 
     @classmethod
     def cut(cls, image: np.ndarray, patches: Patches, most: int) -> _Tiles:
@@ -183,7 +183,7 @@ class _Tiles:
 
     @property
     def _steepest_shape(self) -> float:
-        """The longest step, in binned pixels, that tilted nuclei can feign."""
+        """The longest step, in binned pixels, that tilted nuclei can mimic."""
         return _STEEPEST_SHAPE * self.radius / self.depth
 
     @property
@@ -198,7 +198,7 @@ class _Tiles:
         return (doubled - np.square(parts[..., :2]).sum(axis=(2, 3))) / np.prod(self.shape)
 
     def _by_shape(self, steps: np.ndarray) -> np.ndarray:
-        """Return (..., 2) steps, shortened to the longest that tilted nuclei can feign."""
+        """Return (..., 2) steps, shortened to the longest that tilted nuclei can mimic."""
         longest = self._steepest_shape
         return steps * longest / np.linalg.norm(steps, axis=-1, keepdims=True).clip(longest)
 

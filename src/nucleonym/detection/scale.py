@@ -25,7 +25,7 @@ _FEW = 4
 _FEWEST_CLEAR = 1.5  # nuclei; even noise shows one at some scale
 # Nuclei are round on the grid, and of its size, if within these factors.
 _ROUND, _SIZED = 1.2, 1.07
-_LYING = 1.7  # the same as the first within a slice, where nuclei may lie along a body
+_LYING = 1.7  # the factor for roundness within a slice, where nuclei may lie along a body
 _BLURRED = 1.8  # times longer along z, as small nuclei look
 # Too large a radius flatters the area, so the nuclei's own size needs only this share of the merit.
 _GOOD_ENOUGH = 0.7

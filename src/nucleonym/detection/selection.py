@@ -11,12 +11,14 @@ _INSIDE = 0.9
 
 
 def probabilities(hypotheses: Nuclei) -> np.ndarray:
-    """(n,) the chance that each is a real nucleus, well centred. Even odds without a score."""
+    """Return the (n,) chance that each hypothesis is a real nucleus, well centred; 0.5
+    without a score.
+    """
     return np.nan_to_num(hypotheses.scores, nan=0.5).clip(0.001, 0.999)
 
 
 def conflicts(hypotheses: Nuclei) -> np.ndarray:
-    """(x, 2) pairs of rows that claim the same nucleus, the lower row first.
+    """Return the (pairs, 2) rows of hypotheses that claim the same nucleus, the lower row first.
 
     They do if one's centre is inside the other, or if they overlap far more than neighbours do.
     Nuclei without radii conflict with none.
@@ -37,7 +39,8 @@ def conflicts(hypotheses: Nuclei) -> np.ndarray:
 
 
 def thin(hypotheses: Nuclei, taken: ArrayLike = (), pairs: np.ndarray | None = None) -> np.ndarray:
-    """Sorted rows: those `taken`, and the likeliest real nuclei that conflict with none kept.
+    """Return the sorted rows of those `taken` and of the likely nuclei that conflict with none
+    kept.
 
     `pairs` are the `conflicts`, if those are known already.
     """

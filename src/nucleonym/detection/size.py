@@ -20,7 +20,7 @@ _IMPOSSIBLE = 2.5
 
 
 def apparent_radii(image: np.ndarray, levels: Levels) -> np.ndarray:
-    """(3,) radius of a typical nucleus along each axis, in voxels.
+    """Return the (3,) radius of a typical nucleus along each axis, in voxels.
 
     It is set by the scale at which lines through the foreground respond most to a Mexican hat.
     """
@@ -55,7 +55,7 @@ def _spectra(image: np.ndarray, levels: Levels) -> list[np.ndarray]:
 
 
 def rounded_radii(radii: np.ndarray, voxel_size: np.ndarray, stretch: float = 1) -> np.ndarray:
-    """(3,) in voxels, of a ball as large as nuclei with these `radii`.
+    """Return the (3,) radii, in voxels, of a ball as large as nuclei with these `radii`.
 
     It is a ball at this voxel size, unless the nuclei are so flat or long on one axis that its step
     must be another. They look `stretch` times longer on that axis than they are.
@@ -69,7 +69,9 @@ def rounded_radii(radii: np.ndarray, voxel_size: np.ndarray, stretch: float = 1)
 
 
 def implied_voxel_size(radii: np.ndarray, stated: ArrayLike | None = None) -> np.ndarray:
-    """The voxel size, with at most one step changed, at which `rounded_radii` are a ball's."""
+    """Return the voxel size, with at most one step changed, at which `rounded_radii` are a
+    ball's.
+    """
     return np.median(radii * as_voxel_size(stated)) / radii
 
 
@@ -99,7 +101,7 @@ def check_voxel_size(radii: np.ndarray, voxel_size: np.ndarray, of_masks: bool =
 
 
 def voxel_size_notes(radii: np.ndarray, stated: ArrayLike | None) -> tuple[str, ...]:
-    """What to say if these `rounded_radii` are not a ball's at the stated size."""
+    """Return a note for the user if these `rounded_radii` are not a ball's at the stated size."""
     size, implied = as_voxel_size(stated), implied_voxel_size(radii, stated)
     if np.allclose(implied / size, 1):
         return ()
@@ -122,7 +124,7 @@ def _cross_spectrum(pairs: np.ndarray) -> np.ndarray:
     """Return the power by frequency that (2, n, length) lines and their neighbours share."""
     # What whole slices share is flicker or the coverslip.
     pairs = pairs - pairs.mean(axis=1, keepdims=True)
-    # Mirrored up to a length for which the transform is quick.
+    # The lines are mirrored up to a length for which the transform is quick.
     extra = fft.next_fast_len(pairs.shape[2], real=True) - pairs.shape[2]
     first, second = fft.dct(np.pad(pairs, [(0, 0)] * 2 + [(0, extra)], "symmetric"))
     return np.einsum("ik,ik->k", first, second)

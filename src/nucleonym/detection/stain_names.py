@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import chain, product
 
-# From the surest sign to the weakest: a DNA dye, its excitation, a word for what is shown.
+# These patterns go from the surest sign to the weakest: a DNA dye, its excitation, a word for what
+# is shown.
 _SIGNS = (
     r"dapi|hoechst|h[ -]?33\d{3}|33342|33258|draq|syto|[ty]o-?pro|toto-?\d|yoyo|propidium"
     r"|nuc(blue|red|green|spot)|reddot|(?<![a-z])dna(?![a-z])",
@@ -20,7 +21,7 @@ _MARKER = r"white|rfp|pan-?neuronal|marker"
 
 
 def stain_by_name(names: Sequence[str]) -> int | None:
-    """The one channel that is named after a nuclear stain; None if none is, or several are.
+    """Return the one channel that is named after a nuclear stain; None if none is, or several are.
 
     A fluorescent protein does not count, even a nuclear one: it may be in only some cells. But
     beside three colours, the marker of all neurons does.
@@ -33,7 +34,7 @@ def stain_by_name(names: Sequence[str]) -> int | None:
 
 
 def colours_by_name(names: Sequence[str]) -> tuple[int, ...] | None:
-    """The channels that are named after red, green and blue; None if names leave any doubt."""
+    """Return the channels that are named after red, green and blue; None if there is any doubt."""
     colours = _named_colours(names)
     found = tuple(chain(*colours))
     return found if all(colours) and len(set(found)) == len(found) == len(colours) else None

@@ -18,9 +18,9 @@ class Tile(NamedTuple):
     """A box of the working grid."""
 
     low: np.ndarray
-    """(3,) its first voxel."""
+    """(3,) the first voxel of the box."""
     high: np.ndarray
-    """(3,) the voxel past its last."""
+    """(3,) the voxel past the last of the box."""
 
     @property
     def size(self) -> int:

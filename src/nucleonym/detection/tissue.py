@@ -22,7 +22,7 @@ from nucleonym.progress import Listener, Progress, ignore, portion
 from nucleonym.settings import DetectionSettings
 
 _USUAL_MARGIN = 24  # pixels
-# In radii of a nucleus.
+# These lengths and areas are in radii of a nucleus.
 _MARGIN, _LEAST_MARGIN = 3.0, 2.3
 _SMALLEST_AREA, _LISTED_AREA = 120, 15
 _MOST_LISTED = 20
@@ -111,11 +111,14 @@ class Tissue:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a user should know about how the image was taken, by its largest region."""
+        """Sentences that tell the user how the image's largest region was interpreted."""
         return self.parts[0][1].notes
 
     def look_near(self, centres: np.ndarray, among: Nuclei) -> Nuclei:
-        """`look_near` each of these places. The results are in any order."""
+        """Return the best ellipsoid near each of these places, as `look_near` does.
+
+        The results are in any order.
+        """
         found = among.take([])
         for number, rows in self._by_part(centres):
             region, evidence = self.parts[number]
@@ -125,7 +128,9 @@ class Tissue:
         return found
 
     def segment(self, chosen: Nuclei, on_progress: Listener = ignore) -> tuple[Masks, Nuclei]:
-        """`outline` these hypotheses, which have ids of their own."""
+        """Return the masks and nuclei that `outline` gives for these hypotheses, which have
+        distinct ids.
+        """
         runs: dict[int, bytes] = {}
         centres, parts = chosen.centres.copy(), self._by_part(chosen.centres)
         for done, (number, rows) in enumerate(parts):
@@ -147,7 +152,7 @@ class Tissue:
 
 
 def _pixels(evidence: Evidence) -> float:
-    """The radius of a typical nucleus within a slice."""
+    """Return the radius of a typical nucleus within a slice, in pixels."""
     return float(evidence.radius / evidence.voxel_size[1:].min())
 
 

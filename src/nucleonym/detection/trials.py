@@ -1,4 +1,4 @@
-"""Trial detections, which say how well one reading of an image explains it."""
+"""Trial detections, which say how well one choice of grey levels and scale explains an image."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from nucleonym.detection.selection import thin
 from nucleonym.errors import InputError
 
 MARGIN = 1.1
-"""A less likely reading must show this many times more to be taken."""
+"""The factor by which a less likely choice must find more, in order to be taken."""
 
 # A trial detection uses at most this many voxels of the working grid: room for one larva.
 _TRIAL_VOXELS = 6_000_000
@@ -31,11 +31,11 @@ class Trial(NamedTuple):
     area: float
     """How much of the stack is clear nuclei: the sum of their squared radii, in voxels."""
     radii: np.ndarray
-    """(3,) their median reach along each axis, in voxels."""
+    """(3,) the median reach of the nuclei along each axis, in voxels."""
     nuclei: int
-    """How many they are."""
+    """The number of nuclei that were found."""
     clarity: float
-    """From 0 to 1: the share of them that are sure, less for a rough background."""
+    """The share of the nuclei that are sure, from 0 to 1, lowered for a rough background."""
 
 
 def trial(stack: np.ndarray, resampling: Resampling, may_be_packed: bool = False) -> Trial:
@@ -68,7 +68,7 @@ def trial(stack: np.ndarray, resampling: Resampling, may_be_packed: bool = False
 
 
 def _middle_part(stack: np.ndarray, resampling: Resampling) -> tuple[np.ndarray, float]:
-    """A slab across the longest axis that is quick to search, and its share of the brightness.
+    """Return a slab across the longest axis that is quick to search, and its share of the light.
 
     In a wide field that slab would be too thin, so a thicker one is cut again.
     """

@@ -104,7 +104,7 @@ class WorkingGrid:
         return replace(self, smoothed=smoothed, kept=tuple(kept)), noise
 
     def emptied(self) -> WorkingGrid:
-        """Return the same grid with no voxels in memory."""
+        """Return a copy of the grid with no voxels in memory."""
         return replace(self, kept=())
 
     def window(self, tile: Tile) -> Window:
@@ -122,7 +122,7 @@ class WorkingGrid:
     def in_tiles(
         self, work: Callable[[Window, Listener], Result], stage: str, on_progress: Listener
     ) -> list[Result]:
-        """Call `work` on the window of each tile, in parallel. A lone one reports its progress."""
+        """Call `work` on the window of each tile, in parallel. A lone tile reports its progress."""
         results, listener = {}, on_progress if len(self.tiles) == 1 else ignore
 
         def run(part: slice) -> None:
