@@ -10,7 +10,7 @@ _PRIOR_NAMES = 3.0  # the weight of taking the model's probabilities as they are
 
 
 class Expectation(BaseModel):
-    """How unseen specimens and strangers fared. Evidence is in log odds per nucleus."""
+    """How unseen specimens and decoys scored. Evidence is in log odds per nucleus."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -19,7 +19,7 @@ class Expectation(BaseModel):
     spread: float = Field(default=0.45, gt=0)
     """The standard deviation of that evidence, with damaged specimens among them."""
     chance: float = 0.0
-    """The evidence of strangers, which have the shape of the body and none of its cells."""
+    """The evidence of decoys ("strangers"), which have the body's shape but none of its cells."""
     accuracy: float = Field(default=0.95, ge=0, le=1)
     """The share of names that were right, once the pose was."""
     asymmetry: float = Field(default=16.0, gt=0)

@@ -18,7 +18,8 @@ from nucleonym.atlas.symmetry import named_partners
 _NEIGHBOURS = 12
 _FEWEST = 4  # specimens that have the rarer way
 _RARE = 0.15  # their least share
-# With a mirror pair to go by: their least share, and the least ratio of the offset to its scatter.
+# With a mirror pair to go by, these are the least share of specimens that have the rarer way, and
+# the least ratio of the offset to its scatter.
 _WITH_MIRROR = (_RARE, 1.8), (0.3, 1.2)
 _OPPOSITE = 1.5  # standard errors by which the two ways' mean offsets may fail to cancel
 _CHANCE = 2e-3  # that a pair which varies as its mirror pair does would be so mixed
@@ -33,7 +34,7 @@ class Convention:
     exchanged: tuple[int, ...]
     """The specimens in which they are exchanged before learning."""
     guide: str
-    """What settled the way, in words."""
+    """A phrase that says what decided the right way round."""
 
     def exchange(self, table: np.ndarray, names: Sequence[str]) -> None:
         """Turn the pair round in a (specimens, names, ...) table."""
@@ -44,9 +45,11 @@ class Convention:
 class _MixedPair(NamedTuple):
     pair: np.ndarray
     ways: np.ndarray
-    """(specimens,) 1 where the offset is `offset`, -1 where its opposite, and 0 where unknown."""
+    """(specimens,) 1 where the pair's offset is `offset`, -1 where its opposite, and 0 if
+    unknown.
+    """
     offsets: np.ndarray
-    """(specimens, 3) each as it was labelled."""
+    """(specimens, 3) the offset between the pair, as each specimen was labelled."""
     offset: np.ndarray
     scatter: float
     """The root mean square distance of the offsets from `offset` or its opposite."""

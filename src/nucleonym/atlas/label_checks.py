@@ -15,12 +15,13 @@ from scipy.spatial import KDTree
 from nucleonym.atlas.alignment import align, procrustes, spacing
 from nucleonym.atlas.conventions import Convention, find_conventions
 
-# In multiples of the usual distance between a nucleus and where its neighbours put it.
+# These limits are multiples of the usual distance between a nucleus and where its neighbours put
+# it.
 _MISPLACED = 10
 _IMPOSSIBLE = 20
 _MISSHAPEN = 1.6  # for the median nucleus of a specimen
 
-# In spacings.
+# These lengths are in spacings.
 _LEAST_SCATTER = 0.2  # however alike specimens are, so little is no sign of an error
 _SAME_NUCLEUS = 5.0  # within this, a lone name can be a misspelling of a missing one
 
@@ -138,7 +139,10 @@ def _local_scatter(aligned: np.ndarray, typical: np.ndarray) -> np.ndarray:
 
 
 def _usual_scatter(scatter: np.ndarray, typical: np.ndarray) -> np.ndarray:
-    """Return the (n,) scatter to expect of each name. A rare one leans on its neighbours'."""
+    """Return the (n,) scatter to expect of each name.
+
+    A rare name's is pulled toward its neighbours'.
+    """
     own = np.nan_to_num(_median(scatter, axis=0))
     others = np.maximum(np.isfinite(scatter).sum(axis=0) - 1, 0)
     nearby = np.quantile(own[_nearest(typical)], 0.7, axis=1)

@@ -21,9 +21,9 @@ class Consistency(BaseModel):
 
     overall: Share
     cells: tuple[Share | None, ...]
-    """For each name of the atlas; None where those specimens do not have it."""
+    """The agreement for each name of the atlas; None where those specimens do not have it."""
     specimens: int
-    """In both halves together."""
+    """The number of specimens in both halves together."""
     own: tuple[tuple[Share, tuple[tuple[float, ...], ...]], ...] = ()
     """Each specimen of the two halves: the share of its nuclei named alike, and its arrangement."""
 
@@ -33,7 +33,7 @@ class FormerNames(RootModel[dict[str, str]]):
 
 
 def cell_numbers(wanted: int, taken: Collection[str] = ()) -> list[str]:
-    """Return so many of cell001, cell002 and so on, passing over the numbers that are `taken`."""
+    """Return `wanted` of cell001, cell002 and so on, passing over the numbers that are `taken`."""
     used = {int(match[1]) for name in taken if (match := _NUMBERED.fullmatch(name_key(name)))}
     numbers = list(islice((number for number in count(1) if number not in used), wanted))
     digits = max(len(str(wanted + len(used))), 3)

@@ -16,7 +16,7 @@ class Census(BaseModel):
     fewest: PositiveInt
     most: PositiveInt
     nameless: NonNegativeFloat
-    """The mean number that none of the atlas's names is left for."""
+    """The mean number of nuclei for which none of the atlas's names is left."""
 
 
 def learn_presence(

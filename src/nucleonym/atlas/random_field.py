@@ -15,7 +15,8 @@ from nucleonym.atlas.alignment import spacing
 from nucleonym.atlas.symmetry import mirror_partners
 from nucleonym.compiled import inner_products
 
-# Chosen by cross-validation within the training worms. Lengths are in spacings.
+# These constants were chosen by cross-validation within the training worms. Lengths are in
+# spacings.
 _PARENTS = 32
 _GLOBAL_MODES = 3
 _TAPER_LENGTH = 1.9
@@ -24,7 +25,8 @@ _SMOOTH_LENGTH = 8.0
 _SMOOTH_ROUGHNESS = 0.05
 _JITTER = 0.055
 _AFFINE_SLACK = 0.15
-# Of the scatter that in-painting loses. Much of it is outliers, which naming allows.
+# This share of the scatter that in-painting loses is restored. Much of that scatter is outliers,
+# which naming allows.
 _RESTORED = 0.5
 _PRIOR_SPECIMENS = 4
 _BATCH = 128
@@ -244,8 +246,9 @@ class _Covariance:
 def _lost_scatter(mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Return (n, 3, 3) what in-painting, which is too smooth, takes from each covariance.
 
-    It is judged by the scatter about the neighbours where the nucleus was seen. A rare one leans
-    on the others that are often lacking, and its mean is in doubt too.
+    It is judged by the scatter about the neighbours where the nucleus was seen. The estimate for a
+    rare nucleus is pulled toward those of others that are often lacking, and its mean is in doubt
+    too.
     """
     neighbours = KDTree(mean).query(mean, range(2, 10))[1]
     local = displacements - sum(displacements[:, column] for column in neighbours.T) / 8

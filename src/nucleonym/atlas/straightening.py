@@ -12,7 +12,7 @@ from nucleonym.posture import Posture, geodesic_midline, ordered_midline, refit_
 _FEWEST = 20  # nuclei that can show a midline
 _ROLL_BLUR = 10  # nuclei along the body
 _CUT = 0.02  # share of the names past the end of a specimen that shows it to be a part
-# In spacings.
+# These lengths are in spacings.
 _RADIUS = 2.0  # of a body; it only sets how smooth a midline is
 _STRAIGHT = 0.8  # across the body, within which 80% of a straight specimen's nuclei align
 _MARGIN = 2.0  # before a cut, from where a name may lie beyond it

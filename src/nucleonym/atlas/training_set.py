@@ -30,7 +30,7 @@ class TrainingSet:
     centres: np.ndarray
     """(s, n, 3) physical centres, straightened; NaN where a name is lacking or looks wrong."""
     shapes: np.ndarray
-    """(s, n, 3) logarithms of the semi-axes, likewise."""
+    """(s, n, 3) logarithms of the semi-axes; NaN where a name is lacking or looks wrong."""
     specimens: Sequence[Nuclei]
     """The specimens as they were given, with their unnamed nuclei and their features."""
     rows: np.ndarray

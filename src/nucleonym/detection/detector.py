@@ -66,7 +66,8 @@ class Detector:
     def find(self, image: np.ndarray) -> tuple[Masks, Nuclei]:
         """Return the masks and the nuclei, numbered from 1, that are likely in a (z, y, x) image.
 
-        Raises: InputError: the image is blank, or shows no nuclei.
+        Raises:
+            InputError: the image is blank, or shows no nuclei.
         """
         levels = self.levels_in(image)
         radii = np.maximum(self.radii * _FINER, self.radii.clip(max=1))

@@ -54,7 +54,7 @@ def without_sets(text: str, atlas: Atlas) -> str:
 
 
 def marker_log_odds(text: str, nuclei: Nuclei, atlas: Atlas) -> np.ndarray | None:
-    """Return (names, n) how much each nucleus's calls speak for each name, or None if none do.
+    """Return (names, n) the log odds that each nucleus's calls give each name, or None if none do.
 
     How often a marker is on, in its cells and in the others, is counted in this specimen under the
     names that it has. So a marker that is dark, or that labels other cells, moves no name.

@@ -12,21 +12,23 @@ class Separation:
     """How the nuclei of a field of view are separated into animals."""
 
     loose_gap: float = 12.0
-    """No animal has a wider gap; the ganglia of one head lie up to 10 apart."""
+    """The widest gap within an animal. The ganglia of one head lie up to 10 apart."""
     tight_gap: float = 5.0
-    """Animals that lie close are often still this far apart."""
+    """The gap that often still separates animals which lie close together."""
     smallest_group: int = 4
-    """Fewer nuclei are strays, and are not listed as left out."""
+    """The fewest nuclei that are listed as a left-out group. Fewer are strays."""
     one_animal: float = 1.25
     """The most nuclei of a proposed body, over those of the atlas's fullest specimen."""
     body_reach: float = 3.0
-    """A nucleus further than this from where an animal expects any is outside it."""
+    """The distance from any expected nucleus beyond which a nucleus is outside an animal."""
     border_reach: float = 1.5
-    """An animal takes a nucleus from outside its proposal only within this of an expected one."""
+    """The distance from an expected nucleus within which an animal takes one outside its
+    proposal.
+    """
     most_overlap: float = 0.2
     """The share of a body's nuclei that a better body may claim without ruling it out."""
     complete: float = 0.85
-    """A body that has names for this share of its nuclei needs no further proposals."""
+    """The share of its nuclei that a body must have names for, to need no further proposals."""
     tracings: int = 2
     """How often slender bodies are traced, each time among the nuclei that are still free."""
     exchange_tails: bool = True
@@ -46,13 +48,13 @@ class Search:
     blurs: tuple[float, ...] = (1.0, 0.8, 0.65, 0.5, 0.38, 0.28, 0.2, 0.13)
     """The blur of each step, as a share of the first."""
     again: tuple[float, ...] = (0.55, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.16, 0.13)
-    """The same for variations of a finished pose."""
+    """The blur of each step for variations of a finished pose, as a share of the first."""
     progress: float = 0.08
     """The share of the usual evidence that variations must gain for the result to be varied too."""
     survivors: float = 0.55
     """The share of the poses of each handedness that go on after a step."""
     lead: float = 8.0
-    """A pose is dropped if its log likelihood is behind by this times the root of the nuclei."""
+    """The lag in log likelihood, per root of the number of nuclei, at which a pose is dropped."""
     convincing: float = 0.85
     """The share of the usual evidence from which a pose is not varied."""
     fair: tuple[float, float] = (0.5, 0.96)
@@ -60,7 +62,7 @@ class Search:
     sever: bool = True
     """Whether a body that may touch itself is also opened at its widest gap."""
     temperature: float = 1.2
-    """Rivals' log likelihoods are divided by this times the root of the nuclei."""
+    """The divisor of rival poses' log likelihoods, per root of the number of nuclei."""
     strain: float = 0.2
     """The standard deviation of stretch and shear, from a start."""
     clutter: float = 0.04
@@ -70,7 +72,7 @@ class Search:
     slip: float = 3e-5
     """The least likelihood of a pin, over that of a perfect one, since a user can slip."""
     most_points: int = 700
-    """A sample of this many nuclei keeps the time linear in the size of the atlas."""
+    """The most nuclei that are sampled, which keeps the time linear in the size of the atlas."""
     side_cuts: bool = True
     """Whether a body may be cut at its sides, and not only at its ends."""
 
@@ -148,17 +150,20 @@ class Sampling:
 
     hot: float = 0.5
     cold: float = 0.68
-    """Inverse temperatures. Visits are counted at the second, as the field is overconfident."""
+    """The inverse temperatures `hot` and `cold`.
+
+    Visits are counted at the second, since the random field is overconfident.
+    """
     sweeps: tuple[int, int, int] = (5, 12, 8)
-    """To burn in; and in each cycle, to anneal and to count."""
+    """The numbers of sweeps: to burn in, and then in each cycle to anneal and to count."""
     cycles: tuple[int, int] = (3, 10)
-    """The fewest and the most. There is one for each 0.4% of names in doubt."""
+    """The fewest and the most cycles. There is one for each 0.4% of names in doubt."""
     rounds: int = 3
     """The most rounds of sampling and refitting after the first, short one."""
     candidates: int = 20
-    """More than the solver's, since some nuclei wander far."""
+    """The number of nuclei that each name may take: more than the solver's, as some wander far."""
     rejected_weight: float = 0.04
-    """Real nuclei stray further than the model allows, so a rejected move counts this much."""
+    """The weight of a rejected move, since real nuclei stray further than the model allows."""
     hysteresis: float = 0.25
     """The gain in probability for which a name changes after an edit."""
 
@@ -172,9 +177,11 @@ class Verdict:
     unexplained: tuple[float, float] = (0.15, 1.0)
     """The share of nuclei that may have no name, and the cost of further ones per named one."""
     chance_spread: tuple[float, float] = (0.1, 1.2)
-    """Of strangers' evidence: a share of the usual evidence, and a multiple of 1 / √nuclei."""
+    """The spread of decoys' evidence: a share of the usual evidence, and a multiple of 1 /
+    √nuclei.
+    """
     no_stranger: float = 1.75
-    """The standard deviations above strangers from which even an unusual body is named."""
+    """The standard deviations above decoys from which even an unusual body is named."""
     feature_margin: float = 0.2
     """The log odds, per nucleus, that another order of the features or each left out must gain."""
     patch: int = 40
@@ -192,7 +199,7 @@ class Learning:
     """How the cells that recur are discovered in specimens without names."""
 
     whole: float = 0.85
-    """A reference has this share of the upper quartile of the specimens' numbers of nuclei."""
+    """The fewest nuclei of a reference, as a share of the upper quartile over the specimens."""
     well_named: float = 0.7
     """The given names, per nucleus of one specimen, that take the place of a reference."""
     noise: tuple[float, float] = (0.4, 0.25)
@@ -205,7 +212,7 @@ class Learning:
     rounds_together: int = 5
     folds: int = 3
     least_agreement: float = 0.3
-    """Halves that agree on a smaller share of the nuclei have no arrangement in common."""
+    """The least share of nuclei on which the halves must agree to have a common arrangement."""
     cross_halves: bool = True
     """Whether the first half, like the second, goes on as the other half's atlas named it."""
     search_again: bool = True
@@ -215,13 +222,17 @@ class Learning:
     excess_misfit: float = 0.25
     """The misfit over the median from which a specimen is left out."""
     least_sure: float = 0.6
-    """The share of the median confidence under which it is left out too."""
+    """The share of the median confidence below which a specimen is left out."""
     rarest: float = 0.3
     """The share of the specimens that must have a cell."""
     trial_share: float = 0.65
-    """Before the last round, a rarer cell is dropped, and must be found again."""
+    """The share of specimens below which a cell is dropped before the last round, to be
+    found again.
+    """
     rivals: float = 2.5
-    """Rare cells this close may compete for one nucleus, so they are not dropped at once."""
+    """The distance within which rare cells may compete for a nucleus, and so are dropped
+    one by one.
+    """
     radii: tuple[float, ...] = (0.7, 1.2, 2.0, 3.5)
     """The distances within which spare nuclei may be one cell, tried in turn."""
     chance: float = 0.01

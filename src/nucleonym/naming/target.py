@@ -23,7 +23,7 @@ from nucleonym.naming.stage_atlas import StageAtlas
 from nucleonym.nuclei import Nuclei
 
 FEWEST_NUCLEI = 10
-"""How few nuclei show the shape of a body."""
+"""The fewest nuclei that show the shape of a body."""
 
 _FACES = 48  # of a convex hull; a cut through a body gives large ones
 
@@ -50,7 +50,7 @@ class Target:
     mirrored: bool | None = None
     """Whether the nuclei are a mirror image of the atlas, if that is known."""
     mirrored_prior: float = 0.0
-    """The log odds that they are, going by the other animals of a batch."""
+    """The log odds that the nuclei are a mirror image, going by the other animals of a batch."""
     feature_order: tuple[int, ...] = ()
     """The feature to read in place of each of the atlas's, or -1 for none; empty if as given."""
 
@@ -117,7 +117,9 @@ class Target:
 
     @cached_property
     def log_odds(self) -> np.ndarray | None:
-        """(N, n) how much features and markers speak for each name in each row, if any do."""
+        """(N, n) the log odds that features and markers give each name in each row; None
+        without any.
+        """
         return self._log_odds_of(self.ranks)
 
     def log_odds_given(self, matches: np.ndarray, points: np.ndarray) -> np.ndarray | None:

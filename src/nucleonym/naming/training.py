@@ -1,6 +1,7 @@
 """Building an atlas: learning its statistics, and then calibrating it by cross-validation.
 
-Specimens are named by atlases that have not seen them: whole, damaged, and made into strangers.
+Specimens are named by atlases that have not seen them: whole, damaged, and made into decoys. A
+decoy, or "stranger", has a specimen's shape but not its cells.
 """
 
 from dataclasses import replace
@@ -111,7 +112,8 @@ def _expectation(cases: list[tuple[Atlas, Nuclei]]) -> Expectation | None:
     strangers = in_threads(lambda case: _chance(*case), cases[:: -(-len(cases) // _FOLDS)])
     claims, right = (np.concatenate(each) for each in zip(*(t[-2:] for t in trials), strict=True))
     chance, (slope, intercept) = float(np.mean(strangers)), fit_claims(claims, right)
-    # Real strangers are evenly spaced, unlike jittered ones. Only features speak against them.
+    # Real bodies of another kind are evenly spaced, unlike jittered decoys. Only features count
+    # against them.
     has_features = any(Target(nuclei, atlas).has_features for atlas, nuclei in cases)
     return Expectation(
         evidence=evidence,
@@ -157,7 +159,7 @@ def _damaged(nuclei: Nuclei) -> Nuclei:
 
 
 def _chance(atlas: Atlas, nuclei: Nuclei) -> float:
-    """Return the net evidence of a stranger, which has a specimen's shape but not its cells."""
+    """Return the net evidence of a decoy, which has a specimen's shape but not its cells."""
     rng = np.random.default_rng(len(nuclei))
     stranger = _jittered(nuclei, 0.5 * spacing(nuclei.physical), rng)
     order = rng.permutation(len(nuclei))

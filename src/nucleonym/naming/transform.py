@@ -22,10 +22,15 @@ class Transform:
     """From atlas coordinates to the input's: an affine map, and then any posture."""
 
     affine: np.ndarray
-    """(4, 4) into the straightened coordinates of `warp`, or else into the input's."""
+    """(4, 4) the affine map from the atlas into `warp`'s straightened coordinates, or the
+    input's.
+    """
     warp: Posture | None = None
     slice_shifts: SliceShifts | None = None
-    """Set if the above lead into a registered copy of the input. Only a finished result has it."""
+    """The shifts of the input's slices, if `affine` and `warp` lead into a registered copy of it.
+
+    Only a finished result has them.
+    """
 
     @classmethod
     def from_names(cls, atlas: Atlas, names: np.ndarray, nuclei: Nuclei) -> Transform:
@@ -75,7 +80,10 @@ class Transform:
     def reposed(
         self, model: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> tuple[Transform, np.ndarray]:
-        """Refit the posture alone, if there is one. The rest is as in `refitted`."""
+        """Refit the posture alone, if there is one.
+
+        The arguments and the result are as in `refitted`.
+        """
         if self.warp is None:
             return self, targets
         model, targets = transform(self.affine, model), transform(self.affine, targets)

@@ -54,7 +54,7 @@ class Cell(NamedTuple):
     """What is known of the cell that a nucleus belongs to."""
 
     standard_name: str = ""
-    """As WormAtlas spells it. The nuclei of hyp7, body muscle and the like share one."""
+    """The name as WormAtlas spells it. The nuclei of hyp7, body muscle and the like share one."""
     tissue: str = "other"
     lineages: tuple[str, ...] = ()
     """Every lineage that the nucleus may have."""

@@ -18,11 +18,13 @@ class LineageNode:
     """One cell of the lineage."""
 
     label: str
-    """Such as "EMS" or "AB.pl"; "" for a descendant of its mother by divisions not known."""
+    """The cell's name, such as "EMS" or "AB.pl"; "" if its divisions from its mother are
+    not known.
+    """
     names: list[str] = field(default_factory=list)
-    """Those of the given names that are this cell."""
+    """The given names that stand for this cell."""
     children: list[LineageNode] = field(default_factory=list)
-    """Its daughters that lead to any of the names; anterior, dorsal or left first."""
+    """The daughters that lead to any of the names; anterior, dorsal or left first."""
 
     def walk(self, depth: int = 0) -> Iterator[tuple[LineageNode, int]]:
         """Yield every node with its number of divisions, each before its daughters."""

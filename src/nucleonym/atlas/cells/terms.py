@@ -9,7 +9,7 @@ from nucleonym.atlas.cells.facts import BLASTOMERES, TISSUES, embryonic_lineage,
 from nucleonym.atlas.cells.lineage import larval_pair, possible_ancestries
 
 _PHARYNGEAL_NEURON = r"I[1-6][LR]?|M[1-5I][LR]?|(MC|NSM)[LR]?"
-# By standard name. A group with the title of a tissue adds to that tissue.
+# The groups match standard names. A group with the title of a tissue adds to that tissue.
 _GROUPS = {
     "neuron": _PHARYNGEAL_NEURON,
     "pharyngeal neuron": _PHARYNGEAL_NEURON,
@@ -51,8 +51,10 @@ class Meaning(NamedTuple):
     """One way to read a term."""
 
     share: Callable[[str], float]
-    """1 for a name that is meant and 0 for one that is not. A nucleus that may have any of
-    several lineages gets the share of those that are meant."""
+    """A function that gives 1 for a name that is meant, and 0 for one that is not.
+
+    A nucleus that may have any of several lineages gets the share of those that are meant.
+    """
     note: str = ""
     """What a user should know if the term is read this way."""
 

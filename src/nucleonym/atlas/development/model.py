@@ -23,7 +23,7 @@ class Stage(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     cells: NonNegativeInt
-    """How many cells it has, with those whose nucleus is missing."""
+    """The number of cells in the specimen, with those whose nucleus is missing."""
     minutes: float
     """The time since the atlas's first stage, at the mean tempo of the atlas's series."""
 
@@ -36,7 +36,7 @@ class Lineage:
     """The family tree of n cells, and the times of their lives in minutes."""
 
     names: tuple[str, ...]
-    """Every mother comes before her daughters."""
+    """The names of the cells, with every mother before her daughters."""
     mothers: np.ndarray
     """(n,) the index of each cell's mother, or -1."""
     lives: np.ndarray

@@ -78,7 +78,7 @@ def _described(
 
 
 def _neighbours(mean: np.ndarray, count: int = 6) -> np.ndarray:
-    """Return the (pairs, 2) of each cell with so many of the nearest."""
+    """Return the (pairs, 2) of each cell with its `count` nearest."""
     nearest = KDTree(mean).query(mean, range(2, min(count + 2, len(mean) + 1)))[1]
     pairs = np.column_stack([np.indices(nearest.shape)[0].ravel(), nearest.ravel()])
     return np.unique(np.sort(pairs), axis=0)

@@ -21,7 +21,7 @@ class Proposal(NamedTuple):
 
     rows: np.ndarray
     traced: np.ndarray | None = None
-    """(k, 3) a physical polyline that they seem to lie along."""
+    """(k, 3) a physical polyline that the nuclei seem to lie along."""
 
     @property
     def key(self) -> bytes:
@@ -30,7 +30,7 @@ class Proposal(NamedTuple):
 
 
 def apart(points: np.ndarray, rows: np.ndarray, gap: float, unit: float) -> list[np.ndarray]:
-    """Return the groups among `rows` that a gap of so many spacings sets apart, largest first.
+    """Return the groups among `rows` that a gap of `gap` spacings sets apart, largest first.
 
     `unit` is the spacing of all the points.
     """
@@ -62,7 +62,7 @@ def by_tracing(points: np.ndarray, rows: np.ndarray, profile: posture.Profile) -
 def by_eggs(points: np.ndarray, rows: np.ndarray, elongation: float) -> list[Proposal]:
     """Propose the embryos among `rows`, first those that keep the widest gap to the others.
 
-    Each is also split by itself, since young embryos part better without older neighbours.
+    Each is also split by itself, since young embryos separate better without older neighbours.
     """
 
     def clearance(egg: np.ndarray) -> float:

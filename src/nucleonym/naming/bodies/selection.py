@@ -68,7 +68,7 @@ class Selection:
     nuclei: Nuclei
     atlas: Atlas
     target_of: Callable[[np.ndarray], Target]
-    """Gives the target for some rows of `nuclei`."""
+    """A function that gives the target for some rows of `nuclei`."""
     listener: Listener
     _verdicts: dict[bytes, Accepted | Refusal] = field(default_factory=dict)
     _candidates: list[_Candidate] = field(default_factory=list)
@@ -182,7 +182,10 @@ class Selection:
                 yield Proposal(rows)
 
     def _score(self, proposal: Proposal, most: float = SEPARATION.one_animal) -> bool:
-        """Judge a new proposal of at most so many animals. Return whether it is accepted."""
+        """Judge a new proposal that has nuclei for at most `most` animals.
+
+        Return whether it is accepted.
+        """
         rows, traced = proposal
         if proposal.key not in self._verdicts and len(rows) <= most * self.atlas.greatest_count:
             taken = sum(len(candidate.own) for candidate in self._candidates)

@@ -29,7 +29,7 @@ def first_atlas(specimens: Sequence[Nuclei], fresh_names: Iterator[str]) -> Atla
         with suppress(InputError):  # they are too few, or share too few names
             return draft_atlas(check_specimens(named))
     straight = [along_midline(nuclei.physical) for nuclei in specimens]
-    # Numbers alone would not do: a stranger can have as many nuclei as the others.
+    # Numbers alone would not do: a specimen of another kind can have as many nuclei as the others.
     layouts = np.array(list(map(_layout, straight)))
     unlike = cdist(layouts, layouts, "cityblock") / len(_QUANTILES)
     unlike += np.abs(np.log(counts[:, None] / counts))

@@ -25,7 +25,7 @@ class GivenNuclei:
     """The nuclei of masks or of a table. They keep their ids and their order."""
 
     shares = 0.1, 1.0
-    """Of the whole job, at which naming starts and ends."""
+    """The fractions of the whole job at which naming starts and ends."""
     left_out: tuple[LeftOut, ...] = ()
 
     def __init__(

@@ -18,7 +18,7 @@ _SHORTLIST = 3  # times as many of the nearest points as candidates are ranked
 _GUESS_TAIL = 8.0
 
 Term = Callable[[np.ndarray], np.ndarray]
-"""From the (N, width) candidate rows of each name to costs that broadcast to that shape."""
+"""A function from the (N, width) candidate rows of each name to costs of that shape."""
 
 
 class Ties(NamedTuple):
@@ -51,7 +51,7 @@ class Costs:
     tail: float
     pulls: np.ndarray
     unary: list[Term]
-    """Whatever does not depend on positions: priors, image evidence, shapes, features."""
+    """The terms that do not depend on positions: priors, image evidence, shapes and features."""
     pairs: np.ndarray
     couplings: np.ndarray
     springs: bool
@@ -117,7 +117,7 @@ def _quadratic(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 
 
 def feature_costs(log_odds: np.ndarray | None, candidates: np.ndarray) -> np.ndarray:
-    """Return how much a target's (N, n) log odds speak against the (N, width) candidates."""
+    """Return the cost of the (N, width) candidates under a target's (N, n) log odds."""
     return np.zeros(1) if log_odds is None else -np.take_along_axis(log_odds, candidates, axis=1)
 
 

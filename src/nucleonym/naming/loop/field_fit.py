@@ -1,4 +1,4 @@
-"""The default model: the atlas's Gaussian field, with heavy tails, gaps and clutter."""
+"""The default model: the atlas's Gaussian random field, with heavy tails, gaps and clutter."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class FieldFit:
     stiffness: float = 1.0
     """The factor on the random field's precision: some specimens are tidier than others."""
     unmatched_share: float = 0.05
-    """Of the names or the nuclei, whichever are fewer, the share that has no partner."""
+    """The share of the names or the nuclei, whichever are fewer, that has no partner."""
 
     effort = 2
     anchors = 0.0

@@ -1,4 +1,4 @@
-"""Kernels over the atlas's sparse Gaussian field.
+"""Kernels over the atlas's sparse Gaussian random field.
 
 Each name has a displacement from the atlas mean. A matched name within `tail` of where the others
 expect it sits on its point, an outlier sits part of the way there, and an unmatched name sits
@@ -35,7 +35,7 @@ class Energy(NamedTuple):
     tie_starts: np.ndarray
     tied: np.ndarray
     tie_costs: np.ndarray
-    """By rows, the names that cost something if they are given together with each name."""
+    """The cost of giving each name together with each name that it is `tied` to, row by row."""
 
 
 class Candidates(NamedTuple):
@@ -57,7 +57,7 @@ class ChainState(NamedTuple):
     gradients: np.ndarray
     own_costs: np.ndarray
     visits: np.ndarray
-    """Sweeps that each name spent in each slot."""
+    """The number of sweeps that each name spent in each slot."""
     margins: np.ndarray
     """The least that any proposed move into each slot would have cost."""
 

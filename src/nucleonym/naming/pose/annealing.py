@@ -112,7 +112,7 @@ class Annealer:
         return np.count_nonzero(pose.matches >= 0) / (self.nameable + len(self.pinned) + 1e-9)
 
     def step(self, poses: Sequence[Pose], blur: float, *, features: bool = True) -> list[Pose]:
-        """Score each pose under a blur of so many spacings, and move it toward the nuclei."""
+        """Score each pose under a blur of `blur` spacings, and move it toward the nuclei."""
         weights = np.array([pose.weights for pose in poses])
         places = self.target.atlas.mean + np.array([pose.displacements for pose in poses])
         scored, targets, masses = self._shared(poses, places, blur, features)

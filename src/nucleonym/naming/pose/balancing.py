@@ -25,7 +25,7 @@ class Shares(NamedTuple):
     likeliest: np.ndarray
     """(s, N) the point with the largest share of each name, or -1 if having none is likelier."""
     log_odds: np.ndarray
-    """(s,) of all matchings together against the empty one, by Bethe's approximation."""
+    """(s,) log odds of all matchings together against the empty one, by Bethe's approximation."""
 
 
 def balance(

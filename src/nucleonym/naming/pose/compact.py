@@ -91,7 +91,7 @@ def principal_axes(
 
 
 def core(points: np.ndarray) -> np.ndarray:
-    """Return the points without the stray ones."""
+    """Return the points without the strays that lie far from the rest."""
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     kept = points[distances <= 3 * np.quantile(distances, 0.9)]
     for _ in range(3):

@@ -16,7 +16,8 @@ _FEWEST_BEYOND = 4  # names past a boundary that show a cut; fewer are simply mi
 _PAST = 2.0  # times the atlas's scatter, by which such a name must be beyond it
 _MARGIN, _BLURS = 0.3, 2.3  # a name on a cut is likelier out of view; unless the pose is rough
 _AT_THE_END, _AT_THE_SIDE, _AT_THE_BORDER = 2.2, 1.1, 0.3  # within which a name may be cut off
-_NEAR_THE_BORDER = 2.0  # the same, for a name that the nuclei also show to be cut off
+# The distance from the border, for a name that the nuclei also show to be cut off.
+_NEAR_THE_BORDER = 2.0
 _EXPLAINED = 0.8  # share of the lacking names that a cut at the side must account for
 
 

@@ -16,11 +16,11 @@ from nucleonym.atlas.alignment import fit_affine, spacing
 from nucleonym.naming.transform import Transform
 from nucleonym.posture import Posture, fit_midline
 
-# In body radii.
+# These lengths are in body radii.
 _SECTION_BLUR, _SLAB, _OUTSIDE = 4.0, 3.0, 2.6
-# In whitened cross-sections.
+# These constants are in whitened cross-sections.
 _RINGS, _RING_WIDTH, _ANGLES, _DENSITY_BLUR = 16, 0.2, 24, 0.3
-# In log likelihood.
+# These costs are in log likelihood.
 _TWIST_COST = 1.2  # per squared step of the roll between slabs
 _CUT_COST = 2.0
 _WINDOW_LEAD, _START_LEAD = 30.0, 22.0  # behind the best, past which one is dropped
@@ -32,7 +32,7 @@ _MOST_LOOKUPS = 14_000  # windows × nuclei that are scored in three dimensions
 
 @dataclass(frozen=True, eq=False)
 class _Tube:
-    """Nuclei in the frame of their own midline, in order along it."""
+    """Nuclei straightened along their own midline, in order along it."""
 
     posture: Posture
     straight: np.ndarray
@@ -127,7 +127,7 @@ def starts_around(
     Args:
         points: (n, 3) in the input's coordinates.
         midline: a posture around them, in any roll.
-        atlas: of a slender body.
+        atlas: the atlas of a slender body.
         mirrored: the handedness, if it is known.
         direction: the sign of the atlas's x along the midline, if it is known.
     """

@@ -20,13 +20,13 @@ _CONVERGED = 0.01  # the fall in misfit below which another round would change l
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """How probable it is that each of N names belongs to each of its candidates among n rows."""
+    """The probability that each of N names is that of each of its candidates among n rows."""
 
     fit: FieldFit
     candidates: np.ndarray
     """(N, width) rows, padded with -1."""
     probabilities: np.ndarray
-    """(N, width + 1) the last column is for no row."""
+    """(N, width + 1) the probability of each candidate, and in the last column that of none."""
 
     @cached_property
     def pooled(self) -> sparse.csr_array:

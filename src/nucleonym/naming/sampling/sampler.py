@@ -43,7 +43,7 @@ def _run(
 ) -> kernels.ChainState:
     """Burn in; then in each cycle anneal, and count the visits at the final temperature."""
     rng, state = np.random.default_rng(seed), chains.start(candidates, matches)
-    # The same chain, with statistics of its own for the counted sweeps.
+    # This is the same chain, with statistics of its own for the counted sweeps.
     counted = state._replace(visits=state.visits * 0, margins=state.margins.copy())
     movable = chains.target.open_names & (candidates.rows[:, 0] >= 0)
     burn_in, annealed, counting = SAMPLING.sweeps

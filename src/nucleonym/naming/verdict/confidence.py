@@ -46,7 +46,7 @@ def names_of(rows: np.ndarray, marginals: Marginals, matches: np.ndarray, doubt:
     confidence = np.where(given >= 0, np.bincount(row, probability * own, len(rows)), 1 - totals)
     confidence *= _trust(marginals.fit)[rows] * doubt.genuine
     if target.probabilities is not None:
-        # Where the image speaks against a nucleus, its name rests on the atlas alone.
+        # Where the image does not support a nucleus, its name rests on the atlas alone.
         unsupported = (given >= 0) & (target.probabilities[rows] < 0.5)
         confidence[unsupported] = confidence[unsupported].clip(max=0.5)
 

@@ -39,7 +39,7 @@ class Accepted:
     """The body's nuclei, with the features that could be used."""
     placement: Placement
     log_odds: float
-    """The log odds that it is a genuine specimen in the right pose, and no stranger."""
+    """The log odds that the body is a genuine specimen in the right pose, and not a decoy."""
 
 
 def judge(target: Target, starts: Sequence[Transform] = ()) -> Accepted | Refusal:
@@ -71,8 +71,8 @@ def place(target: Target, starts: Sequence[Transform] = ()) -> tuple[Target, Pla
 def accept(target: Target, placement: Placement) -> Accepted:
     """Return a placed body with its log odds of being genuine, however low they are.
 
-    They are 0 midway, in standard deviations, between the evidence of specimens and of strangers.
-    They are no lower than that for a body that is unusual, but well above any stranger.
+    They are 0 midway, in standard deviations, between the evidence of specimens and of decoys. They
+    are no lower than that for a body that is unusual, but well above any decoy.
     """
     usual, evidence = target.expectation, net_evidence(placement)
     systematic, random = VERDICT.chance_spread
@@ -86,7 +86,7 @@ def accept(target: Target, placement: Placement) -> Accepted:
 def net_evidence(placement: Placement) -> float:
     """Return a placement's evidence per nucleus, less what any nuclei would gain from the search.
 
-    Leaving nuclei unexplained is such a gain, and so is plain luck.
+    Leaving nuclei unexplained is one such gain, and so is plain luck.
     """
     tolerated, cost = VERDICT.unexplained
     explained = max(placement.explained, 1e-3)
