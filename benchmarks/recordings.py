@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -274,6 +274,19 @@ def corrections():
     print_table(header, (row(*case) for case in sample(list(cases.items()))))
 
 
+def sizes():
+    """Ten times the volumes, and ten times the nuclei, all simulated."""
+    rng, head = np.random.default_rng(0), nn.read_nuclei(head_index().raw[0]).centres[:120]
+    crowd = rng.normal(size=(1200, 3)) * [1, 1, 2.5]
+    cases = {"300 × 120": (head, 300), "3,000 × 120": (head, 3000), "300 × 1,200": (crowd, 300)}
+    print_cases(
+        {
+            title: partial(crawling, *case, rng, bend=60, jitter=0.12)
+            for title, case in cases.items()
+        }
+    )
+
+
 def tail_frames():
     """The true centres of six frames that are far apart in time."""
     size = [1.75, 0.45, 0.45]
@@ -283,4 +296,4 @@ def tail_frames():
 
 
 if __name__ == "__main__":
-    run_parts(command, corrections, damaged, simulated, strangers, tail_frames)
+    run_parts(command, corrections, damaged, simulated, strangers, sizes, tail_frames)

@@ -92,7 +92,7 @@ def believe(
     def of_batch(rows: slice) -> tuple[Poses, Beliefs]:
         return _believe(fit, clouds, poses.take(rows), Hints(*(part[rows] for part in known)))
 
-    fitted, beliefs = zip(*in_threads(of_batch, poses.batches()), strict=True)
+    fitted, beliefs = zip(*in_threads(of_batch, poses.batches(animal)), strict=True)
     return Poses.joined(fitted), Beliefs(*map(np.concatenate, zip(*beliefs, strict=True)))
 
 

@@ -34,7 +34,7 @@ def relearned(
         places = carried(new.mean, usual, animal.places(batch.weights) - usual)
         return Poses.fitted(new, batch.volumes, batch.to_volume(places))
 
-    starts = Poses.joined(in_threads(adopted, poses.batches()))
+    starts = Poses.joined(in_threads(adopted, poses.batches(animal)))
     return new, annealed(new, clouds, starts, TRACKING.from_own)
 
 

@@ -14,7 +14,7 @@ from nucleonym.recordings.tracking.animal import RIGID, Animal
 from nucleonym.recordings.tracking.clouds import FAR, Clouds
 from nucleonym.recordings.tracking.parameters import TRACKING
 
-_BATCH = 48
+_BATCH, _BATCH_PAIRS = 48, 2**21  # volumes, and pairs of a track and a point
 _NO_FEATURES = np.empty((0, 0), "f4")
 
 
@@ -80,9 +80,10 @@ class Poses(NamedTuple):
         points, is_real = clouds.padded(self.volumes)
         return np.where(is_real[..., None], self.to_animal(points), FAR)
 
-    def batches(self) -> list[slice]:
+    def batches(self, animal: Animal) -> list[slice]:
         """Return the rows of parts that are small enough to be fitted at once."""
-        return [slice(at, at + _BATCH) for at in range(0, len(self.volumes), _BATCH)]
+        size = int(np.clip(_BATCH_PAIRS // len(animal) ** 2, 1, _BATCH))
+        return [slice(at, at + size) for at in range(0, len(self.volumes), size)]
 
 
 class LeastSquares:
@@ -126,7 +127,7 @@ def annealed(animal: Animal, clouds: Clouds, poses: Poses, blurs: Sequence[float
             batch, unmatched = _step(fit, clouds, batch, unmatched)
         return batch
 
-    return Poses.joined(in_threads(anneal, poses.batches())) if len(poses.volumes) else poses
+    return Poses.joined(in_threads(anneal, poses.batches(animal))) if len(poses.volumes) else poses
 
 
 def evidence(animal: Animal, clouds: Clouds, poses: Poses) -> np.ndarray:
