@@ -52,6 +52,7 @@ nav:
       - benchmarks/heads.md
       - benchmarks/atlases.md
       - benchmarks/screens.md
+      - benchmarks/confounds.md
       - benchmarks/recordings.md
       - benchmarks/tubes.md
       - benchmarks/speed.md
