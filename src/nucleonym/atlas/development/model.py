@@ -16,6 +16,9 @@ from nucleonym.atlas.calibration import Expectation
 POSSIBLE = 0.005
 """The probability of being alive from which a cell belongs to a stage."""
 
+# Another strain or temperature puts some divisions much further out of step than the rest.
+_STRAYING, _STRAY_SCALE = 0.07, 3.0
+
 
 class Stage(BaseModel):
     """How far one specimen has developed."""
@@ -46,7 +49,8 @@ class Lineage:
 
     def passed(self, minutes: float | np.ndarray) -> np.ndarray:
         """Return the (..., n, 2) probabilities that each cell has been born, and has ended."""
-        return expit((np.expand_dims(minutes, (-1, -2)) - self.lives) / self.life_scatter)
+        lags = (np.expand_dims(minutes, (-1, -2)) - self.lives) / self.life_scatter
+        return (1 - _STRAYING) * expit(lags) + _STRAYING * expit(lags / _STRAY_SCALE)
 
     def alive(self, minutes: float | np.ndarray) -> np.ndarray:
         """Return the (..., n) probability that each cell is alive."""
@@ -98,7 +102,7 @@ class Development(Lineage):
     """A lineage with the path of each cell, sampled at s stages."""
 
     times: np.ndarray
-    """(s,) the evenly spaced minutes of the stages, from 0."""
+    """(s,) the minutes of the stages, which are closer where cells divide faster."""
     possible: np.ndarray
     """(s, n) whether each cell may be alive at each stage."""
     paths: np.ndarray

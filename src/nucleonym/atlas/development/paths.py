@@ -4,10 +4,10 @@ import numpy as np
 
 from nucleonym.atlas.alignment import fit_affine, fit_similarity, fit_stiffly, transform
 from nucleonym.atlas.development.model import POSSIBLE, Development, Lineage
-from nucleonym.atlas.development.series import Tracks
+from nucleonym.atlas.development.series import Tracks, cycle_lengths
 from nucleonym.errors import InputError
 
-_MOST_STAGES = 96
+_MOST_STAGES = 104
 _MOST_MODES = 10
 _FEWEST_CELLS = 3  # from which a frame can be aligned
 
@@ -16,6 +16,8 @@ def learn_paths(lineage: Lineage, tracks: list[Tracks]) -> Development:
     """Return the development over the time that at least half of the series cover."""
     last = np.median([each.times[-1] for each in tracks])
     times = np.linspace(0, last, min(_MOST_STAGES, max(len(each.times) for each in tracks)))
+    progress = np.append(0, (cycle_lengths(lineage.lives, times)[1:] ** -0.5).cumsum())
+    times = np.interp(np.linspace(0, progress[-1], len(times)), progress, times)
     centres = np.array([_sampled(each, lineage, times) for each in tracks])
     alive = lineage.alive(times)
     possible = (alive > POSSIBLE) & np.isfinite(centres[..., 0]).any(axis=0)

@@ -17,7 +17,7 @@ Series = Sequence[tuple[float, Nuclei]]
 
 FEWEST_SERIES = 3
 _FEWEST_DIVISIONS = 4  # that a series shares with the others, to set its clock by
-_TEMPO_WINDOW = 0.25  # of a cell cycle, over which a series keeps its tempo
+_TEMPO_WINDOW = 0.2  # of a cell cycle, over which a series keeps its tempo
 _PRIOR_SERIES = 4  # the weight of the usual scatter of division times in each cell's own
 _OTHER_CONDITIONS = 1.4  # times vary more between labs than within one
 _LOGISTIC_SCALE = 3**0.5 / np.pi  # at a standard deviation of 1
@@ -66,6 +66,15 @@ def learn_lineage(series: Sequence[Series], titles: Sequence[str]) -> tuple[Line
     return Lineage(tuple(names[k] for k in recurring[order]), mothers, lives, scatter), tracks
 
 
+def cycle_lengths(lives: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Return how long cells usually live around each of the times, going by (n, 2) lives."""
+    whole = lives[np.isfinite(lives).all(axis=1)]
+    if not len(whole):
+        return np.full(len(times), np.ptp(times))
+    weights = _nearness(times, whole[:, 1], np.ptp(times) / 10)
+    return weights @ np.diff(whole)[:, 0] / weights.sum(axis=1)
+
+
 def _curated(series: Series, title: str) -> Series:
     """Return the frames in order, up to the fullest. Cells are lost where curation stops."""
     frames = sorted(series, key=lambda frame: frame[0])
@@ -105,14 +114,13 @@ def _on_one_clock(tracks: list[Tracks], titles: Sequence[str]) -> list[Tracks]:
         slopes, offsets = (np.array(lines) * np.mean(1 / np.array(lines)[:, 0])).T[..., None]
         usual = (slopes * ends + offsets).mean(axis=0)
 
-    cycles = np.ma.masked_invalid([np.diff(each.lives)[:, 0] for each in tracks]).compressed()
-    window = _TEMPO_WINDOW * (np.median(cycles) if len(cycles) else np.ptp(usual.compressed()))
     clocked = []
     for each, own, slope, offset in zip(tracks, ends, slopes, offsets, strict=True):
         times, own = slope * each.times + offset, slope * own + offset
         shared = ~np.ma.getmaskarray(own)
-        weights = _nearness(times, own.data[shared], window)
-        times += weights @ (usual - own).data[shared] / (weights.sum(axis=1) + 0.5)
+        windows = _TEMPO_WINDOW * cycle_lengths(slope * each.lives + offset, times)
+        weights = _nearness(times, own.data[shared], windows[:, None])
+        times += weights @ (usual - own).data[shared] / (weights.sum(axis=1))
         clocked.append(Tracks(np.sort(times), each.centres))
     start = np.median([each.times[0] for each in clocked])
     return [Tracks(times - start, centres) for times, centres in clocked]
@@ -154,5 +162,6 @@ def _mothers(tracks: list[Tracks]) -> np.ndarray:
     return np.where(votes[daughters, slots % count] > 0, slots % count, -1)
 
 
-def _nearness(times: np.ndarray, others: np.ndarray, window: float) -> np.ndarray:
-    return np.exp(-np.square((times[:, None] - others) / window) / 2)
+def _nearness(times: np.ndarray, others: np.ndarray, window: float | np.ndarray) -> np.ndarray:
+    """Return (times, others) weights that fall off as a Student-t, so that none is ever 0."""
+    return (1 + np.square((times[:, None] - others) / window) / 7) ** -4

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
 from nucleonym.naming.loop.costs import EXCLUDED, Costs, Ties
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.parameters import STAGING
+from nucleonym.naming.pose.annealing import Pose
 from nucleonym.naming.stage_atlas import StageAtlas
 from nucleonym.naming.target import Target
 
@@ -18,6 +19,11 @@ class StageFit(FieldFit):
     """A fit whose atlas is a `StageAtlas`. Cells are lacking only if they should be alive."""
 
     anchors = 6.0  # an early stage has hardly more coordinates than an affine map
+
+    @classmethod
+    def placed(cls, target: Target, pose: Pose) -> Self:
+        """Start from a pose of the search, which has named the nuclei already."""
+        return cls(target, pose.transform, pose.matches, pose.displacements).refitted(pose.matches)
 
     @property
     def atlas(self) -> StageAtlas:
@@ -29,19 +35,22 @@ class StageFit(FieldFit):
         """(N,) the cells that the specimen most likely has, given the matches."""
         return self.atlas.living(self.matches >= 0)
 
+    @cached_property
+    def past_cuts(self) -> tuple[np.ndarray, np.ndarray]:
+        """No name lies past a cut: a part of an embryo would pass for another stage."""
+        return (np.full(len(self.matches), -np.inf),) * 2
+
     @property
     def due(self) -> np.ndarray:
         """(N,) whether each name should have a nucleus in view."""
-        return super().due & self.living
+        return self.living
 
     @cached_property
     def found(self) -> np.ndarray:
-        """(N,) the probability that each cell has a nucleus in view, if it is alive."""
+        """(N,) the probability that each cell has a nucleus, if it is alive."""
         named, (lost, seen) = self.matches >= 0, STAGING.missing
-        lacking = self.visible[self.living & ~named].sum() * named.any()
-        return (self.visible * (1 - (lacking + lost) / (lacking + lost + named.sum() + seen))).clip(
-            0.05
-        )
+        lost += np.count_nonzero(self.living & ~named) if named.any() else 0
+        return np.full(len(named), 1 - lost / (lost + named.sum() + seen))
 
     @cached_property
     def presence(self) -> np.ndarray:
