@@ -85,9 +85,9 @@ class Staging:
     """With fewer nuclei, wrong poses fit nearly as well, and each stage gets its own search."""
     miscount: float = 0.03
     """The usual difference between the numbers of nuclei and of cells, as a share."""
-    stride: tuple[int, int] = (4, 1)
+    stride: tuple[int, int] = (4, 2)
     """How many stages to either side the search at one stage covers."""
-    seeds: int = 4
+    seeds: tuple[int, int] = (2, 4)
     uncovered: float = 0.15
     """The most stages that are searched, and the probability of the rest at which to stop."""
     modes: tuple[int, int] = (20, 64)
@@ -96,18 +96,16 @@ class Staging:
     """The standard deviation of each term of the affine map, from a start."""
     faulty: float = 0.03
     """The share of cells that lack a nucleus, and of nuclei that are false, in a pose's search."""
-    steps: int = 5
     finalists: tuple[tuple[int, ...], ...] = ((3, 2, 1), (6, 4))
     """How many poses of each handedness get so many steps, in turn."""
-    lead: float = 3.5
-    """A pose is dropped if its log likelihood is behind by this times the root of the nuclei."""
+    lead: float = 20.0
+    """A finished pose is dropped if its log likelihood is behind by this."""
     variations: int = 3
     """How often a pose among many nuclei is turned a little, while that helps."""
     improved: tuple[int, int] = (2, 4)
     """How many of the best namings move to their likeliest stage, and are sampled there."""
-    rounds: int = 3
-    progress: float = 0.1
-    """The most rounds of that, and the gain in log odds per nucleus that earns another."""
+    rounds: int = 2
+    """The most rounds of that. Another follows if the stage has changed."""
     same: float = 0.5
     """The share of equal names from which two namings are one answer."""
     missing: tuple[float, float] = (0.4, 20.0)
@@ -117,8 +115,8 @@ class Staging:
     """The scale of a specimen's stretch and shear."""
     scatter: tuple[float, float] = (0.0, 0.4)
     """The mean and the standard deviation of the log variance of a specimen, over the atlas's."""
-    temperature: float = 1.5
-    """The log odds of rival namings are divided by this."""
+    temperature: tuple[float, float] = (1.3, 0.01)
+    """The scores of rival namings are divided by a constant plus so much for each nucleus."""
 
 
 @dataclass(frozen=True)

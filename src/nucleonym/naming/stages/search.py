@@ -1,35 +1,42 @@
-"""The search for stage and pose: anneal at the likely stages, name quickly, and compare."""
+"""The search for stage and pose: find poses at the likely stages, name quickly, and compare."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from nucleonym.atlas.development.model import Stage
 from nucleonym.atlas.specimens import name_key
-from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.loop.stage_fit import StageFit
 from nucleonym.naming.loop.turns import run_loop
 from nucleonym.naming.parameters import SEARCH, STAGING
-from nucleonym.naming.pose import developing
 from nucleonym.naming.pose.annealing import Pose
 from nucleonym.naming.pose.search import Placement
 from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.stage_atlas import stage_atlas
 from nucleonym.naming.stages.likelihood import log_odds_by_stage, stage_prior
-from nucleonym.naming.stages.propagation import Guess, Propagator
+from nucleonym.naming.stages.poses import best_guesses
+from nucleonym.naming.stages.propagation import Guess
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
 
 class _Naming(NamedTuple):
-    """One answer, with its (stages,) log odds."""
+    """One answer: a stage, a pose and a matching."""
 
     fit: StageFit
     by_stage: np.ndarray
+    """(stages,) the log odds of this matching."""
+    of_pose: float
+    """The log likelihood of the pose that it came from, over all matchings."""
+
+    @property
+    def score(self) -> float:
+        """The mean of the two measures. One is exact but chancy, and the other approximate."""
+        return (self.log_odds + self.of_pose) / 2
 
     @property
     def log_odds(self) -> float:
@@ -63,102 +70,62 @@ def find_stage(target: Target, starts: Sequence[Transform] = ()) -> tuple[Target
 
     Rivals that were found at other stages are given with the names of this one.
     """
-    count, namings = len(target.landmarks), list[_Naming]()
+    count, guesses = len(target.landmarks), list[tuple[Target, Guess]]()
     few = count < STAGING.few
-    for stage in _seeds(target):
-        staged = at_stage(target, stage)
-        lent = [] if few else [each.fit.transform for each in namings[:2]]
-        guesses = _guesses(staged, lent or starts, few, varied=not lent)
-        fits = [StageFit(staged, t, np.full(len(d), -1), d) for t, d, _ in guesses]
-        namings = _best(namings + [_scored(run_loop(fit, 1)[0]) for fit in fits], count)
-    for _ in range(STAGING.rounds):
-        before = namings[:1]
-        namings = _best(
-            namings + [_improved(n, target) for n in namings[: STAGING.improved[few]]], count
-        )
-        if not before or namings[0].log_odds < before[0].log_odds + STAGING.progress * count:
+    for stage in _seeds(target, few):
+        # Many nuclei leave little doubt of the pose, which is the same at all stages.
+        staged, lent = at_stage(target, stage), [] if few else [g.transform for _, g in guesses]
+        guesses += [(staged, guess) for guess in best_guesses(staged, lent or starts)]
+    least = max((guess.log_likelihood for _, guess in guesses), default=0) - STAGING.lead
+    namings = _best([_named(*each) for each in guesses if each[1].log_likelihood > least], count)
+    for _ in range(STAGING.rounds if namings else 0):
+        stage, best = namings[0].fit.atlas.stage, namings[: STAGING.improved[few]]
+        namings = _best(namings + [_improved(naming, target, few) for naming in best], count)
+        if namings[0].fit.atlas.stage == stage:
             break
     if not namings:
         return None
-    best = namings[0]
-    explained = np.count_nonzero(best.fit.matches >= 0) / count
-    poses = [_as_pose(naming, best.fit) for naming in namings]
-    return best.fit.target, Placement(poses, best.log_odds / count, min(explained, 1.0), named=True)
+    fit, evidence = namings[0].fit, namings[0].log_odds / count
+    explained = min(float((fit.matches >= 0).sum()) / count, 1.0)
+    poses = [_as_pose(naming, fit) for naming in namings]
+    return fit.target, Placement(poses, evidence, explained, named=True)
 
 
-def _seeds(target: Target) -> list[int]:
+def _seeds(target: Target, few: bool) -> list[int]:
     """Return a few stages that together cover the likely ones, the likeliest first."""
     chances, seeds = softmax(stage_prior(target)), list[int]()
-    reach = STAGING.stride[len(target.landmarks) < STAGING.few]
+    reach = STAGING.stride[few]
     near = abs(np.subtract.outer(*[np.arange(len(chances))] * 2)) / (reach + 1)
-    while chances.sum() > STAGING.uncovered and len(seeds) < STAGING.seeds:
+    while chances.sum() > STAGING.uncovered and len(seeds) < STAGING.seeds[few]:
         seeds.append(int(((1 - near**2).clip(0) @ chances).argmax()))
         chances = chances * (near[seeds[-1]] >= 1)
     return seeds
 
 
-def _guesses(target: Target, starts: Sequence[Transform], few: bool, varied: bool) -> list[Guess]:
-    """Return the best poses at one stage, from these starts or else from the body plan's."""
-    rough, fine = (Propagator(target, modes) for modes in STAGING.modes)
-    starts = starts or next(developing.starts(target))
-    guesses = [rough.improved(t, 2) for t in starts if target.mirrored in (None, t.mirrored)]
-    for count in STAGING.finalists[few]:
-        guesses = _leaders(guesses, count, target)
-        guesses = [fine.improved(guess.transform, STAGING.steps) for guess in guesses]
-    guesses = _leaders(guesses, count, target)
-    for rank, guess in enumerate(guesses if varied and not few else ()):
-        for _ in range(STAGING.variations):
-            turned = [
-                rough.improved(t, 3) for t in developing.variations(guess.transform, target.atlas)
-            ]
-            best = max(turned, key=lambda each: each.log_likelihood)
-            best = fine.improved(
-                fine.improved(best.transform, STAGING.steps).transform, STAGING.steps
-            )
-            if best.log_likelihood < guess.log_likelihood + 2:
-                break
-            guesses[rank] = guess = best
-    return _leaders(guesses, count, target)
+def _named(target: Target, guess: Guess) -> _Naming:
+    """Return the naming that one turn of the loop gives in a pose."""
+    unmatched = np.full(len(target.atlas.names), -1)
+    fit = run_loop(StageFit(target, guess.transform, unmatched, guess.displacements), 1)[0]
+    return _Naming(fit, log_odds_by_stage(fit), guess.log_likelihood)
 
 
-def _leaders(guesses: list[Guess], count: int, target: Target) -> list[Guess]:
-    """Return up to `count` distinct guesses of each handedness that do not lag far behind."""
-    guesses = sorted(guesses, key=lambda guess: -guess.log_likelihood)
-    kept, points = list[tuple[Guess, np.ndarray]](), target.landmarks
-    for guess in guesses:
-        if guess.log_likelihood < guesses[0].log_likelihood - STAGING.lead * len(points) ** 0.5:
-            break
-        better = [p for g, p in kept if g.transform.mirrored == guess.transform.mirrored]
-        if len(better) < count:
-            own = guess.transform.to_atlas(points)
-            gaps = [np.linalg.norm(own - other, axis=1).mean() for other in better]
-            kept += [(guess, own)] * bool(min(gaps, default=np.inf) > 0.2 * target.atlas.spacing)
-    return [guess for guess, _ in kept]
-
-
-def _scored(fit: FieldFit) -> _Naming:
-    assert isinstance(fit, StageFit)
-    return _Naming(fit, log_odds_by_stage(fit))
-
-
-def _improved(naming: _Naming, target: Target) -> _Naming:
+def _improved(naming: _Naming, target: Target, few: bool) -> _Naming:
     """Return a naming after moving it to its likeliest stage, and sampling there."""
     fit, stage = naming.fit, int(naming.by_stage.argmax())
-    if abs(stage - fit.atlas.stage) > (len(target.landmarks) >= STAGING.few):
+    if abs(stage - fit.atlas.stage) > (0 if few else 1):
         staged = at_stage(target, stage)
         matches = naming.matches[list(map(target.atlas.index, staged.atlas.names))]
         fit = run_loop(StageFit.from_matches(staged, fit.transform, matches), 1)[0]
-    return _scored(sample_once(fit).fit)
+    fit = cast(StageFit, sample_once(fit).fit)
+    return naming._replace(fit=fit, by_stage=log_odds_by_stage(fit))
 
 
 def _best(namings: list[_Naming], count: int) -> list[_Naming]:
     """Return the namings, best first, less those that lag far behind or repeat a better one."""
     kept = list[_Naming]()
-    for naming in sorted(namings, key=lambda each: -each.log_odds):
-        best = (kept or [naming])[0]
-        if not naming.log_odds > best.log_odds - SEARCH.lead * np.sqrt(count):
-            break
-        if not any(_same(naming, other) for other in kept):
+    for naming in sorted(namings, key=lambda each: -each.score):
+        is_close = naming.score > (kept or [naming])[0].score - STAGING.lead - count / 10
+        if is_close and not any(_same(naming, other) for other in kept):
             kept.append(naming)
     return kept
 
@@ -177,7 +144,8 @@ def _as_pose(naming: _Naming, best: StageFit) -> Pose:
     displacements = np.nan_to_num(fit.atlas.course.inherited(displacements))[cells]
     matches, points = naming.matches[cells], fit.points[fit.target.landmark_rows]
     # Unlike the annealer's score, this one needs little tempering.
-    score = naming.log_odds * SEARCH.temperature * np.sqrt(len(points)) / STAGING.temperature
+    temperature = STAGING.temperature[0] + STAGING.temperature[1] * len(points)
+    score = naming.score / temperature * SEARCH.temperature * np.sqrt(len(points))
     return Pose(
         fit.transform, np.empty(0), displacements, points, 1.0 * (matches < 0), matches, score
     )
