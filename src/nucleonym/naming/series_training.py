@@ -82,7 +82,11 @@ def build_developing_atlas(
             truth = _frame(tracks[fold], lineage.names, minutes, damaged=(fold + band) % 3 == 0)
             trials += [(band, trial) for trial in _trial(unseen, truth, minutes)]
     by_band = ([trial for own, trial in trials if own == band] for band in range(len(bands)))
-    expectations = tuple(_expectation(each) for each in by_band if each)
+    # One line serves all stages. A lost pose shows in the evidence, and would flatten the line.
+    placed = [trial for _, trial in trials if trial.right.mean() > 0.5]
+    claims = np.concatenate([np.empty(0), *(trial.claims for trial in placed)])
+    line = fit_claims(claims, np.concatenate([np.empty(0), *(trial.right for trial in placed)]))
+    expectations = tuple(_expectation(each, *line) for each in by_band if each)
     course = replace(course, expectations=expectations)
     usual = course.expectation_at(course.times.mean())
     overall = {"with_features": usual, "by_position": usual, "specimens": len(folds)}
@@ -141,11 +145,10 @@ def _stranger(centres: np.ndarray, evenness: int) -> np.ndarray:
     return points
 
 
-def _expectation(trials: list[_Trial]) -> tuple[float, Expectation]:
+def _expectation(trials: list[_Trial], slope: float, intercept: float) -> tuple[float, Expectation]:
     """Return the mean time of these trials, and what they lead one to expect."""
-    minutes, evidence, chance, claims, right = zip(*trials, strict=True)
+    minutes, evidence, chance, _, right = zip(*trials, strict=True)
     squares = np.square(evidence - np.median(evidence)).sum() + _PRIOR_TRIALS * _USUAL_SPREAD**2
-    slope, intercept = fit_claims(np.concatenate(claims), np.concatenate(right))
     return float(np.mean(minutes)), Expectation(
         evidence=float(np.median(evidence)),
         spread=np.sqrt(squares / (len(trials) - 1 + _PRIOR_TRIALS)),

@@ -68,7 +68,8 @@ class FoundNuclei:
 
         def look_again(fit: FieldFit) -> FieldFit:
             """Return the fit with new hypotheses where the atlas expects a nucleus and has none."""
-            wanted = fit.expected[(fit.surprises > LOOP.second_look) & fit.due]
+            due = fit.living & (fit.visible > 0.5)
+            wanted = fit.expected[due & (fit.surprises > LOOP.second_look)]
             if not len(wanted):
                 return fit
             old = fit.target

@@ -98,10 +98,10 @@ class FieldFit:
         ends, sides = self.past_cuts
         return view.visibility(np.maximum(LOOP.end_sharpness * ends, sides), self.target.atlas)
 
-    @property
-    def due(self) -> np.ndarray:
-        """(N,) whether each name should have a nucleus in view."""
-        return self.visible > 0.5
+    @cached_property
+    def living(self) -> np.ndarray:
+        """(N,) the cells that the specimen has at its stage. A still atlas has no other."""
+        return np.ones(len(self.matches), bool)
 
     @property
     def _most_matches(self) -> float:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nucleonym.naming.loop.costs import Costs, shape_costs
+from nucleonym.naming.loop.costs import EXCLUDED, Costs, shape_costs
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
@@ -42,6 +42,7 @@ class PaperFit:
         from_image = self.target.probabilities is not None
         evidence = _SCORE_WEIGHT * (1 - scores) if from_image else np.zeros(len(scores))
         rewards = _MATCH_REWARD * np.sqrt(self.start.visible.clip(1e-4))[:, None]
+        rewards[~self.start.living] = EXCLUDED
         springs = slice(0 if self.hungarian else None)
         return Costs(
             points=self.transform.to_atlas(self.target.nuclei.centres),

@@ -40,11 +40,6 @@ class StageFit(FieldFit):
         """No name lies past a cut: a part of an embryo would pass for another stage."""
         return (np.full(len(self.matches), -np.inf),) * 2
 
-    @property
-    def due(self) -> np.ndarray:
-        """(N,) whether each name should have a nucleus in view."""
-        return self.living
-
     @cached_property
     def found(self) -> np.ndarray:
         """(N,) the probability that each cell has a nucleus, if it is alive."""

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from nucleonym.naming.annotation import ALTERNATIVES
 from nucleonym.naming.loop.field_fit import FieldFit
-from nucleonym.naming.parameters import VERDICT
+from nucleonym.naming.parameters import STAGING, VERDICT
 from nucleonym.naming.sampling.marginals import Marginals
+from nucleonym.naming.stage_atlas import StageAtlas
 from nucleonym.naming.verdict.rivals import Doubt
 
 _WORTH_SHOWING = 1e-4
@@ -45,6 +47,10 @@ def names_of(rows: np.ndarray, marginals: Marginals, matches: np.ndarray, doubt:
     probability, own = table.data / np.maximum(totals, 1)[row], name == given[row]
     confidence = np.where(given >= 0, np.bincount(row, probability * own, len(rows)), 1 - totals)
     confidence *= _trust(marginals.fit)[rows] * doubt.genuine
+    if isinstance(atlas, StageAtlas):
+        # Where most names are in doubt, the true one is seldom among those that were sampled.
+        (middle, width), claims = STAGING.lost, marginals.labels[1]
+        confidence *= expit((claims.sum() / max(np.count_nonzero(claims), 1) - middle) / width)
     if target.probabilities is not None:
         # Where the image does not support a nucleus, its name rests on the atlas alone.
         unsupported = (given >= 0) & (target.probabilities[rows] < 0.5)
