@@ -25,10 +25,11 @@ def atlas_layers(
     linear: np.ndarray | None = None,
     name: str | None = None,
 ) -> list[LayerData]:
-    """Shape ellipsoids (if the atlas has sizes), position ellipsoids (1 sd) and named points.
+    """Return an atlas's layers: shape ellipsoids (if it has sizes), position ellipsoids and names.
 
-    `centres` (N, 3) replaces the mean, with `atlas.instance(weights)` for example. `linear`
-    (3, 3) maps the atlas's directions to those of `centres`, as when it is fitted to a worm.
+    Position ellipsoids are at one standard deviation. `centres` (N, 3) replaces the mean, with
+    `atlas.instance(weights)` for example. `linear` (3, 3) maps the atlas's directions to those of
+    `centres`, as when it is fitted to a worm.
     """
     centres = atlas.mean if centres is None else centres
     name = name or atlas.info.title
@@ -59,7 +60,7 @@ def atlas_layers(
 
 
 def beside_the_data(viewer: "ViewerModel", centres: np.ndarray) -> dict[str, Any]:
-    """The options that lay an atlas with these centres below all other layers, at their size.
+    """Return the layer options that put an atlas below all other layers, at their size.
 
     An atlas has a frame of its own. In that, slices of its ellipsoids would litter an image.
     """
@@ -77,7 +78,7 @@ def beside_the_data(viewer: "ViewerModel", centres: np.ndarray) -> dict[str, Any
 def atlas_ellipsoids(
     atlas: "Atlas", centres: np.ndarray, linear: np.ndarray
 ) -> dict[str, Ellipsoids]:
-    """The "shapes", if the atlas has sizes, and the "positions" at one standard deviation."""
+    """Return the ellipsoids of the "shapes", if the atlas has sizes, and of the "positions"."""
     spreads = {"positions": atlas.position_covariances}
     if np.isfinite(atlas.radii).any():
         # An atlas knows the lengths of a nucleus's axes but not their directions, so the longest

@@ -1,4 +1,4 @@
-"""Between a layer's voxels and what the canvas shows."""
+"""Converting between a layer's voxels and the canvas, and moving the camera."""
 
 import numpy as np
 from napari.components import ViewerModel
@@ -11,13 +11,13 @@ _FILLED, _ALL_BUT_FITTING = 0.92, 1.3
 
 
 def sliced_axis(viewer: ViewerModel) -> int | None:
-    """Which of z, y, x the slider steps through; None in 3D."""
+    """Return which of z, y, x (0, 1 or 2) the slider steps through; None in 3D."""
     hidden = [axis - viewer.dims.ndim + 3 for axis in viewer.dims.not_displayed]
     return max(hidden) if hidden and max(hidden) >= 0 else None
 
 
 def slice_position(viewer: ViewerModel, layer: Layer, axis: int) -> float:
-    """The layer's coordinate along `axis` that napari shows.
+    """Return the layer's coordinate along `axis` of the slice that napari shows.
 
     Like napari, this leaves out any tilt against the slice.
     """
@@ -26,7 +26,7 @@ def slice_position(viewer: ViewerModel, layer: Layer, axis: int) -> float:
 
 
 def screen_axes(viewer: ViewerModel) -> np.ndarray:
-    """(3, 3) the viewer's z, y, x directions that run down, across and into the canvas."""
+    """Return, as (3, 3) rows, the viewer's directions that run down, across and into the canvas."""
     camera, axis = viewer.scene.camera, sliced_axis(viewer)
     shown = np.eye(viewer.dims.ndim)[list(viewer.dims.displayed), -3:]
     if viewer.dims.ndisplay == 3:
@@ -39,12 +39,12 @@ def screen_axes(viewer: ViewerModel) -> np.ndarray:
 
 
 def on_screen(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> np.ndarray:
-    """(k, 2) pixels from the middle of the canvas, down and across, for z, y, x."""
+    """Return the (k, 2) pixels from the canvas's middle, down and across, of a layer's z, y, x."""
     return world_on_screen(viewer, in_world(layer, points))
 
 
 def world_on_screen(viewer: ViewerModel, places: np.ndarray) -> np.ndarray:
-    """`on_screen`, for the viewer's own z, y, x."""
+    """Return what `on_screen` does, for points in the viewer's own z, y, x."""
     camera, dims = viewer.scene.camera, viewer.dims
     centre = np.zeros(dims.ndim)
     centre[list(dims.displayed)] = camera.center[-dims.ndisplay :]
@@ -72,7 +72,7 @@ def restore_margin(viewer: ViewerModel, layer: Layer) -> None:
 
 
 def _reach(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> float:
-    """How far out the farthest point is drawn: 1 at the edge of the canvas."""
+    """Return how far out the farthest point is drawn, where 1 is the edge of the canvas."""
     return float((2 * abs(on_screen(viewer, layer, points)) / viewer.canvas.size).max())
 
 
@@ -97,6 +97,6 @@ def slice_through(viewer: ViewerModel, layer: Layer, place: np.ndarray) -> np.nd
 
 
 def in_world(layer: Layer, points: np.ndarray) -> np.ndarray:
-    """The viewer's z, y, x for the layer's."""
+    """Return points of a layer in the viewer's z, y, x."""
     matrix = to_world(layer)
     return points @ matrix[:3, :3].T + matrix[:3, 3]

@@ -14,12 +14,12 @@ _SATURATED = 2e-3  # most voxels are background, and a few nuclei are far bright
 
 
 def colour_limits(channel: np.ndarray) -> tuple[float, float]:
-    """The levels of a colour channel that are shown as black and as its full colour."""
+    """Return the levels of a colour channel that are shown as black and as its full colour."""
     return contrast_limits(channel, 0.5, _SATURATED) or (0, 1)
 
 
 def composite(channels: Sequence[np.ndarray]) -> np.ndarray:
-    """(z, y, x, 3) uint8, with each of the red, green and blue channels stretched on its own."""
+    """Return a (z, y, x, 3) uint8 image, with red, green and blue each stretched on its own."""
     rgb = np.empty((*channels[0].shape, 3), np.uint8)
     for number, channel in enumerate(channels):
         low, high = colour_limits(channel)
@@ -30,7 +30,7 @@ def composite(channels: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def show_composite(viewer: ViewerModel, on: Layer, rgb: np.ndarray) -> None:
-    """Lay it over the images and under the results, in place of any that the layer had."""
+    """Show an RGB stack over the images and under the results, in place of the layer's last one."""
     for layer in viewer.layers:
         if layer.metadata.get(COMPOSITE_KEY) == on.unique_id:
             layer.data = rgb

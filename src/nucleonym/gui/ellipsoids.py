@@ -15,13 +15,13 @@ class Ellipsoids:
     """The surfaces (x - centre)ᵀ spread⁻¹ (x - centre) = 1, in a layer's data coordinates."""
 
     centres: np.ndarray
-    """(n, 3)"""
+    """(n, 3) the centre of each ellipsoid."""
     spreads: np.ndarray
-    """(n, 3, 3) symmetric; the eigenvalues are the squared semi-axes."""
+    """(n, 3, 3) symmetric matrices, whose eigenvalues are the squared semi-axes."""
 
     @classmethod
     def of(cls, nuclei: Nuclei) -> "Ellipsoids":
-        """The shapes of nuclei with known radii."""
+        """Return the ellipsoids of nuclei with known radii."""
         semi_axes = nuclei.axes * nuclei.radii[:, :, None] / nuclei.voxel_size
         return cls(nuclei.centres, semi_axes.mT @ semi_axes)
 
@@ -31,7 +31,9 @@ class Ellipsoids:
         return float(np.sqrt(np.median(squares[squares > 0])))
 
     def mesh(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Data for one Surface layer: vertices, faces, and each ellipsoid's value per vertex."""
+        """Return the data for a Surface layer: vertices, faces, and each vertex's
+        ellipsoid's value.
+        """
         sphere, faces = _unit_sphere()
         squares, directions = np.linalg.eigh(self.spreads)
         # The symmetric root never mirrors the sphere, so the faces keep looking outwards.
@@ -41,7 +43,9 @@ class Ellipsoids:
         return vertices.reshape(-1, 3), all_faces.reshape(-1, 3), np.repeat(values, len(sphere))
 
     def sections(self, axis: int, position: float) -> tuple[np.ndarray, np.ndarray]:
-        """Which ellipsoids a slice cuts, and the (k, 4, 3) corners of Shapes ellipses for them."""
+        """Return which ellipsoids a slice cuts, and the (k, 4, 3) corners of their Shapes
+        ellipses.
+        """
         depth = position - self.centres[:, axis]
         rows = np.flatnonzero(depth**2 < self.spreads[:, axis, axis])
         depth, spreads = depth[rows], self.spreads[rows]

@@ -99,7 +99,9 @@ class FittedAtlas:
             layer.visible = True
 
     def _label(self) -> None:
-        """The widest outlines are named first, and in 3D the cells nearest to the eye."""
+        """Write the names that have room: the widest outlines first, and in 3D the nearest
+        cells.
+        """
         viewer, layer = self._viewer, self.labels
         if layer not in viewer.layers or not layer.visible:
             return

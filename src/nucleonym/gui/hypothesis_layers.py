@@ -27,7 +27,7 @@ class HypothesisSearch:
     """What naming needs to go on from a layer of hypotheses as it would from their image."""
 
     specimen: Specimen
-    """With its hypotheses in the order of the layer, and numbered in the order they were found."""
+    """The specimen, with its hypotheses in the layer's order and numbered as they were found."""
     radius: float
     image_id: object
     """The `unique_id` of the image's layer."""
@@ -36,7 +36,9 @@ class HypothesisSearch:
         return self  # napari copies the metadata of a layer that is duplicated
 
     def as_edited(self, layer: Points) -> Specimen:
-        """With the hypotheses as the user has left them: some deleted, moved or copied."""
+        """Return the specimen with the hypotheses as the user left them: deleted, moved or
+        copied.
+        """
         assert self.specimen.hypotheses is not None
         kept = self.specimen.hypotheses.take(layer.features["hypothesis"].to_numpy(int))
         kept = kept.replace(centres=nuclei_of(layer).centres)
@@ -44,7 +46,9 @@ class HypothesisSearch:
         return self.specimen.replace(hypotheses=kept.replace(ids=np.arange(1, len(kept) + 1)))
 
     def deleted_among(self, nuclei: Nuclei, kept: Nuclei) -> list[int]:
-        """The ids of the nuclei that a second look found where the user deleted all hypotheses."""
+        """Return the ids of the nuclei that a second look found where the user deleted all
+        hypotheses.
+        """
         from scipy.spatial import KDTree
 
         assert self.specimen.hypotheses is not None
@@ -56,14 +60,16 @@ class HypothesisSearch:
 
 
 def best_first(hypotheses: Nuclei) -> Nuclei:
-    """One hypothesis per nucleus first, and then its rivals, each by falling score."""
+    """Return the hypotheses with one per nucleus first and then the rivals, each by falling
+    score.
+    """
     rival = np.ones(len(hypotheses), bool)
     rival[detection.thin(hypotheses)] = False
     return hypotheses.take(np.lexsort((-hypotheses.scores, rival)))
 
 
 def hypothesis_layers(hypotheses: Nuclei, name: str = "hypotheses") -> list[LayerData]:
-    """A Surface of the first ellipsoids, for 3D, and all centres as Points, coloured by score."""
+    """Return a Surface of the first ellipsoids and Points of all centres, coloured by score."""
     low, high = np.quantile(hypotheses.scores, [0.2, 1])
     limits = (min(low, high - 0.01), high)
     first = hypotheses.take(np.arange(min(len(hypotheses), _MOST_SURFACES)))

@@ -35,13 +35,13 @@ _Path = tuple[np.ndarray, str, str]
 
 @dataclass(frozen=True, eq=False)
 class Midline:
-    """In a layer's data coordinates. Of one that is being edited, only the head is marked."""
+    """A midline in a layer's data coordinates. While it is edited, only its head is marked."""
 
     points: np.ndarray
-    """(m, 3) head first."""
+    """(m, 3) the points of the midline, head first."""
     animal: int | None = None
     dorsal: np.ndarray | None = None
-    """(m, 3) from each point to the dorsal surface."""
+    """(m, 3) the step from each point to the dorsal surface."""
 
     @classmethod
     def of(cls, annotation: "Annotation") -> "Midline":
@@ -151,7 +151,7 @@ class MidlineLayer:
         add_on(self._viewer, self.source, self.layer)
         results = [n for n, layer in enumerate(layers) if is_result(layer)]
         layers.move(len(layers) - 1, min(results, default=len(layers)))  # under the names
-        # It is the same on every slice, and the canvas would lay its text out anew for each.
+        # The layer is the same on every slice, and the canvas would lay its text out anew for each.
         self.layer.events.set_data.block()
         if active in layers:
             layers.selection.active = active
@@ -166,7 +166,7 @@ def _marks(midline: Midline, pixel: float, voxel_size: np.ndarray) -> Iterator[_
         aside = -aside
     barbs = np.array([0.6 * aside - ahead, 0 * ahead, -0.6 * aside - ahead, 0.6 * aside - ahead])
     yield points[0] + _ARROW_PIXELS * pixel * barbs, MIDLINE_COLOUR, ""
-    # Beside the head, since a worm often reaches to the edge of the view.
+    # The title goes beside the head, since a worm often reaches to the edge of the view.
     title = "head" if midline.animal is None else f"head {midline.animal}"
     width = 0 if dorsal is None else np.linalg.norm(dorsal[0] * voxel_size) / voxel_size[2]
     clear = width + _ARROW_PIXELS * pixel
@@ -203,7 +203,7 @@ def _label(text: str, beside: np.ndarray, away: np.ndarray, pixel: float, colour
 
 
 def _within(path: _Path, extent: np.ndarray, pixel: float) -> _Path:
-    """A text is moved sideways into the image, beyond which the edge of the view would cut it."""
+    """Return a path with its text moved sideways into the image, so that no edge cuts it."""
     vertices, colour, text = path
     if text and np.ptp(extent[:, 2]) > _WIDE_PIXELS * pixel:
         x, half = vertices[:, 2].mean(), pixel * _reach(text)[2]
@@ -212,7 +212,7 @@ def _within(path: _Path, extent: np.ndarray, pixel: float) -> _Path:
 
 
 def _reach(text: str) -> np.ndarray:
-    """(3,) half the size of a text on the screen, with a margin."""
+    """Return (3,) half the size of a text on the screen, with a margin."""
     lines = text.splitlines()
     return np.array([0, 2 * len(lines) + 1, max(map(len, lines)) + 2]) * _LETTER_PIXELS / 2
 

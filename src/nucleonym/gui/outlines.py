@@ -17,7 +17,7 @@ _PAUSE_MILLISECONDS = 60
 
 
 def show_only_in_3d(viewer: ViewerModel, surface: Layer) -> None:
-    """On a slice, napari draws of a Surface only the odd triangle that happens to lie flat."""
+    """Show a Surface only in 3D, since on a slice napari draws just its stray flat triangles."""
     reference = weakref.ref(surface)
 
     def follow(event: Any) -> None:

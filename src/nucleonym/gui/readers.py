@@ -41,7 +41,7 @@ _NO_LAYERS: list[Any] = [(None,)]
 
 
 def get_reader(path: PathLike | list[PathLike]) -> Callable[[PathLike], list[LayerData]] | None:
-    """napari's hook: a reader if this is one file, and really one of ours."""
+    """Return a reader for napari if `path` is one file that nucleonym reads; otherwise None."""
     if isinstance(path, list):
         return None
     file = Path(path)
@@ -55,7 +55,7 @@ def get_reader(path: PathLike | list[PathLike]) -> Callable[[PathLike], list[Lay
 
 
 def read(path: PathLike, viewer: napari.Viewer | None = None) -> list[LayerData]:
-    """The layers for any file that nucleonym reads.
+    """Return the layers for any file that nucleonym reads.
 
     With a viewer, a project or result opens in it for review instead, and gives no layers.
     """
@@ -103,7 +103,10 @@ def read_atlas(file: Path) -> list[LayerData]:
 
 
 def _read_scenes(file: Path, columns: str) -> tuple[list[LayerData], list[str]]:
-    """The layers of each 3D scene. One that cannot be read leaves a note, if others can."""
+    """Return the layers of each 3D scene, and notes.
+
+    A scene that cannot be read leaves a note, if others can.
+    """
     from nucleonym import pipeline
 
     if io.is_plain_folder(file):

@@ -17,7 +17,7 @@ from nucleonym.specimen import MICRONS, Source, Specimen
 
 
 def simulated_field() -> list[LayerData]:
-    """Three bent larvae, an egg and debris, as they might lie on a slide."""
+    """Return the layers of three bent larvae, an egg and debris, as they might lie on a slide."""
 
     def simulate() -> tuple[Specimen, Nuclei]:
         field = simulation.sample_field()
@@ -27,7 +27,7 @@ def simulated_field() -> list[LayerData]:
 
 
 def simulated_worm(scale: float = 1.0) -> list[LayerData]:
-    """One straight larva."""
+    """Return the layers of one straight larva."""
 
     def simulate() -> tuple[Specimen, Nuclei]:
         worm = simulation.simulate_worm(scale=scale)
@@ -37,7 +37,7 @@ def simulated_worm(scale: float = 1.0) -> list[LayerData]:
 
 
 def simulated_head() -> list[LayerData]:
-    """An adult's head with NeuroPAL's colours."""
+    """Return the layers of an adult's head with NeuroPAL's colours."""
 
     def simulate() -> tuple[Specimen, Nuclei]:
         head = simulation.simulate_head()
@@ -59,7 +59,10 @@ def simulated_embryo() -> list[LayerData]:
 
 
 def real_worm() -> list[LayerData]:
-    """A real stack, which is downloaded once. Its credit is in the layer's metadata."""
+    """Return the layers of a real stack, which is downloaded once.
+
+    Its credit is in the layer's metadata.
+    """
 
     def fetch(on_progress: Listener) -> list[LayerData]:
         from nucleonym.io import zenodo
@@ -80,7 +83,7 @@ def _stack(image: np.ndarray, voxel_size: np.ndarray) -> Specimen:
 def _simulated(
     name: str, simulate: Callable[[], tuple[Specimen, Nuclei]], atlas: str
 ) -> list[LayerData]:
-    """The layers of a specimen that is drawn from a built-in atlas, and its true names, hidden."""
+    """Return the layers of a simulated specimen, and a hidden layer with its true names."""
     watch(napari.current_viewer())
     specimen, truth = wait_for(lambda _: simulate(), "Simulating")
     layers, place = specimen_layers(specimen, name), calibrated(specimen.voxel_size, MICRONS)

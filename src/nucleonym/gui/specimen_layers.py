@@ -20,7 +20,7 @@ _SAMPLED_VOXELS = 1_000_000
 
 
 def calibrated(voxel_size: np.ndarray | None, unit: str) -> dict[str, Any]:
-    """The keywords that give a layer this voxel size."""
+    """Return the keywords that give a layer this voxel size."""
     if voxel_size is None:
         return {}
     return {"scale": tuple(voxel_size)} | ({"units": (unit,) * 3} if unit else {})
@@ -29,7 +29,7 @@ def calibrated(voxel_size: np.ndarray | None, unit: str) -> dict[str, Any]:
 def contrast_limits(
     volume: np.ndarray, black: float = 0.0, saturated: float = _SATURATED
 ) -> tuple[float, float] | None:
-    """The levels beyond which these shares of the voxels lie; None for a blank image."""
+    """Return the levels beyond which these shares of the voxels lie; None for a blank image."""
     some = volume.ravel()[:: volume.size // _SAMPLED_VOXELS | 1].astype(float)
     some = some[np.isfinite(some)]
     low, high = np.quantile(some, [black, 1 - saturated]).tolist() if len(some) else (0, 0)
@@ -37,7 +37,7 @@ def contrast_limits(
 
 
 def image_layer(volume: np.ndarray, name: str, **options: Any) -> LayerData:
-    """A layer whose contrast suits the whole stack, and not only its first slice."""
+    """Return an image layer whose contrast suits the whole stack, and not only its first slice."""
     options["contrast_limits"] = options.get("contrast_limits") or contrast_limits(volume)
     return volume, {"name": name, "rgb": False, **options}, "image"
 
@@ -47,7 +47,7 @@ def masks_layer(masks: np.ndarray, name: str, **options: Any) -> LayerData:
 
 
 def points_layer(nuclei: Nuclei, name: str, **options: Any) -> LayerData:
-    """Centres, with their names as text on the slice of each and on hover."""
+    """Return a layer of centres, with their names as text on the slice of each and on hover."""
     extents = np.ptp(nuclei.centres, axis=0)
     spacing = (extents.prod() / len(nuclei)) ** (1 / 3) or 1.0
     style = {
@@ -63,7 +63,7 @@ def points_layer(nuclei: Nuclei, name: str, **options: Any) -> LayerData:
 
 
 def annotation_layers(result: "Annotation", name: str, **options: Any) -> list[LayerData]:
-    """The masks of a result, if it has any, and its named centres."""
+    """Return the layers of a result: its masks, if it has any, and its named centres."""
     names = points_layer(result.nuclei, f"{name}: names", **options)
     if result.labels is None:
         return [names]
@@ -71,7 +71,7 @@ def annotation_layers(result: "Annotation", name: str, **options: Any) -> list[L
 
 
 def specimen_layers(specimen: "Specimen", name: str) -> list[LayerData]:
-    """A layer for each channel, then one for the masks and one for the table."""
+    """Return a layer for each channel, then one for the masks and one for the table."""
     place, nuclei = calibrated(specimen.voxel_size, specimen.source.unit), specimen.nuclei
     layers = _channel_layers(specimen, name, place)
     place["metadata"] = {SOURCE_KEY: specimen.source} | ({TABLE_KEY: nuclei} if nuclei else {})
@@ -85,7 +85,10 @@ def specimen_layers(specimen: "Specimen", name: str) -> list[LayerData]:
 
 
 def _channel_layers(specimen: "Specimen", name: str, place: dict[str, Any]) -> list[LayerData]:
-    """The nuclear channel comes first, in grey. Those named after NeuroPAL's colours get them."""
+    """Return a layer for each channel, with the nuclear channel first and in grey.
+
+    Channels that are named after NeuroPAL's colours get those colours.
+    """
     named = dict(
         zip(detection.colours_by_name(specimen.channel_names) or (), COLOURS, strict=False)
     )
@@ -98,7 +101,7 @@ def _channel_layers(specimen: "Specimen", name: str, place: dict[str, Any]) -> l
         if rank:
             colour = named.get(number) or _OTHER_COLOURS[(rank - 1) % len(_OTHER_COLOURS)]
             style |= {"colormap": colour, "blending": "additive"}
-            # From the median, or the background would tint cells that do not express.
+            # Black is at the median, or the background would tint cells that do not express.
             style["contrast_limits"] = contrast_limits(specimen.channels[number], black=0.5)
         layers.append(image_layer(specimen.channels[number], title, **style, **place))
     return layers

@@ -6,7 +6,9 @@ from napari.components import ViewerModel
 from nucleonym.gui import camera
 
 CAPTIONS_KEY = "nucleonym captions"
-"""In a layer's metadata: its (k,) texts that names give way to, and their (k, 3) world places."""
+"""The metadata key of a layer's (k,) texts that names give way to, and their (k, 3) world
+places.
+"""
 LINE_PIXELS = 15
 
 _LETTER_PIXELS, _GAP_PIXELS = 11, 12
@@ -15,7 +17,9 @@ _MOST_TEXTS = 150
 
 
 def is_hard_to_read(viewer: ViewerModel, texts: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Whether each text touches a caption, or the canvas's edge, where AVAL could read as AVA."""
+    """Return whether each text touches a caption, or the canvas's edge, which could cut
+    AVAL to AVA.
+    """
     halves = _halves(texts)
     touches = (abs(pixels) + halves > np.divide(viewer.canvas.size, 2)).any(axis=1)
     for layer in viewer.layers:
@@ -27,7 +31,7 @@ def is_hard_to_read(viewer: ViewerModel, texts: np.ndarray, pixels: np.ndarray) 
 
 
 def without_overlaps(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) -> np.ndarray:
-    """The texts, less those that would touch one of a lower `rank`."""
+    """Return the texts, with "" for each that would touch one of a lower `rank`."""
     lines = line_shifts(texts, pixels, rank, np.zeros(len(texts), bool))
     return np.where(np.isnan(lines), "", texts)
 
@@ -35,7 +39,7 @@ def without_overlaps(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) ->
 def line_shifts(
     texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray, beside: np.ndarray
 ) -> np.ndarray:
-    """By how many lines each text is moved down so that it touches no other; NaN to leave it out.
+    """Return how many lines each text moves down so that it touches no other; NaN to leave it out.
 
     Those that are `beside` their place go above or below it, and the rest do not move.
     """
@@ -57,6 +61,6 @@ def line_shifts(
 
 
 def _halves(texts: np.ndarray) -> np.ndarray:
-    """(n, 2) half the height and the width of each."""
+    """Return (n, 2) half the height and half the width of each text, in pixels."""
     widths = [_LETTER_PIXELS * len(text) + _GAP_PIXELS for text in texts]
     return np.column_stack([np.full(len(texts), LINE_PIXELS), widths]) / 2

@@ -31,7 +31,7 @@ class TimePointLayers:
 
     @property
     def is_current(self) -> bool:
-        """Whether the slider is at its time, or the recording has been closed."""
+        """Whether the slider is at this time point, or the recording has been closed."""
         viewer = self._viewer
         if self.recording not in viewer.layers:
             return True

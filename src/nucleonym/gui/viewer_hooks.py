@@ -30,7 +30,7 @@ def watch(viewer: ViewerModel | None) -> None:
 
 
 def remove_layers(viewer: ViewerModel, layers: Iterable[Layer | None]) -> None:
-    """Remove those that the user has not deleted already."""
+    """Remove these layers, except any that the user has deleted already."""
     for layer in list(layers):
         if layer in viewer.layers:
             viewer.layers.remove(layer)

@@ -11,17 +11,17 @@ from nucleonym.review.files.suffixes import NAMES_SUFFIX, PROJECT_SUFFIX
 
 
 def write_project(path: str, layers: list[LayerData]) -> list[str]:
-    """napari's hook: save the layers' result as a project, or as the name's ending asks."""
+    """Save the layers' result for napari, as a project or as the name's ending asks."""
     return _write(Path(path), layers, PROJECT_SUFFIX)
 
 
 def write_export(path: str, layers: list[LayerData]) -> list[str]:
-    """napari's hook: export the layers' result as a table with masks, or as the ending asks."""
+    """Export the layers' result for napari, as a table with masks or as the name's ending asks."""
     return _write(Path(path), layers, NAMES_SUFFIX)
 
 
 def write_recording(path: str, layers: list[LayerData]) -> list[str]:
-    """napari's hook: save the layers' recording, or export it as the name's ending asks."""
+    """Save the layers' recording for napari, or export it as the name's ending asks."""
     return _write(Path(path), layers, PROJECT_SUFFIX)
 
 

@@ -35,12 +35,12 @@ _PAUSE_MILLISECONDS = 200
 
 
 class AnimalsPanel(QWidget):
-    """The list is shown only if there is more to an image than one animal."""
+    """The list of an image's animals, shown only if there is more to the image than one animal."""
 
     chosen = Signal()
-    """`review` is another one."""
+    """Emitted when another `review` is selected."""
     edited = Signal()
-    """Some review has changed."""
+    """Emitted when any of the reviews has changed."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class AnimalsPanel(QWidget):
 
     @property
     def review(self) -> "Review | None":
-        """The one that is selected."""
+        """The review of the selected animal; None if a left-out group is selected."""
         return None if isinstance(self._selected, LeftOut) else self._selected
 
     def follow(self, layer: Layer | None, left_out: tuple[LeftOut, ...] | None = None) -> None:
@@ -143,7 +143,7 @@ class AnimalsPanel(QWidget):
         self._draw_midlines(self._edited if editing else None)
 
     def _draw_midlines(self, edited: "Review | None") -> None:
-        """Only a new run draws them again. Edits of names keep its history, and must stay quick."""
+        """Draw the midlines, but only after a new run, so that edits of names stay quick."""
         reviews = [each for each in self.reviews if _has_midline(each) and each is not edited]
         runs = [review.now.annotation.history for review in reviews]
         vertices = self.editor.vertices

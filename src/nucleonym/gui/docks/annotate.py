@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 
 class AnnotateDock(ScrollingDock):
-    """Names the nuclei of the chosen layer. Run again, it keeps every correction."""
+    """The dock that names the nuclei of the chosen layer. A second run keeps every correction."""
 
     action = "Segment and name"
     kinds: tuple[type[Layer], ...] = (Image, Labels, Points)
@@ -75,7 +75,7 @@ class AnnotateDock(ScrollingDock):
         parts = self.input, self.button, self.jobs, self.other_atlas_button, self.animals
         self.lay_out(review_views.RecoveryBanner(viewer), *parts, self.result)
 
-        # Layers come and go in groups, and a review is known only once all of its are there.
+        # Layers come and go in groups, and a review is known only once all of its layers are there.
         self._show_chosen_soon = qdebounced(self._show_chosen, timeout=0)
         for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
             event.connect(self._show_chosen_soon.throttle)
@@ -108,7 +108,10 @@ class AnnotateDock(ScrollingDock):
         self.run()
 
     def _run_along_midline(self) -> None:
-        """With the data, atlas and settings of the named animals, which a project may have set."""
+        """Name the animal along the drawn midline, with the data, atlas and settings of the others.
+
+        A project may have set those, so they can differ from the form's.
+        """
         with self.jobs.reporting():
             job = replace(self._job_as_entered(), midline=self.animals.editor.vertices)
             named = [review for review in self.animals.reviews if review.now.annotation.fitted]
@@ -195,7 +198,9 @@ class AnnotateDock(ScrollingDock):
         return None if layer is None else self._result_layer(layer)
 
     def _result_layer(self, layer: Layer) -> Layer:
-        """The layer that a result lies on: for hypotheses their image, and otherwise the input."""
+        """Return the layer that a result lies on: for hypotheses their image, and otherwise
+        the input.
+        """
         search = layer.metadata.get(SEARCH_KEY)
         return next(
             (x for x in self._viewer.layers if search and x.unique_id == search.image_id), layer
@@ -203,7 +208,7 @@ class AnnotateDock(ScrollingDock):
 
     def _show_chosen(self) -> None:
         layer = self._chosen()
-        is_sample = layer is not None and layer.source.sample  # which brings its own
+        is_sample = layer is not None and layer.source.sample  # a sample brings its own true names
         self.input.show_row(self.truth, self.truth.count() > 1 and not is_sample)
         if self._job is None:
             self._list_animals()

@@ -44,7 +44,7 @@ _ON_TOP = "translucent_no_depth"
 
 
 class AtlasBrowser(QWidget):
-    """Shows an atlas, finds and renames its cells, and bends it as its specimens vary."""
+    """The dock that shows an atlas, finds and renames its cells, and bends it along its modes."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
@@ -234,7 +234,7 @@ class AtlasBrowser(QWidget):
             self._show()
 
     def _hide_in_slices(self) -> None:
-        """A slice through the ellipsoids is a litter of triangles."""
+        """Hide the ellipsoids in 2D, where a slice through them shows only stray triangles."""
         if self._viewer.dims.ndisplay == 2:
             self._hidden = [layer for layer in self._layers[:-2] if layer.visible]
         for layer in self._hidden:
@@ -252,7 +252,7 @@ def _described(atlas: "Atlas") -> "_Described":
 def _make_layers(
     atlas: "Atlas", centres: np.ndarray, placement: dict[str, Any], _: Listener
 ) -> list[Layer]:
-    """Those of `atlas_layers`, and before the last a layer for the cells that are marked."""
+    """Return the layers of `atlas_layers`, with one for the marked cells before the last."""
     *surfaces, points = atlas_layers(atlas, centres)
     found = {
         "name": f"{atlas.info.title}: found",
@@ -276,7 +276,7 @@ def _make_layers(
 
 
 def _mark(layer: Any, atlas: "Atlas", centres: np.ndarray, cells: list[int]) -> None:
-    """Only as many are labelled as fit side by side along the body."""
+    """Mark these cells in a layer, and label as many as fit side by side along the body."""
     cells = sorted(cells, key=lambda cell: centres[cell, 2])
     names, free_from = np.array(atlas.names, object)[cells], -np.inf
     labels = np.full(len(cells), "", object)

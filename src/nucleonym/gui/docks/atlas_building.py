@@ -41,7 +41,7 @@ _ADVICE = (
 
 
 class BuildAtlasDock(ScrollingDock):
-    """Builds or adapts an atlas, writes it, and then tests it on specimens that it has not seen."""
+    """The dock that builds or adapts an atlas, writes it, and tests it on unseen specimens."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
@@ -174,7 +174,10 @@ class BuildAtlasDock(ScrollingDock):
 
 
 def _with_suffix(path: Path) -> Path:
-    """Not every system's dialog adds the suffix, nor then asks before overwriting."""
+    """Return the path with an atlas's suffix, and refuse to replace a file by adding that.
+
+    Not every system's dialog adds the suffix, nor then asks before overwriting.
+    """
     if path.suffix.lower() == ATLAS_SUFFIX:
         return path
     path = path.with_name(path.name + ATLAS_SUFFIX)

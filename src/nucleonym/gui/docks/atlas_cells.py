@@ -23,11 +23,11 @@ _COLUMNS = (
 
 
 class CellList(QWidget):
-    """Cells are known by their positions among the atlas's names."""
+    """The list of an atlas's cells, which are known by their positions among its names."""
 
     marked_changed = Signal()
     renaming = Signal(str, str)
-    """The old name and the new."""
+    """Emitted with a cell's old name and the new one that the user typed."""
 
     def __init__(self, lender: AtlasChoice) -> None:
         super().__init__()

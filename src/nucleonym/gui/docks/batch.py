@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from nucleonym.gui.gallery.page import GalleryPage
 
 _WORMS, _FINDINGS, _GALLERY = range(3)
-_MOST_HEADLINES = 3  # The page of findings has them all.
+_MOST_HEADLINES = 3  # the page of findings has all the headlines
 
 
 class _Results(NamedTuple):
@@ -58,7 +58,7 @@ class _Results(NamedTuple):
 
 
 class BatchDock(ScrollingDock):
-    """Runs the same batch as `nucleonym annotate`, or opens the results of one."""
+    """The dock that runs the same batch as `nucleonym annotate`, or opens the results of one."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
@@ -127,7 +127,7 @@ class BatchDock(ScrollingDock):
         self._update(mirrored)
 
     def _update(self, mirrored: bool | None) -> None:
-        self.tabs.setCurrentIndex(_WORMS)  # It has the progress and the messages.
+        self.tabs.setCurrentIndex(_WORMS)  # this tab has the progress and the messages
         with self.jobs.reporting():
             update = partial(batch.update_summary, self._folder(), groups=self.groups.value)
             self._start(lambda on_progress: update(mirrored=mirrored, on_progress=on_progress))

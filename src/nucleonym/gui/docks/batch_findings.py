@@ -22,7 +22,7 @@ class FindingsPage(QWidget):
     """One group's headline with its caveats, over the list of its findings."""
 
     chosen = Signal(object)
-    """The `Subject` of the finding that was clicked."""
+    """Emitted with the `Subject` of the finding that was clicked."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -15,10 +15,10 @@ _NONE, _BY_FOLDER, _SHEET = range(3)
 
 
 class GroupChoice(QWidget):
-    """No groups, groups by folder or groups from a sample sheet."""
+    """The choice between no groups, groups by folder and groups from a sample sheet."""
 
     failed = Signal(str)
-    """Why a sample sheet cannot be used."""
+    """Emitted with the reason why a sample sheet cannot be used."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,12 +76,14 @@ class GroupChoice(QWidget):
         self.blank.setEnabled(self.blank.count() > 1)
 
     def _keep_control_apart(self) -> None:
-        """A control is chosen by default, and is seldom meant to be the blank too."""
+        """Choose another control if it is also the blank, which a default control is seldom
+        meant to be.
+        """
         if self.control.count() > 2 and self.control.currentText() == self.blank.currentData():
             self.control.setCurrentIndex(0 if self.control.currentIndex() else 1)
 
     def offer_folders_of(self, inputs: list[Path]) -> None:
-        """Grouping by folder has the folders of these files to choose its control from."""
+        """Offer the folders of these files as the groups, for grouping by folder."""
         self._inputs = inputs
         if self._chosen == _BY_FOLDER:
             self.show_settings(self.value)

@@ -42,10 +42,13 @@ _BAR_TITLE = "Worms of the batch"
 
 
 class WormList(QWidget):
-    """Moving on from a worm saves its corrections beside its results, and removes its layers."""
+    """The list of a batch's worms.
+
+    Moving on from one saves its corrections and removes its layers.
+    """
 
     listed = Signal()
-    """The list has changed."""
+    """Emitted when the list has changed."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -98,7 +101,7 @@ class WormList(QWidget):
         self.listed.emit()
 
     def neighbour(self, step: int) -> int | None:
-        """The row of the next (1) or the previous (-1) worm that has results."""
+        """Return the row of the next (1) or the previous (-1) worm that has results."""
         rows = range(self._row + step, len(self._worms) if step > 0 else -1, step)
         return next((row for row in rows if not self._worms[row].failure), None)
 
@@ -127,12 +130,12 @@ class WormList(QWidget):
 
         def read_input(_: Listener) -> list[LayerData]:
             files = io.FileSet(worm.input, worm.parts)
-            with suppress(InputError):  # That is then why it failed.
+            with suppress(InputError):  # an unreadable input is why the worm failed
                 return specimen_layers(io.read_specimen(files, scene=worm.scene), worm.name)
             return []
 
         with self.jobs.reporting():
-            self._close_worm()  # First, in case it is the one to be opened.
+            self._close_worm()  # the open worm is closed first, in case it is the one to be opened
             self._row = row
             self.table.setCurrentItem(self.table.topLevelItem(row))
             stage = f"Opening {worm.name}"

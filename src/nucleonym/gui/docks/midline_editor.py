@@ -21,10 +21,10 @@ _HOW_TO_DRAW = "Click along the middle of the body from the head, and double-cli
 
 
 class MidlineEditor(QWidget):
-    """Shown only while a midline is being edited. It has y and x; naming finds its depth."""
+    """The controls that are shown while a midline is edited in y and x. Naming finds its depth."""
 
     changed = Signal()
-    """The line, or whether there is one."""
+    """Emitted when the line is drawn, changed or removed."""
     submitted = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:

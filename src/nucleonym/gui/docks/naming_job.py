@@ -26,24 +26,24 @@ if TYPE_CHECKING:
 @dataclass(eq=False)
 class NamingJob:
     layer: Layer
-    """The one that the results will lie on."""
+    """The layer that the results will lie on."""
     load_specimen: Callable[[], Specimen]
     load_atlas: Callable[[], "Atlas"]
     settings: Settings
     search: HypothesisSearch | None = None
-    """Set if the specimen's hypotheses come from a layer."""
+    """The search that the specimen's hypotheses come from, if they are a layer."""
     earlier: Sequence["KnownAnimal"] = ()
     """The animals that the layer has or had, which keep their numbers and given midlines."""
     left_out: Sequence[LeftOut] = ()
-    """What the layer's last run left out."""
+    """The groups of nuclei that the layer's last run left out."""
     midline: np.ndarray | None = None
-    """Set to name only the animal that lies along it."""
+    """The midline of the only animal to name, if the user drew one."""
     loaded: tuple[Specimen, "Atlas"] | None = None
-    """Set before the first iteration, for the live plot."""
+    """The specimen and the atlas, which are set before the first iteration for the live plot."""
     composite: np.ndarray | None = None
-    """Set if the image's colours were used."""
+    """The RGB composite of the image, if its colours were used."""
     scene: "SceneResult | None" = None
-    """Set once the run has ended."""
+    """The result, once the run has ended."""
 
     def __call__(self, on_progress: Listener) -> list["Review"]:
         on_progress(Progress("Loading", 0))

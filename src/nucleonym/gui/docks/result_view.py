@@ -85,7 +85,10 @@ class ResultView(QWidget):
         self.plot.draw(history, accuracies)
 
     def refresh_soon(self) -> None:
-        """Once it is in view: edits must feel instant, and are made with another dock in front."""
+        """Refresh once this view is visible.
+
+        Edits are made in another dock, and must feel instant.
+        """
         self._stale = True
         self.update()
 
@@ -122,7 +125,9 @@ class ResultView(QWidget):
     def _true_nuclei(
         self, layer: Layer, voxel_size: np.ndarray | None, near: np.ndarray
     ) -> Nuclei | None:
-        """The true names in the data coordinates of `layer`, of the animal at these centres."""
+        """Return the true nuclei of the animal at these centres, in the data coordinates of
+        `layer`.
+        """
         points = self._truth.layer
         if points is None or not len(points.data):
             return None

@@ -20,7 +20,10 @@ _SHOWN_AT_ONCE = 4  # napari takes longer over each layer the more it has
 def show_results(
     viewer: ViewerModel, on: Layer, reviews: list["Review"]
 ) -> Generator[None, None, list["Review"]]:
-    """Pauses for repaints, and returns the open reviews of the animals that this run lacks."""
+    """Show a run's reviews, pausing for repaints.
+
+    Return the open reviews of animals that it lacks.
+    """
     from nucleonym.gui.review.wording import title
     from nucleonym.pipeline import same_animal
 
@@ -64,7 +67,7 @@ def show_as_they_lie(viewer: ViewerModel) -> None:
 
 
 def _is_outdated(old: "Review", reviews: list["Review"]) -> bool:
-    """Whether it has no corrections, and either no names or data that the layer no longer holds."""
+    """Return whether a review has no corrections, and either no names or data that have gone."""
     is_current = any(
         old.source.fingerprint == new.source.fingerprint or old.is_of_same_specimen(new)
         for new in reviews
@@ -73,7 +76,7 @@ def _is_outdated(old: "Review", reviews: list["Review"]) -> bool:
 
 
 def _put_atlases_aside(viewer: ViewerModel, named: Layer) -> None:
-    """An atlas that was opened lies in its own frame, over the specimen or far from it."""
+    """Hide any open atlas, which lies in its own frame, over the specimen or far from it."""
     shown = [layer for layer in viewer.layers if ATLAS_KEY in layer.metadata and layer.visible]
     for layer in shown:
         layer.visible = False

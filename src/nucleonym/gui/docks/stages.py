@@ -36,7 +36,7 @@ from nucleonym.specimen import Specimen
 
 
 class HypothesesDock(Container):
-    """The generalised Hough transform alone: overlapping ellipsoids, each with a score."""
+    """The dock for the generalised Hough transform alone, which gives scored ellipsoids."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
@@ -106,7 +106,7 @@ def _find(
 
 
 class LoadAtlasDock(Container):
-    """An atlas from disk as layers. The other docks then offer it in their lists."""
+    """The dock that opens an atlas as layers. The other docks then offer it in their lists."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
@@ -148,7 +148,7 @@ class _Matching(AnnotateDock):
 
 
 class MatchDock(Container):
-    """Active graph matching alone, on hypotheses, masks or centres."""
+    """The dock for active graph matching alone, on hypotheses, masks or centres."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)

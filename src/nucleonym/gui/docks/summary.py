@@ -15,7 +15,7 @@ _SURE_POSE = 0.9
 
 
 def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
-    """A headline, then whatever else the reader should know."""
+    """Return the sentences that sum up a result: a headline, then whatever else matters."""
     annotation = review.now.dropping(review.now.rejected).annotation
     named = annotation.nuclei.names != ""
     missing = annotation.missing
@@ -57,7 +57,7 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
 
 
 def in_brief(entry: "Review | LeftOut") -> tuple[str, str]:
-    """A title and a few words, for a row of the list of animals."""
+    """Return a title and a few words, for a row of the list of animals."""
     if isinstance(entry, LeftOut):
         title = "Left out" if entry.animal is None else f"Animal {entry.animal}"
         return title, f"{entry.kind}, {_count(entry.count, 'nucleus', 'nuclei')}"

@@ -23,7 +23,7 @@ _EXAMPLES = 2
 
 
 class OpenTableDock(ScrollingDock):
-    """A table of centres as a Points layer, with the columns that the user chooses."""
+    """The dock that opens a table of centres as points, with the columns that the user chooses."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()

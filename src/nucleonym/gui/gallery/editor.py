@@ -23,7 +23,10 @@ _Task = tuple[Worm, Callable[[Review], None]]
 
 
 class GalleryEditor:
-    """A worm that is open in the viewer is edited there, so that it never has two truths."""
+    """The editor of a gallery's worms.
+
+    One that is open in the viewer is edited there, not on disk.
+    """
 
     def __init__(self, viewer: ViewerModel, folder: Path) -> None:
         self._viewer, self._scoring = viewer, Scoring(folder)
@@ -80,7 +83,7 @@ class GalleryEditor:
                     run(worm, task)
 
         for worm, task in tasks:
-            if worm.name in opened:  # Its layers follow it, so it is not for another thread.
+            if worm.name in opened:  # its layers follow the review, so no other thread may edit it
                 run(worm, task)
         wait_for(run_on_disk, "Saving")
         return problems

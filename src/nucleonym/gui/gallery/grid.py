@@ -32,7 +32,7 @@ def as_image(picture: Image.Image) -> QImage:
 
 
 class _Rows(QAbstractListModel):
-    """Each row is a section, which stands for its heading, or the key of a tile."""
+    """The model of the grid, in which a row is a section's heading or the key of a tile."""
 
     def __init__(self, parent: QListView) -> None:
         super().__init__(parent)
@@ -72,7 +72,8 @@ class _Painter(QStyledItemDelegate):
 
     def sizeHint(self, option: Any, index: QModelIndex) -> QSize:
         line, side = option.fontMetrics.height(), PICTURE_SIZE + 2 * _MARGIN
-        if self._rows.tile(index) is None:  # As wide as the view, so that it has a row to itself.
+        # A heading is as wide as the view, so that it has a row to itself.
+        if self._rows.tile(index) is None:
             return QSize(self._view.contentsRect().width() - side // 2, line + 3 * _MARGIN)
         return QSize(side, side + 2 * line)
 
@@ -126,7 +127,7 @@ class TileGrid(QListView):
 
     selection_changed = Signal()
     typed = Signal(str)
-    """A character that was typed here. It goes no further, or a review would act on it too."""
+    """Emitted with a typed character, which goes no further lest a review act on it too."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -181,7 +182,7 @@ class TileGrid(QListView):
         self.selection_changed.emit()
 
     def _go_to(self, index: QModelIndex) -> None:
-        """Unlike `setCurrentIndex`, this does not extend the selection while Shift is held."""
+        """Select only this tile. Unlike `setCurrentIndex`, this ignores a held Shift key."""
         if selection := self.selectionModel():
             selection.setCurrentIndex(index, QItemSelectionModel.SelectionFlag.ClearAndSelect)
 

@@ -34,9 +34,9 @@ class GalleryPage(QWidget):
     """One cell in every worm of a results folder."""
 
     edited = Signal()
-    """Worms were corrected here."""
+    """Emitted when worms were corrected in the gallery."""
     worm_wanted = Signal(str, object)
-    """The name of a worm to review in the viewer, and the item to look at."""
+    """Emitted with the name of a worm to review in the viewer, and the item to look at."""
     summary_wanted = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -155,7 +155,7 @@ class GalleryPage(QWidget):
         is_blind = self.hide_groups.isChecked()
         self.order.setEnabled(not is_blind)
         if not self.jobs.busy:
-            self.jobs.say("")  # It may name a worm.
+            self.jobs.say("")  # the last message may name a worm
         self.grid.show_gallery(self.gallery, None if is_blind else self.order.currentData())
 
     def _enable_buttons(self) -> None:

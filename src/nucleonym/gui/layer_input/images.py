@@ -22,13 +22,13 @@ _Header = tuple["io.ImageMetadata", list[int | None]]
 
 @dataclass(frozen=True, eq=False)
 class LayerStack:
-    """Made on the GUI thread. It loads no voxels until `read` is called, in a worker."""
+    """A layer's stack, described on the GUI thread. Its voxels load only in `read`, in a worker."""
 
     volumes: tuple[Callable[[], np.ndarray], ...]
-    """Each gives one channel at full resolution; of a recording, at the time of the slider."""
+    """A function for each channel that gives its full resolution, at the time of the slider."""
     channel_names: tuple[str, ...]
     voxel_size: np.ndarray | None
-    """From the layer's transform, or else from its file; None if neither states one."""
+    """(3,) the voxel size from the layer's transform, or else its file; None if neither has one."""
     source: Source
     spatial_axes: tuple[int, ...]
     """Which of the layer's axes are z, y and x, counted from the end."""
@@ -36,9 +36,9 @@ class LayerStack:
     """Whether this is one channel of a file whose others are not at hand."""
     notes: tuple[str, ...]
     arrays: tuple[Any, ...]
-    """The data of each of its layers."""
+    """The data of each of the stack's layers."""
     axes: str
-    """A letter of "TCZYX" for each axis of those."""
+    """A letter of "TCZYX" for each axis of the `arrays`."""
     time_axis: int | None
     """The layer's axis along which it has several time points, if it has one."""
     interval: float | None
@@ -111,7 +111,10 @@ class LayerStack:
         )
 
     def read(self) -> Specimen:
-        """All channels. A single channel of a file comes with the others, as the nuclear one."""
+        """Return the specimen with all channels.
+
+        A single channel of a file comes with the others, as the nuclear one.
+        """
         channels, source = tuple(volume() for volume in self.volumes), self.source
         specimen = Specimen(
             channels,
@@ -134,7 +137,7 @@ class LayerStack:
 def _file_metadata(
     layer: Layer, source: Source, timed: bool
 ) -> tuple["io.ImageMetadata | None", list[int | None]]:
-    """What the layer's file says of itself, which napari's reader drops, and its scenes."""
+    """Return the metadata of the layer's file, which napari's reader drops, and its scenes."""
     ours, path = SOURCE_KEY in layer.metadata, source.path
     is_movie = INTERVAL_KEY in layer.metadata
     if path is None or layer.ndim < 3 or (ours and (is_movie or stated_voxel_size(layer)[1])):

@@ -18,13 +18,13 @@ _ADVICE = "Untick one under Join. If they are one animal after all, tick it agai
 
 
 class Joining(NamedTuple):
-    """Which other Image layers belong to a layer's specimen."""
+    """The other Image layers that are part of a layer's specimen."""
 
     layers: Sequence[Layer]
     is_guessed: bool
-    """Whether only their names said so."""
+    """Whether the layers were joined by their names alone."""
     passed_over: Sequence[str]
-    """The names of the layers that might belong too, and of which the user has said nothing."""
+    """The names of the layers that might be joined too, and of which the user has said nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,9 @@ class JoinedStacks:
     titles: tuple[str, ...]
     """The name of each stack's layer."""
     is_guessed: bool
-    """Whether only their names joined them, so that their contents are still to be checked."""
+    """Whether the layers were joined by name alone, so that their contents must still be
+    checked.
+    """
 
     @classmethod
     def of(
@@ -48,12 +50,12 @@ class JoinedStacks:
 
     @property
     def channel_names(self) -> tuple[str, ...]:
-        """A stack of one channel is called after its layer, and any other keeps its own names."""
+        """The name of each channel. A stack of one channel is called after its layer."""
         pairs = zip(self.stacks, self._new_names(), strict=True)
         return tuple(new or own for stack, new in pairs for own in stack.channel_names)
 
     def read(self) -> Specimen:
-        """All channels. The source lists their files, if each has one."""
+        """Return the specimen with all channels. The source lists their files, if each has one."""
         if len(self.stacks) == 1:
             return self.stacks[0].read()
         merged = io.merge_channels([stack.read() for stack in self.stacks], self.titles)
@@ -113,7 +115,7 @@ def named_together(viewer: ViewerModel, layer: Layer, others: Sequence[Layer]) -
 
 
 def is_masks_layer(layer: Layer) -> bool:
-    """Whether it is no Image layer, or is named as masks: napari opens 16-bit masks as images."""
+    """Return whether a layer is no Image, or is named as masks, which napari may open as images."""
     return not isinstance(layer, Image) or io.image_stem(layer.name) != layer.name
 
 

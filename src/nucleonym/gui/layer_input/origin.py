@@ -14,19 +14,19 @@ from nucleonym.specimen import Source
 SOURCE_KEY = "nucleonym source"
 """The key of the `Source` in the metadata of the layers that we make."""
 COMPOSITE_KEY = "nucleonym composite"
-"""Marks an RGB layer that only shows the colours of the layer with this `unique_id`."""
+"""The metadata key that marks an RGB composite, and holds the `unique_id` of its source layer."""
 INTERVAL_KEY = "nucleonym interval"
-"""The seconds for a step of 1 in the times of a recording's layer, or None."""
+"""The metadata key of the seconds for a step of 1 in a recording's times, or of None."""
 TIMES_KEY = "nucleonym times"
-"""The (T,) times of a table, for a Points layer whose first coordinate counts its volumes."""
+"""The metadata key of a table's (T,) times, in a Points layer that counts its volumes."""
 SERIES_KEY = "nucleonym series"
-"""What the lazy layers of one recording share, since they are no views of one array."""
+"""The metadata key of what a recording's lazy layers share, as they are no views of one array."""
 
 _files_of_arrays: dict[int, Path] = {}
 
 
 def source_of(layer: Layer) -> Source:
-    """Where a layer came from. Of the layers of other readers, only the path is known."""
+    """Return where a layer came from. Of other readers' layers, only the path is known."""
     if SOURCE_KEY in layer.metadata:
         return layer.metadata[SOURCE_KEY]
     path = layer.source.path or _files_of_arrays.get(id(_whole_array(layer)))
@@ -42,7 +42,7 @@ def remember_file(layer: Layer) -> None:
 
 
 def of_one_specimen(layer: Layer, other: Layer) -> bool:
-    """Whether both came from one image and time of one file, or are views of one array."""
+    """Return whether two layers came from one image and time of one file, or view one array."""
     ours, theirs = source_of(layer), source_of(other)
     if ours.path is None and theirs.path is None:
         wholes = [each.metadata.get(SERIES_KEY, _whole_array(each)) for each in (layer, other)]
@@ -51,7 +51,9 @@ def of_one_specimen(layer: Layer, other: Layer) -> bool:
 
 
 def channel_layers(viewer: ViewerModel, layer: Layer) -> list[Layer]:
-    """The layers that show one channel each of the same stack, in its order; or only `layer`."""
+    """Return the layers that each show a channel of the same stack, in its order; or only
+    `layer`.
+    """
     if not isinstance(layer, Image) or layer.rgb or layer.ndim < 3:
         return [layer]
     group: list[Layer] = [
@@ -83,5 +85,5 @@ def _whole_array(layer: Layer) -> Any:
 
 
 def _address(layer: Layer) -> int:
-    """Views lie in memory in the order of their channels, wherever their layers were dragged."""
+    """Return the address of a layer's data, by which views of one array sort into channel order."""
     return layer.data.ctypes.data if isinstance(layer.data, np.ndarray) else 0

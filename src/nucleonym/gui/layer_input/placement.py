@@ -16,7 +16,7 @@ TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 def to_world(layer: Layer, axes: Sequence[int] = LAST_AXES) -> np.ndarray:
-    """(4, 4) map from the z, y, x of a layer's data, which are its `axes`, to the viewer's."""
+    """Return the (4, 4) map from a layer's z, y, x, which are its `axes`, to the viewer's."""
     count = len(axes)
     corners = np.zeros((count + 1, layer.ndim))
     corners[:, axes] = np.eye(count + 1, count)
@@ -29,7 +29,10 @@ def to_world(layer: Layer, axes: Sequence[int] = LAST_AXES) -> np.ndarray:
 def stated_voxel_size(
     layer: Layer, axes: Sequence[int] = LAST_AXES
 ) -> tuple[np.ndarray | None, str]:
-    """The voxel size and unit in a layer's transform. napari's default of 1 pixel states none."""
+    """Return the voxel size and the unit that a layer's transform states.
+
+    napari's default of 1 pixel states none.
+    """
     size = np.linalg.norm(to_world(layer, axes)[:3, :3], axis=0)
     units = [layer.units[axis] for axis in axes]
     lengths = [unit.is_compatible_with("metre") for unit in units]
@@ -45,7 +48,7 @@ def slider_position(viewer: ViewerModel, layer: Layer, axis: int) -> int:
 
 
 def placement(layer: Layer, axes: Sequence[int] = LAST_AXES) -> dict[str, Any]:
-    """Keywords that make a new layer with these axes lie exactly on `layer`."""
+    """Return the keywords that make a new layer with these axes lie exactly on `layer`."""
     scale, translate = layer.scale[list(axes)], layer.translate[list(axes)]
     upright = np.diag([*scale, 1.0])
     upright[:-1, -1] = translate

@@ -32,9 +32,10 @@ from nucleonym.specimen import Source, Specimen
 def specimen_loader(
     viewer: ViewerModel, layer: Layer, reading: ReadingSettings, joining: Joining
 ) -> Callable[[], Specimen]:
-    """Look at a layer, on the GUI thread. In a worker, the result gives what `pipeline.load` does.
+    """Return a function that loads a layer's specimen in a worker, as `pipeline.load` does.
 
-    That is all channels of an image, masks with the image under them, or centres.
+    Call this on the GUI thread. The specimen is all channels of an image, masks with the image
+    under them, or centres.
     """
     joined, is_guessed, passed_over = joining
     stack = None if isinstance(layer, Points) else LayerStack.of(viewer, layer)
@@ -73,7 +74,7 @@ def _noting_unused(specimen: Specimen, layers: Sequence[str]) -> Specimen:
 
 
 def _table(layer: Layer, stack: LayerStack | None) -> Specimen:
-    """All that a Points or Labels layer holds, but for its voxels."""
+    """Return a specimen with all that a Points or Labels layer holds, except for its voxels."""
     nuclei: Nuclei | None
     if stack is None:
         nuclei, (size, unit) = nuclei_of(layer), stated_voxel_size(layer)
@@ -87,7 +88,7 @@ def _table(layer: Layer, stack: LayerStack | None) -> Specimen:
 
 
 def _on_image(own: Specimen, image: Specimen) -> Specimen:
-    """Masks or centres, with the channels and the source of their image."""
+    """Return masks or centres together with the channels and the source of their image."""
     size, unit = own.voxel_size, own.source.unit
     if size is None or (image.voxel_size is not None and np.allclose(size, image.voxel_size)):
         size, unit = image.voxel_size, unit or image.source.unit
@@ -96,7 +97,7 @@ def _on_image(own: Specimen, image: Specimen) -> Specimen:
 
 
 def image_under(viewer: ViewerModel, layer: Layer, *, timed: bool = False) -> LayerStack | None:
-    """The image that masks or a table were made from, if there is no doubt which that is."""
+    """Return the image that masks or a table were made from, if there is no doubt which it is."""
     linked = TABLE_KEY in layer.metadata
     if isinstance(layer, Points) and not linked:
         return None

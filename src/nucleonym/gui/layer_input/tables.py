@@ -15,7 +15,7 @@ _OWN_COLUMNS = ("id", "index", "name", "pinned")
 
 
 def nuclei_of(layer: Points) -> Nuclei:
-    """A Points layer's centres, with whatever its features say of them."""
+    """Return a Points layer's centres as nuclei, with whatever its features say of them."""
     points = np.array(layer.data, float)
     if not len(points):
         raise InputError("This Points layer is empty.")
@@ -39,7 +39,10 @@ def nuclei_among(points: np.ndarray, features: pd.DataFrame) -> Nuclei:
 
 
 def table_of(layer: Labels) -> Nuclei | None:
-    """What a Labels layer's features say of its masks. The masks themselves give the centres."""
+    """Return the ids, names and pins in a Labels layer's features.
+
+    The masks themselves give the centres.
+    """
     if "index" not in layer.features or layer.features.empty:
         return None
     return _nuclei(layer.features, layer.metadata.get(TABLE_KEY), "index", None)

@@ -34,14 +34,14 @@ BINDINGS = (
 
 
 class Commands:
-    """Each binding's `command` is a method here."""
+    """The commands of a recording. Each binding's `command` is a method here."""
 
     def __init__(self, state: RecordingState) -> None:
         self._state, self._corrections = state, state.corrections
         self._visited: list = []
         """The rows of the queue that `next` has gone to, in order."""
         self._passed: list = []
-        """Those of them that were left without an edit, and are not offered again."""
+        """The visited rows that were left without an edit, and are not offered again."""
         self._edit_on_arrival: Edit | None = None
 
     def run(self, binding: Binding) -> None:

@@ -33,7 +33,7 @@ _FOLLOWED = 0.4  # of the canvas, from its middle, beyond which the view goes af
 
 
 class RecordingController(QObject):
-    """Keeps the layers and the autosave in step with a recording.
+    """The controller that keeps the layers and the autosave in step with a recording.
 
     `sources` are the layers of the data that were tracked. Ours lie on the first of them.
     """
@@ -181,7 +181,10 @@ class RecordingController(QObject):
         self.commands.run(binding)
 
     def _on_mouse(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
-        """Drags, and clicks with a layer's tool, are left to napari."""
+        """Handle a click on the canvas.
+
+        Drags, and clicks with a layer's tool, are left to napari.
+        """
         active, gives = viewer.layers.selection.active, list(event.modifiers) == ["Shift"]
         using_tool = active is not None and active.mode != "pan_zoom"
         if event.button != 1 or using_tool or (event.modifiers and not gives):
@@ -193,7 +196,7 @@ class RecordingController(QObject):
             self.commands.click(row, gives)
 
     def _on_layer_event(self, event: Any) -> None:
-        """The list of layers also passes on the events of each layer."""
+        """Follow changes to the layers, whose events the list of layers passes on."""
         moved = [layer for layer in self.sources if layer in event.sources]
         if event.type in TRANSFORMS and moved and moved[0] is self.sources[0]:
             self.lay_on(self.sources)
@@ -207,7 +210,9 @@ class RecordingController(QObject):
             self._after_deletion()
 
     def _after_deletion(self) -> None:
-        """Deleting a layer cannot be refused, so the autosave keeps the corrections if it can."""
+        """Close the recording after its layer was deleted, and keep the corrections in the
+        autosave.
+        """
         self._keep_safe_soon.flush(restart_timer=False)
         if self.state.autosave_error:
             saving.offer_to_save(self.state, may_cancel=False)

@@ -36,7 +36,7 @@ _WANTED = "a movie, its masks or a table with a time column"
 
 
 class RecordingDock(ScrollingDock):
-    """The input and one button; below them, the viewer's recording."""
+    """The dock that tracks a recording: the input and one button, and below them the result."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()

@@ -97,7 +97,8 @@ class RecordingPanel(QWidget):
         self.follow.toggled.connect(partial(setattr, state, "follows"))
         self.quantity.currentIndexChanged.connect(self._show_recording)
         self.kinds.currentTextChanged.connect(self._take_queue)
-        self.tabs.currentChanged.connect(self.tracks.mark_selection)  # A hidden one scrolls amiss.
+        # A hidden table scrolls to the wrong place.
+        self.tabs.currentChanged.connect(self.tracks.mark_selection)
         state.changed.connect(self._show_recording)
         state.moved.connect(self._show_selection)
         state.said.connect(self._show_message)

@@ -99,7 +99,8 @@ class TracePlot(_TimePlot):
         trace = values[track - 1] if track != NO_TRACK else np.empty(0)
         self.curve.setData(trace if np.isfinite(trace).any() else [], connect="finite")
         is_seen = np.pad(np.isfinite(trace), 1)
-        lone = np.flatnonzero(is_seen[1:-1] & ~is_seen[:-2] & ~is_seen[2:])  # No line reaches them.
+        # No line reaches a lone point.
+        lone = np.flatnonzero(is_seen[1:-1] & ~is_seen[:-2] & ~is_seen[2:])
         self._lone.setData(lone, trace[lone])
         is_unsure = (recording.tracks.ids == track) & (recording.tracks.confidence < SURE)
         volumes = recording.volumes.volume_of[is_unsure & (track != NO_TRACK)]
@@ -157,7 +158,7 @@ class HeatMap(_TimePlot):
 
 
 def _spaced(low: float, high: float, most: float) -> range:
-    """Return at most about so many round whole numbers between two."""
+    """Return at most about `most` round whole numbers between `low` and `high`."""
     least = max((high - low) / max(most, 1), 1)
     power = 10 ** int(np.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

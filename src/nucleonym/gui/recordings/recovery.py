@@ -10,7 +10,7 @@ from nucleonym.review.files.autosave import RECORDING
 
 
 class RecordingBanner(AutosaveBanner):
-    """Offers the autosaves of recordings."""
+    """The banner that offers the autosaves of recordings."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer, RECORDING, ViewerRecording.of(viewer).changed)

@@ -19,7 +19,7 @@ from nucleonym.settings import ReadingSettings
 
 
 class ReferenceChoice(LayerChoice):
-    """No reference, a layer of one stack, or a file. A layer under review gives its corrections."""
+    """The choice of no reference, a layer or a file. A layer under review gives its corrections."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.path: Path | None = None
@@ -30,7 +30,7 @@ class ReferenceChoice(LayerChoice):
 
     @property
     def loader(self) -> Callable[[], Any]:
-        """Call this in a worker to get what `track` takes as its reference."""
+        """A function to call in a worker, which gives what `track` takes as its reference."""
         path = self.path if self.currentData() else None
         if (layer := self.layer) is None:
             return lambda: path

@@ -19,10 +19,13 @@ _by_viewer: dict[int, ViewerRecording] = {}
 
 
 class ViewerRecording(QObject):
-    """Get it with `ViewerRecording.of`. A viewer has one time slider, and so one recording."""
+    """The recording that is open in one viewer; get it with `ViewerRecording.of`.
+
+    A viewer has one time slider, and so one recording.
+    """
 
     changed = Signal()
-    """Another recording, or none, is open."""
+    """Emitted when another recording, or none, is open."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,7 +44,10 @@ class ViewerRecording(QObject):
         return _by_viewer[id(viewer)]
 
     def may_replace(self) -> bool:
-        """Ask about unsaved corrections until they are saved or given up. False if cancelled."""
+        """Ask about unsaved corrections until they are saved or given up.
+
+        Return False if cancelled.
+        """
         self._declined = None
         if self.current is None or not self.current.state.corrections.unsaved:
             return True
@@ -67,7 +73,9 @@ class ViewerRecording(QObject):
         self.changed.emit()
 
     def _discard_declined(self) -> None:
-        """Not before the recording has gone, since it stays if its successor fails."""
+        """Discard the autosave that the user gave up, once its recording has really been
+        replaced.
+        """
         if self.current is not None and self.current.state.recording is self._declined:
             self.current.discard_autosave()
         self._declined = None

@@ -64,7 +64,7 @@ def with_ending(path: Path, default: str, endings: tuple[str, ...] = _ENDINGS) -
 
 
 def offer_to_save(state: RecordingState, may_cancel: bool = True) -> bool:
-    """Ask about unsaved corrections until they are saved or given up. False if cancelled."""
+    """Ask about unsaved corrections until they are saved or given up. Return False if cancelled."""
     corrections = state.corrections
     return dialogs.offer_to_save(
         lambda: corrections.title if corrections.unsaved else "",

@@ -1,4 +1,4 @@
-"""Between the volumes of a recording and the viewer's time slider."""
+"""Converting between the volumes of a recording and the viewer's time slider."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _AXES = (-4, *LAST_AXES)
 
 
 class Timeline:
-    """Our layers count time in usual steps from the first volume, as a Tracks layer needs.
+    """The time axis of a recording's layers: usual steps from the first volume, as Tracks need.
 
     `source` is the layer that was tracked, if it is open.
     """

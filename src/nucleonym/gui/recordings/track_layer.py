@@ -24,7 +24,7 @@ class Tracks(ResultLayer, layers.Tracks):
 
 
 class TrackLayer:
-    """Holds the volumes around the present one, which in a short recording are all of them."""
+    """A Tracks layer of the volumes around the present one, or of all in a short recording."""
 
     def __init__(self, state: RecordingState, timeline: Timeline, place: dict[str, Any]) -> None:
         self._state, self._timeline = state, timeline
@@ -71,7 +71,10 @@ class TrackLayer:
 
 
 class WholeRecording(Contents):
-    """Makes the data of a plain layer from every volume. `place` gives our layers' placement."""
+    """The contents of a recording's layer, made from every volume.
+
+    `place` gives our layers' placement.
+    """
 
     def __init__(
         self, state: RecordingState, timeline: Timeline, place: Callable[[], dict[str, Any]]

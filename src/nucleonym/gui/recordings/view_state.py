@@ -23,14 +23,14 @@ class RecordingState(Speaker):
     """
 
     changed = Signal()
-    """The recording was corrected."""
+    """Emitted when the recording was corrected."""
     moved = Signal()
-    """There is another `volume`, or another selection."""
+    """Emitted when there is another `volume`, or another selection."""
     wanted_in_view = Signal(int)
-    """Carries a volume, in which the viewer should show the selection."""
+    """Emitted with a volume in which the viewer should show the selection."""
     saved = Signal()
     dock_command = Signal(str)
-    """A command that only the dock can carry out."""
+    """Emitted with a command that only the dock can carry out."""
 
     def __init__(self, corrections: Corrections) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class RecordingState(Speaker):
         self.follows = True
         """Whether the view keeps to the selected track as time moves."""
         self.kinds: tuple[str, ...] = ("track", "name")
-        """What the queue lists."""
+        """The kinds of doubt that the queue lists."""
         self.radius = _typical_radius(self.recording)
         """The physical radius of a typical nucleus."""
         self._row: int | None = None

@@ -11,7 +11,7 @@ from nucleonym.review import Review, Snapshot
 
 
 def may_rename_in_atlas(now: Snapshot, id: int) -> bool:
-    """Whether the nucleus has a cell's number, or a name that took the place of one."""
+    """Return whether a nucleus has a cell's number, or a name that took the place of one."""
     former, name = now.annotation.atlas.former_names, now.names[id]
     is_ours = is_numbered(name) or (former is not None and name in former.root.values())
     return is_ours and id not in now.own_names

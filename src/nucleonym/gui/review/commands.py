@@ -108,12 +108,12 @@ class Commands:
         self._toggle_tool("merge", f"Click on the nucleus to merge into {title}")
 
     def cancel_tool(self) -> None:
-        """This also clears the last message."""
+        """Put away the tool that waits for a click, and clear the last message."""
         self._state.tool = None
         self._state.say("")
 
     def click(self, point: np.ndarray, id: int | None) -> None:
-        """A click at z, y, x, on the nucleus `id` or on none."""
+        """Handle a click at z, y, x, on the nucleus `id` or on none."""
         tool, item = self._state.tool, self._selection.item
         self.cancel_tool()
         with self._state.reporting():

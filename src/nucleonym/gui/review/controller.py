@@ -33,13 +33,13 @@ _PATIENCE_MILLISECONDS = 200  # for the solver, before an edit is drawn without 
 
 
 class ReviewController(QObject):
-    """Keeps the layers, the autosave and the solver in step with a review.
+    """The controller that keeps the layers, the autosave and the solver in step with a review.
 
     It may `start` without `add_layers`, which then waits until the review becomes the current one.
     """
 
     closed = Signal(object)
-    """Carries the controller, once its layer of nuclei has been deleted."""
+    """Emitted with the controller, once its layer of nuclei has been deleted."""
 
     def __init__(
         self, viewer: ViewerModel, review: Review, source: Layer | None, channels: ChannelLayers
@@ -59,7 +59,7 @@ class ReviewController(QObject):
         self.commands = Commands(self.state, self.names)
         self.mouse = Mouse(viewer, self.state, self.nuclei.layer, self.commands.click)
         self.is_held = True
-        """Whether it is open, and its layers have not been added yet."""
+        """Whether the review is open, but its layers have not been added yet."""
         self._followed = review.now
         self._show_soon = qthrottled(self._show, _PATIENCE_MILLISECONDS, leading=False, parent=self)
 
@@ -72,7 +72,7 @@ class ReviewController(QObject):
         return self.is_held or self.nuclei.layer in self.viewer.layers
 
     def add_layers(self) -> Iterator[None]:
-        """Pauses wherever the window should get to repaint."""
+        """Add the review's layers, pausing wherever the window should get to repaint."""
         self.is_held = False
         self.nuclei.follow_dims()
         yield from self.nuclei.fill()
@@ -111,7 +111,7 @@ class ReviewController(QObject):
             QTimer.singleShot(0, lambda: self.straighten(False))
 
     def remove_layers(self) -> None:
-        """This closes the review."""
+        """Remove the review's layers, which closes the review."""
         if self.is_held:
             self._close()
         self.channels.show_as_they_lie()
@@ -231,7 +231,7 @@ class ReviewController(QObject):
         self.state.selected.emit()
 
     def _on_layer_event(self, event: Any) -> None:
-        """The list of layers also passes on the events of each layer."""
+        """Follow changes to the layers, whose events the list of layers passes on."""
         if event.type in ("contrast_limits", "colormap") and self.nuclei.layer not in event.sources:
             self.state.contrast_changed.emit()
         elif (
@@ -266,6 +266,6 @@ class ReviewController(QObject):
 
 
 def unplaced(review: Review) -> dict[str, Any]:
-    """The keywords that place the input of a review that lies on no layer."""
+    """Return the keywords that place the input of a review that lies on no layer."""
     upright = {"translate": np.zeros(3), "affine": np.eye(4)}
     return calibrated(review.now.nuclei.voxel_size, review.source.unit) | upright

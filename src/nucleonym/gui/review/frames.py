@@ -18,7 +18,10 @@ _MOST_SHARE = 0.5  # of the stack; a larger box saves too little
 
 
 class _MappedMasks:
-    """Maps masks into a frame. Only those that changed since the last call are mapped again."""
+    """A cache of masks mapped into a frame.
+
+    Only those that changed since the last call are mapped again.
+    """
 
     def __init__(self, mapping: Callable[[Masks], Masks]) -> None:
         self._mapping, self._given = mapping, Masks((), {})
@@ -53,15 +56,17 @@ class InputFrame:
         return now.nuclei.replace(centres=self.from_input(now.nuclei.centres))
 
     def painted(self, masks: Masks, after: Masks) -> Masks:
-        """The input's `masks`, now that painting has left them as `after` in this frame."""
+        """Return the input's `masks`, now that painting has left them as `after` in this frame."""
         return after if self._box is None else after.moved(self._offset, masks.shape)
 
     def placement(self, of_input: dict[str, Any]) -> dict[str, Any]:
-        """The keywords that place a layer in this frame, given those of the input."""
+        """Return the keywords that place a layer in this frame, given those of the input."""
         return of_input | {"translate": of_input["translate"] + of_input["scale"] * self._offset}
 
     def suits(self, now: Snapshot) -> bool:
-        """False once an edit has put a mask beyond the box, or a new run has other voxels."""
+        """Return whether the frame still fits: no mask lies beyond it, and the voxels are
+        the same.
+        """
         if self._box and self._within and now.masks:
             new = now.masks.only(now.masks.differing(self._within))
             sides = zip(new.box, self._box, strict=True) if new.runs else ()
@@ -86,7 +91,7 @@ class StraightFrame:
         return self._nuclei[1]
 
     def painted(self, masks: Masks, after: Masks) -> Masks:
-        """Each voxel of the input takes the id of its straightened voxel, if that was painted."""
+        """Return the input's `masks`, with each painted straightened voxel's id carried back."""
         before = self.masks(masks)
         if not (touched := after.differing(before)):
             return masks
@@ -112,7 +117,7 @@ class StraightFrame:
         return of_input | {"scale": scale, "translate": np.zeros(3), "affine": np.eye(4)}
 
     def suits(self, now: Snapshot) -> bool:
-        """False once the names say that the worm lies otherwise."""
+        """Return whether the frame still fits, which it does not once an edit moves the midline."""
         if not now.annotation.fitted:
             return False
         old, new = self.straightening.posture, now.annotation.posture
@@ -135,6 +140,6 @@ def _worm_box(now: Snapshot) -> tuple[slice, ...] | None:
 
 
 def _filled_box(points: np.ndarray) -> np.ndarray:
-    """(k, 3) all the whole coordinates in the box around some points."""
+    """Return all (k, 3) whole coordinates in the box around some points."""
     low, high = np.floor(points.min(axis=0)).astype(int), np.ceil(points.max(axis=0)).astype(int)
     return np.argwhere(np.ones(high - low + 3, bool)) + low - 1

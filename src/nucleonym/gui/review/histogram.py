@@ -15,14 +15,14 @@ _LINEAR_SHARE = 0.02  # of the brightest level, up to which the axis is linear a
 
 
 class LevelHistogram(Plot):
-    """Nuclei that are on are green, and the others grey.
+    """A histogram of levels, in which nuclei that are on are green and the others grey.
 
     The axis is linear around zero and logarithmic beyond, so that noise and bright cells both show.
     A bar's height is the square root of its count, so that a few cells show beside hundreds.
     """
 
     dragged = Signal(float)
-    """The level at which the user has let go of the threshold."""
+    """Emitted with the level at which the user has let go of the threshold."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer, height=_HEIGHT)

@@ -25,9 +25,9 @@ _STAIN_UNDER_COLOURS = 0.3  # its opacity; it shows the nuclei that have no colo
 class ChannelStyle(NamedTuple):
     volume: np.ndarray
     colour: np.ndarray
-    """RGB at full brightness."""
+    """The channel's RGB colour at full brightness."""
     limits: tuple[float, ...] | None
-    """None for the nuclear stain, whose contrast can suit each place."""
+    """The contrast limits; None for the nuclear stain, whose contrast can suit each place."""
 
 
 class ChannelLayers:
@@ -36,7 +36,7 @@ class ChannelLayers:
     def __init__(self, viewer: ViewerModel, review: Review) -> None:
         self._viewer, self._review = viewer, review
         self.added: list[Layer] = []
-        """Those that were made for this review."""
+        """The layers that were made for this review."""
         self._straightened: dict[int, Layer] = {}
         self._hidden: list[Layer] = []
         self._specimen: object = None
@@ -58,7 +58,7 @@ class ChannelLayers:
                 index += 1
 
     def styles(self) -> list[ChannelStyle]:
-        """How to draw the channels elsewhere, so that they look as on the canvas."""
+        """Return how to draw the channels elsewhere, so that they look as on the canvas."""
         layers, styles = self._styled() | self._straightened, []
         for number, (volume, options) in self._defaults.items():
             if not options.get("visible", True):
@@ -77,7 +77,7 @@ class ChannelLayers:
         return styles
 
     def straighten(self, frame: StraightFrame) -> dict[int, np.ndarray]:
-        """The slow part of `show_straightened`, for a worker."""
+        """Return each channel straightened, by its number. This is slow, so call it in a worker."""
         channels = self._review.specimen.channels if self._review.specimen else ()
         return dict(enumerate(map(frame.straightening.image, channels)))
 
@@ -103,13 +103,16 @@ class ChannelLayers:
             self._hidden.pop().visible = True
 
     def _insert(self, layer: Layer, index: int) -> None:
-        """napari's own `insert` has Qt complain of an invalid range."""
+        """Insert a layer at an index.
+
+        napari's own `insert` makes Qt complain of an invalid range.
+        """
         layers = self._viewer.layers
         layers.append(layer)
         layers.move(len(layers) - 1, index)
 
     def _styled(self) -> dict[int, Layer]:
-        """Those whose look to follow. The layers under a composite may have any colours."""
+        """Return the layers whose look to follow. Those under a composite may have any colours."""
         found, has_colours = self._found(), bool(colour_channels(self._review))
         return {n: layer for n, layer in found.items() if layer in self.added or not has_colours}
 
@@ -125,7 +128,10 @@ class ChannelLayers:
         return {n: layer for n, layer in self._layers.items() if layer in self._viewer.layers}
 
     def _shows(self, layer: Layer, volume: np.ndarray) -> bool:
-        """A path says too little: the file has scenes and channels, and may have been replaced."""
+        """Return whether a layer shows this volume, going by its voxels as well as its path.
+
+        A path says too little: the file has scenes and channels, and may have been replaced.
+        """
         if not isinstance(layer, Image) or is_result(layer) or layer.data.shape != volume.shape:
             return False
         data = layer.data[0] if layer.multiscale else layer.data
@@ -137,7 +143,9 @@ class ChannelLayers:
 
 
 def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any]]]:
-    """The voxels and the keywords of each channel's layer, by its number, the stain first."""
+    """Return the voxels and the keywords of each channel's layer, by its number, the stain
+    first.
+    """
     if review.specimen is None:
         return {}
     source = review.source.replace(animal=None, channel=review.source.channel or 0)

@@ -11,12 +11,15 @@ Scope = Literal["viewer", "names", "results"]
 class Binding:
     key: str
     command: str
-    """A method of `Commands`."""
+    """The name of the method of `Commands` that the key calls."""
     label: str
     help: str
     scope: Scope = "viewer"
-    """napari gives the digits to each layer's tools, so they are bound only on the names layer,
-    which has no tools. It uses Y on images, and Ctrl+Z to undo painting, as the review does."""
+    """Where the key is bound: on the viewer, on the names layer, or on all of a result's layers.
+
+    napari gives the digits to each layer's tools, so they are bound only on the names layer, which
+    has no tools. It uses Y on images, and Ctrl+Z to undo painting, as the review does.
+    """
     argument: int | None = None
 
     @property

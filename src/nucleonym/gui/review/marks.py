@@ -40,7 +40,7 @@ class Marks:
     texts: np.ndarray
     text_colours: np.ndarray
     ranks: np.ndarray
-    """Where there is no room for all texts, the lowest are written."""
+    """The priority of each text. Where there is no room for all, the lowest ranks are written."""
 
     @classmethod
     def blank(cls, centres: np.ndarray, symbol: str = "disc") -> "Marks":
@@ -60,7 +60,7 @@ class Marks:
 
 
 def marks_in_view(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
-    """The nuclei in view, and crosses where missing names and the selection's candidates belong."""
+    """Return marks for the nuclei in view, and crosses where missing names and candidates lie."""
     marks = _nucleus_marks(viewer, state, layer) + _expected_marks(viewer, state, layer)
     if state.review.source.animal and _radius_pixels(viewer, state, layer) < _FIELD_RADIUS_PIXELS:
         marks.texts[marks.ranks >= _CANDIDATE_RANK] = ""
@@ -93,17 +93,20 @@ def laid_out(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
 
 
 def candidate_text(candidate: Candidate) -> str:
-    """An alternative goes with the key that takes it."""
+    """Return a candidate's label. That of an alternative begins with the key that takes it."""
     return f"{candidate.rank}: {candidate.name}" if candidate.rank else f"{candidate.name}?"
 
 
 def candidate_opacity(candidate: Candidate) -> float:
-    """Of its ring. Unlikely names fade, or five rings would hide what matters."""
+    """Return the opacity of a candidate's ring.
+
+    Unlikely names fade, so as not to hide the nucleus.
+    """
     return float(np.interp(candidate.probability, [0, 0.3], [0.25, 0.9])) if candidate.rank else 0.9
 
 
 def depths(nuclei: Nuclei, radius: float, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """(n,) how far each nucleus is from a plane, in its own extent: below 1 if that cuts it."""
+    """Return (n,) how far each nucleus is from a plane, in its own extent: below 1 if it is cut."""
     reach = np.linalg.norm(nuclei.radii * (nuclei.axes @ normal), axis=1)
     reach = np.maximum(np.where(reach > 0, reach, radius), 0.51 * nuclei.voxel_size @ normal**2)
     return abs((nuclei.centres - point) * nuclei.voxel_size @ normal) / reach
@@ -135,7 +138,7 @@ def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks
 
 
 def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
-    """A cross for each missing name, and a cross in a ring for each candidate."""
+    """Return a cross for each missing name, and a cross in a ring for each candidate."""
     now, item, frame = state.review.now, state.selection.item, state.frame
     axis, radii = camera.sliced_axis(viewer), now.radius / frame.voxel_size
 
@@ -189,7 +192,7 @@ def _radius_pixels(viewer: ViewerModel, state: ViewState, layer: Layer) -> float
 
 
 def _pixel_steps(viewer: ViewerModel, layer: Layer) -> np.ndarray:
-    """(2, 3) one pixel down and one across the canvas, in the layer's coordinates."""
+    """Return the (2, 3) steps of one pixel down and across the canvas, in a layer's coordinates."""
     world = camera.screen_axes(viewer)[:2] / viewer.scene.camera.zoom
     steps = np.linalg.solve(to_world(layer)[:3, :3], world.T).T
     if (axis := camera.sliced_axis(viewer)) is not None:

@@ -18,7 +18,7 @@ from nucleonym.gui.review.wording import heading
 from nucleonym.review.snapshot import Snapshot
 
 OnClick = Callable[[np.ndarray, int | None], None]
-"""Takes z, y, x, and the id of the nucleus there."""
+"""A function that takes a clicked z, y, x, and the id of the nucleus there."""
 
 _CLICK_PIXELS = 4
 _NEAREST_MASKS = 8
@@ -26,7 +26,7 @@ _NEAREST_MASKS = 8
 
 class Mouse(QObject):
     clicked_beside = Signal(object, object)
-    """Carries the position and view direction of a click on none of this review's nuclei."""
+    """Emitted with the position and view direction of a click on none of this review's nuclei."""
 
     def __init__(
         self, viewer: ViewerModel, state: ViewState, nuclei: Layer, on_click: OnClick
@@ -36,7 +36,10 @@ class Mouse(QObject):
         self._hovered: int | None = None
 
     def on_drag(self, viewer: Any, event: Any) -> Iterator[None]:
-        """A napari mouse callback. Drags, and clicks with a layer's tool, are left to napari."""
+        """Handle a press of the mouse, as a napari callback.
+
+        Drags, and clicks with a layer's tool, are left to napari.
+        """
         active, adds = viewer.layers.selection.active, list(event.modifiers) == ["Shift"]
         using_tool = active is not None and active.mode != "pan_zoom"
         if event.button != 1 or using_tool or (event.modifiers and not adds):
@@ -56,7 +59,7 @@ class Mouse(QObject):
             self._on_click(self._state.frame.to_input(point), id)
 
     def on_move(self, viewer: Any, event: Any) -> None:
-        """A napari mouse callback: the name under the pointer, whichever layer is active."""
+        """Show the name under the pointer, whichever layer is active, as a napari callback."""
         now = self._state.review.now
         id = None if event.is_dragging else self.nucleus_under(event.position, event.view_direction)
         if id != self._hovered:
@@ -65,7 +68,7 @@ class Mouse(QObject):
             QToolTip.showText(QCursor.pos(), text)
 
     def nucleus_under(self, position: Sequence[float], direction: np.ndarray | None) -> int | None:
-        """The nucleus in view at a position of the viewer."""
+        """Return the id of the nucleus in view at a position of the viewer, or None."""
         state, now = self._state, self._state.review.now
         if not (self._nuclei.visible or state.in_view.size):
             return None
@@ -78,7 +81,9 @@ class Mouse(QObject):
     def _locate(
         self, position: Sequence[float], direction: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The layer's z, y, x under the pointer, and in 3D a physical unit step along the view."""
+        """Return the layer's z, y, x under the pointer, and in 3D a physical unit step
+        along the view.
+        """
         layer, axis = self._nuclei, camera.sliced_axis(self._viewer)
         matrix = to_world(layer)
         world = np.array(position[-3:]) - matrix[:3, 3]
@@ -92,7 +97,7 @@ class Mouse(QObject):
         return point, None
 
     def _first_on(self, point: np.ndarray, ray: np.ndarray) -> int | None:
-        """The nearest nucleus in view that a ray passes through."""
+        """Return the id of the nearest nucleus in view that a ray passes through."""
         now = self._state.review.now
         nuclei = self._state.frame.nuclei(now)
         offsets, ray = (nuclei.centres - point) * nuclei.voxel_size, ray * nuclei.voxel_size
@@ -102,7 +107,9 @@ class Mouse(QObject):
         return int(nuclei.ids[hit[along[hit].argmin()]]) if len(hit) else None
 
     def _depth_on(self, point: np.ndarray, ray: np.ndarray) -> np.ndarray:
-        """The place on a ray that a click means: level with the selection, or else brightest."""
+        """Return the place on a ray that a click means: level with the selection, or else
+        brightest.
+        """
         state, now, frame = self._state, self._state.review.now, self._state.frame
         item, size, image = state.selection.item, frame.voxel_size, state.review.image
         centres = frame.nuclei(now).centres
@@ -124,7 +131,7 @@ class Mouse(QObject):
 
 
 def is_click(event: Any) -> Generator[None, None, bool]:
-    """In a napari mouse callback: wait for the release, and tell a click from a drag."""
+    """Wait for the release within a napari mouse callback, and return whether it was a click."""
     start = np.array(event.pos)
     yield
     while event.type == "mouse_move" and np.linalg.norm(event.pos - start) <= _CLICK_PIXELS:
@@ -133,7 +140,7 @@ def is_click(event: Any) -> Generator[None, None, bool]:
 
 
 def nucleus_at(now: Snapshot, point: np.ndarray) -> int | None:
-    """The nucleus whose mask holds z, y, x, or else whose centre is within a radius."""
+    """Return the nucleus whose mask holds z, y, x, or else whose centre is within a radius."""
     distances = now.distances(point)
     if now.masks is not None:
         voxel = now.masks.voxels_at(np.rint([point]).astype(int))

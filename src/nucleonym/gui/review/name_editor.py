@@ -81,7 +81,7 @@ class NameEditor(QWidget):
             self.show()
 
     def _completed(self, typed: str) -> tuple[str, bool]:
-        """The name that is meant, and False if it would be new to an atlas that fits."""
+        """Return the name that is meant, and False if it would be new to an atlas that fits."""
         now, key = self._state.review.now, typed.casefold()
         try:
             return now.spelled(typed), True

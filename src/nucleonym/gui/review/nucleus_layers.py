@@ -26,7 +26,7 @@ _FRESH_PAINT = (0.9, 0.9, 0.9, 1.0)
 
 
 def hover_features(now: Snapshot, id_column: str = "id") -> pd.DataFrame:
-    """What napari's status bar and tooltip say of each nucleus."""
+    """Return the features that napari's status bar and tooltip show of each nucleus."""
     return pd.DataFrame(
         {
             # With a number on its first line, Qt never takes a tooltip for markup.
@@ -39,7 +39,9 @@ def hover_features(now: Snapshot, id_column: str = "id") -> pd.DataFrame:
 
 
 def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
-    """A colour for each id. napari's direct colormap loops in Python over every possible id.
+    """Return a colormap with a colour for each id.
+
+    napari's direct colormap loops in Python over every possible id.
 
     The colours repeat after a cycle, which is chosen so that no two ids share a place in it.
     """
@@ -55,7 +57,7 @@ def label_colormap(ids: np.ndarray, colours: np.ndarray) -> CyclicLabelColormap:
 
 
 class Labels(ResultLayer, layers.Labels):
-    """Without outlines in 3D, where napari draws none and warns before any plugin can react.
+    """A Labels layer without outlines in 3D, where napari draws none and warns at once.
 
     napari tells the kind of a layer by the name of its class.
     """
@@ -69,7 +71,7 @@ class Labels(ResultLayer, layers.Labels):
         return super().contour if self._viewer_dims.ndisplay == 2 else 0
 
     def get_status(self, position: Any = None, **options: Any) -> Any:
-        """napari's own raises in 3D until the pointer has moved, as after a switch by key."""
+        """Return the status text. napari's own method raises in 3D until the pointer has moved."""
         if options.get("view_direction") is None:
             options["dims_displayed"] = None
         return super().get_status(position, **options)
@@ -111,7 +113,7 @@ class MaskLayer:
         self.update()
 
     def update_data(self) -> None:
-        """What napari's tools work on. Drawing it can wait."""
+        """Update the array that napari's tools work on. Drawing it can wait."""
         masks, labels = self._present_masks(), self._labels
         shown, self._masks = self._masks, masks
         has_room = masks.shape == labels.shape and masks.dtype.itemsize <= labels.itemsize
@@ -177,7 +179,7 @@ class PointLayer:
         self.layer.events.data.connect(self._take_points)
 
     def follow_dims(self) -> None:
-        """On a slice, the layer of names draws their outlines."""
+        """Fade the points on a slice, where the layer of names draws their outlines."""
         self.layer.opacity = 1.0 if self._dims.ndisplay == 3 else 0.35
 
     def fill(self) -> Iterator[None]:

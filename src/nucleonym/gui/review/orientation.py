@@ -22,12 +22,14 @@ _ARROWS = "→↘↓↙←↖↑↗"
 
 
 def has_body_axes(annotation: Annotation) -> bool:
-    """Whether the names are those of a worm, and so tell its head, back and sides."""
+    """Return whether the names are those of a worm, and so tell its head, back and sides."""
     return annotation.fitted and _atlas_axes(annotation.atlas) is not None
 
 
 def body_directions(annotation: Annotation, points: np.ndarray) -> np.ndarray:
-    """(k, 3, 3) at each point the physical unit vectors to anterior, dorsal and left, as rows."""
+    """Return (k, 3, 3) physical unit vectors to anterior, dorsal and left at each point, as
+    rows.
+    """
     transform, size = annotation.transform, annotation.nuclei.voxel_size
     linear = transform.jacobians(transform.to_atlas(points)) * size[:, None]
     axes = _atlas_axes(annotation.atlas)
@@ -37,7 +39,7 @@ def body_directions(annotation: Annotation, points: np.ndarray) -> np.ndarray:
 
 
 def side_view(annotation: Annotation, points: np.ndarray) -> np.ndarray:
-    """(k, 2) places toward ventral and toward posterior; without an atlas, as the image lies."""
+    """Return (k, 2) places toward ventral and posterior; without an atlas, as the image lies."""
     if not annotation.fitted:
         flat = (points * annotation.nuclei.voxel_size)[:, 1:]
         return flat[:, np.argsort(flat.std(axis=0))]

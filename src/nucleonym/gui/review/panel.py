@@ -143,7 +143,10 @@ class ReviewPanel(QWidget):
             show_figure_dialog(parent, review.annotation, wording.title(review), review.specimen)
 
     def _ask_for_marker(self) -> None:
-        """A text that is refused comes back with the reason, to be mended."""
+        """Ask for a marker's cells.
+
+        A text that is refused comes back with the reason, to be mended.
+        """
         review, channel, problem = self._state.review, self._state.reporters[0], ""
         text: str | None = review.now.annotation.settings.naming.marker or f"{channel}: "
         question = _MARKER_QUESTION.format(channel)

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 class AutosaveBanner(QWidget):
-    """Offers the newest field's autosaves of one `kind` that are not open. Else it is hidden.
+    """A banner that offers the newest field of view's autosaves of one `kind` that are not open.
+
+    It is hidden if there are none.
 
     `changed` is the signal that there may be others, which all banners of a viewer share.
     """
@@ -77,7 +79,7 @@ class AutosaveBanner(QWidget):
 
 
 class RecoveryBanner(AutosaveBanner):
-    """Offers the autosaves of reviews."""
+    """The banner that offers the autosaves of reviews."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         registry = ViewerReviews.of(viewer)

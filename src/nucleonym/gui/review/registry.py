@@ -22,18 +22,21 @@ _by_viewer: dict[int, ViewerReviews] = {}
 
 
 class ViewerReviews(QObject):
-    """Get it with `ViewerReviews.of`. The current review is the last one whose layer was active."""
+    """The open reviews of one viewer; get it with `ViewerReviews.of`.
+
+    The current review is the last one whose layer was active.
+    """
 
     changed = Signal()
-    """Which reviews are open, or which is the current one."""
+    """Emitted when a review is opened or closed, or another becomes the current one."""
     edited = Signal()
-    """Any of the reviews."""
+    """Emitted when any of the reviews is edited."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         watch(viewer)
         self.controllers: list[ReviewController] = []
-        """In the order in which they were opened."""
+        """The controllers of the open reviews, in the order in which they were opened."""
         self.current: ReviewController | None = None
         self.guard = CloseGuard(self, self._may_close, self._discard_declined)
         self._declined: list[ReviewController] = []
@@ -80,11 +83,13 @@ class ViewerReviews(QObject):
         controller.look_at_worm()
 
     def controller_of(self, review: Review | None) -> ReviewController | None:
-        """None unless the review is open."""
+        """Return the controller of a review, or None unless the review is open."""
         return next((each for each in self.controllers if each.review is review), None)
 
     def on_layer(self, layer: Layer) -> list[ReviewController]:
-        """The review that a layer shows, or all those that lie on it, with the current one last."""
+        """Return the controllers of the reviews that a layer shows or lies under, the
+        current one last.
+        """
         layer = unwrapped(layer)
         owners = [each for each in self.controllers if layer in (each.source_layer, *each.layers)]
         return sorted(owners, key=lambda each: each is self.current)
@@ -118,7 +123,7 @@ class ViewerReviews(QObject):
         return True
 
     def _discard_declined(self) -> None:
-        """Not before the window has gone, since a later question may still keep it open."""
+        """Discard the autosaves that the user gave up, once the window has really closed."""
         while self._declined:
             self._declined.pop().autosave.discard()
 
@@ -144,10 +149,13 @@ class ViewerReviews(QObject):
 
 
 def reviews_of(viewer: ViewerModel, layer: Layer) -> list[Review]:
-    """The open reviews of a source layer or a result layer. The one last worked on comes last."""
+    """Return the open reviews of a source layer or a result layer.
+
+    The one last worked on comes last.
+    """
     return [controller.review for controller in ViewerReviews.of(viewer).on_layer(layer)]
 
 
 def review_of(viewer: ViewerModel, layer: Layer) -> Review | None:
-    """The last of `reviews_of`."""
+    """Return the review of a layer that was last worked on, or None."""
     return next(reversed(reviews_of(viewer, layer)), None)

@@ -23,7 +23,10 @@ _EXPORTS = {exporter.suffix: exporter.title for exporter in EXPORTERS.values()}
 
 
 def save(state: ViewState, anew: bool = False) -> bool:
-    """Save the field's projects, and ask for a name if some have no file. False if cancelled."""
+    """Save the field's projects, and ask for a name if some have no file.
+
+    Return False if cancelled.
+    """
     field = state.field()
     due = [each for each in field if each.unsaved or each is state.review]
     with_file = {} if anew else {each: each.path for each in due if each.path}
@@ -101,7 +104,7 @@ def with_ending(path: Path, default: str) -> Path:
 
 
 def locate_image(review: Review) -> bool:
-    """Ask for the review's image, and read it. False if the user cancels."""
+    """Ask for the review's image, and read it. Return False if the user cancels."""
     window, folder = QApplication.activeWindow(), str(_folder(review))
     path, _ = QFileDialog.getOpenFileName(window, "Where is the image?", folder)
     if path:
@@ -120,7 +123,9 @@ def offer_to_save(state: ViewState, may_cancel: bool = True) -> bool:
 
 
 def after_layers_deleted(state: ViewState, autosave: Autosave) -> None:
-    """Deleting layers cannot be refused, so the autosave keeps the corrections if it can."""
+    """Offer to save after a review's layers were deleted, unless the autosave has its
+    corrections.
+    """
     if state.autosave_error:
         offer_to_save(state, may_cancel=False)
     elif autosave.holds_corrections:
@@ -160,7 +165,7 @@ def _choose(title: str, review: Review, formats: dict[str, str], whole_field: bo
 
 
 def _may_replace(files: list[Path], field: list[Review], agreed: Path | None) -> bool:
-    """A table or a VANO set may take its own corrections, but an image is never written over."""
+    """Return whether these files may be replaced. A table may be, but an image never."""
     paths = {each.source.path for each in field if each.source.channel is not None} - {None}
     images = [path for path in paths if path and path.suffix.lower() != ".ano"]
     return dialogs.may_replace(files, images, agreed)

@@ -20,7 +20,7 @@ class Section(NamedTuple):
     """A plane, and how large it is drawn."""
 
     centre: np.ndarray
-    """(3,) in the input's coordinates."""
+    """(3,) the middle of the section, in the input's coordinates."""
     axes: np.ndarray
     """(3, 3) the physical unit vectors down, across and through it."""
     caption: str
@@ -29,16 +29,18 @@ class Section(NamedTuple):
     voxel_size: np.ndarray
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
-        """(..., 2) down and across from the middle, for the input's z, y, x."""
+        """Return the (..., 2) pixels down and across from the middle, for the input's z, y, x."""
         return (points - self.centre) * self.voxel_size @ self.axes[:2].T * self.zoom
 
     def points(self, pixels: np.ndarray) -> np.ndarray:
-        """The inverse of `pixels`, within the plane."""
+        """Return the input's z, y, x of pixels within the plane: the inverse of `pixels`."""
         return self.centre + pixels @ self.axes[:2] / self.zoom / self.voxel_size
 
 
 def sections_through(now: Snapshot, centre: np.ndarray, zoom: float) -> list[Section]:
-    """From the side, from above and across the body; or else along the axes of the image."""
+    """Return sections from the side, from above and across the body; or else along the
+    image's axes.
+    """
     if has_body_axes(now.annotation):
         anterior, dorsal, left = body_directions(now.annotation, centre[None])[0]
         planes = {
@@ -56,7 +58,7 @@ def sections_through(now: Snapshot, centre: np.ndarray, zoom: float) -> list[Sec
 def pictures(
     sections: Sequence[Section], shape: tuple[int, int], channels: Sequence[ChannelStyle]
 ) -> np.ndarray:
-    """(sections, rows, columns, 3) bytes of all the channels, to be stretched to `shape`."""
+    """Return (sections, rows, columns, 3) RGB bytes of all channels, to be stretched to `shape`."""
     grid = _grid(shape)
     places = np.array([section.points(grid) for section in sections])
     mixed = np.zeros(places.shape)
@@ -73,7 +75,7 @@ def pictures(
 
 
 def outlines(section: Section, shape: tuple[int, int], masks: Masks, id: int) -> list[np.ndarray]:
-    """Lines of (k, 2) pixels from the middle, around one mask."""
+    """Return the outlines of one mask in a section, as lines of (k, 2) pixels from the middle."""
     if not len(voxels := masks.coordinates(masks.voxels(id))):
         return []
     corner, grid = voxels.min(axis=0) - 1, _grid(shape)
@@ -89,7 +91,7 @@ def _grid(shape: tuple[int, int]) -> np.ndarray:
 
 
 def _sampled(volume: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """A volume at (..., 3) places between its voxels; NaN outside it."""
+    """Return a volume's values at (..., 3) places between its voxels; NaN outside it."""
     points = np.ascontiguousarray(places.reshape(-1, 3).T)
     low = np.floor(points.min(axis=1)).astype(int).clip(0, np.subtract(volume.shape, 1))
     high = np.maximum(np.ceil(points.max(axis=1)).astype(int), low) + 1

@@ -42,7 +42,7 @@ def _load_layers(has_midline: bool, mask_type: np.dtype | None) -> None:
     if mask_type is not None:
         colormap = label_colormap(np.array([1]), np.ones((1, 4)))
         Labels(np.ones((2, 2, 2), mask_type), colormap=colormap)
-    # So many imports bring on a full collection, whose pause would add to that of a new layer.
+    # These imports bring on a full collection, whose pause would add to that of a new layer.
     gc.collect()
 
 
@@ -66,7 +66,7 @@ def show_review(
 def show_review_in_steps(
     viewer: ViewerModel, review: Review, source_layer: Layer | None = None, raise_dock: bool = True
 ) -> Iterator[None]:
-    """`show_review`, pausing wherever the window should get to repaint."""
+    """Do what `show_review` does, pausing wherever the window should get to repaint."""
     viewer, source = unwrapped(viewer), unwrapped(source_layer)
     if not review.title:
         review.title = "specimen" if source is None else source.name

@@ -15,7 +15,7 @@ _loaded_kernels: set[str] = set()
 
 
 class BackgroundSolver(QObject):
-    """Runs one worker at a time, and always on the latest edit."""
+    """A solver that runs one worker at a time, and always on the latest edit."""
 
     def __init__(self, state: ViewState) -> None:
         super().__init__()
@@ -29,7 +29,10 @@ class BackgroundSolver(QObject):
         return self._running is not None or self._is_due()
 
     def update(self) -> None:
-        """After a confirmation the next nucleus matters more than the solver, so it goes first."""
+        """Solve again.
+
+        After a confirmation this waits a moment, so that the next nucleus shows first.
+        """
         now = self._review.now
         (self._solve_soon if now.names == now.edit.names_before else self._solve)()
 

@@ -39,7 +39,9 @@ class WormStrip(QWidget):
             signal.connect(self.update)
 
     def pixels(self) -> np.ndarray:
-        """(n + missing, 2) down and across, for the nuclei and then the missing names."""
+        """Return (n + missing, 2) pixels down and across, for the nuclei and then the
+        missing names.
+        """
         now = self._state.review.now
         if self._places is None or self._places[0] is not now:
             points = np.vstack([now.nuclei.centres, *map(now.position, now.annotation.missing)])

@@ -17,9 +17,9 @@ from nucleonym.review.colours import Colouring, Level, nucleus_colours
 from nucleonym.review.listing import Filter
 
 HIGHLIGHT = "#ffd400"
-"""Names that changed as a result of the last edit."""
+"""The colour of names that changed as a result of the last edit."""
 EXPECTED, ALTERNATIVE = "#ff4fd8", "#c9a6ff"
-"""Where the atlas expects a name, and the names that a nucleus could have instead."""
+"""The colours of where the atlas expects a name, and of a nucleus's alternative names."""
 SPREAD = 2.0
 """The standard deviations at which the ring around such a place is drawn."""
 
@@ -30,29 +30,31 @@ class ViewState(Speaker):
     """The selection, the queue, the colouring, the filter, the tool in use and the last message."""
 
     changed = Signal()
-    """The review, or how it is shown."""
+    """Emitted when the review, or the way that it is shown, has changed."""
     selected = Signal()
     view_moved = Signal()
-    """There is a new `in_view`."""
+    """Emitted when there is a new `in_view`."""
     contrast_changed = Signal()
     dock_command = Signal(str)
-    """A command that only the dock can carry out."""
+    """Emitted with a command that only the dock can carry out."""
 
     def __init__(self, review: Review) -> None:
         super().__init__()
         self.review, self.selection = review, Selection(review)
         self.field: Callable[[], list[Review]] = lambda: [review]
-        """Gives the open reviews of the same data, this one included. They are saved together."""
+        """A function that gives all open reviews of the same data, which are saved together."""
         self.frame: Frame = InputFrame(review.now)
         self.queue_channel: str | None = None
-        """The queue holds only the nuclei in which this is on."""
+        """The channel that must be on in a nucleus for the queue to hold it; None for all
+        nuclei.
+        """
         self.chosen_channel: str | None = None
         """The channel that the user last chose for the histogram."""
         self.colouring: Colouring = "confidence"
         self.filter = Filter()
-        """What the table lists."""
+        """The filter on what the table lists."""
         self.listed_only = False
-        """Whether the canvas shows only that."""
+        """Whether the canvas shows only what the table lists."""
         self.in_view = np.empty(0, np.int64)
         """The ids of the nuclei on the canvas, at any depth."""
         self.tool: str | None = None
@@ -87,7 +89,7 @@ class ViewState(Speaker):
         return {c for n, c in enumerate(intensities_of(self.review.now.nuclei)) if n in numbers}
 
     def forget_lost_channels(self) -> None:
-        """A new run, or undoing one, may bring other channels."""
+        """Drop choices of channels that are gone, as after a new run or undoing one."""
         channels = self.channels
         if self.queue_channel not in channels:
             self.queue_channel = None
@@ -97,18 +99,18 @@ class ViewState(Speaker):
             self.filter = replace(self.filter, expression=None)
 
     def listed(self, now: Snapshot) -> np.ndarray:
-        """Whether each of the `entries` passes the filter."""
+        """Return whether each of the `entries` passes the filter."""
         if self._passing is None or self._passing[:2] != (now, self.filter):
             self._passing = now, self.filter, self.filter.passes(now)
         return self._passing[2]
 
     def visible(self, now: Snapshot) -> np.ndarray:
-        """(n,) whether each nucleus is drawn."""
+        """Return (n,) whether each nucleus is drawn."""
         count = len(now.nuclei)
         return self.listed(now)[:count] if self.listed_only else np.ones(count, bool)
 
     def colours(self, now: Snapshot) -> np.ndarray:
-        """(n, 4) RGBA."""
+        """Return the (n, 4) RGBA colour of each nucleus."""
         opacity = self.visible(now) * np.where(now.among(now.rejected), _REJECTED_OPACITY, 1)
         return np.column_stack([nucleus_colours(now.annotation, self.colouring), opacity])
 
@@ -119,7 +121,9 @@ class ViewState(Speaker):
 
 
 def colour_channels(review: Review) -> Sequence[int]:
-    """The red, green and blue channels, if the atlas knows colours and the image has them."""
+    """Return the red, green and blue channels, if the atlas knows colours and the image has
+    them.
+    """
     annotation, specimen = review.now.annotation, review.specimen
     if specimen is None or not specimen.channels or annotation.atlas.colours is None:
         return ()

@@ -9,11 +9,11 @@ from napari.layers import Layer
 from nucleonym.gui.napari_adapter import unwrapped
 
 RESULT_KEY = "nucleonym result"
-"""Marks the metadata of the layers that show a review."""
+"""The metadata key that marks the layers which show a review."""
 
 
 def is_result(layer: Layer) -> bool:
-    """Whether the layer was made to show a review or a recording."""
+    """Return whether a layer was made to show a review or a recording."""
     return RESULT_KEY in layer.metadata
 
 

@@ -36,13 +36,16 @@ class Contents:
 
     @classmethod
     def behind(cls, layers: list[LayerData]) -> list[Self]:
-        """Return those that gave out these very data, which no copy of a layer holds."""
+        """Return the contents that gave out these very data, which no copy of a layer holds."""
         own = [each for each in _given_out if isinstance(each, cls)]
         return [each for data, *_ in layers for each in own if each._last_data() is data]
 
 
 class WholeResult(Contents):
-    """Makes the data of a plain layer from a review. `place` gives the image's placement."""
+    """The contents of a review's layer, made from the whole result.
+
+    `place` gives the image's placement.
+    """
 
     def __init__(self, state: ViewState, place: Callable[[], dict[str, Any]]) -> None:
         self.state, self._place = state, place
@@ -72,7 +75,7 @@ def as_features(table: pd.DataFrame) -> pd.DataFrame:
 
 
 class ResultLayer:
-    """Mixed into the layers of a review or a recording, ahead of napari's class."""
+    """A mixin for the layers of a review or a recording, which goes ahead of napari's class."""
 
     contents: Contents
     name: Any

@@ -62,7 +62,7 @@ class Menu(QMenu):
         return menu
 
     def add_options(self, options: Mapping[str, Any], chosen: Any, take: Callable) -> None:
-        """One entry for each value, of which the `chosen` one is ticked."""
+        """Add an entry for each value, and tick the `chosen` one."""
         group = QActionGroup(self)
         for text, value in options.items():
             action = self.add(text, lambda value=value: take(value))  # type: ignore[misc]
@@ -72,12 +72,12 @@ class Menu(QMenu):
 
 
 def as_caption(text: str) -> str:
-    """Qt takes a single & in a button or menu for the mark of a shortcut."""
+    """Return a text with each & doubled, since Qt takes a single one for the mark of a shortcut."""
     return text.replace("&", "&&")
 
 
 def button(text: str, tooltip: str = "") -> QPushButton:
-    """A button that leaves the keyboard where it is."""
+    """Return a button that leaves the keyboard's focus where it is."""
     widget = QPushButton(text)
     widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     widget.setToolTip(tooltip)
@@ -108,7 +108,7 @@ def tick(text: str, tooltip: str) -> QCheckBox:
 
 
 def swatch(colour: np.ndarray | None) -> QIcon:
-    """A square of this RGB; no icon for None."""
+    """Return a square icon of this RGB colour; an empty icon for None."""
     if colour is None:
         return QIcon()
     square = QPixmap(_SWATCH_PIXELS, _SWATCH_PIXELS)

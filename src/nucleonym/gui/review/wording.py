@@ -20,14 +20,14 @@ _NOTABLE_DOUBT = 0.2
 
 
 def percent(probability: float) -> str:
-    """Never 0% or 100% for what is only nearly so."""
+    """Return a probability as a percentage, but never 0% or 100% for what is only nearly so."""
     if probability < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= probability < 1 else f"{probability:.0%}"
 
 
 def level_format(levels: pd.Series) -> Callable[[float], str]:
-    """With as many decimals as give the brightest of a channel three digits."""
+    """Return a formatter with as many decimals as give a channel's brightest level three digits."""
     brightest = levels.abs().max()
     decimals = max(0, 2 - math.floor(math.log10(brightest))) if 0 < brightest < math.inf else 0
     return f"{{:z.{decimals}f}}".format
@@ -46,7 +46,7 @@ def lacks_image(review: Review) -> bool:
 
 
 def notes(review: Review) -> str:
-    """What the user should know about how the review was made and opened."""
+    """Return what the user should know about how the review was made and opened."""
     problem = [review.image_problem, "Use Project > Locate image."] * lacks_image(review)
     return " ".join(filter(None, [*problem, *review.notes]))
 
@@ -57,7 +57,9 @@ def errors_left(expected: float) -> str:
 
 
 def summary(now: Snapshot, channel: str | None = None) -> str:
-    """The progress through all the nuclei, or through those in which a channel is on."""
+    """Return a line on the progress through all nuclei, or through those in which a channel
+    is on.
+    """
     annotation, pinned = now.annotation, now.nuclei.pinned
     if not annotation.fitted:
         return f"No atlas fits · {len(now.owners)} of {len(now.nuclei)} named by hand"
@@ -84,7 +86,7 @@ def heading(now: Snapshot, item: Item) -> str:
 
 
 def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
-    """The facts about the cell and its levels, and on a second line what else there is to know."""
+    """Return the facts about a cell and its levels, with any remark on a second line."""
     if item not in (rows := entries(now)).index:
         return ""
     entry = rows.loc[item]
@@ -100,7 +102,7 @@ def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
 
 
 def describe(now: Snapshot, choice: Choice, item: Item | None) -> tuple[str, str]:
-    """The name or nucleus on offer with its probability, and what taking it would change."""
+    """Return the name or nucleus on offer with its probability, and what taking it would change."""
     chance = percent(choice.probability)
     if isinstance(item, str):
         return f"Nucleus {choice.id} · {chance}", f"now {now.names[choice.id] or 'unnamed'}"
@@ -110,7 +112,7 @@ def describe(now: Snapshot, choice: Choice, item: Item | None) -> tuple[str, str
 
 
 def outcome(now: Snapshot) -> str:
-    """The last edit, and the names that changed as a result."""
+    """Return a description of the last edit, and of the names that changed as a result."""
     text = f"{now.edit.description}." if now.edit.description else ""
     if not (now.solved and now.knock_on):
         return text

@@ -12,7 +12,7 @@ _LONGEST_TITLE = 28
 
 
 class WormChooser(QWidget):
-    """It is hidden while there is nothing to choose."""
+    """The chooser of the current review, which is hidden while there is nothing to choose."""
 
     def __init__(self, registry: ViewerReviews) -> None:
         super().__init__()

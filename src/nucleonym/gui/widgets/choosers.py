@@ -50,7 +50,7 @@ class LayerChoice(NarrowComboBox):
     """The viewer's layers that `accepts`, kept up to date. `none` labels an entry for no layer."""
 
     changed = Signal()
-    """Another layer, or none, is now chosen."""
+    """Emitted when another layer, or none, is chosen."""
 
     def __init__(
         self, viewer: ViewerModel, accepts: Callable[[Layer], bool], none: str | None = None
@@ -76,7 +76,7 @@ class LayerChoice(NarrowComboBox):
         self.setCurrentIndex(self._layers.index(layer))
 
     def require(self, what: str) -> Layer:
-        """The chosen layer, or an InputError that asks the user to open `what`."""
+        """Return the chosen layer, or raise an `InputError` that asks the user to open `what`."""
         if self.layer is None:
             raise InputError(f"Open {what} first.")
         return self.layer
@@ -120,7 +120,7 @@ class AtlasChoice(NarrowComboBox):
 
     @property
     def loader(self) -> Callable[[], "Atlas"]:
-        """Call this in a worker to get the chosen atlas."""
+        """A function to call in a worker, which gives the chosen atlas."""
         return self._loaders[self._chosen]
 
     @property

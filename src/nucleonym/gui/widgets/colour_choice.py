@@ -13,7 +13,7 @@ from nucleonym.nuclei import COLOURS
 
 
 class ColourChoice(QObject):
-    """Shown if the atlas knows colours and the layer has enough channels.
+    """The choice of colour channels, shown if the atlas knows colours and the layer has enough.
 
     The choice, with the marker's, is remembered for images whose channels have the same names.
     """
@@ -69,7 +69,7 @@ class ColourChoice(QObject):
             box.setCurrentIndex(int(row))
 
     def _atlas_has_colours(self) -> bool:
-        with suppress(InputError):  # said when the button is pressed
+        with suppress(InputError):  # the error is shown when the button is pressed
             return not self._atlas.is_default and self._atlas.loader().colours is not None
         return False
 

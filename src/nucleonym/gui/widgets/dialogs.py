@@ -35,12 +35,12 @@ def ask(
 
 
 def agrees(question: str) -> bool:
-    """A question of yes or no, to which Enter says no."""
+    """Ask a question of yes or no, to which Enter says no, and return whether the answer is yes."""
     return ask(question, Button.Yes | Button.No, Button.No) == Button.Yes
 
 
 def ask_for_text(question: str, text: str = "") -> str | None:
-    """A line that the user types; None if they cancel."""
+    """Return a line that the user types, or None if they cancel."""
     label = f"<p style='white-space: pre-wrap'>{html.escape(question)}</p>"
     typed, accepted = QInputDialog.getText(
         QApplication.activeWindow(), "nucleonym", label, text=text
@@ -103,7 +103,7 @@ def offer_to_save(
 
 
 class CloseGuard(QObject):
-    """While its parent lives, a main window closes only if `may_close()` agrees.
+    """A guard that lets a main window close only if `may_close()` agrees, while its parent lives.
 
     `on_closed` is called once the window has really gone.
     """

@@ -43,7 +43,9 @@ _FILTERS = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in FIGURE_SUF
 
 
 class FigureDialog(QDialog):
-    """It draws again after each change, away from the GUI thread."""
+    """The dialog that previews a figure, and draws it again off the GUI thread after each
+    change.
+    """
 
     def __init__(
         self,

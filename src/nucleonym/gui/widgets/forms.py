@@ -17,7 +17,9 @@ AUTOMATIC = "automatic"
 
 
 class SettingsForm(Generic[Settings]):
-    """One row per field, with its description as the tooltip. An empty box means the default.
+    """A form with one row per field, and the field's description as the tooltip.
+
+    An empty box means the default.
 
     Put `form.widget` in a magicgui container or `form.native` in a Qt layout. `form["method"]`
     is the magicgui widget of that field.
@@ -43,7 +45,9 @@ class SettingsForm(Generic[Settings]):
         return self.value_over({})
 
     def value_over(self, base: Mapping[str, Any]) -> Settings:
-        """`base`, a dump of the model, with the rows that are not at their defaults."""
+        """Return the settings in `base`, a dump of the model, with the rows that are not at
+        defaults.
+        """
         changed = [name for name in self._fields if not self.is_default(name)]
         entered = {name: _entered(self[name], self._fields[name]) for name in changed}
         try:
@@ -98,7 +102,7 @@ def _box(hint: object) -> LineEdit:
 
 
 def _entered(row: Any, field: FieldInfo) -> Any:
-    """What a row holds, for pydantic to parse, or None if it is empty."""
+    """Return what a row holds, for pydantic to parse, or None if it is empty."""
     if isinstance(row, Container):
         parts = tuple(_entered(box, field) or "" for box in row)
         return parts if any(parts) else None

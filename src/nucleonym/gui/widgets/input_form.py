@@ -41,14 +41,14 @@ class InputForm(QWidget):
     """A form that starts with the input, and to which a dock adds its own rows."""
 
     changed = Signal()
-    """Another layer is chosen."""
+    """Emitted when another layer is chosen."""
     described = Signal()
-    """`channel_names` are listed anew."""
+    """Emitted when the `channel_names` are listed anew."""
 
     def __init__(
         self, viewer: ViewerModel, accepts: Callable[[Layer], bool], *, joins: bool = True
     ) -> None:
-        """With `joins`, other image layers are offered as further channels."""
+        """Make the form. With `joins`, other image layers are offered as further channels."""
         super().__init__()
         self._viewer, self._accepts, self._joins = viewer, accepts, joins
         self.joined = JoinChoice(viewer)
@@ -67,7 +67,9 @@ class InputForm(QWidget):
         )
         self._channel_layers: list[Layer] = []
         self.results_on: Callable[[Layer], Sequence[Layer]] = lambda layer: ()
-        """Gives the layers of a layer's results, which are hidden along with a time point."""
+        """A function that gives a layer's result layers, which are hidden along with a time
+        point.
+        """
         self._time_points: list[TimePointLayers] = []
 
         self._rows = QFormLayout(self)
@@ -99,7 +101,7 @@ class InputForm(QWidget):
             self.add_row(row.label, row.native)
 
     def add_more_settings(self, form: SettingsForm[Any]) -> None:
-        """Rows behind a tick box. One that is not at its default is never hidden."""
+        """Add a form's rows behind a tick box. A row that is not at its default is never hidden."""
         self.more = QCheckBox("More settings")
         self._rows.addRow("", self.more)
         self.add_settings(form)
@@ -112,7 +114,9 @@ class InputForm(QWidget):
         show_rows()
 
     def call_channel_marker(self, is_marker: bool) -> None:
-        """In a NeuroPAL image, the channel that shows the nuclei is the pan-neuronal marker."""
+        """Label the channel's row as the pan-neuronal marker of NeuroPAL, or else as the
+        nuclear stain.
+        """
         shows = "pan-neuronal marker" if is_marker else "nuclear stain"
         self._channel_label.setText("All neurons" if is_marker else "Channel")
         self.channels.setToolTip(
@@ -129,9 +133,10 @@ class InputForm(QWidget):
         return self.sizes.value.model_copy(update={"channel": self.channels.currentData()})
 
     def value(self, what: str) -> tuple[Layer, Callable[[], Specimen]]:
-        """The chosen layer, and what loads its specimen. Without one, asks the user for `what`.
+        """Return the chosen layer, and a function that loads its specimen.
 
-        Of a recording it is the time point that the slider shows, as a layer of its own.
+        Without a layer, the error asks the user for `what`. Of a recording, the layer is a new one
+        that holds the time point which the slider shows.
         """
         layer = self._at_slider(self.layers.require(what))
         self._follow_channel_layers()
@@ -174,7 +179,10 @@ class InputForm(QWidget):
         return added[0]
 
     def _add_channels_as_layers(self, layer: Layer, stack: LayerStack) -> Layer:
-        """napari lines layers up by their last axes, so nothing in 3D can lie on a ZCYX layer."""
+        """Add each channel as a layer of its own, and return the first.
+
+        napari lines layers up by their last axes, so nothing in 3D can lie on a ZCYX layer.
+        """
         specimen = wait_for(lambda _: stack.read(), f"Loading {layer.name}")
         if isinstance(layer, Labels):
             masks = specimen.channels[max(self.channels.currentIndex() - 1, 0)]
@@ -242,7 +250,7 @@ class InputForm(QWidget):
         return not is_further_channel and _priority(new) >= _priority(chosen)
 
     def _choose_channel_of_layer(self) -> None:
-        """Whoever picks one channel's layer means that channel."""
+        """Choose the channel that the chosen layer shows, if it is one of several."""
         if len(self._channel_layers) > 1 and self.layers.layer in self._channel_layers:
             self.channels.setCurrentIndex(self._channel_layers.index(self.layers.layer) + 1)
 
@@ -275,7 +283,7 @@ class InputForm(QWidget):
         if isinstance(layer, Points):
             size = stated_voxel_size(layer)[0] if layer.ndim >= 3 else None
         elif layer is not None:
-            with suppress(InputError):  # said when the button is pressed
+            with suppress(InputError):  # the error is shown when the button is pressed
                 stack = LayerStack.of(self._viewer, layer)
                 names, size = stack.channel_names, stack.voxel_size
                 if (others := self.joined.layers) and not is_masks_layer(layer):
@@ -293,5 +301,8 @@ class InputForm(QWidget):
 
 
 def _priority(layer: Layer) -> int:
-    """Of a VANO link's layers, the masks and the table hold its pins, and the image does not."""
+    """Return a layer's rank as the input.
+
+    A VANO link's masks and table hold pins, unlike its image.
+    """
     return 2 if isinstance(layer, Labels) else 0 if isinstance(layer, Image) else 1

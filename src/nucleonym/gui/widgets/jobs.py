@@ -37,7 +37,10 @@ _WARNING_STYLE = (
 
 
 class Cancelled(BaseException):
-    """Raised by the listener of a cancelled job. `except Exception` lets it through."""
+    """The exception that the listener of a cancelled job raises.
+
+    `except Exception` lets it through.
+    """
 
 
 _this_thread = threading.local()
@@ -45,7 +48,10 @@ _this_thread = threading.local()
 
 @atexit.register
 def _wait_for_workers() -> None:
-    """Qt waits for them too, but only after it has deleted the signals that they end with."""
+    """Wait for the workers.
+
+    Qt does so too, but only after deleting the signals that they end with.
+    """
     if pool := QThreadPool.globalInstance():
         pool.waitForDone()
 
@@ -90,13 +96,13 @@ class _Job(QObject):
 
 
 class JobPanel(QWidget):
-    """Runs one job at a time, and shows its progress, a Cancel button and how it ended.
+    """A panel that runs one job at a time, and shows its progress, Cancel and how it ended.
 
     The widgets given to the constructor are disabled while a job runs.
     """
 
     progressed = Signal(object)
-    """Each `Progress` of the job, on the GUI thread."""
+    """Emitted with each `Progress` of the job, on the GUI thread."""
     busy_changed = Signal(bool)
 
     def __init__(self, *disabled_while_busy: QWidget) -> None:
@@ -148,7 +154,10 @@ class JobPanel(QWidget):
         job.worker.start()
 
     def wait(self, milliseconds: int | None = None) -> None:
-        """Until the job has ended, or at most so long. The window takes no input meanwhile."""
+        """Wait until the job has ended, or for at most `milliseconds`.
+
+        The window takes no input meanwhile.
+        """
         loop = QEventLoop(self)
         self.busy_changed.connect(loop.quit)
         if milliseconds is not None:

@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QLabel
 
 
 def plain_label(text: str = "") -> QLabel:
-    """A label that wraps, can be copied from, and never takes a user's text for markup."""
+    """Return a label that wraps, can be copied from, and never takes a user's text for markup."""
     label = QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)

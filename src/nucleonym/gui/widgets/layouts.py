@@ -27,7 +27,7 @@ class ScrollingDock(QScrollArea):
     """A narrow dock: a worm is long, so the canvas needs all the width that it can get."""
 
     def lay_out(self, *parts: Part, stretching: QWidget | None = None) -> None:
-        """If no part is stretching, all stay at the top."""
+        """Lay the parts out in a column. If no part is stretching, all stay at the top."""
         page = QWidget()
         layout = _filled(QVBoxLayout(page), parts, stretching)
         layout.setSpacing(2 * _SPACING)

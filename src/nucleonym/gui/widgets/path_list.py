@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
 
 
 class PathList(QWidget):
-    """`what` finishes the dialogs' titles, as in "Choose a folder of worms"."""
+    """A list of files and folders. `what` ends the dialogs' titles: "Choose a folder of worms"."""
 
     added = Signal()
 

@@ -34,7 +34,10 @@ class Column(NamedTuple):
 
 
 class TableModel(QAbstractTableModel):
-    """The RGBA in a frame's columns `colour` and `background` give a row a swatch and a tint."""
+    """The model of a DataFrame.
+
+    RGBA columns `colour` and `background` give rows a swatch and a tint.
+    """
 
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
@@ -72,10 +75,10 @@ class TableModel(QAbstractTableModel):
 
 
 class Table(QTableView):
-    """Rows are known by their keys, which are the frame's index. No cell is ever clipped."""
+    """A sortable table whose rows are known by the frame's index. No cell is ever clipped."""
 
     picked = Signal(list)
-    """The keys of the rows that the user selected."""
+    """Emitted with the keys of the rows that the user selected."""
 
     def __init__(self, sort_by: int = 0) -> None:
         super().__init__()
@@ -105,7 +108,7 @@ class Table(QTableView):
 
     @property
     def rows(self) -> pd.DataFrame:
-        """In the order shown."""
+        """The rows of the table, in the order shown."""
         return self._model.rows
 
     def show_rows(self, rows: pd.DataFrame, columns: Sequence[Column]) -> None:
@@ -145,7 +148,9 @@ class Table(QTableView):
         return max(map(self.fontMetrics().horizontalAdvance, texts)) + _PADDING_PIXELS
 
     def _fit_columns(self) -> None:
-        """Those that fit share the whole width, so that the next is not cut by the edge."""
+        """Share the whole width among the columns that fit, so that the next is not cut by
+        the edge.
+        """
         viewport: Any = self.viewport()
         room = viewport.width()
         fitting = [end for end in itertools.accumulate(self._widths) if end <= room]
