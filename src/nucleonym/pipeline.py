@@ -37,7 +37,7 @@ class SceneResult:
     refusal: PoorFitError | None = None
     """The error that explains why no animal was named, if none was."""
     unnamed: Annotation | None = None
-    """After a refusal, the nuclei without names, unless an earlier run had named some."""
+    """The nuclei without names after a refusal, unless an earlier run had named some."""
 
     @property
     def results(self) -> tuple[Annotation, ...]:
@@ -172,9 +172,7 @@ def annotate_along(
 
 
 def same_animal(one: Annotation, other: Annotation) -> bool:
-    """Return whether two results are of one animal, in the same data or in a shifted or cropped
-    copy.
-    """
+    """Return whether two results are of one animal, even in a shifted or cropped copy."""
     # Nuclei without names may be those of a whole field, which each of its animals lies in.
     is_nameless = any(np.count_nonzero(each.nuclei.names != "") < 2 for each in (one, other))
     if is_nameless and one.source.animal != other.source.animal:

@@ -45,9 +45,7 @@ class Convention:
 class _MixedPair(NamedTuple):
     pair: np.ndarray
     ways: np.ndarray
-    """(specimens,) 1 where the pair's offset is `offset`, -1 where its opposite, and 0 if
-    unknown.
-    """
+    """(specimens,) 1 where the offset is `offset`, -1 where its opposite, and 0 if unknown."""
     offsets: np.ndarray
     """(specimens, 3) the offset between the pair, as each specimen was labelled."""
     offset: np.ndarray

@@ -84,8 +84,11 @@ class Atlas:
     """How reproducibly the cells were found, if the atlas was learned from unnamed nuclei."""
     former_names: FormerNames | None = None
     development: Development | None = None
-    """The lineage and the paths of cells that divide. The fields above then show each cell in the
-    middle of its life, and `at` gives the atlas of one time."""
+    """The lineage and the paths of cells that divide.
+
+    The fields above then show each cell in the middle of its life, and `at` gives the atlas of one
+    time.
+    """
 
     @staticmethod
     def builtin(name: str = "l1") -> Atlas:

@@ -27,9 +27,7 @@ def same_names(names: Iterable[str], true_names: Iterable[str]) -> np.ndarray:
 
 
 def row_accuracy(names: Iterable[str], true_names: Iterable[str]) -> float:
-    """Return the share of the truly named rows that got their name: the score for centres
-    and masks.
-    """
+    """Return the share of truly named rows that got their name: the score for centres."""
     true = np.array(list(true_names), object)
     return _share_of_named(same_names(names, true), true)
 

@@ -32,9 +32,7 @@ class Detector:
 
     resampling: Resampling
     usual: Levels
-    """The `plain_levels` of that image, from which the levels of a brighter or dimmer one
-    follow.
-    """
+    """The `plain_levels` of that image, from which those of a brighter or dimmer one follow."""
     notes: tuple[str, ...]
     """Sentences that tell the user how that image was interpreted."""
 
@@ -42,9 +40,7 @@ class Detector:
     def of(
         cls, image: np.ndarray, voxel_size: np.ndarray | None, settings: DetectionSettings
     ) -> Detector:
-        """Return the detector for a (z, y, x) image, with the settings that a search of it
-        would choose.
-        """
+        """Return the detector with the settings that a search of a (z, y, x) image chooses."""
         evidence = Tissue.search(image, voxel_size, settings).parts[0][1]
         resampling = replace(
             evidence.resampling,

@@ -1,6 +1,4 @@
-"""Causes other than a wrong voxel size for nuclei that look flat or long: blur and shifted
-slices.
-"""
+"""Why nuclei may look flat or long even at the right voxel size: blur, or shifted slices."""
 
 import numpy as np
 from scipy import fft, ndimage

@@ -85,9 +85,7 @@ def refine_once(
     ellipsoids: np.ndarray,
     on_progress: Listener = ignore,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return better (n, 4, 3) ellipsoids, and the (n,) log odds that each is centred on a
-    nucleus.
-    """
+    """Return better (n, 4, 3) ellipsoids, and the (n,) log odds that each is on a nucleus."""
     better, log_odds = np.empty_like(ellipsoids), np.empty(len(ellipsoids))
 
     # Neighbours read the same memory.

@@ -125,9 +125,7 @@ def _templates(sizes: Sizes) -> np.ndarray:
 
 @cache
 def _surfaces(sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
-    """Return (t, p, 3) points on one half of each template's surface, and the inward
-    normals there.
-    """
+    """Return (t, p, 3) points on half of each template's surface, and their inward normals."""
     templates = _templates(sizes)
     points = np.rint(directions(_POINTS)[: _POINTS // 2] @ templates)
     normals = -points @ np.linalg.inv(templates @ templates)

@@ -50,9 +50,7 @@ class Levels:
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "Levels":
-        """Return the levels of a sorted sample of finite voxels, whose brightest are taken
-        as nuclei.
-        """
+        """Return the levels of a sorted, finite sample whose brightest voxels are nuclei."""
         if not sample.size or (least := sample[0]) == (most := sample[-1]):
             raise InputError(
                 "The image is blank: nothing in it is brighter than its background. "
@@ -80,17 +78,13 @@ class Levels:
         return self.padding is None and not self.has_nan
 
     def imaged(self, voxels: np.ndarray) -> np.ndarray | None:
-        """Return whether each voxel is neither NaN nor bright padding; None if the image
-        has neither.
-        """
+        """Return whether each voxel is neither NaN nor bright padding; None if `all_imaged`."""
         if self.padding is None:
             return np.isfinite(voxels) if self.has_nan else None
         return np.isfinite(voxels) & (voxels != (-self.padding if self.inverted else self.padding))
 
     def clipped(self, voxels: np.ndarray) -> np.ndarray:
-        """Return a float32 copy in which nuclei are bright, clipped to the range that
-        matters for them.
-        """
+        """Return a float32 copy with bright nuclei, clipped to the range that they span."""
         values = voxels.astype(np.float32, order="C")
         if self.inverted:
             np.negative(values, out=values)
@@ -166,9 +160,7 @@ def _upright_levels(sample: np.ndarray, corners: np.ndarray) -> list[Levels]:
 
 
 def _without_outliers(sample: np.ndarray, usual: Levels) -> Levels | None:
-    """Return levels for a large population of voxels far below a small, bright one; None if
-    none.
-    """
+    """Return levels for many voxels that lie far below a few bright ones, if there are such."""
     values = usual.scaled(sample)
     noise = -max(values[int(_DARK * len(values))], usual.scaled(np.array(usual.floor)))
     # For whole numbers, an octave of a few grey levels is not a population.

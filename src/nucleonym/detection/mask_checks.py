@@ -44,9 +44,7 @@ def holds_masks(volume: np.ndarray) -> bool:
 
 
 def on_zero(volume: np.ndarray) -> np.ndarray:
-    """Return the stack with 0 in place of a value that fills most of it, as 1 or -1 may in
-    masks.
-    """
+    """Return the stack with 0 in place of a value that fills most of it, such as 1 or -1."""
     step = max(1, round(np.cbrt(volume.size / _SAMPLED_VOXELS)))
     values, counts = np.unique(volume[::step, ::step, ::step], return_counts=True)
     ground = values[counts.argmax()]

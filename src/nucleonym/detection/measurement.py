@@ -39,9 +39,7 @@ def measure_masks(
 def measure_runs(
     runs: RunLengths, shape: tuple[int, ...], voxel_size: ArrayLike | None = None
 ) -> Nuclei:
-    """Return each mask's centroid and ellipsoid of equal moments, from its runs in a stack
-    of `shape`.
-    """
+    """Return each mask's centroid and equal-moment ellipsoid, from runs in a stack of `shape`."""
     size = as_voxel_size(voxel_size)
     ids, bounds, starts, lengths = runs
     if not len(ids):

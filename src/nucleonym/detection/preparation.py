@@ -97,9 +97,7 @@ def prepare(
 
 
 def _for_dim_nuclei(stack: np.ndarray, usual: Resampling, evidence: Evidence) -> Resampling | None:
-    """Return the resampling for a population of far dimmer nuclei, if there is one and it
-    finds more.
-    """
+    """Return the resampling for a population of far dimmer nuclei, if that finds more."""
     if (level := dim_level(usual.network, evidence.grid, evidence.noise)) is None:
         return None
     dimmer = replace(usual, levels=usual.levels.dimmer(_PEAK_BEFORE_SMOOTHING * level))
@@ -152,8 +150,7 @@ def nuclear_area(stack: np.ndarray, voxel_size: ArrayLike | None = None) -> floa
 
 
 def _resamplings(stack: np.ndarray, levels: Levels, size: np.ndarray) -> list[Resampling]:
-    """Return resamplings for nuclei as they look, and as round at this voxel size if that differs
-    much.
+    """Return resamplings for nuclei as they look and, if that is far from round, as round.
 
     Slices that are out of register make nuclei look flat, so looks alone do not settle it.
     """

@@ -11,9 +11,7 @@ _INSIDE = 0.9
 
 
 def probabilities(hypotheses: Nuclei) -> np.ndarray:
-    """Return the (n,) chance that each hypothesis is a real nucleus, well centred; 0.5
-    without a score.
-    """
+    """Return the (n,) chance that each is a real, well centred nucleus; 0.5 without a score."""
     return np.nan_to_num(hypotheses.scores, nan=0.5).clip(0.001, 0.999)
 
 
@@ -39,8 +37,7 @@ def conflicts(hypotheses: Nuclei) -> np.ndarray:
 
 
 def thin(hypotheses: Nuclei, taken: ArrayLike = (), pairs: np.ndarray | None = None) -> np.ndarray:
-    """Return the sorted rows of those `taken` and of the likely nuclei that conflict with none
-    kept.
+    """Return the sorted rows that are `taken`, or are likely and conflict with none kept.
 
     `pairs` are the `conflicts`, if those are known already.
     """

@@ -69,9 +69,7 @@ def rounded_radii(radii: np.ndarray, voxel_size: np.ndarray, stretch: float = 1)
 
 
 def implied_voxel_size(radii: np.ndarray, stated: ArrayLike | None = None) -> np.ndarray:
-    """Return the voxel size, with at most one step changed, at which `rounded_radii` are a
-    ball's.
-    """
+    """Return the voxel size, with at most one step changed, that makes these radii a ball's."""
     return np.median(radii * as_voxel_size(stated)) / radii
 
 

@@ -128,9 +128,7 @@ class Tissue:
         return found
 
     def segment(self, chosen: Nuclei, on_progress: Listener = ignore) -> tuple[Masks, Nuclei]:
-        """Return the masks and nuclei that `outline` gives for these hypotheses, which have
-        distinct ids.
-        """
+        """Return the masks and nuclei that `outline` gives for hypotheses with distinct ids."""
         runs: dict[int, bytes] = {}
         centres, parts = chosen.centres.copy(), self._by_part(chosen.centres)
         for done, (number, rows) in enumerate(parts):

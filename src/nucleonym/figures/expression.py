@@ -99,9 +99,7 @@ class Expression:
         return {str(g): rows["worm"].tolist() for g, rows in worms.groupby("group", sort=False)}
 
     def in_channel(self, channel: str | None = None) -> Expression:
-        """Return a copy with one channel, given by name or number; by default the first
-        reporter.
-        """
+        """Return a copy with one channel, by name or number; by default the first reporter."""
         if not self.channels:
             raise InputError(
                 "There are no levels to draw. They come from images, or from columns of numbers "

@@ -31,9 +31,7 @@ class Ellipsoids:
         return float(np.sqrt(np.median(squares[squares > 0])))
 
     def mesh(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the data for a Surface layer: vertices, faces, and each vertex's
-        ellipsoid's value.
-        """
+        """Return a Surface layer's vertices, faces, and the value of each vertex's ellipsoid."""
         sphere, faces = _unit_sphere()
         squares, directions = np.linalg.eigh(self.spreads)
         # The symmetric root never mirrors the sphere, so the faces keep looking outwards.
@@ -43,9 +41,7 @@ class Ellipsoids:
         return vertices.reshape(-1, 3), all_faces.reshape(-1, 3), np.repeat(values, len(sphere))
 
     def sections(self, axis: int, position: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return which ellipsoids a slice cuts, and the (k, 4, 3) corners of their Shapes
-        ellipses.
-        """
+        """Return the ellipsoids that a slice cuts, and (k, 4, 3) corners of their ellipses."""
         depth = position - self.centres[:, axis]
         rows = np.flatnonzero(depth**2 < self.spreads[:, axis, axis])
         depth, spreads = depth[rows], self.spreads[rows]

@@ -99,9 +99,7 @@ class FittedAtlas:
             layer.visible = True
 
     def _label(self) -> None:
-        """Write the names that have room: the widest outlines first, and in 3D the nearest
-        cells.
-        """
+        """Write the names that have room: the widest outlines first, or in 3D the nearest."""
         viewer, layer = self._viewer, self.labels
         if layer not in viewer.layers or not layer.visible:
             return

@@ -36,9 +36,7 @@ class HypothesisSearch:
         return self  # napari copies the metadata of a layer that is duplicated
 
     def as_edited(self, layer: Points) -> Specimen:
-        """Return the specimen with the hypotheses as the user left them: deleted, moved or
-        copied.
-        """
+        """Return the specimen with its hypotheses as the user has edited them."""
         assert self.specimen.hypotheses is not None
         kept = self.specimen.hypotheses.take(layer.features["hypothesis"].to_numpy(int))
         kept = kept.replace(centres=nuclei_of(layer).centres)
@@ -46,9 +44,7 @@ class HypothesisSearch:
         return self.specimen.replace(hypotheses=kept.replace(ids=np.arange(1, len(kept) + 1)))
 
     def deleted_among(self, nuclei: Nuclei, kept: Nuclei) -> list[int]:
-        """Return the ids of the nuclei that a second look found where the user deleted all
-        hypotheses.
-        """
+        """Return the ids of nuclei that were found again where the user deleted hypotheses."""
         from scipy.spatial import KDTree
 
         assert self.specimen.hypotheses is not None
@@ -60,9 +56,7 @@ class HypothesisSearch:
 
 
 def best_first(hypotheses: Nuclei) -> Nuclei:
-    """Return the hypotheses with one per nucleus first and then the rivals, each by falling
-    score.
-    """
+    """Return the hypotheses: one per nucleus and then the rivals, each by falling score."""
     rival = np.ones(len(hypotheses), bool)
     rival[detection.thin(hypotheses)] = False
     return hypotheses.take(np.lexsort((-hypotheses.scores, rival)))

@@ -6,9 +6,7 @@ from napari.components import ViewerModel
 from nucleonym.gui import camera
 
 CAPTIONS_KEY = "nucleonym captions"
-"""The metadata key of a layer's (k,) texts that names give way to, and their (k, 3) world
-places.
-"""
+"""The metadata key of a layer's (k,) captions and their (k, 3) world places. Names avoid them."""
 LINE_PIXELS = 15
 
 _LETTER_PIXELS, _GAP_PIXELS = 11, 12
@@ -17,9 +15,7 @@ _MOST_TEXTS = 150
 
 
 def is_hard_to_read(viewer: ViewerModel, texts: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Return whether each text touches a caption, or the canvas's edge, which could cut
-    AVAL to AVA.
-    """
+    """Return whether each text touches a caption, or an edge that could cut AVAL to AVA."""
     halves = _halves(texts)
     touches = (abs(pixels) + halves > np.divide(viewer.canvas.size, 2)).any(axis=1)
     for layer in viewer.layers:

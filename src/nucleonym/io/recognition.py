@@ -57,9 +57,7 @@ def is_vaa3d_image(file: Path) -> bool:
 
 @_false_on_error
 def is_vano_link(file: Path) -> bool:
-    """Return whether this links a table of nuclei or masks, unlike Vaa3D's links to traced
-    neurons.
-    """
+    """Return whether a file links nuclei or masks, unlike Vaa3D's links to traced neurons."""
     if file.suffix.lower() != ".ano":
         return False
     link = read_link(file)

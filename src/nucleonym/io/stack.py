@@ -91,9 +91,7 @@ class ImageMetadata:
         )
 
     def taken_as(self, *, timed: bool) -> ImageMetadata:
-        """Return the metadata of a recording if `timed`, or else of one stack, and check
-        the size.
-        """
+        """Return the metadata as a recording if `timed`, else as one stack; check its size."""
         taken = replace(self, axes=resolve_axes(self.shape, self.labels, timed=timed))
         check_image_size([n for n in taken.shape_at_one_time if n > 1], self.dtype)
         return taken

@@ -68,8 +68,9 @@ def has_time_tags(folder: Path) -> bool:
 def folder_contents(folder: Path, *, separate: bool) -> FolderContents:
     """Return the recordings in a folder, without those in its subfolders.
 
-    Stills whose names have time tags make a recording for each name. If the folder has neither
-    these nor a movie, its images make one in their natural order, or else its tables do.
+    Single stacks or tables whose names have time tags make a recording for each name. If the folder
+    has neither these nor a movie, its images make one in their natural order, or else its tables
+    do.
     """
     found = find_inputs(
         [folder], skip=lambda path: path.name.lower().endswith(EXPORT_ENDINGS), recursive=False
@@ -92,7 +93,7 @@ def folder_contents(folder: Path, *, separate: bool) -> FolderContents:
 
 
 def chosen_recording(folder: Path, scene: int | None, *, separate: bool) -> FileSet | VolumeFiles:
-    """Return the one recording in a folder, or else the one among its stills that `scene` says."""
+    """Return the one recording in a folder, or else the one that `scene` chooses."""
     movies, recordings, _ = folder_contents(folder, separate=separate)
     if scene in range(len(recordings)):
         return recordings[scene or 0]

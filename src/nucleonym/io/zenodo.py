@@ -44,7 +44,10 @@ def fetch_zenodo_worm(
     download: Download = ZENODO_WORM,
     on_progress: Listener = ignore,
 ) -> Specimen:
-    """A real straightened L1 larva. The first call downloads 84 MB to the user's cache folder."""
+    """Return a real straightened L1 larva.
+
+    The first call downloads 84 MB to the user's cache folder.
+    """
     folder = Path(pooch.os_cache("nucleonym") if cache is None else cache)
     downloader = pooch.HTTPDownloader(_Meter(download.size, on_progress), chunk_size=2**15)
     name = download.url.rpartition("/")[2]

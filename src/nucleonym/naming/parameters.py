@@ -22,9 +22,7 @@ class Separation:
     body_reach: float = 3.0
     """The distance from any expected nucleus beyond which a nucleus is outside an animal."""
     border_reach: float = 1.5
-    """The distance from an expected nucleus within which an animal takes one outside its
-    proposal.
-    """
+    """How near to an expected nucleus one outside a proposal must be, for the animal to take it."""
     most_overlap: float = 0.2
     """The share of a body's nuclei that a better body may claim without ruling it out."""
     complete: float = 0.85
@@ -82,7 +80,9 @@ class Staging:
     """How the stage of a developing body is found. Pairs are for many nuclei, and for `few`."""
 
     few: int = 60
-    """With fewer nuclei, wrong poses fit nearly as well, and each stage gets its own search."""
+    """The number of nuclei below which wrong poses fit nearly as well, and each stage is
+    searched.
+    """
     miscount: float = 0.03
     """The usual difference between the numbers of nuclei and of cells, as a share."""
     stride: tuple[int, int] = (4, 2)
@@ -97,7 +97,7 @@ class Staging:
     faulty: float = 0.03
     """The share of cells that lack a nucleus, and of nuclei that are false, in a pose's search."""
     finalists: tuple[tuple[int, ...], ...] = ((3, 2, 1), (6, 4))
-    """How many poses of each handedness get so many steps, in turn."""
+    """How many poses of each handedness get `steps` steps, in turn."""
     lead: float = 20.0
     """A finished pose is dropped if its log likelihood is behind by this."""
     variations: int = 3
@@ -177,9 +177,7 @@ class Verdict:
     unexplained: tuple[float, float] = (0.15, 1.0)
     """The share of nuclei that may have no name, and the cost of further ones per named one."""
     chance_spread: tuple[float, float] = (0.1, 1.2)
-    """The spread of decoys' evidence: a share of the usual evidence, and a multiple of 1 /
-    √nuclei.
-    """
+    """The spread of decoys' evidence: a share of the usual, and a multiple of 1 / √nuclei."""
     no_stranger: float = 1.75
     """The standard deviations above decoys from which even an unusual body is named."""
     feature_margin: float = 0.2
@@ -226,13 +224,9 @@ class Learning:
     rarest: float = 0.3
     """The share of the specimens that must have a cell."""
     trial_share: float = 0.65
-    """The share of specimens below which a cell is dropped before the last round, to be
-    found again.
-    """
+    """The share of specimens below which a cell is dropped for now, before the last round."""
     rivals: float = 2.5
-    """The distance within which rare cells may compete for a nucleus, and so are dropped
-    one by one.
-    """
+    """The distance within which rare cells may compete, and so are not dropped together."""
     radii: tuple[float, ...] = (0.7, 1.2, 2.0, 3.5)
     """The distances within which spare nuclei may be one cell, tried in turn."""
     chance: float = 0.01

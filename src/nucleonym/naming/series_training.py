@@ -1,6 +1,6 @@
 """Building an atlas that changes with time, and calibrating it at several stages.
 
-Frames are named by atlases that have not seen their series: whole, damaged, and as strangers.
+Frames are named by atlases that have not seen their series: whole, damaged, and as decoys.
 """
 
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ _PRIOR_TRIALS, _USUAL_SPREAD = 3, 0.4
 
 
 class _Trial(NamedTuple):
-    """How one frame fared, and a stranger of its shape."""
+    """How one frame scored, and a decoy of its shape."""
 
     minutes: float
     evidence: float

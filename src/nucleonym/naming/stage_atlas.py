@@ -1,4 +1,4 @@
-"""The still atlas that a developing one shows at one stage, with every cell that may be alive."""
+"""The static atlas that a developing one shows at one stage, with every cell that may be alive."""
 
 from __future__ import annotations
 

@@ -117,9 +117,7 @@ class Target:
 
     @cached_property
     def log_odds(self) -> np.ndarray | None:
-        """(N, n) the log odds that features and markers give each name in each row; None
-        without any.
-        """
+        """(N, n) log odds of each name in each row, by features and markers; None without any."""
         return self._log_odds_of(self.ranks)
 
     def log_odds_given(self, matches: np.ndarray, points: np.ndarray) -> np.ndarray | None:

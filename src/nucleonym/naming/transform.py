@@ -19,12 +19,10 @@ _STRAIGHT = 0.6  # spacings from an affine map, within which a body needs no pos
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """From atlas coordinates to the input's: an affine map, and then any posture."""
+    """The map from atlas coordinates to the input's: an affine map, and then any posture."""
 
     affine: np.ndarray
-    """(4, 4) the affine map from the atlas into `warp`'s straightened coordinates, or the
-    input's.
-    """
+    """(4, 4) the map from the atlas to `warp`'s straightened coordinates, or else the input's."""
     warp: Posture | None = None
     slice_shifts: SliceShifts | None = None
     """The shifts of the input's slices, if `affine` and `warp` lead into a registered copy of it.

@@ -43,9 +43,7 @@ def refit_posture(
 
 @lru_cache(32)
 def _penalty(fine: int, coarse: int) -> np.ndarray:
-    """Return the penalty on the splines of the shift and the matrix, given their numbers of
-    intervals.
-    """
+    """Return the penalty on the splines of the shift and the matrix, of these intervals."""
     section = _SECTION_PENALTY * difference_penalty(coarse, 1)
     roughness = block_diag(_MIDLINE_PENALTY * difference_penalty(fine, 2), section, section)
     return roughness + _RIDGE * np.eye(len(roughness))

@@ -101,7 +101,7 @@ class Selection:
     """The selected nuclei and names. Table, canvas and queue all set it and follow it."""
 
     changed = Signal(bool)
-    """Emitted when the selection changes, with whether the view should go to it."""
+    """A signal that the selection changed, which carries whether the view should go to it."""
 
     def __init__(self, review: Review) -> None:
         self._review = review

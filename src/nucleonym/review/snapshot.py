@@ -226,9 +226,7 @@ class Snapshot:
         return "" if notes is None else as_note(notes[self.row(id)])
 
     def spelled(self, name: str) -> str:
-        """Return the spelling of a name given in any case: the atlas's, or as it was first
-        typed.
-        """
+        """Return a name, given in any case, as the atlas spells it or as it was first typed."""
         atlas = self.annotation.atlas
         for own in self.own_names.values():
             if name_key(own) == name_key(name):
@@ -280,9 +278,7 @@ class Snapshot:
         )
 
     def adding(self, nuclei: Nuclei) -> Snapshot:
-        """Return a copy with more rows, which have no confidence or alternatives until it
-        is solved.
-        """
+        """Return a copy with more rows, which lack confidence and alternatives until solved."""
         columns = {}
         for name, blank in _PER_NUCLEUS.items():
             old = getattr(self.annotation, name)

@@ -33,9 +33,7 @@ def straightened(review: Review) -> Straightened:
 
 
 def lies_straight(annotation: Annotation) -> bool:
-    """Return whether an animal is alone in its image, with a midline within a radius of
-    straight.
-    """
+    """Return whether an animal is alone in its image, and within a radius of straight."""
     if not annotation.atlas.body.has_midline or not annotation.fitted:
         return True
     posture = annotation.posture

@@ -211,9 +211,7 @@ def simulated_recording(
 
 
 def held_still(centres: np.ndarray, volumes: int, rng: np.random.Generator) -> np.ndarray:
-    """Return (T, K, 3) positions for nuclei at (K, 3) centres in µm that only jitter and drift
-    together.
-    """
+    """Return (T, K, 3) positions in µm for (K, 3) centres that only jitter and drift."""
     drift = ndimage.gaussian_filter1d(rng.normal(size=(volumes, 1, 3)), 8, axis=0)
     jitter = rng.normal(0, _JITTER, (volumes, *centres.shape))
     return centres + _DRIFT * drift / np.sqrt(np.mean(drift**2)) + jitter

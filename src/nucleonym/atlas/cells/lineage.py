@@ -18,9 +18,7 @@ class LineageNode:
     """One cell of the lineage."""
 
     label: str
-    """The cell's name, such as "EMS" or "AB.pl"; "" if its divisions from its mother are
-    not known.
-    """
+    """The cell's name, such as "EMS" or "AB.pl"; "" if its divisions are not known."""
     names: list[str] = field(default_factory=list)
     """The given names that stand for this cell."""
     children: list[LineageNode] = field(default_factory=list)

@@ -59,9 +59,7 @@ class BuiltAtlas:
     name_transfer: str = ""
     """A sentence on the result of taking names from another atlas."""
     replaced: str = ""
-    """A sentence on what became of the numbers and names of the atlas that was in the
-    output file.
-    """
+    """A sentence on what became of the names of the atlas that was in the output file."""
 
     @property
     def summary(self) -> str:

@@ -124,9 +124,7 @@ def describe_origin(specimens: Sequence[NamedSpecimen]) -> list[ReportSection]:
 
 
 def describe_validation(validation: CrossValidation) -> list[ReportSection]:
-    """Report the accuracy on unseen specimens and the least reliable names; nothing without
-    trials.
-    """
+    """Report the accuracy on unseen specimens and the least reliable names, given any trials."""
     trials, size = validation.trials, validation.fold_size
     if not trials:
         return []

@@ -119,9 +119,7 @@ def titles_of(files: Collection[Path]) -> list[str]:
 
 
 def _with_shapes(table: Nuclei, source: Path, reading: ReadingSettings) -> Nuclei:
-    """Return a table's nuclei with the shapes of its masks, or of its image if it lists
-    only a few.
-    """
+    """Return a table's nuclei with the shapes of its masks, or of its image if it lists few."""
     if io.input_kind(source) == "link" or io.is_mask_file(source):
         reading = reading.model_copy(update={"labels": True})
     specimen = pipeline.load(source, reading)

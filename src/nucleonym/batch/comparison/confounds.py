@@ -46,9 +46,7 @@ def possible_shifts(
 
 
 def _is_confounded_with_sittings(levels: pd.Series, design: Design) -> bool:
-    """Return whether worms share files or days, and no difference holds with those as
-    replicates.
-    """
+    """Return whether worms share sessions, and no difference holds with those as replicates."""
     if design.block_kind == "file" or design.sittings.is_unique:
         return False
     worms = pd.DataFrame({"level": levels, "in_group": design.in_group, "block": design.blocks})

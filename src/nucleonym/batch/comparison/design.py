@@ -109,9 +109,7 @@ class Design:
         return dict(zip((title, f"control_{title}"), self.means(table), strict=True))
 
     def unseen(self, missing: pd.DataFrame) -> dict[str, pd.Series]:
-        """Return, for each word of `change`, which cells are seen in too few worms of a
-        large enough group.
-        """
+        """Return, by their word in `change`, the cells that too few worms of a group show."""
         word = changes.OUT_OF_VIEW if self.minutes is None else changes.OTHER_STAGE
         is_enough = min(map(len, self.pair)) >= FEWEST_WORMS
         return {word: (np.minimum(*self.counts(missing)) < FEWEST_WORMS) & is_enough}

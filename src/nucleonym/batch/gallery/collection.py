@@ -63,9 +63,7 @@ class Gallery:
         self.scale = Scale.of(list(self._crops.values()), subject.channel)
         shuffled = random.sample(list(self.worms), len(self.worms))
         self.numbers = {name: number for number, name in enumerate(shuffled, 1)}
-        """A random number for each worm, which hides its identity and is drawn anew for
-        each gallery.
-        """
+        """A random number for each worm, which hides its identity and is new in each gallery."""
 
     @property
     def has_reporter(self) -> bool:

@@ -14,9 +14,7 @@ _SPACINGS_ACROSS = 3.5  # which shows a nucleus with its nearest neighbours
 
 
 class Sections(NamedTuple):
-    """Where a worm's crops lie: one on each nucleus, and one where each lacking cell is
-    expected.
-    """
+    """Where a worm's crops lie: on each nucleus, and where each lacking cell is expected."""
 
     items: list[Item]
     """For each crop, the id of its nucleus or the name of its lacking cell."""

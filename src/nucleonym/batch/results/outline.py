@@ -86,7 +86,7 @@ def atlas_key(worm: WormResult) -> str:
 
 
 def has_later_corrections(folder: Path) -> bool:
-    """Whether a project in a results folder was saved after the summary was written."""
+    """Return whether a project in a results folder was saved after the summary was written."""
     with suppress(OSError):
         written = (folder / SUMMARY_STATE).stat().st_mtime_ns
         return any(path.stat().st_mtime_ns > written for path in folder.glob("*" + PROJECT_SUFFIX))

@@ -82,9 +82,7 @@ def match_records(scenes: list[Scene], records: list[Record], folder: Path) -> d
 
 
 def _ways(scene: Scene, record: Record) -> list[FileSet]:
-    """Return the file sets that a record may describe: a whole scene, or one file before
-    joining.
-    """
+    """Return the files that a record may describe: a whole scene, or one before joining."""
     return [FileSet(part.path) for part in scene.files.parts if not record.parts] or [scene.files]
 
 

@@ -1,6 +1,4 @@
-"""Opening a scene's worms: all of the user's work, and the other animals of the automatic
-result.
-"""
+"""Opening a scene's worms: the user's work, and the other animals of the automatic result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -53,9 +53,7 @@ def with_free_names(
 
 
 def _proposals(scene: Scene) -> Iterator[str]:
-    """Yield names for a scene: worm, plate1_worm and so on up the folders, then the same
-    with _tif.
-    """
+    """Yield names for a scene: worm, plate1_worm and so on, and then each of those with _tif."""
     stem = scene.files.name
     kind = scene.path.name.removeprefix(io.input_stem(scene.path)).replace(".", "_")
     parents, title = scene.path.parent.parts[1:], f"_{scene.title}" if scene.title else ""

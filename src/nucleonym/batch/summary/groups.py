@@ -63,9 +63,7 @@ class Grouping(BaseModel):
                 temporary.write_text(self.model_dump_json(), encoding="utf-8")
 
     def changed(self, wanted: GroupSettings | None) -> "Grouping":
-        """Return a copy with the `wanted` settings in place of earlier ones, and the sheet
-        read anew.
-        """
+        """Return a copy that has the `wanted` settings, with the sample sheet read anew."""
         wanted, settings = wanted or GroupSettings(), self.settings
         if wanted.samples is not None:
             settings = wanted.model_copy(update={"samples": wanted.samples.resolve()})

@@ -57,9 +57,7 @@ def rows_by_worm(
 
 
 def _names_in_row(sample: io.Sample, beside: Path) -> set[_Name]:
-    """Return the names that a row gives its file: as written, and as a path from the
-    sheet's folder.
-    """
+    """Return a row's names for its file: as written, and as a path from the sheet's folder."""
     written = sample.file.replace("\\", "/")
     names = {_parts(written)}
     with suppress(OSError, ValueError):

@@ -38,9 +38,9 @@ class AnimalsPanel(QWidget):
     """The list of an image's animals, shown only if there is more to the image than one animal."""
 
     chosen = Signal()
-    """Emitted when another `review` is selected."""
+    """A signal that another `review` is selected."""
     edited = Signal()
-    """Emitted when any of the reviews has changed."""
+    """A signal that one of the reviews has changed."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()

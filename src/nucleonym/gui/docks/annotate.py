@@ -198,9 +198,7 @@ class AnnotateDock(ScrollingDock):
         return None if layer is None else self._result_layer(layer)
 
     def _result_layer(self, layer: Layer) -> Layer:
-        """Return the layer that a result lies on: for hypotheses their image, and otherwise
-        the input.
-        """
+        """Return the layer that a result lies on: the input, or the image of its hypotheses."""
         search = layer.metadata.get(SEARCH_KEY)
         return next(
             (x for x in self._viewer.layers if search and x.unique_id == search.image_id), layer

@@ -27,7 +27,7 @@ class CellList(QWidget):
 
     marked_changed = Signal()
     renaming = Signal(str, str)
-    """Emitted with a cell's old name and the new one that the user typed."""
+    """A signal that carries a cell's old name and the new one that the user typed."""
 
     def __init__(self, lender: AtlasChoice) -> None:
         super().__init__()

@@ -22,7 +22,7 @@ class FindingsPage(QWidget):
     """One group's headline with its caveats, over the list of its findings."""
 
     chosen = Signal(object)
-    """Emitted with the `Subject` of the finding that was clicked."""
+    """A signal that carries the `Subject` of the finding that was clicked."""
 
     def __init__(self) -> None:
         super().__init__()

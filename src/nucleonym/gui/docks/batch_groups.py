@@ -18,7 +18,7 @@ class GroupChoice(QWidget):
     """The choice between no groups, groups by folder and groups from a sample sheet."""
 
     failed = Signal(str)
-    """Emitted with the reason why a sample sheet cannot be used."""
+    """A signal that carries the reason why a sample sheet cannot be used."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,9 +76,7 @@ class GroupChoice(QWidget):
         self.blank.setEnabled(self.blank.count() > 1)
 
     def _keep_control_apart(self) -> None:
-        """Choose another control if it is also the blank, which a default control is seldom
-        meant to be.
-        """
+        """Choose another control if the blank is the same group, which is seldom meant."""
         if self.control.count() > 2 and self.control.currentText() == self.blank.currentData():
             self.control.setCurrentIndex(0 if self.control.currentIndex() else 1)
 

@@ -12,7 +12,7 @@ class BatchSides(QWidget):
     """The controls that settle left and right for a batch, shown while any worm is unsettled."""
 
     settled = Signal(bool)
-    """Emitted with the user's answer to whether the worms are mirrored."""
+    """A signal that carries the user's answer to whether the worms are mirrored."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -48,7 +48,7 @@ class WormList(QWidget):
     """
 
     listed = Signal()
-    """Emitted when the list has changed."""
+    """A signal that the list has changed."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()

@@ -24,7 +24,7 @@ class MidlineEditor(QWidget):
     """The controls that are shown while a midline is edited in y and x. Naming finds its depth."""
 
     changed = Signal()
-    """Emitted when the line is drawn, changed or removed."""
+    """A signal that the line was drawn, changed or removed."""
     submitted = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:

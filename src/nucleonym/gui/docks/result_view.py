@@ -125,9 +125,7 @@ class ResultView(QWidget):
     def _true_nuclei(
         self, layer: Layer, voxel_size: np.ndarray | None, near: np.ndarray
     ) -> Nuclei | None:
-        """Return the true nuclei of the animal at these centres, in the data coordinates of
-        `layer`.
-        """
+        """Return the true nuclei of the animal at these centres, in `layer`'s coordinates."""
         points = self._truth.layer
         if points is None or not len(points.data):
             return None

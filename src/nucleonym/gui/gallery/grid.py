@@ -127,7 +127,7 @@ class TileGrid(QListView):
 
     selection_changed = Signal()
     typed = Signal(str)
-    """Emitted with a typed character, which goes no further lest a review act on it too."""
+    """A signal that carries a typed character, which goes no further lest a review act on it."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -34,9 +34,9 @@ class GalleryPage(QWidget):
     """One cell in every worm of a results folder."""
 
     edited = Signal()
-    """Emitted when worms were corrected in the gallery."""
+    """A signal that worms were corrected in the gallery."""
     worm_wanted = Signal(str, object)
-    """Emitted with the name of a worm to review in the viewer, and the item to look at."""
+    """A signal that carries the name of a worm to review, and the item to look at."""
     summary_wanted = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:

@@ -35,9 +35,7 @@ class JoinedStacks:
     titles: tuple[str, ...]
     """The name of each stack's layer."""
     is_guessed: bool
-    """Whether the layers were joined by name alone, so that their contents must still be
-    checked.
-    """
+    """Whether the layers were joined by name alone, so that their contents need a check."""
 
     @classmethod
     def of(

@@ -51,9 +51,7 @@ def of_one_specimen(layer: Layer, other: Layer) -> bool:
 
 
 def channel_layers(viewer: ViewerModel, layer: Layer) -> list[Layer]:
-    """Return the layers that each show a channel of the same stack, in its order; or only
-    `layer`.
-    """
+    """Return the layers of each channel of the same stack, in its order; or only `layer`."""
     if not isinstance(layer, Image) or layer.rgb or layer.ndim < 3:
         return [layer]
     group: list[Layer] = [

@@ -210,9 +210,7 @@ class RecordingController(QObject):
             self._after_deletion()
 
     def _after_deletion(self) -> None:
-        """Close the recording after its layer was deleted, and keep the corrections in the
-        autosave.
-        """
+        """Close the recording after its layer was deleted, and keep its autosave."""
         self._keep_safe_soon.flush(restart_timer=False)
         if self.state.autosave_error:
             saving.offer_to_save(self.state, may_cancel=False)

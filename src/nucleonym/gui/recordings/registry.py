@@ -25,7 +25,7 @@ class ViewerRecording(QObject):
     """
 
     changed = Signal()
-    """Emitted when another recording, or none, is open."""
+    """A signal that another recording, or none, is open."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,9 +73,7 @@ class ViewerRecording(QObject):
         self.changed.emit()
 
     def _discard_declined(self) -> None:
-        """Discard the autosave that the user gave up, once its recording has really been
-        replaced.
-        """
+        """Discard the autosave that the user gave up, once its recording is replaced."""
         if self.current is not None and self.current.state.recording is self._declined:
             self.current.discard_autosave()
         self._declined = None

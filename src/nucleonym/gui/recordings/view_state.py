@@ -23,14 +23,14 @@ class RecordingState(Speaker):
     """
 
     changed = Signal()
-    """Emitted when the recording was corrected."""
+    """A signal that the recording was corrected."""
     moved = Signal()
-    """Emitted when there is another `volume`, or another selection."""
+    """A signal that there is another `volume`, or another selection."""
     wanted_in_view = Signal(int)
-    """Emitted with a volume in which the viewer should show the selection."""
+    """A signal that carries a volume in which the viewer should show the selection."""
     saved = Signal()
     dock_command = Signal(str)
-    """Emitted with a command that only the dock can carry out."""
+    """A signal that carries a command which only the dock can carry out."""
 
     def __init__(self, corrections: Corrections) -> None:
         super().__init__()

@@ -39,7 +39,7 @@ class ReviewController(QObject):
     """
 
     closed = Signal(object)
-    """Emitted with the controller, once its layer of nuclei has been deleted."""
+    """A signal that carries the controller, once its layer of nuclei has been deleted."""
 
     def __init__(
         self, viewer: ViewerModel, review: Review, source: Layer | None, channels: ChannelLayers

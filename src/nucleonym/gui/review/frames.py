@@ -64,9 +64,7 @@ class InputFrame:
         return of_input | {"translate": of_input["translate"] + of_input["scale"] * self._offset}
 
     def suits(self, now: Snapshot) -> bool:
-        """Return whether the frame still fits: no mask lies beyond it, and the voxels are
-        the same.
-        """
+        """Return whether the frame still fits the masks' extent and the voxel size."""
         if self._box and self._within and now.masks:
             new = now.masks.only(now.masks.differing(self._within))
             sides = zip(new.box, self._box, strict=True) if new.runs else ()

@@ -22,7 +22,7 @@ class LevelHistogram(Plot):
     """
 
     dragged = Signal(float)
-    """Emitted with the level at which the user has let go of the threshold."""
+    """A signal that carries the level at which the user has let go of the threshold."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer, height=_HEIGHT)

@@ -143,9 +143,7 @@ class ChannelLayers:
 
 
 def _default_layers(review: Review) -> dict[int, tuple[np.ndarray, dict[str, Any]]]:
-    """Return the voxels and the keywords of each channel's layer, by its number, the stain
-    first.
-    """
+    """Return the voxels and keywords of each channel's layer, by number, the stain first."""
     if review.specimen is None:
         return {}
     source = review.source.replace(animal=None, channel=review.source.channel or 0)

@@ -26,7 +26,7 @@ _NEAREST_MASKS = 8
 
 class Mouse(QObject):
     clicked_beside = Signal(object, object)
-    """Emitted with the position and view direction of a click on none of this review's nuclei."""
+    """A signal that carries the position and view direction of a click beside all nuclei."""
 
     def __init__(
         self, viewer: ViewerModel, state: ViewState, nuclei: Layer, on_click: OnClick
@@ -81,9 +81,7 @@ class Mouse(QObject):
     def _locate(
         self, position: Sequence[float], direction: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return the layer's z, y, x under the pointer, and in 3D a physical unit step
-        along the view.
-        """
+        """Return the layer's z, y, x under the pointer, and in 3D a unit step along the view."""
         layer, axis = self._nuclei, camera.sliced_axis(self._viewer)
         matrix = to_world(layer)
         world = np.array(position[-3:]) - matrix[:3, 3]
@@ -107,9 +105,7 @@ class Mouse(QObject):
         return int(nuclei.ids[hit[along[hit].argmin()]]) if len(hit) else None
 
     def _depth_on(self, point: np.ndarray, ray: np.ndarray) -> np.ndarray:
-        """Return the place on a ray that a click means: level with the selection, or else
-        brightest.
-        """
+        """Return where on a ray a click lies: level with the selection, or else brightest."""
         state, now, frame = self._state, self._state.review.now, self._state.frame
         item, size, image = state.selection.item, frame.voxel_size, state.review.image
         centres = frame.nuclei(now).centres

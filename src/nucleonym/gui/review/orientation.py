@@ -27,9 +27,7 @@ def has_body_axes(annotation: Annotation) -> bool:
 
 
 def body_directions(annotation: Annotation, points: np.ndarray) -> np.ndarray:
-    """Return (k, 3, 3) physical unit vectors to anterior, dorsal and left at each point, as
-    rows.
-    """
+    """Return (k, 3, 3) rows of physical unit vectors to anterior, dorsal and left."""
     transform, size = annotation.transform, annotation.nuclei.voxel_size
     linear = transform.jacobians(transform.to_atlas(points)) * size[:, None]
     axes = _atlas_axes(annotation.atlas)

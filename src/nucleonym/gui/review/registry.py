@@ -28,9 +28,9 @@ class ViewerReviews(QObject):
     """
 
     changed = Signal()
-    """Emitted when a review is opened or closed, or another becomes the current one."""
+    """A signal that a review was opened or closed, or that another is the current one."""
     edited = Signal()
-    """Emitted when any of the reviews is edited."""
+    """A signal that one of the reviews was edited."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -87,9 +87,7 @@ class ViewerReviews(QObject):
         return next((each for each in self.controllers if each.review is review), None)
 
     def on_layer(self, layer: Layer) -> list[ReviewController]:
-        """Return the controllers of the reviews that a layer shows or lies under, the
-        current one last.
-        """
+        """Return the controllers that a layer shows or lies under, the current one last."""
         layer = unwrapped(layer)
         owners = [each for each in self.controllers if layer in (each.source_layer, *each.layers)]
         return sorted(owners, key=lambda each: each is self.current)

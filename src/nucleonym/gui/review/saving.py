@@ -123,9 +123,7 @@ def offer_to_save(state: ViewState, may_cancel: bool = True) -> bool:
 
 
 def after_layers_deleted(state: ViewState, autosave: Autosave) -> None:
-    """Offer to save after a review's layers were deleted, unless the autosave has its
-    corrections.
-    """
+    """Offer to save after a review's layers were deleted, unless it is safely autosaved."""
     if state.autosave_error:
         offer_to_save(state, may_cancel=False)
     elif autosave.holds_corrections:

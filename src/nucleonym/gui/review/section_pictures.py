@@ -38,9 +38,7 @@ class Section(NamedTuple):
 
 
 def sections_through(now: Snapshot, centre: np.ndarray, zoom: float) -> list[Section]:
-    """Return sections from the side, from above and across the body; or else along the
-    image's axes.
-    """
+    """Return sections from the side, from above and across; or else along the image's axes."""
     if has_body_axes(now.annotation):
         anterior, dorsal, left = body_directions(now.annotation, centre[None])[0]
         planes = {

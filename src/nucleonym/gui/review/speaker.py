@@ -12,7 +12,7 @@ class Speaker(QObject):
     """The base of the view states of a review and of a recording."""
 
     said = Signal()
-    """Emitted when there is a new `message`."""
+    """A signal that there is a new `message`."""
 
     def __init__(self) -> None:
         super().__init__()

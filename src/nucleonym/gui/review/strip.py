@@ -39,9 +39,7 @@ class WormStrip(QWidget):
             signal.connect(self.update)
 
     def pixels(self) -> np.ndarray:
-        """Return (n + missing, 2) pixels down and across, for the nuclei and then the
-        missing names.
-        """
+        """Return (k, 2) pixels down and across, for the nuclei and then the missing names."""
         now = self._state.review.now
         if self._places is None or self._places[0] is not now:
             points = np.vstack([now.nuclei.centres, *map(now.position, now.annotation.missing)])

@@ -30,13 +30,13 @@ class ViewState(Speaker):
     """The selection, the queue, the colouring, the filter, the tool in use and the last message."""
 
     changed = Signal()
-    """Emitted when the review, or the way that it is shown, has changed."""
+    """A signal that the review, or the way that it is shown, has changed."""
     selected = Signal()
     view_moved = Signal()
-    """Emitted when there is a new `in_view`."""
+    """A signal that there is a new `in_view`."""
     contrast_changed = Signal()
     dock_command = Signal(str)
-    """Emitted with a command that only the dock can carry out."""
+    """A signal that carries a command which only the dock can carry out."""
 
     def __init__(self, review: Review) -> None:
         super().__init__()
@@ -45,9 +45,7 @@ class ViewState(Speaker):
         """A function that gives all open reviews of the same data, which are saved together."""
         self.frame: Frame = InputFrame(review.now)
         self.queue_channel: str | None = None
-        """The channel that must be on in a nucleus for the queue to hold it; None for all
-        nuclei.
-        """
+        """The channel that must be on in a nucleus for the queue to hold it, if any."""
         self.chosen_channel: str | None = None
         """The channel that the user last chose for the histogram."""
         self.colouring: Colouring = "confidence"
@@ -121,9 +119,7 @@ class ViewState(Speaker):
 
 
 def colour_channels(review: Review) -> Sequence[int]:
-    """Return the red, green and blue channels, if the atlas knows colours and the image has
-    them.
-    """
+    """Return the red, green and blue channels, if both the atlas and the image have colours."""
     annotation, specimen = review.now.annotation, review.specimen
     if specimen is None or not specimen.channels or annotation.atlas.colours is None:
         return ()

@@ -18,7 +18,7 @@ def is_result(layer: Layer) -> bool:
 
 
 def animals_title(title: str, animals: Iterable[int | None]) -> str:
-    """Return how the window speaks of some animals of one input, as in "slide, animals 1, 3"."""
+    """Return the window's title for some animals of one input, as in "slide, animals 1, 3"."""
     given = list(animals)
     numbers = ", ".join(map(str, sorted(number or 1 for number in given)))
     return f"{title}, animal{'s' * (len(given) > 1)} {numbers}" if any(given) else title

@@ -1,4 +1,4 @@
-"""How the dock and the tooltips speak of a review."""
+"""The words that the dock and the tooltips use for a review."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -57,9 +57,7 @@ def errors_left(expected: float) -> str:
 
 
 def summary(now: Snapshot, channel: str | None = None) -> str:
-    """Return a line on the progress through all nuclei, or through those in which a channel
-    is on.
-    """
+    """Return a line on the progress through all nuclei, or those in which a channel is on."""
     annotation, pinned = now.annotation, now.nuclei.pinned
     if not annotation.fitted:
         return f"No atlas fits · {len(now.owners)} of {len(now.nuclei)} named by hand"

@@ -50,7 +50,7 @@ class LayerChoice(NarrowComboBox):
     """The viewer's layers that `accepts`, kept up to date. `none` labels an entry for no layer."""
 
     changed = Signal()
-    """Emitted when another layer, or none, is chosen."""
+    """A signal that another layer, or none, is chosen."""
 
     def __init__(
         self, viewer: ViewerModel, accepts: Callable[[Layer], bool], none: str | None = None

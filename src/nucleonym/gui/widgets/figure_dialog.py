@@ -43,9 +43,7 @@ _FILTERS = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in FIGURE_SUF
 
 
 class FigureDialog(QDialog):
-    """The dialog that previews a figure, and draws it again off the GUI thread after each
-    change.
-    """
+    """The dialog that previews a figure, and redraws it off the GUI thread after each change."""
 
     def __init__(
         self,

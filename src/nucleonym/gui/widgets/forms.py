@@ -45,9 +45,7 @@ class SettingsForm(Generic[Settings]):
         return self.value_over({})
 
     def value_over(self, base: Mapping[str, Any]) -> Settings:
-        """Return the settings in `base`, a dump of the model, with the rows that are not at
-        defaults.
-        """
+        """Return the settings of `base`, a dump of the model, with the rows that were changed."""
         changed = [name for name in self._fields if not self.is_default(name)]
         entered = {name: _entered(self[name], self._fields[name]) for name in changed}
         try:

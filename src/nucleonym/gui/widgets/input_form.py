@@ -41,9 +41,9 @@ class InputForm(QWidget):
     """A form that starts with the input, and to which a dock adds its own rows."""
 
     changed = Signal()
-    """Emitted when another layer is chosen."""
+    """A signal that another layer is chosen."""
     described = Signal()
-    """Emitted when the `channel_names` are listed anew."""
+    """A signal that the `channel_names` are listed anew."""
 
     def __init__(
         self, viewer: ViewerModel, accepts: Callable[[Layer], bool], *, joins: bool = True
@@ -67,9 +67,7 @@ class InputForm(QWidget):
         )
         self._channel_layers: list[Layer] = []
         self.results_on: Callable[[Layer], Sequence[Layer]] = lambda layer: ()
-        """A function that gives a layer's result layers, which are hidden along with a time
-        point.
-        """
+        """A function that gives a layer's result layers, to hide along with a time point."""
         self._time_points: list[TimePointLayers] = []
 
         self._rows = QFormLayout(self)
@@ -114,9 +112,7 @@ class InputForm(QWidget):
         show_rows()
 
     def call_channel_marker(self, is_marker: bool) -> None:
-        """Label the channel's row as the pan-neuronal marker of NeuroPAL, or else as the
-        nuclear stain.
-        """
+        """Label the channel's row as NeuroPAL's pan-neuronal marker, or else as the stain."""
         shows = "pan-neuronal marker" if is_marker else "nuclear stain"
         self._channel_label.setText("All neurons" if is_marker else "Channel")
         self.channels.setToolTip(

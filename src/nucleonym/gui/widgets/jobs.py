@@ -102,7 +102,7 @@ class JobPanel(QWidget):
     """
 
     progressed = Signal(object)
-    """Emitted with each `Progress` of the job, on the GUI thread."""
+    """A signal that carries each `Progress` of the job, on the GUI thread."""
     busy_changed = Signal(bool)
 
     def __init__(self, *disabled_while_busy: QWidget) -> None:

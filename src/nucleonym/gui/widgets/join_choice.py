@@ -14,7 +14,7 @@ class JoinChoice(QListWidget):
     """A tick box for each other image of the same size. Those named as its channels are ticked."""
 
     changed = Signal()
-    """Emitted when the user has ticked or unticked a layer."""
+    """A signal that the user has ticked or unticked a layer."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()

@@ -78,7 +78,7 @@ class Table(QTableView):
     """A sortable table whose rows are known by the frame's index. No cell is ever clipped."""
 
     picked = Signal(list)
-    """Emitted with the keys of the rows that the user selected."""
+    """A signal that carries the keys of the rows that the user selected."""
 
     def __init__(self, sort_by: int = 0) -> None:
         super().__init__()
@@ -148,9 +148,7 @@ class Table(QTableView):
         return max(map(self.fontMetrics().horizontalAdvance, texts)) + _PADDING_PIXELS
 
     def _fit_columns(self) -> None:
-        """Share the whole width among the columns that fit, so that the next is not cut by
-        the edge.
-        """
+        """Share the width among the columns that fit, so that no edge cuts the next."""
         viewport: Any = self.viewport()
         room = viewport.width()
         fitting = [end for end in itertools.accumulate(self._widths) if end <= room]

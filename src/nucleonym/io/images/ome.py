@@ -35,9 +35,7 @@ def metadata_file(ome: Element, folder: Path) -> Path | None:
 
 
 def with_own_uuid(ome: Element) -> str | None:
-    """Return the XML of a lone file that refers to itself only by name, mended to survive
-    renaming.
-    """
+    """Return the XML of a lone file that knows only its own name, made to survive renaming."""
     uuids = {uuid.text for uuid in ome.iterfind(_FILE)}
     if ome.get("UUID") or len(uuids) != 1:
         return None

@@ -32,9 +32,7 @@ def check_pages(tiff: tifffile.TiffFile) -> None:
 
 
 def _lost_its_description(tiff: tifffile.TiffFile) -> bool:
-    """Return whether tifffile had to drop the tag with the axes, which OME-TIFF keeps at
-    the end.
-    """
+    """Return whether tifffile had to drop the tag with the axes, which OME-TIFF stores last."""
     page, layout, stream = tiff.pages.first, tiff.tiff, tiff.filehandle
     stream.seek(page.offset)
     (count,) = struct.unpack(layout.tagnoformat, stream.read(layout.tagnosize))

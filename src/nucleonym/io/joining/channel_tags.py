@@ -83,8 +83,10 @@ def channel_tag(stem: str) -> ChannelTag | None:
 
 
 def channel_name(stem: str, stated: Sequence[str] = ()) -> str:
-    """Return what to call the channel of a file or layer: the dye in its name, or else the dye
-    that its header has `stated`, or else its number, or else its whole name.
+    """Return what to call the channel of a file or layer.
+
+    That is the dye in its name, or else the dye that its header has `stated`, or else its number,
+    or else its whole name.
     """
     tag = channel_tag(stem)
     if tag is not None and not tag.is_bare_number:

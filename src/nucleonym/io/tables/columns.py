@@ -237,9 +237,7 @@ def seconds_per_step(title: str) -> float | None:
 
 
 def is_heading(cell: str) -> bool:
-    """Return whether a cell is a title or a unit, as in a header that is repeated or has
-    two rows.
-    """
+    """Return whether a cell is a title or a unit, as in a repeated or two-row header."""
     unit = cell.strip().strip("()[]").lower()
     is_unit = unit.removesuffix("s") in ("px", "pixel", "voxel") or microns_per(unit) is not None
     return is_unit or title_of(cell) in _ROLES or title_of(cell).startswith("axis")

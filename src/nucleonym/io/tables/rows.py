@@ -110,9 +110,7 @@ class Rows:
         return centres - self.layout.origin
 
     def radii(self, voxel_size: np.ndarray) -> np.ndarray:
-        """Return (n, 3) physical semi-axes, longest first, from the best columns that each
-        row fills.
-        """
+        """Return (n, 3) physical semi-axes, longest first, from each row's best columns."""
         radii = np.full((len(self.indices), 3), np.nan)
         for roles in _SIZES:
             if all(role in self._numbers for role in roles):
@@ -177,9 +175,7 @@ class Rows:
         return "".join(self._header[column : column + 1]).strip() or f"#{column + 1}"
 
     def _parsed(self) -> tuple[dict[str, np.ndarray], str]:
-        """Return the columns of numbers and their decimal mark, which any one of them may
-        reveal.
-        """
+        """Return the columns of numbers, and the decimal mark that any of them reveals."""
         layout, count = self.layout, len(self.indices)
         sizes = [role for roles in _SIZES for role in roles if role in layout.columns]
         roles = [*"zyx", *filter(layout.in_unit_of_centres, sizes)]
@@ -198,9 +194,7 @@ class Rows:
         return self._cells(self.layout.columns.get(role), indices)
 
     def _cells(self, column: int | None, indices: list[int] | None = None) -> list[str]:
-        """Return one column of the nuclei, or of these rows, with "" where a row has no
-        such cell.
-        """
+        """Return a column of the nuclei, or of these rows, with "" for a missing cell."""
         if indices is None:
             if column not in self._columns:
                 self._columns[column] = self._cells(column, self.indices)
@@ -211,9 +205,7 @@ class Rows:
         return [row[column] if column < len(row) else "" for row in rows]
 
     def _listed(self) -> list[int]:
-        """Return the indices of the rows that are not empty, notes, repeated headers or
-        summaries.
-        """
+        """Return the rows that are not empty, notes, repeated headers or summaries."""
         rows, layout = self._sheet.rows, self.layout
         indices = list(range(layout.start, len(rows)))
         centres = zip(*(self._role(axis, indices) for axis in "zyx"), strict=True)
@@ -227,9 +219,7 @@ class Rows:
         return listed
 
     def _is_summary(self, row: list[int]) -> bool:
-        """Return whether a row has no id, and a title such as the Total of Excel or the
-        Mean of Fiji.
-        """
+        """Return whether a row has no id, and a title such as Excel's Total or Fiji's Mean."""
         titles = [*self._cells(0, row), *self._role("name", row), *self._role("label", row)]
         has_id = NUMBER.fullmatch(self._role("id", row)[0])
         return not has_id and any(map(_SUMMARY.fullmatch, titles))
@@ -251,9 +241,7 @@ class Rows:
                 )
 
     def _with_label_resolved(self, listed: list[int]) -> Layout:
-        """Return the layout with a role for the column "label": names, ids, or none for
-        Fiji's titles.
-        """
+        """Return the layout with the column "label" as names, as ids, or ignored."""
         columns = self.layout.columns
         labels = [cell.strip() for cell in self._role("label", listed)]
         unnamed = all(map(_TRACKMATE_LABEL.fullmatch, labels))

@@ -100,7 +100,7 @@ class FieldFit:
 
     @cached_property
     def living(self) -> np.ndarray:
-        """(N,) the cells that the specimen has at its stage. A still atlas has no other."""
+        """(N,) the cells that the specimen has at its stage. A static atlas has no other."""
         return np.ones(len(self.matches), bool)
 
     @property

@@ -37,7 +37,10 @@ class StageFit(FieldFit):
 
     @cached_property
     def past_cuts(self) -> tuple[np.ndarray, np.ndarray]:
-        """No name lies past a cut: a part of an embryo would pass for another stage."""
+        """The distances of names past cuts.
+
+        No name is past one, or a part would pass for another stage.
+        """
         return (np.full(len(self.matches), -np.inf),) * 2
 
     @cached_property

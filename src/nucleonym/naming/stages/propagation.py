@@ -34,7 +34,7 @@ class Guess(NamedTuple):
 
 
 class Propagator:
-    """Improves poses of one target, with so many modes of its atlas."""
+    """An optimiser for the poses of one target, which uses a given number of its atlas's modes."""
 
     def __init__(self, target: Target, modes: int) -> None:
         atlas = target.atlas
@@ -63,7 +63,7 @@ class Propagator:
         self._first_doubt = np.square(basis).sum(axis=2).mean(axis=1)
 
     def improved(self, transform: Transform, steps: int) -> Guess:
-        """Return the pose that so many steps lead to, from the undeformed atlas.
+        """Return the pose that `steps` steps lead to, from the undeformed atlas.
 
         In each name's whitened frame, its nuclei amount to a Gaussian with a precision and a pull.
         Without that, the modes put the name at its cavity, with the variance `doubt`.

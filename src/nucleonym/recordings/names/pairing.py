@@ -46,7 +46,7 @@ class SameAnimal:
     same_point: float = 0.05
     """A reference is one of the volumes if its nuclei lie this close to that volume's."""
     expectation: Expectation = Expectation(evidence=1.0, chance=-0.1)  # noqa: RUF009 (it is frozen)
-    """How views of one animal fare. Here a stranger is another animal of the same kind."""
+    """How views of one animal score. Here a decoy is another animal of the same kind."""
 
 
 SAME_ANIMAL = SameAnimal()
