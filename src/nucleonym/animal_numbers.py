@@ -25,7 +25,7 @@ class KnownAnimal:
     fingerprint: str
     """The `Source.fingerprint` of the data in which it was last found."""
     centres: np.ndarray
-    """(n, 3) its named nuclei in those data's coordinates; one point if it was unresolved."""
+    """(n, 3) the animal's named nuclei in those data's coordinates; one point if unresolved."""
     voxel_size: np.ndarray
     """(3,) the physical length of a step of 1 in `centres`."""
     given_midline: np.ndarray | None = None

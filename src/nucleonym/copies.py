@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 _LANDMARKS = 48
 _NEIGHBOURS = 8
-_TOLERANCE = 0.15  # of a distance between landmarks, in nearest-neighbour distances
+_TOLERANCE = 0.15  # the error allowed between two landmarks, in nearest-neighbour distances
 _FEWEST_SHARED = 8
 _SHARE_OF_A_COPY = 0.5
 # Only specimens with a few near-equal neighbourhoods are compared, so that thousands stay quick.

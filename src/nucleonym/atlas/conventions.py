@@ -17,12 +17,12 @@ from nucleonym.atlas.symmetry import named_partners
 
 _NEIGHBOURS = 12
 _FEWEST = 4  # specimens that have the rarer way
-_RARE = 0.15  # their least share
+_RARE = 0.15  # the least share of specimens that have the rarer way
 # With a mirror pair to go by, these are the least share of specimens that have the rarer way, and
 # the least ratio of the offset to its scatter.
 _WITH_MIRROR = (_RARE, 1.8), (0.3, 1.2)
 _OPPOSITE = 1.5  # standard errors by which the two ways' mean offsets may fail to cancel
-_CHANCE = 2e-3  # that a pair which varies as its mirror pair does would be so mixed
+_CHANCE = 2e-3  # the probability that a pair which varies as its mirror pair does is so mixed
 _ACROSS = 0.8  # cosine between the offset of a left and right pair, and the way from right to left
 
 

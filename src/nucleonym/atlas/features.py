@@ -19,7 +19,7 @@ from nucleonym.nuclei import COLOURS, Nuclei
 _FREEDOM = 5.0  # degrees of freedom of the Student-t
 _PRIOR_SPECIMENS = 6  # weight of the typical covariance in each name's own
 _PRIOR_EVEN = 10  # weight, in nuclei, of there being no shading
-_LEAST_SPREAD = 0.03  # of a rank
+_LEAST_SPREAD = 0.03  # the least standard deviation of a rank
 _RANK_VARIANCE = 1 / 12
 _DIFFERENT_SIDES = 8.0  # chi-squared per feature, past which left and right are learned apart
 _ENOUGH = 16  # specimens; what takes more to show is slight, like the dimming of the far side

@@ -17,7 +17,7 @@ from nucleonym.atlas.numbering import is_numbered
 from nucleonym.atlas.specimens import name_key
 
 _NEIGHBOURS = 9  # whose median offset takes up the differences in proportions around a cell
-_LEAST_AGREEMENT = 0.75  # of the shared names; below it, those that agree may do so by chance
+_LEAST_AGREEMENT = 0.75  # the share of common names that must agree; fewer may do so by chance
 
 
 @lru_cache(maxsize=16)

@@ -19,7 +19,7 @@ from nucleonym.atlas.conventions import Convention, find_conventions
 # it.
 _MISPLACED = 10
 _IMPOSSIBLE = 20
-_MISSHAPEN = 1.6  # for the median nucleus of a specimen
+_MISSHAPEN = 1.6  # the limit for the median nucleus of a specimen
 
 # These lengths are in spacings.
 _LEAST_SCATTER = 0.2  # however alike specimens are, so little is no sign of an error

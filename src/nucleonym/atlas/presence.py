@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt
 
-_MOST_FILLED = 0.95  # of the names that a specimen lacks, the share its unnamed nuclei can be
+_MOST_FILLED = 0.95  # the greatest share of a specimen's lacking names that unnamed nuclei can fill
 _NEWTON_STEPS = 6
 
 

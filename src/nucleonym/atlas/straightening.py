@@ -13,9 +13,9 @@ _FEWEST = 20  # nuclei that can show a midline
 _ROLL_BLUR = 10  # nuclei along the body
 _CUT = 0.02  # share of the names past the end of a specimen that shows it to be a part
 # These lengths are in spacings.
-_RADIUS = 2.0  # of a body; it only sets how smooth a midline is
-_STRAIGHT = 0.8  # across the body, within which 80% of a straight specimen's nuclei align
-_MARGIN = 2.0  # before a cut, from where a name may lie beyond it
+_RADIUS = 2.0  # a body's radius, which only sets how smooth a midline is
+_STRAIGHT = 0.8  # the sideways distance within which 80% of a straight specimen's nuclei align
+_MARGIN = 2.0  # the distance before a cut from which a name may lie beyond it
 
 
 def straightened(specimens: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:

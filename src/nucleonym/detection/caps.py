@@ -8,9 +8,10 @@ import numpy as np
 
 from nucleonym.masks import RunLengths
 
-_FEWEST_SLICES = 4  # of a usual nucleus; in coarser stacks whole nuclei look like caps
-_THICKEST, _TALLEST = 0.55, 1.6  # of a usual nucleus: a cap, and a cap with the rest
-_LARGEST = 0.75  # of the volume of the rest
+# The least height of a usual nucleus; in coarser stacks whole ones look like caps.
+_FEWEST_SLICES = 4
+_THICKEST, _TALLEST = 0.55, 1.6  # heights of a cap and of a cap with the rest, in usual nuclei
+_LARGEST = 0.75  # the greatest volume of a cap, as a share of that of the rest
 # The area of contact, as a share of the cap's widest slice and of the slice that it lies on.
 _CONTACT, _COVERED = 0.87, 0.25
 

@@ -13,9 +13,9 @@ from nucleonym.detection.patches import Patches
 _MOST_TILES, _MOST_VOXELS = 16, 2_000_000
 _BLOB = 0.4  # radii: the width of the filter that finds nuclei
 _SAME_NUCLEI = 0.3  # the least correlation of two channels that show nuclei in the same places
-_FAINTEST = 0.15  # of a bright nucleus; below this a peak may be noise
+_FAINTEST = 0.15  # the share of a bright nucleus's level below which a peak may be noise
 _LEAST_STRUCTURE = 0.01  # a correlation
-_FULLY_LIT = 0.3  # of a channel's upper quartile
+_FULLY_LIT = 0.3  # the share of a channel's upper quartile at which a nucleus is fully lit
 
 
 def shares_lit(

@@ -16,7 +16,7 @@ _CROP = 24  # radii each way from the middle of the tissue
 # In radii: the least shift that distorts nuclei, and how closely two halves must agree on one.
 _LEAST_SHIFT, _AGREEMENT = 0.15, 0.4
 _DETAIL = 1.5  # pixels
-_FAINTEST_SLICE = 0.1  # of the brightest one's sum of squares
+_FAINTEST_SLICE = 0.1  # a share of the brightest slice's sum of squares
 
 
 def within_slice_blur(seen: float, expected: float) -> bool:

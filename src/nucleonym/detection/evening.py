@@ -8,8 +8,8 @@ from nucleonym.detection.grid import resample
 from nucleonym.detection.levels import Levels
 
 _BLUR = 0.3  # radii
-_LEVEL = 0.45  # of the contrast
-_HIGHEST = 1000  # times the contrast
+_LEVEL = 0.45  # the share of the contrast above which a place is dimmed
+_HIGHEST = 1000  # the highest level that is kept, in multiples of the contrast
 
 
 def evened(stack: np.ndarray, levels: Levels, radii: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ _UNITS = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}  # in µm
 _MOST_CHANNELS, _FEWEST_SLICES = 6, 4
 _SAMPLED_PIXELS = 4_000
 _FLICKER = 1.2  # the change of gain between slices that is not held against them
-_LESS_ALIKE = 1.3  # times the squared difference of one channel's neighbouring slices
+_LESS_ALIKE = 1.3  # a multiple of the squared difference of one channel's neighbouring slices
 
 
 def unit_notes(nuclei: Nuclei, unit: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ _RADII = np.geomspace(2, 40, 27)  # pixels
 _BINNED_RADIUS = 3  # pixels, at the least
 _TILE = 12  # radii
 _FEWEST_TILES = 4
-_FAINTEST_TILE = 0.25  # of the way from the background's activity to the fullest tile's
+_FAINTEST_TILE = 0.25  # a share of the way from the background's activity to the fullest tile's
 
 
 class Patches(NamedTuple):

@@ -12,7 +12,7 @@ _CELLS, _BACKGROUND, _JOINED, _TIP = 3, 4, 2, 5
 _SMALLEST_FIELD = 12
 _NOISE_MULTIPLE, _TEXTURE = 6, 0.6
 _FEWEST_CELLS, _SAMPLED_LINES = 6, 100
-_FAINTEST = 0.1  # of the usual brightness of tissue
+_FAINTEST = 0.1  # a share of the usual brightness of tissue
 _CROWDED = 0.6  # share of the field, above which it is all one region
 
 

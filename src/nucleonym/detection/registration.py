@@ -23,7 +23,7 @@ _REACH, _DETAIL = 4, 0.3
 _FIRST_TILES, _MOST_TILES = 4, 48
 # Registering must raise the correlation of all slices by this share, or of two by this much.
 _LEAST_GAIN, _JUMP = 0.05, 0.3
-_FAINTEST_SLICE = 0.0003  # of the fullest slice's sum of squares
+_FAINTEST_SLICE = 0.0003  # a share of the fullest slice's sum of squares
 _UNRELATED = 0.15  # a correlation that tells nothing of a step
 # Tilted nuclei step sideways from slice to slice, by at most this many radii over their own depth.
 _STEEPEST_SHAPE = 0.5

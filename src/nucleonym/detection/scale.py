@@ -15,7 +15,7 @@ from nucleonym.detection.windows import NO_NUCLEI
 from nucleonym.errors import InputError
 from nucleonym.progress import Listener, Progress, ignore
 
-_RUNG = 1.5  # from one candidate radius to the next
+_RUNG = 1.5  # the ratio of one candidate radius to the next
 # The ladder ends where this many radii span the stack, and at this many rungs from the guess.
 _FEWEST_RADII, _MOST_RUNGS = 7, 8
 # Smaller radii, which are slow to try, are given up once they explain under this share of the best.
@@ -26,7 +26,7 @@ _FEWEST_CLEAR = 1.5  # nuclei; even noise shows one at some scale
 # Nuclei are round on the grid, and of its size, if within these factors.
 _ROUND, _SIZED = 1.2, 1.07
 _LYING = 1.7  # the factor for roundness within a slice, where nuclei may lie along a body
-_BLURRED = 1.8  # times longer along z, as small nuclei look
+_BLURRED = 1.8  # the factor by which small nuclei look longer along z
 # Too large a radius flatters the area, so the nuclei's own size needs only this share of the merit.
 _GOOD_ENOUGH = 0.7
 _ADJUSTMENTS = 3

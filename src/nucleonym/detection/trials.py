@@ -21,7 +21,7 @@ _THINNEST_SLAB = 30  # radii
 # Troughs in the background that are this deep, as a share of the contrast, make it a texture.
 _TEXTURE = 0.7
 _PACKED = 0.7  # the share of sure nuclei that tells packed tissue from such a texture
-_LARGEST = 3  # times the median area, at which a bead is counted
+_LARGEST = 3  # the multiple of the median area at which a bead is counted
 _SURE = 0.9, 0.98  # probabilities between which a nucleus comes to count as sure
 
 

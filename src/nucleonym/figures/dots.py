@@ -16,7 +16,7 @@ from nucleonym.figures.page import Page
 MOST_CELLS = 24
 _FEWEST_FOR_INTERVAL = 3
 _COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_FEWEST_SHOWN = 3  # of the brightest cells, if none expresses
+_FEWEST_SHOWN = 3  # the number of the brightest cells that are shown if none expresses
 # These sizes are in lines of text.
 _TITLE, _RULER, _PLOT, _LONGEST_RESULT, _LONGEST_NAME = 1.3, 2.0, 6.5, 15.0, 9.0
 

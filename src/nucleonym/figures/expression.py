@@ -22,8 +22,8 @@ NO_CHANGE = "no clear change"
 """The `change` of a comparison's row in which nothing was found, and nothing was in the way."""
 
 _STAIN_SHARE = 0.9  # a channel that is on in more of the nuclei is no reporter
-_LEAST_SHARE = 1 / 3  # of a group's worms, for their mean to stand for the group
-_WHOLE = 0.9  # of the usual number of sure names
+_LEAST_SHARE = 1 / 3  # the share of a group's worms whose mean may stand for the group
+_WHOLE = 0.9  # the share of the usual number of sure names that makes a worm whole
 _MOST_CAUSES = 4
 _TEST_COLUMNS = (
     *("cell", "channel", "group", "control", "differs", "change", "fdr"),

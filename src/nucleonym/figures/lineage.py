@@ -18,7 +18,7 @@ from nucleonym.figures.page import Page
 _FOUNDERS = ("ABal", "ABar", "ABpl", "ABpr", "MS", "E", "C", "D", "P4")
 _NARROWEST, _TALLEST_TREE = 15.0, 15.0  # in lines of text
 _UNSEEN_WIDTH = 0.4  # points
-_LEAD = 0.05  # of the whole time, for which the first cells are drawn before it starts
+_LEAD = 0.05  # the share of the whole time for which the first cells are drawn before it starts
 
 _Places = dict[LineageNode, tuple[float, float]]
 

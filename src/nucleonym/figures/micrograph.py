@@ -32,7 +32,7 @@ from nucleonym.progress import Listener, Progress
 _REPORTER_COLOUR, _STAIN_COLOUR = "#00ff00", "#a000a0"  # a pair for colour-blind readers too
 _MOST_WORMS = 12  # each one's image is read whole
 _MARGIN = 1.6  # in spacings beyond the outermost nuclei
-_HEAD = 0.36  # of the body's length, which is where an L1's pharynx ends
+_HEAD = 0.36  # the share of the body's length at which an L1's pharynx ends
 _BLACK, _BRIGHTEST = 0.05, 0.9995  # quantiles of a projection
 _HEADROOM = 4  # above the typical pixel, so that a dark reporter's noise stays dark
 

@@ -18,7 +18,7 @@ from nucleonym.fonts import POINTS_PER_INCH
 MOST_PANELS = 60
 """More than fit on any page, so that the others need not be prepared."""
 
-_FREE = 0.1  # of the body's depth; a cell this far from the others is not hidden
+_FREE = 0.1  # the share of the body's depth that keeps a cell from being hidden by others
 _FULL_MARKS = 0.4  # inches; in a lower view the marks shrink, so as not to hide their cells
 # These sizes are in lines of text.
 _NARROWEST, _TALLEST_VIEW, _GAP, _SCALE_BAR = 15.0, 11.0, 0.3, 1.6

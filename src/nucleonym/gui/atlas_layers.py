@@ -16,7 +16,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 ATLAS_KEY = "nucleonym atlas"
 """The key of the `Atlas` in the metadata of its Points layer. Its surfaces hold None there."""
 
-_GAP = 1.0  # between an image and an atlas, in widths of the atlas
+_GAP = 1.0  # the gap between an image and an atlas, in widths of the atlas
 
 
 def atlas_layers(

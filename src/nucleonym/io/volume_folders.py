@@ -31,7 +31,7 @@ class VolumeFiles(NamedTuple):
     volumes: list[FileSet]
     """The files of each time point, in order."""
     is_tagged: bool
-    """Whether their names say that they are time points."""
+    """Whether the names of the files say that they are time points."""
     notes: tuple[str, ...] = ()
 
     @property

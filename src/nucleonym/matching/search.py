@@ -20,7 +20,7 @@ _PRICE_WEIGHT = 2.0  # each attempt scales the prices by a random factor up to t
 # The next three constants are in units of the mean belief, so that the scale of the costs does not
 # matter.
 _SEED_REACH = 0.13
-_GROWTH_NOISE = 0.4  # at least; a few attempts choose almost at random
+_GROWTH_NOISE = 0.4  # the least noise; a few attempts choose almost at random
 _COST_NOISE = 0.2
 
 

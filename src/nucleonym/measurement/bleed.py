@@ -8,12 +8,13 @@ from nucleonym.measurement.readings import Readings, overall
 
 _FEWEST_NUCLEI = 30
 _FEWEST_PARTS = 10
-_TOLERANCE = 0.05  # by which the share may differ between nuclei at one depth
+_TOLERANCE = 0.05  # the fraction by which the share may differ between nuclei at one depth
 _ROUNDS = 12
 _ROUNDING = 1e-5
-_LEAST_SHARE, _LEAST_SIGNIFICANCE = 0.005, 10  # the latter in standard errors
+_LEAST_SHARE, _LEAST_SIGNIFICANCE = 0.005, 10  # the significance is in standard errors
 _MOST_SCATTER = 0.9  # the median shortfall of the lower shares, in their errors; chance gives 0.67
-_LEAST_TREND = -0.25  # of the share with the stain's contrast, both as logarithms
+# The least slope of the share against the stain's contrast, both as logarithms.
+_LEAST_TREND = -0.25
 
 
 class BleedThrough(NamedTuple):

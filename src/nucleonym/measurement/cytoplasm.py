@@ -23,7 +23,7 @@ _MAJORITY = 6  # Glow in one tissue looks like cytoplasm, and nothing looks like
 _LEAST_EVEN, _EVEN = 0.35, 0.55
 # The typical cell that is on must outshine the glow by this many thresholds.
 _CLEARANCE, _UNEVEN_CLEARANCE = 1.75, 4.0
-_BRIGHTEST_TISSUE = 3.0  # times the body's glow, by which one tissue may glow more
+_BRIGHTEST_TISSUE = 3.0  # the multiple of the body's glow by which one tissue may glow more
 
 
 class CytoplasmicLight(NamedTuple):
@@ -75,6 +75,7 @@ def is_cytoplasmic(
     above_glow = outer.level[goes_on] - (overall(rim, 0.25) - background).clip(0)
     is_even = np.mean(median > _EVEN * top) > 0.5
     needed = (_CLEARANCE if is_even else _UNEVEN_CLEARANCE) * outer.least_threshold
-    if goes_on[probes.neighbours[goes_on]].mean() > 1 / 3:  # They are one region, as the gut is.
+    # These cells are one region, as the gut is.
+    if goes_on[probes.neighbours[goes_on]].mean() > 1 / 3:
         needed = max(needed, _BRIGHTEST_TISSUE * inner.glow)
     return bool(overall(above_glow, 0.5) > needed and np.mean(median > _LEAST_EVEN * top) > 0.5)

@@ -9,7 +9,7 @@ from nucleonym.measurement.probes import Probes
 from nucleonym.measurement.readings import Readings, overall, quantile
 
 _NEARBY, _DIM_QUANTILE = 20, 0.3  # The glow is checked on the dimmer of the nearest nuclei.
-_LEAST_CONTRAST = 0.15  # of nuclei over the gaps between them, under which they are off
+_LEAST_CONTRAST = 0.15  # the contrast of nuclei over the gaps between them below which they are off
 _LEAST_KNOWN = 0.1  # a smaller share of such places is just where bright nuclei press together
 _FEWEST_BLANKS, _LEAST_BLANK = 10, 0.2  # in number, and as a share of the nuclei
 _BLANK_EDGE = 0.2  # the most of its level that a blank loses at its edge

@@ -5,10 +5,12 @@ import numpy as np
 from nucleonym.measurement.probes import OCTANTS, Probes
 from nucleonym.measurement.readings import Readings, quantile, row_means
 
-_DARKER_OCTANTS, _DARKER_SHARE = 3, 0.8  # of a filled nucleus's level, in its darker octants
-_HOT, _CLEARLY_HOT = 3.5, 10  # times the light that fills the nucleus
+# A filled nucleus keeps this share of its level in this many darker octants.
+_DARKER_OCTANTS, _DARKER_SHARE = 3, 0.8
+_HOT, _CLEARLY_HOT = 3.5, 10  # multiples of the light that fills the nucleus
 _VOXEL_NOISE = 3  # how far noise reaches in single voxels, in thresholds of a nucleus's level
-_OVER_NEIGHBOURS = 1.5  # times the light that fills a neighbour, which a spot of its spill lacks
+# A multiple of the light that fills a neighbour, which its spill does not reach.
+_OVER_NEIGHBOURS = 1.5
 _OUTSIDE = 0.5  # the share of a granule's brightness that is found outside the mask
 _FEWEST_TOUCHED, _LEAST_TOUCHED = 5, 0.3  # in number, and as a share of the nuclei with spots
 

@@ -12,7 +12,7 @@ from nucleonym.nuclei import Nuclei
 SATURATED_SHARE = 0.05
 """A nucleus counts as saturated if more than this share of its voxels are."""
 
-_SATURATED_IN_STAIN = 0.25  # of the nuclei; a stain is often exposed for its dimmest ones
+_SATURATED_IN_STAIN = 0.25  # a share of the nuclei; a stain is often exposed for its dimmest ones
 
 
 def channel_notes(nuclei: Nuclei, channels: Mapping[str, Channel]) -> tuple[str, ...]:

@@ -9,13 +9,13 @@ from nucleonym.measurement.granules import granule_light
 from nucleonym.measurement.probes import Probes
 from nucleonym.measurement.readings import Readings
 
-_CLEAR_GLOW = 4  # times the level that noise does not reach
+_CLEAR_GLOW = 4  # a multiple of the level that noise does not reach
 _RIDGE = 0.02  # keeps a bright nucleus's own texture from passing for spill
 # A nucleus is on if its level passes the sum of these multiples.
 _NOISE_MULTIPLE = 4.0
 _SPILL_MULTIPLE = 0.15
 _GRANULE_MULTIPLE = 0.6
-_FLOOR = 0.04  # of the most light that neighbours throw on any of its voxels
+_FLOOR = 0.04  # a share of the most light that neighbours throw on any voxel of the nucleus
 
 
 class NuclearLight(NamedTuple):

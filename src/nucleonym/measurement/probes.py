@@ -44,7 +44,7 @@ class Probes(NamedTuple):
     inside: np.ndarray
     """(n, k) voxels that are spread evenly over the mask, one octant after the other."""
     is_core: np.ndarray
-    """(n, k) whether each of them is among the quarter that is nearest to the centre."""
+    """(n, k) whether each `inside` voxel is among the quarter that is nearest to the centre."""
     exposures: np.ndarray
     """(n, j, k) how near each of the `inside` voxels is to each of the `neighbours`."""
     shell: np.ndarray

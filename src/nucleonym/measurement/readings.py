@@ -14,7 +14,8 @@ NO_SHIFT: Shift = (0, 0, 0)
 Signal = Callable[[np.ndarray], np.ndarray]
 """A function that gives the float32 grey levels of voxels, and NaN for those not imaged."""
 
-_INDEPENDENT_VOXELS = 10  # to a nucleus; few, since noise and autofluorescence are correlated
+# The independent voxels of a nucleus: few, as noise and glow are correlated.
+_INDEPENDENT_VOXELS = 10
 _FEWEST_IN_SECTOR = 4
 
 

@@ -6,7 +6,7 @@ from nucleonym.measurement.readings import row_means
 
 _LEAST_PILE = 8  # voxels
 _NEXT_LEVELS = 8
-_PILE_UP = 3  # times as many voxels as each of the next grey levels has
+_PILE_UP = 3  # a ceiling has this many times as many voxels as each of the next grey levels
 _FEWEST_LEVELS = 16  # a drawing of flat shapes has fewer, and no ceiling
 
 

@@ -17,18 +17,18 @@ from nucleonym.measurement.readings import (
 )
 
 # Lengths are in radii.
-_REACH, _SPACING = 2.0, 0.5  # of the lattice that is searched
+_REACH, _SPACING = 2.0, 0.5  # the reach and the spacing of the lattice that is searched
 _ASIDE = 0.9  # how far a mask is moved to see whether it was centred
-_MOST_STEPS = 6  # of each size, while a shift is refined
+_MOST_STEPS = 6  # the most steps of each size, while a shift is refined
 _TRIED, _WITNESSES = 3, 32  # the most shifts, and the most nuclei on which each is tried
-_DIMMEST = 0.4  # of a witness, against the brighter ones
+_DIMMEST = 0.4  # the least level of a witness, as a share of the brighter ones'
 _FEWEST_CENTRED, _LEAST_LEAD = 4, 2  # witnesses, in all and over those of any other shift
-_RIVAL_FILL = 0.75  # of the light in the best shift's witnesses
+_RIVAL_FILL = 0.75  # a share of the light in the best shift's witnesses
 # These are shares of a witness's level.
 _LEAST_FILL = 0.7  # in its darker voxels
-_LEAST_DROP = 0.1  # when it is moved aside
-_LEAST_GAIN = 0.05  # over the nuclei that are best filled without a shift
-_LEAST_ENCLOSING = 0.1  # gained in three quarters of the cells, for a reporter in the cytoplasm
+_LEAST_DROP = 0.1  # the loss when a witness is moved aside
+_LEAST_GAIN = 0.05  # the gain over the nuclei that are best filled without a shift
+_LEAST_ENCLOSING = 0.1  # the gain in three quarters of the cells, for a reporter in the cytoplasm
 _CROSS = np.vstack([np.zeros(3, int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 

@@ -80,9 +80,7 @@ class Staging:
     """How the stage of a developing body is found. Pairs are for many nuclei, and for `few`."""
 
     few: int = 60
-    """The number of nuclei below which wrong poses fit nearly as well, and each stage is
-    searched.
-    """
+    """The count of nuclei below which wrong poses fit well too, so each stage is searched."""
     miscount: float = 0.03
     """The usual difference between the numbers of nuclei and of cells, as a share."""
     stride: tuple[int, int] = (4, 2)
@@ -97,7 +95,7 @@ class Staging:
     faulty: float = 0.03
     """The share of cells that lack a nucleus, and of nuclei that are false, in a pose's search."""
     finalists: tuple[tuple[int, ...], ...] = ((3, 2, 1), (6, 4))
-    """How many poses of each handedness get `steps` steps, in turn."""
+    """How many poses of each handedness go on in each round of improving them."""
     lead: float = 20.0
     """A finished pose is dropped if its log likelihood is behind by this."""
     variations: int = 3

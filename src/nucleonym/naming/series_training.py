@@ -28,7 +28,7 @@ from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
 
 _MOST_FOLDS = 8
-_BAND_RATIO = 2.0  # of the numbers of cells at which the atlas is calibrated in turn
+_BAND_RATIO = 2.0  # the ratio between the numbers of cells at which the atlas is calibrated
 _SPOILT = 0.05  # the share of a damaged frame's nuclei that are lost, and that are false
 _EVENNESS = 20  # places tried for each nucleus of a stranger, of which the emptiest is taken
 _PRIOR_TRIALS, _USUAL_SPREAD = 3, 0.4

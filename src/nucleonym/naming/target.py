@@ -25,7 +25,8 @@ from nucleonym.nuclei import Nuclei
 FEWEST_NUCLEI = 10
 """The fewest nuclei that show the shape of a body."""
 
-_FACES = 48  # of a convex hull; a cut through a body gives large ones
+# The largest faces of a convex hull are kept, since a cut through a body gives large ones.
+_FACES = 48
 
 
 @dataclass(frozen=True, eq=False)

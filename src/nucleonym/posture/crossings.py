@@ -10,7 +10,7 @@ from nucleonym.posture.model import Posture
 
 # These distances are in body radii. The midlines of bodies that only touch are nearly three apart.
 _CROSSING, _JUNCTION = 1.5, 3.0
-_SAME_PLACE = 0.15  # of the length
+_SAME_PLACE = 0.15  # a share of the body's length
 _ROUNDS = 3
 
 

@@ -15,7 +15,8 @@ from nucleonym.posture.model import Posture
 
 # These margins are in body radii.
 _HALF_WIDTH, _PAST_THE_ENDS = 1.45, 0.6
-_OWN_PLACE = 1.5  # along the body; further from its centre, a mask is seen across a self-contact
+# Further than this along the body from its centre, a mask is seen across a self-contact.
+_OWN_PLACE = 1.5
 _MOST_VOXELS = 2**27
 _SECTIONS_PER_PART = 64
 _KERNEL_TYPES = (np.uint8, np.uint16, np.float32)

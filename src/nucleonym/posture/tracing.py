@@ -12,7 +12,7 @@ from nucleonym.posture.tube_search import STEP, SURFACE, Path, Profile, best_pat
 _OWN, _CLAIMED = 1.85, 2.2  # in widths, as `SURFACE` is
 _LEAST_SCORE = 0.2  # per step
 _EMBEDDED = 2.3  # twice as wide a tube with this many times the nuclei shows a thicker body
-_LARGEST_SCALE = 1.5  # over that of the most crowded place
+_LARGEST_SCALE = 1.5  # the greatest scale of a body, over that of the most crowded place
 _APART = 4  # body radii between two places that are tried
 _RUN_UP = 9  # steps
 _MOST_MISSES, _NEARLY_WHOLE = 4, 0.7  # places in a row that give less than this share of a body

@@ -21,7 +21,8 @@ SURFACE = 1.6
 _SOFTNESS, _SHELL = 0.4, 2.4  # in widths
 _WINDOW = 1.5
 _CROWD = 0.07  # the share of a body's nuclei whose spread measures the crowding, and so the scale
-_PACES = np.array([1, 0.7, 1.35])  # of the advance along the profile, for a step in the specimen
+# The advances along the profile that one step in the specimen may make.
+_PACES = np.array([1, 0.7, 1.35])
 # Losses of a step, whose worth is the root of the number of nuclei that it expects.
 _BENDING, _PACE, _SURPLUS, _OFF_CENTRE, _HOLLOW, _IN_SHELL = 4.0, 0.3, 1.0, 1.5, 1.0, 0.2
 _USUAL, _CUT = 0.35, 0.5  # shares of the worth: lost on a true path, and lost by ending early
@@ -71,7 +72,7 @@ class Path(NamedTuple):
     nodes: np.ndarray
     """(k, 3) the points of the path, one `STEP` apart."""
     places: np.ndarray
-    """(k,) their steps on the profile."""
+    """(k,) the step of the profile at each node."""
     score: float
 
 

@@ -26,7 +26,8 @@ from nucleonym.review.history import History
 from nucleonym.review.name_edits import LONGEST_NAME, NameTakenError
 from nucleonym.specimen import Source, time_text
 
-_MOST_SHARED = 0.1  # of the shorter track's volumes, in which one nucleus may be found twice
+# The share of the shorter track's volumes in which one nucleus may be found twice.
+_MOST_SHARED = 0.1
 
 
 class _Values(NamedTuple):

@@ -11,7 +11,7 @@ from nucleonym.figures.page import FINDING_COLOUR, Page
 from nucleonym.recordings.recording import Recording
 
 _LONGEST_NAME, _TALLEST_ROW = 12.0, 1.2  # in lines of text
-_LEAST_SCALE = 0.5  # of activity for the darkest colour, so that mere noise stays pale
+_LEAST_SCALE = 0.5  # the least activity for the darkest colour, so that mere noise stays pale
 _MOST_COLUMNS = 2000
 _SETTINGS = FigureSettings(max_height=1000)
 

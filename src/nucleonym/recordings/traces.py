@@ -9,7 +9,7 @@ _RESTING, _ACTIVE = 0.1, 0.9  # quantiles of a trace
 # A baseline counts as at least this many times the trace's noise, and this share of the level
 # that a typical track reaches.
 _NOISE_MULTIPLE, _LEAST_BASELINE = 2.0, 0.03
-_FAINTEST_MARKER = 0.1  # of the track's median; a ratio to less than this is mostly noise
+_FAINTEST_MARKER = 0.1  # a share of the track's median; a ratio to less than this is mostly noise
 
 _STRETCHES = 16
 _EARLY = 0.25  # share of the recording in which quick bleaching falls to 1/e

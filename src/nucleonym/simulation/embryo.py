@@ -23,7 +23,8 @@ _RADIUS, _SHRINKING = 5.8, 0.22  # µm at one cell, and the power of the number 
 _ROOM = 0.5  # the largest radius, over the distance to the nearest nucleus
 _MITOSIS, _GROWTH = 1.5, 8.0  # minutes: of metaphase and of anaphase; until a nucleus is full size
 _PLATE, _CHROMATIDS = np.array([0.85, 0.85, 0.35]), np.array([0.6, 0.6, 0.35])  # in radii
-_VARIATION = 0.7  # of the atlas's, which also allows for other labs and for errors of stage
+# A share of the atlas's variation, which also allows for other labs and errors of stage.
+_VARIATION = 0.7
 _POLAR_BODY = 0.8  # µm
 _SHELL = np.array([15.0, 25.0])  # the least semi-axes of an eggshell on the slide, in µm
 _INTERPHASE = Look((1, 1, 1), stain=110, spread=0.15, nucleolus=0.0, disorder=1)

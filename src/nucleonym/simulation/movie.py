@@ -25,14 +25,14 @@ from nucleonym.specimen import MICRONS, Source, Specimen
 _VOXEL_SIZE = 1.5, 0.4, 0.4
 _INTERVAL = 1 / 6
 _MARGIN = 4.5
-_RADII = np.array([1.9, 1.3, 1.3])  # of a nucleus as it looks, blur included
+_RADII = np.array([1.9, 1.3, 1.3])  # the radii of a nucleus as it looks, blur included
 _EDGE, _REACH = 4.5, 2.2  # the steepness of its outline, and the radii out to which it is painted
 _HAZE, _HAZE_SHARE = np.array([4.0, 2.0, 2.0]), 0.4
-_SMEAR_STEP = 0.5  # between the places at which a moving nucleus is painted
+_SMEAR_STEP = 0.5  # the distance between the places at which a moving nucleus is painted
 
 # Photons at the centre of a typical nucleus, and the share of them that the whole movie bleaches.
 _BRIGHTNESS, _BLEACHED = np.array([300.0, 90.0]), np.array([0.35, 0.15])
-_SPREAD = np.array([0.3, 0.4])  # between nuclei, as a standard deviation of the logarithm
+_SPREAD = np.array([0.3, 0.4])  # the standard deviation of the log brightness between nuclei
 _OFFSET, _DARK_VARIANCE = 100, 16.0
 # Both channels lose a factor of e over this depth, this distance from the axis, and this speed.
 _FADING_DEPTH, _VIGNETTE, _FADING_SPEED = 60.0, 120.0, 150.0
@@ -40,7 +40,7 @@ _FADING_DEPTH, _VIGNETTE, _FADING_SPEED = 60.0, 120.0, 150.0
 _INACTIVE = 0.15  # share of the neurons
 _STATE_TIMES, _DECAY_TIME, _AMPLITUDES = (0.7, 6.0), 0.8, (0.7, 3.0)
 
-_L1_VOXELS = 4.3  # to a µm, at which the nuclei of an adult head are as crowded as a larva's
+_L1_VOXELS = 4.3  # the voxels to a µm at which an adult head's nuclei are as crowded as a larva's
 _JITTER, _DRIFT = 0.12, 0.6
 _WAVE_PERIOD, _WAVE_LENGTH, _SWING = 3.0, 350.0, 0.4
 

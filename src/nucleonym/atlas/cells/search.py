@@ -8,7 +8,7 @@ from nucleonym.atlas.cells.facts import is_embryo, known_names, look_up, partner
 from nucleonym.atlas.cells.terms import WORDS, Meaning, forming, meanings
 from nucleonym.errors import InputError
 
-_SHORTEST_START = 5  # of a word; "phar" is the neuron PHAR
+_SHORTEST_START = 5  # the fewest letters that start a word; "phar" is the neuron PHAR
 
 
 class Selection(NamedTuple):

@@ -44,7 +44,7 @@ WORDS = (*TISSUES, *_GROUPS, *_SYNONYMS)
 # What follows a class's stem in the name of one of its cells, as in CEPDL, pm3VL, g1P or AWCON.
 _PLACE = r"_?(?i:[dv]?[lr]|[dv]|(?<=\d)(a[lr]|p)|(?<=awc)(on|off))"
 _NUMBER = r"(?<=[A-Za-z])\d+(/\d+)?"
-_SHORTEST_STEM = 3  # of a class without numbers; AVDL and AVL are of no class "AV"
+_SHORTEST_STEM = 3  # the fewest letters of a class without numbers; AVDL and AVL are no class "AV"
 
 
 class Meaning(NamedTuple):

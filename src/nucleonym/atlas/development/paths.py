@@ -9,7 +9,7 @@ from nucleonym.errors import InputError
 
 _MOST_STAGES = 104
 _MOST_MODES = 10
-_FEWEST_CELLS = 3  # from which a frame can be aligned
+_FEWEST_CELLS = 3  # the fewest cells from which a frame can be aligned
 
 
 def learn_paths(lineage: Lineage, tracks: list[Tracks]) -> Development:

@@ -14,7 +14,7 @@ _GENERATIONS, _KIN_LENGTH = 5, 3.0
 _TAPER_LENGTH = 2.0
 _LEAST_SCATTER = 0.05
 _SURFACE = 1.8  # the distance from the middle, in standard deviations of the body
-_SLACK = 0.04  # of a shift, turn or strain that the pose may leave, over the body's size
+_SLACK = 0.04  # the shift, turn or strain that the pose may leave, over the body's size
 
 
 def stage_covariance(

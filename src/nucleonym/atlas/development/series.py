@@ -16,11 +16,11 @@ Series = Sequence[tuple[float, Nuclei]]
 """The time in minutes and the named nuclei of each frame of one specimen."""
 
 FEWEST_SERIES = 3
-_FEWEST_DIVISIONS = 4  # that a series shares with the others, to set its clock by
-_TEMPO_WINDOW = 0.2  # of a cell cycle, over which a series keeps its tempo
+_FEWEST_DIVISIONS = 4  # the divisions that a series must share with the others, to set its clock by
+_TEMPO_WINDOW = 0.2  # the share of a cell cycle over which a series keeps its tempo
 _PRIOR_SERIES = 4  # the weight of the usual scatter of division times in each cell's own
 _OTHER_CONDITIONS = 1.4  # times vary more between labs than within one
-_LOGISTIC_SCALE = 3**0.5 / np.pi  # at a standard deviation of 1
+_LOGISTIC_SCALE = 3**0.5 / np.pi  # the scale that gives a standard deviation of 1
 
 
 class Tracks(NamedTuple):

@@ -30,7 +30,7 @@ class NamedSeries:
     title: str
     frames: Series
     has_clock: bool
-    """Whether its times are known to be minutes."""
+    """Whether the times of the series are known to be minutes."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -169,7 +169,7 @@ def _read_animals(
         yield "", (nuclei, set(nuclei.names[~nuclei.pinned]))
         return
     table, _ = io.read_with_batch_columns(path, voxel_size, columns)
-    if io.is_nwb_with_nuclei(path):  # Its stack gives the voxel size and the colours.
+    if io.is_nwb_with_nuclei(path):  # the file's stack gives the voxel size and the colours
         table = replace(
             table, nuclei=io.read_specimen(path, voxel_size=voxel_size).nuclei or table.nuclei
         )

@@ -13,7 +13,7 @@ from nucleonym.batch.comparison.observations import Observations
 from nucleonym.batch.comparison.statistics import contrast
 
 _FEWEST_FOR_TREND = 10
-_FURTHER_FADING = 0.5  # of the stain's, by which too few cells may fade beyond it unnoticed
+_FURTHER_FADING = 0.5  # the share of the stain's fading that too few cells may add to it unnoticed
 _BRIGHTEST_SITTING = 2.0  # log2 of the most that settings may differ by, unseen in the stain
 
 

@@ -21,10 +21,10 @@ NULL_FOLD_CHANGE = 1.1
 LEAST_FOLD_LEFT = 1.3
 """The change that must be left when all that imaging may have added is taken away."""
 
-_CELLS_SHARE, _TISSUES_SHARE = 0.3, 0.1  # of the error rate, for all reporters together
-_PSEUDO_LEVEL = 0.1  # of an expressing cell's; added so that off has a logarithm
+_CELLS_SHARE, _TISSUES_SHARE = 0.3, 0.1  # shares of the error rate, for all reporters together
+_PSEUDO_LEVEL = 0.1  # a share of an expressing cell's level, added so that off has a logarithm
 _LEAST_VARIANCE = 0.05**2
-_BLURRED_SHARE = 0.15  # of the brightest neighbour's level
+_BLURRED_SHARE = 0.15  # the share of the brightest neighbour's level that blur may bring in
 _NOTABLE_SHIFT = np.log2(1.15)
 _OFTEN_SATURATED, _OFTEN_ON = 0.1, 0.25  # shares of a group's worms
 

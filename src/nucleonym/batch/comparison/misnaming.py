@@ -9,7 +9,8 @@ from nucleonym.batch.comparison.design import Design
 from nucleonym.batch.comparison.observations import Observations
 
 _UNCONFUSED = 0.85  # a name with this mean confidence in both groups is not confused
-_MOST_PRESENCE_LOST = 0.3  # by the darker group, beyond which the cell may be gone and not off
+# The loss of presence beyond which a darker cell may be gone, and not off.
+_MOST_PRESENCE_LOST = 0.3
 
 
 def could_move_light(

@@ -10,7 +10,7 @@ SAME_STAGE = 3.0
 """The minutes by which an embryo may be younger or older than all of the other group."""
 
 _SIGNIFICANT = 0.05
-_LEAST_SHARE = 0.5  # of a difference, which must be left at the same stage
+_LEAST_SHARE = 0.5  # the share of a difference that must be left at the same stage
 
 
 def could_follow_stage(values: pd.DataFrame, design: Design) -> pd.Series:

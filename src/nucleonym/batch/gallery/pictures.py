@@ -13,8 +13,9 @@ from nucleonym.batch.results.worms import WormResult
 from nucleonym.review.snapshot import Item
 
 _MIDDLE = slice(SIDE // 4, -SIDE // 4)  # the nucleus and the cytoplasm next to it
-_LEAST_THRESHOLDS = 6  # from black to full green, so that noise never looks like expression
-_NARROWEST = 0.8  # of the typical crop, so that one wrong voxel size spoils only its own picture
+# Thresholds from black to full green, so that noise never looks like expression.
+_LEAST_THRESHOLDS = 6
+_NARROWEST = 0.8  # a share of the typical crop's width, so one wrong voxel size spoils one picture
 _STAIN_ALONE, _STAIN_BEHIND = 255, 120  # the grey of a bright nucleus
 _ON_NUCLEUS, _EXPECTED_HERE = (255, 255, 255), (255, 79, 216)
 

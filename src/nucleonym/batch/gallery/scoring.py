@@ -30,7 +30,7 @@ class Change:
     backup: str
     """The stem under which its earlier state is kept."""
     before: str | None
-    """The checksum of its project before the edit; None if there was unsaved work too."""
+    """The checksum of the worm's project before the edit; None if there was unsaved work too."""
     after: str
     exported: int | None
     """The time at which the worm's table had last been written, if the edit made the project."""
@@ -83,7 +83,8 @@ class Scoring:
         review.restore(self._earlier_state(change))
         self._save(review, change.worm)
         if change.exported == self._exported(change.worm):
-            self.project_of(change.worm).unlink()  # It would keep the worm from being named anew.
+            # The project would keep the worm from being named anew.
+            self.project_of(change.worm).unlink()
             review.path_checksum = ""
         for earlier in (each for step in self.steps for each in step):
             if earlier.worm.name == change.worm.name and earlier.after == change.before:

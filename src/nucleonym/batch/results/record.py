@@ -86,7 +86,7 @@ class Record(WrittenFiles):
 
     @property
     def result_file(self) -> str:
-        """The path of its automatic result in the results folder."""
+        """The path of the scene's automatic result in the results folder."""
         key = self.recipe and self.recipe.model_dump_json(exclude_defaults=True)
         return f"{STATE}/{self.name}.{checksum([key])[:12]}.zip"
 
@@ -106,7 +106,7 @@ class Record(WrittenFiles):
         """Return where the input is if it was moved along with the results, and if it was not."""
         try:
             relative = os.path.relpath(self.input, self.folder)
-        except ValueError:  # They are on different drives.
+        except ValueError:  # the two paths are on different drives
             return [self.input]
         return list(dict.fromkeys([Path(os.path.normpath(folder / relative)), self.input]))
 
@@ -124,7 +124,7 @@ class Record(WrittenFiles):
         return Worm(**about, specimen=self.name, failure=failure, is_segmented=is_segmented)
 
     def rows(self, folder: Path) -> list[Worm]:
-        """Return its finished worms, or else its failure, as every list and summary shows them."""
+        """Return the scene's finished worms, or else its failure, as lists show them."""
         if self.is_absorbed and not self.worms:
             return []
         if (failure := self.failure or self.refusal) and (self.is_outdated or not self.worms):

@@ -98,7 +98,7 @@ class WormResult(BaseModel):
     arrangement: bytes = b""
     """The float32 `copies.arrangement` of its nuclei, by which a copy in any format is known."""
     measurements: str = ""
-    """A checksum of its levels, in any order, which a copy shares too."""
+    """A checksum of the worm's levels, in any order, which a copy shares too."""
     lacking: list[str] = []
     """The names that are missing, and those that the user marked as absent."""
     support: dict[str, float] = {}
@@ -152,7 +152,7 @@ class Worm(WormResult):
     """A worm as lists and summaries show it. Paths of its files are relative to the results."""
 
     specimen: str
-    """The name of its input or scene, which the animals of a field share."""
+    """The name of the worm's input or scene, which the animals of one image share."""
     input: Path
     parts: tuple[Part, ...] = ()
     """The files of the worm's input, if there are several."""

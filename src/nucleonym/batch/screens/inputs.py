@@ -49,7 +49,7 @@ class Scene(NamedTuple):
 
     @property
     def has_valid_path(self) -> bool:
-        """Whether its path is valid UTF-8, without which it cannot be stored."""
+        """Whether the scene's path is valid UTF-8, without which it cannot be stored."""
         paths = "".join(map(str, self.files.paths))
         return paths == paths.encode(errors="ignore").decode()
 

@@ -19,7 +19,7 @@ class Work(Protocol):
 
     @property
     def name(self) -> str:
-        """The stem of its results."""
+        """The stem of the job's result files."""
 
     @property
     def input(self) -> Path:

@@ -9,7 +9,8 @@ from nucleonym.batch.results.worms import Worm
 from nucleonym.batch.summary.gathering import Gathered
 
 _DEVIATIONS = 3
-_LEAST_VARIATION = 0.25  # of a cell's autofluorescence, which few worms would understate
+# The least scatter, as a share of autofluorescence; few worms understate it.
+_LEAST_VARIATION = 0.25
 
 
 def against_blank(

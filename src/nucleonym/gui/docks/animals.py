@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from nucleonym.review import Review
 
 _MOST_ROWS = 4
-_MARGIN = 0.3  # around what was left out, as a share of its size
+_MARGIN = 0.3  # the margin around what was left out, as a share of its size
 _PAUSE_MILLISECONDS = 200
 
 

@@ -16,7 +16,7 @@ from nucleonym.gui.layer_input.origin import INTERVAL_KEY, SOURCE_KEY, channel_l
 from nucleonym.gui.layer_input.placement import slider_position, stated_voxel_size
 from nucleonym.specimen import Source, Specimen
 
-_ROUNDING = 0.02  # of a voxel size that was typed
+_ROUNDING = 0.02  # the relative error of a voxel size that was typed
 _Header = tuple["io.ImageMetadata", list[int | None]]
 
 

@@ -29,7 +29,7 @@ from nucleonym.recordings.corrections import Corrections
 
 _OTHER_DATA = "The layer {} has other data now, so the tracks are hidden. Track it again."
 _DRAWING_MILLISECONDS = 50
-_FOLLOWED = 0.4  # of the canvas, from its middle, beyond which the view goes after the selection
+_FOLLOWED = 0.4  # the view follows a selection that is this share of the canvas from its middle
 
 
 class RecordingController(QObject):

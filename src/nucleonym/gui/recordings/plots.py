@@ -18,7 +18,7 @@ from nucleonym.specimen import time_text
 
 _AXIS_PIXELS, _NAME_PIXELS, _TIME_PIXELS = 52, 12, 50
 _MARKED = "#e8500a70"
-_SHOWN_RANGE = (0.01, 0.99)  # of the values, so that one flash does not darken the map
+_SHOWN_RANGE = (0.01, 0.99)  # quantiles of the values, so that one flash does not darken the map
 _LONGEST_LABEL = 7
 
 

@@ -13,7 +13,7 @@ from nucleonym.recordings.queue import least_sure_first
 from nucleonym.recordings.recording import Recording
 from nucleonym.recordings.tracks import NO_TRACK
 
-_RADIUS = 0.35  # of the distance between neighbours, where nuclei have no size
+_RADIUS = 0.35  # a share of the distance between neighbours, for nuclei that have no size
 
 
 class RecordingState(Speaker):

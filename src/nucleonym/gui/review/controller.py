@@ -29,7 +29,7 @@ from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.gui.widgets.waiting import wait_for
 from nucleonym.review import Autosave, Review
 
-_PATIENCE_MILLISECONDS = 200  # for the solver, before an edit is drawn without it
+_PATIENCE_MILLISECONDS = 200  # the wait for the solver, before an edit is drawn without it
 
 
 class ReviewController(QObject):

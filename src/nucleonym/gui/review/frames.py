@@ -14,7 +14,7 @@ from nucleonym.posture import Straightening
 from nucleonym.review.snapshot import Snapshot
 
 _MARGIN = 6  # typical radii around the masks, in which a user can paint
-_MOST_SHARE = 0.5  # of the stack; a larger box saves too little
+_MOST_SHARE = 0.5  # the greatest share of the stack in a box; a larger box saves too little
 
 
 class _MappedMasks:

@@ -11,7 +11,7 @@ from nucleonym.measurement import Intensities
 _BINS = 48
 _OFF = "#8a8f98"
 _HEIGHT = 100
-_LINEAR_SHARE = 0.02  # of the brightest level, up to which the axis is linear at the least
+_LINEAR_SHARE = 0.02  # the share of the brightest level up to which the axis is always linear
 
 
 class LevelHistogram(Plot):

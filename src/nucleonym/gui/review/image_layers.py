@@ -19,7 +19,7 @@ from nucleonym.nuclei import COLOURS
 from nucleonym.review import Review
 
 _STYLE = ("colormap", "contrast_limits", "gamma", "blending", "opacity")
-_STAIN_UNDER_COLOURS = 0.3  # its opacity; it shows the nuclei that have no colour
+_STAIN_UNDER_COLOURS = 0.3  # the opacity of the stain, which shows the nuclei without colour
 
 
 class ChannelStyle(NamedTuple):

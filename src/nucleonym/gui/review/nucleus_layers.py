@@ -21,7 +21,7 @@ from nucleonym.review.snapshot import Snapshot
 _MOST_COLOURS = 2**16 - 3
 _SPARE_COLOURS = 64
 _VOXELS_AT_ONCE = 25_000_000
-_OPACITY = {2: 0.7, 3: 0.45}  # of outlines on a slice, and of solid masks
+_OPACITY = {2: 0.7, 3: 0.45}  # the opacity of outlines on a slice, and of solid masks
 _FRESH_PAINT = (0.9, 0.9, 0.9, 1.0)
 
 

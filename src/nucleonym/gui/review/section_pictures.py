@@ -13,7 +13,7 @@ from nucleonym.masks import Masks
 from nucleonym.review.snapshot import Snapshot
 
 _PIXELS_PER_SAMPLE = 2
-_STAIN_ALONE, _STAIN_UNDER_OTHERS = 0.9, 0.6  # its brightness
+_STAIN_ALONE, _STAIN_UNDER_OTHERS = 0.9, 0.6  # the brightness of the stain
 
 
 class Section(NamedTuple):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 BUILTIN_KEY = "nucleonym built-in atlas"
 """The key, in the metadata of a sample's layer, of the name of the atlas that goes with it."""
 
-_ARROW_PIXELS = 44  # with napari's padding
+_ARROW_PIXELS = 44  # the width of the arrow, with napari's padding
 
 
 class NarrowComboBox(QComboBox):

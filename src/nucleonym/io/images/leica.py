@@ -12,7 +12,7 @@ from nucleonym.io.stack import ImageMetadata, check_stated_axes
 from nucleonym.io.time_points import TimePoint
 from nucleonym.io.units import seconds
 
-_DIMENSION_IDS = "321"  # of z, y and x
+_DIMENSION_IDS = "321"  # Leica's numbers for z, y and x
 _TIME_ID = "4"
 _WAVELENGTHS = {"λ": "C", "Λ": "C"}
 

@@ -27,7 +27,7 @@ _RESULT_TITLE = re.compile(
     r"id|name|[zyx]|confidence|pinned|state|(alternative|probability)_\d+"
     r"|standard_name|lineage|tissue|descendant_tissues"
 )
-_IMAGE_COUNTER = "imagenumber"  # of CellProfiler
+_IMAGE_COUNTER = "imagenumber"  # CellProfiler's title for the number of an image
 _TIME_TITLES = (
     *("t", "time", "timepoint", "timeindex", "frame", "positiont"),
     *("times", "timems", "timesec", "timeseconds", "timemin", "tsec", "tmin"),

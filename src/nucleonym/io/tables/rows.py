@@ -22,7 +22,7 @@ _SUMMARY = re.compile(r"\s*((grand )?total|sum|mean|average|median|sd|min|max):?
 _SIZES = (("volume",), ("radius",), ("radius_z", "radius_y", "radius_x"), RADII)  # worst first
 # Fiji's label is the image's title, perhaps with a region.
 _FIJI_LABEL = re.compile(r":|\.[a-zA-Z]\w{1,5}$")
-_TRACKMATE_LABEL = re.compile(r"ID\d+")  # of a spot that nobody named
+_TRACKMATE_LABEL = re.compile(r"ID\d+")  # the label of a spot that nobody named
 
 
 def marks_no_nucleus(name: str, layout: Layout) -> bool:

@@ -15,7 +15,7 @@ from nucleonym.io.text import write_text
 
 NUMBER = re.compile(r" *[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)? *")
 _FORMULA = re.compile(r"""['"\s]*[-=+@]|'*[\t\r]""")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*\w*\s*")  # of Markdown, as around a table from a chat
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*\w*\s*")  # a Markdown fence, as around a pasted table
 # Spreadsheets split on whichever of these their settings name, not only on the file's own.
 _NEEDS_QUOTES = re.compile('[,;\t|"\r\n]')
 
@@ -37,7 +37,7 @@ def split_rows(
     text: str, separator: str, count: int | None = None, allowance: int = 1
 ) -> list[list[str]]:
     """Return the cells of all rows, or of the first `count` of a text that may be cut off."""
-    if (trimmed := text.rstrip()).endswith("```"):  # It may follow the last cell on its line.
+    if (trimmed := text.rstrip()).endswith("```"):  # a fence may follow the last cell on its line
         text = trimmed.rstrip("`")
     if separator == " ":  # any run of spaces, with none before the first cell
         text = re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(" +", " ", text))

@@ -12,7 +12,7 @@ from nucleonym.atlas.straightening import self_straightened
 from nucleonym.naming.bodies.eggs import in_eggs
 from nucleonym.naming.parameters import SEPARATION
 
-_TIP = 0.03  # of the largest group's nuclei: a piece that may be the tip of a tail
+_TIP = 0.03  # a piece with less than this share of the largest group may be the tip of a tail
 _FEWEST_FOR_A_MIDLINE = 12
 
 

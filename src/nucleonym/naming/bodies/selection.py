@@ -27,8 +27,8 @@ from nucleonym.progress import Listener, Progress
 _UNSEEN = 1.0  # spacings added for a name that is out of view
 _HELD = 0.3  # spacings taken off for a body's own nucleus
 _ALONE = 0.9  # the share of all nuclei from which a proposal has no neighbours
-_MOST_REFUSALS = 2  # of traces in a row, after which the less convincing ones are not scored
-_MOST_REFUSED_EGGS = 3  # before any is accepted, after which a group is taken to hold no embryo
+_MOST_REFUSALS = 2  # refused traces in a row, after which the less convincing ones are not scored
+_MOST_REFUSED_EGGS = 3  # refusals before any acceptance, after which a group holds no embryo
 _SURPLUS = 1.5  # the most nuclei of a piece, over those that a partial animal lacks
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
 

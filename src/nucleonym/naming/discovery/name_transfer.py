@@ -16,7 +16,7 @@ from nucleonym.naming.discovery.votes import Pair, best_pairs
 from nucleonym.nuclei import Nuclei
 from nucleonym.progress import Listener, Progress, ignore
 
-_SPREADS = (0.0, *[0.6] * 5)  # of the specimens that are drawn, against that of real ones
+_SPREADS = (0.0, *[0.6] * 5)  # the scatter of each specimen that is drawn, over that of real ones
 _SHARED = 0.5  # the mean confidence, over those, from which a cell takes a name
 
 

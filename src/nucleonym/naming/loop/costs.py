@@ -14,7 +14,7 @@ EXCLUDED = 100.0
 """The cost of two names that cannot both be given."""
 
 _SHAPE_CAP = 16.0  # a squared distance past which a mask is more likely wrong than the name
-_SHORTLIST = 3  # times as many of the nearest points as candidates are ranked
+_SHORTLIST = 3  # this many times as many of the nearest points as candidates are ranked
 _GUESS_TAIL = 8.0
 
 Term = Callable[[np.ndarray], np.ndarray]

@@ -37,9 +37,9 @@ class StageFit(FieldFit):
 
     @cached_property
     def past_cuts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distances of names past cuts.
+        """How far each of the N names lies past a cut, which is always -inf.
 
-        No name is past one, or a part would pass for another stage.
+        An embryo is taken to be whole, since a part of one would pass for another stage.
         """
         return (np.full(len(self.matches), -np.inf),) * 2
 

@@ -14,12 +14,12 @@ from nucleonym.naming.transform import Transform
 
 _SMALLEST_ALONE, _SMALLEST_PART = 0.22, 0.4
 
-_MOST_STRETCH = 2.5  # of a body's length over its width, against the atlas's
+_MOST_STRETCH = 2.5  # the greatest ratio of a body's length to its width, over the atlas's
 _ROLLS = 8
 _PARTS = (0.5, 0.7)  # shares of the nuclei that may be left of a cropped body
 _DISTINCT_AXIS = 1.4  # ratio of spreads above which the longest axis can be trusted
 _TURN = 0.3  # radians
-_STRETCH, _SLIDE = 0.25, 2.0  # along the body: a share, and spacings
+_STRETCH, _SLIDE = 0.25, 2.0  # the stretch along the body as a share, and the slide in spacings
 
 
 def fewest_nuclei(atlas: Atlas, alone: bool) -> float:

@@ -12,7 +12,7 @@ from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
 _SAME_POSE = 0.3  # the mean distance between two poses' nuclei, in spacings
-_FINALISTS = 2  # of each handedness
+_FINALISTS = 2  # the poses of each handedness that are kept to the end
 
 
 class Placement(NamedTuple):

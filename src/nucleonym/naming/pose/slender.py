@@ -20,7 +20,7 @@ _SMALLEST_ALONE, _SMALLEST_PART = 0.04, 0.09
 
 _SAME_PLACE = 2.0  # body radii
 _SHIFTS = (-3.5, -1.5, 1.5, 3.5)  # spacings
-_WIDEST = 2.6  # times the expected radius; a body that touches itself can look nearly so wide
+_WIDEST = 2.6  # a multiple of the expected radius; a body that touches itself looks nearly so wide
 _ROUND = 9.0  # a length over a radius
 
 

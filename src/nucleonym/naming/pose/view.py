@@ -13,9 +13,10 @@ from nucleonym.naming.parameters import SEARCH
 from nucleonym.naming.target import Target
 
 _FEWEST_BEYOND = 4  # names past a boundary that show a cut; fewer are simply missing
-_PAST = 2.0  # times the atlas's scatter, by which such a name must be beyond it
+_PAST = 2.0  # how far beyond the boundary such a name must be, in the atlas's scatters
 _MARGIN, _BLURS = 0.3, 2.3  # a name on a cut is likelier out of view; unless the pose is rough
-_AT_THE_END, _AT_THE_SIDE, _AT_THE_BORDER = 2.2, 1.1, 0.3  # within which a name may be cut off
+# The distances from each boundary within which a name may be cut off.
+_AT_THE_END, _AT_THE_SIDE, _AT_THE_BORDER = 2.2, 1.1, 0.3
 # The distance from the border, for a name that the nuclei also show to be cut off.
 _NEAR_THE_BORDER = 2.0
 _EXPLAINED = 0.8  # share of the lacking names that a cut at the side must account for

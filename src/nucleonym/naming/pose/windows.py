@@ -23,9 +23,9 @@ _RINGS, _RING_WIDTH, _ANGLES, _DENSITY_BLUR = 16, 0.2, 24, 0.3
 # These costs are in log likelihood.
 _TWIST_COST = 1.2  # per squared step of the roll between slabs
 _CUT_COST = 2.0
-_WINDOW_LEAD, _START_LEAD = 30.0, 22.0  # behind the best, past which one is dropped
-_STARTS = 8  # of each handedness
-_MOST_WINDOWS = 4000  # that are scored along the body
+_WINDOW_LEAD, _START_LEAD = 30.0, 22.0  # the lags behind the best at which each is dropped
+_STARTS = 8  # the most starts of each handedness
+_MOST_WINDOWS = 4000  # the most windows that are scored along the body
 _SPARSEST = 6  # every so many nuclei, at least, score a window there
 _MOST_LOOKUPS = 14_000  # windows × nuclei that are scored in three dimensions
 

@@ -15,7 +15,8 @@ from nucleonym.naming.parameters import SAMPLING
 _CHAINS = 2
 _REACH = 200.0  # the squared Mahalanobis distance of the furthest candidate
 _ATTEMPTS = 4
-_HOT_MARGIN, _COLD_MARGIN = 16.0, 10.0  # below these a name gets that many attempts, not one
+# Below these margins a name gets `_ATTEMPTS` attempts, not one.
+_HOT_MARGIN, _COLD_MARGIN = 16.0, 10.0
 _PROPOSAL_SCALE, _REJECTED_SCALE = 8.0, 5.0  # the energies over which their weights fall
 _DRAWS = 50_021
 

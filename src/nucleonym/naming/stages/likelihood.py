@@ -11,7 +11,7 @@ from nucleonym.naming.target import Target
 
 _REACH = 10  # stages to either side, over which one stage's covariance serves
 _FEWEST_NAMED = 4
-_SCATTERS = np.linspace(-2, 2, 9)  # of a specimen's log variance, in standard deviations
+_SCATTERS = np.linspace(-2, 2, 9)  # a specimen's possible log variances, in standard deviations
 _STRAIN_FREEDOM = 6
 _UNTIMELY = 1e-3
 

@@ -18,7 +18,7 @@ from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
 
 _DAMPING = 0.7
-_ROUNDS = 2  # of belief propagation in each step
+_ROUNDS = 2  # the rounds of belief propagation in each step
 _LEAST_SCATTER = 0.05  # spacings
 _LEAST_CURVATURE = 0.03  # a name that is torn between nuclei still holds this much
 _PINNED = 1e4  # the odds for a pinned pair

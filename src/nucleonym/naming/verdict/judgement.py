@@ -19,7 +19,7 @@ from nucleonym.naming.verdict.features import best_reading, feature_fault
 
 MOST_NUCLEI = 100_000
 
-_MOST_SHARE = 2.0  # of the nuclei of the atlas's fullest specimen
+_MOST_SHARE = 2.0  # the most nuclei of a body, over those of the atlas's fullest specimen
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class Reference:
     """A reference that has been read and named, so that it can serve many recordings."""
 
     animals: tuple[NamedAnimal, ...]
-    """Every animal in it. The one that fits a recording best names the tracks."""
+    """Every animal in the reference. The one that fits a recording best names the tracks."""
 
 
 ReferenceInput: TypeAlias = (

@@ -11,7 +11,7 @@ from nucleonym.review.colours import UNNAMED, confidence_colours
 
 _MARGIN, _LINE = 14, 22
 _TALLEST_VIEW = 500
-_BORDER = 0.02  # of the animal's length
+_BORDER = 0.02  # a share of the animal's length
 _MOST_NAMES = 12
 _DOUBTFUL = 0.8
 _MISSING = (255, 79, 216)

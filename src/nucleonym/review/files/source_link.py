@@ -102,7 +102,7 @@ def _files_at(path: Path, parts: tuple[Part, ...]) -> io.FileSet:
     if not parts:
         return io.FileSet(path)
     own = next((part.path for part in parts if part.path.name == path.name), None)
-    if own is None:  # They were renamed, or merged into one file.
+    if own is None:  # the files were renamed, or merged into one
         return io.file_set(path)
     first = Path(os.path.normpath(path.parent / os.path.relpath(parts[0].path, own.parent)))
     placed = parts if own == path else placed_parts(stored_parts(parts), first)

@@ -21,7 +21,7 @@ from nucleonym.batch.summary.report.overview import side_by_side
 from nucleonym.figures import is_sure
 
 _MOST_DRAWN = 4  # groups that are drawn beside the control, since each takes about a second
-_LEAST_SHARE_ON = 0.25  # of a group's worms, for a cell to be in a reporter's heat map
+_LEAST_SHARE_ON = 0.25  # the share of a group's worms in which a cell is on, to be in the heat map
 
 
 class _Map(NamedTuple):
