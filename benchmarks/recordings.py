@@ -278,7 +278,7 @@ def sizes():
     """Ten times the volumes, and ten times the nuclei, all simulated."""
     rng, head = np.random.default_rng(0), nn.read_nuclei(head_index().raw[0]).centres[:120]
     crowd = rng.normal(size=(1200, 3)) * [1, 1, 2.5]
-    cases = {"300 × 120": (head, 300), "3,000 × 120": (head, 3000), "300 × 1,200": (crowd, 300)}
+    cases = {"300 × 120": (head, 300), "3,000 × 120": (head, 3000), "100 × 1,200": (crowd, 100)}
     print_cases(
         {
             title: partial(crawling, *case, rng, bend=60, jitter=0.12)

@@ -161,7 +161,7 @@ def _candidates(
     volumes, rows = np.nonzero(pins > 0)
     squared[volumes, pins[volumes, rows] - 1, rows] = -np.inf
     count = min(TRACKING.candidates, points.shape[1])
-    candidates = np.argpartition(squared, count - 1, axis=2)[..., :count]
+    candidates = np.argpartition(squared, count - 1, axis=2)[..., :count].copy()
     if not pins.size:
         return candidates, np.ones(candidates.shape)
     pinned = pins[np.arange(len(pins))[:, None, None], candidates]

@@ -5,7 +5,6 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.stats import poisson
 
-from nucleonym.compiled import in_threads
 from nucleonym.recordings.tracking.animal import Animal, Sightings, carried
 from nucleonym.recordings.tracking.assignment import Beliefs, believe
 from nucleonym.recordings.tracking.clouds import FAR, Clouds
@@ -28,13 +27,8 @@ def relearned(
         Animal.learned(seen, clouds.counts(some.volumes).mean()),
         beliefs.places.mean(axis=0),
     )
-
-    def adopted(rows: slice) -> Poses:
-        batch = poses.take(rows)
-        places = carried(new.mean, usual, animal.places(batch.weights) - usual)
-        return Poses.fitted(new, batch.volumes, batch.to_volume(places))
-
-    starts = Poses.joined(in_threads(adopted, poses.batches(animal)))
+    centres = poses.to_volume(carried(new.mean, usual, animal.places(poses.weights) - usual))
+    starts = Poses.fitted(new, poses.volumes, centres)
     return new, annealed(new, clouds, starts, TRACKING.from_own)
 
 
