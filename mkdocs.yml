@@ -37,6 +37,7 @@ nav:
       - methods/fields.md
       - methods/measurement.md
       - methods/comparison.md
+      - methods/traces.md
       - methods/solver.md
       - methods/recordings.md
       - methods/tubes.md
@@ -54,6 +55,7 @@ nav:
       - benchmarks/screens.md
       - benchmarks/confounds.md
       - benchmarks/recordings.md
+      - benchmarks/movies.md
       - benchmarks/tubes.md
       - benchmarks/speed.md
   - architecture.md
