@@ -154,7 +154,7 @@ def test_the_heat_map_names_its_rows_and_leaves_gaps_white(recording, tmp_path):
     times = recording.volumes.times + 20 * (np.arange(COUNT) >= 50)
     figure = draw_heat_map(replace(recording, volumes=replace(recording.volumes, times=times)))
     assert [text.get_text() for text in figure.texts[:3]] == ["=1+1", "AVAL?", "2"]
-    grey = figure.axes[0].images[0].get_array()[..., :3].mean(axis=2)
+    grey = figure.axes[0].images[0].get_array()[..., :3].mean(axis=2) / 255
     assert np.flatnonzero(grey[2] == 1).tolist() == [1, 2, *range(50, 60)]
     assert grey[1, 40] == grey.min() < grey[[0, 2]].min() / 2
     files.export(recording, tmp_path / "movie.svg")

@@ -41,7 +41,8 @@ def draw_heat_map(recording: Recording, settings: FigureSettings = _SETTINGS) ->
     known = picture[np.isfinite(picture)]
     colours = level_colours(max(np.quantile(known, 0.995) if known.size else 0, _LEAST_SCALE))
     axes = page.axes(left, top, width, height)
-    axes.imshow(colours.to_rgba(picture), aspect="auto", interpolation="none")
+    # Floats would be enlarged to the page's pixels as floats, which takes over a gigabyte.
+    axes.imshow(colours.to_rgba(picture, bytes=True), aspect="auto", interpolation="none")
     marks = left + width * (times[is_marked] - start) / (stop - start)
     page.lines([[(x, 0), (x, 0.8 * top)] for x in marks], FINDING_COLOUR)
     if (most := int(height / line + 1e-9)) >= len(rows):
