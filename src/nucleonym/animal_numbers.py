@@ -105,7 +105,7 @@ def stable_numbers(
     if not (pairs or same_data or any(animal.number for animal in earlier)):
         return by_rank
     taken = {animal.number or 1 for animal in earlier}
-    # `earlier` may be only some of a field's projects, whose neighbours still have their ranks.
+    # `earlier` may be only some of a scene's projects, whose neighbours still have their ranks.
     if pairs and all(
         rank == earlier[pairs[new]].number if new in pairs else rank not in {*taken, None}
         for new, rank in enumerate(by_rank)

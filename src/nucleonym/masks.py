@@ -46,7 +46,7 @@ def encode_runs(labels: np.ndarray) -> RunLengths:
     Flatten `labels` to let them go on past a row's end.
     """
     flat = labels.reshape(-1)
-    # The array is scanned in pieces that stay in the cache, so that a large field needs no second
+    # The array is scanned in pieces that stay in the cache, so that a large image needs no second
     # array of its size.
     changes = [np.zeros(1, np.int64)]
     for start in range(1, flat.size, _PIECE):

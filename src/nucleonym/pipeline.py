@@ -173,7 +173,7 @@ def annotate_along(
 
 def same_animal(one: Annotation, other: Annotation) -> bool:
     """Return whether two results are of one animal, even in a shifted or cropped copy."""
-    # Nuclei without names may be those of a whole field, which each of its animals lies in.
+    # Nuclei without names may be those of a whole image, which each of its animals lies in.
     is_nameless = any(np.count_nonzero(each.nuclei.names != "") < 2 for each in (one, other))
     if is_nameless and one.source.animal != other.source.animal:
         return False

@@ -98,7 +98,7 @@ def _content(value: object) -> Iterator[bytes]:
         yield repr(value.shape).encode() + value.astype("<f8").tobytes()
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
-            # Results folders hold checksums of still atlases that were taken without this field.
+            # Results folders hold checksums of static atlases that were taken without this field.
             if (part := getattr(value, field.name)) is not None or field.name != "development":
                 yield from _content(part)
     elif isinstance(value, tuple) and value and not isinstance(value[0], str):

@@ -170,7 +170,7 @@ def learn_random_field(
 def field_of(
     among: Callable[[np.ndarray], np.ndarray], points: np.ndarray, width: int = _PARENTS
 ) -> GaussianRandomField:
-    """Return the field of nuclei at (n, 3) points, each regressed on `width` others.
+    """Return the random field of nuclei at (n, 3) points, each regressed on `width` others.
 
     `among` gives the (groups, 3k, 3k) covariance within each row of (groups, k) nuclei.
     """
@@ -189,7 +189,7 @@ def field_of(
 
 
 class _Covariance:
-    """Global modes + the tapered sample covariance of the rest + a smooth field + jitter."""
+    """A covariance of global modes, the tapered rest, a smooth random field and jitter."""
 
     def __init__(
         self, mean: np.ndarray, displacements: np.ndarray, seen: np.ndarray, mirror_share: float

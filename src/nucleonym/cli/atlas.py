@@ -24,7 +24,7 @@ NamesFrom = Annotated[
     Path | None,
     typer.Option(
         metavar="|".join(["FILE", *BUILTIN_ATLASES]),
-        help="An atlas that lends its names to the numbered cells that it has too.",
+        help="An atlas whose names go to the numbered cells that it has too.",
     ),
 ]
 
@@ -72,7 +72,7 @@ def build(
     from nucleonym.batch import atlases
 
     base = load_atlas(atlas) if adapt or atlas else None
-    lender = load_atlas(names_from) if names_from else None
+    name_source = load_atlas(names_from) if names_from else None
     with reporting_errors(), progress_bar() as on_progress:
         built = atlases.learn_atlas(
             inputs,
@@ -81,7 +81,7 @@ def build(
             learning=learning,
             reading=reading,
             base=base,
-            names_from=lender,
+            names_from=name_source,
             inpaint_from=inpaint_from,
             on_progress=on_progress,
         )
@@ -132,12 +132,12 @@ def rename(
     if not (pairs or names_from) or not all("=" in pair for pair in pairs or ()):
         fail("Give pairs such as cell012=QL.a, or --names-from.")
     before = after = load_atlas(file)
-    lender = load_atlas(names_from) if names_from else None
+    name_source = load_atlas(names_from) if names_from else None
     with reporting_errors(file), progress_bar() as on_progress:
         if pairs:
             after = atlases.rename_cells(file, dict(pair.split("=", 1) for pair in pairs))
-        if lender:
-            after = atlases.lend_names(file, lender, on_progress=on_progress)
+        if name_source:
+            after = atlases.transfer_names(file, name_source, on_progress=on_progress)
     count = sum(old != new for old, new in zip(before.names, after.names, strict=True))
     typer.echo(f"Renamed {count} of the {len(after.names)} cells in {file}.")
     typer.echo("To give a batch's results the new names, run it again.")

@@ -57,7 +57,7 @@ class Evidence:
 
     @cached_property
     def volume(self) -> np.ndarray:
-        """All of the working grid as one float32 array, which for a field may be gigabytes."""
+        """All of the working grid as one float32 array, which may take gigabytes."""
         return self.grid.window(self.grid.whole).volume
 
     def on_grid(self, nuclei: Nuclei) -> np.ndarray:

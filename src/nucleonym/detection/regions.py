@@ -1,4 +1,4 @@
-"""Where in a large field there is tissue, found without looking for nuclei."""
+"""Where in a large image there is tissue, found without looking for nuclei."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _CROWDED = 0.6  # share of the field, above which it is all one region
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Connected tissue in a field, through all its slices."""
+    """Connected tissue in an image, through all its slices."""
 
     low: np.ndarray
     """(3,) the first voxel of the box around it."""
@@ -41,7 +41,7 @@ class Region:
         return image[tuple(map(slice, self.low, self.high))]
 
     def holds(self, points: np.ndarray) -> np.ndarray:
-        """Return (n,) whether each of (n, 3) points of the field is in the region."""
+        """Return (n,) whether each of (n, 3) points of the image is in the region."""
         in_box = ((points > self.low - 1) & (points < self.high))[:, 1:].all(axis=1)
         return in_box & self.holds_in_box(*(points - self.low).T[1:])
 

@@ -96,7 +96,7 @@ class Tissue:
                 continue
             found.append(hypotheses.take(region.holds(hypotheses.centres)))
             looks.append(own_looks)
-            # Only the largest region keeps voxels, so that memory does not grow with the field.
+            # Only the largest region keeps voxels, so that memory does not grow with the image.
             parts.append(
                 (region, replace(evidence, grid=evidence.grid.emptied()) if parts else evidence)
             )

@@ -56,7 +56,7 @@ def simulate_field(
 
 
 def sample_field(reporter: bool = False) -> SimulatedField:
-    """Return the field of the demo.
+    """Return the field of view of the demo.
 
     It is a draw whose worms are named about as well as real ones.
     """

@@ -6,8 +6,8 @@ from .description import cell_table as cell_table
 from .description import describe_atlas as describe_atlas
 from .description import given_names as given_names
 from .description import write_cells as write_cells
-from .renaming import lend_names as lend_names
 from .renaming import rename_cells as rename_cells
+from .renaming import transfer_names as transfer_names
 from .report import ReportSection as ReportSection
 from .report import describe_accuracy as describe_accuracy
 from .report import describe_consistency as describe_consistency

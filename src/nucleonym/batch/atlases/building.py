@@ -165,7 +165,9 @@ def learn_atlas(
             is_rebuilt = True
     built = BuiltAtlas(atlas, specimens, training, base, complete, discovery)
     if names_from:
-        built = _with_lent_names(built, names_from, is_rebuilt, portion(on_progress, 0.98, 1))
+        built = _with_transferred_names(
+            built, names_from, is_rebuilt, portion(on_progress, 0.98, 1)
+        )
     return _saved(built, path, earlier)
 
 
@@ -218,21 +220,22 @@ def _names_suffice(specimens: Sequence[Nuclei]) -> bool:
     )
 
 
-def _with_lent_names(
-    built: BuiltAtlas, lender: Atlas, numbers_are_in_use: bool, on_progress: Listener
+def _with_transferred_names(
+    built: BuiltAtlas, name_source: Atlas, numbers_are_in_use: bool, on_progress: Listener
 ) -> BuiltAtlas:
     try:
-        if has_numbers(lender) and not numbers_are_in_use:
-            atlas = with_numbers_of(built.atlas, lender, on_progress=on_progress)
+        if has_numbers(name_source) and not numbers_are_in_use:
+            atlas = with_numbers_of(built.atlas, name_source, on_progress=on_progress)
         else:
-            names = transferred_names(built.atlas, lender, on_progress=on_progress)
+            names = transferred_names(built.atlas, name_source, on_progress=on_progress)
             atlas = built.atlas.renamed({old: n for old, n in names.items() if not is_numbered(n)})
             atlas = atlas if numbers_are_in_use else replace(atlas, former_names=None)
     except PoorFitError as error:
         return replace(built, name_transfer=str(error))
     own = {name for name in built.atlas.names if not is_numbered(name)}
-    lent = len((set(atlas.names) - own) & set(lender.names))
-    outcome = f'{lent} of the {len(given_names(lender))} names of "{lender.info.title}" were lent.'
+    transferred = len((set(atlas.names) - own) & set(name_source.names))
+    offered, title = len(given_names(name_source)), name_source.info.title
+    outcome = f'{transferred} of the {offered} names of "{title}" were transferred.'
     return replace(built, atlas=atlas, name_transfer=outcome)
 
 

@@ -33,8 +33,8 @@ def with_numbers_of(atlas: Atlas, earlier: Atlas, *, on_progress: Listener = ign
         same = {n: spelled[name_key(n)] for n in atlas.names if name_key(n) in spelled}
         same = {name: match for name, match in same.items() if not is_numbered(name)}
         if any(map(is_numbered, atlas.names)):
-            lent = transferred_names(atlas, earlier, on_progress=on_progress)
-            same |= {cell: name for cell, name in lent.items() if name in earlier.names}
+            transferred = transferred_names(atlas, earlier, on_progress=on_progress)
+            same |= {cell: name for cell, name in transferred.items() if name in earlier.names}
     matched = set(same.values())
     placed = identity.cells_in_same_place(atlas, earlier, same)
     same = {cell: name for cell, name in placed.items() if name not in matched} | same

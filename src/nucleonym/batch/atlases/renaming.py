@@ -31,11 +31,11 @@ def rename_cells(path: Path, new_names: Mapping[str, str], like: Atlas | None = 
     return renamed
 
 
-def lend_names(path: Path, lender: Atlas, *, on_progress: Listener = ignore) -> Atlas:
+def transfer_names(path: Path, name_source: Atlas, *, on_progress: Listener = ignore) -> Atlas:
     """Rewrite an atlas file with another atlas's names for the numbered cells that both have."""
     atlas = Atlas.load(path)
-    lent = transferred_names(atlas, lender, on_progress=on_progress)
+    transferred = transferred_names(atlas, name_source, on_progress=on_progress)
     # Corrections may use its numbers already, so those must not pass to other cells.
     return rename_cells(
-        path, {old: new for old, new in lent.items() if not is_numbered(new)}, atlas
+        path, {old: new for old, new in transferred.items() if not is_numbered(new)}, atlas
     )

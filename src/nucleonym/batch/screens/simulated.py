@@ -15,7 +15,7 @@ def write_sample(path: PathLike, seed: int = 0, scale: float = 1.0) -> Simulated
 
 
 def write_simulated(worm: SimulatedWorm, path: PathLike) -> None:
-    """Write a simulated worm or field that has a reporter."""
+    """Write a simulated worm, or a field of view of several, that has a reporter."""
     assert worm.reporter is not None
     steps = zip("ZYX", worm.voxel_size.tolist(), strict=True)
     metadata = {f"PhysicalSize{axis}": step for axis, step in steps}

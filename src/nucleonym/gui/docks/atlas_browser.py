@@ -134,7 +134,7 @@ class AtlasBrowser(QWidget):
 
     def _borrow_names(self) -> None:
         load = self.cells.lender.loader
-        self._rewrite(lambda path, tell: atlases.lend_names(path, load(), on_progress=tell))
+        self._rewrite(lambda path, tell: atlases.transfer_names(path, load(), on_progress=tell))
 
     def _rewrite(self, change: Callable[[Path, Listener], "Atlas"]) -> None:
         path, before = self.choice.path, self._atlas

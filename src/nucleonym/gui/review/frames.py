@@ -36,7 +36,7 @@ class _MappedMasks:
 
 
 class InputFrame:
-    """The input's stack, or the box around one worm of a large field."""
+    """The input's stack, or the box around one worm of a large image."""
 
     def __init__(self, now: Snapshot) -> None:
         self.voxel_size = now.nuclei.voxel_size

@@ -103,7 +103,7 @@ class ViewerReviews(QObject):
         return [by_number[number] for number in sorted(by_number)]
 
     def _may_close(self) -> bool:
-        """Ask once about the unsaved corrections of each field."""
+        """Ask once about the unsaved corrections of each image."""
         self._declined = []
         for controller in list(self.controllers):
             if (

@@ -1,4 +1,4 @@
-"""Saving and exporting all the animals of a field, and asking before anything could be lost."""
+"""Saving and exporting all the animals of an image, and asking before anything could be lost."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ _EXPORTS = {exporter.suffix: exporter.title for exporter in EXPORTERS.values()}
 
 
 def save(state: ViewState, anew: bool = False) -> bool:
-    """Save the field's projects, and ask for a name if some have no file.
+    """Save the projects of an image's animals, and ask for a name if some have no file.
 
     Return False if cancelled.
     """
@@ -40,7 +40,7 @@ def save(state: ViewState, anew: bool = False) -> bool:
 
 
 def export_files(state: ViewState) -> None:
-    """Ask for a name and a format, and export every animal of the field."""
+    """Ask for a name and a format, and export every animal of the image."""
     field = state.field()
     if (path := _choose("Export", state.review, _EXPORTS, whole_field=len(field) > 1)) is not None:
         write(state, field, path)
@@ -113,7 +113,7 @@ def locate_image(review: Review) -> bool:
 
 
 def offer_to_save(state: ViewState, may_cancel: bool = True) -> bool:
-    """Ask about the field's unsaved corrections until they are saved or given up, or cancel."""
+    """Ask about an image's unsaved corrections until they are saved or given up, or cancel."""
 
     def unsaved() -> str:
         animals = [each.source.animal for each in state.field() if each.unsaved]

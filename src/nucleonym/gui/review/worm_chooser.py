@@ -1,4 +1,4 @@
-"""Moving between the reviews that are open, such as the worms of one field."""
+"""Moving between the reviews that are open, such as the worms of one image."""
 
 from functools import partial
 

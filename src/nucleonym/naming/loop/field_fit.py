@@ -25,7 +25,7 @@ _MISFIT_CAP = 30.0
 
 @lru_cache(4)
 def _couplings_of(atlas: Atlas) -> sparse.csr_array:
-    """Return the (3N, 3N) part of the field's precision that the strongest pairs hold."""
+    """Return the (3N, 3N) part of the random field's precision in its strongest pairs."""
     pairs, blocks = atlas.field.strongest_pairs(LOOP.pairs_per_name)
     pair, row, column = np.indices(blocks.shape).reshape(3, -1)
     entries = blocks.ravel().astype(float), (3 * pairs[pair, 0] + row, 3 * pairs[pair, 1] + column)
