@@ -15,6 +15,7 @@ nav:
       - expression.md
       - figures.md
       - adult-heads.md
+      - embryos.md
       - recordings.md
       - atlases.md
       - batches.md
@@ -54,6 +55,7 @@ nav:
       - benchmarks/atlases.md
       - benchmarks/screens.md
       - benchmarks/confounds.md
+      - benchmarks/embryo-images.md
       - benchmarks/recordings.md
       - benchmarks/movies.md
       - benchmarks/tubes.md
