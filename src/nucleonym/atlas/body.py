@@ -13,7 +13,8 @@ from nucleonym.atlas.specimens import name_key
 # C. elegans: the sensory cells of the nose, and pairs such as CEPDL and CEPVL, or DL12 and VL12.
 _NOSE = re.compile(r"(il[12]|olq|oll|ur[aby]|bag)[dv]?[lr]")
 _DORSAL = re.compile(r"(.*)d([lr]\d*)")
-# Its embryo: AB's descendants lie ahead, ABpl's left of ABpr's, and C's above those of MS.
+# In the embryo of C. elegans, AB's descendants lie ahead, ABpl's left of ABpr's, and C's above
+# those of MS.
 _FOUNDERS = {name: re.compile(name + "[aplrdv]*") for name in ("ab", "abpl", "abpr", "c", "ms")}
 
 Vector = tuple[float, float, float]

@@ -13,7 +13,7 @@ _LONGEST_BLUR = 6
 # The radius of a point in slices, and how many times longer that may make a small nucleus look.
 _POINT, _LONGEST_IN_SLICES = 2, 3
 _CROP = 24  # radii each way from the middle of the tissue
-# In radii: the least shift that distorts nuclei, and how closely two halves must agree on one.
+# The least shift that distorts nuclei, and how closely two halves must agree on it, are in radii.
 _LEAST_SHIFT, _AGREEMENT = 0.15, 0.4
 _DETAIL = 1.5  # pixels
 _FAINTEST_SLICE = 0.1  # a share of the brightest slice's sum of squares

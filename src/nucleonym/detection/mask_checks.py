@@ -9,9 +9,9 @@ from nucleonym.errors import InputError
 
 _PLANES = 8
 _SAMPLED_VOXELS, _MOST_COMPARED = 50_000, 4_000_000
-# Of the runs of one value along a row, the share that may be one pixel long.
+# This share of the runs of one value along a row may be one pixel long.
 _SINGLE_PIXELS = 0.4
-# Of the foreground, the share that must lie in the largest patch of its value in its slice.
+# This share of the foreground must lie in the largest patch of its value in its slice.
 _CONNECTED = 0.5
 
 

@@ -17,7 +17,8 @@ _SHELLS = np.array([0.55, 0.75, 1.3], np.float32)[:, None, None] * directions(48
 _NEIGHBOURS = 16
 # The least brightness, relative contrast and radius, as shares of the neighbours' medians.
 _LEAST = np.array([0.2, 0.25, 0.5])
-# Below this share of their brightness, which even intestinal nuclei exceed, one is in doubt.
+# A nucleus is in doubt below this share of its neighbours' brightness, which even intestinal nuclei
+# exceed.
 _FAINT, _IF_FAINT = 0.28, 0.1
 # Both thresholds on brightness are for a stain, in which the dimmest tenth of the sure nuclei reach
 # this share of their neighbours'. Under a marker that varies more, they are lowered in step.

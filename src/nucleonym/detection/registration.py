@@ -17,7 +17,7 @@ from nucleonym.slice_shifts import SliceShifts, image_in_register
 from nucleonym.specimen import Specimen
 
 _FEWEST_SLICES, _FEWEST_PIXELS = 6, 32
-# In radii: the longest step between slices, and the width of the filter.
+# The longest step between slices and the width of the filter are in radii.
 _REACH, _DETAIL = 4, 0.3
 # The first look takes few tiles, since most stacks need no second.
 _FIRST_TILES, _MOST_TILES = 4, 48

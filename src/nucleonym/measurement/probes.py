@@ -124,7 +124,7 @@ def _in_octants(
     """Sample each mask evenly. Returns (n, k) voxels and their (n, 3, k) z, y, x."""
     shares = (np.arange(_SAMPLED_VOXELS) + 0.5) / _SAMPLED_VOXELS
     voxels = masked[(volumes.cumsum() - volumes)[:, None] + (volumes[:, None] * shares).astype(int)]
-    # They are in the order of z. Each half is put in the order of y, and each quarter of x.
+    # The voxels are in the order of z. Each half is put in the order of y, and each quarter of x.
     for parts, stride in (2, shape[1] * shape[2]), (4, shape[2]):
         voxels = voxels.reshape(len(volumes) * parts, -1)
         voxels = np.take_along_axis(voxels, (voxels % stride).argsort(axis=1), axis=1)

@@ -28,7 +28,7 @@ Inputs = FoundNuclei | GivenNuclei
 
 _MOST_REASONS = 3
 _SEARCHING = 0.4  # the share of naming that finding the poses takes
-# Of the cells that nearly every specimen has, the share and the number that may well be lost.
+# Of the cells that nearly every specimen has, this share or this number may well be lost.
 _CONSTANT, _MOST_MISSING, _FEW_MISSING = 0.9, 0.06, 15
 
 

@@ -13,7 +13,7 @@ from nucleonym.errors import listed
 
 _MOST_NAMED = 20
 _PERHAPS_LOST = 0.4
-# For each cause: why cells are not counted, and what to do.
+# This table says, for each cause, why cells are not counted and what to do.
 WITHHELD = {
     changes.DEPTH: (
         "depth could explain the change",

@@ -15,7 +15,7 @@ from nucleonym.io.time_points import TimePoint
 MAGIC = b"raw_image_stack_by_hpeng"
 _BYTE_ORDERS = {b"L": "<", b"B": ">"}
 _TYPES: dict[int, np.dtype] = {1: np.dtype("u1"), 2: np.dtype("u2"), 4: np.dtype("f4")}
-# After the magic and the byte order: the item size, then the x, y, z and channel counts.
+# After the magic and the byte order come the item size, then the x, y, z and channel counts.
 _NEW, _OLD = "H4I", "H4H"
 _START = len(MAGIC) + 1
 
