@@ -68,3 +68,12 @@ def test_a_stretch_on_a_brighter_nucleus_is_a_gap():
     marker[0, 80:90] *= 2
     found = relative_change(indicator, marker, TIMES, np.full(marker.shape, 0.9))
     assert np.array_equal(np.isnan(found), marker > 150)
+
+
+@pytest.mark.parametrize("decay", [1, 4])
+def test_the_peak_of_a_quick_transient_is_kept_in_a_track_that_is_in_some_doubt(decay):
+    times = np.arange(120)
+    noise = 1 + 0.02 * np.random.default_rng(0).normal(size=(2, 8, len(times)))
+    indicator = (1 + 2 * np.exp(-((times + 15) % 30) / decay)) * noise[0]
+    activity = relative_change(indicator, noise[1], times, np.full(indicator.shape, 0.95))
+    assert np.allclose(activity[:, 15::30], 2, atol=0.3)

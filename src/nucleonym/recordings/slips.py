@@ -7,6 +7,7 @@ from nucleonym.measurement.readings import overall, quantile, row_means
 
 _BRIEF_EVENTS = 0.01  # the share of points that may truly leap; a likelier slip explains one better
 _LEAP = 1.2  # the least factor by which a level that does not belong differs
+_LEAST_LEFT = 0.25  # the share of a true peak that is still there one volume later
 _PASSES = 3
 # A marker is compared with the median of so many points, and may be off by so many median errors,
 # which are three standard deviations.
@@ -49,11 +50,14 @@ def _is_unlike(marker: np.ndarray) -> np.ndarray:
 def _leaps(values: np.ndarray, margin: float) -> np.ndarray:
     """Return whether each value lies beyond both the median of the three before it and after it.
 
-    So a step does not count, nor does the peak of a transient that decays over a few volumes.
+    So a step does not count. Nor does a peak from which the next two values decay.
     """
     padded = np.concatenate([values[3:0:-1], values, values[-2:-5:-1]])
     first, second, third = padded[:-2], padded[1:-1], padded[2:]
     medians = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
     before, after = medians[:-4], medians[4:]
-    is_high = values > np.maximum(before, after) * _LEAP + margin
+    next_one, next_but_one = padded[4:-2], padded[5:-1]
+    decays = (next_one - before > _LEAST_LEFT * (values - before)) & (next_one < values)
+    decays &= next_but_one < next_one + margin
+    is_high = ~decays & (values > np.maximum(before, after) * _LEAP + margin)
     return is_high | (values < np.minimum(before, after) / _LEAP - margin)
