@@ -29,3 +29,10 @@ def test_each_embryo_of_an_image_gets_its_names_and_its_stage():
     for result, truth in zip(results, stack.embryos, strict=True):
         assert naming_accuracy(result.nuclei, truth) > 0.9
         assert result.stage.cells == pytest.approx(len(truth), abs=1)
+
+
+def test_polar_bodies_among_the_centres_of_a_young_embryo_get_no_name():
+    embryo = sample_embryo(7, np.random.default_rng(0))
+    centres = np.vstack([embryo.centres, [[1, 2, 25], [-1, -1, 23]]])
+    [result] = nn.annotate(Specimen(nuclei=nn.Nuclei.at(centres)), nn.Atlas.builtin("embryo"))
+    assert list(result.nuclei.names) == [*embryo.names, "", ""]

@@ -73,6 +73,12 @@ def by_eggs(points: np.ndarray, rows: np.ndarray, elongation: float) -> list[Pro
     return list(map(Proposal, sorted(eggs, key=clearance, reverse=True) + parts))
 
 
+def without_polar_bodies(points: np.ndarray, rows: np.ndarray) -> list[Proposal]:
+    """Propose an embryo less the two nuclei at one end, and less the two at the other."""
+    along = (centred := points[rows] - points[rows].mean(axis=0)) @ np.linalg.svd(centred)[2][0]
+    return [Proposal(np.sort(rows[np.argsort(way * along)[2:]])) for way in (1, -1)]
+
+
 def with_tails_exchanged(
     points: np.ndarray, pair: Sequence[Proposal], radius: float
 ) -> list[Proposal]:

@@ -29,6 +29,7 @@ _HELD = 0.3  # spacings taken off for a body's own nucleus
 _ALONE = 0.9  # the share of all nuclei from which a proposal has no neighbours
 _MOST_REFUSALS = 2  # refused traces in a row, after which the less convincing ones are not scored
 _MOST_REFUSED_EGGS = 3  # refusals before any acceptance, after which a group holds no embryo
+_SPOILT_BY_TWO = 10  # nuclei, with the polar bodies
 _SURPLUS = 1.5  # the most nuclei of a piece, over those that a partial animal lacks
 _OVERLAPPING = "It lies across another body, and their nuclei cannot be told apart."
 
@@ -82,6 +83,7 @@ class Selection:
             self._score_traces()
         if self.atlas.development:
             self._score_eggs()
+            self._score_without_polar_bodies()
         for rows in self._groups(self._free(), SEPARATION.loose_gap):
             self._score(Proposal(rows), most=np.inf)
         if self.atlas.body.has_midline:
@@ -153,6 +155,13 @@ class Selection:
                     judged = len(self._verdicts)
                     has_embryo |= self._score(proposal)
                     refusals += len(self._verdicts) - judged
+
+    def _score_without_polar_bodies(self) -> None:
+        """Score again each group that is so small that two more nuclei would spoil its fit."""
+        for rows in self._groups(np.arange(len(self.nuclei)), SEPARATION.loose_gap):
+            if len(rows) <= _SPOILT_BY_TWO:
+                for proposal in proposals.without_polar_bodies(self._points, rows):
+                    self._score(proposal)
 
     def _with_tails_exchanged(self) -> Iterator[Proposal]:
         """Yield each two traced animals that cross with each other's tails: they may only touch."""
