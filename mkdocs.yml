@@ -8,20 +8,21 @@ theme:
 
 nav:
   - index.md
-  - Manual:
+  - Start here:
       - first-worm.md
+      - adult-heads.md
+      - recordings.md
+      - embryos.md
+      - tubes.md
+  - Manual:
       - correcting.md
       - postures.md
       - expression.md
       - figures.md
-      - adult-heads.md
-      - embryos.md
-      - recordings.md
-      - atlases.md
       - batches.md
       - comparing.md
       - gallery.md
-      - tubes.md
+      - atlases.md
       - formats.md
       - exchange.md
   - Reference:
