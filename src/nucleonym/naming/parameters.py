@@ -111,8 +111,8 @@ class Staging:
     """The beta priors on the share of cells without a nucleus, and of nuclei that are no cell."""
     strain: float = 0.1
     """The scale of a specimen's stretch and shear."""
-    scatter: tuple[float, float] = (0.0, 0.4)
-    """The mean and the standard deviation of the log variance of a specimen, over the atlas's."""
+    scatter: float = 0.4
+    """The standard deviation of the log variance of a specimen, over the atlas's."""
     lost: tuple[float, float] = (0.45, 0.07)
     """The mean sampled probability at which all confidences are halved, and over what range."""
     temperature: tuple[float, float] = (1.3, 0.01)

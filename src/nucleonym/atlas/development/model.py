@@ -132,7 +132,7 @@ class Development(Lineage):
 
     def spacing_at(self, stage: int) -> float:
         """Return the median distance between neighbours among the cells that live at a stage."""
-        return spacing(self.centres[stage, self.living(self.times[stage])])
+        return spacing(self.centres[stage, self.living(self.times[stage]) & self.possible[stage]])
 
     def expectation_at(self, minutes: float) -> Expectation:
         """Return how unseen specimens fare at this time, between the times that were tried."""

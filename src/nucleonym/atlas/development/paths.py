@@ -23,6 +23,8 @@ def learn_paths(lineage: Lineage, tracks: list[Tracks]) -> Development:
     possible = (alive > POSSIBLE) & np.isfinite(centres[..., 0]).any(axis=0)
     centres[:, ~possible] = np.nan
     usable = (np.isfinite(centres[..., 0]).sum(axis=2) >= _FEWEST_CELLS).any(axis=0)
+    living = np.array([lineage.living(minutes) for minutes in times])
+    usable &= (living & possible).sum(axis=1) >= _FEWEST_CELLS
     if last <= 0 or usable.sum() < 2:
         raise InputError("The series have too few stages in common.")
     times, centres, alive, possible = (

@@ -33,7 +33,8 @@ def log_odds_by_stage(fit: StageFit) -> np.ndarray:
     )
     squares, log_peak = atlas.field.innovations(named, displacements)
 
-    log_variances = STAGING.scatter[0] + STAGING.scatter[1] * _SCATTERS
+    # Some specimens are tidier than others, and single nuclei stray as in the loop.
+    log_variances = STAGING.scatter * _SCATTERS
     scaled = squares[..., None] / np.exp(log_variances)
     energies = np.minimum(scaled, LOOP.tail) + LOOP.tail * np.log(np.maximum(scaled / LOOP.tail, 1))
     by_scatter = -(energies.sum(axis=1) + 3 * count * log_variances + _SCATTERS**2) / 2
@@ -42,6 +43,7 @@ def log_odds_by_stage(fit: StageFit) -> np.ndarray:
     log_odds += (count - 1) * (_log_volume(target) - stretches.sum())
     log_odds -= (5 + _STRAIN_FREEDOM) / 2 * np.log1p(strain / _STRAIN_FREEDOM)
 
+    # The spare nuclei may come anywhere in the order of all, and lie anywhere in the body.
     nuclei, spare = len(target.landmarks), max(len(target.landmarks) - count, 0)
     log_odds += _log_chance(spare, count, STAGING.false) + gammaln(spare + count + 1)
     log_odds -= gammaln(count + 1) + gammaln(nuclei + 1)
