@@ -13,7 +13,7 @@ from nucleonym.atlas.presence import Census
 from nucleonym.atlas.random_field import GaussianRandomField, field_of
 
 _PARENTS = 24
-_MODES, _MODE_RANGE = 64, 2.5
+_MODES, _MODE_RANGE = 150, 2.5
 _OWN_SCATTER = 0.25  # in spacings, of a cell that is shown apart from any stage
 
 

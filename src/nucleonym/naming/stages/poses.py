@@ -12,6 +12,7 @@ from nucleonym.naming.transform import Transform
 
 _SAME_POSE = 0.2  # the mean distance between two poses' nuclei, in spacings
 _ROUGH_STEPS, _STEPS = 2, 5
+_EARLY = 3.0  # times the final lead: the true pose may be stuck while its mirror image is not
 _PROGRESS = 2.0  # the gain in log likelihood for which a pose is turned again
 
 
@@ -36,11 +37,17 @@ def best_guesses(target: Target, starts: Sequence[Transform] = ()) -> list[Guess
     guesses = [rough.improved(each, _ROUGH_STEPS) for each in allowed]
     for count in STAGING.finalists[few]:
         guesses = [
-            fine.improved(g.transform, _STEPS) for g in _leaders(guesses, count, 2 * lead, target)
+            fine.improved(g.transform, _STEPS)
+            for g in _leaders(guesses, count, _EARLY * lead, target)
         ]
     if not (few or starts):
-        guesses = list(map(turned, _leaders(guesses, count, 1.5 * lead, target)))
+        guesses = list(map(turned, _leaders(guesses, count, _EARLY * lead, target)))
     return _leaders(guesses, count, lead, target)
+
+
+def refined(target: Target, guess: Guess) -> Guess:
+    """Return a guess after a longer run with all the modes of the atlas."""
+    return Propagator(target, len(target.atlas.modes)).improved(guess.transform, 2 * _STEPS)
 
 
 def _leaders(guesses: list[Guess], count: int, lead: float, target: Target) -> list[Guess]:

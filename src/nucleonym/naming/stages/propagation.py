@@ -31,6 +31,8 @@ class Guess(NamedTuple):
     displacements: np.ndarray
     """(N, 3) the displacement of each name from the atlas's mean."""
     log_likelihood: float
+    matches: np.ndarray
+    """(N,) the row that each name probably has, or -1."""
 
 
 class Propagator:
@@ -99,7 +101,11 @@ class Propagator:
         places = atlas.mean + (self.colouring @ shifts[..., None])[..., 0]
         move = fit_affine(atlas.mean, places, matching.shares.sum(axis=1) + 1e-3)
         displacements = Transform(move).to_atlas(places) - atlas.mean
-        return Guess(transform.after(move), displacements, float(np.nan_to_num(score, nan=-np.inf)))
+        shares, score = matching.shares, float(np.nan_to_num(score, nan=-np.inf))
+        points = shares.argmax(axis=1)
+        is_mutual = (shares.argmax(axis=0)[points] == range(count)) & (shares.max(axis=1) > 0.5)
+        matches = np.maximum(np.where(is_mutual, self.rows[points], -1), self.target.pins)
+        return Guess(transform.after(move), displacements, score, matches)
 
 
 class _Matching:

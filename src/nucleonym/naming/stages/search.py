@@ -18,7 +18,7 @@ from nucleonym.naming.pose.search import Placement
 from nucleonym.naming.sampling.marginals import sample_once
 from nucleonym.naming.stage_atlas import stage_atlas
 from nucleonym.naming.stages.likelihood import log_odds_by_stage, stage_prior
-from nucleonym.naming.stages.poses import best_guesses
+from nucleonym.naming.stages.poses import best_guesses, refined
 from nucleonym.naming.stages.propagation import Guess
 from nucleonym.naming.target import Target
 from nucleonym.naming.transform import Transform
@@ -77,7 +77,9 @@ def find_stage(target: Target, starts: Sequence[Transform] = ()) -> tuple[Target
         staged, lent = at_stage(target, stage), [] if few else [g.transform for _, g in guesses]
         guesses += [(staged, guess) for guess in best_guesses(staged, lent or starts)]
     least = max((guess.log_likelihood for _, guess in guesses), default=0) - STAGING.lead
-    namings = _best([_named(*each) for each in guesses if each[1].log_likelihood > least], count)
+    namings = _best(
+        [_named(*each, few) for each in guesses if each[1].log_likelihood > least], count
+    )
     for _ in range(STAGING.rounds if namings else 0):
         stage, best = namings[0].fit.atlas.stage, namings[: STAGING.improved[few]]
         namings = _best(namings + [_improved(naming, target, few) for naming in best], count)
@@ -102,10 +104,10 @@ def _seeds(target: Target, few: bool) -> list[int]:
     return seeds
 
 
-def _named(target: Target, guess: Guess) -> _Naming:
+def _named(target: Target, guess: Guess, few: bool) -> _Naming:
     """Return the naming that one turn of the loop gives in a pose."""
-    unmatched = np.full(len(target.atlas.names), -1)
-    fit = run_loop(StageFit(target, guess.transform, unmatched, guess.displacements), 1)[0]
+    transform, displacements, _, matches = guess if few else refined(target, guess)
+    fit = run_loop(StageFit(target, transform, matches, displacements).refitted(matches), 1)[0]
     return _Naming(fit, log_odds_by_stage(fit), guess.log_likelihood)
 
 
