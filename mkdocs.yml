@@ -35,6 +35,7 @@ nav:
       - methods/verdict.md
       - methods/unnamed.md
       - methods/heads.md
+      - methods/embryos.md
       - methods/posture.md
       - methods/fields.md
       - methods/measurement.md
@@ -53,6 +54,7 @@ nav:
       - benchmarks/detection.md
       - benchmarks/review.md
       - benchmarks/heads.md
+      - benchmarks/embryos.md
       - benchmarks/atlases.md
       - benchmarks/screens.md
       - benchmarks/confounds.md
