@@ -8,6 +8,7 @@ from nucleonym.batch.evaluation import naming_accuracy
 from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.review import is_result, open_dock, review_of, reviews_of
 from nucleonym.gui.widgets.energy_plot import names_changed
+from nucleonym.progress import Step
 
 
 @pytest.fixture
@@ -58,11 +59,16 @@ def test_one_button_names_the_chosen_channel_of_a_moved_image(viewer, dock, pres
     assert accuracy > 0.8
     assert f"{accuracy:.1%} agree with the true names" in dock.result.details.text()
     assert "channel 1" in dock.result.details.text()
-    assert 1 in live
-    assert plot.energy.getData()[1].tolist() == [turn.energy for turn in annotation.history]
-    assert plot.bound.getData()[1].tolist() == [turn.bound for turn in annotation.history]
+    assert 0 < min(filter(None, live)) < len(plot.accuracy.labels)
+    assert plot.accuracy.labels[-1].toPlainText() == f"{100 * accuracy:.1f}"
+    assert plot.energy.getData()[1].tolist() == [step.energy for step in annotation.descent]
     gaps = [f"{turn.energy - turn.bound:.1f}" for turn in annotation.history]
     assert [label.toPlainText() for label in plot.gap.labels] == gaps
+    last = names_changed(*(step.positions for step in annotation.descent[-2:]))
+    assert plot.changed.labels[-1].toPlainText() == str(last)
+    plot.draw([Step.of_turn(turn) for turn in annotation.history])  # as for the paper's methods
+    assert plot.energy.getData()[1].tolist() == [turn.energy for turn in annotation.history]
+    assert plot.bound.getData()[1].tolist() == [turn.bound for turn in annotation.history]
     assert len(plot.changed.labels) == len(gaps) - 1
     (masks,) = [layer for layer in results(viewer) if isinstance(layer, Labels)]
     assert masks.data.shape == small_worm.image.shape

@@ -1,9 +1,12 @@
+from itertools import groupby
+
 import numpy as np
 import pytest
 
 import nucleonym as nn
 from nucleonym.batch.evaluation import row_accuracy, shuffled_and_turned
 from nucleonym.naming import solve_again
+from nucleonym.review import Review, open_results, save_project
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +29,23 @@ def test_the_energy_falls_and_stays_above_its_bound(result):
     assert all(turn.bound <= turn.energy + 1e-3 for turn in result.history)
 
 
+def test_the_descent_runs_from_the_pose_to_the_names_that_were_given(result, tmp_path):
+    steps = result.descent
+    assert [phase for phase, _ in groupby(s.phase for s in steps)] == [
+        "pose",
+        "matching",
+        "sampling",
+    ]
+    energies = np.array([step.energy for step in steps])
+    assert np.diff(energies).max() < 0.02 * (energies[0] - energies[-1])
+    named = result.nuclei.take(result.nuclei.names != "")
+    rows = [result.atlas.index(name) for name in named.names]
+    np.testing.assert_array_equal(steps[-1].positions[rows], named.centres)
+    save_project(Review(result), tmp_path / "worm.nucleonym")
+    stored = open_results(tmp_path / "worm.nucleonym").annotation.descent
+    np.testing.assert_equal(*([*map(vars, each)] for each in (stored, steps)))
+
+
 def test_names_are_expected_near_their_nuclei(worm, result):
     expected = result.expected[[result.atlas.index(name) for name in worm.names]]
     assert np.median(np.linalg.norm(expected - worm.centres, axis=1)) < 6
@@ -36,6 +56,7 @@ def test_the_variants_of_the_paper_name_a_worm(worm, method):
     result = nn.annotate_points(worm.centres, method=method)
     assert row_accuracy(result.nuclei.names, worm.names) > 0.88
     assert len(result.history) == 6
+    assert [step.bound for step in result.descent] == [turn.bound for turn in result.history]
 
 
 @pytest.mark.parametrize(

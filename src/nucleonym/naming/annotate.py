@@ -39,7 +39,16 @@ from nucleonym.specimen import Specimen
 _SETTLED_POSE = 0.98
 _FAR_OFF = 40.0  # the squared Mahalanobis distance of a pin that contradicts the pose
 _CYCLES = 4  # cycles of sampling
-_OF_THE_RUN = ("history", "masks", "source", "notes", "left_out", "given_midline", "channels")
+_OF_THE_RUN = (
+    "history",
+    "descent",
+    "masks",
+    "source",
+    "notes",
+    "left_out",
+    "given_midline",
+    "channels",
+)
 _OF_THE_POSE = ("beyond_view", "mirrored_log_odds", "pose_probability")
 
 

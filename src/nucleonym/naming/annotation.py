@@ -18,7 +18,7 @@ from nucleonym.measurement import Channel
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture
-from nucleonym.progress import Iteration
+from nucleonym.progress import Iteration, Step
 from nucleonym.settings import Settings
 from nucleonym.slice_shifts import SliceShifts
 from nucleonym.specimen import Source
@@ -54,6 +54,8 @@ class Annotation:
     """Names that the user says this specimen lacks."""
     history: tuple[Iteration, ...] = ()
     """The energy and its lower bound at each iteration of the naming."""
+    descent: tuple[Step, ...] = ()
+    """Every step of the naming, from the start of its pose, with energies on one scale."""
     masks: Masks | None = None
     """The masks of the nuclei, encoded as runs. `labels` gives them as an array."""
     source: Source = field(default_factory=Source)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nucleonym.naming.annotation import Annotation
+from nucleonym.naming.descent import Descent
 from nucleonym.naming.loop.field_fit import FieldFit
 from nucleonym.naming.loop.paper_fit import PaperFit
-from nucleonym.naming.loop.turns import History, run_loop
+from nucleonym.naming.loop.turns import History, run_loop, take_turn
 from nucleonym.naming.parameters import LOOP
 from nucleonym.naming.pose.view import out_of_view
 from nucleonym.naming.sampling.marginals import Marginals, sample
@@ -20,8 +21,11 @@ from nucleonym.naming.verdict.confidence import names_of
 from nucleonym.naming.verdict.features import feature_notes
 from nucleonym.naming.verdict.judgement import Accepted
 from nucleonym.naming.verdict.rivals import Doubt, choose_pose
-from nucleonym.progress import Listener, Progress, portion
+from nucleonym.progress import Iteration, Listener, Progress, Step
 from nucleonym.settings import Method, Settings
+
+_MATCHING = "Matching the atlas"
+_SAMPLING = Progress("Weighing the alternatives", 0.6)
 
 
 class Solution(NamedTuple):
@@ -32,6 +36,7 @@ class Solution(NamedTuple):
     """(N,) the row of each name, or -1. The paper's methods keep their own."""
     history: History
     doubt: Doubt
+    descent: tuple[Step, ...] = ()
 
     def annotation(self, rows: np.ndarray, settings: Settings) -> Annotation:
         """Return the result for these rows of the target."""
@@ -51,6 +56,7 @@ class Solution(NamedTuple):
             settings=settings,
             absent=target.absent,
             history=self.history,
+            descent=self.descent,
             beyond_view=frozenset(compress(atlas.names, cut_off)),
             pose_probability=doubt.probability * doubt.genuine,
             mirrored_log_odds=doubt.mirrored_log_odds,
@@ -70,16 +76,29 @@ def solve(
 
     The paper's methods take the posture and the confidences from the default one.
     """
-    (start, doubt), matching = choose_pose(verdict), portion(listener, 0, 0.6)
+    descent, history = Descent(listener), list[Iteration]()
     if method == "auto":
-        fit, history = run_loop(start, LOOP.turns, matching)
-        fit = look_again(fit)
+        fit, doubt = choose_pose(verdict, descent.add_pose)
+        descent.report(Progress(_MATCHING, 0))
+        for turn in range(1, LOOP.turns + 1):
+            fit, iteration = take_turn(fit)
+            history.append(iteration)
+            descent.add_fit(
+                fit, Progress(_MATCHING, _SAMPLING.fraction * turn / LOOP.turns, iteration)
+            )
+        listener(_SAMPLING)
+        marginals = sample(look_again(fit), lambda sampled: descent.add_fit(sampled, _SAMPLING))
+        matches = marginals.fit.matches
     else:
+        start, doubt = choose_pose(verdict)
         fit = run_loop(start, LOOP.turns)[0]
         paper = PaperFit(fit.target, fit.transform, start.matches, method == "paper-hungarian", fit)
-        paper, history = run_loop(paper, paper.turns, matching)
-    listener(Progress("Weighing the alternatives", 0.6))
-    marginals = sample(fit)
-    listener(Progress("Weighing the alternatives", 1))
-    matches = marginals.fit.matches if method == "auto" else paper.matches
-    return Solution(marginals, matches, history, doubt)
+        for turn in range(1, paper.turns + 1):
+            paper, iteration = take_turn(paper)
+            history.append(iteration)
+            progress = Progress(_MATCHING, _SAMPLING.fraction * turn / paper.turns, iteration)
+            descent.add(Step.of_turn(iteration), progress)
+        listener(_SAMPLING)
+        marginals, matches = sample(fit), paper.matches
+    listener(replace(_SAMPLING, fraction=1))
+    return Solution(marginals, matches, tuple(history), doubt, descent.steps)

@@ -47,4 +47,5 @@ def _with_points(result: Annotation, move: Callable[[np.ndarray], np.ndarray]) -
         nuclei=result.nuclei.replace(centres=move(result.nuclei.centres)),
         expected=move(result.expected),
         history=tuple(replace(turn, positions=move(turn.positions)) for turn in result.history),
+        descent=tuple(replace(step, positions=move(step.positions)) for step in result.descent),
     )

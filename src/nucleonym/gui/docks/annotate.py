@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
 from qtpy.QtWidgets import QPushButton
-from superqt.utils import qdebounced
+from superqt.utils import qdebounced, qthrottled
 
 from nucleonym.atlas.info import BUILTIN_ATLASES
 from nucleonym.errors import InputError
@@ -29,13 +29,15 @@ from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
 from nucleonym.gui.widgets.jobs import MAIN_BUTTON_STYLE, JobPanel
 from nucleonym.gui.widgets.layouts import ScrollingDock
-from nucleonym.progress import Iteration, Progress
+from nucleonym.progress import Progress, Step
 from nucleonym.settings import DetectionSettings, ReadingSettings, Settings
 
 if TYPE_CHECKING:
     from nucleonym.animal_numbers import KnownAnimal
     from nucleonym.pipeline import SceneResult
     from nucleonym.review import Review
+
+_PLOT_MILLISECONDS = 250  # drawing takes time from the naming
 
 
 class AnnotateDock(ScrollingDock):
@@ -49,7 +51,9 @@ class AnnotateDock(ScrollingDock):
         super().__init__()
         self._viewer = viewer = unwrapped(napari_viewer)
         self._job: NamingJob | None = None
-        self._histories: dict[str, list[Iteration]] = {}
+        self._descent: tuple[Step, ...] = ()
+        """The steps so far of the animal that is plotted while the job runs."""
+        self._plot_soon = qthrottled(self._plot, _PLOT_MILLISECONDS)
         self._scenes: dict[object, SceneResult] = {}
         """The last run on each layer, under its `unique_id` and without its results."""
 
@@ -127,7 +131,7 @@ class AnnotateDock(ScrollingDock):
         job.earlier, job.left_out = self._known_animals(job.layer), self.animals.left_out
         self.result.follow(None, None)
         self.jobs.start(job, partial(self._show, job))
-        self._job, self._histories = job, {}
+        self._job, self._descent = job, ()
 
     def _known_animals(self, layer: Layer) -> list["KnownAnimal"]:
         """Return the animals under review as they are now, and the others of the last run."""
@@ -158,13 +162,16 @@ class AnnotateDock(ScrollingDock):
     def _is_input(self, layer: Layer) -> bool:
         return isinstance(layer, self.kinds) and not _is_ours(layer)
 
-    def _on_progress(self, step: Progress) -> None:
-        job = self._job
-        if step.iteration is not None and job is not None and job.loaded is not None:
+    def _on_progress(self, progress: Progress) -> None:
+        """Follow the first animal that reports, since several may be named at once."""
+        if progress.descent and progress.descent[0] is (self._descent or progress.descent)[0]:
+            self._descent = progress.descent
+            self._plot_soon()
+
+    def _plot(self) -> None:
+        if (job := self._job) is not None and job.loaded is not None:
             specimen, atlas = job.loaded
-            history = self._histories.setdefault(step.stage, [])  # each animal has its own stage
-            history.append(step.iteration)
-            self.result.draw_run(job.layer, history, atlas.names, specimen.voxel_size)
+            self.result.draw_run(job.layer, self._descent, atlas.names, specimen.voxel_size)
 
     def _show(self, job: NamingJob, reviews: list["Review"]) -> Iterator[None]:
         if job.layer not in self._viewer.layers:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtWidgets import QCheckBox, QDockWidget, QPushButton, QWidget
+from qtpy.QtWidgets import QCheckBox, QPushButton, QWidget
 from superqt.utils import qdebounced
 
 from nucleonym.gui import review as review_views
@@ -17,12 +17,13 @@ from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.layer_input.tables import nuclei_of
 from nucleonym.gui.widgets.choosers import LayerChoice
 from nucleonym.gui.widgets.energy_plot import EnergyPlot
+from nucleonym.gui.widgets.focus import frame_of
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.gui.widgets.sides_question import SidesQuestion
 from nucleonym.nuclei import Nuclei, as_voxel_size
-from nucleonym.progress import Iteration
+from nucleonym.progress import Step
 
 if TYPE_CHECKING:
     from nucleonym.review import Review
@@ -50,7 +51,7 @@ class ResultView(QWidget):
 
         self._result = QWidget()
         actions = row(self.review_button, self.atlas_box, stretching=self.review_button)
-        column(self._result, self.headline, self.details, self.sides, actions)
+        column(self._result, actions, self.headline, self.details, self.sides)
         column(self, self._result, self.plot)
         self._result.hide()
 
@@ -70,19 +71,24 @@ class ResultView(QWidget):
     def draw_run(
         self,
         layer: Layer,
-        history: Sequence[Iteration],
+        steps: Sequence[Step],
         names: Sequence[str],
         voxel_size: np.ndarray | None,
+        of_result: float | None = None,
     ) -> None:
-        """Plot the iterations of a run on `layer`, whose atlas has these names."""
-        accuracies = []
-        if history and (truth := self._true_nuclei(layer, voxel_size, history[-1].positions)):
-            from nucleonym.batch.evaluation import named_positions, naming_accuracy
+        """Plot the steps of a run on `layer`, whose atlas has these names.
 
-            accuracies = [
-                naming_accuracy(named_positions(names, turn.positions), truth) for turn in history
-            ]
-        self.plot.draw(history, accuracies)
+        `of_result` is the accuracy of the result, once there is one.
+        """
+        accuracies = []
+        if steps and (truth := self._true_nuclei(layer, voxel_size, steps[-1].positions)):
+            from nucleonym.batch.evaluation import named_positions, naming_accuracy, typical_radius
+
+            within = typical_radius(truth)
+            named = (named_positions(names, step.positions) for step in steps)
+            accuracies = [naming_accuracy(nuclei, truth, within) for nuclei in named]
+            accuracies += [] if of_result is None else [of_result]
+        self.plot.draw(steps, accuracies)
 
     def refresh_soon(self) -> None:
         """Refresh once this view is visible.
@@ -120,7 +126,9 @@ class ResultView(QWidget):
         self.headline.setText(headline)
         self.details.setText("\n".join(details))
         self.details.setVisible(bool(details))
-        self.draw_run(layer, annotation.history, annotation.atlas.names, nuclei.voxel_size)
+        self.draw_run(
+            layer, annotation.descent, annotation.atlas.names, nuclei.voxel_size, accuracy
+        )
 
     def _true_nuclei(
         self, layer: Layer, voxel_size: np.ndarray | None, near: np.ndarray
@@ -159,9 +167,6 @@ class ResultView(QWidget):
         if self.atlas_box.isChecked() and self._layer is not None:
             self._fitted = fitted
             show_as_they_lie(self._viewer)
-            frame = self.parent()
-            while frame is not None and not isinstance(frame, QDockWidget):
-                frame = frame.parent()
-            if frame is not None:
+            if (frame := frame_of(self)) is not None:
                 frame.visibilityChanged.connect(self._on_frame_shown)
             yield from fitted.add(self._viewer, self._layer)

@@ -44,6 +44,8 @@ class Pose(NamedTuple):
     """The log likelihood of the nuclei that are not pinned, with the modes integrated out."""
     pin_log_likelihood: float = 0.0
     """The log likelihood of the pinned nuclei."""
+    trail: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    """For each step that led here, its `matches` and their (N, 3) offsets from the names."""
 
     @property
     def log_weight(self) -> float:
@@ -164,7 +166,11 @@ class Annealer:
         scores += count * (np.log(clutter) - 3 * np.log(scales) - 1)
         pin_scores = self._pull_on_pins(shares, places, points[:, count:], whitening)
         matches = np.maximum(np.append(self.free, -1)[shares.likeliest], self.target.pins)
-        columns = zip(poses, shares.unmatched, matches, scores, pin_scores, strict=True)
+        nearest = shares.likeliest.copy()
+        nearest[:, self.pinned] = count + np.arange(len(self.pinned))
+        offsets = points[np.arange(len(poses))[:, None], nearest] - places
+        trails = [(*pose.trail, (matches[k], offsets[k])) for k, pose in enumerate(poses)]
+        columns = zip(poses, shares.unmatched, matches, scores, pin_scores, trails, strict=True)
         targets = (shares.sums[..., :3] + 1e-6 * places) / (shares.sums[..., 3:] + 1e-6)
         masses = shares.sums[..., 3] * (FREEDOM + 3) / FREEDOM
         return [Pose(*pose[:4], *own) for pose, *own in columns], targets, masses

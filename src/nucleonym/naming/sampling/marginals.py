@@ -1,5 +1,6 @@
 """The probability of each name for each nucleus, and the matching that those favour."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -103,12 +104,14 @@ def sample_once(
     return replace(marginals, fit=fit.refitted(marginals.best_matches(previous)))
 
 
-def sample(fit: FieldFit) -> Marginals:
+def sample(fit: FieldFit, on_round: Callable[[FieldFit], None] = lambda fit: None) -> Marginals:
     """Return marginals after a short round that mends shifted chains, and one or more long ones."""
     marginals = sample_once(fit)
+    on_round(marginals.fit)
     for _ in range(SAMPLING.rounds):
         before, doubt = marginals.fit, marginals.doubt / len(fit.target.landmarks)
         marginals = sample_once(before, round(np.clip(_CYCLES_PER_DOUBT * doubt, *SAMPLING.cycles)))
+        on_round(marginals.fit)
         if not before.misfit - marginals.fit.misfit > _CONVERGED:
             break
     return marginals

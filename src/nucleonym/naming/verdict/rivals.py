@@ -1,5 +1,6 @@
 """Choosing among the poses that survive the search, and the doubt that the others leave."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,9 @@ class Doubt(NamedTuple):
     """The log odds that the body is a mirror image, by its own nuclei and pins."""
 
 
-def choose_pose(verdict: Accepted) -> tuple[FieldFit, Doubt]:
+def choose_pose(
+    verdict: Accepted, on_chosen: Callable[[Target, Pose], None] = lambda *_: None
+) -> tuple[FieldFit, Doubt]:
     """Return the start of the loop in the best pose of the likelier handedness, and the doubt.
 
     A body's nuclei tell its handedness at most as surely as the atlas's calibration allows.
@@ -60,6 +63,7 @@ def choose_pose(verdict: Accepted) -> tuple[FieldFit, Doubt]:
     ]
     (probability, best), *others = weighed
     rivals = tuple((chance, pose.matches) for chance, pose in others if chance > _NEGLIGIBLE)
+    on_chosen(target, best)
     genuine = float(expit(verdict.log_odds))
     return fit_class(target).placed(target, best), Doubt(genuine, probability, rivals, log_odds)
 
@@ -72,7 +76,8 @@ def tried(target: Target, pose: Pose, cycles: int = 2) -> tuple[Pose, Marginals]
     marginals = sample_once(run_loop(FieldFit.placed(target, pose), 1)[0], cycles)
     fit = marginals.fit
     scored = Annealer(target).scored(pose._replace(transform=fit.transform), fit.expected)
-    return scored._replace(displacements=fit.displacements, matches=fit.matches), marginals
+    named = scored._replace(displacements=fit.displacements, matches=fit.matches)
+    return named._replace(trail=pose.trail), marginals
 
 
 def _different_answers(poses: list[Pose]) -> list[Pose]:

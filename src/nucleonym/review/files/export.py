@@ -94,7 +94,9 @@ def _write_names(review: Review, path: Path, options: Options) -> None:
     from nucleonym.review.files.baseline import write_baseline
 
     stem = path.name[: -len(NAMES_SUFFIX)]
-    now = review.now.dropping(review.now.rejected).annotated(history=(), source=review.source)
+    now = review.now.dropping(review.now.rejected).annotated(
+        history=(), descent=(), source=review.source
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     io.write_csv(now.table, path)
     if now.masks is not None:

@@ -21,7 +21,7 @@ from nucleonym.naming.annotation import Annotation
 from nucleonym.naming.transform import Transform
 from nucleonym.nuclei import Nuclei
 from nucleonym.posture import Posture
-from nucleonym.progress import Iteration
+from nucleonym.progress import Iteration, Phase, Step
 from nucleonym.review.files.source_link import SourceLink
 from nucleonym.review.model import Review
 from nucleonym.review.snapshot import Snapshot
@@ -58,6 +58,10 @@ _OTHERS: dict[str, tuple[int | str, ...]] = {
     "vacated": ("v", 3),
     "energies": ("turns", 2),
     "positions": ("turns", "names", 3),
+}
+_DESCENT: dict[str, tuple[int | str, ...]] = {
+    "energies": ("steps", 3),
+    "positions": ("steps", "names", 3),
 }
 _POSTURE: dict[str, tuple[int | str, ...]] = {
     "centres": ("m", 3),
@@ -108,6 +112,8 @@ class Manifest(_AboutEdits, _AboutNaming):
     title: str
     source: SourceLink
     given_midline: list[list[float]] | None = None
+    phases: list[Phase] = []
+    """The phase of each step of the descent. Older projects have only the turns of the loop."""
     slice_shifts: SliceShifts | None = None
     features: list[str] = []
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
@@ -129,6 +135,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         given_midline=None if (line := annotation.given_midline) is None else line.tolist(),
         slice_shifts=annotation.slice_shifts,
         features=list(now.nuclei.features),
+        phases=[step.phase for step in annotation.descent],
         shape=now.masks.shape if now.masks else None,
         **fields_of(_AboutNaming, annotation),
         **fields_of(_AboutEdits, now),
@@ -143,6 +150,9 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         "energies": np.reshape([(turn.energy, turn.bound) for turn in turns], (-1, 2)),
         "positions": np.reshape([t.positions for t in turns], (-1, *annotation.expected.shape)),
     }
+    if steps := annotation.descent:
+        arrays["descent/energies"] = [(step.energy, step.gap, step.bound) for step in steps]
+        arrays["descent/positions"] = [step.positions for step in steps]
     if (posture := annotation.transform.warp) is not None:
         arrays |= {f"posture/{name}": getattr(posture, name) for name in _POSTURE}
     return {
@@ -172,6 +182,8 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
     arrays: dict[str, Any] = unpack_arrays(members, shapes, "arrays/", names=len(atlas.names))
     columns = dict(zip(manifest.features, map(arrays.__getitem__, features), strict=True))
     turns = zip(arrays["energies"].tolist(), arrays["positions"], strict=True)
+    history = tuple(Iteration(energy, bound, at) for (energy, bound), at in turns)
+    descent = _descent(members, manifest.phases, len(atlas.names))
     annotation = Annotation(
         nuclei=Nuclei.at(**{name: arrays[name] for name in NUCLEUS_SHAPES}, features=columns),
         transform=Transform(arrays["affine"], _posture(members), manifest.slice_shifts),
@@ -179,7 +191,8 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
         given_midline=np.array(line) if (line := manifest.given_midline) else None,
         masks=None if manifest.shape is None else _masks(members, manifest.shape),
         atlas=atlas,
-        history=tuple(Iteration(energy, bound, at) for (energy, bound), at in turns),
+        history=history,
+        descent=descent or tuple(map(Step.of_turn, history)),
         **{name: arrays[name][()] for name in _ANNOTATION},
         **fields_of(_AboutNaming, manifest),
     )
@@ -208,6 +221,14 @@ def _from_version_1(fields: dict[str, Any], members: Mapping[str, bytes]) -> dic
         "source": (image or {}) | {"unit": fields["unit"]},
         "mirrored_log_odds": _SURE_LOG_ODDS if is_mirrored else -_SURE_LOG_ODDS,
     }
+
+
+def _descent(members: Mapping[str, bytes], phases: list[Phase], names: int) -> tuple[Step, ...]:
+    if not phases:
+        return ()
+    arrays = unpack_arrays(members, _DESCENT, "arrays/descent/", names=names)
+    steps = zip(phases, arrays["energies"].tolist(), arrays["positions"], strict=True)
+    return tuple(Step(phase, energy, at, gap, bound) for phase, (energy, gap, bound), at in steps)
 
 
 def _posture(members: Mapping[str, bytes]) -> Posture | None:
