@@ -125,7 +125,7 @@ def test_the_browser_finds_and_renames_cells(viewer, qtbot, click, finish, tmp_p
     assert sorted(cells.table.rows["cell"]) == ["cell001", "cell002"]
     assert not cells.rename_button.isEnabled()
     cells.search.setText("cell001")
-    qtbot.waitUntil(lambda: len(viewer.layers) == 7, timeout=60_000)
+    qtbot.waitUntil(lambda: len(viewer.layers) == 4, timeout=60_000)
     finish(browser.jobs)
     qtbot.waitUntil(lambda: list(viewer.layers[-2].features["name"]) == ["cell001"])
     cells.new_name.setText("ASHL")
@@ -138,6 +138,8 @@ def test_the_browser_finds_and_renames_cells(viewer, qtbot, click, finish, tmp_p
     finish(browser.jobs)
     expected = builtin.renamed({"ADAL": "Mine"}).names
     assert Atlas.load(path).names == browser.choice.loader().names == expected
+    assert len(viewer.layers) == 4
+    assert tuple(viewer.layers[-1].features["name"]) == expected
 
 
 def test_an_atlas_is_never_drawn_on_an_image(viewer, qtbot, click, finish, tmp_path):

@@ -33,6 +33,8 @@ def test_hypotheses_are_found_drawn_edited_and_matched(viewer, qtbot, finish, sm
     assert not surface.visible
     viewer.dims.ndisplay = 3
     assert surface.visible
+    assert surface.opacity < 0.2
+    assert surface.blending == "translucent_no_depth"
     qtbot.waitUntil(lambda: outlines.nshapes == 0)
     viewer.dims.ndisplay = 2
 

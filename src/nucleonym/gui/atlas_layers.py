@@ -1,6 +1,7 @@
 """An atlas as layers, as in Figure 2 of Kainmueller et al. 2014."""
 
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -15,6 +16,8 @@ LayerData = tuple[Any, dict[str, Any], str]
 
 ATLAS_KEY = "nucleonym atlas"
 """The key of the `Atlas` in the metadata of its Points layer. Its surfaces hold None there."""
+DRAWING_KEY = "nucleonym atlas drawing"
+"""The key of a value that all layers of one drawing of an atlas share."""
 
 _GAP = 1.0  # the gap between an image and an atlas, in widths of the atlas
 
@@ -31,8 +34,10 @@ def atlas_layers(
     `atlas.instance(weights)` for example. `linear` (3, 3) maps the atlas's directions to those of
     `centres`, as when it is fitted to a worm.
     """
+    whole, name, drawing = atlas, name or atlas.info.title, {DRAWING_KEY: uuid4()}
+    if whole.development is not None:  # Its cells are never all alive at once.
+        atlas = whole.at(int(whole.development.times[-1] / 2))
     centres = atlas.mean if centres is None else centres
-    name = name or atlas.info.title
     kinds = atlas_ellipsoids(atlas, centres, np.eye(3) if linear is None else linear)
     along = atlas.mean[:, np.ptp(atlas.mean, axis=0).argmax()]
     margin = 0.08 * np.ptp(along)  # the ends of the colour map are nearly black
@@ -45,7 +50,7 @@ def atlas_layers(
             "contrast_limits": (along.min() - margin, along.max() + margin),
             "shading": "smooth",
             "visible": not layers,
-            "metadata": {ATLAS_KEY: None},
+            "metadata": {ATLAS_KEY: None} | drawing,
         }
         layers.append((ellipsoids.mesh(along), surface, "surface"))
     points = {
@@ -54,7 +59,7 @@ def atlas_layers(
         "size": 0.35 * next(iter(kinds.values())).typical_radius,
         "face_color": "#33bfff",
         "border_width": 0,
-        "metadata": {ATLAS_KEY: atlas},
+        "metadata": {ATLAS_KEY: whole} | drawing,
     }
     return [*layers, (centres, points, "points")]
 

@@ -1,5 +1,8 @@
 """Converting between a layer's voxels and the canvas, and moving the camera."""
 
+import weakref
+from itertools import product
+
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
@@ -8,6 +11,8 @@ from nucleonym.gui.layer_input.placement import to_world
 
 _RADII_IN_VIEW = 20
 _FILLED, _ALL_BUT_FITTING = 0.92, 1.3
+_LEAST_SPAN = 0.4  # of half the canvas
+_OUTERMOST = 0.02  # the share of the points that lie in the outermost slices on each side
 
 
 def sliced_axis(viewer: ViewerModel) -> int | None:
@@ -69,6 +74,41 @@ def restore_margin(viewer: ViewerModel, layer: Layer) -> None:
     reach = _reach(viewer, layer, layer.extent.data[:, -3:])
     if _FILLED < reach < _ALL_BUT_FITTING:
         viewer.scene.camera.zoom *= _FILLED / reach
+
+
+def show_whole(viewer: ViewerModel, layer: Layer) -> None:
+    """Go to the middle slice of a layer of three or more axes, and fill the canvas with it."""
+    fit(viewer, layer, np.array(list(product(*layer.extent.data[:, -3:].T))))
+
+
+def bring_into_view(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> None:
+    """Fit these z, y, x to the canvas if they are off it, off the slice, or too small to read."""
+    shares, axis = 2 * on_screen(viewer, layer, points) / viewer.canvas.size, sliced_axis(viewer)
+    is_seen = (abs(shares) < 1).all(axis=1).any() and np.ptp(shares, axis=0).max() > _LEAST_SPAN
+    if axis is not None:
+        low, high = np.quantile(points[:, axis], [_OUTERMOST, 1 - _OUTERMOST])
+        is_seen &= low <= slice_position(viewer, layer, axis) <= high
+    if not is_seen:
+        fit(viewer, layer, points)
+
+
+def keep_whole_in_view(viewer: ViewerModel) -> None:
+    """Zoom out whenever a smaller canvas would cut off layers that were wholly in view."""
+    reference, before = weakref.ref(viewer), np.array(viewer.canvas.size)
+
+    def on_resized() -> None:
+        nonlocal before
+        if (owner := reference()) is None:
+            return
+        old, before = before, np.array(owner.canvas.size)
+        shown = [layer for layer in owner.layers if layer.visible and layer.ndim >= 3]
+        if shown and old.all() and before.all():
+            corners = np.array(list(product(*owner.layers.get_extent(shown).world[:, -3:].T)))
+            span = 2 * abs(world_on_screen(owner, corners))
+            if (was := (span / old).max()) <= 1 < (now := (span / before).max()):
+                owner.scene.camera.zoom *= was / now
+
+    viewer.canvas.events.size.connect(on_resized)
 
 
 def _reach(viewer: ViewerModel, layer: Layer, points: np.ndarray) -> float:

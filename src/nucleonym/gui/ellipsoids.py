@@ -40,6 +40,16 @@ class Ellipsoids:
         all_faces = faces + len(sphere) * np.arange(len(roots))[:, None, None]
         return vertices.reshape(-1, 3), all_faces.reshape(-1, 3), np.repeat(values, len(sphere))
 
+    def depths(self, start: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Return (n,) how far along a line it enters each ellipsoid, or inf where it misses."""
+        inverses, offsets = np.linalg.pinv(self.spreads, hermitian=True), self.centres - start
+        slopes = inverses @ direction
+        curvatures = (slopes @ direction).clip(1e-12)
+        middles = (slopes * offsets).sum(axis=1) / curvatures
+        closest = np.einsum("na,nab,nb->n", offsets, inverses, offsets) - curvatures * middles**2
+        is_hit = (closest < 1) & (np.linalg.det(self.spreads) > 0)
+        return np.where(is_hit, middles - np.sqrt((1 - closest).clip(0) / curvatures), np.inf)
+
     def sections(self, axis: int, position: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the ellipsoids that a slice cuts, and (k, 4, 3) corners of their ellipses."""
         depth = position - self.centres[:, axis]

@@ -81,6 +81,7 @@ class FittedAtlas:
         yield
         colours = np.tile(_COLOUR, (len(self._names), 1))
         outlines = SliceOutlines(viewer, on, self.ellipsoids, colours, "fitted atlas: outlines")
+        outlines.layer.metadata[ATLAS_KEY] = None
         self.layers.append(outlines.layer)
         yield
         add_on(viewer, on, self.labels)

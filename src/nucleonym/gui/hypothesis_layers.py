@@ -20,6 +20,7 @@ SEARCH_KEY = "nucleonym hypotheses"
 _COLORMAP = Colormap(["#6a7bff", "#21c7a8", "#fde725"], name="nucleonym score")
 
 _MOST_SURFACES = 800
+_OPACITY = 0.06  # a line of sight through the head crosses a dozen surfaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,8 @@ def hypothesis_layers(hypotheses: Nuclei, name: str = "hypotheses") -> list[Laye
         "colormap": _COLORMAP,
         "contrast_limits": limits,
         "shading": "smooth",
+        "blending": "translucent_no_depth",
+        "opacity": _OPACITY,
     }
     points = {
         "name": name,
@@ -80,7 +83,7 @@ def hypothesis_layers(hypotheses: Nuclei, name: str = "hypotheses") -> list[Laye
         "face_colormap": _COLORMAP,
         "face_contrast_limits": limits,
         "border_width": 0,
-        "size": float(np.median(hypotheses.radii) / hypotheses.voxel_size[-1] / 2),
+        "size": float(np.median(hypotheses.radii) / hypotheses.voxel_size[-1] / 3),
     }
     return [
         (Ellipsoids.of(first).mesh(first.scores), surface, "surface"),

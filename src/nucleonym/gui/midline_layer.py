@@ -149,7 +149,8 @@ class MidlineLayer:
             self.layer.visible = old.visible
             layers.remove(old)
         add_on(self._viewer, self.source, self.layer)
-        results = [n for n, layer in enumerate(layers) if is_result(layer)]
+        base = layers.index(self.source) if self.source in layers else -1
+        results = [n for n, layer in enumerate(layers) if is_result(layer) and n > base]
         layers.move(len(layers) - 1, min(results, default=len(layers)))  # under the names
         # The layer is the same on every slice, and the canvas would lay its text out anew for each.
         self.layer.events.set_data.block()

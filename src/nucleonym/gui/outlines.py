@@ -15,16 +15,23 @@ from nucleonym.gui.layer_input.placement import add_on, to_world
 MOST_OUTLINES = 100
 _PAUSE_MILLISECONDS = 60
 
+_only_in_3d: weakref.WeakSet[Layer] = weakref.WeakSet()
+
 
 def show_only_in_3d(viewer: ViewerModel, surface: Layer) -> None:
     """Show a Surface only in 3D, since on a slice napari draws just its stray flat triangles."""
-    reference = weakref.ref(surface)
+    if surface in _only_in_3d:
+        return
+    _only_in_3d.add(surface)
+    reference, is_wanted = weakref.ref(surface), surface.visible
 
     def follow(event: Any) -> None:
+        nonlocal is_wanted
         if (layer := reference()) is not None:
-            layer.visible = event.value == 3
+            is_wanted = is_wanted if event.value == 3 else layer.visible
+            layer.visible = is_wanted and event.value == 3
 
-    surface.visible = viewer.dims.ndisplay == 3
+    surface.visible = is_wanted and viewer.dims.ndisplay == 3
     viewer.dims.events.ndisplay.connect(follow)
 
 

@@ -159,7 +159,7 @@ def _put_on_image(viewer: napari.Viewer, centres: np.ndarray, options: dict[str,
     if "units" in options or centres.shape[1] > 3:
         return
     for layer in reversed(viewer.layers):
-        if isinstance(layer, Image) and layer.ndim >= 3:
+        if isinstance(layer, Image) and layer.ndim >= 3 and not layer.source.sample:
             shape = layer.data.shape[: layer.ndim][-3:]
             if ((centres > -1) & (centres < shape)).all():
                 options |= placement(layer)

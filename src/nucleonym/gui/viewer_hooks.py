@@ -1,4 +1,4 @@
-"""Removing layers safely, in each viewer that has one of our docks or layers."""
+"""What is looked after in each viewer that has one of our docks or layers."""
 
 import weakref
 from collections.abc import Iterable
@@ -7,16 +7,23 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from nucleonym.gui import camera
 from nucleonym.gui.layer_input.origin import remember_file
 from nucleonym.gui.napari_adapter import make_canvas_current, unwrapped
+from nucleonym.gui.tabs import shorten_tabs_soon
 
 _watched: weakref.WeakValueDictionary[int, ViewerModel] = weakref.WeakValueDictionary()
 
 
 def watch(viewer: ViewerModel | None) -> None:
-    """Look after the removal of this viewer's layers. Calling it again does nothing."""
-    viewer = unwrapped(viewer)
-    if viewer is None or id(viewer) in _watched:
+    """Remove this viewer's layers safely, and keep its canvas and its tabs readable.
+
+    Every dock calls this as it is made.
+    """
+    if (viewer := unwrapped(viewer)) is None:
+        return
+    shorten_tabs_soon(viewer)
+    if id(viewer) in _watched:
         return
     _watched[id(viewer)] = viewer
     reference = weakref.ref(viewer)
@@ -27,6 +34,7 @@ def watch(viewer: ViewerModel | None) -> None:
             make_canvas_current(owner)
 
     viewer.layers.events.removing.connect(before_removal)
+    camera.keep_whole_in_view(viewer)
 
 
 def remove_layers(viewer: ViewerModel, layers: Iterable[Layer | None]) -> None:

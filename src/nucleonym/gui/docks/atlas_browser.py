@@ -22,9 +22,11 @@ from superqt import QLabeledDoubleSlider
 from superqt.utils import qdebounced, signals_blocked
 
 from nucleonym.batch import atlases
-from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_layers, beside_the_data
+from nucleonym.gui.atlas_drawings import cell_under, drawing_of, show_drawing
+from nucleonym.gui.atlas_layers import ATLAS_KEY, DRAWING_KEY, atlas_layers
 from nucleonym.gui.docks.atlas_cells import CellList
 from nucleonym.gui.napari_adapter import unwrapped
+from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.gui.widgets.choosers import AtlasChoice
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.labels import plain_label
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 
 _MOST_SLIDERS = 8
 _LABEL_WIDTH, _LABEL_HEIGHT = 0.07, 3.0  # in lengths of the body, and in spacings
+_CLICK_PIXELS = 4
 _ON_TOP = "translucent_no_depth"
 
 
@@ -53,7 +56,8 @@ class AtlasBrowser(QWidget):
         self._atlas: Atlas | None = None
         """The atlas that is shown: the whole one, or one stage of it."""
         self._layers: list[Layer] = []
-        self._hidden: list[Layer] = []
+        self._added: list[Layer] = []
+        """Those of `_layers` that the browser made, and removes when it shows another atlas."""
         self.sliders: list[QLabeledDoubleSlider] = []
         self.facts: dict[str, QLabel] = {}
 
@@ -88,7 +92,9 @@ class AtlasBrowser(QWidget):
         self.cells.marked_changed.connect(self._bend_soon.throttle)
         self.cells.renaming.connect(self._rename)
         self.cells.lend_button.clicked.connect(self._borrow_names)
-        self._viewer.dims.events.ndisplay.connect(self._hide_in_slices)
+        callbacks, on_mouse = self._viewer.mouse_drag_callbacks, self._on_mouse
+        callbacks.append(on_mouse)
+        self.destroyed.connect(lambda: callbacks.remove(on_mouse))
         self._load()
 
     def _load(self) -> None:
@@ -200,21 +206,18 @@ class AtlasBrowser(QWidget):
         return atlas.instance([slider.value() for slider in self.sliders])
 
     def _show(self) -> None:
+        """Draw the atlas, with the layers that it already has if it was opened or loaded."""
         if (atlas := self._atlas) is not None:
-            placement = beside_the_data(self._viewer, atlas.mean)
-            work = partial(_make_layers, atlas, self._centres(atlas), placement)
+            work = partial(_make_layers, atlas, drawing_of(self._viewer, atlas))
             self.jobs.start(work, self._add, "Drawing the atlas")
 
     def _add(self, layers: list[Layer]) -> Iterator[None]:
-        for layer in self._shown():
-            self._viewer.layers.remove(layer)
+        remove_layers(self._viewer, [layer for layer in self._added if layer not in layers])
+        self._added = [x for x in layers if x in self._added or x not in self._viewer.layers]
         self._layers = layers
-        self._viewer.dims.ndisplay = 3
-        for layer in layers:
-            yield
-            self._viewer.add_layer(layer)
-        self._viewer.fit_to_view(layers=layers)
-        self._bend_soon()  # a slider may have moved meanwhile
+        yield from show_drawing(self._viewer, layers)
+        self.jobs.say("Click on a cell to find it in the list.")
+        self._bend_soon()
 
     def _bend(self) -> None:
         if self._atlas is None:
@@ -222,23 +225,28 @@ class AtlasBrowser(QWidget):
         if self.jobs.busy:
             self._bend_soon()
         elif self._shown():
-            centres, marked = self._centres(self._atlas), self.cells.marked
-            found, *others = self._layers[-2], *self._layers[:-2], self._layers[-1]
-            if not np.array_equal(others[-1].data, centres):
-                for layer, (data, *_) in zip(
-                    others, atlas_layers(self._atlas, centres), strict=True
-                ):
+            centres = self._centres(self._atlas)
+            *surfaces, found, points = self._layers
+            if not np.array_equal(points.data, centres):
+                bent = atlas_layers(self._atlas, centres)
+                for layer, (data, *_) in zip([*surfaces, points], bent, strict=True):
                     layer.data = data
-            _mark(found, self._atlas, centres, marked)
+            _mark(found, self._atlas, centres, self.cells.marked)
         elif self.cells.marked or any(slider.value() for slider in self.sliders):
             self._show()
 
-    def _hide_in_slices(self) -> None:
-        """Hide the ellipsoids in 2D, where a slice through them shows only stray triangles."""
-        if self._viewer.dims.ndisplay == 2:
-            self._hidden = [layer for layer in self._layers[:-2] if layer.visible]
-        for layer in self._hidden:
-            layer.visible = self._viewer.dims.ndisplay == 3
+    def _on_mouse(self, viewer: Viewer, event: Any) -> Iterator[None]:
+        """Select the cell under a click in 3D. A drag turns the view, and selects nothing."""
+        position, pressed = np.array(event.position[-3:]), np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        is_click = np.abs(event.pos - pressed).max() <= _CLICK_PIXELS
+        if not is_click or self._atlas is None or self._viewer.dims.ndisplay != 3:
+            return
+        if (cell := cell_under(self._viewer, self._atlas, position)) is not None:
+            self.tabs.setCurrentWidget(self.cells)
+            self.cells.select(cell)
 
     def _reset(self) -> None:
         for slider in self.sliders:
@@ -249,13 +257,15 @@ def _described(atlas: "Atlas") -> "_Described":
     return atlas, atlases.describe_atlas(atlas), atlases.cell_table(atlas)
 
 
-def _make_layers(
-    atlas: "Atlas", centres: np.ndarray, placement: dict[str, Any], _: Listener
-) -> list[Layer]:
-    """Return the layers of `atlas_layers`, with one for the marked cells before the last."""
-    *surfaces, points = atlas_layers(atlas, centres)
+def _make_layers(atlas: "Atlas", drawn: list[Layer], _: Listener) -> list[Layer]:
+    """Return an atlas's layers, with one for the marked cells before the last.
+
+    Those that are `drawn` already are used again, unless the user has deleted some.
+    """
+    fresh = atlas_layers(atlas)
+    *surfaces, points = drawn if len(drawn) == len(fresh) else [Layer.create(*x) for x in fresh]
     found = {
-        "name": f"{atlas.info.title}: found",
+        "name": f"{points.name}: selected",
         "ndim": 3,
         "features": {key: np.array([], object) for key in ("name", "label")},
         "text": {
@@ -269,10 +279,9 @@ def _make_layers(
         "face_color": "white",
         "border_color": "black",
         "blending": _ON_TOP,
-        "metadata": {ATLAS_KEY: None},
+        "metadata": {ATLAS_KEY: None, DRAWING_KEY: None},
     }
-    layers = *surfaces, (None, found, "points"), points
-    return [Layer.create(data, options | placement, kind) for data, options, kind in layers]
+    return [*surfaces, Layer.create(None, found, "points"), points]
 
 
 def _mark(layer: Any, atlas: "Atlas", centres: np.ndarray, cells: list[int]) -> None:

@@ -69,6 +69,12 @@ class CellList(QWidget):
             self.table.rows.index.tolist() if self.search.text().strip() else []
         )
 
+    def select(self, cell: int) -> None:
+        """Select a cell's row and scroll to it, even if the search does not find it."""
+        self._pick([cell])
+        self._list()
+        self.table.mark([cell])
+
     def clear(self) -> None:
         self.show_cells(self._all[:0], editable=False)
         self._search()

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
@@ -50,7 +51,7 @@ def show_results(
             _put_atlases_aside(viewer, on)
         shown.append(same[0] if same else fresh)
     yield
-    camera.restore_margin(viewer, on)  # the docks may have narrowed the canvas
+    camera.bring_into_view(viewer, on, np.vstack([each.now.nuclei.centres for each in shown]))
     open_reviews = review_views.ViewerReviews.of(viewer)
     if (first := open_reviews.controller_of(shown[0])) is not None:
         open_reviews.make_current(first)

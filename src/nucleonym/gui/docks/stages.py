@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from magicgui.widgets import Container, FileEdit, PushButton
+from magicgui.widgets import ComboBox, Container, FileEdit, PushButton
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Points
 from qtpy.QtWidgets import QSizePolicy
 
 from nucleonym import atlas as atlases
 from nucleonym import detection
+from nucleonym.atlas.info import BUILTIN_ATLASES
 from nucleonym.errors import InputError
-from nucleonym.gui.atlas_layers import atlas_layers
+from nucleonym.gui.atlas_drawings import drawing_of, show_drawing
+from nucleonym.gui.atlas_layers import ATLAS_KEY, atlas_layers
 from nucleonym.gui.docks.annotate import AnnotateDock
 from nucleonym.gui.ellipsoids import Ellipsoids
 from nucleonym.gui.hypothesis_layers import (
@@ -25,10 +27,11 @@ from nucleonym.gui.layer_input.placement import add_on
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.outlines import SliceOutlines, show_only_in_3d
 from nucleonym.gui.readers import read_atlas
-from nucleonym.gui.viewer_hooks import watch
+from nucleonym.gui.viewer_hooks import remove_layers, watch
+from nucleonym.gui.widgets.choosers import BUILTIN_KEY
 from nucleonym.gui.widgets.forms import SettingsForm
 from nucleonym.gui.widgets.input_form import InputForm
-from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.jobs import MAIN_BUTTON_STYLE, JobPanel
 from nucleonym.progress import Listener, portion
 from nucleonym.settings import DetectionSettings
 from nucleonym.slice_shifts import image_in_register
@@ -45,6 +48,7 @@ class HypothesesDock(Container):
         self.settings = SettingsForm(DetectionSettings, exclude=("colours",))
         self.input.add_settings(self.settings)
         self.button = PushButton(text="Find hypotheses")
+        self.button.native.setStyleSheet(MAIN_BUTTON_STYLE)
         self.jobs = JobPanel(self.button.native)
         self.append(self.button)
         self.native.layout().insertWidget(0, self.input)
@@ -106,39 +110,50 @@ def _find(
 
 
 class LoadAtlasDock(Container):
-    """The dock that opens an atlas as layers. The other docks then offer it in their lists."""
+    """The dock that draws a built-in atlas or a file as layers. The other docks then choose it."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        super().__init__(labels=False)
+        super().__init__()
         self._viewer = unwrapped(napari_viewer)
         watch(self._viewer)
-        self.file = FileEdit(filter="Atlases (*.atlas);;All files (*)")
-        self.file.line_edit.native.setPlaceholderText("Built-in L1 larva")
+        choices = [(title, name) for name, title in BUILTIN_ATLASES.items()]
+        self.builtin = ComboBox(label="Built in", choices=choices)
+        self.file = FileEdit(label="Or a file", filter="Atlases (*.atlas);;All files (*)")
         self.button = PushButton(text="Load atlas")
+        self.button.native.setStyleSheet(MAIN_BUTTON_STYLE)
         self.jobs = JobPanel(self.button.native)
-        self.extend([self.file, self.button])
+        self.extend([self.builtin, self.file, self.button])
         self.native.layout().addWidget(self.jobs)
+        self.file.changed.connect(self._on_file_changed)
         self.button.clicked.connect(self._run)
 
+    def _on_file_changed(self) -> None:
+        self.builtin.enabled = not self.file.line_edit.value.strip()
+
     def _run(self) -> None:
-        text = self.file.line_edit.value.strip()
+        text, builtin = self.file.line_edit.value.strip(), self.builtin.value
 
         def work(_: Listener) -> list[Layer]:
             if text:
                 layers = read_atlas(Path(text).expanduser())
             else:
-                layers = atlas_layers(atlases.Atlas.builtin(), name="L1 atlas")
+                layers = atlas_layers(atlases.Atlas.builtin(builtin), name=BUILTIN_ATLASES[builtin])
+                layers[-1][1]["metadata"][BUILTIN_KEY] = builtin
             return [Layer.create(*data) for data in layers]
 
         self.jobs.start(work, self._show, "Loading the atlas")
 
     def _show(self, layers: list[Layer]) -> Iterator[None]:
-        if not self._viewer.layers:
-            self._viewer.dims.ndisplay = 3
-        for layer in layers:
-            self._viewer.add_layer(layer)
-            yield
-        self.jobs.say(f"Loaded {len(layers[-1].data)} cells. Point at one to read its name.")
+        atlas = layers[-1].metadata[ATLAS_KEY]
+        remove_layers(self._viewer, drawing_of(self._viewer, atlas))
+        has_data = any(ATLAS_KEY not in layer.metadata for layer in self._viewer.layers)
+        yield from show_drawing(self._viewer, layers)
+        stage = f", of which one stage's {len(layers[-1].data)} are drawn" * bool(atlas.development)
+        place = "The atlas lies below your data, and is not fitted to them. " * has_data
+        self.jobs.say(
+            f"Loaded {len(atlas.names):,} cells{stage}. {place}"
+            "In the Atlas browser, click on a cell to read its name."
+        )
 
 
 class _Matching(AnnotateDock):

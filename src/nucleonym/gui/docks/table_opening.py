@@ -11,9 +11,10 @@ from nucleonym import io
 from nucleonym.errors import InputError
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.readers import read_specimens
+from nucleonym.gui.viewer_hooks import watch
 from nucleonym.gui.widgets.choosers import NarrowComboBox
 from nucleonym.gui.widgets.forms import AUTOMATIC
-from nucleonym.gui.widgets.jobs import JobPanel
+from nucleonym.gui.widgets.jobs import MAIN_BUTTON_STYLE, JobPanel
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import ScrollingDock
 from nucleonym.stated_columns import STATED_ROLES, format_columns, place_of
@@ -28,10 +29,12 @@ class OpenTableDock(ScrollingDock):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         self._viewer = unwrapped(napari_viewer)
+        watch(self._viewer)
         patterns = " ".join(f"*{suffix}" for suffix in io.TABLE_SUFFIXES)
         self.file = FileEdit(filter=f"Tables ({patterns});;All files (*)")
         self.choices = {role: NarrowComboBox() for role in STATED_ROLES}
         self.button = QPushButton("Open table")
+        self.button.setStyleSheet(MAIN_BUTTON_STYLE)
         self.jobs = JobPanel(self.button)
 
         rows = QFormLayout()

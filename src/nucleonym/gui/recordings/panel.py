@@ -25,7 +25,7 @@ from nucleonym.gui.review.widgets import (
 from nucleonym.gui.review.wording import shortened
 from nucleonym.gui.widgets.choosers import NarrowComboBox
 from nucleonym.gui.widgets.jobs import JobPanel
-from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.labels import SteadyLabel, plain_label
 from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.recordings.tracks import NO_TRACK
 
@@ -41,9 +41,8 @@ class RecordingPanel(QWidget):
         self.controller, self._state = controller, controller.state
         state, viewer = controller.state, controller.viewer
         self.messages = JobPanel()
-        self.heading, self.details = plain_label(), plain_label()
+        self.heading, self.details = SteadyLabel(), SteadyLabel(lines=2)
         self.heading.setStyleSheet("font-size: 12pt; font-weight: bold;")
-        self.details.setMinimumHeight(2 * self.details.fontMetrics().lineSpacing())
         self.name_field = LineEdit()
         self.name_field.setPlaceholderText("Name (W)")
         self.name_field.setToolTip("Name the track. A track's number moves the nucleus to it.")

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QLabel, QSizePolicy, QWidget
 from nucleonym.gui.review.recovery import RecoveryBanner
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.worm_chooser import WormChooser
+from nucleonym.gui.viewer_hooks import watch
 from nucleonym.gui.widgets.layouts import COMPACT_STYLE, column
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class ReviewDock(QWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         self.setStyleSheet(COMPACT_STYLE)
+        watch(napari_viewer)
         self._registry = ViewerReviews.of(napari_viewer)
         self.panel: ReviewPanel | None = None
         self.banner = RecoveryBanner(napari_viewer)

@@ -19,7 +19,7 @@ from nucleonym.gui.review.table import NucleusTable
 from nucleonym.gui.review.widgets import Menu, button, command_button, menu_button, tick
 from nucleonym.gui.widgets import dialogs
 from nucleonym.gui.widgets.jobs import JobPanel
-from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.labels import SteadyLabel
 from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.gui.widgets.sides_question import SidesQuestion
 
@@ -40,7 +40,7 @@ class ReviewPanel(QWidget):
         self.controller, self._state = controller, controller.state
         state, run = controller.state, controller.commands.run
         open_reviews = ViewerReviews.of(controller.viewer)
-        self.summary = plain_label()
+        self.summary = SteadyLabel()
         self.sides = SidesQuestion()
         self.strip = WormStrip(state, controller.look_at)
         self.queue = QueueView(controller)

@@ -10,7 +10,7 @@ from nucleonym.gui.review.name_editor import NameEditor
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.sections import Sections
 from nucleonym.gui.review.widgets import Menu, as_caption, command_button, menu_button, swatch
-from nucleonym.gui.widgets.labels import plain_label
+from nucleonym.gui.widgets.labels import SteadyLabel
 from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.review.queue import choices
 
@@ -21,15 +21,14 @@ class QueueView(QWidget):
     def __init__(self, controller: ReviewController) -> None:
         super().__init__()
         self._state, self._commands = state, commands = controller.state, controller.commands
-        self.heading = plain_label()
+        self.heading = SteadyLabel()
         self.heading.setStyleSheet("font-size: 12pt; font-weight: bold;")
         self.colour = QLabel()
         self.colour.setToolTip("The colour that the atlas expects for this name.")
         registry = ViewerReviews.of(controller.viewer)
         self.name_editor = NameEditor(state, lambda: [c.review for c in registry.controllers])
         self.name_editor.field.setFixedWidth(96)
-        self.details = plain_label()
-        self.details.setMinimumHeight(2 * self.details.fontMetrics().height())
+        self.details = SteadyLabel(lines=2)
         self.alternatives = [
             command_button(commands.run, b) for b in BINDINGS if b.command == "take"
         ]

@@ -12,6 +12,7 @@ from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.review.registry import ViewerReviews
 from nucleonym.gui.review.viewer import animals_title
 from nucleonym.gui.widgets import dialogs
+from nucleonym.gui.widgets.focus import give_up_focus
 from nucleonym.gui.widgets.jobs import JobPanel
 from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.review.files.autosave import PROJECT, Recoverable, find_recoverable
@@ -55,6 +56,8 @@ class AutosaveBanner(QWidget):
         if offered:
             when = f"{offered[0].time:%d %b at %H:%M}"
             self.jobs.warn(f"Your corrections to {self._title} of {when} were not saved.")
+        else:
+            give_up_focus(self)
         # Showing a widget that has no parent yet would open it as a window.
         if not offered or self.parentWidget() is not None:
             self.setVisible(bool(offered))

@@ -156,15 +156,18 @@ class AtlasChoice(NarrowComboBox):
 
     def _offer(self, layer: Layer) -> None:
         if BUILTIN_KEY in layer.metadata:
-            self.choose_builtin(layer.metadata[BUILTIN_KEY])
+            if self._takes_opened:
+                self.choose_builtin(layer.metadata[BUILTIN_KEY])
+            return
         atlas = layer.metadata.get(ATLAS_KEY)
         if atlas is None or atlas in self._offered:
             return
         self._offered.append(atlas)
-        path = source_of(layer).path
+        if (path := source_of(layer).path) is None:  # the browser's drawing of one that is listed
+            return
         metadata = layer.metadata  # the atlas browser puts a renamed atlas there
         row = self._add(layer.name, lambda: metadata[ATLAS_KEY], path)
-        if path is not None and self._takes_opened:  # whoever opens an atlas file means to use it
+        if self._takes_opened:  # whoever opens an atlas file means to use it
             self.setCurrentIndex(row)
 
     def _choose(self, row: int) -> None:

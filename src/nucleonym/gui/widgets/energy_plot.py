@@ -67,7 +67,7 @@ class EnergyPlot(QWidget):
         self.setVisible(len(steps) > 0)
         if not steps:
             return
-        phases = [step.phase for step in steps]
+        phases: list[str] = [step.phase for step in steps]
         of_pose = phases.count("pose")
         widths = np.array([_POSE_WIDTH / of_pose if phase == "pose" else 1 for phase in phases])
         places = np.cumsum(widths) - widths / 2

@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QProgressBar, QPushButton, QWidget
 from superqt.utils import FunctionWorker, qdebounced, qthrottled
 
 from nucleonym.errors import InputError, describe_failure
+from nucleonym.gui.widgets.focus import give_up_focus
 from nucleonym.gui.widgets.labels import plain_label
 from nucleonym.gui.widgets.layouts import column, row
 from nucleonym.progress import Listener, Progress
@@ -204,6 +205,7 @@ class JobPanel(QWidget):
             self.destroyed.connect(job.worker.quit)
         self._job, self._on_done, self._finishing, busy = job, on_done, None, job is not None
         self._draw_soon.cancel()
+        give_up_focus(self.cancel_button, *self._disabled_while_busy)
         self.bar.setVisible(busy)
         self.cancel_button.setVisible(busy)
         self.cancel_button.setEnabled(busy)
