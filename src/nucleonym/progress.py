@@ -32,9 +32,9 @@ class Step:
     """How badly the names fit after this step, on one scale for all steps of the naming."""
     positions: np.ndarray = field(repr=False)
     """(atlas names, 3) centre that each name was given, in the input's coordinates, or NaN."""
-    gap: float = np.nan
+    gap: float | None = None
     """For a turn of the loop, the solver's energy less its lower bound."""
-    bound: float = np.nan
+    bound: float | None = None
     """That lower bound, if `energy` is the solver's own, as with the paper's methods."""
 
     @classmethod

@@ -73,7 +73,7 @@ class EnergyPlot(QWidget):
         places = np.cumsum(widths) - widths / 2
         ticks = [(places[np.equal(phases, phase)].mean(), phase) for phase, _ in groupby(phases)]
         self._draw_energies(places, steps)
-        self.gap.draw(places, widths, [np.maximum(step.gap, 0) for step in steps])
+        self.gap.draw(places, widths, np.array([step.gap for step in steps], float).clip(0))
         changes = [names_changed(a.positions, b.positions) for a, b in pairwise(steps)]
         self.changed.draw(places, widths, [np.nan, *changes])
         if len(accuracies) > len(steps):
@@ -87,7 +87,7 @@ class EnergyPlot(QWidget):
             plot.setXRange(-0.4, max(places[-1] + 0.7, _LEAST_WIDTH), padding=0)
 
     def _draw_energies(self, places: np.ndarray, steps: Sequence[Step]) -> None:
-        values = np.array([(step.energy, step.bound) for step in steps])
+        values = np.array([(step.energy, step.bound) for step in steps], float)
         self.energy.setData(places, values[:, 0])
         self.bound.setData(places, values[:, 1])
         low, high = np.nanmin(values), np.nanmax(values)

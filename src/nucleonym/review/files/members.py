@@ -59,10 +59,6 @@ _OTHERS: dict[str, tuple[int | str, ...]] = {
     "energies": ("turns", 2),
     "positions": ("turns", "names", 3),
 }
-_DESCENT: dict[str, tuple[int | str, ...]] = {
-    "energies": ("steps", 3),
-    "positions": ("steps", "names", 3),
-}
 _POSTURE: dict[str, tuple[int | str, ...]] = {
     "centres": ("m", 3),
     "axes": ("m", 2, 3),
@@ -72,6 +68,7 @@ _POSTURE: dict[str, tuple[int | str, ...]] = {
 }
 
 
+_Step = tuple[Phase, float, float | None, float | None]
 _Names = Annotated[frozenset[str], PlainSerializer(sorted)]
 _Ids = Annotated[frozenset[int], PlainSerializer(sorted)]
 
@@ -112,8 +109,8 @@ class Manifest(_AboutEdits, _AboutNaming):
     title: str
     source: SourceLink
     given_midline: list[list[float]] | None = None
-    phases: list[Phase] = []
-    """The phase of each step of the descent. Older projects have only the turns of the loop."""
+    descent: list[_Step] | None = None
+    """Each step's phase, energy, gap and bound. Older projects have only the turns of the loop."""
     slice_shifts: SliceShifts | None = None
     features: list[str] = []
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] | None
@@ -135,7 +132,7 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         given_midline=None if (line := annotation.given_midline) is None else line.tolist(),
         slice_shifts=annotation.slice_shifts,
         features=list(now.nuclei.features),
-        phases=[step.phase for step in annotation.descent],
+        descent=[(step.phase, step.energy, step.gap, step.bound) for step in annotation.descent],
         shape=now.masks.shape if now.masks else None,
         **fields_of(_AboutNaming, annotation),
         **fields_of(_AboutEdits, now),
@@ -150,9 +147,8 @@ def to_members(review: Review, folder: PathLike) -> dict[str, bytes]:
         "energies": np.reshape([(turn.energy, turn.bound) for turn in turns], (-1, 2)),
         "positions": np.reshape([t.positions for t in turns], (-1, *annotation.expected.shape)),
     }
-    if steps := annotation.descent:
-        arrays["descent/energies"] = [(step.energy, step.gap, step.bound) for step in steps]
-        arrays["descent/positions"] = [step.positions for step in steps]
+    if annotation.descent:
+        arrays["descent"] = [step.positions for step in annotation.descent]
     if (posture := annotation.transform.warp) is not None:
         arrays |= {f"posture/{name}": getattr(posture, name) for name in _POSTURE}
     return {
@@ -183,7 +179,7 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
     columns = dict(zip(manifest.features, map(arrays.__getitem__, features), strict=True))
     turns = zip(arrays["energies"].tolist(), arrays["positions"], strict=True)
     history = tuple(Iteration(energy, bound, at) for (energy, bound), at in turns)
-    descent = _descent(members, manifest.phases, len(atlas.names))
+    descent = _descent(members, manifest.descent or [], len(atlas.names))
     annotation = Annotation(
         nuclei=Nuclei.at(**{name: arrays[name] for name in NUCLEUS_SHAPES}, features=columns),
         transform=Transform(arrays["affine"], _posture(members), manifest.slice_shifts),
@@ -192,7 +188,7 @@ def from_members(members: Mapping[str, bytes], folder: Path, atlas: Atlas | None
         masks=None if manifest.shape is None else _masks(members, manifest.shape),
         atlas=atlas,
         history=history,
-        descent=descent or tuple(map(Step.of_turn, history)),
+        descent=tuple(map(Step.of_turn, history)) if manifest.descent is None else descent,
         **{name: arrays[name][()] for name in _ANNOTATION},
         **fields_of(_AboutNaming, manifest),
     )
@@ -223,12 +219,11 @@ def _from_version_1(fields: dict[str, Any], members: Mapping[str, bytes]) -> dic
     }
 
 
-def _descent(members: Mapping[str, bytes], phases: list[Phase], names: int) -> tuple[Step, ...]:
-    if not phases:
-        return ()
-    arrays = unpack_arrays(members, _DESCENT, "arrays/descent/", names=names)
-    steps = zip(phases, arrays["energies"].tolist(), arrays["positions"], strict=True)
-    return tuple(Step(phase, energy, at, gap, bound) for phase, (energy, gap, bound), at in steps)
+def _descent(members: Mapping[str, bytes], steps: list[_Step], names: int) -> tuple[Step, ...]:
+    shapes = {"descent": (len(steps), names, 3)} if steps else {}
+    positions = unpack_arrays(members, shapes, "arrays/").get("descent", ())
+    pairs = zip(steps, positions, strict=True)
+    return tuple(Step(phase, energy, at, gap, bound) for (phase, energy, gap, bound), at in pairs)
 
 
 def _posture(members: Mapping[str, bytes]) -> Posture | None:
