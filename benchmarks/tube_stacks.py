@@ -102,6 +102,48 @@ def simulate_lattice(
     return draw_discs(planes, tubes, seed)
 
 
+def simulate_staircase(seed=0):
+    """A hair bundle whose rows end one by one, with every setting drawn at random.
+
+    The lattice is square or hexagonal, and straight or bent into a V. Slices drift, jolt, wander,
+    turn and shrink, and a third of the stacks have one jump of up to 1.5 lattice steps. Rows end
+    from one side, from both or in any order, and half of the stacks run from the tips to the base.
+    """
+    rng = np.random.default_rng(seed)
+    rows, columns, slices = rng.integers([3, 7, 5], [10, 21, 15])
+    spacing, square, bend = rng.uniform(10, 24), rng.random() < 0.4, rng.choice([0, 0, 0.5])
+    row, column = np.mgrid[:rows, :columns].reshape(2, -1)
+    sites = row + 1j * column if square else row * 3**0.5 / 2 + 1j * (column + row % 2 / 2)
+    sites = sites + bend * np.abs(sites.imag - columns // 2)
+    sites = sites - sites.mean() + complex_normal(rng, rng.choice([0, 0.015, 0.04]), len(sites))
+    sites *= spacing * np.exp(2j * np.pi * rng.random())
+    each = np.arange(rows)
+    rank = [each, each, np.abs(each - rows // 2), rng.permutation(rows)][rng.integers(4)][row]
+    heights = np.interp(rank, [0, rank.max()], [slices, max(2, slices * rng.uniform(0.1, 0.5))])
+    heights = np.rint(heights + rng.normal(0, rng.choice([0, 0, 0.4]), len(sites)))
+    radii = spacing * rng.uniform(0.2, 0.33) * rng.normal(1, rng.choice([0, 0, 0.05]), len(sites))
+
+    drift = rng.uniform(0, 0.7) * np.exp(2j * np.pi * rng.random())
+    steps = drift + complex_normal(rng, rng.choice([0, 0, 0.15]), slices)
+    jump = (rng.random() < 1 / 3) * rng.uniform(0.5, 1.5) * np.exp(2j * np.pi * rng.random())
+    steps[rng.integers(1, slices)] += jump
+    offsets = spacing * (steps.cumsum() + complex_normal(rng, rng.uniform(0, 0.25), slices))
+    turns = rng.normal(0, rng.choice([0, 0.02]), slices).cumsum()
+    warps = (1 - rng.uniform(0, 0.03)) ** np.arange(slices) * np.exp(1j * turns)
+    wobble, (missing, clutter) = spacing * rng.uniform(0.01, 0.05), rng.uniform(0, 0.12, 2)
+    planes = []
+    for index, (offset, warp) in enumerate(zip(offsets, warps, strict=True)):
+        ids = np.flatnonzero((index < heights) & (rng.random(len(sites)) >= missing))
+        like = rng.choice(len(sites), rng.binomial(len(ids), clutter))
+        false = sites[like] + complex_normal(rng, spacing, len(like))
+        centres = np.concatenate([false, sites[ids] + complex_normal(rng, wobble, len(ids))])
+        sizes = abs(warp) * radii[np.concatenate([like, ids])]
+        planes.append(
+            (np.concatenate([np.full(len(like), -1), ids]), warp * centres + offset, sizes)
+        )
+    return draw_discs(planes[:: rng.choice([1, -1])], len(sites), seed)
+
+
 def simulate_nuclei(seed=0, *, nuclei=60, radius=8.0, step=2, closest=0.85, roughness=0.04):
     """Ellipsoids that press on each other, in slices `step` pixels apart.
 

@@ -12,7 +12,13 @@ from benchmarks.common import DATA, print_table, run_parts, sample, timed
 from benchmarks.images import true_masks
 from benchmarks.tube_peers import PEERS
 from benchmarks.tube_scores import score_ids, score_tubes
-from benchmarks.tube_stacks import RAW_NUCLEI, linking_task, simulate_fibres, simulate_lattice
+from benchmarks.tube_stacks import (
+    RAW_NUCLEI,
+    linking_task,
+    simulate_fibres,
+    simulate_lattice,
+    simulate_staircase,
+)
 from nucleonym.simulation import simulate_bundle
 from nucleonym.tubes import link_tubes
 from nucleonym.tubes.segments import from_masks
@@ -25,6 +31,7 @@ LATTICES = {
     "Square lattice": {"square": True},
     "Lattice whose outer tubes end early": {"shortest": 0.4},
     "Lattice whose rows end one by one": {"shape": "block", "shortest": 0.4},
+    "Square lattice whose rows end one by one": {"shape": "block", "shortest": 0.4, "square": True},
 }
 
 
@@ -93,6 +100,8 @@ def simulated():
         yield "Fibres", *compared([simulate_fibres(seed) for seed in sample(SEEDS[:2])])
         for title, options in LATTICES.items():
             yield title, "", own_cell(lattices(**options))
+        stairs = [simulate_staircase(seed) for seed in sample(range(1000, 1100))]
+        yield "Staircases", "", own_cell(stairs)
         yield "Bundles, from a raw image of dark dots", "", from_images(hard, dark=True)
 
     print_table(["Stack", "Best peer", "nucleonym"], rows())

@@ -18,11 +18,11 @@ class SimulatedStack:
     segments: np.ndarray
     """(slices, y, x) masks whose ids are shuffled in each slice."""
     truth: np.ndarray
-    """The same masks numbered by tube. What is absent for two slices or more starts a new tube."""
+    """The same masks numbered by tube. An object absent for two slices returns as a new tube."""
 
     @classmethod
     def from_objects(cls, objects: np.ndarray, seed: int = 0) -> SimulatedStack:
-        """The task of finding the identities in 3D masks again."""
+        """Make a linking task from 3D masks, by shuffling their ids in each slice."""
         rng = np.random.default_rng(seed)
         segments, truth = np.zeros(objects.shape, np.uint16), np.zeros(objects.shape, np.uint32)
         count = int(objects.max()) + 1
@@ -38,7 +38,7 @@ class SimulatedStack:
         return cls(segments, truth)
 
     def image(self, seed: int = 0, *, dark: bool = False, noise: float = 0.12) -> np.ndarray:
-        """A blurred, unevenly lit uint8 image. `noise` is a share of a typical dot's contrast."""
+        """Render a blurred, unevenly lit uint8 image. `noise` is a share of a dot's contrast."""
         rng = np.random.default_rng(seed)
         brightness = rng.uniform(0.7, 1.3, int(self.truth.max()) + 1).astype(np.float32)
         brightness[0] = 0
@@ -64,7 +64,7 @@ def simulate_bundle(
     missing: float = 0.0,
     clutter: float = 0.0,
 ) -> SimulatedStack:
-    """Stereocilia on a hexagonal lattice, tallest in the middle like organ pipes.
+    """Simulate stereocilia on a hexagonal lattice, tallest in the middle like organ pipes.
 
     Args:
         seed: Fixes all that is random.
@@ -113,7 +113,7 @@ def simulate_bundle(
 
 
 def complex_normal(rng: np.random.Generator, sd: float, shape: int | tuple[int, ...]) -> np.ndarray:
-    """Offsets y + ix with this standard deviation along each axis."""
+    """Draw random offsets y + ix with this standard deviation along each axis."""
     return rng.normal(0, sd, shape) + 1j * rng.normal(0, sd, shape)
 
 

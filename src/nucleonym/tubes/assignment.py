@@ -24,7 +24,7 @@ def assign(
     settings: TubeSettings,
     on_progress: Listener = ignore,
 ) -> tuple[Links, Drift]:
-    """The links that make up the tubes, and the drift that they show."""
+    """Return the links that make up the tubes, and the drift refitted to them."""
     features = LinkFeatures(segments, neighbours, drift, links[:0], settings.max_gap + 1)
     model = LinkModel.initial(features, links)
     chosen = links[:0]
@@ -50,7 +50,7 @@ def assign(
 
 
 def _solve(links: Links, gains: np.ndarray, clutter_gains: np.ndarray) -> np.ndarray:
-    """The rows of `links` in the best cover, where a segment may also link to itself."""
+    """Return the rows of `links` in the best cover, where a segment may also link to itself."""
     each = np.arange(len(clutter_gains))
     rows = best_cover(
         len(each),
@@ -62,7 +62,7 @@ def _solve(links: Links, gains: np.ndarray, clutter_gains: np.ndarray) -> np.nda
 
 
 def _margins(count: int, links: Links, gains: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Roughly how much better each link is than its rivals; negative for those not chosen."""
+    """Return roughly each link's lead over its rivals, in log odds; negative if not chosen."""
     held_out, held_in = np.zeros((2, count))
     held_out[links.sources[rows]] = held_in[links.targets[rows]] = gains[rows]
     margins = gains - np.minimum(held_out[links.sources], held_in[links.targets])
@@ -76,7 +76,7 @@ def _margins(count: int, links: Links, gains: np.ndarray, rows: np.ndarray) -> n
 
 
 def _converged(previous: Links, chosen: Links, count: int) -> bool:
-    """Whether so few links changed that another round would teach the model nothing."""
+    """Return whether so few links changed that another round would teach the model nothing."""
     before, after = np.zeros((2, count), int)
     before[previous.sources], after[chosen.sources] = previous.targets, chosen.targets
     return bool(np.mean(before != after) < 2e-4)

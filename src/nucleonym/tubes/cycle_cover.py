@@ -15,7 +15,7 @@ from nucleonym.tubes.runs import bounds_of
 def best_cover(
     count: int, sources: np.ndarray, targets: np.ndarray, gains: np.ndarray
 ) -> np.ndarray:
-    """Rows of the links of greatest total gain that use no source and no target twice."""
+    """Return the rows of the links of greatest total gain that use no source or target twice."""
     useful = np.flatnonzero(gains > 0)
     useful = useful[np.argsort(sources[useful], kind="stable")]
     sources = sources[useful]

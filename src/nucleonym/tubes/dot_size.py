@@ -22,14 +22,14 @@ _LAGS = 5
 
 @dataclass(frozen=True)
 class TypicalDot:
-    """What most of an image's dots are like."""
+    """The polarity, size and strength that most of an image's dots share."""
 
     sign: int
-    """1 for bright dots and -1 for dark ones."""
+    """The polarity: 1 for bright dots and -1 for dark ones."""
     radius: float
-    """In pixels."""
+    """The dot's radius, in pixels."""
     strength: float
-    """Its peak in `dot_strength`."""
+    """The value of `dot_strength` at the dot's centre."""
     depth: float
     """The sd, in slices, of a blur along the stack that keeps the dots; 0 if slices differ."""
 
@@ -41,7 +41,7 @@ def typical_dot(
     aspect: np.ndarray,
     on_progress: Listener,
 ) -> TypicalDot:
-    """The sign and, unless it is given, the radius at which dots stand out most."""
+    """Find the polarity and, unless it is given, the radius at which dots stand out most."""
     step = max(2, min(stack.shape[1:]) // 128)
     spreads = np.array([cleaned(plane[::step, ::step]).std() for plane in stack])
     busiest = np.argsort(-spreads)[: max(_SLICES // 2, len(stack) // 2)]
@@ -58,7 +58,7 @@ def typical_dot(
 
     @cache
     def survey(sign: int, index: int) -> tuple[float, float]:
-        """How well dots of this sign and radius stand out, and their typical strength."""
+        """Return how well dots of this sign and radius stand out, and their typical strength."""
         size = radii[index]
         peaks, heights = np.hstack(
             [
@@ -93,7 +93,7 @@ def typical_dot(
 def _best_scale(
     merits: np.ndarray, strengths: np.ndarray, radii: list[float], crops: np.ndarray
 ) -> int:
-    """The scale of most merit, unless its spots are bundles, packed with clear, smaller dots."""
+    """Return the index of the best radius, or of a smaller one if its dots pack the large spots."""
     best = int(merits.argmax())
     areas = merits / np.maximum(strengths / strengths[best], 1e-9) ** 4
     for index in 1 + np.flatnonzero(np.diff(np.sign(np.diff(merits[:best]))) < 0):
@@ -104,14 +104,14 @@ def _best_scale(
 
 
 def _grain(crops: np.ndarray, lag: int) -> float:
-    """The typical step between pixels so far apart, in the darker half of the crops."""
+    """Return the median difference of pixels `lag` apart, in the darker half of the crops."""
     around = ndimage.uniform_filter(crops, (1, 8 * lag, 8 * lag))[..., lag:]
     steps = np.abs(crops[..., lag:] - crops[..., :-lag])
     return float(np.median(steps[around <= np.median(around)]))
 
 
 def dot_strength(plane: np.ndarray, radius: float, aspect: np.ndarray) -> np.ndarray:
-    """How much each pixel is the centre of a bright disc: the root of the Hessian's determinant.
+    """Return how like a bright disc's centre each pixel is: the root of the Hessian determinant.
 
     Unlike the Laplacian, it is blind to edges and to the ridges between dots of the other sign.
     """
@@ -124,7 +124,7 @@ def dot_strength(plane: np.ndarray, radius: float, aspect: np.ndarray) -> np.nda
 
 
 def local_maxima(strength: np.ndarray, least: float) -> np.ndarray:
-    """Where the strength peaks above `least`."""
+    """Return a mask of the pixels where `strength` peaks above `least`."""
     return (strength > least) & (strength == ndimage.maximum_filter(strength, 3))
 
 
@@ -138,7 +138,7 @@ def _busiest_box(plane: np.ndarray) -> tuple[slice, slice]:
 
 
 def _without_outliers(crops: np.ndarray) -> np.ndarray:
-    """The crops less their backgrounds, clipped so that one bead or hot pixel has no more say."""
+    """Subtract each crop's background, and clip so that a bead counts no more than a dot."""
     crops = crops - np.median(crops, axis=(1, 2), keepdims=True)
     rows, columns = (np.arange(0, side, -(-side // _TILES)) for side in crops.shape[1:])
     tiles = np.maximum.reduceat(np.maximum.reduceat(np.abs(crops), rows, 1), columns, 2)
@@ -147,7 +147,7 @@ def _without_outliers(crops: np.ndarray) -> np.ndarray:
 
 
 def _spots(crop: np.ndarray, radius: float, aspect: np.ndarray, noise: float) -> np.ndarray:
-    """(2, n) the strength of each spot of this radius, and its height over the background."""
+    """Return (2, n) the strength of each spot of this radius, and its height over background."""
     factor = max(1, int(radius / 3))
     crop = _binned(crop, factor)
     strength = dot_strength(crop, radius / factor, aspect)
@@ -170,7 +170,7 @@ def _slices_alike(
     radius: np.ndarray,
     strength: float,
 ) -> int:
-    """Over how many steps along the stack the dots stay much as they are in `slices`."""
+    """Return the greatest lag, in slices, at which the dots still resemble those in `slices`."""
     factor = max(1, int(radius.min() / 2))
 
     def dots(crop: np.ndarray) -> np.ndarray:

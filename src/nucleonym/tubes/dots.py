@@ -27,7 +27,7 @@ def find_dots(
     radius: float | None,
     on_progress: Listener,
 ) -> tuple[np.ndarray, TypicalDot]:
-    """Masks of the round cross-sections, with ids that count per slice, and the typical one.
+    """Return masks of the round cross-sections, numbered per slice, and the typical dot.
 
     `stack` has its slices first, and `aspect` is the sides of its pixels. The dots' contrast, their
     `radius` unless it is given and, for "auto", their polarity are found from the image.
@@ -62,7 +62,7 @@ def find_dots(
 def _segment(
     blurs: np.ndarray, nearby: np.ndarray, typical: TypicalDot, aspect: np.ndarray
 ) -> np.ndarray:
-    """Each dot gets the pixels nearest to it that are over half way up from its surroundings.
+    """Return one slice's masks: the pixels nearest each dot that are over half its height.
 
     `blurs` are the slice as it is, without its grain, and without the texture of its dots.
     `nearby` are the slices around it, blurred like the last.
@@ -108,7 +108,7 @@ def _segment(
 def _dots_of_peaks(
     smooth: np.ndarray, y: np.ndarray, x: np.ndarray, radius: np.ndarray
 ) -> np.ndarray:
-    """(n,) the dot of each peak. Peaks with no dip between them lie in one long or grainy dot."""
+    """Return (n,) the dot of each peak. Peaks with no dip between them lie in one dot."""
     peaks = np.column_stack([y, x])
     a, b = KDTree(peaks / radius).query_pairs(_LONGEST, output_type="ndarray").T
     lines = np.rint(np.linspace(peaks[a], peaks[b], 9)).astype(int)

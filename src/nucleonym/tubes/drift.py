@@ -7,11 +7,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from nucleonym.progress import Listener, Progress, ignore
+from nucleonym.progress import Listener, Progress, ignore, portion
+from nucleonym.tubes.lattice import align_lattice
 from nucleonym.tubes.neighbours import nearest
 from nucleonym.tubes.segments import Segments
+from nucleonym.tubes.shift_votes import peak_shifts
 
 _MIN_SEGMENTS = 3  # With fewer segments, drift cannot be told from their own movement.
 _MIN_SEGMENTS_AFFINE = 10
@@ -32,12 +33,12 @@ class Drift:
 
     @classmethod
     def none(cls, segments: Segments) -> Drift:
-        """Slices that lie exactly on each other."""
+        """Return the drift of slices that lie exactly on each other."""
         levels = len(segments.counts)
         return cls(np.zeros((levels, 3), complex), np.zeros(levels))
 
     def propagate(self, positions: np.ndarray, levels: np.ndarray, reach: int) -> np.ndarray:
-        """(reach + 1, n) where `positions` lie 0, 1, ... `reach` levels further on."""
+        """Return (reach + 1, n) where `positions` lie 0, 1, ... `reach` levels further on."""
         path = [positions]
         for ahead in range(reach):
             c, a, b = self.steps[np.minimum(levels + ahead, len(self.steps) - 1)].T
@@ -45,7 +46,7 @@ class Drift:
         return np.array(path)
 
     def shifts(self, segments: Segments) -> np.ndarray:
-        """(levels,) how far the drift moves the middle of the level before to each level."""
+        """Return (levels,) the complex shift, in pixels, of the previous level's centroid."""
         levels = np.flatnonzero(segments.counts)
         totals = np.add.reduceat(segments.positions, segments.bounds[levels])
         each = np.arange(len(segments.counts) - 1)
@@ -57,55 +58,63 @@ class _Fits(NamedTuple):
     """The k candidate maps from one level to the next."""
 
     steps: np.ndarray
-    """(k, 3) as in `Drift`."""
-    moves: np.ndarray
-    """(k, 2) the shift of the level's centroid, and what that leaves of its jump to the next's."""
+    """(k, 3) the terms of each map, as in `Drift.steps`."""
+    shifts: np.ndarray
+    """(k,) how far each map moves the level's centroid, in pixels."""
     evidence: np.ndarray
-    """(k,) log odds of their pairs of segments against chance."""
+    """(k,) the log odds of each map's pairs of segments against chance."""
     pairs: np.ndarray
-    """(k,) how many segments they pair."""
+    """(k,) how many segments each map pairs."""
 
 
 def find_drift(segments: Segments, spacing: float, on_progress: Listener = ignore) -> Drift:
-    """Vote for shifts, refine the best few into affine maps, and keep the most probable."""
+    """Find the map from each level to the next. A lattice's shifts are chosen all together."""
     drift = Drift.none(segments)
     levels = np.flatnonzero(segments.counts >= _MIN_SEGMENTS).tolist()
     fits = {}
     for level, following in pairwise(levels):
-        on_progress(Progress("Removing drift", level / len(segments.counts)))
+        on_progress(Progress("Removing drift", 0.5 * level / len(segments.counts)))
         if following - level <= 2:
-            fits[following - 1] = _fit_step(segments, level, following, spacing)
+            fits[level, following] = _fit_step(segments, level, following, spacing)
     if not fits:
         return drift
-    # A lattice fits itself at many shifts, so what the other steps did decides close cases.
-    usual, scatter = np.zeros(2, complex), np.array([spacing / 2, spacing / 3])
-    for _ in range(4):
-        chosen = []
-        for level, fit in fits.items():
-            best = _most_probable(fit, np.abs(fit.moves - usual) / scatter, spacing)
-            drift.steps[level] = fit.steps[best]
-            chosen.append(fit.moves[best])
-        usual = np.median(np.real(chosen), axis=0) + 1j * np.median(np.imag(chosen), axis=0)
-        usual[1] /= 2  # or steps that are all off by one lattice row would confirm each other
-        scatter = np.median([*np.abs(chosen - usual), [spacing / 2] * 2], axis=0) + spacing / 50
+    maps = _likeliest_maps(list(fits.values()), spacing)
+    drift.steps[[following - 1 for _, following in fits]] = maps
+    if not _is_lattice(list(fits.values()), spacing):
+        return drift
+    spans = np.array(list(fits))
+    for run in np.split(spans, np.flatnonzero(spans[1:, 0] != spans[:-1, 1]) + 1):
+        part = portion(on_progress, *(0.5 + 0.5 * run[[0, -1], [0, 1]] / len(segments.counts)))
+        steps = run[:, 1] - 1
+        drift.steps[steps] = align_lattice(
+            segments, np.unique(run), drift.steps[steps], spacing, part
+        )
     return drift
 
 
-def _most_probable(fits: _Fits, surprises: np.ndarray, spacing: float) -> int:
-    """The best of the fits, whose moves lie (k, 2) `surprises` from the usual, in its scatter."""
-    _, moves, evidence, pairs = fits
-    best = evidence.argmax()
-    rivals = (pairs > 0.6 * pairs[best]) & (evidence > evidence[best] / 2)
-    elsewhere = np.abs(moves[:, 0] - moves[best, 0]) > spacing / 2
-    if pairs[best] < _MIN_SEGMENTS_AFFINE or not (rivals & elsewhere).any():
-        return int(np.argmax(evidence - 2 * np.log1p(surprises[:, 0] ** 2)))
-    # On a lattice, the pairs of a wrong shift are as close as the true ones, give or take luck.
-    # So a small deficit in closeness counts for little, and the bundle's outline for more.
-    closeness = evidence / np.maximum(pairs, 1)
-    deficits = (closeness[rivals].max() - closeness) * pairs
-    scores = 1.5 * pairs - np.minimum(deficits, deficits**2 / (5 * pairs[best]))
-    scores -= np.log1p((surprises / [1, 2]) ** 2) @ [4, 10]
-    return int(np.argmax(np.where(rivals, scores, -np.inf)))
+def _likeliest_maps(fits: list[_Fits], spacing: float) -> np.ndarray:
+    """Return (steps, 3) each step's best map. The usual shift of all steps decides close cases."""
+    usual, scatter = 0j, spacing / 2
+    for _ in range(4):
+        chosen = [
+            np.argmax(fit.evidence - 2 * np.log1p(np.abs((fit.shifts - usual) / scatter) ** 2))
+            for fit in fits
+        ]
+        shifts = np.array([fit.shifts[best] for fit, best in zip(fits, chosen, strict=True)])
+        usual = np.median(shifts.real) + 1j * np.median(shifts.imag)
+        scatter = np.median([*np.abs(shifts - usual), spacing / 2]) + spacing / 50
+    return np.array([fit.steps[best] for fit, best in zip(fits, chosen, strict=True)])
+
+
+def _is_lattice(fits: list[_Fits], spacing: float) -> bool:
+    """Return whether most well-paired slices fit the next nearly as well at a second shift."""
+    rivalled = []
+    for _, shifts, evidence, pairs in fits:
+        best = evidence.argmax()
+        if pairs[best] >= _MIN_SEGMENTS_AFFINE:
+            rivals = (pairs > 0.6 * pairs[best]) & (evidence > evidence[best] / 2)
+            rivalled.append((rivals & (np.abs(shifts - shifts[best]) > spacing / 2)).any())
+    return sum(rivalled) > len(rivalled) / 3
 
 
 def refit_drift(
@@ -115,7 +124,7 @@ def refit_drift(
     moves: np.ndarray,
     variances: np.ndarray,
 ) -> Drift:
-    """The drift that explains the `moves` of linked `positions`, each known to within a variance.
+    """Fit the drift to the complex `moves` of linked `positions`, which have these `variances`.
 
     How much the steps differ is learned along with them. A well-aligned stack therefore gets no
     drift from the wandering of its few segments, and a jolted one gets all of it.
@@ -151,7 +160,7 @@ def refit_drift(
 def _shrink_to_mean(
     estimates: np.ndarray, precisions: np.ndarray, informative: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Empirical Bayes: complex estimates shrunk toward their mean, and their variances."""
+    """Shrink complex estimates toward their mean (empirical Bayes); return their variances too."""
     if not informative.any():
         return np.zeros_like(estimates), np.zeros(len(estimates))
     values, noise = estimates[informative], 1 / precisions[informative]
@@ -166,10 +175,9 @@ def _shrink_to_mean(
 
 
 def _fit_step(segments: Segments, level: int, following: int, spacing: float) -> _Fits:
-    """The candidate maps from one level to a following one."""
+    """Vote for shifts from `level` to `following`, and refine the best few into affine maps."""
     positions = segments.positions
-    rows = np.arange(*segments.bounds[level : level + 2])
-    ahead = np.arange(*segments.bounds[following : following + 2])
+    rows, ahead = segments.rows_in(level), segments.rows_in(following)
     centre = positions[rows[np.argmin(np.abs(positions[rows] - positions[rows].mean()))]]
     rows = rows[np.argsort(np.abs(positions[rows] - centre))]
     jump = positions[ahead].mean() - positions[rows].mean()
@@ -219,12 +227,11 @@ def _fit_step(segments: Segments, level: int, following: int, spacing: float) ->
     middle = arms.mean()
     steps = np.column_stack([c - a * centre - b * centre.conj(), a, b])
     shifts = c + a * middle + b * middle.conj()
-    moves = np.column_stack([shifts, jump - shifts])
-    return _Fits(steps, moves, evidence, (odds / (1 + odds)).sum(axis=1))
+    return _Fits(steps, shifts, evidence, (odds / (1 + odds)).sum(axis=1))
 
 
 def _best_distinct(shifts: np.ndarray, evidence: np.ndarray, spacing: float) -> np.ndarray:
-    """The fits that began at no shift and at the centroid's jump, and the best few that differ."""
+    """Return the rows of the best distinct fits, and of the two that did not begin at a vote."""
     order = np.argsort(-evidence)
     repeated = np.tril(np.abs(shifts[order] - shifts[order, None]) < spacing / 20, -1).any(axis=1)
     return np.union1d([0, 1], order[~repeated][:_CANDIDATE_FITS])
@@ -233,7 +240,7 @@ def _best_distinct(shifts: np.ndarray, evidence: np.ndarray, spacing: float) -> 
 def _size_odds(
     segments: Segments, rows: np.ndarray, partners: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """(k, n) how much better each pair agrees in size than unrelated ones, under each of k fits."""
+    """Return (k, n) the odds of each pair's agreement in size against chance, for k fits."""
     if segments.runs is None:
         return np.ones(partners.shape)
     own = np.log(segments.radii[rows])
@@ -250,19 +257,9 @@ def _size_odds(
 
 
 def _vote(segments: Segments, rows: np.ndarray, ahead: np.ndarray, spacing: float) -> np.ndarray:
-    """The shifts that bring most of `rows` onto segments of a like size."""
+    """Return the complex shifts that bring most of `rows` onto segments of a like size."""
     shifts = (segments.positions[ahead] - segments.positions[rows, None]).ravel()
-    corner = shifts.real.min() + 1j * shifts.imag.min()
-    cell = max(spacing / 6, np.abs(shifts - corner).max() / 400)
-    y, x = (
-        (part / cell + 0.5).astype(int) for part in ((shifts - corner).real, (shifts - corner).imag)
-    )
-    shape = (y.max() + 1, x.max() + 1)
     a, b = segments.radii[rows, None], segments.radii[ahead]
     similarity = 1 / (1 + ((a - b) / (0.12 * (a + b) + 0.3)) ** 2)
     weights = similarity.ravel() / (1 + np.abs(shifts) / (6 * spacing))
-    votes = np.bincount(y * shape[1] + x, weights, shape[0] * shape[1]).reshape(shape)
-    votes = ndimage.gaussian_filter(votes, 0.8, mode="constant", radius=1)
-    y, x = np.nonzero((votes == ndimage.maximum_filter(votes, 3)) & (votes > 0))
-    best = np.argsort(-votes[y, x])[:_PEAKS]
-    return corner + cell * (y[best] + 1j * x[best])
+    return peak_shifts(shifts, weights, spacing, _PEAKS)

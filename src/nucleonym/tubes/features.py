@@ -17,7 +17,7 @@ from nucleonym.tubes.trends import Trends
 
 @dataclass(frozen=True, eq=False)
 class LinkFeatures:
-    """Computes them under the current estimates of the drift and of the confident links."""
+    """The features of candidate links, under the current drift and confident links."""
 
     segments: Segments
     neighbours: Neighbours
@@ -41,21 +41,21 @@ class LinkFeatures:
 
     @cached_property
     def flow(self) -> np.ndarray:
-        """(n,) how each segment's neighbours move beyond the drift: a smooth field."""
+        """(n,) the mean complex move of each segment's neighbours beyond the drift, per level."""
         after, neighbours = self.directions.after, self.neighbours.rows
         moving = np.append(after.steps > 0, False)[neighbours].sum(axis=1)
         return np.append(after.last, 0)[neighbours].sum(axis=1) / (moving + 1)
 
     def moves(self, links: Links) -> np.ndarray:
-        """How far each target lies from where the drift takes its source."""
+        """Return each target's complex offset from where the drift takes its source, in pixels."""
         return self.segments.positions[links.targets] - self.path[links.steps, links.sources]
 
     def cropped(self, links: Links) -> np.ndarray:
-        """Whether the edge of the field cuts either end, which alters its size and shape."""
+        """Return whether the image's edge cuts either end of each link, altering its outline."""
         return self.segments.cropped[links.sources] | self.segments.cropped[links.targets]
 
     def position(self, links: Links) -> Differences:
-        """Centres scatter by noise, by an unknown direction, with size, and as outlines change."""
+        """Return each link's move, which scatters with noise, slant, size and change of outline."""
         segments, steps = self.segments, links.steps
         predictors, support = self.directions.predictors(links)
         t0, t1 = segments.widths[links.sources], segments.widths[links.targets]
@@ -74,7 +74,7 @@ class LinkFeatures:
         )
 
     def size(self, links: Links) -> Differences:
-        """The radius follows its trend, and changes fastest at the small tip of a round body."""
+        """Return each link's change of radius, which is fastest at the tip of a round body."""
         radii, steps = self.segments.radii, links.steps
         first, second = radii[links.sources], radii[links.targets]
         mean = (first + second) / 2
@@ -88,7 +88,7 @@ class LinkFeatures:
         )
 
     def shape(self, links: Links) -> Differences:
-        """Long segments keep their length and angle."""
+        """Return each link's change of elongation. Long segments keep their length and angle."""
         elongations, widths = self.segments.elongations, self.segments.widths
         first, second = elongations[links.sources], elongations[links.targets]
         mean = (widths[links.sources] + widths[links.targets]) / 2
@@ -103,7 +103,7 @@ class LinkFeatures:
         )
 
     def direction(self, links: Links) -> tuple[Differences, np.ndarray]:
-        """The turn across each link that has a direction on both sides, and which those are."""
+        """Return the turns across links with a direction on both sides, and a mask of those."""
         before, after = self.directions.before, self.directions.after
         known = (before.steps[links.sources] > 0) & (after.steps[links.targets] > 0)
         sources, targets = links.sources[known], links.targets[known]
@@ -113,7 +113,7 @@ class LinkFeatures:
         return Differences(turns, np.empty((0, len(turns))), scatter, fixed_variance=0.003), known
 
     def overlaps(self, links: Links, beyond: np.ndarray) -> np.ndarray:
-        """The share of the smaller segment that the other covers, moved `beyond` the drift."""
+        """Return the share of the smaller segment that is covered after the drift and `beyond`."""
         segments, sources, targets = self.segments, links.sources, links.targets
         shifts = self.path[links.steps, sources] - segments.positions[sources] + beyond
         smaller = np.minimum(segments.areas[sources], segments.areas[targets])
@@ -121,5 +121,5 @@ class LinkFeatures:
 
 
 def _squared(t: np.ndarray, e: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The square of the symmetric matrix (t, e)."""
+    """Return the t and e of the square of the symmetric matrix (t, e)."""
     return t * t + np.abs(e) ** 2, 2 * t * e

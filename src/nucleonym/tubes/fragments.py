@@ -14,7 +14,7 @@ _INSIDE = 0.7
 def merge_fragments(
     segments: Segments, drift: Drift, links: Links, chains: np.ndarray
 ) -> np.ndarray:
-    """New `chains`, in which each short one that is a part of another has that one's number.
+    """Return `chains` with each short chain that is a part of another renumbered as that one.
 
     A part lies inside the tube just before it and just after it, and with it the tube keeps its
     area far better than without. `links` are the candidates.

@@ -23,7 +23,7 @@ class Links:
     sources: np.ndarray
     targets: np.ndarray
     steps: np.ndarray
-    """Levels from source to target: the paper's ψ."""
+    """(links,) the number of levels from source to target: the paper's ψ."""
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -32,7 +32,7 @@ class Links:
         return Links(self.sources[rows], self.targets[rows], self.steps[rows])
 
     def chains(self, count: int) -> np.ndarray:
-        """(count,) a number for each segment, shared by those that the links connect."""
+        """Return (count,) a number for each segment, shared by those that the links connect."""
         graph = sparse.coo_array((self.steps, (self.sources, self.targets)), (count, count))
         return connected_components(graph, directed=False)[1]
 
@@ -46,7 +46,7 @@ def candidate_links(
     rows: np.ndarray | None = None,
     on_progress: Listener = ignore,
 ) -> Links:
-    """From each segment, or each of `rows`, to its `count` nearest in the next `reach` levels."""
+    """Link each segment, or each of `rows`, to its `count` nearest in the next `reach` levels."""
     rows = np.arange(len(segments)) if rows is None else rows
     reaches = segments.widths + np.abs(segments.elongations) + spacing / 2
     found = np.full((len(rows), reach, count), -1)

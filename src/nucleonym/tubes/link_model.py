@@ -32,7 +32,7 @@ class LinkModel:
     size: StudentRegression
     shape: StudentRegression
     null_shape: StudentRegression
-    """Between segments of different tubes."""
+    """The distribution of differences in shape between segments of different tubes."""
     direction: StudentRegression
     null_direction: StudentRegression
     starts: np.ndarray
@@ -47,7 +47,7 @@ class LinkModel:
 
     @classmethod
     def initial(cls, features: LinkFeatures, links: Links) -> LinkModel:
-        """A broad model, on the scale of the distances to the nearest candidates."""
+        """Return a broad first model, scaled by the distances to the nearest candidates."""
         segments, spacing = features.segments, features.neighbours.spacing
         radius = float(np.median(segments.radii)) or spacing / 4
         closest = np.full(len(segments), np.inf)
@@ -75,7 +75,7 @@ class LinkModel:
         )
 
     def refitted(self, chosen: Links, confident: Links, isolated: np.ndarray) -> LinkModel:
-        """The model that fits the `chosen` links. Trends are read from the `confident` ones.
+        """Refit the model to the `chosen` links. Trends are read from the `confident` ones.
 
         Only `isolated` segments, which have no link of positive gain, count as clutter. Were all
         unlinked ones to count, the model would learn to drop ever more of the tubes' small tips.
@@ -102,7 +102,7 @@ class LinkModel:
         return replace(model, outlier_share=(shares.sum() + 1) / (len(sample) + 30))
 
     def with_drift_of(self, chosen: Links) -> LinkModel:
-        """The same model on the drift that the `chosen` links show."""
+        """Return this model with its drift refitted to the `chosen` links."""
         segments = self.features.segments
         passed = segments.bounds[segments.levels[chosen.targets]]
         direct = chosen[passed == segments.bounds[segments.levels[chosen.sources] + 1]]
@@ -123,7 +123,7 @@ class LinkModel:
         return replace(self, features=replace(self.features, drift=drift))
 
     def gains(self, links: Links) -> np.ndarray:
-        """(links,) the log odds of each."""
+        """Return (links,) the log odds that each link joins two segments of one tube."""
         sources, targets = links.sources, links.targets
         skips = np.sqrt(self.skips[sources] * self.skips[targets])
         skips = np.maximum(skips, _missing_share(self.features.segments, links))
@@ -131,14 +131,14 @@ class LinkModel:
         return fit + self._leaving[sources] + self._entering[targets]
 
     def clutter_gains(self) -> np.ndarray:
-        """(n,) the gain of a segment's link to itself: clutter, not a tube that starts and ends."""
+        """Return (n,) the log odds that each segment is clutter, not a tube of one slice."""
         levels = self.features.segments.levels
         starts = np.where(levels == 0, 1, self.starts)
         ends = np.where(levels == levels[-1], 1, self.ends)
         return np.log(self.clutter / (starts * ends))
 
     def _fits(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
-        """Log odds against an unrelated segment: as an inlier, and as an overlapping outlier."""
+        """Return each link's log odds against chance: as an inlier, and as an outlier."""
         features, segments = self.features, self.features.segments
         positions = features.position(links)
         fit = self.position.log_density(positions) + 2 * np.log(features.neighbours.spacing)
@@ -178,7 +178,7 @@ class LinkModel:
 def _event_probabilities(
     features: LinkFeatures, chosen: Links, isolated: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """For each segment, the probabilities of a start, an end, clutter and a skip."""
+    """Return each segment's probabilities of a start, an end, clutter and a skip."""
     segments = features.segments
     count, levels = len(segments), segments.levels
     first = np.bincount(chosen.targets, minlength=count) == 0
@@ -203,14 +203,14 @@ def _event_probabilities(
 
 
 def _missing_share(segments: Segments, links: Links) -> np.ndarray:
-    """The share of segments that the level after each link's source lacks: 1 for a lost slice."""
+    """Return the share of segments that each link's skipped level lacks: 1 for a lost slice."""
     counts, levels = segments.counts, segments.levels[links.sources]
     around = np.minimum(counts[levels], counts[levels + links.steps])
     return np.where(links.steps > 1, 1 - counts[levels + 1] / around, 0).clip(0) ** 2
 
 
 def _permuted(links: Links) -> Links:
-    """Links between unrelated segments, for the null distributions."""
+    """Return the links with their targets shuffled, for the null distributions."""
     return replace(links, targets=np.random.default_rng(0).permutation(links.targets))
 
 

@@ -1,4 +1,4 @@
-"""From segments to tubes, by either method."""
+"""The entry points that link segments into tubes, or measure tubes that are already linked."""
 
 from typing import Any
 
@@ -97,7 +97,7 @@ def measure_tubes(
     voxel_size: ArrayLike | None = None,
     on_progress: Listener = ignore,
 ) -> Tubes:
-    """The tubes of masks that are already linked, such as a saved result. Their ids are kept."""
+    """Measure masks that are already linked, such as a saved result, and keep their ids."""
     found = from_masks(labels, axis, voxel_size, on_progress=portion(on_progress, 0, 0.5))
     ids = found.values_in(np.asarray(labels)).astype(np.int64)
     spacing = Neighbours.of(found).spacing
@@ -113,7 +113,7 @@ def _find_segments(
     settings: TubeSettings,
     on_progress: Listener,
 ) -> tuple[Segments, TypicalDot | None]:
-    """Those of points, of masks or of a raw image, and for the last its typical dot."""
+    """Return the segments of points, masks or a raw image, and a raw image's typical dot."""
     if np.shape(data)[1:] == (3,):
         return from_points(data, axis, voxel_size), None
     geometry, typical = SliceGeometry.of(axis, voxel_size), None

@@ -26,7 +26,7 @@ _WAIST = 0.75  # its area at most, as a share of the widest on either side
 
 
 def split_at_necks(segments: Segments, drift: Drift, chains: np.ndarray) -> np.ndarray:
-    """New `chains`, cut at each neck between ellipsoids.
+    """Return `chains` renumbered, with a cut at each neck between ellipsoids.
 
     If most of the stack is ellipsoids, any neck counts. Otherwise it must be sharp, with an
     ellipsoid on each side.
@@ -62,7 +62,7 @@ def split_at_necks(segments: Segments, drift: Drift, chains: np.ndarray) -> np.n
 
 
 def split_at_waists(segments: Segments, chains: np.ndarray) -> np.ndarray:
-    """New `chains`, cut where a tube narrows far and widens again.
+    """Return `chains` renumbered, with a cut where a tube narrows far and widens again.
 
     This is for dots from a raw image, whose outlines are too rough to fit ellipsoids to.
     """
@@ -81,7 +81,7 @@ def split_at_waists(segments: Segments, chains: np.ndarray) -> np.ndarray:
 
 
 def _narrows(radii: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    """Whether the tube narrows at the first row of each part, or its parts are too short to tell.
+    """Return whether the tube narrows at each part's first row, or is too short there to tell.
 
     An outline that only slips sideways from one slice to the next scores like a neck too.
     """
@@ -97,7 +97,7 @@ def _narrows(radii: np.ndarray, firsts: np.ndarray) -> np.ndarray:
 def _neck_features(
     segments: Segments, drift: Drift, rows: np.ndarray, firsts: np.ndarray
 ) -> tuple[pd.DataFrame, int]:
-    """The signs of a neck just before each of `rows`, and the lag over which slopes are taken.
+    """Return the signs of a neck just before each of `rows`, and the lag of their slopes.
 
     The rows run along one tube after another, and `firsts` marks the first of each. Features are
     NaN there, and where the edge of the field spoils the outline.
@@ -135,7 +135,7 @@ def _neck_features(
 def _ellipsoid_errors(
     levels: np.ndarray, areas: np.ndarray, starts: np.ndarray, depth: int
 ) -> np.ndarray:
-    """The error of a parabola through each part's areas; infinite if it does not close."""
+    """Return the rms error of a parabola through each part's areas; inf if it does not close."""
     lengths = np.diff(starts, append=len(levels))
     part = np.repeat(np.arange(len(starts)), lengths)
     first, last = levels[starts], levels[starts + lengths - 1]

@@ -17,7 +17,7 @@ def nearest(
     count: int,
     reaches: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
-    """(n, count) the nearest segments in each position's level, nearest first, padded with -1.
+    """Return (n, count) the nearest segments in each position's level, in order, padded with -1.
 
     With `reaches`, of the positions and of the segments, a distance counts in units of the two
     reaches together, so that a large segment is near to all that it covers.
@@ -34,13 +34,13 @@ class Neighbours:
     """Each segment's nearest neighbours, and the typical distance between segments."""
 
     rows: np.ndarray
-    """(n, 6) the nearest others in the same slice, padded with -1."""
+    """(n, 6) the nearest other segments in the same slice, padded with -1."""
     spacing: float
     """The side of the square that a typical segment has to itself, in pixels."""
 
     @classmethod
     def of(cls, segments: Segments) -> Neighbours:
-        """Search each slice."""
+        """Find each segment's neighbours in its own slice, and measure their spacing."""
         positions = segments.positions
         neighbours = nearest(segments, positions, segments.levels, 7)[:, 1:]
         ranks = (neighbours[:, :3] >= 0).sum(axis=1)

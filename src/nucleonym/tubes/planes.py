@@ -1,11 +1,11 @@
-"""The slices of a raw image, without what is no part of the picture."""
+"""Clean the slices of a raw image of their margins and hot pixels."""
 
 import numpy as np
 from scipy import ndimage
 
 
 def cleaned(plane: np.ndarray) -> np.ndarray:
-    """The slice as floats, with its background in place of margins, and without hot pixels."""
+    """Return the slice as floats, with background in place of margins, and no hot pixels."""
     values, imaged = plane.astype(np.float32), imaged_part(plane)
     if not imaged.any():
         return np.zeros_like(values)
@@ -21,7 +21,7 @@ def cleaned(plane: np.ndarray) -> np.ndarray:
 
 
 def imaged_part(plane: np.ndarray) -> np.ndarray:
-    """All but NaN, and the margin of zeros that padding, turning or registering leaves."""
+    """Return a mask without NaN, and without the margin of zeros that padding or turning leaves."""
     imaged = np.isfinite(plane)
     if plane[[0, 0, -1, -1], [0, -1, 0, -1]].all():
         return imaged
@@ -36,7 +36,7 @@ def imaged_part(plane: np.ndarray) -> np.ndarray:
 
 
 def pixel_noise(plane: np.ndarray) -> float:
-    """The typical step from one pixel to the next, outside flat margins."""
+    """Return the median difference between adjacent pixels, outside flat margins."""
     steps = np.abs(np.diff(plane[::3]))
     steps = steps[ndimage.maximum_filter1d(steps, 9) > 0]
     return float(np.median(steps)) if steps.size else 0.0

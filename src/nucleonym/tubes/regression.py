@@ -20,15 +20,15 @@ class Differences:
     """How one feature differs between the two ends of n links, and what may explain that."""
 
     values: np.ndarray
-    """(n,) real for a feature of one dimension, complex for one of two."""
+    """(n,) the differences: real for a feature of one dimension, complex for one of two."""
     predictors: np.ndarray
     """(h, n) predictors of the values."""
     components: np.ndarray
     """(k, n) the `t` of the covariance that each variance component adds."""
     anisotropies: np.ndarray | None = None
-    """(k, n) their `e`; None where all are round."""
+    """(k, n) the `e` of the same covariances; None if all are round."""
     fixed_variance: np.ndarray | float = 0.0
-    """Added to the fitted variance."""
+    """A known variance that is added to the fitted one."""
 
     @property
     def dimensions(self) -> int:
@@ -43,37 +43,37 @@ class StudentRegression:
     """(k,) the expected scale of each component."""
     scales: np.ndarray
     slopes: np.ndarray | None = None
-    """(h,) None before any fit."""
+    """(h,) the coefficient of each predictor; None before any fit."""
     dof: float = 4.0
-    """Degrees of freedom."""
+    """The Student distribution's degrees of freedom."""
 
     @classmethod
     def from_prior(cls, *scales: float) -> StudentRegression:
-        """The distribution before any link is seen."""
+        """Return the distribution before any link is seen, with these variance components."""
         return cls(np.array(scales), np.array(scales))
 
     def mean(self, differences: Differences) -> np.ndarray:
-        """(n,) the predicted differences."""
+        """Return (n,) the predicted differences."""
         return np.zeros(1) if self.slopes is None else self.slopes @ differences.predictors
 
     def log_density(self, differences: Differences) -> np.ndarray:
-        """(n,) how probable each difference is within one tube."""
+        """Return (n,) the log density of each difference within one tube."""
         _, _, determinant, _, distance = self._mahalanobis(differences)
         return _log_student(distance, self.dof, differences.dimensions) - (
             differences.dimensions / 4 * np.log(determinant)
         )
 
     def deviations(self, differences: Differences) -> np.ndarray:
-        """(n,) how far each difference lies from the mean, as a Mahalanobis distance."""
+        """Return (n,) the Mahalanobis distance of each difference from its mean."""
         return np.sqrt(self._mahalanobis(differences)[-1])
 
     def variances(self, differences: Differences) -> np.ndarray:
-        """(n,) per axis; wider for a difference that is evidently an outlier."""
+        """Return (n,) each difference's variance per axis, which is wider for an outlier."""
         round_part, *_, distance = self._mahalanobis(differences)
         return (round_part - differences.fixed_variance) / self._weights(distance, differences)
 
     def fitted(self, differences: Differences) -> StudentRegression:
-        """Maximise the posterior by expectation-maximisation."""
+        """Return the distribution refitted to `differences` by expectation-maximisation."""
         fit, predictors, dimensions = self, differences.predictors, differences.dimensions
         for turn in range(8):
             t, e, determinant, gradient, distance = fit._mahalanobis(differences)
@@ -97,7 +97,7 @@ class StudentRegression:
         return fit
 
     def _mahalanobis(self, differences: Differences) -> tuple[np.ndarray, ...]:
-        """The covariance's t, e and determinant; its inverse times the residual; Mahalanobis²."""
+        """Return the covariance's t, e and determinant, the gradient, and Mahalanobis²."""
         residual = differences.values - self.mean(differences)
         t = self.scales @ differences.components + differences.fixed_variance
         if differences.anisotropies is None:
@@ -114,7 +114,7 @@ class StudentRegression:
 def logistic_probabilities(
     features: np.ndarray, happened: np.ndarray, seen: np.ndarray, prior: float
 ) -> np.ndarray:
-    """(n,) the probability of an event, by logistic regression on the `seen` rows.
+    """Return (n,) the probability of an event, by logistic regression on the `seen` rows.
 
     `features` is (k, n), each of about unit size. `prior` is the rate expected of a new stack.
     """

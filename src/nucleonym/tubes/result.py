@@ -24,10 +24,10 @@ class Tubes:
 
     segments: Segments
     ids: np.ndarray
-    """(segments,) the tube of each. Linking numbers the tubes from 1, longest first."""
+    """(segments,) each segment's tube. Linking numbers the tubes from 1, longest first."""
     drift: Drift
     spacing: float
-    """Pixels between neighbouring segments."""
+    """The typical distance between neighbouring segments, in pixels."""
     settings: TubeSettings
     spectra: tuple[Spectrum, ...] = ()
     """The windows in which the spectral method traced the tubes."""
@@ -43,7 +43,7 @@ class Tubes:
 
     @property
     def has_masks(self) -> bool:
-        """False if points were linked."""
+        """Whether the segments have pixels, which they lack if points were linked."""
         return self.segments.runs is not None
 
     @cached_property
@@ -67,13 +67,13 @@ class Tubes:
 
     @cached_property
     def centre_lines(self) -> pd.DataFrame:
-        """`id`, `z`, `y`, `x` of each tube in each of its slices, in order along the tube."""
+        """A table of each tube's `id` and centre `z`, `y`, `x` in each of its slices, in order."""
         sections = self._sections
         return self._located(*(sections[name].to_numpy() for name in ("id", "slice", "position")))
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row for each tube. Lengths are physical; `tilt` is in degrees from the stack axis."""
+        """A table of the tubes, with physical lengths, and `tilt` in degrees from the axis."""
         segments, sections = self.segments, self._sections
         geometry = segments.geometry
         thickness = geometry.voxel_size[geometry.axis] * segments.stride
@@ -106,7 +106,7 @@ class Tubes:
 
     @cached_property
     def drift_table(self) -> pd.DataFrame:
-        """How each slice lies against the one before: shift in pixels, scale, turn in degrees."""
+        """A table of each slice's shift (pixels), scale and turn (degrees) from the one before."""
         segments = self.segments
         geometry, warps = segments.geometry, 1 + np.roll(self.drift.steps[:, 1], 1)
         warps[0] = 1
@@ -117,7 +117,7 @@ class Tubes:
 
     @property
     def summary(self) -> str:
-        """How many tubes there are and, for a raw image, how large its dots are, in words."""
+        """A sentence on how many tubes there are and, for a raw image, how large its dots are."""
         sizes = np.unique(self.ids, return_counts=True)[1]
         linked, single = np.sum(sizes > 1), np.sum(sizes == 1)
         tubes = f"{linked:,} tube{'' if linked == 1 else 's'}"
@@ -127,14 +127,14 @@ class Tubes:
         return f"{count} The dots have a radius of about {self.dot_radius:.1f} pixels."
 
     def rows_of(self, tube: int) -> np.ndarray:
-        """The segments of a tube, by slice."""
+        """Return the indices of a tube's segments, ordered by slice."""
         rows = np.flatnonzero(self.ids == tube)
         if not len(rows):
             raise InputError(f"There is no tube {tube}.")
         return rows
 
     def spectrum_around(self, tube: int) -> Spectrum:
-        """The window that holds a tube or, without one, the spectrum of its neighbourhood."""
+        """Return the spectrum that holds a tube, or else solve one for its neighbourhood."""
         segments, own = self.segments, self.rows_of(tube)
         for spectrum in self.spectra:
             if spectrum.holds(own).all():
@@ -152,7 +152,7 @@ class Tubes:
 
     @cached_property
     def _sections(self) -> pd.DataFrame:
-        """A tube's position and area in each slice, with the pieces of a split segment together."""
+        """A table of each tube's position and area in each slice, with split segments merged."""
         segments = self.segments
         tubes = np.unique(self.ids, return_inverse=True)[1]
         keys = tubes * (np.ptp(segments.slices) + 1) + segments.slices - segments.slices[0]
@@ -171,7 +171,7 @@ class Tubes:
         return offsets - design @ np.linalg.lstsq(design, offsets)[0]
 
     def _cycles(self) -> pd.DataFrame:
-        """The period and winding of each tube that lies in one window."""
+        """Return the period and winding of each tube that lies in one window."""
         sizes, cycles = np.bincount(self.ids), {}
         for spectrum in self.spectra:
             inside = self.ids[spectrum.rows]

@@ -12,7 +12,7 @@ from nucleonym.masks import encode_runs, expand_runs
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """The pixels of each segment."""
+    """The pixels of each segment, as horizontal runs."""
 
     spans: np.ndarray
     """(runs, 3) int32 row, first column and end column; by segment, then in reading order."""
@@ -21,18 +21,18 @@ class Runs:
 
     @classmethod
     def encode(cls, plane: np.ndarray) -> Runs:
-        """One slice of masks: a segment for each id, in ascending order."""
+        """Encode one slice of masks, with a segment for each id in ascending order."""
         _, bounds, starts, lengths = encode_runs(plane)
         row, first = np.divmod(starts, plane.shape[1])
         return cls(np.column_stack([row, first, first + lengths]).astype(np.int32), bounds)
 
     def take(self, segments: np.ndarray) -> Runs:
-        """The runs of these segments, in this order."""
+        """Return the runs of these segments, in this order."""
         counts = self.bounds[segments + 1] - self.bounds[segments]
         return Runs(self.spans[expand_runs(self.bounds[segments], counts)], bounds_of(counts))
 
     def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each segment's area, centre (n, 2) and covariance (n, 3: yy, xx, yx), in pixels."""
+        """Return the areas, centres (n, 2) and covariances (n, 3: yy, xx, yx), in pixels."""
         row, first, end = self.spans.T.astype(float)
         length, middle = end - first, (first + end - 1) / 2
         terms = [row, middle, row**2 + 1 / 12, middle**2 + length**2 / 12, row * middle]
@@ -41,7 +41,7 @@ class Runs:
         return area, np.column_stack([y, x]), np.column_stack([yy - y * y, xx - x * x, yx - y * x])
 
     def border_pixels(self) -> np.ndarray:
-        """(n, 4) each segment's pixels on the sides of the box around all, for one slice."""
+        """Count (n, 4) each segment's pixels on the sides of the box around those of a slice."""
         row, first, end = self.spans.T
         if not len(row):
             return np.empty((0, 4), int)
@@ -57,7 +57,7 @@ class Runs:
         plane[np.repeat(row, length), expand_runs(first, length)] = np.repeat(run_values, length)
 
     def shared(self, moved: np.ndarray, fixed: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """Pixels that each `moved` segment shares with its `fixed` one after a shift (n, 2)."""
+        """Count the pixels that each `moved` segment shares with its `fixed` one, once shifted."""
         counts = np.zeros(len(moved))
         whole = np.ascontiguousarray(np.rint(shifts), np.int64)
         _count_shared(self.spans, self.bounds, moved, fixed, whole, counts)
@@ -65,13 +65,13 @@ class Runs:
 
 
 def concatenate(parts: list[Runs]) -> Runs:
-    """The segments of each part in turn."""
+    """Join the runs of several slices, keeping the order of their segments."""
     counts = np.concatenate([np.diff(part.bounds) for part in parts])
     return Runs(np.concatenate([part.spans for part in parts]), bounds_of(counts))
 
 
 def bounds_of(counts: np.ndarray) -> np.ndarray:
-    """Where each of consecutive groups of these sizes starts, and where the last one ends."""
+    """Return where each of consecutive groups of these sizes starts, and where the last ends."""
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
 
 

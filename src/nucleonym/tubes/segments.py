@@ -27,7 +27,7 @@ MAX_SEGMENTS = 5_000_000
 
 @dataclass(frozen=True)
 class SliceGeometry:
-    """How the slices lie in the input."""
+    """The axis, voxel size and shape that say how the slices lie in the input."""
 
     axis: int
     """The input's axis along which the slices follow each other."""
@@ -40,7 +40,7 @@ class SliceGeometry:
     def of(
         cls, axis: int, voxel_size: ArrayLike | None, shape: tuple | None = None
     ) -> SliceGeometry:
-        """From a user's arguments, which are checked."""
+        """Check a user's axis and voxel size, and return their geometry."""
         if axis not in range(-3, 3):
             raise InputError(f"The stack axis must be 0, 1 or 2, not {axis}.")
         return cls(axis % 3, tuple(as_voxel_size(voxel_size).tolist()), shape)
@@ -52,7 +52,7 @@ class SliceGeometry:
 
     @property
     def pixel(self) -> float:
-        """The physical length of 1 in a slice."""
+        """The physical length of the shorter side of a pixel, which is the unit of positions."""
         return min(self.voxel_size[axis] for axis in self.across)
 
     @property
@@ -61,11 +61,11 @@ class SliceGeometry:
         return np.take(self.voxel_size, self.across) / self.pixel
 
     def positions(self, indices: np.ndarray) -> np.ndarray:
-        """Complex positions from (n, 2) pixel indices."""
+        """Convert (n, 2) pixel indices to complex positions."""
         return (indices * self.aspect) @ np.array([1, 1j])
 
     def indices(self, positions: np.ndarray) -> np.ndarray:
-        """(n, 2) pixel indices from complex positions."""
+        """Convert complex positions to (n, 2) pixel indices."""
         return np.column_stack([positions.real, positions.imag]) / self.aspect
 
 
@@ -75,11 +75,11 @@ class Segments:
 
     geometry: SliceGeometry
     slices: np.ndarray
-    """(n,) index along the stack axis."""
+    """(n,) each segment's index along the stack axis."""
     positions: np.ndarray
-    """(n,) complex centres."""
+    """(n,) each segment's centre y + ix, in pixels."""
     radii: np.ndarray
-    """(n,) radius of the disc of the same area; 0 for points."""
+    """(n,) the radius, in pixels, of the disc of the same area; 0 for points."""
     widths: np.ndarray
     """(n,) mean semi-axis of the ellipse of the same moments: the `t` of its matrix."""
     elongations: np.ndarray
@@ -87,7 +87,7 @@ class Segments:
     cropped: np.ndarray
     """(n,) whether the edge of the slice's field of view cuts the segment."""
     runs: Runs | None = None
-    """The pixels; None for points."""
+    """The segments' pixels; None for points."""
     input_rows: np.ndarray | None = None
     """(n,) each point's row in the input; None for masks."""
 
@@ -96,7 +96,7 @@ class Segments:
 
     @cached_property
     def stride(self) -> int:
-        """Slices between segmented slices (levels): n if only every nth was segmented."""
+        """The number of slices from one level to the next: n if only every nth has segments."""
         steps = np.diff(np.unique(self.slices))
         return int(np.gcd.reduce(steps)) if len(steps) >= 3 else 1
 
@@ -117,11 +117,15 @@ class Segments:
 
     @cached_property
     def areas(self) -> np.ndarray:
-        """(n,) in square pixels."""
+        """(n,) each segment's area, in square pixels."""
         return np.pi * self.radii**2
 
+    def rows_in(self, level: int) -> np.ndarray:
+        """Return the indices of the segments in one level."""
+        return np.arange(self.bounds[level], self.bounds[level + 1])
+
     def shared_area(self, moved: np.ndarray, fixed: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """The area that each `moved` segment shares with its `fixed` one after a complex shift."""
+        """Return the area that each `moved` segment shares with its `fixed` one, once shifted."""
         assert self.runs is not None
         return (
             self.runs.shared(moved, fixed, self.geometry.indices(shifts))
@@ -129,7 +133,7 @@ class Segments:
         )
 
     def values_in(self, labels: np.ndarray) -> np.ndarray:
-        """(n,) the value at each segment's first pixel, in an array of the input's shape."""
+        """Return (n,) the value at each segment's first pixel, in an array shaped as the input."""
         assert self.runs is not None
         row, column, _ = self.runs.spans[self.runs.bounds[:-1]].T
         return np.moveaxis(labels, self.geometry.axis, 0)[self.slices, row, column]
@@ -145,7 +149,7 @@ class Segments:
 
 
 def as_stack(data: ArrayLike, axis: int) -> np.ndarray:
-    """A checked 3D array with its slices first."""
+    """Check that `data` is a 3D stack within the size limits, and return it slices first."""
     shape = np.shape(data)
     if len(shape) != 3 or 0 in shape or shape[axis] < 2:
         raise InputError(
@@ -169,7 +173,7 @@ def from_masks(
     *,
     on_progress: Listener = ignore,
 ) -> Segments:
-    """One segment for each id in each slice or, in a binary mask, for each connected patch."""
+    """Make a segment of each id in each slice or, in a binary mask, of each connected patch."""
     geometry = SliceGeometry.of(axis, voxel_size, np.shape(masks))
     stack = detection.as_masks(as_stack(masks, geometry.axis))
     binary = detection.is_binary(stack)
@@ -210,7 +214,7 @@ def from_masks(
 
 
 def from_points(points: ArrayLike, axis: int = 0, voxel_size: ArrayLike | None = None) -> Segments:
-    """Segments without size at (n, 3) voxel indices."""
+    """Make segments without size at (n, 3) voxel indices."""
     geometry = SliceGeometry.of(axis, voxel_size)
     centres = Nuclei.at(points).centres
     _check_count(len(centres))

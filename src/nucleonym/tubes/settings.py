@@ -11,7 +11,7 @@ Polarity = Literal["auto", "bright", "dark"]
 
 
 class TubeSettings(StageSettings):
-    """How segments are linked."""
+    """The settings that say how segments are linked into tubes."""
 
     method: TubeMethod = Field(
         default="assignment",

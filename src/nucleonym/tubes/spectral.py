@@ -25,7 +25,7 @@ def trace(
     settings: TubeSettings,
     on_progress: Listener = ignore,
 ) -> tuple[Links, tuple[Spectrum, ...]]:
-    """The links that make up the tubes, and the spectrum of each window."""
+    """Return the links that make up the tubes, and the spectrum of each window."""
     spectra, parts, scores, done = [], [], [], 0
     for core in _windows(segments):
         on_progress(Progress("Tracing cycles", done / len(segments)))
@@ -48,7 +48,7 @@ def trace(
 
 
 def _strongest(links: Links, scores: np.ndarray) -> np.ndarray:
-    """For each link, the best score of any from the same source."""
+    """Return, for each link, the best score of any link from the same source."""
     sources, group = np.unique(links.sources, return_inverse=True)
     best = np.zeros(len(sources))
     np.maximum.at(best, group, scores)
@@ -56,7 +56,7 @@ def _strongest(links: Links, scores: np.ndarray) -> np.ndarray:
 
 
 def _windows(segments: Segments) -> Iterator[np.ndarray]:
-    """Sets of segments that are small enough to solve, and together hold each segment once."""
+    """Yield sets of segments that are small enough to solve, and hold each segment once."""
     if len(segments) <= WINDOW:
         yield np.arange(len(segments))
         return
@@ -94,7 +94,7 @@ def _best_paths(
     totals: np.ndarray,
     first: np.ndarray,
 ) -> None:
-    """The gain and the first link of the best path from each segment."""
+    """Fill `totals` and `first` with the gain and first link of the best path from each segment."""
     for index in range(len(rows) - 1, -1, -1):
         link = rows[index]
         total = gains[link] + totals[targets[link]]

@@ -23,12 +23,12 @@ _INNER_TURN = 0.1
 
 @dataclass(frozen=True)
 class Cycle:
-    """A tube in the eigenvector that shows it best."""
+    """A tube's cycle in the eigenvector that shows it best."""
 
     vector: int
-    """Its column in `Spectrum.vectors`."""
+    """The eigenvector's column in `Spectrum.vectors`."""
     period: float
-    """Steps of the walk for one turn: 2π over the eigenvalue's angle."""
+    """The number of steps of the walk in one turn: 2π over the eigenvalue's angle."""
     winding: int
     """How often the tube's cycle goes round the origin."""
 
@@ -38,11 +38,11 @@ class Spectrum:
     """The eigenvalues and eigenvectors of the walk on m segments."""
 
     rows: np.ndarray
-    """(m,) the segments, ascending."""
+    """(m,) the indices of the walk's segments, ascending."""
     eigenvalues: np.ndarray
-    """(2m,) all of them."""
+    """(2m,) all eigenvalues of the walk."""
     cyclic: np.ndarray
-    """(k,) those that are kept with their vectors: the most persistent of positive angle."""
+    """(k,) the most persistent eigenvalues of positive angle, whose vectors are kept."""
     vectors: np.ndarray
     """(2, m, k) unit right eigenvectors, at the down and at the up copies."""
 
@@ -67,16 +67,16 @@ class Spectrum:
         return cls(rows, eigenvalues, eigenvalues[kept], vectors[:, kept].reshape(2, count, -1))
 
     def holds(self, rows: np.ndarray) -> np.ndarray:
-        """Which of these segments are in the walk."""
+        """Return whether each of these segments is in the walk."""
         return np.isin(rows, self.rows)
 
     def outline(self, rows: np.ndarray) -> np.ndarray:
-        """(2n + 1, k) the closed cycle of a tube's n segments in each eigenvector."""
+        """Return (2n + 1, k) the closed cycle of a tube's n segments in each eigenvector."""
         down, up = self.vectors[:, np.searchsorted(self.rows, rows)]
         return np.concatenate([down, up[::-1], down[:1]])
 
     def cycle(self, rows: np.ndarray) -> Cycle | None:
-        """The eigenvector in which a tube's cycle sweeps most area in one lasting period."""
+        """Return a tube's cycle in the lasting eigenvector where one period sweeps most area."""
         if not len(self.cyclic):
             return None
         outline = self.outline(rows)
@@ -87,7 +87,7 @@ class Spectrum:
         return Cycle(best, float(periods[best]), winding)
 
     def agreement(self, links: Links) -> np.ndarray:
-        """From -1 to 1, how well each link follows a cycle in the eigenvectors together.
+        """Return how well each link follows a cycle in all eigenvectors, from -1 to 1.
 
         Along a cycle, each step turns an eigenvector by its eigenvalue's angle and keeps its
         radius. This is the real part that the paper's Equation 7 maximises, for a single link.
@@ -103,7 +103,7 @@ class Spectrum:
 def walk_links(
     segments: Segments, drift: Drift, spacing: float, settings: TubeSettings, rows: np.ndarray
 ) -> tuple[Links, np.ndarray]:
-    """The links from `rows` that lie within the radius, and their weights."""
+    """Return the links from `rows` that are no longer than the radius, and their weights."""
     reach = settings.max_gap + 1
     links = candidate_links(segments, drift, spacing, reach, _NEIGHBOURS, rows)
     path = drift.propagate(segments.positions[rows], segments.levels[rows], reach)

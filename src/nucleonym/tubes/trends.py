@@ -16,17 +16,17 @@ class Trend:
     """How a feature changes along the tube on one side of each segment, per level."""
 
     last: np.ndarray
-    """(n,) over the nearest link; 0 without one."""
+    """(n,) the change per level over the nearest link; 0 without one."""
     total: np.ndarray
-    """(n,) summed over the few nearest links."""
+    """(n,) the change summed over the few nearest links."""
     steps: np.ndarray
-    """(n,) the levels that those links span."""
+    """(n,) the number of levels that the links in `total` span."""
 
     @classmethod
     def of(
         cls, count: int, near: np.ndarray, far: np.ndarray, changes: np.ndarray, steps: np.ndarray
     ) -> Trend:
-        """Follow links from their `near` to their `far` ends."""
+        """Return the trend found by following links from their `near` to their `far` ends."""
         onward = np.full(count + 1, count)
         change, step = np.zeros(count + 1, changes.dtype), np.zeros(count + 1)
         onward[near], change[near], step[near] = far, changes, steps
@@ -50,14 +50,14 @@ class Trends:
 
     @classmethod
     def of(cls, count: int, links: Links, changes: np.ndarray) -> Trends:
-        """From the feature's change over each of `links`."""
+        """Return the trends of `count` segments, given the feature's change over each link."""
         return cls(
             Trend.of(count, links.targets, links.sources, changes, links.steps),
             Trend.of(count, links.sources, links.targets, changes, links.steps),
         )
 
     def predictors(self, links: Links) -> tuple[list[np.ndarray], np.ndarray]:
-        """Predictors of each link's change, and the levels of tube that they rest on.
+        """Return predictors of each link's change, and the levels of tube that they rest on.
 
         They leave out the link itself, so that a wrong link does not support itself.
         """
