@@ -6,10 +6,14 @@ import tifffile
 from napari.layers import Tracks
 from qtpy.QtCore import QPointF
 from qtpy.QtWidgets import QFileDialog, QMainWindow
+from scipy import ndimage
+from scipy.spatial import KDTree
+from skimage.color import rgb2lab
 
 from benchmarks.tube_scores import score_tubes
 from nucleonym import io
 from nucleonym.gui.tubes import TubesDock
+from nucleonym.gui.tubes.layers import TubeLayers
 from nucleonym.gui.widgets import dialogs
 from nucleonym.simulation import simulate_bundle
 from nucleonym.tubes import measure_tubes
@@ -90,6 +94,34 @@ def test_masks_and_lines_share_their_colours(result):
         assert np.allclose(layers.lines.track_colors, colours, atol=0.01)
     lengths = result.edits.tubes.table.set_index("id")["length"]
     assert np.allclose(layers.main.get_color(lengths.idxmax())[:3], (0.99, 0.91, 0.15), atol=0.01)
+
+
+def test_the_selection_is_an_outline_on_the_tubes_own_pixels(viewer_model, result):
+    for tube in (2, 5):
+        click(viewer_model, result, tube)
+        inside, outline = result.layers.main.data == tube, result.layers.marks.data > 0
+        core = ndimage.binary_erosion(inside, ndimage.generate_binary_structure(2, 1)[None])
+        assert np.array_equal(outline, inside & ~core)
+    assert viewer_model.layers.selection.active is result.layers.main
+    result.select([])
+    assert not result.layers.marks.data.any()
+
+
+def test_neighbouring_tubes_differ_clearly_in_colour():
+    tubes = measure_tubes(simulate_bundle(tubes=150, slices=2, radius=6.5).truth)
+    points = tubes.points.query("z == 0")
+    colours = rgb2lab(TubeLayers(tubes, "bundle").colours(points["id"])[:, :3])
+    first, second = KDTree(points[["y", "x"]]).query_pairs(18, output_type="ndarray").T
+    assert len(first) > 300
+    assert np.linalg.norm(colours[first] - colours[second], axis=1).min() > 40
+
+
+def test_a_cut_gives_a_new_colour_to_the_new_tube_alone(viewer_model, result):
+    before = result.layers.colours(np.arange(1, 13))
+    viewer_model.dims.set_point(0, 25)
+    result.cut()
+    assert np.array_equal(result.layers.colours(np.arange(1, 13)), before)
+    assert np.abs(result.layers.colours([13]) - before[0]).max() > 0.4
 
 
 def test_a_tube_selects_its_cycle_and_a_cycle_its_tube(viewer_model, result, finish):

@@ -1,4 +1,4 @@
-"""Colours that tell numbered tubes or tracks apart."""
+"""Colours that tell numbered tracks apart."""
 
 import numpy as np
 from napari.utils.colormaps import Colormap

@@ -33,7 +33,7 @@ _METHODS = {
 
 
 class TubesDock(QWidget):
-    """The input and one button; below them, the result."""
+    """A dock with the input form and the Link button, and the latest result below them."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
@@ -115,10 +115,12 @@ class TubesDock(QWidget):
                     each.metadata[_RESULT_KEY] = True
                     add_on(self._viewer, layer, each)
                     yield
+                self._viewer.layers.selection.active = layers.main
                 layer.visible = isinstance(layer, Image)
                 self._slice_along(frame["axis"])
                 self.result = TubePanel(self._viewer, layers, self.job, source.unit, source.path)
-                self._column.insertWidget(self._column.count() - 1, self.result, 1)
+                # napari appends a stretch of its own, which must not take the table's room.
+                self._column.insertWidget(self._column.indexOf(self.job) + 1, self.result, 100)
                 self._make_room(True)
                 self._guard.watch(self)
                 hint = "Click a tube to select it."

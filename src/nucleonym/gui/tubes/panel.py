@@ -1,4 +1,4 @@
-"""Looking at linked tubes, correcting them and saving them."""
+"""The panel in which linked tubes are inspected, corrected and saved."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -31,7 +31,7 @@ from nucleonym.tubes.spectrum import Spectrum
 
 
 class TubePanel(QWidget):
-    """One result. It owns the selection, which the layers, the table and the plots follow."""
+    """The panel of one result. It owns the selection, which layers, table and plots follow."""
 
     def __init__(
         self, viewer: ViewerModel, layers: TubeLayers, job: JobPanel, unit: str, source: Path | None
@@ -98,7 +98,7 @@ class TubePanel(QWidget):
         self.autosave.discard()
 
     def close_result(self) -> None:
-        """Let go of the viewer."""
+        """Clear the selection, stop listening to the viewer, and delete the panel."""
         self.solving.cancel()
         self.layers.mark([])
         self._forget_mouse()
@@ -222,7 +222,7 @@ class TubePanel(QWidget):
         self.select([tube for tube in selected if tube in tubes.ids])
 
     def _go_to(self, tubes: list[int]) -> None:
-        """Select, and bring the last of the tubes into view."""
+        """Select these tubes, and bring the last of them into view."""
         self.select(tubes)
         if not tubes:
             return

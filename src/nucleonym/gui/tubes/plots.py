@@ -20,10 +20,10 @@ _CLICK_PIXELS = 10
 
 
 class CyclePlots(QWidget):
-    """The eigenvalues in the complex plane, beside the tubes' cycles in one eigenvector."""
+    """Two plots: the walk's eigenvalues, and the tubes' cycles in one eigenvector."""
 
     picked = Signal(int)
-    """The tube whose cycle was clicked."""
+    """Emitted with the id of the tube whose cycle was clicked."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class CyclePlots(QWidget):
         self.caption.setWordWrap(True)
         self.vector: int | None = None
         self.outlines: dict[int, np.ndarray] = {}
-        """Each tube's cycle in all eigenvectors."""
+        """Each tube's (points, eigenvectors) complex cycle, by id."""
         self._spectrum: Spectrum | None = None
         self._colours: dict[int, QColor] = {}
         self._selected: int | None = None
@@ -135,7 +135,7 @@ class CyclePlots(QWidget):
 
 
 class DriftPlot(QWidget):
-    """How far each slice lies from the one before."""
+    """Two plots of how far each slice has shifted and grown since the one before."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
@@ -166,7 +166,7 @@ class DriftPlot(QWidget):
 
 
 def _clicked(plot: Plot, event: Any) -> tuple[complex, float]:
-    """Where a click fell, and how far it may miss, in the plot's own units."""
+    """Return where a click fell, and how far it may miss, in the plot's own units."""
     view = plot.getViewBox()
     point = view.mapSceneToView(event.scenePos())
     return complex(point.x(), point.y()), _CLICK_PIXELS * view.viewPixelSize()[0]

@@ -8,7 +8,7 @@ from nucleonym.gui.specimen_layers import calibrated, image_layer, masks_layer
 
 
 def hair_bundle() -> list[LayerData]:
-    """Stereocilia of organ-pipe heights that shrink and shift, and their segments, hidden."""
+    """Return a simulated image of stereocilia that shrink and shift, and its hidden segments."""
     bundle = simulation.simulate_bundle(
         slices=10, spacing=22, radius=6, shrink=0.03, shift=5, jolt=2, missing=0.03, clutter=0.03
     )
