@@ -40,7 +40,7 @@ def bundles(**options):
 
 
 def lattices(**options):
-    return [simulate_lattice(seed, **options) for seed in sample(range(100, 120))]
+    return [simulate_lattice(seed, **options) for seed in sample(range(100, 200))]
 
 
 def scores_of(results, stacks):
@@ -78,7 +78,7 @@ def tuned(peer, stacks):
 
 def cell(scores):
     f1, whole = np.mean([(score.f1, score.whole_tubes) for score in scores], axis=0)
-    return f"{f1:.3f} / {whole:.2f} ({sum(score.errors for score in scores)})"
+    return f"{f1:.3f}/{whole:.2f} ({sum(score.errors for score in scores)})"
 
 
 def compared(stacks):

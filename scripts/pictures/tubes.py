@@ -10,7 +10,7 @@ def main(folder=IMAGES):
         dock.button.click()
         finish(dock.job)
         result = dock.result
-        result.table.selectRow(6)
+        result.table.selectRow(3)
         save("tubes-table", folder=folder)
         result.tabs.setCurrentWidget(result.cycles)
         finish(result.solving)

@@ -14,7 +14,13 @@ from nucleonym.tubes.drift import Drift
 from nucleonym.tubes.runs import bounds_of
 from nucleonym.tubes.segments import Segments
 
-# A logistic regression on masks of nuclei; docs/methods/tubes.md defines the features.
+# The weights of a logistic regression on masks of real nuclei. A link's features are:
+# kink, how much the radius falls before the link and rises after it, in typical radii;
+# overhang, the root of the share of the smaller segment that the other leaves uncovered;
+# roughness, the overhang of the links beside it;
+# move, how far the centre moves beyond the drift, in typical radii;
+# length, that of the shorter part, in typical lengths, up to 0.7;
+# gap, whether a slice is skipped.
 _WEIGHTS = {"kink": 7.2, "overhang": 8.2, "roughness": -7.7, "move": 3.3, "length": 8.2, "gap": 2}
 _LIKELY, _POSSIBLE = 7.0, 5.0
 _SHARP_KINK, _SMOOTH = 0.25, 0.5
