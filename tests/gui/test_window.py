@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QApplication, QLineEdit, QTabBar, QWidget
 from nucleonym import Atlas
 from nucleonym.gui import camera
 from nucleonym.gui.docks.annotate import AnnotateDock
+from nucleonym.gui.readers import read
 from nucleonym.gui.review import open_dock, review_of
 from nucleonym.gui.review.recovery import RecoveryBanner
 from nucleonym.gui.widgets.choosers import BUILTIN_KEY
@@ -60,8 +61,10 @@ def test_docks_leave_the_image_whole_and_show_an_atlas_beside_it(
     qtbot.mouseClick(canvas, LEFT, pos=canvas.rect().center() + QPoint(across, down))
     [row] = browser.cells.table.selectionModel().selectedRows()
     assert row.data().upper() == atlas.names[cell].upper()
+    zoom = viewer.scene.camera.zoom = 2 * viewer.scene.camera.zoom
     qtbot.waitUntil(lambda: len(viewer.layers) == 4)
     finish(browser.jobs)
+    assert viewer.scene.camera.zoom == pytest.approx(zoom)
 
     unsaved = Unsaved(title="worm", animal=None, fingerprint="", time=datetime.now())
     monkeypatch.setattr("nucleonym.gui.review.recovery.find_recoverable", lambda _: [unsaved])
@@ -127,3 +130,16 @@ def test_a_longer_text_does_not_move_what_is_below_it(qtbot):
         places.add(below.y())
     assert len(places) == 1
     assert "&lt;b&gt;many" in label.toolTip()
+
+
+def test_a_table_is_not_laid_on_a_sample_and_one_with_times_opens_in_3d(viewer_model, tmp_path):
+    with layer_source(sample=("nucleonym", "worm")):
+        viewer_model.add_image(np.zeros((9, 9, 9)), scale=(0.1, 0.1, 0.1))
+    (tmp_path / "head.csv").write_text("z,y,x\n1,2,3\n4,1,6\n2,7,1\n")
+    [(_, options, _)] = read(tmp_path / "head.csv", viewer_model)
+    assert "scale" not in options
+    viewer_model.layers.clear()
+    rows = [f"{t},{z},{z * z},{t + z}" for t in range(3) for z in range(4)]
+    (tmp_path / "movie.csv").write_text("\n".join(["t,z,y,x", *rows]))
+    read(tmp_path / "movie.csv", viewer_model)
+    assert viewer_model.dims.ndisplay == 3

@@ -37,6 +37,7 @@ def show_drawing(viewer: ViewerModel, layers: Sequence[Layer]) -> Iterator[None]
     for other in viewer.layers:
         if DRAWING_KEY in other.metadata and other not in layers:
             other.visible = False
+    was_shown = layers[-1] in viewer.layers and layers[-1].visible and viewer.dims.ndisplay == 3
     viewer.dims.ndisplay = 3
     placement = beside_the_data(viewer, layers[-1].data)
     surfaces = [layer for layer in layers if isinstance(layer, Surface)]
@@ -51,7 +52,8 @@ def show_drawing(viewer: ViewerModel, layers: Sequence[Layer]) -> Iterator[None]
         else:
             viewer.add_layer(layer)
             yield
-    viewer.fit_to_view(layers=[layer for layer in viewer.layers if layer.visible])
+    if not was_shown:  # or the user would lose the view that they have chosen
+        viewer.fit_to_view(layers=[layer for layer in viewer.layers if layer.visible])
 
 
 def cell_under(viewer: ViewerModel, atlas: "Atlas", position: np.ndarray) -> int | None:

@@ -1,5 +1,9 @@
 """Bringing a newly opened specimen into view, in a window that already shows another."""
 
+import weakref
+from contextlib import ExitStack
+from typing import Any
+
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from napari.utils.notifications import show_info
@@ -12,23 +16,45 @@ from nucleonym.gui.midline_layer import MidlineLayer
 from nucleonym.gui.viewer_hooks import remove_layers
 from nucleonym.gui.widgets.choosers import BUILTIN_KEY
 
+_watched: weakref.WeakValueDictionary[int, ViewerModel] = weakref.WeakValueDictionary()
 
-def make_room_for(viewer: ViewerModel, new: Layer) -> None:
-    """Look at the first layer of a file, and close a sample that nobody has worked on.
+
+def make_room_for_files(viewer: ViewerModel) -> None:
+    """From now on, look at each file that is opened, and close a sample that nobody has worked on.
 
     napari slices all layers in one space, so a hidden sample would still set the slider's step, and
     bring a warning if its units differ.
     """
+    if id(viewer) in _watched:
+        return
+    _watched[id(viewer)], reference, undrawn = viewer, weakref.ref(viewer), ExitStack()
+
+    def before_insertion() -> None:
+        # napari gives that warning as soon as it draws the new layer.
+        if (owner := reference()) is not None and any(x.source.sample for x in owner.layers):
+            undrawn.enter_context(owner.layers.batched_update())
+
+    def after_insertion(event: Any) -> None:
+        with undrawn:
+            if (owner := reference()) is not None:
+                _make_room(owner, event.value)
+
+    viewer.layers.events.inserting.connect(before_insertion)
+    viewer.layers.events.inserted.connect(after_insertion, position="last")
+
+
+def _make_room(viewer: ViewerModel, new: Layer) -> None:
+    if ATLAS_KEY in new.metadata or review_views.is_result(new):
+        return
     others = [layer for layer in viewer.layers if layer is not new]
     if not (others and source_of(new).path) or any(of_one_specimen(new, x) for x in others):
         return
     units_differ = viewer.layers.extent.units is None
     may_be_its_masks = isinstance(new, Labels) and not units_differ
     if closes := not may_be_its_masks and set(others) <= _untouched_sample(viewer):
-        with viewer.layers.batched_update():  # or each removal would bring that warning
-            for controller in list(review_views.ViewerReviews.of(viewer).controllers):
-                controller.remove_layers()
-            remove_layers(viewer, reversed(others))
+        for controller in list(review_views.ViewerReviews.of(viewer).controllers):
+            controller.remove_layers()
+        remove_layers(viewer, reversed(others))
         show_info("The sample was closed to make room.")
     if new.ndim >= 3 and (closes or units_differ or isinstance(new, Image)):
         camera.show_whole(viewer, new)

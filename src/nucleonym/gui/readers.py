@@ -93,6 +93,8 @@ def read_specimens(file: Path, viewer: napari.Viewer | None, columns: str = "") 
         show_warning(f"{file.name}: {' '.join(notes)}")
     if viewer is not None and [kind for *_, kind in layers] == ["points"]:
         _put_on_image(viewer, *layers[0][:2])
+        if layers[0][0].shape[1] > 3 and not viewer.layers:
+            viewer.dims.ndisplay = 3  # A moving animal leaves any one slice.
     return layers
 
 

@@ -22,7 +22,7 @@ from nucleonym.gui.docks.run_results import show_results
 from nucleonym.gui.docks.summary import in_brief
 from nucleonym.gui.hypothesis_layers import SEARCH_KEY
 from nucleonym.gui.layer_input.origin import COMPOSITE_KEY
-from nucleonym.gui.making_room import make_room_for
+from nucleonym.gui.making_room import make_room_for_files
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.widgets.choosers import AtlasChoice, LayerChoice
 from nucleonym.gui.widgets.colour_choice import ColourChoice
@@ -92,7 +92,7 @@ class AnnotateDock(ScrollingDock):
         self.animals.chosen.connect(self._show_animal)
         self.animals.edited.connect(self.result.refresh_soon)
         self.input.changed.connect(self._on_input_changed)
-        self.input.opened.connect(self._make_room)
+        make_room_for_files(viewer)
         self.jobs.progressed.connect(self._on_progress)
         self.jobs.busy_changed.connect(self._on_busy_changed)
         self._on_input_changed()
@@ -160,9 +160,6 @@ class AnnotateDock(ScrollingDock):
             edited = search.as_edited(layer)
             load = lambda: edited  # noqa: E731
         return NamingJob(self._result_layer(layer), load, self.atlas.loader, settings, search)
-
-    def _make_room(self, layer: Layer) -> None:
-        make_room_for(self._viewer, layer)
 
     def _is_input(self, layer: Layer) -> bool:
         return isinstance(layer, self.kinds) and not _is_ours(layer)

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     _Described = tuple[Atlas, dict[str, str], pd.DataFrame]
 
 _MOST_SLIDERS = 8
-_LABEL_WIDTH, _LABEL_HEIGHT = 0.07, 3.0  # in lengths of the body, and in spacings
+_LABEL_WIDTH, _LABEL_HEIGHT, _MARK_SIZE = 0.07, 0.03, 0.014  # in lengths of the body
 _CLICK_PIXELS = 4
 _ON_TOP = "translucent_no_depth"
 
@@ -262,7 +262,7 @@ def _make_layers(atlas: "Atlas", drawn: list[Layer], _: Listener) -> list[Layer]
 
     Those that are `drawn` already are used again, unless the user has deleted some.
     """
-    fresh = atlas_layers(atlas)
+    fresh, length = atlas_layers(atlas), np.ptp(atlas.mean[:, 2])
     *surfaces, points = drawn if len(drawn) == len(fresh) else [Layer.create(*x) for x in fresh]
     found = {
         "name": f"{points.name}: selected",
@@ -272,10 +272,10 @@ def _make_layers(atlas: "Atlas", drawn: list[Layer], _: Listener) -> list[Layer]
             "string": "{label}",
             "color": "white",
             "size": 8,
-            "translation": (0, -_LABEL_HEIGHT * atlas.spacing, 0),
+            "translation": (0, -_LABEL_HEIGHT * length, 0),
             "blending": _ON_TOP,
         },
-        "size": 1.2 * atlas.spacing,
+        "size": _MARK_SIZE * length,
         "face_color": "white",
         "border_color": "black",
         "blending": _ON_TOP,

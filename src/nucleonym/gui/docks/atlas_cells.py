@@ -74,6 +74,7 @@ class CellList(QWidget):
         self._pick([cell])
         self._list()
         self.table.mark([cell])
+        self.table.scrollTo(self.table.currentIndex(), Table.ScrollHint.PositionAtCenter)
 
     def clear(self) -> None:
         self.show_cells(self._all[:0], editable=False)

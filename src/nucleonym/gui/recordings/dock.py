@@ -14,7 +14,7 @@ from nucleonym.errors import InputError
 from nucleonym.gui.layer_input.joining import is_masks_layer
 from nucleonym.gui.layer_input.origin import channel_layers
 from nucleonym.gui.layer_input.recordings import has_time_axis, series_of
-from nucleonym.gui.making_room import make_room_for
+from nucleonym.gui.making_room import make_room_for_files
 from nucleonym.gui.napari_adapter import unwrapped
 from nucleonym.gui.recordings.recovery import RecordingBanner
 from nucleonym.gui.recordings.reference_choice import ReferenceChoice
@@ -79,7 +79,7 @@ class RecordingDock(ScrollingDock):
         self.name_button.clicked.connect(self.name_again)
         self.input.described.connect(self._offer_indicators)
         self.input.changed.connect(self._on_input_changed)
-        self.input.opened.connect(self._make_room)
+        make_room_for_files(viewer)
         self._registry.changed.connect(self._show_current)
         self._offer_indicators()
         self._show_current()
@@ -144,9 +144,6 @@ class RecordingDock(ScrollingDock):
                 self.shows_input.setChecked(False)
 
             self.jobs.start(work, show, "Naming")
-
-    def _make_room(self, layer: Layer) -> None:
-        make_room_for(self._viewer, layer)
 
     def _is_input(self, layer: Layer) -> bool:
         return not is_result(layer) and has_time_axis(self._viewer, layer)

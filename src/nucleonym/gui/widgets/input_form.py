@@ -42,8 +42,6 @@ class InputForm(QWidget):
 
     changed = Signal()
     """A signal that another layer is chosen."""
-    opened = Signal(object)
-    """Carries a layer that was just added to the viewer, and could be chosen."""
     described = Signal()
     """A signal that the `channel_names` are listed anew."""
 
@@ -232,8 +230,6 @@ class InputForm(QWidget):
 
     def _on_inserted(self, event: Any) -> None:
         """Turn to a newly opened input, unless it only goes with the image that is chosen."""
-        if self._accepts(event.value):
-            self.opened.emit(event.value)
         new, chosen = event.value, self.layers.layer
         if self._accepts(new) and (chosen is None or self._supersedes(new, chosen)):
             self._suggest(new)
