@@ -7,6 +7,7 @@ import pytest
 
 import nucleonym as nn
 from nucleonym import figures
+from nucleonym.atlas.cells import written_names
 from nucleonym.batch.summary.report.overview import side_by_side
 from tests.batch.test_comparison import CELLS, Cohort
 
@@ -30,7 +31,8 @@ def pictures(example, monkeypatch):
 
 
 def labels_of(figure):
-    return {text.get_text() for text in figure.texts} & set(CELLS)
+    texts = {text.get_text() for text in figure.texts}
+    return {name for name, written in written_names(CELLS).items() if written in texts}
 
 
 def test_each_kind_of_finding_is_marked_in_a_picture_of_its_own(pictures):

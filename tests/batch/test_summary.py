@@ -8,6 +8,7 @@ import pandas as pd
 import tifffile
 
 from nucleonym import Nuclei, io
+from nucleonym.atlas.cells import written_names
 from nucleonym.batch import list_worms
 
 
@@ -47,7 +48,8 @@ def test_the_report_is_one_file_with_the_worst_first(
     worms = re.findall(r"<div>(\w+)</div>", page)
     values = np.frombuffer(base64.b64decode(re.search('plain">(.*?)<', page)[1]), "<f4")
     table = pd.read_csv(out / "summary/confidence.csv", index_col="cell")
-    expected = table.loc[list(map(html.unescape, cells)), worms]
+    assert set(cells) - set(table.index)  # The page has AMsoL where the table has AMSOL.
+    expected = table.rename(written_names(table.index)).loc[list(map(html.unescape, cells)), worms]
     assert np.allclose(1 - values.reshape(2, -1).T, expected, atol=1e-6, equal_nan=True)
 
 

@@ -66,10 +66,11 @@ def test_what_does_not_fit_is_chosen_and_said(worm):
     screen = screen_of(worm, expressing=558)
     figure = draw(screen, FigureSettings(kind="cell"))
     brightest = screen.means("level").max(axis="columns").nlargest(24).index
-    assert {text.get_text() for text in figure.texts} & set(worm.atlas.names) == set(brightest)
+    cells = set(map(screen.written, worm.atlas.names))
+    assert {text.get_text() for text in figure.texts} & cells == set(map(screen.written, brightest))
     assert notes_of(figure)[-1] == "24 of 558 cells are shown: the brightest."
     figure = draw(screen)
-    count = len({text.get_text() for text in figure.texts} & set(worm.atlas.names))
+    count = len({text.get_text() for text in figure.texts} & cells)
     assert notes_of(figure) == [f"The brightest {count} of 558 cells are labelled."]
     assert "of 40 groups are shown" in " ".join(notes_of(draw(screen_of(worm, 40, 1))))
 

@@ -37,14 +37,17 @@ class Choice:
         own = expression.table if expression.is_single else expression.table[:0]
         doubtful, found = set(own["cell"][~is_sure(own["confidence"])]), set(findings)
         labels = {
-            name: Label(name + "?" * (name in doubtful), "finding" if name in found else "label")
+            name: Label(
+                expression.written(name) + "?" * (name in doubtful),
+                "finding" if name in found else "label",
+            )
             for name in order
         }
         return cls(labels, is_given, notes)
 
     def among(self, placed: Collection[str], notes: list[str]) -> list[str]:
         """Return the cells that have a place in a figure, and add a note on the others."""
-        if others := [name for name in self.labels if name not in placed]:
+        if others := [each.text for name, each in self.labels.items() if name not in placed]:
             notes.append(f"No place here: {listed(others, 3)}.")
         return [name for name in self.labels if name in placed]
 

@@ -47,7 +47,7 @@ def draw_dots(page: Page, expression: Expression, choice: Choice) -> None:
     for number, cell in enumerate(shown):
         row, column = divmod(number, across)
         left, top = gutter + column * pitch, page.top + row * (height + frame) + _TITLE * line
-        title = choice.labels[cell].text if cell in choice.labels else cell
+        title = choice.labels[cell].text if cell in choice.labels else expression.written(cell)
         page.text(
             left, top - _TITLE * line, page.fitted(title, pitch - line, style="title"), "title"
         )

@@ -146,6 +146,10 @@ class Expression:
             for kind in ("level", "on")
         }
 
+    def written(self, name: str) -> str:
+        """Return a cell's name as figures write it, such as AMsoL for AMSOL."""
+        return cells.written_names(self.annotation.atlas.names).get(name, name)
+
     def selection(self, query: str | None) -> cells.Selection:
         """Return the cells that `query` names, or else those on in most worms of some group."""
         if query:

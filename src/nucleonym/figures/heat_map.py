@@ -27,7 +27,7 @@ def draw_heat_map(page: Page, expression: Expression, choice: Choice) -> None:
     cells = sorted(names, key=lambda name: ((*TISSUES, "").index(tissue[name]), name))
     tissues, line = Counter(tissue[cell] for cell in cells), page.line
     longest = min(_LONGEST_NAME * line, page.width / 4)
-    rows = [choice.labels.get(cell, labels.Label(cell)) for cell in cells]
+    rows = [choice.labels.get(cell, labels.Label(expression.written(cell))) for cell in cells]
     left = min(max(page.length(*label) for label in rows), longest) + line / 3
     width = page.width - left - min(max(map(page.length, tissues)), longest) - 1.2 * _LEADER * line
     groups = dict(list(expression.groups.items())[: labels.row_capacity(page, width)])

@@ -17,3 +17,4 @@ from .search import select_cells as select_cells
 from .sets import delete_cell_set as delete_cell_set
 from .sets import load_cell_sets as load_cell_sets
 from .sets import save_cell_set as save_cell_set
+from .spelling import written_names as written_names

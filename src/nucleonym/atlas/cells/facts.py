@@ -91,6 +91,12 @@ def is_embryo(names: Iterable[str]) -> bool:
     return 2 * sum(embryonic) > len(embryonic)
 
 
+def is_larval_or_adult(names: Iterable[str]) -> bool:
+    """Return whether most of these names are cells of *C. elegans* after it has hatched."""
+    is_worm, of_embryo = _kind_of(tuple(names))
+    return is_worm and not of_embryo
+
+
 def tissue(name: str) -> str:
     """Return one of `TISSUES`; "other" for a name that is not known, and "" for no name."""
     return look_up(name).tissue

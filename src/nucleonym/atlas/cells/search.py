@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from nucleonym.atlas.cells.facts import is_embryo, known_names, look_up, partner
+from nucleonym.atlas.cells.spelling import written_name
 from nucleonym.atlas.cells.terms import WORDS, Meaning, forming, meanings
 from nucleonym.errors import InputError
 
@@ -124,6 +125,7 @@ def _loose_test(term: str, sets: Mapping[str, set[str]], in_embryo: bool) -> Cal
         spellings = name.casefold(), look_up(name).standard_name.casefold()
         return (
             text in spellings[0]
+            or text == written_name(name).casefold()
             or spellings[1].startswith(starts)
             or not partners.isdisjoint(spellings)
             or any(meaning.share(name) == 1 for meaning in whole)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nucleonym.atlas.cells.facts import BLASTOMERES, TISSUES, embryonic_lineage, look_up, partner
 from nucleonym.atlas.cells.lineage import larval_pair, possible_ancestries
+from nucleonym.atlas.cells.spelling import written_name
 
 _PHARYNGEAL_NEURON = r"I[1-6][LR]?|M[1-5I][LR]?|(MC|NSM)[LR]?"
 # The groups match standard names. A group with the title of a tissue adds to that tissue.
@@ -73,7 +74,7 @@ def meanings(term: str, in_embryo: bool = False) -> list[Meaning]:
         Meaning(lambda name: name == term),
         *([_descendants(as_embryonic)] if as_embryonic and is_written_as_embryonic else []),
         Meaning(lambda name: _is_of_class(look_up(name).standard_name, term)),
-        Meaning(lambda name: name.casefold() == text),
+        Meaning(lambda name: text in (name.casefold(), written_name(name).casefold())),
         Meaning(lambda name: _is_of_class(_standard(name), text.replace(" ", "_"))),
         Meaning(lambda name: _is_of_class(name.casefold(), text)),
         _group(text),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from nucleonym.atlas.cells import written_names
 from nucleonym.batch.comparison import changes
 from nucleonym.batch.comparison.design import FEWEST_WORMS
 from nucleonym.batch.comparison.extra_nuclei import WHOLE
@@ -85,8 +86,9 @@ def untested(comparison: Comparison) -> list[str]:
         "Expressed, but named too doubtfully to be tested": doubtful["cell"][expressed].unique(),
         "Perhaps lost, since they are missing or doubtful far more often": rarer,
     }
+    written = written_names(list(own.index))
     return [
-        f"{title}: {listed(list(cells), _MOST_NAMED)}."
+        f"{title}: {listed([written.get(cell, cell) for cell in cells], _MOST_NAMED)}."
         for title, cells in lists.items()
         if len(cells)
     ]

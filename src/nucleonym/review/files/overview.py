@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 
+from nucleonym.atlas.cells import written_names
 from nucleonym.naming.annotation import Annotation
 from nucleonym.nuclei import Nuclei
 from nucleonym.review.colours import UNNAMED, confidence_colours
@@ -111,8 +112,9 @@ def _draw_nuclei(picture: Image.Image, annotation: Annotation, places: np.ndarra
     for row in order[: np.count_nonzero(confidence < _DOUBTFUL)][:_MOST_NAMES]:
         if (abs(written - places[row]) > [55, 13]).any(axis=1).all():
             x, y = places[row]
-            font = _font_for(names[row], 12)
-            draw.text((x + 6, y), names[row], "white", font, "lm", stroke_width=2, stroke_fill=0)
+            name = written_names(annotation.atlas.names).get(names[row], names[row])
+            font = _font_for(name, 12)
+            draw.text((x + 6, y), name, "white", font, "lm", stroke_width=2, stroke_fill=0)
             written = np.vstack([written, places[row]])
 
 

@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 
 from nucleonym import io
-from nucleonym.atlas.cells import look_up
+from nucleonym.atlas.cells import look_up, written_names
 from nucleonym.batch.comparison import wording
 from nucleonym.batch.comparison.findings import LEVEL, PRESENCE
 from nucleonym.batch.summary.contents import Summary
@@ -46,6 +46,8 @@ def write_report(summary: Summary, path: Path) -> None:
     environment.filters["level"] = _level
     environment.filters["fold"] = lambda log2: f"{2**log2:.2g}" if log2 < 6 else f"{2**log2:.0f}"
     environment.filters["facts"] = look_up
+    written = written_names(list(summary.gathered.cells["confidence"].index))
+    environment.filters["written"] = lambda name: written.get(name, name)
     page = environment.get_template("report.html.jinja").stream(
         summary=summary,
         today=date.today(),
