@@ -44,7 +44,12 @@ def _one_worm(viewer):
         and best.name in now.owners
     )
     state.selection.select(doubtful)
+    while sum(names is not None for names in state.foreseen.values()) < len(state.choices):
+        settle(0.05)
     save("review-queue")
+    state.point_at(0)
+    save("review-alternative")
+    state.point_at(None)
     controller.commands.take(0)
     _solve(controller)
     save("review-knock-on")

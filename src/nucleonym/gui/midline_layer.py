@@ -183,7 +183,7 @@ def _marks(midline: Midline, pixel: float, voxel_size: np.ndarray) -> Iterator[_
     row = inner[abs(depth[inner]).argmin()]
     title = "dorsal"
     if abs(depth[row]) > 0.8:
-        title += f":\n{'later' if depth[row] > 0 else 'earlier'} slices"
+        title += f":\ntoward the {'last' if depth[row] > 0 else 'first'} slice"
     outward = _in_plane(dorsal[row])
     surface = points[row] + outward * np.linalg.norm(physical[row]) / voxel_size[2]
     yield _label(title, surface, outward, pixel, _DORSAL_COLOUR)

@@ -33,16 +33,22 @@ def without_overlaps(texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray) ->
 
 
 def line_shifts(
-    texts: np.ndarray, pixels: np.ndarray, rank: np.ndarray, beside: np.ndarray
+    texts: np.ndarray,
+    pixels: np.ndarray,
+    rank: np.ndarray,
+    beside: np.ndarray,
+    may_shift: bool = False,
 ) -> np.ndarray:
     """Return how many lines each text moves down so that it touches no other; NaN to leave it out.
 
-    Those that are `beside` their place go above or below it, and the rest do not move.
+    Those that are `beside` their place go above or below it, and the rest move by a line if they
+    `may_shift`.
     """
     rows = np.flatnonzero(texts != "")
     rows = rows[np.argsort(rank[rows], kind="stable")]
-    lines = np.array([line for row in rows for line in (_LINES_AWAY if beside[row] else [0])])
-    rows = np.repeat(rows, np.where(beside[rows], len(_LINES_AWAY), 1))
+    on_place = (0, 1, -1) if may_shift else (0,)
+    lines = np.array([line for row in rows for line in (_LINES_AWAY if beside[row] else on_place)])
+    rows = np.repeat(rows, np.where(beside[rows], len(_LINES_AWAY), len(on_place)))
     places = pixels[rows] + np.outer(lines, [LINE_PIXELS, 0])
     halves = _halves(texts[rows])
     shifts, free = np.full(len(texts), np.nan), np.arange(len(rows))

@@ -7,9 +7,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from nucleonym.atlas import Atlas
 from nucleonym.atlas.cells import TISSUES, cell_columns
+from nucleonym.atlas.features import feature_values, to_ranks
+from nucleonym.atlas.specimens import name_key
 from nucleonym.measurement.features import intensities_of
 from nucleonym.naming.annotation import Annotation
+from nucleonym.nuclei import COLOURS
 
 
 class Level(NamedTuple):
@@ -18,7 +22,7 @@ class Level(NamedTuple):
     channel: str
 
 
-Colouring = Literal["confidence", "tissue", "name"] | Level
+Colouring = Literal["confidence", "tissue", "name", "measured"] | Level
 
 
 def _rgb(*codes: str) -> np.ndarray:
@@ -34,6 +38,7 @@ _PALETTE = _rgb(
     "e69f00", "f0e442", "00ab7d", "e8500a", "56b4e9", "cc79a7",
     "9467ff", "b2df8a", "a6761d", "ff4fd8", "d0d0d0",
 )  # fmt: skip
+_DIMMEST, _GREY = 0.2, 0.01  # the least brightness of a colour; what is added to all its parts
 TISSUE_COLOURS = dict(zip(TISSUES, _PALETTE, strict=True))
 
 
@@ -52,10 +57,40 @@ def nucleus_colours(annotation: Annotation, by: Colouring) -> np.ndarray:
         return np.where(on[:, None], _on_ramp(measured.level, stops, _LEVEL_RAMP), OFF)
     if by == "confidence":
         return confidence_colours(annotation.confidence)
+    if by == "measured":
+        colours = measured_colours(annotation)
+        return np.tile(UNNAMED, (len(names), 1)) if colours is None else colours
     if by == "tissue":
         tissues = cell_columns(names, annotation.atlas.names)["tissue"]
         return np.array([TISSUE_COLOURS.get(tissue, UNNAMED) for tissue in tissues])
     return np.array([_name_colour(name) if name else UNNAMED for name in names])
+
+
+def measured_colours(annotation: Annotation) -> np.ndarray | None:
+    """Return the (n, 3) NeuroPAL colours of the nuclei, or None if they or the atlas have none.
+
+    Each is put on the atlas's scale by its rank, as in naming, to compare with `expected_colours`.
+    """
+    model = annotation.atlas.features
+    if model is None or not set(COLOURS) <= set(keys := list(map(name_key, model.names))):
+        return None
+    ranks = to_ranks(feature_values(annotation.nuclei, model.names))
+    colours = model.values(ranks)[:, [keys.index(colour) for colour in COLOURS]]
+    return None if np.isnan(colours).all() else _brightened(np.nan_to_num(colours))
+
+
+def expected_colours(atlas: Atlas) -> dict[str, np.ndarray]:
+    """Return the colour that an atlas expects for each name; none if it knows no colours."""
+    if atlas.colours is None:
+        return {}
+    return dict(zip(atlas.names, _brightened(atlas.colours), strict=True))
+
+
+def _brightened(colours: np.ndarray) -> np.ndarray:
+    """Return (n, 3) colours of the same hue and order of brightness, of which none is black."""
+    colours = colours.clip(0, 1)
+    brightest = colours.max(axis=1, keepdims=True)
+    return (colours + _GREY) / (brightest + _GREY) * (_DIMMEST + (1 - _DIMMEST) * brightest**0.5)
 
 
 def _on_ramp(values: np.ndarray, stops: np.ndarray | tuple, ramp: np.ndarray) -> np.ndarray:

@@ -173,7 +173,7 @@ class Review:
         `UnknownNameError` unless `own` is given.
         """
         edited = name_edits.pin(self.now, id, name, force, own)
-        old, new = self.now.title(id), edited.names[id]
+        old, new = self.now.title(id), edited.written(edited.names[id])
         self._apply(edited, f"Rename {old} to {new}" if new else f"Clear the name of {old}", id)
 
     def set_note(self, id: int, text: str) -> None:
@@ -201,7 +201,8 @@ class Review:
         """Say that the specimen lacks this cell, or take that back."""
         name = self.now.spelled(name)
         edited = name_edits.mark_absent(self.now, name, absent)
-        self._apply(edited, f"Mark {name} as {'absent' if absent else 'present'}", name)
+        state = "absent" if absent else "present"
+        self._apply(edited, f"Mark {self.now.written(name)} as {state}", name)
 
     def take_renamed_atlas(self, atlas: Atlas) -> None:
         """Follow `Atlas.renamed` of the review's own atlas."""
@@ -301,7 +302,7 @@ class Review:
         line, before = fresh.now.annotation.given_midline, self.now.annotation.given_midline
         is_new_line = line is not None and (before is None or not np.array_equal(line, before))
         edit, holds = (
-            Edit(_ALONG_MIDLINE if is_new_line else "Run again"),
+            Edit(_ALONG_MIDLINE if is_new_line else "Name the nuclei again"),
             not edited.needs_own_solution,
         )
         self._push(edited.replace(edit=edit, solved=holds, last_solution=None))

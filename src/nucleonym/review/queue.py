@@ -8,7 +8,8 @@ from psygnal import Signal
 
 from nucleonym.measurement.features import intensities_of
 from nucleonym.naming.annotation import ALTERNATIVES
-from nucleonym.review.model import Review
+from nucleonym.review.model import Review, solved
+from nucleonym.review.name_edits import pin
 from nucleonym.review.snapshot import Item, Snapshot
 
 # When more names than this are missing, looking for each is no longer the best use of time.
@@ -65,6 +66,16 @@ def choices(now: Snapshot, item: Item) -> list[Choice]:
     nearest = [annotation.atlas.names[index] for index in np.argsort(apart)[: 4 * ALTERNATIVES]]
     names = [name for name in dict.fromkeys([*ranked, *nearest]) if name not in closed]
     return [Choice(item, name, ranked.get(name, 0.0)) for name in names[:ALTERNATIVES]]
+
+
+def knock_on_of(now: Snapshot, choice: Choice) -> dict[int, str]:
+    """Return the names that other nuclei would get if a choice were taken, by their ids.
+
+    `now` must be solved. This solves again, and is safe to call in a thread.
+    """
+    edited = pin(now, choice.id, choice.name).replace(last_solution=now.annotation)
+    after = solved(edited).names
+    return {id: new for id, new in after.items() if new != now.names[id] and id != choice.id}
 
 
 class Candidate(NamedTuple):

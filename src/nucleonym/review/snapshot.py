@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from nucleonym.atlas.alignment import spacing
+from nucleonym.atlas.cells import written_names
 from nucleonym.atlas.specimens import name_key
 from nucleonym.errors import InputError
 from nucleonym.masks import Masks
@@ -219,7 +220,16 @@ class Snapshot:
 
     def title(self, id: int) -> str:
         """Return what messages call a nucleus: its name, or else "nucleus 12"."""
-        return self.nuclei.names[self.row(id)] or f"nucleus {id}"
+        return self.written(self.nuclei.names[self.row(id)]) or f"nucleus {id}"
+
+    def written(self, name: str) -> str:
+        """Return a name as it is shown to people, such as AMsoL for AMSOL."""
+        return self._written.get(name, name)
+
+    @cached_property
+    def _written(self) -> dict[str, str]:
+        own = list(self.own_names.values())
+        return written_names((*self.annotation.atlas.names, *own)) | {name: name for name in own}
 
     def note(self, id: int) -> str:
         notes = self.nuclei.features.get(NOTE)

@@ -7,8 +7,9 @@ from qtpy.QtTest import QTest
 import nucleonym as nn
 from nucleonym import io, pipeline
 from nucleonym.gui.review import close_review, show_review
+from nucleonym.nuclei import COLOURS
 from nucleonym.review import Review, load_project, save_project
-from nucleonym.review.colours import OFF
+from nucleonym.review.colours import OFF, expected_colours
 from nucleonym.simulation import simulate_head
 
 EXPRESSING = ["ADAL", "ADAR", "AVAL", "Z1", "Z4"]
@@ -112,11 +113,31 @@ def test_a_head_is_shown_in_its_colours_beside_those_of_each_name(viewer_model, 
     show_review(viewer_model, review)
     shown = [layer.colormap.name for layer in viewer_model.layers[:4] if layer.visible]
     assert shown == ["gray", "red", "green", "blue"]
-    dock.panel.queue.buttons["next"].click()
-    for button in dock.panel.queue.alternatives:
+    queue, controller = dock.panel.queue, dock.panel.controller
+    queue.buttons["next"].click()
+    for button in queue.alternatives:
         name = button.text().split()[1]
         colour = button.icon().pixmap(8).toImage().pixelColor(4, 4).getRgbF()[:3]
-        assert colour == pytest.approx(atlas.colours[atlas.index(name)].clip(0, 1), abs=0.01)
+        assert colour == pytest.approx(expected_colours(atlas)[name], abs=0.01)
+    assert controller.nuclei.layer.opacity == 0  # Its outlines would cover the colours.
+    viewer_model.layers.selection.active = controller.nuclei.layer
+    assert controller.nuclei.layer.opacity > 0.5
+
+
+def test_a_heads_table_is_drawn_in_the_colours_that_were_measured(viewer_model, dock):
+    atlas, rng = nn.Atlas.builtin("adult-head"), np.random.default_rng(0)
+    levels = dict(zip(COLOURS, (atlas.colours * [4000, 200, 900] + 100).T, strict=True))
+    nuclei = nn.Nuclei.at(atlas.sample(rng)).replace(features=levels)
+    review = Review(nn.annotate(nn.Specimen(nuclei=nuclei), atlas)[0])
+    show_review(viewer_model, review)
+    expected = np.array([*expected_colours(atlas).values()])
+    drawn = dock.panel.controller.nuclei.layer.face_color[:, :3]
+    assert np.median(abs(drawn - expected)) < 0.1
+    assert expected.max(axis=1).min() > 0.3
+    assert np.array_equal(expected.argmax(axis=1), atlas.colours.argmax(axis=1))
+    dock.panel.controller.state.selection.select(int(nuclei.ids[7]))
+    swatch = dock.panel.queue.measured.pixmap().toImage().pixelColor(4, 4).getRgbF()[:3]
+    assert swatch == pytest.approx(drawn[7], abs=0.01)
 
 
 def test_a_users_masks_are_shown_with_the_channels_of_a_hyperstack(

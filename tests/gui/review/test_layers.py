@@ -57,11 +57,19 @@ def test_the_nuclei_that_a_slice_cuts_are_named(viewer_model, show, review, worm
         viewer_model.dims.set_point(order[0], position)
         cut = np.unique(worm.labels.take(position, order[0]))[1:]
         written = set(controller.names.layer.text.values) - {""}
-        assert written <= {review.now.names[id] for id in cut}
+        assert written <= {review.now.title(id) for id in cut}
         assert len(written) >= 0.9 * len(cut) > 0
     viewer_model.scene.camera.zoom = 1
     controller.names.update()
     assert 0 < len(set(controller.names.layer.text.values)) < len(written) / 2
+
+
+def test_cells_are_written_as_in_the_literature_and_exported_as_they_were(show, review):
+    controller = show(review)
+    for name, written in [("AMSOL", "AMsoL"), ("G2R", "g2R"), ("HYP101", "hyp10 (1)")]:
+        controller.state.selection.select(name)
+        assert written in {text.rstrip("?") for text in controller.names.layer.text.values}
+        assert name in set(review.annotation.table["name"])
 
 
 def test_the_status_bar_names_a_mask(show, review, qtbot):

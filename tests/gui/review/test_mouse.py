@@ -79,7 +79,7 @@ def test_hover_and_clicks_work_in_2d_and_3d_and_a_drag_only_pans(user):
     front = int(now.nuclei.ids[(facing * now.nuclei.centres[:, 0]).argmin()])
     user.click(now.position(front))
     assert user.selected == front
-    assert now.names[front] in user.controller.names.layer.text.values
+    assert now.title(front) in user.controller.names.layer.text.values
     user.press("N")
     world = user.controller.nuclei.layer.data_to_world(now.position(user.selected))
     assert user.viewer.scene.camera.center == pytest.approx(world)

@@ -9,7 +9,7 @@ from qtpy.QtTest import QTest
 
 import nucleonym as nn
 from nucleonym.gui.review import ViewerReviews, close_review, show_review
-from nucleonym.gui.review.orientation import body_directions
+from nucleonym.gui.review.orientation import body_directions, side_view
 from nucleonym.review import Review, least_confident_first
 from nucleonym.simulation import simulate_field
 
@@ -165,7 +165,7 @@ def test_names_out_of_view_are_no_work_and_the_strip_moves_the_view(viewer_model
     assert not set(unseen) & {*least_confident_first(review.now), *panel.table.view.rows["name"]}
 
     panel.strip.resize(360, 52)
-    row = panel.strip.pixels()[: len(review.now.nuclei), 1].argmax()
+    row = side_view(review.now.annotation, review.now.nuclei.centres)[:, 1].argmax()
     down, across = np.rint(panel.strip.pixels()[row]).astype(int).tolist()
     QTest.mouseClick(panel.strip, Qt.MouseButton.LeftButton, pos=QPoint(across, down))
     assert viewer_model.scene.camera.center[1:] == pytest.approx(review.now.nuclei.centres[row, 1:])

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 from PIL import ImageQt
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QApplication
 
 import nucleonym as nn
+from nucleonym.gui import camera
 from nucleonym.gui.review import show_review
+from nucleonym.gui.review.section_pictures import sections_through
 from nucleonym.review import Review, State, least_confident_first
 from nucleonym.review.queue import choices
 
@@ -20,7 +24,7 @@ def test_the_queue_is_worked_through_by_keys(user):
     assert viewer.scene.camera.center[1:] == pytest.approx(world[1:])
     assert viewer.dims.current_step[0] == round(review.now.position(first)[0])
     assert viewer.scene.camera.zoom > 5 * overview
-    assert review.now.names[first] in queue.heading.text()
+    assert review.now.title(first) in queue.heading.text()
     user.press("N")
     assert user.selected == second
     user.press("Shift+N")
@@ -28,11 +32,22 @@ def test_the_queue_is_worked_through_by_keys(user):
 
     before, offer = review.now, choices(review.now, first)[1]
     owner = before.owners[offer.name]
-    assert offer.name in queue.alternatives[1].text()
-    assert f"nucleus {owner}" in queue.alternatives[1].text()
+    button, state = queue.alternatives[1], user.controller.state
+    assert before.written(offer.name) in button.text()
+    QApplication.sendEvent(button, QEvent(QEvent.Type.Enter))
+    user.qtbot.waitUntil(lambda: bool(state.previewed), timeout=300_000)
+    foreseen, written = state.previewed, set(user.controller.names.layer.text.values)
+    assert ("swaps the two" if len(foreseen) == 1 else f"{len(foreseen)} others") in button.text()
+    assert f"{before.title(owner)} → {before.written(foreseen[owner])}" in written
+    assert queue.details.text().startswith("It would also rename")
+    assert review.now is before
+    QApplication.sendEvent(button, QEvent(QEvent.Type.Leave))
+    assert not any("→" in text for text in user.controller.names.layer.text.values)
     user.press("2")
     user.wait()
     after = review.now
+    assert foreseen == {id: after.names[id] for id in after.knock_on}
+    assert user.message.startswith("Done: Rename")
     assert after.solved
     assert after.names[first] == offer.name
     assert after.knock_on[owner] == offer.name
@@ -55,7 +70,10 @@ def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
     user.press("N")
     id, old = user.selected, review.now.names[user.selected]
     owner = review.now.owners["EXC DUCT"]
-    user.press("W")
+    button = user.panel.queue.rename_button
+    assert (button.isEnabled(), editor.field.isVisible()) == (True, False)
+    user.push(button)
+    assert (button.isVisible(), editor.field.hasFocus()) == (False, True)
     user.type("nucleus")  # its N and U must not act as keys
     user.press("Return")
     assert editor.question.text() == "The atlas has no name nucleus."
@@ -63,7 +81,7 @@ def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
     user.type("exc d")
     assert editor.field.completer().currentCompletion() == "EXC DUCT"
     user.press("Return")
-    assert editor.question.text() == f"EXC DUCT belongs to nucleus {owner}."
+    assert editor.question.text() == f"exc_duct belongs to nucleus {owner}."
     assert not review.can_undo
     user.push(editor.swap_button)
     assert (review.now.names[id], review.now.names[owner]) == ("EXC DUCT", old)
@@ -76,6 +94,14 @@ def test_typed_names_complete_and_a_used_one_offers_a_swap(user):
     user.press("Return")
     assert review.now.names[id] == old
     assert not review.now.pinned(owner)
+
+    user.press("W")
+    user.type("hyp10 (2)")
+    user.press("Return", "Return")
+    user.wait()
+    assert review.now.names[id] == "HYP102"
+    assert user.panel.queue.heading.text() == "hyp10 (2) · changed"
+    assert button.isVisible()
 
     for key, state in [("C", State.UNNAMED), ("X", State.REJECTED)]:
         user.press(f"Shift+{key}")
@@ -105,18 +131,52 @@ def test_the_sections_show_the_nucleus_and_the_dock_fits_a_laptop(user):
     assert picture(user.panel.table.view.viewport()).mean() > dark + 80
 
 
-def test_each_candidate_is_marked_where_it_is_expected(user):
+def test_one_alternative_is_marked_clear_of_the_nucleus_and_a_key_hides_all_marks(user):
     user.press("N")
-    now, layer = user.review.now, user.controller.names.layer
-    names = [
-        now.names[user.selected],
-        *(c.name for c in choices(now, user.selected) if c.probability >= 0.005),
-    ]
-    assert len(names) > 1
-    texts = [f"{names[0]}?", *(f"{rank}: {name}" for rank, name in enumerate(names[1:], 1))]
-    crosses = layer.data[[str(symbol) == "cross" for symbol in layer.symbol]]
-    assert crosses[:, 1:] == pytest.approx(np.array([now.position(name)[1:] for name in names]))
-    assert set(texts) <= set(layer.text.values)
+    now, layer, state = user.review.now, user.controller.names.layer, user.controller.state
+    own, ranked = now.names[user.selected], choices(now, user.selected)
+    for pointed_at, rank in [(None, 0), (2, 2)]:
+        state.point_at(pointed_at)
+        crosses = layer.data[[str(symbol) == "cross" for symbol in layer.symbol]]
+        expected = [now.position(name)[1:] for name in (own, ranked[rank].name)]
+        assert crosses[:, 1:] == pytest.approx(np.array(expected))
+        texts = np.array(layer.text.values)
+        assert {t for t in texts if ":" in t} == {f"{rank + 1}: {now.written(ranked[rank].name)}"}
+        captions = layer.data[
+            (np.char.rstrip(texts, "?") == now.written(own)) | (np.char.find(texts, ":") > 0)
+        ]
+        apart = (captions - now.position(user.selected)) * now.nuclei.voxel_size
+        assert len(captions) == 4  # each with its shadow
+        assert np.linalg.norm(apart, axis=1).min() > 1.5 * now.radius
+
+    other = user.viewer.add_points(ndim=3, visible=False)
+    user.viewer.layers.selection.active = layer
+    shown = [each.visible for each in user.viewer.layers]
+    user.press("H", "N")
+    assert len(layer.data) == 0
+    assert not user.controller.nuclei.layer.visible
+    assert user.controller.source_layer.visible
+    user.press("H")
+    assert len(layer.data) > 0
+    assert [each.visible for each in user.viewer.layers] == shown
+    assert not other.visible
+
+
+@pytest.mark.parametrize("scale", [(1, 1, 1), (1, -1, -1)])
+def test_the_sections_and_the_strip_face_as_the_canvas_does(
+    viewer_model, dock, review, worm, scale
+):
+    image = viewer_model.add_image(worm.image, affine=np.diag([*scale, 1]))
+    show_review(viewer_model, review, image)
+    state, now = dock.panel.controller.state, review.now
+    state.selection.select("AVAL")
+    canvas = camera.on_screen(viewer_model, image, now.nuclei.centres)
+    strip = dock.panel.strip.pixels()[: len(canvas)]
+    section = sections_through(state, now.position("AVAL"), 1)[0].pixels(now.nuclei.centres)
+    near = now.distances(now.position("AVAL")) < 8 * now.radius
+    for drawn in (strip, section):
+        for axis in range(2):
+            assert np.corrcoef(drawn[near, axis], canvas[near, axis])[0, 1] > 0.5
 
 
 def test_a_specimen_that_no_atlas_fits_is_named_by_hand(viewer_model, dock, dialogs, choose, qtbot):

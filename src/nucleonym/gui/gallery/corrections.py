@@ -45,7 +45,7 @@ def add_other_nuclei(menu: Menu, gallery: Gallery, tile: Tile, now: Snapshot, ap
     for choice in (each for each in choices(now, cell) if each.id != tile.id):
         buttons.append(button := QToolButton())
         button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-        button.setText(as_caption(f"now {now.names[choice.id] or 'unnamed'}"))
+        button.setText(as_caption(f"now {now.written(now.names[choice.id]) or 'unnamed'}"))
         button.setToolTip(f"The chance that this is the cell: {choice.probability:.0%}")
         centre = tuple(now.position(choice.id).tolist())
         if picture := gallery.picture_at(tile.worm, centre, PICTURE_SIZE):
@@ -53,7 +53,7 @@ def add_other_nuclei(menu: Menu, gallery: Gallery, tile: Tile, now: Snapshot, ap
             button.setIconSize(QSize(PICTURE_SIZE, PICTURE_SIZE))
         button.clicked.connect(partial(take, choice.id))
     if buttons:
-        menu.add(f"{cell} is this nucleus instead:", lambda: None, enabled=False)
+        menu.add(f"{now.written(cell)} is this nucleus instead:", lambda: None, enabled=False)
         action, holder = QWidgetAction(menu), QWidget()
         column(holder, row(*buttons))
         action.setDefaultWidget(holder)

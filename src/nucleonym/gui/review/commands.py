@@ -8,7 +8,7 @@ from nucleonym.gui.review.keys import Binding
 from nucleonym.gui.review.name_layer import NameLayer
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.widgets import dialogs
-from nucleonym.review.queue import choices, expressing, least_confident_first
+from nucleonym.review.queue import expressing, least_confident_first
 
 
 class Commands:
@@ -49,8 +49,8 @@ class Commands:
             self.next()
 
     def take(self, rank: int) -> None:
-        item = self._only_item()
-        ranked = [] if item is None else choices(self._review.now, item)
+        self._only_item()
+        ranked = self._state.choices
         if rank >= len(ranked):
             raise InputError(f"There is no alternative {rank + 1}.")
         self._review.rename(ranked[rank].id, ranked[rank].name)
@@ -151,6 +151,10 @@ class Commands:
 
     def straighten(self) -> None:
         self._state.dock_command.emit("straighten")
+
+    def toggle_marks(self) -> None:
+        self._state.marks_hidden = not self._state.marks_hidden
+        self._state.changed.emit()
 
     def list_keys(self) -> None:
         self._state.dock_command.emit("list_keys")

@@ -14,6 +14,7 @@ from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import TRANSFORMS, placement
 from nucleonym.gui.review import saving, wording
 from nucleonym.gui.review.commands import Commands
+from nucleonym.gui.review.foresight import Foresight
 from nucleonym.gui.review.frames import Frame, InputFrame, StraightFrame
 from nucleonym.gui.review.image_layers import ChannelLayers
 from nucleonym.gui.review.keys import Binding, bind_keys
@@ -48,6 +49,10 @@ class ReviewController(QObject):
         self.viewer, self.review, self.state = viewer, review, ViewState(review)
         self.channels, self.source_layer = channels, source
         self.autosave, self.solver = Autosave(review), BackgroundSolver(self.state)
+        self._foresight = Foresight(self.state)
+        self._question: tuple = ()
+        self._opacity: float | None = None
+        self._hidden: list[Layer] | None = None
         self._input_place = unplaced(review) if source is None else placement(source)
         place = self.state.frame.placement(self._input_place)
         kind = PointLayer if review.now.masks is None else MaskLayer
@@ -74,7 +79,7 @@ class ReviewController(QObject):
     def add_layers(self) -> Iterator[None]:
         """Add the review's layers, pausing wherever the window should get to repaint."""
         self.is_held = False
-        self.nuclei.follow_dims()
+        self._set_opacity()
         yield from self.nuclei.fill()
         for layer in self.layers:
             self.viewer.add_layer(layer)
@@ -85,9 +90,11 @@ class ReviewController(QObject):
         self.review.solves_at_once = False
         self.review.changed.connect(self._on_review_changed)
         self.state.changed.connect(self._redraw)
+        self.state.question_changed.connect(self._redraw_question)
+        self.viewer.layers.selection.events.active.connect(self._set_opacity)
         self.state.selection.changed.connect(self._on_selected)
         self.viewer.layers.events.connect(self._on_layer_event)
-        self.viewer.dims.events.ndisplay.connect(self.nuclei.follow_dims)
+        self.viewer.dims.events.ndisplay.connect(self._set_opacity)
         bind_keys(self.nuclei.layer, {"results"}, self._on_key)
         bind_keys(self.names.layer, {"results", "names"}, self._on_key)
         self._on_review_changed()
@@ -106,6 +113,9 @@ class ReviewController(QObject):
         bind_keys(self.viewer, {"viewer"}, None)
         self.viewer.mouse_drag_callbacks.remove(self.mouse.on_drag)
         self.viewer.mouse_move_callbacks.remove(self.mouse.on_move)
+        if self.state.marks_hidden:
+            self.state.marks_hidden = False
+            self._follow_marks()
         self.names.stop()
         if self.straightened:  # napari may be in the middle of changing its list of layers
             QTimer.singleShot(0, lambda: self.straighten(False))
@@ -135,6 +145,8 @@ class ReviewController(QObject):
         else:
             frame = InputFrame(self.review.now)
         was_active = self.viewer.layers.selection.active
+        self.state.marks_hidden = False  # or the layers of the other frame would come back
+        self._follow_marks()
         with self.names.updating_once():
             if wanted:
                 self.channels.show_straightened(
@@ -188,8 +200,34 @@ class ReviewController(QObject):
 
     def _redraw(self) -> None:
         if not self.is_held:
+            self._follow_marks()
             self.nuclei.update()
             self.names.update()
+
+    def _redraw_question(self) -> None:
+        """Draw the marks again, unless only the buttons have more to say."""
+        question = self.state.in_question, self.state.previewed
+        if question != self._question:
+            self.names.update()
+        self._question = question
+
+    def _set_opacity(self) -> None:
+        """Give the nuclei the opacity that suits the view, but leave the user's own until then."""
+        is_active = self.viewer.layers.selection.active is self.nuclei.layer
+        if (opacity := self.nuclei.opacity(is_active)) != self._opacity:
+            self.nuclei.layer.opacity = self._opacity = opacity
+
+    def _follow_marks(self) -> None:
+        """Hide or show all layers that lie over the data. Without an image, that is the nuclei."""
+        if self.state.marks_hidden and self._hidden is None:
+            kept = self.layers if self.review.image is None else [self.names.layer]
+            over = (each for each in self.viewer.layers if not isinstance(each, Image))
+            self._hidden = [layer for layer in over if layer.visible and layer not in kept]
+        for layer in self._hidden or ():
+            layer.visible = not self.state.marks_hidden
+        if not self.state.marks_hidden:
+            self._hidden = None
+        self._set_opacity()
 
     def _on_key(self, binding: Binding) -> None:
         open_dock(self.viewer)
@@ -220,7 +258,7 @@ class ReviewController(QObject):
             state.say(wording.outcome(now))
 
     def _on_selected(self, go: bool) -> None:
-        item = self.state.selection.item
+        item, self._question = self.state.selection.item, (self.state.in_question, {})
         with self.names.updating_once():
             if item is not None and go:
                 self.look_at(self.review.now.position(item))
@@ -257,8 +295,10 @@ class ReviewController(QObject):
         self.review.changed.disconnect(self._on_review_changed)
         self.review.solves_at_once = True
         self.viewer.layers.events.disconnect(self._on_layer_event)
-        self.viewer.dims.events.ndisplay.disconnect(self.nuclei.follow_dims)
+        self.viewer.dims.events.ndisplay.disconnect(self._set_opacity)
+        self.viewer.layers.selection.events.active.disconnect(self._set_opacity)
         self._show_soon.cancel()
+        self._foresight.cancel()
         self.autosave.close()
         self.closed.emit(self)
         # napari may be in the middle of removing several.

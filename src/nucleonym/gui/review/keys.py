@@ -66,6 +66,7 @@ BINDINGS = (
     Binding("Shift-U", "redo", "Redo", "Redo"),
     Binding("Control-Z", "undo", "", "Undo", "results"),
     Binding("Control-Shift-Z", "redo", "", "Redo", "results"),
+    Binding("H", "toggle_marks", "", "Hide all marks, or show them again"),
     Binding("Shift-H", "straighten", "Straightened", "Show the worm straightened, or as it lies"),
     Binding("Shift-F", "find", "Find", "Search the table"),
     Binding("Shift-W", "save", "Save", "Save the project"),

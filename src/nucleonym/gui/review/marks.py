@@ -1,7 +1,7 @@
 """Which names can be read in the present view, and how the selection is marked.
 
 In 2D each nucleus that the slice cuts is named. In 3D the selection and its neighbours are, or else
-the chosen group. No name is written over another.
+the chosen group. No name is written over another, and none on the selected nucleus.
 """
 
 from dataclasses import dataclass
@@ -14,16 +14,18 @@ from napari.utils.color import ColorValue
 from nucleonym.gui import camera
 from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review.view_state import ALTERNATIVE, EXPECTED, HIGHLIGHT, SPREAD, ViewState
+from nucleonym.gui.review.wording import renaming
 from nucleonym.gui.text_placement import LINE_PIXELS, is_hard_to_read, line_shifts
 from nucleonym.nuclei import Nuclei
-from nucleonym.review.queue import Candidate, candidates
 
 _SHADOW_PIXELS = 1.2
 _NAMED_IN_3D = 13
 _SCREENS_DRAWN = 1.5
 _SMALLEST_RADIUS_PIXELS = 8  # from which the alternatives can be told apart
 _FIELD_RADIUS_PIXELS = 3  # below it, names in a field would only hide their animal
-_LEAST_PROBABLE = 0.005  # below it, an alternative is marked only in the sections
+_SURE = 0.9
+_CAPTION_PIXELS = LINE_PIXELS + 1
+_THIN_RING = (1, 1, 1, 0.4)
 SELECTED_RANK, _CANDIDATE_RANK = -10, -5
 RING, CROSS = 3.0, 0.45  # diameters, in typical radii
 
@@ -62,14 +64,26 @@ class Marks:
 def marks_in_view(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
     """Return marks for the nuclei in view, and crosses where missing names and candidates lie."""
     marks = _nucleus_marks(viewer, state, layer) + _expected_marks(viewer, state, layer)
+    marks += _captions(viewer, state, layer, marks)
     if state.review.source.animal and _radius_pixels(viewer, state, layer) < _FIELD_RADIUS_PIXELS:
         marks.texts[marks.ranks >= _CANDIDATE_RANK] = ""
     marks.sizes *= state.review.now.radius / state.frame.voxel_size[-1]
-    return laid_out(viewer, layer, marks)
+    is_large = _radius_pixels(viewer, state, layer) > 1.5 * LINE_PIXELS
+    return laid_out(viewer, layer, marks, has_shadows=is_filled(state), may_shift=is_large)
 
 
-def laid_out(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
-    """Return the marks near the canvas, on the present slice, with the texts that have room."""
+def laid_out(
+    viewer: ViewerModel,
+    layer: Layer,
+    marks: Marks,
+    *,
+    has_shadows: bool = False,
+    may_shift: bool = False,
+) -> Marks:
+    """Return the marks near the canvas, on the present slice, with the texts that have room.
+
+    With `may_shift`, a name that has no room is tried a line higher and lower.
+    """
     if (axis := camera.sliced_axis(viewer)) is not None:
         marks.centres[:, axis] = camera.slice_position(viewer, layer, axis)
     pixels = camera.on_screen(viewer, layer, marks.centres)
@@ -77,7 +91,7 @@ def laid_out(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
     marks = marks.take(near)
     unread = is_hard_to_read(viewer, marks.texts, pixels[near])
     marks.texts[unread & (marks.ranks >= _CANDIDATE_RANK)] = ""
-    lines = line_shifts(marks.texts, pixels[near], marks.ranks, marks.symbols == "cross")
+    lines = line_shifts(marks.texts, pixels[near], marks.ranks, marks.symbols == "cross", may_shift)
     # napari cannot shift single texts, so each gets a point of its own.
     down, across = _pixel_steps(viewer, layer)
     written = ~np.isnan(lines)
@@ -85,24 +99,33 @@ def laid_out(viewer: ViewerModel, layer: Layer, marks: Marks) -> Marks:
     labels.texts, labels.text_colours = marks.texts[written], marks.text_colours[written]
     marks.texts[:] = ""
     marks = marks.take((marks.faces[:, 3] > 0) | (marks.borders[:, 3] > 0))
-    if lies_on_image(viewer):  # a shadow lets a name be read on a bright nucleus
+    # A shadow lets a name be read on a bright nucleus.
+    if lies_on_image(viewer) or (has_shadows and is_dark(viewer)):
         shadows = Marks.blank(labels.centres + _SHADOW_PIXELS * (down + across))
         shadows.texts, shadows.text_colours[:, 3] = labels.texts, 1
         marks += shadows
     return marks + labels
 
 
-def candidate_text(candidate: Candidate) -> str:
-    """Return a candidate's label. That of an alternative begins with the key that takes it."""
-    return f"{candidate.rank}: {candidate.name}" if candidate.rank else f"{candidate.name}?"
+def _nucleus_texts(state: ViewState) -> list[str]:
+    """Return what is written on each nucleus. Where colour does not show doubt, a "?" does."""
+    now = state.review.now
+    doubts = (now.annotation.confidence < _SURE) & (state.colouring == "measured")
+    texts = [
+        name and now.written(name) + "?" * doubt
+        for name, doubt in zip(now.nuclei.names, doubts.tolist(), strict=True)
+    ]
+    for id, new in state.previewed.items():
+        texts[now.row(id)] = renaming(now, now.names[id], new)
+    return texts
 
 
-def candidate_opacity(candidate: Candidate) -> float:
-    """Return the opacity of a candidate's ring.
-
-    Unlikely names fade, so as not to hide the nucleus.
-    """
-    return float(np.interp(candidate.probability, [0, 0.3], [0.25, 0.9])) if candidate.rank else 0.9
+def rivals(state: ViewState) -> list[int]:
+    """Return the ids of the other nuclei that the alternative in question bears on."""
+    if (choice := state.in_question) is None:
+        return []
+    ids = [choice.id, state.review.now.owners.get(choice.name), *state.previewed]
+    return [id for id in ids if id is not None and id != state.selection.item]
 
 
 def depths(nuclei: Nuclei, radius: float, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
@@ -117,62 +140,124 @@ def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks
     nuclei, axis = state.frame.nuclei(now), camera.sliced_axis(viewer)
     selected = now.among(each for each in state.selection.items if isinstance(each, int))
     changed, drawn = now.among(now.knock_on), state.visible(now)
+    rival, previewed = now.among(rivals(state)), now.among(state.previewed)
     depth = np.zeros(len(nuclei)) if axis is None else _slice_depths(viewer, state, layer, axis)
     if axis is None and not state.listed_only:
-        named = changed.copy()
+        named = changed | rival
         if item is not None:
             named[np.argsort(now.distances(now.position(item)))[:_NAMED_IN_3D]] = True
         drawn = drawn & named
 
     marks = Marks.blank(nuclei.centres)
-    marks.texts[:], marks.ranks = nuclei.names, depth + SELECTED_RANK * selected - 2 * changed
+    marks.texts[:] = _nucleus_texts(state)
+    marks.ranks = np.where(previewed, -3, depth + SELECTED_RANK * selected - 2 * (changed | rival))
+    if isinstance(item, int):
+        marks.texts[now.row(item)] = ""  # It has a caption.
     marks.sizes = 2 * np.sqrt(np.clip(1 - depth**2, 0.1, 1))
-    marks.sizes[changed], marks.sizes[selected] = 0.8 * RING, RING
-    if now.masks is None and axis is not None:
+    if axis is not None and is_filled(state):
+        marks.faces = state.colours(now) * (depth < 1)[:, None]
+    elif axis is not None and (now.masks is None or state.is_on_colours):
         marks.borders = state.colours(now)
-    marks.borders[changed] = ColorValue(HIGHLIGHT)
-    marks.text_colours[:] = marks.borders[selected] = ColorValue(
-        "white" if is_dark(viewer) else "black"
-    )
-    return marks.take(drawn & (depth < 1) | selected & (depth < RING))
+        if state.colouring == "measured":
+            marks.borders[:] = _THIN_RING
+    marks.text_colours[:] = ink = _ink(viewer, "white" if is_dark(viewer) else "black")
+    marks.text_colours[rival] = _ink(viewer, ALTERNATIVE)
+    # A ring is a mark of its own, so that the nucleus keeps its size.
+    rings = Marks.blank(nuclei.centres)
+    rings.sizes[:], rings.sizes[selected] = 0.8 * RING, RING
+    rings.borders[changed] = ColorValue(HIGHLIGHT)
+    rings.borders[previewed], rings.borders[selected] = _ink(viewer, ALTERNATIVE), ink
+    shown = drawn & (depth < 1) | selected & (depth < RING) | previewed
+    return marks.take(shown) + rings.take(shown & (changed | previewed | selected))
+
+
+def _captions(viewer: ViewerModel, state: ViewState, layer: Layer, others: Marks) -> Marks:
+    """Return the selected nucleus's name and the alternative, in the colours of their crosses.
+
+    They stand above or below its ring, wherever they hide fewer names.
+    """
+    now, item, choice = state.review.now, state.selection.item, state.in_question
+    if not isinstance(item, int) or not _is_near_slice(viewer, state, layer):
+        return Marks.blank(np.empty((0, 3)))
+    lines, name = {}, _nucleus_texts(state)[now.row(item)]
+    if name:
+        lines[name] = EXPECTED
+    radius = _radius_pixels(viewer, state, layer)
+    if choice and radius > _SMALLEST_RADIUS_PIXELS:
+        lines[f"{state.choices.index(choice) + 1}: {now.written(choice.name)}"] = ALTERNATIVE
+    centre = state.frame.from_input(now.position(item)[None])
+    pixels = camera.on_screen(viewer, layer, others.centres[others.texts != ""])
+    down, across = (pixels - camera.on_screen(viewer, layer, centre)).T
+    steps = (np.arange(len(lines)) - (len(lines) - 1) / 2) * _CAPTION_PIXELS
+    away = RING / 2 * radius + _CAPTION_PIXELS * len(lines) / 2 + 2
+    in_the_way = [
+        np.sum(
+            (abs(down - side) < LINE_PIXELS * (len(lines) + 1) / 2)
+            & (abs(across) < 5 * LINE_PIXELS)
+        )
+        for side in (-away, away)
+    ]
+    offsets = steps + (away if in_the_way[1] < in_the_way[0] else -away)
+    captions = Marks.blank(centre + np.outer(offsets, _pixel_steps(viewer, layer)[0]))
+    captions.texts[:], captions.ranks[:] = list(lines), SELECTED_RANK
+    captions.text_colours[:] = np.reshape([_ink(viewer, each) for each in lines.values()], (-1, 4))
+    return captions
 
 
 def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks:
-    """Return a cross for each missing name, and a cross in a ring for each candidate."""
-    now, item, frame = state.review.now, state.selection.item, state.frame
-    axis, radii = camera.sliced_axis(viewer), now.radius / frame.voxel_size
+    """Return a cross for each missing name and each marked candidate.
 
-    def radii_away(centres: np.ndarray) -> np.ndarray:
-        if axis is None:
-            return np.zeros(len(centres))
-        position = camera.slice_position(viewer, layer, axis)
-        return abs(centres[:, axis] - position) / max(radii[axis], 0.51)
-
-    shown = []
-    if item is not None and radii_away(frame.from_input(now.position(item)[None])) < RING:
-        pixels = _radius_pixels(viewer, state, layer)
-        least = _LEAST_PROBABLE if pixels > _SMALLEST_RADIUS_PIXELS else np.inf
-        shown = [c for c in candidates(now, item) if c.probability >= least or not c.rank]
+    A missing name that is selected also has a ring, in which to look for it.
+    """
+    now, is_sought = state.review.now, isinstance(state.selection.item, str)
+    shown = state.marked_candidates() if _is_near_slice(viewer, state, layer) else []
+    if _radius_pixels(viewer, state, layer) <= _SMALLEST_RADIUS_PIXELS:
+        shown = [each for each in shown if not each.rank]
     taken = {candidate.name for candidate in shown}
     missing = [n for n in now.annotation.missing if not (n in taken or state.listed_only)]
     centres = np.reshape([*(c.centre for c in shown), *map(now.position, missing)], (-1, 3))
 
-    crosses, count = Marks.blank(frame.from_input(centres), "cross"), len(shown)
-    crosses.texts[:] = [*map(candidate_text, shown), *(f"{name}?" for name in missing)]
-    if shown and isinstance(item, int) and now.pinned(item):
-        crosses.texts[0] = ""  # its name is no longer a question
-    crosses.sizes[:], crosses.ranks[:count] = CROSS, _CANDIDATE_RANK
-    crosses.faces[:] = ColorValue(EXPECTED)
-    crosses.faces[[row for row, c in enumerate(shown) if c.rank]] = ColorValue(ALTERNATIVE)
-    crosses.faces[:, :3] *= 1 if is_dark(viewer) else 0.65
+    crosses, count = Marks.blank(state.frame.from_input(centres), "cross"), len(shown)
+    crosses.texts[:] = [
+        *(f"{now.written(each.name)}?" * is_sought for each in shown),
+        *(f"{now.written(name)} missing" for name in missing),
+    ]
+    crosses.sizes[:], crosses.ranks[:count], crosses.ranks[count:] = CROSS, _CANDIDATE_RANK, 1
+    crosses.faces[:] = _ink(viewer, EXPECTED)
+    crosses.faces[[row for row, c in enumerate(shown) if c.rank]] = _ink(viewer, ALTERNATIVE)
     crosses.text_colours = crosses.faces
     rings = Marks.blank(crosses.centres[:count])
     rings.sizes[:] = [2 * SPREAD * np.sqrt(c.covariance.trace() / 3) / now.radius for c in shown]
-    rings.borders = crosses.faces[:count].copy()
-    rings.borders[:, 3] = [candidate_opacity(candidate) for candidate in shown]
-    return rings + crosses.take(
-        (np.arange(len(centres)) < count) | (radii_away(crosses.centres) < 1)
-    )
+    rings.borders = crosses.faces[:count] * is_sought
+    is_near = _radii_from_slice(viewer, state, layer, centres) < 1
+    return rings + crosses.take((np.arange(len(centres)) < count) | is_near)
+
+
+def is_filled(state: ViewState) -> bool:
+    """Return whether the nuclei are drawn as discs, since only their colours were measured."""
+    return state.colouring == "measured" and state.review.image is None
+
+
+def _ink(viewer: ViewerModel, colour: str) -> np.ndarray:
+    """Return the RGBA of a mark's colour, which is darker on a light ground."""
+    return ColorValue(colour) * (1 if is_dark(viewer) else np.array([0.65, 0.65, 0.65, 1]))
+
+
+def _is_near_slice(viewer: ViewerModel, state: ViewState, layer: Layer) -> bool:
+    """Return whether there is a selection, and it is near enough to the slice to be marked."""
+    if (item := state.selection.item) is None:
+        return False
+    return _radii_from_slice(viewer, state, layer, state.review.now.position(item)[None])[0] < RING
+
+
+def _radii_from_slice(
+    viewer: ViewerModel, state: ViewState, layer: Layer, points: np.ndarray
+) -> np.ndarray:
+    """Return (k,) how many typical radii the input's z, y, x lie from the slice; 0 in 3D."""
+    if (axis := camera.sliced_axis(viewer)) is None:
+        return np.zeros(len(points))
+    away = state.frame.from_input(points)[:, axis] - camera.slice_position(viewer, layer, axis)
+    return abs(away) / max(state.review.now.radius / state.frame.voxel_size[axis], 0.51)
 
 
 def _slice_depths(viewer: ViewerModel, state: ViewState, layer: Layer, axis: int) -> np.ndarray:

@@ -8,7 +8,6 @@ from qtpy.QtWidgets import QApplication, QCompleter, QWidget
 from nucleonym.atlas.cells import look_up
 from nucleonym.errors import InputError
 from nucleonym.gui.review.atlas_names import may_rename_in_atlas, rename_in_atlas
-from nucleonym.gui.review.keys import binding_of
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.gui.review.widgets import LineEdit, button
 from nucleonym.gui.widgets.labels import plain_label
@@ -20,6 +19,8 @@ class NameEditor(QWidget):
     """The question about a typed name. Its `field` is laid out by the owner."""
 
     finished = Signal()
+    typing_changed = Signal(bool)
+    """Carries whether the `field` is shown."""
 
     def __init__(self, state: ViewState, open_reviews: Callable[[], list[Review]]) -> None:
         super().__init__()
@@ -27,7 +28,8 @@ class NameEditor(QWidget):
         self._offered = ""
         self._names: tuple[str, ...] = ()
         self.field = LineEdit()
-        self.field.setPlaceholderText(f"Rename ({binding_of('write_name').caption})")
+        self.field.setPlaceholderText("Type a name")
+        self.field.hide()
         self.field.returnPressed.connect(self._enter)
         self.field.textEdited.connect(self._withdraw)
         self.field.escaped.connect(self._finish)
@@ -47,13 +49,20 @@ class NameEditor(QWidget):
         state.changed.connect(self._follow_atlas)
         self._follow_atlas()
 
+    def begin(self) -> None:
+        """Show the `field`, until a name is taken or the selection changes."""
+        self.typing_changed.emit(True)
+        self.field.show()
+
     def _follow_atlas(self) -> None:
         annotation = self._state.review.now.annotation
         known = annotation.atlas.names if annotation.fitted else ()
         names = tuple(name for name in known if name not in annotation.atlas.info.inpainted)
         if names != self._names:
             self._names = names
-            completer = QCompleter(sorted(names, key=str.casefold), self)
+            spellings = (*names, *map(self._state.review.now.written, names))
+            offers = {text.casefold(): text for text in spellings}
+            completer = QCompleter([offers[key] for key in sorted(offers)], self)
             completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
             self.field.setCompleter(completer)
 
@@ -72,7 +81,10 @@ class NameEditor(QWidget):
                 self._finish()
                 return
             held = "is pinned to" if review.now.pinned(owner) else "belongs to"
-            taken, unknown = f"{name} {held} nucleus {owner}.", f"The atlas has no name {name}."
+            taken, unknown = (
+                f"{review.now.written(name)} {held} nucleus {owner}.",
+                f"The atlas has no name {name}.",
+            )
             self.question.setText(taken if is_known else unknown)
             self.take_button.setText(f"{'Take it' if is_known else 'Use it anyway'} (Enter)")
             self.swap_button.setVisible(is_known)
@@ -86,7 +98,10 @@ class NameEditor(QWidget):
         try:
             return now.spelled(typed), True
         except UnknownNameError:
-            meant = [name for name in self._names if look_up(name).standard_name.casefold() == key]
+            meant = [name for name in self._names if now.written(name).casefold() == key]
+            meant = meant or [
+                name for name in self._names if look_up(name).standard_name.casefold() == key
+            ]
             meant = meant or [name for name in self._names if name.casefold().startswith(key)]
             return (meant[0], True) if len(meant) == 1 else (typed, not now.annotation.fitted)
 
@@ -111,6 +126,10 @@ class NameEditor(QWidget):
     def _reset(self) -> None:
         self._withdraw()
         self.field.clear()
+        if self.field.hasFocus():  # Qt would pass the keyboard on to the search box.
+            self.finished.emit()
+        self.field.hide()
+        self.typing_changed.emit(False)
 
     def _finish(self) -> None:
         self._reset()

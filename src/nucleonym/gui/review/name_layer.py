@@ -10,6 +10,7 @@ from napari.layers import Layer
 from superqt.utils import qdebounced
 
 from nucleonym.gui import camera
+from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review.marks import Marks, marks_in_view
 from nucleonym.gui.review.nucleus_layers import Points
 from nucleonym.gui.review.orientation import show_compass
@@ -23,8 +24,8 @@ RESTING_MILLISECONDS = 80
 _FONT_POINTS = 9
 _LINE_WIDTH = 0.07  # typical radii
 _LETTERS_AT_ONCE = 13
-_OTHER_WORDS = "head dorsal anterior left: slices"
-_HELP = "<N> next, <Y> confirm, <1> to <4> alternatives, <K> all keys"
+_OTHER_WORDS = "dorsal anterior left side toward the first slice missing 1234:?→"
+_HELP = "<N> next, <Y> confirm, <1> to <4> alternatives, <H> hide marks, <K> all keys"
 
 
 class NameLayer:
@@ -48,8 +49,8 @@ class NameLayer:
 
         The canvas takes 4 ms for each letter that it has not drawn before.
         """
-        names = self._state.review.now.annotation.atlas.names
-        letters = sorted(set(_OTHER_WORDS).union(*names))
+        now = self._state.review.now
+        letters = sorted(set(_OTHER_WORDS).union(*map(now.written, now.annotation.atlas.names)))
         viewer, centre = self._viewer, self.layer.data.copy()
         if (axis := camera.sliced_axis(viewer)) is not None:
             centre[:, axis] = camera.slice_position(viewer, self.layer, axis)
@@ -111,11 +112,16 @@ class NameLayer:
             pixels = camera.on_screen(viewer, self._nuclei, state.frame.nuclei(now).centres)
             on_canvas = (abs(pixels) < np.array(viewer.canvas.size) / 2).all(axis=1)
             state.in_view = now.nuclei.ids[on_canvas]
+            to_canvas = camera.screen_axes(viewer) @ to_world(self._nuclei)[:3, :3]
+            if not np.array_equal(to_canvas, state.to_canvas):
+                state.to_canvas = to_canvas
+                state.turned.emit()
         state.view_moved.emit()
         if self.layer.visible and self.layer in viewer.layers:
             blank = Marks.blank(np.empty((0, 3)))
-            self._draw(marks_in_view(viewer, state, self._nuclei) if is_shown else blank)
-        show_compass(viewer, state, self._nuclei)
+            is_marked = is_shown and not state.marks_hidden
+            self._draw(marks_in_view(viewer, state, self._nuclei) if is_marked else blank)
+        show_compass(viewer, state)
 
     def _draw(self, marks: Marks) -> None:
         radius = self._state.review.now.radius / self._state.frame.voxel_size[-1]

@@ -98,8 +98,14 @@ class MaskLayer:
         self.layer.events.data.connect(self._take_painting)
         self.layer.contour = 1  # filled masks would hide the reporter
 
-    def follow_dims(self) -> None:
-        self.layer.opacity = _OPACITY[self._dims.ndisplay]
+    def opacity(self, is_active: bool) -> float:
+        """Return the opacity that suits the view.
+
+        Outlines are a voxel wide and would hide a head's colours, so there they are shown only
+        while this is the active layer. The layer of names draws thin rings in their place.
+        """
+        is_left_out = self._state.is_on_colours and not is_active
+        return 0.0 if is_left_out else _OPACITY[self._dims.ndisplay]
 
     def fill(self) -> Iterator[None]:
         """Paint all the masks, from the first slice to the last, with pauses if they are large."""
@@ -178,9 +184,9 @@ class PointLayer:
         )
         self.layer.events.data.connect(self._take_points)
 
-    def follow_dims(self) -> None:
-        """Fade the points on a slice, where the layer of names draws their outlines."""
-        self.layer.opacity = 1.0 if self._dims.ndisplay == 3 else 0.35
+    def opacity(self, is_active: bool) -> float:
+        """Return the opacity that suits the view. On a slice, the layer of names draws them."""
+        return 1.0 if self._dims.ndisplay == 3 or self._state.marks_hidden else 0.35
 
     def fill(self) -> Iterator[None]:
         self.update()

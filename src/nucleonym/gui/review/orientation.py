@@ -5,14 +5,15 @@ from functools import lru_cache
 import numpy as np
 from napari.components import ViewerModel
 from napari.components.overlays import TextOverlay
-from napari.layers import Layer
 
 from nucleonym.atlas import Atlas
 from nucleonym.atlas.cells import left_and_right
 from nucleonym.gui import camera
-from nucleonym.gui.layer_input.placement import to_world
 from nucleonym.gui.review.view_state import ViewState
 from nucleonym.naming.annotation import Annotation
+
+BODY_WORDS = ("anterior", "dorsal", "left")
+"""The words for the `body_directions`."""
 
 _OVERLAY = "nucleonym_orientation"
 _FEWEST_PAIRS = 10
@@ -53,33 +54,48 @@ def _atlas_axes(atlas: Atlas) -> np.ndarray | None:
     return np.array([*atlas.body.axes, (left - right).sum(axis=0)])
 
 
-def show_compass(viewer: ViewerModel, state: ViewState, nuclei: Layer) -> None:
+def on_canvas(state: ViewState, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Return how the (k, 3, 3) physical directions at (k, 3) points of the input lie on the canvas.
+
+    Each becomes a unit vector down, across and into the canvas.
+    """
+    now, frame = state.review.now, state.frame
+    steps = directions * now.radius / now.nuclei.voxel_size
+    moves = frame.from_input(points[:, None] + steps) - frame.from_input(points)[:, None]
+    moves = moves @ state.to_canvas.T
+    return moves / np.linalg.norm(moves, axis=2, keepdims=True)
+
+
+def body_on_canvas(state: ViewState, ids: np.ndarray) -> np.ndarray:
+    """Return (3, 3) the mean `on_canvas` of anterior, dorsal and left at these nuclei."""
+    now = state.review.now
+    points = now.nuclei.centres[now.among(ids)][:: len(ids) // _SAMPLES + 1]
+    return on_canvas(state, points, body_directions(now.annotation, points)).mean(axis=0)
+
+
+def show_compass(viewer: ViewerModel, state: ViewState) -> None:
     """Write the directions on the canvas, unless they differ across the part that is in view."""
     text = ""
-    if len(state.in_view) and has_body_axes(state.review.now.annotation):
-        text = _compass_text(viewer, state, nuclei)
+    if state.marks_hidden:
+        text = "Marks are hidden. H shows them again."
+    elif len(state.in_view) and has_body_axes(state.review.now.annotation):
+        text = _compass_text(state, is_sliced=camera.sliced_axis(viewer) is not None)
     if _OVERLAY not in viewer.canvas.overlays:
         viewer.canvas.overlays[_OVERLAY] = TextOverlay(position="top_left", font_size=10)
     overlay = viewer.canvas.overlays[_OVERLAY]
     overlay.text, overlay.visible = text, bool(text)
 
 
-def _compass_text(viewer: ViewerModel, state: ViewState, nuclei: Layer) -> str:
-    now, frame = state.review.now, state.frame
-    points = now.nuclei.centres[now.among(state.in_view)][:: len(state.in_view) // _SAMPLES + 1]
-    steps = body_directions(now.annotation, points) * now.radius / now.nuclei.voxel_size
-    moves = frame.from_input(points[:, None] + steps) - frame.from_input(points)[:, None]
-    moves = moves @ to_world(nuclei)[:3, :3].T
-    means = (moves / np.linalg.norm(moves, axis=2, keepdims=True)).mean(axis=0)
-    axis, parts = camera.sliced_axis(viewer), []
-    for word, mean in zip(("anterior", "dorsal", "left"), means, strict=True):
-        down, across, depth = camera.screen_axes(viewer) @ mean
+def _compass_text(state: ViewState, is_sliced: bool) -> str:
+    arrows, depths = [], []
+    for word, mean in zip(BODY_WORDS, body_on_canvas(state, state.in_view), strict=True):
+        down, across, depth = mean
         if np.linalg.norm(mean) < _AGREEMENT:
             continue
         if abs(depth) < 0.85:
-            parts.append(f"{_ARROWS[round(np.arctan2(down, across) * 4 / np.pi) % 8]} {word}")
-        elif axis is None:
-            parts.append(f"{word}: {'far' if depth > 0 else 'near'} side")
+            arrows.append(f"{_ARROWS[round(np.arctan2(down, across) * 4 / np.pi) % 8]} {word}")
+        elif is_sliced:
+            depths.append(f"its {word} side is toward the {'last' if depth > 0 else 'first'} slice")
         else:
-            parts.append(f"{word}: {'later' if depth > 0 else 'earlier'} slices")
-    return "    ".join(parts)
+            depths.append(f"its {word} side faces {'away' if depth > 0 else 'you'}")
+    return "    ".join(arrows + depths)

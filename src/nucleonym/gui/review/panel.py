@@ -113,6 +113,7 @@ class ReviewPanel(QWidget):
             ("Export…", lambda: saving.export_files(state), True),
             ("Locate image…", self._locate_image, review.image is None),
             ("Show the notes on this result", state.say_notes, bool(wording.notes(review))),
+            ("Hide or show all marks\tH", self.controller.commands.toggle_marks, True),
             ("List the keys\tK", lambda: self._carry_out("list_keys"), True),
         ]
         for text, do, enabled in entries:
@@ -197,6 +198,8 @@ class ReviewPanel(QWidget):
         else:
             self.calls_button.setChecked(self.calls_button.isChecked() and command != "find")
             field = self.table.search if command == "find" else self.queue.name_editor.field
+            if command != "find":
+                self.queue.name_editor.begin()
             field.activateWindow()
             field.setFocus(Qt.FocusReason.ShortcutFocusReason)
             field.selectAll()

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import map_coordinates
+from scipy.optimize import linear_sum_assignment
 from skimage.measure import find_contours
 
 from nucleonym.gui.review.image_layers import ChannelStyle
-from nucleonym.gui.review.orientation import body_directions, has_body_axes
+from nucleonym.gui.review.orientation import BODY_WORDS, body_directions, has_body_axes, on_canvas
+from nucleonym.gui.review.view_state import ViewState
 from nucleonym.masks import Masks
-from nucleonym.review.snapshot import Snapshot
 
 _PIXELS_PER_SAMPLE = 2
 _STAIN_ALONE, _STAIN_UNDER_OTHERS = 0.9, 0.6  # the brightness of the stain
@@ -37,20 +38,29 @@ class Section(NamedTuple):
         return self.centre + pixels @ self.axes[:2] / self.zoom / self.voxel_size
 
 
-def sections_through(now: Snapshot, centre: np.ndarray, zoom: float) -> list[Section]:
-    """Return sections from the side, from above and across; or else along the image's axes."""
+def sections_through(state: ViewState, centre: np.ndarray, zoom: float) -> list[Section]:
+    """Return three sections along the axes of the body, or else along those of the image.
+
+    The first is the one that is most like the canvas, and faces the same way. The second keeps its
+    direction across, and the third its direction down.
+    """
+    now = state.review.now
+    axes, words = np.eye(3), ("z", "y", "x")
     if has_body_axes(now.annotation):
-        anterior, dorsal, left = body_directions(now.annotation, centre[None])[0]
-        planes = {
-            "← anterior   ↑ dorsal": [-dorsal, -anterior, left],
-            "← anterior   ↓ left": [left, -anterior, dorsal],
-            "← left   ↑ dorsal": [-dorsal, -left, anterior],
-        }
-    else:
-        z, y, x = np.eye(3)
-        planes = {"→ x   ↓ y": [y, x, z], "→ x   ↓ z": [z, x, y], "→ z   ↓ y": [y, z, x]}
-    size = now.nuclei.voxel_size
-    return [Section(centre, np.array(axes), text, zoom, size) for text, axes in planes.items()]
+        axes, words = body_directions(now.annotation, centre[None])[0], BODY_WORDS
+    lying = on_canvas(state, centre[None], axes[None])[0].T
+    _, nearest = linear_sum_assignment(abs(lying), maximize=True)
+    is_along = lying[range(3), nearest] > 0
+    facing = axes[nearest] * np.where(is_along, 1, -1)[:, None]
+
+    def caption(down: int, across: int) -> str:
+        arrows = {across: "←→"[int(is_along[across])], down: "↑↓"[int(is_along[down])]}
+        return "   ".join(f"{arrow} {words[nearest[side]]}" for side, arrow in arrows.items())
+
+    return [
+        Section(centre, facing[order], caption(*order[:2]), zoom, now.nuclei.voxel_size)
+        for order in ([0, 1, 2], [2, 1, 0], [0, 2, 1])
+    ]
 
 
 def pictures(

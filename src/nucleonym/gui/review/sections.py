@@ -9,17 +9,16 @@ from qtpy.QtGui import QColor, QFont, QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
 from nucleonym.gui.review.image_layers import ChannelStyle
-from nucleonym.gui.review.marks import candidate_opacity, candidate_text, depths
+from nucleonym.gui.review.marks import depths, is_filled, rivals
 from nucleonym.gui.review.mouse import OnClick, nucleus_at
 from nucleonym.gui.review.section_pictures import Section, outlines, pictures, sections_through
 from nucleonym.gui.review.view_state import ALTERNATIVE, EXPECTED, HIGHLIGHT, SPREAD, ViewState
-from nucleonym.review.queue import Candidate, candidates
+from nucleonym.review.queue import Candidate
 from nucleonym.review.snapshot import Item
 
 _HALF_HEIGHT = 3.4  # typical radii
 _LEAST_HEIGHT, _ASPECT, _GAP = 100, 0.74, 3
 _OUTLINE = "#50dcff"
-_BESIDE = [(0, 11), (0, -11), (0, 23), (0, -23), (0, 35), (0, -35)]  # where a label is tried
 _CIRCLE = np.column_stack([f(np.linspace(0, 2 * np.pi, 33)) for f in (np.cos, np.sin)])
 
 
@@ -45,7 +44,9 @@ class Sections(QWidget):
         corner.setParent(self)
         self.setMinimumHeight(2 * _LEAST_HEIGHT + _GAP)
         self.setMaximumHeight(self.minimumHeight())
-        for signal in (state.changed, state.selected, state.contrast_changed):
+        for signal in (state.changed, state.selected, state.question_changed):
+            signal.connect(self.update)
+        for signal in (state.contrast_changed, state.turned):
             signal.connect(self.update)
 
     def sizeHint(self) -> QSize:
@@ -69,7 +70,7 @@ class Sections(QWidget):
             painter.fillRect(self.frame(index), QColor("black"))
         if item is not None:
             self._cut(item)
-            expected = candidates(self._state.review.now, item)
+            expected = self._state.marked_candidates()
             for index in range(3):
                 self._draw(painter, index, item, expected)
         painter.end()
@@ -90,7 +91,7 @@ class Sections(QWidget):
         shape, looks = (size.height(), size.width()), [(s.limits, *s.colour) for s in styles]
         mask = now.masks and isinstance(item, int) and now.masks.runs.get(item)
         zoom = min(shape) / (2 * _HALF_HEIGHT * now.radius)
-        sections = sections_through(now, centre, zoom)
+        sections = sections_through(self._state, centre, zoom)
         drawn = (
             item,
             tuple(centre),
@@ -113,47 +114,58 @@ class Sections(QWidget):
         painter.drawImage(
             frame, QImage(pixels, width, height, 3 * width, QImage.Format.Format_RGB888)
         )
-        for line in self._outlines[index]:
-            _draw_line(painter, frame, line, QPen(QColor(_OUTLINE), 1.5))
         labels = _Labels(painter, frame)
         labels.write(section.caption, frame.topLeft(), "silver")
-        for candidate in expected:
-            self._draw_candidate(painter, labels, section, candidate)
         self._draw_neighbours(painter, labels, section, item)
+        if not self._state.marks_hidden:
+            for line in self._outlines[index]:
+                _draw_line(painter, frame, line, QPen(QColor(_OUTLINE), 1))
+            for candidate in expected:
+                self._draw_candidate(painter, frame, section, candidate)
         labels.draw()
 
     def _draw_candidate(
-        self, painter: QPainter, labels: "_Labels", section: Section, candidate: Candidate
+        self, painter: QPainter, frame: QRectF, section: Section, candidate: Candidate
     ) -> None:
-        frame, colour = labels.frame, ALTERNATIVE if candidate.rank else EXPECTED
-        place, faint = section.pixels(candidate.centre), QColor(colour)
-        faint.setAlphaF(candidate_opacity(candidate))
-        shadow = section.axes[:2] @ candidate.covariance @ section.axes[:2].T
-        ellipse = SPREAD * section.zoom * _CIRCLE @ np.linalg.cholesky(shadow).T
-        _draw_line(painter, frame, place + ellipse, QPen(faint, 1, Qt.PenStyle.DashLine))
-        for arm in 4 * np.eye(2):
-            _draw_line(painter, frame, place + np.array([-arm, arm]), QPen(QColor(colour), 2))
-        if frame.contains(point := _point(frame, place)):
-            labels.keep_clear(QRectF(point - QPointF(3, 3), point + QPointF(3, 3)))
-            labels.write(str(candidate.rank or candidate_text(candidate)), point, colour, _BESIDE)
+        """Draw a cross, and its spread if the name is sought or the pointer asks for it."""
+        colour = QColor(ALTERNATIVE if candidate.rank else EXPECTED)
+        place = section.pixels(candidate.centre)
+        if isinstance(self._state.selection.item, str) or self._state.pointed_at is not None:
+            shadow = section.axes[:2] @ candidate.covariance @ section.axes[:2].T
+            ellipse = SPREAD * section.zoom * _CIRCLE @ np.linalg.cholesky(shadow).T
+            _draw_line(painter, frame, place + ellipse, QPen(colour, 1, Qt.PenStyle.DashLine))
+        for arm in 3 * np.eye(2):
+            _draw_line(painter, frame, place + np.array([-arm, arm]), QPen(colour, 1.5))
 
     def _draw_neighbours(
         self, painter: QPainter, labels: "_Labels", section: Section, item: Item
     ) -> None:
-        now, frame = self._state.review.now, labels.frame
+        state, now, frame = self._state, self._state.review.now, labels.frame
         depth = depths(now.nuclei, now.radius, section.centre, section.axes[2])
         pixels = section.pixels(now.nuclei.centres)
         inside = (abs(pixels) < [frame.height() / 2, frame.width() / 2]).all(axis=1)
-        rows = np.flatnonzero((depth < 1) & inside)
-        for row in rows[np.argsort(depth[rows])]:
-            id, point = int(now.nuclei.ids[row]), _point(frame, pixels[row])
-            if now.masks is None or (self._state.review.image is None and id != item):
+        has_image = state.review.image is not None
+        fills = state.colours(now) if is_filled(state) else None
+        tints = dict.fromkeys(now.knock_on, HIGHLIGHT) | dict.fromkeys(rivals(state), ALTERNATIVE)
+        if isinstance(item, int):
+            half = QPointF(1, 1) * section.zoom * now.radius / 2
+            labels.keep_clear(QRectF(frame.center() - half, frame.center() + half))
+        ids = now.nuclei.ids.tolist()
+        rows = sorted(
+            np.flatnonzero((depth < 1) & inside), key=lambda row: (ids[row] != item, depth[row])
+        )
+        for row in reversed(rows):  # so that the selection lies on top
+            is_outlined = now.masks is None or (not has_image and ids[row] != item)
+            if is_outlined and not (has_image and state.marks_hidden):
                 radius = section.zoom * now.radius * np.sqrt(1 - depth[row] ** 2)
-                painter.setPen(QColor(_OUTLINE if id == item else "gray"))
-                painter.drawEllipse(point, radius, radius)
-            if id != item:
-                colour = HIGHLIGHT if id in now.knock_on else "white"
-                labels.write(now.names[id], point, colour, [(0, 0), (0, 5), (0, -5)])
+                painter.setPen(QColor(_OUTLINE if ids[row] == item else "gray"))
+                if fills is not None:
+                    painter.setBrush(QColor.fromRgbF(*fills[row]))
+                painter.drawEllipse(_point(frame, pixels[row]), radius, radius)
+        for row in rows:
+            if ids[row] != item and not state.marks_hidden:
+                name, point = now.written(now.nuclei.names[row]), _point(frame, pixels[row])
+                labels.write(name, point, tints.get(ids[row], "white"), [(0, 0), (0, 5), (0, -5)])
 
 
 class _Labels:

@@ -18,10 +18,7 @@ from nucleonym.review.colours import Level
 from nucleonym.review.listing import Filter, entries
 from nucleonym.review.snapshot import State
 
-_FIRST = (
-    Column("name", "Name"),
-    Column("confidence", "Sure", wording.percent, "The probability that the name is right"),
-)
+_SURE = Column("confidence", "Sure", wording.percent, "The probability that the name is right")
 _MIDDLE = (
     Column("id", "Id", tooltip="The value of its mask"),
     Column("state", "State"),
@@ -67,6 +64,8 @@ class NucleusTable(QWidget):
         rows = entries(now)
         colours = np.tile(ColorValue(EXPECTED)[:3], (len(rows), 1))
         colours[: len(now.nuclei)] = state.colours(now)[:, :3]
+        if state.colouring == "measured":  # where pink would read as a colour of NeuroPAL
+            colours[len(now.nuclei) :] = 0
         tint = ColorValue(HIGHLIGHT)[:3].tolist()
         backgrounds = [(*tint, 0.4 * (item in now.knock_on)) for item in rows.index]
         listed = rows.assign(colour=colours.tolist(), background=backgrounds)[state.listed(now)]
@@ -77,7 +76,8 @@ class NucleusTable(QWidget):
         count = len(state.reporters)
         notes = [Column("note", "Note")] if rows["note"].any() else []
         middle = [*_MIDDLE, *[_OF_EMBRYOS] * (_OF_EMBRYOS.key in rows)]
-        self.view.show_rows(listed, [*_FIRST, *levels[:count], *middle, *levels[count:], *notes])
+        first = Column("name", "Name", now.written), _SURE
+        self.view.show_rows(listed, [*first, *levels[:count], *middle, *levels[count:], *notes])
         self.view.mark(state.selection.items, scroll=False)
         filtered = replace(state.filter, text="", sets={}) != Filter()
         self.filter_button.setText(f"{len(listed)} of {len(rows)}" if filtered else "Filter")
@@ -120,6 +120,7 @@ class NucleusTable(QWidget):
 
     def _fill_colourings(self, menu: Menu) -> None:
         options = {"Confidence: orange is doubtful, blue is sure": "confidence"}
+        options |= {"As measured": "measured"} if self._state.has_colours else {}
         options |= {"Tissue": "tissue", "A colour for each name": "name"}
         levels = {f"{c}: yellow is bright, grey is off": Level(c) for c in self._state.channels}
         menu.add_options(options | levels, self._state.colouring, self._colour)

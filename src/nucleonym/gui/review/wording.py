@@ -1,7 +1,7 @@
 """The words that the dock and the tooltips use for a review."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from nucleonym.review.listing import entries
 from nucleonym.review.queue import Choice, expressing
 from nucleonym.review.snapshot import Item, Snapshot, State
 
-_KNOCK_ONS_TOLD = 3
+_KNOCK_ONS_TOLD, _KNOCK_ONS_FORESEEN = 3, 2
 _LONGEST_NOTE = 60
 _NOTABLE_DOUBT = 0.2
 
@@ -72,8 +72,8 @@ def summary(now: Snapshot, channel: str | None = None) -> str:
 
 def heading(now: Snapshot, item: Item) -> str:
     if isinstance(item, str):
-        return f"{item} · {_why_unplaced(now, item)}"
-    row, name = now.row(item), now.names[item]
+        return f"{now.written(item)} · {_why_unplaced(now, item)}"
+    row, name = now.row(item), now.written(now.names[item])
     if now.states[row] == State.REJECTED:
         return "Not a nucleus"
     if not name:
@@ -88,7 +88,10 @@ def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
     if item not in (rows := entries(now)).index:
         return ""
     entry = rows.loc[item]
-    standard = entry.standard_name if entry.standard_name != entry["name"] else ""
+    name, written = entry["name"], now.written(entry["name"])
+    standard = "" if written.startswith(entry.standard_name) else entry.standard_name
+    if written.casefold() != name.casefold():
+        standard = f"{name} in exports"
     tissue = entry.tissue if entry.tissue != "other" else ""
     if formed := entry.get(DESCENDANT_TISSUES):
         tissue = f"forms {listed(formed.split('; '), 3)}"
@@ -99,22 +102,40 @@ def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
     return "\n".join(filter(None, [" · ".join(filter(None, facts)), _remark(now, item)]))
 
 
-def describe(now: Snapshot, choice: Choice, item: Item | None) -> tuple[str, str]:
-    """Return the name or nucleus on offer with its probability, and what taking it would change."""
-    chance = percent(choice.probability)
-    if isinstance(item, str):
-        return f"Nucleus {choice.id} · {chance}", f"now {now.names[choice.id] or 'unnamed'}"
-    owner = now.owners.get(choice.name)
-    held = _why_unplaced(now, choice.name) if owner is None else f"on nucleus {owner}"
-    return f"{choice.name} · {chance}", f"now {held}"
+def offer(now: Snapshot, choice: Choice, item: Item | None) -> str:
+    """Return the name or the nucleus that an alternative offers, with its probability."""
+    what = now.title(choice.id) if isinstance(item, str) else now.written(choice.name)
+    return f"{what} · {percent(choice.probability)}"
+
+
+def effect(now: Snapshot, choice: Choice, knock_on: Mapping[int, str] | None) -> str:
+    """Return in a few words what a choice would do to other nuclei, once that is known."""
+    if knock_on is None:
+        return "…"
+    if not knock_on:
+        return "renames no other"
+    if (old := now.names[choice.id]) and knock_on == {now.owners.get(choice.name): old}:
+        return "swaps the two"
+    return f"renames {len(knock_on)} other{'s' * (len(knock_on) > 1)}"
+
+
+def foresight(now: Snapshot, knock_on: Mapping[int, str]) -> str:
+    """Return a sentence that lists the names that a choice would give to other nuclei."""
+    changes = [renaming(now, now.names[id], new) for id, new in knock_on.items()]
+    return f"It would also rename {listed(changes, _KNOCK_ONS_FORESEEN)}."
+
+
+def renaming(now: Snapshot, old: str, new: str) -> str:
+    """Return a change of name, as in "AVAL → AVAR"."""
+    return f"{now.written(old) or 'unnamed'} → {now.written(new) or 'unnamed'}"
 
 
 def outcome(now: Snapshot) -> str:
     """Return a description of the last edit, and of the names that changed as a result."""
-    text = f"{now.edit.description}." if now.edit.description else ""
+    text = f"Done: {now.edit.description}." if now.edit.description else ""
     if not (now.solved and now.knock_on):
         return text
-    changes = [f"{old or 'none'} → {now.names[id] or 'none'}" for id, old in now.knock_on.items()]
+    changes = [renaming(now, old, now.names[id]) for id, old in now.knock_on.items()]
     return f"{text} As a result: {listed(changes, _KNOCK_ONS_TOLD)}."
 
 
@@ -138,7 +159,7 @@ def _remark(now: Snapshot, item: Item) -> str:
     if note := now.note(item):
         return f"Note: {shortened(note, _LONGEST_NOTE)}"
     if item in now.knock_on:
-        return f"It was {now.knock_on[item] or 'unnamed'} before the last edit."
+        return f"It was {now.written(now.knock_on[item]) or 'unnamed'} before the last edit."
     annotation, row = now.annotation, now.row(item)
     if now.pinned(item) or not annotation.fitted:
         return ""
