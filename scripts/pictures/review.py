@@ -33,6 +33,15 @@ def _solve(controller):
         settle(0.05)
 
 
+def _save(controller, name):
+    """Save the window, once each alternative says what it would do."""
+    state = controller.state
+    _solve(controller)
+    while any(state.foreseen.get(choice) is None for choice in state.choices):
+        settle(0.05)
+    save(f"review-{name}")
+
+
 def _one_worm(viewer):
     controller, panel = _show(viewer, simulate_worm(reporter=True), "simulated L1")
     review, state, now = controller.review, controller.state, controller.review.now
@@ -44,28 +53,25 @@ def _one_worm(viewer):
         and best.name in now.owners
     )
     state.selection.select(doubtful)
-    while sum(names is not None for names in state.foreseen.values()) < len(state.choices):
-        settle(0.05)
-    save("review-queue")
+    _save(controller, "queue")
     state.point_at(0)
-    save("review-alternative")
+    _save(controller, "alternative")
     state.point_at(None)
     controller.commands.take(0)
-    _solve(controller)
-    save("review-knock-on")
+    _save(controller, "knock-on")
 
     review.delete(review.now.owners["BDUL"])
     _solve(controller)
     state.selection.select("BDUL")
     state.say("")
-    save("review-missing")
+    _save(controller, "missing")
 
     review.undo()
     review.undo()
     panel.calls_button.click()
     state.selection.select("DL8")
     state.say("")
-    save("review-calls")
+    _save(controller, "calls")
     panel.calls_button.click()
 
     viewer.theme = "light"
@@ -77,7 +83,7 @@ def _one_worm(viewer):
     state.selection.select("DL8")
     viewer.scene.camera.zoom /= 3
     state.say("")
-    save("review-group")
+    _save(controller, "group")
 
 
 def _field(viewer):
@@ -85,4 +91,4 @@ def _field(viewer):
     panel.straightened.click()
     controller.state.selection.select("AVAL")
     viewer.scene.camera.zoom /= 2
-    save("review-straightened")
+    _save(controller, "straightened")

@@ -53,6 +53,7 @@ class Commands:
         ranked = self._state.choices
         if rank >= len(ranked):
             raise InputError(f"There is no alternative {rank + 1}.")
+        self._state.pointed_at = None  # The button will offer another name.
         self._review.rename(ranked[rank].id, ranked[rank].name)
 
     def write_name(self) -> None:

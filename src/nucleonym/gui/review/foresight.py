@@ -37,12 +37,16 @@ class Foresight(QObject):
         self._is_running = True
         work = create_worker(knock_on_of, now, choice, _start_thread=False, _ignore_errors=True)
         foreseen[choice] = None  # It stays unknown if solving fails, which taking it will report.
-        work.returned.connect(lambda names: foreseen.update({choice: names}))
+
+        def show(names: dict[int, str]) -> None:
+            foreseen[choice] = names
+            state.question_changed.emit()
+
+        work.returned.connect(show)
         work.finished.connect(self._go_on)
         work.start()
 
     def _go_on(self, _: None = None) -> None:
         self._is_running = False
-        self._state.question_changed.emit()
         if not self._resting.isActive():
             self._start()

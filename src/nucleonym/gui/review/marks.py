@@ -172,18 +172,19 @@ def _nucleus_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Marks
 
 
 def _captions(viewer: ViewerModel, state: ViewState, layer: Layer, others: Marks) -> Marks:
-    """Return the selected nucleus's name and the alternative, in the colours of their crosses.
+    """Return the selection's name and the alternative, in the colours of their crosses.
 
     They stand above or below its ring, wherever they hide fewer names.
     """
     now, item, choice = state.review.now, state.selection.item, state.in_question
-    if not isinstance(item, int) or not _is_near_slice(viewer, state, layer):
+    if item is None or not _is_near_slice(viewer, state, layer):
         return Marks.blank(np.empty((0, 3)))
-    lines, name = {}, _nucleus_texts(state)[now.row(item)]
-    if name:
-        lines[name] = EXPECTED
+    name = (
+        f"{now.written(item)}?" if isinstance(item, str) else _nucleus_texts(state)[now.row(item)]
+    )
+    lines = {name: EXPECTED} if name else {}
     radius = _radius_pixels(viewer, state, layer)
-    if choice and radius > _SMALLEST_RADIUS_PIXELS:
+    if choice and isinstance(item, int) and radius > _SMALLEST_RADIUS_PIXELS:
         lines[f"{state.choices.index(choice) + 1}: {now.written(choice.name)}"] = ALTERNATIVE
     centre = state.frame.from_input(now.position(item)[None])
     pixels = camera.on_screen(viewer, layer, others.centres[others.texts != ""])
@@ -218,11 +219,8 @@ def _expected_marks(viewer: ViewerModel, state: ViewState, layer: Layer) -> Mark
     centres = np.reshape([*(c.centre for c in shown), *map(now.position, missing)], (-1, 3))
 
     crosses, count = Marks.blank(state.frame.from_input(centres), "cross"), len(shown)
-    crosses.texts[:] = [
-        *(f"{now.written(each.name)}?" * is_sought for each in shown),
-        *(f"{now.written(name)} missing" for name in missing),
-    ]
-    crosses.sizes[:], crosses.ranks[:count], crosses.ranks[count:] = CROSS, _CANDIDATE_RANK, 1
+    crosses.texts[count:] = [f"{now.written(name)} missing" for name in missing]
+    crosses.sizes[:] = CROSS
     crosses.faces[:] = _ink(viewer, EXPECTED)
     crosses.faces[[row for row, c in enumerate(shown) if c.rank]] = _ink(viewer, ALTERNATIVE)
     crosses.text_colours = crosses.faces

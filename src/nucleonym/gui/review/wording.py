@@ -104,7 +104,8 @@ def details(now: Snapshot, item: Item, reporters: Sequence[str]) -> str:
 
 def offer(now: Snapshot, choice: Choice, item: Item | None) -> str:
     """Return the name or the nucleus that an alternative offers, with its probability."""
-    what = now.title(choice.id) if isinstance(item, str) else now.written(choice.name)
+    present = now.written(now.names[choice.id]) or "unnamed"
+    what = f"now {present}" if isinstance(item, str) else now.written(choice.name)
     return f"{what} · {percent(choice.probability)}"
 
 
