@@ -28,7 +28,7 @@ class LatticeStep:
     shifts: np.ndarray
     """(k,) how far each map moves the centroid of `rows`, in pixels per level."""
     retreats: np.ndarray
-    """(k,) how far the bundle's centroid moves beyond that, as tubes end or start on one side."""
+    """(k,) how far the bundle's centroid moves beyond that, in pixels for each row that ends."""
     sources: np.ndarray
     """(k, ahead) the index in `rows` of each segment's partner, or -1."""
     enclosed: np.ndarray
@@ -55,12 +55,13 @@ class LatticeStep:
         kept = order[pairs[order] >= pairs.max() - 2 * np.sqrt(pairs.max())]
         # False segments are seldom paired at any shift, and are left out of the centroids.
         jump = targets[paired.any(axis=0)].mean() - points[np.unique(sources[paired])].mean()
+        lost_rows = 2 * (1 - len(ahead) / len(rows)) * points.std() / spacing  # roughly
         return cls(
             rows,
             ahead,
             maps[kept],
             shifts[kept] / abs(following - level),
-            (jump - shifts[kept]) / abs(following - level),
+            (jump - shifts[kept]) / max(lost_rows, abs(following - level)),
             sources[kept],
             _enclosed(segments, ahead, paired[kept], spacing),
             tolerance,
