@@ -160,3 +160,11 @@ def test_pins_hold_through_later_corrections_and_can_start_a_track(crawling):
     assert moved.ids[first] == tracks.ids[first]
     with pytest.raises(InputError, match="marked as 'blurred'"):
         mend(volumes, tracks, {volumes.starts[BLURRED]: 1})
+
+
+def test_a_pin_holds_however_far_its_point_is_from_where_the_track_is_expected(paths):
+    volumes = Volumes.of(
+        [Nuclei.at(np.r_[paths[0], [[0, 0, 300.0 * (t == 5)]]]) for t in range(10)]
+    )
+    tracks, row = link(volumes), volumes.starts[6] - 1
+    assert mend(volumes, tracks, {row: 1}).ids[row] == 1

@@ -18,7 +18,7 @@ FREE = -1
 """In `Hints.pins`, a point that no user has settled."""
 
 _ROUNDS, _MESSAGES, _BALANCINGS = 3, 12, 30
-_CERTAIN = 1e12  # odds
+_CERTAIN = 1e12  # the odds of a pinned pair, however far apart
 
 
 class Hints(NamedTuple):
@@ -150,7 +150,7 @@ def _odds(
     precisions, determinants = _inverted(spreads)
     squared = np.einsum("skca,skca->skc", offsets @ precisions, offsets)
     peaks = PEAK * priors / np.sqrt(determinants)[..., None]
-    return peaks / np.square(np.square(1 + squared / FREEDOM)), squared
+    return (peaks / np.square(np.square(1 + squared / FREEDOM))).clip(max=_CERTAIN), squared
 
 
 def _candidates(
@@ -167,7 +167,7 @@ def _candidates(
     pinned = pins[np.arange(len(pins))[:, None, None], candidates]
     is_own = pinned == np.arange(1, places.shape[1] + 1)[:, None]
     is_free = (pinned == FREE) & ~is_own.any(axis=2, keepdims=True)
-    return candidates, is_free + _CERTAIN * is_own
+    return candidates, np.where(is_own, np.inf, is_free)
 
 
 def _left_out(
