@@ -140,7 +140,7 @@ def test_one_button_tracks_a_table_and_names_it_from_a_reference(
     for volume in (3, 12):
         place = TRUTH.volumes.nuclei.centres[row_of(TRUTH, volume, 20)]
         viewer_model.dims.set_point(0, 10 + volume / 2)
-        viewer_model.scene.camera.zoom = 10
+        viewer_model.scene.camera.zoom = 40  # so that no label is crowded out
         camera.centre_on(viewer_model, first.names.layer, place)
         first.names.update()
         assert written(first)["n20"][1:] == pytest.approx(place, abs=0.01)
