@@ -42,7 +42,8 @@ def summarise(review: "Review", accuracy: float | None = None) -> list[str]:
         lines.append(f"{_count((~named).sum(), 'nucleus is', 'nuclei are')} unnamed.")
     if missing:
         cells_are = _count(len(missing), "cell is", "cells are")
-        lines.append(f"{cells_are} missing: {listed(missing, _MOST_LISTED)}.")
+        written = [review.now.written(name) for name in missing]
+        lines.append(f"{cells_are} missing: {listed(written, _MOST_LISTED)}.")
     if annotation.fitted and annotation.mirrored:
         lines.append("The stack is mirrored, as when z is reversed. The names allow for that.")
     if review.specimen is not None and len(review.specimen.channels) > 1:
