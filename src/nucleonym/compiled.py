@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import intrinsic, register_jitable
 
 from nucleonym.progress import Listener, Progress
 
@@ -22,13 +23,13 @@ _PARTS_PER_REPORT, _WORTH_A_THREAD = 12, 20
 _SMALL_PRODUCT = 2**18  # multiplications
 # Sums may be reordered so that they vectorise; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
+_INNER: dict[str, Any] = {
     "fastmath": _FAST_MATH,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,  # nothing calls kernels from C, and the wrapper is slow to compile
 }
+_OPTIONS: dict[str, Any] = _INNER | {"cache": True, "nogil": True}
+_BARE: dict[str, Any] = {"_nrt": False, "forceinline": True}
 _this_thread = threading.local()
 
 
@@ -42,8 +43,28 @@ def bare_kernel(function: Function) -> Function:
 
     `_nrt` is private to numba, but it pays: with counting, the sampler took 19% more CPU time.
     """
-    options: dict[str, Any] = _OPTIONS | {"_nrt": False, "forceinline": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, **_BARE)(function))
+
+
+def inner_kernel(function: Function) -> Function:
+    """Compile a `bare_kernel` that only other kernels call.
+
+    It gets no entry for Python, which would take longer to compile than the kernel itself.
+    """
+    return cast(Function, register_jitable(**_INNER, **_BARE)(function))
+
+
+@intrinsic(prefer_literal=True)
+def int16_on_stack(_: Any, count: Any) -> Any:
+    """Return, within a kernel, a pointer to a constant number of int16s, indexed like an array.
+
+    The compiler knows that they overlap no other array, and so can keep them in registers.
+    """
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        return builder.alloca(context.get_value_type(numba.int16), count.literal_value)
+
+    return numba.types.CPointer(numba.int16)(count), generate
 
 
 def thread_count() -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nucleonym.compiled import kernel
+from nucleonym.compiled import bare_kernel, inner_kernel
 
 from .dual import Dual
 from .graph import Graph
@@ -102,7 +102,7 @@ class Search:
         _attempt_all(graph, self._state, heuristic, nodes, seeds, sizes, first_draws)
 
 
-@kernel
+@bare_kernel
 def _attempt_all(
     graph: Graph,
     state: _State,
@@ -119,7 +119,7 @@ def _attempt_all(
         _fuse(graph, state, size)
 
 
-@kernel
+@inner_kernel
 def _grow(
     graph: Graph,
     state: _State,
@@ -167,7 +167,7 @@ def _grow(
     return size
 
 
-@kernel
+@inner_kernel
 def _relabel(
     graph: Graph, state: _State, heuristic: _Heuristic, first_draw: int, seed: int, size: int
 ) -> None:
@@ -230,7 +230,7 @@ def _relabel(
             break
 
 
-@kernel
+@inner_kernel
 def _fuse(graph: Graph, state: _State, size: int) -> None:
     """Split the changed nodes into parts that share no edge or clique; keep the cheaper side."""
     first_label, first_arc, first_slot, clique, head, _, _, first_pair, pairs = graph

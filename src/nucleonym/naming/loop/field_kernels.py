@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nucleonym.compiled import bare_kernel
+from nucleonym.compiled import bare_kernel, inner_kernel
 
 _LONGEST_CHAIN = 6
 
@@ -94,7 +94,7 @@ def empty_move() -> Move:
     return Move(next(indices), next(indices), next(indices), np.empty((size, 3)), np.empty(size))
 
 
-@bare_kernel
+@inner_kernel
 def _times(values: np.ndarray, b: int, z: float, y: float, x: float) -> tuple[float, float, float]:
     return (
         values[b, 0, 0] * z + values[b, 0, 1] * y + values[b, 0, 2] * x,
@@ -103,7 +103,7 @@ def _times(values: np.ndarray, b: int, z: float, y: float, x: float) -> tuple[fl
     )
 
 
-@bare_kernel
+@inner_kernel
 def _draw_chain(
     candidates: Candidates,
     state: ChainState,
@@ -150,7 +150,7 @@ def _draw_chain(
     return 0, 0.0
 
 
-@bare_kernel
+@inner_kernel
 def _field_change(
     energy: Energy, candidates: Candidates, state: ChainState, move: Move, length: int
 ) -> float:
@@ -209,7 +209,7 @@ def _field_change(
     return change
 
 
-@bare_kernel
+@inner_kernel
 def _accept(
     energy: Energy, candidates: Candidates, state: ChainState, move: Move, length: int
 ) -> None:
