@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from nucleonym import detection
 from nucleonym.batch.evaluation import detection_f1
+from nucleonym.detection.grid import resample
 from nucleonym.detection.hough import hough_ellipsoids
 from nucleonym.errors import InputError
 from nucleonym.nuclei import Nuclei
@@ -170,3 +171,10 @@ def test_the_large_germ_nucleus_is_one_mask(real_data):
     shares = np.sort(np.bincount(labels[true])[1:]) / true.sum()
     assert shares[-1] > 0.7
     assert shares[-2] < 0.05
+
+
+def test_resampling_does_not_depend_on_the_order_of_memory():
+    mirrored = np.random.default_rng(0).random((6, 7, 40), np.float32)[..., ::-1]
+    positions, blur = [np.arange(5.0), np.arange(6.0), np.arange(7.3, 30, 1.7)], np.full(3, 1.2)
+    expected = resample(mirrored.copy(), positions, blur)
+    assert resample(mirrored, positions, blur) == pytest.approx(expected, abs=1e-6)

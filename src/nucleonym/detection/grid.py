@@ -68,6 +68,8 @@ def resample(
     result = np.empty((len(z), len(y), len(x)), np.float32)
     volume = volume[z[0] : z[-1] + along_z.shape[1], :, x[0] : x[-1] + along_x.shape[1]]
     z, x = z - z[0], x - x[0]
+    if volume.strides[2] < 0:  # Rows convert faster in the order of their memory.
+        volume, x, along_x = volume[..., ::-1], x[-1] - x, along_x[:, ::-1].copy()
 
     def fill(band: slice) -> None:
         rows, weights = y[band] - y[band.start], along_y[band]

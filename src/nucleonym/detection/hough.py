@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from nucleonym.compiled import in_parts, in_threads, kernel
+from nucleonym.compiled import bare_kernel, in_parts, in_threads, int16_on_stack
 from nucleonym.detection.evidence import Evidence
 from nucleonym.detection.grid import RADIUS, resample
 from nucleonym.detection.sphere import directions
@@ -104,10 +104,12 @@ class _Accumulator:
 
     def _local_maxima(self, scores: np.ndarray, radius: float) -> np.ndarray:
         rows = np.flatnonzero(scores > _LEAST_SCORE * _POINTS * _GRADIENT * _NORMAL)
-        rows = rows[np.argsort(-scores[rows], kind="stable")]
-        beside, near = _ball(1.5) @ self._strides, _ball(radius) @ self._strides
-        kept = np.zeros(len(rows), bool)
-        _keep_peaks(self._voxels[rows], beside, near, np.zeros(self._field.shape[1], bool), kept)
+        volume, kept = np.zeros(self._field.shape[1], scores.dtype), np.ones(len(rows), bool)
+        beside = np.array(sorted(_ball(1.5) @ self._strides, key=abs)[1:])
+        _drop_slopes(self._voxels[rows], scores[rows], beside, volume, kept)
+        rows = rows[kept][np.argsort(-scores[rows[kept]], kind="stable")]
+        near, kept = _ball(radius) @ self._strides, np.zeros(len(rows), bool)
+        _keep_apart(self._voxels[rows], near, np.zeros(len(volume), bool), kept)
         return rows[kept]
 
 
@@ -139,7 +141,7 @@ def _ball(radius: float) -> np.ndarray:
     return offsets[np.linalg.norm(offsets, axis=1) <= radius]
 
 
-@kernel
+@bare_kernel
 def _cover(voxels: np.ndarray, starts: np.ndarray, slots: np.ndarray) -> int:
     """Lay chunks over sorted voxels. Fill their starts and each voxel's slot; return how many."""
     count = 0
@@ -151,7 +153,7 @@ def _cover(voxels: np.ndarray, starts: np.ndarray, slots: np.ndarray) -> int:
     return count
 
 
-@kernel
+@bare_kernel
 def _unit_gradient(
     values: np.ndarray, strides: np.ndarray, softening: float, field: np.ndarray
 ) -> None:
@@ -166,7 +168,7 @@ def _unit_gradient(
         field[2, i] = np.int32(np.rint(x * scale))
 
 
-@kernel
+@bare_kernel
 def _vote(
     field: np.ndarray,
     starts: np.ndarray,
@@ -177,9 +179,9 @@ def _vote(
 ) -> None:
     """Fill in the best score and template for each voxel of each chunk.
 
-    Opposite points vote together.
+    Opposite points vote together. The difference of their gradients fits 8 bits.
     """
-    total = np.empty(_CHUNK, np.int16)
+    total = int16_on_stack(_CHUNK)
     for chunk in range(len(starts)):
         for template in range(len(offsets)):
             for i in range(_CHUNK):
@@ -192,9 +194,9 @@ def _vote(
                 x = normals[template, point, 2]
                 for j in range(np.uint64(_CHUNK)):
                     total[j] += (
-                        z * (field[0, ahead + j] - field[0, behind + j])
-                        + y * (field[1, ahead + j] - field[1, behind + j])
-                        + x * (field[2, ahead + j] - field[2, behind + j])
+                        z * np.int8(field[0, ahead + j] - field[0, behind + j])
+                        + y * np.int8(field[1, ahead + j] - field[1, behind + j])
+                        + x * np.int8(field[2, ahead + j] - field[2, behind + j])
                     )
             for i in range(_CHUNK):
                 if total[i] > scores[chunk, i]:
@@ -202,18 +204,25 @@ def _vote(
                     winners[chunk, i] = template
 
 
-@kernel
-def _keep_peaks(
-    voxels: np.ndarray, beside: np.ndarray, near: np.ndarray, seen: np.ndarray, kept: np.ndarray
+@bare_kernel
+def _drop_slopes(
+    voxels: np.ndarray, scores: np.ndarray, beside: np.ndarray, volume: np.ndarray, kept: np.ndarray
 ) -> None:
-    """Mark the peaks in `kept`, going from the best voxel down.
+    """Clear `kept` for each voxel that has a better one beside it, or an equal one before it."""
+    for row in range(len(voxels)):
+        volume[voxels[row]] = scores[row]
+    for row in range(len(voxels)):
+        for k in range(len(beside)):
+            if volume[voxels[row] + beside[k]] + (beside[k] < 0) > scores[row]:
+                kept[row] = False
+                break
 
-    A peak has no better voxel beside it, and no kept peak near it.
-    """
-    for rank, voxel in enumerate(voxels):
-        if not seen[voxel]:
+
+@bare_kernel
+def _keep_apart(voxels: np.ndarray, near: np.ndarray, seen: np.ndarray, kept: np.ndarray) -> None:
+    """Mark in `kept` the voxels that have no kept one near them, going from the first on."""
+    for rank in range(len(voxels)):
+        if not seen[voxels[rank]]:
             kept[rank] = True
-            for offset in near:
-                seen[voxel + offset] = True
-        for offset in beside:
-            seen[voxel + offset] = True
+            for k in range(len(near)):
+                seen[voxels[rank] + near[k]] = True

@@ -1,9 +1,12 @@
 """A quick look at an image: patches of its tissue, and roughly how large the nuclei are there."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
+
+from nucleonym.compiled import in_threads
 
 _SAMPLED_SLICES, _SAMPLED_PIXELS = 12, 40_000
 _RADII = np.geomspace(2, 40, 27)  # pixels
@@ -35,7 +38,8 @@ class Patches(NamedTuple):
 
     def cut(self, image: np.ndarray, most: int) -> np.ndarray:
         """Return (tiles, z, y, x) the binned voxels of the fullest tiles, in any channel."""
-        return np.stack([_binned(image[:, *box], self.binning) for box in self.boxes[:most]])
+        tiles = [image[:, *box] for box in self.boxes[:most]]
+        return np.stack(in_threads(partial(_binned, binning=self.binning), tiles))
 
 
 def _activity(image: np.ndarray) -> tuple[np.ndarray, int]:

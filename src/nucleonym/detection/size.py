@@ -136,4 +136,6 @@ def _peak_scale(power: np.ndarray) -> float:
 def _band_powers(power: np.ndarray, scales: np.ndarray, order: int) -> np.ndarray:
     """Return the power in a Gaussian's derivative at each scale; order 2 is the Mexican hat."""
     phase = np.outer(scales, np.linspace(0, np.pi, len(power), endpoint=False)) ** 2
-    return np.einsum("sk,k->s", phase**order * np.exp(-phase), power)
+    # The exponential is slow where it underflows, and in double precision.
+    gains = np.exp(-phase.astype(np.float32).clip(max=80))
+    return np.einsum("sk,k->s", phase**order * gains, power)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from nucleonym.compiled import thread_count
 from nucleonym.matching import Problem
 from nucleonym.naming.target import Target
 
@@ -70,7 +71,8 @@ def find_candidates(costs: Costs, target: Target, held: np.ndarray) -> np.ndarra
     # The nearest by the typical covariance are ranked by each name's own, and by any features.
     typical = np.linalg.cholesky(np.median(inverses, axis=0) * np.eye(3))
     count = _SHORTLIST * costs.width
-    nearest = KDTree(costs.points[rows] @ typical).query(costs.expected @ typical, count)[1]
+    tree = KDTree(costs.points[rows] @ typical)
+    nearest = tree.query(costs.expected @ typical, count, workers=thread_count())[1]
     candidates = np.append(rows, -1)[nearest]
     distances = _quadratic(costs.points[candidates] - costs.expected[:, None], inverses)
     candidates[distances > costs.reach] = -1
