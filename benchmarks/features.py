@@ -43,15 +43,40 @@ def write_field(path, seed, worms):
     return f"{worms} worms, {_voxels(field.image)}"
 
 
-def write_head(path, seed, _):
+def _write_stacks(path, axes, stacks, simulated):
     import numpy as np
     import tifffile
 
+    steps = zip("ZYX", simulated.voxel_size.tolist(), strict=True)
+    metadata = {f"PhysicalSize{axis}": step for axis, step in steps}
+    metadata |= {"axes": axes, "Channel": {"Name": list(simulated.channel_names)}}
+    tifffile.imwrite(path, np.stack(stacks), photometric="minisblack", metadata=metadata)
+
+
+def write_head(path, seed, _):
     head = simulation.simulate_head(seed)
-    metadata = {f"PhysicalSize{a}": s for a, s in zip("ZYX", head.voxel_size.tolist(), strict=True)}
-    metadata |= {"axes": "CZYX", "Channel": {"Name": list(head.channel_names)}}
-    tifffile.imwrite(path, np.stack(head.channels), photometric="minisblack", metadata=metadata)
+    _write_stacks(path, "CZYX", head.channels, head)
     return _voxels(head.channels[0])
+
+
+def write_embryo(path, seed, cells):
+    batch.write_simulated(simulation.simulate_embryo(seed, cells=cells, reporter=True), path)
+    return f"{cells} cells"
+
+
+def write_recording(path, seed, volumes):
+    movie = simulation.simulated_recording(seed, volumes=volumes)
+    _write_stacks(path, "TCZYX", [movie.volume(t) for t in range(volumes)], movie)
+    return f"{volumes} volumes"
+
+
+def write_recording_table(path, seed, volumes):
+    import pandas as pd
+
+    movie = simulation.simulated_recording(seed, volumes=volumes, crawling=True)
+    frames = {t: pd.DataFrame(movie.nuclei(t).physical, columns=[*"zyx"]) for t in range(volumes)}
+    pd.concat(frames, names=["t"]).droplevel(1).to_csv(path)
+    return f"{volumes} volumes"
 
 
 def write_masks(path, seed, scale):
@@ -163,7 +188,25 @@ FEATURES = {
         write_head,
         lambda path, _: nn.annotate(path, nn.Atlas.builtin("adult-head")),
         ("annotate", "--atlas", "adult-head"),
-        widgets.name_head,
+        partial(widgets.name_with, atlas="adult-head"),
+    ),
+    "embryo": Feature(
+        "Name an embryo",
+        ".ome.tif",
+        (30, 300),
+        write_embryo,
+        lambda path, _: nn.annotate(path, nn.Atlas.builtin("embryo")),
+        ("annotate", "--atlas", "embryo"),
+        partial(widgets.name_with, atlas="embryo"),
+    ),
+    "recording": Feature(
+        "Track a movie",
+        ".ome.tif",
+        (10, 100),
+        write_recording,
+        lambda path, _: nn.track(path),
+        ("track",),
+        widgets.track,
     ),
     "masks": Feature(
         "Name masks",

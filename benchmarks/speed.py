@@ -3,20 +3,44 @@
 import argparse
 import json
 import os
+import platform
 import random
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 from npe2 import PluginManifest
 
 import nucleonym
-from benchmarks.common import AHA, print_table, worm_tables
+from benchmarks import images
+from benchmarks.common import AHA, print_table, timed, worm_tables
 from benchmarks.features import FEATURES, write_image
+from benchmarks.first_runs import first_runs
 from benchmarks.processes import run_command, run_python
+from benchmarks.watershed import log_watershed
 
 HEAVY = {"qtpy", "PyQt6", "PySide6", "napari", "numba"}
+# It runs against older versions too, so it uses nothing of the benchmarks.
+_NAME_LARVA = """
+import sys, time, tifffile, nucleonym
+image = tifffile.imread(sys.argv[1])
+for _ in range(6):
+    wall, cpu = time.perf_counter(), time.process_time()
+    nucleonym.annotate_image(image)
+    print(time.perf_counter() - wall, time.process_time() - cpu)
+"""
+
+
+def hardware():
+    """The processor's model, and the number of its cores that may be used."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
+    return f"{models[0] if models else platform.processor()}, {cores} cores"
 
 
 def scenario(*arguments, **environment):
@@ -113,21 +137,52 @@ def cancel(work, seed):
     yield against("Longest freeze while compiling", freeze, 0.2)
 
 
-TARGETS = {part.__name__: part for part in (start, install, docks, button, cancel)}
+def first(work, seed):
+    for title, cold, warm in first_runs(work, seed):
+        kernels = cold.output.count("data saved")
+        note = f"{cold.cpu:.1f} s of CPU, {kernels} kernels; the next run takes {warm.wall:.1f} s"
+        yield against(f"First run: {title}", cold.wall, 20, note)
+
+
+TARGETS = {part.__name__: part for part in (start, install, first, docks, button, cancel)}
+
+
+def larva_rows(older):
+    """The best warm times from `aha-1` to named masks. The versions take turns, three times."""
+    sources = {"This version": Path(nucleonym.__file__).parents[1]}
+    sources |= {"The older version": older.resolve() / "src"} if older else {}
+    runs = {title: [] for title in sources}
+    for title, source in [*sources.items()] * 3:
+        output = run_python("-c", _NAME_LARVA, AHA, PYTHONPATH=str(source)).output
+        runs[title] += [tuple(map(float, line.split())) for line in output.splitlines()]
+    best = {title: [*map(min, zip(*times, strict=True))] for title, times in runs.items()}
+    image = images.aha().image
+    peer = timed(lambda: log_watershed(image), repeats=2)[1]
+    own_wall, own_cpu = best["This version"]
+    for title, (wall, cpu) in best.items():
+        shares = f"{own_wall / wall:.2f} ({own_cpu / cpu:.2f} by CPU)"
+        yield title, f"{wall:.3f}", f"{cpu:.3f}", shares
+    yield "Watershed, which only segments", f"{peer:.3f}", "", f"{own_wall / peer:.3f}"
 
 
 def main():
-    parts = [*FEATURES, *TARGETS]
+    parts = ["larva", *FEATURES, *TARGETS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=f"any of: {' '.join(parts)}")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6, 10**7))
+    parser.add_argument("--older", type=Path, help="a checkout that `larva` is compared with")
     options = parser.parse_args()
+    if options.older and not (options.older / "src" / "nucleonym").is_dir():
+        parser.error(f"{options.older} has no src/nucleonym")
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {', '.join(unknown)}")
     if sys.platform == "linux" and "DISPLAY" not in os.environ:
         os.execvp("xvfb-run", ["xvfb-run", "-a", "-s", "-screen 0 1600x1000x24", *sys.orig_argv])
 
-    print(f"Seed {options.seed}.")
+    print(f"{hardware()}. Seed {options.seed}.")
+    if "larva" in options.parts:
+        header = ["`aha-1` to named masks", "Seconds", "CPU seconds", "This version's share"]
+        print_table(header, larva_rows(options.older))
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["NUCLEONYM_AUTOSAVE"] = str(Path(temporary, "autosave"))
         job = Path(temporary), options.seed

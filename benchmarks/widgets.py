@@ -55,9 +55,15 @@ def name(viewer, path, _=None):
     return pressing(dock.button, dock.jobs)
 
 
-def name_head(viewer, path, _):
-    open_dock(viewer, MAIN_DOCK).atlas.setCurrentText("Adult head (NeuroPAL)")
+def name_with(viewer, path, _, atlas):
+    open_dock(viewer, MAIN_DOCK).atlas.choose_builtin(atlas)
     return name(viewer, path)
+
+
+def track(viewer, path, _):
+    dock = open_dock(viewer, "Track a recording")
+    viewer.open(path, plugin="nucleonym")
+    return pressing(dock.button, dock.jobs)
 
 
 def name_masks(viewer, path, _):
