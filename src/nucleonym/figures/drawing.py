@@ -94,8 +94,8 @@ def notes_of(figure: Figure) -> list[str]:
     return [note for text in legends for note in str(text.get_label()).splitlines()]
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
-    """Write SVG or PDF, with text that can be edited, or PNG at 400 dpi."""
+def save_figure(figure: Figure, path: PathLike, *, dpi: float = _PRINT_DPI) -> None:
+    """Write SVG or PDF, with text that can be edited, or PNG, by default at 400 dpi."""
     suffix = Path(path).suffix.lower()
     if suffix not in FIGURE_SUFFIXES:
         raise InputError(f"A figure's name must end in one of {', '.join(FIGURE_SUFFIXES)}.")
@@ -103,7 +103,7 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     is_truetype = all(map(fonts.is_truetype, {text.get_fontproperties() for text in figure.texts}))
     editable = rc_context({"svg.fonttype": "none", "pdf.fonttype": 42 if is_truetype else 3})
     with atomic_path(path) as temporary, editable:
-        figure.savefig(temporary, format=suffix[1:], dpi=_PRINT_DPI)
+        figure.savefig(temporary, format=suffix[1:], dpi=dpi)
 
 
 def to_png(figure: Figure, dpi: float) -> bytes:

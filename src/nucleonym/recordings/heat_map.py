@@ -10,9 +10,12 @@ from nucleonym.figures.colours import level_colours
 from nucleonym.figures.page import FINDING_COLOUR, Page
 from nucleonym.recordings.recording import Recording
 
+DPI = 200
+"""The resolution of the PNG. The page is so tall that a printer's would take 800 MB to draw."""
+
 _LONGEST_NAME, _TALLEST_ROW = 12.0, 1.2  # in lines of text
 _LEAST_SCALE = 0.5  # the least activity for the darkest colour, so that mere noise stays pale
-_MOST_COLUMNS = 2000
+_MOST_COLUMNS = 1200  # each then has a pixel
 _SETTINGS = FigureSettings(max_height=1000)
 
 

@@ -68,9 +68,9 @@ def _write_nwb(recording: Recording, path: Path, subject: SubjectSettings) -> No
 
 def _write_heat_map(recording: Recording, path: Path, _: SubjectSettings) -> None:
     from nucleonym.figures import save_figure
-    from nucleonym.recordings.heat_map import draw_heat_map
+    from nucleonym.recordings.heat_map import DPI, draw_heat_map
 
-    save_figure(draw_heat_map(recording), path)
+    save_figure(draw_heat_map(recording), path, dpi=DPI)
 
 
 EXPORTERS = {
