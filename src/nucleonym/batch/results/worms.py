@@ -66,7 +66,8 @@ class Quality(BaseModel):
     @property
     def stain(self) -> str:
         """The nuclear channel in words; "" if no image was named."""
-        name = f" ({self.channel_name})" if self.channel_name else ""
+        is_named = self.channel_name not in ("", f"channel {self.channel}")
+        name = f" ({self.channel_name})" if is_named else ""
         return "" if self.channel is None else f"channel {self.channel}{name}"
 
 
