@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -26,6 +27,11 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             is_gui = item.path.is_relative_to(Path(__file__).with_name("gui"))
             item.add_marker(pytest.mark.xdist_group("gui" if is_gui else item.path.stem))
+
+
+def pytest_collection_finish():
+    """Spare each full garbage collection the modules and tests, which last to the end anyway."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
