@@ -33,9 +33,9 @@ class Step:
     positions: np.ndarray = field(repr=False)
     """(atlas names, 3) centre that each name was given, in the input's coordinates, or NaN."""
     gap: float | None = None
-    """For a turn of the loop, the solver's energy less its lower bound."""
+    """The solver's energy less its lower bound; None unless this is a turn of the loop."""
     bound: float | None = None
-    """That lower bound, if `energy` is the solver's own, as with the paper's methods."""
+    """The solver's lower bound, if `energy` is the solver's own, as with the paper's methods."""
 
     @classmethod
     def of_turn(cls, turn: Iteration) -> "Step":

@@ -20,7 +20,7 @@ _watched: weakref.WeakValueDictionary[int, ViewerModel] = weakref.WeakValueDicti
 
 
 def make_room_for_files(viewer: ViewerModel) -> None:
-    """From now on, look at each file that is opened, and close a sample that nobody has worked on.
+    """Have the viewer bring each opened file into view, and close any uncorrected sample.
 
     napari slices all layers in one space, so a hidden sample would still set the slider's step, and
     bring a warning if its units differ.

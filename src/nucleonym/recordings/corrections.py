@@ -43,7 +43,7 @@ class _Patch:
 
     names: TrackNames
     tracks: Mapping[str, Any]
-    """For each field of `Tracks`, the `_Values` that differ or else the whole field."""
+    """The changes to each field of `Tracks`: the `_Values` that differ, or else the whole field."""
 
     @classmethod
     def between(cls, old: Recording, new: Recording) -> _Patch:

@@ -19,7 +19,7 @@ _OF_CHANNELS = (
 )
 _LEAST_SHARE = 0.05
 _Columns = dict[str, tuple[np.ndarray, np.ndarray]]
-"""For each worm's name, the row numbers of its cells and their (rows, kinds) values."""
+"""The row numbers of each worm's cells and their (rows, kinds) values, by the worm's name."""
 Tables = dict[str, pd.DataFrame]
 """Tables of cells × worms, by the kind of value that they hold."""
 

@@ -57,7 +57,7 @@ class AtlasBrowser(QWidget):
         """The atlas that is shown: the whole one, or one stage of it."""
         self._layers: list[Layer] = []
         self._added: list[Layer] = []
-        """Those of `_layers` that the browser made, and removes when it shows another atlas."""
+        """The layers that the browser made itself, and removes when it shows another atlas."""
         self.sliders: list[QLabeledDoubleSlider] = []
         self.facts: dict[str, QLabel] = {}
 

@@ -45,7 +45,7 @@ class Pose(NamedTuple):
     pin_log_likelihood: float = 0.0
     """The log likelihood of the pinned nuclei."""
     trail: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
-    """For each step that led here, its `matches` and their (N, 3) offsets from the names."""
+    """The `matches` of each step that led to this pose, and their (N, 3) offsets from the names."""
 
     @property
     def log_weight(self) -> float:

@@ -1,4 +1,4 @@
-"""From a result at one stage to the result of the whole developing atlas."""
+"""Turning a result at one stage into the result of the whole developing atlas."""
 
 from dataclasses import replace
 from itertools import compress

@@ -15,7 +15,7 @@ from nucleonym.recordings.tracking.parameters import TRACKING
 from nucleonym.recordings.tracking.poses import LeastSquares, Poses
 
 FREE = -1
-"""In `Hints.pins`, a point that no user has settled."""
+"""The value in `Hints.pins` of a point that no user has settled."""
 
 _ROUNDS, _MESSAGES, _BALANCINGS = 3, 12, 30
 _CERTAIN = 1e12  # the odds of a pinned pair, however far apart

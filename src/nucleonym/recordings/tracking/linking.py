@@ -1,4 +1,4 @@
-"""From the nuclei of each volume to tracks: learn the animal, pose it in each, share the points."""
+"""Linking nuclei into tracks: learn the animal, pose it in each volume, and share the points."""
 
 from itertools import accumulate
 

@@ -12,7 +12,7 @@ class Round(NamedTuple):
     volumes: int
     """How many volumes are posed for it, from all over the recording."""
     share: float
-    """It learns from those that have this share of the evidence of the better ones."""
+    """The share of the better volumes' evidence that a volume needs to be learned from."""
     revision: Revision
     """Whether it adds tracks, joins those of a split nucleus, or keeps all as they are."""
 
