@@ -21,7 +21,7 @@ from nucleonym.gui.recordings.track_layer import TrackLayer, WholeRecording
 from nucleonym.gui.recordings.view_state import RecordingState
 from nucleonym.gui.recordings.wording import DOCK
 from nucleonym.gui.review.keys import Binding, bind_keys
-from nucleonym.gui.review.mouse import is_click
+from nucleonym.gui.review.mouse import is_click, is_for_napari
 from nucleonym.gui.review.name_layer import RESTING_MILLISECONDS, view_events
 from nucleonym.gui.review.viewer import open_dock
 from nucleonym.gui.viewer_hooks import remove_layers
@@ -185,10 +185,9 @@ class RecordingController(QObject):
 
         Drags, and clicks with a layer's tool, are left to napari.
         """
-        active, gives = viewer.layers.selection.active, list(event.modifiers) == ["Shift"]
-        using_tool = active is not None and active.mode != "pan_zoom"
-        if event.button != 1 or using_tool or (event.modifiers and not gives):
+        if is_for_napari(viewer, event):
             return
+        gives = bool(event.modifiers)
         position = event.position
         if (yield from is_click(event)) and self.names.layer.visible:
             if (row := self.names.row_under(position)) is not None:

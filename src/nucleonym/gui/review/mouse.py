@@ -40,10 +40,9 @@ class Mouse(QObject):
 
         Drags, and clicks with a layer's tool, are left to napari.
         """
-        active, adds = viewer.layers.selection.active, list(event.modifiers) == ["Shift"]
-        using_tool = active is not None and active.mode != "pan_zoom"
-        if event.button != 1 or using_tool or (event.modifiers and not adds):
+        if is_for_napari(viewer, event):
             return
+        adds = bool(event.modifiers)
         position, direction = event.position, event.view_direction
         if not (yield from is_click(event)):
             return
@@ -124,6 +123,13 @@ class Mouse(QObject):
             return point
         brightness = image[tuple(voxels[inside].T)]
         return places[inside][np.convolve(brightness, np.ones(5), "same").argmax()]
+
+
+def is_for_napari(viewer: ViewerModel, event: Any) -> bool:
+    """Return whether a press uses a layer's tool, another button, or any modifier but Shift."""
+    active = viewer.layers.selection.active
+    using_tool = active is not None and active.mode != "pan_zoom"
+    return event.button != 1 or using_tool or list(event.modifiers) not in ([], ["Shift"])
 
 
 def is_click(event: Any) -> Generator[None, None, bool]:
